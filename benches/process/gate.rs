@@ -1,0 +1,51 @@
+use super::*;
+
+pub fn run() {
+    let repo = Repo::suite("shell");
+    assert_eq!(repo.run(&["init"]).code, 0);
+    repo.set_policy(&read_source("settings-templates/coding/hookgate.toml"));
+    let edit = payload("PreToolUse.Edit.single");
+    let launched = || {
+        let path = std::path::Path::new(BINARY).parent().unwrap();
+        timed(
+            &repo,
+            repo.program(repo.root.join(".claude/hooks/hookgate")).arg("gate").env("PATH", path),
+            &repo.wire(&edit),
+        )
+    };
+    let [yardstick, direct, launched] = race(501, [&|| cat(&repo, &edit), &|| hook(&repo, "gate", &edit), &launched]);
+    report("Edit, coding template", direct, "cat", yardstick);
+    report("Edit, through the launcher", launched, "cat", yardstick);
+
+    let (small, large) = (shop(0), shop(1_000_000));
+    let cent = || refund(0.01);
+    let [yardstick, few, many] =
+        race(501, [&|| cat(&small, &cent()), &|| hook(&small, "gate", &cent()), &|| hook(&large, "gate", &cent())]);
+    report("Passing refund", few, "cat", yardstick);
+    report("Passing refund, a million rows", many, "an empty ledger", few);
+
+    let write = repo.wire(&before("Write", json!({"file_path": "a.txt", "content": "a \"line\"\n".repeat(1_000_000)})));
+    println!("Peak memory, Edit: {:.1} MB", peak_memory(&repo, &["gate"], &repo.wire(&edit)));
+    println!("Peak memory, refund: {:.1} MB", peak_memory(&large, &["gate"], &large.wire(&cent())));
+    println!("Peak memory, {:.0} MB Write: {:.1} MB", write.len() as f64 / 1e6, peak_memory(&repo, &["gate"], &write));
+    println!("Binary: {:.1} MB", std::fs::metadata(BINARY).unwrap().len() as f64 / 1e6);
+}
+
+/// A session that may refund, in a ledger with this many further log entries and amounts. Half the amounts
+/// are in the very sums that the timed refund reads.
+pub fn shop(rows: u32) -> Repo {
+    let repo = Repo::suite("refunds");
+    repo.verify_and_look_up(750.0);
+    let numbers =
+        format!("WITH RECURSIVE n(i) AS (SELECT 1 WHERE {rows} > 0 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})");
+    let start = chrono::Utc::now().timestamp_millis() - i64::from(rows) - 1000;
+    let fill = format!(
+        "{numbers} INSERT INTO log (at, kind, session, call_id, tool, fingerprint, verdict, rule, reason)
+         SELECT {start} + i, 'call', 'other' || (i / 10), 'call' || i, 'mcp__support__process_refund', 'f', 'pass', '', '' FROM n;
+         {numbers} INSERT INTO amounts (name, key, at, entry, amount, running)
+         SELECT 'customer-day', '\"C-' || CASE i % 2 WHEN 0 THEN 1 ELSE i + 2 END || '\"', {start} + i, i + 100, '0.0002',
+                printf('%.4f', CASE i % 2 WHEN 0 THEN i * 0.0001 ELSE 0.0002 END) FROM n;"
+    );
+    rusqlite::Connection::open(repo.ledger_file()).unwrap().execute_batch(&fill).unwrap();
+    repo
+}

@@ -1,0 +1,68 @@
+//! Whole-process time of the hooks, each as a ratio to a yardstick that runs interleaved with it.
+//! `cargo bench` runs everything, and `cargo bench -- gate` one part.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod gate;
+#[allow(dead_code)]
+#[path = "../../tests/cli/support.rs"]
+mod support;
+
+use std::process::Command;
+use std::time::Instant;
+
+use support::*;
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let parts: &[(&str, fn())] = &[("gate", gate::run)];
+    for (_, run) in parts.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
+        run();
+    }
+}
+
+/// Runs once and returns the milliseconds that its process took.
+type Contender<'a> = &'a dyn Fn() -> f64;
+
+/// The median of each contender, taking turns so that a busy moment falls on all alike.
+fn race<const N: usize>(rounds: usize, contenders: [Contender; N]) -> [f64; N] {
+    let mut times: [Vec<f64>; N] = std::array::from_fn(|_| Vec::new());
+    for round in 0..rounds {
+        (0..N).map(|turn| (turn + round) % N).for_each(|index| times[index].push(contenders[index]()));
+    }
+    times.map(|mut times| {
+        times.sort_by(f64::total_cmp);
+        times[rounds / 2]
+    })
+}
+
+/// Times a command that must succeed.
+fn timed(repo: &Repo, command: &mut Command, input: &[u8]) -> f64 {
+    let start = Instant::now();
+    let output = repo.feed(command, input);
+    let elapsed = start.elapsed();
+    assert_eq!(output.code, 0, "{output:?}");
+    elapsed.as_secs_f64() * 1e3
+}
+
+fn hook(repo: &Repo, job: &str, event: &Value) -> f64 {
+    timed(repo, &mut repo.command(&[job]), &repo.wire(event))
+}
+
+fn cat(repo: &Repo, event: &Value) -> f64 {
+    timed(repo, &mut repo.program("/bin/cat"), &repo.wire(event))
+}
+
+fn report(what: &str, time: f64, yardstick: &str, its_time: f64) {
+    println!("{what:<52} {time:>8.2} ms {:>7.2} x {yardstick} ({its_time:.2} ms)", time / its_time);
+}
+
+/// Peak resident memory in MB, from GNU time.
+fn peak_memory(repo: &Repo, arguments: &[&str], input: &[u8]) -> f64 {
+    let mut time = repo.program("/usr/bin/time");
+    let output = repo.feed(time.args(["-f", "%M", BINARY]).args(arguments).stdout(std::process::Stdio::null()), input);
+    output.stderr.lines().last().unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+}
+
+fn payload(name: &str) -> Value {
+    read_source(&format!("tests/payloads/{name}.json")).parse().unwrap()
+}

@@ -1,0 +1,40 @@
+//! `hookgate check`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{exit_code, say};
+use crate::policy::Policy;
+use crate::text::counted;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The policy to check [default: the nearest .claude/hookgate.toml]
+    file: Option<PathBuf>,
+    /// The same as FILE
+    #[arg(long, value_name = "FILE", conflicts_with = "file")]
+    policy: Option<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let (_, file) = super::locate(args.file.as_deref().or(args.policy.as_deref()))?;
+    let (policy, problems) = Policy::check(&file)?;
+    for problem in &problems {
+        writeln!(io::stderr(), "{}\n", policy.source.annotated(problem))?;
+    }
+    if problems.is_empty() {
+        let parts = [
+            counted(policy.paths.len(), "path rule"),
+            counted(policy.facts.len(), "fact"),
+            counted(policy.rules.len(), "rule"),
+            counted(policy.limits.len(), "limit"),
+        ];
+        say!("{} is valid: {}.", file.display(), parts.join(", "))?;
+    } else {
+        writeln!(io::stderr(), "{} has {}.", file.display(), counted(problems.len(), "problem"))?;
+    }
+    Ok(exit_code(problems.is_empty()))
+}

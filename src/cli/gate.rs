@@ -1,0 +1,82 @@
+//! `hookgate gate`: reads one event and answers it, whatever goes wrong.
+
+use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+use std::{io, panic, process, thread};
+
+use anyhow::Result;
+
+use crate::gate::{Gate, Ruling};
+use crate::policy::Policy;
+use crate::project::{self, Project};
+use crate::protocol::{Answer, Event, Kind, Moment, Wire};
+use crate::{pathname, text};
+
+const DEADLINE: Duration = Duration::from_secs(5);
+
+/// What a fault must answer. Until the event is read, it may be a call. Held while answering, so that
+/// the deadline and the verdict cannot both speak.
+static MOMENT: Mutex<Moment> = Mutex::new(Moment::BeforeCall);
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// Pass where no policy exists, for wiring that spans repositories
+    #[arg(long)]
+    if_policy: bool,
+}
+
+pub fn run(args: &Args) -> ExitCode {
+    panic::set_hook(Box::new(|panic| {
+        give_up(&format!("it crashed: {}. Report this as a bug in hookgate.", text::brief(&panic.to_string())));
+    }));
+    let watchdog = thread::Builder::new().stack_size(64 << 10).spawn(|| {
+        thread::sleep(DEADLINE);
+        give_up("it took longer than 5 seconds. Retry, or make the call smaller.");
+    });
+    if let Err(error) = watchdog {
+        give_up(&format!("it could not start a thread: {error}. Retry."));
+    }
+    let judged = Wire::read(io::stdin().lock()).and_then(|wire| {
+        *MOMENT.lock().unwrap_or_else(PoisonError::into_inner) = wire.moment();
+        let event = wire.event()?;
+        *MOMENT.lock().unwrap_or_else(PoisonError::into_inner) = event.moment();
+        judge(&event, args)
+    });
+    match judged {
+        Ok(answer) => finish(|_| answer),
+        Err(cause) => give_up(&format!("{cause:#}")),
+    }
+}
+
+fn give_up(cause: &str) -> ! {
+    finish(|moment| Ruling::fault(moment, &cause).answer)
+}
+
+fn finish(answer: impl FnOnce(Moment) -> Answer) -> ! {
+    let moment = MOMENT.lock().unwrap_or_else(PoisonError::into_inner);
+    process::exit(answer(*moment).send(*moment).into())
+}
+
+fn judge(event: &Event, args: &Args) -> Result<Answer> {
+    if let Kind::Other = event.kind {
+        return Ok(Answer::Pass);
+    }
+    let project = match super::find_project(&project::start(event.cwd.as_deref())?) {
+        Err(_) if args.if_policy => return Ok(Answer::Pass),
+        found => found?,
+    };
+    match Policy::load(&project.policy_file()) {
+        Ok(policy) => Ok(Gate::new(&policy, &project).rule_on(event).answer),
+        Err(_) if reads_policy(event, &project) => Ok(Answer::Pass),
+        Err(broken) => Err(broken),
+    }
+}
+
+/// Claude can always read a broken policy, and so help to repair it.
+fn reads_policy(event: &Event, project: &Project) -> bool {
+    let (Kind::Before(call) | Kind::After(call, _)) = &event.kind else { return false };
+    let cwd = event.cwd.as_ref().unwrap_or(&project.root);
+    let file = call.input.text("file_path").map(|path| pathname::real(&pathname::absolute(&path, cwd)));
+    call.tool.full_name() == "Read" && file == Some(pathname::real(&project.policy_file()))
+}

@@ -1,0 +1,90 @@
+//! The command line, with one file for each subcommand.
+
+mod check;
+mod format;
+mod gate;
+mod init;
+mod replay;
+
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+
+use crate::project::{self, POLICY, Project};
+
+/// Claude Code hooks that make a team's rules hold on every tool call.
+#[derive(Parser)]
+#[command(name = "hookgate", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a policy and wire the hooks into .claude/settings.json
+    Init(init::Args),
+    /// Report every mistake in the policy
+    Check(check::Args),
+    /// Run recorded events through a policy and print each call's verdict
+    Replay(replay::Args),
+    /// The hook that judges one event on stdin. Fails closed
+    Gate(gate::Args),
+    /// The hook that formats what Claude changed. Fails open
+    Format(format::Args),
+}
+
+pub fn run() -> ExitCode {
+    // The hook runs on every tool call, so it does not wait for the whole command line to be built.
+    if std::env::args_os().skip(1).eq(["gate"]) {
+        return gate::run(&gate::Args::default());
+    }
+    let done = match Cli::parse().command {
+        Command::Gate(args) => Ok(gate::run(&args)),
+        Command::Format(args) => format::run(&args),
+        Command::Init(args) => init::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Replay(args) => replay::run(&args),
+    };
+    done.unwrap_or_else(|error| {
+        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+            let _ = writeln!(io::stderr(), "hookgate: {error:#}");
+        }
+        ExitCode::FAILURE
+    })
+}
+
+/// Like `println!`, with an error in place of a panic when the reader has gone.
+macro_rules! say {
+    ($($arguments:tt)*) => { std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($arguments)*))) };
+}
+use say;
+
+fn exit_code(success: bool) -> ExitCode {
+    if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn find_project(start: &Path) -> Result<Project> {
+    Project::find(start)
+        .with_context(|| format!("there is no {POLICY} in or above {}. Run `hookgate init` there.", start.display()))
+}
+
+/// The project and policy file that a command is about: those of the working directory, or the named file.
+fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
+    let start = project::start(None)?;
+    let Some(file) = policy else {
+        let project = find_project(&start)?;
+        let file = project.policy_file();
+        return Ok((project, file));
+    };
+    Ok((Project::find(&start).unwrap_or_else(|| Project::at(&start)), file.to_owned()))
+}
+
+/// A time with its zone, or a day, which starts at midnight UTC.
+fn time(text: &str) -> Result<crate::decide::Time> {
+    let time = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()).ok();
+    time.with_context(|| format!("`{}` is not a time. Write it like 2026-03-14T12:00:00Z.", crate::text::brief(text)))
+}

@@ -1,0 +1,58 @@
+//! Facts remember results.
+
+use cel::Value;
+use serde_json::Value as Json;
+
+use super::{Scope, value};
+use crate::policy::Fact;
+
+/// The records of one fact that a call is about.
+pub struct Claim<'a> {
+    pub fact: &'a Fact,
+    /// `None` for a call that lists records, which is about all of them.
+    pub key: Option<String>,
+}
+
+/// The records that this call decides. Ask before `result` is bound.
+pub fn claims<'a>(scope: &mut Scope<'a>) -> Vec<Claim<'a>> {
+    let policy = scope.policy;
+    let claim = |fact: &'a Fact| {
+        // A `when` that needs the result cannot be evaluated yet, and so does not rule the call out.
+        if scope.chooses(&fact.chooser) == Ok(false) && !reads_state(fact, scope) || !scope.concerns(&fact.chooser) {
+            return None;
+        }
+        let key = match &fact.key {
+            _ if fact.each.is_some() => None,
+            Some(key) => Some(scope.key(key).ok()?),
+            None => Some(String::new()),
+        };
+        Some(Claim { fact, key })
+    };
+    policy.facts.iter().filter_map(claim).collect()
+}
+
+/// Whether `when` could give another answer by the time the call ends.
+fn reads_state(fact: &Fact, scope: &Scope) -> bool {
+    let compiled = fact.chooser.when.as_ref().and_then(|when| when.compiled().ok());
+    compiled.is_some_and(|when| when.names.iter().any(|name| name == "session" || scope.policy.fact(name).is_some()))
+}
+
+/// The keys and values that a successful call earns. `result` must be bound.
+pub fn earned(claim: &Claim, result: &Json, scope: &mut Scope) -> Vec<(String, Json)> {
+    let fact = claim.fact;
+    let kept = |scope: &mut Scope, whole: Option<Json>| {
+        if scope.chooses(&fact.chooser) != Ok(true) {
+            return None;
+        }
+        fact.value.as_ref().map_or(whole, |expr| value::to_json(&scope.eval(expr).ok()?).ok())
+    };
+    let Some(each) = &fact.each else {
+        return claim.key.clone().zip(kept(scope, Some(result.clone()))).into_iter().collect();
+    };
+    let Ok(Value::List(items)) = scope.eval(&each.items) else { return Vec::new() };
+    let record = |item: &Value| {
+        scope.bind("item", item.clone());
+        scope.key(&each.key).ok().zip(kept(scope, value::to_json(item).ok()))
+    };
+    items.iter().filter_map(record).collect()
+}

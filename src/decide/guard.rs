@@ -1,0 +1,38 @@
+//! The gate's own files, which are guarded without being listed.
+
+use std::path::{Path, PathBuf};
+
+use crate::effects::Access;
+use crate::pathname;
+use crate::policy::Patterns;
+use crate::project::{self, LAUNCHER, LOCAL_SETTINGS, POLICY, Project, SETTINGS};
+
+pub const NAME: &str = "hookgate-files";
+
+/// Where the launcher looks before PATH: a file planted there would run as the gate.
+const LOCAL_BINARIES: &[&str] = &["node_modules/@hookgate", ".venv/bin/hookgate"];
+const MANAGED_SETTINGS: &[&str] =
+    &["/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode"];
+
+pub fn patterns(project: &Project, access: Access) -> Patterns {
+    let mut files: Vec<PathBuf> = project::state_home().into_iter().collect();
+    let mut inside: Vec<&str> = Vec::new();
+    if access == Access::Write {
+        let own = [POLICY, SETTINGS, LOCAL_SETTINGS, LAUNCHER];
+        inside.extend(own.iter().chain(LOCAL_BINARIES));
+        // A policy between the session's folder and the root would take the root's place.
+        let start = project::variable("CLAUDE_PROJECT_DIR").unwrap_or_default();
+        let nearer =
+            start.ancestors().take_while(|folder| folder.starts_with(&project.root) && *folder != project.root);
+        files.extend(nearer.chain([project.root.as_path()]).flat_map(|folder| own.map(|file| folder.join(file))));
+        let user = project::variable("CLAUDE_CONFIG_DIR").or_else(|| Some(std::env::home_dir()?.join(".claude")));
+        files.extend(user.map(|folder| folder.join("settings.json")));
+        files.extend(std::env::current_exe());
+        files.extend(std::env::args_os().next().map(PathBuf::from).filter(|called| called.is_absolute()));
+    }
+    let linked: Vec<PathBuf> = files.iter().filter_map(|file| dunce::canonicalize(file).ok()).collect();
+    let managed =
+        MANAGED_SETTINGS.iter().map(Path::new).filter(|folder| access == Access::Write && folder.is_absolute());
+    let absolute = files.iter().chain(&linked).map(PathBuf::as_path).chain(managed).map(pathname::portable);
+    Patterns::literal(&inside, absolute)
+}

@@ -1,0 +1,126 @@
+//! Policy, call and state in; verdict out. Nothing here writes: the gate stores what a decision asks for.
+
+mod amount;
+pub mod facts;
+mod guard;
+pub mod limits;
+pub mod paths;
+mod rules;
+mod scope;
+mod value;
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use rust_decimal::Decimal;
+
+pub use limits::Charge;
+pub use scope::Scope;
+
+use crate::policy::{Otherwise, Terms};
+
+pub type Time = DateTime<Utc>;
+
+/// What has happened so far, as one session sees it.
+pub trait State {
+    /// The record of a fact under this key, or else its newest record.
+    fn fact(&self, name: &str, key: Option<&str>) -> Result<Option<Held>>;
+    /// The calls that the policy chose or stopped, oldest first, without the one being judged.
+    fn calls(&self) -> Result<Vec<PastCall>>;
+    /// What has counted toward a sum after `since`.
+    fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal>;
+    fn session(&self) -> &str;
+}
+
+/// The state of a session in which nothing has happened.
+pub struct Stateless;
+
+impl State for Stateless {
+    fn fact(&self, _: &str, _: Option<&str>) -> Result<Option<Held>> {
+        Ok(None)
+    }
+
+    fn calls(&self) -> Result<Vec<PastCall>> {
+        Ok(Vec::new())
+    }
+
+    fn used(&self, _: &str, _: &str, _: Option<Time>) -> Result<Decimal> {
+        Ok(Decimal::ZERO)
+    }
+
+    fn session(&self) -> &str {
+        ""
+    }
+}
+
+#[derive(Clone)]
+pub struct Held {
+    pub value: serde_json::Value,
+    pub earned_at: Time,
+}
+
+pub struct PastCall {
+    pub tool: String,
+    pub ok: bool,
+    pub stopped_by: String,
+}
+
+/// A broken path, rule or limit.
+pub struct Breach {
+    pub outcome: Otherwise,
+    pub name: String,
+    /// The policy's words, then any detail, then the name.
+    pub reason: String,
+}
+
+impl Breach {
+    fn new(terms: &Terms, scope: &mut Scope, detail: &str) -> Self {
+        Self::worded(&terms.name, terms.otherwise, &scope.words(&terms.reason), detail)
+    }
+
+    /// What cannot be evaluated denies, unless the policy asked only for a warning.
+    fn unjudged(terms: &Terms, scope: &mut Scope, cause: &str) -> Self {
+        let outcome = if terms.otherwise == Otherwise::Warn { Otherwise::Warn } else { Otherwise::Deny };
+        Self { outcome, ..Self::new(terms, scope, cause) }
+    }
+
+    fn worded(name: &str, outcome: Otherwise, words: &str, detail: &str) -> Self {
+        let gap = if detail.is_empty() { "" } else { " " };
+        Self { outcome, name: name.to_owned(), reason: format!("{words}{gap}{detail} Rule: {name}") }
+    }
+}
+
+#[derive(Default)]
+#[must_use]
+pub struct Decision {
+    /// Whether a path stopped the call, or a rule or limit chose it.
+    pub chosen: bool,
+    /// Paths, then rules, then limits, each in file order.
+    pub breaches: Vec<Breach>,
+    /// What the call adds to each sum, if it may run.
+    pub charges: Vec<Charge>,
+}
+
+impl Decision {
+    /// The first of the strongest breaches.
+    pub fn decisive(&self) -> Option<&Breach> {
+        self.breaches.iter().rev().max_by_key(|breach| breach.outcome)
+    }
+
+    pub fn may_run(&self) -> bool {
+        self.decisive().is_none_or(|breach| breach.outcome <= Otherwise::Ask)
+    }
+}
+
+/// Judges a call that is about to run, given the paths that it would trespass on.
+pub fn call(scope: &mut Scope, trespasses: &[paths::Trespass]) -> Decision {
+    let mut decision = paths_alone(scope, trespasses);
+    decision.chosen |= scope.is_chosen_by_rule_or_limit();
+    decision.breaches.extend(rules::broken(scope));
+    limits::judge(scope, &mut decision);
+    decision
+}
+
+pub fn paths_alone(scope: &mut Scope, trespasses: &[paths::Trespass]) -> Decision {
+    let breaches = trespasses.iter().map(|trespass| trespass.breach(scope)).collect();
+    Decision { chosen: !trespasses.is_empty(), breaches, charges: Vec::new() }
+}

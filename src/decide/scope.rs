@@ -1,0 +1,177 @@
+//! What expressions see for one event. Each name is fetched when an expression first reads it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+use cel::{Context, ExecutionError, Value};
+
+use super::{Held, State, Time, value};
+use crate::policy::{Chooser, Expr, Fact, Piece, Policy, Reason, environment};
+use crate::protocol::{Call, Tool};
+use crate::text;
+
+pub struct Scope<'a> {
+    pub(super) policy: &'a Policy,
+    pub(super) state: &'a dyn State,
+    pub(super) now: Time,
+    call: &'a Call<'a>,
+    context: Option<Context<'static, 'static>>,
+    bound: Vec<String>,
+    /// The facts looked up so far, held or not.
+    facts: BTreeMap<String, Option<Held>>,
+    /// Text for placeholders that are a bare name, where a double would lose the amount's form.
+    pub(super) spellings: Vec<(&'static str, String)>,
+    fault: Option<anyhow::Error>,
+}
+
+/// Why an expression has no value, as a sentence for the reason.
+pub(super) type Evaluated<T> = std::result::Result<T, String>;
+
+impl<'a> Scope<'a> {
+    pub fn new(policy: &'a Policy, state: &'a dyn State, call: &'a Call<'a>, now: Time) -> Self {
+        let (bound, facts, spellings) = Default::default();
+        Self { policy, state, now, call, context: None, bound, facts, spellings, fault: None }
+    }
+
+    /// Fails if the state could not be read at some point, since what was decided then rests on a guess.
+    pub fn finish(self) -> Result<()> {
+        self.fault.map_or(Ok(()), Err)
+    }
+
+    pub(super) fn or_fault<T: Default>(&mut self, read: Result<T>) -> T {
+        read.map_err(|fault| self.fault.get_or_insert(fault)).unwrap_or_default()
+    }
+
+    pub fn bind_json(&mut self, name: &str, json: serde_json::Value) {
+        self.bind(name, value::from_json(json));
+    }
+
+    pub(super) fn bind(&mut self, name: &str, value: Value) {
+        self.context().add_variable_from_value(name, value);
+        if !self.bound.iter().any(|bound| bound == name) {
+            self.bound.push(name.to_owned());
+        }
+    }
+
+    fn context(&mut self) -> &mut Context<'static, 'static> {
+        self.context.get_or_insert_with(|| Context::with_env(environment()))
+    }
+
+    pub(super) fn concerns(&self, chooser: &Chooser) -> bool {
+        chooser.concerns(&self.call.tool)
+    }
+
+    pub(super) fn chooses(&mut self, chooser: &Chooser) -> Evaluated<bool> {
+        if !self.concerns(chooser) {
+            return Ok(false);
+        }
+        chooser.when.as_ref().map_or(Ok(true), |when| self.test(when))
+    }
+
+    pub fn is_chosen_by_rule_or_limit(&mut self) -> bool {
+        let policy = self.policy;
+        let mut choosers =
+            policy.rules.iter().map(|rule| &rule.chooser).chain(policy.limits.iter().map(|l| &l.chooser));
+        choosers.any(|chooser| self.chooses(chooser) != Ok(false))
+    }
+
+    pub(super) fn test(&mut self, expr: &Expr) -> Evaluated<bool> {
+        match self.eval(expr)? {
+            Value::Bool(holds) => Ok(holds),
+            other => Err(self.explain(expr, &format!("it gives a {}, not true or false", other.type_of()))),
+        }
+    }
+
+    pub(super) fn key(&mut self, expr: &Expr) -> Evaluated<String> {
+        match self.eval(expr)? {
+            Value::Null => Err("it is null".to_owned()),
+            key => value::key(&key),
+        }
+        .map_err(|cause| self.explain(expr, &cause))
+    }
+
+    pub(super) fn eval(&mut self, expr: &Expr) -> Evaluated<Value> {
+        let compiled =
+            expr.compiled().map_err(|cause| self.explain(expr, &format!("{cause}; run `hookgate check`")))?;
+        for name in &compiled.names {
+            if !self.bound.contains(name)
+                && let Some(value) = self.fetch(name)
+            {
+                self.bind(name, value);
+            }
+        }
+        self.context().resolve(&compiled.tree).map_err(|error| {
+            let cause = match error {
+                ExecutionError::NoSuchKey(name) => format!("`{name}` is missing"),
+                ExecutionError::UndeclaredReference(name) if self.policy.fact(&name).is_some() => {
+                    format!("the fact `{name}` is not held")
+                }
+                ExecutionError::UndeclaredReference(name) => format!("`{name}` is unknown; run `hookgate check`"),
+                // The library's own words would quote the values, which may be ones that Claude must not see.
+                ExecutionError::FunctionError { function, .. } => format!("`{function}` cannot use that value"),
+                ExecutionError::IndexOutOfBounds(_) => "a list is too short".to_owned(),
+                ExecutionError::Overflow(..) | ExecutionError::DivisionByZero(_) => {
+                    "a number is out of range".to_owned()
+                }
+                _ => "a value has the wrong type".to_owned(),
+            };
+            self.explain(expr, &cause)
+        })
+    }
+
+    pub(super) fn explain(&self, expr: &Expr, cause: &str) -> String {
+        let line = self.policy.source.line_number(&expr.span);
+        format!("(Line {line} of hookgate.toml could not be evaluated: {}.)", text::brief(cause))
+    }
+
+    fn fetch(&mut self, name: &str) -> Option<Value> {
+        match name {
+            "input" => self.call.input_json().ok().map(value::from_json),
+            "tool" => Some(self.call.tool.name().into()),
+            "now" => Some(Value::Timestamp(self.now.fixed_offset())),
+            "session" => Some(self.session()),
+            _ => self.held(self.policy.fact(name)?).map(|held| value::from_json(held.value.clone())),
+        }
+    }
+
+    /// The record of this fact that the call names.
+    pub(super) fn held(&mut self, fact: &Fact) -> Option<&Held> {
+        if !self.facts.contains_key(&fact.name) {
+            // Entered first, so that a key that names its own fact finds nothing and ends.
+            self.facts.insert(fact.name.clone(), None);
+            let key = fact.key.as_ref().map_or(Ok(String::new()), |key| self.key(key)).ok()?;
+            let held = self.record(fact, Some(&key));
+            self.facts.insert(fact.name.clone(), held);
+        }
+        self.facts.get(&fact.name)?.as_ref()
+    }
+
+    fn record(&mut self, fact: &Fact, key: Option<&str>) -> Option<Held> {
+        let held = self.or_fault(self.state.fact(&fact.name, key));
+        held.filter(|held| fact.expires.is_none_or(|lifetime| self.now - held.earned_at < lifetime))
+    }
+
+    fn session(&mut self) -> Value {
+        let held = self.policy.facts.iter().filter(|fact| self.record(fact, None).is_some());
+        let facts: Vec<Value> = held.map(|fact| fact.name.as_str().into()).collect();
+        let calls = self.or_fault(self.state.calls()).into_iter().zip(1_i64..).map(|(call, n)| {
+            let tool = Tool::new(call.tool).name().into();
+            let fields =
+                [("n", n.into()), ("tool", tool), ("ok", call.ok.into()), ("stopped_by", call.stopped_by.into())];
+            Value::from(HashMap::<&str, Value>::from(fields))
+        });
+        HashMap::from([("facts", Value::from(facts)), ("calls", calls.collect::<Vec<_>>().into())]).into()
+    }
+
+    /// A reason with its values put in. They are not read again for placeholders.
+    pub(super) fn words(&mut self, reason: &Reason) -> String {
+        let piece = |piece: &Piece| match piece {
+            Piece::Words(words) => words.clone(),
+            Piece::Value(expr) => match self.spellings.iter().find(|(name, _)| *name == expr.source) {
+                Some((_, spelling)) => spelling.clone(),
+                None => self.eval(expr).ok().and_then(|value| value::show(&value)).unwrap_or_else(|| "?".into()),
+            },
+        };
+        reason.0.iter().map(piece).collect()
+    }
+}

@@ -1,0 +1,114 @@
+//! Facts, sums and the log, in SQL.
+
+mod amounts;
+mod facts;
+mod log;
+mod sqlite;
+
+use anyhow::Result;
+use rust_decimal::Decimal;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use log::{Entry, Verdict};
+
+use crate::decide::{Held, PastCall, State, Time};
+use crate::project::Project;
+
+/// The format that this hookgate reads and writes.
+const FORMAT_VERSION: i64 = 1;
+
+/// A database. Statements number their parameters `?1`, `?2`. Cells are text, integers or null.
+trait Store {
+    fn query(&self, sql: &str, parameters: &[Value], row: &mut dyn FnMut(Vec<Value>) -> Result<()>) -> Result<()>;
+    /// Starts a transaction in which no other process changes this session.
+    fn begin(&self, session: &str) -> Result<()>;
+}
+
+pub struct Ledger {
+    store: Box<dyn Store>,
+}
+
+impl Ledger {
+    /// The project's ledger, created on first use.
+    pub fn open(project: &Project) -> Result<Self> {
+        Ok(Self { store: Box::new(sqlite::Sqlite::open(&project.state()?.join("ledger.db"))?) })
+    }
+
+    /// An empty ledger that vanishes when dropped.
+    pub fn scratch() -> Result<Self> {
+        Ok(Self { store: Box::new(sqlite::Sqlite::scratch()?) })
+    }
+
+    /// Runs `work` as one transaction. When this returns `Ok`, what it wrote is on disk.
+    pub fn transaction<T>(&self, session: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.store.begin(session)?;
+        let done = work().and_then(|value| self.execute("COMMIT", &[]).map(|()| value));
+        if done.is_err() {
+            // The first error is the one to report, and closing the connection rolls back too.
+            let _ = self.execute("ROLLBACK", &[]);
+        }
+        done
+    }
+
+    /// The ledger as a decision about this call sees it.
+    pub fn view<'a>(&'a self, session: &'a str, call_id: Option<&'a str>) -> View<'a> {
+        View { ledger: self, session, call_id }
+    }
+
+    fn execute(&self, sql: &str, parameters: &[Value]) -> Result<()> {
+        self.store.query(sql, parameters, &mut |_| Ok(()))
+    }
+
+    /// Each row as a tuple, or as a struct with its fields in the order of the columns.
+    fn rows<T: DeserializeOwned>(&self, sql: &str, parameters: &[Value]) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.store.query(sql, parameters, &mut |cells| {
+            rows.push(serde_json::from_value(cells.into()).map_err(damaged)?);
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    fn row<T: DeserializeOwned>(&self, sql: &str, parameters: &[Value]) -> Result<Option<T>> {
+        Ok(self.rows(sql, parameters)?.into_iter().next())
+    }
+}
+
+fn damaged(cause: impl std::fmt::Display) -> anyhow::Error {
+    anyhow::anyhow!("the ledger holds a damaged entry: {cause}. Ask the user to restore the ledger from a backup.")
+}
+
+fn time(milliseconds: i64) -> Time {
+    Time::from_timestamp_millis(milliseconds).unwrap_or_default()
+}
+
+/// Statement parameters.
+macro_rules! cells {
+    ($($cell:expr),* $(,)?) => { &[$(serde_json::json!($cell)),*] };
+}
+use cells;
+
+pub struct View<'a> {
+    ledger: &'a Ledger,
+    session: &'a str,
+    call_id: Option<&'a str>,
+}
+
+impl State for View<'_> {
+    fn fact(&self, name: &str, key: Option<&str>) -> Result<Option<Held>> {
+        self.ledger.fact(self.session, name, key)
+    }
+
+    fn calls(&self) -> Result<Vec<PastCall>> {
+        self.ledger.past_calls(self.session, self.call_id)
+    }
+
+    fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
+        self.ledger.used(limit, key, since)
+    }
+
+    fn session(&self) -> &str {
+        self.session
+    }
+}

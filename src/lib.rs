@@ -1,0 +1,17 @@
+//! The code behind the `hookgate` executable. The command line is the interface; this crate offers no other.
+
+mod cli;
+mod decide;
+mod effects;
+mod format;
+mod gate;
+mod install;
+mod ledger;
+mod pathname;
+mod policy;
+mod project;
+mod protocol;
+mod text;
+
+#[doc(hidden)]
+pub use cli::run;

@@ -1,0 +1,176 @@
+//! Finds expressions that could never be evaluated, before a call depends on one.
+
+use cel::common::ast::{CallExpr, Expr as Node, LiteralValue, operators};
+use cel::{Context, ExecutionError, IdedExpr};
+
+use super::expr::{TYPE_NAMES, VARIABLES, children, is_free_name};
+use super::table::time_span;
+use super::{Expr, Max, Policy, Problem, environment};
+
+const ALWAYS: &[&str] = &["input", "tool", "now", "session"];
+const FIGURES: &[&str] = &["amount", "max", "used", "left"];
+const COMMON_FUNCTIONS: &[&str] = &[
+    "all",
+    "contains",
+    "double",
+    "duration",
+    "endsWith",
+    "exists",
+    "exists_one",
+    "filter",
+    "has",
+    "int",
+    "lowerAscii",
+    "map",
+    "matches",
+    "size",
+    "split",
+    "startsWith",
+    "string",
+    "timestamp",
+    "trim",
+    "upperAscii",
+];
+
+pub fn policy(policy: &Policy) -> Vec<Problem> {
+    let facts = policy.facts.iter().map(|fact| fact.name.as_str());
+    let mut lint = Lint { facts: facts.filter(|name| is_free_name(name)).collect(), problems: Vec::new() };
+    for path in &policy.paths {
+        lint.all(path.terms.reason.expressions(), &[]);
+    }
+    for fact in &policy.facts {
+        lint.all(&fact.key, &[]);
+        lint.all(fact.each.iter().map(|each| &each.items), &["result"]);
+        let on_result = [fact.chooser.when.as_ref(), fact.value.as_ref(), fact.each.as_ref().map(|each| &each.key)];
+        lint.all(on_result.into_iter().flatten(), if fact.each.is_some() { &["result", "item"] } else { &["result"] });
+    }
+    for rule in &policy.rules {
+        lint.all(rule.chooser.when.iter().chain(&rule.require).chain(rule.terms.reason.expressions()), &[]);
+    }
+    for limit in &policy.limits {
+        lint.all([&limit.chooser.when, &limit.amount, &limit.per].into_iter().flatten(), &[]);
+        if let Max::Computed(max) = &limit.max {
+            lint.all([max], &[]);
+        }
+        lint.all(&limit.release_when, &["result", "error"]);
+        lint.all(limit.terms.reason.expressions(), FIGURES);
+    }
+    lint.problems
+}
+
+struct Lint<'a> {
+    facts: Vec<&'a str>,
+    problems: Vec<Problem>,
+}
+
+impl Lint<'_> {
+    fn all<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>, also_known: &[&str]) {
+        let known = [&self.facts, ALWAYS, also_known].concat();
+        for expr in exprs {
+            let compiled = match expr.compiled() {
+                Ok(compiled) => compiled,
+                Err(cause) => {
+                    let help = "Write CEL, such as `input.kind == 'gift' && input.amount <= 50`.";
+                    self.problems.push(Problem::new(&expr.span, format!("invalid expression: {cause}"), help));
+                    continue;
+                }
+            };
+            for name in compiled.names.iter().map(String::as_str) {
+                if VARIABLES.contains(&name) && !known.contains(&name) {
+                    let help = format!("This expression can use: {}.", known.join(", "));
+                    self.problems.push(Problem::new(&expr.span, format!("`{name}` has no value here"), help));
+                } else if !known.contains(&name) && !TYPE_NAMES.contains(&name) {
+                    self.problems.push(Problem::unknown(&expr.span, "fact or variable", name, &known));
+                }
+            }
+            self.nodes(&compiled.tree, expr);
+        }
+    }
+
+    fn nodes(&mut self, tree: &IdedExpr, expr: &Expr) {
+        match &tree.expr {
+            Node::Call(call) => {
+                let problem = mixed_arithmetic(call, expr).or_else(|| bad_literal(tree, call, expr));
+                self.problems.extend(problem.or_else(|| unknown_function(call, expr)));
+            }
+            Node::Select(select) if matches!(&select.operand.expr, Node::Ident(name) if name == "session") => {
+                let known = ["facts", "calls"];
+                if !known.contains(&select.field.as_str()) {
+                    self.problems.push(Problem::unknown(&expr.span, "field of `session`", &select.field, &known));
+                }
+            }
+            _ => {}
+        }
+        children(tree).into_iter().for_each(|child| self.nodes(child, expr));
+    }
+}
+
+const ARITHMETIC: &[&str] =
+    &[operators::ADD, operators::SUBSTRACT, operators::MULTIPLY, operators::DIVIDE, operators::MODULO];
+
+fn mixed_arithmetic(call: &CallExpr, expr: &Expr) -> Option<Problem> {
+    let [left, right] = call.args.as_slice() else { return None };
+    if !ARITHMETIC.contains(&call.func_name.as_str()) {
+        return None;
+    }
+    if call.func_name == operators::MODULO && call.args.iter().any(is_double) {
+        let help = "JSON numbers are doubles: wrap the value in `int(…)`.";
+        return Some(Problem::new(&expr.span, "`%` takes only integers", help));
+    }
+    let help = [(left, right), (right, left)].into_iter().find_map(|(whole, other)| match &whole.expr {
+        Node::Literal(LiteralValue::Int(n)) if is_double(other) => Some(format!("write `{0}.0` for `{0}`", n.inner())),
+        Node::Call(size) if size.func_name == "size" && is_double(other) => Some("write `double(size(…))`".into()),
+        _ => None,
+    })?;
+    Some(Problem::new(
+        &expr.span,
+        "arithmetic mixes a double and an integer",
+        format!("JSON numbers are doubles: {help}."),
+    ))
+}
+
+/// Whether this is a double, if it is a number at all.
+fn is_double(tree: &IdedExpr) -> bool {
+    match &tree.expr {
+        // `n` is the one integer that hookgate supplies, in `session.calls`.
+        Node::Select(select) => select.field != "n" && !select.test,
+        Node::Ident(name) => FIGURES.contains(&name.as_str()),
+        Node::Literal(literal) => matches!(literal, LiteralValue::Double(_)),
+        Node::Call(call) if ARITHMETIC.contains(&call.func_name.as_str()) => call.args.iter().all(is_double),
+        Node::Call(call) if call.func_name == operators::INDEX => call.args.first().is_some_and(is_double),
+        Node::Call(call) => call.func_name == "double",
+        _ => false,
+    }
+}
+
+fn bad_literal(tree: &IdedExpr, call: &CallExpr, expr: &Expr) -> Option<Problem> {
+    let Node::Literal(LiteralValue::String(literal)) = &call.args.last()?.expr else { return None };
+    let literal: &str = literal.inner();
+    let fails = || Context::with_env(environment()).resolve(tree).is_err();
+    let help = match call.func_name.as_str() {
+        "duration" if literal.contains(['d', 'w']) || fails() => {
+            let hours = time_span(literal).map_or(24, |span| span.num_hours());
+            format!("CEL counts in h, m and s: write `duration('{hours}h')`.")
+        }
+        "timestamp" if fails() => "Write it like `timestamp('2026-01-31T00:00:00Z')`.".into(),
+        "matches" if regex::Regex::new(literal).is_err() => "Write a regular expression in RE2 syntax.".into(),
+        _ => return None,
+    };
+    Some(Problem::new(&expr.span, format!("`{}` cannot read '{literal}'", call.func_name), help))
+}
+
+/// The library does not list its functions, so this calls the name and sees whether it is known.
+fn unknown_function(call: &CallExpr, expr: &Expr) -> Option<Problem> {
+    let name = call.func_name.as_str();
+    let is_namespaced = matches!(call.target.as_deref(), Some(IdedExpr { expr: Node::Ident(space), .. })
+        if TYPE_NAMES.contains(&space.as_str()));
+    if !name.starts_with(char::is_alphabetic) || is_namespaced {
+        return None;
+    }
+    let null = || IdedExpr { id: 0, expr: Node::Literal(LiteralValue::Null) };
+    let (target, args) = (call.target.as_ref().map(|_| Box::new(null())), call.args.iter().map(|_| null()).collect());
+    let probe = IdedExpr { id: 0, expr: Node::Call(CallExpr { func_name: name.to_owned(), target, args }) };
+    let unknown =
+        matches!(Context::with_env(environment()).resolve(&probe), Err(ExecutionError::UndeclaredReference(_)));
+    unknown.then(|| Problem::unknown(&expr.span, "function", name, COMMON_FUNCTIONS))
+}

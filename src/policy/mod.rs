@@ -1,0 +1,148 @@
+//! TOML in, a checked [`Policy`] out.
+
+mod chooser;
+mod expr;
+mod keys;
+mod lint;
+mod parse;
+mod patterns;
+mod problem;
+mod reason;
+mod table;
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, ensure};
+use chrono::TimeDelta;
+use rust_decimal::Decimal;
+
+pub use chooser::Chooser;
+pub use expr::{Expr, environment};
+pub use patterns::{Anchors, Patterns, Territory};
+pub use problem::{Problem, Source};
+pub use reason::{Piece, Reason};
+
+use crate::effects::Access;
+use crate::text;
+
+const MOST_POLICY_BYTES: u64 = 1 << 20;
+
+/// Bytes of the policy's text.
+pub type Span = Range<usize>;
+
+pub struct Policy {
+    pub source: Source,
+    pub paths: Vec<PathRule>,
+    pub facts: Vec<Fact>,
+    pub rules: Vec<Rule>,
+    pub limits: Vec<Limit>,
+}
+
+/// What paths, rules and limits have in common: a name, and what happens when they are broken.
+pub struct Terms {
+    pub name: String,
+    pub reason: Reason,
+    pub otherwise: Otherwise,
+}
+
+/// Weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Otherwise {
+    Warn,
+    Ask,
+    Deny,
+}
+
+pub struct PathRule {
+    pub terms: Terms,
+    pub patterns: Patterns,
+    pub deny: Vec<Access>,
+}
+
+pub struct Fact {
+    pub name: String,
+    pub chooser: Chooser,
+    pub key: Option<Expr>,
+    pub each: Option<Each>,
+    pub value: Option<Expr>,
+    pub keep_on_failure: bool,
+    pub expires: Option<TimeDelta>,
+}
+
+pub struct Each {
+    pub items: Expr,
+    pub key: Expr,
+}
+
+pub struct Rule {
+    pub terms: Terms,
+    pub chooser: Chooser,
+    pub needs: Vec<String>,
+    pub require: Option<Expr>,
+}
+
+pub struct Limit {
+    pub terms: Terms,
+    pub chooser: Chooser,
+    pub amount: Option<Expr>,
+    pub max: Max,
+    pub within: Option<Within>,
+    pub per: Option<Expr>,
+    pub release_when: Option<Expr>,
+}
+
+pub enum Max {
+    Fixed(Decimal),
+    Computed(Expr),
+}
+
+#[derive(Clone, Copy)]
+pub enum Within {
+    Session,
+    Last(TimeDelta),
+}
+
+impl Policy {
+    /// Reads a policy for the gate. Expressions are compiled later, when a call concerns them.
+    pub fn load(file: &Path) -> Result<Self> {
+        let (policy, problems) = parse::parse(read(file)?);
+        let Some(first) = problems.first() else { return Ok(policy) };
+        let repair = match problems.len() - 1 {
+            0 => "Fix that line, then run `hookgate check`.".to_owned(),
+            more => format!("Run `hookgate check` to see it and {}.", text::counted(more, "more problem")),
+        };
+        Err(anyhow!("the policy is broken. {} {repair}", policy.source.one_line(first)))
+    }
+
+    /// Reads a policy and finds everything that is wrong with it, in file order.
+    pub fn check(file: &Path) -> Result<(Self, Vec<Problem>)> {
+        let (policy, mut problems) = parse::parse(read(file)?);
+        problems.extend(lint::policy(&policy));
+        problems.sort_by_key(|problem| problem.span.start);
+        Ok((policy, problems))
+    }
+
+    pub fn fact(&self, name: &str) -> Option<&Fact> {
+        self.facts.iter().find(|fact| fact.name == name)
+    }
+
+    /// The choosers of all facts, rules and limits.
+    pub fn choosers(&self) -> impl Iterator<Item = &Chooser> {
+        let facts = self.facts.iter().map(|fact| &fact.chooser);
+        facts.chain(self.rules.iter().map(|rule| &rule.chooser)).chain(self.limits.iter().map(|limit| &limit.chooser))
+    }
+}
+
+fn read(file: &Path) -> Result<Source> {
+    let name = file.display().to_string();
+    let mut bytes = Vec::with_capacity(8 << 10);
+    File::open(file)
+        .and_then(|opened| opened.take(MOST_POLICY_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| anyhow!("{name} cannot be read: {error}. Restore it, or check its permissions."))?;
+    ensure!(bytes.len() as u64 <= MOST_POLICY_BYTES, "{name} is larger than 1 MiB. Shorten it.");
+    let text = String::from_utf8(bytes).map_err(|_| anyhow!("{name} is not UTF-8 text. Save it as UTF-8."))?;
+    Ok(Source { name, text: text::without_bom(&text).replace("\r\n", "\n") })
+}

@@ -1,0 +1,179 @@
+//! From TOML tables to the policy's parts.
+
+use std::cell::RefCell;
+
+use rust_decimal::Decimal;
+use toml::de::{DeTable, DeValue};
+
+use super::expr::is_free_name;
+use super::patterns::Pattern;
+use super::table::{Table, time_span};
+use super::{
+    Chooser, Each, Fact, Limit, Max, Otherwise, PathRule, Patterns, Policy, Problem, Reason, Rule, Source, Terms,
+    Within, keys,
+};
+use crate::effects::Access;
+
+const OUTCOMES: &[(&str, Otherwise)] = &[("deny", Otherwise::Deny), ("ask", Otherwise::Ask), ("warn", Otherwise::Warn)];
+const ACCESSES: &[(&str, Access)] = &[("read", Access::Read), ("write", Access::Write)];
+
+/// The policy is whole only if there are no problems. Otherwise it holds what could be read, for further checks.
+pub fn parse(source: Source) -> (Policy, Vec<Problem>) {
+    let text = source.text.clone();
+    let (document, errors) = DeTable::parse_recoverable(&text);
+    let problems = RefCell::new(Vec::new());
+    let empty = DeTable::new();
+    // What is left of a document with a syntax error would only give misleading further problems.
+    let top = Table::root(if errors.is_empty() { document.get_ref() } else { &empty }, &problems);
+    for error in &errors {
+        let span = error.span().unwrap_or(0..0);
+        top.report(Problem::new(&span, format!("invalid TOML: {}", error.message()), syntax_help(source.line(&span))));
+    }
+    if errors.is_empty() {
+        version(&top);
+    }
+    top.allow_only(keys::TOP);
+    let facts: Vec<Fact> = top.named_tables("facts").iter().map(fact).collect();
+    let policy = Policy {
+        paths: top.named_tables("paths").iter().map(path_rule).collect(),
+        rules: top.named_tables("rules").iter().map(|table| rule(table, &facts)).collect(),
+        limits: top.named_tables("limits").iter().map(limit).collect(),
+        facts,
+        source,
+    };
+    let mut problems = problems.take();
+    problems.sort_by_key(|problem| problem.span.start);
+    if !errors.is_empty() {
+        problems.dedup_by_key(|problem| policy.source.line_number(&problem.span));
+    }
+    (policy, problems)
+}
+
+fn syntax_help(line: &str) -> &'static str {
+    if line.contains(['“', '”', '‘', '’']) {
+        "Replace the curly quotes with straight ones."
+    } else if line.contains('\u{a0}') {
+        "Replace the no-break spaces with plain ones."
+    } else if line.contains('\\') {
+        "Put text that holds a backslash in 'single quotes'."
+    } else {
+        "Write each key once, as `key = \"text\"`, under a `[heading]`."
+    }
+}
+
+fn version(top: &Table) {
+    match top.value("version").map(|version| version.as_integer().map(|number| number.as_str())) {
+        Some(Some("1")) => {}
+        Some(Some(_)) => {
+            top.object("version", "this hookgate reads only version 1", "Upgrade hookgate, or write `version = 1`.");
+        }
+        Some(None) => top.mistyped("version", "a whole number", "1"),
+        None => top.object("version", "`version` is missing", "Start the file with `version = 1`."),
+    }
+}
+
+fn terms(table: &Table) -> Terms {
+    table.require("reason", "\"Tell Claude what to do instead.\"");
+    let reason = table.text("reason").map(|text| Reason::parse(text, table.span_of("reason")));
+    Terms {
+        name: table.name.to_owned(),
+        reason: reason.and_then(|reason| reason.map_err(|problem| table.report(problem)).ok()).unwrap_or_default(),
+        otherwise: table.choice("otherwise", OUTCOMES).unwrap_or(Otherwise::Deny),
+    }
+}
+
+fn chooser(table: &Table) -> Chooser {
+    Chooser { tools: table.parsed("tool", super::chooser::ToolPattern::parse), when: table.expr("when") }
+}
+
+fn path_rule(table: &Table) -> PathRule {
+    table.allow_only(keys::PATH);
+    table.require("match", "[\".env\"]");
+    table.require("deny", "[\"read\", \"write\"]");
+    let deny = table.some_texts("deny").iter().filter_map(|(word, span)| table.pick(word, span, ACCESSES)).collect();
+    PathRule { terms: terms(table), patterns: Patterns::new(table.parsed("match", Pattern::parse)), deny }
+}
+
+fn fact(table: &Table) -> Fact {
+    table.allow_only(keys::FACT);
+    table.require("tool", "\"get_customer\"");
+    if !is_free_name(table.name) {
+        let help =
+            "Use letters, digits and `_`, and a name that expressions do not use already, such as `tests_passed`.";
+        table.report(Problem::new(&table.span, format!("`{}` cannot name a fact", table.name), help));
+    }
+    if table.has("each") || table.has("each_key") {
+        for (key, example) in [("each", "result.orders"), ("each_key", "item.order_id"), ("key", "input.order_id")] {
+            if !table.has(key) {
+                let help = format!("Add a line such as `{key} = \"{example}\"`.");
+                table.object(key, format!("a fact for each record needs `{key}`"), help);
+            }
+        }
+    }
+    Fact {
+        name: table.name.to_owned(),
+        chooser: chooser(table),
+        key: table.expr("key"),
+        each: table.expr("each").zip(table.expr("each_key")).map(|(items, key)| Each { items, key }),
+        value: table.expr("value"),
+        keep_on_failure: table.flag("keep_on_failure").unwrap_or(false),
+        expires: table.time_span("expires"),
+    }
+}
+
+fn rule(table: &Table, facts: &[Fact]) -> Rule {
+    table.allow_only(keys::RULE);
+    let needs = table.some_texts("needs");
+    let known: Vec<&str> = facts.iter().map(|fact| fact.name.as_str()).collect();
+    for (name, span) in needs.iter().filter(|(name, _)| !known.contains(name)) {
+        table.report(Problem::unknown(span, "fact", name, &known));
+    }
+    Rule {
+        terms: terms(table),
+        chooser: chooser(table),
+        needs: needs.into_iter().map(|(name, _)| name.to_owned()).collect(),
+        require: table.expr("require"),
+    }
+}
+
+fn limit(table: &Table) -> Limit {
+    table.allow_only(keys::LIMIT);
+    table.require("max", "500");
+    if table.has("per") || table.has("release_when") || !table.has("amount") {
+        table.require("within", "\"session\"");
+    }
+    Limit {
+        terms: terms(table),
+        chooser: chooser(table),
+        amount: table.expr("amount"),
+        max: max(table).unwrap_or(Max::Fixed(Decimal::ZERO)),
+        within: within(table),
+        per: table.expr("per"),
+        release_when: table.expr("release_when"),
+    }
+}
+
+fn max(table: &Table) -> Option<Max> {
+    let number = match table.value("max")? {
+        DeValue::String(_) => return table.expr("max").map(Max::Computed),
+        DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix()).ok().map(Decimal::from),
+        DeValue::Float(number) => number.as_str().parse().or_else(|_| Decimal::from_scientific(number.as_str())).ok(),
+        _ => None,
+    };
+    let number = number.filter(|number| *number >= Decimal::ZERO);
+    if number.is_none() {
+        table.mistyped("max", "zero or more, or an expression", "500");
+    }
+    number.map(Max::Fixed)
+}
+
+fn within(table: &Table) -> Option<Within> {
+    let within = match table.value("within")?.as_str() {
+        Some("session") => Some(Within::Session),
+        other => other.and_then(time_span).map(Within::Last),
+    };
+    if within.is_none() {
+        table.mistyped("within", "\"session\" or a span of time in s, m, h, d or w", "\"24h\"");
+    }
+    within
+}

@@ -1,0 +1,158 @@
+//! Typed reading of a TOML table that notes each mistake and carries on, so that all are reported at once.
+
+use std::cell::RefCell;
+
+use chrono::TimeDelta;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{Expr, Problem, Span};
+
+#[derive(Clone)]
+pub struct Table<'a> {
+    pub name: &'a str,
+    pub span: Span,
+    entries: &'a DeTable<'a>,
+    problems: &'a RefCell<Vec<Problem>>,
+}
+
+impl<'a> Table<'a> {
+    pub fn root(entries: &'a DeTable<'a>, problems: &'a RefCell<Vec<Problem>>) -> Self {
+        Self { name: "", span: 0..0, entries, problems }
+    }
+
+    pub fn report(&self, problem: Problem) {
+        self.problems.borrow_mut().push(problem);
+    }
+
+    /// Reports a problem with a key's value, or with the table if the key is absent.
+    pub fn object(&self, key: &str, message: impl Into<String>, help: impl Into<String>) {
+        self.report(Problem::new(&self.span_of(key), message, help));
+    }
+
+    pub fn span_of(&self, key: &str) -> Span {
+        self.entries.get(key).map_or(self.span.clone(), Spanned::span)
+    }
+
+    pub fn value(&self, key: &str) -> Option<&'a DeValue<'a>> {
+        self.entries.get(key).map(Spanned::get_ref)
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.entries.contains_key(key)
+    }
+
+    pub fn allow_only(&self, known: &[&str]) {
+        for key in self.entries.keys().filter(|key| !known.contains(&key.get_ref().as_ref())) {
+            self.report(Problem::unknown(&key.span(), "key", key.get_ref(), known));
+        }
+    }
+
+    /// Reports a missing key, unless a misspelling of it has been reported already.
+    pub fn require(&self, key: &str, example: &str) {
+        let misspelt = || self.entries.keys().any(|typed| crate::text::closest(typed.get_ref(), [key]).is_some());
+        if !self.has(key) && !misspelt() {
+            self.object(key, format!("`{key}` is missing"), format!("Add a line such as `{key} = {example}`."));
+        }
+    }
+
+    pub fn mistyped(&self, key: &str, wanted: &str, example: &str) {
+        self.object(key, format!("`{key}` must be {wanted}"), format!("Write it like `{key} = {example}`."));
+    }
+
+    pub fn table(&self, key: &'a str) -> Option<Self> {
+        let (name, value) = self.entries.get_key_value(key)?;
+        let Some(entries) = value.get_ref().as_table() else {
+            let heading = if self.name.is_empty() { key.to_owned() } else { format!("{}.NAME", self.name) };
+            let help = format!("Put its keys under a heading with single brackets: `[{heading}]`.");
+            self.report(Problem::new(&name.span(), format!("`{key}` must be a table"), help));
+            return None;
+        };
+        Some(Self { name: key, span: name.span(), entries, problems: self.problems })
+    }
+
+    /// The `[key.NAME]` tables, in file order.
+    pub fn named_tables(&self, key: &'a str) -> Vec<Self> {
+        let Some(group) = self.table(key) else { return Vec::new() };
+        let mut tables: Vec<Self> = group.entries.keys().filter_map(|name| group.table(name.get_ref())).collect();
+        tables.sort_by_key(|table| table.span.start);
+        tables
+    }
+
+    pub fn text(&self, key: &str) -> Option<&'a str> {
+        let text = self.value(key)?.as_str();
+        if text.is_none() {
+            self.mistyped(key, "text", "\"…\"");
+        }
+        text
+    }
+
+    /// A list of strings, or one string.
+    pub fn texts(&self, key: &str) -> Vec<(&'a str, Span)> {
+        let Some(value) = self.entries.get(key) else { return Vec::new() };
+        let items = value.get_ref().as_array().map_or(std::slice::from_ref(value), |items| &items[..]);
+        let texts: Option<Vec<_>> = items.iter().map(|item| Some((item.get_ref().as_str()?, item.span()))).collect();
+        texts.unwrap_or_else(|| {
+            self.mistyped(key, "text or a list of texts", "[\"…\", \"…\"]");
+            Vec::new()
+        })
+    }
+
+    /// Like [`Self::texts`], where an empty list would switch the rule off.
+    pub fn some_texts(&self, key: &str) -> Vec<(&'a str, Span)> {
+        if self.value(key).and_then(DeValue::as_array).is_some_and(|items| items.is_empty()) {
+            self.object(key, format!("`{key}` is empty"), "List at least one entry.");
+        }
+        self.texts(key)
+    }
+
+    /// Each entry of a list that `parse` accepts. It gives a message and help for the others.
+    pub fn parsed<T>(&self, key: &str, parse: impl Fn(&str) -> Result<T, (String, &'static str)>) -> Vec<T> {
+        let parse = |(text, span)| parse(text).map_err(|(why, help)| self.report(Problem::new(&span, why, help))).ok();
+        self.some_texts(key).into_iter().filter_map(parse).collect()
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        let flag = self.value(key)?.as_bool();
+        if flag.is_none() {
+            self.mistyped(key, "true or false", "true");
+        }
+        flag
+    }
+
+    pub fn expr(&self, key: &str) -> Option<Expr> {
+        Some(Expr::new(self.text(key)?, self.span_of(key)))
+    }
+
+    pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Option<T> {
+        self.pick(self.text(key)?, &self.span_of(key), choices)
+    }
+
+    pub fn pick<T: Copy>(&self, word: &str, span: &Span, choices: &[(&str, T)]) -> Option<T> {
+        let picked = choices.iter().find(|(name, _)| *name == word).map(|(_, value)| *value);
+        if picked.is_none() {
+            let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+            self.report(Problem::unknown(span, "value", word, &names));
+        }
+        picked
+    }
+
+    pub fn time_span(&self, key: &str) -> Option<TimeDelta> {
+        let span = self.value(key)?.as_str().and_then(time_span);
+        if span.is_none() {
+            self.mistyped(key, "a span of time in s, m, h, d or w", "\"24h\"");
+        }
+        span
+    }
+}
+
+/// `90s`, `30m`, `24h`, `30d`, `2w`, or several such as `1h30m`.
+pub fn time_span(text: &str) -> Option<TimeDelta> {
+    let mut seconds = 0_i64;
+    for part in text.split_inclusive(char::is_alphabetic) {
+        let units = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400), ("w", 604_800)];
+        let (count, unit) = units.iter().find_map(|(unit, length)| Some((part.strip_suffix(unit)?, length)))?;
+        seconds = seconds.checked_add(i64::from(count.trim().parse::<u32>().ok()?) * unit)?;
+    }
+    TimeDelta::try_seconds(seconds).filter(|_| seconds > 0)
+}

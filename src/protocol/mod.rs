@@ -1,0 +1,13 @@
+//! Claude Code's JSON, in and out.
+
+mod answer;
+mod call;
+mod event;
+mod recording;
+mod wire;
+
+pub use answer::Answer;
+pub use call::{Call, Outcome, Tool};
+pub use event::{Event, Kind, Moment};
+pub use recording::Recording;
+pub use wire::{MOST_EVENT_BYTES, MOST_NESTING, Wire};

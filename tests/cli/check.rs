@@ -1,0 +1,109 @@
+use crate::support::*;
+
+/// Each problem's message and help.
+fn problems(policy: &str) -> Vec<String> {
+    let output = Repo::with(policy).run(&["check"]);
+    let lines =
+        |prefix: &'static str| output.stderr.lines().filter_map(move |line| line.trim_start().strip_prefix(prefix));
+    let problems: Vec<String> =
+        lines("error: ").zip(lines("= help: ")).map(|(error, help)| format!("{error}. {help}")).collect();
+    assert_eq!(output.code, i32::from(!problems.is_empty()), "{output:?}");
+    problems
+}
+
+#[test]
+fn a_problem_shows_its_file_line_text_and_repair() {
+    let output = Repo::with("[paths.a]\nmatch = '.env'\ndeny = ['reed']\nreason = 'No.'").run(&["check"]);
+    let expected = "error: unknown value `reed`
+ --> /repo/.claude/hookgate.toml:4:9
+  |
+4 | deny = ['reed']
+  |         ^^^^^^
+  |
+  = help: Did you mean `read`?
+
+/repo/.claude/hookgate.toml has 1 problem.
+";
+    assert_eq!((output.code, output.stderr.as_str()), (1, expected));
+}
+
+#[test]
+fn all_problems_are_reported_at_once() {
+    let policy = r#"
+[facts.customer]
+tool = "Edit|Write"
+[facts.input]
+tool = "a"
+expires = "soon"
+[rules.a]
+needs = ["custmer"]
+when = "costumer.ok && result.ok && input.a.startswith('x')"
+require = "input.amount / 100 < 5 && now - timestamp(input.at) < duration('30d')"
+reason = "{amount}"
+[limits.b]
+max = -1
+per = "input.("
+reasn = "No."
+[paths.c]
+match = ['secrets\db', "a["]
+deny = []
+reason = "No {"
+"#;
+    assert_eq!(
+        problems(policy),
+        [
+            "`Edit|Write` can match no tool. Write `tool`, `server/tool` or `server/*`, with `*` as the only wildcard, and several as a list.",
+            "`input` cannot name a fact. Use letters, digits and `_`, and a name that expressions do not use already, such as `tests_passed`.",
+            "`expires` must be a span of time in s, m, h, d or w. Write it like `expires = \"24h\"`.",
+            "unknown fact `custmer`. Did you mean `customer`?",
+            "unknown fact or variable `costumer`. Did you mean `customer`?",
+            "`result` has no value here. This expression can use: customer, input, tool, now, session.",
+            "unknown function `startswith`. Did you mean `startsWith`?",
+            "arithmetic mixes a double and an integer. JSON numbers are doubles: write `100.0` for `100`.",
+            "`duration` cannot read '30d'. CEL counts in h, m and s: write `duration('720h')`.",
+            "`amount` has no value here. This expression can use: customer, input, tool, now, session.",
+            "`within` is missing. Add a line such as `within = \"session\"`.",
+            "`max` must be zero or more, or an expression. Write it like `max = 500`.",
+            "invalid expression: expected identifier after '.'. Write CEL, such as `input.kind == 'gift' && input.amount <= 50`.",
+            "unknown key `reasn`. Did you mean `reason`?",
+            "`secrets\\db` is not a usable pattern. Separate folders with `/`, on Windows too.",
+            "`a[` is not a usable pattern. Close each `[` and `{`, or put a `\\` before it.",
+            "`deny` is empty. List at least one entry.",
+            "a `{` is never closed. Close it with `}`, or write `{{` for a plain brace.",
+        ]
+    );
+}
+
+#[test]
+fn the_shipped_policies_are_valid() {
+    for folder in ["settings-templates", "tests/cases"] {
+        for entry in std::fs::read_dir(source(folder)).unwrap() {
+            let policies = ["hookgate.toml", "policy.toml"].map(|name| entry.as_ref().unwrap().path().join(name));
+            for policy in policies.iter().filter(|policy| policy.exists() && !policy.ends_with("workflow/policy.toml"))
+            {
+                assert_eq!(problems(&std::fs::read_to_string(policy).unwrap()), [""; 0], "{policy:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_policy_as_windows_saves_it_reads_the_same() {
+    let policy = "version = 1\n[rules.a]\n\treason\t= \"\"\"\nOne.\nTwo.\"\"\"\n";
+    Repo::with(&format!("\u{feff}{}", policy.replace('\n', "\r\n"))).call("x", json!({})).denies("One.\nTwo. Rule: a");
+    let repo = Repo::empty();
+    repo.write(".claude/hookgate.toml", [0xff, 0xfe, b'v', 0]);
+    repo.run(&["check"]).fails("/repo/.claude/hookgate.toml is not UTF-8 text. Save it as UTF-8.");
+    repo.write(".claude/hookgate.toml", "#".repeat((1 << 20) + 1));
+    repo.run(&["check"]).fails("/repo/.claude/hookgate.toml is larger than 1 MiB. Shorten it.");
+    assert!(problems("[rules.a]\nreason = “No.”")[0].ends_with("Replace the curly quotes with straight ones."));
+}
+
+#[test]
+fn only_version_1_is_read() {
+    assert_eq!(
+        problems("version = 2"),
+        ["this hookgate reads only version 1. Upgrade hookgate, or write `version = 1`."]
+    );
+    assert_eq!(problems("# version = 1"), ["`version` is missing. Start the file with `version = 1`."]);
+}

@@ -1,0 +1,16 @@
+//! Tests of the built executable, each in a project and home folder of its own.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+#![cfg(unix)]
+
+mod check;
+mod facts;
+mod faults;
+mod format;
+mod init;
+mod ledger;
+mod limits;
+mod paths;
+mod payloads;
+mod property;
+mod replay;
+mod support;

@@ -1,0 +1,260 @@
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+pub use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_hookgate");
+
+pub fn source(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn read_source(path: &str) -> String {
+    fs::read_to_string(source(path)).unwrap()
+}
+
+pub struct Repo {
+    _scratch: TempDir,
+    pub base: PathBuf,
+    pub root: PathBuf,
+}
+
+/// What a process printed, with the scratch folder taken out of its paths.
+#[derive(Debug, PartialEq, Clone)]
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Repo {
+    pub fn empty() -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let base = scratch.path().canonicalize().unwrap();
+        let root = base.join("repo");
+        fs::create_dir(&root).unwrap();
+        fs::create_dir(base.join("home")).unwrap();
+        Self { _scratch: scratch, base, root }
+    }
+
+    /// `version = 1` is added unless it is there.
+    pub fn with(policy: &str) -> Self {
+        let repo = Self::empty();
+        repo.set_policy(policy);
+        repo
+    }
+
+    pub fn template(name: &str) -> Self {
+        Self::with(&read_source(&format!("settings-templates/{name}/hookgate.toml")))
+    }
+
+    /// The repository and policy of one of the suites in tests/cases.
+    pub fn suite(name: &str) -> Self {
+        let repo = Self::empty();
+        let fixture = source(&format!("tests/cases/{name}/fixture.sh"));
+        if fixture.exists() {
+            repo.sh(&format!("sh '{}' .", fixture.display()));
+        }
+        repo.set_policy(&read_source(&format!("tests/cases/{name}/policy.toml")));
+        repo
+    }
+
+    pub fn set_policy(&self, policy: &str) {
+        let version = if policy.contains("version =") { "" } else { "version = 1\n" };
+        self.write(".claude/hookgate.toml", format!("{version}{policy}"));
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.root.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn script(&self, path: &str, body: &str) {
+        // Written by another process: a file that a test thread holds open cannot be run by the others.
+        self.write(&format!("{path}.text"), format!("#!/bin/sh\n{body}\n"));
+        self.sh(&format!("cp '{path}.text' '{path}' && rm '{path}.text' && chmod 755 '{path}'"));
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap()
+    }
+
+    pub fn mode(&self, path: impl AsRef<Path>) -> u32 {
+        self.root.join(path).metadata().unwrap().permissions().mode() & 0o777
+    }
+
+    pub fn ledger_file(&self) -> PathBuf {
+        fs::read_dir(self.base.join("state")).unwrap().next().unwrap().unwrap().path().join("ledger.db")
+    }
+
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.root).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command.env("HOME", self.base.join("home")).env("HOOKGATE_STATE_DIR", self.base.join("state"));
+        command.env("CLAUDE_PROJECT_DIR", &self.root);
+        for (name, folder) in [("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo")] {
+            command.env(name, std::env::var_os(name).map_or(std::env::home_dir().unwrap().join(folder), PathBuf::from));
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program(BINARY);
+        command.args(arguments);
+        command
+    }
+
+    pub fn sh(&self, script: &str) -> String {
+        let output = self.feed(self.program("sh").args(["-ec", script]), b"");
+        assert_eq!(output.code, 0, "{script}: {output:?}");
+        output.stdout
+    }
+
+    pub fn feed(&self, command: &mut Command, input: &[u8]) -> Output {
+        let mut child = command.spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(input);
+        self.wait(child)
+    }
+
+    pub fn wait(&self, child: Child) -> Output {
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).replace(self.base.to_str().unwrap(), "");
+        Output { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Output {
+        self.feed(&mut self.command(arguments), b"")
+    }
+
+    /// The event as the client would send it here.
+    pub fn wire(&self, event: &Value) -> Vec<u8> {
+        event.to_string().replace("\"/repo", &format!("\"{}", self.root.display())).into_bytes()
+    }
+
+    pub fn gate(&self, event: &Value) -> Output {
+        self.feed(&mut self.command(&["gate"]), &self.wire(event))
+    }
+
+    pub fn call(&self, tool: &str, input: Value) -> Output {
+        self.gate(&before(tool, input))
+    }
+
+    /// A call that passes and then succeeds with this result.
+    #[track_caller]
+    pub fn complete(&self, tool: &str, input: Value, result: Value) {
+        let call = before(tool, input);
+        self.gate(&call).passes();
+        self.gate(&success(&call, result)).passes();
+    }
+
+    /// Verifies customer C-1 and looks up their order 55107.
+    pub fn verify_and_look_up(&self, total: f64) {
+        self.complete(
+            "support/get_customer",
+            json!({"email": "dana@example.com"}),
+            json!({"customer_id": "C-1", "verified": true}),
+        );
+        self.complete("support/lookup_order", json!({"order_id": "55107"}), order("C-1", total));
+    }
+}
+
+pub fn order(customer: &str, total: f64) -> Value {
+    json!({"order_id": "55107", "customer_id": customer, "total": total, "delivered_at": chrono::Utc::now().to_rfc3339()})
+}
+
+pub fn refund(amount: impl Into<Value>) -> Value {
+    before("support/process_refund", json!({"customer_id": "C-1", "order_id": "55107", "amount": amount.into()}))
+}
+
+pub fn event(name: &str, fields: Value) -> Value {
+    with(&json!({"session_id": "s1", "cwd": "/repo", "hook_event_name": name}), fields)
+}
+
+/// `server/tool` stands for an MCP tool.
+pub fn before(tool: &str, input: Value) -> Value {
+    static CALLS: AtomicU32 = AtomicU32::new(0);
+    let tool = tool.split_once('/').map_or(tool.to_owned(), |(server, name)| format!("mcp__{server}__{name}"));
+    let id = format!("toolu_{}", CALLS.fetch_add(1, Ordering::Relaxed));
+    event("PreToolUse", json!({"tool_name": tool, "tool_input": input, "tool_use_id": id}))
+}
+
+pub fn success(call: &Value, result: Value) -> Value {
+    let is_mcp = call["tool_name"].as_str().unwrap().starts_with("mcp__");
+    let response =
+        if is_mcp && !result.is_string() { json!([{"type": "text", "text": result.to_string()}]) } else { result };
+    with(call, json!({"hook_event_name": "PostToolUse", "tool_response": response}))
+}
+
+pub fn failure(call: &Value, error: &str) -> Value {
+    with(call, json!({"hook_event_name": "PostToolUseFailure", "error": error}))
+}
+
+pub fn with(event: &Value, fields: Value) -> Value {
+    let mut event = event.clone();
+    event.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    event
+}
+
+impl Output {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON: {self:?}"))
+    }
+
+    #[track_caller]
+    fn is(&self, code: i32, stdout: Option<Value>, stderr: &str) {
+        let stdout = stdout.map_or(String::new(), |json| format!("{json}\n"));
+        assert_eq!(self, &Self { code, stdout, stderr: stderr.into() });
+    }
+
+    #[track_caller]
+    pub fn passes(&self) {
+        self.is(0, None, "");
+    }
+
+    #[track_caller]
+    pub fn denies(&self, reason: &str) {
+        self.is(2, Some(decision("deny", reason)), &format!("{reason}\n"));
+    }
+
+    #[track_caller]
+    pub fn denies_by(&self, rule: &str) {
+        assert!(self.stderr.ends_with(&format!(" Rule: {rule}\n")), "{self:?}");
+        self.denies(self.stderr.trim_end());
+    }
+
+    #[track_caller]
+    pub fn asks(&self, reason: &str) {
+        self.is(0, Some(decision("ask", reason)), "");
+    }
+
+    #[track_caller]
+    pub fn tells_claude(&self, event: &str, text: &str) {
+        self.is(0, Some(json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})), "");
+    }
+
+    #[track_caller]
+    pub fn tells_user(&self, text: &str) {
+        self.is(0, Some(json!({"systemMessage": text})), "");
+    }
+
+    #[track_caller]
+    pub fn prints(&self, stdout: &str) {
+        assert_eq!((self.code, self.stdout.as_str(), self.stderr.as_str()), (0, stdout, ""));
+    }
+
+    #[track_caller]
+    pub fn fails(&self, stderr: &str) {
+        self.is(1, None, &format!("hookgate: {stderr}\n"));
+    }
+}
+
+fn decision(decision: &str, reason: &str) -> Value {
+    json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason}})
+}
