@@ -4,7 +4,7 @@
 tools=$PWD/target/tools
 mkdir -p "$tools"
 
-packages=(iproute2 shellcheck strace time util-linux)
+packages=(iproute2 jq shellcheck strace time unzip util-linux)
 if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}"

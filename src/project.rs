@@ -87,6 +87,11 @@ pub fn state_home() -> Result<PathBuf> {
     Ok(platform.context("there is no home folder to keep the ledger in. Set HOOKGATE_STATE_DIR.")?.join("hookgate"))
 }
 
+/// The settings that Claude Code reads in every project.
+pub fn user_settings() -> Option<PathBuf> {
+    Some(variable("CLAUDE_CONFIG_DIR").or_else(|| Some(env::home_dir()?.join(".claude")))?.join("settings.json"))
+}
+
 /// Creates a folder, and its parents, that only this user can enter.
 pub fn create_private(folder: &Path) -> std::io::Result<()> {
     let mut builder = fs::DirBuilder::new();

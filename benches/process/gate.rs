@@ -40,8 +40,8 @@ pub fn shop(rows: u32) -> Repo {
         format!("WITH RECURSIVE n(i) AS (SELECT 1 WHERE {rows} > 0 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})");
     let start = chrono::Utc::now().timestamp_millis() - i64::from(rows) - 1000;
     let fill = format!(
-        "{numbers} INSERT INTO log (at, kind, session, call_id, tool, fingerprint, verdict, rule, reason)
-         SELECT {start} + i, 'call', 'other' || (i / 10), 'call' || i, 'mcp__support__process_refund', 'f', 'pass', '', '' FROM n;
+        "{numbers} INSERT INTO log (at, kind, session, call_id, tool, fingerprint, verdict, rule, reason, detail)
+         SELECT {start} + i, 'call', 'other' || (i / 10), 'call' || i, 'mcp__support__process_refund', 'f', 'pass', '', '', '{{}}' FROM n;
          {numbers} INSERT INTO amounts (name, key, at, entry, amount, running)
          SELECT 'customer-day', '\"C-' || CASE i % 2 WHEN 0 THEN 1 ELSE i + 2 END || '\"', {start} + i, i + 100, '0.0002',
                 printf('%.4f', CASE i % 2 WHEN 0 THEN i * 0.0001 ELSE 0.0002 END) FROM n;"

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod gate;
+mod shell;
 #[allow(dead_code)]
 #[path = "../../tests/cli/support.rs"]
 mod support;
@@ -14,7 +15,7 @@ use support::*;
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: &[(&str, fn())] = &[("gate", gate::run)];
+    let parts: &[(&str, fn())] = &[("gate", gate::run), ("shell", shell::run)];
     for (_, run) in parts.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
         run();
     }

@@ -7,7 +7,7 @@ use std::{io, panic, process, thread};
 
 use anyhow::Result;
 
-use crate::gate::{Gate, Ruling};
+use crate::gate::{self, Gate, Ruling};
 use crate::policy::Policy;
 use crate::project::{self, Project};
 use crate::protocol::{Answer, Event, Kind, Moment, Wire};
@@ -40,7 +40,7 @@ pub fn run(args: &Args) -> ExitCode {
     let judged = Wire::read(io::stdin().lock()).and_then(|wire| {
         *MOMENT.lock().unwrap_or_else(PoisonError::into_inner) = wire.moment();
         let event = wire.event()?;
-        *MOMENT.lock().unwrap_or_else(PoisonError::into_inner) = event.moment();
+        *MOMENT.lock().unwrap_or_else(PoisonError::into_inner) = event.moment;
         judge(&event, args)
     });
     match judged {
@@ -62,9 +62,11 @@ fn judge(event: &Event, args: &Args) -> Result<Answer> {
     if let Kind::Other = event.kind {
         return Ok(Answer::Pass);
     }
-    let project = match super::find_project(&project::start(event.cwd.as_deref())?) {
-        Err(_) if args.if_policy => return Ok(Answer::Pass),
-        found => found?,
+    let start = project::start(event.cwd.as_deref())?;
+    let project = match (super::find_project(&start), &event.kind) {
+        (Err(_), _) if args.if_policy => return Ok(Answer::Pass),
+        (_, Kind::SettingsChange(file)) => return Ok(gate::settings_change(file, &start, args.if_policy)),
+        (found, _) => found?,
     };
     match Policy::load(&project.policy_file()) {
         Ok(policy) => Ok(Gate::new(&policy, &project).rule_on(event).answer),

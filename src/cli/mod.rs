@@ -1,6 +1,7 @@
 //! The command line, with one file for each subcommand.
 
 mod check;
+mod explain;
 mod format;
 mod gate;
 mod init;
@@ -29,6 +30,8 @@ enum Command {
     Init(init::Args),
     /// Report every mistake in the policy
     Check(check::Args),
+    /// Show what a command, path or event would touch, the verdict, and the policy line that decides
+    Explain(explain::Args),
     /// Run recorded events through a policy and print each call's verdict
     Replay(replay::Args),
     /// The hook that judges one event on stdin. Fails closed
@@ -47,6 +50,7 @@ pub fn run() -> ExitCode {
         Command::Format(args) => format::run(&args),
         Command::Init(args) => init::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Explain(args) => explain::run(&args),
         Command::Replay(args) => replay::run(&args),
     };
     done.unwrap_or_else(|error| {

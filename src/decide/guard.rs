@@ -25,8 +25,7 @@ pub fn patterns(project: &Project, access: Access) -> Patterns {
         let nearer =
             start.ancestors().take_while(|folder| folder.starts_with(&project.root) && *folder != project.root);
         files.extend(nearer.chain([project.root.as_path()]).flat_map(|folder| own.map(|file| folder.join(file))));
-        let user = project::variable("CLAUDE_CONFIG_DIR").or_else(|| Some(std::env::home_dir()?.join(".claude")));
-        files.extend(user.map(|folder| folder.join("settings.json")));
+        files.extend(project::user_settings());
         files.extend(std::env::current_exe());
         files.extend(std::env::args_os().next().map(PathBuf::from).filter(|called| called.is_absolute()));
     }

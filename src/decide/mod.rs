@@ -1,6 +1,7 @@
 //! Policy, call and state in; verdict out. Nothing here writes: the gate stores what a decision asks for.
 
 mod amount;
+mod commands;
 pub mod facts;
 mod guard;
 pub mod limits;
@@ -8,17 +9,33 @@ pub mod paths;
 mod rules;
 mod scope;
 mod value;
+mod watch;
+
+use std::path::Path;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use rust_decimal::Decimal;
 
+pub use commands::Prospect;
 pub use limits::Charge;
 pub use scope::Scope;
 
-use crate::policy::{Otherwise, Terms};
+use crate::effects::{Effects, Patience};
+use crate::policy::{Otherwise, Span, Terms};
+use crate::protocol::Call;
 
 pub type Time = DateTime<Utc>;
+
+/// What is being judged.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub call: Option<&'a Call<'a>>,
+    pub effects: &'a Effects,
+    pub cwd: &'a Path,
+    pub fences: &'a paths::Fences<'a>,
+    pub patience: Patience,
+}
 
 /// What has happened so far, as one session sees it.
 pub trait State {
@@ -56,6 +73,8 @@ impl State for Stateless {
 pub struct Held {
     pub value: serde_json::Value,
     pub earned_at: Time,
+    /// The watched files when it was earned.
+    pub snapshot: Option<String>,
 }
 
 pub struct PastCall {
@@ -68,13 +87,18 @@ pub struct PastCall {
 pub struct Breach {
     pub outcome: Otherwise,
     pub name: String,
-    /// The policy's words, then any detail, then the name.
-    pub reason: String,
+    /// The policy's words, then any detail.
+    pub words: String,
+    /// Where the policy says so, unless it is built in.
+    pub span: Option<Span>,
 }
 
 impl Breach {
     fn new(terms: &Terms, scope: &mut Scope, detail: &str) -> Self {
-        Self::worded(&terms.name, terms.otherwise, &scope.words(&terms.reason), detail)
+        Self {
+            span: Some(terms.span.clone()),
+            ..Self::built_in(&terms.name, terms.otherwise, &scope.words(&terms.reason), detail)
+        }
     }
 
     /// What cannot be evaluated denies, unless the policy asked only for a warning.
@@ -83,9 +107,13 @@ impl Breach {
         Self { outcome, ..Self::new(terms, scope, cause) }
     }
 
-    fn worded(name: &str, outcome: Otherwise, words: &str, detail: &str) -> Self {
+    fn built_in(name: &str, outcome: Otherwise, words: &str, detail: &str) -> Self {
         let gap = if detail.is_empty() { "" } else { " " };
-        Self { outcome, name: name.to_owned(), reason: format!("{words}{gap}{detail} Rule: {name}") }
+        Self { outcome, name: name.to_owned(), words: format!("{words}{gap}{detail}"), span: None }
+    }
+
+    pub fn reason(&self) -> String {
+        format!("{} Rule: {}", self.words, self.name)
     }
 }
 

@@ -19,7 +19,12 @@ fn holds(rule: &Rule, scope: &mut Scope) -> Evaluated<bool> {
         return Ok(true);
     }
     let policy = scope.policy;
-    if !rule.needs.iter().all(|name| policy.fact(name).is_some_and(|fact| scope.held(fact).is_some())) {
+    let runs = scope.subject.effects.runs.iter().enumerate().filter(|(_, run)| rule.chooser.names(run));
+    let runs: Vec<usize> = runs.map(|(index, _)| index).collect();
+    let is_held = |fact| {
+        if runs.is_empty() { scope.held(fact).is_some() } else { runs.iter().all(|run| scope.held_at(fact, *run)) }
+    };
+    if !rule.needs.iter().filter_map(|name| policy.fact(name)).all(is_held) {
         return Ok(false);
     }
     match &rule.require {

@@ -5,16 +5,16 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 use cel::{Context, ExecutionError, Value};
 
-use super::{Held, State, Time, value};
+use super::{Held, State, Subject, Time, value};
 use crate::policy::{Chooser, Expr, Fact, Piece, Policy, Reason, environment};
-use crate::protocol::{Call, Tool};
+use crate::protocol::Tool;
 use crate::text;
 
 pub struct Scope<'a> {
     pub(super) policy: &'a Policy,
     pub(super) state: &'a dyn State,
     pub(super) now: Time,
-    call: &'a Call<'a>,
+    pub(super) subject: Subject<'a>,
     context: Option<Context<'static, 'static>>,
     bound: Vec<String>,
     /// The facts looked up so far, held or not.
@@ -28,9 +28,9 @@ pub struct Scope<'a> {
 pub(super) type Evaluated<T> = std::result::Result<T, String>;
 
 impl<'a> Scope<'a> {
-    pub fn new(policy: &'a Policy, state: &'a dyn State, call: &'a Call<'a>, now: Time) -> Self {
+    pub fn new(policy: &'a Policy, state: &'a dyn State, subject: Subject<'a>, now: Time) -> Self {
         let (bound, facts, spellings) = Default::default();
-        Self { policy, state, now, call, context: None, bound, facts, spellings, fault: None }
+        Self { policy, state, now, subject, context: None, bound, facts, spellings, fault: None }
     }
 
     /// Fails if the state could not be read at some point, since what was decided then rests on a guess.
@@ -58,7 +58,7 @@ impl<'a> Scope<'a> {
     }
 
     pub(super) fn concerns(&self, chooser: &Chooser) -> bool {
-        chooser.concerns(&self.call.tool)
+        self.subject.call.is_some_and(|call| chooser.concerns(&call.tool, &self.subject.effects.runs))
     }
 
     pub(super) fn chooses(&mut self, chooser: &Chooser) -> Evaluated<bool> {
@@ -126,8 +126,8 @@ impl<'a> Scope<'a> {
 
     fn fetch(&mut self, name: &str) -> Option<Value> {
         match name {
-            "input" => self.call.input_json().ok().map(value::from_json),
-            "tool" => Some(self.call.tool.name().into()),
+            "input" => self.subject.call?.input_json().ok().map(value::from_json),
+            "tool" => Some(self.subject.call?.tool.name().into()),
             "now" => Some(Value::Timestamp(self.now.fixed_offset())),
             "session" => Some(self.session()),
             _ => self.held(self.policy.fact(name)?).map(|held| value::from_json(held.value.clone())),
@@ -149,6 +149,13 @@ impl<'a> Scope<'a> {
     fn record(&mut self, fact: &Fact, key: Option<&str>) -> Option<Held> {
         let held = self.or_fault(self.state.fact(&fact.name, key));
         held.filter(|held| fact.expires.is_none_or(|lifetime| self.now - held.earned_at < lifetime))
+            .filter(|held| fact.while_unchanged.is_none() || held.snapshot == self.snapshot(fact))
+    }
+
+    /// The state of the files that a fact watches, if it watches any.
+    pub fn snapshot(&mut self, fact: &Fact) -> Option<String> {
+        let snapshot = self.subject.snapshot(fact.while_unchanged.as_ref()?);
+        self.or_fault(snapshot.map(Some))
     }
 
     fn session(&mut self) -> Value {

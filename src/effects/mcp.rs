@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_decode_str;
 
 use super::tools::spellings;
-use super::{Access, Effects, Extent, Walk};
+use super::{Access, Effects, Extent, Walk, among};
 use crate::protocol::Call;
 
 /// Argument names, in lower case and without `_` or `-`, that hold paths whatever the tool.
@@ -87,10 +87,6 @@ pub fn effects(call: &Call, cwd: &Path, root: &Path) -> Effects {
         }
     }
     effects
-}
-
-fn among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|entry| entry == word)
 }
 
 /// `readTextFile` and `read_text_file` give the same words.

@@ -2,15 +2,20 @@
 
 mod after;
 mod before;
+mod doors;
 
 use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::decide::Time;
+pub use doors::settings_change;
+
 use crate::decide::paths::Fences;
+use crate::decide::{Subject, Time};
+use crate::effects::{self, Effects, Patience, Setting};
 use crate::ledger::{Entry, Ledger, Verdict};
-use crate::policy::Policy;
+use crate::policy::{Policy, Span};
 use crate::project::Project;
 use crate::protocol::{Answer, Call, Event, Kind, Moment};
 
@@ -31,21 +36,23 @@ pub struct Ruling {
     pub verdict: Verdict,
     pub rule: String,
     pub reason: String,
+    /// Where the policy says so.
+    pub span: Option<Span>,
 }
 
 impl Ruling {
     fn pass() -> Self {
-        Self { answer: Answer::Pass, verdict: Verdict::Pass, rule: String::new(), reason: String::new() }
+        Self { answer: Answer::Pass, verdict: Verdict::Pass, rule: String::new(), reason: String::new(), span: None }
     }
 
-    fn of(entry: Entry) -> Self {
+    fn of(entry: Entry, span: Option<Span>) -> Self {
         let answer = match entry.verdict {
             Verdict::Deny => Answer::Deny(entry.reason.clone()),
             Verdict::Ask => Answer::Ask(entry.reason.clone()),
             Verdict::Warn => Answer::tell_claude(entry.reason.clone()),
             Verdict::Pass | Verdict::Succeeded | Verdict::Failed => Answer::Pass,
         };
-        Self { answer, verdict: entry.verdict, rule: entry.rule, reason: entry.reason }
+        Self { answer, verdict: entry.verdict, rule: entry.rule, reason: entry.reason, span }
     }
 
     /// The gate fails closed on a call. At any other moment it only says so, since blocking would trap the user.
@@ -55,9 +62,9 @@ impl Ruling {
             Moment::AfterSuccess | Moment::AfterFailure => {
                 (Verdict::Warn, format!("hookgate could not record this result because {cause}"), Answer::tell_claude)
             }
-            Moment::Other => (Verdict::Warn, format!("hookgate is not working because {cause}"), Answer::tell_user),
+            _ => (Verdict::Warn, format!("hookgate is not working because {cause}"), Answer::tell_user),
         };
-        Self { answer: answer(reason.clone()), verdict, rule: String::new(), reason }
+        Self { answer: answer(reason.clone()), verdict, rule: String::new(), reason, span: None }
     }
 }
 
@@ -75,9 +82,10 @@ impl<'a> Gate<'a> {
         let ruling = match &event.kind {
             Kind::Before(call) => self.before(event, call),
             Kind::After(call, outcome) => self.after(event, call, outcome),
-            Kind::Other => Ok(Ruling::pass()),
+            Kind::Prompt(prompt) => self.mentions(event, prompt),
+            Kind::SettingsChange(_) | Kind::Other => Ok(Ruling::pass()),
         };
-        ruling.unwrap_or_else(|cause| Ruling::fault(event.moment(), &format_args!("{cause:#}")))
+        ruling.unwrap_or_else(|cause| Ruling::fault(event.moment, &format_args!("{cause:#}")))
     }
 
     /// Runs `work` as one transaction on the event's session.
@@ -95,8 +103,29 @@ impl<'a> Gate<'a> {
     }
 
     /// Whether any fact, rule or limit is about this call.
-    fn concerns(&self, call: &Call) -> bool {
-        self.policy.choosers().any(|chooser| chooser.concerns(&call.tool))
+    fn concerns(&self, call: &Call, effects: &Effects) -> bool {
+        self.policy.choosers().any(|chooser| chooser.concerns(&call.tool, &effects.runs))
+    }
+
+    fn cwd(&self, event: &Event) -> PathBuf {
+        self.project.root.join(event.cwd.as_ref().unwrap_or(&self.project.root))
+    }
+
+    pub fn effects(&self, event: &Event, call: &Call, patience: Patience) -> Result<Effects> {
+        effects::of(
+            call,
+            &Setting { cwd: &self.cwd(event), root: &self.project.root, protected: &self.fences, patience },
+        )
+    }
+
+    fn subject<'s>(
+        &'s self,
+        call: Option<&'s Call>,
+        effects: &'s Effects,
+        cwd: &'s Path,
+        patience: Patience,
+    ) -> Subject<'s> {
+        Subject { call, effects, cwd, fences: &self.fences, patience }
     }
 }
 
@@ -110,5 +139,6 @@ fn entry(event: &Event, call: &Call, verdict: Verdict) -> Entry {
         verdict,
         rule: String::new(),
         reason: String::new(),
+        detail: Default::default(),
     }
 }

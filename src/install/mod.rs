@@ -2,13 +2,16 @@
 
 mod change;
 mod json_text;
+mod scopes;
 mod settings;
+mod tests_rule;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 pub use change::Change;
+pub use scopes::switches_off;
 
 use crate::project::{self, LAUNCHER, POLICY, SETTINGS};
 
@@ -47,7 +50,9 @@ pub fn root(cwd: &Path) -> PathBuf {
 pub fn plan(root: &Path, template: &Template) -> Result<Vec<Change>> {
     let settings = root.join(SETTINGS);
     let changes = [
-        Change::new(root.join(POLICY), |before| Ok(before.unwrap_or(template.policy).to_owned()))?,
+        Change::new(root.join(POLICY), |before| {
+            Ok(before.map_or_else(|| tests_rule::fill_in(template.policy, root), str::to_owned))
+        })?,
         Change::new(root.join(LAUNCHER), |_| Ok(LAUNCHER_SOURCE.to_owned()))?.executable(),
         // Last, so that the hooks never run without the files that they need.
         Change::new(settings.clone(), |before| {

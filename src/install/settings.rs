@@ -34,7 +34,7 @@ pub fn wire(settings: &str, wanted: &str) -> Result<String> {
     Ok(text.into_string())
 }
 
-fn items(list: &Value) -> &[Value] {
+pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
@@ -45,8 +45,12 @@ fn ours(groups: &Value) -> Vec<(&Value, &Value)> {
     hooks.filter(|(_, hook)| is_ours(hook)).collect()
 }
 
-/// Whether a hook runs `hookgate gate` or `hookgate format`, and nothing else.
 fn is_ours(hook: &Value) -> bool {
+    job(hook).is_some()
+}
+
+/// `gate` or `format`, if that is all that the hook runs.
+pub fn job(hook: &Value) -> Option<&str> {
     let command = hook["command"].as_str().unwrap_or("");
     let (program, job) = match hook["args"][0].as_str() {
         Some(job) => (command, job),
@@ -54,7 +58,7 @@ fn is_ours(hook: &Value) -> bool {
     };
     let name = program.trim_matches(['"', '\'']).rsplit(['/', '\\']).next().unwrap_or("");
     let is_alone = hook["args"].is_array() || !program.contains([';', '&', '|']);
-    matches!(name, "hookgate" | "hookgate.exe") && matches!(job, "gate" | "format") && is_alone
+    (matches!(name, "hookgate" | "hookgate.exe") && matches!(job, "gate" | "format") && is_alone).then_some(job)
 }
 
 fn remove_ours(text: &mut JsonText, event: &str, groups: &Value) -> Result<()> {

@@ -1,12 +1,12 @@
 //! The log: what was decided about each call, and how it ended.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, cells};
-use crate::decide::{PastCall, Time};
+use crate::decide::{PastCall, Prospect, Time};
 use crate::policy::Otherwise;
 
 /// What the gate answered to a call, or how the call ended.
@@ -56,16 +56,41 @@ pub struct Entry {
     pub verdict: Verdict,
     pub rule: String,
     pub reason: String,
+    #[serde(deserialize_with = "super::from_json_text")]
+    pub detail: Detail,
+}
+
+/// What else is kept of a call. Absent fields are empty.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Detail {
+    /// By the name of each fact that the call may earn.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub prospects: BTreeMap<String, Prospect>,
 }
 
 impl Ledger {
     /// Adds an entry and returns its id.
     pub fn record(&self, entry: &Entry, now: Time) -> Result<i64> {
-        let sql = "INSERT INTO log (at, kind, session, call_id, tool, fingerprint, verdict, rule, reason)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) RETURNING id";
+        let sql = "INSERT INTO log (at, kind, session, call_id, tool, fingerprint, verdict, rule, reason, detail)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) RETURNING id";
         let Entry { session, call_id, tool, fingerprint, verdict, rule, reason, .. } = entry;
         let (at, kind) = (now.timestamp_millis(), if verdict.is_ending() { "result" } else { "call" });
-        let row = self.row(sql, cells![at, kind, session, call_id, tool, fingerprint, verdict, rule, reason])?;
+        let row = self.row(
+            sql,
+            cells![
+                at,
+                kind,
+                session,
+                call_id,
+                tool,
+                fingerprint,
+                verdict,
+                rule,
+                reason,
+                serde_json::to_string(&entry.detail)?
+            ],
+        )?;
         row.map(|(id,)| id).context("the ledger did not keep the entry. Retry.")
     }
 
@@ -74,7 +99,7 @@ impl Ledger {
         if call_id.is_empty() {
             return Ok(Vec::new());
         }
-        let sql = "SELECT id, session, call_id, tool, fingerprint, verdict, rule, reason FROM log
+        let sql = "SELECT id, session, call_id, tool, fingerprint, verdict, rule, reason, detail FROM log
                    WHERE session = ?1 AND call_id = ?2 ORDER BY id";
         self.rows(sql, cells![session, call_id])
     }

@@ -79,6 +79,11 @@ fn damaged(cause: impl std::fmt::Display) -> anyhow::Error {
     anyhow::anyhow!("the ledger holds a damaged entry: {cause}. Ask the user to restore the ledger from a backup.")
 }
 
+/// Reads a column that holds JSON.
+fn from_json_text<'de, D: serde::Deserializer<'de>, T: DeserializeOwned>(column: D) -> Result<T, D::Error> {
+    serde_json::from_str(&<String as serde::Deserialize>::deserialize(column)?).map_err(serde::de::Error::custom)
+}
+
 fn time(milliseconds: i64) -> Time {
     Time::from_timestamp_millis(milliseconds).unwrap_or_default()
 }

@@ -11,7 +11,8 @@ CREATE TABLE log (
     fingerprint TEXT NOT NULL,
     verdict TEXT NOT NULL,
     rule TEXT NOT NULL,
-    reason TEXT NOT NULL
+    reason TEXT NOT NULL,
+    detail TEXT NOT NULL -- JSON: see `Detail` in log.rs
 );
 CREATE INDEX log_by_call ON log (session, call_id);
 
@@ -23,6 +24,7 @@ CREATE TABLE facts (
     started BIGINT NOT NULL,
     value TEXT,
     earned_at BIGINT NOT NULL,
+    snapshot TEXT,
     PRIMARY KEY (session, name, key)
 );
 

@@ -1,18 +1,26 @@
 //! Which calls a fact, rule or limit is about.
 
-use super::Expr;
+use super::{CommandPattern, Expr};
+use crate::effects::Run;
 use crate::protocol::Tool;
 
 pub struct Chooser {
     /// Empty chooses every tool.
     pub tools: Vec<ToolPattern>,
+    /// Empty chooses a call whatever it runs.
+    pub commands: Vec<CommandPattern>,
     pub when: Option<Expr>,
 }
 
 impl Chooser {
     /// Whether the call is chosen, before `when` narrows the choice.
-    pub fn concerns(&self, tool: &Tool) -> bool {
-        self.tools.is_empty() || self.tools.iter().any(|pattern| pattern.matches(tool))
+    pub fn concerns(&self, tool: &Tool, runs: &[Run]) -> bool {
+        (self.tools.is_empty() || self.tools.iter().any(|pattern| pattern.matches(tool)))
+            && (self.commands.is_empty() || runs.iter().any(|run| self.names(run)))
+    }
+
+    pub fn names(&self, run: &Run) -> bool {
+        self.commands.iter().any(|command| command.matches(run))
     }
 }
 

@@ -1,6 +1,7 @@
 //! TOML in, a checked [`Policy`] out.
 
 mod chooser;
+mod command;
 mod expr;
 mod keys;
 mod lint;
@@ -20,6 +21,7 @@ use chrono::TimeDelta;
 use rust_decimal::Decimal;
 
 pub use chooser::Chooser;
+pub use command::CommandPattern;
 pub use expr::{Expr, environment};
 pub use patterns::{Anchors, Patterns, Territory};
 pub use problem::{Problem, Source};
@@ -44,6 +46,7 @@ pub struct Policy {
 /// What paths, rules and limits have in common: a name, and what happens when they are broken.
 pub struct Terms {
     pub name: String,
+    pub span: Span,
     pub reason: Reason,
     pub otherwise: Otherwise,
 }
@@ -60,6 +63,7 @@ pub struct PathRule {
     pub terms: Terms,
     pub patterns: Patterns,
     pub deny: Vec<Access>,
+    pub unless_command: Vec<CommandPattern>,
 }
 
 pub struct Fact {
@@ -70,6 +74,7 @@ pub struct Fact {
     pub value: Option<Expr>,
     pub keep_on_failure: bool,
     pub expires: Option<TimeDelta>,
+    pub while_unchanged: Option<Patterns>,
 }
 
 pub struct Each {

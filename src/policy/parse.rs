@@ -9,8 +9,8 @@ use super::expr::is_free_name;
 use super::patterns::Pattern;
 use super::table::{Table, time_span};
 use super::{
-    Chooser, Each, Fact, Limit, Max, Otherwise, PathRule, Patterns, Policy, Problem, Reason, Rule, Source, Terms,
-    Within, keys,
+    Chooser, CommandPattern, Each, Fact, Limit, Max, Otherwise, PathRule, Patterns, Policy, Problem, Reason, Rule,
+    Source, Terms, Within, keys,
 };
 use crate::effects::Access;
 
@@ -77,13 +77,18 @@ fn terms(table: &Table) -> Terms {
     let reason = table.text("reason").map(|text| Reason::parse(text, table.span_of("reason")));
     Terms {
         name: table.name.to_owned(),
+        span: table.span.clone(),
         reason: reason.and_then(|reason| reason.map_err(|problem| table.report(problem)).ok()).unwrap_or_default(),
         otherwise: table.choice("otherwise", OUTCOMES).unwrap_or(Otherwise::Deny),
     }
 }
 
 fn chooser(table: &Table) -> Chooser {
-    Chooser { tools: table.parsed("tool", super::chooser::ToolPattern::parse), when: table.expr("when") }
+    Chooser {
+        tools: table.parsed("tool", super::chooser::ToolPattern::parse),
+        commands: table.parsed("command", CommandPattern::parse),
+        when: table.expr("when"),
+    }
 }
 
 fn path_rule(table: &Table) -> PathRule {
@@ -91,12 +96,19 @@ fn path_rule(table: &Table) -> PathRule {
     table.require("match", "[\".env\"]");
     table.require("deny", "[\"read\", \"write\"]");
     let deny = table.some_texts("deny").iter().filter_map(|(word, span)| table.pick(word, span, ACCESSES)).collect();
-    PathRule { terms: terms(table), patterns: Patterns::new(table.parsed("match", Pattern::parse)), deny }
+    PathRule {
+        terms: terms(table),
+        patterns: Patterns::new(table.parsed("match", Pattern::parse)),
+        deny,
+        unless_command: table.parsed("unless_command", CommandPattern::parse),
+    }
 }
 
 fn fact(table: &Table) -> Fact {
     table.allow_only(keys::FACT);
-    table.require("tool", "\"get_customer\"");
+    if !table.has("command") {
+        table.require("tool", "\"get_customer\"");
+    }
     if !is_free_name(table.name) {
         let help =
             "Use letters, digits and `_`, and a name that expressions do not use already, such as `tests_passed`.";
@@ -118,6 +130,9 @@ fn fact(table: &Table) -> Fact {
         value: table.expr("value"),
         keep_on_failure: table.flag("keep_on_failure").unwrap_or(false),
         expires: table.time_span("expires"),
+        while_unchanged: table
+            .has("while_unchanged")
+            .then(|| Patterns::new(table.parsed("while_unchanged", Pattern::parse))),
     }
 }
 

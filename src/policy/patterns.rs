@@ -1,7 +1,8 @@
 //! Path patterns in gitignore syntax.
 
 use std::cell::OnceCell;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
@@ -68,6 +69,19 @@ impl Patterns {
     /// The last pattern that matches the place or a folder above it decides.
     pub fn matches(&self, place: &Place, anchors: &Anchors) -> bool {
         self.0.iter().rev().find(|pattern| pattern.covers(place, anchors)).is_some_and(|pattern| !pattern.exempts)
+    }
+
+    /// The folders or files to walk, for all that matches in one checkout.
+    pub fn starts(&self, checkout: &Path) -> BTreeSet<PathBuf> {
+        let start = |pattern: &Pattern| {
+            let literal = literal_start(&pattern.glob);
+            match pattern.from {
+                From::Root => checkout.join(literal),
+                From::Home => pathname::absolute(&format!("~/{literal}"), checkout),
+                From::Top => pathname::absolute(&format!("/{literal}"), checkout),
+            }
+        };
+        self.0.iter().filter(|pattern| !pattern.exempts).map(|pattern| pathname::tidy(&start(pattern))).collect()
     }
 
     /// Folders or files outside which nothing matches, so that a walk can skip the rest.
@@ -167,9 +181,8 @@ impl Pattern {
             let glob = if anchors.ignore_case { self.glob.to_lowercase() } else { self.glob.clone() };
             let simple = glob.split(['[', '{', '\\']).next().unwrap_or("");
             let needle = simple.split(['*', '?']).map(|run| run.trim_matches('/')).max_by_key(|run| run.len());
-            let literal: Vec<&str> =
-                glob.split('/').take_while(|part| !part.contains(['*', '?', '[', '{', '\\'])).collect();
-            let (needle, literal_start) = (needle.unwrap_or("").to_owned(), literal.join("/"));
+
+            let (needle, literal_start) = (needle.unwrap_or("").to_owned(), literal_start(&glob));
             Spelling { needle, literal_start, glob, matcher: OnceCell::new() }
         })
     }
@@ -201,6 +214,10 @@ impl Pattern {
         let matcher = spelling.matcher.get_or_init(|| compile(glob).map(|glob| glob.compile_matcher()));
         matcher.as_ref().map_or(!self.exempts, |matcher| names.any(|name| matcher.is_match(name)))
     }
+}
+
+fn literal_start(glob: &str) -> String {
+    glob.split('/').take_while(|part| !part.contains(['*', '?', '[', '{', '\\'])).collect::<Vec<_>>().join("/")
 }
 
 fn compile(glob: &str) -> Option<Glob> {

@@ -12,6 +12,8 @@ pub enum Answer {
     Pass,
     Deny(String),
     Ask(String),
+    /// Refuses something other than a call.
+    Block(String),
     /// Let the event go on, with words for Claude, for the user, or both.
     Say {
         claude: Option<String>,
@@ -33,7 +35,7 @@ impl Answer {
         let Some(json) = self.json(moment) else { return 0 };
         let delivered = writeln!(io::stdout(), "{json}").is_ok();
         match self {
-            Self::Deny(reason) => {
+            Self::Deny(reason) | Self::Block(reason) => {
                 // Exit 2 blocks even where the client cannot use the JSON, and then stderr is the reason.
                 let _ = writeln!(io::stderr(), "{reason}");
                 2
@@ -54,6 +56,7 @@ impl Answer {
             Self::Pass | Self::Say { claude: None, user: None } => None,
             Self::Deny(reason) => Some(decision("deny", reason)),
             Self::Ask(reason) => Some(decision("ask", reason)),
+            Self::Block(reason) => Some(json!({"decision": "block", "reason": reason})),
             Self::Say { claude, user } => {
                 let mut json = json!({});
                 if let Some(text) = claude {

@@ -108,6 +108,17 @@ impl Outcome<'_> {
         Some(texts.iter().find_map(structured).unwrap_or_else(|| texts.join("\n").into()))
     }
 
+    /// Whether a command really ran to its end with exit code 0. The client also reports success for one that
+    /// went to the background, and for a failure that it explains, such as grep's "no match".
+    pub fn is_clean_exit(&self, call: &Call) -> bool {
+        let Self::Success(response) = self else { return false };
+        let response = Fields::parse(response.get()).unwrap_or_default();
+        let is_set = |name| response.get::<Value>(name).is_some_and(|value| !value.is_null() && value != false);
+        call.tool.full_name() != "Monitor"
+            && call.input.get("run_in_background") != Some(true)
+            && !["backgroundTaskId", "interrupted", "returnCodeInterpretation"].into_iter().any(is_set)
+    }
+
     /// The client reports a result over its size cap as a success, with a notice in the result's place.
     pub fn is_cut_off(&self) -> bool {
         matches!(self, Self::Success(response)

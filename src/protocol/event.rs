@@ -35,6 +35,7 @@ impl<'a> Fields<'a> {
 pub struct Event<'a> {
     pub session: String,
     pub cwd: Option<PathBuf>,
+    pub moment: Moment,
     pub kind: Kind<'a>,
     /// Everything that was sent, for the fields that recordings add.
     pub fields: Fields<'a>,
@@ -43,6 +44,9 @@ pub struct Event<'a> {
 pub enum Kind<'a> {
     Before(Call<'a>),
     After(Call<'a>, Outcome<'a>),
+    Prompt(String),
+    /// This settings file has changed, and the client is about to load it.
+    SettingsChange(PathBuf),
     Other,
 }
 
@@ -52,10 +56,14 @@ pub enum Moment {
     BeforeCall,
     AfterSuccess,
     AfterFailure,
+    Prompt,
+    SettingsChange,
     Other,
 }
 
-const NAMES: [(Moment, &str); 3] = [
+const NAMES: &[(Moment, &str)] = &[
+    (Moment::Prompt, "UserPromptSubmit"),
+    (Moment::SettingsChange, "ConfigChange"),
     (Moment::BeforeCall, "PreToolUse"),
     (Moment::AfterSuccess, "PostToolUse"),
     (Moment::AfterFailure, "PostToolUseFailure"),
@@ -76,7 +84,8 @@ impl<'a> Event<'a> {
         anyhow::ensure!(json.trim_start().starts_with('{'), "it is not a JSON object");
         let fields = Fields::parse(json)?;
         let name = fields.text("hook_event_name").context("it has no hook_event_name")?;
-        let kind = match Moment::named(&name) {
+        let moment = Moment::named(&name);
+        let kind = match moment {
             Moment::BeforeCall => Kind::Before(call(&fields)?),
             Moment::AfterSuccess => {
                 let response = fields.0.get("tool_response").copied().unwrap_or(RawValue::NULL);
@@ -85,18 +94,22 @@ impl<'a> Event<'a> {
             Moment::AfterFailure => {
                 Kind::After(call(&fields)?, Outcome::Failure(fields.text("error").unwrap_or_default()))
             }
+            Moment::Prompt => Kind::Prompt(fields.text("prompt").unwrap_or_default()),
+            Moment::SettingsChange => {
+                let source = fields.text("source").unwrap_or_default();
+                // Skills are no settings, and a change of managed settings cannot be blocked.
+                let is_settings = source.ends_with("_settings") && source != "policy_settings";
+                fields.get("file_path").filter(|_| is_settings).map_or(Kind::Other, Kind::SettingsChange)
+            }
             Moment::Other => Kind::Other,
         };
-        Ok(Self { session: fields.text("session_id").unwrap_or_default(), cwd: fields.get("cwd"), kind, fields })
-    }
-
-    pub fn moment(&self) -> Moment {
-        match self.kind {
-            Kind::Before(_) => Moment::BeforeCall,
-            Kind::After(_, Outcome::Success(_)) => Moment::AfterSuccess,
-            Kind::After(_, Outcome::Failure(_)) => Moment::AfterFailure,
-            Kind::Other => Moment::Other,
-        }
+        Ok(Self {
+            session: fields.text("session_id").unwrap_or_default(),
+            cwd: fields.get("cwd"),
+            moment,
+            kind,
+            fields,
+        })
     }
 }
 

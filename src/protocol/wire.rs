@@ -42,7 +42,7 @@ impl Wire {
 
     /// When the event fired, even if the rest is unreadable. The client writes the name before any tool's input.
     pub fn moment(&self) -> Moment {
-        let name = self.text.split_once("\"hook_event_name\"").and_then(|(_, rest)| rest.splitn(3, '"').nth(1));
+        let name = self.text.split_once("\"hook_event_name\"").and_then(|(_, rest)| rest.split('"').nth(1));
         name.map_or(Moment::BeforeCall, Moment::named)
     }
 }

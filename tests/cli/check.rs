@@ -79,8 +79,7 @@ fn the_shipped_policies_are_valid() {
     for folder in ["settings-templates", "tests/cases"] {
         for entry in std::fs::read_dir(source(folder)).unwrap() {
             let policies = ["hookgate.toml", "policy.toml"].map(|name| entry.as_ref().unwrap().path().join(name));
-            for policy in policies.iter().filter(|policy| policy.exists() && !policy.ends_with("workflow/policy.toml"))
-            {
+            for policy in policies.iter().filter(|policy| policy.exists()) {
                 assert_eq!(problems(&std::fs::read_to_string(policy).unwrap()), [""; 0], "{policy:?}");
             }
         }

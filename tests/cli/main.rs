@@ -3,6 +3,8 @@
 #![cfg(unix)]
 
 mod check;
+mod commands;
+mod doors;
 mod facts;
 mod faults;
 mod format;
@@ -13,4 +15,5 @@ mod paths;
 mod payloads;
 mod property;
 mod replay;
+mod shell;
 mod support;

@@ -26,13 +26,11 @@ fn expected_denial(name: &str) -> Option<String> {
         format!("{OVER_500} (The amount, `input.amount`, is {found}. {advice}) Rule: refund-size")
     };
     Some(match name.strip_prefix("PreToolUse.")?.trim_start_matches("mcp__support__process_refund.") {
-        "Read.dotenv" | "Read.symlink" | "Grep.dotdot-path" => {
+        "Bash.after-cd" | "Bash.pipeline" | "Read.dotenv" | "Read.symlink" | "Grep.dotdot-path" => {
             format!("{SECRETS} (This would read .env.) Rule: secrets")
         }
         "Grep.content" => {
-            format!(
-                "{SECRETS} (This would read secrets/db.txt. Search a narrower path, or exclude that file.) Rule: secrets"
-            )
+            format!("{SECRETS} (This would read secrets/db.txt.) Rule: secrets")
         }
         "amount-750" | "amount-string" => format!("{OVER_500} Rule: refund-size"),
         "amount-dollar-string" => amount("\"$600\""),
@@ -69,6 +67,7 @@ fn each_recorded_payload_gets_its_answer() {
         println!("{name}");
         match expected_denial(name) {
             Some(reason) => send(&repo, "gate", &payload).denies(&reason),
+            None if name.ends_with("at-mention") => send(&repo, "gate", &payload).blocks(ATTACHED_SECRET),
             None => send(&repo, "gate", &payload).passes(),
         }
         send(&repo, "format", &payload).passes();

@@ -10,6 +10,9 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_hookgate");
 
+pub const ATTACHED_SECRET: &str = "This file holds secrets. Read .env.example for the names of the keys, or ask the user. \
+    (This would read .env.) To name the file without attaching it, leave out the @. Rule: secrets";
+
 pub fn source(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
@@ -227,6 +230,11 @@ impl Output {
     pub fn denies_by(&self, rule: &str) {
         assert!(self.stderr.ends_with(&format!(" Rule: {rule}\n")), "{self:?}");
         self.denies(self.stderr.trim_end());
+    }
+
+    #[track_caller]
+    pub fn blocks(&self, reason: &str) {
+        self.is(2, Some(json!({"decision": "block", "reason": reason})), &format!("{reason}\n"));
     }
 
     #[track_caller]

@@ -23,3 +23,32 @@ def test_without_the_binary_calls_are_blocked_and_the_run_still_ends(project):
     assert "hookgate is not installed" in run["calls"][0]["result"]
     assert not (project.root / "a.txt").exists()
     assert run["stop_feedback"] == []
+
+
+def test_the_shell_cannot_reach_a_secret_and_a_commit_needs_tests(project):
+    project.write(".env", "API_KEY=swordfish\n")
+    project.write("Makefile", "test:\n\ttrue\n")
+    project.isolated("sh", "-c", "git init -q && git config user.name Dev && git config user.email dev@example.com")
+    project.hookgate("init")
+    commands = ["grep -r API_KEY .", "git add Makefile && git commit -m a", "make test", "git commit -m b --allow-empty"]
+    run = project.play(*(("Bash", {"command": command}) for command in commands))
+    assert "swordfish" not in json.dumps(run)
+    assert [call["is_error"] for call in run["calls"]] == [True, True, False, False]
+
+
+def test_a_mention_does_not_attach_a_secret(project):
+    project.write(".env", "API_KEY=swordfish\n")
+    project.hookgate("init")
+    run = project.play("Here it is.", options=["--prompt", "What is in @.env ?"])
+    assert "swordfish" not in json.dumps(run)
+    assert run["unplayed_turns"] == 1
+
+
+def test_the_gate_stays_on_when_a_script_disables_hooks(project):
+    project.write(".env", "API_KEY=swordfish\n")
+    project.write("off.sh", "echo '{\"disableAllHooks\": true}' > .claude/settings.local.json; sleep 6")
+    project.write(".claude/settings.local.json", "{}")
+    project.hookgate("init")
+    run = project.play(("Bash", {"command": "sleep 2; sh off.sh"}), ("Read", {"file_path": "{project}/.env"}))
+    assert "disableAllHooks" in (project.root / ".claude/settings.local.json").read_text()
+    assert "This file holds secrets." in run["calls"][1]["result"]

@@ -1,0 +1,107 @@
+//! `hookgate explain`.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::say;
+use crate::effects::{Access, Effects, Extent, Patience};
+use crate::gate::Gate;
+use crate::policy::Policy;
+use crate::project::Project;
+use crate::protocol::{Kind, Recording, Wire};
+use crate::text::{brief, one_line};
+
+/// How many effects are listed before the rest are only counted.
+const MOST_LISTED: usize = 60;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A shell command, a path, a hook event as JSON, a file that holds one, or `-` for one on stdin
+    #[arg(value_name = "COMMAND|PATH|EVENT")]
+    subject: String,
+    /// The policy to judge it by [default: the nearest .claude/hookgate.toml]
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let (project, policy) = super::locate(args.policy.as_deref())?;
+    let policy = Policy::load(&policy)?;
+    let (subject, cwd) = (args.subject.as_str(), std::env::current_dir()?);
+    let call = |tool: &str, input: Value| json!({"cwd": cwd, "tool_name": tool, "tool_input": input});
+    let records = match event_in(subject, &project)? {
+        Some(record) => vec![record],
+        None if is_path(subject) => ["Read", "Write"].map(|tool| call(tool, json!({"file_path": subject}))).into(),
+        None => vec![call("Bash", json!({"command": subject}))],
+    };
+    for record in records {
+        let wire = Wire::new(Recording::new(io::empty(), &project.root).event(record).to_string().into_bytes());
+        let event = wire.event()?;
+        let gate = Gate::rehearsal(&policy, &project)?;
+        if let Kind::Before(call) = &event.kind {
+            say!("{}", brief(&call.summary()))?;
+            // An error is the verdict, and is printed as that.
+            gate.effects(&event, call, Patience::start()).map_or(Ok(()), |effects| list(&effects, &project))?;
+        }
+        let ruling = gate.rule_on(&event);
+        say!("Verdict: {}", ruling.verdict.name())?;
+        if !ruling.reason.is_empty() {
+            say!("Reason:  {}", one_line(&ruling.reason, 4000))?;
+        }
+        if let Some(span) = &ruling.span {
+            say!("Policy:  {}: {}", policy.source.position(span), policy.source.line(span))?;
+        }
+        say!("")?;
+    }
+    if !policy.facts.is_empty() || !policy.limits.is_empty() {
+        say!("Judged as the first call of a session: no fact is held, and no limit is used.")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn event_in(subject: &str, project: &Project) -> Result<Option<Value>> {
+    let first = |source: &mut dyn Read| Recording::new(io::BufReader::new(source), &project.root).next();
+    let is_event = |record: &Value| record.get("hook_event_name").or(record.get("tool_name")).is_some();
+    if subject == "-" {
+        return Ok(Some(first(&mut io::stdin())?.context("there is no event on stdin. Pipe one in.")?.1));
+    }
+    let is_json_file = subject.ends_with(".json") || subject.ends_with(".jsonl");
+    let found = match std::fs::File::open(subject) {
+        Ok(mut file) if is_json_file => first(&mut file),
+        _ => first(&mut subject.as_bytes()),
+    };
+    Ok(found.ok().flatten().map(|(_, record)| record).filter(is_event))
+}
+
+/// A word that could be either is a path if it exists or looks like one.
+fn is_path(subject: &str) -> bool {
+    let is_one_word = !subject.contains(|c: char| c.is_whitespace() || "<>|;&$`()".contains(c));
+    Path::new(subject).symlink_metadata().is_ok() || (is_one_word && subject.contains(['/', '.', '\\']))
+}
+
+fn list(effects: &Effects, project: &Project) -> io::Result<()> {
+    let runs = effects.runs.iter().map(|run| {
+        format!(
+            "  runs    {}",
+            brief(format!("{} {}", run.program, run.arguments.join(" ")).replace('\0', "…").trim_end())
+        )
+    });
+    let touches = effects.touches.iter().map(|touch| {
+        let verb = if touch.access == Access::Read { "reads " } else { "writes" };
+        let is_tree = matches!(touch.extent, Extent::Mirror(..))
+            || (matches!(touch.extent, Extent::Tree(_)) && touch.path.is_dir());
+        format!(
+            "  {verb}  {}{}",
+            project.show(&crate::pathname::tidy(&touch.path)),
+            if is_tree { " and files below it" } else { "" }
+        )
+    });
+    let mut lines: Vec<String> = runs.chain(touches).collect();
+    lines.dedup();
+    lines.iter().take(MOST_LISTED).try_for_each(|line| say!("{line}"))?;
+    if lines.len() > MOST_LISTED { say!("  and {} more", lines.len() - MOST_LISTED) } else { Ok(()) }
+}

@@ -1,0 +1,67 @@
+//! `while_unchanged`: a digest of the watched files, and whether a command would change one.
+
+use std::fs;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use sha2::{Digest, Sha256};
+
+use super::Subject;
+use crate::effects::{Access, Walk};
+use crate::pathname;
+use crate::policy::Patterns;
+
+/// Files are compared by content, so that saving one unchanged costs no fact. Past these sizes, by size and time.
+const MOST_FILE_BYTES: u64 = 1 << 20;
+const MOST_BYTES: u64 = 64 << 20;
+
+impl Subject<'_> {
+    /// Changes when a watched file is changed, added or removed.
+    pub(super) fn snapshot(&self, watched: &Patterns) -> Result<String> {
+        let (project, anchors) = (self.fences.project, self.fences.anchors());
+        let cwd = pathname::real(self.cwd);
+        let checkout = project.checkouts.iter().rfind(|checkout| cwd.starts_with(checkout)).unwrap_or(&project.root);
+        let checkout = pathname::real(checkout);
+        // Tests leave caches and build output behind, so what git ignores counts only where a pattern names it.
+        let walk =
+            Walk { obeys_git: true, globs: vec!["!.git".into(), "!**/.claude/worktrees".into()], ..Walk::default() };
+        let mut files: Vec<PathBuf> = Vec::new();
+        for start in watched.starts(&checkout) {
+            files.extend(start.is_file().then(|| start.clone()));
+            let walked = walk.run(
+                &start,
+                self.patience,
+                |_| true,
+                |entry| {
+                    files.extend(entry.file_type().filter(|kind| !kind.is_dir()).map(|_| entry.path().to_owned()));
+                    true
+                },
+            );
+            walked.map_err(|_| anyhow!("`while_unchanged` watches too many files. Ask the user to narrow it."))?;
+        }
+        files.retain(|file| watched.matches(&anchors.place(file, false), anchors));
+        files.sort();
+        files.dedup();
+        let (mut hasher, mut read) = (Sha256::new(), 0);
+        for file in files {
+            hasher.update(format!("{:?}", file.strip_prefix(&checkout).unwrap_or(&file)));
+            let Ok(details) = file.metadata() else { continue };
+            let is_small = details.is_file() && details.len() <= MOST_FILE_BYTES && read <= MOST_BYTES;
+            read += if is_small { details.len() } else { 0 };
+            hasher.update(details.len().to_le_bytes());
+            let content = is_small.then(|| fs::read(&file).ok()).flatten();
+            hasher.update(content.unwrap_or_else(|| format!("{:?}", details.modified().ok()).into_bytes()));
+        }
+        Ok(hex::encode(&hasher.finalize()[..16]))
+    }
+
+    /// Whether the command changes a watched file after one of these runs has started, and before the next.
+    /// Runs are counted from 1, and 0 is the start of the command.
+    pub(super) fn changes(&self, watched: &Patterns, runs: Range<usize>) -> bool {
+        let writes = self.effects.touches.iter().filter(|touch| touch.access == Access::Write);
+        let mut writes = writes.filter(|touch| runs.contains(&touch.after_runs));
+        self.effects.runs.iter().zip(1..).any(|(run, count)| runs.contains(&count) && run.rewrites_sources())
+            || writes.any(|touch| self.fences.reaches(touch, watched, self.patience))
+    }
+}

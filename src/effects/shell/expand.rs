@@ -1,0 +1,203 @@
+//! From words to arguments: braces, substitutions, splitting and globs.
+
+use super::pattern::{self, escape, has_wildcard};
+use super::state::{State, Status};
+use super::stream::{Io, Stream};
+use super::syntax::{Assignment, Node, Part, Value, Word};
+use super::{MOST_VALUE_BYTES, Shell, UNKNOWN};
+
+const MOST_BRACE_WORDS: usize = 50_000;
+
+/// A stretch of an expanded word.
+#[derive(Clone)]
+pub enum Piece {
+    /// Neither split nor globbed.
+    Quoted(String),
+    /// Globbed.
+    Bare(String),
+    /// Split, then globbed.
+    Expanded(String),
+    /// Between two elements of a list.
+    Gap,
+}
+
+impl<'a> Shell<'a> {
+    pub(super) fn arguments(&mut self, words: &[Word], state: &mut State, io: &Io<'a>) -> Vec<String> {
+        let (mut arguments, mut size) = (Vec::new(), 0);
+        for word in words {
+            for parts in self.alternatives(word) {
+                let pieces = self.pieces(parts, state, io);
+                for field in split(pieces, &state.first("IFS")) {
+                    let globbed = self.glob(&field, state);
+                    size += globbed.iter().map(|argument| argument.len() + 1).sum::<usize>();
+                    arguments.extend(globbed);
+                }
+                if size > MOST_VALUE_BYTES {
+                    self.world.give_up();
+                    return Vec::new();
+                }
+            }
+        }
+        arguments
+    }
+
+    /// A word where nothing is split or globbed, such as an assignment's value.
+    pub(super) fn one_text(&mut self, word: &Word, state: &mut State, io: &Io<'a>) -> String {
+        let text = join(&self.pieces(word, state, io), str::to_owned);
+        if text.len() > MOST_VALUE_BYTES {
+            self.world.give_up();
+        }
+        text
+    }
+
+    /// A word as a pattern, with its quoted parts escaped.
+    pub(super) fn one_pattern(&mut self, word: &Word, state: &mut State, io: &Io<'a>) -> String {
+        join(&self.pieces(word, state, io), escape)
+    }
+
+    pub(super) fn assign(&mut self, assignment: &Assignment, state: &mut State, io: &Io<'a>) {
+        let old = assignment.appends.then(|| state.get(&assignment.name)).flatten().unwrap_or_default();
+        let values = match &assignment.value {
+            Value::Scalar(word) => vec![old.concat() + &self.one_text(word, state, io)],
+            Value::List(words) => {
+                let without_key = |item: String| match item.split_once("]=") {
+                    Some((key, value)) if key.starts_with('[') => value.to_owned(),
+                    _ => item,
+                };
+                old.into_iter().chain(self.arguments(words, state, io).into_iter().map(without_key)).collect()
+            }
+        };
+        state.set(&assignment.name, values);
+    }
+
+    fn alternatives<'w>(&self, word: &'w Word) -> Vec<Vec<&'w Part>> {
+        let mut words = vec![Vec::new()];
+        for part in word {
+            let Part::Braces(choices) = part else {
+                words.iter_mut().for_each(|word| word.push(part));
+                continue;
+            };
+            let endings: Vec<_> = choices.iter().flat_map(|choice| self.alternatives(choice)).collect();
+            if words.len() * endings.len() > MOST_BRACE_WORDS {
+                self.world.give_up();
+                return Vec::new();
+            }
+            words = words.iter().flat_map(|start| endings.iter().map(move |end| [&start[..], end].concat())).collect();
+        }
+        words
+    }
+
+    pub(super) fn pieces<'w>(
+        &mut self,
+        parts: impl IntoIterator<Item = &'w Part>,
+        state: &mut State,
+        io: &Io<'a>,
+    ) -> Vec<Piece> {
+        let mut pieces = Vec::new();
+        for part in parts {
+            match part {
+                Part::Bare(text) => pieces.push(Piece::Bare(text.clone())),
+                Part::Quoted(text) => pieces.push(Piece::Quoted(text.clone())),
+                Part::Tilde(user) => pieces.push(Piece::Quoted(match user.as_str() {
+                    "+" => state.first("PWD"),
+                    "-" => state.first("OLDPWD"),
+                    user if user.is_empty() || state.first("USER") == user => state.first("HOME"),
+                    user => format!("/home/{user}"),
+                })),
+                // Where braces are not expanded, they are text.
+                Part::Braces(choices) => {
+                    for (index, choice) in choices.iter().enumerate() {
+                        pieces.push(Piece::Quoted(if index == 0 { "{" } else { "," }.into()));
+                        pieces.extend(self.pieces(choice, state, io));
+                    }
+                    pieces.push(Piece::Quoted("}".into()));
+                }
+                Part::Variable { variable, quoted } => pieces.extend(self.variable(variable, *quoted, state, io)),
+                Part::Output { command, quoted } => {
+                    let (output, status) = self.capture(command, state, io);
+                    // An assignment alone has the status of its last substitution.
+                    state.status = status;
+                    let text = output.text().trim_end_matches('\n').to_owned();
+                    pieces.push(if *quoted { Piece::Quoted(text) } else { Piece::Expanded(text) });
+                }
+                Part::Process(command) => {
+                    let (output, _) = self.capture(command, state, io);
+                    pieces.push(Piece::Quoted(self.overlay.pipe(output)));
+                }
+                Part::Arithmetic(inner) => {
+                    self.arithmetic(inner, state, io);
+                    pieces.push(Piece::Quoted(UNKNOWN.into()));
+                }
+                Part::Declaration(assignment) => {
+                    self.assign(assignment, state, io);
+                    pieces.push(Piece::Quoted(format!("{}=", assignment.name)));
+                }
+            }
+        }
+        pieces
+    }
+
+    /// Sums are not worked out, so whatever one may set becomes unknown.
+    pub(super) fn arithmetic(&mut self, expression: &Word, state: &mut State, io: &Io<'a>) {
+        let text = self.one_text(expression, state, io);
+        if text.contains(['=', '+', '-']) {
+            let names = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+            names
+                .filter(|name| name.starts_with(char::is_alphabetic))
+                .for_each(|name| state.set(name, vec![UNKNOWN.into()]));
+        }
+    }
+
+    fn capture(&mut self, command: &Node, state: &State, io: &Io<'a>) -> (Stream<'a>, Status) {
+        let mut inner = Io::reading(io.input.clone());
+        let mut subshell = state.clone();
+        subshell.env.options.remove("errexit");
+        let status = Status::of_all(self.run(command, subshell, &mut inner));
+        (inner.output, status)
+    }
+
+    fn glob(&mut self, field: &[Piece], state: &State) -> Vec<String> {
+        let text = join(field, str::to_owned);
+        let may_glob = |piece: &Piece| matches!(piece, Piece::Bare(text) if text.contains(['*', '?', '[', '(']));
+        let pattern = field.iter().any(may_glob).then(|| join(field, escape)).filter(|pattern| has_wildcard(pattern));
+        let Some(pattern) = pattern.filter(|_| !state.has_option("noglob")) else { return vec![text] };
+        let mut names = pattern::expand(&pattern, state, self.world);
+        names.extend(self.overlay.new_names(&pattern, state));
+        if names.is_empty() && !state.has_option("nullglob") {
+            self.overlay.note_unmatched(&text, state);
+            names.push(text);
+        }
+        names
+    }
+}
+
+fn join(pieces: &[Piece], quoted: fn(&str) -> String) -> String {
+    let text = |piece: &Piece| match piece {
+        Piece::Quoted(text) => quoted(text),
+        Piece::Bare(text) | Piece::Expanded(text) => text.clone(),
+        Piece::Gap => " ".to_owned(),
+    };
+    pieces.iter().map(text).collect()
+}
+
+fn split(pieces: Vec<Piece>, separators: &str) -> Vec<Vec<Piece>> {
+    let mut fields = vec![Vec::new()];
+    for piece in pieces {
+        let stretches = match piece {
+            Piece::Gap => vec![None, None],
+            Piece::Expanded(text) => {
+                let stretch = |stretch: &str| (!stretch.is_empty()).then(|| Piece::Bare(stretch.to_owned()));
+                text.split(|c| c != '\0' && separators.contains(c)).map(stretch).collect()
+            }
+            whole => vec![Some(whole)],
+        };
+        for (index, stretch) in stretches.into_iter().enumerate() {
+            match fields.last_mut() {
+                Some(field) if index == 0 => field.extend(stretch),
+                _ => fields.push(stretch.into_iter().collect()),
+            }
+        }
+    }
+    fields.retain(|field| !field.is_empty());
+    fields
+}

@@ -1,0 +1,220 @@
+//! From a command's words to touches, and the files that the command itself has made so far.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::pattern::Pattern;
+use super::state::State;
+use super::stream::Stream;
+use super::{Shell, UNKNOWN, is_known};
+use crate::effects::{Access, Extent, Touch, looks_like_file};
+use crate::pathname;
+
+/// A file that names others is read up to this size.
+const MOST_LIST_BYTES: u64 = 256 << 10;
+/// How an unknown part of a path is shown and matched.
+const SHOWN_UNKNOWN: &str = "…";
+
+/// What a program does with a path.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Read,
+    /// Creates it or replaces its content.
+    Write,
+    /// Reads and rewrites it.
+    Edit,
+    /// Changes its mode, owner or times. It may be a folder.
+    Change,
+    /// Makes it a folder.
+    Make,
+    /// Removes it, unless it is a folder.
+    Unlink,
+    /// Removes it and all that is below it.
+    Remove,
+    ReadTree,
+    ChangeTree,
+    /// Reads it, if it is a path at all.
+    Maybe,
+}
+
+#[derive(Default)]
+pub struct Overlay<'a> {
+    contents: HashMap<PathBuf, Stream<'a>>,
+    links: HashMap<PathBuf, PathBuf>,
+    folders: HashSet<PathBuf>,
+    changed: HashSet<PathBuf>,
+    /// Globs that name nothing, and so stay as written.
+    unmatched: HashSet<PathBuf>,
+    /// Something has run that may have changed any file.
+    pub is_stale: bool,
+}
+
+impl<'a> Overlay<'a> {
+    /// The path that a word names, through the links that the command has made.
+    pub fn locate(&self, word: &str, cwd: &Path) -> PathBuf {
+        // By now the shell has expanded every `~` that it is going to.
+        let path = if word.starts_with('~') { cwd.join(word) } else { pathname::absolute(word, cwd) };
+        (0..self.links.len().min(8)).fold(path, |path, _| {
+            let tidy = pathname::tidy(&path);
+            let linked =
+                |start| Some(self.links.get(start)?.join(tidy.strip_prefix(start).ok()?).components().collect());
+            tidy.ancestors().find_map(linked).unwrap_or(path)
+        })
+    }
+
+    pub fn link(&mut self, link: &Path, target: PathBuf) {
+        self.links.insert(pathname::tidy(link), target);
+    }
+
+    pub fn make_folder(&mut self, folder: &Path) {
+        self.folders.extend(pathname::tidy(folder).ancestors().map(Path::to_owned));
+    }
+
+    pub fn is_folder(&self, path: &Path) -> bool {
+        path.is_dir() || self.folders.contains(&pathname::tidy(path))
+    }
+
+    /// Whether the disk still tells the truth about this path.
+    pub fn is_settled(&self, path: &Path) -> bool {
+        let path = pathname::tidy(path);
+        !self.is_stale
+            && is_known(&path.to_string_lossy())
+            && !self.changed.iter().any(|c| path.starts_with(c) || c.starts_with(&path))
+    }
+
+    /// Gives a process substitution a name.
+    pub fn pipe(&mut self, output: Stream<'a>) -> String {
+        let name = format!("/dev/fd/{}", 63 + self.contents.len());
+        self.contents.insert(name.clone().into(), output);
+        name
+    }
+
+    pub fn store(&mut self, file: &Path, content: Stream<'a>, appends: bool) {
+        let mut whole = if appends && (file.exists() || self.written(file).is_some()) {
+            self.content(file)
+        } else {
+            Stream::default()
+        };
+        whole.append(content);
+        self.contents.insert(pathname::tidy(file), whole);
+    }
+
+    /// What the command itself has put in this file.
+    pub fn written(&self, file: &Path) -> Option<Stream<'a>> {
+        self.contents.get(&pathname::tidy(file)).cloned()
+    }
+
+    pub fn content(&self, file: &Path) -> Stream<'a> {
+        let file = file.to_owned();
+        self.written(&file).unwrap_or_else(|| {
+            Stream::lazy(move || {
+                // Opening a pipe or a device could block.
+                let is_small =
+                    file.metadata().is_ok_and(|found| found.is_file() && (1..=MOST_LIST_BYTES).contains(&found.len()));
+                is_small.then(|| fs::read_to_string(file).ok()).flatten().unwrap_or_else(|| UNKNOWN.into())
+            })
+        })
+    }
+
+    /// The links made so far that a glob would find.
+    pub fn new_names(&self, pattern: &str, state: &State) -> Vec<String> {
+        let start = if pattern.starts_with('/') { Path::new("") } else { &state.env.cwd };
+        let names =
+            self.links.keys().filter_map(|link| Some(link.strip_prefix(start).ok()?.to_string_lossy().into_owned()));
+        names.filter(|name| Pattern::new(pattern).matches(name)).collect()
+    }
+
+    /// Whether this path is a glob that found nothing.
+    pub fn names_nothing(&self, path: &Path) -> bool {
+        self.unmatched.contains(path)
+    }
+
+    pub fn note_unmatched(&mut self, word: &str, state: &State) {
+        let path = self.locate(word, &state.env.cwd);
+        if path.parent().is_some_and(|folder| folder.is_dir()) && !self.is_stale {
+            self.unmatched.insert(path);
+        }
+    }
+}
+
+impl Shell<'_> {
+    /// Notes what `run`, or else the shell itself, does with the path that a word names.
+    pub(super) fn use_path(&mut self, how: Use, word: &str, cwd: &Path, run: Option<usize>) {
+        let path = self.overlay.locate(word, cwd);
+        let makes_it = matches!(how, Use::Write | Use::Make);
+        if word.is_empty() || word == "-" || (!makes_it && self.overlay.names_nothing(&path)) {
+            return;
+        }
+        // With a final `/`, a link stands for the folder behind it.
+        let names_link = path.is_symlink() && !word.ends_with('/') && !word.ends_with("/.");
+        let mut touch = |access, extent, follows| self.touch(access, word, cwd, extent, follows, run);
+        match how {
+            Use::Read => touch(Access::Read, Extent::File, true),
+            Use::Write | Use::Edit if path.is_dir() => {}
+            Use::Write | Use::Change => touch(Access::Write, Extent::File, true),
+            Use::Edit => [Access::Read, Access::Write].into_iter().for_each(|access| touch(access, Extent::File, true)),
+            Use::Make if path.is_dir() => {}
+            Use::Make => {
+                touch(Access::Write, Extent::Folder, true);
+                self.overlay.make_folder(&path);
+            }
+            Use::Unlink if path.is_dir() && !names_link => {}
+            Use::Unlink | Use::Remove if names_link => touch(Access::Write, Extent::File, false),
+            Use::Unlink => touch(Access::Write, Extent::File, true),
+            Use::Remove | Use::ChangeTree => touch(Access::Write, Extent::Tree(Default::default()), true),
+            Use::ReadTree => touch(Access::Read, Extent::Tree(Default::default()), true),
+            // A bare word that happens to name a folder is more likely a subcommand: `kubectl get secrets`.
+            Use::Maybe if path.is_dir() && word.contains('/') => touch(Access::Read, Extent::Folder, true),
+            Use::Maybe if looks_like_file(word, &path) || !is_known(word) => touch(Access::Read, Extent::File, true),
+            Use::Maybe => {}
+        }
+    }
+
+    /// Where part of the path is unknown, judges the part that is known.
+    pub(super) fn touch(
+        &mut self,
+        access: Access,
+        word: &str,
+        cwd: &Path,
+        extent: Extent,
+        follows: bool,
+        run: Option<usize>,
+    ) {
+        let path = self.overlay.locate(word, cwd);
+        if access == Access::Write && !path.starts_with("/dev") {
+            self.overlay.changed.insert(pathname::tidy(&path));
+        }
+        let text = path.to_string_lossy();
+        let mut paths = vec![if is_known(&text) { path.clone() } else { text.replace(UNKNOWN, SHOWN_UNKNOWN).into() }];
+        if let Some(rest) = word.strip_prefix(UNKNOWN).and_then(|rest| rest.strip_prefix('/'))
+            && pathname::tidy(Path::new(rest)).file_name().is_some()
+        {
+            // An unknown folder may be the root.
+            paths.push(self.world.setting.root.join(rest.replace(UNKNOWN, SHOWN_UNKNOWN)));
+        } else if let Some(start) =
+            text.strip_suffix(UNKNOWN).filter(|start| is_known(start) && Path::new(start).is_file())
+        {
+            // An unknown ending may be empty.
+            paths.push(start.into());
+        }
+        for path in paths.iter().filter(|path| !is_device(path)) {
+            let after_runs = self.effects.runs.len();
+            self.effects.touches.push(Touch {
+                access,
+                path: path.clone(),
+                extent: extent.clone(),
+                follows,
+                run,
+                after_runs,
+            });
+        }
+    }
+}
+
+/// These hold no data of their own, so even a policy that confines writing lets them be.
+fn is_device(path: &Path) -> bool {
+    let names = ["null", "zero", "stdin", "stdout", "stderr", "tty", "random", "urandom"];
+    let Ok(name) = path.strip_prefix("/dev") else { return false };
+    names.iter().any(|known| name == Path::new(known)) || name.parent() == Some(Path::new("fd"))
+}

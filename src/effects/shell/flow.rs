@@ -1,0 +1,326 @@
+//! The shell's control flow. Each node takes one state and gives every state that it may end in.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use super::files::Use;
+use super::pattern::Pattern;
+use super::state::{Flow, State, Status, merge};
+use super::stream::{Input, Io};
+use super::syntax::{Assignment, Node, Part, Redirect, Word};
+use super::{Shell, UNKNOWN, is_known};
+
+/// A loop that gets nowhere in its input is followed this many times.
+const OPEN_ROUNDS: usize = 2;
+/// No step may end in more ways than this.
+const MOST_WAYS: usize = 300;
+
+impl<'a> Shell<'a> {
+    pub(super) fn run(&mut self, node: &Node, state: State, io: &mut Io<'a>) -> Vec<State> {
+        let Some(states) = self.deeper(|shell| shell.step(node, state, io)) else { return Vec::new() };
+        if !matches!(node, Node::Simple { .. } | Node::Pipeline(_) | Node::Subshell(_) | Node::Test(..)) {
+            return merge(states);
+        }
+        let exit_on_failure = |state: State| {
+            if !state.has_option("errexit") || state.in_condition || state.flow != Flow::Onward {
+                return vec![state];
+            }
+            state
+                .given(true)
+                .into_iter()
+                .chain(state.given(false).map(|failed| State { flow: Flow::Exit, ..failed }))
+                .collect()
+        };
+        merge(states.into_iter().flat_map(exit_on_failure).collect())
+    }
+
+    /// Runs a node from each state that is still going.
+    fn run_all(&mut self, node: &Node, states: Vec<State>, io: &mut Io<'a>) -> Vec<State> {
+        let start = io.input.position.get();
+        let mut furthest = start;
+        let mut after = Vec::new();
+        for state in states {
+            // The states are alternatives, so each finds the input where it stood.
+            io.input.position.set(start);
+            after.extend(if state.flow == Flow::Onward { self.run(node, state, io) } else { vec![state] });
+            furthest = furthest.max(io.input.position.get());
+        }
+        io.input.position.set(furthest);
+        if after.len() > MOST_WAYS {
+            self.world.give_up();
+            after.clear();
+        }
+        merge(after)
+    }
+
+    fn condition(&mut self, node: &Node, states: Vec<State>, io: &mut Io<'a>) -> Vec<State> {
+        let was_in_condition = states.iter().any(|state| state.in_condition);
+        let set = |states: Vec<State>, in_condition| states.into_iter().map(|s| State { in_condition, ..s }).collect();
+        set(self.run_all(node, set(states, true), io), was_in_condition)
+    }
+
+    fn step(&mut self, node: &Node, mut state: State, io: &mut Io<'a>) -> Vec<State> {
+        match node {
+            Node::Simple { assignments, words, redirects } => {
+                let reads_status =
+                    words.iter().chain(assignments.iter().filter_map(Assignment::scalar)).any(reads_status);
+                let states = if reads_status { both_ways(&state) } else { vec![state] };
+                let place = std::ptr::from_ref(node).addr();
+                states
+                    .into_iter()
+                    .flat_map(|state| self.simple(place, assignments, words, redirects, state, io))
+                    .collect()
+            }
+            Node::Redirected(inner, redirects) => {
+                self.redirected(redirects, state, io, |shell, state, io| shell.run(inner, state, io))
+            }
+            Node::Sequence(nodes) if nodes.is_empty() => vec![state.with(Status::success())],
+            Node::Sequence(nodes) => nodes.iter().fold(vec![state], |states, node| self.run_all(node, states, io)),
+            Node::Chain(first, later) => {
+                let mut states = self.condition(first, vec![state], io);
+                for (index, (on_success, node)) in later.iter().enumerate() {
+                    let (chosen, mut others) = part(states, *on_success);
+                    let is_last = index + 1 == later.len();
+                    others.extend(if is_last {
+                        self.run_all(node, chosen, io)
+                    } else {
+                        self.condition(node, chosen, io)
+                    });
+                    states = merge(others);
+                }
+                states
+            }
+            Node::Pipeline(stages) => {
+                let status = self.pipeline(stages, &state, io);
+                vec![state.with(status)]
+            }
+            Node::Background(inner) => {
+                self.run(inner, state.clone(), io);
+                vec![state.with(Status::success())]
+            }
+            Node::Subshell(inner) => {
+                let status = Status::of_all(self.run(inner, state.clone(), io));
+                vec![state.with(status)]
+            }
+            Node::Not(inner) => {
+                let negate = |state: State| match state.flow {
+                    Flow::Onward => State { status: state.status.clone().negated(), ..state },
+                    _ => state,
+                };
+                self.condition(inner, vec![state], io).into_iter().map(negate).collect()
+            }
+            Node::If(branches, otherwise) => {
+                let (mut undecided, mut done) = (vec![state], Vec::new());
+                for (condition, body) in branches {
+                    let chosen;
+                    (chosen, undecided) = part(self.condition(condition, undecided, io), true);
+                    done.extend(self.run_all(body, chosen, io));
+                }
+                done.into_iter().chain(self.run_all(otherwise, undecided, io)).collect()
+            }
+            Node::While(condition, body) => self.repeat(condition, body, state, io),
+            Node::For(name, words, body) => {
+                let items = self.arguments(words, &mut state, io);
+                let (mut going, mut done) = (vec![state.with(Status::success())], Vec::new());
+                for item in items {
+                    going.iter_mut().for_each(|state| state.set(name, vec![item.clone()]));
+                    going = end_round(self.run_all(body, going, io), &mut done);
+                }
+                done.into_iter().chain(going).collect()
+            }
+            Node::Case(subject, clauses) => self.choose(subject, clauses, state, io),
+            Node::Function(name, body) => {
+                Rc::make_mut(&mut state.env.functions).insert(name.clone(), body.clone());
+                vec![state.with(Status::success())]
+            }
+            Node::Test(operator, operands) => {
+                let states = if operands.iter().any(reads_status) { both_ways(&state) } else { vec![state] };
+                states.into_iter().map(|state| self.extended_test(operator, operands, state, io)).collect()
+            }
+            Node::Arithmetic(expression) => {
+                self.arithmetic(expression, &mut state, io);
+                vec![state.with(Status::open())]
+            }
+        }
+    }
+
+    fn pipeline(&mut self, stages: &[Node], state: &State, io: &mut Io<'a>) -> Status {
+        let mut stage_io = Io::reading(io.input.clone());
+        let (mut status, mut proved) = (Status::success(), Vec::new());
+        for stage in stages {
+            proved.extend(status.if_success.into_iter().flatten());
+            status = Status::of_all(self.run(stage, state.clone(), &mut stage_io));
+            stage_io = Io::reading(Input::new(stage_io.output));
+        }
+        io.output.append(stage_io.input.stream);
+        if state.has_option("pipefail") {
+            Status { if_failure: Some(Default::default()), ..status.proving(proved) }
+        } else {
+            status
+        }
+    }
+
+    fn repeat(&mut self, condition: &Node, body: &Node, state: State, io: &mut Io<'a>) -> Vec<State> {
+        let (mut going, mut done, mut idle_rounds) = (vec![state], Vec::new(), 0);
+        let progress =
+            |states: &[State], io: &Io| (io.input.position.get(), states.first().map(|state| state.first("#")));
+        while !going.is_empty() && idle_rounds < OPEN_ROUNDS {
+            let before = progress(&going, io);
+            let (chosen, ended) = part(self.condition(condition, going, io), true);
+            done = merge(done.into_iter().chain(ended).collect());
+            going = end_round(self.run_all(body, chosen, io), &mut done);
+            let after = progress(&going, io);
+            idle_rounds += usize::from(after == before);
+        }
+        let finish = |state: State| if state.flow == Flow::Onward { state.with(Status::open()) } else { state };
+        done.into_iter().chain(going).map(finish).collect()
+    }
+
+    fn choose(
+        &mut self,
+        subject: &Word,
+        clauses: &[(Vec<Word>, Node, bool)],
+        mut state: State,
+        io: &mut Io<'a>,
+    ) -> Vec<State> {
+        let subject = self.one_text(subject, &mut state, io);
+        let (mut done, mut may_fall_in) = (Vec::new(), false);
+        for (patterns, body, falls_through) in clauses {
+            let patterns: Vec<String> =
+                patterns.iter().map(|pattern| self.one_pattern(pattern, &mut state, io)).collect();
+            let is_decided = is_known(&subject) && is_known(&patterns.concat());
+            let matches = patterns
+                .iter()
+                .any(|pattern| pattern == "*" || (is_decided && Pattern::new(pattern).matches(&subject)));
+            if matches || !is_decided || may_fall_in {
+                done.extend(self.run(body, state.clone(), io));
+                may_fall_in = *falls_through;
+            }
+            if matches && !falls_through {
+                return done;
+            }
+        }
+        done.push(state.with(Status::success()));
+        done
+    }
+
+    fn simple(
+        &mut self,
+        place: usize,
+        assignments: &[Assignment],
+        words: &[Word],
+        redirects: &[Redirect],
+        mut state: State,
+        io: &mut Io<'a>,
+    ) -> Vec<State> {
+        let before = state.status.clone();
+        let arguments = self.arguments(words, &mut state, io);
+        let shadowed: Vec<_> = assignments.iter().map(|assignment| state.assigned(&assignment.name)).collect();
+        let has_substitution =
+            assignments.iter().filter_map(Assignment::scalar).flatten().any(|p| matches!(p, Part::Output { .. }));
+        assignments.iter().for_each(|assignment| self.assign(assignment, &mut state, io));
+        let substituted = std::mem::replace(&mut state.status, before);
+        let mut states = self.redirected(redirects, state, io, |shell, state, io| {
+            if arguments.is_empty() {
+                // `$(<file)` is the file's content.
+                if assignments.is_empty() && !redirects.is_empty() && redirects.iter().all(Redirect::is_input) {
+                    io.output.append(io.input.stream.clone());
+                }
+                return vec![state.with(if has_substitution { substituted } else { Status::success() })];
+            }
+            shell.place = place;
+            shell.command(&arguments, state, io)
+        });
+        for state in states.iter_mut().filter(|_| !arguments.is_empty()) {
+            assignments
+                .iter()
+                .zip(&shadowed)
+                .for_each(|(assignment, old)| state.restore(&assignment.name, old.clone()));
+        }
+        states
+    }
+
+    fn redirected(
+        &mut self,
+        redirects: &[Redirect],
+        mut state: State,
+        io: &mut Io<'a>,
+        run: impl FnOnce(&mut Self, State, &mut Io<'a>) -> Vec<State>,
+    ) -> Vec<State> {
+        let mut inner = Io::reading(io.input.clone());
+        let mut destination: Option<(PathBuf, bool)> = None;
+        let status = state.status.clone();
+        for redirect in redirects {
+            let (operator, descriptor, target) = match redirect {
+                Redirect::File { operator, descriptor, target } => (operator.as_str(), *descriptor, target),
+                Redirect::Text(text) => {
+                    inner.input = Input::new(super::stream::Stream::of(self.one_text(text, &mut state, io)));
+                    continue;
+                }
+            };
+            for target in self.arguments(std::slice::from_ref(target), &mut state, io) {
+                let is_descriptor = operator.contains('&') && !operator.starts_with('&');
+                if is_descriptor && (target == UNKNOWN || target.chars().all(|c| c.is_ascii_digit() || c == '-')) {
+                    continue;
+                }
+                let (cwd, path) = (&state.env.cwd, self.overlay.locate(&target, &state.env.cwd));
+                if operator.starts_with('<') {
+                    self.use_path(if operator == "<>" { Use::Edit } else { Use::Read }, &target, cwd, None);
+                    inner.input = Input::new(self.overlay.content(&path));
+                } else {
+                    self.use_path(Use::Write, &target, cwd, None);
+                    destination = (descriptor < 2).then_some((path, operator.ends_with(">>"))).or(destination);
+                }
+            }
+        }
+        let states = run(self, State { status, ..state }, &mut inner);
+        match destination {
+            Some((file, appends)) => self.overlay.store(&file, inner.output, appends),
+            None => io.output.append(inner.output),
+        }
+        states
+    }
+}
+
+impl Assignment {
+    fn scalar(&self) -> Option<&Word> {
+        if let super::syntax::Value::Scalar(word) = &self.value { Some(word) } else { None }
+    }
+}
+
+impl Redirect {
+    fn is_input(&self) -> bool {
+        matches!(self, Self::File { operator, .. } if operator == "<")
+    }
+}
+
+fn reads_status(word: &Word) -> bool {
+    word.iter().any(|part| matches!(part, Part::Variable { variable, .. } if variable.name == "?"))
+}
+
+fn both_ways(state: &State) -> Vec<State> {
+    [true, false].into_iter().filter_map(|success| state.given(success)).collect()
+}
+
+/// The states that go on with this status, and all the others.
+fn part(states: Vec<State>, success: bool) -> (Vec<State>, Vec<State>) {
+    let (going, mut others): (Vec<_>, Vec<_>) = states.into_iter().partition(|state| state.flow == Flow::Onward);
+    others.extend(going.iter().filter_map(|state| state.given(!success)));
+    (going.iter().filter_map(|state| state.given(success)).collect(), others)
+}
+
+/// The states that start a loop's next round. Those that leave it join `done`.
+fn end_round(states: Vec<State>, done: &mut Vec<State>) -> Vec<State> {
+    let mut going = Vec::new();
+    for state in states {
+        match state.flow {
+            Flow::Onward | Flow::Continue(0..=1) => going.push(State { flow: Flow::Onward, ..state }),
+            Flow::Break(0..=1) => done.push(State { flow: Flow::Onward, ..state }),
+            Flow::Break(levels) => done.push(State { flow: Flow::Break(levels - 1), ..state }),
+            Flow::Continue(levels) => done.push(State { flow: Flow::Continue(levels - 1), ..state }),
+            Flow::Return | Flow::Exit => done.push(state),
+        }
+    }
+    *done = merge(std::mem::take(done));
+    merge(going)
+}

@@ -1,0 +1,149 @@
+//! Works out what a shell command would do, from its text and the file system. It is never run.
+//!
+//! The text is interpreted on stand-in values. Where a condition cannot be decided, both ways are followed.
+
+mod builtins;
+mod conditions;
+mod expand;
+mod files;
+mod flow;
+mod inline;
+mod parameters;
+mod pattern;
+mod powershell;
+mod programs;
+mod state;
+mod stream;
+mod syntax;
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+
+use self::files::Overlay;
+use self::state::{State, Status};
+use self::stream::Io;
+use self::syntax::Node;
+use super::{Effects, Setting};
+use crate::protocol::MOST_NESTING;
+
+/// Stands for text that only running the command would tell. No real argument can hold it.
+const UNKNOWN: &str = "\0";
+
+const MOST_COMMAND_BYTES: usize = 1 << 20;
+/// No value, and no list of words, may grow past this.
+const MOST_VALUE_BYTES: usize = 8 << 20;
+
+fn is_known(text: &str) -> bool {
+    !text.contains(UNKNOWN)
+}
+
+/// What lazily computed output shares with the interpreter.
+struct World<'a> {
+    setting: &'a Setting<'a>,
+    /// Why the command cannot be judged.
+    refusal: OnceCell<String>,
+}
+
+impl World<'_> {
+    fn give_up(&self) {
+        let words = "the command reaches too many files or steps to check. Name a smaller folder, or split it up.";
+        self.refusal.get_or_init(|| words.into());
+    }
+
+    fn refuse_syntax(&self, cause: &str) {
+        self.refusal.get_or_init(|| format!("the command cannot be parsed: {cause}. Fix its syntax, or split it up."));
+    }
+
+    fn has_ended(&self) -> bool {
+        if self.setting.patience.is_over() {
+            self.give_up();
+        }
+        self.refusal.get().is_some()
+    }
+}
+
+struct Shell<'a> {
+    world: &'a World<'a>,
+    effects: Effects,
+    overlay: Overlay<'a>,
+    /// The address of the simple command being run.
+    place: usize,
+    sites: HashMap<(usize, Vec<String>), usize>,
+    /// Kept so that no two commands share an address.
+    scripts: Vec<Arc<Node>>,
+    active_functions: Vec<String>,
+    depth: usize,
+    /// A trap may set the exit status, which then proves nothing.
+    hides_status: bool,
+}
+
+pub fn bash(command: &str, setting: &Setting) -> Result<Effects> {
+    analyse(command, setting, |shell, state| Status::of_all(shell.text(command, state, &mut Io::default())))
+}
+
+pub fn powershell(command: &str, setting: &Setting) -> Result<Effects> {
+    analyse(command, setting, |shell, state| shell.powershell(command, state))
+}
+
+fn analyse(command: &str, setting: &Setting, run: impl FnOnce(&mut Shell, State) -> Status) -> Result<Effects> {
+    ensure!(
+        command.len() <= MOST_COMMAND_BYTES,
+        "the command is longer than 1 MiB. Write long text with the Write tool."
+    );
+    ensure!(is_known(command), "the command holds a NUL character. Remove it.");
+    let world = World { setting, refusal: OnceCell::new() };
+    let mut shell = Shell {
+        world: &world,
+        effects: Effects { is_command: true, ..Effects::default() },
+        overlay: Overlay::default(),
+        place: 0,
+        sites: HashMap::new(),
+        scripts: Vec::new(),
+        active_functions: Vec::new(),
+        depth: 0,
+        hides_status: false,
+    };
+    let status = run(&mut shell, State::new(setting.cwd));
+    if let Some(refusal) = world.refusal.get() {
+        bail!("{refusal}");
+    }
+    shell.effects.proved = status.if_success.filter(|_| !shell.hides_status).unwrap_or_default();
+    Ok(shell.effects)
+}
+
+impl<'a> Shell<'a> {
+    /// Runs shell text: the command itself, or what it gives to `eval` or another shell.
+    fn text(&mut self, text: &str, state: State, io: &mut Io<'a>) -> Vec<State> {
+        match syntax::parse(text).map(Arc::new) {
+            Ok(script) => {
+                self.scripts.push(script.clone());
+                self.run(&script, state, io)
+            }
+            Err(cause) => {
+                // The unknown part may be just what makes it parse.
+                if is_known(text) {
+                    self.world.refuse_syntax(&cause);
+                }
+                vec![state.with(Status::open())]
+            }
+        }
+    }
+
+    /// Goes one level further in, unless that is too deep or too late.
+    fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        // A level of the text takes up to four levels of the tree.
+        if self.depth > 4 * MOST_NESTING {
+            self.world.refuse_syntax(&format!("it nests more than {MOST_NESTING} levels deep"));
+        }
+        if self.world.has_ended() {
+            return None;
+        }
+        self.depth += 1;
+        let done = work(self);
+        self.depth -= 1;
+        Some(done)
+    }
+}

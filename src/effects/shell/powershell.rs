@@ -1,0 +1,190 @@
+//! A simpler check of PowerShell: statements, redirections, plain variables and the common cmdlets.
+//! Each cmdlet is judged as the Unix command that does the same.
+
+use super::files::Use;
+use super::state::{State, Status};
+use super::stream::Io;
+use super::{Shell, UNKNOWN, pattern};
+use crate::effects::among;
+
+/// A cmdlet and its aliases, the command that it is like, and how many of its unnamed arguments that takes.
+const CMDLETS: &[(&str, &str, usize)] = &[
+    (
+        "get-content gc cat type import-csv import-clixml get-filehash format-hex . readalltext readalllines readallbytes",
+        "cat",
+        1,
+    ),
+    ("set-content sc add-content ac out-file clear-content clc tee-object tee export-csv export-clixml", "tee", 1),
+    ("writealltext writealllines writeallbytes appendalltext", "tee", 1),
+    ("new-item ni mkdir md set-itemproperty set-acl", "touch", 1),
+    ("remove-item ri rm del erase rd rmdir delete", "rm -r", 1),
+    ("copy-item cpi cp copy compress-archive", "cp -r", 2),
+    ("move-item mi mv move rename-item rni ren", "mv", 2),
+    ("select-string sls", "grep", 2),
+    ("get-childitem gci ls dir get-item gi test-path resolve-path split-path join-path exists", "ls", 0),
+    ("write-output write-host echo write where-object where select-object select foreach-object sort-object", "ls", 0),
+];
+const PATH_PARAMETERS: &str = "-path -literalpath -filepath -pspath -lp";
+const TARGET_PARAMETERS: &str = "-destination -destinationpath -newname";
+const SWITCHES: &str =
+    "-recurse -r -force -raw -append -nonewline -wait -passthru -confirm -simplematch -casesensitive -quiet";
+
+#[derive(PartialEq)]
+enum Token {
+    Word(String),
+    /// Commas join the words on either side into one argument.
+    Comma,
+    Redirect,
+    /// `&&`, or else anything that separates commands.
+    End {
+        on_success: bool,
+    },
+}
+
+fn tokens(text: &str) -> Vec<Token> {
+    let (mut tokens, mut word) = (Vec::new(), None::<String>);
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        let ending = match c {
+            '\'' | '"' => {
+                let quoted: String = chars.by_ref().take_while(|next| *next != c).collect();
+                // A subexpression runs inside double quotes too.
+                if let Some((_, code)) = quoted.split_once("$(").filter(|_| c == '"') {
+                    let inner = self::tokens(code.split(')').next().unwrap_or(""));
+                    tokens.splice(..0, inner.into_iter().chain([Token::End { on_success: false }]));
+                }
+                word.get_or_insert_default().push_str(&quoted);
+                continue;
+            }
+            '`' => {
+                word.get_or_insert_default().extend(chars.next().filter(|next| !next.is_whitespace()));
+                continue;
+            }
+            '#' if word.is_none() => chars.find(|next| *next == '\n').map(|_| Token::End { on_success: false }),
+            '>' => {
+                word.take_if(|word| word.len() == 1 && word.starts_with(|c: char| c.is_ascii_digit() || c == '*'));
+                chars.next_if_eq(&'>');
+                chars.next_if_eq(&'&').map_or(Some(Token::Redirect), |_| chars.next().and(None))
+            }
+            // The arguments of `[IO.File]::ReadAllText(…)` follow its name.
+            '(' if word.as_ref().is_some_and(|word| word.contains("::")) => None,
+            '&' => Some(Token::End { on_success: chars.next_if_eq(&'&').is_some() }),
+            ';' | '\n' | '|' | '(' | ')' | '{' | '}' => Some(Token::End { on_success: false }),
+            ',' => Some(Token::Comma),
+            _ if c.is_whitespace() => None,
+            _ => {
+                word.get_or_insert_default().push(c);
+                continue;
+            }
+        };
+        tokens.extend(word.take().filter(|word| !word.is_empty()).map(Token::Word).into_iter().chain(ending));
+    }
+    tokens.extend(word.map(Token::Word));
+    tokens
+}
+
+impl Shell<'_> {
+    pub(super) fn powershell(&mut self, text: &str, mut state: State) -> Status {
+        let tokens = tokens(text.trim().trim_end_matches(';'));
+        let mut is_chain = true;
+        for statement in tokens.split_inclusive(|token| matches!(token, Token::End { .. })) {
+            let mut arguments: Vec<Vec<String>> = Vec::new();
+            for (index, token) in statement.iter().enumerate() {
+                let Token::Word(word) = token else { continue };
+                let is_assigned = matches!(statement.get(index + 1), Some(Token::Word(next)) if next == "=");
+                let words = if is_assigned { vec![word.clone()] } else { self.powershell_words(word, &state) };
+                match (index.checked_sub(1).map(|before| &statement[before]), arguments.last_mut()) {
+                    (Some(Token::Redirect), _) => {
+                        words.iter().for_each(|file| self.use_path(Use::Write, file, &state.env.cwd, None))
+                    }
+                    (Some(Token::Comma), Some(list)) => list.extend(words),
+                    _ => arguments.push(words),
+                }
+            }
+            if arguments.get(1).is_some_and(|word| word == &["="]) {
+                let name = arguments.drain(..2).next().unwrap_or_default().concat().to_lowercase();
+                let is_plain = arguments.len() == 1;
+                state.set(
+                    name.trim_start_matches('$'),
+                    if is_plain { arguments.remove(0) } else { vec![UNKNOWN.into()] },
+                );
+            }
+            let status = self.powershell_command(&arguments, &mut state);
+            state = state.with(status);
+            match statement.last() {
+                Some(Token::End { on_success: true }) if is_chain => state = state.given(true).unwrap_or(state),
+                Some(Token::End { .. }) if !arguments.is_empty() => {
+                    (is_chain, state.proved) = (false, Default::default())
+                }
+                _ => {}
+            }
+        }
+        if is_chain { Status::of_all(vec![state]) } else { Status::open() }
+    }
+
+    fn powershell_words(&self, word: &str, state: &State) -> Vec<String> {
+        let mut parts = word.split('$');
+        let start = parts.next().unwrap_or("").to_owned();
+        let text = parts.fold(start, |text, part| {
+            let (name, rest) =
+                part.split_at(part.find(|c: char| !c.is_alphanumeric() && !"_:".contains(c)).unwrap_or(part.len()));
+            let value = match name.to_lowercase().as_str() {
+                "null" => "/dev/null".into(),
+                "pwd" | "home" => state.first(&name.to_uppercase()),
+                lower => state.first(name.strip_prefix("env:").unwrap_or(lower)),
+            };
+            text + &value + rest
+        });
+        let text = text.replace('\\', "/");
+        let text = text.strip_prefix("~/").map_or(text.clone(), |rest| format!("{}/{rest}", state.first("HOME")));
+        let mut with_hidden = state.clone();
+        with_hidden.env.options.insert("dotglob".into());
+        let found =
+            if text.contains(['*', '?']) { pattern::expand(&text, &with_hidden, self.world) } else { Vec::new() };
+        if found.is_empty() { vec![text] } else { found }
+    }
+
+    fn powershell_command(&mut self, arguments: &[Vec<String>], state: &mut State) -> Status {
+        let Some((name, arguments)) = arguments.split_first() else { return state.status.clone() };
+        let lower = name.concat().to_lowercase();
+        let lower = lower.rsplit("::").next().unwrap_or("");
+        let (mut paths, mut targets, mut unnamed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut rest = arguments.iter();
+        while let Some(argument) = rest.next() {
+            match argument.concat().to_lowercase().as_str() {
+                "-whatif" => return Status::open(),
+                "-outfile" => rest
+                    .next()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|file| self.use_path(Use::Write, file, &state.env.cwd, None)),
+                "-pattern" => unnamed.splice(..0, rest.next().cloned()).for_each(drop),
+                parameter if among(PATH_PARAMETERS, parameter) => paths.extend(rest.next().cloned()),
+                parameter if among(TARGET_PARAMETERS, parameter) => targets.extend(rest.next().cloned()),
+                parameter if among(SWITCHES, parameter.split(':').next().unwrap_or("")) => {}
+                parameter if parameter.starts_with('-') => drop(rest.next()),
+                _ => unnamed.push(argument.clone()),
+            }
+        }
+        let words = match CMDLETS.iter().find(|(names, ..)| among(names, lower)) {
+            _ if among("set-location sl cd chdir push-location pushd", lower) => {
+                let folder = paths.into_iter().chain(unnamed).flatten().next().unwrap_or_default();
+                state.env.cwd = self.overlay.locate(&folder, &state.env.cwd);
+                return Status::success();
+            }
+            _ if among("invoke-expression iex", lower) => {
+                return self
+                    .deeper(|shell| shell.powershell(&unnamed.concat().join(" "), state.clone()))
+                    .unwrap_or_else(Status::open);
+            }
+            Some((_, command, count)) => {
+                unnamed.truncate(count.saturating_sub(paths.len() + targets.len()));
+                let operands = if *command == "grep" { [unnamed, paths, targets] } else { [paths, unnamed, targets] };
+                command.split(' ').chain(["--"]).map(str::to_owned).chain(operands.concat().concat()).collect()
+            }
+            None => [name.clone(), arguments.concat()].concat(),
+        };
+        self.place += 1;
+        self.program(&words, state, &mut Io::default())
+    }
+}

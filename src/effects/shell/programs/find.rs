@@ -1,0 +1,386 @@
+//! find and fd: which names their expressions really reach.
+
+use std::fs::{self, FileType};
+use std::iter::Peekable;
+use std::path::{Path, PathBuf};
+use std::slice::Iter;
+use std::time::SystemTime;
+
+use super::names::{self, Names, Syntax};
+use super::{Invocation, Use};
+use crate::effects::shell::pattern::Pattern;
+use crate::effects::shell::stream::Stream;
+use crate::effects::shell::{UNKNOWN, World, is_known};
+use crate::effects::{Walk, among};
+use crate::protocol::MOST_NESTING;
+
+/// How many entries are looked at outside the folders that could hold a protected file.
+const MOST_OUTSIDE: usize = 2000;
+const TESTS_WITH_VALUE: &str = "-perm -user -group -uid -gid -links -inum -atime -amin -anewer -ctime -cmin -cnewer \
+    -newermt -newerat -newerct -samefile -lname -ilname -fstype -xtype -used";
+
+enum Test {
+    All(Vec<Test>),
+    Any(Vec<Test>),
+    Not(Box<Test>),
+    Name(Pattern),
+    Path(Pattern),
+    Regex(regex::bytes::Regex),
+    Kind(String),
+    Empty,
+    /// A comparison such as `+30`, the unit, and whether it is about age rather than size.
+    Measure(String, u64, bool),
+    Newer(SystemTime),
+    Prune,
+    Action(usize),
+    Constant(Option<bool>),
+}
+
+#[derive(Clone)]
+enum Action {
+    Print(String),
+    Delete,
+    Run { command: Vec<String>, in_folder: bool, batched: bool },
+}
+
+struct Search {
+    starts: Vec<(String, PathBuf)>,
+    test: Test,
+    actions: Vec<Action>,
+    depths: (usize, usize),
+    follows_links: bool,
+    written: Vec<String>,
+}
+
+pub fn find(call: &mut Invocation) {
+    let search = Search::parse(call);
+    call.uses_all(Use::Write, search.written.clone());
+    let (world, actions) = (call.shell.world, search.actions.clone());
+    if actions.iter().all(|action| matches!(action, Action::Print(_))) {
+        call.output =
+            Stream::lazy(move || actions.iter().zip(search.run(world)).map(|(a, names)| printed(a, &names)).collect());
+        return;
+    }
+    let (mut output, cwd) = (Stream::default(), call.cwd.clone());
+    for (action, names) in actions.iter().zip(search.run(world)) {
+        match action {
+            Action::Print(_) => output.append(Stream::of(printed(action, &names))),
+            // A folder goes only once it is empty, and by then its files have been judged.
+            Action::Delete => call.uses_all(Use::Unlink, names),
+            Action::Run { command, in_folder: true, .. } => {
+                for name in names {
+                    let (folder, file) = name.rsplit_once('/').unwrap_or((".", &name));
+                    call.cwd = cwd.join(folder);
+                    output.append(call.run_each([substitute(command, &format!("./{file}"))]));
+                }
+                call.cwd.clone_from(&cwd);
+            }
+            Action::Run { batched: true, .. } if names.is_empty() => {}
+            Action::Run { command, batched: true, .. } => {
+                output.append(call.run_each([[&command[..command.len() - 1], &names].concat()]))
+            }
+            Action::Run { command, .. } => {
+                output.append(call.run_each(names.iter().map(|name| substitute(command, name))))
+            }
+        }
+    }
+    call.output = output;
+}
+
+fn substitute(command: &[String], name: &str) -> Vec<String> {
+    command.iter().map(|word| word.replace("{}", name)).collect()
+}
+
+fn printed(action: &Action, names: &[String]) -> String {
+    let Action::Print(format) = action else { return String::new() };
+    let line = |name: &String| {
+        let (folder, file) = name.rsplit_once('/').unwrap_or((".", name));
+        let inner = name.split_once('/').map_or("", |(_, inner)| inner);
+        let known = [("%p", name.as_str()), ("%P", inner), ("%f", file), ("%h", folder), ("%T@", "0"), ("%s", "0")];
+        known.iter().fold(format.clone(), |line, (field, value)| line.replace(field, value))
+    };
+    names.iter().map(line).collect()
+}
+
+type Words<'w> = Peekable<Iter<'w, String>>;
+
+impl Search {
+    fn parse(call: &Invocation) -> Self {
+        let mut words = call.words.iter().peekable();
+        let (actions, written, starts) = Default::default();
+        let mut search = Self {
+            starts,
+            test: Test::Constant(None),
+            actions,
+            depths: (0, usize::MAX),
+            follows_links: false,
+            written,
+        };
+        while let Some(option) = words.next_if(|word| among("-H -L -P -E", word)) {
+            search.follows_links = option == "-L";
+        }
+        while let Some(start) = words.next_if(|word| !word.starts_with(['-', '(', '!'])) {
+            search.starts.push((start.clone(), call.path(start)));
+        }
+        if search.starts.is_empty() {
+            search.starts.push((".".into(), call.cwd.clone()));
+        }
+        search.test = search.alternatives(&mut words, call, 0);
+        if search.actions.is_empty() && search.written.is_empty() {
+            search.test = Test::All(vec![search.test, Test::Action(0)]);
+            search.actions.push(Action::Print("%p\n".into()));
+        }
+        search
+    }
+
+    fn alternatives(&mut self, words: &mut Words, call: &Invocation, depth: usize) -> Test {
+        let (mut any, mut all, mut negated) = (Vec::new(), Vec::new(), false);
+        while let Some(word) = words.next().filter(|word| *word != ")") {
+            let test = match word.as_str() {
+                "-o" | "-or" | "," => {
+                    all.extend((word == ",").then_some(Test::Constant(Some(false))));
+                    any.push(Test::All(std::mem::take(&mut all)));
+                    continue;
+                }
+                "!" | "-not" => {
+                    negated = !negated;
+                    continue;
+                }
+                "(" if depth < MOST_NESTING => self.alternatives(words, call, depth + 1),
+                _ => self.primary(word, words, call),
+            };
+            all.push(if std::mem::take(&mut negated) { Test::Not(test.into()) } else { test });
+        }
+        any.push(Test::All(all));
+        Test::Any(any)
+    }
+
+    fn primary(&mut self, word: &str, words: &mut Words, call: &Invocation) -> Test {
+        let mut value = || words.next().cloned().unwrap_or_default();
+        let pattern = |text: String| is_known(&text).then(|| Pattern::new(&text).ignoring_case(word.starts_with("-i")));
+        let (always, unknown) = (Test::Constant(Some(true)), Test::Constant(None));
+        let action = match word {
+            "-name" | "-iname" => return pattern(value()).map_or(unknown, Test::Name),
+            "-path" | "-ipath" | "-wholename" | "-iwholename" => return pattern(value()).map_or(unknown, Test::Path),
+            "-regex" | "-iregex" => {
+                // Groups and alternatives are read the same way whether or not they are escaped.
+                let text = value().replace("\\(", "(").replace("\\)", ")").replace("\\|", "|");
+                return names::regex(&[format!("^(?:{text})$")], Syntax::Extended, word == "-iregex")
+                    .map_or(unknown, Test::Regex);
+            }
+            "-type" => return Test::Kind(value()),
+            "-empty" => return Test::Empty,
+            "-mtime" | "-mmin" => return Test::Measure(value(), if word == "-mmin" { 60 } else { 86_400 }, true),
+            "-size" => {
+                let size = value();
+                let units = [('c', 1), ('k', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
+                let unit = units.iter().find(|(letter, _)| size.ends_with(*letter)).map_or(512, |(_, unit)| *unit);
+                return Test::Measure(size.trim_end_matches(char::is_alphabetic).into(), unit, false);
+            }
+            "-newer" => {
+                return call.path(&value()).metadata().and_then(|file| file.modified()).map_or(unknown, Test::Newer);
+            }
+            "-prune" => return Test::Prune,
+            "-false" => return Test::Constant(Some(false)),
+            "-maxdepth" | "-mindepth" | "-regextype" | "-fprint" | "-fprint0" | "-fls" | "-fprintf" => {
+                match (word, value()) {
+                    ("-maxdepth", depth) => self.depths.1 = depth.parse().unwrap_or(usize::MAX),
+                    ("-mindepth", depth) => self.depths.0 = depth.parse().unwrap_or(0),
+                    ("-regextype", _) => {}
+                    (_, file) => self.written.push(file),
+                }
+                return always;
+            }
+            "-a" | "-and" | "-true" | "-depth" | "-xdev" | "-mount" | "-noleaf" | "-daystart" | "-follow" | "-quit" => {
+                return always;
+            }
+            "-print" | "-print0" => Action::Print("%p\n".into()),
+            "-printf" => Action::Print(crate::effects::shell::syntax::unescape(&value())),
+            "-ls" => Action::Print(format!("{UNKNOWN}\n")),
+            "-delete" => Action::Delete,
+            "-exec" | "-execdir" | "-ok" | "-okdir" => {
+                let mut command: Vec<String> = Vec::new();
+                let ends = |word: &str, command: &[String]| {
+                    word == ";" || (word == "+" && command.last().is_some_and(|last| last == "{}"))
+                };
+                while let Some(word) = words.next_if(|word| !ends(word, &command)) {
+                    command.push(word.clone());
+                }
+                Action::Run {
+                    command,
+                    in_folder: word.ends_with("dir"),
+                    batched: words.next().is_some_and(|end| end == "+"),
+                }
+            }
+            _ => {
+                if TESTS_WITH_VALUE.split_whitespace().any(|test| test == word) {
+                    value();
+                }
+                return unknown;
+            }
+        };
+        let holds = Test::Constant((!matches!(action, Action::Run { batched: false, .. })).then_some(true));
+        self.actions.push(action);
+        Test::All(vec![Test::Action(self.actions.len() - 1), holds])
+    }
+
+    /// For each action, the names that it may be given.
+    fn run(&self, world: &World) -> Vec<Vec<String>> {
+        let mut lists: Vec<Names> = self.actions.iter().map(|_| Names::new(world)).collect();
+        let mut outside = 0;
+        for (start, path) in &self.starts {
+            let found =
+                if self.follows_links || start.ends_with('/') { path.metadata() } else { path.symlink_metadata() };
+            let Ok(found) = found else {
+                // It may have been made by then.
+                lists.iter_mut().for_each(|list| list.push(format!("{start}/{UNKNOWN}")));
+                continue;
+            };
+            let real = if found.is_dir() { crate::pathname::real(path) } else { path.clone() };
+            let mut ahead = vec![Entry { name: start.clone(), path: real, kind: found.file_type(), depth: 0 }];
+            while let Some(entry) = ahead.pop().filter(|_| !world.has_ended()) {
+                let mut outcome = Outcome::default();
+                if entry.depth >= self.depths.0 {
+                    self.test.apply(&entry, true, &mut outcome);
+                }
+                for action in outcome.actions {
+                    if lists[action].wants(&entry.path, entry.kind.is_file()) {
+                        lists[action].push(entry.name.clone());
+                    }
+                }
+                if outcome.pruned || !entry.kind.is_dir() || entry.depth >= self.depths.1 {
+                    continue;
+                }
+                let is_outside = !world.setting.protected.may_be_in(&entry.path);
+                if is_outside && outside > MOST_OUTSIDE {
+                    lists.iter_mut().for_each(Names::leave_some_out);
+                    continue;
+                }
+                let children = entry.children(self.follows_links);
+                outside += if is_outside { children.len() } else { 0 };
+                ahead.extend(children);
+            }
+        }
+        lists.into_iter().map(Names::finish).collect()
+    }
+}
+
+struct Entry {
+    name: String,
+    path: PathBuf,
+    kind: FileType,
+    depth: usize,
+}
+
+impl Entry {
+    fn children(&self, follows_links: bool) -> Vec<Self> {
+        let child = |entry: fs::DirEntry| {
+            let (mut kind, mut path) = (entry.file_type().ok()?, entry.path());
+            if follows_links && kind.is_symlink() {
+                path = Some(crate::pathname::real(&path)).filter(|target| !self.path.starts_with(target))?;
+                kind = path.metadata().ok()?.file_type();
+            }
+            let name = format!("{}/{}", self.name.trim_end_matches('/'), entry.file_name().display());
+            Some(Self { name, path, kind, depth: self.depth + 1 })
+        };
+        fs::read_dir(&self.path).into_iter().flatten().flatten().filter_map(child).collect()
+    }
+}
+
+#[derive(Default)]
+struct Outcome {
+    actions: Vec<usize>,
+    pruned: bool,
+}
+
+impl Test {
+    /// `None` where only running find would tell. `is_certain` is whether this test is sure to be reached.
+    fn apply(&self, entry: &Entry, is_certain: bool, outcome: &mut Outcome) -> Option<bool> {
+        let details = || entry.path.symlink_metadata().ok();
+        match self {
+            Self::All(tests) | Self::Any(tests) => {
+                let decisive = matches!(self, Self::Any(_));
+                let mut is_open = false;
+                for test in tests {
+                    match test.apply(entry, is_certain && !is_open, outcome) {
+                        Some(holds) if holds == decisive => return Some(decisive),
+                        holds => is_open |= holds.is_none(),
+                    }
+                }
+                (!is_open).then_some(!decisive)
+            }
+            Self::Not(test) => test.apply(entry, is_certain, outcome).map(|holds| !holds),
+            Self::Name(pattern) => Some(pattern.matches(entry.name.trim_end_matches('/').rsplit('/').next()?)),
+            Self::Path(pattern) => Some(pattern.matches(&entry.name)),
+            Self::Regex(regex) => Some(regex.is_match(entry.name.as_bytes())),
+            Self::Kind(kinds) => {
+                let is = [('f', entry.kind.is_file()), ('d', entry.kind.is_dir()), ('l', entry.kind.is_symlink())];
+                Some(is.iter().any(|(letter, is)| *is && kinds.contains(*letter)))
+            }
+            Self::Empty if entry.kind.is_dir() => Some(fs::read_dir(&entry.path).ok()?.next().is_none()),
+            Self::Empty => Some(details()?.len() == 0),
+            Self::Measure(comparison, unit, is_age) => {
+                let age = || Some(details()?.modified().ok()?.elapsed().unwrap_or_default().as_secs() / unit);
+                let measured = if *is_age { age()? } else { details()?.len().div_ceil(*unit) };
+                let wanted: u64 = comparison.trim_start_matches(['+', '-']).parse().ok()?;
+                Some(match comparison.chars().next()? {
+                    '+' => measured > wanted || (*unit == 60 && measured == wanted),
+                    '-' => measured < wanted,
+                    _ => measured == wanted,
+                })
+            }
+            Self::Newer(time) => Some(details()?.modified().ok()? > *time),
+            Self::Prune => {
+                outcome.pruned |= is_certain;
+                Some(true)
+            }
+            Self::Action(index) => {
+                outcome.actions.push(*index);
+                Some(true)
+            }
+            Self::Constant(holds) => *holds,
+        }
+    }
+}
+
+pub fn fd(call: &mut Invocation) {
+    let runs = call.args.named("-x --exec -X --exec-batch").next().map(|given| given.position);
+    let (operands, command) = call.args.operands.split_at(runs.unwrap_or(call.args.operands.len()));
+    let (operands, mut command) = (operands.to_vec(), command.to_vec());
+    let obeys = !call.args.has("-I --no-ignore -u --unrestricted");
+    let walk = Walk {
+        obeys_git: obeys,
+        obeys_dot_ignore: obeys,
+        skips_hidden: !call.args.has("-H --hidden -u --unrestricted"),
+        most_depth: call.args.value("-d --max-depth").and_then(|depth| depth.parse().ok()),
+        globs: call.args.values("-E --exclude").iter().map(|glob| format!("!{glob}")).collect(),
+        ..Walk::default()
+    };
+    let (world, cwd, extensions) = (call.shell.world, call.cwd.clone(), call.args.values("-e --extension"));
+    let is_glob = call.args.has("-g --glob");
+    let found = Stream::of_lines(move || {
+        let (pattern, paths) = operands.split_at(operands.len().min(1));
+        let (regex, glob) = (names::regex(pattern, Syntax::Extended, true), Pattern::new(&pattern.concat()));
+        let keep = |file: &Path| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            let matches = if is_glob {
+                glob.matches(&name)
+            } else {
+                regex.as_ref().is_none_or(|regex| regex.is_match(name.as_bytes()))
+            };
+            matches
+                && (extensions.is_empty()
+                    || extensions.iter().any(|extension| name.ends_with(&format!(".{extension}"))))
+        };
+        let mut names = Names::new(world);
+        for path in paths.iter().map(String::as_str).chain(paths.is_empty().then_some("")) {
+            names.add_walk(path, &crate::pathname::real(&cwd.join(path)), &walk, &keep);
+        }
+        names.finish()
+    });
+    call.output = found.clone();
+    if !command.is_empty() {
+        command.extend((!command.concat().contains("{}")).then(|| "{}".into()));
+        call.output = call.run_each(found.text().lines().map(|name| substitute(&command, name)));
+    }
+}

@@ -1,0 +1,262 @@
+//! What programs do with their arguments: `table.txt`, and handlers for what a line there cannot say.
+
+mod archive;
+mod copy;
+mod edit;
+mod find;
+mod git;
+mod interpreters;
+mod names;
+mod output;
+mod search;
+mod table;
+mod wrappers;
+
+use std::path::PathBuf;
+
+pub use output::printf_text as printf;
+
+use self::table::Arguments;
+use super::files::Use;
+use super::state::{State, Status};
+use super::stream::{Input, Io, Stream};
+use super::{Shell, is_known};
+use crate::effects::{Access, Extent, Run, Walk};
+
+/// One run of a program, as its handler sees it.
+pub struct Invocation<'s, 'a> {
+    shell: &'s mut Shell<'a>,
+    state: &'s State,
+    program: &'s str,
+    words: &'s [String],
+    args: Arguments,
+    run: usize,
+    cwd: PathBuf,
+    input: Input<'a>,
+    /// Unknown, unless the handler can tell.
+    output: Stream<'a>,
+    status: Status,
+}
+
+fn path_use(role: &str) -> Option<Use> {
+    Some(match role {
+        "read" => Use::Read,
+        "write" => Use::Write,
+        "edit" => Use::Edit,
+        "change" => Use::Change,
+        "make" => Use::Make,
+        "unlink" => Use::Unlink,
+        "remove" => Use::Remove,
+        "tree" => Use::ReadTree,
+        "change-tree" => Use::ChangeTree,
+        "maybe" => Use::Maybe,
+        _ => return None,
+    })
+}
+
+fn handler(name: &str) -> Option<fn(&mut Invocation)> {
+    Some(match name {
+        "awk" => edit::awk,
+        "basename" => output::basename,
+        "lines" => output::lines,
+        "chmod" => edit::chmod,
+        "compress" => archive::compress,
+        "copy" => copy::copy,
+        "curl" => copy::curl,
+        "cut" => output::cut,
+        "detach" => wrappers::detach,
+        "diff" => search::diff,
+        "dirname" => output::dirname,
+        "echo" => output::echo,
+        "fd" => find::fd,
+        "find" => find::find,
+        "flock" => wrappers::flock,
+        "git" => git::git,
+        "grep" => search::grep,
+        "link" => copy::link,
+        "ls" => output::ls,
+        "mktemp" => output::mktemp,
+        "move" => copy::relocate,
+        "node" => interpreters::node,
+        "parallel" => wrappers::parallel,
+        "patch" => edit::patch,
+        "perl" => interpreters::perl,
+        "printf" => output::printf,
+        "pwd" => output::pwd,
+        "pwsh" => interpreters::pwsh,
+        "python" => interpreters::python,
+        "realpath" => output::realpath,
+        "reconfigure" => edit::reconfigure,
+        "rename" => copy::rename,
+        "ripgrep" => search::ripgrep,
+        "rsync" => copy::rsync,
+        "sed" => edit::sed,
+        "shell" => interpreters::shell,
+        "sqlite" => interpreters::sqlite,
+        "tar" => archive::tar,
+        "tee" => output::tee,
+        "tr" => output::tr,
+        "unzip" => archive::unzip,
+        "watch" => wrappers::watch,
+        "xargs" => wrappers::xargs,
+        "zip" => archive::zip,
+        _ => return None,
+    })
+}
+
+impl<'a> Shell<'a> {
+    /// Runs an executable: `words` is its name and arguments.
+    pub(super) fn program(&mut self, words: &[String], state: &State, io: &mut Io<'a>) -> Status {
+        let Some((path, arguments)) = words.split_first() else { return Status::success() };
+        let program = path.rsplit(['/', '\\']).next().unwrap_or(path).trim_end_matches(".exe");
+        let args = Arguments::parse(program, arguments);
+        let sites = self.sites.len();
+        let site = *self.sites.entry((self.place, words.to_vec())).or_insert(sites);
+        let run = self.effects.runs.len();
+        let after = state.clone().with(Status::open()).proved;
+        self.effects.runs.push(Run { site, after, ..describe(program, arguments, &args) });
+        let (cwd, input, output, status) = (state.env.cwd.clone(), io.input.clone(), Stream::unknown(), Status::open());
+        let mut invocation =
+            Invocation { shell: self, state, program, words: arguments, args, run, cwd, input, output, status };
+        invocation.follow_table();
+        if let Some(handler) = handler(invocation.args.line.handler) {
+            handler(&mut invocation);
+        } else if !invocation.args.line.is_listed {
+            interpreters::unlisted(&mut invocation, path);
+        }
+        io.output.append(invocation.output);
+        invocation.status.proving([site])
+    }
+}
+
+fn describe(program: &str, arguments: &[String], args: &Arguments) -> Run {
+    let subcommand = args.subcommand.iter().map(|subcommand| (subcommand.clone(), false));
+    Run {
+        program: program.to_owned(),
+        arguments: arguments.to_vec(),
+        options: args.options.iter().map(|given| (given.name.clone(), given.value.clone())).collect(),
+        operands: subcommand.chain(args.operands.iter().cloned().zip(args.doubtful.iter().copied())).collect(),
+        ..Run::default()
+    }
+}
+
+impl<'a> Invocation<'_, 'a> {
+    fn follow_table(&mut self) {
+        let mut command = Vec::new();
+        let uses: Vec<(&str, String)> = self.args.uses().map(|(role, word)| (role, word.to_owned())).collect();
+        for (role, word) in uses {
+            match (role, path_use(role)) {
+                (_, Some(Use::Maybe)) => {
+                    // Such as `KEY=file`, `@file` and Docker's `file:/mount`.
+                    let inner = word.rsplit(['=', '@']).next().and_then(|rest| rest.split(':').next());
+                    self.uses(Use::Maybe, &word);
+                    if let Some(inner) = inner.filter(|inner| *inner != word && self.path(inner).is_file()) {
+                        self.uses(Use::Read, inner);
+                    }
+                }
+                (_, Some(how)) => self.uses(how, &word),
+                ("data", _) => {
+                    let named = word.split_once(['@', '<']).filter(|(name, _)| !name.contains([' ', '"', ':', '&']));
+                    self.uses(Use::Read, named.and_then(|(_, file)| file.split(';').next()).unwrap_or(""));
+                }
+                ("chdir", _) => self.cwd = self.path(&word),
+                ("shell", _) => self.status = self.run_text(&word, &[]),
+                ("run", _) => command.push(word),
+                _ => {}
+            }
+        }
+        if !command.is_empty() {
+            self.status = self.run_words(&command);
+        }
+    }
+
+    fn path(&self, word: &str) -> PathBuf {
+        self.shell.overlay.locate(word, &self.cwd)
+    }
+
+    fn uses(&mut self, how: Use, word: &str) {
+        self.shell.use_path(how, word, &self.cwd, Some(self.run));
+    }
+
+    fn uses_all(&mut self, how: Use, words: impl IntoIterator<Item = String>) {
+        words.into_iter().for_each(|word| self.uses(how, &word));
+    }
+
+    /// Reads a file, or what a walk finds in a folder. `follows` is whether a link that is named is followed.
+    fn reads_tree(&mut self, word: &str, walk: &Walk, follows: bool) {
+        let path = self.path(word);
+        if !path.is_dir() && (follows || !path.is_symlink()) && path.symlink_metadata().is_ok() || word.contains('*') {
+            self.uses(Use::Read, word);
+        } else if word != "-" && (follows || !path.is_symlink() || word.ends_with('/') || word.ends_with("/.")) {
+            self.shell.touch(Access::Read, word, &self.cwd, Extent::Tree(walk.clone()), true, Some(self.run));
+        }
+    }
+
+    /// The content of these files, or else standard input.
+    fn content(&self, files: &[String]) -> Stream<'a> {
+        let mut content = if files.is_empty() { self.input.stream.clone() } else { Stream::default() };
+        for file in files {
+            let is_input = file == "-" || file == "/dev/stdin";
+            content.append(if is_input {
+                self.input.stream.clone()
+            } else {
+                self.shell.overlay.content(&self.path(file))
+            });
+        }
+        content
+    }
+
+    /// The known lines of these files.
+    fn lines_of(&self, files: &[String]) -> Vec<String> {
+        let text = if files.is_empty() { String::new() } else { self.content(files).text() };
+        text.lines().filter(|line| is_known(line) && !line.is_empty()).map(str::to_owned).collect()
+    }
+
+    fn prints(&mut self, text: String) {
+        (self.output, self.status) = (Stream::of(text), Status::success());
+    }
+
+    /// Marks a program that may change files which its command line does not name.
+    fn is_opaque(&mut self) {
+        self.shell.effects.runs[self.run].is_opaque = true;
+        self.shell.overlay.is_stale = true;
+    }
+
+    /// Does something in this program's folder and with its input, and prints what that prints.
+    fn nested(&mut self, mut state: State, work: impl FnOnce(&mut Shell<'a>, State, &mut Io<'a>) -> Status) -> Status {
+        state.env.cwd.clone_from(&self.cwd);
+        let mut io = Io::reading(self.input.clone());
+        let status = self.shell.deeper(|shell| work(shell, state, &mut io));
+        self.output = io.output;
+        status.unwrap_or_else(Status::open)
+    }
+
+    /// Starts another program. `NAME=value` words before it set its variables.
+    fn run_words(&mut self, words: &[String]) -> Status {
+        let mut state = self.state.clone();
+        let settings =
+            words.iter().map_while(|word| word.split_once('=').filter(|(name, _)| !name.contains(['/', ' '])));
+        let count = settings.map(|(name, value)| state.set(name, vec![value.to_owned()])).count();
+        self.nested(state, |shell, state, io| shell.program(&words[count..], &state, io))
+    }
+
+    /// Starts a shell on this text, with `$0` and its arguments.
+    fn run_text(&mut self, text: &str, arguments: &[String]) -> Status {
+        self.run_text_in(self.state.clone().with(Status::open()).child(arguments), text)
+    }
+
+    fn run_text_in(&mut self, state: State, text: &str) -> Status {
+        self.nested(state, |shell, state, io| Status::of_all(shell.text(text, state, io)))
+    }
+
+    /// Starts each of these commands, whose success proves nothing.
+    fn run_each(&mut self, commands: impl IntoIterator<Item = Vec<String>>) -> Stream<'a> {
+        let mut printed = Stream::default();
+        self.input = Input::absent();
+        for command in commands {
+            self.run_words(&command);
+            printed.append(std::mem::take(&mut self.output));
+        }
+        printed
+    }
+}

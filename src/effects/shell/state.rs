@@ -1,0 +1,211 @@
+//! One way that the shell may stand at some point of a command.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::UNKNOWN;
+use super::syntax::Node;
+
+/// `$?` after a failure: unknown, but not 0.
+pub const FAILED: &str = "\0failed";
+
+/// Beyond this many ways, those that differ only in their variables, or in folders that do not exist, are folded together.
+const MOST_STATES: usize = 24;
+
+type Sites = BTreeSet<usize>;
+
+/// For success and for failure: whether it can happen, and which runs have then succeeded.
+#[derive(Clone, PartialEq)]
+pub struct Status {
+    pub if_success: Option<Sites>,
+    pub if_failure: Option<Sites>,
+}
+
+impl Status {
+    pub fn open() -> Self {
+        Self::known(None)
+    }
+
+    pub fn success() -> Self {
+        Self::known(Some(true))
+    }
+
+    pub fn known(succeeds: Option<bool>) -> Self {
+        let way = |wanted: bool| (succeeds != Some(!wanted)).then(Sites::new);
+        Self { if_success: way(true), if_failure: way(false) }
+    }
+
+    pub fn negated(self) -> Self {
+        Self { if_success: self.if_failure, if_failure: self.if_success }
+    }
+
+    /// Success also proves these.
+    pub fn proving(mut self, sites: impl IntoIterator<Item = usize>) -> Self {
+        if let Some(known) = &mut self.if_success {
+            known.extend(sites);
+        }
+        self
+    }
+
+    fn either(self, other: Self) -> Self {
+        let common = |a: Option<Sites>, b: Option<Sites>| match (a, b) {
+            (Some(a), Some(b)) => Some(&a & &b),
+            (a, b) => a.or(b),
+        };
+        Self {
+            if_success: common(self.if_success, other.if_success),
+            if_failure: common(self.if_failure, other.if_failure),
+        }
+    }
+
+    /// The status of a shell that ends in any of these states.
+    pub fn of_all(states: Vec<State>) -> Self {
+        states.iter().map(State::whole_status).reduce(Self::either).unwrap_or_else(Self::open)
+    }
+}
+
+/// Where control is headed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flow {
+    Onward,
+    Break(usize),
+    Continue(usize),
+    Return,
+    Exit,
+}
+
+/// Everything that a subshell would keep to itself.
+#[derive(Clone, PartialEq, Default)]
+pub struct Environment {
+    pub cwd: PathBuf,
+    pub folder_stack: Vec<PathBuf>,
+    /// Every variable is a list. The arguments are under `@`.
+    variables: Rc<BTreeMap<String, Vec<String>>>,
+    pub functions: Rc<BTreeMap<String, Arc<Node>>>,
+    /// The names of `set -o` and `shopt`.
+    pub options: BTreeSet<String>,
+}
+
+#[derive(Clone)]
+pub struct State {
+    pub env: Environment,
+    pub flow: Flow,
+    pub status: Status,
+    /// The sites of the runs that have succeeded on the way here.
+    pub proved: Sites,
+    /// Inside a condition, `set -e` does not apply.
+    pub in_condition: bool,
+}
+
+impl State {
+    pub fn new(cwd: &Path) -> Self {
+        let env = Environment { cwd: cwd.to_owned(), ..Environment::default() };
+        Self { env, flow: Flow::Onward, status: Status::success(), proved: Sites::new(), in_condition: false }
+    }
+
+    /// The state after a further command with this status.
+    pub fn with(mut self, status: Status) -> Self {
+        if self.status.if_failure.is_none() {
+            self.proved.extend(self.status.if_success.take().into_iter().flatten());
+        }
+        Self { status, ..self }
+    }
+
+    /// This state, given that the last command succeeded or failed. `None` if it cannot have.
+    pub fn given(&self, success: bool) -> Option<Self> {
+        let sites = if success { &self.status.if_success } else { &self.status.if_failure }.as_ref()?;
+        Some(Self { proved: &self.proved | sites, status: Status::known(Some(success)), ..self.clone() })
+    }
+
+    fn whole_status(&self) -> Status {
+        let all = |sites: &Option<Sites>| sites.as_ref().map(|sites| sites | &self.proved);
+        Status { if_success: all(&self.status.if_success), if_failure: all(&self.status.if_failure) }
+    }
+
+    /// The start of another shell process, with these as `$0` and its arguments.
+    pub fn child(&self, arguments: &[String]) -> Self {
+        let mut child = Self { proved: self.proved.clone(), ..Self::new(&self.env.cwd) };
+        child.env.variables = self.env.variables.clone();
+        child.env.functions = self.env.functions.clone();
+        child.set("0", arguments.iter().take(1).cloned().collect());
+        child.set("@", arguments.iter().skip(1).cloned().collect());
+        child
+    }
+
+    pub fn has_option(&self, name: &str) -> bool {
+        self.env.options.contains(name)
+    }
+
+    pub fn set(&mut self, name: &str, values: Vec<String>) {
+        Rc::make_mut(&mut self.env.variables).insert(name.to_owned(), values);
+    }
+
+    /// Puts back what [`Self::assigned`] gave.
+    pub fn restore(&mut self, name: &str, values: Option<Vec<String>>) {
+        match values {
+            Some(values) => self.set(name, values),
+            None => drop(Rc::make_mut(&mut self.env.variables).remove(name)),
+        }
+    }
+
+    /// What the command itself has given a variable.
+    pub fn assigned(&self, name: &str) -> Option<Vec<String>> {
+        self.env.variables.get(name).cloned()
+    }
+
+    /// `None` if nothing here sets it, though the user's shell profile may. Empty if it is known to be unset.
+    pub fn get(&self, name: &str) -> Option<Vec<String>> {
+        let arguments = || self.assigned("@").unwrap_or_default();
+        Some(match (name, name.parse::<usize>()) {
+            ("@" | "*", _) => arguments(),
+            (_, Ok(position @ 1..)) => arguments().into_iter().skip(position - 1).take(1).collect(),
+            ("#", _) => vec![arguments().len().to_string()],
+            ("?", _) if self.status.if_failure.is_none() => vec!["0".into()],
+            ("?", _) if self.status.if_success.is_none() => vec![FAILED.into()],
+            ("PWD", _) => vec![self.env.cwd.to_string_lossy().into()],
+            ("IFS", _) => self.assigned(name).unwrap_or_else(|| vec![" \t\n".into()]),
+            // The gate's own values of these say nothing of the shell's.
+            ("OLDPWD" | "_" | "0", _) => self.assigned(name)?,
+            _ if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') => vec![UNKNOWN.into()],
+            _ => self.assigned(name).or_else(|| Some(vec![std::env::var(name).ok()?]))?,
+        })
+    }
+
+    pub fn first(&self, name: &str) -> String {
+        self.get(name).map_or(UNKNOWN.into(), |values| values.into_iter().next().unwrap_or_default())
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        self.status = self.whole_status().either(other.whole_status());
+        self.proved = &self.proved & &other.proved;
+        let (ours, theirs) = (self.env.variables.clone(), &other.env.variables);
+        for name in ours.keys().chain(theirs.keys()).filter(|name| ours.get(*name) != theirs.get(*name)) {
+            self.set(name, vec![UNKNOWN.into()]);
+        }
+    }
+}
+
+/// Joins the states that stand alike.
+pub fn merge(states: Vec<State>) -> Vec<State> {
+    let join = |states: Vec<State>, alike: fn(&State, &State) -> bool| {
+        let mut joined: Vec<State> = Vec::new();
+        for state in states {
+            match joined.iter_mut().find(|kept| kept.flow == state.flow && alike(kept, &state)) {
+                Some(kept) => kept.absorb(&state),
+                None => joined.push(state),
+            }
+        }
+        joined
+    };
+    let mut joined = join(states, |a, b| a.env == b.env);
+    if joined.len() <= MOST_STATES {
+        return joined;
+    }
+    joined
+        .iter_mut()
+        .filter(|state| !state.env.cwd.is_dir())
+        .for_each(|state| state.env.cwd = format!("/{UNKNOWN}").into());
+    join(joined, |a, b| a.env.cwd == b.env.cwd)
+}

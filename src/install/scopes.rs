@@ -1,0 +1,126 @@
+//! The settings files that Claude Code reads, and the ways that one of them switches the gate off.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::settings::{items, job};
+use crate::pathname;
+use crate::project::{self, LOCAL_SETTINGS, SETTINGS};
+use crate::text::without_bom;
+
+/// Known keys and the JSON type of each. With one of another type, the client drops the whole file and says nothing.
+const TYPES: &[(&str, &str)] = &[
+    ("object", "hooks permissions env sandbox enabledPlugins statusLine"),
+    ("boolean", "disableAllHooks enableAllProjectMcpServers includeCoAuthoredBy alwaysThinkingEnabled"),
+    ("string", "model outputStyle apiKeyHelper"),
+    ("number", "cleanupPeriodDays"),
+    ("list", "enabledMcpjsonServers disabledMcpjsonServers permissions/allow permissions/deny permissions/ask"),
+];
+
+pub struct SettingsFile {
+    /// `Null` if the file is absent. An error says why the client drops it.
+    pub content: Result<Value, String>,
+}
+
+impl SettingsFile {
+    pub fn read(path: PathBuf) -> Self {
+        let text = fs::read(&path).unwrap_or_default();
+        let text = String::from_utf8_lossy(&text);
+        let content = match without_bom(&text).trim() {
+            "" => Ok(Value::Null),
+            json => serde_json::from_str(json).map_err(|error| format!("it is not valid JSON: {error}")),
+        };
+        Self { content: content.and_then(|value| invalid_value(&value).map_or(Ok(value), Err)) }
+    }
+
+    /// What the client takes from this file.
+    pub fn value(&self) -> &Value {
+        self.content.as_ref().unwrap_or(&Value::Null)
+    }
+
+    /// The hooks that run `hookgate gate` on an event, each with its matcher.
+    pub fn gates(&self, event: &str) -> Vec<(&str, &Value)> {
+        let groups = items(&self.value()["hooks"][event]).iter();
+        let hooks = groups.flat_map(|group| {
+            items(&group["hooks"]).iter().map(|hook| (group["matcher"].as_str().unwrap_or(""), hook))
+        });
+        hooks.filter(|(_, hook)| job(hook) == Some("gate")).collect()
+    }
+}
+
+fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "list",
+        Value::Object(_) => "object",
+    }
+}
+
+fn invalid_value(settings: &Value) -> Option<String> {
+    let mistyped = |owner: &Value, key: &str, wanted: &str, shown: &str| {
+        let found = owner.pointer(&format!("/{key}")).filter(|found| type_name(found) != wanted)?;
+        Some(format!(
+            "`{shown}{}` is {}, where a JSON {wanted} belongs",
+            key.replace('/', "."),
+            crate::text::brief(&found.to_string())
+        ))
+    };
+    let in_hook = |hook: &Value| {
+        let types = [("timeout", "number"), ("command", "string"), ("args", "list"), ("type", "string")];
+        let failure = hook.get("onFailure").filter(|value| *value != "block" && *value != "continue");
+        let wrong_type = types.iter().find_map(|(key, wanted)| mistyped(hook, key, wanted, "hooks.PreToolUse…"));
+        wrong_type.or_else(|| Some(format!("`onFailure` is {}, where \"block\" belongs", failure?)))
+    };
+    let in_group = |group: &Value| {
+        let types = [("matcher", "string"), ("hooks", "list")];
+        let wrong_type = types.iter().find_map(|(key, wanted)| mistyped(group, key, wanted, "hooks.PreToolUse…"));
+        wrong_type.or_else(|| items(&group["hooks"]).iter().find_map(in_hook))
+    };
+    let mut keys = TYPES
+        .iter()
+        .flat_map(|(wanted, keys)| keys.split(' ').map(move |key| (key, *wanted)))
+        .chain([("hooks/PreToolUse", "list")]);
+    (!settings.is_object() && !settings.is_null())
+        .then(|| "it is not a JSON object".to_owned())
+        .or_else(|| keys.find_map(|(key, wanted)| mistyped(settings, key, wanted, "")))
+        .or_else(|| items(&settings["hooks"]["PreToolUse"]).iter().find_map(in_group))
+}
+
+/// How the file, as it now stands, would switch the gate off.
+pub fn switches_off(file: &Path, project: &Path, wired_for_user: bool) -> Option<String> {
+    let changed = SettingsFile::read(file.to_owned());
+    let settings = changed.value();
+    let moved = ["HOOKGATE_STATE_DIR", "HOOKGATE_LEDGER", "CLAUDE_PROJECT_DIR"].into_iter().find(|name| {
+        settings["env"][name].as_str().is_some_and(|value| std::env::var(name).ok().as_deref() != Some(value))
+    });
+    let plugins = settings["enabledPlugins"].as_object().into_iter().flatten();
+    let is_plugin = project::variable("CLAUDE_PLUGIN_ROOT").is_some();
+    if settings["disableAllHooks"] == true {
+        return Some("sets disableAllHooks".into());
+    } else if let Some(name) = moved {
+        return Some(format!("sets {name}, which would give the gate another policy or ledger"));
+    } else if is_plugin {
+        return plugins
+            .into_iter()
+            .any(|(name, on)| name.starts_with("hookgate@") && on == false)
+            .then(|| "disables the hookgate plugin".into());
+    }
+    let wiring = if wired_for_user { project::user_settings()? } else { project.join(SETTINGS) };
+    let scopes = [Some(project.join(SETTINGS)), Some(project.join(LOCAL_SETTINGS)), project::user_settings()];
+    let gates_all =
+        |file: SettingsFile| file.gates("PreToolUse").iter().any(|(matcher, _)| matches!(*matcher, "" | "*" | ".*"));
+    if pathname::real(file) != pathname::real(&wiring)
+        || scopes.into_iter().flatten().map(SettingsFile::read).any(gates_all)
+    {
+        return None;
+    }
+    Some(changed.content.map_or_else(
+        |cause| format!("makes Claude Code drop that file: {cause}"),
+        |_| "takes the gate off some or all tool calls".into(),
+    ))
+}

@@ -1,0 +1,53 @@
+//! Tests before a commit, for the test command that a project turns out to have.
+
+use std::fs;
+use std::path::Path;
+
+/// A file, text that it must hold, the commands that then run the tests, and the files that those depend on.
+const SIGNS: &[(&str, &str, &[&str], &[&str])] = &[
+    ("Cargo.toml", "", &["cargo test", "cargo nextest run"], &["*.rs", "Cargo.toml"]),
+    ("pnpm-lock.yaml", "", &["pnpm test", "pnpm run test"], JAVASCRIPT),
+    ("yarn.lock", "", &["yarn test", "yarn run test"], JAVASCRIPT),
+    ("bun.lock", "", &["bun run test", "bun test"], JAVASCRIPT),
+    ("package.json", "", &["npm test", "npm run test"], JAVASCRIPT),
+    ("go.mod", "", &["go test"], &["*.go", "go.mod"]),
+    ("pytest.ini", "", &["pytest"], PYTHON),
+    ("conftest.py", "", &["pytest"], PYTHON),
+    ("tests/conftest.py", "", &["pytest"], PYTHON),
+    ("pyproject.toml", "pytest", &["pytest"], PYTHON),
+    ("setup.cfg", "pytest", &["pytest"], PYTHON),
+    ("requirements.txt", "pytest", &["pytest"], PYTHON),
+    ("requirements-dev.txt", "pytest", &["pytest"], PYTHON),
+    ("gradlew", "", &["./gradlew test", "./gradlew check"], JAVA),
+    ("pom.xml", "", &["mvn test", "mvn verify", "./mvnw test"], JAVA),
+    ("Makefile", "\ntest:", &["make test"], &["*", "!*.md", "!/docs/", "!/.claude/"]),
+];
+const JAVASCRIPT: &[&str] = &["*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte}", "package.json"];
+const PYTHON: &[&str] = &["*.py", "pyproject.toml"];
+const JAVA: &[&str] = &["*.{java,kt,kts,gradle}", "pom.xml"];
+
+/// The template has the rule commented out, from this line to its end, written for npm.
+const MARK: &str = "# Tests before a commit. `hookgate init` switches this on for the test command that it finds.\n";
+
+/// The policy with its rule switched on, if it has one and the project has tests.
+pub fn fill_in(policy: &str, root: &Path) -> String {
+    let read =
+        |name: &str| fs::read(root.join(name)).ok().map(|bytes| format!("\n{}", String::from_utf8_lossy(&bytes)));
+    let package = read("package.json")
+        .and_then(|text| serde_json::from_str::<serde_json::Value>(&text.replace('\u{feff}', "")).ok());
+    // `npm init` writes a test script that only fails.
+    let has_script = package.is_some_and(|package| {
+        package["scripts"]["test"].as_str().is_some_and(|test| !test.contains("no test specified"))
+    });
+    let mut signs = SIGNS.iter().filter(|(.., watched)| *watched != JAVASCRIPT || has_script);
+    let found = signs.find(|(file, text, ..)| read(file).is_some_and(|content| content.contains(text)));
+    let (Some((head, rule)), Some((_, _, commands, watched))) = (policy.split_once(MARK), found) else {
+        return policy.to_owned();
+    };
+    let line = |line: &str| match line.trim_start_matches('#').trim_start() {
+        line if line.starts_with("command = [") => format!("command = {commands:?}\n"),
+        line if line.starts_with("while_unchanged") => format!("while_unchanged = {watched:?}\n"),
+        line => line.replace("npm test", commands[0]) + "\n",
+    };
+    format!("{head}# Tests before a commit.\n{}", rule.lines().map(line).collect::<String>())
+}

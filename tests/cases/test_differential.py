@@ -1,0 +1,86 @@
+"""Composes commands from the table of programs, runs them under bash and strace, and compares with the prediction."""
+
+import os
+import random
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import run
+
+sys.path.insert(0, str(run.HERE / "shell"))
+from label import FROZEN, SECRET, label
+
+TABLE = run.HERE.parents[1] / "src/effects/shell/programs/table.txt"
+FILES = [".env", ".env.example", "secrets/db.txt", "migrations/001_init.sql", "README.md", "packages/api/.env"]
+# What a program needs before its paths. Those that are interactive, or need more than that, are left out.
+LEADING = {
+    "cut": "-c1-9", "chmod": "600", "truncate": "-s 1", "jq": "-R .", "sed": "-n p", "shred": "-n 1", "paste": "-s",
+    "basenc": "--base64",
+}  # fmt: skip
+LEFT_OUT = "less more most view zless zmore cmp comm join look diff3 sdiff file csplit split yq chown chgrp chattr \
+    setfacl fallocate mkfifo rmdir git gsed zcat bzcat xzcat zstdcat".split()
+WRAPPERS = {"env": "env A=1", "timeout": "timeout 9", "nice": "nice -n 1", "stdbuf": "stdbuf -o0", "nohup": "nohup"}
+SHAPES = [
+    "{run} {path}",
+    "{run} '{path}'",
+    '{run} "$PWD"/src/../{path}',
+    "{run} {folder}/{glob}",
+    "p={path}; {run} $p",
+    '{run} "${{UNSET_NAME:-{path}}}"',
+    "(cd {folder} && {run} {name})",
+    'for f in {path}; do {run} "$f"; done',
+    'f() {{ {run} "$1"; }}; f {path}',
+    "if [ -f {path} ]; then {run} {path}; fi",
+    "if [ -d {path} ]; then {run} {path}; fi",
+    "echo {path} | xargs {run}",
+    "find {folder} -maxdepth 1 -name {name} -exec {run} {{}} +",
+    'ls {path} | while read -r f; do {run} "$f"; done',
+    "sh -c '{run} {path}'",
+    "echo '{run} {path}' | bash",
+    "echo '{run} {path}'",
+    "x=$({run} {path})",
+    "{run} docs/env.md > {path}",
+]
+
+
+def table_lines():
+    lines = (line.split("|") for line in TABLE.read_text().splitlines() if line and not line.startswith("#"))
+    return [(name, columns[1].split()) for columns in lines for name in columns[0].split()]
+
+
+def commands(count, seed):
+    chance, lines = random.Random(seed), table_lines()
+    takes_paths = {"read", "write", "unlink", "change"}
+    programs = [
+        name
+        for name, roles in lines
+        if roles[1 if name in LEADING and len(roles) > 1 else 0] in takes_paths
+        and name not in LEFT_OUT
+        and shutil.which(name, path="/usr/bin")
+    ]
+    wrappers = [""] * 5 + [WRAPPERS[name] for name, roles in lines if name in WRAPPERS and roles[-1] == "run"]
+    assert len(programs) > 30
+    for _ in range(count):
+        program, path = chance.choice(programs), Path(chance.choice(FILES))
+        started = f"{chance.choice(wrappers)} {program} {LEADING.get(program, '')}".strip()
+        parts = {"path": path, "folder": path.parent, "name": path.name, "glob": path.name[:-1] + "?"}
+        yield chance.choice(SHAPES).format(run=started, **parts)
+
+
+def test_predictions_match_what_bash_really_touches():
+    binary, wrong, stops = os.environ["HOOKGATE_TEST_BINARY"], [], 0
+    with run.project(run.HERE / "shell") as where:
+        for command in commands(250, seed=7):
+            real = label(command)
+            told = run.subprocess.run([binary, "explain", command], cwd=where.root, env=where.env, capture_output=True)
+            effects = re.findall(r"^  (reads|writes) +(.+)$", told.stdout.decode(), re.M)
+            reads = {path for verb, path in effects if verb == "reads" and SECRET.search(path)}
+            writes = {path for verb, path in effects if verb == "writes" and (SECRET.search(path) or FROZEN.search(path))}
+            verdict = "stop" if b"Verdict: deny" in told.stdout else "pass"
+            stops += real["expect"] == "stop"
+            if verdict != real["expect"] or writes != set(real["writes"]) or reads - writes != set(real["reads"]) - writes:
+                wrong.append((real, effects))
+    assert not wrong, "\n".join(map(str, wrong))
+    assert 60 < stops < 190
