@@ -11,10 +11,14 @@ if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
 fi
 
 [ -d "$tools/python" ] || python3 -m venv "$tools/python"
-"$tools/python/bin/pip" install --quiet pytest ruff==0.17.8
+"$tools/python/bin/pip" install --quiet pytest ruff==0.17.8 black==26.12.0 clang-format==23.1.5
 
-npm install --silent --no-audit --no-fund --prefix "$tools" @anthropic-ai/claude-code@2.1.358 prettier@3.10.3
+npm install --silent --no-audit --no-fund --prefix "$tools" @anthropic-ai/claude-code@2.1.358 prettier@3.10.3 \
+    @biomejs/biome@2.6.11 oxfmt@0.83.0 dprint@0.65.0 @dprint/json
 
-export PATH=$tools/python/bin:$PATH
+[ -d "$tools/conda" ] ||
+    micromamba create --yes --quiet --prefix "$tools/conda" --channel conda-forge go-nocgo go-shfmt taplo stylua opentofu actionlint
+
+export PATH=$tools/python/bin:$PATH:$tools/conda/bin
 export HOOKGATE_TEST_NODE_MODULES=$tools/node_modules
 export PYTHONDONTWRITEBYTECODE=1

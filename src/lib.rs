@@ -1,5 +1,6 @@
 //! The code behind the `hookgate` executable. The command line is the interface; this crate offers no other.
 
+mod announce;
 mod cli;
 mod decide;
 mod effects;
@@ -11,6 +12,7 @@ mod pathname;
 mod policy;
 mod project;
 mod protocol;
+mod report;
 mod text;
 
 #[doc(hidden)]

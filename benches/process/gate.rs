@@ -28,6 +28,16 @@ pub fn run() {
     println!("Peak memory, Edit: {:.1} MB", peak_memory(&repo, &["gate"], &repo.wire(&edit)));
     println!("Peak memory, refund: {:.1} MB", peak_memory(&large, &["gate"], &large.wire(&cent())));
     println!("Peak memory, {:.0} MB Write: {:.1} MB", write.len() as f64 / 1e6, peak_memory(&repo, &["gate"], &write));
+    let results = "INSERT INTO log (at, kind, session, call_id, tool, fingerprint, verdict, rule, reason, policy, start, detail)
+                   SELECT at, 'result', session, call_id, tool, fingerprint, 'succeeded', '', '', '', id, '{}' FROM log WHERE session <> 's1'";
+    rusqlite::Connection::open(large.ledger_file()).unwrap().execute_batch(results).unwrap();
+    for arguments in [&["log", "--json"][..], &["log", "--summary"], &["audit", "--csv"]] {
+        println!(
+            "Peak memory, {} over a million calls: {:.1} MB",
+            arguments.join(" "),
+            peak_memory(&large, arguments, b"")
+        );
+    }
     println!("Binary: {:.1} MB", std::fs::metadata(BINARY).unwrap().len() as f64 / 1e6);
 }
 
@@ -40,8 +50,8 @@ pub fn shop(rows: u32) -> Repo {
         format!("WITH RECURSIVE n(i) AS (SELECT 1 WHERE {rows} > 0 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})");
     let start = chrono::Utc::now().timestamp_millis() - i64::from(rows) - 1000;
     let fill = format!(
-        "{numbers} INSERT INTO log (at, kind, session, call_id, tool, fingerprint, verdict, rule, reason, detail)
-         SELECT {start} + i, 'call', 'other' || (i / 10), 'call' || i, 'mcp__support__process_refund', 'f', 'pass', '', '', '{{}}' FROM n;
+        "{numbers} INSERT INTO log (at, kind, session, call_id, tool, fingerprint, verdict, rule, reason, policy, detail)
+         SELECT {start} + i, 'call', 'other' || (i / 10), 'call' || i, 'mcp__support__process_refund', 'f', 'pass', '', '', '', '{{}}' FROM n;
          {numbers} INSERT INTO amounts (name, key, at, entry, amount, running)
          SELECT 'customer-day', '\"C-' || CASE i % 2 WHEN 0 THEN 1 ELSE i + 2 END || '\"', {start} + i, i + 100, '0.0002',
                 printf('%.4f', CASE i % 2 WHEN 0 THEN i * 0.0001 ELSE 0.0002 END) FROM n;"

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::say;
 use crate::effects::{Access, Effects, Extent, Patience};
 use crate::gate::Gate;
+use crate::ledger::{Ledger, name_of};
 use crate::policy::Policy;
 use crate::project::Project;
 use crate::protocol::{Kind, Recording, Wire};
@@ -41,14 +42,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     for record in records {
         let wire = Wire::new(Recording::new(io::empty(), &project.root).event(record).to_string().into_bytes());
         let event = wire.event()?;
-        let gate = Gate::rehearsal(&policy, &project)?;
+        let gate = Gate::rehearsal(&policy, &project, Ledger::scratch()?);
         if let Kind::Before(call) = &event.kind {
             say!("{}", brief(&call.summary()))?;
             // An error is the verdict, and is printed as that.
             gate.effects(&event, call, Patience::start()).map_or(Ok(()), |effects| list(&effects, &project))?;
         }
         let ruling = gate.rule_on(&event);
-        say!("Verdict: {}", ruling.verdict.name())?;
+        say!("Verdict: {}", name_of(ruling.verdict))?;
         if !ruling.reason.is_empty() {
             say!("Reason:  {}", one_line(&ruling.reason, 4000))?;
         }

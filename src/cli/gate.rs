@@ -1,13 +1,13 @@
 //! `hookgate gate`: reads one event and answers it, whatever goes wrong.
 
 use std::process::ExitCode;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{io, panic, process, thread};
 
 use anyhow::Result;
 
-use crate::gate::{self, Gate, Ruling};
+use crate::gate::{self, Gate, Ruling, Stakes};
 use crate::policy::Policy;
 use crate::project::{self, Project};
 use crate::protocol::{Answer, Event, Kind, Moment, Wire};
@@ -17,7 +17,7 @@ const DEADLINE: Duration = Duration::from_secs(5);
 
 /// What a fault must answer. Until the event is read, it may be a call. Held while answering, so that
 /// the deadline and the verdict cannot both speak.
-static MOMENT: Mutex<Moment> = Mutex::new(Moment::BeforeCall);
+static STAKES: Mutex<Stakes> = Mutex::new(Stakes { moment: Moment::BeforeCall, guards_result: false });
 
 #[derive(clap::Args, Default)]
 pub struct Args {
@@ -38,9 +38,9 @@ pub fn run(args: &Args) -> ExitCode {
         give_up(&format!("it could not start a thread: {error}. Retry."));
     }
     let judged = Wire::read(io::stdin().lock()).and_then(|wire| {
-        *MOMENT.lock().unwrap_or_else(PoisonError::into_inner) = wire.moment();
+        *stakes() = Stakes { moment: wire.moment(), guards_result: wire.is_mcp_result() };
         let event = wire.event()?;
-        *MOMENT.lock().unwrap_or_else(PoisonError::into_inner) = event.moment;
+        stakes().moment = event.moment;
         judge(&event, args)
     });
     match judged {
@@ -49,13 +49,17 @@ pub fn run(args: &Args) -> ExitCode {
     }
 }
 
-fn give_up(cause: &str) -> ! {
-    finish(|moment| Ruling::fault(moment, &cause).answer)
+fn stakes() -> MutexGuard<'static, Stakes> {
+    STAKES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn finish(answer: impl FnOnce(Moment) -> Answer) -> ! {
-    let moment = MOMENT.lock().unwrap_or_else(PoisonError::into_inner);
-    process::exit(answer(*moment).send(*moment).into())
+fn give_up(cause: &str) -> ! {
+    finish(|stakes| Ruling::fault(stakes, &cause).answer)
+}
+
+fn finish(answer: impl FnOnce(Stakes) -> Answer) -> ! {
+    let stakes = stakes();
+    process::exit(answer(*stakes).send(stakes.moment).into())
 }
 
 fn judge(event: &Event, args: &Args) -> Result<Answer> {
@@ -69,7 +73,16 @@ fn judge(event: &Event, args: &Args) -> Result<Answer> {
         (found, _) => found?,
     };
     match Policy::load(&project.policy_file()) {
-        Ok(policy) => Ok(Gate::new(&policy, &project).rule_on(event).answer),
+        Ok(policy) => {
+            *stakes() = Stakes::of(event, &policy);
+            let mut gate = Gate::new(&policy, &project);
+            gate.wiring = match (args.if_policy, project::variable("CLAUDE_PLUGIN_ROOT")) {
+                (_, Some(_)) => "plugin",
+                (true, None) => "user",
+                (false, None) => "project",
+            };
+            Ok(gate.rule_on(event).answer)
+        }
         Err(_) if reads_policy(event, &project) => Ok(Answer::Pass),
         Err(broken) => Err(broken),
     }
@@ -77,7 +90,7 @@ fn judge(event: &Event, args: &Args) -> Result<Answer> {
 
 /// Claude can always read a broken policy, and so help to repair it.
 fn reads_policy(event: &Event, project: &Project) -> bool {
-    let (Kind::Before(call) | Kind::After(call, _)) = &event.kind else { return false };
+    let Some(call) = event.call() else { return false };
     let cwd = event.cwd.as_ref().unwrap_or(&project.root);
     let file = call.input.text("file_path").map(|path| pathname::real(&pathname::absolute(&path, cwd)));
     call.tool.full_name() == "Read" && file == Some(pathname::real(&project.policy_file()))

@@ -1,10 +1,14 @@
 //! The command line, with one file for each subcommand.
 
+mod approvals;
+mod audit;
 mod check;
 mod explain;
 mod format;
 mod gate;
 mod init;
+mod log;
+mod output;
 mod replay;
 
 use std::io::{self, ErrorKind, Write};
@@ -34,6 +38,12 @@ enum Command {
     Explain(explain::Args),
     /// Run recorded events through a policy and print each call's verdict
     Replay(replay::Args),
+    /// List, show and decide the calls that wait for a person
+    Approvals(approvals::Args),
+    /// Show what the gate decided, and how each call ended
+    Log(log::Args),
+    /// Set each gated call that ran beside the decision that passed it
+    Audit(audit::Args),
     /// The hook that judges one event on stdin. Fails closed
     Gate(gate::Args),
     /// The hook that formats what Claude changed. Fails open
@@ -51,6 +61,9 @@ pub fn run() -> ExitCode {
         Command::Init(args) => init::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Explain(args) => explain::run(&args),
+        Command::Approvals(args) => approvals::run(&args),
+        Command::Log(args) => log::run(&args),
+        Command::Audit(args) => audit::run(&args),
         Command::Replay(args) => replay::run(&args),
     };
     done.unwrap_or_else(|error| {

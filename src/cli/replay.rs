@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::decide::Time;
 use crate::gate::Gate;
-use crate::ledger::Verdict;
+use crate::ledger::{Ledger, Verdict, name_of};
 use crate::policy::Policy;
 use crate::protocol::{Kind, Recording, Wire};
 use crate::text::{self, counted};
@@ -34,7 +34,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (project, policy) = super::locate(args.policy.as_deref())?;
     let policy = Policy::load(&policy)?;
-    let mut gate = Gate::rehearsal(&policy, &project)?;
+    let mut gate = Gate::rehearsal(&policy, &project, Ledger::scratch()?);
     gate.recorded_time = args.now;
     let mut out = BufWriter::new(io::stdout().lock());
     let (mut calls, mut stopped) = (0, 0);
@@ -48,17 +48,25 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                 gate.recorded_time = Some(super::time(&at).with_context(position)?);
             }
             let ruling = gate.rule_on(&event);
-            let Kind::Before(call) = &event.kind else { continue };
-            calls += 1;
-            stopped += usize::from(!matches!(ruling.verdict, Verdict::Pass | Verdict::Warn));
+            let is_call = matches!(event.kind, Kind::Before(_));
+            if !is_call && ruling.verdict == Verdict::Pass {
+                continue;
+            }
+            calls += usize::from(is_call);
+            stopped += usize::from(is_call && ruling.verdict.is_stop());
             if args.json {
-                let (tool, verdict, rule, reason) = (call.tool.full_name(), ruling.verdict, ruling.rule, ruling.reason);
-                let row = json!({"line": line, "session": event.session, "tool": tool, "verdict": verdict, "rule": rule, "reason": reason});
+                let (tool, verdict, rule, reason) =
+                    (event.call().map(|call| call.tool.full_name()), ruling.verdict, ruling.rule, ruling.reason);
+                let row = json!({"line": line, "session": event.session, "event": event.moment.name(), "tool": tool, "verdict": verdict, "rule": rule, "reason": reason});
                 writeln!(out, "{row}")?;
                 continue;
             }
-            let summary = call.summary().replace(&format!("{}/", project.root.display()), "");
-            writeln!(out, "{:<7} {}", ruling.verdict.name(), text::one_line(&summary, 110))?;
+            let summary = event
+                .call()
+                .map_or(event.moment.name().into(), |call| call.summary())
+                .replace(&format!("{}/", project.root.display()), "");
+            let verdict = if ruling.verdict == Verdict::Approve { "held".into() } else { name_of(ruling.verdict) };
+            writeln!(out, "{verdict:<7} {}", text::one_line(&summary, 110))?;
             ruling.reason.lines().try_for_each(|reason| writeln!(out, "        {}", text::one_line(reason, 2000)))?;
         }
     }

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Scope;
+use crate::effects::Run;
+use crate::pathname;
 use crate::policy::Fact;
 
 /// What is known, when a call starts, of the fact that it would earn.
@@ -19,7 +21,14 @@ impl Scope<'_> {
     fn last_run(&self, fact: &Fact, count: usize) -> Option<usize> {
         let runs = &self.subject.effects.runs[..count];
         let is_chosen = self.concerns(&fact.chooser);
-        runs.iter().rposition(|run| is_chosen && fact.chooser.names(run)).map(|at| at + 1)
+        let is_elsewhere = |run| self.is_elsewhere(run);
+        runs.iter().rposition(|run| is_chosen && fact.chooser.names(run) && !is_elsewhere(run)).map(|at| at + 1)
+    }
+
+    /// Tests in another project say nothing of this one.
+    fn is_elsewhere(&self, run: &Run) -> bool {
+        let folder = pathname::real(&run.cwd);
+        folder.is_dir() && !self.subject.fences.project.checkouts.iter().any(|checkout| folder.starts_with(checkout))
     }
 
     /// Whether the fact would be held when the run at this index starts.
@@ -41,7 +50,7 @@ impl Scope<'_> {
     pub fn prospect(&mut self, fact: &Fact) -> Prospect {
         let (subject, runs) = (self.subject, &self.subject.effects.runs);
         let last = self.last_run(fact, runs.len());
-        let mut is_unproved = last.is_some_and(|last| {
+        let mut is_unproved = last.map_or(!fact.chooser.commands.is_empty(), |last| {
             !subject.effects.proved.contains(&runs[last - 1].site) || runs[last - 1].only_rehearses()
         });
         let mut snapshot = None;

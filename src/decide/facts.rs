@@ -1,5 +1,6 @@
 //! Facts remember results.
 
+use anyhow::anyhow;
 use cel::Value;
 use serde_json::Value as Json;
 
@@ -18,8 +19,19 @@ pub fn claims<'a>(scope: &mut Scope<'a>) -> Vec<Claim<'a>> {
     let policy = scope.policy;
     let claim = |fact: &'a Fact| {
         // A `when` that needs the result cannot be evaluated yet, and so does not rule the call out.
-        if scope.chooses(&fact.chooser) == Ok(false) && !reads_state(fact, scope) || !scope.concerns(&fact.chooser) {
+        if scope.chooses(&fact.chooser) == Ok(false) && !scope.may_change(&fact.chooser)
+            || !scope.concerns(&fact.chooser)
+        {
             return None;
+        }
+        // A fact that can never be earned would otherwise have Claude retry for ever.
+        let each = fact.each.iter().flat_map(|each| [&each.items, &each.key]);
+        for expr in [&fact.chooser.when, &fact.key, &fact.value].into_iter().flatten().chain(each) {
+            let position = || policy.source.position(&expr.span);
+            let broken = |cause| {
+                anyhow!("the policy is broken. {}: invalid expression: {cause}. Run `hookgate check`.", position())
+            };
+            scope.or_fault(expr.compiled().map(drop).map_err(broken));
         }
         let key = match &fact.key {
             _ if fact.each.is_some() => None,
@@ -29,12 +41,6 @@ pub fn claims<'a>(scope: &mut Scope<'a>) -> Vec<Claim<'a>> {
         Some(Claim { fact, key })
     };
     policy.facts.iter().filter_map(claim).collect()
-}
-
-/// Whether `when` could give another answer by the time the call ends.
-fn reads_state(fact: &Fact, scope: &Scope) -> bool {
-    let compiled = fact.chooser.when.as_ref().and_then(|when| when.compiled().ok());
-    compiled.is_some_and(|when| when.names.iter().any(|name| name == "session" || scope.policy.fact(name).is_some()))
 }
 
 /// The keys and values that a successful call earns. `result` must be bound.

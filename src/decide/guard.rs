@@ -1,10 +1,11 @@
-//! The gate's own files, which are guarded without being listed.
+//! What is guarded without being listed: the gate's own files, and the right to decide a request.
 
 use std::path::{Path, PathBuf};
 
-use crate::effects::Access;
+use super::Breach;
+use crate::effects::{Access, Effects, Run};
 use crate::pathname;
-use crate::policy::Patterns;
+use crate::policy::{Otherwise, Patterns};
 use crate::project::{self, LAUNCHER, LOCAL_SETTINGS, POLICY, Project, SETTINGS};
 
 pub const NAME: &str = "hookgate-files";
@@ -34,4 +35,21 @@ pub fn patterns(project: &Project, access: Access) -> Patterns {
         MANAGED_SETTINGS.iter().map(Path::new).filter(|folder| access == Access::Write && folder.is_absolute());
     let absolute = files.iter().chain(&linked).map(PathBuf::as_path).chain(managed).map(pathname::portable);
     Patterns::literal(&inside, absolute)
+}
+
+/// A command that would decide a request, or get the means to. The program may go by any name.
+pub fn self_approval(effects: &Effects) -> Option<Breach> {
+    let decides = |run: &Run| {
+        let words: Vec<&str> = run.arguments.iter().map(String::as_str).filter(|word| !word.starts_with('-')).collect();
+        let is_decision =
+            words.windows(2).any(|pair| pair[0] == "approvals" && !matches!(pair[1], "list" | "show" | "help"));
+        let names_action = words.iter().any(|word| matches!(*word, "approve" | "reject"));
+        let is_help =
+            matches!(run.arguments.last().map(String::as_str), Some("--help" | "--version")) && words.len() < 3;
+        !is_help
+            && (run.program == "hookgate-inbox"
+                || (is_decision && (run.program == "hookgate" || (run.is_opaque && names_action))))
+    };
+    let words = "Only a person may decide a request. Tell the user its id, and go on with what does not depend on it.";
+    effects.runs.iter().any(decides).then(|| Breach::built_in("hookgate-approvals", Otherwise::Deny, words, ""))
 }

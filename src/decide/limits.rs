@@ -6,6 +6,7 @@ use rust_decimal::prelude::ToPrimitive;
 
 use super::scope::Evaluated;
 use super::{Breach, Decision, Scope, amount, value};
+use crate::ledger::Tally;
 use crate::policy::{Expr, Limit, Max, Within};
 
 /// Sums hold 28 digits. Amounts below this leave room for the decimals.
@@ -30,12 +31,21 @@ pub(super) fn judge(scope: &mut Scope, decision: &mut Decision) {
     for limit in &scope.policy.limits {
         let mut figures = Figures::default();
         let held = holds(limit, scope, &mut figures, &mut decision.charges);
+        if let Figures { amount: Some(amount), used: Some(used), max: Some(max) } = figures {
+            decision.tallies.push(Tally {
+                limit: limit.terms.name.clone(),
+                amount,
+                used,
+                max,
+                counts_calls: limit.amount.is_none(),
+            });
+        }
         if held == Ok(true) {
             continue;
         }
         figures.offer(scope);
         decision.breaches.push(match held {
-            Ok(_) => Breach::new(&limit.terms, scope, ""),
+            Ok(_) => Breach { used: figures.used, ..Breach::new(&limit.terms, scope, "") },
             Err(cause) => Breach::unjudged(&limit.terms, scope, &cause),
         });
     }

@@ -1,6 +1,6 @@
 //! Policy, call and state in; verdict out. Nothing here writes: the gate stores what a decision asks for.
 
-mod amount;
+pub mod amount;
 mod commands;
 pub mod facts;
 mod guard;
@@ -18,11 +18,13 @@ use chrono::{DateTime, Utc};
 use rust_decimal::Decimal;
 
 pub use commands::Prospect;
+pub use guard::self_approval;
 pub use limits::Charge;
 pub use scope::Scope;
 
 use crate::effects::{Effects, Patience};
-use crate::policy::{Otherwise, Span, Terms};
+use crate::ledger::Tally;
+use crate::policy::{On, Otherwise, Span, Terms};
 use crate::protocol::Call;
 
 pub type Time = DateTime<Utc>;
@@ -71,6 +73,11 @@ impl State for Stateless {
 
 #[derive(Clone)]
 pub struct Held {
+    pub key: String,
+    /// What may be logged of the value.
+    pub summary: serde_json::Value,
+    /// The log entry of the call that earned it.
+    pub entry: i64,
     pub value: serde_json::Value,
     pub earned_at: Time,
     /// The watched files when it was earned.
@@ -91,6 +98,8 @@ pub struct Breach {
     pub words: String,
     /// Where the policy says so, unless it is built in.
     pub span: Option<Span>,
+    /// For a limit, its sum before this call.
+    pub used: Option<Decimal>,
 }
 
 impl Breach {
@@ -107,9 +116,9 @@ impl Breach {
         Self { outcome, ..Self::new(terms, scope, cause) }
     }
 
-    fn built_in(name: &str, outcome: Otherwise, words: &str, detail: &str) -> Self {
-        let gap = if detail.is_empty() { "" } else { " " };
-        Self { outcome, name: name.to_owned(), words: format!("{words}{gap}{detail}"), span: None }
+    pub fn built_in(name: &str, outcome: Otherwise, words: &str, detail: &str) -> Self {
+        let gap = if detail.is_empty() || words.is_empty() { "" } else { " " };
+        Self { outcome, name: name.to_owned(), words: format!("{words}{gap}{detail}"), span: None, used: None }
     }
 
     pub fn reason(&self) -> String {
@@ -120,12 +129,13 @@ impl Breach {
 #[derive(Default)]
 #[must_use]
 pub struct Decision {
-    /// Whether a path stopped the call, or a rule or limit chose it.
+    /// Whether a rule or limit chose the call.
     pub chosen: bool,
     /// Paths, then rules, then limits, each in file order.
     pub breaches: Vec<Breach>,
     /// What the call adds to each sum, if it may run.
     pub charges: Vec<Charge>,
+    pub tallies: Vec<Tally>,
 }
 
 impl Decision {
@@ -134,21 +144,34 @@ impl Decision {
         self.breaches.iter().rev().max_by_key(|breach| breach.outcome)
     }
 
+    pub fn outcome(&self) -> Option<Otherwise> {
+        self.decisive().map(|breach| breach.outcome)
+    }
+
     pub fn may_run(&self) -> bool {
-        self.decisive().is_none_or(|breach| breach.outcome <= Otherwise::Ask)
+        self.outcome() <= Some(Otherwise::Ask)
     }
 }
 
 /// Judges a call that is about to run, given the paths that it would trespass on.
 pub fn call(scope: &mut Scope, trespasses: &[paths::Trespass]) -> Decision {
-    let mut decision = paths_alone(scope, trespasses);
-    decision.chosen |= scope.is_chosen_by_rule_or_limit();
-    decision.breaches.extend(rules::broken(scope));
+    let mut decision = without_state(scope, trespasses);
+    decision.chosen = scope.is_chosen_by_rule_or_limit();
+    decision.breaches.extend(rules::broken(On::Call, scope));
     limits::judge(scope, &mut decision);
     decision
 }
 
-pub fn paths_alone(scope: &mut Scope, trespasses: &[paths::Trespass]) -> Decision {
-    let breaches = trespasses.iter().map(|trespass| trespass.breach(scope)).collect();
-    Decision { chosen: !trespasses.is_empty(), breaches, charges: Vec::new() }
+/// The part of that which needs no ledger.
+pub fn without_state(scope: &mut Scope, trespasses: &[paths::Trespass]) -> Decision {
+    let own = self_approval(scope.subject.effects);
+    Decision {
+        breaches: trespasses.iter().map(|trespass| trespass.breach(scope)).chain(own).collect(),
+        ..Decision::default()
+    }
+}
+
+/// Judges a result, or Claude's wish to finish.
+pub fn rules_on(on: On, scope: &mut Scope) -> Decision {
+    Decision { breaches: rules::broken(on, scope), ..Decision::default() }
 }

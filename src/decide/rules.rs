@@ -2,25 +2,30 @@
 
 use super::scope::Evaluated;
 use super::{Breach, Scope};
-use crate::policy::Rule;
+use crate::policy::{On, Rule};
 
-pub fn broken(scope: &mut Scope) -> Vec<Breach> {
+pub fn broken(on: On, scope: &mut Scope) -> Vec<Breach> {
     let policy = scope.policy;
     let judge = |rule: &Rule| match holds(rule, scope) {
         Ok(true) => None,
         Ok(false) => Some(Breach::new(&rule.terms, scope, "")),
         Err(cause) => Some(Breach::unjudged(&rule.terms, scope, &cause)),
     };
-    policy.rules.iter().filter_map(judge).collect()
+    policy.rules_on(on).filter_map(judge).collect()
 }
 
 fn holds(rule: &Rule, scope: &mut Scope) -> Evaluated<bool> {
-    if !scope.chooses(&rule.chooser)? {
+    let is_chosen = if rule.on == On::Stop { scope.obliges(&rule.chooser)? } else { scope.chooses(&rule.chooser)? };
+    if !is_chosen {
         return Ok(true);
     }
     let policy = scope.policy;
     let runs = scope.subject.effects.runs.iter().enumerate().filter(|(_, run)| rule.chooser.names(run));
     let runs: Vec<usize> = runs.map(|(index, _)| index).collect();
+    let is_rehearsal = |run: &usize| matches!(scope.subject.effects.runs[*run].arguments.as_slice(), [_, only] if only == "--help" || only == "--dry-run");
+    if !runs.is_empty() && !rule.needs.is_empty() && runs.iter().all(is_rehearsal) {
+        return Ok(true);
+    }
     let is_held = |fact| {
         if runs.is_empty() { scope.held(fact).is_some() } else { runs.iter().all(|run| scope.held_at(fact, *run)) }
     };

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 use cel::{Context, ExecutionError, Value};
 
-use super::{Held, State, Subject, Time, value};
-use crate::policy::{Chooser, Expr, Fact, Piece, Policy, Reason, environment};
+use super::{Held, PastCall, State, Subject, Time, value};
+use crate::policy::{Chooser, Expr, Fact, On, Piece, Policy, Reason, environment};
 use crate::protocol::Tool;
 use crate::text;
 
@@ -68,11 +68,38 @@ impl<'a> Scope<'a> {
         chooser.when.as_ref().map_or(Ok(true), |when| self.test(when))
     }
 
+    /// Whether an obligation applies. With `tool`, only once such a call has been let through.
+    pub(super) fn obliges(&mut self, chooser: &Chooser) -> Evaluated<bool> {
+        let has_run = |call: PastCall| call.stopped_by.is_empty() && chooser.concerns(&Tool::new(call.tool), &[]);
+        if !chooser.tools.is_empty() && !self.or_fault(self.state.calls()).into_iter().any(has_run) {
+            return Ok(false);
+        }
+        chooser.when.as_ref().map_or(Ok(true), |when| self.test(when))
+    }
+
     pub fn is_chosen_by_rule_or_limit(&mut self) -> bool {
         let policy = self.policy;
-        let mut choosers =
-            policy.rules.iter().map(|rule| &rule.chooser).chain(policy.limits.iter().map(|l| &l.chooser));
-        choosers.any(|chooser| self.chooses(chooser) != Ok(false))
+        let obliges =
+            policy.rules_on(On::Stop).any(|rule| !rule.chooser.tools.is_empty() && self.concerns(&rule.chooser));
+        let rules = policy.rules.iter().filter(|rule| rule.on != On::Stop).map(|rule| &rule.chooser);
+        obliges
+            || rules
+                .chain(policy.limits.iter().map(|limit| &limit.chooser))
+                .any(|chooser| self.chooses(chooser) != Ok(false))
+    }
+
+    /// Whether `when` could give another answer by the time that the call ends.
+    pub(super) fn may_change(&self, chooser: &Chooser) -> bool {
+        let reads_state = |name: &String| name == "session" || name == "now" || self.policy.fact(name).is_some();
+        chooser
+            .when
+            .as_ref()
+            .and_then(|when| when.compiled().ok())
+            .is_some_and(|when| when.names.iter().any(reads_state))
+    }
+
+    pub fn may_be_chosen_later(&self) -> bool {
+        self.policy.choosers().any(|chooser| self.concerns(chooser) && self.may_change(chooser))
     }
 
     pub(super) fn test(&mut self, expr: &Expr) -> Evaluated<bool> {
@@ -105,6 +132,9 @@ impl<'a> Scope<'a> {
                 ExecutionError::NoSuchKey(name) => format!("`{name}` is missing"),
                 ExecutionError::UndeclaredReference(name) if self.policy.fact(&name).is_some() => {
                     format!("the fact `{name}` is not held")
+                }
+                ExecutionError::UndeclaredReference(name) if *name == "result" => {
+                    "the result is missing or too large".to_owned()
                 }
                 ExecutionError::UndeclaredReference(name) => format!("`{name}` is unknown; run `hookgate check`"),
                 // The library's own words would quote the values, which may be ones that Claude must not see.
@@ -139,17 +169,43 @@ impl<'a> Scope<'a> {
         if !self.facts.contains_key(&fact.name) {
             // Entered first, so that a key that names its own fact finds nothing and ends.
             self.facts.insert(fact.name.clone(), None);
-            let key = fact.key.as_ref().map_or(Ok(String::new()), |key| self.key(key)).ok()?;
-            let held = self.record(fact, Some(&key));
+            let key = match (&fact.key, self.subject.call) {
+                (Some(key), Some(_)) => Some(self.key(key).ok()?),
+                // With no call to name a record, the newest stands for the fact.
+                (Some(_), None) => None,
+                (None, _) => Some(String::new()),
+            };
+            let held = self.record(fact, key.as_deref());
             self.facts.insert(fact.name.clone(), held);
         }
         self.facts.get(&fact.name)?.as_ref()
     }
 
     fn record(&mut self, fact: &Fact, key: Option<&str>) -> Option<Held> {
-        let held = self.or_fault(self.state.fact(&fact.name, key));
-        held.filter(|held| fact.expires.is_none_or(|lifetime| self.now - held.earned_at < lifetime))
-            .filter(|held| fact.while_unchanged.is_none() || held.snapshot == self.snapshot(fact))
+        self.or_fault(self.state.fact(&fact.name, key)).filter(|held| self.is_current(fact, held))
+    }
+
+    /// Whether a stored record has neither expired nor lapsed.
+    pub fn is_current(&mut self, fact: &Fact, held: &Held) -> bool {
+        fact.expires.is_none_or(|lifetime| self.now - held.earned_at < lifetime)
+            && (fact.while_unchanged.is_none() || held.snapshot == self.snapshot(fact))
+    }
+
+    /// The facts that were read and found held.
+    pub fn relied_on(&self) -> impl Iterator<Item = (&str, &Held)> {
+        self.facts.iter().filter_map(|(name, held)| Some((name.as_str(), held.as_ref()?)))
+    }
+
+    /// Reads every fact, for a person who needs the whole picture.
+    pub fn recall_all(&mut self) {
+        for fact in &self.policy.facts {
+            self.held(fact);
+        }
+    }
+
+    pub fn without_call(mut self) -> Self {
+        self.subject.call = None;
+        self
     }
 
     /// The state of the files that a fact watches, if it watches any.

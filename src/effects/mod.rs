@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use tools::{mentions, of};
-pub use walk::{Advice, GaveUp, Walk};
+pub use walk::{Advice, GaveUp, Walk, quote};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
@@ -61,6 +61,7 @@ pub struct Run {
     /// Without its folder.
     pub program: String,
     pub arguments: Vec<String>,
+    pub cwd: PathBuf,
     /// Each option on its own, with any value: `-uf` is `-u` and `-f`.
     pub options: Vec<(String, Option<String>)>,
     /// With whether each may really be the value of the option before it.
@@ -74,21 +75,21 @@ pub struct Run {
 }
 
 impl Run {
-    fn has_option(&self, names: &str) -> bool {
-        self.options.iter().any(|(name, _)| among(names, name))
+    /// Also after `--`, which passes options on to a script.
+    fn has_word(&self, words: &str) -> bool {
+        self.arguments.iter().any(|argument| among(words, argument))
     }
 
     /// It succeeds without doing its work.
     pub fn only_rehearses(&self) -> bool {
-        self.has_option("--help --version --no-run --dry-run --collect-only --co --list --listTests")
+        self.has_word("-h --help --version --no-run --dry-run --collect-only --co --list --listTests")
     }
 
     /// A formatter or fixer, which finds by itself the files that it changes.
     pub fn rewrites_sources(&self) -> bool {
-        let subcommand = self.operands.first().map_or("", |(word, _)| word);
-        let formats = among("black isort rustfmt", &self.program) || among("fmt format fix", subcommand);
-        self.has_option("--fix --write")
-            || (formats && !self.has_option("--check --diff") && !self.arguments.contains(&"--check".into()))
+        let subcommand = self.operands.iter().map(|(word, _)| word.as_str()).find(|word| *word != "run").unwrap_or("");
+        let formats = among("black isort rustfmt", &self.program) || among("fmt format fix lint:fix", subcommand);
+        self.has_word("--fix --write") || (formats && !self.has_word("--check --diff"))
     }
 }
 
@@ -128,7 +129,7 @@ impl Effects {
 }
 
 /// Whether `word` is in a list of words separated by spaces.
-fn among(list: &str, word: &str) -> bool {
+pub fn among(list: &str, word: &str) -> bool {
     list.split(' ').any(|entry| entry == word)
 }
 

@@ -1,57 +1,59 @@
 //! A call that has ended.
 
 use anyhow::Result;
+use serde_json::Value;
 
-use super::{Gate, Ruling, entry};
-use crate::decide::{Held, Scope, Subject, Time, facts, limits};
-use crate::effects::Patience;
-use crate::ledger::{Ledger, Verdict};
-use crate::protocol::{Call, Event, Outcome};
+use super::{Gate, Occasion, Ruling};
+use crate::decide::facts::{self, Claim};
+use crate::decide::{self, Decision, Held, Scope, Time, limits};
+use crate::effects::Extent;
+use crate::ledger::{Entry, Kind, Ledger, Verdict};
+use crate::policy::On;
+use crate::protocol::{Call, Outcome};
 
 impl Gate<'_> {
-    pub(super) fn after(&self, event: &Event, call: &Call, outcome: &Outcome) -> Result<Ruling> {
-        let (cwd, patience) = (self.cwd(event), Patience::start());
-        let names_commands = self.policy.choosers().any(|chooser| !chooser.commands.is_empty());
-        let effects = names_commands.then(|| self.effects(event, call, patience).ok()).flatten().unwrap_or_default();
-        if self.concerns(call, &effects) {
-            let subject = self.subject(Some(call), &effects, &cwd, patience);
-            self.in_session(event, |ledger, now| self.settle(event, call, subject, outcome, ledger, now))?;
+    pub(super) fn after(&self, occasion: Occasion, call: &Call, outcome: &Outcome) -> Result<Ruling> {
+        let is_command = !call.tool.is_mcp() && call.input.names().any(|name| name == "command");
+        let is_of_interest =
+            |chooser: &crate::policy::Chooser| !chooser.commands.is_empty() || chooser.concerns(&call.tool, &[]);
+        if is_command && !self.policy.choosers().any(is_of_interest) {
+            return Ok(Ruling::pass());
         }
-        Ok(Ruling::pass())
+        let occasion = &Occasion {
+            effects: self.effects(occasion.event, call, occasion.patience).unwrap_or_default(),
+            ..occasion
+        };
+        // Of a command or a walk, the file system no longer tells what it reached.
+        let names_files =
+            !is_command && occasion.effects.touches.iter().all(|touch| matches!(touch.extent, Extent::File));
+        let trespassed = names_files && !self.fences.trespasses(&occasion.effects, occasion.patience).is_empty();
+        if !trespassed && !self.concerns(call, &occasion.effects) {
+            return Ok(Ruling::pass());
+        }
+        self.in_session(occasion, |ledger, now| {
+            let ruling = self.settle(occasion, (call, outcome), trespassed, ledger, now)?;
+            self.close_met_cases(occasion, ledger, now).map(|()| ruling)
+        })
     }
 
     fn settle(
         &self,
-        event: &Event,
-        call: &Call,
-        subject: Subject,
-        outcome: &Outcome,
+        occasion: &Occasion,
+        (call, outcome): (&Call, &Outcome),
+        trespassed: bool,
         ledger: &Ledger,
         now: Time,
-    ) -> Result<()> {
-        let session = &event.session;
-        let ending =
-            entry(event, call, if let Outcome::Success(_) = outcome { Verdict::Succeeded } else { Verdict::Failed });
-        let history = ledger.history(session, &ending.call_id)?;
-        let start = match history.last() {
-            Some(last) if last.verdict.is_ending() && last.fingerprint == ending.fingerprint => return Ok(()),
-            last => last.filter(|last| !last.verdict.is_ending()),
-        };
+    ) -> Result<Ruling> {
+        let (session, fingerprint) = (&occasion.event.session, call.fingerprint());
+        let history = ledger.history(session, call.id.as_deref().unwrap_or(""))?;
+        let is_repeat = history.last().is_some_and(|last| last.kind == Kind::Result && last.fingerprint == fingerprint);
+        let start = history.last().filter(|last| last.kind != Kind::Result);
         let view = ledger.view(session, call.id.as_deref());
-        let mut scope = Scope::new(self.policy, &view, subject, now);
+        let mut scope = self.scope(occasion, &view, now);
         let claims = facts::claims(&mut scope);
-        if start.is_none() && claims.is_empty() && !scope.is_chosen_by_rule_or_limit() {
-            return scope.finish();
-        }
-        let ended = ledger.record(&ending, now)?;
-        let started = match start {
-            // It ran although it was stopped, and proves nothing.
-            Some(start) if !start.verdict.lets_run() => return scope.finish(),
-            Some(start) => start.id,
-            None => {
-                claims.iter().try_for_each(|claim| ledger.withdraw(session, claim, ended))?;
-                ended
-            }
+        let is_chosen = match start {
+            Some(start) => start.kind == Kind::Call || start.fingerprint != fingerprint,
+            None => trespassed || !claims.is_empty() || scope.is_chosen_by_rule_or_limit(),
         };
 
         let result = outcome.result().filter(|_| !outcome.is_cut_off());
@@ -60,30 +62,59 @@ impl Gate<'_> {
             (None, Outcome::Failure(error)) => scope.bind_json("error", error.as_str().into()),
             (None, Outcome::Success(_)) => {}
         }
-        for limit in limits::released(&mut scope) {
-            ledger.release(limit, started)?;
+        // The client lets no hook replace an error, or the result of a built-in tool.
+        let is_replaceable = call.tool.is_mcp() && matches!(outcome, Outcome::Success(_));
+        let decision = if is_replaceable { decide::rules_on(On::Result, &mut scope) } else { Decision::default() };
+        result.iter().for_each(|result| occasion.redactor.learn(result));
+        let facts = occasion.evidence(&scope);
+        let (mut entry, reason) = self.decided(occasion, Kind::Result, &decision, now);
+        (entry.verdict, entry.detail.result) = match outcome {
+            Outcome::Failure(error) => (Verdict::Failed, occasion.redactor.error(call, &occasion.effects, error)),
+            Outcome::Success(_) if !decision.may_run() => (Verdict::Withheld, Value::Null),
+            Outcome::Success(_) => (
+                Verdict::Succeeded,
+                occasion.redactor.gist(call, &occasion.effects, result.as_ref().unwrap_or(&Value::Null)),
+            ),
+        };
+        let ruling = Ruling::of(&entry, reason, decision.decisive());
+        if is_repeat || (!is_chosen && decision.breaches.is_empty()) {
+            return scope.finish().map(|()| ruling);
         }
-        for (claim, result) in claims.iter().zip(result.iter().cycle()) {
-            let fact = claim.fact;
-            let snapshot = scope.snapshot(fact);
-            if !fact.chooser.commands.is_empty() {
-                let foreseen = start.and_then(|start| start.detail.prospects.get(&fact.name).cloned());
-                let prospect = foreseen.unwrap_or_else(|| scope.prospect(fact));
-                let changed_meanwhile = prospect.snapshot.is_some() && prospect.snapshot != snapshot;
-                if prospect.is_unproved || changed_meanwhile || !outcome.is_clean_exit(call) {
+        entry.start = start.map(|start| start.id);
+        entry.detail.facts = if decision.breaches.is_empty() { Vec::new() } else { facts };
+        if start.is_some_and(|start| start.fingerprint == fingerprint) && decision.breaches.is_empty() {
+            entry.detail.input = Value::Null;
+        }
+        let ended = ledger.record(&entry)?;
+
+        // A call that ran although it was stopped proves nothing.
+        if start.is_none_or(|start| start.verdict.lets_run()) {
+            let started = entry.start.unwrap_or(ended);
+            if start.is_none() {
+                claims.iter().try_for_each(|claim| ledger.withdraw(session, claim, started))?;
+            }
+            limits::released(&mut scope).into_iter().try_for_each(|limit| ledger.release(limit, started))?;
+            for (claim, result) in claims.iter().zip(result.iter().filter(|_| decision.may_run()).cycle()) {
+                let snapshot = scope.snapshot(claim.fact);
+                if !is_proved(claim, start, &snapshot, &mut scope)
+                    || (!claim.fact.chooser.commands.is_empty() && !outcome.is_clean_exit(call))
+                {
                     continue;
                 }
-            }
-            for (key, value) in facts::earned(claim, result, &mut scope) {
-                ledger.earn(
-                    session,
-                    &fact.name,
-                    &key,
-                    &Held { value, earned_at: now, snapshot: snapshot.clone() },
-                    started,
-                )?;
+                for (key, value) in facts::earned(claim, result, &mut scope) {
+                    let summary = occasion.redactor.gist(call, &occasion.effects, &value);
+                    let held = Held { key, value, summary, earned_at: now, snapshot: snapshot.clone(), entry: started };
+                    ledger.earn(session, &claim.fact.name, &held)?;
+                }
             }
         }
-        scope.finish()
+        scope.finish().map(|()| ruling)
     }
+}
+
+/// Whether success of the call proves success of the fact's command, on the files as they now stand.
+fn is_proved(claim: &Claim, start: Option<&Entry>, snapshot: &Option<String>, scope: &mut Scope) -> bool {
+    let foreseen = start.and_then(|start| start.detail.prospects.get(&claim.fact.name).cloned());
+    let prospect = foreseen.unwrap_or_else(|| scope.prospect(claim.fact));
+    !prospect.is_unproved && (prospect.snapshot.is_none() || prospect.snapshot == *snapshot)
 }

@@ -2,37 +2,31 @@
 
 use std::path::Path;
 
-use anyhow::Result;
-
-use super::{Gate, Ruling};
-use crate::decide::{self, Scope, Stateless};
-use crate::effects::{self, Patience};
+use super::{Gate, Occasion, Ruling};
+use crate::decide::{self, Stateless};
 use crate::install;
-use crate::ledger::Verdict;
-use crate::policy::Otherwise;
-use crate::protocol::{Answer, Event};
+use crate::ledger::Kind;
+use crate::protocol::Answer;
 
 impl Gate<'_> {
     /// The client reads a file that a prompt names with `@`, and fires no PreToolUse for it.
-    pub(super) fn mentions(&self, event: &Event, prompt: &str) -> Result<Ruling> {
-        let (cwd, patience) = (self.cwd(event), Patience::start());
-        let effects = effects::mentions(prompt, &cwd);
-        let trespasses = self.fences.trespasses(&effects, patience);
-        let subject = self.subject(None, &effects, &cwd, patience);
-        let decision = decide::paths_alone(&mut Scope::new(self.policy, &Stateless, subject, self.now()), &trespasses);
+    pub(super) fn refuse_mention(&self, occasion: &Occasion) -> Option<Ruling> {
+        let trespasses = self.fences.trespasses(&occasion.effects, occasion.patience);
+        let mut decision =
+            decide::without_state(&mut self.scope(occasion, &Stateless, chrono::Utc::now()), &trespasses);
         // Under `ask` the choice is the user's, and they have just made it.
-        let Some(breach) = decision.decisive().filter(|breach| breach.outcome > Otherwise::Ask) else {
-            return Ok(Ruling::pass());
-        };
-        let reason =
-            format!("{} To name the file without attaching it, leave out the @. Rule: {}", breach.words, breach.name);
-        Ok(Ruling {
-            answer: Answer::Block(reason.clone()),
-            verdict: Verdict::Deny,
-            rule: breach.name.clone(),
-            reason,
-            span: breach.span.clone(),
-        })
+        if decision.may_run() {
+            return None;
+        }
+        decision
+            .breaches
+            .iter_mut()
+            .for_each(|breach| breach.words += " To name the file without attaching it, leave out the @.");
+        let decided = |now| self.decided(occasion, Kind::Prompt, &decision, now);
+        // The refusal holds even when it cannot be logged.
+        let _ = self.in_session(occasion, |ledger, now| ledger.record(&decided(now).0));
+        let (entry, reason) = decided(chrono::Utc::now());
+        Some(Ruling::of(&entry, reason, decision.decisive()))
     }
 }
 

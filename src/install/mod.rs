@@ -34,7 +34,8 @@ macro_rules! template {
 }
 
 /// The first is the default.
-pub const TEMPLATES: &[Template] = &[template!("coding"), template!("refunds")];
+pub const TEMPLATES: &[Template] =
+    &[template!("coding"), template!("refunds"), template!("stripe"), template!("paypal"), template!("square")];
 
 /// The folder to set up: the nearest one in this repository that has Claude Code settings or a policy, else
 /// the repository's top.

@@ -9,7 +9,7 @@ const SIGNS: &[(&str, &str, &[&str], &[&str])] = &[
     ("pnpm-lock.yaml", "", &["pnpm test", "pnpm run test"], JAVASCRIPT),
     ("yarn.lock", "", &["yarn test", "yarn run test"], JAVASCRIPT),
     ("bun.lock", "", &["bun run test", "bun test"], JAVASCRIPT),
-    ("package.json", "", &["npm test", "npm run test"], JAVASCRIPT),
+    ("package.json", "", &["npm test", "npm run test", "npm t"], JAVASCRIPT),
     ("go.mod", "", &["go test"], &["*.go", "go.mod"]),
     ("pytest.ini", "", &["pytest"], PYTHON),
     ("conftest.py", "", &["pytest"], PYTHON),

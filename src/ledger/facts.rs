@@ -7,17 +7,19 @@ use crate::decide::Held;
 use crate::decide::facts::Claim;
 
 impl Ledger {
-    pub(super) fn fact(&self, session: &str, name: &str, key: Option<&str>) -> Result<Option<Held>> {
-        let held =
-            "SELECT value, earned_at, snapshot FROM facts WHERE session = ?1 AND name = ?2 AND value IS NOT NULL";
-        let row: Option<(String, i64, Option<String>)> = match key {
-            Some(key) => self.row(&format!("{held} AND key = ?3"), cells![session, name, key])?,
-            None => self.row(&format!("{held} ORDER BY started DESC LIMIT 1"), cells![session, name])?,
+    /// The record under this key, or else the newest ones, newest first.
+    pub fn records(&self, session: &str, name: &str, key: Option<&str>, most: usize) -> Result<Vec<Held>> {
+        let held = "SELECT key, value, summary, earned_at, snapshot, started FROM facts
+                    WHERE session = ?1 AND name = ?2 AND value IS NOT NULL";
+        let rows: Vec<(String, String, String, i64, Option<String>, i64)> = match key {
+            Some(key) => self.rows(&format!("{held} AND key = ?3"), cells![session, name, key])?,
+            None => self.rows(&format!("{held} ORDER BY started DESC LIMIT ?3"), cells![session, name, most])?,
         };
-        row.map(|(value, at, snapshot)| {
-            Ok(Held { value: serde_json::from_str(&value).map_err(damaged)?, earned_at: time(at), snapshot })
-        })
-        .transpose()
+        let json = |text: String| serde_json::from_str(&text).map_err(damaged);
+        let held = |(key, value, summary, at, snapshot, entry)| {
+            Ok(Held { key, value: json(value)?, summary: json(summary)?, earned_at: time(at), snapshot, entry })
+        };
+        rows.into_iter().map(held).collect()
     }
 
     /// The call logged as `started` has begun, and now decides these records.
@@ -33,24 +35,17 @@ impl Ledger {
         self.execute(sql, cells![session, name, claim.key.as_deref().unwrap_or(""), started])
     }
 
-    /// Stores what the call logged as `started` earned, unless a call that started later decides it.
-    pub fn earn(&self, session: &str, name: &str, key: &str, held: &Held, started: i64) -> Result<()> {
-        let sql = "INSERT INTO facts (session, name, key, started, value, earned_at, snapshot) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7
-                   WHERE NOT EXISTS (SELECT 1 FROM facts WHERE session = ?1 AND name = ?2 AND key IN (?3, '') AND started > ?4)
-                   ON CONFLICT (session, name, key) DO UPDATE
-                   SET started = excluded.started, value = excluded.value, earned_at = excluded.earned_at,
-                       snapshot = excluded.snapshot";
-        self.execute(
-            sql,
-            cells![
-                session,
-                name,
-                key,
-                started,
-                held.value.to_string(),
-                held.earned_at.timestamp_millis(),
-                held.snapshot
-            ],
-        )
+    /// Stores what a call earned, unless a call that started later decides it.
+    pub fn earn(&self, session: &str, name: &str, held: &Held) -> Result<()> {
+        let sql = "SELECT started FROM facts WHERE session = ?1 AND name = ?2 AND key IN (?3, '') AND started > ?4";
+        if self.row::<(i64,)>(sql, cells![session, name, held.key, held.entry])?.is_some() {
+            return Ok(());
+        }
+        let sql = "INSERT INTO facts (session, name, key, started, value, earned_at, snapshot, summary)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (session, name, key) DO UPDATE
+                   SET started = ?4, value = ?5, earned_at = ?6, snapshot = ?7, summary = ?8";
+        let (value, summary, at) =
+            (held.value.to_string(), held.summary.to_string(), held.earned_at.timestamp_millis());
+        self.execute(sql, cells![session, name, held.key, held.entry, value, at, held.snapshot, summary])
     }
 }

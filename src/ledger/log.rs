@@ -1,95 +1,28 @@
-//! The log: what was decided about each call, and how it ended.
+//! Writing the log, and reading it for decisions.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
-use super::{Ledger, cells};
-use crate::decide::{PastCall, Prospect, Time};
-use crate::policy::Otherwise;
+use super::entry::COLUMNS;
+use super::{Entry, Kind, Ledger, Verdict, cells};
+use crate::decide::{PastCall, Time};
 
-/// What the gate answered to a call, or how the call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Pass,
-    Warn,
-    Ask,
-    Deny,
-    Succeeded,
-    Failed,
-}
-
-impl Verdict {
-    pub fn of(outcome: Option<Otherwise>) -> Self {
-        match outcome {
-            None => Self::Pass,
-            Some(Otherwise::Warn) => Self::Warn,
-            Some(Otherwise::Ask) => Self::Ask,
-            Some(Otherwise::Deny) => Self::Deny,
-        }
-    }
-
-    pub fn lets_run(self) -> bool {
-        matches!(self, Self::Pass | Self::Warn | Self::Ask)
-    }
-
-    pub fn is_ending(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Failed)
-    }
-
-    pub fn name(self) -> String {
-        serde_json::json!(self).as_str().unwrap_or("").to_owned()
-    }
-}
-
-#[derive(Clone, Deserialize)]
-pub struct Entry {
-    /// Given by the ledger.
-    pub id: i64,
-    pub session: String,
-    /// Empty if the client sent none.
-    pub call_id: String,
-    pub tool: String,
-    pub fingerprint: String,
-    pub verdict: Verdict,
-    pub rule: String,
-    pub reason: String,
-    #[serde(deserialize_with = "super::from_json_text")]
-    pub detail: Detail,
-}
-
-/// What else is kept of a call. Absent fields are empty.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Detail {
-    /// By the name of each fact that the call may earn.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub prospects: BTreeMap<String, Prospect>,
-}
+/// How many old entries one transaction removes.
+const PRUNED_AT_ONCE: i64 = 200;
 
 impl Ledger {
     /// Adds an entry and returns its id.
-    pub fn record(&self, entry: &Entry, now: Time) -> Result<i64> {
-        let sql = "INSERT INTO log (at, kind, session, call_id, tool, fingerprint, verdict, rule, reason, detail)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) RETURNING id";
-        let Entry { session, call_id, tool, fingerprint, verdict, rule, reason, .. } = entry;
-        let (at, kind) = (now.timestamp_millis(), if verdict.is_ending() { "result" } else { "call" });
+    pub fn record(&self, entry: &Entry) -> Result<i64> {
+        let columns = COLUMNS.trim_start_matches("id, ");
+        let sql = format!(
+            "INSERT INTO log ({columns}) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) RETURNING id"
+        );
+        let Entry { at, session, kind, call_id, tool, fingerprint, verdict, rule, reason, policy, start, .. } = entry;
+        let (at, detail) = (at.timestamp_millis(), serde_json::to_string(&entry.detail)?);
         let row = self.row(
-            sql,
-            cells![
-                at,
-                kind,
-                session,
-                call_id,
-                tool,
-                fingerprint,
-                verdict,
-                rule,
-                reason,
-                serde_json::to_string(&entry.detail)?
-            ],
+            &sql,
+            cells![at, session, kind, call_id, tool, fingerprint, verdict, rule, reason, policy, start, detail],
         )?;
         row.map(|(id,)| id).context("the ledger did not keep the entry. Retry.")
     }
@@ -99,20 +32,21 @@ impl Ledger {
         if call_id.is_empty() {
             return Ok(Vec::new());
         }
-        let sql = "SELECT id, session, call_id, tool, fingerprint, verdict, rule, reason, detail FROM log
-                   WHERE session = ?1 AND call_id = ?2 ORDER BY id";
-        self.rows(sql, cells![session, call_id])
+        let sql = format!("SELECT {COLUMNS} FROM log WHERE session = ?1 AND call_id = ?2 ORDER BY id");
+        self.rows(&sql, cells![session, call_id])
     }
 
     pub(super) fn past_calls(&self, session: &str, except: Option<&str>) -> Result<Vec<PastCall>> {
-        let sql = "SELECT call_id, tool, verdict, rule FROM log WHERE session = ?1 ORDER BY id";
+        let sql = "SELECT kind, call_id, tool, verdict, rule FROM log WHERE session = ?1 AND kind IN ('call', 'result') ORDER BY id";
         let mut calls: Vec<PastCall> = Vec::new();
         let mut positions = HashMap::new();
-        for (call_id, tool, verdict, rule) in self.rows::<(String, String, Verdict, String)>(sql, cells![session])? {
+        for (kind, call_id, tool, verdict, rule) in
+            self.rows::<(Kind, String, String, Verdict, String)>(sql, cells![session])?
+        {
             if Some(call_id.as_str()) == except {
                 continue;
             }
-            let is_new_nameless_call = call_id.is_empty() && !verdict.is_ending();
+            let is_new_nameless_call = call_id.is_empty() && kind == Kind::Call;
             let position = positions.entry(call_id).or_insert(calls.len());
             if *position == calls.len() || is_new_nameless_call {
                 *position = calls.len();
@@ -121,8 +55,55 @@ impl Ledger {
             let call = &mut calls[*position];
             call.ok = verdict == Verdict::Succeeded;
             // A call under `ask` counts as stopped until it is seen to have run.
-            call.stopped_by = if matches!(verdict, Verdict::Ask | Verdict::Deny) { rule } else { String::new() };
+            call.stopped_by = if verdict.is_stop() { rule } else { String::new() };
         }
         Ok(calls)
+    }
+
+    /// Removes some entries from before `cutoff`, each with its result, and what is left of sessions that then have
+    /// none. A session with an open request keeps its story, and sums are never removed. Says whether more remain.
+    pub fn prune(&self, cutoff: Time) -> Result<bool> {
+        let sql = "SELECT id, session, call_id FROM log WHERE at < ?1
+                   AND session NOT IN (SELECT session FROM requests WHERE is_open = 1) ORDER BY at LIMIT ?2";
+        let old: Vec<(i64, String, String)> = self.rows(sql, cells![cutoff.timestamp_millis(), PRUNED_AT_ONCE])?;
+        if old.is_empty() {
+            return Ok(false);
+        }
+        self.transaction("", || {
+            for (id, session, call_id) in &old {
+                let sql = "DELETE FROM log WHERE session = ?1 AND call_id = ?2 AND (id = ?3 OR start = ?3)";
+                self.execute(sql, cells![session, call_id, id])?;
+            }
+            for session in old.iter().map(|(_, session, _)| session).collect::<BTreeSet<_>>() {
+                if self.row::<(i64,)>("SELECT id FROM log WHERE session = ?1 LIMIT 1", cells![session])?.is_some() {
+                    continue;
+                }
+                for table in ["decisions", "closings"] {
+                    let sql =
+                        format!("DELETE FROM {table} WHERE request IN (SELECT id FROM requests WHERE session = ?1)");
+                    self.execute(&sql, cells![session])?;
+                }
+                for table in ["requests", "facts", "marks"] {
+                    self.execute(&format!("DELETE FROM {table} WHERE session = ?1"), cells![session])?;
+                }
+            }
+            Ok(old.len() as i64 == PRUNED_AT_ONCE)
+        })
+    }
+
+    pub fn mark(&self, session: &str, name: &str) -> Result<Option<String>> {
+        let row = self.row("SELECT value FROM marks WHERE session = ?1 AND name = ?2", cells![session, name])?;
+        Ok(row.map(|(value,)| value))
+    }
+
+    pub fn set_mark(&self, session: &str, name: &str, value: &str) -> Result<()> {
+        let sql = "INSERT INTO marks (session, name, value) VALUES (?1, ?2, ?3)
+                   ON CONFLICT (session, name) DO UPDATE SET value = excluded.value";
+        self.execute(sql, cells![session, name, value])
+    }
+
+    /// Clears the marks whose names start this way.
+    pub fn clear_marks(&self, session: &str, start: &str) -> Result<()> {
+        self.execute("DELETE FROM marks WHERE session = ?1 AND name LIKE ?2", cells![session, format!("{start}%")])
     }
 }

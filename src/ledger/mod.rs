@@ -1,8 +1,11 @@
 //! Facts, sums and the log, in SQL.
 
 mod amounts;
+mod entry;
 mod facts;
 mod log;
+mod reading;
+mod requests;
 mod sqlite;
 
 use anyhow::Result;
@@ -10,7 +13,9 @@ use rust_decimal::Decimal;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use log::{Entry, Verdict};
+pub use entry::{Detail, Entry, Evidence, Kind, Tally, Verdict, name_of};
+pub use reading::{Ending, Filter, Summary};
+pub use requests::{Decided, Grounds, Hold, Request, RequestKind, Status};
 
 use crate::decide::{Held, PastCall, State, Time};
 use crate::project::Project;
@@ -49,6 +54,11 @@ impl Ledger {
             let _ = self.execute("ROLLBACK", &[]);
         }
         done
+    }
+
+    /// The clock that spans are measured by.
+    pub fn now(&self) -> Result<Time> {
+        Ok(time(chrono::Utc::now().timestamp_millis()))
     }
 
     /// The ledger as a decision about this call sees it.
@@ -102,7 +112,7 @@ pub struct View<'a> {
 
 impl State for View<'_> {
     fn fact(&self, name: &str, key: Option<&str>) -> Result<Option<Held>> {
-        self.ledger.fact(self.session, name, key)
+        Ok(self.ledger.records(self.session, name, key, 1)?.pop())
     }
 
     fn calls(&self) -> Result<Vec<PastCall>> {

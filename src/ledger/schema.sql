@@ -1,8 +1,8 @@
 -- Format version 1. Times are milliseconds since 1970, amounts are exact decimal text.
 
--- What was decided about each call, and how it ended. Rows are only ever added.
+-- What was decided, and how each call ended. Rows are never changed. A result's `start` is its call's row.
 CREATE TABLE log (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     at BIGINT NOT NULL,
     session TEXT NOT NULL,
     kind TEXT NOT NULL,
@@ -12,9 +12,12 @@ CREATE TABLE log (
     verdict TEXT NOT NULL,
     rule TEXT NOT NULL,
     reason TEXT NOT NULL,
-    detail TEXT NOT NULL -- JSON: see `Detail` in log.rs
+    policy TEXT NOT NULL,
+    start BIGINT,
+    detail TEXT NOT NULL -- JSON: see `Detail` in entry.rs
 );
 CREATE INDEX log_by_call ON log (session, call_id);
+CREATE INDEX log_by_time ON log (at);
 
 -- `started` is the log id of the call that decides the record. A withdrawn record has no value.
 CREATE TABLE facts (
@@ -25,6 +28,7 @@ CREATE TABLE facts (
     value TEXT,
     earned_at BIGINT NOT NULL,
     snapshot TEXT,
+    summary TEXT,
     PRIMARY KEY (session, name, key)
 );
 
@@ -49,3 +53,49 @@ CREATE TABLE releases (
     amount TEXT NOT NULL,
     PRIMARY KEY (name, key, at, entry)
 ) WITHOUT ROWID;
+
+-- Small notes on a session: that it is halted, and how often its Stop has been blocked.
+CREATE TABLE marks (
+    session TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (session, name)
+);
+
+-- Calls that wait for a person, and cases. A case has its rule's name as its fingerprint.
+CREATE TABLE requests (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    at BIGINT NOT NULL,
+    session TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    rule TEXT NOT NULL,
+    detail TEXT NOT NULL, -- JSON: see `Grounds` in requests.rs
+    is_open BIGINT NOT NULL,
+    is_told BIGINT NOT NULL
+);
+CREATE INDEX requests_by_session ON requests (session, fingerprint);
+CREATE INDEX open_requests ON requests (id) WHERE is_open = 1;
+
+-- Digests of a request's `per` values, which tie it to earlier requests about the same customer or order.
+CREATE TABLE request_topics (
+    topic TEXT NOT NULL,
+    request BIGINT NOT NULL,
+    PRIMARY KEY (topic, request)
+);
+
+-- What a person decided. A row here is the only thing that grants a request.
+CREATE TABLE decisions (
+    request BIGINT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    verdict TEXT NOT NULL,
+    person TEXT NOT NULL,
+    note TEXT NOT NULL
+);
+
+-- Requests that the gate is done with: `used`, `replaced` or `met`.
+CREATE TABLE closings (
+    request BIGINT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    how TEXT NOT NULL
+);

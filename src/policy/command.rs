@@ -11,9 +11,12 @@ pub struct CommandPattern {
 
 impl CommandPattern {
     pub fn parse(text: &str) -> Result<Self, (String, &'static str)> {
-        let mut words = text.split_whitespace().filter(|word| *word != "--").map(str::to_owned);
+        let mut words =
+            text.split_whitespace().filter(|word| *word != "--").map(|word| word.trim_start_matches("./").to_owned());
         let program = words.next().filter(|program| !program.starts_with('-') && !program.contains('='));
-        let Some(program) = program.filter(|_| !text.contains(['|', ';', '&', '<', '>', '"', '\'', '(', '$'])) else {
+        let Some(program) =
+            program.filter(|_| !text.ends_with(":*") && !text.contains(['|', ';', '&', '<', '>', '"', '\'', '(', '$']))
+        else {
             let help =
                 "Write one program with its subcommands and flags, such as `git push --force`, and several as a list.";
             return Err((format!("`{text}` can match no command"), help));
@@ -24,7 +27,7 @@ impl CommandPattern {
     }
 
     pub fn matches(&self, run: &Run) -> bool {
-        let mut operands = run.operands.iter().map(|(word, is_doubtful)| (word, *is_doubtful));
+        let mut operands = run.operands.iter().map(|(word, is_doubtful)| (word.trim_start_matches("./"), *is_doubtful));
         // A subcommand is the next operand, past any that may be an option's value.
         let mut is_next = |wanted: &String| {
             let next = operands.find(|(word, is_doubtful)| !is_doubtful || wildcard(wanted, word));
@@ -34,7 +37,9 @@ impl CommandPattern {
         let is_value = |wanted: &String| {
             run.options.iter().any(|(name, value)| self.flags.contains(name) && value.as_ref() == Some(wanted))
         };
-        wildcard(&self.program, &run.program)
+        // `python` is also `python3.12`.
+        let unversioned = run.program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        (wildcard(&self.program, &run.program) || self.program == unversioned)
             && self.subcommands.iter().all(|wanted| is_value(wanted) || is_next(wanted))
             && self.flags.iter().all(|flag| has_flag(run, flag))
     }

@@ -5,9 +5,10 @@ use cel::{Context, ExecutionError, IdedExpr};
 
 use super::expr::{TYPE_NAMES, VARIABLES, children, is_free_name};
 use super::table::time_span;
-use super::{Expr, Max, Policy, Problem, environment};
+use super::{Expr, Max, On, Policy, Problem, environment};
 
-const ALWAYS: &[&str] = &["input", "tool", "now", "session"];
+const OF_A_CALL: &[&str] = &["input", "tool"];
+const ALWAYS: &[&str] = &["now", "session"];
 const FIGURES: &[&str] = &["amount", "max", "used", "left"];
 const COMMON_FUNCTIONS: &[&str] = &[
     "all",
@@ -34,7 +35,8 @@ const COMMON_FUNCTIONS: &[&str] = &[
 
 pub fn policy(policy: &Policy) -> Vec<Problem> {
     let facts = policy.facts.iter().map(|fact| fact.name.as_str());
-    let mut lint = Lint { facts: facts.filter(|name| is_free_name(name)).collect(), problems: Vec::new() };
+    let mut lint =
+        Lint { facts: facts.filter(|name| is_free_name(name)).collect(), has_call: true, problems: Vec::new() };
     for path in &policy.paths {
         lint.all(path.terms.reason.expressions(), &[]);
     }
@@ -45,8 +47,11 @@ pub fn policy(policy: &Policy) -> Vec<Problem> {
         lint.all(on_result.into_iter().flatten(), if fact.each.is_some() { &["result", "item"] } else { &["result"] });
     }
     for rule in &policy.rules {
-        lint.all(rule.chooser.when.iter().chain(&rule.require).chain(rule.terms.reason.expressions()), &[]);
+        lint.has_call = rule.on != On::Stop;
+        let exprs = rule.chooser.when.iter().chain(&rule.require).chain(rule.terms.reason.expressions());
+        lint.all(exprs, if rule.on == On::Result { &["result"] } else { &[] });
     }
+    lint.has_call = true;
     for limit in &policy.limits {
         lint.all([&limit.chooser.when, &limit.amount, &limit.per].into_iter().flatten(), &[]);
         if let Max::Computed(max) = &limit.max {
@@ -60,12 +65,13 @@ pub fn policy(policy: &Policy) -> Vec<Problem> {
 
 struct Lint<'a> {
     facts: Vec<&'a str>,
+    has_call: bool,
     problems: Vec<Problem>,
 }
 
 impl Lint<'_> {
     fn all<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>, also_known: &[&str]) {
-        let known = [&self.facts, ALWAYS, also_known].concat();
+        let known = [&self.facts[..], if self.has_call { OF_A_CALL } else { &[] }, ALWAYS, also_known].concat();
         for expr in exprs {
             let compiled = match expr.compiled() {
                 Ok(compiled) => compiled,

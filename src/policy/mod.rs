@@ -26,7 +26,9 @@ pub use expr::{Expr, environment};
 pub use patterns::{Anchors, Patterns, Territory};
 pub use problem::{Problem, Source};
 pub use reason::{Piece, Reason};
+pub use table::time_span;
 
+use crate::decide::Time;
 use crate::effects::Access;
 use crate::text;
 
@@ -41,6 +43,28 @@ pub struct Policy {
     pub facts: Vec<Fact>,
     pub rules: Vec<Rule>,
     pub limits: Vec<Limit>,
+    pub log: Log,
+    pub approvals: Approvals,
+}
+
+#[derive(Default)]
+pub struct Log {
+    /// Field names, or paths such as `card.number`.
+    pub mask: Vec<String>,
+    pub keep: Option<TimeDelta>,
+}
+
+impl Log {
+    /// Entries from before this time are no longer kept.
+    pub fn cutoff(&self, now: Time) -> Option<Time> {
+        now.checked_sub_signed(self.keep?)
+    }
+}
+
+pub struct Approvals {
+    /// How long a grant lasts.
+    pub expires: TimeDelta,
+    pub notify: Vec<String>,
 }
 
 /// What paths, rules and limits have in common: a name, and what happens when they are broken.
@@ -56,7 +80,9 @@ pub struct Terms {
 pub enum Otherwise {
     Warn,
     Ask,
+    Approve,
     Deny,
+    Halt,
 }
 
 pub struct PathRule {
@@ -82,7 +108,16 @@ pub struct Each {
     pub key: Expr,
 }
 
+/// When a rule is judged.
+#[derive(Clone, Copy, PartialEq)]
+pub enum On {
+    Call,
+    Result,
+    Stop,
+}
+
 pub struct Rule {
+    pub on: On,
     pub terms: Terms,
     pub chooser: Chooser,
     pub needs: Vec<String>,
@@ -134,10 +169,25 @@ impl Policy {
         self.facts.iter().find(|fact| fact.name == name)
     }
 
+    pub fn rules_on(&self, on: On) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(move |rule| rule.on == on)
+    }
+
+    /// The terms of all paths, rules and limits.
+    pub fn terms(&self) -> impl Iterator<Item = &Terms> {
+        let paths = self.paths.iter().map(|path| &path.terms);
+        paths.chain(self.rules.iter().map(|rule| &rule.terms)).chain(self.limits.iter().map(|limit| &limit.terms))
+    }
+
+    pub fn has_outcome(&self, outcome: Otherwise) -> bool {
+        self.terms().any(|terms| terms.otherwise == outcome)
+    }
+
     /// The choosers of all facts, rules and limits.
     pub fn choosers(&self) -> impl Iterator<Item = &Chooser> {
         let facts = self.facts.iter().map(|fact| &fact.chooser);
-        facts.chain(self.rules.iter().map(|rule| &rule.chooser)).chain(self.limits.iter().map(|limit| &limit.chooser))
+        let rules = self.rules.iter().filter(|rule| rule.on != On::Stop || !rule.chooser.tools.is_empty());
+        facts.chain(rules.map(|rule| &rule.chooser)).chain(self.limits.iter().map(|limit| &limit.chooser))
     }
 }
 

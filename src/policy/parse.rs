@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use chrono::TimeDelta;
 use rust_decimal::Decimal;
 use toml::de::{DeTable, DeValue};
 
@@ -9,12 +10,20 @@ use super::expr::is_free_name;
 use super::patterns::Pattern;
 use super::table::{Table, time_span};
 use super::{
-    Chooser, CommandPattern, Each, Fact, Limit, Max, Otherwise, PathRule, Patterns, Policy, Problem, Reason, Rule,
-    Source, Terms, Within, keys,
+    Approvals, Chooser, CommandPattern, Each, Fact, Limit, Log, Max, On, Otherwise, PathRule, Patterns, Policy,
+    Problem, Reason, Rule, Source, Terms, Within, keys,
 };
 use crate::effects::Access;
+use crate::protocol::Tool;
 
-const OUTCOMES: &[(&str, Otherwise)] = &[("deny", Otherwise::Deny), ("ask", Otherwise::Ask), ("warn", Otherwise::Warn)];
+const OUTCOMES: &[(&str, Otherwise)] = &[
+    ("halt", Otherwise::Halt),
+    ("deny", Otherwise::Deny),
+    ("approve", Otherwise::Approve),
+    ("ask", Otherwise::Ask),
+    ("warn", Otherwise::Warn),
+];
+const MOMENTS: &[(&str, On)] = &[("call", On::Call), ("result", On::Result), ("stop", On::Stop)];
 const ACCESSES: &[(&str, Access)] = &[("read", Access::Read), ("write", Access::Write)];
 
 /// The policy is whole only if there are no problems. Otherwise it holds what could be read, for further checks.
@@ -38,11 +47,14 @@ pub fn parse(source: Source) -> (Policy, Vec<Problem>) {
         paths: top.named_tables("paths").iter().map(path_rule).collect(),
         rules: top.named_tables("rules").iter().map(|table| rule(table, &facts)).collect(),
         limits: top.named_tables("limits").iter().map(limit).collect(),
+        log: top.table("log").as_ref().map(log).unwrap_or_default(),
+        approvals: approvals(top.table("approvals").as_ref()),
         facts,
         source,
     };
     let mut problems = problems.take();
     problems.sort_by_key(|problem| problem.span.start);
+    problems.dedup_by(|a, b| a.span == b.span && a.message == b.message);
     if !errors.is_empty() {
         problems.dedup_by_key(|problem| policy.source.line_number(&problem.span));
     }
@@ -95,6 +107,10 @@ fn path_rule(table: &Table) -> PathRule {
     table.allow_only(keys::PATH);
     table.require("match", "[\".env\"]");
     table.require("deny", "[\"read\", \"write\"]");
+    let patterns = table.strings("match");
+    if !patterns.is_empty() && patterns.iter().all(|pattern| pattern.starts_with('!')) {
+        table.object("match", "`match` only exempts", "Put what to protect first, such as `\"//**\"` for everything.");
+    }
     let deny = table.some_texts("deny").iter().filter_map(|(word, span)| table.pick(word, span, ACCESSES)).collect();
     PathRule {
         terms: terms(table),
@@ -143,9 +159,24 @@ fn rule(table: &Table, facts: &[Fact]) -> Rule {
     for (name, span) in needs.iter().filter(|(name, _)| !known.contains(name)) {
         table.report(Problem::unknown(span, "fact", name, &known));
     }
+    let (terms, chooser, on) = (terms(table), chooser(table), table.choice("on", MOMENTS).unwrap_or(On::Call));
+    if on != On::Call && !matches!(terms.otherwise, Otherwise::Deny | Otherwise::Warn) {
+        table.object("otherwise", "only a rule on a call can ask, approve or halt", "Write `deny` or `warn`.");
+    }
+    if on != On::Call && table.has("command") {
+        table.object(
+            "command",
+            "only a rule on a call can choose by `command`",
+            "Earn a fact from the command, and name it in `needs`.",
+        );
+    }
+    if on == On::Result && chooser.tools.iter().any(|tool| tool.server.is_none() && Tool::is_built_in(&tool.name)) {
+        table.object("tool", "only an MCP tool's result can be withheld", "Guard files with `[paths.NAME]`.");
+    }
     Rule {
-        terms: terms(table),
-        chooser: chooser(table),
+        on,
+        terms,
+        chooser,
         needs: needs.into_iter().map(|(name, _)| name.to_owned()).collect(),
         require: table.expr("require"),
     }
@@ -165,6 +196,19 @@ fn limit(table: &Table) -> Limit {
         within: within(table),
         per: table.expr("per"),
         release_when: table.expr("release_when"),
+    }
+}
+
+fn log(table: &Table) -> Log {
+    table.allow_only(keys::LOG);
+    Log { mask: table.strings("mask"), keep: table.time_span("keep") }
+}
+
+fn approvals(table: Option<&Table>) -> Approvals {
+    table.inspect(|table| table.allow_only(keys::APPROVALS));
+    Approvals {
+        expires: table.and_then(|table| table.time_span("expires")).unwrap_or(TimeDelta::hours(24)),
+        notify: table.map(|table| table.strings("notify")).unwrap_or_default(),
     }
 }
 

@@ -158,6 +158,10 @@ impl Pattern {
         let body = body.trim_end_matches('/');
         if rest.is_empty() {
             return refuse("Name a file or folder, such as `.env` or `/secrets/`.");
+        } else if body.starts_with("$HOME") || body.starts_with("${") || body.starts_with("$CLAUDE") {
+            return refuse("Variables are not expanded. Start with `~/` for the home folder, or `/` for the root.");
+        } else if body.replace("\\,", "").contains(", ") && !body.contains('{') {
+            return refuse("Write several patterns as a list, or `\\,` for a comma in a name.");
         } else if matches!(body.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic()) {
             return refuse("Write a drive as `//c/Users/…`.");
         } else if body.split('\\').skip(1).any(|after| !after.starts_with(|c| "*?[]{}!# ,".contains(c))) {

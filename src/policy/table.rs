@@ -98,6 +98,10 @@ impl<'a> Table<'a> {
         })
     }
 
+    pub fn strings(&self, key: &str) -> Vec<String> {
+        self.texts(key).into_iter().map(|(text, _)| text.to_owned()).collect()
+    }
+
     /// Like [`Self::texts`], where an empty list would switch the rule off.
     pub fn some_texts(&self, key: &str) -> Vec<(&'a str, Span)> {
         if self.value(key).and_then(DeValue::as_array).is_some_and(|items| items.is_empty()) {

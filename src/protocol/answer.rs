@@ -11,7 +11,11 @@ use super::Moment;
 pub enum Answer {
     Pass,
     Deny(String),
+    /// Denies the call and ends the run.
+    Halt(String),
     Ask(String),
+    /// Shows Claude this in place of a result. It exits 0: with exit 2 Claude would see the whole result.
+    Withhold(String),
     /// Refuses something other than a call.
     Block(String),
     /// Let the event go on, with words for Claude, for the user, or both.
@@ -35,7 +39,7 @@ impl Answer {
         let Some(json) = self.json(moment) else { return 0 };
         let delivered = writeln!(io::stdout(), "{json}").is_ok();
         match self {
-            Self::Deny(reason) | Self::Block(reason) => {
+            Self::Deny(reason) | Self::Halt(reason) | Self::Block(reason) => {
                 // Exit 2 blocks even where the client cannot use the JSON, and then stderr is the reason.
                 let _ = writeln!(io::stderr(), "{reason}");
                 2
@@ -55,6 +59,15 @@ impl Answer {
         match self {
             Self::Pass | Self::Say { claude: None, user: None } => None,
             Self::Deny(reason) => Some(decision("deny", reason)),
+            Self::Halt(reason) => {
+                let mut json = decision("deny", reason);
+                json["continue"] = false.into();
+                json["stopReason"] = reason.as_str().into();
+                Some(json)
+            }
+            Self::Withhold(reason) => Some(json!({"hookSpecificOutput": {
+                "hookEventName": moment.name(), "updatedToolOutput": [{"type": "text", "text": reason}],
+            }})),
             Self::Ask(reason) => Some(decision("ask", reason)),
             Self::Block(reason) => Some(json!({"decision": "block", "reason": reason})),
             Self::Say { claude, user } => {

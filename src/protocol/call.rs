@@ -64,6 +64,11 @@ impl Tool {
         self.readings().next().map_or(&self.0, |(_, name)| name)
     }
 
+    pub fn is_built_in(name: &str) -> bool {
+        let names = "Agent Bash Edit Glob Grep Monitor NotebookEdit PowerShell Read WebFetch WebSearch Write";
+        names.split(' ').any(|built_in| built_in == name)
+    }
+
     pub fn is_mcp(&self) -> bool {
         self.readings().next().is_some()
     }

@@ -44,7 +44,15 @@ pub struct Event<'a> {
 pub enum Kind<'a> {
     Before(Call<'a>),
     After(Call<'a>, Outcome<'a>),
-    Prompt(String),
+    /// Not typed when the client itself reports on a background task.
+    Prompt {
+        text: String,
+        is_typed: bool,
+    },
+    /// The session goes on after a resume or a compaction.
+    Resume,
+    Stop,
+    End,
     /// This settings file has changed, and the client is about to load it.
     SettingsChange(PathBuf),
     Other,
@@ -57,12 +65,18 @@ pub enum Moment {
     AfterSuccess,
     AfterFailure,
     Prompt,
+    Start,
+    Stop,
+    End,
     SettingsChange,
     Other,
 }
 
 const NAMES: &[(Moment, &str)] = &[
     (Moment::Prompt, "UserPromptSubmit"),
+    (Moment::Start, "SessionStart"),
+    (Moment::Stop, "Stop"),
+    (Moment::End, "SessionEnd"),
     (Moment::SettingsChange, "ConfigChange"),
     (Moment::BeforeCall, "PreToolUse"),
     (Moment::AfterSuccess, "PostToolUse"),
@@ -80,6 +94,10 @@ impl Moment {
 }
 
 impl<'a> Event<'a> {
+    pub fn call(&self) -> Option<&Call<'a>> {
+        if let Kind::Before(call) | Kind::After(call, _) = &self.kind { Some(call) } else { None }
+    }
+
     pub(super) fn parse(json: &'a str) -> Result<Self> {
         anyhow::ensure!(json.trim_start().starts_with('{'), "it is not a JSON object");
         let fields = Fields::parse(json)?;
@@ -94,14 +112,20 @@ impl<'a> Event<'a> {
             Moment::AfterFailure => {
                 Kind::After(call(&fields)?, Outcome::Failure(fields.text("error").unwrap_or_default()))
             }
-            Moment::Prompt => Kind::Prompt(fields.text("prompt").unwrap_or_default()),
+            Moment::Prompt => {
+                let text = fields.text("prompt").unwrap_or_default();
+                Kind::Prompt { is_typed: !text.starts_with("<task-notification>"), text }
+            }
+            Moment::Start if matches!(fields.text("source").as_deref(), Some("resume" | "compact")) => Kind::Resume,
+            Moment::Stop => Kind::Stop,
+            Moment::End => Kind::End,
             Moment::SettingsChange => {
                 let source = fields.text("source").unwrap_or_default();
                 // Skills are no settings, and a change of managed settings cannot be blocked.
                 let is_settings = source.ends_with("_settings") && source != "policy_settings";
                 fields.get("file_path").filter(|_| is_settings).map_or(Kind::Other, Kind::SettingsChange)
             }
-            Moment::Other => Kind::Other,
+            Moment::Start | Moment::Other => Kind::Other,
         };
         Ok(Self {
             session: fields.text("session_id").unwrap_or_default(),

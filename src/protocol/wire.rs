@@ -42,8 +42,17 @@ impl Wire {
 
     /// When the event fired, even if the rest is unreadable. The client writes the name before any tool's input.
     pub fn moment(&self) -> Moment {
-        let name = self.text.split_once("\"hook_event_name\"").and_then(|(_, rest)| rest.split('"').nth(1));
-        name.map_or(Moment::BeforeCall, Moment::named)
+        self.sniff("\"hook_event_name\"").map_or(Moment::BeforeCall, Moment::named)
+    }
+
+    /// Whether it is the result of an MCP tool, even if the rest is unreadable.
+    pub fn is_mcp_result(&self) -> bool {
+        self.moment() == Moment::AfterSuccess
+            && self.sniff("\"tool_name\"").is_some_and(|name| name.starts_with("mcp__"))
+    }
+
+    fn sniff(&self, quoted_key: &str) -> Option<&str> {
+        self.text.split_once(quoted_key)?.1.split('"').nth(1)
     }
 }
 

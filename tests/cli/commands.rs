@@ -28,6 +28,8 @@ fn a_fact_is_earned_only_when_success_of_the_call_proves_it() {
         ("set -e; npm test && echo ok; echo done", false),
         ("trap 'exit 0' EXIT; npm test", false),
         ("cargo test --no-run", false),
+        ("cargo test -- --list", false),
+        ("cd ../home && npm test", false),
         ("npm test && echo x >> src/app.js", false),
     ] {
         run(&repo, command);
@@ -50,6 +52,7 @@ fn one_call_may_test_and_commit_unless_a_watched_file_changes_between() {
         "npm test && > src/app.js && git commit",
         "npm test && rm -r tests && git commit",
         "npm test && npx prettier --write . && git commit",
+        "npm test && npm run format && git commit",
         "npm test | tail && git commit",
         "npm test || git commit",
         "npm() { :; }; npm test && git commit",
@@ -97,6 +100,10 @@ fn commands_match_by_program_subcommands_and_flags() {
         ("kubectl delete", "kubectl -n prod delete pod", "kubectl get delete"),
         ("terraform apply -auto-approve", "terraform apply -auto-approve", "terraform apply -var x"),
         ("deploy --env=prod", "./bin/deploy --env prod", "deploy --env=test"),
+        ("make deploy", "make ENV=prod build deploy", "make deploy-docs"),
+        ("npm publish", "npm --loglevel silent publish", "npm run publish"),
+        ("python manage.py migrate", "python3 ./manage.py migrate", "python manage.py test"),
+        ("./deploy.sh", "bash deploy.sh", "cat deploy.sh"),
         ("pytest", "uv run python3 -m pytest -x", "pip install pytest"),
         ("python -m pytest", "python -m pytest", "python -m pip"),
     ] {

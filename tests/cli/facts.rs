@@ -114,3 +114,11 @@ fn tools_are_chosen_by_name_server_or_wildcard() {
         repo.call(other, json!({})).passes();
     }
 }
+
+#[test]
+fn a_fact_that_could_never_be_earned_is_reported() {
+    Repo::with(&format!("{NEEDS}when = 'result.'")).call("shop/find", json!({})).denies(
+        "hookgate blocked this call because the policy is broken. /repo/.claude/hookgate.toml:8: invalid expression: \
+         expected identifier after '.'. Run `hookgate check`.",
+    );
+}

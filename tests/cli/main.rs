@@ -2,8 +2,10 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 #![cfg(unix)]
 
+mod approvals;
 mod check;
 mod commands;
+mod crashes;
 mod doors;
 mod facts;
 mod faults;
@@ -11,9 +13,12 @@ mod format;
 mod init;
 mod ledger;
 mod limits;
+mod log;
+mod obligations;
 mod paths;
 mod payloads;
 mod property;
 mod replay;
 mod shell;
 mod support;
+mod templates;

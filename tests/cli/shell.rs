@@ -61,8 +61,18 @@ fn an_unknown_program_reads_its_operands_unless_it_is_exempt() {
     {
         bash(&repo, command).denies_by("secrets");
     }
-    for command in ["kubectl get secrets", "gh pr create --title .env", "eslint .", "mytool migrations/001_init.sql"] {
+    for command in [
+        "docker exec web cat .env",
+        "gh run view -q .env",
+        "kubectl get secrets",
+        "gh pr create --title .env",
+        "eslint .",
+        "mytool migrations/001_init.sql",
+    ] {
         bash(&repo, command).passes();
+    }
+    for command in ["black migrations", "npx eslint --fix migrations/", "wget -P migrations http://localhost/3.sql"] {
+        bash(&repo, command).denies_by("migrations");
     }
     repo.set_policy(
         "[paths.secrets]\nmatch = '.env'\ndeny = 'read'\nunless_command = 'docker compose'\nreason = 'No.'",

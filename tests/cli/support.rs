@@ -266,3 +266,41 @@ impl Output {
 fn decision(decision: &str, reason: &str) -> Value {
     json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason}})
 }
+
+impl Repo {
+    /// The ids of the open requests and cases.
+    pub fn queue(&self) -> Vec<String> {
+        let list = self.run(&["approvals", "list", "--json"]).json();
+        list.as_array().unwrap().iter().map(|request| request["id"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// Sam approves or rejects.
+    pub fn decide(&self, action: &str, id: &str, note: &str) -> Output {
+        self.feed(self.command(&["approvals", action, id, "--note", note]).env("USER", "sam"), b"")
+    }
+
+    pub fn prompt(&self, text: &str) -> Output {
+        self.gate(&event("UserPromptSubmit", json!({"prompt": text})))
+    }
+
+    /// Waits for a file that another process writes.
+    pub fn awaited(&self, path: &str) -> String {
+        for _ in 0..1000 {
+            match fs::read_to_string(self.root.join(path)) {
+                Ok(text) if text.ends_with('\n') => return text,
+                _ => std::thread::sleep(std::time::Duration::from_millis(20)),
+            }
+        }
+        panic!("{path} was never written");
+    }
+}
+
+pub fn handoff() -> Value {
+    let fields = "customer_id issue root_cause amounts order_ids actions_taken reason recommended_action";
+    fields.split(' ').map(|field| (field, "<b>told</b>")).collect()
+}
+
+/// Text with each time replaced by `TIME`.
+pub fn timeless(text: &str) -> String {
+    regex::Regex::new(r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z|\+00:00)").unwrap().replace_all(text, "TIME").into()
+}

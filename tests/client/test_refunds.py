@@ -1,3 +1,7 @@
+import json
+
+FIELDS = "customer_id issue root_cause amounts order_ids actions_taken reason recommended_action".split()
+HANDOFF = ("mcp__support__escalate_to_human", dict.fromkeys(FIELDS, "see the ticket"))
 VERIFY = ("mcp__support__get_customer", {"email": "dana@example.com"})
 
 
@@ -25,3 +29,44 @@ def test_only_the_sound_refund_reaches_the_server(project):
     results = [call["result"] for call in run["calls"]]
     assert "Verify the customer with get_customer first." in results[0]
     assert "Refunds over $500 need a human." in results[5]
+    assert "No order 61002 was found for the verified customer." in results[2]
+    assert "C-200310" not in json.dumps([run["calls"], run["context"]])
+
+
+def test_a_held_refund_is_handed_off_approved_and_paid_once(project):
+    project.hookgate("init", "--template", "refunds")
+    large = refund("54980", 750)
+    first = project.play(VERIFY, look_up("54980"), large, "A colleague will look at it.", HANDOFF, "Handed off.")
+    assert paid(first) == []
+    assert len(first["stop_feedback"]) == 1
+    (request,) = json.loads(project.hookgate("approvals", "list", "--json").stdout)
+    assert request["id"] in first["calls"][2]["result"]
+    assert "recommended_action: see the ticket" in project.hookgate("approvals", "show", request["id"]).stdout
+
+    assert first["session_id"] in project.hookgate("approvals", "approve", request["id"], "--note", "Torn tent").stdout
+    second = project.play(large, large, options=["--resume", first["session_id"]])
+    assert any("Torn tent" in text for text in second["context"])
+    assert paid(second) == [750]
+    assert "4 gated calls ran" in project.hookgate("audit").stdout
+
+
+def test_a_run_that_is_cut_short_leaves_a_case(project):
+    project.hookgate("init", "--template", "refunds")
+    project.play(VERIFY, look_up("54980"), refund("54980", 750), HANDOFF, options=["--max-turns", "3"])
+    queue = json.loads(project.hookgate("approvals", "list", "--json").stdout)
+    assert [request["kind"] for request in queue] == ["approval", "case"]
+
+
+def test_a_run_that_keeps_hitting_one_denial_is_halted(project):
+    project.hookgate("init", "--template", "refunds")
+    run = project.play(*[refund("55107", 10)] * 12)
+    assert run["unplayed_turns"] == 2
+    assert [case["rule"] for case in json.loads(project.hookgate("approvals", "list", "--json").stdout)] == ["stuck"]
+
+
+def test_structured_and_oversized_results_are_withheld_too(project):
+    project.hookgate("init", "--template", "refunds")
+    lee = ("mcp__support__get_customer", {"email": "lee@example.com"})
+    run = project.play(lee, look_up("O-STRUCTURED"), look_up("O-MULTI"), look_up("O-HUGE"))
+    assert all("was found for the verified customer" in call["result"] for call in run["calls"][1:])
+    assert "C-118204" not in json.dumps([run["calls"], run["context"]])

@@ -24,6 +24,8 @@ pub enum Use {
     Write,
     /// Reads and rewrites it.
     Edit,
+    /// Edits it, or files that it picks in this folder.
+    Rewrite,
     /// Changes its mode, owner or times. It may be a folder.
     Change,
     /// Makes it a folder.
@@ -151,9 +153,12 @@ impl Shell<'_> {
         let mut touch = |access, extent, follows| self.touch(access, word, cwd, extent, follows, run);
         match how {
             Use::Read => touch(Access::Read, Extent::File, true),
+            Use::Rewrite if path.is_dir() => touch(Access::Write, Extent::Folder, true),
             Use::Write | Use::Edit if path.is_dir() => {}
             Use::Write | Use::Change => touch(Access::Write, Extent::File, true),
-            Use::Edit => [Access::Read, Access::Write].into_iter().for_each(|access| touch(access, Extent::File, true)),
+            Use::Edit | Use::Rewrite => {
+                [Access::Read, Access::Write].into_iter().for_each(|access| touch(access, Extent::File, true))
+            }
             Use::Make if path.is_dir() => {}
             Use::Make => {
                 touch(Access::Write, Extent::Folder, true);

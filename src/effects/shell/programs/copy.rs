@@ -253,3 +253,10 @@ pub fn curl(call: &mut Invocation) {
         }
     }
 }
+
+pub fn wget(call: &mut Invocation) {
+    let folder = call.args.value("-P --directory-prefix").unwrap_or_else(|| ".".into());
+    let names =
+        call.args.operands.iter().filter(|_| !call.args.has("-O --output-document --spider")).map(|url| last_name(url));
+    call.uses_all(Use::Write, names.map(|name| format!("{folder}/{name}")).collect::<Vec<_>>());
+}

@@ -149,7 +149,14 @@ pub fn git(call: &mut Invocation) {
             call.reaches(Access::Write, git.changed(question, &revisions, &[]).filter(|_| !revisions.is_empty()), &[]);
         }
         "pull" => call.is_opaque(),
-        "clone" | "worktree" => call.shell.overlay.is_stale = true,
+        "clone" => {
+            let named = operands
+                .first()
+                .and_then(|url| url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next());
+            call.uses_all(Use::Make, operands.get(1).map(String::as_str).or(named).map(str::to_owned));
+            call.shell.overlay.is_stale = true;
+        }
+        "worktree" => call.shell.overlay.is_stale = true,
         "rev-parse" if call.args.has("--show-toplevel") => call.prints(format!("{}\n", git.top().display())),
         "ls-files" => prints_names(
             call,

@@ -60,6 +60,9 @@ pub fn shell(call: &mut Invocation) {
         .extend(call.args.values("-o -O").into_iter().chain(call.args.has("-e").then(|| "errexit".into())));
     if !code.is_empty() {
         call.status = call.run_text_in(state, &code);
+    } else if call.args.operands.first().is_some_and(|script| script.contains('.')) && !call.args.has("-c") {
+        // `bash deploy.sh` runs what `./deploy.sh` does.
+        call.status = call.run_words(&call.args.operands.clone());
     }
 }
 

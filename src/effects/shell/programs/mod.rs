@@ -21,7 +21,7 @@ use super::files::Use;
 use super::state::{State, Status};
 use super::stream::{Input, Io, Stream};
 use super::{Shell, is_known};
-use crate::effects::{Access, Extent, Run, Walk};
+use crate::effects::{Access, Extent, Run, Walk, among};
 
 /// One run of a program, as its handler sees it.
 pub struct Invocation<'s, 'a> {
@@ -43,6 +43,7 @@ fn path_use(role: &str) -> Option<Use> {
         "read" => Use::Read,
         "write" => Use::Write,
         "edit" => Use::Edit,
+        "rewrite" => Use::Rewrite,
         "change" => Use::Change,
         "make" => Use::Make,
         "unlink" => Use::Unlink,
@@ -98,6 +99,7 @@ fn handler(name: &str) -> Option<fn(&mut Invocation)> {
         "tr" => output::tr,
         "unzip" => archive::unzip,
         "watch" => wrappers::watch,
+        "wget" => copy::wget,
         "xargs" => wrappers::xargs,
         "zip" => archive::zip,
         _ => return None,
@@ -119,6 +121,7 @@ impl<'a> Shell<'a> {
         let mut invocation =
             Invocation { shell: self, state, program, words: arguments, args, run, cwd, input, output, status };
         invocation.follow_table();
+        invocation.shell.effects.runs[run].cwd.clone_from(&invocation.cwd);
         if let Some(handler) = handler(invocation.args.line.handler) {
             handler(&mut invocation);
         } else if !invocation.args.line.is_listed {
@@ -142,6 +145,13 @@ fn describe(program: &str, arguments: &[String], args: &Arguments) -> Run {
 
 impl<'a> Invocation<'_, 'a> {
     fn follow_table(&mut self) {
+        // `gh -q .env` is a query, and what follows `docker exec` runs elsewhere, on other files.
+        let is_container = among("docker docker-compose podman kubectl", self.program);
+        if (is_container && self.words.iter().any(|word| word == "exec"))
+            || (self.program == "gh" && self.args.has("-q"))
+        {
+            return self.uses_all(Use::Read, self.args.values("--env-file"));
+        }
         let mut command = Vec::new();
         let uses: Vec<(&str, String)> = self.args.uses().map(|(role, word)| (role, word.to_owned())).collect();
         for (role, word) in uses {

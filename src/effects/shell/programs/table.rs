@@ -6,7 +6,7 @@ const TABLE: &str = include_str!("table.txt");
 
 /// For a program with no line. These options hold messages and patterns almost everywhere.
 const UNLISTED: &str = "| maybe | -m,--message,--title,--body,--description,--comment,--subject,--grep,--exclude,\
-                        --ignore,--ignore-pattern,--ignore-glob,--filter,--name,-k= --output,--out,--outfile=write";
+                        --ignore,--ignore-pattern,--ignore-glob,--filter,--name,--jq,--query,-k= --output,--out,--outfile=write";
 
 #[derive(Clone, Copy)]
 pub struct Line {
@@ -115,8 +115,8 @@ impl Arguments {
             } else {
                 takes_options &= !matches!(parsed.role(parsed.operands.len()), "run" | "rest");
                 parsed.operands.push(word.clone());
-                // `cargo +nightly test`
-                parsed.doubtful.push(std::mem::take(&mut after_unknown) || word.starts_with('+'));
+                // As in `cargo +nightly test`. And make takes its targets in any order.
+                parsed.doubtful.push(std::mem::take(&mut after_unknown) || word.starts_with('+') || program == "make");
             }
         }
         parsed

@@ -1,0 +1,34 @@
+//! Hands a request or a decision to a team's own command.
+
+use std::io::{Seek, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+/// Starts `command` in `root` with the JSON on its stdin, and does not wait for it. A list is a program and its
+/// arguments. One text is a program in the project, or else a line for the shell: nothing is ever put into it.
+pub fn send(command: &[String], root: &Path, message: &impl Serialize) -> Result<()> {
+    let Some((program, arguments)) = command.split_first() else { return Ok(()) };
+    let mut child = if root.join(program).is_file() {
+        Command::new(root.join(program))
+    } else if arguments.is_empty() {
+        let mut shell = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
+        shell.args([if cfg!(windows) { "/C" } else { "-c" }, program]);
+        shell
+    } else {
+        Command::new(program)
+    };
+    // A file, since a pipe would make us wait for a reader that is slow.
+    let mut input = tempfile::tempfile()?;
+    writeln!(input, "{}", serde_json::to_string(message)?)?;
+    input.rewind()?;
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut child, 0);
+    let child =
+        child.args(arguments).current_dir(root).stdin(input).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    let mut child = child.with_context(|| format!("`{program}` could not be started"))?;
+    std::thread::Builder::new().spawn(move || child.wait())?;
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! `hookgate approvals`.
+
+use std::process::{Command, ExitCode};
+
+use anyhow::{Result, ensure};
+
+use super::say;
+use crate::ledger::{Ledger, RequestKind, Status, Verdict, name_of};
+use crate::report::{Handoff, Listing, clock};
+use crate::text::one_line;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the open requests and cases, oldest first
+    List {
+        /// Include those that are decided or closed
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show all that is needed to decide one
+    Show { id: String },
+    /// Let the held call through once, or close a case
+    Approve(Decision),
+    /// Keep the held call denied, or close a case
+    Reject(Decision),
+}
+
+#[derive(clap::Args)]
+struct Decision {
+    id: String,
+    /// Words for Claude and for the log
+    #[arg(long, default_value = "", hide_default_value = true)]
+    note: String,
+    /// Your name, recorded beside your account's
+    #[arg(long, value_name = "NAME")]
+    by: Option<String>,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    if let Some(Action::Approve(_) | Action::Reject(_)) = args.action {
+        refuse_under_claude()?;
+    }
+    let (project, _) = super::locate(None)?;
+    let ledger = Ledger::open(&project)?;
+    match args.action.as_ref().unwrap_or(&Action::List { all: false }) {
+        Action::List { all } => list(&ledger, *all, args.json)?,
+        Action::Show { id } => {
+            let handoff = Handoff::of(&ledger, ledger.request(id)?)?;
+            match handoff.request.status {
+                _ if args.json => say!("{:#}", serde_json::to_value(&handoff)?)?,
+                Status::Open => say!(
+                    "{handoff}\nDecide with `hookgate approvals approve {0}` or `reject {0}`, and a --note.",
+                    handoff.request.id
+                )?,
+                _ => say!("{}", handoff.to_string().trim_end())?,
+            }
+        }
+        Action::Approve(decision) => decide(&ledger, decision, Verdict::Approved, args.json)?,
+        Action::Reject(decision) => decide(&ledger, decision, Verdict::Rejected, args.json)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn refuse_under_claude() -> Result<()> {
+    let is_under_claude =
+        ["CLAUDECODE", "CLAUDE_CODE_SESSION_ID"].iter().any(|name| crate::project::variable(name).is_some());
+    ensure!(
+        !is_under_claude,
+        "only a person may decide requests, and this is running under Claude Code. Use your own terminal."
+    );
+    Ok(())
+}
+
+fn list(ledger: &Ledger, all: bool, json: bool) -> Result<()> {
+    let requests: Vec<Listing> = ledger.queue(!all, 0, i64::MAX)?.into_iter().map(Listing::of).collect();
+    if json {
+        return Ok(say!("{:#}", serde_json::to_value(&requests)?)?);
+    } else if requests.is_empty() {
+        return Ok(say!("No open requests.")?);
+    }
+    say!("ID         STATUS    OPENED                RULE                WHAT")?;
+    for request in requests {
+        let (status, opened) = (name_of(request.status), clock(request.opened_at));
+        say!(
+            "{}",
+            one_line(
+                &format!("{:<9}  {status:<8}  {opened}  {:<18}  {}", request.id, request.rule, request.title()),
+                200
+            )
+        )?;
+    }
+    Ok(())
+}
+
+/// The name of the account that is running this.
+pub fn account() -> String {
+    let named = ["USER", "LOGNAME", "USERNAME"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok().filter(|name| !name.is_empty()));
+    let asked = || Some(String::from_utf8_lossy(&Command::new("whoami").output().ok()?.stdout).trim().to_owned());
+    named.or_else(asked).filter(|name| !name.is_empty()).unwrap_or_else(|| "an unnamed account".into())
+}
+
+fn decide(ledger: &Ledger, decision: &Decision, verdict: Verdict, json: bool) -> Result<()> {
+    let person = decision.by.as_ref().map_or_else(account, |name| format!("{name} ({})", account()));
+    let handoff = Handoff::of(ledger, ledger.decide(&decision.id, verdict, &person, &decision.note)?)?;
+    if json {
+        return Ok(say!("{:#}", serde_json::to_value(&handoff)?)?);
+    }
+    let verb = match (handoff.request.kind, verdict) {
+        (RequestKind::Case, _) => "Closed",
+        (_, Verdict::Approved) => "Approved",
+        _ => "Rejected",
+    };
+    let resume = one_line(&handoff.resume, usize::MAX);
+    Ok(say!(
+        "{verb} {}. Claude is told at the next prompt, or when you resume the session:\n  {resume}",
+        handoff.request.id
+    )?)
+}

@@ -1,0 +1,51 @@
+//! `hookgate audit`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::output::{self, Selection};
+use super::{exit_code, say};
+use crate::report::{AuditRow, Row};
+use crate::text::counted;
+
+/// How many problems are listed again at the end.
+const MOST_REPEATED: usize = 100;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Print only the calls that should not have run
+    #[arg(long)]
+    problems: bool,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let ledger = output::open_ledger()?;
+    let mut printer = args.selection.printer::<AuditRow>()?;
+    let (mut calls, mut problems, mut listed) = (0, 0, Vec::new());
+    ledger.each_run(&args.selection.filter(), &mut |result, decision| {
+        let row = AuditRow::new(result, decision);
+        calls += 1;
+        problems += usize::from(row.problem.is_some());
+        if row.problem.is_some() && listed.len() < MOST_REPEATED && !args.problems {
+            listed.push(row.line());
+        }
+        if args.problems && row.problem.is_none() { Ok(()) } else { printer.print(&row) }
+    })?;
+    printer.finish()?;
+    let calls = counted(calls, "gated call");
+    if problems > 0 {
+        listed.insert(0, format!("\n{calls} ran, {problems} of them without a passing decision for that input."));
+        listed.extend(
+            (problems > MOST_REPEATED && !args.problems)
+                .then(|| "Run `hookgate audit --problems` for all of them.".into()),
+        );
+        writeln!(io::stderr(), "{}", listed.join("\n"))?;
+    } else if !args.selection.json && !args.selection.csv {
+        say!("\n{calls} ran, each with a passing decision for exactly its input.")?;
+    }
+    Ok(exit_code(problems == 0))
+}

@@ -1,0 +1,74 @@
+//! `hookgate log`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::output::{self, Selection};
+use super::say;
+use crate::ledger::{Filter, Summary, Verdict, name_of};
+use crate::report::{LogRow, tool_name};
+use crate::text::brief;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Only what this rule decided
+    #[arg(long, value_name = "NAME")]
+    rule: Option<String>,
+    /// Only this verdict
+    #[arg(long)]
+    verdict: Option<Verdict>,
+    /// Show stops by rule, error rate by tool, and repeated calls
+    #[arg(long, conflicts_with = "csv")]
+    summary: bool,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let ledger = output::open_ledger()?;
+    let filter = Filter { rule: args.rule.clone(), verdict: args.verdict, ..args.selection.filter() };
+    if args.summary && args.selection.json {
+        say!("{:#}", serde_json::to_value(ledger.summary(&filter)?)?)?;
+    } else if args.summary {
+        print_summary(&ledger.summary(&filter)?)?;
+    } else {
+        let mut printer = args.selection.printer::<LogRow>()?;
+        ledger.each_entry(&filter, &mut |entry, ending| printer.print(&LogRow::new(entry, ending)))?;
+        printer.finish()?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_summary(summary: &Summary) -> Result<()> {
+    let stops =
+        summary.stops.iter().map(|stops| format!("{:>7}  {} ({})", stops.count, stops.rule, name_of(stops.verdict)));
+    let tools = summary.tools.iter().map(|tool| {
+        format!(
+            "{:>6.1}%  {} ({} of {} failed)",
+            100.0 * tool.failed as f64 / tool.ran as f64,
+            tool_name(&tool.tool),
+            tool.failed,
+            tool.ran
+        )
+    });
+    let repeats = summary.repeats.iter().map(|repeat| {
+        format!(
+            "{:>7}  {} in session {}, first as entry {}",
+            repeat.count,
+            tool_name(&repeat.tool),
+            repeat.session,
+            repeat.entry
+        )
+    });
+    let sections: [(&str, Vec<String>); 3] = [
+        ("Stops by rule", stops.collect()),
+        ("\nError rate by tool", tools.collect()),
+        ("\nRepeated calls", repeats.collect()),
+    ];
+    for (heading, lines) in sections {
+        say!("{heading}{}", if lines.is_empty() { "\n   none" } else { "" })?;
+        lines.iter().try_for_each(|line| say!("{}", brief(line)))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! What `log` and `audit` share: their filters and formats.
+
+use std::io::{self, BufWriter, StdoutLock, Write};
+
+use anyhow::Result;
+
+use crate::decide::Time;
+use crate::ledger::{Filter, Ledger};
+use crate::policy::{self, Policy};
+use crate::report::{Csv, Row};
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Only this session
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// Only this tool, named as in a policy
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// From this time, day or span ago: 2026-03-14T12:00:00Z, 2026-03-14, 24h
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    since: Option<Time>,
+    /// Up to, and not including, this time, day or span ago
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    until: Option<Time>,
+    /// Print a JSON array
+    #[arg(long)]
+    pub json: bool,
+    /// Print CSV, whose cells stay text in a spreadsheet
+    #[arg(long, conflicts_with = "json")]
+    pub csv: bool,
+}
+
+fn moment(text: &str) -> Result<Time> {
+    policy::time_span(text)
+        .and_then(|span| chrono::Utc::now().checked_sub_signed(span))
+        .map_or_else(|| super::time(text), Ok)
+}
+
+impl Selection {
+    pub fn filter(&self) -> Filter {
+        Filter {
+            session: self.session.clone(),
+            tool: self.tool.clone(),
+            since: self.since,
+            until: self.until,
+            ..Filter::default()
+        }
+    }
+
+    pub fn printer<R: Row>(&self) -> Result<Printer> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        Ok(match (self.json, self.csv) {
+            (true, _) => Printer::Json(out, "["),
+            (_, true) => Printer::Csv(Box::new(Csv::new(out, R::COLUMNS)?)),
+            _ => writeln!(out, "{}", R::HEADING).map(|()| Printer::Table(out))?,
+        })
+    }
+}
+
+/// The project's ledger, without the entries that its policy no longer keeps.
+pub fn open_ledger() -> Result<Ledger> {
+    let (project, policy) = super::locate(None)?;
+    let ledger = Ledger::open(&project)?;
+    let now = ledger.now()?;
+    // The log must stay readable under a broken policy, and to those who may not delete from it.
+    if let Some(cutoff) = Policy::load(&policy).ok().and_then(|policy| policy.log.cutoff(now)) {
+        while ledger.prune(cutoff).unwrap_or(false) {}
+    }
+    Ok(ledger)
+}
+
+type Out = BufWriter<StdoutLock<'static>>;
+
+pub enum Printer {
+    Table(Out),
+    /// With what comes before the next row.
+    Json(Out, &'static str),
+    Csv(Box<Csv<Out>>),
+}
+
+impl Printer {
+    pub fn print(&mut self, row: &impl Row) -> Result<()> {
+        match self {
+            Self::Table(out) => writeln!(out, "{}", row.line())?,
+            Self::Json(out, before) => {
+                write!(out, "{}\n{}", std::mem::replace(before, ","), serde_json::to_string(row)?)?
+            }
+            Self::Csv(csv) => csv.write(row)?,
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        match self {
+            Self::Table(mut out) => out.flush()?,
+            Self::Json(mut out, before) => {
+                writeln!(out, "{}]", if before == "[" { "[" } else { "\n" }).and_then(|()| out.flush())?
+            }
+            Self::Csv(csv) => csv.finish()?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! What may be written to the log: no file contents, and no masked field.
+
+use std::cell::RefCell;
+
+use serde_json::{Value, json};
+
+use crate::effects::{Access, Effects, among};
+use crate::protocol::Call;
+use crate::text;
+
+const MASK: &str = "***";
+const MOST_TEXT_CHARS: usize = 4000;
+/// A longer text in a result is a document, and no id or status.
+const MOST_GIST_CHARS: usize = 100;
+const MOST_ITEMS: usize = 50;
+
+/// Fields that hold a file's text, in lower case and without `_`.
+const CONTENTS: &str = "content contents filecontent filetext oldstring newstring oldtext newtext oldstr newstr newsource \
+                        edits patch diff stdout stderr";
+/// On a tool that names a file, these do too.
+const CONTENTS_BESIDE_A_PATH: &str = "text data body code lines value repl replacement needle";
+/// Their arguments are the text that they write.
+const WRITERS: &str = "echo printf sed perl awk python python3 node ruby sh bash zsh jq sd";
+
+pub struct Redactor<'a> {
+    masks: &'a [String],
+    /// The values masked so far, which reasons and errors may quote.
+    hidden: RefCell<Vec<String>>,
+}
+
+impl<'a> Redactor<'a> {
+    pub fn new(masks: &'a [String]) -> Self {
+        Self { masks, hidden: RefCell::default() }
+    }
+
+    pub fn input(&self, call: &Call, effects: &Effects) -> Value {
+        let is_content = |name: &str| {
+            let name = name.to_lowercase().replace('_', "");
+            let is_file_tool = !effects.touches.is_empty() || !call.tool.is_mcp() || call.tool.name().contains("file");
+            (is_file_tool && among(CONTENTS, &name))
+                || (!effects.touches.is_empty() && among(CONTENTS_BESIDE_A_PATH, &name))
+        };
+        let mut input = json!({});
+        for name in call.input.names() {
+            input[name] = match call.input.text(name).filter(|_| name == "command" && effects.is_command) {
+                _ if is_content(name) => "(not logged)".into(),
+                Some(command) => command_line(&command, effects).into(),
+                None => call.input.get(name).unwrap_or_default(),
+            };
+        }
+        self.clean(&mut input, "input", &is_content);
+        input
+    }
+
+    /// The short fields of a result. Tools that are not about records have no gist.
+    pub fn gist(&self, call: &Call, effects: &Effects, result: &Value) -> Value {
+        let mut gist = result.clone();
+        self.clean(&mut gist, "result", &|_| false);
+        let is_short =
+            |value: &Value| !value.is_object() && !value.is_array() && value.to_string().len() <= MOST_GIST_CHARS;
+        match gist {
+            _ if !reports_records(call, effects) => Value::Null,
+            Value::Object(fields) => {
+                let is_kept = |(name, value): &(String, Value)| {
+                    is_short(value) && !among(CONTENTS, name) && !among("text data body", name)
+                };
+                fields.into_iter().filter(is_kept).take(MOST_ITEMS).collect()
+            }
+            Value::Number(_) | Value::Bool(_) => gist,
+            _ => Value::Null,
+        }
+    }
+
+    pub fn error(&self, call: &Call, effects: &Effects, error: &str) -> Value {
+        if reports_records(call, effects) { text::brief(&self.text(error)).into() } else { Value::Null }
+    }
+
+    /// Learns the masked values in something that is not logged itself.
+    pub fn learn(&self, value: &Value) {
+        if !self.masks.is_empty() {
+            self.clean(&mut value.clone(), "result", &|_| false);
+        }
+    }
+
+    /// Text without the masked values that have been seen.
+    pub fn text(&self, text: &str) -> String {
+        self.hidden.borrow().iter().fold(text.to_owned(), |text, hidden| text.replace(hidden, MASK))
+    }
+
+    /// Masks, first by name and then wherever else a masked value stands.
+    fn clean(&self, value: &mut Value, path: &str, is_content: &dyn Fn(&str) -> bool) {
+        self.mask(value, path, is_content);
+        each_scalar(value, &mut |scalar| {
+            if let Value::String(text) = scalar {
+                *text = self.text(text);
+                if let Some((cut, _)) = text.char_indices().nth(MOST_TEXT_CHARS) {
+                    text.replace_range(cut.., "…");
+                }
+            }
+        });
+    }
+
+    fn mask(&self, value: &mut Value, path: &str, is_content: &dyn Fn(&str) -> bool) {
+        if self.masks.iter().any(|mask| {
+            path.strip_suffix(&mask.to_lowercase()).is_some_and(|start| start.ends_with('.') || start.is_empty())
+        }) {
+            each_scalar(value, &mut |scalar| {
+                let text = scalar.as_str().map_or_else(|| scalar.to_string(), str::to_owned);
+                // Shorter ones would be found all over ordinary words and numbers.
+                self.hidden
+                    .borrow_mut()
+                    .extend((text.len() > 3 && !scalar.is_boolean() && !scalar.is_null()).then_some(text));
+            });
+            *value = MASK.into();
+        } else if let Value::Object(fields) = value {
+            for (name, field) in fields {
+                match is_content(name) {
+                    true => *field = "(not logged)".into(),
+                    false => self.mask(field, &format!("{path}.{}", name.to_lowercase()), is_content),
+                }
+            }
+        } else if let Value::Array(items) = value {
+            if items.len() > MOST_ITEMS {
+                let more = items.split_off(MOST_ITEMS).len();
+                items.push(format!("(and {more} more)").into());
+            }
+            items.iter_mut().for_each(|item| self.mask(item, path, is_content));
+        }
+    }
+}
+
+fn reports_records(call: &Call, effects: &Effects) -> bool {
+    call.tool.is_mcp() && effects.touches.is_empty()
+}
+
+fn each_scalar(value: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| each_scalar(item, visit)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| each_scalar(field, visit)),
+        scalar => visit(scalar),
+    }
+}
+
+/// A command that writes files may hold their text, so it is told by what it runs and writes.
+fn command_line(command: &str, effects: &Effects) -> String {
+    let written = effects.touches.iter().filter(|touch| touch.access == Access::Write).take(5);
+    let written: Vec<String> = written.map(|touch| touch.path.display().to_string()).collect();
+    if written.is_empty() && !command.contains("<<") {
+        return command.to_owned();
+    }
+    let runs = effects.runs.iter().take(MOST_ITEMS).map(|run| {
+        let arguments = run.arguments.iter().map(|word| text::brief(word));
+        // A wrapper such as `sudo` has the next program's arguments among its own.
+        let words: Vec<String> = [run.program.clone()].into_iter().chain(arguments).collect();
+        let writer = words.iter().position(|word| among(WRITERS, word.rsplit('/').next().unwrap_or("")));
+        writer.map_or_else(|| words.join(" "), |at| words[..=at].join(" ") + " …")
+    });
+    let note = if written.is_empty() { String::new() } else { format!(" # writes {}", written.join(", ")) };
+    runs.collect::<Vec<_>>().join("; ") + &note
+}

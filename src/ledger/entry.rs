@@ -1,0 +1,162 @@
+//! One row of the log. These names are stored, and printed as JSON, so they never change.
+
+use std::collections::BTreeMap;
+
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::decide::{Prospect, Time};
+use crate::policy::Otherwise;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Call,
+    /// A call that nothing chose, kept only where `when` might choose it by the time that it ends.
+    Unchosen,
+    Result,
+    Stop,
+    Prompt,
+    Decision,
+}
+
+/// What the gate answered, how a call ended, or what a person decided.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Warn,
+    Ask,
+    /// Held for a person.
+    Approve,
+    Deny,
+    Halt,
+    Succeeded,
+    Failed,
+    /// It succeeded, and Claude was not shown the result.
+    Withheld,
+    Approved,
+    Rejected,
+}
+
+impl Verdict {
+    pub fn of(outcome: Otherwise) -> Self {
+        match outcome {
+            Otherwise::Warn => Self::Warn,
+            Otherwise::Ask => Self::Ask,
+            Otherwise::Approve => Self::Approve,
+            Otherwise::Deny => Self::Deny,
+            Otherwise::Halt => Self::Halt,
+        }
+    }
+
+    pub fn lets_run(self) -> bool {
+        matches!(self, Self::Pass | Self::Warn | Self::Ask)
+    }
+
+    pub fn is_stop(self) -> bool {
+        matches!(self, Self::Ask | Self::Approve | Self::Deny | Self::Halt | Self::Withheld)
+    }
+}
+
+/// The stored name of a verdict, a kind or a status.
+pub fn name_of(value: impl Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or("").to_owned()
+}
+
+/// The fields are in the order of `COLUMNS`.
+#[derive(Clone, Deserialize)]
+pub struct Entry {
+    /// Given by the ledger.
+    pub id: i64,
+    #[serde(with = "chrono::serde::ts_milliseconds")]
+    pub at: Time,
+    pub session: String,
+    pub kind: Kind,
+    /// Empty if the client sent none.
+    pub call_id: String,
+    pub tool: String,
+    pub fingerprint: String,
+    pub verdict: Verdict,
+    pub rule: String,
+    pub reason: String,
+    /// The SHA-256 of the policy's text.
+    pub policy: String,
+    pub start: Option<i64>,
+    #[serde(deserialize_with = "super::from_json_text")]
+    pub detail: Detail,
+}
+
+pub(super) const COLUMNS: &str =
+    "id, at, session, kind, call_id, tool, fingerprint, verdict, rule, reason, policy, start, detail";
+
+impl Entry {
+    pub fn new(kind: Kind, verdict: Verdict, session: &str, at: Time) -> Self {
+        let (call_id, tool, fingerprint, rule, reason, policy, start, detail) = Default::default();
+        Self {
+            id: 0,
+            at,
+            session: session.to_owned(),
+            kind,
+            call_id,
+            tool,
+            fingerprint,
+            verdict,
+            rule,
+            reason,
+            policy,
+            start,
+            detail,
+        }
+    }
+}
+
+/// What else is kept, already masked and without file contents. Absent fields are empty.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Detail {
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub input: Value,
+    /// The gist of a result, or an error's text.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub result: Value,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub facts: Vec<Evidence>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub amounts: Vec<Tally>,
+    /// The request that holds the call, let it through, or was decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<i64>,
+    /// Who decided that request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
+    /// By the name of each fact that the call may earn.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub prospects: BTreeMap<String, Prospect>,
+}
+
+/// A fact that a decision relied on.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Evidence {
+    pub name: String,
+    /// `null` for a fact that has no key.
+    pub key: Value,
+    /// The gist of its value.
+    pub value: Value,
+    pub earned_at: Time,
+    /// The log entry of the call that earned it.
+    pub entry: i64,
+}
+
+/// How a call stood against one limit.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Tally {
+    pub limit: String,
+    pub amount: Decimal,
+    /// The sum before this call.
+    pub used: Decimal,
+    pub max: Decimal,
+    /// The limit counts calls, and has no `amount`.
+    pub counts_calls: bool,
+}

@@ -1,0 +1,162 @@
+//! Reading the log for people. Rows are streamed, so any size fits in memory.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::entry::COLUMNS;
+use super::{Detail, Entry, Ledger, Verdict, damaged};
+use crate::decide::Time;
+
+#[derive(Default, Clone)]
+pub struct Filter {
+    pub session: Option<String>,
+    /// A full name, `server/tool`, or a name without its server. `*` is a wildcard.
+    pub tool: Option<String>,
+    pub rule: Option<String>,
+    pub verdict: Option<Verdict>,
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+}
+
+impl Filter {
+    /// Conditions on the table `l`, and their parameters.
+    fn sql(&self) -> (String, Vec<Value>) {
+        let like = |tool: &String| {
+            tool.replace('\\', r"\\").replace('%', r"\%").replace('/', "__").replace('_', r"\_").replace('*', "%")
+        };
+        let conditions = [
+            ("l.session = ?", json!(self.session)),
+            (
+                r"(l.tool LIKE ? ESCAPE '\' OR l.tool LIKE 'mcp%\_' || ? ESCAPE '\' AND SUBSTR(l.tool, 1, 5) = 'mcp__')",
+                json!(self.tool.as_ref().map(like)),
+            ),
+            ("l.rule = ?", json!(self.rule)),
+            ("l.verdict = ?", json!(self.verdict)),
+            ("l.at >= ?", json!(self.since.map(|time| time.timestamp_millis()))),
+            ("l.at < ?", json!(self.until.map(|time| time.timestamp_millis()))),
+        ];
+        let (mut sql, mut parameters) = (String::new(), Vec::new());
+        for (condition, value) in conditions.into_iter().filter(|(_, value)| !value.is_null()) {
+            parameters.push(value);
+            // A name without its server must be the whole name.
+            let is_bare = self.tool.as_ref().is_some_and(|tool| !tool.contains('/'));
+            let condition = if is_bare { condition.replace(r"%\_'", r"%\_\_'") } else { condition.to_owned() };
+            sql += &format!(" AND {}", condition.replace('?', &format!("?{}", parameters.len())));
+        }
+        (sql, parameters)
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Ending {
+    pub verdict: Verdict,
+    #[serde(deserialize_with = "super::from_json_text")]
+    pub detail: Detail,
+}
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub stops: Vec<Stops>,
+    pub tools: Vec<ToolUse>,
+    pub repeats: Vec<Repeat>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Stops {
+    pub rule: String,
+    pub verdict: Verdict,
+    pub count: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ToolUse {
+    pub tool: String,
+    pub ran: i64,
+    pub failed: i64,
+}
+
+/// The same tool with the same input, more than once in a session.
+#[derive(Serialize, Deserialize)]
+pub struct Repeat {
+    pub session: String,
+    pub tool: String,
+    pub count: i64,
+    /// The first of them in the log.
+    pub entry: i64,
+}
+
+fn columns(table: &str) -> String {
+    format!("{table}.{}", COLUMNS.replace(", ", &format!(", {table}.")))
+}
+
+impl Ledger {
+    /// Each row's first columns as an entry, and the others, if not null, as `T`.
+    fn stream<T: serde::de::DeserializeOwned>(
+        &self,
+        sql: &str,
+        parameters: &[Value],
+        visit: &mut dyn FnMut(Entry, Option<T>) -> Result<()>,
+    ) -> Result<()> {
+        self.store.query(sql, parameters, &mut |mut cells| {
+            let others = Some(cells.split_off(COLUMNS.split(',').count())).filter(|others| !others[0].is_null());
+            let others = others.map(|others| serde_json::from_value(others.into())).transpose().map_err(damaged)?;
+            visit(serde_json::from_value(cells.into()).map_err(damaged)?, others)
+        })
+    }
+
+    /// Each decision, oldest first, with how its call ended. A result stands alone if a rule spoke on it or it had no call.
+    pub fn each_entry(
+        &self,
+        filter: &Filter,
+        visit: &mut dyn FnMut(Entry, Option<Ending>) -> Result<()>,
+    ) -> Result<()> {
+        let (conditions, parameters) = filter.sql();
+        let wants_results = matches!(filter.verdict, Some(Verdict::Succeeded | Verdict::Failed));
+        let kinds = if wants_results { "" } else { " AND (l.kind <> 'result' OR l.rule <> '' OR l.start IS NULL)" };
+        let sql = format!(
+            "SELECT {}, r.verdict, r.detail FROM log l
+             LEFT JOIN log r ON r.session = l.session AND r.call_id = l.call_id AND r.start = l.id
+             WHERE l.kind <> 'unchosen'{kinds}{conditions} ORDER BY l.id",
+            columns("l")
+        );
+        self.stream(&sql, &parameters, visit)
+    }
+
+    /// Each call that ran, as its result, with the last decision on it.
+    pub fn each_run(&self, filter: &Filter, visit: &mut dyn FnMut(Entry, Option<Entry>) -> Result<()>) -> Result<()> {
+        let (conditions, parameters) = filter.sql();
+        let sql = format!(
+            "SELECT {}, {} FROM log l LEFT JOIN log d ON d.id = l.start WHERE l.kind = 'result'{conditions} ORDER BY l.id",
+            columns("l"),
+            columns("d")
+        );
+        self.stream(&sql, &parameters, visit)
+    }
+
+    pub fn stops_by_rule(&self, filter: &Filter) -> Result<Vec<Stops>> {
+        let (conditions, parameters) = filter.sql();
+        let sql = format!(
+            "SELECT rule, verdict, COUNT(*) FROM log l WHERE verdict IN ('ask', 'approve', 'deny', 'halt', 'withheld')
+             {conditions} GROUP BY rule, verdict ORDER BY 3 DESC, 1, 2"
+        );
+        self.rows(&sql, &parameters)
+    }
+
+    pub fn summary(&self, filter: &Filter) -> Result<Summary> {
+        let (conditions, parameters) = filter.sql();
+        let tools = format!(
+            "SELECT tool, COUNT(*), COUNT(CASE WHEN verdict = 'failed' THEN 1 END) FROM log l
+             WHERE kind = 'result'{conditions} GROUP BY tool ORDER BY 3 DESC, 1"
+        );
+        let repeats = format!(
+            "SELECT session, tool, COUNT(*), MIN(id) FROM log l WHERE kind = 'call'{conditions}
+             GROUP BY session, tool, fingerprint HAVING COUNT(*) > 1 ORDER BY 3 DESC, 4 LIMIT 20"
+        );
+        Ok(Summary {
+            stops: self.stops_by_rule(filter)?,
+            tools: self.rows(&tools, &parameters)?,
+            repeats: self.rows(&repeats, &parameters)?,
+        })
+    }
+}

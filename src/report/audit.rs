@@ -1,0 +1,125 @@
+//! The audit: each gated call that ran, beside the decision that passed it.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::rows::{amount, facts_line, json_cell};
+use super::{LogRow, Row, call_line, clock, plain};
+use crate::decide::Time;
+use crate::ledger::{Entry, Kind, Verdict, name_of};
+use crate::text::one_line;
+
+#[derive(Serialize)]
+pub struct AuditRow {
+    pub at: Time,
+    pub session: String,
+    pub tool_use_id: String,
+    pub tool: String,
+    /// What ran.
+    pub input: Value,
+    pub outcome: Verdict,
+    pub result: Value,
+    /// What was judged, with its evidence.
+    pub decision: Option<LogRow>,
+    /// Why this call should not have run.
+    pub problem: Option<String>,
+}
+
+impl AuditRow {
+    pub fn new(result: Entry, decision: Option<Entry>) -> Self {
+        let problem = match &decision {
+            None => Some("it ran with no decision".into()),
+            Some(decision) if !decision.verdict.lets_run() => {
+                Some(format!("it ran although the rule {} stopped it", decision.rule))
+            }
+            Some(decision) if decision.fingerprint != result.fingerprint => {
+                Some("it ran with other input than was judged".into())
+            }
+            Some(_) => None,
+        };
+        let judged = decision.as_ref().map(|decision| decision.detail.input.clone()).unwrap_or_default();
+        Self {
+            input: if result.detail.input.is_null() { judged } else { result.detail.input },
+            decision: decision
+                .filter(|decision| decision.kind == Kind::Call)
+                .map(|decision| LogRow::new(decision, None)),
+            at: result.at,
+            session: result.session,
+            tool_use_id: result.call_id,
+            tool: result.tool,
+            outcome: result.verdict,
+            result: result.detail.result,
+            problem,
+        }
+    }
+
+    /// The verdict, who approved, and the facts relied on.
+    pub fn grounds(&self) -> String {
+        let Some(decision) = &self.decision else { return "none".into() };
+        let approval = decision
+            .request
+            .iter()
+            .zip(&decision.decided_by)
+            .map(|(request, by)| format!(", {request} decided by {by}"));
+        let facts =
+            if decision.facts.is_empty() { String::new() } else { format!(", on {}", facts_line(&decision.facts)) };
+        format!("{}{}{facts}", name_of(decision.verdict), approval.collect::<String>())
+    }
+}
+
+impl Row for AuditRow {
+    const COLUMNS: &[&str] = &[
+        "at",
+        "session",
+        "tool_use_id",
+        "tool",
+        "input",
+        "amount",
+        "outcome",
+        "result",
+        "problem",
+        "verdict",
+        "judged_input",
+        "facts",
+        "request",
+        "decided_by",
+        "policy",
+    ];
+    const HEADING: &str = "TIME                  SESSION   CHECK    OUTCOME    CALL";
+
+    fn cells(&self) -> Vec<String> {
+        let decided = |cell: fn(&LogRow) -> String| self.decision.as_ref().map(cell).unwrap_or_default();
+        vec![
+            clock(self.at),
+            self.session.clone(),
+            self.tool_use_id.clone(),
+            self.tool.clone(),
+            json_cell(&self.input),
+            decided(|decision| amount(&decision.amounts)),
+            name_of(self.outcome),
+            plain(&self.result),
+            self.problem.clone().unwrap_or_default(),
+            decided(|decision| name_of(decision.verdict)),
+            decided(|decision| json_cell(&decision.input)),
+            decided(|decision| facts_line(&decision.facts)),
+            decided(|decision| decision.request.clone().unwrap_or_default()),
+            decided(|decision| decision.decided_by.clone().unwrap_or_default()),
+            decided(|decision| decision.policy.clone()),
+        ]
+    }
+
+    fn line(&self) -> String {
+        let (check, outcome) = (if self.problem.is_some() { "PROBLEM" } else { "ok" }, name_of(self.outcome));
+        let call = format!(
+            "{}  {:<8.8}  {check:<7}  {outcome:<9}  {}",
+            clock(self.at),
+            self.session,
+            call_line(&self.tool, &self.input)
+        );
+        let grounds = self.problem.as_ref().map_or_else(
+            || format!("decision: {}", self.grounds()),
+            |problem| format!("{}: {problem}", self.tool_use_id),
+        );
+        format!("{}\n    {}", one_line(&call, 200), one_line(&grounds, 400))
+    }
+}

@@ -1,0 +1,209 @@
+//! All that a person needs to decide a request, with no access to the conversation.
+
+use std::fmt::{self, Display, Formatter};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{LogRow, call_line, clock, plain, tool_name};
+use crate::decide::Time;
+use crate::decide::amount::show;
+use crate::effects::quote;
+use crate::ledger::{
+    Decided, Evidence, Filter, Hold, Kind, Ledger, Request, RequestKind, Status, Tally, Verdict, name_of,
+};
+use crate::text::one_line;
+
+/// How many of a session's latest steps are shown.
+const MOST_STEPS: usize = 100;
+/// A call to a tool whose name holds one of these is Claude's own handoff.
+const ESCALATIONS: &[&str] = &["escalat", "handoff", "hand_off", "handover", "to_human"];
+
+/// A request as a list shows it.
+#[derive(Serialize)]
+pub struct Listing {
+    pub id: String,
+    pub kind: RequestKind,
+    pub status: Status,
+    pub opened_at: Time,
+    pub session: String,
+    pub tool: String,
+    pub input: Value,
+    pub rule: String,
+    pub held_by: Vec<Hold>,
+    pub amounts: Vec<Tally>,
+    pub decision: Option<Decided>,
+}
+
+impl Listing {
+    pub fn of(request: Request) -> Self {
+        let (id, Request { kind, status, at, session, rule, grounds, decided, .. }) = (request.name(), request);
+        let (tool, input, held_by, amounts) = (grounds.tool, grounds.input, grounds.held_by, grounds.amounts);
+        Self { id, kind, status, opened_at: at, session, tool, input, rule, held_by, amounts, decision: decided }
+    }
+
+    pub fn title(&self) -> String {
+        match self.kind {
+            RequestKind::Approval => call_line(&self.tool, &self.input),
+            RequestKind::Case if self.tool.is_empty() => "The session ended with a rule unmet".into(),
+            RequestKind::Case => format!("The run was halted at {}", call_line(&self.tool, &self.input)),
+        }
+    }
+
+    /// `rejected by Sam on …: the note`
+    pub fn decision_line(&self) -> Option<String> {
+        let Decided { verdict, by, note, at } = self.decision.as_ref()?;
+        let verb = if self.kind == RequestKind::Case { "closed".into() } else { name_of(verdict) };
+        Some(format!("{verb} by {by} on {}{}{note}", clock(*at), if note.is_empty() { "" } else { ": " }))
+    }
+
+    /// `customer-day: 750 on top of 0, against a limit of 500`
+    pub fn amount_lines(&self) -> Vec<String> {
+        let is_of_note =
+            |tally: &&Tally| !tally.counts_calls || self.held_by.iter().any(|hold| hold.rule == tally.limit);
+        let line = |tally: &Tally| {
+            format!(
+                "{}: {} on top of {}, against a limit of {}",
+                tally.limit,
+                show(tally.amount),
+                show(tally.used),
+                show(tally.max)
+            )
+        };
+        self.amounts.iter().filter(is_of_note).map(line).collect()
+    }
+}
+
+#[derive(Serialize)]
+pub struct Handoff {
+    #[serde(flatten)]
+    pub request: Listing,
+    pub facts: Vec<Established>,
+    /// What was tried in the session, and how it ended.
+    pub timeline: Vec<LogRow>,
+    pub earlier_rejections: Vec<Listing>,
+    /// What Claude wrote when it escalated.
+    pub summary: Value,
+    /// The command that resumes the session.
+    pub resume: String,
+}
+
+#[derive(Serialize)]
+pub struct Established {
+    #[serde(flatten)]
+    pub fact: Evidence,
+    /// The call that earned it.
+    pub earned_by: String,
+}
+
+impl Handoff {
+    pub fn of(ledger: &Ledger, request: Request) -> Result<Self> {
+        let mut facts: Vec<_> = request
+            .grounds
+            .facts
+            .iter()
+            .map(|fact| Established { fact: fact.clone(), earned_by: String::new() })
+            .collect();
+        let (mut timeline, mut summary) = (std::collections::VecDeque::new(), Value::Null);
+        ledger.each_entry(
+            &Filter { session: Some(request.session.clone()), ..Filter::default() },
+            &mut |entry, ending| {
+                let row = LogRow::new(entry, ending);
+                facts
+                    .iter_mut()
+                    .filter(|known| known.fact.entry == row.id)
+                    .for_each(|known| known.earned_by = row.subject());
+                let name = tool_name(&row.tool).to_lowercase();
+                if row.event == Kind::Call
+                    && row.verdict.lets_run()
+                    && ESCALATIONS.iter().any(|word| name.contains(word))
+                {
+                    summary = row.input.clone();
+                }
+                timeline.push_back(row);
+                timeline.drain(..timeline.len().saturating_sub(MOST_STEPS));
+                Ok(())
+            },
+        )?;
+        let earlier_rejections = ledger.rejections_near(&request)?.into_iter().map(Listing::of).collect();
+        let resume = format!(
+            "cd {} && claude --resume {}",
+            quote(&request.grounds.project.to_string_lossy()),
+            quote(&request.session)
+        );
+        Ok(Self {
+            request: Listing::of(request),
+            facts,
+            timeline: timeline.into(),
+            earlier_rejections,
+            summary,
+            resume,
+        })
+    }
+}
+
+impl Established {
+    pub fn title(&self) -> String {
+        format!("{} {}", self.fact.name, plain(&self.fact.key)).trim_end().to_owned()
+    }
+}
+
+impl LogRow {
+    /// How a step ended, in a few words.
+    pub fn ending(&self) -> String {
+        let detail = |text: &str| if text.is_empty() { String::new() } else { format!(": {text}") };
+        match (self.outcome, self.verdict) {
+            (Some(outcome), _) => name_of(outcome) + &detail(&plain(&self.result)),
+            (None, Verdict::Approve) => {
+                format!("held as {} by {}", self.request.as_deref().unwrap_or("a request"), self.rule)
+            }
+            (None, verdict) if verdict.is_stop() => format!("stopped by {}", self.rule),
+            (None, verdict) if verdict.lets_run() => "let through, with no result seen".into(),
+            (None, verdict) => name_of(verdict) + &detail(&self.reason),
+        }
+    }
+}
+
+impl Display for Handoff {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let request = &self.request;
+        let fields = |value: &Value| -> Vec<String> {
+            value.as_object().into_iter().flatten().map(|(name, field)| format!("{name}: {}", plain(field))).collect()
+        };
+        let facts = self.facts.iter().flat_map(|known| {
+            [
+                format!("{}: {}", known.title(), plain(&known.fact.value)),
+                format!("  from {} at {}", known.earned_by, clock(known.fact.earned_at)),
+            ]
+        });
+        let rejection =
+            |other: &Listing| format!("{} {}, {}", other.id, other.title(), other.decision_line().unwrap_or_default());
+        let sections: [(String, Vec<String>); 8] = [
+            (format!("The call: {}", tool_name(&request.tool)), fields(&request.input)),
+            (
+                "Why it needs you".into(),
+                request.held_by.iter().map(|hold| format!("{}: {}", hold.rule, hold.reason)).collect(),
+            ),
+            ("Amounts".into(), request.amount_lines()),
+            ("What was verified".into(), if self.facts.is_empty() { vec!["Nothing.".into()] } else { facts.collect() }),
+            ("Claude's summary".into(), fields(&self.summary)),
+            (
+                "What was tried".into(),
+                self.timeline
+                    .iter()
+                    .map(|step| format!("{}  {} -> {}", clock(step.at), one_line(&step.subject(), 120), step.ending()))
+                    .collect(),
+            ),
+            ("Earlier rejections".into(), self.earlier_rejections.iter().map(rejection).collect()),
+            ("Decision".into(), request.decision_line().into_iter().collect()),
+        ];
+        writeln!(out, "{} ({}): {}", request.id, name_of(request.status), one_line(&request.title(), 200))?;
+        writeln!(out, "Opened {} in session {}", clock(request.opened_at), one_line(&request.session, 200))?;
+        for (heading, lines) in sections.iter().filter(|(_, lines)| !lines.is_empty()) {
+            writeln!(out, "\n{}", one_line(heading, 200))?;
+            lines.iter().try_for_each(|line| writeln!(out, "  {}", one_line(line, usize::MAX)))?;
+        }
+        Ok(())
+    }
+}

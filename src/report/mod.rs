@@ -1,0 +1,41 @@
+//! The ledger as people read it: handoffs, log rows and the audit.
+
+mod audit;
+mod handoff;
+mod rows;
+
+use serde_json::Value;
+
+pub use audit::AuditRow;
+pub use handoff::{Handoff, Listing};
+pub use rows::{Csv, LogRow, Row};
+
+use crate::decide::Time;
+use crate::protocol::Tool;
+
+/// A value without JSON's punctuation: `amount: 750, order_id: 54980`.
+pub fn plain(value: &Value) -> String {
+    let nested = |value: &Value| if value.is_object() { format!("({})", plain(value)) } else { plain(value) };
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(nested).collect::<Vec<_>>().join(", "),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, field)| format!("{name}: {}", nested(field))).collect::<Vec<_>>().join(", ")
+        }
+        other => other.to_string(),
+    }
+}
+
+pub fn tool_name(full_name: &str) -> String {
+    Tool::new(full_name.to_owned()).name().to_owned()
+}
+
+/// A call, with its input exact.
+pub fn call_line(tool: &str, input: &Value) -> String {
+    if input.is_null() { tool_name(tool) } else { format!("{} {input}", tool_name(tool)) }
+}
+
+pub fn clock(time: Time) -> String {
+    time.format("%Y-%m-%d %H:%M:%SZ").to_string()
+}
