@@ -39,6 +39,10 @@ impl Project {
         Self { root: root.to_owned(), checkouts, main }
     }
 
+    pub fn main(&self) -> &Path {
+        &self.main
+    }
+
     pub fn policy_file(&self) -> PathBuf {
         self.root.join(POLICY)
     }

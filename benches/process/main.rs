@@ -2,6 +2,7 @@
 //! `cargo bench` runs everything, and `cargo bench -- gate` one part.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod format;
 mod gate;
 mod shell;
 #[allow(dead_code)]
@@ -15,7 +16,7 @@ use support::*;
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: &[(&str, fn())] = &[("gate", gate::run), ("shell", shell::run)];
+    let parts: &[(&str, fn())] = &[("gate", gate::run), ("shell", shell::run), ("format", format::run)];
     for (_, run) in parts.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
         run();
     }

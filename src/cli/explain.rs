@@ -30,7 +30,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (project, policy) = super::locate(args.policy.as_deref())?;
+    let start = crate::project::start(None)?;
+    let (project, policy) = match super::locate(args.policy.as_deref()) {
+        // Formatting needs no policy.
+        Err(_) if is_path(&args.subject) => return formatter(&args.subject, &start).map(|()| ExitCode::SUCCESS),
+        found => found?,
+    };
     let policy = Policy::load(&policy)?;
     let (subject, cwd) = (args.subject.as_str(), std::env::current_dir()?);
     let call = |tool: &str, input: Value| json!({"cwd": cwd, "tool_name": tool, "tool_input": input});
@@ -39,6 +44,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         None if is_path(subject) => ["Read", "Write"].map(|tool| call(tool, json!({"file_path": subject}))).into(),
         None => vec![call("Bash", json!({"command": subject}))],
     };
+    let is_about_path = records.len() > 1;
     for record in records {
         let wire = Wire::new(Recording::new(io::empty(), &project.root).event(record).to_string().into_bytes());
         let event = wire.event()?;
@@ -58,10 +64,17 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         }
         say!("")?;
     }
-    if !policy.facts.is_empty() || !policy.limits.is_empty() {
+    if is_about_path {
+        formatter(subject, &start)?;
+    } else if !policy.facts.is_empty() || !policy.limits.is_empty() {
         say!("Judged as the first call of a session: no fact is held, and no limit is used.")?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn formatter(path: &str, start: &Path) -> Result<()> {
+    let file = crate::pathname::absolute(path, &std::env::current_dir()?);
+    Ok(say!("Formatter: {}", crate::format::Workspace::at(start)?.explain(&file).0)?)
 }
 
 fn event_in(subject: &str, project: &Project) -> Result<Option<Value>> {

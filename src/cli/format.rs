@@ -1,20 +1,43 @@
-//! `hookgate format`: fails open, and says so.
+//! `hookgate format`. As a hook it fails open, and says so.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use crate::format;
+use super::{exit_code, say};
+use crate::format::{self, Formatted, Workspace};
+use crate::project;
 use crate::protocol::{Answer, Wire};
 
-#[derive(clap::Args)]
-pub struct Args {}
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// Files to format. With none, a hook event is read from stdin
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
 
-pub fn run(_: &Args) -> Result<ExitCode> {
-    let wire = Wire::read(io::stdin().lock())?;
-    let answer = wire.event().and_then(|event| format::on_event(&event));
-    let answer =
-        answer.unwrap_or_else(|cause| Answer::tell_user(format!("hookgate formatted nothing because {cause:#}")));
-    Ok(answer.send(wire.moment()).into())
+pub fn run(args: &Args) -> Result<ExitCode> {
+    if args.files.is_empty() {
+        let wire = Wire::read(io::stdin().lock())?;
+        let answer = wire.event().and_then(|event| format::on_event(&event));
+        let answer =
+            answer.unwrap_or_else(|cause| Answer::tell_user(format!("hookgate formatted nothing because {cause:#}")));
+        return Ok(answer.send(wire.moment()).into());
+    }
+    let workspace = Workspace::at(&project::start(None)?)?;
+    let files = args.files.iter().map(std::path::absolute).collect::<io::Result<Vec<_>>>()?;
+    for file in &files {
+        ensure!(file.is_file(), "{} is not a file. Name each file to format.", file.display());
+    }
+    let mut all_well = true;
+    for file in &files {
+        let formatted = workspace.format(file, || None);
+        all_well &= !matches!(formatted, Formatted::Failed { .. } | Formatted::Missing { is_doubtful: false, .. });
+        if !matches!(formatted, Formatted::Unchanged) {
+            say!("{}", workspace.describe(file, &formatted))?;
+        }
+    }
+    Ok(exit_code(all_well))
 }

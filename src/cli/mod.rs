@@ -46,16 +46,19 @@ enum Command {
     Audit(audit::Args),
     /// The hook that judges one event on stdin. Fails closed
     Gate(gate::Args),
-    /// The hook that formats what Claude changed. Fails open
+    /// Format files with the project's own formatter. With no FILE, the hook that formats what Claude changed
     Format(format::Args),
 }
 
 pub fn run() -> ExitCode {
-    // The hook runs on every tool call, so it does not wait for the whole command line to be built.
-    if std::env::args_os().skip(1).eq(["gate"]) {
-        return gate::run(&gate::Args::default());
-    }
-    let done = match Cli::parse().command {
+    // The hooks run on every tool call, so they do not wait for the whole command line to be built.
+    let is_only = |job: &str| std::env::args_os().skip(1).eq([job]);
+    let command = match () {
+        () if is_only("gate") => Command::Gate(gate::Args::default()),
+        () if is_only("format") => Command::Format(format::Args::default()),
+        () => Cli::parse().command,
+    };
+    let done = match command {
         Command::Gate(args) => Ok(gate::run(&args)),
         Command::Format(args) => format::run(&args),
         Command::Init(args) => init::run(&args),

@@ -1,49 +1,244 @@
 //! Formats a file with the formatter that its project already uses.
 
 mod choose;
+mod hook;
+mod launch;
+mod line_ends;
 mod process;
 mod table;
+mod turn;
+#[cfg(unix)]
+mod worker;
 
-use std::fs;
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
+pub use hook::on_event;
+
+use self::choose::Choice;
+use crate::policy::{Anchors, Policy};
 use crate::project::{self, Project};
-use crate::protocol::{Answer, Event, Kind, Outcome};
 use crate::{pathname, text};
 
-pub fn on_event(event: &Event) -> Result<Answer> {
-    let Kind::After(call, Outcome::Success(_)) = &event.kind else { return Ok(Answer::Pass) };
-    let file = call.input.text("file_path").filter(|_| matches!(call.tool.full_name(), "Edit" | "Write"));
-    let start = project::start(event.cwd.as_deref())?;
-    let Some(file) = file.map(|file| pathname::real(&pathname::absolute(&file, &start))) else {
-        return Ok(Answer::Pass);
-    };
-    let project = Project::at(project::git_top(&start).unwrap_or(&start));
-    match project.checkouts.iter().rfind(|checkout| file.starts_with(checkout)) {
-        Some(top) => format(&file, top, &project.show(&file)),
-        None => Ok(Answer::Pass),
+const MOST_FILE_BYTES: u64 = 8 << 20;
+/// How often a file that keeps changing under the formatter is formatted again.
+const MOST_TRIES: usize = 3;
+const MOST_RANGES: usize = 8;
+
+pub fn known_names() -> impl Iterator<Item = &'static str> {
+    table::FORMATTERS.iter().map(|formatter| formatter.name)
+}
+
+pub enum Formatted {
+    /// With the reason.
+    Skipped(String),
+    Unchanged,
+    Changed {
+        formatter: String,
+        lines: String,
+    },
+    Failed {
+        formatter: String,
+        cause: String,
+    },
+    /// `is_doubtful` if the project may not mean to use it.
+    Missing {
+        formatter: String,
+        is_doubtful: bool,
+    },
+}
+
+pub struct Workspace {
+    project: Project,
+    /// Empty if the project has none.
+    policy: Policy,
+    anchors: Anchors,
+    /// The top of the repository, and of each of its worktrees.
+    repository: Project,
+}
+
+/// A file with its formatter, ready to run.
+struct Job<'a> {
+    file: PathBuf,
+    top: &'a Path,
+    choice: Choice<'a>,
+    name: String,
+    program: Option<PathBuf>,
+}
+
+impl Workspace {
+    pub fn at(start: &Path) -> Result<Self> {
+        let found = Project::find(start);
+        let policy =
+            found.as_ref().map_or_else(|| Ok(Policy::empty()), |project| Policy::load(&project.policy_file()))?;
+        let project = found.unwrap_or_else(|| Project::at(project::git_top(start).unwrap_or(start)));
+        let repository = Project::at(project::git_top(start).unwrap_or(&project.root));
+        Ok(Self { anchors: Anchors::of(&project), project, policy, repository })
+    }
+
+    fn top_of(&self, path: &Path) -> Option<&Path> {
+        self.repository.checkouts.iter().rfind(|checkout| path.starts_with(checkout)).map(PathBuf::as_path)
+    }
+
+    fn job(&self, file: &Path) -> Result<Job<'_>, String> {
+        let file = pathname::real(file);
+        let top = self.top_of(&file).ok_or("it is outside the repository")?;
+        let choice = self.choose(&file, top)?;
+        let (name, program) = match &choice {
+            Choice::Known(known) => (known.formatter.name, known.program(&file, top, self.repository.main())),
+            Choice::Custom(custom) => (
+                custom.name.as_str(),
+                custom
+                    .command
+                    .first()
+                    .and_then(|program| which::which_in(program, std::env::var_os("PATH"), &self.project.root).ok()),
+            ),
+        };
+        Ok(Job { name: name.to_owned(), file, top, choice, program })
+    }
+
+    /// Which formatter a file gets and why, with its name if it is not installed.
+    pub fn explain(&self, file: &Path) -> (String, Option<String>) {
+        let job = match self.job(file) {
+            Ok(job) => job,
+            Err(why) => return (format!("none, because {why}"), None),
+        };
+        let why = match &job.choice {
+            Choice::Known(known) => self.project.show(&known.sign),
+            Choice::Custom(custom) => format!("[formatters.{}]", custom.name),
+        };
+        let program = job.program.as_ref().map_or("not installed".into(), |program| self.project.show(program));
+        let is_wanted = !matches!(&job.choice, Choice::Known(known) if known.is_doubtful());
+        (
+            format!("{} ({program}), because of {why}", job.name),
+            (job.program.is_none() && is_wanted).then_some(job.name),
+        )
+    }
+
+    /// `original` gives the file as it was before Claude changed it.
+    pub fn format(&self, file: &Path, original: impl FnOnce() -> Option<Vec<u8>>) -> Formatted {
+        let job = match (self.job(file), file.metadata()) {
+            (Err(why), _) => return Formatted::Skipped(why),
+            (Ok(job), Ok(found))
+                if found.is_file() && !found.permissions().readonly() && found.len() <= MOST_FILE_BYTES =>
+            {
+                job
+            }
+            _ => return Formatted::Skipped("it is not a writable file of at most 8 MiB".into()),
+        };
+        let (formatter, known) =
+            (job.name.clone(), if let Choice::Known(known) = &job.choice { Some(known) } else { None });
+        let Some(program) = &job.program else {
+            return Formatted::Missing { formatter, is_doubtful: known.is_some_and(choose::Known::is_doubtful) };
+        };
+        let was_untidy = |original: Vec<u8>| self.run(&job, program, &original).is_ok_and(|tidied| tidied != original);
+        if self.policy.format.skip_unformatted && original().is_some_and(was_untidy) {
+            return Formatted::Skipped("it was not formatted before".into());
+        }
+        match self.rewrite(&job, program) {
+            Ok(Some(lines)) => Formatted::Changed { formatter, lines },
+            Err(cause) if !known.is_some_and(|known| known.is_long_shot) => {
+                Formatted::Failed { formatter, cause: cause.to_string() }
+            }
+            _ => Formatted::Unchanged,
+        }
+    }
+
+    /// The formatted text.
+    fn run(&self, job: &Job, program: &Path, input: &[u8]) -> Result<Vec<u8>> {
+        let timeout = self.policy.format.timeout.to_std().unwrap_or(Duration::MAX);
+        let (output, config) = match &job.choice {
+            Choice::Custom(custom) => {
+                (process::custom(custom, program, &job.file, input, &self.project.root, timeout)?, None)
+            }
+            Choice::Known(known) => {
+                (known.run(program, &job.file, job.top, input, timeout)?, Some(known.sign.as_path()))
+            }
+        };
+        // That is how some say that they ignore a file.
+        if output.trim_ascii().is_empty() && !input.trim_ascii().is_empty() {
+            return Ok(input.to_vec());
+        }
+        Ok(line_ends::keep(&job.file, config, input, output))
+    }
+
+    /// Gives the lines that changed, if any did.
+    fn rewrite(&self, job: &Job, program: &Path) -> Result<Option<String>> {
+        for _ in 0..MOST_TRIES {
+            let before = fs::read(&job.file)?;
+            if std::str::from_utf8(&before).is_err() {
+                bail!("it is not UTF-8 text.");
+            }
+            let after = self.run(job, program, &before)?;
+            if after == before {
+                return Ok(None);
+            } else if replace(&job.file, &before, &after)? {
+                return Ok(Some(changed_lines(&String::from_utf8_lossy(&before), &String::from_utf8_lossy(&after))));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn describe(&self, file: &Path, formatted: &Formatted) -> String {
+        let (real, shown) = (pathname::real(file), self.project.show(&pathname::tidy(file)));
+        match formatted {
+            Formatted::Skipped(why) => format!("{shown} was left alone, because {why}."),
+            Formatted::Unchanged => format!("{shown} needed no change."),
+            Formatted::Changed { formatter, lines } => format!("{formatter} reformatted {shown}: {lines}."),
+            Formatted::Missing { formatter, .. } => {
+                format!("This project uses {formatter}, which is not installed. Install it to have edits formatted.")
+            }
+            Formatted::Failed { formatter, cause } => {
+                let names = [&real.to_string_lossy(), "<standard input>", "<stdin>"];
+                let cause = names.iter().fold(cause.clone(), |cause, name| cause.replace(name, &shown));
+                let lines: Vec<String> =
+                    cause.lines().filter(|line| !line.trim().is_empty()).take(12).map(text::brief).collect();
+                format!("{formatter} could not format {shown}, which is unchanged: {}", lines.join("\n"))
+            }
+        }
     }
 }
 
-fn format(file: &Path, top: &Path, shown: &str) -> Result<Answer> {
-    let Some(choice) = choose::formatter(file, top) else { return Ok(Answer::Pass) };
-    let name = choice.formatter.name;
-    let Some(command) = choice.command(file, top) else {
-        return Ok(Answer::tell_user(format!(
-            "This project uses {name}, which is not installed. Install it to have edits formatted."
-        )));
+/// Writes in place, which keeps the mode and any links. Does nothing, and says so, if the file has changed meanwhile.
+fn replace(path: &Path, before: &[u8], after: &[u8]) -> Result<bool> {
+    let mut file = File::options().read(true).write(true).open(path)?;
+    file.lock()?;
+    let mut now = Vec::new();
+    file.read_to_end(&mut now)?;
+    if now != before {
+        return Ok(false);
+    }
+    let mut write = |content: &[u8]| {
+        file.rewind().and_then(|()| file.write_all(content)).and_then(|()| file.set_len(content.len() as u64))
     };
-    let before = fs::read(file)?;
-    Ok(match process::filter(command, &before) {
-        Err(cause) => {
-            Answer::tell_claude(format!("{name} could not format {shown}: {}", text::one_line(&cause.to_string(), 600)))
-        }
-        Ok(after) if after.is_empty() || after == before || fs::read(file)? != before => Answer::Pass,
-        Ok(after) => {
-            fs::write(file, after)?;
-            Answer::tell_claude(format!("{name} reformatted {shown}. Read it again before the next edit."))
-        }
-    })
+    // The old text fits in the space that it had, even on a full disk.
+    write(after).or_else(|error| write(before).and(Err(error)))?;
+    Ok(true)
+}
+
+/// By their numbers in the new text.
+fn changed_lines(before: &str, after: &str) -> String {
+    let diff = similar::TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(before, after);
+    let last = after.lines().count().max(1);
+    let changes =
+        diff.ops().iter().filter(|change| change.tag() != similar::DiffTag::Equal).map(similar::DiffOp::new_range);
+    let mut ranges: Vec<(usize, usize)> =
+        changes.map(|new| ((new.start + 1).min(last), new.end.max(new.start + 1).min(last))).collect();
+    ranges.dedup();
+    if ranges.len() > MOST_RANGES {
+        ranges = vec![(ranges[0].0, ranges[ranges.len() - 1].1)];
+    }
+    let shown: Vec<String> = ranges
+        .iter()
+        .map(|(first, last)| if first == last { first.to_string() } else { format!("{first}-{last}") })
+        .collect();
+    format!(
+        "{} {} changed",
+        if matches!(ranges[..], [(first, last)] if first == last) { "line" } else { "lines" },
+        shown.join(", ")
+    )
 }

@@ -45,6 +45,22 @@ pub struct Policy {
     pub limits: Vec<Limit>,
     pub log: Log,
     pub approvals: Approvals,
+    pub format: Format,
+    pub formatters: Vec<CustomFormatter>,
+}
+
+pub struct Format {
+    pub disable: Vec<String>,
+    pub exclude: Patterns,
+    pub timeout: TimeDelta,
+    pub skip_unformatted: bool,
+}
+
+pub struct CustomFormatter {
+    pub name: String,
+    pub patterns: Patterns,
+    /// A program and its arguments.
+    pub command: Vec<String>,
 }
 
 #[derive(Default)]
@@ -90,6 +106,13 @@ pub struct PathRule {
     pub patterns: Patterns,
     pub deny: Vec<Access>,
     pub unless_command: Vec<CommandPattern>,
+}
+
+impl PathRule {
+    /// Under `ask` or `warn`, Claude's own edit has gone through, and so may its formatting.
+    pub fn forbids_writing(&self) -> bool {
+        self.deny.contains(&Access::Write) && self.terms.otherwise > Otherwise::Ask
+    }
 }
 
 pub struct Fact {
@@ -146,6 +169,11 @@ pub enum Within {
 }
 
 impl Policy {
+    /// The defaults, for formatting in a project that has no policy.
+    pub fn empty() -> Self {
+        parse::parse(Source { name: String::new(), text: "version = 1".into() }).0
+    }
+
     /// Reads a policy for the gate. Expressions are compiled later, when a call concerns them.
     pub fn load(file: &Path) -> Result<Self> {
         let (policy, problems) = parse::parse(read(file)?);

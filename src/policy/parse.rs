@@ -10,8 +10,8 @@ use super::expr::is_free_name;
 use super::patterns::Pattern;
 use super::table::{Table, time_span};
 use super::{
-    Approvals, Chooser, CommandPattern, Each, Fact, Limit, Log, Max, On, Otherwise, PathRule, Patterns, Policy,
-    Problem, Reason, Rule, Source, Terms, Within, keys,
+    Approvals, Chooser, CommandPattern, CustomFormatter, Each, Fact, Format, Limit, Log, Max, On, Otherwise, PathRule,
+    Patterns, Policy, Problem, Reason, Rule, Source, Terms, Within, keys,
 };
 use crate::effects::Access;
 use crate::protocol::Tool;
@@ -43,7 +43,10 @@ pub fn parse(source: Source) -> (Policy, Vec<Problem>) {
     }
     top.allow_only(keys::TOP);
     let facts: Vec<Fact> = top.named_tables("facts").iter().map(fact).collect();
+    let formatters: Vec<CustomFormatter> = top.named_tables("formatters").iter().map(formatter).collect();
     let policy = Policy {
+        format: format(top.table("format").as_ref(), &formatters),
+        formatters,
         paths: top.named_tables("paths").iter().map(path_rule).collect(),
         rules: top.named_tables("rules").iter().map(|table| rule(table, &facts)).collect(),
         limits: top.named_tables("limits").iter().map(limit).collect(),
@@ -196,6 +199,41 @@ fn limit(table: &Table) -> Limit {
         within: within(table),
         per: table.expr("per"),
         release_when: table.expr("release_when"),
+    }
+}
+
+fn formatter(table: &Table) -> CustomFormatter {
+    table.allow_only(keys::FORMATTER);
+    table.require("match", "[\"*.sql\"]");
+    table.require("command", "[\"sqlfmt\", \"{file}\"]");
+    let command: Vec<String> = table.some_texts("command").into_iter().map(|(word, _)| word.to_owned()).collect();
+    if table.value("command").and_then(DeValue::as_str).is_some_and(|line| line.contains(' ')) {
+        table.mistyped("command", "a list of arguments, since no shell reads it", "[\"sqlfmt\", \"{file}\"]");
+    }
+    CustomFormatter {
+        name: table.name.to_owned(),
+        patterns: Patterns::new(table.parsed("match", Pattern::parse)),
+        command,
+    }
+}
+
+fn format(table: Option<&Table>, customs: &[CustomFormatter]) -> Format {
+    let timeout = TimeDelta::seconds(20);
+    let Some(table) = table else {
+        return Format { disable: Vec::new(), exclude: Patterns::default(), timeout, skip_unformatted: false };
+    };
+    table.allow_only(keys::FORMAT);
+    let mut known: Vec<&str> = crate::format::known_names().collect();
+    known.extend(customs.iter().map(|custom| custom.name.as_str()));
+    for (name, span) in table.texts("disable").iter().filter(|(name, _)| !known.contains(name)) {
+        table.report(Problem::unknown(span, "formatter", name, &known));
+    }
+    let excludes = !table.strings("exclude").is_empty();
+    Format {
+        disable: table.strings("disable"),
+        exclude: Patterns::new(if excludes { table.parsed("exclude", Pattern::parse) } else { Vec::new() }),
+        timeout: table.time_span("timeout").unwrap_or(timeout),
+        skip_unformatted: table.flag("skip_unformatted").unwrap_or(false),
     }
 }
 

@@ -113,6 +113,12 @@ impl Outcome<'_> {
         Some(texts.iter().find_map(structured).unwrap_or_else(|| texts.join("\n").into()))
     }
 
+    /// The text that an Edit or Write found in its file.
+    pub fn original_file(&self) -> Option<String> {
+        let Self::Success(response) = self else { return None };
+        Fields::parse(response.get()).ok()?.text("originalFile")
+    }
+
     /// Whether a command really ran to its end with exit code 0. The client also reports success for one that
     /// went to the background, and for a failure that it explains, such as grep's "no match".
     pub fn is_clean_exit(&self, call: &Call) -> bool {

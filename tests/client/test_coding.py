@@ -52,3 +52,22 @@ def test_the_gate_stays_on_when_a_script_disables_hooks(project):
     run = project.play(("Bash", {"command": "sleep 2; sh off.sh"}), ("Read", {"file_path": "{project}/.env"}))
     assert "disableAllHooks" in (project.root / ".claude/settings.local.json").read_text()
     assert "This file holds secrets." in run["calls"][1]["result"]
+
+
+def test_an_edit_a_write_and_sed_all_end_formatted(project):
+    project.use_prettier()
+    project.write(".gitignore", "node_modules\n")
+    for name in "edited", "sed", "mine":
+        project.write(f"{name}.js", "const a = 1;\n")
+    project.hookgate("init")
+    project.isolated("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a")
+    project.write("mine.js", "const   mine=1")
+    run = project.play(
+        ("Read", {"file_path": "{project}/edited.js"}),
+        ("Edit", {"file_path": "{project}/edited.js", "old_string": "1", "new_string": "[1,2]"}),
+        ("Write", {"file_path": "{project}/written.js", "content": "const a=[1,2]"}),
+        ("Bash", {"command": "sed -i 's/1/[1,2]/' sed.js"}),
+    )
+    assert {(project.root / f"{name}.js").read_text() for name in ("edited", "written", "sed")} == {"const a = [1, 2];\n"}
+    assert (project.root / "mine.js").read_text() == "const   mine=1"
+    assert any("prettier reformatted edited.js: line 1 changed." in text for text in run["context"])

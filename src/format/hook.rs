@@ -1,0 +1,86 @@
+//! Formatting as a hook: what each event sets off, and who is told.
+
+use std::fs::File;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{Formatted, Workspace, turn};
+use crate::protocol::{Answer, Event, Kind, Moment};
+use crate::{pathname, project};
+
+/// At Stop, no further file is started after this long, to stay inside the hook's timeout.
+const STOP_BUDGET: Duration = Duration::from_secs(35);
+const MOST_LINES: usize = 10;
+
+pub fn on_event(event: &Event) -> Result<Answer> {
+    let edited =
+        event.call().filter(|call| matches!(call.tool.full_name(), "Edit" | "Write" | "MultiEdit" | "NotebookEdit"));
+    let edited = edited.and_then(|call| call.input.text("file_path").or_else(|| call.input.text("notebook_path")));
+    let starts_turn = matches!(event.kind, Kind::Prompt { is_typed: true, .. })
+        || (event.moment == Moment::Start && matches!(event.kind, Kind::Other));
+    if !(starts_turn || event.moment == Moment::Stop || (edited.is_some() && event.moment == Moment::AfterSuccess)) {
+        return Ok(Answer::Pass);
+    }
+    let start = project::start(event.cwd.as_deref())?;
+    let workspace = match Workspace::at(&start) {
+        // Once an edit has said so, there is no need to on every prompt.
+        Err(_) if edited.is_none() => return Ok(Answer::Pass),
+        found => found?,
+    };
+    let cwd = pathname::real(event.cwd.as_deref().unwrap_or(&start));
+    let top = workspace.top_of(&cwd).or_else(|| workspace.top_of(&pathname::real(&start))).unwrap_or(&start);
+    match (&event.kind, edited) {
+        (Kind::After(_, outcome), Some(file)) => {
+            let file = pathname::absolute(&file, &cwd);
+            let formatted = workspace.format(&file, || outcome.original_file().map(String::into_bytes));
+            Ok(match (workspace.worth_telling(&event.session, &file, &formatted), formatted) {
+                (Some(text), Formatted::Missing { .. }) => Answer::tell_user(text),
+                (Some(text), Formatted::Changed { .. }) => {
+                    Answer::tell_claude(format!("{text} Your next Edit must match the new text."))
+                }
+                (text, _) => text.map_or(Answer::Pass, Answer::tell_claude),
+            })
+        }
+        (Kind::Stop, _) => at_stop(&workspace, &event.session, top),
+        _ => workspace.start_turn(&event.session, top).map(|()| Answer::Pass),
+    }
+}
+
+fn at_stop(workspace: &Workspace, session: &str, top: &Path) -> Result<Answer> {
+    let (started, files) = (Instant::now(), workspace.changed_in_turn(session, top)?);
+    let mut lines = Vec::new();
+    for (done, file) in files.iter().enumerate() {
+        if started.elapsed() > STOP_BUDGET {
+            lines.push(format!(
+                "There was no time for {} more. Run `hookgate format FILE...` on them.",
+                files.len() - done
+            ));
+            break;
+        }
+        lines.extend(workspace.worth_telling(session, file, &workspace.format(file, || turn::committed(file))));
+    }
+    if !files.is_empty() {
+        workspace.start_turn(session, top)?;
+    }
+    if lines.len() > MOST_LINES {
+        let more = lines.len() - MOST_LINES;
+        lines.splice(..more + 1, [format!("{} more files were formatted or could not be.", more + 1)]);
+    }
+    Ok(if lines.is_empty() { Answer::Pass } else { Answer::tell_user(lines.join("\n")) })
+}
+
+impl Workspace {
+    fn worth_telling(&self, session: &str, file: &Path, formatted: &Formatted) -> Option<String> {
+        let is_news = match formatted {
+            Formatted::Skipped(_) | Formatted::Unchanged | Formatted::Missing { is_doubtful: true, .. } => false,
+            Formatted::Missing { formatter, .. } => {
+                let note = self.note_file(session, &crate::text::digest(formatter)[..8]);
+                note.map_or(true, |note| File::create_new(note).is_ok())
+            }
+            Formatted::Changed { .. } | Formatted::Failed { .. } => true,
+        };
+        is_news.then(|| self.describe(file, formatted))
+    }
+}

@@ -1,0 +1,144 @@
+//! Finding a formatter's program, and its command line. Nothing is ever downloaded.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::choose::{Known, folders, read};
+use super::process;
+use crate::pathname;
+
+/// black's own list, which a project's `exclude` replaces.
+const BLACK_EXCLUDES: &str = r"/(\.direnv|\.eggs|\.nox|\.tox|\.venv|__pypackages__|_build|buck-out|build|dist|venv)/";
+
+impl Known {
+    /// The project's own copy, or else one on PATH. A worktree may use the main checkout's.
+    pub fn program(&self, file: &Path, top: &Path, main: &Path) -> Option<PathBuf> {
+        let twin = main.join(file.strip_prefix(top).ok()?);
+        let own = |folder: &Path| self.formatter.homes.iter().find_map(|home| installed(folder, home));
+        let own = folders(file, top).chain(folders(&twin, main).filter(|_| main != top)).find_map(own);
+        own.or_else(|| self.formatter.on_path.iter().find_map(|name| which::which(name).ok()))
+    }
+
+    /// Where it must run to find its config.
+    fn folder<'a>(&'a self, file: &'a Path) -> &'a Path {
+        let beside = if self.formatter.name == "rustfmt" { file } else { &self.sign };
+        beside.parent().unwrap_or(beside)
+    }
+
+    /// A weak sign, or an unusual type of file, is no reason to ask anyone to install it.
+    pub fn is_doubtful(&self) -> bool {
+        self.is_long_shot || self.formatter.configs.is_empty()
+    }
+
+    pub fn run(&self, program: &Path, file: &Path, top: &Path, input: &[u8], timeout: Duration) -> Result<Vec<u8>> {
+        #[cfg(unix)]
+        if self.formatter.name == "prettier"
+            && let Some(formatted) = super::worker::format(program, file, input, self.folder(file), top, timeout)
+        {
+            return formatted;
+        }
+        let mut command = self.command(program, file, top);
+        process::filter(&mut command, input, timeout).or_else(|error| {
+            // clang-format before version 19 does not know this one.
+            let newer = "--fail-on-incomplete-format";
+            if !error.to_string().contains(newer) {
+                return Err(error);
+            }
+            let arguments = command.get_args().filter(|argument| *argument != newer);
+            process::filter(Command::new(program).args(arguments).current_dir(self.folder(file)), input, timeout)
+        })
+    }
+
+    fn command(&self, program: &Path, file: &Path, top: &Path) -> Command {
+        let mut command = Command::new(program);
+        for argument in self.formatter.arguments.split_whitespace() {
+            let (start, placeholder) = argument.split_once('{').unwrap_or((argument, ""));
+            let mut whole = std::ffi::OsString::from(start);
+            match placeholder {
+                "file}" => whole.push(file),
+                "edition}" => whole.push(rust_edition(file, top)),
+                "excludes}" => whole.push(black_excludes(file, top)),
+                _ => {}
+            }
+            command.arg(whole);
+        }
+        // rustup would fetch a toolchain that the project names, and dprint a plugin. No proxy can be on port 0.
+        command.envs([("RUSTUP_AUTO_INSTALL", "0"), ("NO_COLOR", "1"), ("RUST_LOG", "error")]);
+        if self.formatter.name == "dprint" {
+            command.envs(
+                ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].map(|name| (name, "http://127.0.0.1:0")),
+            );
+            command.env_remove("NO_PROXY").env_remove("no_proxy");
+        }
+        command.current_dir(self.folder(file));
+        command
+    }
+}
+
+fn installed(folder: &Path, home: &str) -> Option<PathBuf> {
+    use std::env::consts::{ARCH, OS};
+    folder.join(home.split('/').next()?).symlink_metadata().ok()?;
+    let platform = format!(
+        "{}-{}",
+        OS.replace("macos", "darwin").replace("windows", "win32"),
+        ARCH.replace("x86_64", "x64").replace("aarch64", "arm64")
+    );
+    let step = |paths: Vec<PathBuf>, part: &str| -> Vec<PathBuf> {
+        let Some(prefix) = part.strip_suffix('*') else {
+            return paths
+                .iter()
+                .map(|path| if part == ".." { pathname::real(&path.join(part)) } else { path.join(part) })
+                .collect();
+        };
+        let entries = paths.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        let mut found: Vec<PathBuf> = entries
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix))
+            .map(|entry| entry.path())
+            .collect();
+        // A glibc build sorts before a musl one.
+        found.sort();
+        found
+    };
+    home.replace("{platform}", &platform)
+        .split('/')
+        .fold(vec![folder.to_owned()], step)
+        .iter()
+        .find_map(|path| which::which(path).ok())
+}
+
+fn manifests(name: &str, file: &Path, top: &Path) -> Vec<toml::Table> {
+    folders(file, top).filter_map(|folder| read(&folder.join(name)).parse().ok()).collect()
+}
+
+/// rustfmt never reads Cargo.toml, and without the edition `async fn` is a syntax error.
+fn rust_edition(file: &Path, top: &Path) -> String {
+    let manifests = manifests("Cargo.toml", file, top);
+    let inherited = || manifests.iter().find_map(|m| m.get("workspace")?.get("package")?.get("edition")?.as_str());
+    let edition = match manifests.iter().find_map(|manifest| manifest.get("package")) {
+        Some(package) => package.get("edition").map_or(Some("2015"), |own| own.as_str().or_else(inherited)),
+        None => inherited(),
+    };
+    edition.unwrap_or("2021").to_owned()
+}
+
+/// black applies only `force-exclude` to a file that it is given, so all its lists go there.
+fn black_excludes(file: &Path, top: &Path) -> String {
+    let manifests = manifests("pyproject.toml", file, top);
+    let settings = manifests.iter().find_map(|manifest| manifest.get("tool")?.get("black"));
+    let list = |key: &str| {
+        settings?
+            .get(key)
+            .or_else(|| settings?.get(key.replace('-', "_")))?
+            .as_str()
+            .filter(|list| !list.trim().is_empty())
+    };
+    let lists = [list("exclude").or(Some(BLACK_EXCLUDES)), list("extend-exclude"), list("force-exclude")];
+    // A list of several lines is in verbose syntax. Outside those, the text must have no line end.
+    let group = |list: &str| {
+        if list.contains('\n') { format!("(?x:{}\n)", list.replace("(?x)", "")) } else { format!("(?-x:{list})") }
+    };
+    lists.into_iter().flatten().map(group).collect::<Vec<_>>().join("|")
+}
