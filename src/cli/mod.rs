@@ -8,6 +8,7 @@ mod format;
 mod gate;
 mod init;
 mod log;
+mod manual;
 mod output;
 mod replay;
 
@@ -48,6 +49,10 @@ enum Command {
     Gate(gate::Args),
     /// Format files with the project's own formatter. With no FILE, the hook that formats what Claude changed
     Format(format::Args),
+    /// Print a script that completes hookgate's commands in your shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
 }
 
 pub fn run() -> ExitCode {
@@ -67,6 +72,8 @@ pub fn run() -> ExitCode {
         Command::Approvals(args) => approvals::run(&args),
         Command::Log(args) => log::run(&args),
         Command::Audit(args) => audit::run(&args),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::man(),
         Command::Replay(args) => replay::run(&args),
     };
     done.unwrap_or_else(|error| {
