@@ -1,0 +1,194 @@
+#!/usr/bin/env python3
+"""Builds hookgate's release for one target: an archive, npm packages, a wheel and a Claude Code plugin."""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+LICENCES = ("LICENSE-APACHE", "LICENSE-MIT")
+# Each under the name that its shell looks for.
+COMPLETIONS = {"bash": "hookgate.bash", "zsh": "_hookgate", "fish": "hookgate.fish", "powershell": "_hookgate.ps1"}
+
+
+@dataclass(frozen=True)
+class Platform:
+    """A system and a processor, as Node names them."""
+
+    system: str
+    cpu: str
+
+    @property
+    def npm_name(self) -> str:
+        return f"@hookgate/{self.system}-{self.cpu}"
+
+    @property
+    def suffix(self) -> str:
+        return ".exe" if self.system == "win32" else ""
+
+
+TARGETS = {
+    "x86_64-unknown-linux-gnu": Platform("linux", "x64"),
+    "aarch64-unknown-linux-gnu": Platform("linux", "arm64"),
+    "x86_64-apple-darwin": Platform("darwin", "x64"),
+    "aarch64-apple-darwin": Platform("darwin", "arm64"),
+    "x86_64-pc-windows-msvc": Platform("win32", "x64"),
+}
+# Static, so that the binaries need no particular libc or Visual C++ runtime, and no loader slows the hook down.
+RUSTFLAGS = {
+    "linux": "-C target-feature=+crt-static -C relocation-model=static",
+    "darwin": "",
+    "win32": "-C target-feature=+crt-static",
+}
+
+
+def run(program: str | Path, *arguments: str | Path, env: dict[str, str] | None = None) -> bytes:
+    # Windows finds npm.cmd only by its full name.
+    found = shutil.which(str(program))
+    if not found:
+        sys.exit(f"{program} is not installed. docs/install.md lists what the build needs.")
+    done = subprocess.run([found, *arguments], cwd=ROOT, env=env, stdout=subprocess.PIPE, check=False)
+    if done.returncode:
+        sys.exit(f"{program} failed with status {done.returncode}.")
+    return done.stdout
+
+
+def write(file: Path, content: bytes, mode: int = 0o644) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)
+    file.chmod(mode)
+
+
+def write_json(file: Path, value: object) -> None:
+    write(file, json.dumps(value, indent=2).encode() + b"\n")
+
+
+def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """Unpacked by root, the files would otherwise belong to whoever has the builder's user id."""
+    member.uid = member.gid = 0
+    member.uname = member.gname = ""
+    return member
+
+
+class Release:
+    """Stages each form in a scratch folder, and gathers the finished files in `self.finished`."""
+
+    def __init__(self, target: str, scratch: Path) -> None:
+        self.target, self.platform, self.scratch = target, TARGETS[target], scratch
+        self.finished, self.bin = scratch / "finished", scratch / "bin"
+        packages = json.loads(run("cargo", "metadata", "--no-deps", "--format-version=1"))["packages"]
+        crate = next(package for package in packages if package["name"] == "hookgate")
+        self.about: dict[str, str] = {key: crate[key] for key in ("version", "description", "license")}
+        self.label = f"{crate['version']}-{target}"
+
+    def wheel(self, profile: str) -> None:
+        """The only compilation. The other forms take their binaries from the wheel, so all ship the same ones."""
+        flags = f"{os.environ.get('RUSTFLAGS', '')} {RUSTFLAGS[self.platform.system]}".strip()
+        options = ["--locked", "--target", self.target, "--profile", profile, "--out", str(self.finished)]
+        if self.platform.system == "linux":
+            # A static binary uses none of the system's libraries, so there is nothing to audit.
+            options += ["--auditwheel", "skip", "--compatibility", "manylinux2014"]
+        run("maturin", "build", *options, env={**os.environ, "RUSTFLAGS": flags})
+        with zipfile.ZipFile(next(self.finished.glob("*.whl"))) as wheel:
+            for member in wheel.namelist():
+                if name := member.partition(".data/scripts/")[2]:
+                    write(self.bin / name, wheel.read(member), 0o755)
+
+    def archive(self, runner: list[str]) -> None:
+        folder = self.stage(f"hookgate-{self.label}")
+        hookgate = [*runner, str(self.bin / f"hookgate{self.platform.suffix}")]
+        for shell, name in COMPLETIONS.items():
+            write(folder / "completions" / name, run(hookgate[0], *hookgate[1:], "completions", shell))
+        write(folder / "man/man1/hookgate.1", run(hookgate[0], *hookgate[1:], "man"))
+        self.compress(folder)
+
+    def npm(self) -> None:
+        native = self.stage("npm-native")
+        # No `libc` field: a static binary runs on musl too.
+        limits = {"os": [self.platform.system], "cpu": [self.platform.cpu], "preferUnplugged": True}
+        self.pack(native, {"name": self.platform.npm_name, **limits})
+
+        main = self.stage("npm-main", binaries=False)
+        commands = {binary.stem: f"bin/{binary.stem}.js" for binary in sorted(self.bin.iterdir())}
+        for shim in commands.values():
+            write(main / shim, (ROOT / "packaging/shim.js").read_bytes(), 0o755)
+        natives = {platform.npm_name: self.about["version"] for platform in TARGETS.values()}
+        self.pack(main, {"name": "hookgate", "bin": commands, "optionalDependencies": natives})
+
+    def plugin(self) -> None:
+        folder = self.stage(f"hookgate-plugin-{self.label}")
+        shutil.copytree(ROOT / "skills", folder / "skills")
+        manifest = json.loads((ROOT / ".claude-plugin/plugin.json").read_bytes())
+        write_json(folder / ".claude-plugin/plugin.json", {**manifest, **self.about})
+        # This copy carries its binary, so it needs no launcher, and hence no sh on Windows.
+        hooks = (ROOT / "hooks/hooks.json").read_bytes()
+        direct = f"/bin/hookgate{self.platform.suffix}".encode()
+        write(folder / "hooks/hooks.json", hooks.replace(b"/hooks/hookgate", direct))
+        self.compress(folder)
+
+    def stage(self, name: str, binaries: bool = True) -> Path:
+        folder = self.scratch / name
+        for file in ("README.md", *LICENCES):
+            write(folder / file, (ROOT / file).read_bytes())
+        if binaries:
+            shutil.copytree(self.bin, folder / "bin")
+        return folder
+
+    def pack(self, folder: Path, manifest: dict[str, Any]) -> None:
+        write_json(folder / "package.json", {**manifest, **self.about})
+        run("npm", "pack", "--loglevel=error", "--pack-destination", self.finished, folder)
+
+    def compress(self, folder: Path) -> None:
+        if self.platform.system == "win32":
+            shutil.make_archive(str(self.finished / folder.name), "zip", folder.parent, folder.name)
+        else:
+            with tarfile.open(self.finished / f"{folder.name}.tar.gz", "w:gz", compresslevel=6) as archive:
+                archive.add(folder, folder.name, filter=without_owner)
+
+    def deliver(self, out: Path) -> None:
+        for file in sorted(self.finished.iterdir()):
+            content = file.read_bytes()
+            write(out / file.name, content)
+            write(out / f"{file.name}.sha256", f"{hashlib.sha256(content).hexdigest()}  {file.name}\n".encode())
+            print(out / file.name)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--target", choices=TARGETS, help="default: this machine")
+    parser.add_argument("--profile", default="release", help="the Cargo profile (default: release)")
+    parser.add_argument("--out", type=Path, default=ROOT / "target/dist", help="default: target/dist")
+    parser.add_argument(
+        "--runner",
+        type=shlex.split,
+        default=[],
+        help="an emulator such as qemu-aarch64: the new binary is run to print its completions and man page",
+    )
+    args = parser.parse_args()
+    target = args.target or run("rustc", "--print", "host-tuple").decode().strip()
+    if target not in TARGETS:
+        parser.error(f"there is no release for {target}; choose a --target")
+    with tempfile.TemporaryDirectory() as scratch:
+        release = Release(target, Path(scratch))
+        release.wheel(args.profile)
+        release.archive(args.runner)
+        release.npm()
+        release.plugin()
+        release.deliver(args.out)
+
+
+if __name__ == "__main__":
+    main()
