@@ -3,6 +3,7 @@
 mod announce;
 mod cli;
 mod decide;
+mod doctor;
 mod effects;
 mod format;
 mod gate;
@@ -12,6 +13,7 @@ mod pathname;
 mod policy;
 mod project;
 mod protocol;
+mod rehearsal;
 mod report;
 mod text;
 

@@ -10,6 +10,7 @@ use crate::{pathname, text};
 pub const POLICY: &str = ".claude/hookgate.toml";
 pub const SETTINGS: &str = ".claude/settings.json";
 pub const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+pub const CASES: &str = ".claude/hookgate-tests";
 pub const LAUNCHER: &str = ".claude/hooks/hookgate";
 
 pub struct Project {
@@ -89,6 +90,12 @@ pub fn state_home() -> Result<PathBuf> {
     };
     let platform = platform.filter(|folder| folder.is_absolute());
     Ok(platform.context("there is no home folder to keep the ledger in. Set HOOKGATE_STATE_DIR.")?.join("hookgate"))
+}
+
+/// The folders in which an organisation may keep settings that nobody can override.
+pub fn managed_settings() -> impl Iterator<Item = PathBuf> {
+    let folders = ["/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode"];
+    folders.into_iter().map(PathBuf::from).filter(|folder| folder.is_absolute())
 }
 
 /// The settings that Claude Code reads in every project.

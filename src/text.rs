@@ -46,3 +46,16 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
+
+/// A time with its zone, or a day, which starts at midnight UTC.
+pub fn time(text: &str) -> anyhow::Result<crate::decide::Time> {
+    let time = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse());
+    time.map_err(|_| anyhow::anyhow!("`{}` is not a time. Write it like 2026-03-14T12:00:00Z.", brief(text)))
+}
+
+/// `1.2.3` or `1.2`, in a form that compares.
+pub fn version(text: &str) -> Option<[u64; 3]> {
+    let mut numbers = text.split(['-', '+']).next()?.split('.').map(str::parse::<u64>);
+    let mut next = |default| numbers.next().map_or(default, Result::ok);
+    Some([next(None)?, next(Some(0))?, next(Some(0))?])
+}

@@ -74,11 +74,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
 fn formatter(path: &str, start: &Path) -> Result<()> {
     let file = crate::pathname::absolute(path, &std::env::current_dir()?);
-    Ok(say!("Formatter: {}", crate::format::Workspace::at(start)?.explain(&file).0)?)
+    Ok(say!("Formatter: {}", crate::format::Workspace::at(start)?.explain(&file))?)
 }
 
 fn event_in(subject: &str, project: &Project) -> Result<Option<Value>> {
-    let first = |source: &mut dyn Read| Recording::new(io::BufReader::new(source), &project.root).next();
+    let first = |source: &mut dyn Read| Recording::new(io::BufReader::new(source), &project.root).next_record();
     let is_event = |record: &Value| record.get("hook_event_name").or(record.get("tool_name")).is_some();
     if subject == "-" {
         return Ok(Some(first(&mut io::stdin())?.context("there is no event on stdin. Pipe one in.")?.1));

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::{exit_code, say};
 use crate::format::{self, Formatted, Workspace};
-use crate::project;
+use crate::project::{self, Project};
 use crate::protocol::{Answer, Wire};
 
 #[derive(clap::Args, Default)]
@@ -16,12 +16,18 @@ pub struct Args {
     /// Files to format. With none, a hook event is read from stdin
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// As a hook, do nothing where no policy exists
+    #[arg(long)]
+    if_policy: bool,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     if args.files.is_empty() {
         let wire = Wire::read(io::stdin().lock())?;
-        let answer = wire.event().and_then(|event| format::on_event(&event));
+        let answer = wire.event().and_then(|event| {
+            let is_idle = args.if_policy && Project::find(&project::start(event.cwd.as_deref())?).is_none();
+            if is_idle { Ok(Answer::Pass) } else { format::on_event(&event) }
+        });
         let answer =
             answer.unwrap_or_else(|cause| Answer::tell_user(format!("hookgate formatted nothing because {cause:#}")));
         return Ok(answer.send(wire.moment()).into());

@@ -11,7 +11,7 @@ use crate::gate::{self, Gate, Ruling, Stakes};
 use crate::policy::Policy;
 use crate::project::{self, Project};
 use crate::protocol::{Answer, Event, Kind, Moment, Wire};
-use crate::{pathname, text};
+use crate::{pathname, rehearsal, text};
 
 const DEADLINE: Duration = Duration::from_secs(5);
 
@@ -81,7 +81,12 @@ fn judge(event: &Event, args: &Args) -> Result<Answer> {
                 (true, None) => "user",
                 (false, None) => "project",
             };
-            Ok(gate.rule_on(event).answer)
+            let ruling = gate.rule_on(event);
+            if let Some(file) = project::variable("HOOKGATE_RECORD") {
+                // A recording that cannot be written must not change a verdict.
+                let _ = rehearsal::record(&file, event, &ruling, &policy, &project.root);
+            }
+            Ok(ruling.answer)
         }
         Err(_) if reads_policy(event, &project) => Ok(Answer::Pass),
         Err(broken) => Err(broken),

@@ -35,3 +35,8 @@ pub fn man() -> Result<ExitCode> {
     }
     Ok(ExitCode::SUCCESS)
 }
+
+pub fn schema() -> Result<ExitCode> {
+    io::stdout().write_all(crate::policy::schema().as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}

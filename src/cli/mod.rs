@@ -3,6 +3,7 @@
 mod approvals;
 mod audit;
 mod check;
+mod doctor;
 mod explain;
 mod format;
 mod gate;
@@ -11,6 +12,7 @@ mod log;
 mod manual;
 mod output;
 mod replay;
+mod test;
 
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -33,11 +35,17 @@ struct Cli {
 enum Command {
     /// Write a policy and wire the hooks into .claude/settings.json
     Init(init::Args),
+    /// Take the hooks out of the settings again
+    Uninstall(init::Target),
+    /// Run the hook as it is wired, and find each way in which the gate could be off
+    Doctor(doctor::Args),
+    /// Run the team's own cases against the policy
+    Test(test::Args),
     /// Report every mistake in the policy
     Check(check::Args),
     /// Show what a command, path or event would touch, the verdict, and the policy line that decides
     Explain(explain::Args),
-    /// Run recorded events through a policy and print each call's verdict
+    /// Run recorded events or transcripts through a policy and print each call's verdict
     Replay(replay::Args),
     /// List, show and decide the calls that wait for a person
     Approvals(approvals::Args),
@@ -53,6 +61,8 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
     Man,
+    /// Print the policy's JSON Schema
+    Schema,
 }
 
 pub fn run() -> ExitCode {
@@ -74,6 +84,10 @@ pub fn run() -> ExitCode {
         Command::Audit(args) => audit::run(&args),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::man(),
+        Command::Uninstall(target) => init::uninstall(&target),
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Test(args) => test::run(&args),
+        Command::Schema => manual::schema(),
         Command::Replay(args) => replay::run(&args),
     };
     done.unwrap_or_else(|error| {
@@ -110,8 +124,16 @@ fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
     Ok((Project::find(&start).unwrap_or_else(|| Project::at(&start)), file.to_owned()))
 }
 
-/// A time with its zone, or a day, which starts at midnight UTC.
-fn time(text: &str) -> Result<crate::decide::Time> {
-    let time = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()).ok();
-    time.with_context(|| format!("`{}` is not a time. Write it like 2026-03-14T12:00:00Z.", crate::text::brief(text)))
+/// The files themselves, and those in the folders that have one of these extensions.
+fn files_in(paths: &[PathBuf], extensions: &[&str]) -> Vec<PathBuf> {
+    let within = |path: &PathBuf| -> Vec<PathBuf> {
+        if !path.is_dir() {
+            return vec![path.clone()];
+        }
+        let walk = ignore::WalkBuilder::new(path).standard_filters(false).sort_by_file_path(Ord::cmp).build();
+        let is_wanted =
+            |file: &PathBuf| file.extension().is_some_and(|found| extensions.iter().any(|wanted| found == *wanted));
+        walk.flatten().map(ignore::DirEntry::into_path).filter(is_wanted).collect()
+    };
+    paths.iter().flat_map(within).collect()
 }

@@ -34,7 +34,7 @@ pub struct Selection {
 fn moment(text: &str) -> Result<Time> {
     policy::time_span(text)
         .and_then(|span| chrono::Utc::now().checked_sub_signed(span))
-        .map_or_else(|| super::time(text), Ok)
+        .map_or_else(|| crate::text::time(text), Ok)
 }
 
 impl Selection {

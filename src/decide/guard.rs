@@ -1,6 +1,6 @@
 //! What is guarded without being listed: the gate's own files, and the right to decide a request.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Breach;
 use crate::effects::{Access, Effects, Run};
@@ -12,8 +12,6 @@ pub const NAME: &str = "hookgate-files";
 
 /// Where the launcher looks before PATH: a file planted there would run as the gate.
 const LOCAL_BINARIES: &[&str] = &["node_modules/@hookgate", ".venv/bin/hookgate"];
-const MANAGED_SETTINGS: &[&str] =
-    &["/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode"];
 
 pub fn patterns(project: &Project, access: Access) -> Patterns {
     let mut files: Vec<PathBuf> = project::state_home().into_iter().collect();
@@ -31,9 +29,8 @@ pub fn patterns(project: &Project, access: Access) -> Patterns {
         files.extend(std::env::args_os().next().map(PathBuf::from).filter(|called| called.is_absolute()));
     }
     let linked: Vec<PathBuf> = files.iter().filter_map(|file| dunce::canonicalize(file).ok()).collect();
-    let managed =
-        MANAGED_SETTINGS.iter().map(Path::new).filter(|folder| access == Access::Write && folder.is_absolute());
-    let absolute = files.iter().chain(&linked).map(PathBuf::as_path).chain(managed).map(pathname::portable);
+    let managed = project::managed_settings().filter(|_| access == Access::Write);
+    let absolute = files.into_iter().chain(linked).chain(managed).map(|file| pathname::portable(&file));
     Patterns::literal(&inside, absolute)
 }
 

@@ -101,22 +101,24 @@ impl Workspace {
         Ok(Job { name: name.to_owned(), file, top, choice, program })
     }
 
-    /// Which formatter a file gets and why, with its name if it is not installed.
-    pub fn explain(&self, file: &Path) -> (String, Option<String>) {
-        let job = match self.job(file) {
-            Ok(job) => job,
-            Err(why) => return (format!("none, because {why}"), None),
+    /// Which formatter a file gets, and why.
+    pub fn explain(&self, file: &Path) -> String {
+        let explain = |job: Job| {
+            let why = match &job.choice {
+                Choice::Known(known) => self.project.show(&known.sign),
+                Choice::Custom(custom) => format!("[formatters.{}]", custom.name),
+            };
+            let program = job.program.as_ref().map_or("not installed".into(), |program| self.project.show(program));
+            format!("{} ({program}), because of {why}", job.name)
         };
-        let why = match &job.choice {
-            Choice::Known(known) => self.project.show(&known.sign),
-            Choice::Custom(custom) => format!("[formatters.{}]", custom.name),
-        };
-        let program = job.program.as_ref().map_or("not installed".into(), |program| self.project.show(program));
-        let is_wanted = !matches!(&job.choice, Choice::Known(known) if known.is_doubtful());
-        (
-            format!("{} ({program}), because of {why}", job.name),
-            (job.program.is_none() && is_wanted).then_some(job.name),
-        )
+        self.job(file).map_or_else(|why| format!("none, because {why}"), explain)
+    }
+
+    /// The formatter that the project clearly wants for a file, and whether it is installed.
+    pub fn wanted_formatter(&self, file: &Path) -> Option<(String, bool)> {
+        let job =
+            self.job(file).ok().filter(|job| !matches!(&job.choice, Choice::Known(known) if known.is_doubtful()))?;
+        Some((job.name, job.program.is_some()))
     }
 
     /// `original` gives the file as it was before Claude changed it.

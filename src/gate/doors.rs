@@ -35,7 +35,7 @@ pub fn settings_change(file: &Path, project: &Path, wired_for_user: bool) -> Ans
     match install::switches_off(file, project, wired_for_user) {
         Some(how) => Answer::Block(format!(
             "hookgate kept this session's hooks, because the change to {} {how}. \
-             To switch hookgate off on purpose, make the change yourself and restart Claude Code.",
+             To switch hookgate off on purpose, run `hookgate uninstall` in your own terminal and restart Claude Code.",
             file.display()
         )),
         None => Answer::Pass,

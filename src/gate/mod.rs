@@ -15,9 +15,9 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 pub use doors::settings_change;
+pub use redact::Redactor;
 pub use ruling::{Ruling, Stakes};
 
-use self::redact::Redactor;
 use crate::decide::paths::Fences;
 use crate::decide::{Scope, State, Subject, Time};
 use crate::effects::{self, Effects, Patience, Setting};

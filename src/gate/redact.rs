@@ -75,6 +75,25 @@ impl<'a> Redactor<'a> {
         if reports_records(call, effects) { text::brief(&self.text(error)).into() } else { Value::Null }
     }
 
+    /// Masks an event and cuts nothing, also inside results that are JSON in a text.
+    pub fn mask_only(&self, event: &mut Value) {
+        let mask = |value: &mut Value, path: &str| self.mask(value, path, &|_| false, usize::MAX);
+        event.get_mut("tool_input").into_iter().for_each(|input| mask(input, "input"));
+        each_scalar(event, &mut |scalar| {
+            let inner = scalar
+                .as_str()
+                .filter(|_| !self.masks.is_empty())
+                .and_then(|text| serde_json::from_str::<Value>(text).ok());
+            if let Some(mut inner) = inner.filter(|inner| inner.is_object() || inner.is_array()) {
+                mask(&mut inner, "result");
+                *scalar = inner.to_string().into();
+            }
+        });
+        each_scalar(event, &mut |scalar| {
+            *scalar = scalar.as_str().map_or_else(|| scalar.clone(), |text| self.text(text).into())
+        });
+    }
+
     /// Learns the masked values in something that is not logged itself.
     pub fn learn(&self, value: &Value) {
         if !self.masks.is_empty() {
@@ -89,7 +108,7 @@ impl<'a> Redactor<'a> {
 
     /// Masks, first by name and then wherever else a masked value stands.
     fn clean(&self, value: &mut Value, path: &str, is_content: &dyn Fn(&str) -> bool) {
-        self.mask(value, path, is_content);
+        self.mask(value, path, is_content, MOST_ITEMS);
         each_scalar(value, &mut |scalar| {
             if let Value::String(text) = scalar {
                 *text = self.text(text);
@@ -100,7 +119,7 @@ impl<'a> Redactor<'a> {
         });
     }
 
-    fn mask(&self, value: &mut Value, path: &str, is_content: &dyn Fn(&str) -> bool) {
+    fn mask(&self, value: &mut Value, path: &str, is_content: &dyn Fn(&str) -> bool, most_items: usize) {
         if self.masks.iter().any(|mask| {
             path.strip_suffix(&mask.to_lowercase()).is_some_and(|start| start.ends_with('.') || start.is_empty())
         }) {
@@ -116,15 +135,15 @@ impl<'a> Redactor<'a> {
             for (name, field) in fields {
                 match is_content(name) {
                     true => *field = "(not logged)".into(),
-                    false => self.mask(field, &format!("{path}.{}", name.to_lowercase()), is_content),
+                    false => self.mask(field, &format!("{path}.{}", name.to_lowercase()), is_content, most_items),
                 }
             }
         } else if let Value::Array(items) = value {
-            if items.len() > MOST_ITEMS {
-                let more = items.split_off(MOST_ITEMS).len();
+            if items.len() > most_items {
+                let more = items.split_off(most_items).len();
                 items.push(format!("(and {more} more)").into());
             }
-            items.iter_mut().for_each(|item| self.mask(item, path, is_content));
+            items.iter_mut().for_each(|item| self.mask(item, path, is_content, most_items));
         }
     }
 }

@@ -13,6 +13,7 @@ pub struct Ruling {
     pub reason: String,
     /// Where the policy says so.
     pub span: Option<Span>,
+    pub used_grant: bool,
 }
 
 /// What a fault would put at risk.
@@ -39,7 +40,14 @@ impl Ruling {
     }
 
     pub(super) fn answering(answer: Answer) -> Self {
-        Self { answer, verdict: Verdict::Pass, rule: String::new(), reason: String::new(), span: None }
+        Self {
+            answer,
+            verdict: Verdict::Pass,
+            rule: String::new(),
+            reason: String::new(),
+            span: None,
+            used_grant: false,
+        }
     }
 
     /// `reason` is the entry's own, before it was masked for the log.
@@ -60,7 +68,14 @@ impl Ruling {
             Verdict::Succeeded | Verdict::Failed => Verdict::Warn,
             other => other,
         };
-        Self { answer, verdict, rule: entry.rule.clone(), reason, span: breach.and_then(|breach| breach.span.clone()) }
+        Self {
+            answer,
+            verdict,
+            rule: entry.rule.clone(),
+            reason,
+            used_grant: entry.detail.person.is_some() && verdict.lets_run(),
+            span: breach.and_then(|breach| breach.span.clone()),
+        }
     }
 
     /// The gate fails closed on a call or a guarded result. Otherwise it only says so: blocking would trap the user.
@@ -76,6 +91,6 @@ impl Ruling {
             _ => (Verdict::Warn, "is not working", Answer::tell_user),
         };
         let reason = format!("hookgate {what} because {cause}");
-        Self { answer: answer(reason.clone()), verdict, rule: String::new(), reason, span: None }
+        Self { answer: answer(reason.clone()), verdict, rule: String::new(), reason, span: None, used_grant: false }
     }
 }

@@ -11,12 +11,13 @@ use crate::pathname;
 pub struct Change {
     pub file: PathBuf,
     pub before: Option<String>,
-    after: String,
+    /// `None` removes the file.
+    pub after: Option<String>,
     executable: bool,
 }
 
 impl Change {
-    pub fn new(file: PathBuf, edit: impl FnOnce(Option<&str>) -> Result<String>) -> Result<Self> {
+    pub fn new(file: PathBuf, edit: impl FnOnce(Option<&str>) -> Result<Option<String>>) -> Result<Self> {
         let before = match fs::read_to_string(&file) {
             Ok(text) => Some(text),
             Err(error) if error.kind() == ErrorKind::NotFound => None,
@@ -33,8 +34,26 @@ impl Change {
     }
 
     pub fn is_needed(&self) -> bool {
-        self.before.as_ref() != Some(&self.after)
-            || (self.executable && cfg!(unix) && which::which(&self.file).is_err())
+        self.before != self.after || (self.executable && cfg!(unix) && which::which(&self.file).is_err())
+    }
+
+    pub fn summary(&self) -> String {
+        let verb = if self.after.is_none() {
+            "Removed"
+        } else if self.before.is_none() {
+            "Created"
+        } else {
+            "Updated"
+        };
+        format!("{verb} {}", self.file.display())
+    }
+
+    pub fn diff(&self) -> String {
+        let name =
+            |text: &Option<String>| if text.is_some() { self.file.display().to_string() } else { "/dev/null".into() };
+        let diff =
+            similar::TextDiff::from_lines(self.before.as_deref().unwrap_or(""), self.after.as_deref().unwrap_or(""));
+        diff.unified_diff().header(&name(&self.before), &name(&self.after)).to_string()
     }
 
     pub fn apply(&self) -> Result<()> {
@@ -46,10 +65,16 @@ impl Change {
     }
 
     fn write(&self, file: &Path, folder: &Path) -> io::Result<()> {
+        let Some(text) = &self.after else {
+            fs::remove_file(file)?;
+            // This fails, as it should, unless the folder is now empty.
+            let _ = fs::remove_dir(folder);
+            return Ok(());
+        };
         fs::create_dir_all(folder)?;
         // A running Claude Code reloads its settings, and must never see half of them.
         let mut draft = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-        draft.write_all(self.after.as_bytes())?;
+        draft.write_all(text.as_bytes())?;
         let permissions = file.metadata().or_else(|_| draft.as_file().metadata())?.permissions();
         #[cfg(unix)]
         let permissions = {

@@ -77,6 +77,23 @@ impl JsonText {
         Ok(())
     }
 
+    pub fn at(&self, pointer: &Pointer) -> Result<Option<Value>> {
+        Ok(pointer.iter().try_fold(&self.value()?, |value, step| value.get(step)).cloned())
+    }
+
+    /// Takes out an empty list or object, and those above it that this leaves empty.
+    pub fn remove_if_empty(&mut self, pointer: &Pointer) -> Result<()> {
+        let Some((key, above)) =
+            pointer.split_last().filter(|_| self.members(pointer).is_ok_and(|(_, members)| members.is_empty()))
+        else {
+            return Ok(());
+        };
+        let is_it = |member: &Range| self.text[member.start..].starts_with(&Value::from(*key).to_string());
+        let Some(position) = self.members(above)?.1.iter().rposition(is_it) else { return Ok(()) };
+        self.remove(above, position)?;
+        self.remove_if_empty(above)
+    }
+
     fn indentation_at(&self, at: usize) -> &str {
         indentation(&self.text[self.text[..at].rfind('\n').map_or(0, |newline| newline + 1)..])
     }

@@ -1,26 +1,34 @@
-//! Putting hookgate into a project.
+//! Putting hookgate into a project, and taking it out.
 
 mod change;
 mod json_text;
+mod native;
+mod receipt;
 mod scopes;
 mod settings;
 mod tests_rule;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 
 pub use change::Change;
-pub use scopes::switches_off;
+pub use scopes::{SettingsFile, switches_off};
 
-use crate::project::{self, LAUNCHER, POLICY, SETTINGS};
+use self::receipt::Receipt;
+use crate::policy::{self, Policy, Source};
+use crate::project::{self, CASES, LAUNCHER, POLICY, SETTINGS};
 
 const LAUNCHER_SOURCE: &str = include_str!("../../hooks/hookgate");
+const LAUNCHER_COMMAND: &str = "\"${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate\"";
+const SCHEMA: &str = ".claude/hookgate.schema.json";
 
 pub struct Template {
     pub name: &'static str,
     policy: &'static str,
     settings: &'static str,
+    cases: &'static str,
 }
 
 macro_rules! template {
@@ -29,6 +37,7 @@ macro_rules! template {
             name: $name,
             policy: include_str!(concat!("../../settings-templates/", $name, "/hookgate.toml")),
             settings: include_str!(concat!("../../settings-templates/", $name, "/settings.json")),
+            cases: include_str!(concat!("../../settings-templates/", $name, "/hookgate-tests/cases.toml")),
         }
     };
 }
@@ -36,6 +45,24 @@ macro_rules! template {
 /// The first is the default.
 pub const TEMPLATES: &[Template] =
     &[template!("coding"), template!("refunds"), template!("stripe"), template!("paypal"), template!("square")];
+
+#[derive(Clone, Copy)]
+pub struct Wiring {
+    /// In the user's settings, for every project that has a policy.
+    pub user: bool,
+    /// With no launcher.
+    pub direct: bool,
+    /// With the client's own deny rules too.
+    pub native: bool,
+}
+
+/// Nothing is written until a plan is applied, so a refusal leaves everything as it was.
+#[derive(Default)]
+pub struct Plan {
+    pub changes: Vec<Change>,
+    pub warnings: Vec<String>,
+    receipt: Option<Receipt>,
+}
 
 /// The folder to set up: the nearest one in this repository that has Claude Code settings or a policy, else
 /// the repository's top.
@@ -47,18 +74,100 @@ pub fn root(cwd: &Path) -> PathBuf {
     cwd.ancestors().take_while(|folder| folder.starts_with(top)).find(is_set_up).unwrap_or(top).to_owned()
 }
 
-/// Every change that `init` would make. Nothing is written, so a refusal leaves the project as it was.
-pub fn plan(root: &Path, template: &Template) -> Result<Vec<Change>> {
-    let settings = root.join(SETTINGS);
-    let changes = [
-        Change::new(root.join(POLICY), |before| {
-            Ok(before.map_or_else(|| tests_rule::fill_in(template.policy, root), str::to_owned))
-        })?,
-        Change::new(root.join(LAUNCHER), |_| Ok(LAUNCHER_SOURCE.to_owned()))?.executable(),
+fn settings_file(root: &Path, user: bool) -> Result<PathBuf> {
+    if user { project::user_settings().context("there is no home folder. Set HOME.") } else { Ok(root.join(SETTINGS)) }
+}
+
+impl Plan {
+    pub fn install(root: &Path, template: &Template, wiring: Wiring) -> Result<Self> {
+        let is_home = project::user_settings().is_some_and(|file| file == root.join(SETTINGS));
+        anyhow::ensure!(!is_home || wiring.user, "this is your home folder. Run this in a project, or add --user.");
+        anyhow::ensure!(!(wiring.native && wiring.user), "--native writes one project's rules. Run it without --user.");
+        let mut plan = Self::default();
+        let (new_policy, new_cases) = tests_rule::fill_in(template.policy, template.cases, root);
+        let policy = Change::new(root.join(POLICY), |before| Ok(Some(before.map_or(new_policy, str::to_owned))))?;
+        let source = Source::new(policy.file.display().to_string(), policy.after.as_deref().unwrap_or(""));
+        if !is_home {
+            if policy.before.is_none() {
+                plan.changes.push(Change::new(root.join(CASES).join("cases.toml"), |before| {
+                    Ok(Some(before.map_or(new_cases, str::to_owned)))
+                })?);
+            }
+            if source.text.contains("#:schema ./hookgate.schema.json") {
+                plan.changes.push(Change::new(root.join(SCHEMA), |_| Ok(Some(policy::schema())))?);
+            }
+            plan.changes.insert(0, policy);
+        }
+        if !wiring.user && !wiring.direct {
+            plan.changes.push(Change::new(root.join(LAUNCHER), |_| Ok(Some(LAUNCHER_SOURCE.to_owned())))?.executable());
+        }
+        let (entries, inexpressible) =
+            if wiring.native { native::entries(&Policy::from_source(source)?) } else { Default::default() };
+        let (file, hooks) = (settings_file(root, wiring.user)?, hooks(template, wiring)?);
+        let mut added = Vec::new();
         // Last, so that the hooks never run without the files that they need.
-        Change::new(settings.clone(), |before| {
-            settings::wire(before.unwrap_or(""), template.settings).with_context(|| settings.display().to_string())
-        })?,
-    ];
-    Ok(changes.into_iter().filter(Change::is_needed).collect())
+        let settings = Change::new(file.clone(), |before| {
+            let wired = settings::wire(before.unwrap_or(""), &hooks)
+                .and_then(|wired| settings::add_entries(&wired, &entries, &mut added));
+            wired.map(Some).with_context(|| file.display().to_string())
+        })?;
+        plan.warnings =
+            [inexpressible, settings::other_format_hooks(settings.before.as_deref().unwrap_or(""))].concat();
+        plan.receipt = Receipt::after(&settings, added);
+        plan.changes.push(settings);
+        plan.warnings.extend(ignored_by_git(root, &plan.changes));
+        plan.changes.retain(Change::is_needed);
+        Ok(plan)
+    }
+
+    /// The policy and its cases are the team's own work, and stay.
+    pub fn uninstall(root: &Path, user: bool) -> Result<Self> {
+        let file = settings_file(root, user)?;
+        let unwire = |before: Option<&str>| {
+            let Some(text) = before else { return Ok(None) };
+            let restored = match Receipt::read(&file) {
+                Some(receipt) => receipt.undo(text)?,
+                None if TEMPLATES.iter().any(|template| template.settings == text) => None,
+                None => Some(text.to_owned()),
+            };
+            restored.as_deref().map(settings::unwire).transpose()
+        };
+        let mut changes =
+            vec![Change::new(file.clone(), |before| unwire(before).with_context(|| file.display().to_string()))?];
+        if !user {
+            changes.push(Change::new(root.join(LAUNCHER), |_| Ok(None))?);
+        }
+        changes.retain(Change::is_needed);
+        Ok(Self { changes, ..Self::default() })
+    }
+
+    pub fn apply(&self) -> Result<()> {
+        self.changes.iter().try_for_each(Change::apply)?;
+        // Without it, `uninstall` still removes the hooks.
+        let _ = self.receipt.as_ref().map(Receipt::save);
+        Ok(())
+    }
+}
+
+/// The template's settings, started the chosen way.
+fn hooks(template: &Template, wiring: Wiring) -> Result<String> {
+    let program = match wiring {
+        Wiring { direct: true, .. } => "hookgate".into(),
+        Wiring { user: true, .. } => std::env::current_exe()?.to_string_lossy().into_owned(),
+        _ => return Ok(template.settings.to_owned()),
+    };
+    let hooks = template.settings.replace(LAUNCHER_COMMAND, &serde_json::to_string(&program)?);
+    Ok(if wiring.user { hooks.replace("\"]", "\", \"--if-policy\"]") } else { hooks })
+}
+
+fn ignored_by_git(root: &Path, changes: &[Change]) -> Vec<String> {
+    let files = changes.iter().filter_map(|change| change.file.strip_prefix(root).ok());
+    let answer = Command::new("git").args(["check-ignore", "--"]).args(files).current_dir(root).output();
+    let names = answer.map(|answer| String::from_utf8_lossy(&answer.stdout).into_owned()).unwrap_or_default();
+    names
+        .lines()
+        .map(|name| {
+            format!("git ignores {name}, so your team will not get it. Change .gitignore, or use `git add -f`.")
+        })
+        .collect()
 }

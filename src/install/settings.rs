@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::json_text::JsonText;
+use super::native::Entry;
 use crate::text::without_bom;
 
 /// Adds the hooks of `wanted`, a settings file of our own, in place of any others of ours.
@@ -73,4 +74,85 @@ fn remove_ours(text: &mut JsonText, event: &str, groups: &Value) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Takes our hooks out, with the lists that they leave empty.
+pub fn unwire(settings: &str) -> Result<String> {
+    if without_bom(settings).trim().is_empty() {
+        return Ok(settings.to_owned());
+    }
+    let mut text = JsonText::parse(settings)?;
+    let before = text.value()?;
+    for (event, groups) in
+        before["hooks"].as_object().into_iter().flatten().filter(|(_, groups)| !ours(groups).is_empty())
+    {
+        remove_ours(&mut text, event, groups)?;
+        text.remove_if_empty(&["hooks", event])?;
+    }
+    Ok(text.into_string())
+}
+
+/// Adds those of the entries that are missing, and notes them in `added`.
+pub fn add_entries(settings: &str, entries: &[Entry], added: &mut Vec<Entry>) -> Result<String> {
+    let mut text = JsonText::parse(settings)?;
+    for (list, item) in entries {
+        let steps: Vec<&str> = list.split('.').collect();
+        for (depth, step) in steps.iter().enumerate() {
+            let is_list = depth + 1 == steps.len();
+            match text.at(&steps[..=depth])? {
+                None => text.append(&steps[..depth], Some(step), &if is_list { json!([]) } else { json!({}) })?,
+                Some(found) => ensure!(
+                    if is_list { found.is_array() } else { found.is_object() },
+                    "`{step}` has the wrong type. Fix that and run this again."
+                ),
+            }
+        }
+        if !items(&text.at(&steps)?.unwrap_or_default()).contains(&json!(item)) {
+            text.append(&steps, None, &json!(item))?;
+            added.push((list.clone(), item.clone()));
+        }
+    }
+    Ok(text.into_string())
+}
+
+pub fn remove_entries(settings: &str, entries: &[Entry]) -> Result<String> {
+    let mut text = JsonText::parse(settings)?;
+    for (list, item) in entries {
+        let steps: Vec<&str> = list.split('.').collect();
+        if let Some(position) = items(&text.at(&steps)?.unwrap_or_default()).iter().position(|present| present == item)
+        {
+            text.remove(&steps, position)?;
+            text.remove_if_empty(&steps)?;
+        }
+    }
+    Ok(text.into_string())
+}
+
+/// A warning for each hook of someone else's that seems to format edited files.
+pub fn other_format_hooks(settings: &str) -> Vec<String> {
+    let settings: Value = serde_json::from_str(without_bom(settings)).unwrap_or_default();
+    let hooks = items(&settings["hooks"]["PostToolUse"])
+        .iter()
+        .flat_map(|group| items(&group["hooks"]))
+        .filter(|hook| !is_ours(hook));
+    let lines = hooks.map(|hook| {
+        [&hook["command"]]
+            .into_iter()
+            .chain(items(&hook["args"]))
+            .filter_map(Value::as_str)
+            .collect::<Vec<_>>()
+            .join(" ")
+    });
+    let formats = |line: &String| {
+        ["format", "fmt", "prettier", "black", "stylua", "--write"]
+            .iter()
+            .any(|word| line.to_lowercase().contains(word))
+    };
+    let warning = |line: String| {
+        format!(
+            "another hook already formats edits, so that would run twice. Remove it: {}",
+            crate::text::one_line(&line, 100)
+        )
+    };
+    lines.filter(formats).map(warning).collect()
 }

@@ -29,8 +29,18 @@ const JAVA: &[&str] = &["*.{java,kt,kts,gradle}", "pom.xml"];
 /// The template has the rule commented out, from this line to its end, written for npm.
 const MARK: &str = "# Tests before a commit. `hookgate init` switches this on for the test command that it finds.\n";
 
-/// The policy with its rule switched on, if it has one and the project has tests.
-pub fn fill_in(policy: &str, root: &Path) -> String {
+const CASE: &str = r#"
+[[case]]
+name = "a commit needs tests"
+steps = [
+  { command = "git commit -m x", expect = "deny", rule = "test-before-commit" },
+  { command = "npm test" },
+  { command = "git commit -m x" },
+]
+"#;
+
+/// The policy with its rule switched on, and the cases with one for it, if it has one and the project has tests.
+pub fn fill_in(policy: &str, cases: &str, root: &Path) -> (String, String) {
     let read =
         |name: &str| fs::read(root.join(name)).ok().map(|bytes| format!("\n{}", String::from_utf8_lossy(&bytes)));
     let package = read("package.json")
@@ -42,12 +52,15 @@ pub fn fill_in(policy: &str, root: &Path) -> String {
     let mut signs = SIGNS.iter().filter(|(.., watched)| *watched != JAVASCRIPT || has_script);
     let found = signs.find(|(file, text, ..)| read(file).is_some_and(|content| content.contains(text)));
     let (Some((head, rule)), Some((_, _, commands, watched))) = (policy.split_once(MARK), found) else {
-        return policy.to_owned();
+        return (policy.to_owned(), cases.to_owned());
     };
     let line = |line: &str| match line.trim_start_matches('#').trim_start() {
         line if line.starts_with("command = [") => format!("command = {commands:?}\n"),
         line if line.starts_with("while_unchanged") => format!("while_unchanged = {watched:?}\n"),
         line => line.replace("npm test", commands[0]) + "\n",
     };
-    format!("{head}# Tests before a commit.\n{}", rule.lines().map(line).collect::<String>())
+    (
+        format!("{head}# Tests before a commit.\n{}", rule.lines().map(line).collect::<String>()),
+        format!("{cases}{}", CASE.replace("npm test", commands[0])),
+    )
 }

@@ -23,6 +23,9 @@ use crate::project::Project;
 /// The format that this hookgate reads and writes.
 const FORMAT_VERSION: i64 = 1;
 
+const TABLES: &[&str] =
+    &["log", "facts", "amounts", "releases", "marks", "requests", "request_topics", "decisions", "closings"];
+
 /// A database. Statements number their parameters `?1`, `?2`. Cells are text, integers or null.
 trait Store {
     fn query(&self, sql: &str, parameters: &[Value], row: &mut dyn FnMut(Vec<Value>) -> Result<()>) -> Result<()>;
@@ -54,6 +57,12 @@ impl Ledger {
             let _ = self.execute("ROLLBACK", &[]);
         }
         done
+    }
+
+    /// Fails if the ledger cannot be locked, or one of its tables cannot be read.
+    pub fn examine(&self) -> Result<()> {
+        let read = |table: &&str| self.execute(&format!("SELECT 1 FROM {table} LIMIT 1"), &[]);
+        self.transaction("", || TABLES.iter().try_for_each(read))
     }
 
     /// The clock that spans are measured by.

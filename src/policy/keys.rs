@@ -1,13 +1,153 @@
-//! Every key that a policy may hold.
+//! Every key that a policy may hold. The check for unknown keys and the JSON Schema both come from here.
 
-pub const TOP: &[&str] = &["version", "paths", "facts", "rules", "limits", "log", "approvals", "format", "formatters"];
-pub const PATH: &[&str] = &["match", "deny", "unless_command", "reason", "otherwise"];
-pub const FACT: &[&str] =
-    &["tool", "command", "when", "key", "each", "each_key", "value", "keep_on_failure", "expires", "while_unchanged"];
-pub const RULE: &[&str] = &["tool", "command", "when", "on", "needs", "require", "reason", "otherwise"];
-pub const LIMIT: &[&str] =
-    &["tool", "command", "when", "amount", "max", "within", "per", "release_when", "reason", "otherwise"];
-pub const LOG: &[&str] = &["mask", "keep"];
-pub const APPROVALS: &[&str] = &["expires", "notify"];
-pub const FORMAT: &[&str] = &["disable", "exclude", "timeout", "skip_unformatted"];
-pub const FORMATTER: &[&str] = &["match", "command"];
+use serde_json::{Value, json};
+
+use super::parse::{ACCESSES, MOMENTS, OUTCOMES};
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Version,
+    Text,
+    Texts,
+    Flag,
+    Span,
+    Within,
+    NumberOrText,
+    Accesses,
+    Outcome,
+    Moment,
+    Table(&'static [Key]),
+    NamedTables(&'static [Key]),
+}
+
+/// A name, which `!` marks as required, its shape, and what an editor says of it.
+pub struct Key(&'static str, Shape, &'static str);
+
+impl Key {
+    pub fn name(&self) -> &'static str {
+        self.0.trim_end_matches('!')
+    }
+}
+
+pub const TOP: &[Key] = &[
+    Key("version!", Shape::Version, "The policy's format."),
+    Key("paths", Shape::NamedTables(PATH), "Paths guard files."),
+    Key("facts", Shape::NamedTables(FACT), "Facts remember results."),
+    Key("rules", Shape::NamedTables(RULE), "Rules test one call."),
+    Key("limits", Shape::NamedTables(LIMIT), "Limits add calls up."),
+    Key("gate", Shape::Table(GATE), "What the policy needs of hookgate."),
+    Key("log", Shape::Table(LOG), "What the log keeps."),
+    Key("approvals", Shape::Table(APPROVALS), "The queue of calls that wait for a person."),
+    Key("format", Shape::Table(FORMAT), "Adjusts formatting."),
+    Key("formatters", Shape::NamedTables(FORMATTER), "Adds or replaces formatters."),
+];
+
+const TOOL: Key =
+    Key("tool", Shape::Texts, "`Write`, `process_refund` or `support/process_refund`. `*` is a wildcard.");
+const COMMAND: Key = Key("command", Shape::Texts, "A command that the shell text really runs, such as `git push -f`.");
+const WHEN: Key = Key("when", Shape::Text, "A CEL expression that narrows the choice.");
+const MATCH: Key = Key("match!", Shape::Texts, "Patterns in gitignore syntax, from the root. Also `~/…` and `//…`.");
+const REASON: Key = Key("reason!", Shape::Text, "What Claude is told. Name the next step. It may hold `{expression}`.");
+const OTHERWISE: Key = Key("otherwise", Shape::Outcome, "What happens when it is broken. The default is `deny`.");
+
+pub const PATH: &[Key] = &[
+    MATCH,
+    Key("deny!", Shape::Accesses, "Writing includes creating, moving, deleting and changing the mode."),
+    Key("unless_command", Shape::Texts, "Commands that this rule does not apply to."),
+    REASON,
+    OTHERWISE,
+];
+pub const FACT: &[Key] = &[
+    TOOL,
+    COMMAND,
+    WHEN,
+    Key("key", Shape::Text, "An expression. Keeps one fact for each record."),
+    Key("each", Shape::Text, "An expression for the list of records in a result."),
+    Key("each_key", Shape::Text, "An expression for the key of each `item`."),
+    Key("value", Shape::Text, "An expression for what to keep, if not the whole result."),
+    Key("keep_on_failure", Shape::Flag, "Never withdraw it."),
+    Key("expires", Shape::Span, "How long it lasts."),
+    Key("while_unchanged", Shape::Texts, "Patterns. The fact lapses when such a file changes."),
+];
+pub const RULE: &[Key] = &[
+    TOOL,
+    COMMAND,
+    WHEN,
+    Key("on", Shape::Moment, "When it is judged. The default is `call`."),
+    Key("needs", Shape::Texts, "The facts that must be held."),
+    Key("require", Shape::Text, "An expression that must be true."),
+    REASON,
+    OTHERWISE,
+];
+pub const LIMIT: &[Key] = &[
+    TOOL,
+    COMMAND,
+    WHEN,
+    Key("amount", Shape::Text, "An expression. Without it each call counts 1."),
+    Key("max!", Shape::NumberOrText, "A number or an expression."),
+    Key("within", Shape::Within, "`session`, or a span across sessions. Without it each call is judged alone."),
+    Key("per", Shape::Text, "An expression. Keeps a sum for each value."),
+    Key("release_when", Shape::Text, "An expression on `error` or `result` that gives the amount back."),
+    REASON,
+    OTHERWISE,
+];
+pub const GATE: &[Key] =
+    &[Key("min_version", Shape::Text, "The lowest hookgate version that may judge by this policy.")];
+pub const LOG: &[Key] = &[
+    Key("mask", Shape::Texts, "Fields whose values are never logged."),
+    Key("keep", Shape::Span, "How long entries are kept."),
+];
+pub const APPROVALS: &[Key] = &[
+    Key("expires", Shape::Span, "How long a grant lasts. The default is 24h."),
+    Key("notify", Shape::Texts, "A command that gets each new request as JSON on stdin."),
+];
+pub const FORMAT: &[Key] = &[
+    Key("disable", Shape::Texts, "Formatters to switch off."),
+    Key("exclude", Shape::Texts, "Patterns of files to leave alone."),
+    Key("timeout", Shape::Span, "How long one file may take. The default is 20s."),
+    Key("skip_unformatted", Shape::Flag, "Leave files that were untidy before Claude's edit."),
+];
+pub const FORMATTER: &[Key] = &[MATCH, Key("command!", Shape::Texts, "A program and its arguments, with `{file}`.")];
+
+pub fn schema() -> String {
+    let mut schema = json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "hookgate policy"});
+    schema
+        .as_object_mut()
+        .into_iter()
+        .zip(Shape::Table(TOP).schema().as_object())
+        .for_each(|(head, rest)| head.extend(rest.clone()));
+    format!("{schema:#}\n")
+}
+
+fn choice<T>(choices: &[(&str, T)]) -> Value {
+    json!({"enum": choices.iter().map(|(name, _)| *name).collect::<Value>()})
+}
+
+impl Shape {
+    fn schema(self) -> Value {
+        let one_or_list = |one: Value| json!({"anyOf": [one, {"type": "array", "items": one}]});
+        match self {
+            Self::Version => json!({"const": 1}),
+            Self::Text => json!({"type": "string"}),
+            Self::Texts => one_or_list(Self::Text.schema()),
+            Self::Flag => json!({"type": "boolean"}),
+            Self::Span => json!({"type": "string", "pattern": "^( *[0-9]+ *[smhdw])+$"}),
+            Self::Within => json!({"anyOf": [{"const": "session"}, Self::Span.schema()]}),
+            Self::NumberOrText => json!({"type": ["number", "string"]}),
+            Self::Accesses => one_or_list(choice(ACCESSES)),
+            Self::Outcome => choice(OUTCOMES),
+            Self::Moment => choice(MOMENTS),
+            Self::NamedTables(keys) => json!({"type": "object", "additionalProperties": Self::Table(keys).schema()}),
+            Self::Table(keys) => {
+                let described = |key: &Key| {
+                    let mut schema = key.1.schema();
+                    schema["description"] = key.2.into();
+                    (key.name(), schema)
+                };
+                let required: Value = keys.iter().filter(|key| key.0.ends_with('!')).map(Key::name).collect();
+                let properties: Value = keys.iter().map(described).collect();
+                json!({"type": "object", "additionalProperties": false, "required": required, "properties": properties})
+            }
+        }
+    }
+}

@@ -20,9 +20,10 @@ use anyhow::{Result, anyhow, ensure};
 use chrono::TimeDelta;
 use rust_decimal::Decimal;
 
-pub use chooser::Chooser;
+pub use chooser::{Chooser, ToolPattern};
 pub use command::CommandPattern;
 pub use expr::{Expr, environment};
+pub use keys::schema;
 pub use patterns::{Anchors, Patterns, Territory};
 pub use problem::{Problem, Source};
 pub use reason::{Piece, Reason};
@@ -176,8 +177,13 @@ impl Policy {
 
     /// Reads a policy for the gate. Expressions are compiled later, when a call concerns them.
     pub fn load(file: &Path) -> Result<Self> {
-        let (policy, problems) = parse::parse(read(file)?);
+        Self::from_source(read(file)?)
+    }
+
+    pub fn from_source(source: Source) -> Result<Self> {
+        let (policy, problems) = parse::parse(source);
         let Some(first) = problems.first() else { return Ok(policy) };
+        ensure!(first.help != parse::UPGRADE, "{}. {}", first.message, first.help);
         let repair = match problems.len() - 1 {
             0 => "Fix that line, then run `hookgate check`.".to_owned(),
             more => format!("Run `hookgate check` to see it and {}.", text::counted(more, "more problem")),
@@ -188,7 +194,9 @@ impl Policy {
     /// Reads a policy and finds everything that is wrong with it, in file order.
     pub fn check(file: &Path) -> Result<(Self, Vec<Problem>)> {
         let (policy, mut problems) = parse::parse(read(file)?);
-        problems.extend(lint::policy(&policy));
+        if problems.first().is_none_or(|first| first.help != parse::UPGRADE) {
+            problems.extend(lint::policy(&policy));
+        }
         problems.sort_by_key(|problem| problem.span.start);
         Ok((policy, problems))
     }
@@ -227,5 +235,5 @@ fn read(file: &Path) -> Result<Source> {
         .map_err(|error| anyhow!("{name} cannot be read: {error}. Restore it, or check its permissions."))?;
     ensure!(bytes.len() as u64 <= MOST_POLICY_BYTES, "{name} is larger than 1 MiB. Shorten it.");
     let text = String::from_utf8(bytes).map_err(|_| anyhow!("{name} is not UTF-8 text. Save it as UTF-8."))?;
-    Ok(Source { name, text: text::without_bom(&text).replace("\r\n", "\n") })
+    Ok(Source::new(name, &text))
 }

@@ -16,15 +16,16 @@ use super::{
 use crate::effects::Access;
 use crate::protocol::Tool;
 
-const OUTCOMES: &[(&str, Otherwise)] = &[
+pub const UPGRADE: &str = "Upgrade hookgate on this machine.";
+pub const OUTCOMES: &[(&str, Otherwise)] = &[
     ("halt", Otherwise::Halt),
     ("deny", Otherwise::Deny),
     ("approve", Otherwise::Approve),
     ("ask", Otherwise::Ask),
     ("warn", Otherwise::Warn),
 ];
-const MOMENTS: &[(&str, On)] = &[("call", On::Call), ("result", On::Result), ("stop", On::Stop)];
-const ACCESSES: &[(&str, Access)] = &[("read", Access::Read), ("write", Access::Write)];
+pub const MOMENTS: &[(&str, On)] = &[("call", On::Call), ("result", On::Result), ("stop", On::Stop)];
+pub const ACCESSES: &[(&str, Access)] = &[("read", Access::Read), ("write", Access::Write)];
 
 /// The policy is whole only if there are no problems. Otherwise it holds what could be read, for further checks.
 pub fn parse(source: Source) -> (Policy, Vec<Problem>) {
@@ -55,6 +56,10 @@ pub fn parse(source: Source) -> (Policy, Vec<Problem>) {
         facts,
         source,
     };
+    // What an older binary does not understand is no mistake in the policy.
+    if let Some(too_old) = top.table("gate").and_then(|table| min_version(&table)) {
+        return (policy, vec![too_old]);
+    }
     let mut problems = problems.take();
     problems.sort_by_key(|problem| problem.span.start);
     problems.dedup_by(|a, b| a.span == b.span && a.message == b.message);
@@ -85,6 +90,17 @@ fn version(top: &Table) {
         Some(None) => top.mistyped("version", "a whole number", "1"),
         None => top.object("version", "`version` is missing", "Start the file with `version = 1`."),
     }
+}
+
+fn min_version(table: &Table) -> Option<Problem> {
+    table.allow_only(keys::GATE);
+    let (needed, own) = (table.text("min_version")?, env!("CARGO_PKG_VERSION"));
+    if crate::text::version(needed).is_none() {
+        table.mistyped("min_version", "a version", &format!("\"{own}\""));
+    }
+    let message = format!("the policy needs hookgate {needed} or later, and this is {own}");
+    (crate::text::version(needed) > crate::text::version(own))
+        .then(|| Problem::new(&table.span_of("min_version"), message, UPGRADE))
 }
 
 fn terms(table: &Table) -> Terms {

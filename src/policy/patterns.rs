@@ -71,6 +71,20 @@ impl Patterns {
         self.0.iter().rev().find(|pattern| pattern.covers(place, anchors)).is_some_and(|pattern| !pattern.exempts)
     }
 
+    /// Each pattern as its start (`/`, `~/` or `//`), its glob, and whether it is for folders only. `None` if
+    /// one exempts or has alternatives.
+    pub fn plain(&self) -> Option<Vec<(&'static str, &str, bool)>> {
+        let start = |from| match from {
+            From::Root => "/",
+            From::Home => "~/",
+            From::Top => "//",
+        };
+        self.0
+            .iter()
+            .map(|p| (!p.exempts && !p.glob.contains('{')).then(|| (start(p.from), p.glob.as_str(), p.folders_only)))
+            .collect()
+    }
+
     /// The folders or files to walk, for all that matches in one checkout.
     pub fn starts(&self, checkout: &Path) -> BTreeSet<PathBuf> {
         let start = |pattern: &Pattern| {

@@ -35,6 +35,10 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn new(name: String, text: &str) -> Self {
+        Self { name, text: text::without_bom(text).replace("\r\n", "\n") }
+    }
+
     pub fn line_number(&self, span: &Span) -> usize {
         self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1
     }

@@ -42,7 +42,8 @@ impl<'a> Table<'a> {
         self.entries.contains_key(key)
     }
 
-    pub fn allow_only(&self, known: &[&str]) {
+    pub fn allow_only(&self, keys: &[super::keys::Key]) {
+        let known = &keys.iter().map(super::keys::Key::name).collect::<Vec<_>>();
         for key in self.entries.keys().filter(|key| !known.contains(&key.get_ref().as_ref())) {
             self.report(Problem::unknown(&key.span(), "key", key.get_ref(), known));
         }

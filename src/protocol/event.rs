@@ -94,6 +94,10 @@ impl Moment {
 }
 
 impl<'a> Event<'a> {
+    pub fn summary(&self) -> String {
+        self.call().map_or(self.moment.name().into(), Call::summary)
+    }
+
     pub fn call(&self) -> Option<&Call<'a>> {
         if let Kind::Before(call) | Kind::After(call, _) = &self.kind { Some(call) } else { None }
     }

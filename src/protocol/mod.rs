@@ -4,6 +4,7 @@ mod answer;
 mod call;
 mod event;
 mod recording;
+mod transcript;
 mod wire;
 
 pub use answer::Answer;

@@ -1,5 +1,6 @@
-//! Recorded events: JSON objects one after another, on one line each or indented.
+//! Recorded events: JSON objects one after another, on one line each or indented; or a transcript.
 
+use std::collections::VecDeque;
 use std::io::{BufRead, Read};
 use std::path::Path;
 
@@ -7,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::MOST_EVENT_BYTES;
+use super::transcript::Transcript;
 use crate::text;
 
 /// What a portable recording calls the project's root.
@@ -15,17 +17,36 @@ const ROOT: &str = "/repo";
 pub struct Recording<R> {
     source: R,
     root: String,
+    /// What the recording calls the root, once that is known.
+    recorded_root: Option<String>,
     lines_read: usize,
+    transcript: Transcript,
+    ready: VecDeque<(usize, Value)>,
 }
 
 impl<R: BufRead> Recording<R> {
     /// `root` takes the place of `/repo` in the recording's paths.
     pub fn new(source: R, root: &Path) -> Self {
-        Self { source, root: root.to_string_lossy().into(), lines_read: 0 }
+        let (recorded_root, lines_read, transcript, ready) = Default::default();
+        Self { source, root: root.to_string_lossy().into(), recorded_root, lines_read, transcript, ready }
     }
 
-    /// The next record and the line that it starts on.
+    /// The next event, as a hook would get it here, and the line that it starts on.
     pub fn next(&mut self) -> Result<Option<(usize, Value)>> {
+        while self.ready.is_empty() {
+            match self.next_record()? {
+                Some((line, row)) if Transcript::is_row(&row) => self.transcript.read(line, row, &mut self.ready),
+                Some(record) => self.ready.push_back(record),
+                None => {
+                    self.ready.extend(self.transcript.unanswered());
+                    break;
+                }
+            }
+        }
+        Ok(self.ready.pop_front().map(|(line, record)| (line, self.event(record))))
+    }
+
+    pub fn next_record(&mut self) -> Result<Option<(usize, Value)>> {
         let (mut bytes, mut first) = (Vec::new(), self.lines_read + 1);
         loop {
             let (start, room) = (bytes.len(), MOST_EVENT_BYTES + 1 - bytes.len() as u64);
@@ -52,7 +73,7 @@ impl<R: BufRead> Recording<R> {
     }
 
     /// A record as the event that a hook would get here. Common fields may have been left out.
-    pub fn event(&self, mut record: Value) -> Value {
+    pub fn event(&mut self, mut record: Value) -> Value {
         if record.get("tool_name").is_none()
             && let Some(command) = record.get("command").cloned()
         {
@@ -64,20 +85,33 @@ impl<R: BufRead> Recording<R> {
                 record[field] = default.into();
             }
         }
-        self.rebase(&mut record);
+        // A session starts at its root, which is where it is now unless it was recorded elsewhere.
+        let (cwd, root) = (record["cwd"].as_str().unwrap_or(ROOT), &self.root);
+        let from = self.recorded_root.get_or_insert_with(|| {
+            let is_here = Path::new(cwd).starts_with(root) || Path::new(root).starts_with(cwd);
+            if is_here || Path::new(cwd).starts_with(ROOT) { ROOT } else { cwd }.to_owned()
+        });
+        if !Path::new(root).starts_with(&*from) {
+            rebase(&mut record, from, root);
+        }
         record
     }
+}
 
-    fn rebase(&self, value: &mut Value) {
-        match value {
-            Value::String(text)
-                if text.strip_prefix(ROOT).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) =>
-            {
-                text.replace_range(..ROOT.len(), &self.root);
+fn rebase(value: &mut Value, from: &str, to: &str) {
+    match value {
+        Value::String(text) if text.contains(from) => {
+            let (mut rebased, mut rest) = (String::new(), text.as_str());
+            while let Some((before, after)) = rest.split_once(from) {
+                let is_whole = !before.ends_with(|c: char| !" \"'=".contains(c))
+                    && !after.starts_with(|c: char| !"/ \"';".contains(c));
+                rebased.extend([before, if is_whole { to } else { from }]);
+                rest = after;
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.rebase(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.rebase(field)),
-            _ => {}
+            *text = rebased + rest;
         }
+        Value::Array(items) => items.iter_mut().for_each(|item| rebase(item, from, to)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| rebase(field, from, to)),
+        _ => {}
     }
 }

@@ -37,7 +37,7 @@ fn a_settings_change_may_not_switch_the_gate_off() {
     ] {
         change(file, content).blocks(&format!(
             "hookgate kept this session's hooks, because the change to /repo/{file} {how}. \
-             To switch hookgate off on purpose, make the change yourself and restart Claude Code."
+             To switch hookgate off on purpose, run `hookgate uninstall` in your own terminal and restart Claude Code."
         ));
     }
     change(shared, &wired.replacen('{', r#"{"model": "opus","#, 1)).passes();

@@ -6,8 +6,9 @@ const SETTINGS: &str = ".claude/settings.json";
 fn init_writes_the_template_and_a_second_run_changes_nothing() {
     let repo = Repo::empty();
     repo.run(&["init", "--template", "refunds"]).prints(
-        "Created /repo/.claude/hookgate.toml\nCreated /repo/.claude/hooks/hookgate\nCreated /repo/.claude/settings.json\n\
-         Next: read .claude/hookgate.toml, commit the .claude folder, and start Claude Code in /repo.\n",
+        "Created /repo/.claude/hookgate.toml\nCreated /repo/.claude/hookgate-tests/cases.toml\n\
+         Created /repo/.claude/hookgate.schema.json\nCreated /repo/.claude/hooks/hookgate\nCreated /repo/.claude/settings.json\n\
+         Next: read .claude/hookgate.toml, run `hookgate doctor`, and commit the .claude folder.\n",
     );
     assert_eq!(repo.read(SETTINGS), read_source("settings-templates/refunds/settings.json"));
     assert_eq!(repo.read(".claude/hookgate.toml"), read_source("settings-templates/refunds/hookgate.toml"));

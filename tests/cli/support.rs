@@ -68,7 +68,7 @@ impl Repo {
     }
 
     pub fn set_policy(&self, policy: &str) {
-        let version = if policy.contains("version =") { "" } else { "version = 1\n" };
+        let version = if policy.replace("min_version", "").contains("version =") { "" } else { "version = 1\n" };
         self.write(".claude/hookgate.toml", format!("{version}{policy}"));
     }
 
@@ -93,7 +93,8 @@ impl Repo {
     }
 
     pub fn ledger_file(&self) -> PathBuf {
-        fs::read_dir(self.base.join("state")).unwrap().next().unwrap().unwrap().path().join("ledger.db")
+        let folders = fs::read_dir(self.base.join("state")).unwrap();
+        folders.map(|folder| folder.unwrap().path().join("ledger.db")).find(|file| file.exists()).unwrap()
     }
 
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {

@@ -71,3 +71,23 @@ def test_an_edit_a_write_and_sed_all_end_formatted(project):
     assert {(project.root / f"{name}.js").read_text() for name in ("edited", "written", "sed")} == {"const a = [1, 2];\n"}
     assert (project.root / "mine.js").read_text() == "const   mine=1"
     assert any("prettier reformatted edited.js: line 1 changed." in text for text in run["context"])
+
+
+def test_user_wiring_covers_a_subdirectory_and_twice_is_harmless(project):
+    project.write("src/.env", "API_KEY=swordfish\n")
+    project.hookgate("init", "--direct")
+    project.hookgate("init", "--user")
+    for folder in "src", ".":
+        calls = ("Read", {"file_path": "{project}/src/.env"}), ("Bash", {"command": "true"})
+        assert [call["is_error"] for call in project.play(*calls, options=["--cwd", folder])["calls"]] == [True, False]
+    assert len(json.loads(project.hookgate("log", "--json").stdout)) == 2
+
+
+def test_native_rules_hold_with_the_hooks_off(project):
+    for name in "a/.env", "secrets/db.txt", "src/secrets/ok.txt":
+        project.write(name, "text\n")
+    project.write(".claude/hookgate.toml", "version = 1\n[paths.a]\nmatch = ['.env', '/secrets/']\ndeny = 'read'\nreason = 'No.'")
+    project.write(".claude/settings.local.json", '{"disableAllHooks": true}')
+    project.hookgate("init", "--native")
+    run = project.play(*(("Read", {"file_path": f"{{project}}/{name}"}) for name in ("a/.env", "secrets/db.txt", "src/secrets/ok.txt")))
+    assert [call["is_error"] for call in run["calls"]] == [True, True, False]

@@ -70,3 +70,13 @@ def test_structured_and_oversized_results_are_withheld_too(project):
     run = project.play(lee, look_up("O-STRUCTURED"), look_up("O-MULTI"), look_up("O-HUGE"))
     assert all("was found for the verified customer" in call["result"] for call in run["calls"][1:])
     assert "C-118204" not in json.dumps([run["calls"], run["context"]])
+
+
+def test_a_live_session_becomes_cases_and_its_transcript_replays(project):
+    project.hookgate("init", "--template", "refunds")
+    turns = refund("55107", 10), VERIFY, look_up("55107"), refund("55107", 219.9)
+    project.play(*turns, options=["--env", "HOOKGATE_RECORD=live.jsonl"])
+    assert "my shop" not in (project.root / "live.jsonl").read_text()
+    assert project.hookgate("test", "live.jsonl").stdout.endswith(" 0 failed\n")
+    replayed = project.hookgate("replay", "--json", project.home / ".claude/projects").stdout.splitlines()
+    assert [json.loads(line)["verdict"] for line in replayed] == ["deny", "pass", "pass", "pass"]
