@@ -23,7 +23,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     fs::write(scripts.join("libgcc_s.so"), "GROUP(-l:libgcc_eh.a -l:libgcc.a -l:libc.a)")?;
     for argument in [&format!("-L{}", scripts.display()), "-static", "-no-pie"] {
-        println!("cargo::rustc-link-arg-bin=hookgate={argument}");
+        println!("cargo::rustc-link-arg-bins={argument}");
     }
     Ok(())
 }

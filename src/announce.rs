@@ -7,6 +7,18 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use crate::policy::Policy;
+use crate::project::Project;
+use crate::report::Handoff;
+
+/// The decision is on disk already, so a failure here is only reported.
+pub fn decision(project: &Project, handoff: &Handoff) {
+    let policy = project.policy_file().exists().then(|| Policy::load(&project.policy_file()));
+    if let Some(Err(cause)) = policy.map(|policy| send(&policy?.approvals.on_decision, &project.root, handoff)) {
+        let _ = writeln!(std::io::stderr(), "The decision stands, but `on_decision` did not run: {cause:#}");
+    }
+}
+
 /// Starts `command` in `root` with the JSON on its stdin, and does not wait for it. A list is a program and its
 /// arguments. One text is a program in the project, or else a line for the shell: nothing is ever put into it.
 pub fn send(command: &[String], root: &Path, message: &impl Serialize) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The code behind the `hookgate` executable. The command line is the interface; this crate offers no other.
+//! The code behind `hookgate` and `hookgate-inbox`. Their command lines are the interface; this crate offers no other.
 
 mod announce;
 mod cli;
@@ -7,6 +7,8 @@ mod doctor;
 mod effects;
 mod format;
 mod gate;
+#[cfg(feature = "inbox")]
+mod inbox;
 mod install;
 mod ledger;
 mod pathname;
@@ -19,3 +21,6 @@ mod text;
 
 #[doc(hidden)]
 pub use cli::run;
+#[cfg(feature = "inbox")]
+#[doc(hidden)]
+pub use inbox::run_inbox;

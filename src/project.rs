@@ -60,6 +60,10 @@ impl Project {
         Ok(state_home()?.join(format!("{name}-{}", &text::digest(pathname::portable(&self.main))[..16])))
     }
 
+    pub fn ledger_file(&self) -> Result<PathBuf> {
+        Ok(self.state()?.join("ledger.db"))
+    }
+
     /// A path as a person would name it: from its checkout, if it has one.
     pub fn show(&self, path: &Path) -> String {
         let inside = self.checkouts.iter().rev().find_map(|checkout| path.strip_prefix(checkout).ok());

@@ -1,7 +1,7 @@
 use super::*;
 
 pub fn run() {
-    let repo = Repo::suite("shell");
+    let repo = Repo::suite("shell").on_sqlite();
     assert_eq!(repo.run(&["init"]).code, 0);
     repo.set_policy(&read_source("settings-templates/coding/hookgate.toml"));
     let edit = payload("PreToolUse.Edit.single");
@@ -44,7 +44,7 @@ pub fn run() {
 /// A session that may refund, in a ledger with this many further log entries and amounts. Half the amounts
 /// are in the very sums that the timed refund reads.
 pub fn shop(rows: u32) -> Repo {
-    let repo = Repo::suite("refunds");
+    let repo = Repo::suite("refunds").on_sqlite();
     repo.verify_and_look_up(750.0);
     let numbers =
         format!("WITH RECURSIVE n(i) AS (SELECT 1 WHERE {rows} > 0 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})");

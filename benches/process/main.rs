@@ -6,6 +6,7 @@ mod format;
 mod gate;
 mod replay;
 mod shell;
+mod stores;
 #[allow(dead_code)]
 #[path = "../../tests/cli/support.rs"]
 mod support;
@@ -17,8 +18,13 @@ use support::*;
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: &[(&str, fn())] =
-        &[("gate", gate::run), ("shell", shell::run), ("replay", replay::run), ("format", format::run)];
+    let parts: &[(&str, fn())] = &[
+        ("gate", gate::run),
+        ("shell", shell::run),
+        ("stores", stores::run),
+        ("replay", replay::run),
+        ("format", format::run),
+    ];
     for (_, run) in parts.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
         run();
     }

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::say;
 use crate::ledger::{Ledger, RequestKind, Status, Verdict, name_of};
+use crate::project::Project;
 use crate::report::{Handoff, Listing, clock};
 use crate::text::one_line;
 
@@ -50,7 +51,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         refuse_under_claude()?;
     }
     let (project, _) = super::locate(None)?;
-    let ledger = Ledger::open(&project)?;
+    let ledger = super::project_ledger(&project)?;
     match args.action.as_ref().unwrap_or(&Action::List { all: false }) {
         Action::List { all } => list(&ledger, *all, args.json)?,
         Action::Show { id } => {
@@ -64,8 +65,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                 _ => say!("{}", handoff.to_string().trim_end())?,
             }
         }
-        Action::Approve(decision) => decide(&ledger, decision, Verdict::Approved, args.json)?,
-        Action::Reject(decision) => decide(&ledger, decision, Verdict::Rejected, args.json)?,
+        Action::Approve(decision) => decide(&project, &ledger, decision, Verdict::Approved, args.json)?,
+        Action::Reject(decision) => decide(&project, &ledger, decision, Verdict::Rejected, args.json)?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -110,9 +111,10 @@ pub fn account() -> String {
     named.or_else(asked).filter(|name| !name.is_empty()).unwrap_or_else(|| "an unnamed account".into())
 }
 
-fn decide(ledger: &Ledger, decision: &Decision, verdict: Verdict, json: bool) -> Result<()> {
+fn decide(project: &Project, ledger: &Ledger, decision: &Decision, verdict: Verdict, json: bool) -> Result<()> {
     let person = decision.by.as_ref().map_or_else(account, |name| format!("{name} ({})", account()));
     let handoff = Handoff::of(ledger, ledger.decide(&decision.id, verdict, &person, &decision.note)?)?;
+    crate::announce::decision(project, &handoff);
     if json {
         return Ok(say!("{:#}", serde_json::to_value(&handoff)?)?);
     }

@@ -75,6 +75,7 @@ fn judge(event: &Event, args: &Args) -> Result<Answer> {
     match Policy::load(&project.policy_file()) {
         Ok(policy) => {
             *stakes() = Stakes::of(event, &policy);
+            policy.require_its_ledger()?;
             let mut gate = Gate::new(&policy, &project);
             gate.wiring = match (args.if_policy, project::variable("CLAUDE_PLUGIN_ROOT")) {
                 (_, Some(_)) => "plugin",

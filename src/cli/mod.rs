@@ -8,6 +8,7 @@ mod explain;
 mod format;
 mod gate;
 mod init;
+mod ledger;
 mod log;
 mod manual;
 mod output;
@@ -21,6 +22,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
+#[cfg(feature = "inbox")]
+pub use self::approvals::{account, refuse_under_claude};
+use crate::ledger::Ledger;
+use crate::policy::Policy;
 use crate::project::{self, POLICY, Project};
 
 /// Claude Code hooks that make a team's rules hold on every tool call.
@@ -53,6 +58,9 @@ enum Command {
     Log(log::Args),
     /// Set each gated call that ran beside the decision that passed it
     Audit(audit::Args),
+    /// Set up a ledger that many machines share
+    #[command(subcommand)]
+    Ledger(ledger::Action),
     /// The hook that judges one event on stdin. Fails closed
     Gate(gate::Args),
     /// Format files with the project's own formatter. With no FILE, the hook that formats what Claude changed
@@ -88,11 +96,17 @@ pub fn run() -> ExitCode {
         Command::Doctor(args) => doctor::run(&args),
         Command::Test(args) => test::run(&args),
         Command::Schema => manual::schema(),
+        Command::Ledger(action) => ledger::run(&action),
         Command::Replay(args) => replay::run(&args),
     };
+    conclude("hookgate", done)
+}
+
+/// Turns an error into a message and an exit code.
+pub fn conclude(program: &str, done: Result<ExitCode>) -> ExitCode {
     done.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
-            let _ = writeln!(io::stderr(), "hookgate: {error:#}");
+            let _ = writeln!(io::stderr(), "{program}: {error:#}");
         }
         ExitCode::FAILURE
     })
@@ -102,7 +116,7 @@ pub fn run() -> ExitCode {
 macro_rules! say {
     ($($arguments:tt)*) => { std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($arguments)*))) };
 }
-use say;
+pub(crate) use say;
 
 fn exit_code(success: bool) -> ExitCode {
     if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
@@ -114,7 +128,7 @@ fn find_project(start: &Path) -> Result<Project> {
 }
 
 /// The project and policy file that a command is about: those of the working directory, or the named file.
-fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
+pub fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
     let start = project::start(None)?;
     let Some(file) = policy else {
         let project = find_project(&start)?;
@@ -122,6 +136,12 @@ fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
         return Ok((project, file));
     };
     Ok((Project::find(&start).unwrap_or_else(|| Project::at(&start)), file.to_owned()))
+}
+
+/// The ledger that the project's gates use. It stays readable under a broken policy.
+pub fn project_ledger(project: &Project) -> Result<Ledger> {
+    Policy::load(&project.policy_file()).map_or(Ok(()), |policy| policy.require_its_ledger())?;
+    Ledger::open(project, false)
 }
 
 /// The files themselves, and those in the folders that have one of these extensions.

@@ -61,7 +61,7 @@ impl Selection {
 /// The project's ledger, without the entries that its policy no longer keeps.
 pub fn open_ledger() -> Result<Ledger> {
     let (project, policy) = super::locate(None)?;
-    let ledger = Ledger::open(&project)?;
+    let ledger = super::project_ledger(&project)?;
     let now = ledger.now()?;
     // The log must stay readable under a broken policy, and to those who may not delete from it.
     if let Some(cutoff) = Policy::load(&policy).ok().and_then(|policy| policy.log.cutoff(now)) {

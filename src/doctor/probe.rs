@@ -46,7 +46,10 @@ pub fn hook(project: &Project, hook: &Value, findings: &mut Findings) {
             .current_dir(&project.root)
             .env("CLAUDE_PROJECT_DIR", &project.root)
             .env("HOOKGATE_STATE_DIR", scratch.path());
-        command.env_remove("HOOKGATE_LEDGER").env_remove("HOOKGATE_RECORD");
+        // An address that leads nowhere keeps the probe out of a shared log, and the denial needs no ledger.
+        command
+            .envs(crate::project::variable("HOOKGATE_LEDGER").map(|_| ("HOOKGATE_LEDGER", "none")))
+            .env_remove("HOOKGATE_RECORD");
         let event = json!({
             "hook_event_name": "PreToolUse", "session_id": "doctor", "tool_use_id": "doctor", "cwd": project.root,
             "tool_name": "Bash", "tool_input": {"command": format!("rm {POLICY}")},

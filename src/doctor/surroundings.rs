@@ -12,8 +12,8 @@ use crate::text;
 
 const MOST_FILES: usize = 5000;
 
-pub fn ledger(project: &Project, _policy: &Policy, findings: &mut Findings) {
-    match Ledger::open(project).and_then(|ledger| ledger.examine()) {
+pub fn ledger(project: &Project, policy: &Policy, findings: &mut Findings) {
+    match policy.require_its_ledger().and_then(|()| Ledger::open(project, true)).and_then(|ledger| ledger.examine()) {
         Ok(()) => findings.ok("The ledger works."),
         Err(cause) => findings.add(
             Level::Warning,

@@ -11,10 +11,15 @@ use crate::protocol::Call;
 
 /// The mark of a halted session, which holds the rule's name and words.
 pub const HALT: &str = "halt";
+/// What the log gives as the rule for a call that could not be judged.
+const UNJUDGED: &str = "hookgate-unjudged";
 
 impl Gate<'_> {
     pub(super) fn before(&self, occasion: Occasion, call: &Call) -> Result<Ruling> {
-        let occasion = &Occasion { effects: self.effects(occasion.event, call, occasion.patience)?, ..occasion };
+        let effects = self
+            .effects(occasion.event, call, occasion.patience)
+            .inspect_err(|cause| self.log_unjudged(&occasion, cause))?;
+        let occasion = &Occasion { effects, ..occasion };
         let trespasses = self.fences.trespasses(&occasion.effects, occasion.patience);
         let needs_ledger = self.concerns(call, &occasion.effects) || self.policy.has_outcome(Otherwise::Halt);
         if trespasses.is_empty() && !needs_ledger && decide::self_approval(&occasion.effects).is_none() {
@@ -28,6 +33,15 @@ impl Gate<'_> {
             let (entry, reason) = self.decided(occasion, Kind::Call, &decision, now);
             if is_whole { Ok(Ruling::of(&entry, reason, decision.decisive())) } else { Err(fault) }
         })
+    }
+
+    /// The denial holds whether or not this works.
+    fn log_unjudged(&self, occasion: &Occasion, cause: &anyhow::Error) {
+        let _ = self.in_session(occasion, |ledger, now| {
+            // Nothing tells which part of its input is a file's text.
+            let entry = Entry { detail: Default::default(), ..self.entry(occasion, Kind::Call, Verdict::Deny, now) };
+            ledger.record(&Entry { rule: UNJUDGED.into(), reason: cause.to_string(), ..entry })
+        });
     }
 
     fn judge(&self, occasion: &Occasion, trespasses: &[Trespass], ledger: &Ledger, now: Time) -> Result<Ruling> {

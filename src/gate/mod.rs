@@ -98,7 +98,7 @@ impl<'a> Gate<'a> {
     pub fn ledger(&self) -> Result<&Ledger> {
         match self.ledger.get() {
             Some(open) => Ok(open),
-            None => Ledger::open(self.project).map(|opened| self.ledger.get_or_init(|| opened)),
+            None => Ledger::open(self.project, true).map(|opened| self.ledger.get_or_init(|| opened)),
         }
     }
 

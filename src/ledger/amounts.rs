@@ -9,23 +9,22 @@ use crate::decide::{Charge, Time};
 impl Ledger {
     pub(super) fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
         let since = since.map_or(i64::MIN, |since| since.timestamp_millis());
-        let (_, now) = self.running(limit, key, i64::MAX)?;
-        let (_, before) = self.running(limit, key, since)?;
-        let sql = "SELECT amount FROM releases WHERE name = ?1 AND key = ?2 AND at > ?3";
-        let released: Vec<(Decimal,)> = self.rows(sql, cells![limit, key, since])?;
-        Ok(released.iter().fold(now.saturating_sub(before), |used, (amount,)| used.saturating_sub(*amount)))
-    }
-
-    /// The time of a sum's last row up to `until`, and its running total.
-    fn running(&self, limit: &str, key: &str, until: i64) -> Result<(i64, Decimal)> {
-        let sql = "SELECT at, running FROM amounts WHERE name = ?1 AND key = ?2 AND at <= ?3
-                   ORDER BY at DESC, entry DESC LIMIT 1";
-        Ok(self.row(sql, cells![limit, key, until])?.unwrap_or((i64::MIN, Decimal::ZERO)))
+        // Held until the call is counted, so that checking and counting are one step.
+        self.store.lock(&format!("sum {limit} {key}"))?;
+        let sql = "SELECT '+', (SELECT running FROM amounts WHERE name = ?1 AND key = ?2 ORDER BY at DESC, entry DESC LIMIT 1)
+                   UNION ALL SELECT '-', (SELECT running FROM amounts WHERE name = ?1 AND key = ?2 AND at <= ?3
+                                          ORDER BY at DESC, entry DESC LIMIT 1)
+                   UNION ALL SELECT '-', amount FROM releases WHERE name = ?1 AND key = ?2 AND at > ?3";
+        let terms: Vec<(char, Option<Decimal>)> = self.rows(sql, cells![limit, key, since])?;
+        let signed =
+            terms.into_iter().filter_map(|(sign, term)| term.map(|term| if sign == '+' { term } else { -term }));
+        Ok(signed.fold(Decimal::ZERO, Decimal::saturating_add))
     }
 
     /// Counts an amount for the call logged as `entry`.
     pub fn charge(&self, charge: &Charge, entry: i64, now: Time) -> Result<()> {
-        let (last_at, running) = self.running(&charge.limit, &charge.key, i64::MAX)?;
+        let sql = "SELECT at, running FROM amounts WHERE name = ?1 AND key = ?2 ORDER BY at DESC, entry DESC LIMIT 1";
+        let (last_at, running) = self.row(sql, cells![charge.limit, charge.key])?.unwrap_or((i64::MIN, Decimal::ZERO));
         let running = running.checked_add(charge.amount).ok_or_else(|| damaged("a total is out of range"))?;
         // Running totals follow the order of time, even when the clock is set back.
         let at = now.timestamp_millis().max(last_at);

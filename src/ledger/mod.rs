@@ -1,9 +1,13 @@
 //! Facts, sums and the log, in SQL.
 
 mod amounts;
+mod copy;
 mod entry;
 mod facts;
+#[cfg(feature = "inbox")]
+mod inbox;
 mod log;
+mod postgres;
 mod reading;
 mod requests;
 mod sqlite;
@@ -22,15 +26,31 @@ use crate::project::Project;
 
 /// The format that this hookgate reads and writes.
 const FORMAT_VERSION: i64 = 1;
+const SCHEMA: &str = include_str!("schema.sql");
+pub const ROLES: &str = include_str!("postgres/roles.sql");
 
-const TABLES: &[&str] =
-    &["log", "facts", "amounts", "releases", "marks", "requests", "request_topics", "decisions", "closings"];
+const TABLES: &[&str] = &[
+    "log",
+    "facts",
+    "amounts",
+    "releases",
+    "marks",
+    "requests",
+    "request_topics",
+    "decisions",
+    "closings",
+    "approvers",
+];
 
 /// A database. Statements number their parameters `?1`, `?2`. Cells are text, integers or null.
-trait Store {
+trait Store: Send {
     fn query(&self, sql: &str, parameters: &[Value], row: &mut dyn FnMut(Vec<Value>) -> Result<()>) -> Result<()>;
     /// Starts a transaction in which no other process changes this session.
     fn begin(&self, session: &str) -> Result<()>;
+    /// Keeps other processes away from this name until the transaction ends.
+    fn lock(&self, name: &str) -> Result<()>;
+    /// The query for the store's own time, if it is not this machine's.
+    fn clock(&self) -> Option<&'static str>;
 }
 
 pub struct Ledger {
@@ -38,9 +58,19 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// The project's ledger, created on first use.
-    pub fn open(project: &Project) -> Result<Self> {
-        Ok(Self { store: Box::new(sqlite::Sqlite::open(&project.state()?.join("ledger.db"))?) })
+    /// The shared ledger if there is one, else the project's own. Either is created on first use.
+    /// A hook has only a few seconds for all that it asks.
+    pub fn open(project: &Project, is_hook: bool) -> Result<Self> {
+        Self::shared(is_hook).unwrap_or_else(|| Self::at(&project.ledger_file()?))
+    }
+
+    pub fn shared(is_hook: bool) -> Option<Result<Self>> {
+        let url = crate::project::variable("HOOKGATE_LEDGER")?;
+        Some(postgres::Postgres::open(&url.to_string_lossy(), is_hook).map(|store| Self { store: Box::new(store) }))
+    }
+
+    pub fn at(file: &std::path::Path) -> Result<Self> {
+        Ok(Self { store: Box::new(sqlite::Sqlite::open(file)?) })
     }
 
     /// An empty ledger that vanishes when dropped.
@@ -62,12 +92,13 @@ impl Ledger {
     /// Fails if the ledger cannot be locked, or one of its tables cannot be read.
     pub fn examine(&self) -> Result<()> {
         let read = |table: &&str| self.execute(&format!("SELECT 1 FROM {table} LIMIT 1"), &[]);
-        self.transaction("", || TABLES.iter().try_for_each(read))
+        self.transaction("", || TABLES.iter().filter(|table| **table != "approvers").try_for_each(read))
     }
 
     /// The clock that spans are measured by.
     pub fn now(&self) -> Result<Time> {
-        Ok(time(chrono::Utc::now().timestamp_millis()))
+        let shared = self.store.clock().map(|sql| self.row::<(i64,)>(sql, &[])).transpose()?.flatten();
+        Ok(time(shared.map_or_else(|| chrono::Utc::now().timestamp_millis(), |(now,)| now)))
     }
 
     /// The ledger as a decision about this call sees it.

@@ -1,4 +1,4 @@
--- Format version 1. Times are milliseconds since 1970, amounts are exact decimal text.
+-- Format version 1, for both stores. Times are milliseconds since 1970, amounts are exact decimal text.
 
 -- What was decided, and how each call ended. Rows are never changed. A result's `start` is its call's row.
 CREATE TABLE log (
@@ -98,4 +98,11 @@ CREATE TABLE closings (
     request BIGINT PRIMARY KEY,
     at BIGINT NOT NULL,
     how TEXT NOT NULL
+);
+
+-- Who may sign in to the inbox. A token is random, so its SHA-256 is enough.
+CREATE TABLE approvers (
+    name TEXT PRIMARY KEY,
+    token_digest TEXT NOT NULL UNIQUE,
+    at BIGINT NOT NULL
 );

@@ -10,10 +10,8 @@ use rusqlite::types::{Value as Cell, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 use serde_json::Value;
 
-use super::{FORMAT_VERSION, Store};
+use super::{FORMAT_VERSION, SCHEMA, Store};
 use crate::project;
-
-const SCHEMA: &str = include_str!("schema.sql");
 
 /// Folding the write-ahead log into the database costs two more disk syncs, and leaving it means that each
 /// process rereads it. So it is left until it reaches this size.
@@ -21,7 +19,7 @@ const MOST_LOG_BYTES: u64 = 256 << 10;
 
 /// Waiting for another process ends in time to say so before the deadline.
 const BUSY_STEP: Duration = Duration::from_millis(4);
-const BUSY_STEPS: i32 = 1000;
+const BUSY_STEPS: i32 = 800;
 
 pub struct Sqlite {
     connection: Connection,
@@ -129,5 +127,14 @@ impl Store for Sqlite {
 
     fn begin(&self, _session: &str) -> Result<()> {
         self.query("BEGIN IMMEDIATE", &[], &mut |_| Ok(()))
+    }
+
+    /// A transaction holds the whole file already.
+    fn lock(&self, _name: &str) -> Result<()> {
+        Ok(())
+    }
+
+    fn clock(&self) -> Option<&'static str> {
+        None
     }
 }

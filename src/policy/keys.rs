@@ -91,8 +91,10 @@ pub const LIMIT: &[Key] = &[
     REASON,
     OTHERWISE,
 ];
-pub const GATE: &[Key] =
-    &[Key("min_version", Shape::Text, "The lowest hookgate version that may judge by this policy.")];
+pub const GATE: &[Key] = &[
+    Key("min_version", Shape::Text, "The lowest hookgate version that may judge by this policy."),
+    Key("shared_ledger", Shape::Flag, "Refuse to run unless HOOKGATE_LEDGER names a PostgreSQL database."),
+];
 pub const LOG: &[Key] = &[
     Key("mask", Shape::Texts, "Fields whose values are never logged."),
     Key("keep", Shape::Span, "How long entries are kept."),
@@ -100,6 +102,7 @@ pub const LOG: &[Key] = &[
 pub const APPROVALS: &[Key] = &[
     Key("expires", Shape::Span, "How long a grant lasts. The default is 24h."),
     Key("notify", Shape::Texts, "A command that gets each new request as JSON on stdin."),
+    Key("on_decision", Shape::Texts, "A command that gets each decision as JSON on stdin."),
 ];
 pub const FORMAT: &[Key] = &[
     Key("disable", Shape::Texts, "Formatters to switch off."),

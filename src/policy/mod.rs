@@ -44,6 +44,7 @@ pub struct Policy {
     pub facts: Vec<Fact>,
     pub rules: Vec<Rule>,
     pub limits: Vec<Limit>,
+    pub shared_ledger: bool,
     pub log: Log,
     pub approvals: Approvals,
     pub format: Format,
@@ -82,6 +83,7 @@ pub struct Approvals {
     /// How long a grant lasts.
     pub expires: TimeDelta,
     pub notify: Vec<String>,
+    pub on_decision: Vec<String>,
 }
 
 /// What paths, rules and limits have in common: a name, and what happens when they are broken.
@@ -199,6 +201,16 @@ impl Policy {
         }
         problems.sort_by_key(|problem| problem.span.start);
         Ok((policy, problems))
+    }
+
+    /// A total that each machine counts alone is no limit.
+    pub fn require_its_ledger(&self) -> Result<()> {
+        let is_met = !self.shared_ledger || crate::project::variable("HOOKGATE_LEDGER").is_some();
+        ensure!(
+            is_met,
+            "the policy needs the shared ledger, and HOOKGATE_LEDGER is not set. Set it to the team's postgres:// URL."
+        );
+        Ok(())
     }
 
     pub fn fact(&self, name: &str) -> Option<&Fact> {

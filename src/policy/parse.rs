@@ -46,6 +46,7 @@ pub fn parse(source: Source) -> (Policy, Vec<Problem>) {
     let facts: Vec<Fact> = top.named_tables("facts").iter().map(fact).collect();
     let formatters: Vec<CustomFormatter> = top.named_tables("formatters").iter().map(formatter).collect();
     let policy = Policy {
+        shared_ledger: top.table("gate").and_then(|table| table.flag("shared_ledger")).unwrap_or(false),
         format: format(top.table("format").as_ref(), &formatters),
         formatters,
         paths: top.named_tables("paths").iter().map(path_rule).collect(),
@@ -262,6 +263,7 @@ fn approvals(table: Option<&Table>) -> Approvals {
     table.inspect(|table| table.allow_only(keys::APPROVALS));
     Approvals {
         expires: table.and_then(|table| table.time_span("expires")).unwrap_or(TimeDelta::hours(24)),
+        on_decision: table.map(|table| table.strings("on_decision")).unwrap_or_default(),
         notify: table.map(|table| table.strings("notify")).unwrap_or_default(),
     }
 }

@@ -8,6 +8,8 @@ use serde_json::Value;
 
 pub use audit::AuditRow;
 pub use handoff::{Handoff, Listing};
+#[cfg(feature = "inbox")]
+pub use rows::amount;
 pub use rows::{Csv, LogRow, Row};
 
 use crate::decide::Time;

@@ -129,3 +129,21 @@ fn show_is_a_handoff_that_stands_alone() {
         assert!(shown.replace("    from", "  from").contains(part), "{part} is not in\n{shown}");
     }
 }
+
+#[test]
+fn of_two_decisions_at_once_one_stands_and_is_announced() {
+    let repo = Repo::with(&format!("{POLICY}[approvals]\non_decision = 'cat >> decided'"));
+    repo.gate(&refund(750)).denies(&held("", 1));
+    let repo = &repo;
+    let codes = std::thread::scope(|threads| {
+        ["approve", "reject"]
+            .map(|action| threads.spawn(move || repo.decide(action, "req-1", "").code))
+            .map(|thread| thread.join().unwrap())
+    });
+    assert_eq!(codes[0] + codes[1], 1);
+    let decision: Value = repo.awaited("decided").parse().unwrap();
+    assert_eq!(
+        (&decision["session"], &decision["decision"]["verdict"]),
+        (&json!("s1"), &json!(if codes[0] == 0 { "approved" } else { "rejected" }))
+    );
+}

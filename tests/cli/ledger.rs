@@ -57,3 +57,12 @@ fn a_locked_ledger_denies() {
     drop(holder);
     repo.gate(&refund(500)).passes();
 }
+
+#[test]
+fn a_policy_can_insist_on_the_shared_ledger() {
+    let repo = Repo::with("[gate]\nshared_ledger = true").on_sqlite();
+    let cause =
+        "the policy needs the shared ledger, and HOOKGATE_LEDGER is not set. Set it to the team's postgres:// URL.";
+    repo.gate(&refund(5)).denies(&format!("hookgate blocked this call because {cause}"));
+    repo.run(&["approvals", "list"]).fails(cause);
+}

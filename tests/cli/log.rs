@@ -95,6 +95,8 @@ fn neither_file_contents_nor_masked_fields_are_logged() {
     for command in ["cat > a <<E\nhush\nE", "sudo sh -c 'echo hush > a'", "sed -i s/a/hush/ a"] {
         assert_eq!(bash(&repo, command).code, 0);
     }
+    assert_eq!(bash(&repo, "echo 'hush > a").code, 2);
+    assert_eq!(repo.run(&["log", "--json", "--verdict", "deny"]).json()[0]["rule"], "hookgate-unjudged");
     let log = repo.run(&["log", "--json"]).stdout + &repo.run(&["audit", "--json"]).stdout;
     assert!(
         !log.contains("hush")

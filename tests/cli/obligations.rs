@@ -32,7 +32,8 @@ fn after_three_blocks_a_case_opens_and_closes_once_the_rule_is_met() {
 
 #[test]
 fn a_broken_ledger_never_blocks_stop_and_withholds_guarded_results() {
-    let repo = with_held_refund();
+    let repo = Repo::template("refunds").on_sqlite();
+    repo.verify_and_look_up(750.0);
     std::fs::write(repo.ledger_file(), "").unwrap();
     assert!(
         repo.gate(&event("Stop", json!({}))).json()["systemMessage"]

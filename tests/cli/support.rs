@@ -21,10 +21,22 @@ pub fn read_source(path: &str) -> String {
     fs::read_to_string(source(path)).unwrap()
 }
 
+fn new_database() -> Option<String> {
+    let (server, name) = (std::env::var("HOOKGATE_TEST_POSTGRES").ok()?, format!("test_{}", fastrand::u64(..)));
+    psql(&server, &format!("CREATE DATABASE {name}"));
+    Some(format!("{server}/{name}"))
+}
+
+pub fn psql(url: &str, sql: &str) {
+    assert!(Command::new("psql").args([url, "-qXc", sql]).status().unwrap().success(), "{sql}");
+}
+
 pub struct Repo {
     _scratch: TempDir,
     pub base: PathBuf,
     pub root: PathBuf,
+    /// A database of its own, where HOOKGATE_TEST_POSTGRES names a server.
+    pub database: Option<String>,
 }
 
 /// What a process printed, with the scratch folder taken out of its paths.
@@ -42,7 +54,12 @@ impl Repo {
         let root = base.join("repo");
         fs::create_dir(&root).unwrap();
         fs::create_dir(base.join("home")).unwrap();
-        Self { _scratch: scratch, base, root }
+        Self { _scratch: scratch, base, root, database: new_database() }
+    }
+
+    /// For tests that are about the SQLite file itself.
+    pub fn on_sqlite(self) -> Self {
+        Self { database: None, ..self }
     }
 
     /// `version = 1` is added unless it is there.
@@ -101,7 +118,7 @@ impl Repo {
         let mut command = Command::new(program);
         command.current_dir(&self.root).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", self.base.join("home")).env("HOOKGATE_STATE_DIR", self.base.join("state"));
-        command.env("CLAUDE_PROJECT_DIR", &self.root);
+        command.env("CLAUDE_PROJECT_DIR", &self.root).envs(self.database.iter().map(|url| ("HOOKGATE_LEDGER", url)));
         for (name, folder) in [("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo")] {
             command.env(name, std::env::var_os(name).map_or(std::env::home_dir().unwrap().join(folder), PathBuf::from));
         }

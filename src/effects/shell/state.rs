@@ -169,7 +169,7 @@ impl State {
             // The gate's own values of these say nothing of the shell's.
             ("OLDPWD" | "_" | "0", _) => self.assigned(name)?,
             _ if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') => vec![UNKNOWN.into()],
-            _ => self.assigned(name).or_else(|| Some(vec![std::env::var(name).ok()?]))?,
+            _ => self.assigned(name).or_else(|| Some(vec![inherited(name)?]))?,
         })
     }
 
@@ -185,6 +185,14 @@ impl State {
             self.set(name, vec![UNKNOWN.into()]);
         }
     }
+}
+
+/// A value from the gate's own environment. One that may be a secret stays unknown, and so out of reasons and the log.
+fn inherited(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok()?;
+    let is_sensitive = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "LEDGER"].iter().any(|word| name.contains(word))
+        || value.contains("://");
+    Some(if is_sensitive && !Path::new(&value).exists() { UNKNOWN.into() } else { value })
 }
 
 /// Joins the states that stand alike.

@@ -1,0 +1,106 @@
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+
+use super::*;
+
+const CALLERS: usize = 32;
+const EACH: usize = 10;
+
+/// Needs a server: `python3 tests/shared/server.py cargo bench -- stores`.
+pub fn run() {
+    if std::env::var_os("HOOKGATE_TEST_POSTGRES").is_none() {
+        return println!("The stores were not compared. Run this under tests/shared/server.py.");
+    }
+    let names =
+        ["SQLite, 100,000 rows", "SQLite, a million rows", "PostgreSQL, 100,000 rows", "PostgreSQL, a million rows"];
+    let repos = [(100_000, false), (1_000_000, false), (100_000, true), (1_000_000, true)]
+        .map(|(rows, shared)| filled(rows, shared));
+    let each = |rounds, time: &dyn Fn(usize) -> f64| race(rounds, [&|| time(0), &|| time(1), &|| time(2), &|| time(3)]);
+    let alone = each(101, &|index| hook(&repos[index], "gate", &refund(0.01)));
+    for (index, repo) in repos.iter().enumerate() {
+        report(&format!("Refund on {}", names[index]), alone[index], names[0], alone[0]);
+        let (latency, rate) = crowded(repo);
+        println!(
+            "    {:.0} a second alone; with {CALLERS} callers {latency:.0} ms and {rate:.0} a second",
+            1e3 / alone[index]
+        );
+    }
+    let mut inboxes = repos.each_ref().map(Inbox::start);
+    let pages = each(101, &|index| inboxes[index].first_page());
+    (0..4).for_each(|index| report(&format!("Inbox on {}", names[index]), pages[index], names[0], pages[0]));
+    inboxes.iter_mut().for_each(|inbox| inbox.process.kill().unwrap());
+}
+
+/// With a tenth as many requests, of which one in a hundred is open.
+fn filled(rows: u32, shared: bool) -> Repo {
+    let mut repo = gate::shop(rows);
+    let requests = "INSERT INTO requests (at, session, kind, fingerprint, rule, detail, is_open, is_told)
+                    SELECT at, session, 'approval', call_id, 'refund-size', '{}', id % 1000 = 0, 1 FROM log WHERE id % 10 = 0";
+    rusqlite::Connection::open(repo.ledger_file()).unwrap().execute_batch(requests).unwrap();
+    if shared {
+        repo.database = Repo::empty().database;
+        assert_eq!(repo.run(&["ledger", "copy"]).stderr, "");
+        psql(repo.database.as_ref().unwrap(), "CHECKPOINT");
+    }
+    repo
+}
+
+/// The median latency and the decisions a second, with each caller on a customer of its own.
+fn crowded(repo: &Repo) -> (f64, f64) {
+    let call = |caller: usize, tool: &str| {
+        let input = json!({"customer_id": format!("B-{caller}"), "order_id": caller, "amount": 0.01});
+        with(&before(tool, input), json!({"session_id": format!("caller{caller}")}))
+    };
+    for (caller, tool) in
+        (0..CALLERS).flat_map(|caller| [(caller, "support/get_customer"), (caller, "support/lookup_order")])
+    {
+        let (start, record) =
+            (call(caller, tool), json!({"customer_id": format!("B-{caller}"), "verified": true, "total": 750}));
+        hook(repo, "gate", &start);
+        hook(repo, "gate", &success(&start, record));
+    }
+    let (started, call) = (Instant::now(), &call);
+    let mut times: Vec<f64> = std::thread::scope(|threads| {
+        let refunds = |caller| {
+            move || (0..EACH).map(|_| hook(repo, "gate", &call(caller, "support/process_refund"))).collect::<Vec<_>>()
+        };
+        let running: Vec<_> = (0..CALLERS).map(|caller| threads.spawn(refunds(caller))).collect();
+        running.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    times.sort_by(f64::total_cmp);
+    (times[times.len() / 2], times.len() as f64 / started.elapsed().as_secs_f64())
+}
+
+struct Inbox {
+    process: std::process::Child,
+    host: String,
+    cookie: String,
+}
+
+impl Inbox {
+    fn start(repo: &Repo) -> Self {
+        let mut process =
+            repo.program(env!("CARGO_BIN_EXE_hookgate-inbox")).args(["--listen", "127.0.0.1:0"]).spawn().unwrap();
+        let link = BufReader::new(process.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        let (host, path) = link.split_once("//").unwrap().1.split_once('/').unwrap();
+        let mut inbox = Self { process, host: host.into(), cookie: String::new() };
+        inbox.cookie = inbox.get(path).split("set-cookie: ").nth(1).unwrap().split(';').next().unwrap().into();
+        inbox
+    }
+
+    fn get(&self, path: &str) -> String {
+        let (mut stream, mut answer) = (TcpStream::connect(&self.host).unwrap(), String::new());
+        let request = format!(
+            "GET /{path} HTTP/1.1\r\nHost: {}\r\nCookie: {}\r\nConnection: close\r\n\r\n",
+            self.host, self.cookie
+        );
+        stream.write_all(request.as_bytes()).and_then(|()| stream.read_to_string(&mut answer)).unwrap();
+        answer
+    }
+
+    fn first_page(&self) -> f64 {
+        let started = Instant::now();
+        assert!(self.get("").contains("Newer requests"));
+        started.elapsed().as_secs_f64() * 1e3
+    }
+}

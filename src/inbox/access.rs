@@ -1,0 +1,157 @@
+//! Who may use the inbox, and from where.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use axum::http::{HeaderMap, Method, header};
+
+use crate::ledger::Ledger;
+use crate::{cli, text};
+
+const SIGNED_IN_FOR: Duration = Duration::from_secs(12 * 3600);
+
+pub fn secret() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow!("the system gave no random bytes: {error}"))?;
+    Ok(hex::encode(bytes))
+}
+
+#[derive(Clone)]
+struct SignIn {
+    token_digest: String,
+    form_key: String,
+    since: Instant,
+}
+
+#[derive(Clone)]
+pub struct Visitor {
+    pub name: String,
+    /// Every form carries this, which another site cannot know.
+    pub form_key: String,
+}
+
+pub struct Access {
+    hosts: Vec<String>,
+    is_https: bool,
+    /// Cookies ignore the port, so two inboxes on one machine need two names.
+    cookie_name: String,
+    /// The digest of the token in the printed link, and the account that started the inbox.
+    owner: Option<(String, String)>,
+    /// By the digest of the cookie.
+    sign_ins: Mutex<HashMap<String, SignIn>>,
+}
+
+impl Access {
+    /// Also gives the words to print. Only an inbox that is private to this machine has a link of its own.
+    pub fn new(address: SocketAddr, url: Option<&str>) -> Result<(Self, String)> {
+        let is_local = address.ip().is_loopback();
+        ensure!(
+            is_local || url.is_some(),
+            "off loopback the inbox must know its own name. Add --url https://inbox.example.com."
+        );
+        let mut hosts =
+            if is_local { vec![address.to_string(), format!("localhost:{}", address.port())] } else { Vec::new() };
+        let (owner, greeting) = match url.map(|url| url.trim_end_matches('/')) {
+            Some(url) => {
+                let host =
+                    url.strip_prefix("https://").or(url.strip_prefix("http://")).filter(|host| !host.contains('/'));
+                hosts.push(
+                    host.context("--url needs a scheme and no path. Write it like https://inbox.example.com.")?
+                        .to_lowercase(),
+                );
+                (
+                    None,
+                    format!(
+                        "Listening on {address}. Approvers sign in at {url} with a token from `hookgate-inbox token add NAME`."
+                    ),
+                )
+            }
+            None => secret().map(|token| {
+                (
+                    Some((text::digest(&token), cli::account())),
+                    format!("Sign in at http://{address}/sign-in?token={token}"),
+                )
+            })?,
+        };
+        let (is_https, cookie_name) =
+            (url.is_some_and(|url| url.starts_with("https://")), format!("hookgate{}", address.port()));
+        Ok((Self { hosts, is_https, cookie_name, owner, sign_ins: Mutex::default() }, greeting))
+    }
+
+    /// A foreign Host is how a page on another site would reach a server on loopback.
+    pub fn refusal(&self, method: &Method, headers: &HeaderMap) -> Option<&'static str> {
+        let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or("").to_lowercase());
+        let is_ours = |host: &str| self.hosts.iter().any(|ours| ours == host);
+        let is_cross_site = text("origin")
+            .is_some_and(|origin| !origin.split_once("://").is_some_and(|(_, host)| is_ours(host)))
+            || text("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
+        if !text("host").is_some_and(|host| is_ours(&host)) {
+            Some("This inbox does not answer to that host name. Start it with --url.")
+        } else {
+            (method != Method::GET && is_cross_site)
+                .then_some("This request came from another site. Use the inbox's own page.")
+        }
+    }
+
+    fn sign_ins(&self) -> MutexGuard<'_, HashMap<String, SignIn>> {
+        let mut sign_ins = self.sign_ins.lock().unwrap_or_else(PoisonError::into_inner);
+        sign_ins.retain(|_, sign_in| sign_in.since.elapsed() < SIGNED_IN_FOR);
+        sign_ins
+    }
+
+    fn name(&self, token_digest: &str, ledger: &Ledger) -> Result<Option<String>> {
+        match &self.owner {
+            Some((digest, account)) if digest == token_digest => Ok(Some(account.clone())),
+            _ => ledger.approver(token_digest),
+        }
+    }
+
+    /// The `Set-Cookie` value, if the token is good.
+    pub fn sign_in(&self, token: &str, ledger: &Ledger) -> Result<Option<String>> {
+        let (token_digest, cookie) = (text::digest(token.trim()), secret()?);
+        if self.name(&token_digest, ledger)?.is_none() {
+            return Ok(None);
+        }
+        self.sign_ins()
+            .insert(text::digest(&cookie), SignIn { token_digest, form_key: secret()?, since: Instant::now() });
+        Ok(Some(format!(
+            "{}={cookie}; Path=/; HttpOnly; SameSite=Lax{}",
+            self.cookie_name,
+            if self.is_https { "; Secure" } else { "" }
+        )))
+    }
+
+    fn cookie_digest(&self, headers: &HeaderMap) -> Option<String> {
+        let cookies = headers
+            .get_all(header::COOKIE)
+            .iter()
+            .filter_map(|line| line.to_str().ok())
+            .flat_map(|line| line.split(';'));
+        cookies
+            .filter_map(|cookie| cookie.trim().split_once('='))
+            .find(|(name, _)| *name == self.cookie_name)
+            .map(|(_, value)| text::digest(value))
+    }
+
+    pub fn sign_out(&self, headers: &HeaderMap) {
+        self.cookie_digest(headers).map(|digest| self.sign_ins().remove(&digest));
+    }
+
+    /// The token is looked up on every request, so revoking it takes effect at once.
+    pub fn visitor(
+        &self,
+        headers: &HeaderMap,
+        open: impl FnOnce() -> Result<Ledger>,
+    ) -> Result<Option<(Visitor, Ledger)>> {
+        let Some(sign_in) = self.cookie_digest(headers).and_then(|digest| self.sign_ins().get(&digest).cloned()) else {
+            return Ok(None);
+        };
+        let ledger = open()?;
+        Ok(self
+            .name(&sign_in.token_digest, &ledger)?
+            .map(|name| (Visitor { name, form_key: sign_in.form_key }, ledger)))
+    }
+}

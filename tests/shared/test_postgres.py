@@ -1,0 +1,139 @@
+import hashlib
+import json
+import socket
+import subprocess
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from desk import Desk
+from server import PASSWORD, running
+
+
+@pytest.fixture(scope="module")
+def server():
+    with running() as server:
+        yield server
+
+
+@pytest.fixture
+def url(server):
+    name = f"test_{uuid.uuid4().hex}"
+    server.sql(f"CREATE DATABASE {name}")
+    return f"{server.url}/{name}"
+
+
+def test_64_parallel_refunds_from_two_folders_honour_one_total(url, tmp_path):
+    desks = [Desk(tmp_path / name, url) for name in "ab"]
+    with ThreadPoolExecutor(64) as pool:
+        answers = list(pool.map(lambda turn: desks[turn % 2].refund(30), range(64)))
+    assert sorted(answers) == [""] * 16 + ["480 used. Rule: day"] * 48
+
+
+def test_a_session_resumes_on_another_machine(url, tmp_path):
+    first, second = (Desk(tmp_path / name, url) for name in "ab")
+    first.call("get_customer", result={"id": "C-1\0"})
+    first.grant_gift(approver=second)
+    assert second.call("gift") == ""
+    assert "req-2" in first.call("gift")
+    assert "customer" in second.run("approvals", "show", "req-2").stdout
+
+
+def test_unrelated_customers_do_not_wait_for_each_other(url, tmp_path):
+    desk = Desk(tmp_path, url)
+    assert desk.run("ledger", "create").returncode == 0
+    key = int.from_bytes(hashlib.sha256(b'sum day "C-1"').digest()[:7], "big")
+    with subprocess.Popen(["psql", url, "-XAtq"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
+        print(f"SELECT pg_advisory_lock({key});", file=holder.stdin, flush=True)
+        holder.stdout.readline()
+        assert desk.refund(5, "C-2") == ""
+        assert desk.refund(5, "C-1").endswith("did not answer in time. A retry may work.")
+
+
+def test_stopping_the_server_lets_nothing_unrecorded_through_and_loses_no_grant(server, url, tmp_path):
+    desk = Desk(tmp_path, url)
+    desk.grant_gift()
+    with ThreadPoolExecutor(8) as pool:
+        futures = [pool.submit(desk.refund, 1) for _ in range(300)]
+        futures[20].result()
+        server.stop()
+    try:
+        answers = [future.result() for future in futures]
+        assert "cannot be reached" in answers[-1]
+        assert all(answer.endswith("A retry may work.") and PASSWORD not in answer for answer in answers if answer)
+        assert desk.call("Read", file_path=".env") == "No. (This would read .env.) Rule: secrets"
+        assert desk.call("Read", file_path="a.txt") == ""
+    finally:
+        server.start()
+    assert 0 < answers.count("") <= int(desk.refund(501).split()[0]) < 300
+    assert desk.call("gift") == ""
+
+
+def test_the_password_is_never_shown(url, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        hung = f"postgres://owner:{PASSWORD}@127.0.0.1:{silent.getsockname()[1]}/a"
+        for number, (address, cause) in enumerate([
+            (hung, "did not answer in time. A retry may work."),
+            (url.replace(PASSWORD, PASSWORD + "x"), "password authentication failed"),
+            (url.replace(PASSWORD, f"a@{PASSWORD}"), "is not a usable URL"),
+            (url.replace("postgres:", "mysql:"), "is not a usable URL"),
+        ]):  # fmt: skip
+            answer = Desk(tmp_path / str(number), address).refund(5)
+            assert cause in answer and PASSWORD not in answer
+    desk = Desk(tmp_path / "log", url)
+    event = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash"}
+    desk.run("gate", text=json.dumps(event | {"tool_input": {"command": "psql $HOOKGATE_LEDGER -f .env > out"}}))
+    log = desk.run("log", "--json").stdout
+    assert "psql" in log and PASSWORD not in log
+
+
+def test_tls(server, url, tmp_path):
+    desk = Desk(tmp_path, f"{url}?sslmode=require")
+    assert "cannot be reached" in desk.refund(5)
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+    names = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    server.run("sh", "-ec", f"""
+        {request} -subj /CN=ca -keyout ca.key -out ca.crt; {request} -subj /CN=other -keyout other.key -out other.crt
+        {request} -subj /CN=db -CA ca.crt -CAkey ca.key {names} -keyout data/server.key -out data/server.crt""")  # fmt: skip
+    server.sql("ALTER SYSTEM SET ssl = on")
+    server.stop()
+    server.start()
+    assert desk.refund(5) == ""
+    for authority, is_trusted in ("ca", True), ("other", False):
+        desk.env["HOOKGATE_LEDGER"] = f"{url}?sslmode=verify-full&sslrootcert={server.folder}/{authority}.crt"
+        assert (desk.refund(5) == "") == is_trusted
+
+
+def test_the_gate_role_can_queue_and_use_a_grant_but_not_grant_or_rewrite(server, url, tmp_path):
+    owner = Desk(tmp_path / "owner", url)
+    owner.run("ledger", "create")
+    logins = "CREATE ROLE agents LOGIN PASSWORD 'a' IN ROLE hookgate_gate; CREATE ROLE leads LOGIN PASSWORD 'l' IN ROLE hookgate_approver;"
+    assert server.sql(owner.run("ledger", "roles").stdout + logins, url).stderr == ""
+    gate, lead = (Desk(tmp_path / login, url.replace(f"owner:{PASSWORD}", login)) for login in ("agents:a", "leads:l"))
+    assert gate.call("get_customer", result={"id": "C-1"}) == gate.refund(5) == ""
+    gate.call("gift")
+    assert "permission denied" in gate.run("approvals", "approve", "req-1").stderr
+    gate.grant_gift(approver=lead)
+    assert gate.call("gift") == ""
+    for statement in [
+        *(f"DELETE FROM {table}" for table in ("log", "closings", "amounts", "decisions")),
+        "UPDATE log SET verdict = 'pass'",
+        "UPDATE requests SET fingerprint = 'other'",
+        "INSERT INTO approvers VALUES ('me', 'digest', 0)",
+    ]:
+        assert "permission denied" in server.sql(statement, gate.env["HOOKGATE_LEDGER"]).stderr, statement
+
+
+def test_a_sqlite_ledger_is_copied_whole(url, tmp_path):
+    desk = Desk(tmp_path)
+    desk.call("get_customer", result={"id": "C-1"})
+    desk.refund(400)
+    desk.grant_gift()
+    views = [("log", "--json"), ("audit", "--json"), ("approvals", "show", "req-1")]
+    before = [desk.run(*view).stdout for view in views]
+    desk.env["HOOKGATE_LEDGER"] = url
+    assert desk.run("ledger", "copy").stdout.startswith("Copied 9 rows.")
+    assert [desk.run(*view).stdout for view in views] == before
+    assert (desk.refund(101), desk.call("gift")) == ("400 used. Rule: day", "")
+    assert "req-2" in desk.call("gift")
+    assert "already in use" in desk.run("ledger", "copy").stderr
