@@ -11,7 +11,7 @@ use crate::report::{Csv, Row};
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Only this session
+    /// Only this session: its id, or the eight characters that the table shows
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// Only this tool, named as in a policy
@@ -40,7 +40,8 @@ fn moment(text: &str) -> Result<Time> {
 impl Selection {
     pub fn filter(&self) -> Filter {
         Filter {
-            session: self.session.clone(),
+            session: self.session.clone().filter(|id| id.len() != 8),
+            short_session: self.session.clone().filter(|id| id.len() == 8),
             tool: self.tool.clone(),
             since: self.since,
             until: self.until,

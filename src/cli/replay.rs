@@ -50,6 +50,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     for file in &files {
         gate.recorded_time = args.now;
         let mut recording = Recording::new(BufReader::new(progress.wrap_read(open(file)?)), &project.root);
+        recording.only_requests = policy.facts.is_empty() && policy.rules.is_empty() && policy.limits.is_empty();
         while let Some((line, record)) = recording.next().with_context(|| file.display().to_string())? {
             let played = rehearsal::play(&mut gate, &record, |event, ruling| {
                 let is_call = matches!(event.kind, Kind::Before(_));

@@ -11,6 +11,8 @@ use crate::decide::Time;
 #[derive(Default, Clone)]
 pub struct Filter {
     pub session: Option<String>,
+    /// The first eight characters, which is what tables show.
+    pub short_session: Option<String>,
     /// A full name, `server/tool`, or a name without its server. `*` is a wildcard.
     pub tool: Option<String>,
     pub rule: Option<String>,
@@ -31,6 +33,7 @@ impl Filter {
                 r"(l.tool LIKE ? ESCAPE '\' OR l.tool LIKE 'mcp%\_' || ? ESCAPE '\' AND SUBSTR(l.tool, 1, 5) = 'mcp__')",
                 json!(self.tool.as_ref().map(like)),
             ),
+            ("SUBSTR(l.session, 1, 8) = ?", json!(self.short_session)),
             ("l.rule = ?", json!(self.rule)),
             ("l.verdict = ?", json!(self.verdict)),
             ("l.at >= ?", json!(self.since.map(|time| time.timestamp_millis()))),

@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::MOST_EVENT_BYTES;
 use super::transcript::Transcript;
+use super::{MOST_EVENT_BYTES, Moment};
 use crate::text;
 
 /// What a portable recording calls the project's root.
@@ -19,6 +19,8 @@ pub struct Recording<R> {
     root: String,
     /// What the recording calls the root, once that is known.
     recorded_root: Option<String>,
+    /// Passes over all but calls and prompts, which is all that paths can stop.
+    pub only_requests: bool,
     lines_read: usize,
     transcript: Transcript,
     ready: VecDeque<(usize, Value)>,
@@ -28,7 +30,15 @@ impl<R: BufRead> Recording<R> {
     /// `root` takes the place of `/repo` in the recording's paths.
     pub fn new(source: R, root: &Path) -> Self {
         let (recorded_root, lines_read, transcript, ready) = Default::default();
-        Self { source, root: root.to_string_lossy().into(), recorded_root, lines_read, transcript, ready }
+        Self {
+            source,
+            root: root.to_string_lossy().into(),
+            recorded_root,
+            only_requests: false,
+            lines_read,
+            transcript,
+            ready,
+        }
     }
 
     /// The next event, as a hook would get it here, and the line that it starts on.
@@ -42,6 +52,9 @@ impl<R: BufRead> Recording<R> {
                     break;
                 }
             }
+            let is_request = |name: &str| matches!(Moment::named(name), Moment::BeforeCall | Moment::Prompt);
+            self.ready
+                .retain(|(_, event)| !self.only_requests || event["hook_event_name"].as_str().is_none_or(is_request));
         }
         Ok(self.ready.pop_front().map(|(line, record)| (line, self.event(record))))
     }

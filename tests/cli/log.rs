@@ -117,3 +117,10 @@ fn old_entries_go_and_sums_stay() {
     repo.verify_and_look_up(750.0);
     repo.gate(&refund(490)).denies_by("customer-day");
 }
+
+#[test]
+fn a_session_can_be_named_as_the_table_shows_it() {
+    let repo = busy();
+    repo.gate(&with(&refund(5), json!({"session_id": "a37f90d5-82ad"}))).denies_by("verify-first");
+    assert_eq!(repo.run(&["log", "--session", "a37f90d5"]).stdout.lines().count(), 2);
+}
