@@ -131,11 +131,8 @@ fn what_cannot_be_judged_is_denied_with_the_cause() {
     for (open, close) in
         [("$(", ")"), ("( ", " )"), ("${a:-", "}"), ("{ ", "; }"), ("! ", ""), ("if :; then ", "; fi"), ("env ", "")]
     {
-        let output = bash(&repo, &format!("{}:{}", open.repeat(2000), close.repeat(2000)));
-        assert!(
-            output.stderr.starts_with(&format!("{BLOCKED} cannot be parsed")) || output.code == 0,
-            "{open}: {output:?}"
-        );
+        let output = bash(&repo, &format!("{}ls{}", open.repeat(2000), close.repeat(2000)));
+        assert!(output.code == 2 && output.stderr.starts_with(BLOCKED), "{open}: {output:?}");
     }
     bash(&repo, &format!("{}:{}", "$(".repeat(101), ")".repeat(101)))
         .denies(&syntax("it nests more than 100 levels deep"));
