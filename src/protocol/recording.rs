@@ -26,6 +26,16 @@ pub struct Recording<R> {
     ready: VecDeque<(usize, Value)>,
 }
 
+/// An event's name, which is much quicker to read than the whole of it.
+#[derive(serde::Deserialize)]
+struct Named<'a> {
+    hook_event_name: &'a str,
+}
+
+fn is_request(name: &str) -> bool {
+    matches!(Moment::named(name), Moment::BeforeCall | Moment::Prompt)
+}
+
 impl<R: BufRead> Recording<R> {
     /// `root` takes the place of `/repo` in the recording's paths.
     pub fn new(source: R, root: &Path) -> Self {
@@ -52,7 +62,6 @@ impl<R: BufRead> Recording<R> {
                     break;
                 }
             }
-            let is_request = |name: &str| matches!(Moment::named(name), Moment::BeforeCall | Moment::Prompt);
             self.ready
                 .retain(|(_, event)| !self.only_requests || event["hook_event_name"].as_str().is_none_or(is_request));
         }
@@ -74,6 +83,12 @@ impl<R: BufRead> Recording<R> {
             let json = std::str::from_utf8(&bytes).ok();
             let json =
                 text::without_bom(json.with_context(|| format!("line {first} is not UTF-8 text. Save it as UTF-8."))?);
+            if self.only_requests
+                && serde_json::from_str(json).is_ok_and(|Named { hook_event_name }| !is_request(hook_event_name))
+            {
+                (bytes, first) = (Vec::new(), self.lines_read + 1);
+                continue;
+            }
             match serde_json::from_str::<Value>(json) {
                 Ok(record) if record.is_object() => return Ok(Some((first, record))),
                 Ok(_) => bail!("line {first} is not a JSON object. Put one hook event on each line."),

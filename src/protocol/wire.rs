@@ -80,6 +80,9 @@ pub(super) fn mend_and_measure(json: &mut [u8]) -> usize {
             _ => {}
         }
         at += 1;
+        if in_string {
+            at += json.get(at..).map_or(0, |rest| memchr::memchr2(b'"', b'\\', rest).unwrap_or(rest.len()));
+        }
     }
     deepest
 }

@@ -24,7 +24,18 @@ impl Line {
     }
 
     fn find(name: &str) -> Option<Self> {
-        lines().find(|line| line.split_once(" |").is_some_and(|(names, _)| among(names, name))).map(Self::parse)
+        // Splitting every line would cost more than all the rest of a usual command.
+        let line_around = |at: usize| TABLE[TABLE[..at].rfind('\n').map_or(0, |end| end + 1)..].lines().next();
+        let is_word = |at: &usize| {
+            !name.is_empty() && TABLE[..*at].ends_with([' ', '\n']) && TABLE[at + name.len()..].starts_with(' ')
+        };
+        let names_it =
+            |line: &&str| !line.starts_with('#') && line.split_once(" |").is_some_and(|(names, _)| among(names, name));
+        memchr::memmem::find_iter(TABLE.as_bytes(), name)
+            .filter(is_word)
+            .filter_map(line_around)
+            .find(names_it)
+            .map(Self::parse)
     }
 
     /// `python3.12` and `git.exe` are found too.
@@ -43,10 +54,6 @@ impl Line {
             names.split(',').any(|known| known == name).then_some(OptionKind { values, attached, ends, roles })
         })
     }
-}
-
-fn lines() -> impl Iterator<Item = &'static str> {
-    TABLE.lines().filter(|line| !line.starts_with('#'))
 }
 
 #[derive(Default)]
@@ -189,7 +196,7 @@ mod tests {
     #[test]
     fn every_line_is_well_formed() {
         let mut seen = std::collections::HashSet::new();
-        for text in lines().filter(|line| !line.is_empty()) {
+        for text in TABLE.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
             let line = Line::parse(text);
             let after = |mark: char| {
                 line.options.split(' ').filter_map(move |entry| entry.split_once(mark)?.1.split('>').next())
@@ -202,7 +209,12 @@ mod tests {
                 assert!(is_known, "{role} in {text}");
             }
             assert!(line.handler.is_empty() || super::super::handler(line.handler).is_some(), "{text}");
-            assert!(text.split(" |").next().unwrap().split(' ').all(|name| seen.insert(name)), "{text}");
+            for name in text.split(" |").next().unwrap().split(' ') {
+                assert!(
+                    seen.insert(name) && Line::find(name).is_some_and(|found| found.options == line.options),
+                    "{name}"
+                );
+            }
         }
     }
 }
