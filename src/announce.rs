@@ -1,6 +1,6 @@
 //! Hands a request or a decision to a team's own command.
 
-use std::io::{Seek, Write};
+use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::policy::Policy;
+use crate::process;
 use crate::project::Project;
 use crate::report::Handoff;
 
@@ -32,10 +33,7 @@ pub fn send(command: &[String], root: &Path, message: &impl Serialize) -> Result
     } else {
         Command::new(program)
     };
-    // A file, since a pipe would make us wait for a reader that is slow.
-    let mut input = tempfile::tempfile()?;
-    writeln!(input, "{}", serde_json::to_string(message)?)?;
-    input.rewind()?;
+    let input = process::stream(format!("{}\n", serde_json::to_string(message)?).as_bytes())?;
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut child, 0);
     let child =

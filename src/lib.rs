@@ -13,6 +13,7 @@ mod install;
 mod ledger;
 mod pathname;
 mod policy;
+mod process;
 mod project;
 mod protocol;
 mod rehearsal;

@@ -1,14 +1,13 @@
 //! Runs the hook as the client would, and asks the client for its version.
 
-use std::io::{Seek, Write};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use wait_timeout::ChildExt;
 
 use super::{Findings, Level};
+use crate::process;
 use crate::project::{POLICY, Project};
 use crate::text::{self, version};
 
@@ -17,15 +16,7 @@ const CLIENT_WITH_ON_FAILURE: &str = "2.1.358";
 const INSTALL: &str = "Install this version of hookgate where the hook finds it, and run `hookgate init`.";
 
 fn run(command: &mut Command, input: &str, timeout: Duration) -> Result<Output> {
-    let mut stdin = tempfile::tempfile()?;
-    writeln!(stdin, "{input}")?;
-    stdin.rewind()?;
-    let mut child = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    if child.wait_timeout(timeout)?.is_none() {
-        child.kill()?;
-        bail!("it did not answer within its timeout");
-    }
-    Ok(child.wait_with_output()?)
+    process::run(command, input.as_bytes(), timeout)?.context("it did not answer within its timeout")
 }
 
 /// Provokes a denial that every policy gives, on a ledger that is then thrown away.

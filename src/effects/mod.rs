@@ -119,6 +119,10 @@ impl Patience {
     pub fn is_over(self) -> bool {
         Instant::now() > self.0
     }
+
+    fn left(self) -> Duration {
+        self.0.saturating_duration_since(Instant::now())
+    }
 }
 
 impl Effects {

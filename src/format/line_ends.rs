@@ -1,9 +1,9 @@
 //! Most formatters turn CRLF into LF, which git would show as a change to every line.
 
 use std::path::Path;
-use std::process::Command;
 
 use super::choose::read;
+use crate::process::{answer, git};
 
 const ASKS_FOR_LF: &str =
     r#"(?i-u)(endofline|lineending|newlinekind|newline_style|line[-_]endings?|crlf)"?\s*[:=]\s*["']?(lf|unix|false)"#;
@@ -19,10 +19,8 @@ pub fn keep(file: &Path, config: Option<&Path>, before: &[u8], after: Vec<u8>) -
 }
 
 fn git_has_crlf(file: &Path) -> bool {
-    let mut git = Command::new("git");
-    git.args(["--literal-pathspecs", "-c", "core.fsmonitor=false", "ls-files", "--eol", "--"]).arg(file);
-    let listing =
-        git.current_dir(file.parent().unwrap_or(file)).output().map(|answer| answer.stdout).unwrap_or_default();
+    let question = ["--literal-pathspecs", "ls-files", "--eol", "--"];
+    let listing = answer(git(file.parent().unwrap_or(file)).args(question).arg(file)).unwrap_or_default();
     let listing = String::from_utf8_lossy(&listing);
     let columns = listing.split('\t').next().unwrap_or("");
     (columns.starts_with("i/crlf") || columns.contains("eol=crlf")) && !columns.contains("eol=lf")

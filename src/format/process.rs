@@ -1,51 +1,30 @@
 //! Runs a formatter, within its time.
 
 use std::fs;
-use std::io::{Read, Seek, Write};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use wait_timeout::ChildExt;
+use anyhow::{Context, Result, anyhow, bail};
 
 use crate::policy::CustomFormatter;
+use crate::process;
 
 pub fn too_slow(timeout: Duration) -> anyhow::Error {
     anyhow!("it did not finish in {} s. Raise `[format] timeout` if it needs longer.", timeout.as_secs())
 }
 
-/// Ends a process that was started in a group of its own, with all that it has started.
-#[cfg(unix)]
-pub fn end_group(leader: u32) {
-    if let Some(group) = i32::try_from(leader).ok().and_then(rustix::process::Pid::from_raw) {
-        // It may have ended by itself meanwhile.
-        let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
-    }
-}
-
-/// What the command prints for this input. Its streams are files, which no stray child can hold open.
+/// What the command prints for this input.
 pub fn filter(command: &mut Command, input: &[u8], timeout: Duration) -> Result<Vec<u8>> {
-    let [mut stdin, mut stdout, mut stderr] = [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
-    stdin.write_all(input)?;
-    stdin.rewind()?;
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(command, 0);
-    let mut child = command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
-    let Some(status) = child.wait_timeout(timeout)? else {
-        #[cfg(unix)]
-        end_group(child.id());
-        child.kill().and_then(|()| child.wait())?;
-        bail!(too_slow(timeout));
-    };
-    let mut printed = Vec::new();
+    let Output { status, stdout, stderr } = process::run(command, input, timeout)?.ok_or_else(|| too_slow(timeout))?;
     // Some log on stderr when all is well, so it counts only after a failure.
-    let source = if status.success() || stderr.metadata()?.len() == 0 { &mut stdout } else { &mut stderr };
-    source.rewind()?;
-    source.read_to_end(&mut printed)?;
-    let complaint = || Some(String::from_utf8_lossy(&printed).trim().to_owned()).filter(|text| !text.is_empty());
-    ensure!(status.success(), complaint().unwrap_or_else(|| format!("it ended with {status}.")));
-    Ok(printed)
+    if status.success() {
+        return Ok(stdout);
+    }
+    match String::from_utf8_lossy(if stderr.is_empty() { &stdout } else { &stderr }).trim() {
+        "" => bail!("it ended with {status}."),
+        complaint => bail!("{complaint}"),
+    }
 }
 
 /// A command with `{file}` rewrites a copy beside the file, so that neither its failure nor an edit made

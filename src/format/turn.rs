@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
 
 use super::{MOST_FILE_BYTES, Workspace, choose};
+use crate::process::{answer, git};
 use crate::{project, text};
 
 /// Outside git every file must be looked at, so a larger tree is not followed.
@@ -56,22 +56,8 @@ impl Workspace {
     fn snapshot(&self, top: &Path) -> Option<Snapshot> {
         let in_git = top.join(".git").exists();
         let names: Vec<String> = if in_git {
-            let mut git = Command::new("git");
-            git.args([
-                "--no-optional-locks",
-                "-c",
-                "core.fsmonitor=false",
-                "status",
-                "--porcelain",
-                "-z",
-                "-uall",
-                "--no-renames",
-            ]);
-            let status = git.current_dir(top).output().ok().filter(|answer| answer.status.success())?;
-            String::from_utf8_lossy(&status.stdout)
-                .split('\0')
-                .filter_map(|line| Some(line.get(3..)?.to_owned()))
-                .collect()
+            let status = answer(git(top).args(["status", "--porcelain", "-z", "-uall", "--no-renames"]))?;
+            String::from_utf8_lossy(&status).split('\0').filter_map(|line| Some(line.get(3..)?.to_owned())).collect()
         } else {
             let walk = ignore::WalkBuilder::new(top)
                 .require_git(false)
@@ -105,6 +91,5 @@ impl Workspace {
 /// A file as it was last committed.
 pub fn committed(file: &Path) -> Option<Vec<u8>> {
     let object = format!("HEAD:./{}", file.file_name()?.to_str()?);
-    let answer = Command::new("git").args(["cat-file", "blob", &object]).current_dir(file.parent()?).output().ok()?;
-    answer.status.success().then_some(answer.stdout)
+    answer(git(file.parent()?).args(["cat-file", "blob", &object]))
 }

@@ -12,7 +12,8 @@ use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::process::{end_group, too_slow};
+use super::process::too_slow;
+use crate::process::end_group;
 use crate::{pathname, project, text};
 
 const SOURCE: &str = include_str!("worker.cjs");

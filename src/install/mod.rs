@@ -9,7 +9,6 @@ mod settings;
 mod tests_rule;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result};
 
@@ -18,6 +17,7 @@ pub use scopes::{SettingsFile, switches_off};
 
 use self::receipt::Receipt;
 use crate::policy::{self, Policy, Source};
+use crate::process::{answer, git};
 use crate::project::{self, CASES, LAUNCHER, POLICY, SETTINGS};
 
 const LAUNCHER_SOURCE: &str = include_str!("../../hooks/hookgate");
@@ -162,9 +162,8 @@ fn hooks(template: &Template, wiring: Wiring) -> Result<String> {
 
 fn ignored_by_git(root: &Path, changes: &[Change]) -> Vec<String> {
     let files = changes.iter().filter_map(|change| change.file.strip_prefix(root).ok());
-    let answer = Command::new("git").args(["check-ignore", "--"]).args(files).current_dir(root).output();
-    let names = answer.map(|answer| String::from_utf8_lossy(&answer.stdout).into_owned()).unwrap_or_default();
-    names
+    let names = answer(git(root).args(["check-ignore", "--"]).args(files)).unwrap_or_default();
+    String::from_utf8_lossy(&names)
         .lines()
         .map(|name| {
             format!("git ignores {name}, so your team will not get it. Change .gitignore, or use `git add -f`.")

@@ -144,6 +144,68 @@ fn what_cannot_be_judged_is_denied_with_the_cause() {
 }
 
 #[test]
+fn what_passes_a_limit_on_the_way_is_refused_and_not_cut_short() {
+    let repo = Repo::suite("shell");
+    let too_much =
+        format!("{BLOCKED} reaches too many files or steps to check. Name a smaller folder, or split it up.");
+    let doubled = |first: &str, times| format!("echo {first} > a; {}", "cat a a > b; cat b > a; ".repeat(times));
+    for list in [doubled("x", 20), doubled(&"x".repeat(5000), 11)] {
+        bash(&repo, &format!("{list} echo .env >> a; grep env a | xargs cat")).denies(&too_much);
+        bash(&repo, &format!("{list} echo .env >> a; while read name; do cat $name; done < a")).denies(&too_much);
+        bash(&repo, &format!("{list} wc -l a")).passes();
+    }
+    bash(&repo, &format!("echo .env {}| xargs cat", "| sed s/a/b/ ".repeat(101))).denies(&too_much);
+    (0..600).for_each(|number| repo.write(&format!("a/{number}.txt"), ""));
+    bash(&repo, "python3 -c \"import glob\nfor f in glob.glob('*/*.txt'): open('./' + f)\"").denies_by("secrets");
+    bash(&repo, "python3 -c \"import glob\nfor f in glob.glob('a/*.txt'): open('./' + f)\"").passes();
+    let output = bash(&repo, "eval \"if true; then cat .env; $REST\"");
+    assert!(output.code == 2 && output.stderr.starts_with(&format!("{BLOCKED} cannot be parsed")), "{output:?}");
+}
+
+#[test]
+fn git_is_asked_about_all_that_a_command_reaches() {
+    let repo = Repo::suite("shell");
+    let commit = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m x";
+    repo.sh(&format!("git add -f .env .claude; GIT_COMMITTER_DATE=2001-01-01T00:00:00 {commit}"));
+    repo.sh(&format!("for i in $(seq 301); do {commit}; done; echo >> migrations/001_init.sql"));
+    for command in ["git log -p", "git log -p -1 -S KEY", "git log -p --since \"$WHEN\""] {
+        bash(&repo, command).denies_by("secrets");
+    }
+    for command in ["git log -p -5", "git log -p --since 2002-01-01", "git log -p -- src", "cd $THERE && git diff"] {
+        bash(&repo, command).passes();
+    }
+    for command in
+        ["git reset --hard $COMMIT", "git fetch && git reset --hard origin/new", "git checkout -f $BRANCH --"]
+    {
+        bash(&repo, command).denies_by("migrations");
+    }
+}
+
+#[test]
+fn a_lister_that_is_missing_or_slow_denies() {
+    let repo = Repo::suite("shell");
+    repo.write("big.tar", "");
+    let with_path = |command: &str| {
+        let event = repo.wire(&before("Bash", json!({"command": command})));
+        repo.feed(repo.command(&["gate"]).env("PATH", repo.root.join("bin")), &event)
+    };
+    with_path("git reset --hard").denies(
+        "hookgate blocked this call because it needs git to check the command, and could not start it: \
+         No such file or directory (os error 2). Ask the user to put git on PATH.",
+    );
+    ["bin/git", "bin/tar"].iter().for_each(|lister| repo.script(lister, "/bin/sleep 30"));
+    with_path("git log -p").denies(
+        "hookgate blocked this call because git took too long to list the files that the command reaches. \
+         Name a path, or fewer commits with -n.",
+    );
+    with_path("tar xf big.tar").denies(
+        "hookgate blocked this call because the archive is too large to check. \
+         Unpack it outside the project, and move in what you need.",
+    );
+    with_path("tar xf big.tar -C /nowhere/else").passes();
+}
+
+#[test]
 fn long_commands_are_judged_to_their_end() {
     let repo = Repo::suite("shell");
     bash(&repo, &format!("cat > a.txt <<EOF\n{}EOF\ncat .env", "a :( 'line\n".repeat(90_000))).denies_by("secrets");
@@ -200,6 +262,8 @@ fn the_known_gaps_are_still_gaps() {
         "python3 -c \"def show(p): print(open(p).read())\nshow('.env')\"",
         "docker build .",
         "git pull",
+        "git merge $BRANCH",
+        "curl localhost/a.tgz | tar xz",
         "git -c alias.x='!cat .env' x",
         "cat hard-link",
         "ssh localhost cat .env",

@@ -78,11 +78,13 @@ impl<'a> Shell<'a> {
             }
             "unset" => operands.iter().for_each(|variable| state.set(variable, Vec::new())),
             "export" | "declare" | "typeset" | "local" | "readonly" => declare(name == "local", operands, &mut state),
-            "read" => status = read(arguments, &mut state, io),
+            "read" => status = read(arguments, &mut state, io.input.next_line(self.world)),
             "mapfile" | "readarray" => {
                 let name = arguments.last().filter(|name| name.starts_with(char::is_alphabetic));
-                state
-                    .set(name.map_or("MAPFILE", String::as_str), std::iter::from_fn(|| io.input.next_line()).collect());
+                state.set(
+                    name.map_or("MAPFILE", String::as_str),
+                    std::iter::from_fn(|| io.input.next_line(self.world)).collect(),
+                );
             }
             "printf" if arguments.len() > 2 && arguments[0] == "-v" => {
                 state.set(&arguments[1], vec![programs::printf(&arguments[2..])])
@@ -132,7 +134,7 @@ impl<'a> Shell<'a> {
                 let returned = |state: State| {
                     if state.flow == Flow::Return { State { flow: Flow::Onward, ..state } } else { state }
                 };
-                self.text(&script.text(), state, io).into_iter().map(returned).collect()
+                self.text(&script.text(self.world), state, io).into_iter().map(returned).collect()
             }
             None => {
                 self.overlay.is_stale = true;
@@ -183,7 +185,7 @@ fn set(arguments: &[String], state: &mut State) {
     }
 }
 
-fn read(arguments: &[String], state: &mut State, io: &Io) -> Status {
+fn read(arguments: &[String], state: &mut State, line: Option<String>) -> Status {
     let (mut names, mut is_list) = (Vec::new(), false);
     let mut words = arguments.iter();
     while let Some(word) = words.next() {
@@ -193,7 +195,6 @@ fn read(arguments: &[String], state: &mut State, io: &Io) -> Status {
             None => names.push(word.as_str()),
         }
     }
-    let line = io.input.next_line();
     let separators = state.first("IFS");
     let splits = |c: char| c != '\0' && separators.contains(c);
     let mut rest = line.as_deref().unwrap_or("");

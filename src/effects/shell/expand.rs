@@ -117,7 +117,7 @@ impl<'a> Shell<'a> {
                     let (output, status) = self.capture(command, state, io);
                     // An assignment alone has the status of its last substitution.
                     state.status = status;
-                    let text = output.text().trim_end_matches('\n').to_owned();
+                    let text = output.text(self.world).trim_end_matches('\n').to_owned();
                     pieces.push(if *quoted { Piece::Quoted(text) } else { Piece::Expanded(text) });
                 }
                 Part::Process(command) => {

@@ -18,6 +18,7 @@ mod syntax;
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::process::{Command, Output};
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
@@ -27,6 +28,7 @@ use self::state::{State, Status};
 use self::stream::Io;
 use self::syntax::Node;
 use super::{Effects, Setting};
+use crate::process;
 use crate::protocol::MOST_NESTING;
 
 /// Stands for text that only running the command would tell. No real argument can hold it.
@@ -53,8 +55,32 @@ impl World<'_> {
         self.refusal.get_or_init(|| words.into());
     }
 
+    /// The value, or else a refusal of the command.
+    fn within_limits<T: Default>(&self, value: Option<T>) -> T {
+        value.unwrap_or_else(|| {
+            self.give_up();
+            T::default()
+        })
+    }
+
     fn refuse_syntax(&self, cause: &str) {
         self.refusal.get_or_init(|| format!("the command cannot be parsed: {cause}. Fix its syntax, or split it up."));
+    }
+
+    /// Runs a program that only lists files. If it gives no answer, the command is refused.
+    fn ask(&self, lister: &mut Command, if_too_slow: &str) -> Option<Output> {
+        let refusal = match process::run(lister, b"", self.setting.patience.left()) {
+            Ok(Some(answer)) => return Some(answer),
+            Ok(None) => if_too_slow.to_owned(),
+            Err(cause) => {
+                let program = lister.get_program().display();
+                format!(
+                    "it needs {program} to check the command, and could not start it: {cause}. Ask the user to put {program} on PATH."
+                )
+            }
+        };
+        self.refusal.get_or_init(|| refusal);
+        None
     }
 
     fn has_ended(&self) -> bool {
@@ -123,10 +149,7 @@ impl<'a> Shell<'a> {
                 self.run(&script, state, io)
             }
             Err(cause) => {
-                // The unknown part may be just what makes it parse.
-                if is_known(text) {
-                    self.world.refuse_syntax(&cause);
-                }
+                self.world.refuse_syntax(&cause);
                 vec![state.with(Status::open())]
             }
         }

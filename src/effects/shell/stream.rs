@@ -3,12 +3,13 @@
 use std::cell::{Cell, LazyCell};
 use std::rc::Rc;
 
-use super::{MOST_VALUE_BYTES, UNKNOWN};
+use super::{MOST_VALUE_BYTES, UNKNOWN, World};
 
-/// A longer run of filters is not followed.
 const MOST_FILTERS: usize = 100;
+const MOST_CHUNKS: usize = MOST_VALUE_BYTES / 64;
 
-type Chunk<'a> = LazyCell<String, Box<dyn FnOnce() -> String + 'a>>;
+/// `None` if it is too long to follow.
+type Chunk<'a> = LazyCell<Option<String>, Box<dyn FnOnce() -> Option<String> + 'a>>;
 
 /// Lists of names are kept one to a line, also where the real ones end in NUL.
 #[derive(Clone, Default)]
@@ -18,8 +19,12 @@ pub struct Stream<'a> {
 }
 
 impl<'a> Stream<'a> {
-    pub fn lazy(text: impl FnOnce() -> String + 'a) -> Self {
+    fn chunk(text: impl FnOnce() -> Option<String> + 'a) -> Self {
         Self { chunks: vec![Rc::new(LazyCell::new(Box::new(text)))], filters: 0 }
+    }
+
+    pub fn lazy(text: impl FnOnce() -> String + 'a) -> Self {
+        Self::chunk(|| Some(text()))
     }
 
     pub fn of(text: String) -> Self {
@@ -35,8 +40,8 @@ impl<'a> Stream<'a> {
     }
 
     pub fn map(&self, filter: impl FnOnce(String) -> String + 'a) -> Self {
-        let input = if self.filters < MOST_FILTERS { self.clone() } else { Self::unknown() };
-        Self { filters: input.filters + 1, ..Self::lazy(move || filter(input.text())) }
+        let input = if self.filters < MOST_FILTERS { self.clone() } else { Self::chunk(|| None) };
+        Self { filters: input.filters + 1, ..Self::chunk(move || input.whole().map(filter)) }
     }
 
     /// Changes or drops each line.
@@ -45,22 +50,22 @@ impl<'a> Stream<'a> {
     }
 
     pub fn append(&mut self, more: Self) {
-        if self.chunks.len() + more.chunks.len() < MOST_VALUE_BYTES / 64 {
+        if self.chunks.len() + more.chunks.len() < MOST_CHUNKS {
             self.chunks.extend(more.chunks);
             self.filters = self.filters.max(more.filters);
+        } else {
+            *self = Self::chunk(|| None);
         }
     }
 
-    /// Stops just past the most that a value may hold, which its reader then refuses.
-    pub fn text(&self) -> String {
-        let mut text = String::new();
-        for chunk in &self.chunks {
-            text.push_str(chunk);
-            if text.len() > MOST_VALUE_BYTES {
-                break;
-            }
-        }
-        text
+    pub fn text(&self, world: &World) -> String {
+        world.within_limits(self.whole())
+    }
+
+    fn whole(&self) -> Option<String> {
+        self.chunks.iter().try_fold(String::new(), |text, chunk| {
+            Some(text + chunk.as_deref()?).filter(|text| text.len() <= MOST_VALUE_BYTES)
+        })
     }
 }
 
@@ -79,7 +84,7 @@ impl<'a> Input<'a> {
         let source = stream.clone();
         Self {
             stream,
-            text: Rc::new(LazyCell::new(Box::new(move || source.text()))),
+            text: Rc::new(LazyCell::new(Box::new(move || source.whole()))),
             position: Rc::default(),
             is_given: true,
         }
@@ -89,8 +94,9 @@ impl<'a> Input<'a> {
         Self { is_given: false, ..Self::new(Stream::unknown()) }
     }
 
-    pub fn next_line(&self) -> Option<String> {
-        let line = self.text.get(self.position.get()..)?.split_inclusive('\n').next()?;
+    pub fn next_line(&self, world: &World) -> Option<String> {
+        let line =
+            world.within_limits(self.text.as_deref()).get(self.position.get()..)?.split_inclusive('\n').next()?;
         self.position.set(self.position.get() + line.len());
         Some(line.trim_end_matches('\n').to_owned())
     }

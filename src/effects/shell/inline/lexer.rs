@@ -1,7 +1,7 @@
 //! Just enough of Python, JavaScript, Perl and awk to tell code from strings, patterns and comments.
 
 use super::Language;
-use crate::effects::shell::syntax::unescape;
+use crate::effects::shell::syntax::{unescape, until};
 
 #[derive(Clone, PartialEq, Debug)]
 pub enum Token {
@@ -88,19 +88,6 @@ pub fn tokens(language: Language, code: &str) -> Vec<Token> {
 
 fn is_string_prefix(name: &str) -> bool {
     matches!(name.to_lowercase().as_str(), "r" | "b" | "f" | "u" | "rb" | "br" | "rf" | "fr")
-}
-
-/// The text before the next `end` that is not escaped, and the text after it.
-fn until<'t>(text: &'t str, end: &str) -> (&'t str, &'t str) {
-    let mut chars = text.char_indices();
-    while let Some((at, c)) = chars.next() {
-        if let Some(later) = text[at..].strip_prefix(end) {
-            return (&text[..at], later);
-        } else if c == '\\' {
-            chars.next();
-        }
-    }
-    (text, "")
 }
 
 /// `q{…}`, `qx(…)`, `s/…/…/` and their like.

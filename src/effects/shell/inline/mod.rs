@@ -2,6 +2,7 @@
 //!
 //! It finds calls of known functions, and works out their arguments from literals and simple variables.
 
+mod calls;
 mod lexer;
 mod values;
 
@@ -31,27 +32,6 @@ pub enum Deed {
     Shell(String),
     Starts(Vec<String>),
 }
-
-/// Functions, and what they do with their first argument. A method's owner counts as that.
-const FUNCTIONS: &[(&str, Use)] = &[
-    ("read_text read_bytes readFile readFileSync createReadStream read_csv read_json loadtxt dotenv_values", Use::Read),
-    ("load_dotenv loadEnvFile read_file slurp readlines FileInput input require", Use::Read),
-    ("write_text write_bytes writeFile writeFileSync appendFile appendFileSync createWriteStream to_csv", Use::Write),
-    ("truncate truncateSync write_file set_key", Use::Write),
-    ("touch chmod chmodSync chown chownSync utime utimesSync rmdir", Use::Change),
-    ("mkdir makedirs mkdirSync make_path", Use::Make),
-    ("remove unlink unlinkSync", Use::Unlink),
-    ("rmtree rm rmSync rmdirSync remove_tree rm_rf", Use::Remove),
-];
-/// Functions that do what this command does with their first two paths.
-const LIKE_COMMANDS: &[(&str, &str)] = &[
-    ("copy copy2 copyfile copyFile copyFileSync cp", "cp"),
-    ("copytree cpSync", "cp -rT"),
-    ("move rename renames renameSync replace mv", "mv"),
-    ("symlink symlinkSync", "ln -s"),
-];
-const SHELLS: &str = "system popen run call check_call check_output Popen getoutput exec execSync";
-const SPAWNERS: &str = "spawn spawnSync execFile execFileSync";
 
 pub fn deeds(
     language: Language,
@@ -224,127 +204,5 @@ impl<'r> Reader<'r> {
             }
             _ => {}
         }
-    }
-
-    fn note_call(&mut self, at: usize, name: &str, given: &[&[Token]]) {
-        let function = FUNCTIONS.iter().find(|(names, _)| among(names, name));
-        let like = LIKE_COMMANDS.iter().find(|(names, _)| among(names, name));
-        if function.is_none()
-            && like.is_none()
-            && ![SHELLS, SPAWNERS, "open openSync sysopen chdir config read"].iter().any(|list| among(list, name))
-        {
-            return;
-        }
-        let owner = if at > 0 && self.tokens[at - 1] == Token::Mark('.') { self.owner(at - 1) } else { &[] };
-        let module = owner.last().and_then(Token::name).unwrap_or("");
-        let value = |item: &&[Token]| self.eval(if item.get(1) == Some(&Token::Mark('=')) { &item[2..] } else { item });
-        let mut arguments: Vec<Values> = given.iter().map(value).collect();
-        let own = Some(self.eval(owner)).filter(|own| *own != unknown() && self.evaluator.language == Language::Python);
-        let is_method = own.is_some();
-        arguments.splice(..0, own);
-        let first = arguments.first().cloned().unwrap_or_default();
-        match name {
-            "open" | "openSync" | "sysopen" => self.note_open(given, &arguments),
-            "chdir" => {
-                self.evaluator.state.env.cwd.extend(first.first());
-                self.deeds.extend(first.into_iter().take(1).map(Deed::Enters));
-            }
-            // dotenv reads `.env` unless it is told another file.
-            "load_dotenv" | "dotenv_values" | "loadEnvFile" if given.is_empty() => {
-                self.uses(Use::Read, &vec![".env".into()])
-            }
-            "config" if module == "dotenv" || owner.contains(&Token::Text("dotenv".into())) => {
-                let option = given
-                    .concat()
-                    .split(|token| token.name() == Some("path"))
-                    .nth(1)
-                    .map(|rest| self.eval(rest.get(1..).unwrap_or(&[])));
-                self.uses(Use::Read, &option.unwrap_or_else(|| vec![".env".into()]));
-            }
-            // A config parser's `read`, and Ruby's `File.read`.
-            "read" if !is_method => self.uses(Use::Maybe, &first),
-            "config" | "read" => {}
-            // These are also methods of lists and strings.
-            "remove" | "replace" | "copy" | "input" | "exec" | "call" | "run"
-                if !among("os shutil fileinput subprocess sp child_process cp", module)
-                    && self.evaluator.language != Language::Perl
-                    && !(name == "replace" && is_method && given.len() == 1)
-                    && !(owner.is_empty() && name != "input") => {}
-            "require" => self.uses(Use::Read, &first.into_iter().filter(|path| path.starts_with(['.', '/'])).collect()),
-            _ if among(SPAWNERS, name) => {
-                self.deeds.push(Deed::Starts(arguments.into_iter().take(2).flatten().collect()))
-            }
-            _ if among(SHELLS, name) => match given {
-                [[Token::Mark('['), ..], ..] => self.deeds.push(Deed::Starts(first)),
-                [_, _, ..] if self.evaluator.language == Language::Perl => {
-                    self.deeds.push(Deed::Starts(arguments.concat()))
-                }
-                _ => self.deeds.extend(first.into_iter().map(Deed::Shell)),
-            },
-            _ => {
-                // Perl's functions take a list of files.
-                let paths = if self.evaluator.language == Language::Perl && among("unlink chmod utime", name) {
-                    arguments.concat()
-                } else {
-                    first
-                };
-                function.into_iter().for_each(|(_, how)| self.uses(*how, &paths));
-                for ((_, command), target) in like.into_iter().zip(arguments.get(1)) {
-                    for (index, source) in paths.iter().enumerate() {
-                        let target = target.get(index).or(target.first());
-                        let excludes = given
-                            .concat()
-                            .split(|token| token.name() == Some("ignore_patterns"))
-                            .nth(1)
-                            .map(|rest| self.eval(rest));
-                        let words = match excludes {
-                            Some(patterns) => ["rsync".into(), "-rL".into(), format!("{source}/")]
-                                .into_iter()
-                                .chain(patterns.iter().map(|p| format!("--exclude={p}")))
-                                .collect::<Vec<_>>(),
-                            None => command.split(' ').chain(["--", source]).map(str::to_owned).collect(),
-                        };
-                        self.deeds.push(Deed::Starts(words.into_iter().chain(target.cloned()).collect()));
-                    }
-                }
-            }
-        }
-    }
-
-    fn note_open(&mut self, given: &[&[Token]], arguments: &[Values]) {
-        let text = |index: usize| arguments.get(index).map(|values| values.concat()).unwrap_or_default();
-        if self.evaluator.language == Language::Perl
-            && !matches!(given.first(), Some([Token::Text(_) | Token::Template(_), ..]))
-        {
-            let mode = text(1);
-            let how = if mode.starts_with('+') {
-                Use::Edit
-            } else if mode.starts_with('>') {
-                Use::Write
-            } else {
-                Use::Read
-            };
-            let paths = arguments.get(2).or(arguments.get(1)).into_iter().flatten();
-            let paths: Values = paths
-                .map(|path| path.trim_start_matches(['<', '>', '+', ' ', '|']).trim_end_matches('|').to_owned())
-                .collect();
-            return if mode.contains('|') {
-                self.deeds.extend(paths.into_iter().map(Deed::Shell))
-            } else {
-                self.uses(how, &paths)
-            };
-        }
-        let is_mode = |mode: &String| {
-            mode.len() <= 4 && mode.split(':').next().is_some_and(|mode| mode.chars().all(|c| "rwaxbt+".contains(c)))
-        };
-        let mode = (1..arguments.len()).map(text).find(is_mode).unwrap_or_default();
-        let has_write_flag =
-            given.concat().iter().any(|token| matches!(token.name(), Some("O_WRONLY" | "O_RDWR" | "O_CREAT")));
-        let how = match () {
-            () if mode.contains('+') => Use::Edit,
-            () if mode.contains(['w', 'a', 'x']) || has_write_flag => Use::Write,
-            () => Use::Read,
-        };
-        self.uses(how, &arguments.first().cloned().unwrap_or_default());
     }
 }

@@ -6,11 +6,12 @@ use std::path::Path;
 use super::Language;
 use super::lexer::{self, Token};
 use crate::effects::shell::state::State;
-use crate::effects::shell::{UNKNOWN, World, is_known, pattern};
+use crate::effects::shell::{MOST_VALUE_BYTES, UNKNOWN, World, is_known, pattern};
 use crate::effects::{Walk, among};
 use crate::protocol::MOST_NESTING;
 
-const MOST_VALUES: usize = 500;
+/// After this many, a listing keeps only the names of protected files.
+const MOST_PLAIN_NAMES: usize = 50;
 const MOST_PATH_BYTES: usize = 4096;
 
 /// Calls that give their argument back, as far as paths go.
@@ -75,11 +76,6 @@ pub fn items(tokens: &[Token]) -> Vec<&[Token]> {
     split(tokens.get(1..).unwrap_or(&[]), ",", |_| false)
 }
 
-fn product(left: &Values, right: &Values, join: fn(&str, &str) -> String) -> Values {
-    let pairs = left.iter().flat_map(|a| right.iter().map(move |b| join(a, b)));
-    pairs.take(MOST_VALUES).map(|text| if text.len() > MOST_PATH_BYTES { UNKNOWN.into() } else { text }).collect()
-}
-
 fn below(folder: &str, name: &str) -> String {
     if name.starts_with('/') { name.to_owned() } else { format!("{folder}/{name}") }
 }
@@ -99,9 +95,18 @@ impl Evaluator<'_> {
             };
             let right;
             (right, rest) = self.chain(later, depth);
-            values = product(&values, &right, join);
+            values = self.product(&values, &right, join);
         }
         values
+    }
+
+    fn product(&self, left: &Values, right: &Values, join: fn(&str, &str) -> String) -> Values {
+        let mut room = MOST_VALUE_BYTES;
+        let joined = left.iter().flat_map(|a| right.iter().map(move |b| join(a, b))).map(|text| {
+            room = room.checked_sub(text.len() + size_of::<String>())?;
+            Some(if text.len() > MOST_PATH_BYTES { UNKNOWN.into() } else { text })
+        });
+        self.world.within_limits(joined.collect::<Option<Values>>().filter(|_| !self.world.has_ended()))
     }
 
     /// A value with its attributes, calls and indexes, and what follows them.
@@ -202,7 +207,7 @@ impl Evaluator<'_> {
             }),
             "with_name" => changed(&|path, name| Path::new(path).with_file_name(name).to_string_lossy().into()),
             "glob" | "iglob" | "globSync" | "rglob" => {
-                let patterns = product(
+                let patterns = self.product(
                     &owner.unwrap_or_else(|| vec![".".into()]),
                     &first(),
                     if name == "rglob" { |a, b| format!("{a}/**/{b}") } else { below },
@@ -213,7 +218,7 @@ impl Evaluator<'_> {
                 Some(self.listing(name, &owner.unwrap_or_else(first)))
             }
             _ if among(JOINERS, name) => {
-                owner.into_iter().chain(arguments).reduce(|a, b| product(&a, &b, below)).or(Some(vec![".".into()]))
+                owner.into_iter().chain(arguments).reduce(|a, b| self.product(&a, &b, below)).or(Some(vec![".".into()]))
             }
             _ if TRANSPARENT.split_whitespace().any(|known| known == name) => owner.or(arguments.into_iter().next()),
             _ => None,
@@ -234,7 +239,7 @@ impl Evaluator<'_> {
                 |entry| {
                     let name = entry.path().strip_prefix(&path).unwrap_or(&path).to_string_lossy();
                     let is_wanted = self.endings.is_empty() || self.endings.iter().any(|ending| name.ends_with(ending));
-                    if is_wanted && (found.len() < MOST_VALUES / 10 || protected.covers(entry.path())) {
+                    if is_wanted && (found.len() < MOST_PLAIN_NAMES || protected.covers(entry.path())) {
                         found.push(if matches!(how, "iterdir" | "scandir") {
                             below(folder, &name)
                         } else {
@@ -271,9 +276,9 @@ impl Evaluator<'_> {
                 }
                 _ => after.split_once('}').map_or((String::new(), ""), |(code, later)| (code.to_owned(), later)),
             };
-            values = product(&values, &vec![before.to_owned()], concatenate);
-            values = product(&values, &self.eval(&lexer::tokens(self.language, &code), depth + 1), concatenate);
+            values = self.product(&values, &vec![before.to_owned()], concatenate);
+            values = self.product(&values, &self.eval(&lexer::tokens(self.language, &code), depth + 1), concatenate);
         }
-        product(&values, &vec![rest.to_owned()], concatenate)
+        self.product(&values, &vec![rest.to_owned()], concatenate)
     }
 }

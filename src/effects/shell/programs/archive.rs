@@ -1,7 +1,7 @@
 //! tar, zip and the compressors. An archive's content is kept as the list of its members.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
 
 use super::names::Names;
@@ -13,8 +13,7 @@ use crate::effects::shell::stream::Stream;
 use crate::effects::{Access, Advice, Extent, Walk};
 use crate::pathname;
 
-/// Listing a larger archive could outlast the deadline, so only its destination is judged.
-const MOST_LISTED_BYTES: u64 = 32 << 20;
+const TOO_LARGE: &str = "the archive is too large to check. Unpack it outside the project, and move in what you need.";
 
 impl<'a> Invocation<'_, 'a> {
     /// Reads a file or tree into an archive, and gives its members' names.
@@ -29,15 +28,19 @@ impl<'a> Invocation<'_, 'a> {
     }
 
     /// The members of an archive: one that this command has made, or one on disk, by asking `lister`.
-    fn members(&self, archive: &str, lister: &[&str]) -> Vec<String> {
-        let path = self.path(archive);
+    /// Nothing is asked about one that is unpacked where no rule applies.
+    fn members(&self, archive: &str, [lister, option]: [&str; 2], folder: &str) -> Vec<String> {
+        let (path, world) = (self.path(archive), self.shell.world);
+        let matters =
+            || pathname::aliases(&self.path(folder)).iter().any(|name| world.setting.protected.may_be_in(name));
+        // A damaged archive still gives the members that are listed before the failure.
         let listed = || {
-            path.metadata().ok().filter(|file| file.is_file() && file.len() <= MOST_LISTED_BYTES)?;
-            let listing = Command::new(lister[0]).args(&lister[1..]).arg(&path).stdin(Stdio::null()).output().ok()?;
+            let listing = (path.is_file() && matters())
+                .then(|| world.ask(Command::new(lister).arg(option).arg(&path), TOO_LARGE))??;
             Some(String::from_utf8_lossy(&listing.stdout).into_owned())
         };
         let made = if archive == "-" { Some(self.input.stream.clone()) } else { self.shell.overlay.written(&path) };
-        let text = made.map(|members| members.text()).or_else(listed).unwrap_or_default();
+        let text = made.map(|members| members.text(world)).or_else(listed).unwrap_or_default();
         text.lines().filter(|name| is_known(name)).map(str::to_owned).collect()
     }
 
@@ -95,14 +98,15 @@ pub fn tar(call: &mut Invocation) {
         let named: Vec<String> = call.args.operands.iter().map(|name| name.trim_end_matches('/').to_owned()).collect();
         let (wanted, excluded) = (patterns(&named), patterns(&call.args.values("--exclude")));
         let strip = call.args.value("--strip-components").and_then(|count| count.parse().ok()).unwrap_or(0);
-        let mut members = call.members(&archive, &["tar", "-tf"]);
+        let folder = call.args.value("-C --directory").unwrap_or_else(|| ".".into());
+        let mut members = call.members(&archive, ["tar", "-tf"], &folder);
         let is_listed = !members.is_empty();
         members.retain(|member| wanted.is_empty() || names_member(&wanted, member, Pattern::matches));
         members.retain(|member| !names_member(&excluded, member, Pattern::matches_ending));
         let members = if is_listed { members } else { named };
         let members =
             members.iter().filter_map(|member| member.splitn(strip + 1, '/').nth(strip).map(str::to_owned)).collect();
-        call.unpacks(&call.args.value("-C --directory").unwrap_or_else(|| ".".into()), members);
+        call.unpacks(&folder, members);
     }
 }
 
@@ -216,13 +220,14 @@ pub fn unzip(call: &mut Invocation) {
         return;
     }
     let (wanted, excluded) = (patterns(named), patterns(&excluded));
-    let mut members = call.members(archive, &["unzip", "-Z1"]);
+    let folder = folder.unwrap_or_else(|| ".".into());
+    let mut members = call.members(archive, ["unzip", "-Z1"], &folder);
     let matches = |patterns: &[Pattern], member: &str| patterns.iter().any(|pattern| pattern.matches(member));
     members.retain(|member| (wanted.is_empty() || matches(&wanted, member)) && !matches(&excluded, member));
     let flatten = |member: String| {
         if letters.contains('j') { member.rsplit('/').next().unwrap_or("").to_owned() } else { member }
     };
-    call.unpacks(&folder.unwrap_or_else(|| ".".into()), members.into_iter().map(flatten).collect());
+    call.unpacks(&folder, members.into_iter().map(flatten).collect());
 }
 
 pub fn compress(call: &mut Invocation) {

@@ -3,6 +3,7 @@
 use super::names::{self, Syntax};
 use super::{Invocation, Use};
 use crate::effects::shell::inline::Language;
+use crate::effects::shell::syntax::until;
 use crate::effects::shell::{UNKNOWN, is_known};
 use crate::project::SETTINGS;
 
@@ -47,17 +48,8 @@ pub fn sed(call: &mut Invocation) {
     });
 }
 
-/// The text up to the next `delimiter` that is not escaped, and the text after it.
-fn delimited(text: &str, delimiter: char) -> (&str, &str) {
-    let mut chars = text.char_indices();
-    while let Some((at, c)) = chars.next() {
-        if c == delimiter {
-            return (&text[..at], &text[at + c.len_utf8()..]);
-        } else if c == '\\' {
-            chars.next();
-        }
-    }
-    (text, "")
+fn first_char(text: &str) -> (&str, &str) {
+    text.split_at(text.ceil_char_boundary(1))
 }
 
 /// The commands that name files or programs, with their arguments, and each whole substitution.
@@ -65,21 +57,22 @@ fn sed_commands(script: &str) -> Vec<(char, String)> {
     let (mut commands, mut rest) = (Vec::new(), script);
     while let Some(letter) = rest.chars().next() {
         let after = &rest[letter.len_utf8()..];
-        rest = match (letter, after.chars().next()) {
-            ('/', _) => delimited(after, '/').1,
-            ('\\', Some(delimiter)) => delimited(&after[delimiter.len_utf8()..], delimiter).1,
-            ('s' | 'y', Some(delimiter)) => {
-                let flags = delimited(delimited(&after[delimiter.len_utf8()..], delimiter).1, delimiter).1;
+        let (delimiter, delimited) = first_char(after);
+        rest = match letter {
+            '/' => until(after, "/").1,
+            '\\' => until(delimited, delimiter).1,
+            's' | 'y' => {
+                let flags = until(until(delimited, delimiter).1, delimiter).1;
                 let later = flags.trim_start_matches(|c: char| c.is_ascii_alphanumeric() && c != 'w');
                 commands.push((letter, rest[..rest.len() - later.len()].to_owned()));
                 later
             }
-            ('r' | 'R' | 'w' | 'W' | 'e' | 'a' | 'i' | 'c' | '#', _) => {
-                let (argument, later) = delimited(after, '\n');
+            'r' | 'R' | 'w' | 'W' | 'e' | 'a' | 'i' | 'c' | '#' => {
+                let (argument, later) = until(after, "\n");
                 commands.push((letter, argument.trim().to_owned()));
                 later
             }
-            (':' | 'b' | 't' | 'T', _) => after.trim_start_matches(|c| !";\n}".contains(c)),
+            ':' | 'b' | 't' | 'T' => after.trim_start_matches(|c| !";\n}".contains(c)),
             _ => after,
         };
     }
@@ -88,9 +81,9 @@ fn sed_commands(script: &str) -> Vec<(char, String)> {
 
 /// Applies `s/from/to/flags` to a line. `None` if that cannot be followed.
 pub fn substitute(command: &str, line: &str, syntax: Syntax) -> Option<String> {
-    let delimiter = command.strip_prefix('s')?.chars().next()?;
-    let (from, rest) = delimited(&command[1 + delimiter.len_utf8()..], delimiter);
-    let (to, flags) = delimited(rest, delimiter);
+    let (delimiter, rest) = first_char(command.strip_prefix('s')?);
+    let (from, rest) = until(rest, delimiter);
+    let (to, flags) = until(rest, delimiter);
     let regex = names::regex(&[from.to_owned()], syntax, flags.contains(['i', 'I'])).filter(|_| is_known(line))?;
     let to =
         (1..10).fold(to.replace('&', "${0}"), |to, group| to.replace(&format!("\\{group}"), &format!("${{{group}}}")));
@@ -131,7 +124,7 @@ pub fn awk(call: &mut Invocation) {
 pub fn patch(call: &mut Invocation) {
     if call.args.operands.is_empty() && !call.args.has("--dry-run -o --output") {
         let strip = call.args.value("-p --strip").and_then(|count| count.parse().ok());
-        let text = call.content(&call.args.values("-i --input")).text();
+        let text = call.content(&call.args.values("-i --input")).text(call.shell.world);
         call.uses_all(Use::Write, patched_files(&text, strip));
     }
 }

@@ -381,6 +381,6 @@ pub fn fd(call: &mut Invocation) {
     call.output = found.clone();
     if !command.is_empty() {
         command.extend((!command.concat().contains("{}")).then(|| "{}".into()));
-        call.output = call.run_each(found.text().lines().map(|name| substitute(&command, name)));
+        call.output = call.run_each(found.text(call.shell.world).lines().map(|name| substitute(&command, name)));
     }
 }

@@ -19,7 +19,7 @@ impl Invocation<'_, '_> {
             self.is_opaque();
             self.uses_all(Use::Maybe, arguments.iter().map(|word| word.rsplit('=').next().unwrap_or("").to_owned()));
         }
-        (code.map(|code| code.text()).unwrap_or_default(), arguments.to_vec())
+        (code.map(|code| code.text(self.shell.world)).unwrap_or_default(), arguments.to_vec())
     }
 
     pub(super) fn runs_code(&mut self, language: Language, code: &str, arguments: &[String]) {
@@ -122,7 +122,9 @@ pub fn unlisted(call: &mut Invocation, path: &str) {
         return;
     }
     call.uses(Use::Read, path);
-    let Some(script) = call.shell.overlay.written(&call.path(path)).map(|script| script.text()) else { return };
+    let Some(script) = call.shell.overlay.written(&call.path(path)).map(|script| script.text(call.shell.world)) else {
+        return;
+    };
     let first_line = script.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or("sh");
     let interpreter = first_line.split_whitespace().map(str::to_owned);
     if crate::effects::shell::is_known(first_line) && !first_line.contains(path) && script.len() > 1 {

@@ -218,7 +218,7 @@ impl<'a> Invocation<'_, 'a> {
 
     /// The known lines of these files.
     fn lines_of(&self, files: &[String]) -> Vec<String> {
-        let text = if files.is_empty() { String::new() } else { self.content(files).text() };
+        let text = if files.is_empty() { String::new() } else { self.content(files).text(self.shell.world) };
         text.lines().filter(|line| is_known(line) && !line.is_empty()).map(str::to_owned).collect()
     }
 

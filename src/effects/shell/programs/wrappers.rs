@@ -29,7 +29,7 @@ pub fn xargs(call: &mut Invocation) {
         call.output = source.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ") + "\n");
         return;
     }
-    let text = source.text();
+    let text = source.text(call.shell.world);
     let placeholder =
         call.args.has("-I -i --replace").then(|| call.args.value("-I -i --replace").unwrap_or_else(|| "{}".into()));
     let items: Vec<String> = match call.args.value("-d --delimiter") {
@@ -56,8 +56,10 @@ pub fn parallel(call: &mut Invocation) {
     let mut parts = words.splitn(2, |word| word == ":::");
     let command = parts.next().unwrap_or(&[]).join(" ");
     let command = if command.contains("{}") { command } else { command + " {}" };
-    let items =
-        parts.next().map_or_else(|| call.input.stream.text().lines().map(str::to_owned).collect(), <[String]>::to_vec);
+    let items = parts.next().map_or_else(
+        || call.input.stream.text(call.shell.world).lines().map(str::to_owned).collect(),
+        <[String]>::to_vec,
+    );
     for item in items {
         call.run_text(&command.replace("{}", &if command == " {}" { item } else { quote(&item) }), &[]);
     }

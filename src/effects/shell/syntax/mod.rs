@@ -7,7 +7,7 @@ mod word;
 use std::sync::Arc;
 
 pub use lower::parse;
-pub use word::unescape;
+pub use word::{unescape, until};
 
 /// Why text could not be read, as the end of a sentence.
 pub type Parsed<T> = Result<T, String>;

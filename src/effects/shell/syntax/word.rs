@@ -266,3 +266,16 @@ pub fn unescape(text: &str) -> String {
     }
     plain + rest
 }
+
+/// The text before the next `end` that is not escaped, and the text after it.
+pub fn until<'t>(text: &'t str, end: &str) -> (&'t str, &'t str) {
+    let mut chars = text.char_indices();
+    while let Some((at, c)) = chars.next() {
+        if let Some(later) = text[at..].strip_prefix(end) {
+            return (&text[..at], later);
+        } else if c == '\\' {
+            chars.next();
+        }
+    }
+    (text, "")
+}

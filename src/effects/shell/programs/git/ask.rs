@@ -1,0 +1,59 @@
+//! Asks git in one folder. The words that a command supplies never start with `-`, so they cannot be options.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use crate::effects::shell::{World, is_known};
+use crate::{pathname, process, project};
+
+const TOO_SLOW: &str =
+    "git took too long to list the files that the command reaches. Name a path, or fewer commits with -n.";
+
+#[derive(Clone)]
+pub struct Git<'a> {
+    pub folder: PathBuf,
+    pub world: &'a World<'a>,
+}
+
+impl Git<'_> {
+    /// `None` if git cannot tell: the folder is no repository yet, or a word is unknown or names nothing yet.
+    pub fn ask(&self, question: &[&str], revisions: &[String], paths: &[String]) -> Option<Vec<String>> {
+        let is_askable = is_known(&question.concat()) && is_known(&[revisions, paths].concat().concat());
+        if revisions.iter().any(|word| word.starts_with('-')) || !is_askable || !self.folder.is_dir() {
+            return None;
+        }
+        let mut git = process::git(&self.folder);
+        git.args(question).args(revisions).args((!paths.is_empty()).then_some("--")).args(paths);
+        let answer = self.world.ask(&mut git, TOO_SLOW).filter(|answer| answer.status.success())?;
+        let answer = String::from_utf8_lossy(&answer.stdout);
+        let mut seen = BTreeSet::new();
+        Some(
+            answer
+                .split(['\n', '\0'])
+                .filter(|name| !name.is_empty() && seen.insert(*name))
+                .map(str::to_owned)
+                .collect(),
+        )
+    }
+
+    pub fn files(&self, options: &[&str], paths: &[String]) -> Option<Vec<String>> {
+        self.ask(&[&["ls-files", "-z"], options].concat(), &[], paths)
+    }
+
+    /// The files that `diff`, `show` or `log` would be about, as absolute paths.
+    pub fn changed(&self, question: &[&str], revisions: &[String], paths: &[String]) -> Option<Vec<String>> {
+        let options = ["--name-only", "-z", "--no-renames", "--no-ext-diff", "--no-textconv"];
+        let names = self.ask(&[question, &options].concat(), revisions, paths)?;
+        let top = self.top();
+        Some(names.iter().map(|name| top.join(name).to_string_lossy().into()).collect())
+    }
+
+    pub fn top(&self) -> PathBuf {
+        let folder = pathname::real(&self.folder);
+        project::git_top(&folder).unwrap_or(&folder).to_owned()
+    }
+
+    pub fn is_revision(&self, word: &str) -> bool {
+        self.ask(&["rev-parse", "--verify", "--quiet"], &[format!("{word}^{{commit}}")], &[]).is_some()
+    }
+}

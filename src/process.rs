@@ -1,0 +1,56 @@
+//! Starting other programs. Their streams are files, which no stray child can hold open and no slow reader can fill.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::path::Path;
+use std::process::{Command, Output};
+use std::time::Duration;
+
+use wait_timeout::ChildExt;
+
+/// A nameless file that holds `content`, ready to be read.
+pub fn stream(content: &[u8]) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(content)?;
+    file.rewind().map(|()| file)
+}
+
+/// What the command prints for this input. `None` if its time ran out, and it was ended with all that it had started.
+pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> io::Result<Option<Output>> {
+    let (stdout, stderr) = (stream(b"")?, stream(b"")?);
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(command, 0);
+    let mut child = command.stdin(stream(input)?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let Some(status) = child.wait_timeout(timeout)? else {
+        #[cfg(unix)]
+        end_group(child.id());
+        return child.kill().and_then(|()| child.wait()).map(|_| None);
+    };
+    let printed = |mut file: File| {
+        let mut bytes = Vec::new();
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
+    };
+    Ok(Some(Output { status, stdout: printed(stdout)?, stderr: printed(stderr)? }))
+}
+
+/// Ends a process that was started in a group of its own, with all that it has started.
+#[cfg(unix)]
+pub fn end_group(leader: u32) {
+    if let Some(group) = i32::try_from(leader).ok().and_then(rustix::process::Pid::from_raw) {
+        // It may have ended by itself meanwhile.
+        let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
+    }
+}
+
+/// git, for questions only: it takes no lock, fetches nothing, and starts no monitor that the repository names.
+pub fn git(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.args(["-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "-c", "log.showSignature=false"]);
+    git.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("LC_ALL", "C")]).current_dir(folder);
+    git
+}
+
+/// What the command prints, if it succeeds.
+pub fn answer(command: &mut Command) -> Option<Vec<u8>> {
+    command.output().ok().filter(|answer| answer.status.success()).map(|answer| answer.stdout)
+}
