@@ -33,6 +33,20 @@ pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> io::Result
     Ok(Some(Output { status, stdout: printed(stdout)?, stderr: printed(stderr)? }))
 }
 
+/// Starts a process that outlives this one and the session, and so has no use for the session's keys.
+#[cfg(unix)]
+pub fn resident(command: &mut Command) -> io::Result<std::process::Child> {
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("ANTHROPIC_")) {
+        command.env_remove(name);
+    }
+    let nothing = std::process::Stdio::null;
+    std::os::unix::process::CommandExt::process_group(command, 0)
+        .stdin(nothing())
+        .stdout(nothing())
+        .stderr(nothing())
+        .spawn()
+}
+
 /// Ends a process that was started in a group of its own, with all that it has started.
 #[cfg(unix)]
 pub fn end_group(leader: u32) {
@@ -45,8 +59,15 @@ pub fn end_group(leader: u32) {
 /// git, for questions only: it takes no lock, fetches nothing, and starts no monitor that the repository names.
 pub fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
-    git.args(["-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "-c", "log.showSignature=false"]);
-    git.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("LC_ALL", "C")]).current_dir(folder);
+    git.arg("-C").arg(folder).args([
+        "-c",
+        "core.fsmonitor=false",
+        "-c",
+        "core.quotePath=false",
+        "-c",
+        "log.showSignature=false",
+    ]);
+    git.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("LC_ALL", "C")]);
     git
 }
 

@@ -25,6 +25,10 @@ pub fn run() {
             1e3 / alone[index]
         );
     }
+    let unrelayed =
+        || timed(&repos[2], repos[2].command(&["gate"]).env("HOOKGATE_RELAY", "off"), &repos[2].wire(&refund(0.01)));
+    let [yardstick, unrelayed] = race(51, [&|| hook(&repos[0], "gate", &refund(0.01)), &unrelayed]);
+    report("Refund on PostgreSQL, with no relay running", unrelayed, names[0], yardstick);
     let mut inboxes = repos.each_ref().map(Inbox::start);
     let pages = each(101, &|index| inboxes[index].first_page());
     (0..4).for_each(|index| report(&format!("Inbox on {}", names[index]), pages[index], names[0], pages[0]));

@@ -8,6 +8,8 @@ use super::say;
 use crate::ledger::{self, Ledger};
 use crate::text::counted;
 
+const UNSET: &str = "HOOKGATE_LEDGER is not set. Set it to postgres://user:password@host/database.";
+
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// Create the tables in the PostgreSQL database that HOOKGATE_LEDGER names
@@ -16,16 +18,19 @@ pub enum Action {
     Roles,
     /// Copy this project's SQLite ledger, whole, into the empty database that HOOKGATE_LEDGER names
     Copy,
+    /// Lend connections to this user's hooks, which start it themselves
+    #[cfg(unix)]
+    #[command(hide = true)]
+    Relay,
 }
 
 pub fn run(action: &Action) -> Result<ExitCode> {
-    let shared = || {
-        Ledger::shared(false)
-            .context("HOOKGATE_LEDGER is not set. Set it to postgres://user:password@host/database.")?
-    };
+    let shared = || Ledger::shared(false).context(UNSET)?;
     match action {
         Action::Create => shared().and_then(|_| Ok(say!("The shared ledger is ready.")?))?,
         Action::Roles => say!("{}", ledger::ROLES.trim_end())?,
+        #[cfg(unix)]
+        Action::Relay => ledger::relay(&std::env::var("HOOKGATE_LEDGER").context(UNSET)?)?,
         Action::Copy => {
             let file = super::locate(None)?.0.ledger_file()?;
             ensure!(
@@ -35,7 +40,8 @@ pub fn run(action: &Action) -> Result<ExitCode> {
             );
             let rows = Ledger::at(&file)?.copy_to(&shared()?)?;
             say!(
-                "Copied {}. Set HOOKGATE_LEDGER for every gate now: the SQLite ledger is no longer read.",
+                "Copied {}. Now set HOOKGATE_LEDGER for every gate, and `shared_ledger = true` under [gate] in the policy. \
+                 Until then, a gate without the variable goes on using the SQLite ledger's totals and grants.",
                 counted(rows, "row")
             )?;
         }

@@ -13,7 +13,7 @@ use crate::text;
 const MOST_FILES: usize = 5000;
 
 pub fn ledger(project: &Project, policy: &Policy, findings: &mut Findings) {
-    match policy.require_its_ledger().and_then(|()| Ledger::open(project, true)).and_then(|ledger| ledger.examine()) {
+    match policy.require_its_ledger().and_then(|()| Ledger::open(project, false)).and_then(|ledger| ledger.examine()) {
         Ok(()) => findings.ok("The ledger works."),
         Err(cause) => findings.add(
             Level::Warning,

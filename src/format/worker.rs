@@ -3,9 +3,8 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -13,7 +12,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::process::too_slow;
-use crate::process::end_group;
+use crate::process::{end_group, resident};
 use crate::{pathname, project, text};
 
 const SOURCE: &str = include_str!("worker.cjs");
@@ -96,12 +95,8 @@ impl Worker<'_> {
         }
         let _ = fs::remove_file(self.socket());
         let mut node = Command::new("node");
-        node.args(["-e", SOURCE, &self.socket()]).arg(&self.prettier).arg(self.project).process_group(0);
-        // It outlives the session, and has no use for its keys.
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("ANTHROPIC_")) {
-            node.env_remove(name);
-        }
-        let mut child = node.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?;
+        let mut child =
+            resident(node.args(["-e", SOURCE, &self.socket()]).arg(&self.prettier).arg(self.project)).ok()?;
         fs::write(record, child.id().to_string()).ok()?;
         let started = Instant::now();
         while child.try_wait().ok()?.is_none() {

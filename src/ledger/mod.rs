@@ -18,6 +18,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use entry::{Detail, Entry, Evidence, Kind, Tally, Verdict, name_of};
+#[cfg(unix)]
+pub use postgres::relay;
 pub use reading::{Ending, Filter, Summary};
 pub use requests::{Decided, Grounds, Hold, Request, RequestKind, Status};
 
@@ -66,7 +68,7 @@ impl Ledger {
 
     pub fn shared(is_hook: bool) -> Option<Result<Self>> {
         let url = crate::project::variable("HOOKGATE_LEDGER")?;
-        Some(postgres::Postgres::open(&url.to_string_lossy(), is_hook).map(|store| Self { store: Box::new(store) }))
+        Some(postgres::open(&url.to_string_lossy(), is_hook).map(|store| Self { store }))
     }
 
     pub fn at(file: &std::path::Path) -> Result<Self> {
@@ -89,10 +91,15 @@ impl Ledger {
         done
     }
 
-    /// Fails if the ledger cannot be locked, or one of its tables cannot be read.
+    /// Fails if a gate could not lock the ledger, read one of its tables, or count an amount.
     pub fn examine(&self) -> Result<()> {
         let read = |table: &&str| self.execute(&format!("SELECT 1 FROM {table} LIMIT 1"), &[]);
-        self.transaction("", || TABLES.iter().filter(|table| **table != "approvers").try_for_each(read))
+        self.transaction("", || TABLES.iter().filter(|table| **table != "approvers").try_for_each(read))?;
+        self.may_add_to("amounts")
+    }
+
+    fn may_add_to(&self, table: &str) -> Result<()> {
+        self.execute(&format!("INSERT INTO {table} SELECT * FROM {table} WHERE 1 = 0"), &[])
     }
 
     /// The clock that spans are measured by.

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -36,6 +37,10 @@ class Desk:
         (folder / ".claude").mkdir(parents=True)
         (folder / ".claude/hookgate.toml").write_text(policy)
         self.env = {"PATH": "/usr/bin:/bin", "HOME": str(folder / "home"), "USER": "sam", "HOOKGATE_LEDGER": url or ""}
+        if url:
+            # pytest's own folders are too deep for the relay's socket. The relay exits when this one goes.
+            self.state = tempfile.TemporaryDirectory()
+            self.env["HOOKGATE_STATE_DIR"] = self.state.name
 
     def run(self, *arguments, text="", program=BINARY):
         return subprocess.run([program, *arguments], input=text, cwd=self.root, env=self.env, capture_output=True, text=True)

@@ -2,25 +2,10 @@ import hashlib
 import json
 import socket
 import subprocess
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from desk import Desk
-from server import PASSWORD, running
-
-
-@pytest.fixture(scope="module")
-def server():
-    with running() as server:
-        yield server
-
-
-@pytest.fixture
-def url(server):
-    name = f"test_{uuid.uuid4().hex}"
-    server.sql(f"CREATE DATABASE {name}")
-    return f"{server.url}/{name}"
+from server import PASSWORD
 
 
 def test_64_parallel_refunds_from_two_folders_honour_one_total(url, tmp_path):
@@ -76,6 +61,8 @@ def test_the_password_is_never_shown(url, tmp_path):
             (hung, "did not answer in time. A retry may work."),
             (url.replace(PASSWORD, PASSWORD + "x"), "password authentication failed"),
             (url.replace(PASSWORD, f"a@{PASSWORD}"), "is not a usable URL"),
+            (f"{url}&password={PASSWORD}", "is not a usable URL"),
+            (url.replace(f":{PASSWORD}", ""), "password missing. Ask the user to check HOOKGATE_LEDGER."),
             (url.replace("postgres:", "mysql:"), "is not a usable URL"),
         ]):  # fmt: skip
             answer = Desk(tmp_path / str(number), address).refund(5)
@@ -89,7 +76,7 @@ def test_the_password_is_never_shown(url, tmp_path):
 
 def test_tls(server, url, tmp_path):
     desk = Desk(tmp_path, f"{url}?sslmode=require")
-    assert "cannot be reached" in desk.refund(5)
+    assert desk.refund(5).endswith("server does not support TLS. Ask the user to check HOOKGATE_LEDGER.")
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     names = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
     server.run("sh", "-ec", f"""
@@ -102,6 +89,13 @@ def test_tls(server, url, tmp_path):
     for authority, is_trusted in ("ca", True), ("other", False):
         desk.env["HOOKGATE_LEDGER"] = f"{url}?sslmode=verify-full&sslrootcert={server.folder}/{authority}.crt"
         assert (desk.refund(5) == "") == is_trusted
+    server.run("sh", "-ec", f"{request} -subj /CN=db -addext subjectAltName=IP:127.0.0.1 -keyout data/server.key -out data/server.crt")
+    server.stop()
+    server.start()
+    desk.env["HOOKGATE_LEDGER"] = f"{url}?sslmode=verify-full&sslrootcert={server.folder}/data/server.crt"
+    assert desk.refund(5) == ""
+    desk.env["HOOKGATE_LEDGER"] = desk.env["HOOKGATE_LEDGER"].replace("127.0.0.1", "localhost")
+    assert desk.refund(5).endswith("Ask the user to check HOOKGATE_LEDGER.")
 
 
 def test_the_gate_role_can_queue_and_use_a_grant_but_not_grant_or_rewrite(server, url, tmp_path):
@@ -113,6 +107,9 @@ def test_the_gate_role_can_queue_and_use_a_grant_but_not_grant_or_rewrite(server
     assert gate.call("get_customer", result={"id": "C-1"}) == gate.refund(5) == ""
     gate.call("gift")
     assert "permission denied" in gate.run("approvals", "approve", "req-1").stderr
+    gate.env["PATH"] = lead.env["PATH"] = ""
+    assert "The calls that need the ledger are denied." in lead.run("doctor").stdout
+    assert "The ledger works." in gate.run("doctor").stdout
     gate.grant_gift(approver=lead)
     assert gate.call("gift") == ""
     for statement in [

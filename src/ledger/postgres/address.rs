@@ -5,9 +5,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use percent_encoding::percent_decode_str;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::config::{Config, Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -28,9 +30,11 @@ impl Address {
             .split('&')
             .filter(|pair| !pair.starts_with("sslmode=") && !pair.starts_with("sslrootcert="))
             .collect();
-        // A password with a bare `@` or `/` would be taken for a host's name, and shown.
-        let is_url =
-            (url.starts_with("postgres://") || url.starts_with("postgresql://")) && start.matches('@').count() <= 1;
+        // A password with a bare `@` or `/`, or after `&` with no `?`, would be taken for a name, and shown.
+        let has_stray_option = start.rsplit('@').next().is_some_and(|names| names.contains(['&', '=']));
+        let is_url = (url.starts_with("postgres://") || url.starts_with("postgresql://"))
+            && start.matches('@').count() <= 1
+            && !has_stray_option;
         let mut config: Config =
             format!("{start}?{}", others.join("&")).parse().ok().filter(|_| is_url).ok_or_else(unusable)?;
         let (host, is_local) = match config.get_hosts().first().ok_or_else(unusable)? {
@@ -56,46 +60,56 @@ impl Address {
         )]
         let provider = Arc::new(ring::default_provider());
         let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
-        let tls = match verifies {
-            true => builder.with_root_certificates(trusted(roots.as_deref())?),
-            false => builder
-                .dangerous()
-                .with_custom_certificate_verifier(Arc::new(AnyServer(provider.signature_verification_algorithms))),
+        let check = ServerCheck {
+            trusted: verifies.then(|| trusted(roots.as_deref())).transpose()?,
+            algorithms: provider.signature_verification_algorithms,
         };
+        let tls = builder.dangerous().with_custom_certificate_verifier(Arc::new(check));
         let name =
             format!("{host}:{}/{}", config.get_ports().first().unwrap_or(&5432), config.get_dbname().unwrap_or(""));
         Ok(Self { config, tls: MakeRustlsConnect::new(tls.with_no_client_auth()), name })
     }
 }
 
-fn trusted(file: Option<&str>) -> Result<RootCertStore> {
-    let certificates = match file.filter(|file| *file != "system") {
+fn trusted(file: Option<&str>) -> Result<Vec<CertificateDer<'static>>> {
+    Ok(match file.filter(|file| *file != "system") {
         Some(file) => CertificateDer::pem_file_iter(file)
             .and_then(Iterator::collect)
             .ok()
             .context("sslrootcert cannot be read. Name a PEM file.")?,
         None => rustls_native_certs::load_native_certs().certs,
-    };
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
-    Ok(roots)
+    })
 }
 
-/// What libpq does under `prefer` and `require`: it encrypts, and takes the server's word for who it is.
+/// Checks a server as libpq does.
 #[derive(Debug)]
-struct AnyServer(WebPkiSupportedAlgorithms);
+struct ServerCheck {
+    /// `None` under `prefer` and `require`, which encrypt, and take the server's word for who it is.
+    trusted: Option<Vec<CertificateDer<'static>>>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
 
 type Checked<T> = Result<T, rustls::Error>;
 
-impl ServerCertVerifier for AnyServer {
+impl ServerCertVerifier for ServerCheck {
     fn verify_server_cert(
         &self,
-        _: &CertificateDer,
-        _: &[CertificateDer],
-        _: &ServerName,
+        server: &CertificateDer,
+        chain: &[CertificateDer],
+        name: &ServerName,
         _: &[u8],
-        _: UnixTime,
+        now: UnixTime,
     ) -> Checked<ServerCertVerified> {
+        if let Some(trusted) = &self.trusted {
+            let parsed = ParsedCertificate::try_from(server)?;
+            // rustls would refuse a self-signed certificate, even one that is itself the trusted one.
+            if !trusted.contains(server) {
+                let mut roots = RootCertStore::empty();
+                roots.add_parsable_certificates(trusted.iter().cloned());
+                verify_server_cert_signed_by_trust_anchor(&parsed, &roots, chain, now, self.algorithms.all)?;
+            }
+            verify_server_name(&parsed, name)?;
+        }
         Ok(ServerCertVerified::assertion())
     }
 
@@ -105,7 +119,7 @@ impl ServerCertVerifier for AnyServer {
         cert: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Checked<HandshakeSignatureValid> {
-        verify_tls12_signature(message, cert, signed, &self.0)
+        verify_tls12_signature(message, cert, signed, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -114,10 +128,10 @@ impl ServerCertVerifier for AnyServer {
         cert: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Checked<HandshakeSignatureValid> {
-        verify_tls13_signature(message, cert, signed, &self.0)
+        verify_tls13_signature(message, cert, signed, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
+        self.algorithms.supported_schemes()
     }
 }

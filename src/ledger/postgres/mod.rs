@@ -1,20 +1,25 @@
 //! The shared store. Locks are taken by session and by sum, so unrelated customers never wait for each other.
 
 mod address;
+#[cfg(unix)]
+mod relay;
 
-use std::time::Duration;
+use std::io::{self, ErrorKind};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use futures_util::TryStreamExt;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::runtime::{Builder, Runtime};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Error, Row};
 
 use self::address::Address;
+#[cfg(unix)]
+pub use self::relay::serve as relay;
 use super::{FORMAT_VERSION, SCHEMA, Store};
 use crate::text;
 
@@ -22,7 +27,21 @@ use crate::text;
 const HOOK_PATIENCE: Duration = Duration::from_millis(3500);
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 
-pub struct Postgres {
+const CLOCK: &str = "SELECT (EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::BIGINT";
+
+pub(super) fn open(url: &str, is_hook: bool) -> Result<Box<dyn Store>> {
+    let deadline = is_hook.then(|| Instant::now() + HOOK_PATIENCE);
+    #[cfg(unix)]
+    if let Some(deadline) = deadline {
+        return Ok(match relay::Relayed::connect(url, deadline) {
+            Some(relayed) => Box::new(relayed),
+            None => Box::new(Postgres::open(url, Some(deadline)).inspect(|_| relay::start(url))?),
+        });
+    }
+    Ok(Box::new(Postgres::open(url, deadline)?))
+}
+
+struct Postgres {
     link: Link,
     client: Client,
 }
@@ -45,7 +64,7 @@ impl Link {
     fn wait<T>(&self, deadline: Option<Instant>, work: impl Future<Output = T>) -> Result<T> {
         let in_time = async {
             match deadline {
-                Some(deadline) => timeout_at(deadline, work).await.ok(),
+                Some(deadline) => timeout_at(deadline.into(), work).await.ok(),
                 None => Some(work.await),
             }
         };
@@ -56,11 +75,14 @@ impl Link {
     fn explain(&self, error: &Error) -> anyhow::Error {
         let name = &self.name;
         let Some(refusal) = error.as_db_error() else {
-            let cause = std::error::Error::source(error).map_or(error.to_string(), |cause| format!("{error}: {cause}"));
-            return anyhow!(
-                "the shared ledger at {name} cannot be reached: {}. A retry may work.",
-                text::brief(&cause)
-            );
+            let source = std::error::Error::source(error);
+            let cause = text::brief(&source.map_or(error.to_string(), |cause| format!("{error}: {cause}")));
+            // A refused certificate arrives as invalid data.
+            let is_transient = source.is_none_or(|cause| {
+                cause.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() != ErrorKind::InvalidData)
+            });
+            let repair = if is_transient { "A retry may work." } else { "Ask the user to check HOOKGATE_LEDGER." };
+            return anyhow!("the shared ledger at {name} cannot be reached: {cause}. {repair}");
         };
         let repair = match refusal.code().code().get(..2) {
             Some("28" | "3D" | "42") => "Ask the user to check HOOKGATE_LEDGER, and that role's rights.",
@@ -77,23 +99,27 @@ fn lock_call(name: &str) -> String {
 
 impl Postgres {
     /// Creates the tables if the database has none.
-    pub fn open(url: &str, is_hook: bool) -> Result<Self> {
+    fn open(url: &str, deadline: Option<Instant>) -> Result<Self> {
         let Address { config, tls, name } = Address::parse(url)?;
         let runtime = Some(Builder::new_current_thread().enable_all().build()?);
-        let link = Link { runtime, name, deadline: is_hook.then(|| Instant::now() + HOOK_PATIENCE) };
+        let link = Link { runtime, name, deadline };
         let connect =
             async { config.connect(tls).await.map(|(client, connection)| (client, tokio::spawn(connection))) };
         let connected = link.wait(link.deadline.or(Some(Instant::now() + CONNECT_PATIENCE)), connect)?;
         let store = Self { client: connected.map_err(|error| link.explain(&error))?.0, link };
-        let version = match store.version()? {
+        store.require_format().map(|()| store)
+    }
+
+    fn require_format(&self) -> Result<()> {
+        let version = match self.version()? {
             Some(version) => version,
-            None => store.create()?,
+            None => self.create()?,
         };
         ensure!(
             version <= FORMAT_VERSION,
             "the shared ledger has format version {version}, from a newer hookgate. Upgrade hookgate."
         );
-        Ok(store)
+        Ok(())
     }
 
     fn version(&self) -> Result<Option<i64>> {
@@ -117,6 +143,8 @@ impl Postgres {
         );
         // One batch is one transaction. It fails if another process has got there first.
         let created = self.batch(&format!("{}; {format}; {tables}", lock_call("schema")));
+        let created = created
+            .map_err(|cause| anyhow!("{cause} It has no tables yet: its owner must run `hookgate ledger create`."));
         self.version()?.map_or(created.map(|()| FORMAT_VERSION), Ok)
     }
 
@@ -168,6 +196,6 @@ impl Store for Postgres {
     }
 
     fn clock(&self) -> Option<&'static str> {
-        Some("SELECT (EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::BIGINT")
+        Some(CLOCK)
     }
 }

@@ -12,7 +12,7 @@ GRANT UPDATE (is_open, is_told) ON requests TO hookgate_gate, hookgate_approver;
 GRANT INSERT (at, session, kind, call_id, tool, fingerprint, verdict, rule, reason, policy, start, detail) ON log
     TO hookgate_gate, hookgate_approver;
 
--- The gate can queue a request and use a grant. It cannot grant, change a request, or take anything back.
+-- The gate can queue a request and use a grant. It cannot grant, reword a request, or take anything back.
 GRANT INSERT (at, session, kind, fingerprint, rule, detail, is_open, is_told) ON requests TO hookgate_gate;
 GRANT INSERT ON amounts, releases, request_topics, closings TO hookgate_gate;
 GRANT INSERT, UPDATE, DELETE ON facts, marks TO hookgate_gate;
