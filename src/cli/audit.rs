@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::output::{self, Selection};
 use super::{exit_code, say};
-use crate::report::{AuditRow, Row};
+use crate::report::{AuditRow, LogRow, Row, unconfirmed_note};
 use crate::text::counted;
 
 /// How many problems are listed again at the end.
@@ -20,10 +20,18 @@ pub struct Args {
     /// Print only the calls that should not have run
     #[arg(long)]
     problems: bool,
+    /// Print the calls that were let through and whose end was never reported
+    #[arg(long, conflicts_with = "problems")]
+    unconfirmed: bool,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let ledger = output::open_ledger()?;
+    if args.unconfirmed {
+        let mut printer = args.selection.printer::<LogRow>()?;
+        ledger.each_unconfirmed(&args.selection.filter(), &mut |entry| printer.print(&LogRow::new(entry, None)))?;
+        return printer.finish().map(|()| ExitCode::SUCCESS);
+    }
     let mut printer = args.selection.printer::<AuditRow>()?;
     let (mut calls, mut problems, mut listed) = (0, 0, Vec::new());
     ledger.each_run(&args.selection.filter(), &mut |result, decision| {
@@ -46,6 +54,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         writeln!(io::stderr(), "{}", listed.join("\n"))?;
     } else if !args.selection.json && !args.selection.csv {
         say!("\n{calls} ran, each with a passing decision for exactly its input.")?;
+    }
+    if let Some(note) = unconfirmed_note(ledger.count_unconfirmed(&args.selection.filter())?) {
+        writeln!(io::stderr(), "{note}")?;
     }
     Ok(exit_code(problems == 0))
 }

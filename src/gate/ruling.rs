@@ -90,7 +90,13 @@ impl Ruling {
             }
             _ => (Verdict::Warn, "is not working", Answer::tell_user),
         };
-        let reason = format!("hookgate {what} because {cause}");
+        // The cause may invite a retry, which could pay twice.
+        let caution = if stakes.moment == Moment::AfterSuccess {
+            " The call itself succeeded: repeat it only if that is harmless."
+        } else {
+            ""
+        };
+        let reason = format!("hookgate {what} because {cause}{caution}");
         Self { answer: answer(reason.clone()), verdict, rule: String::new(), reason, span: None, used_grant: false }
     }
 }

@@ -58,10 +58,11 @@ impl Access {
             Some(url) => {
                 let host =
                     url.strip_prefix("https://").or(url.strip_prefix("http://")).filter(|host| !host.contains('/'));
-                hosts.push(
-                    host.context("--url needs a scheme and no path. Write it like https://inbox.example.com.")?
-                        .to_lowercase(),
-                );
+                let host =
+                    host.context("--url needs a scheme and no path. Write it like https://inbox.example.com.")?;
+                // A browser leaves the usual port out.
+                let usual_port = if url.starts_with("https") { ":443" } else { ":80" };
+                hosts.extend([host, host.trim_end_matches(usual_port)].map(str::to_lowercase));
                 (
                     None,
                     format!(

@@ -99,13 +99,21 @@ fn start(args: &Cli) -> Result<()> {
     let (project, _) = cli::locate(None)?;
     let ledger = cli::project_ledger(&project)?;
     match &args.command {
-        None => serve(args, project.root, None)?,
+        None => {
+            if let Err(cause) = ledger.may_decide() {
+                eprintln!("hookgate-inbox: nobody will be able to decide a request, because {cause:#}");
+            }
+            serve(args, project.root, None)?
+        }
         Some(Command::Token(Token::Add { name })) => {
             ensure!(
                 !name.trim().is_empty() && text::brief(name) == *name,
                 "that name cannot be shown. Use a short one on one line."
             );
             let token = access::secret()?;
+            if ledger.approvers()?.iter().any(|(known, _)| known == name) {
+                eprintln!("hookgate-inbox: the earlier token of {name} no longer works.");
+            }
             ledger.add_approver(name, &text::digest(&token))?;
             say!("{name} signs in with this token, which is not shown again:\n{token}")?;
         }

@@ -10,7 +10,7 @@ use super::access::Visitor;
 use super::charts::{self, Day};
 use super::pages::{duration, layout};
 use crate::ledger::{Filter, Ledger, Verdict, name_of};
-use crate::report::{AuditRow, call_line, clock};
+use crate::report::{AuditRow, call_line, clock, unconfirmed_note};
 use crate::text::{counted, one_line};
 
 const DAYS: usize = 30;
@@ -40,7 +40,7 @@ pub fn overview(visitor: &Visitor, ledger: &Ledger) -> Result<Markup> {
     })?;
     let records = ledger.rule_records(since)?;
     let content = html! {
-        p.quiet { "The last 30 days, in UTC. Amounts are as the calls gave them, with no change of unit or currency." }
+        p.quiet { "The last 30 days, in UTC. Amounts are as the calls gave them, with no change of unit or currency, less those that the policy released." }
         div.columns {
             section.card { h2 { "Stops by rule" } @if stops.is_empty() { p { "None." } } (charts::bars(&stops)) }
             section.card { h2 { "Amounts by day" } (charts::columns(&days)) }
@@ -80,6 +80,7 @@ pub fn audit(visitor: &Visitor, ledger: &Ledger) -> Result<Markup> {
             @if problems > 0 { (problems) " of them without a passing decision for that input. " } @else { "each with a passing decision for exactly its input. " }
             a href="/audit.csv" { "Download the whole audit as CSV" }
         }
+        @if let Some(note) = unconfirmed_note(ledger.count_unconfirmed(&window(ledger)?)?) { p.card { (note) } }
         section.card {
             h2 { "Problems first, then the latest calls" }
             ol.timeline { @for row in flagged.iter().chain(&latest) { li.stopped[row.problem.is_some()] {

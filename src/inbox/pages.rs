@@ -44,10 +44,11 @@ pub fn notice(visitor: Option<&Visitor>, text: &str) -> Markup {
     layout("Nothing was changed", visitor, html! { p role="alert" { (text) } a href="/" { "Back to the queue" } })
 }
 
-pub fn sign_in(was_refused: bool) -> Markup {
+pub fn sign_in(was_refused: bool, request: Option<i64>) -> Markup {
     let form = html! {
         form.card method="post" action="/sign-in" {
             @if was_refused { p.bad role="alert" { "That token is unknown or revoked. Ask for a new one." } }
+            @if let Some(id) = request { input type="hidden" name="request" value=(id); }
             label for="token" { "Your token" }
             input #token name="token" type="password" autocomplete="current-password" required autofocus;
             button.primary { "Sign in" }
@@ -73,6 +74,12 @@ fn heading(request: &Listing) -> String {
     }
 }
 
+/// A case that no call opened has only its rule's words.
+fn gist(request: &Listing) -> String {
+    let words = request.held_by.first().filter(|_| request.input.is_null());
+    words.map_or_else(|| plain(&request.input), |hold| hold.reason.clone())
+}
+
 pub fn queue(visitor: &Visitor, ledger: &Ledger, after: i64) -> Result<Markup> {
     let mut requests = ledger.queue(true, after, PAGE_SIZE as i64 + 1)?;
     let next = requests.split_off(PAGE_SIZE.min(requests.len())).first().and(requests.last()).map(|last| last.id);
@@ -88,7 +95,7 @@ pub fn queue(visitor: &Visitor, ledger: &Ledger, after: i64) -> Result<Markup> {
                             strong { (heading(&request)) }
                             span.quiet { (request.id) " · waiting " (duration((now - request.opened_at).num_milliseconds())) }
                         }
-                        span { span.tag { (name_of(request.kind)) ": " (request.rule) } " " (one_line(&plain(&request.input), 160)) }
+                        span { span.tag { (name_of(request.kind)) ": " (request.rule) } " " (one_line(&gist(&request), 160)) }
                     } }
                 }
             }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Form, Path, Query, Request, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
@@ -16,7 +16,7 @@ use tokio_util::io::ReaderStream;
 
 use super::access::Visitor;
 use super::{App, overview, pages};
-use crate::ledger::{Filter, Ledger, Verdict};
+use crate::ledger::{self, Filter, Ledger, Verdict};
 use crate::project::Project;
 use crate::report::{AuditRow, Csv, Handoff, Row};
 use crate::{announce, text};
@@ -33,12 +33,15 @@ const HEADERS: [(&str, &str); 4] = [
 ];
 
 type Shared = State<Arc<App>>;
+type Visit = (Uri, HeaderMap);
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
 struct Fields {
     after: i64,
     token: String,
+    /// The request to open after signing in.
+    request: Option<i64>,
     key: String,
     note: String,
     action: String,
@@ -52,17 +55,17 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/requests/{id}", get(request).post(decide))
         .route(
             "/overview",
-            get(|app: Shared, headers| {
-                signed_in(app, headers, |_, who, ledger| Ok(overview::overview(who, ledger)?.into_response()))
+            get(|app: Shared, visit| {
+                signed_in(app, visit, |_, who, ledger| Ok(overview::overview(who, ledger)?.into_response()))
             }),
         )
         .route(
             "/audit",
-            get(|app: Shared, headers| {
-                signed_in(app, headers, |_, who, ledger| Ok(overview::audit(who, ledger)?.into_response()))
+            get(|app: Shared, visit| {
+                signed_in(app, visit, |_, who, ledger| Ok(overview::audit(who, ledger)?.into_response()))
             }),
         )
-        .route("/audit.csv", get(|app: Shared, headers| signed_in(app, headers, |_, _, ledger| audit_csv(ledger))))
+        .route("/audit.csv", get(|app: Shared, visit| signed_in(app, visit, |_, _, ledger| audit_csv(ledger))))
         .route(
             "/sign-in",
             get(|app, Query(fields)| sign_in(app, fields)).post(|app, Form(fields)| sign_in(app, fields)),
@@ -101,12 +104,13 @@ async fn blocking(work: impl FnOnce() -> Result<Response> + Send + 'static) -> R
 
 async fn signed_in(
     State(app): Shared,
-    headers: HeaderMap,
+    (uri, headers): Visit,
     page: impl FnOnce(&App, &Visitor, &Ledger) -> Result<Response> + Send + 'static,
 ) -> Response {
+    let request = uri.path().strip_prefix("/requests/req-").and_then(|id| id.parse().ok());
     blocking(move || match app.access.visitor(&headers, || app.ledger())? {
         Some((visitor, ledger)) => page(&app, &visitor, &ledger).inspect(|_| app.keep(ledger)),
-        None => Ok((StatusCode::UNAUTHORIZED, pages::sign_in(false)).into_response()),
+        None => Ok((StatusCode::UNAUTHORIZED, pages::sign_in(false, request)).into_response()),
     })
     .await
 }
@@ -114,8 +118,14 @@ async fn signed_in(
 async fn sign_in(State(app): Shared, fields: Fields) -> Response {
     blocking(move || {
         Ok(match app.access.sign_in(&fields.token, &app.ledger()?)? {
-            Some(cookie) => ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response(),
-            None => (StatusCode::UNAUTHORIZED, pages::sign_in(!fields.token.is_empty())).into_response(),
+            Some(cookie) => {
+                let page =
+                    fields.request.map_or("/".into(), |id| format!("/requests/{}", ledger::Request::name_for(id)));
+                ([(header::SET_COOKIE, cookie)], Redirect::to(&page)).into_response()
+            }
+            None => {
+                (StatusCode::UNAUTHORIZED, pages::sign_in(!fields.token.is_empty(), fields.request)).into_response()
+            }
         })
     })
     .await
@@ -126,8 +136,8 @@ async fn sign_out(State(app): Shared, headers: HeaderMap) -> Redirect {
     Redirect::to("/")
 }
 
-async fn queue(app: Shared, headers: HeaderMap, Query(fields): Query<Fields>) -> Response {
-    signed_in(app, headers, move |_, visitor, ledger| Ok(pages::queue(visitor, ledger, fields.after)?.into_response()))
+async fn queue(app: Shared, visit: Visit, Query(fields): Query<Fields>) -> Response {
+    signed_in(app, visit, move |_, visitor, ledger| Ok(pages::queue(visitor, ledger, fields.after)?.into_response()))
         .await
 }
 
@@ -135,16 +145,16 @@ fn refuse(status: StatusCode, visitor: &Visitor, why: &dyn std::fmt::Display) ->
     Ok((status, pages::notice(Some(visitor), &why.to_string())).into_response())
 }
 
-async fn request(app: Shared, headers: HeaderMap, Path(id): Path<String>) -> Response {
-    signed_in(app, headers, move |_, visitor, ledger| match ledger.request(&id) {
+async fn request(app: Shared, visit: Visit, Path(id): Path<String>) -> Response {
+    signed_in(app, visit, move |_, visitor, ledger| match ledger.request(&id) {
         Ok(request) => Ok(pages::handoff(visitor, &Handoff::of(ledger, request)?).into_response()),
         Err(why) => refuse(StatusCode::NOT_FOUND, visitor, &why),
     })
     .await
 }
 
-async fn decide(app: Shared, headers: HeaderMap, Path(id): Path<String>, Form(fields): Form<Fields>) -> Response {
-    signed_in(app, headers, move |app, visitor, ledger| {
+async fn decide(app: Shared, visit: Visit, Path(id): Path<String>, Form(fields): Form<Fields>) -> Response {
+    signed_in(app, visit, move |app, visitor, ledger| {
         let verdict = match fields.action.as_str() {
             _ if text::digest(&fields.key) != text::digest(&visitor.form_key) => {
                 return refuse(StatusCode::FORBIDDEN, visitor, &"That form is out of date. Open the request again.");

@@ -1,5 +1,7 @@
 //! What only the inbox asks of the ledger: its approvers, and figures for its overview.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
@@ -25,6 +27,10 @@ impl Ledger {
         self.execute(sql, cells![name, digest, self.now()?.timestamp_millis()])
     }
 
+    pub fn may_decide(&self) -> Result<()> {
+        self.may_add_to("decisions")
+    }
+
     pub fn revoke_approver(&self, name: &str) -> Result<()> {
         let removed = self.row::<(String,)>("DELETE FROM approvers WHERE name = ?1 RETURNING name", cells![name])?;
         ensure!(removed.is_some(), "there is no approver named {name}. Run `hookgate-inbox token list`.");
@@ -48,13 +54,18 @@ impl Ledger {
         self.rows(sql, cells![since.timestamp_millis()])
     }
 
-    /// The time, verdict and detail of each call that had an amount and was let through or held.
+    /// The time, verdict and detail of each call that had an amount and was held, or let through and not released.
     pub fn each_amount(&self, since: Time, visit: &mut dyn FnMut(Time, Verdict, Detail)) -> Result<()> {
-        let sql = r#"SELECT at, verdict, detail FROM log WHERE at >= ?1 AND kind = 'call'
+        let released = self.rows("SELECT entry FROM releases WHERE at >= ?1", cells![since.timestamp_millis()])?;
+        let released: HashSet<(i64,)> = released.into_iter().collect();
+        let sql = r#"SELECT id, at, verdict, detail FROM log WHERE at >= ?1 AND kind = 'call'
                      AND verdict IN ('pass', 'warn', 'ask', 'approve') AND detail LIKE '%"counts_calls":false%'"#;
         self.store.query(sql, cells![since.timestamp_millis()], &mut |row| {
-            let (at, verdict, detail): (i64, Verdict, String) = serde_json::from_value(row.into()).map_err(damaged)?;
-            visit(time(at), verdict, serde_json::from_str(&detail).map_err(damaged)?);
+            let (id, at, verdict, detail): (i64, i64, Verdict, String) =
+                serde_json::from_value(row.into()).map_err(damaged)?;
+            if !released.contains(&(id,)) {
+                visit(time(at), verdict, serde_json::from_str(&detail).map_err(damaged)?);
+            }
             Ok(())
         })
     }

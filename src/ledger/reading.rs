@@ -89,6 +89,10 @@ pub struct Repeat {
     pub entry: i64,
 }
 
+/// A call that was let through, and whose end was never reported: it was cancelled, or it ran unrecorded.
+const UNCONFIRMED: &str = "l.kind = 'call' AND l.verdict IN ('pass', 'warn', 'ask') AND NOT EXISTS
+    (SELECT 1 FROM log r WHERE r.session = l.session AND r.call_id = l.call_id AND r.kind = 'result')";
+
 fn columns(table: &str) -> String {
     format!("{table}.{}", COLUMNS.replace(", ", &format!(", {table}.")))
 }
@@ -135,6 +139,18 @@ impl Ledger {
             columns("d")
         );
         self.stream(&sql, &parameters, visit)
+    }
+
+    pub fn each_unconfirmed(&self, filter: &Filter, visit: &mut dyn FnMut(Entry) -> Result<()>) -> Result<()> {
+        let (conditions, parameters) = filter.sql();
+        let sql = format!("SELECT {}, NULL FROM log l WHERE {UNCONFIRMED}{conditions} ORDER BY l.id", columns("l"));
+        self.stream::<Ending>(&sql, &parameters, &mut |entry, _| visit(entry))
+    }
+
+    pub fn count_unconfirmed(&self, filter: &Filter) -> Result<usize> {
+        let (conditions, parameters) = filter.sql();
+        let count = self.row(&format!("SELECT COUNT(*) FROM log l WHERE {UNCONFIRMED}{conditions}"), &parameters)?;
+        Ok(count.map_or(0, |(count,)| count))
     }
 
     pub fn stops_by_rule(&self, filter: &Filter) -> Result<Vec<Stops>> {

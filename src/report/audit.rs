@@ -7,7 +7,7 @@ use super::rows::{amount, facts_line, json_cell};
 use super::{LogRow, Row, call_line, clock, plain};
 use crate::decide::Time;
 use crate::ledger::{Entry, Kind, Verdict, name_of};
-use crate::text::one_line;
+use crate::text::{counted, one_line};
 
 #[derive(Serialize)]
 pub struct AuditRow {
@@ -122,4 +122,10 @@ impl Row for AuditRow {
         );
         format!("{}\n    {}", one_line(&call, 200), one_line(&grounds, 400))
     }
+}
+
+/// What an audit says of the calls that it cannot vouch for.
+pub fn unconfirmed_note(count: usize) -> Option<String> {
+    let words = "let through with no result seen, and may have run. Run `hookgate audit --unconfirmed` for a list.";
+    (count > 0).then(|| format!("{} {} {words}", counted(count, "more call"), if count == 1 { "was" } else { "were" }))
 }

@@ -6,19 +6,16 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::summary::Summary;
 use super::{LogRow, call_line, clock, plain, tool_name};
 use crate::decide::Time;
 use crate::decide::amount::show;
 use crate::effects::quote;
-use crate::ledger::{
-    Decided, Evidence, Filter, Hold, Kind, Ledger, Request, RequestKind, Status, Tally, Verdict, name_of,
-};
+use crate::ledger::{Decided, Evidence, Filter, Hold, Ledger, Request, RequestKind, Status, Tally, Verdict, name_of};
 use crate::text::one_line;
 
 /// How many of a session's latest steps are shown.
 const MOST_STEPS: usize = 100;
-/// A call to a tool whose name holds one of these is Claude's own handoff.
-const ESCALATIONS: &[&str] = &["escalat", "handoff", "hand_off", "handover", "to_human"];
 
 /// A request as a list shows it.
 #[derive(Serialize)]
@@ -71,7 +68,10 @@ impl Listing {
                 show(tally.max)
             )
         };
-        self.amounts.iter().filter(is_of_note).map(line).collect()
+        let is_total = |hold: &Hold| hold.used.is_some_and(|used| !used.is_zero());
+        let caution = "These totals are as of the request. If one has grown since, the retry comes back to you.";
+        let caution = (self.status == Status::Open && self.held_by.iter().any(is_total)).then(|| caution.into());
+        self.amounts.iter().filter(is_of_note).map(line).chain(caution).collect()
     }
 }
 
@@ -105,7 +105,7 @@ impl Handoff {
             .iter()
             .map(|fact| Established { fact: fact.clone(), earned_by: String::new() })
             .collect();
-        let (mut timeline, mut summary) = (std::collections::VecDeque::new(), Value::Null);
+        let (mut timeline, mut summary) = (std::collections::VecDeque::new(), Summary::of(&request));
         ledger.each_entry(
             &Filter { session: Some(request.session.clone()), ..Filter::default() },
             &mut |entry, ending| {
@@ -114,13 +114,7 @@ impl Handoff {
                     .iter_mut()
                     .filter(|known| known.fact.entry == row.id)
                     .for_each(|known| known.earned_by = row.subject());
-                let name = tool_name(&row.tool).to_lowercase();
-                if row.event == Kind::Call
-                    && row.verdict.lets_run()
-                    && ESCALATIONS.iter().any(|word| name.contains(word))
-                {
-                    summary = row.input.clone();
-                }
+                summary.read(&row);
                 timeline.push_back(row);
                 timeline.drain(..timeline.len().saturating_sub(MOST_STEPS));
                 Ok(())
@@ -132,6 +126,7 @@ impl Handoff {
             quote(&request.grounds.project.to_string_lossy()),
             quote(&request.session)
         );
+        let summary = summary.best;
         Ok(Self {
             request: Listing::of(request),
             facts,

@@ -3,10 +3,11 @@
 mod audit;
 mod handoff;
 mod rows;
+mod summary;
 
 use serde_json::Value;
 
-pub use audit::AuditRow;
+pub use audit::{AuditRow, unconfirmed_note};
 pub use handoff::{Handoff, Listing};
 #[cfg(feature = "inbox")]
 pub use rows::amount;

@@ -147,3 +147,31 @@ fn of_two_decisions_at_once_one_stands_and_is_announced() {
         (&json!("s1"), &json!(if codes[0] == 0 { "approved" } else { "rejected" }))
     );
 }
+
+#[test]
+fn each_request_shows_the_escalation_that_is_about_it() {
+    let repo = Repo::with(&format!("{POLICY}[facts.handoff]\ntool = 'escalate_to_human'"));
+    let hold =
+        |order: &str| repo.call("support/process_refund", json!({"order_id": order, "amount": 750})).denies_by("total");
+    let escalate = |issue: &str| repo.complete("support/escalate_to_human", json!({"issue": issue}), json!({}));
+    let shown = |id: &str| repo.run(&["approvals", "show", id, "--json"]).json()["summary"]["issue"].clone();
+    hold("A-1");
+    escalate("a tent");
+    escalate("a torn tent");
+    hold("A-2");
+    hold("A-3");
+    assert_eq!(shown("req-2"), Value::Null);
+    escalate("A-2 leaks");
+    escalate("A-3 is late");
+    assert_eq!(["req-1", "req-2", "req-3"].map(shown), ["a torn tent", "A-2 leaks", "A-3 is late"]);
+}
+
+#[test]
+fn a_total_is_marked_as_of_the_request() {
+    let repo = Repo::with(POLICY);
+    repo.gate(&refund(400)).passes();
+    repo.gate(&refund(200)).denies_by("total");
+    let amounts = "Amounts\n  total: 200 on top of 400, against a limit of 500\n  \
+                   These totals are as of the request. If one has grown since, the retry comes back to you.\n";
+    assert!(repo.run(&["approvals", "show", "req-1"]).stdout.contains(amounts));
+}

@@ -71,6 +71,24 @@ fn the_audit_lists_what_ran_without_a_passing_decision() {
 }
 
 #[test]
+fn the_audit_names_the_calls_whose_end_was_never_recorded() {
+    let repo = busy();
+    let lost = refund(7);
+    repo.gate(&lost).passes();
+    let mut during_outage = repo.command(&["gate"]);
+    repo.feed(during_outage.env("HOOKGATE_LEDGER", "none"), &repo.wire(&success(&lost, json!({})))).tells_claude(
+        "PostToolUse",
+        "hookgate could not record this result because HOOKGATE_LEDGER is not a usable URL. Write it like \
+         postgres://user:password@host/database. The call itself succeeded: repeat it only if that is harmless.",
+    );
+    let note = "1 more call was let through with no result seen, and may have run. Run `hookgate audit --unconfirmed` for a list.\n";
+    let audit = repo.run(&["audit", "--csv"]);
+    assert_eq!((audit.code, audit.stderr.as_str()), (0, note));
+    let listed = repo.run(&["audit", "--unconfirmed", "--json"]).json();
+    assert_eq!((listed.as_array().unwrap().len(), &listed[0]["input"]["amount"]), (1, &json!(7)));
+}
+
+#[test]
 fn neither_file_contents_nor_masked_fields_are_logged() {
     let repo = Repo::with(
         "[log]\nmask = ['email', 'card.number']\n[rules.seen]\notherwise = 'warn'\nreason = 'Saw {input.email}.'",

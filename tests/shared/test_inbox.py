@@ -6,7 +6,7 @@ import subprocess
 from contextlib import contextmanager, nullcontext
 
 import pytest
-from desk import BINARY, Desk
+from desk import BINARY, POLICY, Desk
 from playwright.sync_api import expect, sync_playwright
 from server import running
 
@@ -64,6 +64,8 @@ def test_an_approver_reads_a_handoff_with_markup_and_approves_it(store, browser,
             assert '"decided_by":"Lead <1>"' in desk.run("log", "--json").stdout
             page.goto(f"{address}/overview")
             expect(page.get_by_role("row", name="refund-size 0 1 0 100%")).to_be_visible()
+            page.set_viewport_size({"width": 360, "height": 700})
+            assert page.locator(".wide").evaluate("table => table.scrollWidth <= table.clientWidth")
             assert page.request.get(f"{address}/audit.csv").text() == desk.run("audit", "--csv").stdout
 
             desk.run("token", "revoke", "Lead <1>", program=INBOX)
@@ -75,14 +77,16 @@ def test_nothing_is_open_to_strangers_or_other_sites(browser, tmp_path):
     desk.call("gift")
     token = desk.run("token", "add", "Lead", program=INBOX).stdout.split()[-1]
     assert not any(token.encode() in file.read_bytes() for file in tmp_path.rglob("ledger*"))
-    with serving(desk) as (link, address):
+    with serving(desk) as (_, address):
         page, request = browser.new_page(), f"{address}/requests/req-1"
         for path in "/", "/requests/req-1", "/overview", "/audit", "/audit.csv", "/sign-in?token=guess":
             answer = page.request.get(address + path)
             assert answer.status == 401 and "gift" not in answer.text()
         assert page.request.post(request, form={"action": "approve"}).status == 401
-        page.goto(link)
         page.goto(request)
+        page.get_by_label("Your token").fill(token)
+        page.keyboard.press("Enter")
+        expect(page).to_have_url(request)
         form = {"action": "reject", "key": page.locator("[name=key]").input_value()}
         assert page.request.post(request, form=form | {"key": "guess"}).status == 403
         assert page.request.post(request, form=form, headers={"Origin": "http://other.example"}).status == 403
@@ -105,3 +109,15 @@ def test_the_demo_fits_a_phone(browser, tmp_path):
                 if folder:
                     page.screenshot(path=f"{folder}/{path.split('/')[0] or 'queue'}-{width}.png", full_page=True)
     assert not (tmp_path / "home").exists()
+
+
+def test_the_overview_leaves_out_what_was_released(browser, tmp_path):
+    desk = Desk(tmp_path, policy=POLICY.replace("max = 500", "max = 500\nrelease_when = 'result.declined'"))
+    desk.call("refund", result={"declined": True}, amount=444, customer="C-1")
+    desk.call("refund", amount=123, customer="C-1")
+    with serving(desk) as (link, address):
+        page = browser.new_page()
+        page.goto(link)
+        overview = page.request.get(f"{address}/overview").text()
+        assert "123" in overview and "567" not in overview
+        assert "1 more call was let through with no result seen" in page.request.get(f"{address}/audit").text()
