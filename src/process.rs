@@ -17,10 +17,14 @@ pub fn stream(content: &[u8]) -> io::Result<File> {
 
 /// What the command prints for this input. `None` if its time ran out, and it was ended with all that it had started.
 pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> io::Result<Option<Output>> {
+    run_on(command, stream(input)?, timeout)
+}
+
+pub fn run_on(command: &mut Command, stdin: File, timeout: Duration) -> io::Result<Option<Output>> {
     let (stdout, stderr) = (stream(b"")?, stream(b"")?);
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
-    let mut child = command.stdin(stream(input)?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let mut child = command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
     let Some(status) = child.wait_timeout(timeout)? else {
         #[cfg(unix)]
         end_group(child.id());

@@ -13,6 +13,7 @@ pub const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
 pub const CASES: &str = ".claude/hookgate-tests";
 pub const LAUNCHER: &str = ".claude/hooks/hookgate";
 
+#[derive(Clone)]
 pub struct Project {
     /// The folder that holds `.claude`.
     pub root: PathBuf,

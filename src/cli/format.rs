@@ -39,7 +39,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     let mut all_well = true;
     for file in &files {
-        let formatted = workspace.format(file, || None);
+        let formatted = workspace.format(file, &|_| false);
         all_well &= !matches!(formatted, Formatted::Failed { .. } | Formatted::Missing { is_doubtful: false, .. });
         if !matches!(formatted, Formatted::Unchanged) {
             say!("{}", workspace.describe(file, &formatted))?;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Formatted, Workspace, turn};
+use super::{Formatted, Workspace};
 use crate::protocol::{Answer, Event, Kind, Moment};
 use crate::{pathname, project};
 
@@ -18,7 +18,7 @@ pub fn on_event(event: &Event) -> Result<Answer> {
     let edited =
         event.call().filter(|call| matches!(call.tool.full_name(), "Edit" | "Write" | "MultiEdit" | "NotebookEdit"));
     let edited = edited.and_then(|call| call.input.text("file_path").or_else(|| call.input.text("notebook_path")));
-    let starts_turn = matches!(event.kind, Kind::Prompt { is_typed: true, .. })
+    let starts_turn = matches!(event.kind, Kind::Prompt { .. })
         || (event.moment == Moment::Start && matches!(event.kind, Kind::Other));
     if !(starts_turn || event.moment == Moment::Stop || (edited.is_some() && event.moment == Moment::AfterSuccess)) {
         return Ok(Answer::Pass);
@@ -34,7 +34,8 @@ pub fn on_event(event: &Event) -> Result<Answer> {
     match (&event.kind, edited) {
         (Kind::After(_, outcome), Some(file)) => {
             let file = pathname::absolute(&file, &cwd);
-            let formatted = workspace.format(&file, || outcome.original_file().map(String::into_bytes));
+            let formatted = workspace
+                .format(&file, &|is_untidy| outcome.original_file().is_some_and(|text| is_untidy(text.as_bytes())));
             Ok(match (workspace.worth_telling(&event.session, &file, &formatted), formatted) {
                 (Some(text), Formatted::Missing { .. }) => Answer::tell_user(text),
                 (Some(text), Formatted::Changed { .. }) => {
@@ -44,12 +45,19 @@ pub fn on_event(event: &Event) -> Result<Answer> {
             })
         }
         (Kind::Stop, _) => at_stop(&workspace, &event.session, top),
-        _ => workspace.start_turn(&event.session, top).map(|()| Answer::Pass),
+        // A notice from a background task may arrive in the middle of a turn.
+        (Kind::Prompt { is_typed: false, .. }, _)
+            if workspace.turn(&event.session).is_some_and(|turn| !turn.has_stopped) =>
+        {
+            Ok(Answer::Pass)
+        }
+        _ => workspace.start_turn(&event.session, top, false).map(|()| Answer::Pass),
     }
 }
 
 fn at_stop(workspace: &Workspace, session: &str, top: &Path) -> Result<Answer> {
-    let (started, files) = (Instant::now(), workspace.changed_in_turn(session, top)?);
+    let Some(turn) = workspace.turn(session) else { return Ok(Answer::Pass) };
+    let (started, files) = (Instant::now(), workspace.written_in(&turn, top));
     let mut lines = Vec::new();
     for (done, file) in files.iter().enumerate() {
         if started.elapsed() > STOP_BUDGET {
@@ -59,11 +67,14 @@ fn at_stop(workspace: &Workspace, session: &str, top: &Path) -> Result<Answer> {
             ));
             break;
         }
-        lines.extend(workspace.worth_telling(session, file, &workspace.format(file, || turn::committed(file))));
+        lines.extend(workspace.worth_telling(
+            session,
+            file,
+            &workspace.format(file, &|is_untidy| turn.was_untidy(file, is_untidy)),
+        ));
     }
-    if !files.is_empty() {
-        workspace.start_turn(session, top)?;
-    }
+    // Another hook may keep Claude going.
+    workspace.start_turn(session, top, true)?;
     if lines.len() > MOST_LINES {
         let more = lines.len() - MOST_LINES;
         lines.splice(..more + 1, [format!("{} more files were formatted or could not be.", more + 1)]);

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::choose::{Known, folders, read};
-use super::process;
+use super::process::{self, TooSlow};
 use crate::pathname;
+use crate::process::stream;
 
 /// black's own list, which a project's `exclude` replaces.
 const BLACK_EXCLUDES: &str = r"/(\.direnv|\.eggs|\.nox|\.tox|\.venv|__pypackages__|_build|buck-out|build|dist|venv)/";
@@ -41,15 +42,24 @@ impl Known {
             return formatted;
         }
         let mut command = self.command(program, file, top);
-        process::filter(&mut command, input, timeout).or_else(|error| {
-            // clang-format before version 19 does not know this one.
-            let newer = "--fail-on-incomplete-format";
-            if !error.to_string().contains(newer) {
-                return Err(error);
+        match process::filter(&mut command, self.folder(file), &stream(input)?, timeout) {
+            // Its failure names no line, and before version 19 it lacks that option. With a cursor it tells more.
+            Err(error) if self.formatter.name == "clang-format" && !error.is::<TooSlow>() => {
+                let mut again = Command::new(program);
+                again.args(command.get_args().filter(|word| *word != "--fail-on-incomplete-format")).arg("--cursor=0");
+                after_header(&process::filter(&mut again, self.folder(file), &stream(input)?, timeout)?, file)
             }
-            let arguments = command.get_args().filter(|argument| *argument != newer);
-            process::filter(Command::new(program).args(arguments).current_dir(self.folder(file)), input, timeout)
-        })
+            done => done,
+        }
+    }
+
+    /// Whether a failure says only that the file is not one for this formatter.
+    pub fn only_declines(&self, failure: &anyhow::Error, file: &Path) -> bool {
+        let cause = failure.to_string();
+        let names_line =
+            cause.split(&format!("{}:", file.display())).skip(1).any(|rest| rest.starts_with(char::is_numeric));
+        self.formatter.declines.is_some_and(|words| cause.contains(words))
+            || (self.is_long_shot && !names_line && !failure.is::<TooSlow>())
     }
 
     fn command(&self, program: &Path, file: &Path, top: &Path) -> Command {
@@ -59,7 +69,7 @@ impl Known {
             let mut whole = std::ffi::OsString::from(start);
             match placeholder {
                 "file}" => whole.push(file),
-                "edition}" => whole.push(rust_edition(file, top)),
+                "edition}" => whole.push(rust_edition(file, top, &self.sign)),
                 "excludes}" => whole.push(black_excludes(file, top)),
                 _ => {}
             }
@@ -73,9 +83,30 @@ impl Known {
             );
             command.env_remove("NO_PROXY").env_remove("no_proxy");
         }
-        command.current_dir(self.folder(file));
         command
     }
+}
+
+/// The text that follows clang-format's line of JSON, if it could parse all of it.
+fn after_header(printed: &[u8], file: &Path) -> Result<Vec<u8>> {
+    let header = printed.split_inclusive(|byte| *byte == b'\n').next().unwrap_or(&[]);
+    let report: serde_json::Value = serde_json::from_slice(header)?;
+    ensure!(
+        report["IncompleteFormat"] != true,
+        "{}:{}: there is a syntax error on or before this line.",
+        file.display(),
+        report["Line"]
+    );
+    Ok(printed[header.len()..].to_vec())
+}
+
+/// A bare name is looked for in the project first.
+pub fn custom_program(name: &str, file: &Path, top: &Path, root: &Path) -> Option<PathBuf> {
+    let own = |folder: &Path| {
+        ["node_modules/.bin", ".venv/bin"].iter().find_map(|home| installed(folder, &format!("{home}/{name}")))
+    };
+    let own = folders(file, top).filter(|_| !name.contains(['/', '\\'])).find_map(own);
+    own.or_else(|| which::which_in(name, std::env::var_os("PATH"), root).ok())
 }
 
 fn installed(folder: &Path, home: &str) -> Option<PathBuf> {
@@ -114,14 +145,15 @@ fn manifests(name: &str, file: &Path, top: &Path) -> Vec<toml::Table> {
 }
 
 /// rustfmt never reads Cargo.toml, and without the edition `async fn` is a syntax error.
-fn rust_edition(file: &Path, top: &Path) -> String {
+fn rust_edition(file: &Path, top: &Path, config: &Path) -> String {
     let manifests = manifests("Cargo.toml", file, top);
     let inherited = || manifests.iter().find_map(|m| m.get("workspace")?.get("package")?.get("edition")?.as_str());
     let edition = match manifests.iter().find_map(|manifest| manifest.get("package")) {
         Some(package) => package.get("edition").map_or(Some("2015"), |own| own.as_str().or_else(inherited)),
         None => inherited(),
     };
-    edition.unwrap_or("2021").to_owned()
+    let configured = || Some(read(config).parse::<toml::Table>().ok()?.get("edition")?.as_str()?.to_owned());
+    edition.map(str::to_owned).or_else(configured).unwrap_or_else(|| "2021".into())
 }
 
 /// black applies only `force-exclude` to a file that it is given, so all its lists go there.
@@ -136,9 +168,15 @@ fn black_excludes(file: &Path, top: &Path) -> String {
             .filter(|list| !list.trim().is_empty())
     };
     let lists = [list("exclude").or(Some(BLACK_EXCLUDES)), list("extend-exclude"), list("force-exclude")];
-    // A list of several lines is in verbose syntax. Outside those, the text must have no line end.
+    // A list of several lines is in verbose syntax. Flags such as `(?i)` may start only the whole expression.
     let group = |list: &str| {
-        if list.contains('\n') { format!("(?x:{}\n)", list.replace("(?x)", "")) } else { format!("(?-x:{list})") }
+        let flagged = list.trim_start().strip_prefix("(?").and_then(|rest| rest.split_once(')'));
+        let (flags, body) =
+            flagged.filter(|(flags, _)| flags.chars().all(|c| c.is_ascii_lowercase())).unwrap_or(("", list));
+        match (flags.replace('x', ""), flags.contains('x') || list.contains('\n')) {
+            (flags, true) => format!("(?{flags}x:{body}\n)"),
+            (flags, false) => format!("(?{flags}-x:{body})"),
+        }
     };
     lists.into_iter().flatten().map(group).collect::<Vec<_>>().join("|")
 }

@@ -2,9 +2,12 @@
 
 mod choose;
 mod hook;
+mod ignored;
 mod launch;
 mod line_ends;
 mod process;
+mod signs;
+mod snapshot;
 mod table;
 mod turn;
 #[cfg(unix)]
@@ -15,7 +18,7 @@ use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 
 pub use hook::on_event;
 
@@ -52,6 +55,9 @@ pub enum Formatted {
     },
 }
 
+/// Applies a test of a text to the file as it was before Claude changed it.
+pub type WasUntidy<'a> = &'a dyn Fn(&dyn Fn(&[u8]) -> bool) -> bool;
+
 pub struct Workspace {
     project: Project,
     /// Empty if the project has none.
@@ -64,7 +70,7 @@ pub struct Workspace {
 /// A file with its formatter, ready to run.
 struct Job<'a> {
     file: PathBuf,
-    top: &'a Path,
+    top: PathBuf,
     choice: Choice<'a>,
     name: String,
     program: Option<PathBuf>,
@@ -75,8 +81,9 @@ impl Workspace {
         let found = Project::find(start);
         let policy =
             found.as_ref().map_or_else(|| Ok(Policy::empty()), |project| Policy::load(&project.policy_file()))?;
-        let project = found.unwrap_or_else(|| Project::at(project::git_top(start).unwrap_or(start)));
-        let repository = Project::at(project::git_top(start).unwrap_or(&project.root));
+        let top = project::git_top(start);
+        let project = found.unwrap_or_else(|| Project::at(top.unwrap_or(start)));
+        let repository = top.filter(|top| *top != project.root).map_or_else(|| project.clone(), Project::at);
         Ok(Self { anchors: Anchors::of(&project), project, policy, repository })
     }
 
@@ -87,15 +94,14 @@ impl Workspace {
     fn job(&self, file: &Path) -> Result<Job<'_>, String> {
         let file = pathname::real(file);
         let top = self.top_of(&file).ok_or("it is outside the repository")?;
-        let choice = self.choose(&file, top)?;
+        // A repository inside this one has its own style.
+        let top = project::git_top(&file).filter(|inner| inner.starts_with(top)).unwrap_or(top).to_owned();
+        let choice = self.choose(&file, &top)?;
         let (name, program) = match &choice {
-            Choice::Known(known) => (known.formatter.name, known.program(&file, top, self.repository.main())),
+            Choice::Known(known) => (known.formatter.name, known.program(&file, &top, self.repository.main())),
             Choice::Custom(custom) => (
                 custom.name.as_str(),
-                custom
-                    .command
-                    .first()
-                    .and_then(|program| which::which_in(program, std::env::var_os("PATH"), &self.project.root).ok()),
+                custom.command.first().and_then(|name| launch::custom_program(name, &file, &top, &self.project.root)),
             ),
         };
         Ok(Job { name: name.to_owned(), file, top, choice, program })
@@ -121,8 +127,7 @@ impl Workspace {
         Some((job.name, job.program.is_some()))
     }
 
-    /// `original` gives the file as it was before Claude changed it.
-    pub fn format(&self, file: &Path, original: impl FnOnce() -> Option<Vec<u8>>) -> Formatted {
+    pub fn format(&self, file: &Path, was_untidy: WasUntidy) -> Formatted {
         let job = match (self.job(file), file.metadata()) {
             (Err(why), _) => return Formatted::Skipped(why),
             (Ok(job), Ok(found))
@@ -137,17 +142,14 @@ impl Workspace {
         let Some(program) = &job.program else {
             return Formatted::Missing { formatter, is_doubtful: known.is_some_and(choose::Known::is_doubtful) };
         };
-        let was_untidy = |original: Vec<u8>| self.run(&job, program, &original).is_ok_and(|tidied| tidied != original);
-        if self.policy.format.skip_unformatted && original().is_some_and(was_untidy) {
+        let is_untidy = |original: &[u8]| self.run(&job, program, original).is_ok_and(|tidied| tidied != original);
+        if self.policy.format.skip_unformatted && was_untidy(&is_untidy) {
             return Formatted::Skipped("it was not formatted before".into());
         }
-        match self.rewrite(&job, program) {
-            Ok(Some(lines)) => Formatted::Changed { formatter, lines },
-            Err(cause) if !known.is_some_and(|known| known.is_long_shot) => {
-                Formatted::Failed { formatter, cause: cause.to_string() }
-            }
-            _ => Formatted::Unchanged,
-        }
+        self.rewrite(&job, program).unwrap_or_else(|cause| match known {
+            Some(known) if known.only_declines(&cause, &job.file) => Formatted::Unchanged,
+            _ => Formatted::Failed { formatter, cause: cause.to_string() },
+        })
     }
 
     /// The formatted text.
@@ -158,7 +160,7 @@ impl Workspace {
                 (process::custom(custom, program, &job.file, input, &self.project.root, timeout)?, None)
             }
             Choice::Known(known) => {
-                (known.run(program, &job.file, job.top, input, timeout)?, Some(known.sign.as_path()))
+                (known.run(program, &job.file, &job.top, input, timeout)?, Some(known.sign.as_path()))
             }
         };
         // That is how some say that they ignore a file.
@@ -168,21 +170,22 @@ impl Workspace {
         Ok(line_ends::keep(&job.file, config, input, output))
     }
 
-    /// Gives the lines that changed, if any did.
-    fn rewrite(&self, job: &Job, program: &Path) -> Result<Option<String>> {
+    fn rewrite(&self, job: &Job, program: &Path) -> Result<Formatted> {
         for _ in 0..MOST_TRIES {
             let before = fs::read(&job.file)?;
-            if std::str::from_utf8(&before).is_err() {
-                bail!("it is not UTF-8 text.");
+            let text = std::str::from_utf8(&before).ok().context("it is not UTF-8 text.")?;
+            if ["<<<<<<< ", ">>>>>>> "].iter().all(|marker| text.lines().any(|line| line.starts_with(marker))) {
+                return Ok(Formatted::Skipped("it holds a merge conflict".into()));
             }
             let after = self.run(job, program, &before)?;
             if after == before {
-                return Ok(None);
+                return Ok(Formatted::Unchanged);
             } else if replace(&job.file, &before, &after)? {
-                return Ok(Some(changed_lines(&String::from_utf8_lossy(&before), &String::from_utf8_lossy(&after))));
+                let lines = changed_lines(text, &String::from_utf8_lossy(&after));
+                return Ok(Formatted::Changed { formatter: job.name.clone(), lines });
             }
         }
-        Ok(None)
+        Ok(Formatted::Unchanged)
     }
 
     pub fn describe(&self, file: &Path, formatted: &Formatted) -> String {
@@ -197,8 +200,13 @@ impl Workspace {
             Formatted::Failed { formatter, cause } => {
                 let names = [&real.to_string_lossy(), "<standard input>", "<stdin>"];
                 let cause = names.iter().fold(cause.clone(), |cause, name| cause.replace(name, &shown));
-                let lines: Vec<String> =
-                    cause.lines().filter(|line| !line.trim().is_empty()).take(12).map(text::brief).collect();
+                let is_stack_frame = |line: &str| line.trim_start_matches("[error]").trim_start().starts_with("at ");
+                let lines: Vec<String> = cause
+                    .lines()
+                    .filter(|line| !line.trim().is_empty() && !is_stack_frame(line))
+                    .take(12)
+                    .map(text::brief)
+                    .collect();
                 format!("{formatter} could not format {shown}, which is unchanged: {}", lines.join("\n"))
             }
         }

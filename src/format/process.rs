@@ -1,22 +1,31 @@
 //! Runs a formatter, within its time.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Seek;
 use std::path::Path;
 use std::process::{Command, Output};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::policy::CustomFormatter;
 use crate::process;
 
-pub fn too_slow(timeout: Duration) -> anyhow::Error {
-    anyhow!("it did not finish in {} s. Raise `[format] timeout` if it needs longer.", timeout.as_secs())
+#[derive(Debug)]
+pub struct TooSlow(pub Duration);
+
+impl std::fmt::Display for TooSlow {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "it did not finish in {} s. Raise `[format] timeout` if it needs longer.", self.0.as_secs())
+    }
 }
 
 /// What the command prints for this input.
-pub fn filter(command: &mut Command, input: &[u8], timeout: Duration) -> Result<Vec<u8>> {
-    let Output { status, stdout, stderr } = process::run(command, input, timeout)?.ok_or_else(|| too_slow(timeout))?;
+pub fn filter(command: &mut Command, folder: &Path, input: &File, timeout: Duration) -> Result<Vec<u8>> {
+    // To give the child a folder of its own, a static build would have to fork, which is slower.
+    std::env::set_current_dir(folder)?;
+    let Output { status, stdout, stderr } =
+        process::run_on(command, input.try_clone()?, timeout)?.context(TooSlow(timeout))?;
     // Some log on stderr when all is well, so it counts only after a failure.
     if status.success() {
         return Ok(stdout);
@@ -38,13 +47,20 @@ pub fn custom(
     timeout: Duration,
 ) -> Result<Vec<u8>> {
     let arguments = formatter.command.get(1..).unwrap_or(&[]);
+    let stdin = process::stream(input)?;
     let run = |target: &Path| {
         let arguments = arguments.iter().map(|word| word.replace("{file}", &target.to_string_lossy()));
-        filter(Command::new(program).args(arguments).current_dir(root), input, timeout)
+        filter(Command::new(program).args(arguments), root, &stdin, timeout)
     };
     let reads_stdin = arguments.iter().any(|word| word == "-" || (word.starts_with("--") && word.contains("stdin")));
     if reads_stdin || !arguments.concat().contains("{file}") {
-        return run(file);
+        let printed = run(file)?;
+        // What it printed is then a report, and must not replace the file.
+        ensure!(
+            (&stdin).stream_position()? > 0 || input.is_empty(),
+            "its command did not read stdin. Add \"{{file}}\" to it."
+        );
+        return Ok(printed);
     }
     let (folder, name) = file.parent().zip(file.file_name()).context("it has no folder")?;
     let scratch = tempfile::Builder::new().prefix("hookgate-").tempdir_in(folder)?;

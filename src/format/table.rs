@@ -7,7 +7,8 @@ pub struct Formatter {
     pub extensions: &'static str,
     /// What only some versions or plugins handle. Any other formatter comes first, and a failure is not reported.
     pub also: &'static str,
-    /// Files that show that a project uses it. `*` ends a prefix, and `file:text` looks for text in the file.
+    /// Files that show that a project uses it. `*` ends a prefix, and `file:text` looks for text in the file,
+    /// and `file:=name` for a Python dependency.
     pub configs: &'static [&'static str],
     /// The same for weaker signs, which count when no formatter for the file has a config.
     pub hints: &'static [&'static str],
@@ -21,6 +22,8 @@ pub struct Formatter {
     pub ignore_files: &'static [&'static str],
     /// The key in its TOML config that lists globs to leave alone, where it does not apply those on stdin.
     pub ignore_key: Option<&'static str>,
+    /// What it fails with when a file is merely not for it.
+    pub declines: Option<&'static str>,
 }
 
 const PLAIN: Formatter = Formatter {
@@ -34,6 +37,7 @@ const PLAIN: Formatter = Formatter {
     arguments: "",
     ignore_files: &[],
     ignore_key: None,
+    declines: None,
 };
 
 /// Where two have a config in the same folder, the first wins.
@@ -46,6 +50,7 @@ pub const FORMATTERS: &[Formatter] = &[
         hints: &["package.json:\"@biomejs/biome\""],
         homes: &["node_modules/@biomejs/biome/../cli-{platform}*/biome", "node_modules/.bin/biome"],
         arguments: "format --colors=off --stdin-file-path={file}",
+        declines: Some("formatter is currently disabled"),
         ..PLAIN
     },
     Formatter {
@@ -56,6 +61,7 @@ pub const FORMATTERS: &[Formatter] = &[
         hints: &["package.json:\"oxfmt\""],
         homes: &["node_modules/.bin/oxfmt"],
         arguments: "--stdin-filepath={file}",
+        declines: Some("Unsupported file type"),
         ignore_files: &[".prettierignore"],
         ..PLAIN
     },
@@ -71,8 +77,15 @@ pub const FORMATTERS: &[Formatter] = &[
     Formatter {
         name: "prettier",
         extensions: "js jsx mjs cjs ts tsx mts cts json jsonc json5 css scss less html htm vue md markdown mdx yaml yml graphql gql",
-        also: "svelte astro hbs handlebars webmanifest prettierrc php java xml toml sh sql",
-        configs: &[".prettierrc*", "prettier.config.*", "package.json:\"prettier\": {"],
+        also: "hbs handlebars webmanifest prettierrc babelrc swcrc eslintrc stylelintrc lintstagedrc pcss postcss geojson cff \
+               graphqls mjml code-workspace svelte astro php java xml toml sh sql liquid twig pug njk erb rb sol prisma",
+        configs: &[
+            ".prettierrc*",
+            "prettier.config.*",
+            "package.json:\"prettier\": {",
+            "package.json:\"prettier\": \"@",
+            "package.json:\"prettier\": \"./",
+        ],
         hints: &["package.json:\"prettier\""],
         homes: &["node_modules/.bin/prettier"],
         arguments: "--ignore-unknown --stdin-filepath {file}",
@@ -93,7 +106,7 @@ pub const FORMATTERS: &[Formatter] = &[
         name: "black",
         extensions: "py pyi",
         configs: &["pyproject.toml:[tool.black]"],
-        hints: &["pyproject.toml:black", "requirements*:black", ".pre-commit-config.yaml:id: black"],
+        hints: &["pyproject.toml:=black", "requirements*:=black", ".pre-commit-config.yaml:id: black"],
         homes: &[".venv/bin/black", "venv/bin/black", ".venv/Scripts/black"],
         on_path: &["black"],
         arguments: "-q --force-exclude={excludes} --stdin-filename {file} -",
@@ -122,13 +135,7 @@ pub const FORMATTERS: &[Formatter] = &[
     Formatter {
         name: "shfmt",
         extensions: "sh bash bats",
-        hints: &[
-            ".editorconfig:sh]",
-            ".editorconfig:sh}",
-            ".editorconfig:sh,",
-            ".editorconfig:[[shell]]",
-            ".editorconfig:shell_variant",
-        ],
+        hints: &[".editorconfig:sh"],
         on_path: &["shfmt"],
         arguments: "--apply-ignore --filename {file}",
         ..PLAIN
@@ -153,13 +160,16 @@ pub const FORMATTERS: &[Formatter] = &[
     },
     Formatter {
         name: "tofu",
-        extensions: "tf tfvars",
+        extensions: "tf tfvars tofu hcl",
         hints: &["*"],
         on_path: &["tofu", "terraform"],
         arguments: "fmt -no-color -",
         ..PLAIN
     },
 ];
+
+/// The types in Prettier's `also` that need a plugin.
+pub const PRETTIER_PLUGINS: &str = "svelte astro php java xml toml sh sql liquid twig pug njk erb rb sol prisma";
 
 /// dprint formats what its plugins do. A word in a plugin's name, and its extensions.
 pub const DPRINT_PLUGINS: &[(&str, &str)] = &[

@@ -47,10 +47,10 @@ async function format({ file, text, cwd }) {
     await prettier.clearConfigCache();
     config = await prettier.resolveConfig(file, { editorconfig: true });
     const formatted = await prettier.format(text, { ...config, filepath: file });
-    const setup = JSON.stringify([await prettier.resolveConfigFile(file), config?.plugins], (_, value) =>
+    const setup = JSON.stringify([await prettier.resolveConfigFile(file), config], (_, value) =>
       value?.parsers || value?.printers ? "a plugin" : value,
     );
-    if (!setups.has(setup) && /\.[cm]?[jt]s"|package\.json"|,\[/.test(setup)) watchModules();
+    if (!setups.has(setup)) watchModules();
     setups.add(setup);
     return { text: formatted };
   } catch (error) {

@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::process::too_slow;
+use super::process::TooSlow;
 use crate::process::{end_group, resident};
 use crate::{pathname, project, text};
 
@@ -57,7 +57,7 @@ pub fn format(
             Ok(_) => worker.retire(process),
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
                 worker.retire(process);
-                return Some(Err(too_slow(timeout)));
+                return Some(Err(anyhow!(TooSlow(timeout))));
             }
             // It went idle, or was retired, just as it was asked.
             Err(_) => {}

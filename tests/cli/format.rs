@@ -19,6 +19,14 @@ fn rustfmt_gets_the_workspace_edition_and_only_the_one_file() {
 }
 
 #[test]
+fn without_a_manifest_rustfmt_keeps_its_configured_edition() {
+    let repo = Repo::empty();
+    repo.write("rustfmt.toml", "edition = '2024'");
+    edit(&repo, "a.rs", "use a::{b10, b2};\n");
+    assert_eq!(repo.read("a.rs"), "use a::{b2, b10};\n");
+}
+
+#[test]
 fn a_formatter_that_is_missing_or_prints_nothing_changes_nothing() {
     let repo = Repo::empty();
     repo.write(".prettierrc", "{}");
@@ -106,8 +114,7 @@ fn stop_formats_what_the_turn_changed_and_not_the_users_earlier_work() {
     for setup in ["git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm a", ":"] {
         let repo = with_script(SHOUT, "");
         repo.sh(&format!("echo a | tee old.txt mine.txt theirs.txt; {setup}; echo b >> mine.txt; echo b > draft.txt"));
-        let send =
-            |name: &str| repo.feed(&mut repo.command(&["format"]), &repo.wire(&event(name, json!({"prompt": "Go"}))));
+        let send = |name: &str| send(&repo, name, json!({"prompt": "Go"}));
         send("Stop").passes();
         send("UserPromptSubmit").passes();
         repo.sh("echo c >> theirs.txt; echo c > new.txt");
@@ -115,6 +122,146 @@ fn stop_formats_what_the_turn_changed_and_not_the_users_earlier_work() {
             .tells_user("shout reformatted new.txt: line 1 changed.\nshout reformatted theirs.txt: lines 1-2 changed.");
         assert_eq!(repo.sh("cat old.txt mine.txt draft.txt"), "a\na\nb\nb\n");
         send("Stop").passes();
+    }
+}
+
+const GIT: &str = "git -c user.name=a -c user.email=a@example.com";
+
+fn send(repo: &Repo, name: &str, fields: Value) -> Output {
+    repo.feed(&mut repo.command(&["format"]), &repo.wire(&event(name, fields)))
+}
+
+/// What Stop says after a turn that runs this script.
+fn turn(repo: &Repo, script: &str) -> Output {
+    send(repo, "UserPromptSubmit", json!({"prompt": "Go"})).passes();
+    repo.sh(script);
+    send(repo, "Stop", json!({}))
+}
+
+fn committed(settings: &str) -> Repo {
+    let repo = with_script(SHOUT, settings);
+    repo.sh(&format!(
+        "git init -qb main; seq 9 | sed s/^/a/ | tee a.txt b.txt; echo T > t.txt; git add .; {GIT} commit -qm a"
+    ));
+    repo
+}
+
+#[test]
+fn stop_leaves_earlier_work_that_the_turn_only_moved() {
+    let other =
+        format!("git checkout -qb other; sed -i 1s/a/o/ a.txt b.txt; {GIT} commit -qam o; git checkout -q main");
+    for (earlier, script) in [
+        (format!("echo b >> a.txt; echo c > new.txt; {GIT} stash -qu"), "git stash pop".into()),
+        ("mkdir wip; echo c > wip/c.txt".into(), "mv wip moved".into()),
+        (":".into(), "git mv a.txt c.txt; mv b.txt d.txt".into()),
+        (format!("echo b >> a.txt; {GIT} commit -qam b"), "git reset --soft HEAD~".into()),
+        (other.clone(), "git checkout other -- a.txt".into()),
+        (
+            format!("{other}; sed -i 1s/a/m/ a.txt; sed -i 9s/a/m/ b.txt; {GIT} commit -qam m"),
+            format!("! {GIT} merge other"),
+        ),
+    ] {
+        let repo = committed("");
+        repo.sh(&earlier);
+        assert_eq!(turn(&repo, &script).stdout, "", "{script}");
+    }
+    turn(&committed(""), "cp a.txt c.txt; git add c.txt").tells_user("shout reformatted c.txt: lines 1-9 changed.");
+}
+
+#[test]
+fn stop_judges_skip_unformatted_by_the_start_of_the_turn() {
+    let repo = committed("[format]\nskip_unformatted = true");
+    repo.sh("echo untidy | tee t.txt draft.txt; echo TIDY > a.txt");
+    turn(&repo, "echo more | tee -a t.txt draft.txt a.txt b.txt")
+        .tells_user("shout reformatted a.txt: line 2 changed.");
+}
+
+#[test]
+fn a_background_notice_starts_a_turn_only_after_a_stop() {
+    let repo = committed("");
+    let notice = || send(&repo, "UserPromptSubmit", json!({"prompt": "<task-notification>"})).passes();
+    turn(&repo, ":").passes();
+    repo.write("users.txt", "a\n");
+    notice();
+    repo.write("claudes.txt", "b\n");
+    notice();
+    send(&repo, "Stop", json!({})).tells_user("shout reformatted claudes.txt: line 1 changed.");
+}
+
+#[test]
+fn stop_follows_a_turn_into_a_submodule_and_a_new_worktree() {
+    let repo = committed("");
+    repo.sh(&format!(
+        "git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib; {GIT} commit -qm s"
+    ));
+    turn(&repo, "echo b >> lib/t.txt").tells_user("shout reformatted lib/t.txt: line 2 changed.");
+    repo.sh("git worktree add -q .claude/worktrees/new; echo b >> .claude/worktrees/new/t.txt");
+    send(&repo, "Stop", json!({"cwd": "/repo/.claude/worktrees/new"}))
+        .tells_user("shout reformatted t.txt: line 2 changed.");
+}
+
+#[test]
+fn a_command_that_takes_no_input_cannot_replace_the_file() {
+    let repo = Repo::with(
+        "[formatters.all]\nmatch = '*.txt'\ncommand = ['tidy-all']\n[formatters.up]\nmatch = '*.md'\ncommand = ['tr', 'a', 'A']",
+    );
+    repo.script("node_modules/.bin/tidy-all", "echo 1 file reformatted");
+    edit(&repo, "a.txt", "a\n").tells_claude(
+        "PostToolUse",
+        "all could not format a.txt, which is unchanged: its command did not read stdin. Add \"{file}\" to it.",
+    );
+    edit(&repo, "a.md", "a\n");
+    repo.write(".git/info/exclude", "b.md");
+    edit(&repo, "b.md", "a\n").passes();
+    repo.write("c.md", "<<<<<<< HEAD\na\n=======\n>>>>>>> other\n");
+    repo.run(&["format", "c.md"]).prints("c.md was left alone, because it holds a merge conflict.\n");
+    assert_eq!(repo.sh("cat a.txt a.md b.md"), "a\nA\na\n");
+}
+
+#[test]
+fn only_a_real_sign_chooses_a_formatter() {
+    let (ruff, clang) = (("pyproject.toml", "[tool.ruff]"), (".clang-format", ""));
+    for (files, file, formatter) in [
+        (&[("pyproject.toml", "[tool.ruff]\nline-length = 120 # wider than black")][..], "a.py", "ruff"),
+        (&[("pyproject.toml", "description = 'black'\nreadme = 'A black-box optimizer'")], "a.py", "none,"),
+        (&[("pyproject.toml", "dev = ['pytest', 'black>=24']")], "a.py", "black"),
+        (&[("pyproject.toml", "[tool.poetry.group.dev.dependencies]\r\nblack = '^24'")], "a.py", "black"),
+        (&[("requirements-dev.txt", "black[d]==24.1")], "a.py", "black"),
+        (&[("pyproject.toml", "[tool.black]"), ("svc/pyproject.toml", "[tool.ruff]")], "svc/a.py", "ruff"),
+        (&[("pyproject.toml", "[tool.black]"), ("svc/pyproject.toml", "[tool.ruff.lint]")], "svc/a.py", "black"),
+        (&[ruff, (".style.yapf", "")], "a.py", "none,"),
+        (&[ruff, ("other/.git/HEAD", "")], "other/a.py", "none,"),
+        (&[clang, ("a.m", "function y = f(x)\n% it's {\nend")], "a.m", "none,"),
+        (&[clang, ("a.m", "#import <a.h>")], "a.m", "clang-format"),
+        (
+            &[(".editorconfig", "[*]\nindent_size = 2\n[*.sh]\nend_of_line = lf\n[*.{ps1,fish}]\nindent_size = 2")],
+            "a.sh",
+            "none,",
+        ),
+        (&[(".editorconfig", "[*.{sh,zsh}]\nindent_size = 2")], "a.sh", "shfmt"),
+        (
+            &[("biome.json", r#"{"javascript": {"formatter": {"enabled": false}}}"#), (".prettierrc", "")],
+            "a.ts",
+            "prettier",
+        ),
+        (
+            &[("biome.json", r#"{"formatter": {"enabled": false}, "json": {"formatter": {"enabled": true}}}"#)],
+            "a.json",
+            "biome",
+        ),
+        (
+            &[("package.json", r#"{"prettier": "@acme/style", "devDependencies": {"@biomejs/biome": "2"}}"#)],
+            "a.js",
+            "prettier",
+        ),
+        (&[(".prettierrc", "")], "src/.babelrc", "prettier"),
+        (&[("main.tf", "")], "a.tftest.hcl", "tofu"),
+        (&[("main.tf", "")], "terragrunt.hcl", "none,"),
+    ] {
+        let repo = Repo::empty();
+        files.iter().for_each(|(name, content)| repo.write(name, content));
+        let answer = repo.run(&["explain", file]).stdout;
+        assert!(answer.starts_with(&format!("Formatter: {formatter} ")), "{files:?}: {answer}");
     }
 }
 

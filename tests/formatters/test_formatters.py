@@ -119,6 +119,27 @@ def test_a_syntax_error_names_file_and_line(make_repo):
         subprocess.run(["rm", "-r", repo.root], check=True)
 
 
+@pytest.mark.parametrize(("files", "name", "text", "told"), [
+    ({".clang-format": "BasedOnStyle: LLVM"}, "a.c", "int b;\nint a( {\n) ];\n", "a.c:3: there is a syntax error on or before this line."),
+    ({"biome.json": "{}"}, "a.vue", "<script>\nconst = 1\n</script>\n", "a.vue:2"),
+    ({"biome.json": '{"overrides": [{"includes": ["*.js"], "formatter": {"enabled": false}}]}'}, "a.js", "a( )", ""),
+    ({".oxfmtrc.json": "{}"}, "package-lock.json", "{ }", ""),
+    ({"pyproject.toml": "[tool.black]\nextend-exclude = '(?i)gen'"}, "GEN.py", "a( )", ""),
+    ({".prettierrc": '{"plugins": ["absent"]}'}, "a.js", "a( )", "Cannot find package 'absent'"),
+])  # fmt: skip
+def test_claude_hears_of_errors_and_not_of_files_that_are_declined(files, name, text, told, make_repo):
+    after, heard = make_repo(files).edit(name, text)
+    assert after == text and told in heard and bool(heard) == bool(told) and "  at " not in heard
+
+
+def test_crlf_survives_one_stray_line_and_an_override_for_other_files(make_repo):
+    repo = make_repo({".prettierrc": '{"overrides": [{"files": "*.md", "options": {"endOfLine": "lf"}}]}'})
+    for name, text, expected in ("a.js", "a( )\r\nb()\r\nc()\n", "a();\r\nb();\r\nc();\r\n"), ("a.md", "a\r\n", "a\n"):
+        repo.write(name, text)
+        repo.sh(f"git add {name}")
+        assert repo.edit(name, text)[0] == expected
+
+
 def test_the_worker_sees_every_change_and_ends_with_its_project(make_repo):
     repo = make_repo({".prettierrc": "{}"})
     code = "a( 'b' )"
@@ -137,6 +158,11 @@ def test_the_worker_sees_every_change_and_ends_with_its_project(make_repo):
     repo.write("prettier.config.mjs", "export { default } from './shared.mjs'")
     for semi, expected in ("false", 'a("b")\n'), ("true", 'a("b");\n'):
         repo.write("shared.mjs", f"export default {{ semi: {semi} }}")
+        assert repo.edit("src/a.js", code)[0] == expected
+
+    repo.write("src/.prettierrc", '"../style.cjs"')
+    for semi, expected in ("false", 'a("b")\n'), ("true", 'a("b");\n'):
+        repo.write("style.cjs", f"module.exports = {{ semi: {semi} }}")
         assert repo.edit("src/a.js", code)[0] == expected
 
     repo.write("src/.prettierrc", '{"plugins": ["../plugin.mjs"], "parser": "word"}')

@@ -1,0 +1,109 @@
+//! What shows that a project uses a formatter for a file.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::choose::{Known, extension, folders, read};
+use super::table::{DPRINT_PLUGINS, Formatter, PRETTIER_PLUGINS};
+use crate::effects::among;
+
+pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Known> {
+    let extension = extension(file);
+    let is_long_shot = !among(formatter.extensions, extension);
+    if is_long_shot && !among(formatter.also, extension) {
+        return None;
+    }
+    let nearest =
+        |signs: &[&str]| folders(file, top).find_map(|folder| signs.iter().find_map(|sign| shown_by(folder, sign)));
+    let config = nearest(formatter.configs);
+    let (is_hint, sign) = (config.is_none(), config.or_else(|| nearest(formatter.hints))?);
+    let settings =
+        || jsonc_parser::parse_to_serde_value::<Value>(&read(&sign), &Default::default()).unwrap_or_default();
+    let is_used = match formatter.name {
+        "biome" => biome_is_on(&settings(), extension),
+        "dprint" => {
+            let plugins = settings()["plugins"].to_string();
+            let mut known = DPRINT_PLUGINS.iter().filter(|(word, _)| plugins.contains(word)).peekable();
+            known.peek().is_none()
+                || plugins.contains("prettier")
+                || known.any(|(_, extensions)| among(extensions, extension))
+        }
+        "ruff" if is_long_shot => read(file).contains("```py"),
+        "prettier" if among(PRETTIER_PLUGINS, extension) => read(&sign).contains("plugin"),
+        "clang-format" if extension == "m" => !is_matlab(&read(file)),
+        "shfmt" => has_shell_style(&read(&sign)),
+        "tofu" if extension == "hcl" => file.to_string_lossy().ends_with(".tftest.hcl"),
+        _ => true,
+    };
+    is_used.then_some(Known { formatter, sign, is_hint, is_long_shot })
+}
+
+fn shown_by(folder: &Path, sign: &str) -> Option<PathBuf> {
+    let (name, text) = sign.split_once(':').unwrap_or((sign, ""));
+    let mentions = |line: &str| {
+        let line = line.split('#').next().unwrap_or(line);
+        text.strip_prefix('=').map_or_else(|| line.contains(text), |package| requires(line, package))
+    };
+    let is_in = |file: &PathBuf| if text.is_empty() { file.is_file() } else { read(file).lines().any(mentions) };
+    let Some(prefix) = name.strip_suffix('*') else { return Some(folder.join(name)).filter(is_in) };
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix))
+        .map(|entry| entry.path())
+        .filter(is_in)
+        .min()
+}
+
+/// Whether a line lists this Python package, and not prose or isort's `profile = "black"`.
+fn requires(line: &str, package: &str) -> bool {
+    line.match_indices(package).any(|(at, _)| {
+        let (before, after) = (line[..at].trim(), line[at + package.len()..].trim_start());
+        let is_item = before
+            .strip_suffix(['"', '\''])
+            .is_some_and(|start| start.is_empty() || start.trim_end().ends_with(['[', ',']));
+        (before.is_empty() || is_item) && (after.is_empty() || after.starts_with(|c| "\"'[(<>=~!;@".contains(c)))
+    })
+}
+
+/// `black` is the depth of that formatter's sign, if it has one.
+pub fn ruff_formats(ruff: &Known, black: Option<usize>) -> bool {
+    let config = read(&ruff.sign);
+    let only_lints = config.contains("[tool.ruff.lint") && !config.contains("[tool.ruff]");
+    let has_rival = black.is_some_and(|black| black >= ruff.depth() || only_lints)
+        || ["[tool.yapf", "[tool.autopep8"].iter().any(|table| config.contains(table))
+        || ruff.sign.with_file_name(".style.yapf").exists();
+    !has_rival || config.contains("format]")
+}
+
+/// A language's own switch overrides the general one.
+fn biome_is_on(settings: &Value, extension: &str) -> bool {
+    let language = match extension {
+        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => "javascript",
+        "jsonc" => "json",
+        "gql" => "graphql",
+        other => other,
+    };
+    [&settings[language], settings].iter().find_map(|scope| scope["formatter"]["enabled"].as_bool()) != Some(false)
+}
+
+/// MATLAB and Objective-C share `.m`, and clang-format would pull MATLAB code into its comments.
+fn is_matlab(code: &str) -> bool {
+    let is_telling =
+        |line: &str| line == "end" || ["%", "function ", "classdef "].iter().any(|start| line.starts_with(start));
+    !code.contains(['{', '#', '@']) || code.lines().map(str::trim).any(is_telling)
+}
+
+/// Whether an `.editorconfig` has a shell section that says more than how lines end.
+fn has_shell_style(config: &str) -> bool {
+    let mut is_shell = false;
+    config.lines().map(str::trim).any(|line| {
+        if line.starts_with('[') {
+            is_shell = line.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| among("sh bash bats shell", word));
+        }
+        let key = line.split_once('=').map(|(key, _)| key.trim()).filter(|key| !key.starts_with(['#', ';']));
+        let is_general = |key| among("end_of_line charset insert_final_newline trim_trailing_whitespace", key);
+        key.is_some_and(|key| key == "shell_variant" || (is_shell && !is_general(key)))
+    })
+}

@@ -1,0 +1,80 @@
+//! The uncommitted files of a checkout, at one moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{MOST_FILE_BYTES, Workspace, choose};
+use crate::process::{answer, git};
+use crate::text;
+
+/// Outside git every file must be looked at, so a larger tree is not followed.
+const MOST_FILES: usize = 20_000;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// Of the files that a formatter might take.
+    pub digests: BTreeMap<String, String>,
+    pub deleted: Vec<String>,
+    /// Files as a merge with conflicts has left them.
+    pub merged: BTreeSet<String>,
+}
+
+impl Workspace {
+    pub(super) fn snapshot(&self, top: &Path) -> Option<Snapshot> {
+        let in_git = top.join(".git").exists();
+        let entries = if in_git { status(top)? } else { walk(top) };
+        let digest = |name: &String| {
+            let file =
+                Some(top.join(name)).filter(|file| choose::is_candidate(file) || !self.policy.formatters.is_empty())?;
+            let found =
+                file.symlink_metadata().ok().filter(|found| found.is_file() && found.len() <= MOST_FILE_BYTES)?;
+            // By content where that is cheap, so that a stash and its pop change nothing.
+            let is_cheap = in_git && found.len() < 1 << 20;
+            let digest = if is_cheap {
+                text::digest(fs::read(file).ok()?)
+            } else {
+                format!("{} {:?}", found.len(), found.modified().ok())
+            };
+            Some((name.clone(), digest))
+        };
+        let has_conflict = entries.iter().any(|(code, _)| code.contains('U') || code == "AA");
+        let with = |is_wanted: &dyn Fn(&str) -> bool| -> Vec<String> {
+            entries.iter().filter(|(code, _)| is_wanted(code)).map(|(_, name)| name.clone()).collect()
+        };
+        (entries.len() <= MOST_FILES).then(|| Snapshot {
+            digests: entries.iter().filter_map(|(_, name)| digest(name)).collect(),
+            deleted: with(&|code| code.contains('D')),
+            merged: with(&|code| has_conflict && code.ends_with(' ')).into_iter().collect(),
+        })
+    }
+}
+
+/// git's two letters for each uncommitted file, and its name. A submodule gives its own.
+fn status(top: &Path) -> Option<Vec<(String, String)>> {
+    let printed = answer(git(top).args(["status", "--porcelain", "-z", "-uall", "--no-renames"]))?;
+    let mut entries = Vec::new();
+    for (code, name) in
+        String::from_utf8_lossy(&printed).split('\0').filter_map(|line| line.get(..2).zip(line.get(3..)))
+    {
+        let inner = top.join(name);
+        if code != "??" && !inner.is_symlink() && inner.join(".git").exists() {
+            entries.extend(status(&inner).into_iter().flatten().map(|(code, file)| (code, format!("{name}/{file}"))));
+        } else {
+            entries.push((code.to_owned(), name.to_owned()));
+        }
+    }
+    Some(entries)
+}
+
+fn walk(top: &Path) -> Vec<(String, String)> {
+    let walk = ignore::WalkBuilder::new(top)
+        .require_git(false)
+        .filter_entry(|entry| entry.file_name() != "node_modules")
+        .build();
+    let untracked =
+        |entry: ignore::DirEntry| Some(("??".into(), entry.path().strip_prefix(top).ok()?.to_str()?.to_owned()));
+    walk.flatten().take(MOST_FILES + 1).filter_map(untracked).collect()
+}
