@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 
 use super::say;
-use crate::install::{self, Plan, TEMPLATES, Wiring};
-use crate::project::POLICY;
+use crate::install::{self, Plan, SettingsFile, TEMPLATES, Wiring};
+use crate::project::{self, POLICY};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,7 +56,10 @@ pub fn uninstall(target: &Target) -> Result<ExitCode> {
     let plan = Plan::uninstall(&install::root(&std::env::current_dir()?), target.user)?;
     carry_out(&plan, target.dry_run)?;
     if plan.changes.is_empty() {
-        say!("hookgate is not wired into these settings. Nothing changed.")?;
+        let is_users =
+            project::user_settings().is_some_and(|file| !SettingsFile::read(file).gates("PreToolUse").is_empty());
+        let hint = if is_users { " It is wired into your own: add --user." } else { "" };
+        say!("hookgate is not wired into these settings. Nothing changed.{hint}")?;
     } else if !target.dry_run {
         say!("The policy and the ledger were kept. Restart Claude Code to end the gate in running sessions.")?;
     }

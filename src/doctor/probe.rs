@@ -1,5 +1,6 @@
 //! Runs the hook as the client would, and asks the client for its version.
 
+use std::path::Path;
 use std::process::{Command, Output};
 use std::time::Duration;
 
@@ -8,71 +9,98 @@ use serde_json::{Value, json};
 
 use super::{Findings, Level};
 use crate::process;
-use crate::project::{POLICY, Project};
+use crate::project::{self, POLICY, Project};
 use crate::text::{self, version};
 
 /// The oldest client in which `onFailure` was seen to work. Version 2.1.197 ignores it.
 const CLIENT_WITH_ON_FAILURE: &str = "2.1.358";
-const INSTALL: &str = "Install this version of hookgate where the hook finds it, and run `hookgate init`.";
 
 fn run(command: &mut Command, input: &str, timeout: Duration) -> Result<Output> {
     process::run(command, input.as_bytes(), timeout)?.context("it did not answer within its timeout")
 }
 
-/// Provokes a denial that every policy gives, on a ledger that is then thrown away.
-pub fn hook(project: &Project, hook: &Value, findings: &mut Findings) {
-    let line = hook["command"].as_str().unwrap_or("");
-    let answer = |asks_version: bool| {
-        let placed = |word: &str| word.replace("${CLAUDE_PROJECT_DIR}", &project.root.to_string_lossy());
-        let mut command = Command::new(if hook["args"].is_array() { placed(line) } else { "sh".into() });
-        match (hook["args"].as_array(), asks_version) {
+struct Probe<'a> {
+    project: &'a Project,
+    hook: &'a Value,
+    /// What the settings add to a hook's environment.
+    variables: &'a [(&'a str, &'a str)],
+}
+
+impl Probe<'_> {
+    fn line(&self) -> &str {
+        self.hook["command"].as_str().unwrap_or("")
+    }
+
+    fn command(&self, asks_version: bool) -> Command {
+        let (line, arguments) = (self.line(), self.hook["args"].as_array());
+        let placed = |word: &str| word.replace("${CLAUDE_PROJECT_DIR}", &self.project.root.to_string_lossy());
+        let mut command = Command::new(if arguments.is_some() { placed(line) } else { "sh".into() });
+        let program = line.rsplit_once(" gate").map_or(line, |(program, _)| program);
+        match (arguments, asks_version) {
             (Some(_), true) => command.arg("--version"),
             (Some(arguments), false) => command.args(arguments.iter().filter_map(Value::as_str).map(placed)),
-            (None, true) => command
-                .args(["-c", &format!("{} --version", line.rsplit_once(" gate").map_or(line, |(program, _)| program))]),
+            (None, true) => command.args(["-c", &format!("{program} --version")]),
             (None, false) => command.args(["-c", line]),
         };
+        command.envs(self.variables.iter().copied()).env("CLAUDE_PROJECT_DIR", &self.project.root);
+        command
+    }
+
+    /// Sends a call that every policy denies, with a ledger that is then thrown away.
+    fn answer(&self, mut command: Command, cwd: &Path) -> Result<Output> {
         let scratch = tempfile::tempdir()?;
-        command
-            .current_dir(&project.root)
-            .env("CLAUDE_PROJECT_DIR", &project.root)
-            .env("HOOKGATE_STATE_DIR", scratch.path());
+        command.current_dir(cwd).env("HOOKGATE_STATE_DIR", scratch.path()).env_remove("HOOKGATE_RECORD");
         // An address that leads nowhere keeps the probe out of a shared log, and the denial needs no ledger.
-        command
-            .envs(crate::project::variable("HOOKGATE_LEDGER").map(|_| ("HOOKGATE_LEDGER", "none")))
-            .env_remove("HOOKGATE_RECORD");
+        if project::variable("HOOKGATE_LEDGER").is_some()
+            || self.variables.iter().any(|(name, _)| *name == "HOOKGATE_LEDGER")
+        {
+            command.env("HOOKGATE_LEDGER", "none");
+        }
         let event = json!({
-            "hook_event_name": "PreToolUse", "session_id": "doctor", "tool_use_id": "doctor", "cwd": project.root,
+            "hook_event_name": "PreToolUse", "session_id": "doctor", "tool_use_id": "doctor", "cwd": self.project.root,
             "tool_name": "Bash", "tool_input": {"command": format!("rm {POLICY}")},
         });
-        let timeout = hook["timeout"].as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let timeout = self.hook["timeout"].as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         run(&mut command, &event.to_string(), timeout.unwrap_or(Duration::from_secs(10)))
-    };
-    let failure = match answer(false) {
-        Ok(output)
-            if output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains(" Rule: ") =>
-        {
-            None
-        }
-        Ok(output) if output.status.success() => Some("it let through a call that it must deny".into()),
-        Ok(output) => Some(text::one_line(String::from_utf8_lossy(&output.stderr).trim(), 400)),
-        Err(cause) => Some(format!("it is missing, is not executable, or has CRLF line ends ({cause})")),
-    };
-    if let Some(failure) = failure {
-        return findings.add(
-            Level::Error,
-            format!("The hook `{}` does not work: {failure}", text::brief(line)),
-            INSTALL,
-        );
     }
-    findings.ok(format!("The hook `{}` denied a forbidden call.", text::brief(line)));
-    let printed = answer(true).map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
+
+    fn failure(&self, cwd: &Path) -> Option<String> {
+        Some(match self.answer(self.command(false), cwd) {
+            Ok(output) if output.status.success() => "it let through a call that it must deny".into(),
+            Ok(output) => match String::from_utf8_lossy(&output.stderr).trim() {
+                reason if output.status.code() == Some(2) && reason.contains(" Rule: ") => return None,
+                complaint => text::one_line(complaint, 400),
+            },
+            Err(cause) if cause.is::<std::io::Error>() => {
+                format!("it is missing, is not executable, or has CRLF line ends ({cause})")
+            }
+            Err(cause) => cause.to_string(),
+        })
+    }
+}
+
+pub fn hook(project: &Project, hook: &Value, variables: &[(&str, &str)], findings: &mut Findings) {
+    let probe = Probe { project, hook, variables };
+    let name = text::brief(probe.line());
+    let init = if hook.to_string().contains("--if-policy") { "hookgate init --user" } else { "hookgate init" };
+    let install = format!("Install this version of hookgate where the hook finds it, and run `{init}`.");
+    if let Some(failure) = probe.failure(&project.root) {
+        let did_run = failure.starts_with("hookgate blocked this call because");
+        let fix = if did_run { "See to the cause that it names." } else { &install };
+        return findings.add(Level::Error, format!("The hook `{name}` does not work: {failure}"), fix);
+    } else if probe.failure(&project.root.join(".claude")).is_some() {
+        let message = format!("The hook `{name}` works only from the root, and a hook's folder follows `cd`.");
+        return findings.add(Level::Error, message, format!("Run `{init}` to restore the wiring."));
+    }
+    findings.ok(format!("The hook `{name}` denied a forbidden call."));
+    let printed = probe.answer(probe.command(true), &project.root).map(|output| output.stdout).unwrap_or_default();
+    let printed = String::from_utf8_lossy(&printed);
     let (found, own) = (printed.split_whitespace().last().unwrap_or(""), env!("CARGO_PKG_VERSION"));
     if version(found).is_some() && version(found) < version(own) {
         findings.add(
             Level::Warning,
             format!("The hook runs hookgate {found}, which is older than this {own}."),
-            INSTALL,
+            install,
         );
     }
 }

@@ -9,6 +9,7 @@ use crate::install::SettingsFile;
 use crate::policy::{Chooser, On, Policy};
 use crate::project::{self, LOCAL_SETTINGS, Project, SETTINGS};
 use crate::protocol::Tool;
+use crate::text;
 
 const COMMAND_TOOLS: [&str; 3] = ["Bash", "Monitor", "PowerShell"];
 const FILE_TOOLS: [&str; 6] = ["Read", "Write", "Edit", "NotebookEdit", "Grep", "mcp__filesystem__read_text_file"];
@@ -36,9 +37,10 @@ pub fn examine(project: &Project, policy: &Policy, findings: &mut Findings) {
             );
         }
         if settings["disableAllHooks"] == true {
+            let effect = if is_overruled { "which only a stronger settings file undoes" } else { "so no hook runs" };
             findings.add(
                 error_if(!is_overruled),
-                format!("{shown} sets disableAllHooks, so no hook runs."),
+                format!("{shown} sets disableAllHooks, {effect}."),
                 "Remove that key.",
             );
         }
@@ -70,8 +72,18 @@ pub fn examine(project: &Project, policy: &Policy, findings: &mut Findings) {
             ),
         };
     }
-    for (_, hook) in gates("PreToolUse") {
-        probe::hook(project, hook, findings);
+    let variables = scopes.iter().rev().filter_map(|(_, file)| file.value()["env"].as_object()).flatten();
+    let variables: Vec<(&str, &str)> =
+        variables.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?))).collect();
+    for (matcher, hook) in gates("PreToolUse") {
+        probe::hook(project, hook, &variables, findings);
+        if looks_around(matcher) {
+            findings.add(
+                Level::Warning,
+                format!("The matcher `{}` cannot be checked from here.", text::brief(matcher)),
+                REWIRE,
+            );
+        }
         if hook["onFailure"] != "block" {
             findings.add(
                 Level::Warning,
@@ -151,9 +163,14 @@ fn spellings(chooser: &Chooser, servers: &[String]) -> Vec<Vec<String>> {
     chooser.tools.iter().map(names).collect()
 }
 
+/// The client's regular expressions have this, and ours do not.
+fn looks_around(matcher: &str) -> bool {
+    ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|start| matcher.contains(start))
+}
+
 /// Plain names are exact. Anything else is a regular expression that may match anywhere.
 fn matches(matcher: &str, tool: &str) -> bool {
-    if matches!(matcher, "" | "*") {
+    if matches!(matcher, "" | "*") || looks_around(matcher) {
         true
     } else if matcher.chars().all(|c| c.is_ascii_alphanumeric() || "_-|, ".contains(c)) {
         matcher.split(['|', ',']).any(|name| name.trim() == tool)

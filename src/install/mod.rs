@@ -7,6 +7,7 @@ mod receipt;
 mod scopes;
 mod settings;
 mod tests_rule;
+mod validity;
 
 use std::path::{Path, PathBuf};
 
@@ -22,6 +23,8 @@ use crate::project::{self, CASES, LAUNCHER, POLICY, SETTINGS};
 
 const LAUNCHER_SOURCE: &str = include_str!("../../hooks/hookgate");
 const LAUNCHER_COMMAND: &str = "\"${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate\"";
+/// Under `core.autocrlf`, a clone would otherwise get a launcher that cannot run.
+const ATTRIBUTES: (&str, &str) = (".claude/hooks/.gitattributes", "/hookgate text eol=lf\n");
 const SCHEMA: &str = ".claude/hookgate.schema.json";
 
 pub struct Template {
@@ -100,20 +103,30 @@ impl Plan {
         }
         if !wiring.user && !wiring.direct {
             plan.changes.push(Change::new(root.join(LAUNCHER), |_| Ok(Some(LAUNCHER_SOURCE.to_owned())))?.executable());
+            plan.changes.push(Change::new(root.join(ATTRIBUTES.0), |before| {
+                Ok(Some(before.unwrap_or(ATTRIBUTES.1).to_owned()))
+            })?);
         }
         let (entries, inexpressible) =
             if wiring.native { native::entries(&Policy::from_source(source)?) } else { Default::default() };
         let (file, hooks) = (settings_file(root, wiring.user)?, hooks(template, wiring)?);
         let mut added = Vec::new();
+        let mut stale = Receipt::read(&file).filter(|_| wiring.native).map_or_else(Vec::new, |receipt| receipt.native);
+        stale.retain(|entry| !entries.contains(entry));
         // Last, so that the hooks never run without the files that they need.
         let settings = Change::new(file.clone(), |before| {
             let wired = settings::wire(before.unwrap_or(""), &hooks)
+                .and_then(|wired| settings::remove_entries(&wired, &stale))
                 .and_then(|wired| settings::add_entries(&wired, &entries, &mut added));
             wired.map(Some).with_context(|| file.display().to_string())
         })?;
         plan.warnings =
             [inexpressible, settings::other_format_hooks(settings.before.as_deref().unwrap_or(""))].concat();
-        plan.receipt = Receipt::after(&settings, added);
+        let fault = settings.after.as_deref().and_then(|text| SettingsFile::parse(text).content.err());
+        plan.warnings.extend(fault.map(|cause| {
+            format!("the gate is off: Claude Code drops these settings, because {cause}. Correct that value.")
+        }));
+        plan.receipt = Receipt::after(&settings, added, &stale);
         plan.changes.push(settings);
         plan.warnings.extend(ignored_by_git(root, &plan.changes));
         plan.changes.retain(Change::is_needed);
@@ -136,6 +149,8 @@ impl Plan {
             vec![Change::new(file.clone(), |before| unwire(before).with_context(|| file.display().to_string()))?];
         if !user {
             changes.push(Change::new(root.join(LAUNCHER), |_| Ok(None))?);
+            let theirs = |text: &&str| text.trim_end() != ATTRIBUTES.1.trim_end();
+            changes.push(Change::new(root.join(ATTRIBUTES.0), |before| Ok(before.filter(theirs).map(str::to_owned)))?);
         }
         changes.retain(Change::is_needed);
         Ok(Self { changes, ..Self::default() })

@@ -15,7 +15,7 @@ pub struct Receipt {
     file: PathBuf,
     before: Option<String>,
     after: Option<String>,
-    native: Vec<Entry>,
+    pub native: Vec<Entry>,
 }
 
 fn place(file: &Path) -> Result<PathBuf> {
@@ -27,14 +27,14 @@ impl Receipt {
         serde_json::from_slice(&fs::read(place(file).ok()?).ok()?).ok()
     }
 
-    /// The receipt once this change is made too, which adds these native entries.
-    pub fn after(change: &Change, mut native: Vec<Entry>) -> Option<Self> {
+    /// The receipt once this change is made too, which adds some native entries and removes others.
+    pub fn after(change: &Change, mut native: Vec<Entry>, removed: &[Entry]) -> Option<Self> {
         let mut before = change.before.clone();
         if let Some((earlier, text)) =
             Self::read(&change.file).zip(change.before.as_deref()).filter(|(_, text)| text.contains("hookgate"))
         {
             before = earlier.undo(text).ok()?;
-            native.extend(earlier.native);
+            native.extend(earlier.native.into_iter().filter(|entry| !removed.contains(entry)));
         }
         change.is_needed().then(|| Self { file: change.file.clone(), before, after: change.after.clone(), native })
     }

@@ -10,15 +10,6 @@ use crate::pathname;
 use crate::project::{self, LOCAL_SETTINGS, SETTINGS};
 use crate::text::without_bom;
 
-/// Known keys and the JSON type of each. With one of another type, the client drops the whole file and says nothing.
-const TYPES: &[(&str, &str)] = &[
-    ("object", "hooks permissions env sandbox enabledPlugins statusLine"),
-    ("boolean", "disableAllHooks enableAllProjectMcpServers includeCoAuthoredBy alwaysThinkingEnabled"),
-    ("string", "model outputStyle apiKeyHelper"),
-    ("number", "cleanupPeriodDays"),
-    ("list", "enabledMcpjsonServers disabledMcpjsonServers permissions/allow permissions/deny permissions/ask"),
-];
-
 pub struct SettingsFile {
     /// `Null` if the file is absent. An error says why the client drops it.
     pub content: Result<Value, String>,
@@ -26,13 +17,15 @@ pub struct SettingsFile {
 
 impl SettingsFile {
     pub fn read(path: PathBuf) -> Self {
-        let text = fs::read(&path).unwrap_or_default();
-        let text = String::from_utf8_lossy(&text);
-        let content = match without_bom(&text).trim() {
+        Self::parse(&String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()))
+    }
+
+    pub(super) fn parse(text: &str) -> Self {
+        let content = match without_bom(text).trim() {
             "" => Ok(Value::Null),
             json => serde_json::from_str(json).map_err(|error| format!("it is not valid JSON: {error}")),
         };
-        Self { content: content.and_then(|value| invalid_value(&value).map_or(Ok(value), Err)) }
+        Self { content: content.and_then(|value| super::validity::fault(&value).map_or(Ok(value), Err)) }
     }
 
     /// What the client takes from this file.
@@ -48,47 +41,6 @@ impl SettingsFile {
         });
         hooks.filter(|(_, hook)| job(hook) == Some("gate")).collect()
     }
-}
-
-fn type_name(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "boolean",
-        Value::Number(_) => "number",
-        Value::String(_) => "string",
-        Value::Array(_) => "list",
-        Value::Object(_) => "object",
-    }
-}
-
-fn invalid_value(settings: &Value) -> Option<String> {
-    let mistyped = |owner: &Value, key: &str, wanted: &str, shown: &str| {
-        let found = owner.pointer(&format!("/{key}")).filter(|found| type_name(found) != wanted)?;
-        Some(format!(
-            "`{shown}{}` is {}, where a JSON {wanted} belongs",
-            key.replace('/', "."),
-            crate::text::brief(&found.to_string())
-        ))
-    };
-    let in_hook = |hook: &Value| {
-        let types = [("timeout", "number"), ("command", "string"), ("args", "list"), ("type", "string")];
-        let failure = hook.get("onFailure").filter(|value| *value != "block" && *value != "continue");
-        let wrong_type = types.iter().find_map(|(key, wanted)| mistyped(hook, key, wanted, "hooks.PreToolUse…"));
-        wrong_type.or_else(|| Some(format!("`onFailure` is {}, where \"block\" belongs", failure?)))
-    };
-    let in_group = |group: &Value| {
-        let types = [("matcher", "string"), ("hooks", "list")];
-        let wrong_type = types.iter().find_map(|(key, wanted)| mistyped(group, key, wanted, "hooks.PreToolUse…"));
-        wrong_type.or_else(|| items(&group["hooks"]).iter().find_map(in_hook))
-    };
-    let mut keys = TYPES
-        .iter()
-        .flat_map(|(wanted, keys)| keys.split(' ').map(move |key| (key, *wanted)))
-        .chain([("hooks/PreToolUse", "list")]);
-    (!settings.is_object() && !settings.is_null())
-        .then(|| "it is not a JSON object".to_owned())
-        .or_else(|| keys.find_map(|(key, wanted)| mistyped(settings, key, wanted, "")))
-        .or_else(|| items(&settings["hooks"]["PreToolUse"]).iter().find_map(in_group))
 }
 
 /// How the file, as it now stands, would switch the gate off.

@@ -43,7 +43,8 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
         (
             &edit(r#""block"/s//"deny""#),
             1,
-            "Claude Code drops all of .claude/settings.json, because `onFailure` is \"deny\", where \"block\" belongs.",
+            "Claude Code drops all of .claude/settings.json, because `hooks.PreToolUse[0].hooks[0].onFailure` is \"deny\", \
+             where \"block\" or \"continue\" belongs.",
         ),
         (
             &edit(r#""hooks": \[/s//"matcher": "process_refund|mcp__support", &"#),
@@ -70,6 +71,23 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             r#"echo '{"mcpServers":{"suport":{}}}' > .mcp.json"#,
             1,
             "The policy names the server `support`, which is not in .mcp.json.\n         Fix: Did you mean `suport`?",
+        ),
+        (&edit("${CLAUDE_PROJECT_DIR}./s//"), 1, "works only from the root, and a hook's folder follows `cd`."),
+        (
+            r#"echo '{"env":{"PATH":"/nowhere"}}' > .claude/settings.local.json"#,
+            1,
+            "does not work: hookgate is not installed",
+        ),
+        ("cp -L ../bin/hookgate .; ./hookgate init --user; rm hookgate", 1, "and run `hookgate init --user`."),
+        (
+            "printf '[gate]\\nshared_ledger = true' >> .claude/hookgate.toml",
+            1,
+            "postgres:// URL.\n         Fix: See to the cause that it names.",
+        ),
+        (
+            &edit(r#""hooks": \[/s//"matcher": "^(?!Glob)", &"#),
+            0,
+            "The matcher `^(?!Glob)` cannot be checked from here.",
         ),
         (&older, 0, "The hook runs hookgate 0.0.1, which is older than this"),
         ("sed -i s/358/197/ ../bin/claude", 0, "Claude Code 2.1.197 may ignore onFailure"),

@@ -32,7 +32,7 @@ fn a_settings_change_may_not_switch_the_gate_off() {
         (
             shared,
             &wired.replacen("10", "\"10\"", 1),
-            "makes Claude Code drop that file: `hooks.PreToolUse…timeout` is \"10\", where a JSON number belongs",
+            "makes Claude Code drop that file: `hooks.PreToolUse[0].hooks[0].timeout` is \"10\", where a number above 0 belongs",
         ),
     ] {
         change(file, content).blocks(&format!(

@@ -7,7 +7,8 @@ fn init_writes_the_template_and_a_second_run_changes_nothing() {
     let repo = Repo::empty();
     repo.run(&["init", "--template", "refunds"]).prints(
         "Created /repo/.claude/hookgate.toml\nCreated /repo/.claude/hookgate-tests/cases.toml\n\
-         Created /repo/.claude/hookgate.schema.json\nCreated /repo/.claude/hooks/hookgate\nCreated /repo/.claude/settings.json\n\
+         Created /repo/.claude/hookgate.schema.json\nCreated /repo/.claude/hooks/hookgate\n\
+         Created /repo/.claude/hooks/.gitattributes\nCreated /repo/.claude/settings.json\n\
          Next: read .claude/hookgate.toml, run `hookgate doctor`, and commit the .claude folder.\n",
     );
     assert_eq!(repo.read(SETTINGS), read_source("settings-templates/refunds/settings.json"));
@@ -18,7 +19,7 @@ fn init_writes_the_template_and_a_second_run_changes_nothing() {
 #[test]
 fn init_keeps_what_is_there() {
     let repo = Repo::empty();
-    let theirs = "\u{feff}{\r\n\t\"hooks\": {\r\n\t\t\"PreToolUse\": [\r\n\t\t\t{ \"hooks\": [{ \"command\": \"lint\", \"timeout\": 5.0 }] }";
+    let theirs = "\u{feff}{\r\n\t\"hooks\": {\r\n\t\t\"PreToolUse\": [\r\n\t\t\t{ \"hooks\": [{ \"type\": \"command\", \"command\": \"lint\", \"timeout\": 5.0 }] }";
     repo.write(SETTINGS, format!("{theirs}\r\n\t\t]\r\n\t}},\r\n\t\"model\": \"x\"\r\n}}"));
     assert_eq!(repo.run(&["init"]).code, 0);
     let settings = repo.read(SETTINGS);

@@ -3,6 +3,7 @@
 use crate::support::*;
 
 const SETTINGS: &str = ".claude/settings.json";
+const LAUNCHER: &str = ".claude/hooks/hookgate";
 const NATIVE: &str = "[paths.keys]\nmatch = ['.env', '/secrets/', '~/.ssh/']\ndeny = 'read'\nreason = 'No.'
 [paths.most]\nmatch = ['*.sql', '!a.sql']\ndeny = 'write'\nreason = 'No.'\n[rules.web]\ntool = ['WebFetch', 'shop/wipe']\nreason = 'No.'";
 
@@ -40,8 +41,11 @@ fn uninstall_keeps_later_edits_and_works_on_another_machine() {
 #[test]
 fn a_dry_run_shows_the_diff_and_the_warnings() {
     let repo = Repo::empty();
-    repo.write(SETTINGS, r#"{"hooks": {"PostToolUse": [{"hooks": [{"command": "npx prettier --write"}]}]}}"#);
-    repo.sh("git init -q; echo hooks/ > .gitignore");
+    repo.write(
+        SETTINGS,
+        r#"{"hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "npx prettier --write"}]}]}}"#,
+    );
+    repo.sh("git init -q; echo hookgate > .gitignore");
     let shown = repo.run(&["init", "--dry-run"]).stdout;
     assert!(
         shown.starts_with("--- /dev/null\n+++ /repo/.claude/hookgate.toml\n@@") && shown.contains("\n-{\"hooks\""),
@@ -68,6 +72,28 @@ fn native_writes_what_is_exact_and_names_the_rest() {
         json!(["Read(/**/.env)", "Read(/secrets/**)", "Read(~/.ssh/**)", "WebFetch", "mcp__shop__wipe"])
     );
     assert_eq!(settings["sandbox"], json!({"filesystem": {"denyRead": ["./secrets", "~/.ssh"]}}));
+    repo.set_policy(&NATIVE.replace("'.env', ", ""));
+    assert_eq!(repo.run(&["init", "--native"]).code, 0);
+    assert!(!repo.read(SETTINGS).contains(".env") && repo.read(SETTINGS).contains("Read(/secrets/**)"));
+    assert_eq!((repo.run(&["uninstall"]).code, repo.sh("ls -A .claude").as_str()), (0, "hookgate.toml\n"));
+}
+
+#[test]
+fn a_clone_with_crlf_gets_a_launcher_that_runs() {
+    let repo = Repo::empty();
+    assert_eq!(repo.run(&["init"]).code, 0);
+    repo.sh("git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm a");
+    repo.sh("git clone -q -c core.autocrlf=true . ../clone");
+    assert_eq!([LAUNCHER, SETTINGS].map(|file| repo.read(&format!("../clone/{file}")).contains('\r')), [false, true]);
+}
+
+#[test]
+fn init_warns_when_the_client_would_drop_the_settings() {
+    let repo = Repo::empty();
+    repo.write(SETTINGS, r#"{"hooks": {"PreToolUse": [{"matcher": "Bash", "command": "./lint.sh"}]}}"#);
+    let warning = "Warning: the gate is off: Claude Code drops these settings, because `hooks.PreToolUse[0].hooks` is missing, \
+                   where a list belongs. Correct that value.\n";
+    assert!(repo.run(&["init"]).stdout.contains(warning));
 }
 
 #[test]
@@ -77,6 +103,8 @@ fn user_wiring_leaves_the_projects_settings_alone() {
     let settings: Value = repo.read("../home/.claude/settings.json").parse().unwrap();
     let hook = &settings["hooks"]["PreToolUse"][0]["hooks"][0];
     assert_eq!((&hook["command"], &hook["args"]), (&json!(BINARY), &json!(["gate", "--if-policy"])));
+    repo.run(&["uninstall"])
+        .prints("hookgate is not wired into these settings. Nothing changed. It is wired into your own: add --user.\n");
     assert_eq!(
         (repo.run(&["uninstall", "--user"]).code, repo.sh("ls -A .claude ../home").as_str()),
         (0, "../home:\n\n.claude:\nhookgate.toml\n")
