@@ -1,6 +1,6 @@
 //! Which calls a fact, rule or limit is about.
 
-use super::{CommandPattern, Expr};
+use super::{CommandPattern, Expr, Span};
 use crate::effects::Run;
 use crate::protocol::Tool;
 
@@ -10,6 +10,8 @@ pub struct Chooser {
     /// Empty chooses a call whatever it runs.
     pub commands: Vec<CommandPattern>,
     pub when: Option<Expr>,
+    /// Of `tool`.
+    pub span: Span,
 }
 
 impl Chooser {

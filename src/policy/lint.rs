@@ -6,6 +6,7 @@ use cel::{Context, ExecutionError, IdedExpr};
 use super::expr::{TYPE_NAMES, VARIABLES, children, is_free_name};
 use super::table::time_span;
 use super::{Expr, Max, On, Policy, Problem, environment};
+use crate::protocol::Tool;
 
 const OF_A_CALL: &[&str] = &["input", "tool"];
 const ALWAYS: &[&str] = &["now", "session"];
@@ -97,7 +98,8 @@ impl Lint<'_> {
         match &tree.expr {
             Node::Call(call) => {
                 let problem = mixed_arithmetic(call, expr).or_else(|| bad_literal(tree, call, expr));
-                self.problems.extend(problem.or_else(|| unknown_function(call, expr)));
+                let problem = problem.or_else(|| unknown_function(call, expr)).or_else(|| self.never_equal(call, expr));
+                self.problems.extend(problem);
             }
             Node::Select(select) if matches!(&select.operand.expr, Node::Ident(name) if name == "session") => {
                 let known = ["facts", "calls"];
@@ -108,6 +110,31 @@ impl Lint<'_> {
             _ => {}
         }
         children(tree).into_iter().for_each(|child| self.nodes(child, expr));
+    }
+
+    /// A literal that `tool` or `session.facts` can never hold.
+    fn never_equal(&self, call: &CallExpr, expr: &Expr) -> Option<Problem> {
+        let [left, right] = call.args.as_slice() else { return None };
+        let is_named = |tree: &IdedExpr, wanted: &str| matches!(&tree.expr, Node::Ident(name) if name == wanted);
+        [(left, right), (right, left)].into_iter().find_map(|(literal, other)| {
+            let Node::Literal(LiteralValue::String(literal)) = &literal.expr else { return None };
+            let literal: &str = literal.inner();
+            match (call.func_name.as_str(), &other.expr) {
+                (operators::IN, Node::Select(list)) if is_named(&list.operand, "session") && list.field == "facts" => {
+                    (!self.facts.contains(&literal)).then(|| Problem::unknown(&expr.span, "fact", literal, &self.facts))
+                }
+                (operators::EQUALS | operators::NOT_EQUALS, _) if is_named(other, "tool") => {
+                    let tool = Tool::new(literal.to_owned());
+                    let bare = tool.name().rsplit('/').next().filter(|bare| *bare != literal)?;
+                    Some(Problem::new(
+                        &expr.span,
+                        "`tool` never includes the server",
+                        format!("Compare it with '{bare}'."),
+                    ))
+                }
+                _ => None,
+            }
+        })
     }
 }
 

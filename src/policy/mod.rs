@@ -5,6 +5,7 @@ mod command;
 mod expr;
 mod keys;
 mod lint;
+mod misses;
 mod parse;
 mod patterns;
 mod problem;
@@ -198,6 +199,7 @@ impl Policy {
         let (policy, mut problems) = parse::parse(read(file)?);
         if problems.first().is_none_or(|first| first.help != parse::UPGRADE) {
             problems.extend(lint::policy(&policy));
+            problems.extend(misses::policy(&policy, file));
         }
         problems.sort_by_key(|problem| problem.span.start);
         Ok((policy, problems))

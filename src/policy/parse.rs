@@ -120,6 +120,7 @@ fn chooser(table: &Table) -> Chooser {
         tools: table.parsed("tool", super::chooser::ToolPattern::parse),
         commands: table.parsed("command", CommandPattern::parse),
         when: table.expr("when"),
+        span: table.span_of("tool"),
     }
 }
 

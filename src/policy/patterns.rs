@@ -85,6 +85,10 @@ impl Patterns {
             .collect()
     }
 
+    pub fn anchored_to_root(&self) -> impl Iterator<Item = String> {
+        self.0.iter().filter(|pattern| matches!(pattern.from, From::Root)).map(|pattern| format!("/{}", pattern.glob))
+    }
+
     /// The folders or files to walk, for all that matches in one checkout.
     pub fn starts(&self, checkout: &Path) -> BTreeSet<PathBuf> {
         let start = |pattern: &Pattern| {
@@ -174,6 +178,8 @@ impl Pattern {
             return refuse("Name a file or folder, such as `.env` or `/secrets/`.");
         } else if body.starts_with("$HOME") || body.starts_with("${") || body.starts_with("$CLAUDE") {
             return refuse("Variables are not expanded. Start with `~/` for the home folder, or `/` for the root.");
+        } else if body.ends_with(')') && ["Read(", "Edit(", "Write("].iter().any(|tool| body.starts_with(tool)) {
+            return refuse("Write the path alone, such as `.env`, and `read` or `write` in `deny`.");
         } else if body.replace("\\,", "").contains(", ") && !body.contains('{') {
             return refuse("Write several patterns as a list, or `\\,` for a comma in a name.");
         } else if matches!(body.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic()) {

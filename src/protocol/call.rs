@@ -65,8 +65,11 @@ impl Tool {
     }
 
     pub fn is_built_in(name: &str) -> bool {
-        let names = "Agent Bash Edit Glob Grep Monitor NotebookEdit PowerShell Read WebFetch WebSearch Write";
-        names.split(' ').any(|built_in| built_in == name)
+        Self::built_ins().any(|built_in| built_in == name)
+    }
+
+    pub fn built_ins() -> impl Iterator<Item = &'static str> {
+        "Agent Bash Edit Glob Grep Monitor NotebookEdit PowerShell Read WebFetch WebSearch Write".split(' ')
     }
 
     pub fn is_mcp(&self) -> bool {

@@ -106,3 +106,39 @@ fn only_version_1_is_read() {
     );
     assert_eq!(problems("# version = 1"), ["`version` is missing. Start the file with `version = 1`."]);
 }
+
+#[test]
+fn a_rule_that_could_never_fire_is_a_problem() {
+    let unlikely = |name: &str, meant: &str| {
+        format!(
+            "`{name}` is unlikely to be a tool. Did you mean `{meant}`? If an MCP tool has that name, write `*/{name}`."
+        )
+    };
+    for (keys, problem) in [
+        ("tool = 'bash'", unlikely("bash", "Bash")),
+        ("tool = 'WebFech'", unlikely("WebFech", "WebFetch")),
+        ("tool = 'shop__refund'", unlikely("shop__refund", "shop/refund")),
+        (
+            "tool = 'Write'\ncommand = 'git push'",
+            "that tool runs no command. A call must match both `tool` and `command`. Remove one.".into(),
+        ),
+        (
+            "when = 'tool == \"mcp__shop__refund\"'",
+            "`tool` never includes the server. Compare it with 'refund'.".into(),
+        ),
+        (
+            "when = '\"sen\" in session.facts'\n[facts.seen]\ntool = 'a'",
+            "unknown fact `sen`. Did you mean `seen`?".into(),
+        ),
+    ] {
+        assert_eq!(problems(&format!("[rules.r]\nreason = 'No.'\n{keys}")), [problem]);
+    }
+    assert!(problems("[rules.r]\nreason = 'No.'\ntool = ['*/bash', 'shop/read', 'Task', 'edits', 'Bash']").is_empty());
+    let policy = |pattern: &str| format!("[paths.a]\ndeny = 'read'\nreason = 'No.'\nmatch = '{pattern}'");
+    let native =
+        "`Read(.env)` is not a usable pattern. Write the path alone, such as `.env`, and `read` or `write` in `deny`.";
+    assert_eq!(problems(&policy("Read(.env)")), [native]);
+    let repo = Repo::empty();
+    repo.set_policy(&policy(&format!("{}/.env", repo.root.display())));
+    assert!(repo.run(&["check"]).stderr.starts_with("error: `/repo/.env` is taken to be inside the project\n"));
+}
