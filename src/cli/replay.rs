@@ -15,7 +15,7 @@ use crate::gate::{Gate, Ruling};
 use crate::ledger::{Ledger, Verdict, name_of};
 use crate::policy::Policy;
 use crate::protocol::{Event, Kind, Recording};
-use crate::rehearsal;
+use crate::rehearsal::{self, Session};
 use crate::text::{self, counted};
 
 #[derive(clap::Args)]
@@ -47,11 +47,15 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let (mut out, shares_screen) = (BufWriter::new(io::stdout()), io::stdout().is_terminal());
     let (mut calls, mut stops) = (0, BTreeMap::<String, usize>::new());
     let root = format!("{}/", project.root.display());
-    for file in &files {
-        gate.recorded_time = args.now;
+    let read = |file: &Path| {
         let mut recording = Recording::new(BufReader::new(progress.wrap_read(open(file)?)), &project.root);
         recording.only_requests = policy.facts.is_empty() && policy.rules.is_empty() && policy.limits.is_empty();
-        while let Some((line, record)) = recording.next().with_context(|| file.display().to_string())? {
+        Ok(recording)
+    };
+    for files in rehearsal::with_subagents(&files) {
+        gate.recorded_time = args.now;
+        let mut session = Session::open(&files, read)?;
+        while let Some((file, line, record)) = session.next()? {
             let played = rehearsal::play(&mut gate, &record, |event, ruling| {
                 let is_call = matches!(event.kind, Kind::Before(_));
                 calls += usize::from(is_call);
@@ -71,6 +75,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             });
             played.with_context(|| format!("{}:{line}", file.display()))?;
         }
+        session
+            .warnings()
+            .try_for_each(|warning| progress.suspend(|| writeln!(io::stderr(), "hookgate: {warning}")))?;
     }
     progress.finish_and_clear();
     let stopped: usize = stops.values().sum();

@@ -1,7 +1,7 @@
 //! Paths guard files. Like `watch`, this looks at the file system.
 
-use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::{Breach, Scope, guard};
@@ -37,12 +37,14 @@ impl Trespass<'_> {
 
 /// A policy's paths, tied to one project. What is costly is worked out once, when first needed.
 pub struct Fences<'a> {
-    policy: &'a Policy,
+    pub(super) policy: &'a Policy,
     pub(super) project: &'a Project,
     anchors: OnceCell<Anchors>,
     unreadable: OnceCell<Patterns>,
     unwritable: OnceCell<Patterns>,
     territory: OnceCell<Territory>,
+    /// By fact: how often a rehearsal would have changed the files that it watches.
+    pub(super) rehearsed_changes: RefCell<BTreeMap<String, u64>>,
 }
 
 /// One rule's patterns, and the first file found behind them.
@@ -62,8 +64,8 @@ struct Skips {
 
 impl<'a> Fences<'a> {
     pub fn new(policy: &'a Policy, project: &'a Project) -> Self {
-        let (anchors, unreadable, unwritable, territory) = Default::default();
-        Self { policy, project, anchors, unreadable, unwritable, territory }
+        let (anchors, unreadable, unwritable, territory, rehearsed_changes) = Default::default();
+        Self { policy, project, anchors, unreadable, unwritable, territory, rehearsed_changes }
     }
 
     /// The first trespass on each rule, in file order. The gate's own files come last.

@@ -210,7 +210,7 @@ impl<'a> Scope<'a> {
 
     /// The state of the files that a fact watches, if it watches any.
     pub fn snapshot(&mut self, fact: &Fact) -> Option<String> {
-        let snapshot = self.subject.snapshot(fact.while_unchanged.as_ref()?);
+        let snapshot = self.subject.snapshot(&fact.name, fact.while_unchanged.as_ref()?);
         self.or_fault(snapshot.map(Some))
     }
 

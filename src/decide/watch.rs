@@ -8,7 +8,8 @@ use anyhow::{Result, anyhow};
 use sha2::{Digest, Sha256};
 
 use super::Subject;
-use crate::effects::{Access, Walk};
+use super::paths::Fences;
+use crate::effects::{Access, Effects, Patience, Walk};
 use crate::pathname;
 use crate::policy::Patterns;
 
@@ -18,7 +19,7 @@ const MOST_BYTES: u64 = 64 << 20;
 
 impl Subject<'_> {
     /// Changes when a watched file is changed, added or removed.
-    pub(super) fn snapshot(&self, watched: &Patterns) -> Result<String> {
+    pub(super) fn snapshot(&self, fact: &str, watched: &Patterns) -> Result<String> {
         let (project, anchors) = (self.fences.project, self.fences.anchors());
         let cwd = pathname::real(self.cwd);
         let checkout = project.checkouts.iter().rfind(|checkout| cwd.starts_with(checkout)).unwrap_or(&project.root);
@@ -44,6 +45,12 @@ impl Subject<'_> {
         files.sort();
         files.dedup();
         let (mut hasher, mut read) = (Sha256::new(), 0);
+        self.fences
+            .rehearsed_changes
+            .borrow()
+            .get(fact)
+            .into_iter()
+            .for_each(|count| hasher.update(count.to_le_bytes()));
         for file in files {
             hasher.update(format!("{:?}", file.strip_prefix(&checkout).unwrap_or(&file)));
             let Ok(details) = file.metadata() else { continue };
@@ -59,9 +66,28 @@ impl Subject<'_> {
     /// Whether the command changes a watched file after one of these runs has started, and before the next.
     /// Runs are counted from 1, and 0 is the start of the command.
     pub(super) fn changes(&self, watched: &Patterns, runs: Range<usize>) -> bool {
-        let writes = self.effects.touches.iter().filter(|touch| touch.access == Access::Write);
+        self.fences.are_changed(watched, self.effects, runs, self.patience)
+    }
+}
+
+impl Fences<'_> {
+    /// A rehearsal writes no file, so the facts that a call would have made lapse are noted instead.
+    pub fn rehearse(&self, effects: &Effects, patience: Patience) {
+        for fact in &self.policy.facts {
+            if fact
+                .while_unchanged
+                .as_ref()
+                .is_some_and(|watched| self.are_changed(watched, effects, 0..usize::MAX, patience))
+            {
+                *self.rehearsed_changes.borrow_mut().entry(fact.name.clone()).or_default() += 1;
+            }
+        }
+    }
+
+    fn are_changed(&self, watched: &Patterns, effects: &Effects, runs: Range<usize>, patience: Patience) -> bool {
+        let writes = effects.touches.iter().filter(|touch| touch.access == Access::Write);
         let mut writes = writes.filter(|touch| runs.contains(&touch.after_runs));
-        self.effects.runs.iter().zip(1..).any(|(run, count)| runs.contains(&count) && run.rewrites_sources())
-            || writes.any(|touch| self.fences.reaches(touch, watched, self.patience))
+        effects.runs.iter().zip(1..).any(|(run, count)| runs.contains(&count) && run.rewrites_sources())
+            || writes.any(|touch| self.reaches(touch, watched, patience))
     }
 }

@@ -13,6 +13,9 @@ use crate::protocol::{Call, Outcome};
 
 impl Gate<'_> {
     pub(super) fn after(&self, occasion: Occasion, call: &Call, outcome: &Outcome) -> Result<Ruling> {
+        if self.is_rehearsal && matches!(outcome, Outcome::Success(_)) {
+            self.rehearse_changes(&occasion, call);
+        }
         let is_command = !call.tool.is_mcp() && call.input.names().any(|name| name == "command");
         let is_of_interest =
             |chooser: &crate::policy::Chooser| !chooser.commands.is_empty() || chooser.concerns(&call.tool, &[]);
@@ -34,6 +37,12 @@ impl Gate<'_> {
             let ruling = self.settle(occasion, (call, outcome), trespassed, ledger, now)?;
             self.close_met_cases(occasion, ledger, now).map(|()| ruling)
         })
+    }
+
+    fn rehearse_changes(&self, Occasion { event, patience, .. }: &Occasion, call: &Call) {
+        if self.policy.facts.iter().any(|fact| fact.while_unchanged.is_some()) {
+            self.fences.rehearse(&self.effects(event, call, *patience).unwrap_or_default(), *patience);
+        }
     }
 
     fn settle(

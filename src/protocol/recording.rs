@@ -18,9 +18,12 @@ pub struct Recording<R> {
     source: R,
     root: String,
     /// What the recording calls the root, once that is known.
-    recorded_root: Option<String>,
+    pub recorded_root: Option<String>,
     /// Passes over all but calls and prompts, which is all that paths can stop.
     pub only_requests: bool,
+    /// In a transcript, a line that cannot be read is skipped.
+    pub first_damaged_line: Option<usize>,
+    is_transcript: bool,
     lines_read: usize,
     transcript: Transcript,
     ready: VecDeque<(usize, Value)>,
@@ -45,6 +48,8 @@ impl<R: BufRead> Recording<R> {
             root: root.to_string_lossy().into(),
             recorded_root,
             only_requests: false,
+            first_damaged_line: None,
+            is_transcript: false,
             lines_read,
             transcript,
             ready,
@@ -55,7 +60,10 @@ impl<R: BufRead> Recording<R> {
     pub fn next(&mut self) -> Result<Option<(usize, Value)>> {
         while self.ready.is_empty() {
             match self.next_record()? {
-                Some((line, row)) if Transcript::is_row(&row) => self.transcript.read(line, row, &mut self.ready),
+                Some((line, row)) if Transcript::is_row(&row) => {
+                    self.is_transcript = true;
+                    self.transcript.read(line, row, &mut self.ready);
+                }
                 Some(record) => self.ready.push_back(record),
                 None => {
                     self.ready.extend(self.transcript.unanswered());
@@ -80,6 +88,14 @@ impl<R: BufRead> Recording<R> {
                 continue;
             }
             super::wire::mend_and_measure(&mut bytes);
+            if self.is_transcript && !bytes.trim_ascii().is_empty() {
+                match serde_json::from_slice(&bytes) {
+                    Ok(row @ Value::Object(_)) => return Ok(Some((first, row))),
+                    _ => self.first_damaged_line.get_or_insert(first),
+                };
+                (bytes, first) = (Vec::new(), self.lines_read + 1);
+                continue;
+            }
             let json = std::str::from_utf8(&bytes).ok();
             let json =
                 text::without_bom(json.with_context(|| format!("line {first} is not UTF-8 text. Save it as UTF-8."))?);

@@ -2,6 +2,7 @@
 
 mod recorder;
 mod scenario;
+mod session;
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -13,6 +14,7 @@ use clap::ValueEnum;
 use serde_json::Value;
 
 pub use recorder::record;
+pub use session::{Session, with_subagents};
 
 use crate::gate::{Gate, Ruling};
 use crate::ledger::{Ledger, RequestKind, Status, Verdict, name_of};
@@ -81,6 +83,10 @@ impl<'a> Trial<'a> {
                 record.get("run").is_none(),
                 "{position}: `run` steps are not supported, since a test runs nothing. Remove it."
             );
+            let has_odd_key = record.as_object().into_iter().flatten().any(|(key, value)| {
+                if key == "expect" { !value.is_string() } else { strsim::damerau_levenshtein(key, "expect") <= 2 }
+            });
+            ensure!(!has_odd_key, "{position}: its expectation cannot be read. Write it like \"expect\": \"deny\".");
             let (what, ruling) = judge(&mut gate, &record).context(position.clone())?;
             if let Some(verdict) = text("expect") {
                 self.compare(

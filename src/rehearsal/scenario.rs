@@ -35,7 +35,8 @@ struct Step {
     finish: Option<bool>,
     result: Option<Value>,
     error: Option<String>,
-    at: Option<String>,
+    /// Text, or one of TOML's own dates.
+    at: Option<toml::Value>,
     times: Option<u16>,
     granted: Option<bool>,
     expect: Option<String>,
@@ -95,7 +96,8 @@ impl Trial<'_> {
                     is_recorded: false,
                 };
                 (event["session_id"], event["cwd"]) = (json!("case"), json!(self.project.root));
-                (event["at"], event["granted"]) = (json!(step.at), json!(step.granted));
+                let at = step.at.as_ref().map(|at| at.as_str().map_or_else(|| at.to_string(), str::to_owned));
+                (event["at"], event["granted"]) = (json!(at), json!(step.granted));
                 for _ in 0..step.times.unwrap_or(1) {
                     calls += 1;
                     event["tool_use_id"] = format!("call-{calls}").into();

@@ -83,3 +83,44 @@ fn a_transcript_is_replayed_in_the_order_that_its_calls_ran() {
     repo.write("past/t.jsonl", format!("{{\"type\":\"summary\"}}\n{}", rows.concat()));
     repo.run(&["replay", "--stops", "past"]).prints("deny    Bash cat a\n        No. (This would read a.) Rule: a\n\n3 calls: 2 let through, 1 stopped.\n      1  a\n");
 }
+
+#[test]
+fn a_subagent_is_replayed_among_its_parents_calls_and_a_cut_line_is_skipped() {
+    let repo = Repo::with(
+        "[paths.a]\nmatch = '/Read'\ndeny = 'read'\nreason = 'No.'\n[facts.one]\ntool = 'one'\n[facts.two]\ntool = 'two'
+         [rules.two]\ntool = 'two'\nneeds = 'one'\nreason = 'No.'\n[rules.three]\ntool = 'three'\nneeds = 'two'\nreason = 'No.'",
+    );
+    let call = |second: u32, cwd: &str, name: &str| {
+        let row = |kind: &str, block: Value| {
+            let at = format!("2026-03-01T10:00:0{second}.000Z");
+            json!({"type": kind, "cwd": cwd, "sessionId": "s", "timestamp": at, "message": {"content": [block]}})
+        };
+        let start = row(
+            "assistant",
+            json!({"type": "tool_use", "id": name, "name": name, "input": {"file_path": format!("/old/{name}")}}),
+        );
+        format!("{start}\n{}\n", row("user", json!({"type": "tool_result", "tool_use_id": name, "content": "{}"})))
+    };
+    repo.write("past/s.jsonl", call(1, "/old", "mcp__s__one") + &call(4, "/old", "mcp__s__three") + r#"{"type":"us"#);
+    repo.write("past/s/subagents/agent-1.jsonl", call(2, "/old/sub", "mcp__s__two") + &call(3, "/old/sub", "Read"));
+    let output = repo.run(&["replay", "--stops", "past"]);
+    assert!(output.stdout.ends_with("4 calls: 3 let through, 1 stopped.\n      1  a\n"), "{output:?}");
+    let warning = "hookgate: past/s.jsonl: skipped what is not valid JSON, first on line 5. A killed session leaves such a line.\n";
+    assert_eq!((output.code, output.stderr.as_str()), (0, warning));
+}
+
+#[test]
+fn a_rehearsed_write_makes_a_fact_lapse() {
+    let repo = Repo::with(
+        "[facts.tested]\ncommand = 'npm test'\nwhile_unchanged = '/src/'\n[rules.r]\ncommand = 'git commit'\nneeds = 'tested'\nreason = 'No.'",
+    );
+    let steps =
+        "{ command = 'npm test', at = 2026-01-01T00:00:00Z }, { write = 'notes.md' }, { command = 'git commit' },
+                 { write = 'src/a.js' }, { command = 'git commit', rule = 'r' },
+                 { command = 'touch src/b.js && npm test' }, { command = 'git commit' }";
+    repo.write("a.toml", format!("[[case]]\nname = 'n'\nsteps = [{steps}]"));
+    repo.run(&["test", "a.toml"]).prints("7 passed, 0 failed\n");
+    repo.write("a.jsonl", r#"{"command": "ls", "expected": "deny"}"#);
+    repo.run(&["test", "a.jsonl"])
+        .fails("a.jsonl:1: its expectation cannot be read. Write it like \"expect\": \"deny\".");
+}
