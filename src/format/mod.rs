@@ -1,5 +1,6 @@
 //! Formats a file with the formatter that its project already uses.
 
+mod changes;
 mod choose;
 mod hook;
 mod ignored;
@@ -30,7 +31,6 @@ use crate::{pathname, text};
 const MOST_FILE_BYTES: u64 = 8 << 20;
 /// How often a file that keeps changing under the formatter is formatted again.
 const MOST_TRIES: usize = 3;
-const MOST_RANGES: usize = 8;
 
 pub fn known_names() -> impl Iterator<Item = &'static str> {
     table::FORMATTERS.iter().map(|formatter| formatter.name)
@@ -181,7 +181,7 @@ impl Workspace {
             if after == before {
                 return Ok(Formatted::Unchanged);
             } else if replace(&job.file, &before, &after)? {
-                let lines = changed_lines(text, &String::from_utf8_lossy(&after));
+                let lines = changes::lines(text, &String::from_utf8_lossy(&after));
                 return Ok(Formatted::Changed { formatter: job.name.clone(), lines });
             }
         }
@@ -228,27 +228,4 @@ fn replace(path: &Path, before: &[u8], after: &[u8]) -> Result<bool> {
     // The old text fits in the space that it had, even on a full disk.
     write(after).or_else(|error| write(before).and(Err(error)))?;
     Ok(true)
-}
-
-/// By their numbers in the new text.
-fn changed_lines(before: &str, after: &str) -> String {
-    let diff = similar::TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(before, after);
-    let last = after.lines().count().max(1);
-    let changes =
-        diff.ops().iter().filter(|change| change.tag() != similar::DiffTag::Equal).map(similar::DiffOp::new_range);
-    let mut ranges: Vec<(usize, usize)> =
-        changes.map(|new| ((new.start + 1).min(last), new.end.max(new.start + 1).min(last))).collect();
-    ranges.dedup();
-    if ranges.len() > MOST_RANGES {
-        ranges = vec![(ranges[0].0, ranges[ranges.len() - 1].1)];
-    }
-    let shown: Vec<String> = ranges
-        .iter()
-        .map(|(first, last)| if first == last { first.to_string() } else { format!("{first}-{last}") })
-        .collect();
-    format!(
-        "{} {} changed",
-        if matches!(ranges[..], [(first, last)] if first == last) { "line" } else { "lines" },
-        shown.join(", ")
-    )
 }

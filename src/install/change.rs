@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
+use imara_diff::{Algorithm, BasicLineDiffPrinter, Diff, InternedInput, UnifiedDiffConfig};
 
 use crate::pathname;
 
@@ -51,9 +52,10 @@ impl Change {
     pub fn diff(&self) -> String {
         let name =
             |text: &Option<String>| if text.is_some() { self.file.display().to_string() } else { "/dev/null".into() };
-        let diff =
-            similar::TextDiff::from_lines(self.before.as_deref().unwrap_or(""), self.after.as_deref().unwrap_or(""));
-        diff.unified_diff().header(&name(&self.before), &name(&self.after)).to_string()
+        let texts = InternedInput::new(self.before.as_deref().unwrap_or(""), self.after.as_deref().unwrap_or(""));
+        let (diff, printer) = (Diff::compute(Algorithm::Myers, &texts), BasicLineDiffPrinter(&texts.interner));
+        let hunks = diff.unified_diff(&printer, UnifiedDiffConfig::default(), &texts);
+        format!("--- {}\n+++ {}\n{hunks}", name(&self.before), name(&self.after))
     }
 
     pub fn apply(&self) -> Result<()> {
