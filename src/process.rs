@@ -10,6 +10,10 @@ use wait_timeout::ChildExt;
 
 /// A nameless file that holds `content`, ready to be read.
 pub fn stream(content: &[u8]) -> io::Result<File> {
+    // In memory where the system allows it, which is quicker and leaves nothing on a disk.
+    #[cfg(target_os = "linux")]
+    let mut file = File::from(rustix::fs::memfd_create("hookgate", rustix::fs::MemfdFlags::CLOEXEC)?);
+    #[cfg(not(target_os = "linux"))]
     let mut file = tempfile::tempfile()?;
     file.write_all(content)?;
     file.rewind().map(|()| file)

@@ -17,8 +17,16 @@ const NOTES_LAST: Duration = Duration::from_secs(7 * 86_400);
 const GIT_PATIENCE: Duration = Duration::from_secs(10);
 const MOST_KEPT_BYTES: usize = 16 << 20;
 /// What a checkout, a merge or a stash could bring into the working tree.
-const EARLIER_COMMITS: [&str; 8] =
-    ["rev-list", "--no-walk", "--max-count=30", "--ignore-missing", "HEAD", "refs/stash", "refs/stash^3", "--branches"];
+const EARLIER_COMMITS: [&str; 8] = [
+    "rev-list",
+    "--max-count=30",
+    "--no-walk=unsorted",
+    "--ignore-missing",
+    "HEAD",
+    "refs/stash",
+    "refs/stash^3",
+    "--branches",
+];
 
 /// How things stood when the turn began, or last stopped.
 #[derive(Serialize, Deserialize)]

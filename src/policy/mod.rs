@@ -175,7 +175,7 @@ pub enum Within {
 impl Policy {
     /// The defaults, for formatting in a project that has no policy.
     pub fn empty() -> Self {
-        parse::parse(Source { name: String::new(), text: "version = 1".into() }).0
+        parse::empty()
     }
 
     /// Reads a policy for the gate. Expressions are compiled later, when a call concerns them.

@@ -70,6 +70,12 @@ pub fn parse(source: Source) -> (Policy, Vec<Problem>) {
     (policy, problems)
 }
 
+pub fn empty() -> Policy {
+    let (paths, facts, rules, limits, shared_ledger, log, formatters) = Default::default();
+    let (source, approvals, format) = (Source::new(String::new(), ""), approvals(None), format(None, &[]));
+    Policy { source, paths, facts, rules, limits, shared_ledger, log, approvals, format, formatters }
+}
+
 fn syntax_help(line: &str) -> &'static str {
     if line.contains(['“', '”', '‘', '’']) {
         "Replace the curly quotes with straight ones."

@@ -58,6 +58,16 @@ fn a_full_disk() {
 }
 
 #[test]
+fn a_ledger_that_is_locked_for_a_while() {
+    let repo = granted();
+    let holder = rusqlite::Connection::open(repo.ledger_file()).unwrap();
+    holder.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert!(repo.call("shop/gift", json!({})).stderr.ends_with("is locked by another process. A retry may work.\n"));
+    drop(holder);
+    assert_grant_works_once(&repo);
+}
+
+#[test]
 fn a_ledger_that_is_corrupt_for_a_while() {
     let repo = granted();
     rusqlite::Connection::open(repo.ledger_file()).unwrap().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();

@@ -89,6 +89,11 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             0,
             "The matcher `^(?!Glob)` cannot be checked from here.",
         ),
+        (
+            r#"mkdir ~/.claude; echo '{"disableAllHooks":true}' > ~/.claude/settings.json; sed s/true/false/ ~/.claude/settings.json > .claude/settings.local.json"#,
+            0,
+            "sets disableAllHooks, which only a stronger settings file undoes.",
+        ),
         (&older, 0, "The hook runs hookgate 0.0.1, which is older than this"),
         ("sed -i s/358/197/ ../bin/claude", 0, "Claude Code 2.1.197 may ignore onFailure"),
         ("echo {} > .prettierrc; touch a.js", 0, "This project uses prettier, which is not installed."),

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from contextlib import contextmanager, nullcontext
+from http.client import HTTPConnection
 
 import pytest
 from desk import BINARY, POLICY, Desk
@@ -121,3 +122,17 @@ def test_the_overview_leaves_out_what_was_released(browser, tmp_path):
         overview = page.request.get(f"{address}/overview").text()
         assert "123" in overview and "567" not in overview
         assert "1 more call was let through with no result seen" in page.request.get(f"{address}/audit").text()
+
+
+def test_a_public_url_may_name_the_usual_port_and_a_new_token_ends_the_old(tmp_path):
+    desk = Desk(tmp_path)
+    warnings = [desk.run("token", "add", "Lead", program=INBOX).stderr for _ in range(2)]
+    assert warnings == ["", "hookgate-inbox: the earlier token of Lead no longer works.\n"]
+    command = [INBOX, "--listen", "127.0.0.1:0", "--url", "https://Inbox.example.com:443"]
+    with subprocess.Popen(command, cwd=desk.root, env=desk.env, stdout=subprocess.PIPE, text=True) as inbox:
+        try:
+            connection = HTTPConnection(inbox.stdout.readline().split()[2].rstrip("."))
+            connection.request("GET", "/", headers={"Host": "inbox.example.com"})
+            assert connection.getresponse().status == 401
+        finally:
+            inbox.kill()

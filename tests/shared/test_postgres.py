@@ -4,7 +4,7 @@ import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from desk import Desk
+from desk import BINARY, Desk
 from server import PASSWORD
 
 
@@ -110,6 +110,11 @@ def test_the_gate_role_can_queue_and_use_a_grant_but_not_grant_or_rewrite(server
     gate.env["PATH"] = lead.env["PATH"] = ""
     assert "The calls that need the ledger are denied." in lead.run("doctor").stdout
     assert "The ledger works." in gate.run("doctor").stdout
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        started = gate.run("--listen", f"127.0.0.1:{taken.getsockname()[1]}", program=BINARY.with_name("hookgate-inbox"))
+    assert started.stderr.startswith("hookgate-inbox: nobody will be able to decide a request, because the shared ledger")
+    elsewhere = Desk(tmp_path / "elsewhere", f"{server.url}/owner".replace(f"owner:{PASSWORD}", "agents:a"))
+    assert elsewhere.refund(5).endswith("It has no tables yet: its owner must run `hookgate ledger create`.")
     gate.grant_gift(approver=lead)
     assert gate.call("gift") == ""
     for statement in [
@@ -129,7 +134,10 @@ def test_a_sqlite_ledger_is_copied_whole(url, tmp_path):
     views = [("log", "--json"), ("audit", "--json"), ("approvals", "show", "req-1")]
     before = [desk.run(*view).stdout for view in views]
     desk.env["HOOKGATE_LEDGER"] = url
-    assert desk.run("ledger", "copy").stdout.startswith("Copied 9 rows.")
+    assert desk.run("ledger", "copy").stdout == (
+        "Copied 9 rows. Now set HOOKGATE_LEDGER for every gate, and `shared_ledger = true` under [gate] in the policy. "
+        "Until then, a gate without the variable goes on using the SQLite ledger's totals and grants.\n"
+    )
     assert [desk.run(*view).stdout for view in views] == before
     assert (desk.refund(101), desk.call("gift")) == ("400 used. Rule: day", "")
     assert "req-2" in desk.call("gift")

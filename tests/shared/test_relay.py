@@ -71,3 +71,15 @@ def test_a_restarted_server_or_a_stuck_or_killed_relay_denies_nothing(server, ur
         os.kill(relay, mishap)
         assert desk.refund(1) == ""
     assert desk.refund(500) == "5 used. Rule: day"
+
+
+def test_a_relay_that_dies_during_a_call_denies_it(server, url, tmp_path):
+    desk = Desk(tmp_path, url)
+    with relay_of(desk) as (stream, relay), ThreadPoolExecutor() as pool:
+        stream.sendall(json.dumps({"Begin": "held"}).encode() + b"\n")
+        stream.recv(100)
+        waiting = pool.submit(desk.call, "refund", session="held", amount=1, customer="C-1")
+        query = "SELECT 1 FROM pg_locks WHERE NOT granted"
+        eventually(lambda: server.sql(query, url).stdout)
+        os.kill(relay, signal.SIGKILL)
+        assert waiting.result() == "hookgate blocked this call because the relay to the shared ledger stopped answering. A retry may work."

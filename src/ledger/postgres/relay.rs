@@ -178,7 +178,7 @@ impl Pool {
         }
         let mut idle = locked(&self.idle);
         if !in_transaction && !has_failed && idle.len() < MOST_IDLE {
-            idle.extend(taken);
+            idle.extend(taken.into_iter().filter(|(_, since)| since.elapsed() < LIFETIME));
         }
         Ok(())
     }
