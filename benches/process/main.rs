@@ -26,6 +26,8 @@ fn main() {
         ("format", format::run),
     ];
     for (_, run) in parts.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
+        // A file that was just written is cached in large pages, and starts faster than it will after a restart.
+        Repo::empty().sh(&format!("sync '{BINARY}'; dd if='{BINARY}' iflag=nocache count=0 status=none"));
         run();
     }
 }
@@ -33,11 +35,14 @@ fn main() {
 /// Runs once and returns the milliseconds that its process took.
 type Contender<'a> = &'a dyn Fn() -> f64;
 
-/// The median of each contender, taking turns so that a busy moment falls on all alike.
+/// The median of each contender, taking turns in random order, so that a busy moment and the caches that a heavy
+/// predecessor has emptied fall on all alike.
 fn race<const N: usize>(rounds: usize, contenders: [Contender; N]) -> [f64; N] {
     let mut times: [Vec<f64>; N] = std::array::from_fn(|_| Vec::new());
-    for round in 0..rounds {
-        (0..N).map(|turn| (turn + round) % N).for_each(|index| times[index].push(contenders[index]()));
+    let (mut random, mut order) = (fastrand::Rng::with_seed(1), Vec::from_iter(0..N));
+    for _ in 0..rounds {
+        random.shuffle(&mut order);
+        order.iter().for_each(|index| times[*index].push(contenders[*index]()));
     }
     times.map(|mut times| {
         times.sort_by(f64::total_cmp);
