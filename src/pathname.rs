@@ -47,6 +47,7 @@ pub fn aliases(path: &Path) -> Vec<PathBuf> {
         } else if part != "." {
             real.push(&part);
             if links < MOST_LINKS
+                && part != "/"
                 && let Ok(target) = fs::read_link(&real)
             {
                 links += 1;

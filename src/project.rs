@@ -34,7 +34,8 @@ impl Project {
     pub fn at(root: &Path) -> Self {
         let real = pathname::real(root);
         let twins = worktree_twins(&real).unwrap_or_default();
-        let main = twins.first().map_or_else(|| real.clone(), |main| pathname::real(main));
+        let main =
+            twins.first().filter(|main| **main != real).map_or_else(|| real.clone(), |main| pathname::real(main));
         let mut checkouts = [vec![root.to_owned(), real], twins].concat();
         checkouts.sort();
         checkouts.dedup();

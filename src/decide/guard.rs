@@ -28,7 +28,9 @@ pub fn patterns(project: &Project, access: Access) -> Patterns {
         files.extend(std::env::current_exe());
         files.extend(std::env::args_os().next().map(PathBuf::from).filter(|called| called.is_absolute()));
     }
-    let linked: Vec<PathBuf> = files.iter().filter_map(|file| dunce::canonicalize(file).ok()).collect();
+    files.dedup();
+    let linked: Vec<PathBuf> =
+        files.iter().filter_map(|file| dunce::canonicalize(file).ok().filter(|real| real != file)).collect();
     let managed = project::managed_settings().filter(|_| access == Access::Write);
     let absolute = files.into_iter().chain(linked).chain(managed).map(|file| pathname::portable(&file));
     Patterns::literal(&inside, absolute)

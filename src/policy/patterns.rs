@@ -158,7 +158,6 @@ pub struct Pattern {
 struct Spelling {
     /// Text that every match holds.
     needle: String,
-    /// The folders before the first wildcard.
     literal_start: String,
     glob: String,
     matcher: OnceCell<Option<GlobMatcher>>,
@@ -203,10 +202,8 @@ impl Pattern {
     fn spelling(&self, anchors: &Anchors) -> &Spelling {
         self.spelling.get_or_init(|| {
             let glob = if anchors.ignore_case { self.glob.to_lowercase() } else { self.glob.clone() };
-            let simple = glob.split(['[', '{', '\\']).next().unwrap_or("");
-            let needle = simple.split(['*', '?']).map(|run| run.trim_matches('/')).max_by_key(|run| run.len());
-
-            let (needle, literal_start) = (needle.unwrap_or("").to_owned(), literal_start(&glob));
+            let literal_start = literal_start(&glob).to_owned();
+            let needle = if literal_start == glob { &glob } else { longest_plain_run(&glob) }.to_owned();
             Spelling { needle, literal_start, glob, matcher: OnceCell::new() }
         })
     }
@@ -240,8 +237,15 @@ impl Pattern {
     }
 }
 
-fn literal_start(glob: &str) -> String {
-    glob.split('/').take_while(|part| !part.contains(['*', '?', '[', '{', '\\'])).collect::<Vec<_>>().join("/")
+/// The folders before the first wildcard.
+fn literal_start(glob: &str) -> &str {
+    let wildcard = glob.bytes().position(|byte| matches!(byte, b'*' | b'?' | b'[' | b'{' | b'\\'));
+    wildcard.map_or(glob, |at| glob[..at].rsplit_once('/').map_or("", |(folders, _)| folders))
+}
+
+fn longest_plain_run(glob: &str) -> &str {
+    let simple = glob.split(['[', '{', '\\']).next().unwrap_or("");
+    simple.split(['*', '?']).map(|run| run.trim_matches('/')).max_by_key(|run| run.len()).unwrap_or("")
 }
 
 fn compile(glob: &str) -> Option<Glob> {
