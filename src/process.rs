@@ -47,6 +47,8 @@ pub fn resident(command: &mut Command) -> io::Result<std::process::Child> {
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("ANTHROPIC_")) {
         command.env_remove(name);
     }
+    // Nor may it hold a pipe or a lock that the hook's caller left open.
+    close_fds::set_fds_cloexec(3, &[]);
     let nothing = std::process::Stdio::null;
     std::os::unix::process::CommandExt::process_group(command, 0)
         .stdin(nothing())

@@ -18,13 +18,18 @@ pub struct Snapshot {
     /// Of the files that a formatter might take.
     pub digests: BTreeMap<String, String>,
     pub deleted: Vec<String>,
-    /// Files as a merge with conflicts has left them.
+    /// Files as a merge, which has run into conflicts since the earlier snapshot, has left them.
     pub merged: BTreeSet<String>,
+    has_conflict: bool,
+    /// Outside git there are too many files to read, so their size and time stand for them.
+    is_by_time: bool,
 }
 
 impl Workspace {
-    pub(super) fn snapshot(&self, top: &Path) -> Option<Snapshot> {
+    /// One that can be compared with `earlier`.
+    pub(super) fn snapshot(&self, top: &Path, earlier: &Snapshot) -> Option<Snapshot> {
         let in_git = top.join(".git").exists();
+        let is_by_time = !in_git || earlier.is_by_time;
         let entries = if in_git { status(top)? } else { walk(top) };
         let digest = |name: &String| {
             let file =
@@ -32,7 +37,7 @@ impl Workspace {
             let found =
                 file.symlink_metadata().ok().filter(|found| found.is_file() && found.len() <= MOST_FILE_BYTES)?;
             // By content where that is cheap, so that a stash and its pop change nothing.
-            let is_cheap = in_git && found.len() < 1 << 20;
+            let is_cheap = !is_by_time && found.len() < 1 << 20;
             let digest = if is_cheap {
                 text::digest(fs::read(file).ok()?)
             } else {
@@ -47,7 +52,9 @@ impl Workspace {
         (entries.len() <= MOST_FILES).then(|| Snapshot {
             digests: entries.iter().filter_map(|(_, name)| digest(name)).collect(),
             deleted: with(&|code| code.contains('D')),
-            merged: with(&|code| has_conflict && code.ends_with(' ')).into_iter().collect(),
+            merged: with(&|code| has_conflict && !earlier.has_conflict && code.ends_with(' ')).into_iter().collect(),
+            has_conflict,
+            is_by_time,
         })
     }
 }

@@ -55,7 +55,7 @@ impl Workspace {
         for old in notes.filter(|note| age(note) > Some(NOTES_LAST)) {
             let _ = fs::remove_file(old.path());
         }
-        let turn = self.snapshot(top).map(|files| Turn {
+        let turn = self.snapshot(top, &Snapshot::default()).map(|files| Turn {
             top: top.to_owned(),
             checkouts: self.repository.checkouts.clone(),
             commits: lines(answer(git(top).args(EARLIER_COMMITS)).unwrap_or_default()),
@@ -73,13 +73,15 @@ impl Workspace {
 
     /// `top` is where the session now works.
     pub(super) fn written_in(&self, turn: &Turn, top: &Path) -> Vec<PathBuf> {
-        let (nothing, now) = (Snapshot::default(), |top| self.snapshot(top).unwrap_or_default());
-        let mut files = written(&turn.top, &turn.files, &now(&turn.top), &turn.commits);
+        let since = |top: &Path, start: &Snapshot| {
+            written(top, start, &self.snapshot(top, start).unwrap_or_default(), &turn.commits)
+        };
+        let (nothing, mut files) = (Snapshot::default(), since(&turn.top, &turn.files));
         // All that is uncommitted in a worktree that the turn has made is the turn's.
         if self.repository.checkouts.iter().any(|checkout| checkout == top)
             && !turn.checkouts.iter().any(|old| old == top)
         {
-            files.extend(written(top, &nothing, &now(top), &turn.commits));
+            files.extend(since(top, &nothing));
         }
         files
     }

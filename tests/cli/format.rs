@@ -169,6 +169,16 @@ fn stop_leaves_earlier_work_that_the_turn_only_moved() {
 }
 
 #[test]
+fn stop_is_not_misled_by_a_new_repository_or_an_earlier_conflict() {
+    let repo = with_script(SHOUT, "");
+    repo.write("users.txt", "a\n");
+    turn(&repo, "git init -q; echo a > new.txt").tells_user("shout reformatted new.txt: line 1 changed.");
+    let repo = committed("");
+    repo.sh(&format!("echo s > t.txt; {GIT} stash -q; echo c > t.txt; {GIT} commit -qam c; ! git stash pop"));
+    turn(&repo, "echo a > new.txt; git add new.txt").tells_user("shout reformatted new.txt: line 1 changed.");
+}
+
+#[test]
 fn stop_judges_skip_unformatted_by_the_start_of_the_turn() {
     let repo = committed("[format]\nskip_unformatted = true");
     repo.sh("echo untidy | tee t.txt draft.txt; echo TIDY > a.txt");

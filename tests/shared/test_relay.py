@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from desk import Desk
+from desk import BINARY, Desk
 
 
 def eventually(condition):
@@ -83,3 +83,18 @@ def test_a_relay_that_dies_during_a_call_denies_it(server, url, tmp_path):
         eventually(lambda: server.sql(query, url).stdout)
         os.kill(relay, signal.SIGKILL)
         assert waiting.result() == "hookgate blocked this call because the relay to the shared ledger stopped answering. A retry may work."
+
+
+def test_the_relay_holds_nothing_of_its_callers(url, tmp_path):
+    desk = Desk(tmp_path, url)
+    event = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "mcp__support__get_customer", "tool_input": {}}
+    assert desk.run("lock", str(BINARY), "gate", text=json.dumps(event), program="flock").returncode == 0
+    with relay_of(desk):
+        assert desk.run("--nonblock", "lock", "true", program="flock").returncode == 0
+
+
+def test_a_url_with_a_relative_file_gets_no_relay(url, tmp_path):
+    desk = Desk(tmp_path, f"{url}?sslrootcert=ca.crt")
+    (tmp_path / "ca.crt").touch()
+    assert desk.refund(1) == ""
+    assert not Path(desk.state.name, "relays").exists()

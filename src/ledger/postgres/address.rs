@@ -1,5 +1,6 @@
 //! `HOOKGATE_LEDGER` as a connection's settings. No message here may quote it, since it holds a password.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -25,7 +26,6 @@ impl Address {
         let unusable =
             || anyhow!("HOOKGATE_LEDGER is not a usable URL. Write it like postgres://user:password@host/database.");
         let (start, query) = url.split_once('?').unwrap_or((url, ""));
-        let option = |name: &str| query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
         let others: Vec<&str> = query
             .split('&')
             .filter(|pair| !pair.starts_with("sslmode=") && !pair.starts_with("sslrootcert="))
@@ -44,15 +44,16 @@ impl Address {
             #[cfg(unix)]
             Host::Unix(folder) => (folder.display().to_string(), true),
         };
-        let roots = option("sslrootcert").map(|file| percent_decode_str(file).decode_utf8_lossy());
+        let roots = option(url, "sslrootcert");
         // Across a network the server is verified unless the URL says otherwise.
-        let (mode, verifies) = match option("sslmode").unwrap_or(if is_local { "prefer" } else { "verify-full" }) {
-            "disable" => (SslMode::Disable, false),
-            "allow" | "prefer" => (SslMode::Prefer, roots.is_some()),
-            "require" => (SslMode::Require, roots.is_some()),
-            "verify-ca" | "verify-full" => (SslMode::Require, true),
-            _ => bail!("HOOKGATE_LEDGER has an unknown sslmode. Use verify-full, require, prefer or disable."),
-        };
+        let (mode, verifies) =
+            match option(url, "sslmode").as_deref().unwrap_or(if is_local { "prefer" } else { "verify-full" }) {
+                "disable" => (SslMode::Disable, false),
+                "allow" | "prefer" => (SslMode::Prefer, roots.is_some()),
+                "require" => (SslMode::Require, roots.is_some()),
+                "verify-ca" | "verify-full" => (SslMode::Require, true),
+                _ => bail!("HOOKGATE_LEDGER has an unknown sslmode. Use verify-full, require, prefer or disable."),
+            };
         config.ssl_mode(mode).application_name("hookgate");
         #[allow(
             deprecated,
@@ -69,6 +70,17 @@ impl Address {
             format!("{host}:{}/{}", config.get_ports().first().unwrap_or(&5432), config.get_dbname().unwrap_or(""));
         Ok(Self { config, tls: MakeRustlsConnect::new(tls.with_no_client_auth()), name })
     }
+}
+
+fn option<'u>(url: &'u str, name: &str) -> Option<Cow<'u, str>> {
+    let value = url.split_once('?')?.1.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
+    Some(percent_decode_str(value).decode_utf8_lossy())
+}
+
+/// Whether the URL would mean something else in another working directory.
+#[cfg(unix)]
+pub fn depends_on_folder(url: &str) -> bool {
+    option(url, "sslrootcert").is_some_and(|file| file != "system" && std::path::Path::new(&*file).is_relative())
 }
 
 fn trusted(file: Option<&str>) -> Result<Vec<CertificateDer<'static>>> {

@@ -41,7 +41,8 @@ fn send(mut stream: &UnixStream, message: &impl Serialize) -> std::io::Result<()
 fn socket(url: &str) -> Option<PathBuf> {
     let name = text::digest(format!("{} {url}", env!("CARGO_PKG_VERSION")));
     let socket = project::state_home().ok()?.join("relays").join(&name[..16]);
-    let is_off = project::variable("HOOKGATE_RELAY").is_some_and(|setting| setting.as_os_str() == "off");
+    let is_off = project::variable("HOOKGATE_RELAY").is_some_and(|setting| setting.as_os_str() == "off")
+        || super::address::depends_on_folder(url);
     // A socket's path may be only about 100 bytes long.
     (!is_off && SocketAddr::from_pathname(&socket).is_ok()).then_some(socket)
 }
