@@ -14,7 +14,7 @@ fn sixty_four_parallel_refunds_of_30_let_exactly_16_through() {
         running.into_iter().map(|thread| thread.join().unwrap()).collect()
     });
     let (passed, denied): (Vec<_>, Vec<_>) = answers.iter().partition(|answer| answer.code == 0);
-    assert_eq!(passed.len(), 16);
+    assert_eq!(passed.len(), 16, "{denied:#?}");
     denied.iter().for_each(|answer| answer.denies("30 + 480 > 500, 20 left. Rule: sum"));
 }
 
