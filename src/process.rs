@@ -42,6 +42,7 @@ pub fn run_on(command: &mut Command, stdin: File, timeout: Duration) -> io::Resu
 }
 
 /// Starts a process that outlives this one and the session, and so has no use for the session's keys.
+/// The caller chooses its stdin.
 #[cfg(unix)]
 pub fn resident(command: &mut Command) -> io::Result<std::process::Child> {
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("ANTHROPIC_")) {
@@ -50,11 +51,7 @@ pub fn resident(command: &mut Command) -> io::Result<std::process::Child> {
     // Nor may it hold a pipe or a lock that the hook's caller left open.
     close_fds::set_fds_cloexec(3, &[]);
     let nothing = std::process::Stdio::null;
-    std::os::unix::process::CommandExt::process_group(command, 0)
-        .stdin(nothing())
-        .stdout(nothing())
-        .stderr(nothing())
-        .spawn()
+    std::os::unix::process::CommandExt::process_group(command, 0).stdout(nothing()).stderr(nothing()).spawn()
 }
 
 /// Ends a process that was started in a group of its own, with all that it has started.

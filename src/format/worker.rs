@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -95,8 +95,10 @@ impl Worker<'_> {
         }
         let _ = fs::remove_file(self.socket());
         let mut node = Command::new("node");
-        let mut child =
-            resident(node.args(["-e", SOURCE, &self.socket()]).arg(&self.prettier).arg(self.project)).ok()?;
+        let mut child = resident(
+            node.args(["-e", SOURCE, &self.socket()]).arg(&self.prettier).arg(self.project).stdin(Stdio::null()),
+        )
+        .ok()?;
         fs::write(record, child.id().to_string()).ok()?;
         let started = Instant::now();
         while child.try_wait().ok()?.is_none() {

@@ -35,7 +35,7 @@ pub(super) fn open(url: &str, is_hook: bool) -> Result<Box<dyn Store>> {
     if let Some(deadline) = deadline {
         return Ok(match relay::Relayed::connect(url, deadline) {
             Some(relayed) => Box::new(relayed),
-            None => Box::new(Postgres::open(url, Some(deadline)).inspect(|_| relay::start(url))?),
+            None => Box::new(Postgres::open(url, Some(deadline)).inspect(|_| _ = relay::start(url))?),
         });
     }
     Ok(Box::new(Postgres::open(url, deadline)?))

@@ -48,12 +48,12 @@ fn socket(url: &str) -> Option<PathBuf> {
 }
 
 /// Starts a relay for the next hooks, and does not wait for it.
-pub fn start(url: &str) {
-    let has_folder =
-        socket(url).is_some_and(|socket| socket.parent().is_some_and(|folder| project::create_private(folder).is_ok()));
-    if has_folder && let Ok(program) = std::env::current_exe() {
-        let _ = process::resident(Command::new(program).args(["ledger", "relay"]));
-    }
+pub fn start(url: &str) -> Option<()> {
+    let socket = socket(url)?;
+    project::create_private(socket.parent()?).ok()?;
+    // The relay inherits this lock as its stdin, so that of many hooks at once only one starts a process.
+    let claim = File::create(socket.with_extension("lock")).ok().filter(|claim| claim.try_lock().is_ok())?;
+    process::resident(Command::new(std::env::current_exe().ok()?).args(["ledger", "relay"]).stdin(claim)).ok().map(drop)
 }
 
 /// A hook's end of the socket.
@@ -112,13 +112,9 @@ struct Pool {
     idle: Mutex<Vec<(Postgres, Instant)>>,
 }
 
-/// Runs until no hook has come for a while, or its socket is gone. Of several that start at once, one stays.
+/// Runs until no hook has come for a while, or its socket is gone.
 pub fn serve(url: &str) -> Result<()> {
     let socket = socket(url).context("no relay can run here. Unset HOOKGATE_RELAY, or shorten HOOKGATE_STATE_DIR.")?;
-    let claim = File::create(socket.with_extension("lock"))?;
-    if claim.try_lock().is_err() {
-        return Ok(());
-    }
     fs::remove_file(&socket).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
     let listener = UnixListener::bind(&socket)?;
     let pool = Arc::new(Pool { url: url.to_owned(), idle: Mutex::default() });
@@ -164,11 +160,13 @@ impl Pool {
     fn lend(&self, mut stream: &UnixStream) -> std::io::Result<()> {
         stream.set_read_timeout(Some(HOOK_PATIENCE))?;
         stream.write_all(b"\n")?;
-        let taken = self.take(Instant::now() + HOOK_PATIENCE).map_err(|cause| format!("{cause:#}"));
+        // Not before its first order, since a hook that was greeted late has gone.
+        let (deadline, mut taken) = (Instant::now() + HOOK_PATIENCE, None);
         let (mut in_transaction, mut has_failed) = (false, false);
         for line in BufReader::new(stream).lines() {
             let order = serde_json::from_str(&line?)?;
-            let reply: Reply = taken.as_ref().map_err(String::clone).and_then(|(store, _)| obey(store, &order));
+            let lent = taken.get_or_insert_with(|| self.take(deadline).map_err(|cause| format!("{cause:#}")));
+            let reply: Reply = lent.as_ref().map_err(String::clone).and_then(|(store, _)| obey(store, &order));
             has_failed = reply.is_err();
             match &order {
                 Order::Begin(_) => in_transaction = true,
@@ -179,7 +177,7 @@ impl Pool {
         }
         let mut idle = locked(&self.idle);
         if !in_transaction && !has_failed && idle.len() < MOST_IDLE {
-            idle.extend(taken.into_iter().filter(|(_, since)| since.elapsed() < LIFETIME));
+            idle.extend(taken.into_iter().flatten().filter(|(_, since)| since.elapsed() < LIFETIME));
         }
         Ok(())
     }
