@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 /// Linux gives up after this many links, so a longer chain opens nothing.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 /// `text` as an absolute path, with `~` for the home folder. `..` is kept, since links give it its meaning.
 pub fn absolute(text: &str, cwd: &Path) -> PathBuf {
@@ -46,7 +46,7 @@ pub fn aliases(path: &Path) -> Vec<PathBuf> {
             real.pop();
         } else if part != "." {
             real.push(&part);
-            if links < MOST_LINKS
+            if links < MAX_LINKS
                 && part != "/"
                 && let Ok(target) = fs::read_link(&real)
             {

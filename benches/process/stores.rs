@@ -6,10 +6,10 @@ use super::*;
 const CALLERS: usize = 32;
 const EACH: usize = 10;
 
-/// Needs a server: `python3 tests/shared/server.py cargo bench -- stores`.
+/// Needs a server: `python3 tests/team/server.py cargo bench -- stores`.
 pub fn run() {
     if std::env::var_os("HOOKGATE_TEST_POSTGRES").is_none() {
-        return println!("The stores were not compared. Run this under tests/shared/server.py.");
+        return println!("The stores were not compared. Run this under tests/team/server.py.");
     }
     let names =
         ["SQLite, 100,000 rows", "SQLite, a million rows", "PostgreSQL, 100,000 rows", "PostgreSQL, a million rows"];

@@ -11,7 +11,7 @@ use crate::report::{AuditRow, LogRow, Row, unconfirmed_note};
 use crate::text::counted;
 
 /// How many problems are listed again at the end.
-const MOST_REPEATED: usize = 100;
+const MAX_REPEATED: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +38,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         let row = AuditRow::new(result, decision);
         calls += 1;
         problems += usize::from(row.problem.is_some());
-        if row.problem.is_some() && listed.len() < MOST_REPEATED && !args.problems {
+        if row.problem.is_some() && listed.len() < MAX_REPEATED && !args.problems {
             listed.push(row.line());
         }
         if args.problems && row.problem.is_none() { Ok(()) } else { printer.print(&row) }
@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if problems > 0 {
         listed.insert(0, format!("\n{calls} ran, {problems} of them without a passing decision for that input."));
         listed.extend(
-            (problems > MOST_REPEATED && !args.problems)
+            (problems > MAX_REPEATED && !args.problems)
                 .then(|| "Run `hookgate audit --problems` for all of them.".into()),
         );
         writeln!(io::stderr(), "{}", listed.join("\n"))?;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::say;
-use crate::effects::{Access, Effects, Extent, Patience};
+use crate::effects::{Access, Deadline, Effects, Extent};
 use crate::gate::Gate;
 use crate::ledger::{Ledger, name_of};
 use crate::policy::Policy;
@@ -17,7 +17,7 @@ use crate::protocol::{Kind, Recording, Wire};
 use crate::text::{brief, one_line};
 
 /// How many effects are listed before the rest are only counted.
-const MOST_LISTED: usize = 60;
+const MAX_LISTED: usize = 60;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +52,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         if let Kind::Before(call) = &event.kind {
             say!("{}", brief(&call.summary()))?;
             // An error is the verdict, and is printed as that.
-            gate.effects(&event, call, Patience::start()).map_or(Ok(()), |effects| list(&effects, &project))?;
+            gate.effects(&event, call, Deadline::start()).map_or(Ok(()), |effects| list(&effects, &project))?;
         }
         let ruling = gate.rule_on(&event);
         say!("Verdict: {}", name_of(ruling.verdict))?;
@@ -116,6 +116,6 @@ fn list(effects: &Effects, project: &Project) -> io::Result<()> {
     });
     let mut lines: Vec<String> = runs.chain(touches).collect();
     lines.dedup();
-    lines.iter().take(MOST_LISTED).try_for_each(|line| say!("{line}"))?;
-    if lines.len() > MOST_LISTED { say!("  and {} more", lines.len() - MOST_LISTED) } else { Ok(()) }
+    lines.iter().take(MAX_LISTED).try_for_each(|line| say!("{line}"))?;
+    if lines.len() > MAX_LISTED { say!("  and {} more", lines.len() - MAX_LISTED) } else { Ok(()) }
 }

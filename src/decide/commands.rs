@@ -39,7 +39,7 @@ impl Scope<'_> {
         if let Some(last) = self.last_run(fact, index) {
             let (earner, run) = (&subject.effects.runs[last - 1], &subject.effects.runs[index]);
             let is_earned =
-                run.after.contains(&earner.site) && !earner.only_rehearses() && self.chooses(&fact.chooser) == Ok(true);
+                run.after.contains(&earner.site) && !earner.is_dry_run() && self.chooses(&fact.chooser) == Ok(true);
             if is_earned || !fact.keep_on_failure {
                 return is_earned && stays_since(last);
             }
@@ -51,7 +51,7 @@ impl Scope<'_> {
         let (subject, runs) = (self.subject, &self.subject.effects.runs);
         let last = self.last_run(fact, runs.len());
         let mut is_unproved = last.map_or(!fact.chooser.commands.is_empty(), |last| {
-            !subject.effects.proved.contains(&runs[last - 1].site) || runs[last - 1].only_rehearses()
+            !subject.effects.proved.contains(&runs[last - 1].site) || runs[last - 1].is_dry_run()
         });
         let mut snapshot = None;
         if let (Some(watched), Some(last)) = (&fact.while_unchanged, last) {

@@ -22,7 +22,7 @@ pub use guard::self_approval;
 pub use limits::Charge;
 pub use scope::Scope;
 
-use crate::effects::{Effects, Patience};
+use crate::effects::{Deadline, Effects};
 use crate::ledger::Tally;
 use crate::policy::{On, Otherwise, Span, Terms};
 use crate::protocol::Call;
@@ -36,7 +36,7 @@ pub struct Subject<'a> {
     pub effects: &'a Effects,
     pub cwd: &'a Path,
     pub fences: &'a paths::Fences<'a>,
-    pub patience: Patience,
+    pub deadline: Deadline,
 }
 
 /// What has happened so far, as one session sees it.

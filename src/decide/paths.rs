@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::{Breach, Scope, guard};
-use crate::effects::{Access, Advice, Effects, Extent, GaveUp, Patience, Protected, Touch, Walk};
+use crate::effects::{Access, Advice, Deadline, Effects, Extent, GaveUp, Protected, Touch, Walk};
 use crate::pathname;
 use crate::policy::{Anchors, Otherwise, PathRule, Patterns, Policy, Territory};
 use crate::project::Project;
 
 /// With more protected names than this, listing them all would not help.
-const MOST_SKIPS: usize = 40;
+const MAX_SKIPS: usize = 40;
 
 /// A protected file that a call would reach.
 pub struct Trespass<'a> {
@@ -69,7 +69,7 @@ impl<'a> Fences<'a> {
     }
 
     /// The first trespass on each rule, in file order. The gate's own files come last.
-    pub fn trespasses(&self, effects: &Effects, patience: Patience) -> Vec<Trespass<'a>> {
+    pub fn trespasses(&self, effects: &Effects, deadline: Deadline) -> Vec<Trespass<'a>> {
         let rules = &self.policy.paths;
         let found = vec![OnceCell::new(); rules.len() + 1];
         let mut skips = Skips::default();
@@ -85,7 +85,7 @@ impl<'a> Fences<'a> {
             if touch.access == Access::Write || matches!(touch.extent, Extent::File) || !touch.path.is_dir() {
                 fences.push(Fence { patterns: self.own_files(touch.access), found: &found[rules.len()] });
             }
-            self.inspect(touch, &fences, &mut skips, patience);
+            self.inspect(touch, &fences, &mut skips, deadline);
         }
         let advice = skips
             .advice
@@ -103,9 +103,9 @@ impl<'a> Fences<'a> {
     }
 
     /// Whether a touch reaches any file that these patterns match.
-    pub(super) fn reaches(&self, touch: &Touch, patterns: &Patterns, patience: Patience) -> bool {
+    pub(super) fn reaches(&self, touch: &Touch, patterns: &Patterns, deadline: Deadline) -> bool {
         let found = OnceCell::new();
-        self.inspect(touch, &[Fence { patterns, found: &found }], &mut Skips::default(), patience);
+        self.inspect(touch, &[Fence { patterns, found: &found }], &mut Skips::default(), deadline);
         found.get().is_some()
     }
 
@@ -122,7 +122,7 @@ impl<'a> Fences<'a> {
         self.policy.paths.iter().map(|rule| &rule.patterns).chain([self.own_files(Access::Write)])
     }
 
-    fn inspect(&self, touch: &Touch, fences: &[Fence], skips: &mut Skips, patience: Patience) {
+    fn inspect(&self, touch: &Touch, fences: &[Fence], skips: &mut Skips, deadline: Deadline) {
         let names = match (touch.follows, touch.path.parent(), touch.path.file_name()) {
             (false, Some(folder), Some(name)) => {
                 pathname::aliases(folder).iter().map(|folder| folder.join(name)).collect()
@@ -152,7 +152,7 @@ impl<'a> Fences<'a> {
                 }
             }
         }
-        let walked = tree.map(|(folder, walk)| self.walk(touch, &names, (folder, walk), fences, skips, patience));
+        let walked = tree.map(|(folder, walk)| self.walk(touch, &names, (folder, walk), fences, skips, deadline));
         if matches!(walked, Some(Err(GaveUp))) {
             skips.is_futile = true;
             let folder = self.project.show(&names[0]);
@@ -169,7 +169,7 @@ impl<'a> Fences<'a> {
         (folder, walk): (&PathBuf, &Walk),
         fences: &[Fence],
         skips: &mut Skips,
-        patience: Patience,
+        deadline: Deadline,
     ) -> Result<(), GaveUp> {
         let territory = fences
             .iter()
@@ -195,7 +195,7 @@ impl<'a> Fences<'a> {
         };
         let is_source = !matches!(touch.extent, Extent::Mirror(..));
         let mut links: Vec<PathBuf> = Vec::new();
-        walk.run(&folder, patience, enter, |entry| {
+        walk.run(&folder, deadline, enter, |entry| {
             let (path, is_folder) = (entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()));
             if entry.path_is_symlink() && walk.follows_links && is_source {
                 links.push(path.to_owned());
@@ -245,7 +245,7 @@ impl<'a> Fences<'a> {
 
 impl Skips {
     fn add(&mut self, advice: Advice, name: &str, is_folder: bool) {
-        self.is_futile |= self.names.len() >= MOST_SKIPS || (self.advice != advice && !self.names.is_empty());
+        self.is_futile |= self.names.len() >= MAX_SKIPS || (self.advice != advice && !self.names.is_empty());
         self.is_futile |= name.contains(char::is_control);
         if !self.is_futile {
             self.advice = advice;

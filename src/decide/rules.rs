@@ -22,8 +22,8 @@ fn holds(rule: &Rule, scope: &mut Scope) -> Evaluated<bool> {
     let policy = scope.policy;
     let runs = scope.subject.effects.runs.iter().enumerate().filter(|(_, run)| rule.chooser.names(run));
     let runs: Vec<usize> = runs.map(|(index, _)| index).collect();
-    let is_rehearsal = |run: &usize| matches!(scope.subject.effects.runs[*run].arguments.as_slice(), [_, only] if only == "--help" || only == "--dry-run");
-    if !runs.is_empty() && !rule.needs.is_empty() && runs.iter().all(is_rehearsal) {
+    let is_dry_run = |run: &usize| matches!(scope.subject.effects.runs[*run].arguments.as_slice(), [_, only] if only == "--help" || only == "--dry-run");
+    if !runs.is_empty() && !rule.needs.is_empty() && runs.iter().all(is_dry_run) {
         return Ok(true);
     }
     let is_held = |fact| {

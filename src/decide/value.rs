@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use crate::text;
 
 /// Longer keys are stored as a digest, which keeps indexes small.
-const MOST_KEY_BYTES: usize = 200;
+const MAX_KEY_BYTES: usize = 200;
 
 /// Every JSON number becomes a double, as CEL specifies.
 pub fn from_json(json: Json) -> Value {
@@ -42,7 +42,7 @@ pub fn show(value: &Value) -> Option<String> {
 /// Equal for values that compare equal as text: 55107 and "55107".
 pub fn key(value: &Value) -> Result<String, String> {
     let key = map_scalars(to_json(value)?, &|scalar| plain(scalar).into()).to_string();
-    Ok(if key.len() > MOST_KEY_BYTES { text::digest(key) } else { key })
+    Ok(if key.len() > MAX_KEY_BYTES { text::digest(key) } else { key })
 }
 
 fn plain(json: Json) -> String {

@@ -10,7 +10,7 @@ use crate::project::Project;
 use crate::protocol::Tool;
 use crate::text;
 
-const MOST_FILES: usize = 5000;
+const MAX_FILES: usize = 5000;
 
 pub fn ledger(project: &Project, policy: &Policy, findings: &mut Findings) {
     match policy.require_its_ledger().and_then(|()| Ledger::open(project, false)).and_then(|ledger| ledger.examine()) {
@@ -26,7 +26,7 @@ pub fn ledger(project: &Project, policy: &Policy, findings: &mut Findings) {
 pub fn formatters(project: &Project, findings: &mut Findings) {
     let Ok(workspace) = Workspace::at(&project.root) else { return };
     let (mut kinds, mut found) = (HashSet::new(), BTreeSet::new());
-    for entry in ignore::WalkBuilder::new(&project.root).require_git(false).build().flatten().take(MOST_FILES) {
+    for entry in ignore::WalkBuilder::new(&project.root).require_git(false).build().flatten().take(MAX_FILES) {
         let file = entry.path();
         if kinds.insert((file.parent().map(ToOwned::to_owned), file.extension().map(ToOwned::to_owned))) {
             found.extend(workspace.wanted_formatter(file));

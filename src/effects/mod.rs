@@ -81,7 +81,7 @@ impl Run {
     }
 
     /// It succeeds without doing its work.
-    pub fn only_rehearses(&self) -> bool {
+    pub fn is_dry_run(&self) -> bool {
         self.has_word("-h --help --version --no-run --dry-run --collect-only --co --list --listTests")
     }
 
@@ -104,14 +104,14 @@ pub struct Setting<'a> {
     pub cwd: &'a Path,
     pub root: &'a Path,
     pub protected: &'a dyn Protected,
-    pub patience: Patience,
+    pub deadline: Deadline,
 }
 
 /// The time that one call may spend on the file system. It ends soon enough to say so before the deadline.
 #[derive(Clone, Copy)]
-pub struct Patience(Instant);
+pub struct Deadline(Instant);
 
-impl Patience {
+impl Deadline {
     pub fn start() -> Self {
         Self(Instant::now() + Duration::from_millis(3500))
     }

@@ -8,7 +8,7 @@ use ignore::overrides::OverrideBuilder;
 use ignore::types::TypesBuilder;
 use ignore::{DirEntry, WalkBuilder};
 
-use super::Patience;
+use super::Deadline;
 
 /// Given a path below the walk's folder and whether it is a folder, says whether to leave it out.
 pub type Skip = Arc<dyn Fn(&str, bool) -> bool + Send + Sync>;
@@ -21,7 +21,7 @@ pub struct Walk {
     pub obeys_dot_ignore: bool,
     pub skips_hidden: bool,
     pub follows_links: bool,
-    pub most_depth: Option<usize>,
+    pub max_depth: Option<usize>,
     /// ripgrep's globs, which override the ignore files.
     pub globs: Vec<String>,
     /// Where those globs start, if not at the walk's folder.
@@ -88,14 +88,14 @@ impl Walk {
     pub fn run(
         &self,
         folder: &Path,
-        patience: Patience,
+        deadline: Deadline,
         enter: impl Fn(&Path) -> bool + Send + Sync + 'static,
         mut visit: impl FnMut(&DirEntry) -> bool,
     ) -> Result<(), GaveUp> {
         let mut builder = WalkBuilder::new(folder);
         builder.standard_filters(false).parents(self.obeys_git || self.obeys_dot_ignore).ignore(self.obeys_dot_ignore);
         builder.git_ignore(self.obeys_git).git_exclude(self.obeys_git).git_global(self.obeys_git);
-        builder.hidden(self.skips_hidden).follow_links(self.follows_links).max_depth(self.most_depth);
+        builder.hidden(self.skips_hidden).follow_links(self.follows_links).max_depth(self.max_depth);
         if self.obeys_dot_ignore {
             builder.add_custom_ignore_filename(".rgignore");
         }
@@ -122,7 +122,7 @@ impl Walk {
         });
         // What cannot be listed here cannot be listed by the call either.
         for entry in builder.build().flatten().filter(|entry| entry.depth() > 0) {
-            if patience.is_over() {
+            if deadline.is_over() {
                 return Err(GaveUp);
             } else if !visit(&entry) {
                 break;

@@ -2,7 +2,7 @@
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 
-const MOST_RANGES: usize = 8;
+const MAX_RANGES: usize = 8;
 
 /// By their numbers in the new text.
 pub fn lines(before: &str, after: &str) -> String {
@@ -12,7 +12,7 @@ pub fn lines(before: &str, after: &str) -> String {
     let mut ranges: Vec<(usize, usize)> =
         changes.map(|new| ((new.start + 1).min(last), new.end.max(new.start + 1).min(last))).collect();
     ranges.dedup();
-    if ranges.len() > MOST_RANGES {
+    if ranges.len() > MAX_RANGES {
         ranges = vec![(ranges[0].0, ranges[ranges.len() - 1].1)];
     }
     let shown: Vec<String> = ranges

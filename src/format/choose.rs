@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::table::{FORMATTERS, Formatter};
-use super::{Workspace, ignored, signs};
+use super::{Workspace, detect, ignored};
 use crate::effects::among;
 use crate::policy::CustomFormatter;
 use crate::text::without_bom;
@@ -17,7 +17,7 @@ pub enum Choice<'a> {
 pub struct Known {
     pub formatter: &'static Formatter,
     /// The file that shows that the project uses it.
-    pub sign: PathBuf,
+    pub config: PathBuf,
     pub is_hint: bool,
     /// The file's type is one that it may not handle.
     pub is_long_shot: bool,
@@ -25,7 +25,7 @@ pub struct Known {
 
 impl Known {
     pub fn depth(&self) -> usize {
-        self.sign.components().count()
+        self.config.components().count()
     }
 }
 
@@ -63,10 +63,10 @@ impl Workspace {
         }
         let is_replaced = |name: &str| self.policy.formatters.iter().any(|custom| custom.name == name);
         let candidates = FORMATTERS.iter().filter(|known| is_on(known.name) && !is_replaced(known.name));
-        let mut found: Vec<Known> = candidates.filter_map(|formatter| signs::find(formatter, file, top)).collect();
+        let mut found: Vec<Known> = candidates.filter_map(|formatter| detect::find(formatter, file, top)).collect();
         // A ruff config may be about linting alone.
         let black = found.iter().find(|known| known.formatter.name == "black").map(Known::depth);
-        found.retain(|known| known.formatter.name != "ruff" || signs::ruff_formats(known, black));
+        found.retain(|known| known.formatter.name != "ruff" || detect::ruff_formats(known, black));
         let rank = |known: &Known| (known.is_long_shot, known.is_hint, std::cmp::Reverse(known.depth()));
         let known = found.into_iter().min_by_key(rank).ok_or("the project shows no formatter for it")?;
         ignored::by_formatter(&known, file, top)

@@ -12,7 +12,7 @@ use crate::{pathname, project};
 
 /// At Stop, no further file is started after this long, to stay inside the hook's timeout.
 const STOP_BUDGET: Duration = Duration::from_secs(35);
-const MOST_LINES: usize = 10;
+const MAX_LINES: usize = 10;
 
 pub fn on_event(event: &Event) -> Result<Answer> {
     let edited =
@@ -75,8 +75,8 @@ fn at_stop(workspace: &Workspace, session: &str, top: &Path) -> Result<Answer> {
     }
     // Another hook may keep Claude going.
     workspace.start_turn(session, top, true)?;
-    if lines.len() > MOST_LINES {
-        let more = lines.len() - MOST_LINES;
+    if lines.len() > MAX_LINES {
+        let more = lines.len() - MAX_LINES;
         lines.splice(..more + 1, [format!("{} more files were formatted or could not be.", more + 1)]);
     }
     Ok(if lines.is_empty() { Answer::Pass } else { Answer::tell_user(lines.join("\n")) })

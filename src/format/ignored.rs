@@ -38,9 +38,9 @@ fn by_config(known: &Known, file: &Path) -> Option<PathBuf> {
         .formatter
         .ignore_key
         .filter(|_| !known.is_hint)
-        .and_then(|_| read(&known.sign).parse::<toml::Table>().ok())?;
+        .and_then(|_| read(&known.config).parse::<toml::Table>().ok())?;
     let lists = |key: &str| {
-        let mut list = GitignoreBuilder::new(known.sign.parent()?);
+        let mut list = GitignoreBuilder::new(known.config.parent()?);
         // taplo's globs start at its config, and rustfmt's are like git's.
         let start = if known.formatter.name == "taplo" { "/" } else { "" };
         for glob in settings.get(key)?.as_array()?.iter().filter_map(toml::Value::as_str) {
@@ -48,5 +48,5 @@ fn by_config(known: &Known, file: &Path) -> Option<PathBuf> {
         }
         Some(verdict(&list.build().ok()?, file) == Some(true))
     };
-    (lists(known.formatter.ignore_key?) == Some(true) || lists("include") == Some(false)).then(|| known.sign.clone())
+    (lists(known.formatter.ignore_key?) == Some(true) || lists("include") == Some(false)).then(|| known.config.clone())
 }

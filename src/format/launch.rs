@@ -25,11 +25,11 @@ impl Known {
 
     /// Where it must run to find its config.
     fn folder<'a>(&'a self, file: &'a Path) -> &'a Path {
-        let beside = if self.formatter.name == "rustfmt" { file } else { &self.sign };
+        let beside = if self.formatter.name == "rustfmt" { file } else { &self.config };
         beside.parent().unwrap_or(beside)
     }
 
-    /// A weak sign, or an unusual type of file, is no reason to ask anyone to install it.
+    /// Weak evidence, or an unusual type of file, is no reason to ask anyone to install it.
     pub fn is_doubtful(&self) -> bool {
         self.is_long_shot || self.formatter.configs.is_empty()
     }
@@ -69,7 +69,7 @@ impl Known {
             let mut whole = std::ffi::OsString::from(start);
             match placeholder {
                 "file}" => whole.push(file),
-                "edition}" => whole.push(rust_edition(file, top, &self.sign)),
+                "edition}" => whole.push(rust_edition(file, top, &self.config)),
                 "excludes}" => whole.push(black_excludes(file, top)),
                 _ => {}
             }

@@ -2,12 +2,12 @@
 
 mod changes;
 mod choose;
+mod detect;
 mod hook;
 mod ignored;
 mod launch;
 mod line_ends;
 mod process;
-mod signs;
 mod snapshot;
 mod table;
 mod turn;
@@ -28,9 +28,9 @@ use crate::policy::{Anchors, Policy};
 use crate::project::{self, Project};
 use crate::{pathname, text};
 
-const MOST_FILE_BYTES: u64 = 8 << 20;
+const MAX_FILE_BYTES: u64 = 8 << 20;
 /// How often a file that keeps changing under the formatter is formatted again.
-const MOST_TRIES: usize = 3;
+const MAX_TRIES: usize = 3;
 
 pub fn known_names() -> impl Iterator<Item = &'static str> {
     table::FORMATTERS.iter().map(|formatter| formatter.name)
@@ -111,7 +111,7 @@ impl Workspace {
     pub fn explain(&self, file: &Path) -> String {
         let explain = |job: Job| {
             let why = match &job.choice {
-                Choice::Known(known) => self.project.show(&known.sign),
+                Choice::Known(known) => self.project.show(&known.config),
                 Choice::Custom(custom) => format!("[formatters.{}]", custom.name),
             };
             let program = job.program.as_ref().map_or("not installed".into(), |program| self.project.show(program));
@@ -131,7 +131,7 @@ impl Workspace {
         let job = match (self.job(file), file.metadata()) {
             (Err(why), _) => return Formatted::Skipped(why),
             (Ok(job), Ok(found))
-                if found.is_file() && !found.permissions().readonly() && found.len() <= MOST_FILE_BYTES =>
+                if found.is_file() && !found.permissions().readonly() && found.len() <= MAX_FILE_BYTES =>
             {
                 job
             }
@@ -160,7 +160,7 @@ impl Workspace {
                 (process::custom(custom, program, &job.file, input, &self.project.root, timeout)?, None)
             }
             Choice::Known(known) => {
-                (known.run(program, &job.file, &job.top, input, timeout)?, Some(known.sign.as_path()))
+                (known.run(program, &job.file, &job.top, input, timeout)?, Some(known.config.as_path()))
             }
         };
         // That is how some say that they ignore a file.
@@ -171,7 +171,7 @@ impl Workspace {
     }
 
     fn rewrite(&self, job: &Job, program: &Path) -> Result<Formatted> {
-        for _ in 0..MOST_TRIES {
+        for _ in 0..MAX_TRIES {
             let before = fs::read(&job.file)?;
             let text = std::str::from_utf8(&before).ok().context("it is not UTF-8 text.")?;
             if ["<<<<<<< ", ">>>>>>> "].iter().all(|marker| text.lines().any(|line| line.starts_with(marker))) {

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{MOST_FILE_BYTES, Workspace, choose};
+use super::{MAX_FILE_BYTES, Workspace, choose};
 use crate::process::{answer, git};
 use crate::text;
 
 /// Outside git every file must be looked at, so a larger tree is not followed.
-const MOST_FILES: usize = 20_000;
+const MAX_FILES: usize = 20_000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -35,7 +35,7 @@ impl Workspace {
             let file =
                 Some(top.join(name)).filter(|file| choose::is_candidate(file) || !self.policy.formatters.is_empty())?;
             let found =
-                file.symlink_metadata().ok().filter(|found| found.is_file() && found.len() <= MOST_FILE_BYTES)?;
+                file.symlink_metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_FILE_BYTES)?;
             // By content where that is cheap, so that a stash and its pop change nothing.
             let is_cheap = !is_by_time && found.len() < 1 << 20;
             let digest = if is_cheap {
@@ -49,7 +49,7 @@ impl Workspace {
         let with = |is_wanted: &dyn Fn(&str) -> bool| -> Vec<String> {
             entries.iter().filter(|(code, _)| is_wanted(code)).map(|(_, name)| name.clone()).collect()
         };
-        (entries.len() <= MOST_FILES).then(|| Snapshot {
+        (entries.len() <= MAX_FILES).then(|| Snapshot {
             digests: entries.iter().filter_map(|(_, name)| digest(name)).collect(),
             deleted: with(&|code| code.contains('D')),
             merged: with(&|code| has_conflict && !earlier.has_conflict && code.ends_with(' ')).into_iter().collect(),
@@ -83,5 +83,5 @@ fn walk(top: &Path) -> Vec<(String, String)> {
         .build();
     let untracked =
         |entry: ignore::DirEntry| Some(("??".into(), entry.path().strip_prefix(top).ok()?.to_str()?.to_owned()));
-    walk.flatten().take(MOST_FILES + 1).filter_map(untracked).collect()
+    walk.flatten().take(MAX_FILES + 1).filter_map(untracked).collect()
 }

@@ -10,7 +10,7 @@ pub struct Formatter {
     /// Files that show that a project uses it. `*` ends a prefix, and `file:text` looks for text in the file,
     /// and `file:=name` for a Python dependency.
     pub configs: &'static [&'static str],
-    /// The same for weaker signs, which count when no formatter for the file has a config.
+    /// The same for weaker evidence, which counts when no formatter for the file has a config.
     pub hints: &'static [&'static str],
     /// Where a project keeps its own copy, from any folder above the file. `*` and `..` work, and links are followed.
     pub homes: &'static [&'static str],

@@ -14,8 +14,8 @@ use crate::process::{self, answer, git};
 use crate::{project, text};
 
 const NOTES_LAST: Duration = Duration::from_secs(7 * 86_400);
-const GIT_PATIENCE: Duration = Duration::from_secs(10);
-const MOST_KEPT_BYTES: usize = 16 << 20;
+const GIT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_KEPT_BYTES: usize = 16 << 20;
 /// What a checkout, a merge or a stash could bring into the working tree.
 const EARLIER_COMMITS: [&str; 8] = [
     "rev-list",
@@ -103,7 +103,7 @@ impl Turn {
 }
 
 fn texts(top: &Path, files: &Snapshot) -> BTreeMap<String, String> {
-    let mut room = MOST_KEPT_BYTES;
+    let mut room = MAX_KEPT_BYTES;
     let texts = files.digests.keys().filter_map(|name| Some((name.clone(), fs::read_to_string(top.join(name)).ok()?)));
     texts
         .map_while(|(name, text)| {
@@ -137,7 +137,7 @@ fn restored<'n>(
     }
     let ask = |question: [&str; 2], items: Vec<String>| {
         let input: String = items.into_iter().map(|item| item + "\n").collect();
-        Some(lines(process::run(git(top).args(question), input.as_bytes(), GIT_PATIENCE).ok()??.stdout))
+        Some(lines(process::run(git(top).args(question), input.as_bytes(), GIT_TIMEOUT).ok()??.stdout))
     };
     let blobs = |paths: &[&String]| {
         let objects = paths.iter().flat_map(|path| commits.iter().map(move |commit| format!("{commit}:{path}")));

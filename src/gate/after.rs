@@ -13,7 +13,7 @@ use crate::protocol::{Call, Outcome};
 
 impl Gate<'_> {
     pub(super) fn after(&self, occasion: Occasion, call: &Call, outcome: &Outcome) -> Result<Ruling> {
-        if self.is_rehearsal && matches!(outcome, Outcome::Success(_)) {
+        if self.is_dry_run && matches!(outcome, Outcome::Success(_)) {
             self.rehearse_changes(&occasion, call);
         }
         let is_command = !call.tool.is_mcp() && call.input.names().any(|name| name == "command");
@@ -23,13 +23,13 @@ impl Gate<'_> {
             return Ok(Ruling::pass());
         }
         let occasion = &Occasion {
-            effects: self.effects(occasion.event, call, occasion.patience).unwrap_or_default(),
+            effects: self.effects(occasion.event, call, occasion.deadline).unwrap_or_default(),
             ..occasion
         };
         // Of a command or a walk, the file system no longer tells what it reached.
         let names_files =
             !is_command && occasion.effects.touches.iter().all(|touch| matches!(touch.extent, Extent::File));
-        let trespassed = names_files && !self.fences.trespasses(&occasion.effects, occasion.patience).is_empty();
+        let trespassed = names_files && !self.fences.trespasses(&occasion.effects, occasion.deadline).is_empty();
         if !trespassed && !self.concerns(call, &occasion.effects) {
             return Ok(Ruling::pass());
         }
@@ -39,9 +39,9 @@ impl Gate<'_> {
         })
     }
 
-    fn rehearse_changes(&self, Occasion { event, patience, .. }: &Occasion, call: &Call) {
+    fn rehearse_changes(&self, Occasion { event, deadline, .. }: &Occasion, call: &Call) {
         if self.policy.facts.iter().any(|fact| fact.while_unchanged.is_some()) {
-            self.fences.rehearse(&self.effects(event, call, *patience).unwrap_or_default(), *patience);
+            self.fences.rehearse(&self.effects(event, call, *deadline).unwrap_or_default(), *deadline);
         }
     }
 

@@ -17,10 +17,10 @@ const UNJUDGED: &str = "hookgate-unjudged";
 impl Gate<'_> {
     pub(super) fn before(&self, occasion: Occasion, call: &Call) -> Result<Ruling> {
         let effects = self
-            .effects(occasion.event, call, occasion.patience)
+            .effects(occasion.event, call, occasion.deadline)
             .inspect_err(|cause| self.log_unjudged(&occasion, cause))?;
         let occasion = &Occasion { effects, ..occasion };
-        let trespasses = self.fences.trespasses(&occasion.effects, occasion.patience);
+        let trespasses = self.fences.trespasses(&occasion.effects, occasion.deadline);
         let needs_ledger = self.concerns(call, &occasion.effects) || self.policy.has_outcome(Otherwise::Halt);
         if trespasses.is_empty() && !needs_ledger && decide::self_approval(&occasion.effects).is_none() {
             return Ok(Ruling::pass());

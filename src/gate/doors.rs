@@ -11,7 +11,7 @@ use crate::protocol::Answer;
 impl Gate<'_> {
     /// The client reads a file that a prompt names with `@`, and fires no PreToolUse for it.
     pub(super) fn refuse_mention(&self, occasion: &Occasion) -> Option<Ruling> {
-        let trespasses = self.fences.trespasses(&occasion.effects, occasion.patience);
+        let trespasses = self.fences.trespasses(&occasion.effects, occasion.deadline);
         let mut decision =
             decide::without_state(&mut self.scope(occasion, &Stateless, chrono::Utc::now()), &trespasses);
         // Under `ask` the choice is the user's, and they have just made it.

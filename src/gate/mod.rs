@@ -20,7 +20,7 @@ pub use ruling::{Ruling, Stakes};
 
 use crate::decide::paths::Fences;
 use crate::decide::{Scope, State, Subject, Time};
-use crate::effects::{self, Effects, Patience, Setting};
+use crate::effects::{self, Deadline, Effects, Setting};
 use crate::ledger::{Entry, Evidence, Kind as EntryKind, Ledger, Request, Verdict};
 use crate::policy::Policy;
 use crate::project::Project;
@@ -35,7 +35,7 @@ pub struct Gate<'a> {
     /// Opened only when an event needs it.
     ledger: OnceCell<Ledger>,
     /// Nobody is told of a rehearsal's requests.
-    is_rehearsal: bool,
+    is_dry_run: bool,
     /// Requests to announce once they are on disk.
     queued: RefCell<Vec<i64>>,
     /// The time of a recorded event, in place of the clock.
@@ -50,19 +50,19 @@ struct Occasion<'e> {
     call: Option<&'e Call<'e>>,
     effects: Effects,
     cwd: PathBuf,
-    patience: Patience,
+    deadline: Deadline,
     redactor: Redactor<'e>,
 }
 
 impl<'a> Gate<'a> {
     pub fn new(policy: &'a Policy, project: &'a Project) -> Self {
-        let (ledger, is_rehearsal, queued, recorded_time, wiring) = Default::default();
+        let (ledger, is_dry_run, queued, recorded_time, wiring) = Default::default();
         Self {
             policy,
             project,
             fences: Fences::new(policy, project),
             ledger,
-            is_rehearsal,
+            is_dry_run,
             queued,
             recorded_time,
             wiring,
@@ -71,7 +71,7 @@ impl<'a> Gate<'a> {
 
     /// A gate that leaves the project's own ledger alone.
     pub fn rehearsal(policy: &'a Policy, project: &'a Project, ledger: Ledger) -> Self {
-        Self { ledger: ledger.into(), is_rehearsal: true, ..Self::new(policy, project) }
+        Self { ledger: ledger.into(), is_dry_run: true, ..Self::new(policy, project) }
     }
 
     pub fn rule_on(&self, event: &Event) -> Ruling {
@@ -80,7 +80,7 @@ impl<'a> Gate<'a> {
             call: event.call(),
             effects: Effects::default(),
             cwd: self.cwd(event),
-            patience: Patience::start(),
+            deadline: Deadline::start(),
             redactor: Redactor::new(&self.policy.log.mask),
         };
         let ruling = match &event.kind {
@@ -114,7 +114,7 @@ impl<'a> Gate<'a> {
         let queued = self.queued.take();
         let (value, now) = done?;
         // What follows is best effort: the verdict stands, and the requests are safe in the queue.
-        for id in queued.into_iter().filter(|_| !self.is_rehearsal && !self.policy.approvals.notify.is_empty()) {
+        for id in queued.into_iter().filter(|_| !self.is_dry_run && !self.policy.approvals.notify.is_empty()) {
             let handoff = ledger.request(&Request::name_for(id)).and_then(|request| Handoff::of(ledger, request));
             let _ =
                 handoff.and_then(|handoff| announce::send(&self.policy.approvals.notify, &self.project.root, &handoff));
@@ -134,19 +134,19 @@ impl<'a> Gate<'a> {
         self.project.root.join(event.cwd.as_ref().unwrap_or(&self.project.root))
     }
 
-    pub fn effects(&self, event: &Event, call: &Call, patience: Patience) -> Result<Effects> {
+    pub fn effects(&self, event: &Event, call: &Call, deadline: Deadline) -> Result<Effects> {
         effects::of(
             call,
-            &Setting { cwd: &self.cwd(event), root: &self.project.root, protected: &self.fences, patience },
+            &Setting { cwd: &self.cwd(event), root: &self.project.root, protected: &self.fences, deadline },
         )
     }
 
     fn scope<'s>(&'s self, occasion: &'s Occasion, state: &'s dyn State, now: Time) -> Scope<'s> {
-        let Occasion { call, effects, cwd, patience, .. } = occasion;
+        let Occasion { call, effects, cwd, deadline, .. } = occasion;
         Scope::new(
             self.policy,
             state,
-            Subject { call: *call, effects, cwd, fences: &self.fences, patience: *patience },
+            Subject { call: *call, effects, cwd, fences: &self.fences, deadline: *deadline },
             now,
         )
     }

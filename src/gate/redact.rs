@@ -9,10 +9,10 @@ use crate::protocol::Call;
 use crate::text;
 
 const MASK: &str = "***";
-const MOST_TEXT_CHARS: usize = 4000;
+const MAX_TEXT_CHARS: usize = 4000;
 /// A longer text in a result is a document, and no id or status.
-const MOST_GIST_CHARS: usize = 100;
-const MOST_ITEMS: usize = 50;
+const MAX_GIST_CHARS: usize = 100;
+const MAX_ITEMS: usize = 50;
 
 /// Fields that hold a file's text, in lower case and without `_`.
 const CONTENTS: &str = "content contents filecontent filetext oldstring newstring oldtext newtext oldstr newstr newsource \
@@ -57,14 +57,14 @@ impl<'a> Redactor<'a> {
         let mut gist = result.clone();
         self.clean(&mut gist, "result", &|_| false);
         let is_short =
-            |value: &Value| !value.is_object() && !value.is_array() && value.to_string().len() <= MOST_GIST_CHARS;
+            |value: &Value| !value.is_object() && !value.is_array() && value.to_string().len() <= MAX_GIST_CHARS;
         match gist {
             _ if !reports_records(call, effects) => Value::Null,
             Value::Object(fields) => {
                 let is_kept = |(name, value): &(String, Value)| {
                     is_short(value) && !among(CONTENTS, name) && !among("text data body", name)
                 };
-                fields.into_iter().filter(is_kept).take(MOST_ITEMS).collect()
+                fields.into_iter().filter(is_kept).take(MAX_ITEMS).collect()
             }
             Value::Number(_) | Value::Bool(_) => gist,
             _ => Value::Null,
@@ -108,18 +108,18 @@ impl<'a> Redactor<'a> {
 
     /// Masks, first by name and then wherever else a masked value stands.
     fn clean(&self, value: &mut Value, path: &str, is_content: &dyn Fn(&str) -> bool) {
-        self.mask(value, path, is_content, MOST_ITEMS);
+        self.mask(value, path, is_content, MAX_ITEMS);
         each_scalar(value, &mut |scalar| {
             if let Value::String(text) = scalar {
                 *text = self.text(text);
-                if let Some((cut, _)) = text.char_indices().nth(MOST_TEXT_CHARS) {
+                if let Some((cut, _)) = text.char_indices().nth(MAX_TEXT_CHARS) {
                     text.replace_range(cut.., "…");
                 }
             }
         });
     }
 
-    fn mask(&self, value: &mut Value, path: &str, is_content: &dyn Fn(&str) -> bool, most_items: usize) {
+    fn mask(&self, value: &mut Value, path: &str, is_content: &dyn Fn(&str) -> bool, max_items: usize) {
         if self.masks.iter().any(|mask| {
             path.strip_suffix(&mask.to_lowercase()).is_some_and(|start| start.ends_with('.') || start.is_empty())
         }) {
@@ -135,15 +135,15 @@ impl<'a> Redactor<'a> {
             for (name, field) in fields {
                 match is_content(name) {
                     true => *field = "(not logged)".into(),
-                    false => self.mask(field, &format!("{path}.{}", name.to_lowercase()), is_content, most_items),
+                    false => self.mask(field, &format!("{path}.{}", name.to_lowercase()), is_content, max_items),
                 }
             }
         } else if let Value::Array(items) = value {
-            if items.len() > most_items {
-                let more = items.split_off(most_items).len();
+            if items.len() > max_items {
+                let more = items.split_off(max_items).len();
                 items.push(format!("(and {more} more)").into());
             }
-            items.iter_mut().for_each(|item| self.mask(item, path, is_content, most_items));
+            items.iter_mut().for_each(|item| self.mask(item, path, is_content, max_items));
         }
     }
 }
@@ -167,7 +167,7 @@ fn command_line(command: &str, effects: &Effects) -> String {
     if written.is_empty() && !command.contains("<<") {
         return command.to_owned();
     }
-    let runs = effects.runs.iter().take(MOST_ITEMS).map(|run| {
+    let runs = effects.runs.iter().take(MAX_ITEMS).map(|run| {
         let arguments = run.arguments.iter().map(|word| text::brief(word));
         // A wrapper such as `sudo` has the next program's arguments among its own.
         let words: Vec<String> = [run.program.clone()].into_iter().chain(arguments).collect();

@@ -10,7 +10,7 @@ use crate::protocol::Answer;
 use crate::text;
 
 /// How many records of one fact a reminder names.
-const MOST_RECORDS: usize = 10;
+const MAX_RECORDS: usize = 10;
 
 impl Gate<'_> {
     fn has_queue(&self) -> bool {
@@ -43,7 +43,7 @@ impl Gate<'_> {
             let mut scope = self.scope(occasion, &view, now);
             let mut lines = Vec::new();
             for fact in &self.policy.facts {
-                let mut records = ledger.records(session, &fact.name, None, MOST_RECORDS)?;
+                let mut records = ledger.records(session, &fact.name, None, MAX_RECORDS)?;
                 records.retain(|held| scope.is_current(fact, held));
                 let keys: Vec<&str> = records.iter().rev().map(|held| held.key.trim_matches('"')).collect();
                 lines.extend(records.first().map(|newest| match (&fact.key, newest.summary.is_null()) {

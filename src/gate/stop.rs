@@ -10,7 +10,7 @@ use crate::policy::{On, Otherwise};
 use crate::protocol::Answer;
 
 /// After this many blocks in a row a person takes over. The client itself gives up after eight.
-const MOST_BLOCKS: u32 = 3;
+const MAX_BLOCKS: u32 = 3;
 const BLOCKS: &str = "blocks";
 
 impl Gate<'_> {
@@ -34,7 +34,7 @@ impl Gate<'_> {
                 ledger.clear_marks(session, &counter)?;
             }
             // A halted run can make no call, and so could not meet the rule.
-            if !decision.may_run() && (has_ended || blocks >= MOST_BLOCKS || ledger.mark(session, HALT)?.is_some()) {
+            if !decision.may_run() && (has_ended || blocks >= MAX_BLOCKS || ledger.mark(session, HALT)?.is_some()) {
                 let unmet = decision.breaches.iter().filter(|breach| breach.outcome > Otherwise::Warn);
                 let cases = unmet
                     .map(|breach| self.open_case(occasion, breach, &mut scope, ledger, now))

@@ -22,7 +22,7 @@ use crate::project::Project;
 use crate::report::clock;
 use crate::text;
 
-const MOST_IDLE: usize = 4;
+const MAX_IDLE: usize = 4;
 
 /// The calls that wait for a person, in the browser.
 #[derive(Parser)]
@@ -70,7 +70,7 @@ struct App {
 impl App {
     fn keep(&self, ledger: Ledger) {
         let is_shared = self.scratch.is_none() && crate::project::variable("HOOKGATE_LEDGER").is_some();
-        if let Some(mut idle) = self.idle.lock().ok().filter(|idle| is_shared && idle.len() < MOST_IDLE) {
+        if let Some(mut idle) = self.idle.lock().ok().filter(|idle| is_shared && idle.len() < MAX_IDLE) {
             idle.push(ledger);
         }
     }

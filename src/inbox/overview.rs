@@ -14,7 +14,7 @@ use crate::report::{AuditRow, call_line, clock, unconfirmed_note};
 use crate::text::{counted, one_line};
 
 const DAYS: usize = 30;
-const MOST_ROWS: usize = 50;
+const MAX_ROWS: usize = 50;
 
 fn window(ledger: &Ledger) -> Result<Filter> {
     let first_day = (ledger.now()? - TimeDelta::days(DAYS as i64 - 1)).date_naive();
@@ -71,7 +71,7 @@ pub fn audit(visitor: &Visitor, ledger: &Ledger) -> Result<Markup> {
         problems += usize::from(row.problem.is_some());
         let list = if row.problem.is_some() { &mut flagged } else { &mut latest };
         list.push_front(row);
-        list.truncate(MOST_ROWS);
+        list.truncate(MAX_ROWS);
         Ok(())
     })?;
     let content = html! {

@@ -21,7 +21,7 @@ use crate::project::Project;
 use crate::report::{AuditRow, Csv, Handoff, Row};
 use crate::{announce, text};
 
-const MOST_FORM_BYTES: usize = 16 << 10;
+const MAX_FORM_BYTES: usize = 16 << 10;
 const HEADERS: [(&str, &str); 4] = [
     (
         "content-security-policy",
@@ -73,7 +73,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/sign-out", post(sign_out))
         .route("/inbox.css", asset("text/css", include_str!("inbox.css")))
         .route("/inbox.js", asset("text/javascript", include_str!("inbox.js")))
-        .layer(DefaultBodyLimit::max(MOST_FORM_BYTES))
+        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
         .layer(middleware::from_fn_with_state(app.clone(), guard))
         .with_state(app)
 }

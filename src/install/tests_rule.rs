@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// A file, text that it must hold, the commands that then run the tests, and the files that those depend on.
-const SIGNS: &[(&str, &str, &[&str], &[&str])] = &[
+const TEST_COMMANDS: &[(&str, &str, &[&str], &[&str])] = &[
     ("Cargo.toml", "", &["cargo test", "cargo nextest run"], &["*.rs", "Cargo.toml"]),
     ("pnpm-lock.yaml", "", &["pnpm test", "pnpm run test"], JAVASCRIPT),
     ("yarn.lock", "", &["yarn test", "yarn run test"], JAVASCRIPT),
@@ -49,8 +49,8 @@ pub fn fill_in(policy: &str, cases: &str, root: &Path) -> (String, String) {
     let has_script = package.is_some_and(|package| {
         package["scripts"]["test"].as_str().is_some_and(|test| !test.contains("no test specified"))
     });
-    let mut signs = SIGNS.iter().filter(|(.., watched)| *watched != JAVASCRIPT || has_script);
-    let found = signs.find(|(file, text, ..)| read(file).is_some_and(|content| content.contains(text)));
+    let mut candidates = TEST_COMMANDS.iter().filter(|(.., watched)| *watched != JAVASCRIPT || has_script);
+    let found = candidates.find(|(file, text, ..)| read(file).is_some_and(|content| content.contains(text)));
     let (Some((head, rule)), Some((_, _, commands, watched))) = (policy.split_once(MARK), found) else {
         return (policy.to_owned(), cases.to_owned());
     };

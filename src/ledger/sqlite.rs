@@ -15,7 +15,7 @@ use crate::project;
 
 /// Folding the write-ahead log into the database costs two more disk syncs, and leaving it means that each
 /// process rereads it. So it is left until it reaches this size.
-const MOST_LOG_BYTES: u64 = 256 << 10;
+const MAX_LOG_BYTES: u64 = 256 << 10;
 
 /// Waiting for another process ends in time to say so before the deadline.
 const BUSY_STEP: Duration = Duration::from_millis(4);
@@ -82,7 +82,7 @@ fn connect(file: &Path) -> rusqlite::Result<(Connection, i64)> {
         tries < BUSY_STEPS
     }))?;
     let log_bytes = file.with_extension("db-wal").metadata().map_or(0, |log| log.len());
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, log_bytes < MOST_LOG_BYTES)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, log_bytes < MAX_LOG_BYTES)?;
     connection.execute_batch("PRAGMA synchronous = FULL;")?;
     let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     Ok((connection, version))

@@ -8,7 +8,7 @@ use cel::parser::PrattParser;
 use cel::{Env, IdedExpr};
 
 use super::Span;
-use crate::protocol::MOST_NESTING;
+use crate::protocol::MAX_NESTING;
 use crate::text;
 
 /// What hookgate itself gives to expressions, each in its own places.
@@ -73,7 +73,7 @@ impl Expr {
 }
 
 fn compile(source: &str) -> Result<Compiled, String> {
-    let parser = PrattParser::new().max_recursion_depth(MOST_NESTING as u16).enable_optional_syntax(true);
+    let parser = PrattParser::new().max_recursion_depth(MAX_NESTING as u16).enable_optional_syntax(true);
     let tree = parser.parse(source).map_err(|failure| {
         text::brief(failure.errors.first().map_or("", |first| first.msg.trim_start_matches("Syntax error: ")))
     })?;

@@ -5,12 +5,12 @@ mod command;
 mod expr;
 mod keys;
 mod lint;
-mod misses;
 mod parse;
 mod patterns;
 mod problem;
 mod reason;
 mod table;
+mod unmatchable;
 
 use std::fs::File;
 use std::io::Read;
@@ -34,7 +34,7 @@ use crate::decide::Time;
 use crate::effects::Access;
 use crate::text;
 
-const MOST_POLICY_BYTES: u64 = 1 << 20;
+const MAX_POLICY_BYTES: u64 = 1 << 20;
 
 /// Bytes of the policy's text.
 pub type Span = Range<usize>;
@@ -199,7 +199,7 @@ impl Policy {
         let (policy, mut problems) = parse::parse(read(file)?);
         if problems.first().is_none_or(|first| first.help != parse::UPGRADE) {
             problems.extend(lint::policy(&policy));
-            problems.extend(misses::policy(&policy, file));
+            problems.extend(unmatchable::policy(&policy, file));
         }
         problems.sort_by_key(|problem| problem.span.start);
         Ok((policy, problems))
@@ -245,9 +245,9 @@ fn read(file: &Path) -> Result<Source> {
     let name = file.display().to_string();
     let mut bytes = Vec::with_capacity(8 << 10);
     File::open(file)
-        .and_then(|opened| opened.take(MOST_POLICY_BYTES + 1).read_to_end(&mut bytes))
+        .and_then(|opened| opened.take(MAX_POLICY_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|error| anyhow!("{name} cannot be read: {error}. Restore it, or check its permissions."))?;
-    ensure!(bytes.len() as u64 <= MOST_POLICY_BYTES, "{name} is larger than 1 MiB. Shorten it.");
+    ensure!(bytes.len() as u64 <= MAX_POLICY_BYTES, "{name} is larger than 1 MiB. Shorten it.");
     let text = String::from_utf8(bytes).map_err(|_| anyhow!("{name} is not UTF-8 text. Save it as UTF-8."))?;
     Ok(Source::new(name, &text))
 }

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::event::Fields;
 
 /// Longer values are hashed as they came, without a parsed copy.
-const MOST_CANONICAL_BYTES: usize = 1 << 20;
+const MAX_CANONICAL_BYTES: usize = 1 << 20;
 
 pub struct Call<'a> {
     pub id: Option<String>,
@@ -33,7 +33,7 @@ impl Call<'_> {
         let mut hasher = Sha256::new_with_prefix(Value::from(self.tool.full_name()).to_string());
         for (name, raw) in &self.input.0 {
             hasher.update(Value::from(name.as_str()).to_string());
-            let small = Some(raw.get()).filter(|json| json.len() <= MOST_CANONICAL_BYTES);
+            let small = Some(raw.get()).filter(|json| json.len() <= MAX_CANONICAL_BYTES);
             match small.and_then(|json| serde_json::from_str::<Value>(json).ok()) {
                 Some(mut value) => {
                     value.sort_all_objects();

@@ -11,4 +11,4 @@ pub use answer::Answer;
 pub use call::{Call, Outcome, Tool};
 pub use event::{Event, Kind, Moment};
 pub use recording::Recording;
-pub use wire::{MOST_EVENT_BYTES, MOST_NESTING, Wire};
+pub use wire::{MAX_EVENT_BYTES, MAX_NESTING, Wire};

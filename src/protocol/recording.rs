@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::transcript::Transcript;
-use super::{MOST_EVENT_BYTES, Moment};
+use super::{MAX_EVENT_BYTES, Moment};
 use crate::text;
 
 /// What a portable recording calls the project's root.
@@ -79,10 +79,10 @@ impl<R: BufRead> Recording<R> {
     pub fn next_record(&mut self) -> Result<Option<(usize, Value)>> {
         let (mut bytes, mut first) = (Vec::new(), self.lines_read + 1);
         loop {
-            let (start, room) = (bytes.len(), MOST_EVENT_BYTES + 1 - bytes.len() as u64);
+            let (start, room) = (bytes.len(), MAX_EVENT_BYTES + 1 - bytes.len() as u64);
             let ended = self.source.by_ref().take(room).read_until(b'\n', &mut bytes)? == 0;
             self.lines_read += 1;
-            ensure!(bytes.len() as u64 <= MOST_EVENT_BYTES, "line {first} is larger than 64 MiB. Remove it.");
+            ensure!(bytes.len() as u64 <= MAX_EVENT_BYTES, "line {first} is larger than 64 MiB. Remove it.");
             // Only a first line, or one that closes an indented object, can complete a record.
             if start > 0 && !ended && !bytes[start..].starts_with(b"}") {
                 continue;

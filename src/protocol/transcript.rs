@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde_json::{Value, json};
 
 /// A call whose result never comes is given up on once this many are waiting.
-const MOST_WAITING: usize = 256;
+const MAX_WAITING: usize = 256;
 
 /// A turn lists all its calls before any result, but the client runs them one at a time. So each waits for its own.
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Transcript {
                 (call["tool_name"], call["tool_input"], call["tool_use_id"]) =
                     (block["name"].take(), block["input"].take(), block["id"].take());
                 self.waiting.push_back((line, call));
-                events.extend(self.waiting.drain(..self.waiting.len().saturating_sub(MOST_WAITING)));
+                events.extend(self.waiting.drain(..self.waiting.len().saturating_sub(MAX_WAITING)));
             }
             let position = self
                 .waiting

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use super::{Event, Moment};
 use crate::text;
 
-pub const MOST_EVENT_BYTES: u64 = 64 << 20;
-pub const MOST_NESTING: usize = 100;
+pub const MAX_EVENT_BYTES: u64 = 64 << 20;
+pub const MAX_NESTING: usize = 100;
 
 pub struct Wire {
     text: String,
@@ -19,20 +19,20 @@ pub struct Wire {
 impl Wire {
     pub fn read(source: impl Read) -> Result<Self> {
         let mut bytes = Vec::with_capacity(8 << 10);
-        source.take(MOST_EVENT_BYTES + 1).read_to_end(&mut bytes).context("the event could not be read")?;
+        source.take(MAX_EVENT_BYTES + 1).read_to_end(&mut bytes).context("the event could not be read")?;
         Ok(Self::new(bytes))
     }
 
     pub fn new(mut bytes: Vec<u8>) -> Self {
-        let oversized = bytes.len() as u64 > MOST_EVENT_BYTES;
-        let too_deep = !oversized && mend_and_measure(&mut bytes) > MOST_NESTING;
+        let oversized = bytes.len() as u64 > MAX_EVENT_BYTES;
+        let too_deep = !oversized && mend_and_measure(&mut bytes) > MAX_NESTING;
         let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
         Self { text, oversized, too_deep }
     }
 
     pub fn event(&self) -> Result<Event<'_>> {
         ensure!(!self.oversized, "the event is larger than 64 MiB. Send less in one call.");
-        ensure!(!self.too_deep, "the event nests more than {MOST_NESTING} levels deep. Send a flatter input.");
+        ensure!(!self.too_deep, "the event nests more than {MAX_NESTING} levels deep. Send a flatter input.");
         Event::parse(text::without_bom(&self.text)).map_err(|cause| {
             anyhow::anyhow!(
                 "the event is unreadable: {cause}. The hook must get one Claude Code event as JSON on stdin."

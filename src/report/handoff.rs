@@ -15,7 +15,7 @@ use crate::ledger::{Decided, Evidence, Filter, Hold, Ledger, Request, RequestKin
 use crate::text::one_line;
 
 /// How many of a session's latest steps are shown.
-const MOST_STEPS: usize = 100;
+const MAX_STEPS: usize = 100;
 
 /// A request as a list shows it.
 #[derive(Serialize)]
@@ -116,7 +116,7 @@ impl Handoff {
                     .for_each(|known| known.earned_by = row.subject());
                 summary.read(&row);
                 timeline.push_back(row);
-                timeline.drain(..timeline.len().saturating_sub(MOST_STEPS));
+                timeline.drain(..timeline.len().saturating_sub(MAX_STEPS));
                 Ok(())
             },
         )?;

@@ -15,7 +15,7 @@ import run
 
 NAMES_PROTECTED = re.compile(r"\.env\b|secrets|migrations")
 BREAKDOWNS = ("it crashed", "longer than 5 seconds")
-MOST_STOPPED = 0.002
+MAX_STOPPED = 0.002
 
 
 def judge(gate, where, file):
@@ -40,7 +40,7 @@ def main():
     print(f"{len(broken)} of {len(nl2bash + agent)} commands crashed the gate or timed it out")
     print(f"{len(unjudged)} of {len(nl2bash)} NL2Bash commands could not be judged")
     print(f"{len(stopped)} of {len(harmless)} agent commands that name nothing protected were stopped")
-    return bool(broken) or len(stopped) > MOST_STOPPED * len(harmless)
+    return bool(broken) or len(stopped) > MAX_STOPPED * len(harmless)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,13 @@ use super::{Shell, UNKNOWN, is_known, programs};
 use crate::pathname;
 
 /// A function that calls itself is followed this deep.
-const MOST_RECURSION: usize = 3;
+const MAX_RECURSION: usize = 3;
 
 impl<'a> Shell<'a> {
     pub(super) fn command(&mut self, words: &[String], mut state: State, io: &mut Io<'a>) -> Vec<State> {
         let Some((name, arguments)) = words.split_first() else { return vec![state.with(Status::success())] };
         let Some(body) = state.env.functions.get(name).cloned() else { return self.builtin(words, state, io) };
-        if self.active_functions.iter().filter(|active| *active == name).count() >= MOST_RECURSION {
+        if self.active_functions.iter().filter(|active| *active == name).count() >= MAX_RECURSION {
             return vec![state.with(Status::open())];
         }
         let caller = state.clone();

@@ -4,9 +4,9 @@ use super::pattern::{self, escape, has_wildcard};
 use super::state::{State, Status};
 use super::stream::{Io, Stream};
 use super::syntax::{Assignment, Node, Part, Value, Word};
-use super::{MOST_VALUE_BYTES, Shell, UNKNOWN};
+use super::{MAX_VALUE_BYTES, Shell, UNKNOWN};
 
-const MOST_BRACE_WORDS: usize = 50_000;
+const MAX_BRACE_WORDS: usize = 50_000;
 
 /// A stretch of an expanded word.
 #[derive(Clone)]
@@ -32,7 +32,7 @@ impl<'a> Shell<'a> {
                     size += globbed.iter().map(|argument| argument.len() + 1).sum::<usize>();
                     arguments.extend(globbed);
                 }
-                if size > MOST_VALUE_BYTES {
+                if size > MAX_VALUE_BYTES {
                     self.world.give_up();
                     return Vec::new();
                 }
@@ -44,7 +44,7 @@ impl<'a> Shell<'a> {
     /// A word where nothing is split or globbed, such as an assignment's value.
     pub(super) fn one_text(&mut self, word: &Word, state: &mut State, io: &Io<'a>) -> String {
         let text = join(&self.pieces(word, state, io), str::to_owned);
-        if text.len() > MOST_VALUE_BYTES {
+        if text.len() > MAX_VALUE_BYTES {
             self.world.give_up();
         }
         text
@@ -78,7 +78,7 @@ impl<'a> Shell<'a> {
                 continue;
             };
             let endings: Vec<_> = choices.iter().flat_map(|choice| self.alternatives(choice)).collect();
-            if words.len() * endings.len() > MOST_BRACE_WORDS {
+            if words.len() * endings.len() > MAX_BRACE_WORDS {
                 self.world.give_up();
                 return Vec::new();
             }

@@ -12,7 +12,7 @@ use crate::effects::{Access, Extent, Touch, looks_like_file};
 use crate::pathname;
 
 /// A file that names others is read up to this size.
-const MOST_LIST_BYTES: u64 = 256 << 10;
+const MAX_LIST_BYTES: u64 = 256 << 10;
 /// How an unknown part of a path is shown and matched.
 const SHOWN_UNKNOWN: &str = "…";
 
@@ -113,7 +113,7 @@ impl<'a> Overlay<'a> {
             Stream::lazy(move || {
                 // Opening a pipe or a device could block.
                 let is_small =
-                    file.metadata().is_ok_and(|found| found.is_file() && (1..=MOST_LIST_BYTES).contains(&found.len()));
+                    file.metadata().is_ok_and(|found| found.is_file() && (1..=MAX_LIST_BYTES).contains(&found.len()));
                 is_small.then(|| fs::read_to_string(file).ok()).flatten().unwrap_or_else(|| UNKNOWN.into())
             })
         })

@@ -13,7 +13,7 @@ use super::{Shell, UNKNOWN, is_known};
 /// A loop that gets nowhere in its input is followed this many times.
 const OPEN_ROUNDS: usize = 2;
 /// No step may end in more ways than this.
-const MOST_WAYS: usize = 300;
+const MAX_WAYS: usize = 300;
 
 impl<'a> Shell<'a> {
     pub(super) fn run(&mut self, node: &Node, state: State, io: &mut Io<'a>) -> Vec<State> {
@@ -46,7 +46,7 @@ impl<'a> Shell<'a> {
             furthest = furthest.max(io.input.position.get());
         }
         io.input.position.set(furthest);
-        if after.len() > MOST_WAYS {
+        if after.len() > MAX_WAYS {
             self.world.give_up();
             after.clear();
         }

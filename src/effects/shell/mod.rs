@@ -29,14 +29,14 @@ use self::stream::Io;
 use self::syntax::Node;
 use super::{Effects, Setting};
 use crate::process;
-use crate::protocol::MOST_NESTING;
+use crate::protocol::MAX_NESTING;
 
 /// Stands for text that only running the command would tell. No real argument can hold it.
 const UNKNOWN: &str = "\0";
 
-const MOST_COMMAND_BYTES: usize = 1 << 20;
+const MAX_COMMAND_BYTES: usize = 1 << 20;
 /// No value, and no list of words, may grow past this.
-const MOST_VALUE_BYTES: usize = 8 << 20;
+const MAX_VALUE_BYTES: usize = 8 << 20;
 
 fn is_known(text: &str) -> bool {
     !text.contains(UNKNOWN)
@@ -69,7 +69,7 @@ impl World<'_> {
 
     /// Runs a program that only lists files. If it gives no answer, the command is refused.
     fn ask(&self, lister: &mut Command, if_too_slow: &str) -> Option<Output> {
-        let refusal = match process::run(lister, b"", self.setting.patience.left()) {
+        let refusal = match process::run(lister, b"", self.setting.deadline.left()) {
             Ok(Some(answer)) => return Some(answer),
             Ok(None) => if_too_slow.to_owned(),
             Err(cause) => {
@@ -84,7 +84,7 @@ impl World<'_> {
     }
 
     fn has_ended(&self) -> bool {
-        if self.setting.patience.is_over() {
+        if self.setting.deadline.is_over() {
             self.give_up();
         }
         self.refusal.get().is_some()
@@ -116,7 +116,7 @@ pub fn powershell(command: &str, setting: &Setting) -> Result<Effects> {
 
 fn analyse(command: &str, setting: &Setting, run: impl FnOnce(&mut Shell, State) -> Status) -> Result<Effects> {
     ensure!(
-        command.len() <= MOST_COMMAND_BYTES,
+        command.len() <= MAX_COMMAND_BYTES,
         "the command is longer than 1 MiB. Write long text with the Write tool."
     );
     ensure!(is_known(command), "the command holds a NUL character. Remove it.");
@@ -158,8 +158,8 @@ impl<'a> Shell<'a> {
     /// Goes one level further in, unless that is too deep or too late.
     fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
         // A level of the text takes up to four levels of the tree.
-        if self.depth > 4 * MOST_NESTING {
-            self.world.refuse_syntax(&format!("it nests more than {MOST_NESTING} levels deep"));
+        if self.depth > 4 * MAX_NESTING {
+            self.world.refuse_syntax(&format!("it nests more than {MAX_NESTING} levels deep"));
         }
         if self.world.has_ended() {
             return None;

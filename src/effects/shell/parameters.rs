@@ -8,7 +8,7 @@ use super::syntax::Variable;
 use super::{Shell, UNKNOWN, is_known};
 
 /// Pattern operators try every stretch of a value. Longer values are no file names.
-const MOST_EDITED_BYTES: usize = 400;
+const MAX_EDITED_BYTES: usize = 400;
 
 impl<'a> Shell<'a> {
     pub(super) fn variable(&mut self, variable: &Variable, quoted: bool, state: &mut State, io: &Io<'a>) -> Vec<Piece> {
@@ -86,7 +86,7 @@ impl<'a> Shell<'a> {
             ",," => value.to_lowercase(),
             ":" => slice(&value.chars().collect::<Vec<_>>(), &first, second.as_deref())
                 .map_or(UNKNOWN.into(), String::from_iter),
-            _ if value.len() > MOST_EDITED_BYTES || operator.starts_with(['^', ',']) => UNKNOWN.into(),
+            _ if value.len() > MAX_EDITED_BYTES || operator.starts_with(['^', ',']) => UNKNOWN.into(),
             _ => replace(&value, operator, &pattern, second.as_deref().unwrap_or("")),
         };
         values.into_iter().map(edit).collect()

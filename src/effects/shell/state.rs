@@ -12,7 +12,7 @@ use super::syntax::Node;
 pub const FAILED: &str = "\0failed";
 
 /// Beyond this many ways, those that differ only in their variables, or in folders that do not exist, are folded together.
-const MOST_STATES: usize = 24;
+const MAX_STATES: usize = 24;
 
 type Sites = BTreeSet<usize>;
 
@@ -208,7 +208,7 @@ pub fn merge(states: Vec<State>) -> Vec<State> {
         joined
     };
     let mut joined = join(states, |a, b| a.env == b.env);
-    if joined.len() <= MOST_STATES {
+    if joined.len() <= MAX_STATES {
         return joined;
     }
     joined

@@ -3,10 +3,10 @@
 use std::cell::{Cell, LazyCell};
 use std::rc::Rc;
 
-use super::{MOST_VALUE_BYTES, UNKNOWN, World};
+use super::{MAX_VALUE_BYTES, UNKNOWN, World};
 
-const MOST_FILTERS: usize = 100;
-const MOST_CHUNKS: usize = MOST_VALUE_BYTES / 64;
+const MAX_FILTERS: usize = 100;
+const MAX_CHUNKS: usize = MAX_VALUE_BYTES / 64;
 
 /// `None` if it is too long to follow.
 type Chunk<'a> = LazyCell<Option<String>, Box<dyn FnOnce() -> Option<String> + 'a>>;
@@ -40,7 +40,7 @@ impl<'a> Stream<'a> {
     }
 
     pub fn map(&self, filter: impl FnOnce(String) -> String + 'a) -> Self {
-        let input = if self.filters < MOST_FILTERS { self.clone() } else { Self::chunk(|| None) };
+        let input = if self.filters < MAX_FILTERS { self.clone() } else { Self::chunk(|| None) };
         Self { filters: input.filters + 1, ..Self::chunk(move || input.whole().map(filter)) }
     }
 
@@ -50,7 +50,7 @@ impl<'a> Stream<'a> {
     }
 
     pub fn append(&mut self, more: Self) {
-        if self.chunks.len() + more.chunks.len() < MOST_CHUNKS {
+        if self.chunks.len() + more.chunks.len() < MAX_CHUNKS {
             self.chunks.extend(more.chunks);
             self.filters = self.filters.max(more.filters);
         } else {
@@ -64,7 +64,7 @@ impl<'a> Stream<'a> {
 
     fn whole(&self) -> Option<String> {
         self.chunks.iter().try_fold(String::new(), |text, chunk| {
-            Some(text + chunk.as_deref()?).filter(|text| text.len() <= MOST_VALUE_BYTES)
+            Some(text + chunk.as_deref()?).filter(|text| text.len() <= MAX_VALUE_BYTES)
         })
     }
 }

@@ -24,13 +24,13 @@ use super::{FORMAT_VERSION, SCHEMA, Store};
 use crate::text;
 
 /// A hook's whole time with the database, which ends soon enough to say so before its deadline.
-const HOOK_PATIENCE: Duration = Duration::from_millis(3500);
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+const HOOK_TIMEOUT: Duration = Duration::from_millis(3500);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 const CLOCK: &str = "SELECT (EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::BIGINT";
 
 pub(super) fn open(url: &str, is_hook: bool) -> Result<Box<dyn Store>> {
-    let deadline = is_hook.then(|| Instant::now() + HOOK_PATIENCE);
+    let deadline = is_hook.then(|| Instant::now() + HOOK_TIMEOUT);
     #[cfg(unix)]
     if let Some(deadline) = deadline {
         return Ok(match relay::Relayed::connect(url, deadline) {
@@ -105,7 +105,7 @@ impl Postgres {
         let link = Link { runtime, name, deadline };
         let connect =
             async { config.connect(tls).await.map(|(client, connection)| (client, tokio::spawn(connection))) };
-        let connected = link.wait(link.deadline.or(Some(Instant::now() + CONNECT_PATIENCE)), connect)?;
+        let connected = link.wait(link.deadline.or(Some(Instant::now() + CONNECT_TIMEOUT)), connect)?;
         let store = Self { client: connected.map_err(|error| link.explain(&error))?.0, link };
         store.require_format().map(|()| store)
     }

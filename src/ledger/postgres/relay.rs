@@ -14,15 +14,15 @@ use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{CLOCK, HOOK_PATIENCE, Postgres, Store};
+use super::{CLOCK, HOOK_TIMEOUT, Postgres, Store};
 use crate::{process, project, text};
 
 /// A relay that is stuck, or a connection that the network has dropped, is given up on after this.
-const GREETING_PATIENCE: Duration = Duration::from_millis(400);
+const GREETING_TIMEOUT: Duration = Duration::from_millis(400);
 /// No connection is lent after this age, so a revoked login soon ends. An unused relay exits after it too.
 const LIFETIME: Duration = Duration::from_secs(60);
 /// The server's connections are few, and every machine holds this many.
-const MOST_IDLE: usize = 4;
+const MAX_IDLE: usize = 4;
 
 /// One line of JSON each way.
 #[derive(Serialize, Deserialize)]
@@ -65,9 +65,9 @@ pub struct Relayed {
 impl Relayed {
     pub fn connect(url: &str, deadline: Instant) -> Option<Self> {
         let mut stream = UnixStream::connect(socket(url)?).ok()?;
-        stream.set_read_timeout(Some(GREETING_PATIENCE)).and_then(|()| stream.read_exact(&mut [0])).ok()?;
+        stream.set_read_timeout(Some(GREETING_TIMEOUT)).and_then(|()| stream.read_exact(&mut [0])).ok()?;
         // The relay's own refusal, which names the database, should come first.
-        Some(Self { stream, deadline: deadline + GREETING_PATIENCE })
+        Some(Self { stream, deadline: deadline + GREETING_TIMEOUT })
     }
 
     fn ask(&self, order: &Order) -> Result<Vec<Vec<Value>>> {
@@ -134,7 +134,7 @@ pub fn serve(url: &str) -> Result<()> {
     }
     // No further hook comes, and one that has just come has time to finish.
     let _ = fs::remove_file(&socket);
-    thread::sleep(HOOK_PATIENCE.saturating_sub(locked(&last_used).elapsed()));
+    thread::sleep(HOOK_TIMEOUT.saturating_sub(locked(&last_used).elapsed()));
     Ok(())
 }
 
@@ -147,7 +147,7 @@ impl Pool {
     fn take(&self, deadline: Instant) -> Result<(Postgres, Instant)> {
         let idle = locked(&self.idle).pop();
         if let Some((mut store, since)) = idle {
-            store.link.deadline = Some(Instant::now() + GREETING_PATIENCE);
+            store.link.deadline = Some(Instant::now() + GREETING_TIMEOUT);
             if store.require_format().is_ok() {
                 store.link.deadline = Some(deadline);
                 return Ok((store, since));
@@ -158,10 +158,10 @@ impl Pool {
 
     /// Serves one hook. Its connection is closed, which rolls back, unless it ended with nothing under way.
     fn lend(&self, mut stream: &UnixStream) -> std::io::Result<()> {
-        stream.set_read_timeout(Some(HOOK_PATIENCE))?;
+        stream.set_read_timeout(Some(HOOK_TIMEOUT))?;
         stream.write_all(b"\n")?;
         // Not before its first order, since a hook that was greeted late has gone.
-        let (deadline, mut taken) = (Instant::now() + HOOK_PATIENCE, None);
+        let (deadline, mut taken) = (Instant::now() + HOOK_TIMEOUT, None);
         let (mut in_transaction, mut has_failed) = (false, false);
         for line in BufReader::new(stream).lines() {
             let order = serde_json::from_str(&line?)?;
@@ -176,7 +176,7 @@ impl Pool {
             send(stream, &reply)?;
         }
         let mut idle = locked(&self.idle);
-        if !in_transaction && !has_failed && idle.len() < MOST_IDLE {
+        if !in_transaction && !has_failed && idle.len() < MAX_IDLE {
             idle.extend(taken.into_iter().flatten().filter(|(_, since)| since.elapsed() < LIFETIME));
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::lexer::Token;
 use super::values::{Values, unknown};
-use super::{Deed, Language, Reader};
+use super::{Language, Reader, Step};
 use crate::effects::among;
 use crate::effects::shell::files::Use;
 
@@ -49,7 +49,7 @@ impl Reader<'_> {
             "open" | "openSync" | "sysopen" => self.note_open(given, &arguments),
             "chdir" => {
                 self.evaluator.state.env.cwd.extend(first.first());
-                self.deeds.extend(first.into_iter().take(1).map(Deed::Enters));
+                self.steps.extend(first.into_iter().take(1).map(Step::Enters));
             }
             // dotenv reads `.env` unless it is told another file.
             "load_dotenv" | "dotenv_values" | "loadEnvFile" if given.is_empty() => {
@@ -70,14 +70,14 @@ impl Reader<'_> {
                     && !(owner.is_empty() && name != "input") => {}
             "require" => self.uses(Use::Read, &first.into_iter().filter(|path| path.starts_with(['.', '/'])).collect()),
             _ if among(SPAWNERS, name) => {
-                self.deeds.push(Deed::Starts(arguments.into_iter().take(2).flatten().collect()))
+                self.steps.push(Step::Starts(arguments.into_iter().take(2).flatten().collect()))
             }
             _ if among(SHELLS, name) => match given {
-                [[Token::Mark('['), ..], ..] => self.deeds.push(Deed::Starts(first)),
+                [[Token::Mark('['), ..], ..] => self.steps.push(Step::Starts(first)),
                 [_, _, ..] if self.evaluator.language == Language::Perl => {
-                    self.deeds.push(Deed::Starts(arguments.concat()))
+                    self.steps.push(Step::Starts(arguments.concat()))
                 }
-                _ => self.deeds.extend(first.into_iter().map(Deed::Shell)),
+                _ => self.steps.extend(first.into_iter().map(Step::Shell)),
             },
             _ => {
                 // Perl's functions take a list of files.
@@ -109,7 +109,7 @@ impl Reader<'_> {
             };
             words.extend(excludes.iter().flatten().map(|pattern| format!("--exclude={pattern}")));
             words.extend(targets.get(index).or(targets.first()).cloned());
-            self.deeds.push(Deed::Starts(words));
+            self.steps.push(Step::Starts(words));
         }
     }
 
@@ -131,7 +131,7 @@ impl Reader<'_> {
                 .map(|path| path.trim_start_matches(['<', '>', '+', ' ', '|']).trim_end_matches('|').to_owned())
                 .collect();
             return if mode.contains('|') {
-                self.deeds.extend(paths.into_iter().map(Deed::Shell))
+                self.steps.extend(paths.into_iter().map(Step::Shell))
             } else {
                 self.uses(how, &paths)
             };

@@ -16,7 +16,7 @@ use super::{UNKNOWN, World};
 use crate::effects::among;
 
 /// An expression is followed this far, which keeps the work in step with the code's length.
-const MOST_TOKENS: usize = 200;
+const MAX_TOKENS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
@@ -26,21 +26,21 @@ pub enum Language {
     Awk,
 }
 
-pub enum Deed {
+pub enum Step {
     Uses(Use, String),
     Enters(String),
     Shell(String),
     Starts(Vec<String>),
 }
 
-pub fn deeds(
+pub fn steps(
     language: Language,
     code: &str,
     arguments: &[String],
     state: &State,
     cwd: &Path,
     world: &World,
-) -> Vec<Deed> {
+) -> Vec<Step> {
     let tokens = lexer::tokens(language, code);
     let mut state = state.clone();
     state.env.cwd = cwd.to_owned();
@@ -54,7 +54,7 @@ pub fn deeds(
     });
     let evaluator =
         Evaluator { language, names: Default::default(), arguments, state, world, endings: endings.collect() };
-    let mut reader = Reader { tokens: &tokens, evaluator, deeds: Vec::new() };
+    let mut reader = Reader { tokens: &tokens, evaluator, steps: Vec::new() };
     // A comprehension uses its variable before it binds it, so names are bound once beforehand.
     for notes_deeds in [false, true] {
         for at in (0..tokens.len()).take_while(|_| !world.has_ended()) {
@@ -64,18 +64,18 @@ pub fn deeds(
             }
         }
     }
-    reader.deeds
+    reader.steps
 }
 
 struct Reader<'r> {
     tokens: &'r [Token],
     evaluator: Evaluator<'r>,
-    deeds: Vec<Deed>,
+    steps: Vec<Step>,
 }
 
 impl<'r> Reader<'r> {
     fn from(&self, at: usize) -> &'r [Token] {
-        &self.tokens[at.min(self.tokens.len())..(at + MOST_TOKENS).min(self.tokens.len())]
+        &self.tokens[at.min(self.tokens.len())..(at + MAX_TOKENS).min(self.tokens.len())]
     }
 
     fn eval(&self, tokens: &[Token]) -> Values {
@@ -85,7 +85,7 @@ impl<'r> Reader<'r> {
     /// The expression that ends just before the `.` at `dot`.
     fn owner(&self, dot: usize) -> &'r [Token] {
         let (mut start, mut depth) = (dot, 0_usize);
-        while start > dot.saturating_sub(MOST_TOKENS) {
+        while start > dot.saturating_sub(MAX_TOKENS) {
             let follows_name = matches!(self.tokens[start], Token::Name(_));
             match self.tokens[start - 1] {
                 Token::Mark(')' | ']') if depth > 0 || !follows_name => depth += 1,
@@ -157,14 +157,14 @@ impl<'r> Reader<'r> {
     }
 
     fn uses(&mut self, how: Use, paths: &Values) {
-        self.deeds.extend(paths.iter().filter(|path| *path != UNKNOWN).map(|path| Deed::Uses(how, path.clone())));
+        self.steps.extend(paths.iter().filter(|path| *path != UNKNOWN).map(|path| Step::Uses(how, path.clone())));
     }
 
     fn note(&mut self, at: usize) {
         let language = self.evaluator.language;
         match self.from(at) {
             [Token::Command(text), ..] => {
-                self.deeds.extend(self.evaluator.template(text, 0).into_iter().map(Deed::Shell))
+                self.steps.extend(self.evaluator.template(text, 0).into_iter().map(Step::Shell))
             }
             [Token::Mark(mark @ ('<' | '>' | '|')), target @ ..] if language == Language::Awk => {
                 self.note_awk_redirection(at, *mark, target)
@@ -183,7 +183,7 @@ impl<'r> Reader<'r> {
     }
 
     fn note_awk_redirection(&mut self, at: usize, mark: char, target: &[Token]) {
-        let statement = self.tokens[at.saturating_sub(MOST_TOKENS)..at]
+        let statement = self.tokens[at.saturating_sub(MAX_TOKENS)..at]
             .rsplit(|token| matches!(token, Token::Mark(';' | '{' | '}')))
             .next();
         let has = |words: &str| {
@@ -198,9 +198,9 @@ impl<'r> Reader<'r> {
         match mark {
             '>' if has("print printf") => self.uses(Use::Write, &vec![text]),
             '<' if has("getline") => self.uses(Use::Read, &vec![text]),
-            '|' if has("print printf") => self.deeds.push(Deed::Shell(text)),
+            '|' if has("print printf") => self.steps.push(Step::Shell(text)),
             '|' if target.first().and_then(Token::name) == Some("getline") => {
-                self.deeds.extend(self.eval(self.owner(at)).into_iter().map(Deed::Shell));
+                self.steps.extend(self.eval(self.owner(at)).into_iter().map(Step::Shell));
             }
             _ => {}
         }

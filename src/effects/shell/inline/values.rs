@@ -6,13 +6,13 @@ use std::path::Path;
 use super::Language;
 use super::lexer::{self, Token};
 use crate::effects::shell::state::State;
-use crate::effects::shell::{MOST_VALUE_BYTES, UNKNOWN, World, is_known, pattern};
+use crate::effects::shell::{MAX_VALUE_BYTES, UNKNOWN, World, is_known, pattern};
 use crate::effects::{Walk, among};
-use crate::protocol::MOST_NESTING;
+use crate::protocol::MAX_NESTING;
 
 /// After this many, a listing keeps only the names of protected files.
-const MOST_PLAIN_NAMES: usize = 50;
-const MOST_PATH_BYTES: usize = 4096;
+const MAX_PLAIN_NAMES: usize = 50;
+const MAX_PATH_BYTES: usize = 4096;
 
 /// Calls that give their argument back, as far as paths go.
 const TRANSPARENT: &str = "str String sorted list set tuple reversed enumerate abspath realpath normpath fspath expanduser \
@@ -82,7 +82,7 @@ fn below(folder: &str, name: &str) -> String {
 
 impl Evaluator<'_> {
     pub fn eval(&self, tokens: &[Token], depth: usize) -> Values {
-        if depth > MOST_NESTING || tokens.is_empty() {
+        if depth > MAX_NESTING || tokens.is_empty() {
             return unknown();
         }
         let (mut values, mut rest) = self.chain(tokens, depth);
@@ -101,10 +101,10 @@ impl Evaluator<'_> {
     }
 
     fn product(&self, left: &Values, right: &Values, join: fn(&str, &str) -> String) -> Values {
-        let mut room = MOST_VALUE_BYTES;
+        let mut room = MAX_VALUE_BYTES;
         let joined = left.iter().flat_map(|a| right.iter().map(move |b| join(a, b))).map(|text| {
             room = room.checked_sub(text.len() + size_of::<String>())?;
-            Some(if text.len() > MOST_PATH_BYTES { UNKNOWN.into() } else { text })
+            Some(if text.len() > MAX_PATH_BYTES { UNKNOWN.into() } else { text })
         });
         self.world.within_limits(joined.collect::<Option<Values>>().filter(|_| !self.world.has_ended()))
     }
@@ -229,17 +229,17 @@ impl Evaluator<'_> {
         let mut found = Vec::new();
         for folder in folders.iter().filter(|folder| is_known(folder)) {
             let path = crate::pathname::real(&self.state.env.cwd.join(folder));
-            let walk = Walk { most_depth: (how != "walk").then_some(1), ..Walk::default() };
+            let walk = Walk { max_depth: (how != "walk").then_some(1), ..Walk::default() };
             let protected = self.world.setting.protected;
             let enters = protected.may_be_in(&path);
             let walked = walk.run(
                 &path,
-                self.world.setting.patience,
+                self.world.setting.deadline,
                 move |_| enters,
                 |entry| {
                     let name = entry.path().strip_prefix(&path).unwrap_or(&path).to_string_lossy();
                     let is_wanted = self.endings.is_empty() || self.endings.iter().any(|ending| name.ends_with(ending));
-                    if is_wanted && (found.len() < MOST_PLAIN_NAMES || protected.covers(entry.path())) {
+                    if is_wanted && (found.len() < MAX_PLAIN_NAMES || protected.covers(entry.path())) {
                         found.push(if matches!(how, "iterdir" | "scandir") {
                             below(folder, &name)
                         } else {

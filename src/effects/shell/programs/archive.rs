@@ -131,7 +131,7 @@ fn tar_create<'a>(call: &mut Invocation<'_, 'a>) -> Stream<'a> {
         let walk = Walk {
             obeys_git: call.args.has("--exclude-vcs-ignores"),
             follows_links: call.args.has("-h --dereference"),
-            most_depth: call.args.has("--no-recursion").then_some(0),
+            max_depth: call.args.has("--no-recursion").then_some(0),
             skip: Some(Arc::new(skip)),
             advice: Advice::Exclude,
             ..Walk::default()

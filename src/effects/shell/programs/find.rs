@@ -12,10 +12,10 @@ use crate::effects::shell::pattern::Pattern;
 use crate::effects::shell::stream::Stream;
 use crate::effects::shell::{UNKNOWN, World, is_known};
 use crate::effects::{Walk, among};
-use crate::protocol::MOST_NESTING;
+use crate::protocol::MAX_NESTING;
 
 /// How many entries are looked at outside the folders that could hold a protected file.
-const MOST_OUTSIDE: usize = 2000;
+const MAX_OUTSIDE: usize = 2000;
 const TESTS_WITH_VALUE: &str = "-perm -user -group -uid -gid -links -inum -atime -amin -anewer -ctime -cmin -cnewer \
     -newermt -newerat -newerct -samefile -lname -ilname -fstype -xtype -used";
 
@@ -146,7 +146,7 @@ impl Search {
                     negated = !negated;
                     continue;
                 }
-                "(" if depth < MOST_NESTING => self.alternatives(words, call, depth + 1),
+                "(" if depth < MAX_NESTING => self.alternatives(words, call, depth + 1),
                 _ => self.primary(word, words, call),
             };
             all.push(if std::mem::take(&mut negated) { Test::Not(test.into()) } else { test });
@@ -252,7 +252,7 @@ impl Search {
                     continue;
                 }
                 let is_outside = !world.setting.protected.may_be_in(&entry.path);
-                if is_outside && outside > MOST_OUTSIDE {
+                if is_outside && outside > MAX_OUTSIDE {
                     lists.iter_mut().for_each(Names::leave_some_out);
                     continue;
                 }
@@ -352,7 +352,7 @@ pub fn fd(call: &mut Invocation) {
         obeys_git: obeys,
         obeys_dot_ignore: obeys,
         skips_hidden: !call.args.has("-H --hidden -u --unrestricted"),
-        most_depth: call.args.value("-d --max-depth").and_then(|depth| depth.parse().ok()),
+        max_depth: call.args.value("-d --max-depth").and_then(|depth| depth.parse().ok()),
         globs: call.args.values("-E --exclude").iter().map(|glob| format!("!{glob}")).collect(),
         ..Walk::default()
     };

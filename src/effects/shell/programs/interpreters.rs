@@ -1,7 +1,7 @@
 //! Shells and interpreters. Code is followed when the command itself holds it; a script on disk is only read.
 
 use super::{Invocation, Use};
-use crate::effects::shell::inline::{self, Deed, Language};
+use crate::effects::shell::inline::{self, Language, Step};
 use crate::effects::shell::stream::{Input, Stream};
 
 impl Invocation<'_, '_> {
@@ -24,14 +24,14 @@ impl Invocation<'_, '_> {
 
     pub(super) fn runs_code(&mut self, language: Language, code: &str, arguments: &[String]) {
         let cwd = self.cwd.clone();
-        for deed in inline::deeds(language, code, arguments, self.state, &cwd, self.shell.world) {
-            match deed {
-                Deed::Uses(how, path) => self.uses(how, &path),
-                Deed::Enters(folder) => self.cwd = self.path(&folder),
+        for step in inline::steps(language, code, arguments, self.state, &cwd, self.shell.world) {
+            match step {
+                Step::Uses(how, path) => self.uses(how, &path),
+                Step::Enters(folder) => self.cwd = self.path(&folder),
                 // What is guessed to be a command may not be one, so it cannot make the whole call unreadable.
-                Deed::Shell(text) if crate::effects::shell::syntax::parse(&text).is_err() => {}
-                Deed::Shell(text) => drop(self.run_text(&text, &[])),
-                Deed::Starts(words) => drop(self.run_words(&words)),
+                Step::Shell(text) if crate::effects::shell::syntax::parse(&text).is_err() => {}
+                Step::Shell(text) => drop(self.run_text(&text, &[])),
+                Step::Starts(words) => drop(self.run_words(&words)),
             }
         }
         (self.cwd, self.output) = (cwd, Stream::unknown());

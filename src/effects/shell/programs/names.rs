@@ -9,9 +9,9 @@ use crate::effects::Walk;
 use crate::effects::shell::{UNKNOWN, World, is_known};
 
 /// After this many, a list keeps only the names that could lead to a protected file.
-const MOST_PLAIN_NAMES: usize = 200;
+const MAX_PLAIN_NAMES: usize = 200;
 /// A larger file is taken to match any search.
-const MOST_SEARCHED_BYTES: u64 = 1 << 20;
+const MAX_SEARCHED_BYTES: u64 = 1 << 20;
 
 pub struct Names<'a> {
     world: &'a World<'a>,
@@ -28,7 +28,7 @@ impl<'a> Names<'a> {
     pub fn wants(&mut self, path: &Path, is_plain: bool) -> bool {
         let protected = self.world.setting.protected;
         let wanted =
-            self.kept.len() < MOST_PLAIN_NAMES || protected.covers(path) || (!is_plain && protected.may_be_in(path));
+            self.kept.len() < MAX_PLAIN_NAMES || protected.covers(path) || (!is_plain && protected.may_be_in(path));
         self.is_partial |= !wanted;
         wanted
     }
@@ -51,7 +51,7 @@ impl<'a> Names<'a> {
         }
         let walked = walk.run(
             path,
-            self.world.setting.patience,
+            self.world.setting.deadline,
             |_| true,
             |entry| {
                 if entry.file_type().is_some_and(|kind| kind.is_file())
@@ -111,7 +111,7 @@ pub fn regex(patterns: &[String], syntax: Syntax, ignores_case: bool) -> Option<
 
 /// Whether a search lists this file. Where that cannot be told, it does.
 pub fn is_listed(file: &Path, pattern: Option<&Regex>, lists_misses: bool) -> bool {
-    let is_small = file.metadata().is_ok_and(|found| found.is_file() && found.len() <= MOST_SEARCHED_BYTES);
+    let is_small = file.metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_SEARCHED_BYTES);
     let content = pattern.filter(|_| is_small).and_then(|pattern| Some((pattern, fs::read(file).ok()?)));
     content.is_none_or(|(pattern, content)| pattern.is_match(&content) != lists_misses)
 }

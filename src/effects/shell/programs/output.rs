@@ -46,7 +46,7 @@ pub fn printf_text(words: &[String]) -> String {
             text.push_str(&format!("{value:0>width$}"));
         }
         text.push_str(rest);
-        if !took_one || words.peek().is_none() || text.len() > crate::effects::shell::MOST_VALUE_BYTES {
+        if !took_one || words.peek().is_none() || text.len() > crate::effects::shell::MAX_VALUE_BYTES {
             return text;
         }
     }

@@ -71,7 +71,7 @@ pub fn ripgrep(call: &mut Invocation) {
         obeys_dot_ignore: obeys && !call.args.has("--no-ignore-dot"),
         skips_hidden: unrestricted < 2 && !call.args.has("--hidden -."),
         follows_links: call.args.has("-L --follow"),
-        most_depth: call.args.value("-d --max-depth").and_then(|depth| depth.parse().ok()),
+        max_depth: call.args.value("-d --max-depth").and_then(|depth| depth.parse().ok()),
         globs: negated(ignored.collect()).chain(call.args.values("-g --glob --iglob")).collect(),
         globs_from: Some(crate::pathname::real(&call.cwd)),
         types: call.args.values("-t --type").into_iter().chain(negated(call.args.values("-T --type-not"))).collect(),
@@ -140,10 +140,10 @@ pub fn diff(call: &mut Invocation) {
             let skip = move |path: &str, _| {
                 excluded.iter().any(|pattern| pattern.matches_ending(path)) || !(reads_all || other.join(path).exists())
             };
-            let most_depth = (!call.args.has("-r --recursive")).then_some(1);
+            let max_depth = (!call.args.has("-r --recursive")).then_some(1);
             let walk = Walk {
                 follows_links: true,
-                most_depth,
+                max_depth,
                 skip: Some(Arc::new(skip)),
                 advice: Advice::Exclude,
                 ..Walk::default()

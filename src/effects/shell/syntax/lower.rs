@@ -7,7 +7,7 @@ use rable::{ListItem, ListOperator, NodeKind};
 
 use super::word::{assignment, double_quoted, word};
 use super::{Node, Parsed, Part, Redirect, Word, scan};
-use crate::protocol::MOST_NESTING;
+use crate::protocol::MAX_NESTING;
 
 /// The library recurses on some chains, such as `! ! !`, without a bound. Longer text gets a stack to match.
 const SHORT_TEXT: usize = 1 << 10;
@@ -35,7 +35,7 @@ pub(super) fn script(text: &str, depth: usize) -> Parsed<Node> {
 }
 
 fn node(parsed: &rable::Node, depth: usize) -> Parsed<Node> {
-    if depth > MOST_NESTING {
+    if depth > MAX_NESTING {
         return Err(scan::too_deep());
     }
     let inner = |parsed: &rable::Node| node(parsed, depth + 1);

@@ -1,16 +1,16 @@
 //! Finds where a bracket closes, past quotes, comments and heredocs.
 
 use super::Parsed;
-use crate::protocol::MOST_NESTING;
+use crate::protocol::MAX_NESTING;
 
 pub fn too_deep() -> String {
-    format!("it nests more than {MOST_NESTING} levels deep")
+    format!("it nests more than {MAX_NESTING} levels deep")
 }
 
 /// The position of the `closer` that ends what opened just before `at`, or the text's length if none does.
 /// With a `closer` of 0 it only checks the nesting of the whole text.
 pub fn closing(text: &[u8], mut at: usize, closer: u8, depth: usize) -> Parsed<usize> {
-    if depth > MOST_NESTING {
+    if depth > MAX_NESTING {
         return Err(too_deep());
     }
     let is_code = matches!(closer, 0 | b')');

@@ -4,7 +4,7 @@ use super::lower::script;
 use super::scan::{closing, too_deep};
 use super::{Assignment, Node, Parsed, Part, Value, Variable, Word};
 use crate::effects::shell::UNKNOWN;
-use crate::protocol::MOST_NESTING;
+use crate::protocol::MAX_NESTING;
 
 /// Longest first, so that each is found before its prefix.
 const OPERATORS: &[&str] = &[
@@ -13,7 +13,7 @@ const OPERATORS: &[&str] = &[
 ];
 
 /// A longer range stands as its ends and an unknown middle.
-const MOST_IN_RANGE: u64 = 200;
+const MAX_IN_RANGE: u64 = 200;
 
 pub fn word(text: &str, depth: usize) -> Parsed<Word> {
     let mut parts = Vec::new();
@@ -163,7 +163,7 @@ fn dollar<'a>(text: &'a str, quoted: bool, depth: usize, parts: &mut Word) -> Pa
 }
 
 fn variable(text: &str, depth: usize) -> Parsed<Variable> {
-    if depth > MOST_NESTING {
+    if depth > MAX_NESTING {
         return Err(too_deep());
     }
     let prefix = text.chars().next().filter(|c| "#!".contains(*c) && text.len() > 1);
@@ -203,7 +203,7 @@ fn braces(parts: Word) -> Parsed<Word> {
         let is_inside = open.len() > 1;
         let finished: Word = if is("{") {
             open.push(vec![Vec::new()]);
-            if open.len() > MOST_NESTING { return Err(too_deep()) } else { continue }
+            if open.len() > MAX_NESTING { return Err(too_deep()) } else { continue }
         } else if is(",") && is_inside {
             open.last_mut().into_iter().for_each(|group| group.push(Vec::new()));
             continue;
@@ -228,7 +228,7 @@ fn range(word: &Word) -> Option<Vec<Word>> {
     let mut ends = text.split("..");
     let (from, to) = (ends.next()?, ends.next()?);
     let items: Vec<String> = match (from.parse::<i64>(), to.parse::<i64>(), from.as_bytes(), to.as_bytes()) {
-        (Ok(a), Ok(b), ..) if a.abs_diff(b) > MOST_IN_RANGE => vec![from.into(), UNKNOWN.into(), to.into()],
+        (Ok(a), Ok(b), ..) if a.abs_diff(b) > MAX_IN_RANGE => vec![from.into(), UNKNOWN.into(), to.into()],
         (Ok(a), Ok(b), ..) => {
             let width = if from.starts_with('0') { from.len() } else { 0 };
             (a.min(b)..=a.max(b)).map(|number| format!("{number:0width$}")).collect()

@@ -15,12 +15,13 @@ pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Kn
     if is_long_shot && !among(formatter.also, extension) {
         return None;
     }
-    let nearest =
-        |signs: &[&str]| folders(file, top).find_map(|folder| signs.iter().find_map(|sign| shown_by(folder, sign)));
+    let nearest = |markers: &[&str]| {
+        folders(file, top).find_map(|folder| markers.iter().find_map(|marker| shown_by(folder, marker)))
+    };
     let config = nearest(formatter.configs);
-    let (is_hint, sign) = (config.is_none(), config.or_else(|| nearest(formatter.hints))?);
+    let (is_hint, found) = (config.is_none(), config.or_else(|| nearest(formatter.hints))?);
     let settings =
-        || jsonc_parser::parse_to_serde_value::<Value>(&read(&sign), &Default::default()).unwrap_or_default();
+        || jsonc_parser::parse_to_serde_value::<Value>(&read(&found), &Default::default()).unwrap_or_default();
     let is_used = match formatter.name {
         "biome" => biome_is_on(&settings(), extension),
         "dprint" => {
@@ -31,17 +32,17 @@ pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Kn
                 || known.any(|(_, extensions)| among(extensions, extension))
         }
         "ruff" if is_long_shot => read(file).contains("```py"),
-        "prettier" if among(PRETTIER_PLUGINS, extension) => read(&sign).contains("plugin"),
+        "prettier" if among(PRETTIER_PLUGINS, extension) => read(&found).contains("plugin"),
         "clang-format" if extension == "m" => !is_matlab(&read(file)),
-        "shfmt" => has_shell_style(&read(&sign)),
+        "shfmt" => has_shell_style(&read(&found)),
         "tofu" if extension == "hcl" => file.to_string_lossy().ends_with(".tftest.hcl"),
         _ => true,
     };
-    is_used.then_some(Known { formatter, sign, is_hint, is_long_shot })
+    is_used.then_some(Known { formatter, config: found, is_hint, is_long_shot })
 }
 
-fn shown_by(folder: &Path, sign: &str) -> Option<PathBuf> {
-    let (name, text) = sign.split_once(':').unwrap_or((sign, ""));
+fn shown_by(folder: &Path, marker: &str) -> Option<PathBuf> {
+    let (name, text) = marker.split_once(':').unwrap_or((marker, ""));
     let mentions = |line: &str| {
         let line = line.split('#').next().unwrap_or(line);
         text.strip_prefix('=').map_or_else(|| line.contains(text), |package| requires(line, package))
@@ -67,13 +68,13 @@ fn requires(line: &str, package: &str) -> bool {
     })
 }
 
-/// `black` is the depth of that formatter's sign, if it has one.
+/// `black` is the depth of that formatter's config, if it has one.
 pub fn ruff_formats(ruff: &Known, black: Option<usize>) -> bool {
-    let config = read(&ruff.sign);
+    let config = read(&ruff.config);
     let only_lints = config.contains("[tool.ruff.lint") && !config.contains("[tool.ruff]");
     let has_rival = black.is_some_and(|black| black >= ruff.depth() || only_lints)
         || ["[tool.yapf", "[tool.autopep8"].iter().any(|table| config.contains(table))
-        || ruff.sign.with_file_name(".style.yapf").exists();
+        || ruff.config.with_file_name(".style.yapf").exists();
     !has_rival || config.contains("format]")
 }
 
