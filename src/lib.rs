@@ -1,9 +1,8 @@
-//! The code behind `hookgate` and `hookgate-inbox`. Their command lines are the interface; this crate offers no other.
+//! The code behind hookgate's executables. Their command lines are the interface; this crate offers no other.
 
-mod announce;
+mod agents;
 mod cli;
 mod decide;
-mod doctor;
 mod effects;
 mod format;
 mod gate;
@@ -11,17 +10,14 @@ mod gate;
 mod inbox;
 mod install;
 mod ledger;
-mod pathname;
+mod model;
 mod policy;
-mod process;
-mod project;
-mod protocol;
-mod rehearsal;
+mod replay;
 mod report;
-mod text;
+mod sys;
 
-#[doc(hidden)]
-pub use cli::run;
 #[cfg(feature = "inbox")]
 #[doc(hidden)]
-pub use inbox::run_inbox;
+pub use cli::run_inbox;
+#[doc(hidden)]
+pub use cli::{run, run_postgres};

@@ -2,13 +2,16 @@
 
 use std::process::{Command, ExitCode};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 use super::say;
-use crate::ledger::{Ledger, RequestKind, Status, Verdict, name_of};
-use crate::project::Project;
-use crate::report::{Handoff, Listing, clock};
-use crate::text::one_line;
+use crate::agents;
+use crate::ledger::{Caller, Ledger};
+use crate::model::text::{name_of, one_line};
+use crate::model::{RequestKind, Status, Verdict};
+use crate::report::{Handoff, Listing, announce, clock};
+use crate::sys::project::Project;
+use crate::sys::{Deadline, process};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,13 +33,13 @@ enum Action {
     /// Show all that is needed to decide one
     Show { id: String },
     /// Let the held call through once, or close a case
-    Approve(Decision),
+    Approve(DecisionArgs),
     /// Keep the held call denied, or close a case
-    Reject(Decision),
+    Reject(DecisionArgs),
 }
 
 #[derive(clap::Args)]
-struct Decision {
+struct DecisionArgs {
     id: String,
     /// Words for Claude and for the log
     #[arg(long, default_value = "", hide_default_value = true)]
@@ -48,10 +51,10 @@ struct Decision {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     if let Some(Action::Approve(_) | Action::Reject(_)) = args.action {
-        refuse_under_claude()?;
+        refuse_under_agent()?;
     }
     let (project, _) = super::locate(None)?;
-    let ledger = super::project_ledger(&project)?;
+    let ledger = super::project_ledger(&project, Caller::Command)?;
     match args.action.as_ref().unwrap_or(&Action::List { all: false }) {
         Action::List { all } => list(&ledger, *all, args.json)?,
         Action::Show { id } => {
@@ -71,13 +74,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn refuse_under_claude() -> Result<()> {
-    let is_under_claude =
-        ["CLAUDECODE", "CLAUDE_CODE_SESSION_ID"].iter().any(|name| crate::project::variable(name).is_some());
-    ensure!(
-        !is_under_claude,
-        "only a person may decide requests, and this is running under Claude Code. Use your own terminal."
-    );
+pub fn refuse_under_agent() -> Result<()> {
+    if let Some(agent) = agents::ALL.iter().find(|agent| agent.is_ancestor()) {
+        bail!("only a person may decide requests, and this is running under {}. Use your own terminal.", agent.name());
+    }
     Ok(())
 }
 
@@ -107,14 +107,17 @@ pub fn account() -> String {
     let named = ["USER", "LOGNAME", "USERNAME"]
         .iter()
         .find_map(|name| std::env::var(name).ok().filter(|name| !name.is_empty()));
-    let asked = || Some(String::from_utf8_lossy(&Command::new("whoami").output().ok()?.stdout).trim().to_owned());
+    let asked = || {
+        let printed = process::stdout(&mut Command::new("whoami"), b"", Deadline::for_event())?;
+        Some(String::from_utf8_lossy(&printed).trim().to_owned())
+    };
     named.or_else(asked).filter(|name| !name.is_empty()).unwrap_or_else(|| "an unnamed account".into())
 }
 
-fn decide(project: &Project, ledger: &Ledger, decision: &Decision, verdict: Verdict, json: bool) -> Result<()> {
+fn decide(project: &Project, ledger: &Ledger, decision: &DecisionArgs, verdict: Verdict, json: bool) -> Result<()> {
     let person = decision.by.as_ref().map_or_else(account, |name| format!("{name} ({})", account()));
     let handoff = Handoff::of(ledger, ledger.decide(&decision.id, verdict, &person, &decision.note)?)?;
-    crate::announce::decision(project, &handoff);
+    announce::decision(project, &handoff);
     if json {
         return Ok(say!("{:#}", serde_json::to_value(&handoff)?)?);
     }

@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::output::{self, Selection};
 use super::{exit_code, say};
+use crate::model::text::counted;
 use crate::report::{AuditRow, LogRow, Row, unconfirmed_note};
-use crate::text::counted;
 
 /// How many problems are listed again at the end.
 const MAX_REPEATED: usize = 100;

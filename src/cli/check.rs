@@ -7,8 +7,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::{exit_code, say};
+use crate::agents;
+use crate::model::text::counted;
 use crate::policy::Policy;
-use crate::text::counted;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +22,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (_, file) = super::locate(args.file.as_deref().or(args.policy.as_deref()))?;
-    let (policy, problems) = Policy::check(&file)?;
+    let (policy, problems) = Policy::check(&file, agents::TOOL_NAMES)?;
     for problem in &problems {
         writeln!(io::stderr(), "{}\n", policy.source.annotated(problem))?;
     }

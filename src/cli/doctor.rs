@@ -5,8 +5,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::{exit_code, say};
-use crate::doctor::{self, Level};
-use crate::ledger::name_of;
+use crate::agents;
+use crate::install::doctor;
+use crate::model::Level;
+use crate::model::text::name_of;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let findings = doctor::examine(&super::locate(None)?.0).0;
+    let findings = doctor::examine(agents::DEFAULT, &super::locate(None)?.0).0;
     let holds = findings.iter().all(|finding| finding.level != Level::Error);
     if args.json {
         say!("{:#}", serde_json::to_value(&findings)?)?;

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::say;
-use crate::effects::{Access, Deadline, Effects, Extent};
+use crate::agents::claude::{Recording, record};
+use crate::agents::{self, Payload};
 use crate::gate::Gate;
-use crate::ledger::{Ledger, name_of};
-use crate::policy::Policy;
-use crate::project::Project;
-use crate::protocol::{Kind, Recording, Wire};
-use crate::text::{brief, one_line};
+use crate::ledger::Ledger;
+use crate::model::text::{brief, name_of, one_line};
+use crate::model::{Access, Effects, EventKind, Extent};
+use crate::sys::project::Project;
 
 /// How many effects are listed before the rest are only counted.
 const MAX_LISTED: usize = 60;
@@ -30,36 +30,39 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let start = crate::project::start(None)?;
+    let start = agents::DEFAULT.start_folder(None)?;
     let (project, policy) = match super::locate(args.policy.as_deref()) {
         // Formatting needs no policy.
         Err(_) if is_path(&args.subject) => return formatter(&args.subject, &start).map(|()| ExitCode::SUCCESS),
         found => found?,
     };
-    let policy = Policy::load(&policy)?;
+    let policy = super::load_policy(&policy)?;
     let (subject, cwd) = (args.subject.as_str(), std::env::current_dir()?);
-    let call = |tool: &str, input: Value| json!({"cwd": cwd, "tool_name": tool, "tool_input": input});
+    let call = |mut record: Value| {
+        record::place(&mut record, "explain", &cwd, "");
+        record
+    };
     let records = match event_in(subject, &project)? {
         Some(record) => vec![record],
-        None if is_path(subject) => ["Read", "Write"].map(|tool| call(tool, json!({"file_path": subject}))).into(),
-        None => vec![call("Bash", json!({"command": subject}))],
+        None if is_path(subject) => vec![call(record::read(subject)), call(record::write(subject))],
+        None => vec![call(record::command(subject))],
     };
     let is_about_path = records.len() > 1;
     for record in records {
-        let wire = Wire::new(Recording::new(io::empty(), &project.root).event(record).to_string().into_bytes());
-        let event = wire.event()?;
-        let gate = Gate::rehearsal(&policy, &project, Ledger::scratch()?);
-        if let Kind::Before(call) = &event.kind {
+        let payload = Payload::new(Recording::new(io::empty(), &project.root).event(record).to_string().into_bytes());
+        let event = payload.event(agents::DEFAULT)?;
+        let gate = Gate::for_replay(&policy, &project, Ledger::scratch()?);
+        if let EventKind::Before(call) = &event.kind {
             say!("{}", brief(&call.summary()))?;
             // An error is the verdict, and is printed as that.
-            gate.effects(&event, call, Deadline::start()).map_or(Ok(()), |effects| list(&effects, &project))?;
+            gate.effects(&event, call).map_or(Ok(()), |effects| list(&effects, &project))?;
         }
-        let ruling = gate.rule_on(&event);
-        say!("Verdict: {}", name_of(ruling.verdict))?;
-        if !ruling.reason.is_empty() {
-            say!("Reason:  {}", one_line(&ruling.reason, 4000))?;
+        let answer = gate.answer(&event);
+        say!("Verdict: {}", name_of(answer.verdict))?;
+        if !answer.text().is_empty() {
+            say!("Reason:  {}", one_line(answer.text(), 4000))?;
         }
-        if let Some(span) = &ruling.span {
+        if let Some(span) = &answer.span {
             say!("Policy:  {}: {}", policy.source.position(span), policy.source.line(span))?;
         }
         say!("")?;
@@ -73,13 +76,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 fn formatter(path: &str, start: &Path) -> Result<()> {
-    let file = crate::pathname::absolute(path, &std::env::current_dir()?);
+    let file = crate::sys::pathname::absolute(path, &std::env::current_dir()?);
     Ok(say!("Formatter: {}", crate::format::Workspace::at(start)?.explain(&file))?)
 }
 
 fn event_in(subject: &str, project: &Project) -> Result<Option<Value>> {
     let first = |source: &mut dyn Read| Recording::new(io::BufReader::new(source), &project.root).next_record();
-    let is_event = |record: &Value| record.get("hook_event_name").or(record.get("tool_name")).is_some();
     if subject == "-" {
         return Ok(Some(first(&mut io::stdin())?.context("there is no event on stdin. Pipe one in.")?.1));
     }
@@ -88,7 +90,7 @@ fn event_in(subject: &str, project: &Project) -> Result<Option<Value>> {
         Ok(mut file) if is_json_file => first(&mut file),
         _ => first(&mut subject.as_bytes()),
     };
-    Ok(found.ok().flatten().map(|(_, record)| record).filter(is_event))
+    Ok(found.ok().flatten().map(|(_, record)| record).filter(record::is_event))
 }
 
 /// A word that could be either is a path if it exists or looks like one.
@@ -110,7 +112,7 @@ fn list(effects: &Effects, project: &Project) -> io::Result<()> {
             || (matches!(touch.extent, Extent::Tree(_)) && touch.path.is_dir());
         format!(
             "  {verb}  {}{}",
-            project.show(&crate::pathname::tidy(&touch.path)),
+            project.show(&crate::sys::pathname::tidy(&touch.path)),
             if is_tree { " and files below it" } else { "" }
         )
     });

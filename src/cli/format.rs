@@ -7,32 +7,34 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use super::{exit_code, say};
+use crate::agents::{self, Payload};
 use crate::format::{self, Formatted, Workspace};
-use crate::project::{self, Project};
-use crate::protocol::{Answer, Wire};
+use crate::model::Answer;
+use crate::sys::project::Project;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Args {
     /// Files to format. With none, a hook event is read from stdin
     #[arg(value_name = "FILE")]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// As a hook, do nothing where no policy exists
     #[arg(long)]
-    if_policy: bool,
+    pub if_policy: bool,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    let agent = agents::DEFAULT;
     if args.files.is_empty() {
-        let wire = Wire::read(io::stdin().lock())?;
-        let answer = wire.event().and_then(|event| {
-            let is_idle = args.if_policy && Project::find(&project::start(event.cwd.as_deref())?).is_none();
-            if is_idle { Ok(Answer::Pass) } else { format::on_event(&event) }
+        let payload = Payload::read(io::stdin().lock())?;
+        let answer = payload.event(agent).and_then(|event| {
+            let is_idle = args.if_policy && Project::find(&agent.start_folder(event.cwd.as_deref())?).is_none();
+            if is_idle { Ok(Answer::default()) } else { format::on_event(agent, &event) }
         });
         let answer =
             answer.unwrap_or_else(|cause| Answer::tell_user(format!("hookgate formatted nothing because {cause:#}")));
-        return Ok(answer.send(wire.moment()).into());
+        return Ok(agent.send(&answer, payload.glance(agent).0).into());
     }
-    let workspace = Workspace::at(&project::start(None)?)?;
+    let workspace = Workspace::at(&agent.start_folder(None)?)?;
     let files = args.files.iter().map(std::path::absolute).collect::<io::Result<Vec<_>>>()?;
     for file in &files {
         ensure!(file.is_file(), "{} is not a file. Name each file to format.", file.display());

@@ -1,103 +1,141 @@
 //! `hookgate gate`: reads one event and answers it, whatever goes wrong.
 
 use std::process::ExitCode;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 use std::{io, panic, process, thread};
 
 use anyhow::Result;
 
-use crate::gate::{self, Gate, Ruling, Stakes};
+use crate::agents::{self, Agent, Payload};
+use crate::gate::{Fault, Gate};
+use crate::model::{Action, Answer, Event, EventKind, Verdict, text};
 use crate::policy::Policy;
-use crate::project::{self, Project};
-use crate::protocol::{Answer, Event, Kind, Moment, Wire};
-use crate::{pathname, rehearsal, text};
+use crate::replay;
+use crate::report::announce;
+use crate::sys::project::Project;
+use crate::sys::{Deadline, locked, pathname, variable};
 
-const DEADLINE: Duration = Duration::from_secs(5);
+/// The last resort, for work that does not keep to the event's own deadline.
+const WATCHDOG_TIMEOUT: Duration = Duration::from_secs(5);
+const AGENT: &dyn Agent = agents::DEFAULT;
 
-/// What a fault must answer. Until the event is read, it may be a call. Held while answering, so that
-/// the deadline and the verdict cannot both speak.
-static STAKES: Mutex<Stakes> = Mutex::new(Stakes { moment: Moment::BeforeCall, guards_result: false });
+/// Locked while answering, so that the watchdog and the verdict cannot both speak.
+static FAULT: Mutex<Fault> = Mutex::new(Fault::UNREAD);
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Args {
     /// Pass where no policy exists, for wiring that spans repositories
     #[arg(long)]
-    if_policy: bool,
+    pub if_policy: bool,
 }
 
 pub fn run(args: &Args) -> ExitCode {
+    answer_with(|| {
+        let payload = Payload::read(io::stdin().lock())?;
+        let (stage, tool) = payload.glance(AGENT);
+        *locked(&FAULT) = Fault::before_policy(stage, tool.as_ref());
+        let event = payload.event(AGENT)?;
+        locked(&FAULT).stage = event.stage;
+        answer(&event, args)
+    })
+}
+
+/// Sends the answer that `work` gives, or else the one to a fault: an error, a panic, an abort or a hang.
+fn answer_with(work: impl FnOnce() -> Result<Answer>) -> ! {
     panic::set_hook(Box::new(|panic| {
         give_up(&format!("it crashed: {}. Report this as a bug in hookgate.", text::brief(&panic.to_string())));
     }));
+    #[cfg(unix)]
+    crate::sys::signals::catch(|| give_up("it ran out of memory. Make the call smaller."));
     let watchdog = thread::Builder::new().stack_size(64 << 10).spawn(|| {
-        thread::sleep(DEADLINE);
+        thread::sleep(WATCHDOG_TIMEOUT);
         give_up("it took longer than 5 seconds. Retry, or make the call smaller.");
     });
     if let Err(error) = watchdog {
         give_up(&format!("it could not start a thread: {error}. Retry."));
     }
-    let judged = Wire::read(io::stdin().lock()).and_then(|wire| {
-        *stakes() = Stakes { moment: wire.moment(), guards_result: wire.is_mcp_result() };
-        let event = wire.event()?;
-        stakes().moment = event.moment;
-        judge(&event, args)
-    });
-    match judged {
-        Ok(answer) => finish(|_| answer),
+    match work() {
+        Ok(answer) => exit_with(|_| answer),
         Err(cause) => give_up(&format!("{cause:#}")),
     }
 }
 
-fn stakes() -> MutexGuard<'static, Stakes> {
-    STAKES.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn give_up(cause: &str) -> ! {
-    finish(|stakes| Ruling::fault(stakes, &cause).answer)
+    exit_with(|fault| fault.answer(cause))
 }
 
-fn finish(answer: impl FnOnce(Stakes) -> Answer) -> ! {
-    let stakes = stakes();
-    process::exit(answer(*stakes).send(stakes.moment).into())
+fn exit_with(answer: impl FnOnce(Fault) -> Answer) -> ! {
+    let fault = locked(&FAULT);
+    process::exit(AGENT.send(&answer(*fault), fault.stage).into())
 }
 
-fn judge(event: &Event, args: &Args) -> Result<Answer> {
-    if let Kind::Other = event.kind {
-        return Ok(Answer::Pass);
+fn answer(event: &Event, args: &Args) -> Result<Answer> {
+    if let EventKind::Start | EventKind::Other = event.kind {
+        return Ok(Answer::default());
     }
-    let start = project::start(event.cwd.as_deref())?;
-    let project = match (super::find_project(&start), &event.kind) {
-        (Err(_), _) if args.if_policy => return Ok(Answer::Pass),
-        (_, Kind::SettingsChange(file)) => return Ok(gate::settings_change(file, &start, args.if_policy)),
+    let start = AGENT.start_folder(event.cwd.as_deref())?;
+    let project = match (Project::require(&start), &event.kind) {
+        (Err(_), _) if args.if_policy => return Ok(Answer::default()),
+        // This needs no policy, so a broken one does not let the gate be switched off.
+        (_, EventKind::SettingsChange(file)) => {
+            let refusal = AGENT.refuse_change(file, &start, args.if_policy);
+            return Ok(refusal.map(|reason| Answer::new(Verdict::Deny, reason)).unwrap_or_default());
+        }
         (found, _) => found?,
     };
-    match Policy::load(&project.policy_file()) {
-        Ok(policy) => {
-            *stakes() = Stakes::of(event, &policy);
-            policy.require_its_ledger()?;
-            let mut gate = Gate::new(&policy, &project);
-            gate.wiring = match (args.if_policy, project::variable("CLAUDE_PLUGIN_ROOT")) {
-                (_, Some(_)) => "plugin",
-                (true, None) => "user",
-                (false, None) => "project",
-            };
-            let ruling = gate.rule_on(event);
-            if let Some(file) = project::variable("HOOKGATE_RECORD") {
-                // A recording that cannot be written must not change a verdict.
-                let _ = rehearsal::record(&file, event, &ruling, &policy, &project.root);
-            }
-            Ok(ruling.answer)
-        }
-        Err(_) if reads_policy(event, &project) => Ok(Answer::Pass),
+    match super::load_policy(&project.policy_file()) {
+        Ok(policy) => judge(event, args, &policy, &project),
+        Err(_) if reads_policy(event, &project) => Ok(Answer::default()),
         Err(broken) => Err(broken),
     }
 }
 
+fn judge(event: &Event, args: &Args, policy: &Policy, project: &Project) -> Result<Answer> {
+    *locked(&FAULT) = Fault::on(event, policy);
+    policy.require_its_ledger()?;
+    let mut gate = Gate::new(AGENT, policy, project);
+    gate.wiring = match (AGENT.is_plugin(), args.if_policy) {
+        (true, _) => "plugin",
+        (false, true) => "user",
+        (false, false) => "project",
+    };
+    let answer = gate.answer(event);
+    // Neither of these may change a verdict, and the requests are safe in the queue.
+    for id in gate.take_queued() {
+        let _ = gate.ledger(Deadline::for_event()).and_then(|ledger| announce::request(policy, project, ledger, id));
+    }
+    if let Some(file) = variable("HOOKGATE_RECORD") {
+        let _ = replay::record(&file, event, &answer, policy, &project.root);
+    }
+    Ok(answer)
+}
+
 /// Claude can always read a broken policy, and so help to repair it.
 fn reads_policy(event: &Event, project: &Project) -> bool {
-    let Some(call) = event.call() else { return false };
-    let cwd = event.cwd.as_ref().unwrap_or(&project.root);
-    let file = call.input.text("file_path").map(|path| pathname::real(&pathname::absolute(&path, cwd)));
-    call.tool.full_name() == "Read" && file == Some(pathname::real(&project.policy_file()))
+    let Some(Action::Read(path)) = event.call().map(|call| &call.action) else { return false };
+    let file = pathname::absolute(path, event.cwd.as_ref().unwrap_or(&project.root));
+    pathname::real(&file) == pathname::real(&project.policy_file())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CHILD: &str = "HOOKGATE_TEST_PANIC";
+
+    /// The handler ends its process, so the test runs itself again as a child.
+    #[test]
+    fn a_panic_denies() {
+        if variable(CHILD).is_some() {
+            answer_with(|| panic!("oops"));
+        }
+        let mut child = process::Command::new(std::env::current_exe().unwrap());
+        let output = child.args(["--nocapture", "a_panic_denies"]).env(CHILD, "1").output().unwrap();
+        let (stdout, stderr) = (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
+        assert_eq!(output.status.code(), Some(2));
+        assert!(stderr.starts_with("hookgate blocked this call because it crashed: panicked at src/cli/gate.rs:"));
+        assert!(stderr.ends_with(": oops. Report this as a bug in hookgate.\n"), "{stderr}");
+        assert!(stdout.contains(r#":"deny","#) && stdout.contains(stderr.trim_end()), "{stdout}");
+    }
 }

@@ -6,8 +6,11 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 
 use super::say;
-use crate::install::{self, Plan, SettingsFile, TEMPLATES, Wiring};
-use crate::project::{self, POLICY};
+use crate::agents::{self, Agent};
+use crate::install::{self, Plan, TEMPLATES, Wiring};
+use crate::sys::project::POLICY;
+
+const AGENT: &dyn Agent = agents::DEFAULT;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,11 +38,11 @@ pub struct Target {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let root = install::root(&std::env::current_dir()?);
+    let root = install::root(AGENT, &std::env::current_dir()?);
     let template = TEMPLATES.iter().find(|template| Some(template.name) == args.template.as_deref());
     let had_policy = root.join(POLICY).exists();
     let wiring = Wiring { user: args.target.user, direct: args.direct, native: args.native };
-    let plan = Plan::install(&root, template.unwrap_or(&TEMPLATES[0]), wiring)?;
+    let plan = Plan::install(AGENT, &root, template.unwrap_or(&TEMPLATES[0]), wiring)?;
     carry_out(&plan, args.target.dry_run)?;
     if let Some(template) = template.filter(|_| had_policy) {
         say!("Kept your {POLICY}. To start from the {} template, delete it and run this again.", template.name)?;
@@ -53,11 +56,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 pub fn uninstall(target: &Target) -> Result<ExitCode> {
-    let plan = Plan::uninstall(&install::root(&std::env::current_dir()?), target.user)?;
+    let plan = Plan::uninstall(AGENT, &install::root(AGENT, &std::env::current_dir()?), target.user)?;
     carry_out(&plan, target.dry_run)?;
     if plan.changes.is_empty() {
-        let is_users =
-            project::user_settings().is_some_and(|file| !SettingsFile::read(file).gates("PreToolUse").is_empty());
+        let is_users = AGENT.user_file().is_some_and(|file| AGENT.is_wired(&file));
         let hint = if is_users { " It is wired into your own: add --user." } else { "" };
         say!("hookgate is not wired into these settings. Nothing changed.{hint}")?;
     } else if !target.dry_run {

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use super::say;
-use crate::ledger::{self, Ledger};
-use crate::text::counted;
+use crate::ledger::{self, Caller, Ledger};
+use crate::model::text::counted;
 
 const UNSET: &str = "HOOKGATE_LEDGER is not set. Set it to postgres://user:password@host/database.";
 
@@ -18,19 +18,13 @@ pub enum Action {
     Roles,
     /// Copy this project's SQLite ledger, whole, into the empty database that HOOKGATE_LEDGER names
     Copy,
-    /// Lend connections to this user's hooks, which start it themselves
-    #[cfg(unix)]
-    #[command(hide = true)]
-    Relay,
 }
 
 pub fn run(action: &Action) -> Result<ExitCode> {
-    let shared = || Ledger::shared(false).context(UNSET)?;
+    let shared = || Ledger::shared(Caller::Command).context(UNSET)?;
     match action {
         Action::Create => shared().and_then(|_| Ok(say!("The shared ledger is ready.")?))?,
         Action::Roles => say!("{}", ledger::ROLES.trim_end())?,
-        #[cfg(unix)]
-        Action::Relay => ledger::relay(&std::env::var("HOOKGATE_LEDGER").context(UNSET)?)?,
         Action::Copy => {
             let file = super::locate(None)?.0.ledger_file()?;
             ensure!(
@@ -38,7 +32,7 @@ pub fn run(action: &Action) -> Result<ExitCode> {
                 "this project has no SQLite ledger at {}, so there is nothing to copy.",
                 file.display()
             );
-            let rows = Ledger::at(&file)?.copy_to(&shared()?)?;
+            let rows = Ledger::at(&file, Caller::Command)?.copy_to(&shared()?)?;
             say!(
                 "Copied {}. Now set HOOKGATE_LEDGER for every gate, and `shared_ledger = true` under [gate] in the policy. \
                  Until then, a gate without the variable goes on using the SQLite ledger's totals and grants.",

@@ -6,9 +6,10 @@ use anyhow::Result;
 
 use super::output::{self, Selection};
 use super::say;
-use crate::ledger::{Filter, Summary, Verdict, name_of};
+use crate::ledger::{Filter, Summary};
+use crate::model::Verdict;
+use crate::model::text::{brief, name_of};
 use crate::report::{LogRow, tool_name};
-use crate::text::brief;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,6 +7,8 @@ mod doctor;
 mod explain;
 mod format;
 mod gate;
+#[cfg(feature = "inbox")]
+mod inbox;
 mod init;
 mod ledger;
 mod log;
@@ -19,14 +21,16 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 #[cfg(feature = "inbox")]
-pub use self::approvals::{account, refuse_under_claude};
-use crate::ledger::Ledger;
+pub use self::inbox::run_inbox;
+use crate::agents;
+use crate::ledger::{Caller, Ledger};
 use crate::policy::Policy;
-use crate::project::{self, POLICY, Project};
+use crate::sys::project::Project;
+use crate::sys::{lookup, variable};
 
 /// Claude Code hooks that make a team's rules hold on every tool call.
 #[derive(Parser)]
@@ -74,11 +78,14 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
+    guard_lookups();
     // The hooks run on every tool call, so they do not wait for the whole command line to be built.
-    let is_only = |job: &str| std::env::args_os().skip(1).eq([job]);
+    let is = |words: &[&str]| std::env::args_os().skip(1).eq(words.iter().copied());
+    let if_policy = std::env::args_os().len() > 2;
+    let is_hook = |job| is(&[job]) || is(&[job, "--if-policy"]);
     let command = match () {
-        () if is_only("gate") => Command::Gate(gate::Args::default()),
-        () if is_only("format") => Command::Format(format::Args::default()),
+        () if is_hook("gate") => Command::Gate(gate::Args { if_policy }),
+        () if is_hook("format") => Command::Format(format::Args { files: Vec::new(), if_policy }),
         () => Cli::parse().command,
     };
     let done = match command {
@@ -102,8 +109,22 @@ pub fn run() -> ExitCode {
     conclude("hookgate", done)
 }
 
+/// `hookgate-postgres [SOCKET]`, which only hookgate itself starts.
+pub fn run_postgres() -> ExitCode {
+    lookup::without_modules();
+    let socket = std::env::args_os().nth(1).map(PathBuf::from);
+    conclude("hookgate-postgres", crate::ledger::serve_postgres(socket.as_deref()).map(|()| ExitCode::SUCCESS))
+}
+
+/// Without the variable, the home folder is looked up by the user's id.
+fn guard_lookups() {
+    if variable("HOME").is_none() {
+        lookup::without_modules();
+    }
+}
+
 /// Turns an error into a message and an exit code.
-pub fn conclude(program: &str, done: Result<ExitCode>) -> ExitCode {
+fn conclude(program: &str, done: Result<ExitCode>) -> ExitCode {
     done.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
             let _ = writeln!(io::stderr(), "{program}: {error:#}");
@@ -116,22 +137,21 @@ pub fn conclude(program: &str, done: Result<ExitCode>) -> ExitCode {
 macro_rules! say {
     ($($arguments:tt)*) => { std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($arguments)*))) };
 }
-pub(crate) use say;
+use say;
 
 fn exit_code(success: bool) -> ExitCode {
     if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn find_project(start: &Path) -> Result<Project> {
-    Project::find(start)
-        .with_context(|| format!("there is no {POLICY} in or above {}. Run `hookgate init` there.", start.display()))
+fn load_policy(file: &Path) -> Result<Policy> {
+    Policy::load(file, agents::TOOL_NAMES)
 }
 
 /// The project and policy file that a command is about: those of the working directory, or the named file.
-pub fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
-    let start = project::start(None)?;
+fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
+    let start = agents::DEFAULT.start_folder(None)?;
     let Some(file) = policy else {
-        let project = find_project(&start)?;
+        let project = Project::require(&start)?;
         let file = project.policy_file();
         return Ok((project, file));
     };
@@ -139,9 +159,9 @@ pub fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
 }
 
 /// The ledger that the project's gates use. It stays readable under a broken policy.
-pub fn project_ledger(project: &Project) -> Result<Ledger> {
-    Policy::load(&project.policy_file()).map_or(Ok(()), |policy| policy.require_its_ledger())?;
-    Ledger::open(project, false)
+fn project_ledger(project: &Project, caller: Caller) -> Result<Ledger> {
+    load_policy(&project.policy_file()).map_or(Ok(()), |policy| policy.require_its_ledger())?;
+    Ledger::open(project, caller)
 }
 
 /// The files themselves, and those in the folders that have one of these extensions.

@@ -4,9 +4,10 @@ use std::io::{self, BufWriter, StdoutLock, Write};
 
 use anyhow::Result;
 
-use crate::decide::Time;
-use crate::ledger::{Filter, Ledger};
-use crate::policy::{self, Policy};
+use crate::agents::TOOL_NAMES;
+use crate::ledger::{Caller, Filter, Ledger};
+use crate::model::Time;
+use crate::policy;
 use crate::report::{Csv, Row};
 
 #[derive(clap::Args)]
@@ -18,10 +19,10 @@ pub struct Selection {
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
     /// From this time, day or span ago: 2026-03-14T12:00:00Z, 2026-03-14, 24h
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<Time>,
     /// Up to, and not including, this time, day or span ago
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     until: Option<Time>,
     /// Print a JSON array
     #[arg(long)]
@@ -31,10 +32,21 @@ pub struct Selection {
     pub csv: bool,
 }
 
-fn moment(text: &str) -> Result<Time> {
+fn time(text: &str) -> Result<Time> {
     policy::time_span(text)
         .and_then(|span| chrono::Utc::now().checked_sub_signed(span))
-        .map_or_else(|| crate::text::time(text), Ok)
+        .map_or_else(|| crate::model::text::time(text), Ok)
+}
+
+/// Patterns for the full names that a tool may have in the log.
+fn full_names(tool: &str) -> Vec<String> {
+    match tool.split_once('/') {
+        // A plugin's name may come before the server's.
+        Some((server, name)) => {
+            [server, &format!("*_{server}")].map(|server| TOOL_NAMES.full_name(server, name)).into()
+        }
+        None => vec![tool.to_owned(), TOOL_NAMES.full_name("*", tool)],
+    }
 }
 
 impl Selection {
@@ -42,7 +54,7 @@ impl Selection {
         Filter {
             session: self.session.clone().filter(|id| id.len() != 8),
             short_session: self.session.clone().filter(|id| id.len() == 8),
-            tool: self.tool.clone(),
+            tools: self.tool.as_deref().map(full_names).unwrap_or_default(),
             since: self.since,
             until: self.until,
             ..Filter::default()
@@ -62,10 +74,10 @@ impl Selection {
 /// The project's ledger, without the entries that its policy no longer keeps.
 pub fn open_ledger() -> Result<Ledger> {
     let (project, policy) = super::locate(None)?;
-    let ledger = super::project_ledger(&project)?;
+    let ledger = super::project_ledger(&project, Caller::Command)?;
     let now = ledger.now()?;
     // The log must stay readable under a broken policy, and to those who may not delete from it.
-    if let Some(cutoff) = Policy::load(&policy).ok().and_then(|policy| policy.log.cutoff(now)) {
+    if let Some(cutoff) = super::load_policy(&policy).ok().and_then(|policy| policy.log.cutoff(now)) {
         while ledger.prune(cutoff).unwrap_or(false) {}
     }
     Ok(ledger)

@@ -10,13 +10,12 @@ use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use crate::decide::Time;
-use crate::gate::{Gate, Ruling};
-use crate::ledger::{Ledger, Verdict, name_of};
-use crate::policy::Policy;
-use crate::protocol::{Event, Kind, Recording};
-use crate::rehearsal::{self, Session};
-use crate::text::{self, counted};
+use crate::agents::claude::{self, Recording};
+use crate::gate::Gate;
+use crate::ledger::Ledger;
+use crate::model::text::{self, counted, name_of};
+use crate::model::{Answer, Event, EventKind, Time, Verdict};
+use crate::replay::{self, Session};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,8 +38,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (project, policy) = super::locate(args.policy.as_deref())?;
-    let policy = Policy::load(&policy)?;
-    let mut gate = Gate::rehearsal(&policy, &project, Ledger::scratch()?);
+    let policy = super::load_policy(&policy)?;
+    let mut gate = Gate::for_replay(&policy, &project, Ledger::scratch()?);
     let files = super::files_in(&args.files, &["jsonl"]);
     // It is drawn only on a terminal.
     let progress = ProgressBar::new(files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum());
@@ -52,20 +51,20 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         recording.only_requests = policy.facts.is_empty() && policy.rules.is_empty() && policy.limits.is_empty();
         Ok(recording)
     };
-    for files in rehearsal::with_subagents(&files) {
+    for files in claude::with_subagents(&files) {
         gate.recorded_time = args.now;
         let mut session = Session::open(&files, read)?;
         while let Some((file, line, record)) = session.next()? {
-            let played = rehearsal::play(&mut gate, &record, |event, ruling| {
-                let is_call = matches!(event.kind, Kind::Before(_));
+            let played = replay::play(&mut gate, &record, |event, answer| {
+                let is_call = matches!(event.kind, EventKind::Before(_));
                 calls += usize::from(is_call);
-                if is_call && ruling.verdict.is_stop() {
-                    *stops.entry(ruling.rule.clone()).or_default() += 1;
+                if is_call && answer.verdict.is_stop() {
+                    *stops.entry(answer.rule.clone()).or_default() += 1;
                 }
-                if ruling.verdict == Verdict::Pass && (args.stops || !is_call) {
+                if answer.verdict == Verdict::Pass && (args.stops || !is_call) {
                     return Ok(());
                 }
-                let text = if args.json { json_line(file, line, event, &ruling) } else { lines(event, &ruling, &root) };
+                let text = if args.json { json_line(file, line, event, &answer) } else { lines(event, &answer, &root) };
                 let written = if shares_screen {
                     progress.suspend(|| writeln!(io::stdout(), "{text}"))
                 } else {
@@ -91,18 +90,18 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn json_line(file: &Path, line: usize, event: &Event, ruling: &Ruling) -> String {
+fn json_line(file: &Path, line: usize, event: &Event, answer: &Answer) -> String {
     let row = json!({
-        "file": file.to_string_lossy(), "line": line, "session": event.session, "event": event.moment.name(),
-        "tool": event.call().map(|call| call.tool.full_name()), "verdict": ruling.verdict, "rule": ruling.rule, "reason": ruling.reason,
+        "file": file.to_string_lossy(), "line": line, "session": event.session, "event": event.name,
+        "tool": event.call().map(|call| call.tool.full_name()), "verdict": answer.verdict, "rule": answer.rule, "reason": answer.text(),
     });
     row.to_string()
 }
 
-fn lines(event: &Event, ruling: &Ruling, root: &str) -> String {
-    let verdict = if ruling.verdict == Verdict::Approve { "held".into() } else { name_of(ruling.verdict) };
+fn lines(event: &Event, answer: &Answer, root: &str) -> String {
+    let verdict = if answer.verdict == Verdict::Approve { "held".into() } else { name_of(answer.verdict) };
     let reasons: String =
-        ruling.reason.lines().map(|reason| format!("\n        {}", text::one_line(reason, 2000))).collect();
+        answer.text().lines().map(|reason| format!("\n        {}", text::one_line(reason, 2000))).collect();
     format!("{verdict:<7} {}{reasons}", text::one_line(&event.summary().replace(root, ""), 110))
 }
 

@@ -6,10 +6,9 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use super::{exit_code, say};
-use crate::decide::Time;
-use crate::policy::Policy;
-use crate::project::CASES;
-use crate::rehearsal::Trial;
+use crate::model::Time;
+use crate::replay::TestRun;
+use crate::sys::project::CASES;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,29 +19,29 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// The time of steps that have no `at`, such as 2026-03-14T12:00:00Z
-    #[arg(long, value_name = "TIME", value_parser = crate::text::time)]
+    #[arg(long, value_name = "TIME", value_parser = crate::model::text::time)]
     now: Option<Time>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (project, file) = super::locate(args.policy.as_deref())?;
-    let policy = Policy::load(&file)?;
+    let policy = super::load_policy(&file)?;
     let beside = file.with_file_name("hookgate-tests");
     let paths =
         if args.paths.is_empty() { Vec::from_iter(beside.exists().then_some(beside)) } else { args.paths.clone() };
     let (passed, failures, exercised) = Default::default();
-    let mut trial = Trial { policy: &policy, project: &project, now: args.now, passed, failures, exercised };
-    super::files_in(&paths, &["toml", "jsonl", "json"]).iter().try_for_each(|file| trial.run(file))?;
+    let mut run = TestRun { policy: &policy, project: &project, now: args.now, passed, failures, exercised };
+    super::files_in(&paths, &["toml", "jsonl", "json"]).iter().try_for_each(|file| run.run(file))?;
     ensure!(
-        trial.passed + trial.failures.len() > 0,
+        run.passed + run.failures.len() > 0,
         "there is no case to run. Put scenarios in {CASES}, or give recorded events an `expect`."
     );
-    trial.failures.iter().try_for_each(|failure| say!("{failure}\n"))?;
+    run.failures.iter().try_for_each(|failure| say!("{failure}\n"))?;
     let idle: Vec<&str> =
-        policy.terms().map(|terms| terms.name.as_str()).filter(|name| !trial.exercised.contains(*name)).collect();
+        policy.terms().map(|terms| terms.name.as_str()).filter(|name| !run.exercised.contains(*name)).collect();
     if !idle.is_empty() {
         say!("No case exercises: {}", idle.join(", "))?;
     }
-    say!("{} passed, {} failed", trial.passed, trial.failures.len())?;
-    Ok(exit_code(trial.failures.is_empty()))
+    say!("{} passed, {} failed", run.passed, run.failures.len())?;
+    Ok(exit_code(run.failures.is_empty()))
 }

@@ -1,4 +1,4 @@
-//! Exact amounts.
+//! An expression's value as an exact amount.
 
 use cel::Value;
 use rust_decimal::Decimal;
@@ -20,10 +20,4 @@ pub fn read(value: &Value) -> Option<Decimal> {
         }
         _ => None,
     }
-}
-
-/// 500, 219.90, 0.125.
-pub fn show(amount: Decimal) -> String {
-    let amount = amount.normalize();
-    if amount.scale() == 1 { format!("{amount:.2}") } else { amount.to_string() }
 }

@@ -1,68 +1,57 @@
-//! Policy, call and state in; verdict out. Nothing here writes: the gate stores what a decision asks for.
+//! Policy, effects and state in; verdict out. Nothing here touches a file, a clock, a process or a database: what it
+//! needs comes through [`State`] and [`Files`], and the gate stores what a decision asks for.
 
-pub mod amount;
+mod amount;
 mod commands;
+mod evaluator;
 pub mod facts;
-mod guard;
 pub mod limits;
+mod own_files;
 pub mod paths;
+pub mod requests;
 mod rules;
-mod scope;
+#[cfg(test)]
+mod tests;
 mod value;
-mod watch;
 
 use std::path::Path;
 
 use anyhow::Result;
-use chrono::{DateTime, Utc};
 use rust_decimal::Decimal;
 
-pub use commands::Prospect;
-pub use guard::self_approval;
-pub use limits::Charge;
-pub use scope::Scope;
+pub use evaluator::Evaluator;
+pub use own_files::self_approval;
 
-use crate::effects::{Deadline, Effects};
-use crate::ledger::Tally;
-use crate::policy::{On, Otherwise, Span, Terms};
-use crate::protocol::Call;
+use self::paths::{Reached, Skips};
+use crate::model::amount::{Charge, Sum};
+use crate::model::history::PastCall;
+use crate::model::{Call, Effects, Record, Span, Time, ToolId, Touch, Verdict};
+use crate::policy::{Fact, IsLate, On, Patterns, Policy, Terms};
 
-pub type Time = DateTime<Utc>;
-
-/// What is being judged.
+/// What is being judged, and by what.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
+    pub policy: &'a Policy,
     pub call: Option<&'a Call<'a>>,
     pub effects: &'a Effects,
-    pub cwd: &'a Path,
-    pub fences: &'a paths::Fences<'a>,
-    pub deadline: Deadline,
+    pub files: &'a dyn Files,
+    pub is_late: &'a IsLate,
 }
 
-/// What has happened so far, as one session sees it.
+/// What has happened so far, as one session sees it. The defaults are those of a new one.
 pub trait State {
     /// The record of a fact under this key, or else its newest record.
-    fn fact(&self, name: &str, key: Option<&str>) -> Result<Option<Held>>;
-    /// The calls that the policy chose or stopped, oldest first, without the one being judged.
-    fn calls(&self) -> Result<Vec<PastCall>>;
-    /// What has counted toward a sum after `since`.
-    fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal>;
-    fn session(&self) -> &str;
-}
-
-/// The state of a session in which nothing has happened.
-pub struct Stateless;
-
-impl State for Stateless {
-    fn fact(&self, _: &str, _: Option<&str>) -> Result<Option<Held>> {
+    fn record(&self, _name: &str, _key: Option<&str>) -> Result<Option<Record>> {
         Ok(None)
     }
 
-    fn calls(&self) -> Result<Vec<PastCall>> {
+    /// The calls that the policy chose or stopped, oldest first, without the one being judged.
+    fn calls(&self, _only_recent: bool) -> Result<Vec<(ToolId, PastCall)>> {
         Ok(Vec::new())
     }
 
-    fn used(&self, _: &str, _: &str, _: Option<Time>) -> Result<Decimal> {
+    /// What has counted toward a sum after `since`.
+    fn used(&self, _limit: &str, _key: &str, _since: Option<Time>) -> Result<Decimal> {
         Ok(Decimal::ZERO)
     }
 
@@ -71,28 +60,27 @@ impl State for Stateless {
     }
 }
 
-#[derive(Clone)]
-pub struct Held {
-    pub key: String,
-    /// What may be logged of the value.
-    pub summary: serde_json::Value,
-    /// The log entry of the call that earned it.
-    pub entry: i64,
-    pub value: serde_json::Value,
-    pub earned_at: Time,
-    /// The watched files when it was earned.
-    pub snapshot: Option<String>,
-}
+pub struct NewSession;
 
-pub struct PastCall {
-    pub tool: String,
-    pub ok: bool,
-    pub stopped_by: String,
+impl State for NewSession {}
+
+/// What a decision asks of the file system.
+pub trait Files {
+    /// For each list of patterns, a sentence on the first of its files that the touch would reach.
+    fn reach(&self, touch: &Touch, patterns: &[&Patterns], skips: &mut Skips) -> Vec<Option<String>>;
+    /// The gate's own files, where they are guarded from this touch.
+    fn own_files(&self, touch: &Touch) -> Option<&Patterns>;
+    /// For each of the call's writes to a file that the fact watches, how many runs have started by then.
+    fn watched_writes(&self, fact: &Fact) -> &[usize];
+    /// A digest of the files that the fact watches. It is made as `earlier` was, so that the two compare.
+    fn snapshot(&self, fact: &Fact, earlier: Option<&str>) -> Result<String>;
+    /// Whether the folder exists, and lies outside the project.
+    fn is_elsewhere(&self, folder: &Path) -> bool;
 }
 
 /// A broken path, rule or limit.
-pub struct Breach {
-    pub outcome: Otherwise,
+pub struct Violation {
+    pub verdict: Verdict,
     pub name: String,
     /// The policy's words, then any detail.
     pub words: String,
@@ -102,76 +90,90 @@ pub struct Breach {
     pub used: Option<Decimal>,
 }
 
-impl Breach {
-    fn new(terms: &Terms, scope: &mut Scope, detail: &str) -> Self {
+impl Violation {
+    fn new(terms: &Terms, evaluator: &mut Evaluator, detail: &str) -> Self {
         Self {
             span: Some(terms.span.clone()),
-            ..Self::built_in(&terms.name, terms.otherwise, &scope.words(&terms.reason), detail)
+            ..Self::built_in(&terms.name, terms.otherwise, &evaluator.words(&terms.reason), detail)
         }
     }
 
     /// What cannot be evaluated denies, unless the policy asked only for a warning.
-    fn unjudged(terms: &Terms, scope: &mut Scope, cause: &str) -> Self {
-        let outcome = if terms.otherwise == Otherwise::Warn { Otherwise::Warn } else { Otherwise::Deny };
-        Self { outcome, ..Self::new(terms, scope, cause) }
+    fn unjudged(terms: &Terms, evaluator: &mut Evaluator, cause: &str) -> Self {
+        let verdict = if terms.otherwise == Verdict::Warn { Verdict::Warn } else { Verdict::Deny };
+        Self { verdict, ..Self::new(terms, evaluator, cause) }
     }
 
-    pub fn built_in(name: &str, outcome: Otherwise, words: &str, detail: &str) -> Self {
+    pub fn built_in(name: &str, verdict: Verdict, words: &str, detail: &str) -> Self {
         let gap = if detail.is_empty() || words.is_empty() { "" } else { " " };
-        Self { outcome, name: name.to_owned(), words: format!("{words}{gap}{detail}"), span: None, used: None }
+        Self { verdict, name: name.to_owned(), words: format!("{words}{gap}{detail}"), span: None, used: None }
     }
 
-    pub fn reason(&self) -> String {
+    fn reason(&self) -> String {
         format!("{} Rule: {}", self.words, self.name)
     }
 }
 
+/// All that was found about one event.
 #[derive(Default)]
 #[must_use]
 pub struct Decision {
     /// Whether a rule or limit chose the call.
-    pub chosen: bool,
+    pub is_chosen: bool,
     /// Paths, then rules, then limits, each in file order.
-    pub breaches: Vec<Breach>,
+    pub violations: Vec<Violation>,
     /// What the call adds to each sum, if it may run.
     pub charges: Vec<Charge>,
-    pub tallies: Vec<Tally>,
+    pub sums: Vec<Sum>,
 }
 
 impl Decision {
-    /// The first of the strongest breaches.
-    pub fn decisive(&self) -> Option<&Breach> {
-        self.breaches.iter().rev().max_by_key(|breach| breach.outcome)
+    /// The first of the strongest violations.
+    pub fn decisive(&self) -> Option<&Violation> {
+        self.violations.iter().rev().max_by_key(|violation| violation.verdict)
     }
 
-    pub fn outcome(&self) -> Option<Otherwise> {
-        self.decisive().map(|breach| breach.outcome)
+    pub fn verdict(&self) -> Verdict {
+        self.decisive().map_or(Verdict::Pass, |violation| violation.verdict)
     }
 
     pub fn may_run(&self) -> bool {
-        self.outcome() <= Some(Otherwise::Ask)
+        self.verdict().lets_run()
+    }
+
+    pub fn reason(&self) -> String {
+        if self.verdict() == Verdict::Warn {
+            // Nothing is stopped, so this is the only chance to give each warning.
+            return self.violations.iter().map(Violation::reason).collect::<Vec<_>>().join("\n");
+        }
+        self.decisive().map(Violation::reason).unwrap_or_default()
+    }
+
+    /// The violations that a person could waive.
+    pub fn holds(&self) -> impl Iterator<Item = &Violation> {
+        self.violations.iter().filter(|violation| violation.verdict == Verdict::Approve)
     }
 }
 
-/// Judges a call that is about to run, given the paths that it would trespass on.
-pub fn call(scope: &mut Scope, trespasses: &[paths::Trespass]) -> Decision {
-    let mut decision = without_state(scope, trespasses);
-    decision.chosen = scope.is_chosen_by_rule_or_limit();
-    decision.breaches.extend(rules::broken(On::Call, scope));
-    limits::judge(scope, &mut decision);
+/// Judges a call that is about to run, given the protected files that it would reach.
+pub fn call(evaluator: &mut Evaluator, reached: &[Reached]) -> Decision {
+    let mut decision = without_state(evaluator, reached);
+    decision.is_chosen = evaluator.is_chosen_by_rule_or_limit();
+    decision.violations.extend(rules::broken(On::Call, evaluator));
+    limits::judge(evaluator, &mut decision);
     decision
 }
 
 /// The part of that which needs no ledger.
-pub fn without_state(scope: &mut Scope, trespasses: &[paths::Trespass]) -> Decision {
-    let own = self_approval(scope.subject.effects);
+pub fn without_state(evaluator: &mut Evaluator, reached: &[Reached]) -> Decision {
+    let own = self_approval(evaluator.subject.effects);
     Decision {
-        breaches: trespasses.iter().map(|trespass| trespass.breach(scope)).chain(own).collect(),
+        violations: reached.iter().map(|reached| reached.violation(evaluator)).chain(own).collect(),
         ..Decision::default()
     }
 }
 
 /// Judges a result, or Claude's wish to finish.
-pub fn rules_on(on: On, scope: &mut Scope) -> Decision {
-    Decision { breaches: rules::broken(on, scope), ..Decision::default() }
+pub fn rules_on(on: On, evaluator: &mut Evaluator) -> Decision {
+    Decision { violations: rules::broken(on, evaluator), ..Decision::default() }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use cel::Value;
 use serde_json::Value as Json;
 
-use crate::text;
+use crate::model::text;
 
 /// Longer keys are stored as a digest, which keeps indexes small.
 const MAX_KEY_BYTES: usize = 200;

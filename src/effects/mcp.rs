@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_decode_str;
 
 use super::tools::spellings;
-use super::{Access, Effects, Extent, Walk, among};
-use crate::protocol::Call;
+use crate::model::text::among;
+use crate::model::{Access, Call, Effects, Extent, Walk};
 
 /// Argument names, in lower case and without `_` or `-`, that hold paths whatever the tool.
 const PATH_ARGUMENTS: &str = "path paths file files filepath filepaths filename filenames relativepath absolutepath \

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::table::{FORMATTERS, Formatter};
 use super::{Workspace, detect, ignored};
-use crate::effects::among;
+use crate::model::text::among;
+use crate::model::text::without_bom;
 use crate::policy::CustomFormatter;
-use crate::text::without_bom;
 
 pub enum Choice<'a> {
     Known(Known),
@@ -42,7 +42,7 @@ impl Workspace {
     /// The formatter for a real path in the checkout at `top`, or why there is none.
     pub(super) fn choose(&self, file: &Path, top: &Path) -> Result<Choice<'_>, String> {
         let settings = &self.policy.format;
-        let place = self.anchors.place(file, false);
+        let place = self.anchors.locate(file, false);
         let is_protected =
             |rule: &&crate::policy::PathRule| rule.forbids_writing() && rule.patterns.matches(&place, &self.anchors);
         if settings.exclude.matches(&place, &self.anchors) {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::choose::{Known, extension, folders, read};
 use super::table::{DPRINT_PLUGINS, Formatter, PRETTIER_PLUGINS};
-use crate::effects::among;
+use crate::model::text::among;
 
 pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Known> {
     let extension = extension(file);

@@ -7,56 +7,57 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Formatted, Workspace};
-use crate::protocol::{Answer, Event, Kind, Moment};
-use crate::{pathname, project};
+use crate::agents::Agent;
+use crate::model::{Action, Answer, Event, EventKind, Outcome};
+use crate::sys::pathname;
 
 /// At Stop, no further file is started after this long, to stay inside the hook's timeout.
 const STOP_BUDGET: Duration = Duration::from_secs(35);
 const MAX_LINES: usize = 10;
 
-pub fn on_event(event: &Event) -> Result<Answer> {
-    let edited =
-        event.call().filter(|call| matches!(call.tool.full_name(), "Edit" | "Write" | "MultiEdit" | "NotebookEdit"));
-    let edited = edited.and_then(|call| call.input.text("file_path").or_else(|| call.input.text("notebook_path")));
-    let starts_turn = matches!(event.kind, Kind::Prompt { .. })
-        || (event.moment == Moment::Start && matches!(event.kind, Kind::Other));
-    if !(starts_turn || event.moment == Moment::Stop || (edited.is_some() && event.moment == Moment::AfterSuccess)) {
-        return Ok(Answer::Pass);
-    }
-    let start = project::start(event.cwd.as_deref())?;
+pub fn on_event(agent: &dyn Agent, event: &Event) -> Result<Answer> {
+    let edited = match &event.kind {
+        EventKind::After(call, Outcome::Success(response)) => match &call.action {
+            Action::Write(file) | Action::Edit(file) => Some((file, response)),
+            _ => return Ok(Answer::default()),
+        },
+        EventKind::Start | EventKind::Prompt { .. } | EventKind::Stop => None,
+        _ => return Ok(Answer::default()),
+    };
+    let start = agent.start_folder(event.cwd.as_deref())?;
     let workspace = match Workspace::at(&start) {
         // Once an edit has said so, there is no need to on every prompt.
-        Err(_) if edited.is_none() => return Ok(Answer::Pass),
+        Err(_) if edited.is_none() => return Ok(Answer::default()),
         found => found?,
     };
     let cwd = pathname::real(event.cwd.as_deref().unwrap_or(&start));
     let top = workspace.top_of(&cwd).or_else(|| workspace.top_of(&pathname::real(&start))).unwrap_or(&start);
     match (&event.kind, edited) {
-        (Kind::After(_, outcome), Some(file)) => {
-            let file = pathname::absolute(&file, &cwd);
+        (_, Some((file, response))) => {
+            let file = pathname::absolute(file, &cwd);
             let formatted = workspace
-                .format(&file, &|is_untidy| outcome.original_file().is_some_and(|text| is_untidy(text.as_bytes())));
+                .format(&file, &|is_untidy| response.original_text().is_some_and(|text| is_untidy(text.as_bytes())));
             Ok(match (workspace.worth_telling(&event.session, &file, &formatted), formatted) {
                 (Some(text), Formatted::Missing { .. }) => Answer::tell_user(text),
                 (Some(text), Formatted::Changed { .. }) => {
-                    Answer::tell_claude(format!("{text} Your next Edit must match the new text."))
+                    Answer::tell_model(format!("{text} Your next Edit must match the new text."))
                 }
-                (text, _) => text.map_or(Answer::Pass, Answer::tell_claude),
+                (text, _) => text.map_or(Answer::default(), Answer::tell_model),
             })
         }
-        (Kind::Stop, _) => at_stop(&workspace, &event.session, top),
+        (EventKind::Stop, _) => at_stop(&workspace, &event.session, top),
         // A notice from a background task may arrive in the middle of a turn.
-        (Kind::Prompt { is_typed: false, .. }, _)
+        (EventKind::Prompt { is_typed: false, .. }, _)
             if workspace.turn(&event.session).is_some_and(|turn| !turn.has_stopped) =>
         {
-            Ok(Answer::Pass)
+            Ok(Answer::default())
         }
-        _ => workspace.start_turn(&event.session, top, false).map(|()| Answer::Pass),
+        _ => workspace.start_turn(&event.session, top, false).map(|()| Answer::default()),
     }
 }
 
 fn at_stop(workspace: &Workspace, session: &str, top: &Path) -> Result<Answer> {
-    let Some(turn) = workspace.turn(session) else { return Ok(Answer::Pass) };
+    let Some(turn) = workspace.turn(session) else { return Ok(Answer::default()) };
     let (started, files) = (Instant::now(), workspace.written_in(&turn, top));
     let mut lines = Vec::new();
     for (done, file) in files.iter().enumerate() {
@@ -79,7 +80,7 @@ fn at_stop(workspace: &Workspace, session: &str, top: &Path) -> Result<Answer> {
         let more = lines.len() - MAX_LINES;
         lines.splice(..more + 1, [format!("{} more files were formatted or could not be.", more + 1)]);
     }
-    Ok(if lines.is_empty() { Answer::Pass } else { Answer::tell_user(lines.join("\n")) })
+    Ok(if lines.is_empty() { Answer::default() } else { Answer::tell_user(lines.join("\n")) })
 }
 
 impl Workspace {
@@ -87,7 +88,7 @@ impl Workspace {
         let is_news = match formatted {
             Formatted::Skipped(_) | Formatted::Unchanged | Formatted::Missing { is_doubtful: true, .. } => false,
             Formatted::Missing { formatter, .. } => {
-                let note = self.note_file(session, &crate::text::digest(formatter)[..8]);
+                let note = self.note_file(session, &crate::model::text::digest(formatter)[..8]);
                 note.map_or(true, |note| File::create_new(note).is_ok())
             }
             Formatted::Changed { .. } | Formatted::Failed { .. } => true,

@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::choose::{Known, folders, read};
-use super::process::{self, TooSlow};
-use crate::pathname;
-use crate::process::stream;
+use super::filter::{self, TooSlow};
+use crate::sys::pathname;
+use crate::sys::process::stream;
 
 /// black's own list, which a project's `exclude` replaces.
 const BLACK_EXCLUDES: &str = r"/(\.direnv|\.eggs|\.nox|\.tox|\.venv|__pypackages__|_build|buck-out|build|dist|venv)/";
@@ -42,12 +42,12 @@ impl Known {
             return formatted;
         }
         let mut command = self.command(program, file, top);
-        match process::filter(&mut command, self.folder(file), &stream(input)?, timeout) {
+        match filter::run(&mut command, self.folder(file), &stream(input)?, timeout) {
             // Its failure names no line, and before version 19 it lacks that option. With a cursor it tells more.
             Err(error) if self.formatter.name == "clang-format" && !error.is::<TooSlow>() => {
                 let mut again = Command::new(program);
                 again.args(command.get_args().filter(|word| *word != "--fail-on-incomplete-format")).arg("--cursor=0");
-                after_header(&process::filter(&mut again, self.folder(file), &stream(input)?, timeout)?, file)
+                after_header(&filter::run(&mut again, self.folder(file), &stream(input)?, timeout)?, file)
             }
             done => done,
         }

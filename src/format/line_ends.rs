@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use super::ask_git;
 use super::choose::{extension, read};
-use crate::process::{answer, git};
 
 const ASKS_FOR_LF: &str =
     r#"(?i-u)(endofline|lineending|newlinekind|newline_style|line[-_]endings?|crlf)"?\s*[:=]\s*["']?(lf|unix|false)"#;
@@ -20,8 +20,8 @@ pub fn keep(file: &Path, config: Option<&Path>, before: &[u8], after: Vec<u8>) -
 }
 
 fn git_has_crlf(file: &Path, is_mostly_crlf: bool) -> bool {
-    let question = ["--literal-pathspecs", "ls-files", "--eol", "--"];
-    let listing = answer(git(file.parent().unwrap_or(file)).args(question).arg(file)).unwrap_or_default();
+    let question = ["--literal-pathspecs", "ls-files", "--eol", "--", &file.to_string_lossy()];
+    let listing = ask_git(file.parent().unwrap_or(file), &question, "").unwrap_or_default();
     let listing = String::from_utf8_lossy(&listing);
     let columns = listing.split('\t').next().unwrap_or("");
     let is_stored_so = columns.starts_with("i/crlf") || (is_mostly_crlf && columns.starts_with("i/mixed"));

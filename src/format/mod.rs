@@ -3,11 +3,11 @@
 mod changes;
 mod choose;
 mod detect;
+mod filter;
 mod hook;
 mod ignored;
 mod launch;
 mod line_ends;
-mod process;
 mod snapshot;
 mod table;
 mod turn;
@@ -24,17 +24,17 @@ use anyhow::{Context, Result};
 pub use hook::on_event;
 
 use self::choose::Choice;
+use crate::agents;
+use crate::model::text;
 use crate::policy::{Anchors, Policy};
-use crate::project::{self, Project};
-use crate::{pathname, text};
+use crate::sys::project::Project;
+use crate::sys::{Deadline, git, pathname, process};
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
 /// How often a file that keeps changing under the formatter is formatted again.
 const MAX_TRIES: usize = 3;
 
-pub fn known_names() -> impl Iterator<Item = &'static str> {
-    table::FORMATTERS.iter().map(|formatter| formatter.name)
-}
+const GIT_TIMEOUT: Duration = Duration::from_secs(8);
 
 pub enum Formatted {
     /// With the reason.
@@ -79,23 +79,24 @@ struct Job<'a> {
 impl Workspace {
     pub fn at(start: &Path) -> Result<Self> {
         let found = Project::find(start);
-        let policy =
-            found.as_ref().map_or_else(|| Ok(Policy::empty()), |project| Policy::load(&project.policy_file()))?;
-        let top = project::git_top(start);
+        let policy = found
+            .as_ref()
+            .map_or_else(|| Ok(Policy::empty()), |project| Policy::load(&project.policy_file(), agents::TOOL_NAMES))?;
+        let top = git::top(start);
         let project = found.unwrap_or_else(|| Project::at(top.unwrap_or(start)));
         let repository = top.filter(|top| *top != project.root).map_or_else(|| project.clone(), Project::at);
         Ok(Self { anchors: Anchors::of(&project), project, policy, repository })
     }
 
     fn top_of(&self, path: &Path) -> Option<&Path> {
-        self.repository.checkouts.iter().rfind(|checkout| path.starts_with(checkout)).map(PathBuf::as_path)
+        self.repository.checkout_of(path)
     }
 
     fn job(&self, file: &Path) -> Result<Job<'_>, String> {
         let file = pathname::real(file);
         let top = self.top_of(&file).ok_or("it is outside the repository")?;
         // A repository inside this one has its own style.
-        let top = project::git_top(&file).filter(|inner| inner.starts_with(top)).unwrap_or(top).to_owned();
+        let top = git::top(&file).filter(|inner| inner.starts_with(top)).unwrap_or(top).to_owned();
         let choice = self.choose(&file, &top)?;
         let (name, program) = match &choice {
             Choice::Known(known) => (known.formatter.name, known.program(&file, &top, self.repository.main())),
@@ -154,10 +155,10 @@ impl Workspace {
 
     /// The formatted text.
     fn run(&self, job: &Job, program: &Path, input: &[u8]) -> Result<Vec<u8>> {
-        let timeout = self.policy.format.timeout.to_std().unwrap_or(Duration::MAX);
+        let timeout = self.policy.format.timeout.to_std().unwrap_or_default();
         let (output, config) = match &job.choice {
             Choice::Custom(custom) => {
-                (process::custom(custom, program, &job.file, input, &self.project.root, timeout)?, None)
+                (filter::custom(custom, program, &job.file, input, &self.project.root, timeout)?, None)
             }
             Choice::Known(known) => {
                 (known.run(program, &job.file, &job.top, input, timeout)?, Some(known.config.as_path()))
@@ -211,6 +212,11 @@ impl Workspace {
             }
         }
     }
+}
+
+/// What git prints, if it succeeds in time.
+fn ask_git(folder: &Path, arguments: &[&str], input: &str) -> Option<Vec<u8>> {
+    process::stdout(git::command(folder).args(arguments), input.as_bytes(), Deadline::after(GIT_TIMEOUT))
 }
 
 /// Writes in place, which keeps the mode and any links. Does nothing, and says so, if the file has changed meanwhile.

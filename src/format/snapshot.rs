@@ -6,9 +6,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_FILE_BYTES, Workspace, choose};
-use crate::process::{answer, git};
-use crate::text;
+use super::{MAX_FILE_BYTES, Workspace, ask_git, choose};
+use crate::model::text;
 
 /// Outside git every file must be looked at, so a larger tree is not followed.
 const MAX_FILES: usize = 20_000;
@@ -61,7 +60,7 @@ impl Workspace {
 
 /// git's two letters for each uncommitted file, and its name. A submodule gives its own.
 fn status(top: &Path) -> Option<Vec<(String, String)>> {
-    let printed = answer(git(top).args(["status", "--porcelain", "-z", "-uall", "--no-renames"]))?;
+    let printed = ask_git(top, &["status", "--porcelain", "-z", "-uall", "--no-renames"], "")?;
     let mut entries = Vec::new();
     for (code, name) in
         String::from_utf8_lossy(&printed).split('\0').filter_map(|line| line.get(..2).zip(line.get(3..)))

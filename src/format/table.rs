@@ -186,3 +186,9 @@ pub const DPRINT_PLUGINS: &[(&str, &str)] = &[
     ("sql", "sql"),
     ("graphql", "graphql"),
 ];
+
+#[test]
+fn a_policy_can_name_each_formatter() {
+    let names: Vec<&str> = FORMATTERS.iter().map(|formatter| formatter.name).collect();
+    assert_eq!(names.join(" "), crate::policy::FORMATTER_NAMES);
+}

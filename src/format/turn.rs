@@ -8,13 +8,12 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Workspace;
 use super::snapshot::Snapshot;
-use crate::process::{self, answer, git};
-use crate::{project, text};
+use super::{Workspace, ask_git};
+use crate::model::text;
+use crate::sys::project;
 
 const NOTES_LAST: Duration = Duration::from_secs(7 * 86_400);
-const GIT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_KEPT_BYTES: usize = 16 << 20;
 /// What a checkout, a merge or a stash could bring into the working tree.
 const EARLIER_COMMITS: [&str; 8] = [
@@ -58,7 +57,7 @@ impl Workspace {
         let turn = self.snapshot(top, &Snapshot::default()).map(|files| Turn {
             top: top.to_owned(),
             checkouts: self.repository.checkouts.clone(),
-            commits: lines(answer(git(top).args(EARLIER_COMMITS)).unwrap_or_default()),
+            commits: lines(ask_git(top, &EARLIER_COMMITS, "").unwrap_or_default()),
             texts: if self.policy.format.skip_unformatted { texts(top, &files) } else { BTreeMap::new() },
             files,
             has_stopped,
@@ -93,7 +92,7 @@ impl Turn {
         let name = file.strip_prefix(&self.top).ok().and_then(Path::to_str);
         let committed = || {
             let object = format!("HEAD:./{}", file.file_name()?.to_str()?);
-            answer(git(file.parent()?).args(["cat-file", "blob", &object]))
+            ask_git(file.parent()?, &["cat-file", "blob", &object], "")
         };
         match name.filter(|name| self.files.digests.contains_key(*name)) {
             Some(name) => self.texts.get(name).is_none_or(|text| is_untidy(text.as_bytes())),
@@ -137,7 +136,7 @@ fn restored<'n>(
     }
     let ask = |question: [&str; 2], items: Vec<String>| {
         let input: String = items.into_iter().map(|item| item + "\n").collect();
-        Some(lines(process::run(git(top).args(question), input.as_bytes(), GIT_TIMEOUT).ok()??.stdout))
+        ask_git(top, &question, &input).map(lines)
     };
     let blobs = |paths: &[&String]| {
         let objects = paths.iter().flat_map(|path| commits.iter().map(move |commit| format!("{commit}:{path}")));

@@ -1,5 +1,5 @@
 // Keeps a project's own Prettier loaded, and formats text for hookgate over a Unix socket.
-// Arguments: the socket's name in the working directory, Prettier's folder, the project's folder.
+// Arguments: Prettier's folder, the project's folder, the socket's name in the working directory.
 // A request is one line of JSON, {file, text, cwd}. The reply is {text}, {error}, or {} if this worker is stale.
 "use strict";
 const fs = require("fs");
@@ -9,7 +9,7 @@ const path = require("path");
 const url = require("url");
 
 const IDLE_MS = 10 * 60 * 1000;
-const [socketName, prettierFolder, project] = process.argv.slice(-3);
+const [prettierFolder, project, socketName] = process.argv.slice(-3);
 const socketPath = path.resolve(socketName);
 const prettier = require(prettierFolder);
 

@@ -3,127 +3,138 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Gate, Occasion, Ruling};
-use crate::decide::facts::{self, Claim};
-use crate::decide::{self, Decision, Held, Scope, Time, limits};
-use crate::effects::Extent;
-use crate::ledger::{Entry, Kind, Ledger, Verdict};
-use crate::policy::On;
-use crate::protocol::{Call, Outcome};
+use super::Context;
+use super::context::answer_to;
+use super::transaction::Transaction;
+use crate::decide::facts::{self, ChosenFact};
+use crate::decide::{self, Decision, Evaluator, NewSession, limits};
+use crate::ledger::{Entry, Kind};
+use crate::model::{Answer, Call, Extent, Outcome, Record, Response, Verdict};
+use crate::policy::{Chooser, On};
 
-impl Gate<'_> {
-    pub(super) fn after(&self, occasion: Occasion, call: &Call, outcome: &Outcome) -> Result<Ruling> {
-        if self.is_dry_run && matches!(outcome, Outcome::Success(_)) {
-            self.rehearse_changes(&occasion, call);
+impl Context<'_> {
+    pub(super) fn after(mut self, call: &Call, outcome: &Outcome) -> Result<Answer> {
+        let is_command = call.command().is_some();
+        let may_choose = |chooser: &Chooser| !chooser.commands.is_empty() || chooser.concerns(&call.tool, &[]);
+        if is_command && !self.gate.is_replay && !self.policy.choosers().any(may_choose) {
+            return Ok(Answer::default());
         }
-        let is_command = !call.tool.is_mcp() && call.input.names().any(|name| name == "command");
-        let is_of_interest =
-            |chooser: &crate::policy::Chooser| !chooser.commands.is_empty() || chooser.concerns(&call.tool, &[]);
-        if is_command && !self.policy.choosers().any(is_of_interest) {
-            return Ok(Ruling::pass());
+        self.effects = self.effects_of(call).unwrap_or_default();
+        if self.gate.is_replay && outcome.response().is_some() {
+            self.simulate_writes();
         }
-        let occasion = &Occasion {
-            effects: self.effects(occasion.event, call, occasion.deadline).unwrap_or_default(),
-            ..occasion
-        };
         // Of a command or a walk, the file system no longer tells what it reached.
-        let names_files =
-            !is_command && occasion.effects.touches.iter().all(|touch| matches!(touch.extent, Extent::File));
-        let trespassed = names_files && !self.fences.trespasses(&occasion.effects, occasion.deadline).is_empty();
-        if !trespassed && !self.concerns(call, &occasion.effects) {
-            return Ok(Ruling::pass());
+        let names_files = !is_command && self.effects.touches.iter().all(|touch| matches!(touch.extent, Extent::File));
+        let is_guarded = names_files && !self.reached().is_empty();
+        if !is_guarded && !self.concerns(call) {
+            return Ok(Answer::default());
         }
-        self.in_session(occasion, |ledger, now| {
-            let ruling = self.settle(occasion, (call, outcome), trespassed, ledger, now)?;
-            self.close_met_cases(occasion, ledger, now).map(|()| ruling)
+        self.in_transaction(|transaction| {
+            let answer = transaction.finish_call(call, outcome, is_guarded)?;
+            transaction.close_met_cases().map(|()| answer)
         })
     }
 
-    fn rehearse_changes(&self, Occasion { event, deadline, .. }: &Occasion, call: &Call) {
-        if self.policy.facts.iter().any(|fact| fact.while_unchanged.is_some()) {
-            self.fences.rehearse(&self.effects(event, call, *deadline).unwrap_or_default(), *deadline);
-        }
-    }
-
-    fn settle(
-        &self,
-        occasion: &Occasion,
-        (call, outcome): (&Call, &Outcome),
-        trespassed: bool,
-        ledger: &Ledger,
-        now: Time,
-    ) -> Result<Ruling> {
-        let (session, fingerprint) = (&occasion.event.session, call.fingerprint());
-        let history = ledger.history(session, call.id.as_deref().unwrap_or(""))?;
-        let is_repeat = history.last().is_some_and(|last| last.kind == Kind::Result && last.fingerprint == fingerprint);
-        let start = history.last().filter(|last| last.kind != Kind::Result);
-        let view = ledger.view(session, call.id.as_deref());
-        let mut scope = self.scope(occasion, &view, now);
-        let claims = facts::claims(&mut scope);
-        let is_chosen = match start {
-            Some(start) => start.kind == Kind::Call || start.fingerprint != fingerprint,
-            None => trespassed || !claims.is_empty() || scope.is_chosen_by_rule_or_limit(),
-        };
-
-        let result = outcome.result().filter(|_| !outcome.is_cut_off());
-        match (&result, outcome) {
-            (Some(result), _) => scope.bind_json("result", result.clone()),
-            (None, Outcome::Failure(error)) => scope.bind_json("error", error.as_str().into()),
-            (None, Outcome::Success(_)) => {}
-        }
-        // The client lets no hook replace an error, or the result of a built-in tool.
-        let is_replaceable = call.tool.is_mcp() && matches!(outcome, Outcome::Success(_));
-        let decision = if is_replaceable { decide::rules_on(On::Result, &mut scope) } else { Decision::default() };
-        result.iter().for_each(|result| occasion.redactor.learn(result));
-        let facts = occasion.evidence(&scope);
-        let (mut entry, reason) = self.decided(occasion, Kind::Result, &decision, now);
-        (entry.verdict, entry.detail.result) = match outcome {
-            Outcome::Failure(error) => (Verdict::Failed, occasion.redactor.error(call, &occasion.effects, error)),
-            Outcome::Success(_) if !decision.may_run() => (Verdict::Withheld, Value::Null),
-            Outcome::Success(_) => (
-                Verdict::Succeeded,
-                occasion.redactor.gist(call, &occasion.effects, result.as_ref().unwrap_or(&Value::Null)),
-            ),
-        };
-        let ruling = Ruling::of(&entry, reason, decision.decisive());
-        if is_repeat || (!is_chosen && decision.breaches.is_empty()) {
-            return scope.finish().map(|()| ruling);
-        }
-        entry.start = start.map(|start| start.id);
-        entry.detail.facts = if decision.breaches.is_empty() { Vec::new() } else { facts };
-        if start.is_some_and(|start| start.fingerprint == fingerprint) && decision.breaches.is_empty() {
-            entry.detail.input = Value::Null;
-        }
-        let ended = ledger.record(&entry)?;
-
-        // A call that ran although it was stopped proves nothing.
-        if start.is_none_or(|start| start.verdict.lets_run()) {
-            let started = entry.start.unwrap_or(ended);
-            if start.is_none() {
-                claims.iter().try_for_each(|claim| ledger.withdraw(session, claim, started))?;
-            }
-            limits::released(&mut scope).into_iter().try_for_each(|limit| ledger.release(limit, started))?;
-            for (claim, result) in claims.iter().zip(result.iter().filter(|_| decision.may_run()).cycle()) {
-                let snapshot = scope.snapshot(claim.fact);
-                if !is_proved(claim, start, &snapshot, &mut scope)
-                    || (!claim.fact.chooser.commands.is_empty() && !outcome.is_clean_exit(call))
-                {
-                    continue;
-                }
-                for (key, value) in facts::earned(claim, result, &mut scope) {
-                    let summary = occasion.redactor.gist(call, &occasion.effects, &value);
-                    let held = Held { key, value, summary, earned_at: now, snapshot: snapshot.clone(), entry: started };
-                    ledger.earn(session, &claim.fact.name, &held)?;
-                }
-            }
-        }
-        scope.finish().map(|()| ruling)
+    /// A replayed call writes no file, so the facts that it would have made lapse are noted instead.
+    fn simulate_writes(&self) {
+        let evaluator = Evaluator::new(self.subject(), &NewSession, chrono::Utc::now());
+        let lapsed = self.policy.facts.iter().filter(|fact| evaluator.changes_watched(fact, 0..usize::MAX));
+        lapsed.for_each(|fact| self.gate.files.simulate_write(fact));
     }
 }
 
-/// Whether success of the call proves success of the fact's command, on the files as they now stand.
-fn is_proved(claim: &Claim, start: Option<&Entry>, snapshot: &Option<String>, scope: &mut Scope) -> bool {
-    let foreseen = start.and_then(|start| start.detail.prospects.get(&claim.fact.name).cloned());
-    let prospect = foreseen.unwrap_or_else(|| scope.prospect(claim.fact));
-    !prospect.is_unproved && (prospect.snapshot.is_none() || prospect.snapshot == *snapshot)
+/// A call that has ended, with the log entry of its start if there is one.
+struct Ended<'a> {
+    call: &'a Call<'a>,
+    outcome: &'a Outcome<'a>,
+    result: Option<Value>,
+    start: Option<&'a Entry>,
+}
+
+impl Transaction<'_> {
+    fn finish_call(&self, call: &Call, outcome: &Outcome, is_guarded: bool) -> Result<Answer> {
+        let (history, fingerprint) = (self.ledger.history(self.session, self.call_id)?, call.fingerprint());
+        let is_repeat = history.last().is_some_and(|last| last.kind == Kind::Result && last.fingerprint == fingerprint);
+        let start = history.last().filter(|last| last.kind != Kind::Result);
+        let ended = Ended { call, outcome, result: outcome.response().and_then(Response::result), start };
+
+        let mut evaluator = self.evaluator();
+        let chosen_facts = facts::chosen(&mut evaluator);
+        let is_chosen = match start {
+            Some(start) => start.kind == Kind::Call || start.fingerprint != fingerprint,
+            None => is_guarded || !chosen_facts.is_empty() || evaluator.is_chosen_by_rule_or_limit(),
+        };
+        let decision = ended.judge(&mut evaluator);
+        if !is_repeat && (is_chosen || !decision.violations.is_empty()) {
+            let id = self.ledger.record(&self.result_entry(&ended, &decision, &evaluator))?;
+            // A call that ran although it was stopped proves nothing.
+            if start.is_none_or(|start| start.verdict.lets_run()) {
+                let started = start.map_or(id, |start| start.id);
+                self.withdraw(if start.is_none() { &chosen_facts } else { &[] }, started)?;
+                limits::released(&mut evaluator).iter().try_for_each(|limit| self.ledger.release(limit, started))?;
+                for chosen in chosen_facts.iter().filter(|_| decision.may_run()) {
+                    self.earn(chosen, &ended, started, &mut evaluator)?;
+                }
+            }
+        }
+        let verdict = if decision.may_run() { decision.verdict() } else { Verdict::Withheld };
+        evaluator.finish().map(|()| Answer { verdict, ..answer_to(&decision) })
+    }
+
+    fn result_entry(&self, ended: &Ended, decision: &Decision, evaluator: &Evaluator) -> Entry {
+        let Context { redactor, effects, .. } = self.context;
+        ended.result.iter().for_each(|result| redactor.learn(result));
+        let evidence = self.context.evidence(evaluator);
+        let mut entry = self.context.entry_for(Kind::Result, decision, self.now);
+        (entry.verdict, entry.detail.result) = match ended.outcome {
+            Outcome::Failure(error) => (Verdict::Failed, redactor.error(ended.call, effects, error)),
+            Outcome::Success(_) if !decision.may_run() => (Verdict::Withheld, Value::Null),
+            Outcome::Success(_) => (
+                Verdict::Succeeded,
+                redactor.summary(ended.call, effects, ended.result.as_ref().unwrap_or(&Value::Null)),
+            ),
+        };
+        entry.start = ended.start.map(|start| start.id);
+        if !decision.violations.is_empty() {
+            entry.detail.facts = evidence;
+        } else if ended.start.is_some_and(|start| start.fingerprint == entry.fingerprint) {
+            entry.detail.input = Value::Null;
+        }
+        entry
+    }
+
+    fn earn(&self, chosen: &ChosenFact, ended: &Ended, started: i64, evaluator: &mut Evaluator) -> Result<()> {
+        let Some(result) = ended.result.as_ref().filter(|_| ended.proves(chosen, evaluator)) else { return Ok(()) };
+        let snapshot = evaluator.snapshot(chosen.fact, None);
+        for (key, value) in facts::earned(chosen, result, evaluator) {
+            let summary = self.context.redactor.summary(ended.call, &self.context.effects, &value);
+            let record =
+                Record { key, value, summary, earned_at: self.now, snapshot: snapshot.clone(), entry: started };
+            self.ledger.earn(self.session, &chosen.fact.name, &record)?;
+        }
+        Ok(())
+    }
+}
+
+impl Ended<'_> {
+    /// Gives expressions the `result` or `error`, and applies the rules on results.
+    fn judge(&self, evaluator: &mut Evaluator) -> Decision {
+        if let Outcome::Failure(error) = self.outcome {
+            evaluator.bind_json("error", error.as_str().into());
+            // The client lets no hook replace an error.
+            return Decision::default();
+        } else if let Some(result) = &self.result {
+            evaluator.bind_json("result", result.clone());
+        }
+        if self.call.tool.is_mcp() { decide::rules_on(On::Result, evaluator) } else { Decision::default() }
+    }
+
+    /// Whether success of the call proves success of the fact's command, on the files as they now stand.
+    fn proves(&self, ChosenFact { fact, .. }: &ChosenFact, evaluator: &mut Evaluator) -> bool {
+        let expected = self.start.and_then(|start| start.detail.expected.get(&fact.name).cloned());
+        let expected = expected.unwrap_or_else(|| evaluator.expected(fact));
+        !expected.is_unproved
+            && (fact.chooser.commands.is_empty() || self.outcome.response().is_some_and(Response::is_clean_exit))
+            && expected.snapshot.is_none_or(|then| evaluator.snapshot(fact, Some(&then)) == Some(then))
+    }
 }

@@ -2,121 +2,136 @@
 
 use anyhow::Result;
 
-use super::{Gate, Occasion, Ruling};
-use crate::decide::paths::Trespass;
-use crate::decide::{self, Breach, Decision, Stateless, Time, facts};
-use crate::ledger::{Entry, Kind, Ledger, Verdict};
-use crate::policy::Otherwise;
-use crate::protocol::Call;
+use super::Context;
+use super::context::answer_to;
+use super::transaction::Transaction;
+use crate::decide::facts::{self, ChosenFact};
+use crate::decide::paths::Reached;
+use crate::decide::{self, Decision, Evaluator, Violation};
+use crate::ledger::{Detail, Entry, Kind};
+use crate::model::{Answer, Call, Verdict};
 
 /// The mark of a halted session, which holds the rule's name and words.
 pub const HALT: &str = "halt";
 /// What the log gives as the rule for a call that could not be judged.
 const UNJUDGED: &str = "hookgate-unjudged";
 
-impl Gate<'_> {
-    pub(super) fn before(&self, occasion: Occasion, call: &Call) -> Result<Ruling> {
-        let effects = self
-            .effects(occasion.event, call, occasion.deadline)
-            .inspect_err(|cause| self.log_unjudged(&occasion, cause))?;
-        let occasion = &Occasion { effects, ..occasion };
-        let trespasses = self.fences.trespasses(&occasion.effects, occasion.deadline);
-        let needs_ledger = self.concerns(call, &occasion.effects) || self.policy.has_outcome(Otherwise::Halt);
-        if trespasses.is_empty() && !needs_ledger && decide::self_approval(&occasion.effects).is_none() {
-            return Ok(Ruling::pass());
+impl Context<'_> {
+    pub(super) fn before(mut self, call: &Call) -> Result<Answer> {
+        self.effects = self.effects_of(call).inspect_err(|cause| self.log_unjudged(cause))?;
+        let reached = self.reached();
+        let needs_ledger = self.concerns(call) || self.policy.has_verdict(Verdict::Halt);
+        if reached.is_empty() && !needs_ledger && decide::self_approval(&self.effects).is_none() {
+            return Ok(Answer::default());
         }
-        self.in_session(occasion, |ledger, now| self.judge(occasion, &trespasses, ledger, now)).or_else(|fault| {
-            // Paths need no ledger, so they hold even when their stop cannot be logged.
-            let now = chrono::Utc::now();
-            let decision = decide::without_state(&mut self.scope(occasion, &Stateless, now), &trespasses);
-            let is_whole = decision.outcome() >= Some(Otherwise::Deny) || (decision.may_run() && !needs_ledger);
-            let (entry, reason) = self.decided(occasion, Kind::Call, &decision, now);
-            if is_whole { Ok(Ruling::of(&entry, reason, decision.decisive())) } else { Err(fault) }
+        self.in_transaction(|transaction| transaction.judge_call(call, &reached)).or_else(|fault| {
+            let decision = self.decide_paths(&reached);
+            let is_whole = decision.verdict() >= Verdict::Deny || (decision.may_run() && !needs_ledger);
+            if is_whole { Ok(answer_to(&decision)) } else { Err(fault) }
         })
     }
 
     /// The denial holds whether or not this works.
-    fn log_unjudged(&self, occasion: &Occasion, cause: &anyhow::Error) {
-        let _ = self.in_session(occasion, |ledger, now| {
+    fn log_unjudged(&self, cause: &anyhow::Error) {
+        let _ = self.in_transaction(|Transaction { ledger, now, .. }| {
             // Nothing tells which part of its input is a file's text.
-            let entry = Entry { detail: Default::default(), ..self.entry(occasion, Kind::Call, Verdict::Deny, now) };
+            let entry = Entry { detail: Detail::default(), ..self.entry(Kind::Call, Verdict::Deny, *now) };
             ledger.record(&Entry { rule: UNJUDGED.into(), reason: cause.to_string(), ..entry })
         });
     }
+}
 
-    fn judge(&self, occasion: &Occasion, trespasses: &[Trespass], ledger: &Ledger, now: Time) -> Result<Ruling> {
-        let (session, call_id) = (&occasion.event.session, occasion.call.and_then(|call| call.id.as_deref()));
-        let view = ledger.view(session, call_id);
-        let mut scope = self.scope(occasion, &view, now);
-        let mut decision = decide::call(&mut scope, trespasses);
-        let claims = facts::claims(&mut scope);
-        let was_halted = self.stay_halted(session, &mut decision, ledger)?;
+impl Transaction<'_> {
+    fn judge_call(&self, call: &Call, reached: &[Reached]) -> Result<Answer> {
+        let mut evaluator = self.evaluator();
+        let mut decision = decide::call(&mut evaluator, reached);
+        let chosen_facts = facts::chosen(&mut evaluator);
+        let is_path_denied = decision.violations.iter().take(reached.len()).any(|path| path.verdict >= Verdict::Deny);
+        let was_halted = self.stay_halted(&mut decision)?;
 
         // A call that is delivered again has counted already, and gets the answer that it got then.
-        let fingerprint = occasion.call.map(Call::fingerprint).unwrap_or_default();
-        let history = ledger.history(session, call_id.unwrap_or(""))?;
-        let earlier = history.into_iter().rfind(|old| old.fingerprint == fingerprint && old.kind == Kind::Call);
-        let is_barred =
-            was_halted || decision.breaches.iter().take(trespasses.len()).any(|path| path.outcome >= Otherwise::Deny);
-        if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.verdict.lets_run() && !is_barred) {
-            return scope.finish().map(|()| Ruling::of(earlier, earlier.reason.clone(), None));
+        let earlier = self.earlier_delivery(call)?;
+        if let Some(earlier) = earlier.as_ref().filter(|old| old.verdict.lets_run() && !was_halted && !is_path_denied) {
+            return evaluator.finish().map(|()| repeated(earlier));
         }
 
-        let facts = occasion.evidence(&scope);
-        let request = self.consult_queue(occasion, &fingerprint, &mut decision, &mut scope, ledger, now)?;
-        let (mut entry, reason) = self.decided(occasion, Kind::Call, &decision, now);
-        entry.detail.facts = facts;
-        (entry.detail.request, entry.detail.person) = request.map_or((None, None), |(id, person)| (Some(id), person));
-        for claim in claims.iter().filter(|claim| decision.may_run() && !claim.fact.chooser.commands.is_empty()) {
-            entry.detail.prospects.insert(claim.fact.name.clone(), scope.prospect(claim.fact));
+        let evidence = self.context.evidence(&evaluator);
+        let (request, person) = self.consult_queue(call, &mut decision, &mut evaluator)?.unzip();
+        if !was_halted {
+            self.halt(&decision, &mut evaluator)?;
         }
-        if let Some(breach) = decision.decisive().filter(|breach| breach.outcome == Otherwise::Halt && !was_halted) {
-            let words = occasion.redactor.text(&breach.words);
-            ledger.set_mark(session, HALT, &serde_json::to_string(&(&breach.name, words))?)?;
-            self.open_case(occasion, breach, &mut scope, ledger, now)?;
+        let mut entry = self.context.entry_for(Kind::Call, &decision, self.now);
+        (entry.detail.facts, entry.detail.request, entry.detail.person) = (evidence, request, person.flatten());
+        for ChosenFact { fact, .. } in chosen_facts.iter().filter(|_| decision.may_run()) {
+            let by_command = !fact.chooser.commands.is_empty();
+            entry.detail.expected.extend(by_command.then(|| (fact.name.clone(), evaluator.expected(fact))));
         }
+
         let is_chosen =
-            decision.chosen || !claims.is_empty() || !decision.breaches.is_empty() || entry.detail.request.is_some();
-        if !is_chosen && scope.may_be_chosen_later() {
-            ledger.record(&Entry { kind: Kind::Unchosen, detail: Default::default(), ..entry.clone() })?;
+            decision.is_chosen || !chosen_facts.is_empty() || !decision.violations.is_empty() || request.is_some();
+        if !is_chosen && evaluator.may_be_chosen_later() {
+            self.ledger.record(&Entry { kind: Kind::Unchosen, detail: Detail::default(), ..entry.clone() })?;
+        } else if is_chosen && earlier.is_none_or(|old| old.verdict != entry.verdict && !old.verdict.lets_run()) {
+            self.store_call(&entry, &decision, &chosen_facts)?;
         }
-        scope.finish()?;
-        if is_chosen && earlier.is_none_or(|earlier| earlier.verdict != entry.verdict && !earlier.verdict.lets_run()) {
-            let id = ledger.record(&entry)?;
-            if decision.may_run() {
-                decision.charges.iter().try_for_each(|charge| ledger.charge(charge, id, now))?;
-                claims.iter().try_for_each(|claim| ledger.withdraw(session, claim, id))?;
-            }
+        evaluator.finish().map(|()| Answer { used_grant: used_grant(&entry), ..answer_to(&decision) })
+    }
+
+    fn earlier_delivery(&self, call: &Call) -> Result<Option<Entry>> {
+        let (history, fingerprint) = (self.ledger.history(self.session, self.call_id)?, call.fingerprint());
+        Ok(history.into_iter().rfind(|old| old.fingerprint == fingerprint && old.kind == Kind::Call))
+    }
+
+    /// Logs the call. If it may run, counts its amounts and withdraws the facts that it will decide.
+    fn store_call(&self, entry: &Entry, decision: &Decision, chosen_facts: &[ChosenFact]) -> Result<()> {
+        let id = self.ledger.record(entry)?;
+        if decision.may_run() {
+            decision.charges.iter().try_for_each(|charge| self.ledger.charge(charge, id, self.now))?;
+            self.withdraw(chosen_facts, id)?;
         }
-        Ok(Ruling::of(&entry, reason, decision.decisive()))
+        Ok(())
+    }
+
+    pub(super) fn withdraw(&self, chosen_facts: &[ChosenFact], started: i64) -> Result<()> {
+        for ChosenFact { fact, key } in chosen_facts.iter().filter(|chosen| !chosen.fact.keep_on_failure) {
+            self.ledger.withdraw(self.session, &fact.name, key.as_deref(), started)?;
+        }
+        Ok(())
+    }
+
+    /// If the decision is to halt, marks the session and opens a case.
+    fn halt(&self, decision: &Decision, evaluator: &mut Evaluator) -> Result<()> {
+        if let Some(violation) = decision.decisive().filter(|violation| violation.verdict == Verdict::Halt) {
+            // The input comes first, so that its masked values are known.
+            let detail = self.request_detail(&[violation], evaluator);
+            let mark = serde_json::to_string(&(&violation.name, self.context.redactor.text(&violation.words)))?;
+            self.ledger.set_mark(self.session, HALT, &mark)?;
+            self.open_case(&violation.name, &detail)?;
+        }
+        Ok(())
     }
 
     /// The client still runs the rest of a halted turn, so every call is denied until the next prompt.
-    fn stay_halted(&self, session: &str, decision: &mut Decision, ledger: &Ledger) -> Result<bool> {
-        let mark = if self.policy.has_outcome(Otherwise::Halt) { ledger.mark(session, HALT)? } else { None };
-        let Some((name, words)) = mark.map(|mark| serde_json::from_str::<(String, String)>(&mark)).transpose()? else {
+    fn stay_halted(&self, decision: &mut Decision) -> Result<bool> {
+        let may_halt = self.context.policy.has_verdict(Verdict::Halt);
+        let Some(mark) = may_halt.then(|| self.ledger.mark(self.session, HALT)).transpose()?.flatten() else {
             return Ok(false);
         };
-        decision.breaches.insert(
-            0,
-            Breach::built_in(&name, Otherwise::Halt, &words, "(The run is halted until the user's next prompt.)"),
-        );
+        let (name, words): (String, String) = serde_json::from_str(&mark)?;
+        let detail = "(The run is halted until the user's next prompt.)";
+        decision.violations.insert(0, Violation::built_in(&name, Verdict::Halt, &words, detail));
         Ok(true)
     }
+}
 
-    /// The log entry for a decision, and its reason as Claude gets it, unmasked.
-    pub(super) fn decided(&self, occasion: &Occasion, kind: Kind, decision: &Decision, now: Time) -> (Entry, String) {
-        let mut entry = self.entry(occasion, kind, decision.outcome().map_or(Verdict::Pass, Verdict::of), now);
-        let reason = match decision.decisive() {
-            // Nothing is stopped, so this is the only chance to give each warning.
-            Some(_) if entry.verdict == Verdict::Warn => {
-                decision.breaches.iter().map(Breach::reason).collect::<Vec<_>>().join("\n")
-            }
-            decisive => decisive.map(Breach::reason).unwrap_or_default(),
-        };
-        entry.rule = decision.decisive().map(|breach| breach.name.clone()).unwrap_or_default();
-        entry.reason = occasion.redactor.text(&reason);
-        entry.detail.amounts.clone_from(&decision.tallies);
-        (entry, reason)
+fn used_grant(entry: &Entry) -> bool {
+    entry.detail.person.is_some() && entry.verdict.lets_run()
+}
+
+fn repeated(entry: &Entry) -> Answer {
+    Answer {
+        rule: entry.rule.clone(),
+        used_grant: used_grant(entry),
+        ..Answer::new(entry.verdict, entry.reason.clone())
     }
 }

@@ -4,14 +4,13 @@ use std::cell::RefCell;
 
 use serde_json::{Value, json};
 
-use crate::effects::{Access, Effects, among};
-use crate::protocol::Call;
-use crate::text;
+use crate::model::text::{self, among};
+use crate::model::{Access, Call, Effects};
 
 const MASK: &str = "***";
 const MAX_TEXT_CHARS: usize = 4000;
 /// A longer text in a result is a document, and no id or status.
-const MAX_GIST_CHARS: usize = 100;
+const MAX_SUMMARY_CHARS: usize = 100;
 const MAX_ITEMS: usize = 50;
 
 /// Fields that hold a file's text, in lower case and without `_`.
@@ -42,9 +41,12 @@ impl<'a> Redactor<'a> {
         };
         let mut input = json!({});
         for name in call.input.names() {
-            input[name] = match call.input.text(name).filter(|_| name == "command" && effects.is_command) {
+            input[name] = match call
+                .command()
+                .filter(|command| effects.is_command && call.input.text(name).as_deref() == Some(command))
+            {
                 _ if is_content(name) => "(not logged)".into(),
-                Some(command) => command_line(&command, effects).into(),
+                Some(command) => command_line(command, effects).into(),
                 None => call.input.get(name).unwrap_or_default(),
             };
         }
@@ -52,13 +54,13 @@ impl<'a> Redactor<'a> {
         input
     }
 
-    /// The short fields of a result. Tools that are not about records have no gist.
-    pub fn gist(&self, call: &Call, effects: &Effects, result: &Value) -> Value {
-        let mut gist = result.clone();
-        self.clean(&mut gist, "result", &|_| false);
+    /// The short fields of a result. Tools that are not about records have no summary.
+    pub fn summary(&self, call: &Call, effects: &Effects, result: &Value) -> Value {
+        let mut summary = result.clone();
+        self.clean(&mut summary, "result", &|_| false);
         let is_short =
-            |value: &Value| !value.is_object() && !value.is_array() && value.to_string().len() <= MAX_GIST_CHARS;
-        match gist {
+            |value: &Value| !value.is_object() && !value.is_array() && value.to_string().len() <= MAX_SUMMARY_CHARS;
+        match summary {
             _ if !reports_records(call, effects) => Value::Null,
             Value::Object(fields) => {
                 let is_kept = |(name, value): &(String, Value)| {
@@ -66,7 +68,7 @@ impl<'a> Redactor<'a> {
                 };
                 fields.into_iter().filter(is_kept).take(MAX_ITEMS).collect()
             }
-            Value::Number(_) | Value::Bool(_) => gist,
+            Value::Number(_) | Value::Bool(_) => summary,
             _ => Value::Null,
         }
     }
@@ -75,10 +77,10 @@ impl<'a> Redactor<'a> {
         if reports_records(call, effects) { text::brief(&self.text(error)).into() } else { Value::Null }
     }
 
-    /// Masks an event and cuts nothing, also inside results that are JSON in a text.
-    pub fn mask_only(&self, event: &mut Value) {
+    /// Masks a recorded event and cuts nothing, also inside results that are JSON in a text.
+    pub fn mask_record(&self, event: &mut Value) {
         let mask = |value: &mut Value, path: &str| self.mask(value, path, &|_| false, usize::MAX);
-        event.get_mut("tool_input").into_iter().for_each(|input| mask(input, "input"));
+        crate::agents::claude::record::input_mut(event).into_iter().for_each(|input| mask(input, "input"));
         each_scalar(event, &mut |scalar| {
             let inner = scalar
                 .as_str()

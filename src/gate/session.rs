@@ -2,85 +2,109 @@
 
 use anyhow::Result;
 
-use super::{Gate, Occasion, Ruling};
-use crate::decide::Time;
-use crate::ledger::{Ledger, Request, RequestKind, Status};
-use crate::policy::{On, Otherwise};
-use crate::protocol::Answer;
-use crate::text;
+use super::Context;
+use super::before::HALT;
+use super::context::answer_to;
+use super::stop::BLOCKS;
+use super::transaction::Transaction;
+use crate::effects;
+use crate::ledger::Kind;
+use crate::model::{Answer, Record, Request, RequestKind, Status, Verdict, text};
+use crate::policy::{Fact, On};
 
 /// How many records of one fact a reminder names.
 const MAX_RECORDS: usize = 10;
 
-impl Gate<'_> {
+impl Context<'_> {
     fn has_queue(&self) -> bool {
-        [Otherwise::Approve, Otherwise::Halt].into_iter().any(|outcome| self.policy.has_outcome(outcome))
+        [Verdict::Approve, Verdict::Halt].into_iter().any(|verdict| self.policy.has_verdict(verdict))
             || self.policy.rules_on(On::Stop).next().is_some()
     }
 
-    pub(super) fn prompt(&self, occasion: Occasion, text: &str, is_typed: bool) -> Result<Ruling> {
-        let occasion = &Occasion { effects: crate::effects::mentions(text, &occasion.cwd), ..occasion };
-        if let Some(refusal) = self.refuse_mention(occasion) {
+    pub(super) fn prompt(mut self, attachments: &[String], is_typed: bool) -> Result<Answer> {
+        self.effects = effects::of_attachments(attachments, &self.cwd);
+        if let Some(refusal) = self.refuse_attachment() {
             return Ok(refusal);
         } else if !self.has_queue() {
-            return Ok(Ruling::pass());
+            return Ok(Answer::default());
         }
-        self.in_session(occasion, |ledger, now| {
+        self.in_transaction(|transaction @ Transaction { ledger, session, .. }| {
             if is_typed {
-                ledger.clear_marks(&occasion.event.session, "")?;
+                [HALT, BLOCKS].iter().try_for_each(|mark| ledger.clear_marks(session, mark))?;
             }
-            Ok(telling(self.tell(&occasion.event.session, |_| false, ledger, now)?))
+            transaction.tell(ledger.untold_requests(session)?).map(telling)
         })
     }
 
-    pub(super) fn remind(&self, occasion: &Occasion) -> Result<Ruling> {
+    /// The client reads a file that a prompt attaches, and reports no call for it.
+    fn refuse_attachment(&self) -> Option<Answer> {
+        // Under `ask` the choice is the user's, and they have just made it.
+        let mut decision = Some(self.decide_paths(&self.reached())).filter(|decision| !decision.may_run())?;
+        for violation in &mut decision.violations {
+            violation.words += " To name the file without attaching it, leave out the @.";
+        }
+        // The refusal holds even when it cannot be logged.
+        let _ = self.in_transaction(|Transaction { ledger, now, .. }| {
+            ledger.record(&self.entry_for(Kind::Prompt, &decision, *now))
+        });
+        Some(answer_to(&decision))
+    }
+
+    pub(super) fn resume(&self) -> Result<Answer> {
         if self.policy.facts.is_empty() && !self.has_queue() {
-            return Ok(Ruling::pass());
+            return Ok(Answer::default());
         }
-        let session = &occasion.event.session;
-        self.in_session(occasion, |ledger, now| {
-            let view = ledger.view(session, None);
-            let mut scope = self.scope(occasion, &view, now);
-            let mut lines = Vec::new();
-            for fact in &self.policy.facts {
-                let mut records = ledger.records(session, &fact.name, None, MAX_RECORDS)?;
-                records.retain(|held| scope.is_current(fact, held));
-                let keys: Vec<&str> = records.iter().rev().map(|held| held.key.trim_matches('"')).collect();
-                lines.extend(records.first().map(|newest| match (&fact.key, newest.summary.is_null()) {
-                    (Some(_), _) => format!("The fact `{}` is held for {}.", fact.name, text::brief(&keys.join(", "))),
-                    (None, true) => format!("The fact `{}` is held.", fact.name),
-                    (None, false) => {
-                        format!("The fact `{}` is held: {}", fact.name, text::brief(&newest.summary.to_string()))
-                    }
-                }));
-            }
-            let is_pending = |request: &Request| match request.status {
-                Status::Approved => request.kind == RequestKind::Approval && !self.has_expired(request, now),
-                status => status == Status::Open,
-            };
-            lines.extend(self.tell(session, is_pending, ledger, now)?);
-            scope.finish().map(|()| telling(lines))
+        self.in_transaction(|transaction| {
+            Ok(telling([transaction.held_facts()?, transaction.tell(transaction.pending_requests()?)?].concat()))
         })
-    }
-
-    /// The decisions that Claude has not heard yet, and whichever other requests `also` picks.
-    fn tell(&self, session: &str, also: impl Fn(&Request) -> bool, ledger: &Ledger, now: Time) -> Result<Vec<String>> {
-        let mut lines = Vec::new();
-        for request in ledger.requests_of(session)? {
-            let is_news = request.decided.is_some() && !request.is_told;
-            if is_news {
-                ledger.mark_told(request.id)?;
-            }
-            lines.extend((is_news || also(&request)).then(|| self.news(&request, now)));
-        }
-        Ok(lines)
     }
 }
 
-fn telling(lines: Vec<String>) -> Ruling {
+impl Transaction<'_> {
+    fn held_facts(&self) -> Result<Vec<String>> {
+        let (mut evaluator, mut lines) = (self.evaluator(), Vec::new());
+        for fact in &self.context.policy.facts {
+            let mut records = self.ledger.records(self.session, &fact.name, None, MAX_RECORDS)?;
+            records.retain(|record| evaluator.is_current(fact, record));
+            lines.extend(describe(fact, &records));
+        }
+        evaluator.finish().map(|()| lines)
+    }
+
+    /// Those that wait for a person or for Claude.
+    fn pending_requests(&self) -> Result<Vec<Request>> {
+        let mut requests = self.ledger.requests_of(self.session)?;
+        requests.retain(|request| match request.status {
+            _ if request.decided.is_some() && !request.is_told => true,
+            Status::Approved => request.kind == RequestKind::Approval && !self.has_expired(request),
+            status => status == Status::Open,
+        });
+        Ok(requests)
+    }
+
+    fn tell(&self, requests: Vec<Request>) -> Result<Vec<String>> {
+        for request in requests.iter().filter(|request| request.decided.is_some() && !request.is_told) {
+            self.ledger.mark_told(request.id)?;
+        }
+        Ok(requests.iter().map(|request| self.news(request)).collect())
+    }
+}
+
+/// `records` are newest first.
+fn describe(fact: &Fact, records: &[Record]) -> Option<String> {
+    let (name, newest) = (&fact.name, records.first()?);
+    let keys: Vec<&str> = records.iter().rev().map(|record| record.key.trim_matches('"')).collect();
+    Some(match (&fact.key, newest.summary.is_null()) {
+        (Some(_), _) => format!("The fact `{name}` is held for {}.", text::brief(&keys.join(", "))),
+        (None, true) => format!("The fact `{name}` is held."),
+        (None, false) => format!("The fact `{name}` is held: {}", text::brief(&newest.summary.to_string())),
+    })
+}
+
+fn telling(lines: Vec<String>) -> Answer {
     if lines.is_empty() {
-        Ruling::pass()
+        Answer::default()
     } else {
-        Ruling::answering(Answer::tell_claude(format!("From hookgate:\n{}", lines.join("\n"))))
+        Answer::tell_model(format!("From hookgate:\n{}", lines.join("\n")))
     }
 }

@@ -2,78 +2,96 @@
 
 use anyhow::Result;
 
+use super::Context;
 use super::before::HALT;
-use super::{Gate, Occasion, Ruling};
-use crate::decide::{self, Decision, Time};
-use crate::ledger::{Kind, Ledger, Request, RequestKind, Status};
-use crate::policy::{On, Otherwise};
-use crate::protocol::Answer;
+use super::context::answer_to;
+use super::transaction::Transaction;
+use crate::decide::{self, Decision, Evaluator};
+use crate::ledger::Kind;
+use crate::model::{Answer, Evidence, Request, Status, Verdict};
+use crate::policy::{On, Rule};
 
 /// After this many blocks in a row a person takes over. The client itself gives up after eight.
 const MAX_BLOCKS: u32 = 3;
-const BLOCKS: &str = "blocks";
+/// The start of the marks that count them.
+pub const BLOCKS: &str = "blocks";
 
-impl Gate<'_> {
+impl Context<'_> {
     /// Claude wants to finish, or, if `has_ended`, the session is over whatever the answer.
-    pub(super) fn stop(&self, occasion: &Occasion, has_ended: bool) -> Result<Ruling> {
+    pub(super) fn stop(&self, has_ended: bool) -> Result<Answer> {
         if self.policy.rules_on(On::Stop).next().is_none() {
-            return Ok(Ruling::pass());
+            return Ok(Answer::default());
         }
-        let (session, counter) = (&occasion.event.session, format!("{BLOCKS} {}", self.wiring));
-        self.in_session(occasion, |ledger, now| {
-            let view = ledger.view(session, None);
-            let mut scope = self.scope(occasion, &view, now);
-            let decision = decide::rules_on(On::Stop, &mut scope);
-            let facts = occasion.evidence(&scope);
-            let (mut entry, reason) = self.decided(occasion, Kind::Stop, &decision, now);
-            entry.detail.facts = facts;
-            let blocks: u32 = ledger.mark(session, &counter)?.and_then(|count| count.parse().ok()).unwrap_or(0);
-            let mut ruling = Ruling::pass();
-            self.close_cases(self.open_obligations(session, ledger)?, &decision, ledger, now)?;
-            if decision.may_run() {
-                ledger.clear_marks(session, &counter)?;
-            }
-            // A halted run can make no call, and so could not meet the rule.
-            if !decision.may_run() && (has_ended || blocks >= MAX_BLOCKS || ledger.mark(session, HALT)?.is_some()) {
-                let unmet = decision.breaches.iter().filter(|breach| breach.outcome > Otherwise::Warn);
-                let cases = unmet
-                    .map(|breach| self.open_case(occasion, breach, &mut scope, ledger, now))
-                    .collect::<Result<Vec<_>>>()?;
-                let words = format!(
-                    "Claude finished without meeting the rule {}. See `hookgate approvals show {}`.",
-                    entry.rule, cases[0]
-                );
-                ruling.answer = if has_ended { Answer::Pass } else { Answer::tell_user(words) };
-            } else if !decision.breaches.is_empty() && !has_ended {
-                ledger.set_mark(session, &counter, &(blocks + u32::from(!decision.may_run())).to_string())?;
-                ledger.record(&entry)?;
-                ruling = Ruling::of(&entry, reason, decision.decisive());
-            }
-            scope.finish().map(|()| ruling)
-        })
+        self.in_transaction(|transaction| transaction.judge_stop(has_ended))
+    }
+}
+
+impl Transaction<'_> {
+    fn judge_stop(&self, has_ended: bool) -> Result<Answer> {
+        let mut evaluator = self.evaluator();
+        let decision = decide::rules_on(On::Stop, &mut evaluator);
+        self.close_cases(&self.open_obligations()?, &decision)?;
+
+        let counter = format!("{BLOCKS} {}", self.context.gate.wiring);
+        let blocks: u32 = self.ledger.mark(self.session, &counter)?.and_then(|count| count.parse().ok()).unwrap_or(0);
+        let answer = if decision.may_run() {
+            self.ledger.clear_marks(self.session, &counter)?;
+            let is_worth_a_warning = !decision.violations.is_empty() && !has_ended;
+            is_worth_a_warning.then(|| self.log_stop(&decision, self.context.evidence(&evaluator))).transpose()?
+        // A halted run can make no call, and so could not meet the rule.
+        } else if has_ended || blocks >= MAX_BLOCKS || self.ledger.mark(self.session, HALT)?.is_some() {
+            Some(self.hand_over(&decision, &mut evaluator)?).filter(|_| !has_ended)
+        } else {
+            self.ledger.set_mark(self.session, &counter, &(blocks + 1).to_string())?;
+            Some(self.log_stop(&decision, self.context.evidence(&evaluator))?)
+        };
+        evaluator.finish().map(|()| answer.unwrap_or_default())
+    }
+
+    fn log_stop(&self, decision: &Decision, evidence: Vec<Evidence>) -> Result<Answer> {
+        let mut entry = self.context.entry_for(Kind::Stop, decision, self.now);
+        entry.detail.facts = evidence;
+        self.ledger.record(&entry)?;
+        let mut answer = answer_to(decision);
+        // Claude is about to finish, so a warning is for the user.
+        if decision.may_run() {
+            answer.notice = std::mem::take(&mut answer.reason);
+        }
+        Ok(answer)
+    }
+
+    /// Opens a case for each rule that is unmet.
+    fn hand_over(&self, decision: &Decision, evaluator: &mut Evaluator) -> Result<Answer> {
+        let mut first = None;
+        for violation in decision.violations.iter().filter(|violation| violation.verdict > Verdict::Warn) {
+            let (rule, case) =
+                (&violation.name, self.open_case(&violation.name, &self.request_detail(&[violation], evaluator))?);
+            first.get_or_insert(format!(
+                "Claude finished without meeting the rule {rule}. See `hookgate approvals show {case}`."
+            ));
+        }
+        Ok(Answer::tell_user(first.unwrap_or_default()))
     }
 
     /// Closes the session's cases whose rule now holds.
-    pub(super) fn close_met_cases(&self, occasion: &Occasion, ledger: &Ledger, now: Time) -> Result<()> {
-        let cases = self.open_obligations(&occasion.event.session, ledger)?;
+    pub(super) fn close_met_cases(&self) -> Result<()> {
+        let cases = self.open_obligations()?;
         if cases.is_empty() {
             return Ok(());
         }
-        let view = ledger.view(&occasion.event.session, None);
-        let mut scope = self.scope(occasion, &view, now).without_call();
-        let decision = decide::rules_on(On::Stop, &mut scope);
-        scope.finish().and_then(|()| self.close_cases(cases, &decision, ledger, now))
+        let after_the_call = Self { call_id: "", ..*self };
+        let mut evaluator = after_the_call.evaluator().without_call();
+        let decision = decide::rules_on(On::Stop, &mut evaluator);
+        evaluator.finish().and_then(|()| self.close_cases(&cases, &decision))
     }
 
-    fn open_obligations(&self, session: &str, ledger: &Ledger) -> Result<Vec<Request>> {
-        let last =
-            |rule: &crate::policy::Rule| ledger.last_request(session, RequestKind::Case, &rule.terms.name).transpose();
-        let cases = self.policy.rules_on(On::Stop).filter_map(last).collect::<Result<Vec<_>>>()?;
-        Ok(cases.into_iter().filter(|case| case.status == Status::Open).collect())
+    fn open_obligations(&self) -> Result<Vec<Request>> {
+        let case = |rule: &Rule| self.open_case_under(&rule.terms.name).transpose();
+        self.context.policy.rules_on(On::Stop).filter_map(case).collect()
     }
 
-    fn close_cases(&self, cases: Vec<Request>, decision: &Decision, ledger: &Ledger, now: Time) -> Result<()> {
-        let mut met = cases.iter().filter(|case| decision.breaches.iter().all(|breach| breach.name != case.rule));
-        met.try_for_each(|case| ledger.close(case.id, Status::Met, now))
+    fn close_cases(&self, cases: &[Request], decision: &Decision) -> Result<()> {
+        let is_met = |case: &&Request| decision.violations.iter().all(|violation| violation.name != case.rule);
+        cases.iter().filter(is_met).try_for_each(|case| self.ledger.close(case.id, Status::Met, self.now))
     }
 }

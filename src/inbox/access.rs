@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use axum::http::{HeaderMap, Method, header};
 
 use crate::ledger::Ledger;
-use crate::{cli, text};
+use crate::model::text;
+use crate::sys::locked;
 
 const SIGNED_IN_FOR: Duration = Duration::from_secs(12 * 3600);
 
@@ -46,7 +47,7 @@ pub struct Access {
 
 impl Access {
     /// Also gives the words to print. Only an inbox that is private to this machine has a link of its own.
-    pub fn new(address: SocketAddr, url: Option<&str>) -> Result<(Self, String)> {
+    pub fn new(address: SocketAddr, url: Option<&str>, account: String) -> Result<(Self, String)> {
         let is_local = address.ip().is_loopback();
         ensure!(
             is_local || url.is_some(),
@@ -71,10 +72,7 @@ impl Access {
                 )
             }
             None => secret().map(|token| {
-                (
-                    Some((text::digest(&token), cli::account())),
-                    format!("Sign in at http://{address}/sign-in?token={token}"),
-                )
+                (Some((text::digest(&token), account)), format!("Sign in at http://{address}/sign-in?token={token}"))
             })?,
         };
         let (is_https, cookie_name) =
@@ -98,7 +96,7 @@ impl Access {
     }
 
     fn sign_ins(&self) -> MutexGuard<'_, HashMap<String, SignIn>> {
-        let mut sign_ins = self.sign_ins.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sign_ins = locked(&self.sign_ins);
         sign_ins.retain(|_, sign_in| sign_in.since.elapsed() < SIGNED_IN_FOR);
         sign_ins
     }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use crate::decide::amount::show;
+use crate::model::amount::show;
 
 pub fn bars(rows: &[(String, i64)]) -> Markup {
     let most = rows.iter().map(|(_, count)| *count).max().unwrap_or(1);

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 
+use crate::agents::{self, claude::Recording};
 use crate::gate::Gate;
-use crate::ledger::Ledger;
+use crate::ledger::{Caller, Ledger};
 use crate::policy::{Policy, Source};
-use crate::project::Project;
-use crate::protocol::Recording;
-use crate::rehearsal;
+use crate::replay;
+use crate::sys::project::Project;
 
 const POLICY: &str = include_str!("../../settings-templates/refunds/hookgate.toml");
 const RECORDING: &str = include_str!("../../examples/support-desk.jsonl");
@@ -19,8 +19,8 @@ const LAST_DAY: i64 = 14;
 
 pub fn fill(folder: &Path) -> Result<PathBuf> {
     let (file, project) = (folder.join("ledger.db"), Project::at(folder));
-    let policy = Policy::from_source(Source::new("hookgate.toml".into(), POLICY))?;
-    let mut gate = Gate::rehearsal(&policy, &project, Ledger::at(&file)?);
+    let policy = Policy::from_source(Source::new("hookgate.toml".into(), POLICY), agents::TOOL_NAMES)?;
+    let mut gate = Gate::for_replay(&policy, &project, Ledger::at(&file, Caller::Command)?);
     // Its days are moved up to yesterday, so that the overview has something to show.
     let moved = |part: &str| {
         let day = part.get(..2).and_then(|day| day.parse::<i64>().ok());
@@ -31,7 +31,7 @@ pub fn fill(folder: &Path) -> Result<PathBuf> {
     let text: String = RECORDING.split("2026-03-").map(moved).collect();
     let mut recording = Recording::new(text.as_bytes(), folder);
     while let Some((_, record)) = recording.next()? {
-        rehearsal::play(&mut gate, &record, |_, _| Ok(()))?;
+        replay::play(&mut gate, &record, |_, _| Ok(()))?;
     }
     Ok(file)
 }

@@ -9,9 +9,10 @@ use maud::{Markup, html};
 use super::access::Visitor;
 use super::charts::{self, Day};
 use super::pages::{duration, layout};
-use crate::ledger::{Filter, Ledger, Verdict, name_of};
+use crate::ledger::{Filter, Ledger};
+use crate::model::Verdict;
+use crate::model::text::{counted, name_of, one_line};
 use crate::report::{AuditRow, call_line, clock, unconfirmed_note};
-use crate::text::{counted, one_line};
 
 const DAYS: usize = 30;
 const MAX_ROWS: usize = 50;
@@ -86,7 +87,7 @@ pub fn audit(visitor: &Visitor, ledger: &Ledger) -> Result<Markup> {
             ol.timeline { @for row in flagged.iter().chain(&latest) { li.stopped[row.problem.is_some()] {
                 code { (one_line(&call_line(&row.tool, &row.input), 200)) }
                 @if let Some(problem) = &row.problem { div.bad { "Problem: " (problem) } }
-                div.quiet { (clock(row.at)) " · " (name_of(row.outcome)) " · decision: " (one_line(&row.grounds(), 400)) }
+                div.quiet { (clock(row.at)) " · " (name_of(row.outcome)) " · decision: " (one_line(&row.basis(), 400)) }
             } } }
         }
     };

@@ -5,9 +5,10 @@ use maud::{DOCTYPE, Markup, html};
 use serde_json::Value;
 
 use super::access::Visitor;
-use crate::ledger::{Ledger, RequestKind, Status, name_of};
+use crate::ledger::Ledger;
+use crate::model::text::{name_of, one_line};
+use crate::model::{RequestKind, Status};
 use crate::report::{Handoff, Listing, amount, clock, plain, tool_name};
-use crate::text::one_line;
 
 const PAGE_SIZE: usize = 50;
 

@@ -16,10 +16,10 @@ use tokio_util::io::ReaderStream;
 
 use super::access::Visitor;
 use super::{App, overview, pages};
-use crate::ledger::{self, Filter, Ledger, Verdict};
-use crate::project::Project;
-use crate::report::{AuditRow, Csv, Handoff, Row};
-use crate::{announce, text};
+use crate::ledger::{Filter, Ledger};
+use crate::model::{self, Verdict, text};
+use crate::report::{AuditRow, Csv, Handoff, Row, announce};
+use crate::sys::project::Project;
 
 const MAX_FORM_BYTES: usize = 16 << 10;
 const HEADERS: [(&str, &str); 4] = [
@@ -108,8 +108,8 @@ async fn signed_in(
     page: impl FnOnce(&App, &Visitor, &Ledger) -> Result<Response> + Send + 'static,
 ) -> Response {
     let request = uri.path().strip_prefix("/requests/req-").and_then(|id| id.parse().ok());
-    blocking(move || match app.access.visitor(&headers, || app.ledger())? {
-        Some((visitor, ledger)) => page(&app, &visitor, &ledger).inspect(|_| app.keep(ledger)),
+    blocking(move || match app.access.visitor(&headers, &app.open_ledger)? {
+        Some((visitor, ledger)) => page(&app, &visitor, &ledger),
         None => Ok((StatusCode::UNAUTHORIZED, pages::sign_in(false, request)).into_response()),
     })
     .await
@@ -117,10 +117,10 @@ async fn signed_in(
 
 async fn sign_in(State(app): Shared, fields: Fields) -> Response {
     blocking(move || {
-        Ok(match app.access.sign_in(&fields.token, &app.ledger()?)? {
+        Ok(match app.access.sign_in(&fields.token, &(app.open_ledger)()?)? {
             Some(cookie) => {
                 let page =
-                    fields.request.map_or("/".into(), |id| format!("/requests/{}", ledger::Request::name_for(id)));
+                    fields.request.map_or("/".into(), |id| format!("/requests/{}", model::Request::name_for(id)));
                 ([(header::SET_COOKIE, cookie)], Redirect::to(&page)).into_response()
             }
             None => {

@@ -1,28 +1,24 @@
 //! Putting hookgate into a project, and taking it out.
 
 mod change;
-mod json_text;
+pub mod doctor;
 mod native;
 mod receipt;
-mod scopes;
-mod settings;
 mod tests_rule;
-mod validity;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 pub use change::Change;
-pub use scopes::{SettingsFile, switches_off};
 
 use self::receipt::Receipt;
+use crate::agents::{self, Agent, HookCommand, json_text};
 use crate::policy::{self, Policy, Source};
-use crate::process::{answer, git};
-use crate::project::{self, CASES, LAUNCHER, POLICY, SETTINGS};
+use crate::sys::project::{CASES, LAUNCHER, POLICY};
+use crate::sys::{Deadline, git, process};
 
 const LAUNCHER_SOURCE: &str = include_str!("../../hooks/hookgate");
-const LAUNCHER_COMMAND: &str = "\"${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate\"";
 /// Under `core.autocrlf`, a clone would otherwise get a launcher that cannot run.
 const ATTRIBUTES: (&str, &str) = (".claude/hooks/.gitattributes", "/hookgate text eol=lf\n");
 const SCHEMA: &str = ".claude/hookgate.schema.json";
@@ -30,7 +26,6 @@ const SCHEMA: &str = ".claude/hookgate.schema.json";
 pub struct Template {
     pub name: &'static str,
     policy: &'static str,
-    settings: &'static str,
     cases: &'static str,
 }
 
@@ -39,7 +34,6 @@ macro_rules! template {
         Template {
             name: $name,
             policy: include_str!(concat!("../../settings-templates/", $name, "/hookgate.toml")),
-            settings: include_str!(concat!("../../settings-templates/", $name, "/settings.json")),
             cases: include_str!(concat!("../../settings-templates/", $name, "/hookgate-tests/cases.toml")),
         }
     };
@@ -67,83 +61,103 @@ pub struct Plan {
     receipt: Option<Receipt>,
 }
 
-/// The folder to set up: the nearest one in this repository that has Claude Code settings or a policy, else
+/// The folder to set up: the nearest one in this repository that has the client's settings or a policy, else
 /// the repository's top.
-pub fn root(cwd: &Path) -> PathBuf {
-    let Some(top) = project::git_top(cwd).filter(|top| Some(*top) != std::env::home_dir().as_deref()) else {
+pub fn root(agent: &dyn Agent, cwd: &Path) -> PathBuf {
+    let Some(top) = git::top(cwd).filter(|top| Some(*top) != std::env::home_dir().as_deref()) else {
         return cwd.to_owned();
     };
-    let is_set_up = |folder: &&Path| [POLICY, SETTINGS].iter().any(|file| folder.join(file).exists());
+    let is_set_up = |folder: &&Path| [POLICY, agent.project_file()].iter().any(|file| folder.join(file).exists());
     cwd.ancestors().take_while(|folder| folder.starts_with(top)).find(is_set_up).unwrap_or(top).to_owned()
 }
 
-fn settings_file(root: &Path, user: bool) -> Result<PathBuf> {
-    if user { project::user_settings().context("there is no home folder. Set HOME.") } else { Ok(root.join(SETTINGS)) }
+fn settings_file(agent: &dyn Agent, root: &Path, user: bool) -> Result<PathBuf> {
+    if user {
+        agent.user_file().context("there is no home folder. Set HOME.")
+    } else {
+        Ok(root.join(agent.project_file()))
+    }
 }
 
 impl Plan {
-    pub fn install(root: &Path, template: &Template, wiring: Wiring) -> Result<Self> {
-        let is_home = project::user_settings().is_some_and(|file| file == root.join(SETTINGS));
+    pub fn install(agent: &dyn Agent, root: &Path, template: &Template, wiring: Wiring) -> Result<Self> {
+        let is_home = agent.user_file().is_some_and(|file| file == root.join(agent.project_file()));
         anyhow::ensure!(!is_home || wiring.user, "this is your home folder. Run this in a project, or add --user.");
         anyhow::ensure!(!(wiring.native && wiring.user), "--native writes one project's rules. Run it without --user.");
         let mut plan = Self::default();
-        let (new_policy, new_cases) = tests_rule::fill_in(template.policy, template.cases, root);
-        let policy = Change::new(root.join(POLICY), |before| Ok(Some(before.map_or(new_policy, str::to_owned))))?;
-        let source = Source::new(policy.file.display().to_string(), policy.after.as_deref().unwrap_or(""));
-        if !is_home {
-            if policy.before.is_none() {
-                plan.changes.push(Change::new(root.join(CASES).join("cases.toml"), |before| {
-                    Ok(Some(before.map_or(new_cases, str::to_owned)))
-                })?);
-            }
-            if source.text.contains("#:schema ./hookgate.schema.json") {
-                plan.changes.push(Change::new(root.join(SCHEMA), |_| Ok(Some(policy::schema())))?);
-            }
-            plan.changes.insert(0, policy);
-        }
+        let policy = if is_home { None } else { Some(plan.add_policy(root, template)?) };
         if !wiring.user && !wiring.direct {
             plan.changes.push(Change::new(root.join(LAUNCHER), |_| Ok(Some(LAUNCHER_SOURCE.to_owned())))?.executable());
-            plan.changes.push(Change::new(root.join(ATTRIBUTES.0), |before| {
-                Ok(Some(before.unwrap_or(ATTRIBUTES.1).to_owned()))
-            })?);
+            plan.keep_or_create(root.join(ATTRIBUTES.0), ATTRIBUTES.1)?;
         }
-        let (entries, inexpressible) =
-            if wiring.native { native::entries(&Policy::from_source(source)?) } else { Default::default() };
-        let (file, hooks) = (settings_file(root, wiring.user)?, hooks(template, wiring)?);
-        let mut added = Vec::new();
-        let mut stale = Receipt::read(&file).filter(|_| wiring.native).map_or_else(Vec::new, |receipt| receipt.native);
-        stale.retain(|entry| !entries.contains(entry));
+        let mut native = None;
+        if let Some(source) = policy.filter(|_| wiring.native) {
+            let (entries, left_out) = native::entries(agent, &Policy::from_source(source, agents::TOOL_NAMES)?);
+            (native, plan.warnings) = (Some(entries), left_out);
+        }
         // Last, so that the hooks never run without the files that they need.
-        let settings = Change::new(file.clone(), |before| {
-            let wired = settings::wire(before.unwrap_or(""), &hooks)
-                .and_then(|wired| settings::remove_entries(&wired, &stale))
-                .and_then(|wired| settings::add_entries(&wired, &entries, &mut added));
-            wired.map(Some).with_context(|| file.display().to_string())
-        })?;
-        plan.warnings =
-            [inexpressible, settings::other_format_hooks(settings.before.as_deref().unwrap_or(""))].concat();
-        let fault = settings.after.as_deref().and_then(|text| SettingsFile::parse(text).content.err());
-        plan.warnings.extend(fault.map(|cause| {
-            format!("the gate is off: Claude Code drops these settings, because {cause}. Correct that value.")
-        }));
-        plan.receipt = Receipt::after(&settings, added, &stale);
-        plan.changes.push(settings);
+        plan.add_settings(agent, settings_file(agent, root, wiring.user)?, &hook_command(wiring)?, native.as_deref())?;
         plan.warnings.extend(ignored_by_git(root, &plan.changes));
         plan.changes.retain(Change::is_needed);
         Ok(plan)
     }
 
+    fn keep_or_create(&mut self, file: PathBuf, text: &str) -> Result<()> {
+        self.changes.push(Change::new(file, |before| Ok(Some(before.unwrap_or(text).to_owned())))?);
+        Ok(())
+    }
+
+    /// Gives the policy that the project will have.
+    fn add_policy(&mut self, root: &Path, template: &Template) -> Result<Source> {
+        let (new_policy, new_cases) = tests_rule::fill_in(template.policy, template.cases, root);
+        let policy = Change::new(root.join(POLICY), |before| Ok(Some(before.map_or(new_policy, str::to_owned))))?;
+        let source = Source::new(policy.file.display().to_string(), policy.after.as_deref().unwrap_or(""));
+        let is_new = policy.before.is_none();
+        self.changes.push(policy);
+        if is_new {
+            self.keep_or_create(root.join(CASES).join("cases.toml"), &new_cases)?;
+        }
+        if source.text.contains("#:schema ./hookgate.schema.json") {
+            self.changes.push(Change::new(root.join(SCHEMA), |_| Ok(Some(policy::schema())))?);
+        }
+        Ok(source)
+    }
+
+    /// With `native`, the client's own rules that an earlier run wrote give way to these.
+    fn add_settings(
+        &mut self,
+        agent: &dyn Agent,
+        file: PathBuf,
+        hook: &HookCommand,
+        native: Option<&[json_text::Entry]>,
+    ) -> Result<()> {
+        let mut stale = Receipt::read(&file).filter(|_| native.is_some()).map_or_else(Vec::new, |old| old.native);
+        let (entries, mut added) = (native.unwrap_or_default(), Vec::new());
+        stale.retain(|entry| !entries.contains(entry));
+        let settings = Change::new(file.clone(), |before| {
+            let wired = agent
+                .wire(before.unwrap_or(""), hook)
+                .and_then(|wired| json_text::remove_entries(&wired, &stale))
+                .and_then(|wired| json_text::add_entries(&wired, entries, &mut added));
+            wired.map(Some).with_context(|| file.display().to_string())
+        })?;
+        self.warnings.extend(agent.warnings(settings.after.as_deref().unwrap_or("")));
+        self.receipt = Receipt::after(&settings, added, &stale);
+        self.changes.push(settings);
+        Ok(())
+    }
+
     /// The policy and its cases are the team's own work, and stay.
-    pub fn uninstall(root: &Path, user: bool) -> Result<Self> {
-        let file = settings_file(root, user)?;
+    pub fn uninstall(agent: &dyn Agent, root: &Path, user: bool) -> Result<Self> {
+        let file = settings_file(agent, root, user)?;
         let unwire = |before: Option<&str>| {
             let Some(text) = before else { return Ok(None) };
             let restored = match Receipt::read(&file) {
                 Some(receipt) => receipt.undo(text)?,
-                None if TEMPLATES.iter().any(|template| template.settings == text) => None,
+                None if agent.wire("", &HookCommand::default())? == text => None,
                 None => Some(text.to_owned()),
             };
-            restored.as_deref().map(settings::unwire).transpose()
+            restored.map(|text| agent.unwire(&text)).transpose()
         };
         let mut changes =
             vec![Change::new(file.clone(), |before| unwire(before).with_context(|| file.display().to_string()))?];
@@ -164,20 +178,20 @@ impl Plan {
     }
 }
 
-/// The template's settings, started the chosen way.
-fn hooks(template: &Template, wiring: Wiring) -> Result<String> {
+fn hook_command(wiring: Wiring) -> Result<HookCommand> {
     let program = match wiring {
-        Wiring { direct: true, .. } => "hookgate".into(),
-        Wiring { user: true, .. } => std::env::current_exe()?.to_string_lossy().into_owned(),
-        _ => return Ok(template.settings.to_owned()),
+        Wiring { direct: true, .. } => Some("hookgate".into()),
+        Wiring { user: true, .. } => Some(std::env::current_exe()?.to_string_lossy().into_owned()),
+        _ => None,
     };
-    let hooks = template.settings.replace(LAUNCHER_COMMAND, &serde_json::to_string(&program)?);
-    Ok(if wiring.user { hooks.replace("\"]", "\", \"--if-policy\"]") } else { hooks })
+    Ok(HookCommand { program, if_policy: wiring.user })
 }
 
 fn ignored_by_git(root: &Path, changes: &[Change]) -> Vec<String> {
     let files = changes.iter().filter_map(|change| change.file.strip_prefix(root).ok());
-    let names = answer(git(root).args(["check-ignore", "--"]).args(files)).unwrap_or_default();
+    let names =
+        process::stdout(git::command(root).args(["check-ignore", "--"]).args(files), b"", Deadline::for_event())
+            .unwrap_or_default();
     String::from_utf8_lossy(&names)
         .lines()
         .map(|name| {

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::native::Entry;
-use super::{Change, settings};
-use crate::{pathname, project, text};
+use super::Change;
+use crate::agents::json_text::{self, Entry};
+use crate::model::text;
+use crate::sys::{pathname, project};
 
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
@@ -43,7 +44,7 @@ impl Receipt {
     pub fn undo(&self, now: &str) -> Result<Option<String>> {
         match self.after.as_deref() == Some(now) {
             true => Ok(self.before.clone()),
-            false if now.contains("hookgate") => settings::remove_entries(now, &self.native).map(Some),
+            false if now.contains("hookgate") => json_text::remove_entries(now, &self.native).map(Some),
             false => Ok(Some(now.to_owned())),
         }
     }

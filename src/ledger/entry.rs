@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::decide::{Prospect, Time};
-use crate::policy::Otherwise;
+use crate::model::amount::Sum;
+use crate::model::{Evidence, Expected, Time, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,50 +18,6 @@ pub enum Kind {
     Stop,
     Prompt,
     Decision,
-}
-
-/// What the gate answered, how a call ended, or what a person decided.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Pass,
-    Warn,
-    Ask,
-    /// Held for a person.
-    Approve,
-    Deny,
-    Halt,
-    Succeeded,
-    Failed,
-    /// It succeeded, and Claude was not shown the result.
-    Withheld,
-    Approved,
-    Rejected,
-}
-
-impl Verdict {
-    pub fn of(outcome: Otherwise) -> Self {
-        match outcome {
-            Otherwise::Warn => Self::Warn,
-            Otherwise::Ask => Self::Ask,
-            Otherwise::Approve => Self::Approve,
-            Otherwise::Deny => Self::Deny,
-            Otherwise::Halt => Self::Halt,
-        }
-    }
-
-    pub fn lets_run(self) -> bool {
-        matches!(self, Self::Pass | Self::Warn | Self::Ask)
-    }
-
-    pub fn is_stop(self) -> bool {
-        matches!(self, Self::Ask | Self::Approve | Self::Deny | Self::Halt | Self::Withheld)
-    }
-}
-
-/// The stored name of a verdict, a kind or a status.
-pub fn name_of(value: impl Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or("").to_owned()
 }
 
 /// The fields are in the order of `COLUMNS`.
@@ -118,13 +73,13 @@ impl Entry {
 pub struct Detail {
     #[serde(skip_serializing_if = "Value::is_null")]
     pub input: Value,
-    /// The gist of a result, or an error's text.
+    /// The short fields of a result, or an error's text.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub result: Value,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub facts: Vec<Evidence>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub amounts: Vec<Tally>,
+    pub amounts: Vec<Sum>,
     /// The request that holds the call, let it through, or was decided.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<i64>,
@@ -132,31 +87,6 @@ pub struct Detail {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub person: Option<String>,
     /// By the name of each fact that the call may earn.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub prospects: BTreeMap<String, Prospect>,
-}
-
-/// A fact that a decision relied on.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Evidence {
-    pub name: String,
-    /// `null` for a fact that has no key.
-    pub key: Value,
-    /// The gist of its value.
-    pub value: Value,
-    pub earned_at: Time,
-    /// The log entry of the call that earned it.
-    pub entry: i64,
-}
-
-/// How a call stood against one limit.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Tally {
-    pub limit: String,
-    pub amount: Decimal,
-    /// The sum before this call.
-    pub used: Decimal,
-    pub max: Decimal,
-    /// The limit counts calls, and has no `amount`.
-    pub counts_calls: bool,
+    #[serde(rename = "prospects", skip_serializing_if = "BTreeMap::is_empty")]
+    pub expected: BTreeMap<String, Expected>,
 }

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Detail, Ledger, Verdict, cells, damaged, time};
-use crate::decide::Time;
+use super::{Detail, Ledger, cells, damaged, time};
+use crate::model::{Time, Verdict};
 
 /// The requests that one rule has queued.
 #[derive(Deserialize)]

@@ -1,12 +1,12 @@
 //! Writing the log, and reading it for decisions.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
 use super::entry::COLUMNS;
-use super::{Entry, Kind, Ledger, Verdict, cells};
-use crate::decide::{PastCall, Time};
+use super::{Entry, Ledger, calls, cells};
+use crate::model::Time;
 
 /// How many old entries one transaction removes.
 const PRUNED_AT_ONCE: i64 = 200;
@@ -36,30 +36,6 @@ impl Ledger {
         self.rows(&sql, cells![session, call_id])
     }
 
-    pub(super) fn past_calls(&self, session: &str, except: Option<&str>) -> Result<Vec<PastCall>> {
-        let sql = "SELECT kind, call_id, tool, verdict, rule FROM log WHERE session = ?1 AND kind IN ('call', 'result') ORDER BY id";
-        let mut calls: Vec<PastCall> = Vec::new();
-        let mut positions = HashMap::new();
-        for (kind, call_id, tool, verdict, rule) in
-            self.rows::<(Kind, String, String, Verdict, String)>(sql, cells![session])?
-        {
-            if Some(call_id.as_str()) == except {
-                continue;
-            }
-            let is_new_nameless_call = call_id.is_empty() && kind == Kind::Call;
-            let position = positions.entry(call_id).or_insert(calls.len());
-            if *position == calls.len() || is_new_nameless_call {
-                *position = calls.len();
-                calls.push(PastCall { tool, ok: false, stopped_by: String::new() });
-            }
-            let call = &mut calls[*position];
-            call.ok = verdict == Verdict::Succeeded;
-            // A call under `ask` counts as stopped until it is seen to have run.
-            call.stopped_by = if verdict.is_stop() { rule } else { String::new() };
-        }
-        Ok(calls)
-    }
-
     /// Removes some entries from before `cutoff`, each with its result, and what is left of sessions that then have
     /// none. A session with an open request keeps its story, and sums are never removed. Says whether more remain.
     pub fn prune(&self, cutoff: Time) -> Result<bool> {
@@ -75,6 +51,7 @@ impl Ledger {
                 self.execute(sql, cells![session, call_id, id])?;
             }
             for session in old.iter().map(|(_, session, _)| session).collect::<BTreeSet<_>>() {
+                self.clear_marks(session, calls::MARK)?;
                 if self.row::<(i64,)>("SELECT id FROM log WHERE session = ?1 LIMIT 1", cells![session])?.is_some() {
                     continue;
                 }

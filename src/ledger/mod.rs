@@ -1,6 +1,7 @@
 //! Facts, sums and the log, in SQL.
 
 mod amounts;
+mod calls;
 mod copy;
 mod entry;
 mod facts;
@@ -9,25 +10,26 @@ mod inbox;
 mod log;
 mod postgres;
 mod reading;
+mod relay;
 mod requests;
 mod sqlite;
 
 use anyhow::Result;
-use rust_decimal::Decimal;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use entry::{Detail, Entry, Evidence, Kind, Tally, Verdict, name_of};
-#[cfg(unix)]
-pub use postgres::relay;
+pub use entry::{Detail, Entry, Kind};
+pub use postgres::serve as serve_postgres;
 pub use reading::{Ending, Filter, Summary};
-pub use requests::{Decided, Grounds, Hold, Request, RequestKind, Status};
+pub use relay::program as relay_program;
 
-use crate::decide::{Held, PastCall, State, Time};
-use crate::project::Project;
+use crate::model::Time;
+use crate::sys::project::Project;
+use crate::sys::{Deadline, variable};
 
 /// The format that this hookgate reads and writes.
 const FORMAT_VERSION: i64 = 1;
+const URL_VARIABLE: &str = "HOOKGATE_LEDGER";
 const SCHEMA: &str = include_str!("schema.sql");
 pub const ROLES: &str = include_str!("postgres/roles.sql");
 
@@ -55,24 +57,40 @@ trait Store: Send {
     fn clock(&self) -> Option<&'static str>;
 }
 
+/// Who opens the ledger.
+#[derive(Clone, Copy)]
+pub enum Caller {
+    /// It has only so long for all that it asks, and more hooks will follow.
+    Hook(Deadline),
+    /// It opens the ledger again and again.
+    #[cfg(feature = "inbox")]
+    Inbox,
+    Command,
+}
+
+impl Caller {
+    fn deadline(self) -> Option<Deadline> {
+        if let Self::Hook(deadline) = self { Some(deadline) } else { None }
+    }
+}
+
 pub struct Ledger {
     store: Box<dyn Store>,
 }
 
 impl Ledger {
     /// The shared ledger if there is one, else the project's own. Either is created on first use.
-    /// A hook has only a few seconds for all that it asks.
-    pub fn open(project: &Project, is_hook: bool) -> Result<Self> {
-        Self::shared(is_hook).unwrap_or_else(|| Self::at(&project.ledger_file()?))
+    pub fn open(project: &Project, caller: Caller) -> Result<Self> {
+        Self::shared(caller).unwrap_or_else(|| Self::at(&project.ledger_file()?, caller))
     }
 
-    pub fn shared(is_hook: bool) -> Option<Result<Self>> {
-        let url = crate::project::variable("HOOKGATE_LEDGER")?;
-        Some(postgres::open(&url.to_string_lossy(), is_hook).map(|store| Self { store }))
+    pub fn shared(caller: Caller) -> Option<Result<Self>> {
+        let url = variable(URL_VARIABLE)?;
+        Some(relay::Relay::connect(&url.to_string_lossy(), caller).map(|store| Self { store: Box::new(store) }))
     }
 
-    pub fn at(file: &std::path::Path) -> Result<Self> {
-        Ok(Self { store: Box::new(sqlite::Sqlite::open(file)?) })
+    pub fn at(file: &std::path::Path, caller: Caller) -> Result<Self> {
+        Ok(Self { store: Box::new(sqlite::Sqlite::open(file, caller.deadline())?) })
     }
 
     /// An empty ledger that vanishes when dropped.
@@ -106,11 +124,6 @@ impl Ledger {
     pub fn now(&self) -> Result<Time> {
         let shared = self.store.clock().map(|sql| self.row::<(i64,)>(sql, &[])).transpose()?.flatten();
         Ok(time(shared.map_or_else(|| chrono::Utc::now().timestamp_millis(), |(now,)| now)))
-    }
-
-    /// The ledger as a decision about this call sees it.
-    pub fn view<'a>(&'a self, session: &'a str, call_id: Option<&'a str>) -> View<'a> {
-        View { ledger: self, session, call_id }
     }
 
     fn execute(&self, sql: &str, parameters: &[Value]) -> Result<()> {
@@ -150,27 +163,3 @@ macro_rules! cells {
     ($($cell:expr),* $(,)?) => { &[$(serde_json::json!($cell)),*] };
 }
 use cells;
-
-pub struct View<'a> {
-    ledger: &'a Ledger,
-    session: &'a str,
-    call_id: Option<&'a str>,
-}
-
-impl State for View<'_> {
-    fn fact(&self, name: &str, key: Option<&str>) -> Result<Option<Held>> {
-        Ok(self.ledger.records(self.session, name, key, 1)?.pop())
-    }
-
-    fn calls(&self) -> Result<Vec<PastCall>> {
-        self.ledger.past_calls(self.session, self.call_id)
-    }
-
-    fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
-        self.ledger.used(limit, key, since)
-    }
-
-    fn session(&self) -> &str {
-        self.session
-    }
-}

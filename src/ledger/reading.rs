@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::entry::COLUMNS;
-use super::{Detail, Entry, Ledger, Verdict, damaged};
-use crate::decide::Time;
+use super::{Detail, Entry, Ledger, damaged};
+use crate::model::{Time, Verdict};
 
 #[derive(Default, Clone)]
 pub struct Filter {
     pub session: Option<String>,
     /// The first eight characters, which is what tables show.
     pub short_session: Option<String>,
-    /// A full name, `server/tool`, or a name without its server. `*` is a wildcard.
-    pub tool: Option<String>,
+    /// Full names, of which one must match. `*` is a wildcard.
+    pub tools: Vec<String>,
     pub rule: Option<String>,
     pub verdict: Option<Verdict>,
     pub since: Option<Time>,
@@ -24,15 +24,8 @@ pub struct Filter {
 impl Filter {
     /// Conditions on the table `l`, and their parameters.
     fn sql(&self) -> (String, Vec<Value>) {
-        let like = |tool: &String| {
-            tool.replace('\\', r"\\").replace('%', r"\%").replace('/', "__").replace('_', r"\_").replace('*', "%")
-        };
         let conditions = [
             ("l.session = ?", json!(self.session)),
-            (
-                r"(l.tool LIKE ? ESCAPE '\' OR l.tool LIKE 'mcp%\_' || ? ESCAPE '\' AND SUBSTR(l.tool, 1, 5) = 'mcp__')",
-                json!(self.tool.as_ref().map(like)),
-            ),
             ("SUBSTR(l.session, 1, 8) = ?", json!(self.short_session)),
             ("l.rule = ?", json!(self.rule)),
             ("l.verdict = ?", json!(self.verdict)),
@@ -42,10 +35,14 @@ impl Filter {
         let (mut sql, mut parameters) = (String::new(), Vec::new());
         for (condition, value) in conditions.into_iter().filter(|(_, value)| !value.is_null()) {
             parameters.push(value);
-            // A name without its server must be the whole name.
-            let is_bare = self.tool.as_ref().is_some_and(|tool| !tool.contains('/'));
-            let condition = if is_bare { condition.replace(r"%\_'", r"%\_\_'") } else { condition.to_owned() };
-            sql += &format!(" AND {}", condition.replace('?', &format!("?{}", parameters.len())));
+            sql += &format!(" AND {condition}{}", parameters.len());
+        }
+        let like = |tool: &String| {
+            parameters.push(tool.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_").replace('*', "%").into());
+            format!(r"l.tool LIKE ?{} ESCAPE '\'", parameters.len())
+        };
+        if !self.tools.is_empty() {
+            sql += &format!(" AND ({})", self.tools.iter().map(like).collect::<Vec<_>>().join(" OR "));
         }
         (sql, parameters)
     }

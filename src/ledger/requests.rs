@@ -1,91 +1,11 @@
 //! The queue: calls that wait for a person, and cases.
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, bail};
-use rust_decimal::Decimal;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Entry, Evidence, Kind, Ledger, Tally, Verdict, cells, name_of, time};
-use crate::decide::Time;
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RequestKind {
-    /// A held call.
-    Approval,
-    /// A run that halted, or ended with an obligation unmet.
-    Case,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Open,
-    Approved,
-    Rejected,
-    /// The approved call was let through.
-    Used,
-    /// A newer request took its place, or the call no longer needed one.
-    Replaced,
-    /// The session went on to meet the rule.
-    Met,
-}
-
-/// What a person is shown, as it stood when the request was made.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Grounds {
-    /// The folder to resume the session in.
-    pub project: PathBuf,
-    pub tool: String,
-    pub input: Value,
-    pub held_by: Vec<Hold>,
-    pub amounts: Vec<Tally>,
-    pub facts: Vec<Evidence>,
-    /// Digests of the `per` values of its limits.
-    pub topics: Vec<String>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Hold {
-    pub rule: String,
-    pub reason: String,
-    /// For a limit, its sum before this call.
-    pub used: Option<Decimal>,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Decided {
-    pub verdict: Verdict,
-    pub by: String,
-    pub note: String,
-    pub at: Time,
-}
-
-#[derive(Clone)]
-pub struct Request {
-    pub id: i64,
-    pub at: Time,
-    pub session: String,
-    pub kind: RequestKind,
-    pub rule: String,
-    pub grounds: Grounds,
-    pub status: Status,
-    pub decided: Option<Decided>,
-    pub is_told: bool,
-}
-
-impl Request {
-    pub fn name(&self) -> String {
-        Self::name_for(self.id)
-    }
-
-    pub fn name_for(id: i64) -> String {
-        format!("req-{id}")
-    }
-}
+use super::{Entry, Kind, Ledger, cells, time};
+use crate::model::text::name_of;
+use crate::model::{Decided, Request, RequestDetail, RequestKind, Status, Time, Verdict};
 
 type Row = (
     i64,
@@ -111,13 +31,9 @@ impl Ledger {
         let request = |(id, at, session, kind, rule, detail, is_told, closed, decided_at, verdict, by, note): Row| {
             let (by, note) = (by.unwrap_or_default(), note.unwrap_or_default());
             let decided = decided_at.zip(verdict).map(|(at, verdict)| Decided { verdict, by, note, at: time(at) });
-            let status = closed.unwrap_or(match verdict {
-                None => Status::Open,
-                Some(Verdict::Approved) => Status::Approved,
-                Some(_) => Status::Rejected,
-            });
-            let grounds = serde_json::from_str(&detail).map_err(super::damaged)?;
-            Ok(Request { id, at: time(at), session, kind, rule, grounds, status, decided, is_told: is_told != 0 })
+            let status = Status::of(verdict, closed);
+            let detail = serde_json::from_str(&detail).map_err(super::damaged)?;
+            Ok(Request { id, at: time(at), session, kind, rule, detail, status, decided, is_told: is_told != 0 })
         };
         self.rows(&sql, parameters)?.into_iter().map(request).collect()
     }
@@ -128,20 +44,25 @@ impl Ledger {
         let missing = || {
             format!(
                 "there is no request {}. Run `hookgate approvals list` to see the open ones.",
-                crate::text::brief(name)
+                crate::model::text::brief(name)
             )
         };
         self.requests("r.id = ?1", cells![id])?.pop().with_context(missing)
     }
 
-    /// Up to `most` requests after this id, oldest first.
-    pub fn queue(&self, only_open: bool, after: i64, most: i64) -> Result<Vec<Request>> {
+    /// Up to `limit` requests after this id, oldest first.
+    pub fn queue(&self, only_open: bool, after: i64, limit: i64) -> Result<Vec<Request>> {
         let open = if only_open { "r.is_open = 1 AND " } else { "" };
-        self.requests(&format!("{open}r.id > ?1 ORDER BY r.id LIMIT ?2"), cells![after, most])
+        self.requests(&format!("{open}r.id > ?1 ORDER BY r.id LIMIT ?2"), cells![after, limit])
     }
 
     pub fn requests_of(&self, session: &str) -> Result<Vec<Request>> {
         self.requests("r.session = ?1 ORDER BY r.id", cells![session])
+    }
+
+    /// The session's decided requests that Claude has not heard of.
+    pub fn untold_requests(&self, session: &str) -> Result<Vec<Request>> {
+        self.requests("r.session = ?1 AND r.is_told = 0 AND d.request IS NOT NULL ORDER BY r.id", cells![session])
     }
 
     /// The newest request for this very call, or the newest case under this rule's name.
@@ -153,7 +74,7 @@ impl Ledger {
     /// The last few rejections in the same session, or about the same customer or order.
     pub fn rejections_near(&self, request: &Request) -> Result<Vec<Request>> {
         let mut rejected = self.requests_of(&request.session)?;
-        for topic in &request.grounds.topics {
+        for topic in &request.detail.topics {
             let condition = "r.id IN (SELECT request FROM request_topics WHERE topic = ?1) AND d.verdict = 'rejected' ORDER BY r.id DESC LIMIT 10";
             rejected.extend(self.requests(condition, cells![topic])?);
         }
@@ -163,13 +84,21 @@ impl Ledger {
         Ok(rejected)
     }
 
-    pub fn enqueue(&self, entry: &Entry, kind: RequestKind, fingerprint: &str, grounds: &Grounds) -> Result<i64> {
+    pub fn enqueue(
+        &self,
+        session: &str,
+        kind: RequestKind,
+        fingerprint: &str,
+        rule: &str,
+        detail: &RequestDetail,
+        now: Time,
+    ) -> Result<i64> {
         let sql = "INSERT INTO requests (at, session, kind, fingerprint, rule, detail, is_open, is_told)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, 1, 0) RETURNING id";
-        let (at, detail) = (entry.at.timestamp_millis(), serde_json::to_string(grounds)?);
-        let row = self.row(sql, cells![at, entry.session, kind, fingerprint, entry.rule, detail])?;
+        let (at, json) = (now.timestamp_millis(), serde_json::to_string(detail)?);
+        let row = self.row(sql, cells![at, session, kind, fingerprint, rule, json])?;
         let (id,): (i64,) = row.context("the ledger did not keep the request. Retry.")?;
-        for topic in &grounds.topics {
+        for topic in &detail.topics {
             self.execute(
                 "INSERT INTO request_topics (topic, request) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
                 cells![topic, id],
@@ -202,7 +131,7 @@ impl Ledger {
                         "{} was already {} by {}. Nothing changed.",
                         request.name(),
                         name_of(decided.verdict),
-                        crate::text::brief(&decided.by)
+                        crate::model::text::brief(&decided.by)
                     )
                 }
                 (None, status) => bail!("{} is closed ({}), and needs no decision.", request.name(), name_of(status)),
@@ -212,11 +141,11 @@ impl Ledger {
             self.execute(sql, cells![request.id, now.timestamp_millis(), verdict, person, note])?;
             self.execute("UPDATE requests SET is_open = 0, is_told = 0 WHERE id = ?1", cells![request.id])?;
             let mut entry = Entry {
-                tool: request.grounds.tool,
+                tool: request.detail.tool,
                 rule: request.rule,
                 ..Entry::new(Kind::Decision, verdict, &request.session, now)
             };
-            (entry.reason, entry.detail.input) = (note.to_owned(), request.grounds.input);
+            (entry.reason, entry.detail.input) = (note.to_owned(), request.detail.input);
             (entry.detail.request, entry.detail.person) = (Some(request.id), Some(person.to_owned()));
             self.record(&entry)?;
             self.request(name)

@@ -54,7 +54,7 @@ CREATE TABLE releases (
     PRIMARY KEY (name, key, at, entry)
 ) WITHOUT ROWID;
 
--- Small notes on a session: that it is halted, and how often its Stop has been blocked.
+-- Small notes on a session: that it is halted, how often its Stop has been blocked, and its recent calls.
 CREATE TABLE marks (
     session TEXT NOT NULL,
     name TEXT NOT NULL,
@@ -70,7 +70,7 @@ CREATE TABLE requests (
     kind TEXT NOT NULL,
     fingerprint TEXT NOT NULL,
     rule TEXT NOT NULL,
-    detail TEXT NOT NULL, -- JSON: see `Grounds` in requests.rs
+    detail TEXT NOT NULL, -- JSON: see `RequestDetail` in model/request.rs
     is_open BIGINT NOT NULL,
     is_told BIGINT NOT NULL
 );

@@ -1,7 +1,7 @@
 //! A command as a policy names it: the program, its subcommands in order, and flags in any place.
 
-use super::chooser::wildcard;
-use crate::effects::Run;
+use crate::model::Run;
+use crate::model::text::wildcard;
 
 pub struct CommandPattern {
     program: String,

@@ -3,13 +3,11 @@
 use std::cell::OnceCell;
 use std::sync::{Arc, LazyLock};
 
-use cel::common::ast::{EntryExpr, Expr as Node};
+use cel::common::ast::{CallExpr, EntryExpr, Expr as Node, operators};
 use cel::parser::PrattParser;
-use cel::{Env, IdedExpr};
+use cel::{Context, Env, ExecutionError, IdedExpr};
 
-use super::Span;
-use crate::protocol::MAX_NESTING;
-use crate::text;
+use crate::model::{MAX_NESTING, Span, text};
 
 /// What hookgate itself gives to expressions, each in its own places.
 pub const VARIABLES: &[&str] =
@@ -43,6 +41,40 @@ pub fn environment() -> Arc<Env> {
     ENVIRONMENT.clone()
 }
 
+/// Says whether the time for an event is over.
+pub type IsLate = Arc<dyn Fn() -> bool + Send + Sync>;
+
+/// No policy can call this, since `@` starts no identifier.
+const IN_TIME: &str = "@in_time";
+
+/// What expressions are evaluated in, with no variable set yet.
+pub fn context(is_late: IsLate) -> Context<'static, 'static> {
+    let mut context = Context::with_env(environment());
+    let in_time = move || if is_late() { Err(ExecutionError::function_error(IN_TIME, "")) } else { Ok(true) };
+    // Fails only for a name that is taken.
+    let _ = context.add_function(IN_TIME, in_time);
+    context
+}
+
+/// Makes each loop look at the clock when it starts, since loops within loops could run for minutes.
+fn check_time_in_loops(tree: &mut IdedExpr) {
+    let call = |name: &str, args| IdedExpr {
+        id: 0,
+        expr: Node::Call(CallExpr { func_name: name.into(), target: None, args }),
+    };
+    match &mut tree.expr {
+        Node::Comprehension(repeat) => {
+            [&mut repeat.iter_range, &mut repeat.loop_step].into_iter().for_each(check_time_in_loops);
+            let start = repeat.accu_init.clone();
+            repeat.accu_init = call(operators::CONDITIONAL, vec![call(IN_TIME, Vec::new()), start.clone(), start]);
+        }
+        Node::Call(call) => call.target.as_deref_mut().into_iter().chain(&mut call.args).for_each(check_time_in_loops),
+        Node::List(list) => list.elements.iter_mut().for_each(check_time_in_loops),
+        Node::Select(select) => check_time_in_loops(&mut select.operand),
+        _ => {}
+    }
+}
+
 /// Whether a fact may take this name.
 pub fn is_free_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
@@ -74,12 +106,27 @@ impl Expr {
 
 fn compile(source: &str) -> Result<Compiled, String> {
     let parser = PrattParser::new().max_recursion_depth(MAX_NESTING as u16).enable_optional_syntax(true);
-    let tree = parser.parse(source).map_err(|failure| {
+    let mut tree = parser.parse(source).map_err(|failure| {
         text::brief(failure.errors.first().map_or("", |first| first.msg.trim_start_matches("Syntax error: ")))
     })?;
     let mut names = Vec::new();
     free_names(&tree, &mut Vec::new(), &mut names);
+    check_time_in_loops(&mut tree);
     Ok(Compiled { tree, names })
+}
+
+impl Compiled {
+    /// Whether it may read this field of a variable.
+    pub fn reads_field(&self, variable: &str, field: &str) -> bool {
+        fn reads(tree: &IdedExpr, variable: &str, field: &str) -> bool {
+            let is_variable = |tree: &IdedExpr| matches!(&tree.expr, Node::Ident(name) if name == variable);
+            match &tree.expr {
+                Node::Select(select) if is_variable(&select.operand) => select.field == field,
+                _ => is_variable(tree) || children(tree).into_iter().any(|child| reads(child, variable, field)),
+            }
+        }
+        reads(&self.tree, variable, field)
+    }
 }
 
 fn free_names<'a>(tree: &'a IdedExpr, bound: &mut Vec<&'a str>, names: &mut Vec<String>) {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::parse::{ACCESSES, MOMENTS, OUTCOMES};
+use super::parse::{ACCESSES, ON_VALUES, VERDICTS};
 
 #[derive(Clone, Copy)]
 pub enum Shape {
@@ -14,8 +14,8 @@ pub enum Shape {
     Within,
     NumberOrText,
     Accesses,
-    Outcome,
-    Moment,
+    Verdict,
+    On,
     Table(&'static [Key]),
     NamedTables(&'static [Key]),
 }
@@ -48,7 +48,7 @@ const COMMAND: Key = Key("command", Shape::Texts, "A command that the shell text
 const WHEN: Key = Key("when", Shape::Text, "A CEL expression that narrows the choice.");
 const MATCH: Key = Key("match!", Shape::Texts, "Patterns in gitignore syntax, from the root. Also `~/…` and `//…`.");
 const REASON: Key = Key("reason!", Shape::Text, "What Claude is told. Name the next step. It may hold `{expression}`.");
-const OTHERWISE: Key = Key("otherwise", Shape::Outcome, "What happens when it is broken. The default is `deny`.");
+const OTHERWISE: Key = Key("otherwise", Shape::Verdict, "What happens when it is broken. The default is `deny`.");
 
 pub const PATH: &[Key] = &[
     MATCH,
@@ -73,7 +73,7 @@ pub const RULE: &[Key] = &[
     TOOL,
     COMMAND,
     WHEN,
-    Key("on", Shape::Moment, "When it is judged. The default is `call`."),
+    Key("on", Shape::On, "When it is judged. The default is `call`."),
     Key("needs", Shape::Texts, "The facts that must be held."),
     Key("require", Shape::Text, "An expression that must be true."),
     REASON,
@@ -112,6 +112,10 @@ pub const FORMAT: &[Key] = &[
 ];
 pub const FORMATTER: &[Key] = &[MATCH, Key("command!", Shape::Texts, "A program and its arguments, with `{file}`.")];
 
+/// The built-in formatters, which `[format] disable` may name.
+pub const FORMATTER_NAMES: &str =
+    "biome oxfmt dprint prettier ruff black rustfmt gofmt clang-format shfmt taplo stylua tofu";
+
 pub fn schema() -> String {
     let mut schema = json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "hookgate policy"});
     schema
@@ -138,8 +142,8 @@ impl Shape {
             Self::Within => json!({"anyOf": [{"const": "session"}, Self::Span.schema()]}),
             Self::NumberOrText => json!({"type": ["number", "string"]}),
             Self::Accesses => one_or_list(choice(ACCESSES)),
-            Self::Outcome => choice(OUTCOMES),
-            Self::Moment => choice(MOMENTS),
+            Self::Verdict => choice(VERDICTS),
+            Self::On => choice(ON_VALUES),
             Self::NamedTables(keys) => json!({"type": "object", "additionalProperties": Self::Table(keys).schema()}),
             Self::Table(keys) => {
                 let described = |key: &Key| {

@@ -3,10 +3,10 @@
 use cel::common::ast::{CallExpr, Expr as Node, LiteralValue, operators};
 use cel::{Context, ExecutionError, IdedExpr};
 
-use super::expr::{TYPE_NAMES, VARIABLES, children, is_free_name};
+use super::expr::{TYPE_NAMES, VARIABLES, children, environment, is_free_name};
 use super::table::time_span;
-use super::{Expr, Max, On, Policy, Problem, environment};
-use crate::protocol::Tool;
+use super::{Expr, Max, On, Policy, Problem};
+use crate::model::ToolNames;
 
 const OF_A_CALL: &[&str] = &["input", "tool"];
 const ALWAYS: &[&str] = &["now", "session"];
@@ -34,10 +34,10 @@ const COMMON_FUNCTIONS: &[&str] = &[
     "upperAscii",
 ];
 
-pub fn policy(policy: &Policy) -> Vec<Problem> {
+pub fn policy(policy: &Policy, tools: &dyn ToolNames) -> Vec<Problem> {
     let facts = policy.facts.iter().map(|fact| fact.name.as_str());
     let mut lint =
-        Lint { facts: facts.filter(|name| is_free_name(name)).collect(), has_call: true, problems: Vec::new() };
+        Lint { facts: facts.filter(|name| is_free_name(name)).collect(), tools, has_call: true, problems: Vec::new() };
     for path in &policy.paths {
         lint.all(path.terms.reason.expressions(), &[]);
     }
@@ -66,6 +66,7 @@ pub fn policy(policy: &Policy) -> Vec<Problem> {
 
 struct Lint<'a> {
     facts: Vec<&'a str>,
+    tools: &'a dyn ToolNames,
     has_call: bool,
     problems: Vec<Problem>,
 }
@@ -102,7 +103,7 @@ impl Lint<'_> {
                 self.problems.extend(problem);
             }
             Node::Select(select) if matches!(&select.operand.expr, Node::Ident(name) if name == "session") => {
-                let known = ["facts", "calls"];
+                let known = ["facts", "calls", "recent"];
                 if !known.contains(&select.field.as_str()) {
                     self.problems.push(Problem::unknown(&expr.span, "field of `session`", &select.field, &known));
                 }
@@ -124,7 +125,7 @@ impl Lint<'_> {
                     (!self.facts.contains(&literal)).then(|| Problem::unknown(&expr.span, "fact", literal, &self.facts))
                 }
                 (operators::EQUALS | operators::NOT_EQUALS, _) if is_named(other, "tool") => {
-                    let tool = Tool::new(literal.to_owned());
+                    let tool = self.tools.parse(literal);
                     let bare = tool.name().rsplit('/').next().filter(|bare| *bare != literal)?;
                     Some(Problem::new(
                         &expr.span,

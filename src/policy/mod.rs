@@ -14,30 +14,26 @@ mod unmatchable;
 
 use std::fs::File;
 use std::io::Read;
-use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 use chrono::TimeDelta;
 use rust_decimal::Decimal;
 
-pub use chooser::{Chooser, ToolPattern};
+pub use chooser::Chooser;
 pub use command::CommandPattern;
-pub use expr::{Expr, environment};
+pub use expr::{Expr, IsLate, context};
+#[cfg(test)]
+pub use keys::FORMATTER_NAMES;
 pub use keys::schema;
-pub use patterns::{Anchors, Patterns, Territory};
+pub use patterns::{Anchors, Patterns, Prefixes};
 pub use problem::{Problem, Source};
 pub use reason::{Piece, Reason};
 pub use table::time_span;
 
-use crate::decide::Time;
-use crate::effects::Access;
-use crate::text;
+use crate::model::{Access, Span, Time, ToolNames, Verdict, text};
 
 const MAX_POLICY_BYTES: u64 = 1 << 20;
-
-/// Bytes of the policy's text.
-pub type Span = Range<usize>;
 
 pub struct Policy {
     pub source: Source,
@@ -92,17 +88,7 @@ pub struct Terms {
     pub name: String,
     pub span: Span,
     pub reason: Reason,
-    pub otherwise: Otherwise,
-}
-
-/// Weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Otherwise {
-    Warn,
-    Ask,
-    Approve,
-    Deny,
-    Halt,
+    pub otherwise: Verdict,
 }
 
 pub struct PathRule {
@@ -115,7 +101,7 @@ pub struct PathRule {
 impl PathRule {
     /// Under `ask` or `warn`, Claude's own edit has gone through, and so may its formatting.
     pub fn forbids_writing(&self) -> bool {
-        self.deny.contains(&Access::Write) && self.terms.otherwise > Otherwise::Ask
+        self.deny.contains(&Access::Write) && self.terms.otherwise > Verdict::Ask
     }
 }
 
@@ -179,12 +165,12 @@ impl Policy {
     }
 
     /// Reads a policy for the gate. Expressions are compiled later, when a call concerns them.
-    pub fn load(file: &Path) -> Result<Self> {
-        Self::from_source(read(file)?)
+    pub fn load(file: &Path, tools: &dyn ToolNames) -> Result<Self> {
+        Self::from_source(read(file)?, tools)
     }
 
-    pub fn from_source(source: Source) -> Result<Self> {
-        let (policy, problems) = parse::parse(source);
+    pub fn from_source(source: Source, tools: &dyn ToolNames) -> Result<Self> {
+        let (policy, problems) = parse::parse(source, tools);
         let Some(first) = problems.first() else { return Ok(policy) };
         ensure!(first.help != parse::UPGRADE, "{}. {}", first.message, first.help);
         let repair = match problems.len() - 1 {
@@ -195,11 +181,11 @@ impl Policy {
     }
 
     /// Reads a policy and finds everything that is wrong with it, in file order.
-    pub fn check(file: &Path) -> Result<(Self, Vec<Problem>)> {
-        let (policy, mut problems) = parse::parse(read(file)?);
+    pub fn check(file: &Path, tools: &dyn ToolNames) -> Result<(Self, Vec<Problem>)> {
+        let (policy, mut problems) = parse::parse(read(file)?, tools);
         if problems.first().is_none_or(|first| first.help != parse::UPGRADE) {
-            problems.extend(lint::policy(&policy));
-            problems.extend(unmatchable::policy(&policy, file));
+            problems.extend(lint::policy(&policy, tools));
+            problems.extend(unmatchable::policy(&policy, file, tools));
         }
         problems.sort_by_key(|problem| problem.span.start);
         Ok((policy, problems))
@@ -207,7 +193,7 @@ impl Policy {
 
     /// A total that each machine counts alone is no limit.
     pub fn require_its_ledger(&self) -> Result<()> {
-        let is_met = !self.shared_ledger || crate::project::variable("HOOKGATE_LEDGER").is_some();
+        let is_met = !self.shared_ledger || crate::sys::variable("HOOKGATE_LEDGER").is_some();
         ensure!(
             is_met,
             "the policy needs the shared ledger, and HOOKGATE_LEDGER is not set. Set it to the team's postgres:// URL."
@@ -229,8 +215,8 @@ impl Policy {
         paths.chain(self.rules.iter().map(|rule| &rule.terms)).chain(self.limits.iter().map(|limit| &limit.terms))
     }
 
-    pub fn has_outcome(&self, outcome: Otherwise) -> bool {
-        self.terms().any(|terms| terms.otherwise == outcome)
+    pub fn has_verdict(&self, verdict: Verdict) -> bool {
+        self.terms().any(|terms| terms.otherwise == verdict)
     }
 
     /// The choosers of all facts, rules and limits.

@@ -10,25 +10,24 @@ use super::expr::is_free_name;
 use super::patterns::Pattern;
 use super::table::{Table, time_span};
 use super::{
-    Approvals, Chooser, CommandPattern, CustomFormatter, Each, Fact, Format, Limit, Log, Max, On, Otherwise, PathRule,
-    Patterns, Policy, Problem, Reason, Rule, Source, Terms, Within, keys,
+    Approvals, Chooser, CommandPattern, CustomFormatter, Each, Fact, Format, Limit, Log, Max, On, PathRule, Patterns,
+    Policy, Problem, Reason, Rule, Source, Terms, Within, keys,
 };
-use crate::effects::Access;
-use crate::protocol::Tool;
+use crate::model::{Access, ToolNames, ToolPattern, Verdict};
 
 pub const UPGRADE: &str = "Upgrade hookgate on this machine.";
-pub const OUTCOMES: &[(&str, Otherwise)] = &[
-    ("halt", Otherwise::Halt),
-    ("deny", Otherwise::Deny),
-    ("approve", Otherwise::Approve),
-    ("ask", Otherwise::Ask),
-    ("warn", Otherwise::Warn),
+pub const VERDICTS: &[(&str, Verdict)] = &[
+    ("halt", Verdict::Halt),
+    ("deny", Verdict::Deny),
+    ("approve", Verdict::Approve),
+    ("ask", Verdict::Ask),
+    ("warn", Verdict::Warn),
 ];
-pub const MOMENTS: &[(&str, On)] = &[("call", On::Call), ("result", On::Result), ("stop", On::Stop)];
+pub const ON_VALUES: &[(&str, On)] = &[("call", On::Call), ("result", On::Result), ("stop", On::Stop)];
 pub const ACCESSES: &[(&str, Access)] = &[("read", Access::Read), ("write", Access::Write)];
 
 /// The policy is whole only if there are no problems. Otherwise it holds what could be read, for further checks.
-pub fn parse(source: Source) -> (Policy, Vec<Problem>) {
+pub fn parse(source: Source, tools: &dyn ToolNames) -> (Policy, Vec<Problem>) {
     let text = source.text.clone();
     let (document, errors) = DeTable::parse_recoverable(&text);
     let problems = RefCell::new(Vec::new());
@@ -43,15 +42,15 @@ pub fn parse(source: Source) -> (Policy, Vec<Problem>) {
         version(&top);
     }
     top.allow_only(keys::TOP);
-    let facts: Vec<Fact> = top.named_tables("facts").iter().map(fact).collect();
+    let facts: Vec<Fact> = top.named_tables("facts").iter().map(|table| fact(table, tools)).collect();
     let formatters: Vec<CustomFormatter> = top.named_tables("formatters").iter().map(formatter).collect();
     let policy = Policy {
         shared_ledger: top.table("gate").and_then(|table| table.flag("shared_ledger")).unwrap_or(false),
         format: format(top.table("format").as_ref(), &formatters),
         formatters,
         paths: top.named_tables("paths").iter().map(path_rule).collect(),
-        rules: top.named_tables("rules").iter().map(|table| rule(table, &facts)).collect(),
-        limits: top.named_tables("limits").iter().map(limit).collect(),
+        rules: top.named_tables("rules").iter().map(|table| rule(table, &facts, tools)).collect(),
+        limits: top.named_tables("limits").iter().map(|table| limit(table, tools)).collect(),
         log: top.table("log").as_ref().map(log).unwrap_or_default(),
         approvals: approvals(top.table("approvals").as_ref()),
         facts,
@@ -102,11 +101,11 @@ fn version(top: &Table) {
 fn min_version(table: &Table) -> Option<Problem> {
     table.allow_only(keys::GATE);
     let (needed, own) = (table.text("min_version")?, env!("CARGO_PKG_VERSION"));
-    if crate::text::version(needed).is_none() {
+    if crate::model::text::version(needed).is_none() {
         table.mistyped("min_version", "a version", &format!("\"{own}\""));
     }
     let message = format!("the policy needs hookgate {needed} or later, and this is {own}");
-    (crate::text::version(needed) > crate::text::version(own))
+    (crate::model::text::version(needed) > crate::model::text::version(own))
         .then(|| Problem::new(&table.span_of("min_version"), message, UPGRADE))
 }
 
@@ -117,13 +116,13 @@ fn terms(table: &Table) -> Terms {
         name: table.name.to_owned(),
         span: table.span.clone(),
         reason: reason.and_then(|reason| reason.map_err(|problem| table.report(problem)).ok()).unwrap_or_default(),
-        otherwise: table.choice("otherwise", OUTCOMES).unwrap_or(Otherwise::Deny),
+        otherwise: table.choice("otherwise", VERDICTS).unwrap_or(Verdict::Deny),
     }
 }
 
-fn chooser(table: &Table) -> Chooser {
+fn chooser(table: &Table, tools: &dyn ToolNames) -> Chooser {
     Chooser {
-        tools: table.parsed("tool", super::chooser::ToolPattern::parse),
+        tools: table.parsed("tool", |text| ToolPattern::parse(text, tools)),
         commands: table.parsed("command", CommandPattern::parse),
         when: table.expr("when"),
         span: table.span_of("tool"),
@@ -147,7 +146,7 @@ fn path_rule(table: &Table) -> PathRule {
     }
 }
 
-fn fact(table: &Table) -> Fact {
+fn fact(table: &Table, tools: &dyn ToolNames) -> Fact {
     table.allow_only(keys::FACT);
     if !table.has("command") {
         table.require("tool", "\"get_customer\"");
@@ -167,7 +166,7 @@ fn fact(table: &Table) -> Fact {
     }
     Fact {
         name: table.name.to_owned(),
-        chooser: chooser(table),
+        chooser: chooser(table, tools),
         key: table.expr("key"),
         each: table.expr("each").zip(table.expr("each_key")).map(|(items, key)| Each { items, key }),
         value: table.expr("value"),
@@ -179,15 +178,15 @@ fn fact(table: &Table) -> Fact {
     }
 }
 
-fn rule(table: &Table, facts: &[Fact]) -> Rule {
+fn rule(table: &Table, facts: &[Fact], tools: &dyn ToolNames) -> Rule {
     table.allow_only(keys::RULE);
     let needs = table.some_texts("needs");
     let known: Vec<&str> = facts.iter().map(|fact| fact.name.as_str()).collect();
     for (name, span) in needs.iter().filter(|(name, _)| !known.contains(name)) {
         table.report(Problem::unknown(span, "fact", name, &known));
     }
-    let (terms, chooser, on) = (terms(table), chooser(table), table.choice("on", MOMENTS).unwrap_or(On::Call));
-    if on != On::Call && !matches!(terms.otherwise, Otherwise::Deny | Otherwise::Warn) {
+    let (terms, chooser, on) = (terms(table), chooser(table, tools), table.choice("on", ON_VALUES).unwrap_or(On::Call));
+    if on != On::Call && !matches!(terms.otherwise, Verdict::Deny | Verdict::Warn) {
         table.object("otherwise", "only a rule on a call can ask, approve or halt", "Write `deny` or `warn`.");
     }
     if on != On::Call && table.has("command") {
@@ -197,7 +196,7 @@ fn rule(table: &Table, facts: &[Fact]) -> Rule {
             "Earn a fact from the command, and name it in `needs`.",
         );
     }
-    if on == On::Result && chooser.tools.iter().any(|tool| tool.server.is_none() && Tool::is_built_in(&tool.name)) {
+    if on == On::Result && chooser.tools.iter().any(|tool| tool.server.is_none() && tools.is_built_in(&tool.name)) {
         table.object("tool", "only an MCP tool's result can be withheld", "Guard files with `[paths.NAME]`.");
     }
     Rule {
@@ -209,7 +208,7 @@ fn rule(table: &Table, facts: &[Fact]) -> Rule {
     }
 }
 
-fn limit(table: &Table) -> Limit {
+fn limit(table: &Table, tools: &dyn ToolNames) -> Limit {
     table.allow_only(keys::LIMIT);
     table.require("max", "500");
     if table.has("per") || table.has("release_when") || !table.has("amount") {
@@ -217,7 +216,7 @@ fn limit(table: &Table) -> Limit {
     }
     Limit {
         terms: terms(table),
-        chooser: chooser(table),
+        chooser: chooser(table, tools),
         amount: table.expr("amount"),
         max: max(table).unwrap_or(Max::Fixed(Decimal::ZERO)),
         within: within(table),
@@ -247,7 +246,7 @@ fn format(table: Option<&Table>, customs: &[CustomFormatter]) -> Format {
         return Format { disable: Vec::new(), exclude: Patterns::default(), timeout, skip_unformatted: false };
     };
     table.allow_only(keys::FORMAT);
-    let mut known: Vec<&str> = crate::format::known_names().collect();
+    let mut known: Vec<&str> = keys::FORMATTER_NAMES.split(' ').collect();
     known.extend(customs.iter().map(|custom| custom.name.as_str()));
     for (name, span) in table.texts("disable").iter().filter(|(name, _)| !known.contains(name)) {
         table.report(Problem::unknown(span, "formatter", name, &known));

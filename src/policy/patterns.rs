@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
-use crate::pathname::{self, below};
-use crate::project::Project;
+use crate::sys::pathname::{self, below};
+use crate::sys::project::Project;
 
 /// The folders that patterns start from, as portable text.
 pub struct Anchors {
@@ -18,7 +18,7 @@ pub struct Anchors {
 }
 
 /// One name of a path, ready for matching.
-pub struct Place {
+pub struct Located {
     path: String,
     /// Where the part below its checkout starts.
     inside: Option<usize>,
@@ -35,11 +35,11 @@ impl Anchors {
         anchors
     }
 
-    pub fn place(&self, path: &Path, is_folder: bool) -> Place {
+    pub fn locate(&self, path: &Path, is_folder: bool) -> Located {
         let path = self.text(path);
         let inside =
             self.checkouts.iter().find_map(|checkout| below(&path, checkout)).map(|rest| path.len() - rest.len());
-        Place { path, inside, is_folder }
+        Located { path, inside, is_folder }
     }
 
     fn text(&self, path: &Path) -> String {
@@ -66,9 +66,9 @@ impl Patterns {
         Self(from_root.chain(absolute.map(|path| pattern(From::Top, &path))).collect())
     }
 
-    /// The last pattern that matches the place or a folder above it decides.
-    pub fn matches(&self, place: &Place, anchors: &Anchors) -> bool {
-        self.0.iter().rev().find(|pattern| pattern.covers(place, anchors)).is_some_and(|pattern| !pattern.exempts)
+    /// The last pattern that matches the path or a folder above it decides.
+    pub fn matches(&self, located: &Located, anchors: &Anchors) -> bool {
+        self.0.iter().rev().find(|pattern| pattern.covers(located, anchors)).is_some_and(|pattern| !pattern.exempts)
     }
 
     /// Each pattern as its start (`/`, `~/` or `//`), its glob, and whether it is for folders only. `None` if
@@ -103,7 +103,7 @@ impl Patterns {
     }
 
     /// Folders or files outside which nothing matches, so that a walk can skip the rest.
-    pub fn territory(&self, anchors: &Anchors) -> Territory {
+    pub fn prefixes(&self, anchors: &Anchors) -> Prefixes {
         let mut bases = Vec::new();
         for pattern in self.0.iter().filter(|pattern| !pattern.exempts) {
             let literal = pattern.spelling(anchors).literal_start.as_str();
@@ -114,17 +114,17 @@ impl Patterns {
             };
             bases.extend(starts.iter().map(|start| format!("{}/{literal}", start.trim_end_matches('/'))));
         }
-        Territory { bases, ignore_case: anchors.ignore_case }
+        Prefixes { bases, ignore_case: anchors.ignore_case }
     }
 }
 
 #[derive(Clone, Default)]
-pub struct Territory {
+pub struct Prefixes {
     bases: Vec<String>,
     ignore_case: bool,
 }
 
-impl Territory {
+impl Prefixes {
     pub fn join(mut self, other: Self) -> Self {
         self.bases.extend(other.bases);
         self.ignore_case |= other.ignore_case;
@@ -208,12 +208,12 @@ impl Pattern {
         })
     }
 
-    fn covers(&self, place: &Place, anchors: &Anchors) -> bool {
-        let covers = |rest: &str| self.covers_relative(rest, place.is_folder, self.spelling(anchors));
+    fn covers(&self, located: &Located, anchors: &Anchors) -> bool {
+        let covers = |rest: &str| self.covers_relative(rest, located.is_folder, self.spelling(anchors));
         match self.from {
-            From::Root => place.inside.is_some_and(|start| covers(&place.path[start..])),
-            From::Home => anchors.homes.iter().filter_map(|home| below(&place.path, home)).any(covers),
-            From::Top => covers(place.path.trim_start_matches('/')),
+            From::Root => located.inside.is_some_and(|start| covers(&located.path[start..])),
+            From::Home => anchors.homes.iter().filter_map(|home| below(&located.path, home)).any(covers),
+            From::Top => covers(located.path.trim_start_matches('/')),
         }
     }
 
@@ -259,8 +259,8 @@ mod tests {
     fn matches(patterns: &[&str], path: &str, ignore_case: bool) -> bool {
         let anchors = Anchors { checkouts: vec!["/repo".into()], homes: vec!["/home/dev".into()], ignore_case };
         let patterns = Patterns(patterns.iter().map(|text| Pattern::parse(text).unwrap()).collect());
-        let matched = patterns.matches(&anchors.place(Path::new(path), false), &anchors);
-        assert!(!matched || patterns.territory(&anchors).overlaps(Path::new(path)));
+        let matched = patterns.matches(&anchors.locate(Path::new(path), false), &anchors);
+        assert!(!matched || patterns.prefixes(&anchors).overlaps(Path::new(path)));
         matched
     }
 

@@ -2,8 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
-use super::Span;
-use crate::text;
+use crate::model::{Span, text};
 
 pub struct Problem {
     pub span: Span,

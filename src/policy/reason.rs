@@ -1,6 +1,7 @@
 //! A reason's text, with `{expression}` placeholders. `{{` and `}}` stand for braces.
 
-use super::{Expr, Problem, Span};
+use super::{Expr, Problem};
+use crate::model::Span;
 
 #[derive(Default)]
 pub struct Reason(pub Vec<Piece>);

@@ -6,7 +6,8 @@ use chrono::TimeDelta;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Expr, Problem, Span};
+use super::{Expr, Problem};
+use crate::model::Span;
 
 #[derive(Clone)]
 pub struct Table<'a> {
@@ -51,7 +52,8 @@ impl<'a> Table<'a> {
 
     /// Reports a missing key, unless a misspelling of it has been reported already.
     pub fn require(&self, key: &str, example: &str) {
-        let misspelt = || self.entries.keys().any(|typed| crate::text::closest(typed.get_ref(), [key]).is_some());
+        let misspelt =
+            || self.entries.keys().any(|typed| crate::model::text::closest(typed.get_ref(), [key]).is_some());
         if !self.has(key) && !misspelt() {
             self.object(key, format!("`{key}` is missing"), format!("Add a line such as `{key} = {example}`."));
         }

@@ -2,24 +2,22 @@
 
 use std::path::Path;
 
-use super::{Chooser, PathRule, Policy, Problem, ToolPattern};
-use crate::pathname;
-use crate::protocol::Tool;
+use super::{Chooser, PathRule, Policy, Problem};
+use crate::model::{ToolNames, ToolPattern};
+use crate::sys::pathname;
 
-pub fn policy(policy: &Policy, file: &Path) -> Vec<Problem> {
+pub fn policy(policy: &Policy, file: &Path, names: &dyn ToolNames) -> Vec<Problem> {
     let root = std::path::absolute(file).ok().and_then(|file| Some(file.parent()?.parent()?.to_owned()));
     let outside: Vec<String> =
         root.into_iter().chain(std::env::home_dir()).map(|folder| pathname::portable(&folder)).collect();
     let paths = policy.paths.iter().filter_map(|rule| absolute_path(rule, &outside));
-    policy.choosers().flat_map(chooser).chain(paths).collect()
+    policy.choosers().flat_map(|each| chooser(each, names)).chain(paths).collect()
 }
 
-fn chooser(chooser: &Chooser) -> Vec<Problem> {
-    let mut problems: Vec<_> = chooser.tools.iter().filter_map(misspelt).collect();
+fn chooser(chooser: &Chooser, names: &dyn ToolNames) -> Vec<Problem> {
+    let mut problems: Vec<_> = chooser.tools.iter().filter_map(|tool| misspelt(tool, names)).collect();
     let runs_nothing = |tool: &ToolPattern| {
-        tool.server.is_none()
-            && Tool::is_built_in(&tool.name)
-            && !["Bash", "Monitor", "PowerShell"].contains(&tool.name.as_str())
+        tool.server.is_none() && names.is_built_in(&tool.name) && !names.shells().contains(&tool.name.as_str())
     };
     if !chooser.commands.is_empty() && !chooser.tools.is_empty() && chooser.tools.iter().all(runs_nothing) {
         problems.push((
@@ -30,15 +28,21 @@ fn chooser(chooser: &Chooser) -> Vec<Problem> {
     problems.into_iter().map(|(message, help)| Problem::new(&chooser.span, message, help)).collect()
 }
 
-fn misspelt(ToolPattern { server, name }: &ToolPattern) -> Option<(String, String)> {
+fn misspelt(
+    ToolPattern { server, name, is_full_name }: &ToolPattern,
+    names: &dyn ToolNames,
+) -> Option<(String, String)> {
     let is_near = |built_in: &&str| {
         let is_slip = name.starts_with(char::is_uppercase) && strsim::damerau_levenshtein(built_in, name) == 1;
         is_slip || built_in.eq_ignore_ascii_case(name)
     };
-    if server.is_some() || Tool::is_built_in(name) || name.contains('*') || name.starts_with("mcp__") {
+    if server.is_some() || names.is_built_in(name) || name.contains('*') || *is_full_name {
         return None;
     }
-    let meant = Tool::built_ins()
+    let meant = names
+        .built_ins()
+        .iter()
+        .copied()
         .find(is_near)
         .map(str::to_owned)
         .or_else(|| name.contains("__").then(|| name.replacen("__", "/", 1)))?;

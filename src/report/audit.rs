@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::rows::{amount, facts_line, json_cell};
 use super::{LogRow, Row, call_line, clock, plain};
-use crate::decide::Time;
-use crate::ledger::{Entry, Kind, Verdict, name_of};
-use crate::text::{counted, one_line};
+use crate::ledger::{Entry, Kind};
+use crate::model::text::{counted, name_of, one_line};
+use crate::model::{Time, Verdict};
 
 #[derive(Serialize)]
 pub struct AuditRow {
@@ -54,7 +54,7 @@ impl AuditRow {
     }
 
     /// The verdict, who approved, and the facts relied on.
-    pub fn grounds(&self) -> String {
+    pub fn basis(&self) -> String {
         let Some(decision) = &self.decision else { return "none".into() };
         let approval = decision
             .request
@@ -116,11 +116,11 @@ impl Row for AuditRow {
             self.session,
             call_line(&self.tool, &self.input)
         );
-        let grounds = self.problem.as_ref().map_or_else(
-            || format!("decision: {}", self.grounds()),
+        let basis = self.problem.as_ref().map_or_else(
+            || format!("decision: {}", self.basis()),
             |problem| format!("{}: {problem}", self.tool_use_id),
         );
-        format!("{}\n    {}", one_line(&call, 200), one_line(&grounds, 400))
+        format!("{}\n    {}", one_line(&call, 200), one_line(&basis, 400))
     }
 }
 

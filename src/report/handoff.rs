@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::summary::Summary;
 use super::{LogRow, call_line, clock, plain, tool_name};
-use crate::decide::Time;
-use crate::decide::amount::show;
-use crate::effects::quote;
-use crate::ledger::{Decided, Evidence, Filter, Hold, Ledger, Request, RequestKind, Status, Tally, Verdict, name_of};
-use crate::text::one_line;
+use crate::agents;
+use crate::ledger::{Filter, Ledger};
+use crate::model::amount::{Sum, show};
+use crate::model::text::{name_of, one_line, quote};
+use crate::model::{Decided, Evidence, Hold, Request, RequestKind, Status, Time, Verdict};
 
 /// How many of a session's latest steps are shown.
 const MAX_STEPS: usize = 100;
@@ -29,14 +29,14 @@ pub struct Listing {
     pub input: Value,
     pub rule: String,
     pub held_by: Vec<Hold>,
-    pub amounts: Vec<Tally>,
+    pub amounts: Vec<Sum>,
     pub decision: Option<Decided>,
 }
 
 impl Listing {
     pub fn of(request: Request) -> Self {
-        let (id, Request { kind, status, at, session, rule, grounds, decided, .. }) = (request.name(), request);
-        let (tool, input, held_by, amounts) = (grounds.tool, grounds.input, grounds.held_by, grounds.amounts);
+        let (id, Request { kind, status, at, session, rule, detail, decided, .. }) = (request.name(), request);
+        let (tool, input, held_by, amounts) = (detail.tool, detail.input, detail.held_by, detail.amounts);
         Self { id, kind, status, opened_at: at, session, tool, input, rule, held_by, amounts, decision: decided }
     }
 
@@ -57,15 +57,14 @@ impl Listing {
 
     /// `customer-day: 750 on top of 0, against a limit of 500`
     pub fn amount_lines(&self) -> Vec<String> {
-        let is_of_note =
-            |tally: &&Tally| !tally.counts_calls || self.held_by.iter().any(|hold| hold.rule == tally.limit);
-        let line = |tally: &Tally| {
+        let is_of_note = |sum: &&Sum| !sum.counts_calls || self.held_by.iter().any(|hold| hold.rule == sum.limit);
+        let line = |sum: &Sum| {
             format!(
                 "{}: {} on top of {}, against a limit of {}",
-                tally.limit,
-                show(tally.amount),
-                show(tally.used),
-                show(tally.max)
+                sum.limit,
+                show(sum.amount),
+                show(sum.used),
+                show(sum.max)
             )
         };
         let is_total = |hold: &Hold| hold.used.is_some_and(|used| !used.is_zero());
@@ -100,7 +99,7 @@ pub struct Established {
 impl Handoff {
     pub fn of(ledger: &Ledger, request: Request) -> Result<Self> {
         let mut facts: Vec<_> = request
-            .grounds
+            .detail
             .facts
             .iter()
             .map(|fact| Established { fact: fact.clone(), earned_by: String::new() })
@@ -122,9 +121,9 @@ impl Handoff {
         )?;
         let earlier_rejections = ledger.rejections_near(&request)?.into_iter().map(Listing::of).collect();
         let resume = format!(
-            "cd {} && claude --resume {}",
-            quote(&request.grounds.project.to_string_lossy()),
-            quote(&request.session)
+            "cd {} && {}",
+            quote(&request.detail.project.to_string_lossy()),
+            agents::DEFAULT.resume_command(&request.session)
         );
         let summary = summary.best;
         Ok(Self {

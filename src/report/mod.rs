@@ -1,5 +1,6 @@
 //! The ledger as people read it: handoffs, log rows and the audit.
 
+pub mod announce;
 mod audit;
 mod handoff;
 mod rows;
@@ -13,8 +14,8 @@ pub use handoff::{Handoff, Listing};
 pub use rows::amount;
 pub use rows::{Csv, LogRow, Row};
 
-use crate::decide::Time;
-use crate::protocol::Tool;
+use crate::agents;
+use crate::model::Time;
 
 /// A value without JSON's punctuation: `amount: 750, order_id: 54980`.
 pub fn plain(value: &Value) -> String {
@@ -31,12 +32,12 @@ pub fn plain(value: &Value) -> String {
 }
 
 pub fn tool_name(full_name: &str) -> String {
-    Tool::new(full_name.to_owned()).name().to_owned()
+    agents::tool(full_name).name().to_owned()
 }
 
 /// A call, with its input exact.
 pub fn call_line(tool: &str, input: &Value) -> String {
-    if input.is_null() { tool_name(tool) } else { format!("{} {input}", tool_name(tool)) }
+    agents::tool(tool).with_input(input)
 }
 
 pub fn clock(time: Time) -> String {

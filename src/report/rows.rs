@@ -7,9 +7,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{call_line, clock, plain};
-use crate::decide::Time;
-use crate::ledger::{Ending, Entry, Evidence, Kind, Request, Tally, Verdict, name_of};
-use crate::text::one_line;
+use crate::ledger::{Ending, Entry, Kind};
+use crate::model::amount::{Sum, show};
+use crate::model::text::{name_of, one_line};
+use crate::model::{Evidence, Request, Time, Verdict};
 
 pub trait Row: Serialize {
     const COLUMNS: &[&str];
@@ -64,7 +65,7 @@ pub struct LogRow {
     pub outcome: Option<Verdict>,
     pub result: Value,
     pub facts: Vec<Evidence>,
-    pub amounts: Vec<Tally>,
+    pub amounts: Vec<Sum>,
     pub request: Option<String>,
     pub decided_by: Option<String>,
     pub policy: String,
@@ -121,12 +122,8 @@ pub fn facts_line(facts: &[Evidence]) -> String {
 }
 
 /// The call's own amount, as its first limit read it.
-pub fn amount(amounts: &[Tally]) -> String {
-    amounts
-        .iter()
-        .find(|tally| !tally.counts_calls)
-        .map(|tally| crate::decide::amount::show(tally.amount))
-        .unwrap_or_default()
+pub fn amount(amounts: &[Sum]) -> String {
+    amounts.iter().find(|sum| !sum.counts_calls).map(|sum| show(sum.amount)).unwrap_or_default()
 }
 
 pub fn json_cell(value: &Value) -> String {

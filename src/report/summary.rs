@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{LogRow, plain, tool_name};
-use crate::ledger::{Kind, Request, RequestKind, Verdict};
+use crate::ledger::Kind;
+use crate::model::{Request, RequestKind, Verdict};
 
 /// A call to a tool whose name holds one of these is Claude's own handoff.
 const ESCALATIONS: &[&str] = &["escalat", "handoff", "hand_off", "handover", "to_human"];
@@ -33,7 +34,7 @@ impl<'a> Summary<'a> {
             return;
         }
         let (is_case, follows) = (self.request.kind == RequestKind::Case, self.held.contains(&self.request.name()));
-        let (text, values) = (step.input.to_string(), self.request.grounds.input.as_object().into_iter().flatten());
+        let (text, values) = (step.input.to_string(), self.request.detail.input.as_object().into_iter().flatten());
         let repeats = values.filter(|(_, value)| text.contains(&plain(value))).count();
         let rank = Some((follows, repeats, Reverse(self.held.len()))).filter(|_| !is_case);
         // One that follows only other holds is about those.

@@ -4,7 +4,7 @@ use super::files::Use;
 use super::state::{FAILED, Flow, State, Status};
 use super::stream::{Io, Stream};
 use super::{Shell, UNKNOWN, is_known, programs};
-use crate::pathname;
+use crate::sys::pathname;
 
 /// A function that calls itself is followed this deep.
 const MAX_RECURSION: usize = 3;

@@ -8,8 +8,9 @@ use super::pattern::Pattern;
 use super::state::State;
 use super::stream::Stream;
 use super::{Shell, UNKNOWN, is_known};
-use crate::effects::{Access, Extent, Touch, looks_like_file};
-use crate::pathname;
+use crate::effects::looks_like_file;
+use crate::model::{Access, Extent, Touch};
+use crate::sys::pathname;
 
 /// A file that names others is read up to this size.
 const MAX_LIST_BYTES: u64 = 256 << 10;

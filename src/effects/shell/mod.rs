@@ -18,6 +18,7 @@ mod syntax;
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::io::ErrorKind;
 use std::process::{Command, Output};
 use std::sync::Arc;
 
@@ -27,9 +28,10 @@ use self::files::Overlay;
 use self::state::{State, Status};
 use self::stream::Io;
 use self::syntax::Node;
-use super::{Effects, Setting};
-use crate::process;
-use crate::protocol::MAX_NESTING;
+use super::Setting;
+use crate::model::{Effects, MAX_NESTING};
+use crate::sys::process;
+use crate::sys::walk::Unfinished;
 
 /// Stands for text that only running the command would tell. No real argument can hold it.
 const UNKNOWN: &str = "\0";
@@ -63,15 +65,27 @@ impl World<'_> {
         })
     }
 
+    fn refuse_walk(&self, cause: Unfinished) {
+        match cause {
+            Unfinished::OutOfTime => self.give_up(),
+            Unfinished::Blocked(file) => {
+                let shown = file.strip_prefix(self.setting.root).unwrap_or(&file).to_string_lossy();
+                self.refusal.get_or_init(|| Unfinished::blocked(&shown));
+            }
+        }
+    }
+
     fn refuse_syntax(&self, cause: &str) {
         self.refusal.get_or_init(|| format!("the command cannot be parsed: {cause}. Fix its syntax, or split it up."));
     }
 
     /// Runs a program that only lists files. If it gives no answer, the command is refused.
     fn ask(&self, lister: &mut Command, if_too_slow: &str) -> Option<Output> {
-        let refusal = match process::run(lister, b"", self.setting.deadline.left()) {
-            Ok(Some(answer)) => return Some(answer),
-            Ok(None) => if_too_slow.to_owned(),
+        let refusal = match process::stream(b"").and_then(|input| process::run(lister, &input, self.setting.deadline)) {
+            Ok(answer) => return Some(answer),
+            Err(cause) if matches!(cause.kind(), ErrorKind::TimedOut | ErrorKind::FileTooLarge) => {
+                if_too_slow.to_owned()
+            }
             Err(cause) => {
                 let program = lister.get_program().display();
                 format!(

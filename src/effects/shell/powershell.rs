@@ -5,7 +5,7 @@ use super::files::Use;
 use super::state::{State, Status};
 use super::stream::Io;
 use super::{Shell, UNKNOWN, pattern};
-use crate::effects::among;
+use crate::model::text::among;
 
 /// A cmdlet and its aliases, the command that it is like, and how many of its unnamed arguments that takes.
 const CMDLETS: &[(&str, &str, usize)] = &[

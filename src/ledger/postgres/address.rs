@@ -1,10 +1,8 @@
 //! `HOOKGATE_LEDGER` as a connection's settings. No message here may quote it, since it holds a password.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use percent_encoding::percent_decode_str;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
@@ -14,6 +12,8 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::config::{Config, Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::ledger::relay::option;
 
 pub struct Address {
     pub config: Config,
@@ -70,17 +70,6 @@ impl Address {
             format!("{host}:{}/{}", config.get_ports().first().unwrap_or(&5432), config.get_dbname().unwrap_or(""));
         Ok(Self { config, tls: MakeRustlsConnect::new(tls.with_no_client_auth()), name })
     }
-}
-
-fn option<'u>(url: &'u str, name: &str) -> Option<Cow<'u, str>> {
-    let value = url.split_once('?')?.1.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
-    Some(percent_decode_str(value).decode_utf8_lossy())
-}
-
-/// Whether the URL would mean something else in another working directory.
-#[cfg(unix)]
-pub fn depends_on_folder(url: &str) -> bool {
-    option(url, "sslrootcert").is_some_and(|file| file != "system" && std::path::Path::new(&*file).is_relative())
 }
 
 fn trusted(file: Option<&str>) -> Result<Vec<CertificateDer<'static>>> {

@@ -1,45 +1,29 @@
 //! The shared store. Locks are taken by session and by sum, so unrelated customers never wait for each other.
 
 mod address;
-#[cfg(unix)]
-mod relay;
+mod pool;
 
 use std::io::{self, ErrorKind};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use futures_util::TryStreamExt;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::runtime::{Builder, Runtime};
-use tokio::time::timeout_at;
+use tokio::time::timeout;
+use tokio_postgres::config::{Config, Host};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Error, Row};
 
 use self::address::Address;
-#[cfg(unix)]
-pub use self::relay::serve as relay;
-use super::{FORMAT_VERSION, SCHEMA, Store};
-use crate::text;
+pub use self::pool::serve;
+use super::{FORMAT_VERSION, SCHEMA};
+use crate::model::text;
+use crate::sys::{Deadline, lookup};
 
-/// A hook's whole time with the database, which ends soon enough to say so before its deadline.
-const HOOK_TIMEOUT: Duration = Duration::from_millis(3500);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-const CLOCK: &str = "SELECT (EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::BIGINT";
-
-pub(super) fn open(url: &str, is_hook: bool) -> Result<Box<dyn Store>> {
-    let deadline = is_hook.then(|| Instant::now() + HOOK_TIMEOUT);
-    #[cfg(unix)]
-    if let Some(deadline) = deadline {
-        return Ok(match relay::Relayed::connect(url, deadline) {
-            Some(relayed) => Box::new(relayed),
-            None => Box::new(Postgres::open(url, Some(deadline)).inspect(|_| _ = relay::start(url))?),
-        });
-    }
-    Ok(Box::new(Postgres::open(url, deadline)?))
-}
 
 struct Postgres {
     link: Link,
@@ -51,7 +35,7 @@ struct Link {
     runtime: Option<Runtime>,
     /// Without the user's name and password.
     name: String,
-    deadline: Option<Instant>,
+    deadline: Option<Deadline>,
 }
 
 impl Drop for Link {
@@ -61,10 +45,10 @@ impl Drop for Link {
 }
 
 impl Link {
-    fn wait<T>(&self, deadline: Option<Instant>, work: impl Future<Output = T>) -> Result<T> {
+    fn wait<T>(&self, deadline: Option<Deadline>, work: impl Future<Output = T>) -> Result<T> {
         let in_time = async {
             match deadline {
-                Some(deadline) => timeout_at(deadline.into(), work).await.ok(),
+                Some(deadline) => timeout(deadline.left(), work).await.ok(),
                 None => Some(work.await),
             }
         };
@@ -97,16 +81,36 @@ fn lock_call(name: &str) -> String {
     format!("SELECT pg_advisory_xact_lock({key})")
 }
 
+/// The settings for each of the host's addresses, where this process cannot look them up as the system would.
+fn by_address(config: &Config, deadline: Deadline) -> Vec<Config> {
+    let addresses = match (config.get_hosts(), config.get_hostaddrs()) {
+        ([Host::Tcp(host)], []) => lookup::addresses(host, deadline),
+        _ => Vec::new(),
+    };
+    addresses.into_iter().map(|address| config.clone().hostaddr(address).clone()).collect()
+}
+
 impl Postgres {
     /// Creates the tables if the database has none.
-    fn open(url: &str, deadline: Option<Instant>) -> Result<Self> {
+    fn open(url: &str, deadline: Option<Deadline>) -> Result<Self> {
         let Address { config, tls, name } = Address::parse(url)?;
         let runtime = Some(Builder::new_current_thread().enable_all().build()?);
         let link = Link { runtime, name, deadline };
-        let connect =
-            async { config.connect(tls).await.map(|(client, connection)| (client, tokio::spawn(connection))) };
-        let connected = link.wait(link.deadline.or(Some(Instant::now() + CONNECT_TIMEOUT)), connect)?;
-        let store = Self { client: connected.map_err(|error| link.explain(&error))?.0, link };
+        let deadline = deadline.unwrap_or_else(|| Deadline::after(CONNECT_TIMEOUT));
+        let mut by_address = by_address(&config, deadline);
+        let last = by_address.pop().unwrap_or(config);
+        let connect = async {
+            for config in by_address {
+                if let Ok(connected) = config.connect(tls.clone()).await {
+                    return Ok(connected);
+                }
+            }
+            last.connect(tls).await
+        };
+        let connected = link.wait(Some(deadline), connect)?;
+        let (client, connection) = connected.map_err(|error| link.explain(&error))?;
+        link.runtime.as_ref().map(|runtime| runtime.spawn(connection));
+        let store = Self { client, link };
         store.require_format().map(|()| store)
     }
 
@@ -151,16 +155,7 @@ impl Postgres {
     fn batch(&self, sql: &str) -> Result<()> {
         self.link.wait(self.link.deadline, self.client.batch_execute(sql))?.map_err(|error| self.link.explain(&error))
     }
-}
 
-fn cells(row: &Row) -> Vec<Value> {
-    let cell = |column| {
-        row.try_get::<_, i64>(column).map(Value::from).or_else(|_| row.try_get::<_, &str>(column).map(Value::from))
-    };
-    (0..row.len()).map(|column| cell(column).unwrap_or_default()).collect()
-}
-
-impl Store for Postgres {
     fn query(&self, sql: &str, parameters: &[Value], row: &mut dyn FnMut(Vec<Value>) -> Result<()>) -> Result<()> {
         // With their types given, a statement takes one round trip.
         let typed = parameters.iter().map(|value| -> (Box<dyn ToSql + Sync>, Type) {
@@ -194,8 +189,11 @@ impl Store for Postgres {
     fn lock(&self, name: &str) -> Result<()> {
         self.batch(&lock_call(name))
     }
+}
 
-    fn clock(&self) -> Option<&'static str> {
-        Some(CLOCK)
-    }
+fn cells(row: &Row) -> Vec<Value> {
+    let cell = |column| {
+        row.try_get::<_, i64>(column).map(Value::from).or_else(|_| row.try_get::<_, &str>(column).map(Value::from))
+    };
+    (0..row.len()).map(|column| cell(column).unwrap_or_default()).collect()
 }

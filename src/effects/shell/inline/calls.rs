@@ -3,8 +3,8 @@
 use super::lexer::Token;
 use super::values::{Values, unknown};
 use super::{Language, Reader, Step};
-use crate::effects::among;
 use crate::effects::shell::files::Use;
+use crate::model::text::among;
 
 /// Functions, and what they do with their first argument. A method's owner counts as that.
 const FUNCTIONS: &[(&str, Use)] = &[

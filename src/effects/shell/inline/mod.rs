@@ -13,7 +13,7 @@ use self::values::{Evaluator, Values, items, split, unknown};
 use super::files::Use;
 use super::state::State;
 use super::{UNKNOWN, World};
-use crate::effects::among;
+use crate::model::text::among;
 
 /// An expression is followed this far, which keeps the work in step with the code's length.
 const MAX_TOKENS: usize = 200;

@@ -7,8 +7,9 @@ use super::Language;
 use super::lexer::{self, Token};
 use crate::effects::shell::state::State;
 use crate::effects::shell::{MAX_VALUE_BYTES, UNKNOWN, World, is_known, pattern};
-use crate::effects::{Walk, among};
-use crate::protocol::MAX_NESTING;
+use crate::model::MAX_NESTING;
+use crate::model::Walk;
+use crate::model::text::among;
 
 /// After this many, a listing keeps only the names of protected files.
 const MAX_PLAIN_NAMES: usize = 50;
@@ -228,11 +229,12 @@ impl Evaluator<'_> {
     fn listing(&self, how: &str, folders: &Values) -> Values {
         let mut found = Vec::new();
         for folder in folders.iter().filter(|folder| is_known(folder)) {
-            let path = crate::pathname::real(&self.state.env.cwd.join(folder));
+            let path = crate::sys::pathname::real(&self.state.env.cwd.join(folder));
             let walk = Walk { max_depth: (how != "walk").then_some(1), ..Walk::default() };
             let protected = self.world.setting.protected;
             let enters = protected.may_be_in(&path);
-            let walked = walk.run(
+            let walked = crate::sys::walk::run(
+                &walk,
                 &path,
                 self.world.setting.deadline,
                 move |_| enters,

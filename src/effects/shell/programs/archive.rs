@@ -10,8 +10,8 @@ use super::{Invocation, Use};
 use crate::effects::shell::is_known;
 use crate::effects::shell::pattern::Pattern;
 use crate::effects::shell::stream::Stream;
-use crate::effects::{Access, Advice, Extent, Walk};
-use crate::pathname;
+use crate::model::{Access, Advice, Extent, Walk};
+use crate::sys::pathname;
 
 const TOO_LARGE: &str = "the archive is too large to check. Unpack it outside the project, and move in what you need.";
 
@@ -232,7 +232,7 @@ pub fn unzip(call: &mut Invocation) {
 
 pub fn compress(call: &mut Invocation) {
     let only_reads = call.args.has("-c --stdout --to-stdout -t --test -l --list -o");
-    let keeps_by_default = crate::effects::among("zstd unzstd lz4 brotli", call.program);
+    let keeps_by_default = crate::model::text::among("zstd unzstd lz4 brotli", call.program);
     let keeps = call.args.has("-k --keep") || (keeps_by_default && !call.args.has("--rm"));
     let expands = call.program.contains("un") || call.args.has("-d --decompress");
     let extensions =

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 
 use super::{Invocation, Use, edit};
 use crate::effects::shell::pattern::Pattern;
-use crate::effects::{Access, Advice, Extent, Walk};
+use crate::model::{Access, Advice, Extent, Walk};
 
 fn last_name(path: &str) -> &str {
     path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)

@@ -5,7 +5,6 @@ use super::{Invocation, Use};
 use crate::effects::shell::inline::Language;
 use crate::effects::shell::syntax::until;
 use crate::effects::shell::{UNKNOWN, is_known};
-use crate::project::SETTINGS;
 
 /// `chmod -w file` has its mode where an option would be.
 pub fn chmod(call: &mut Invocation) {
@@ -18,7 +17,7 @@ pub fn chmod(call: &mut Invocation) {
 /// `hookgate init` and `uninstall` rewrite the gate's wiring.
 pub fn reconfigure(call: &mut Invocation) {
     if !call.args.has("--dry-run --help -h") {
-        call.uses(Use::Write, &call.shell.world.setting.root.join(SETTINGS).to_string_lossy());
+        call.uses(Use::Write, &call.shell.world.setting.protected.settings_file().to_string_lossy());
     }
 }
 

@@ -11,8 +11,9 @@ use super::{Invocation, Use};
 use crate::effects::shell::pattern::Pattern;
 use crate::effects::shell::stream::Stream;
 use crate::effects::shell::{UNKNOWN, World, is_known};
-use crate::effects::{Walk, among};
-use crate::protocol::MAX_NESTING;
+use crate::model::MAX_NESTING;
+use crate::model::Walk;
+use crate::model::text::among;
 
 /// How many entries are looked at outside the folders that could hold a protected file.
 const MAX_OUTSIDE: usize = 2000;
@@ -236,7 +237,7 @@ impl Search {
                 lists.iter_mut().for_each(|list| list.push(format!("{start}/{UNKNOWN}")));
                 continue;
             };
-            let real = if found.is_dir() { crate::pathname::real(path) } else { path.clone() };
+            let real = if found.is_dir() { crate::sys::pathname::real(path) } else { path.clone() };
             let mut ahead = vec![Entry { name: start.clone(), path: real, kind: found.file_type(), depth: 0 }];
             while let Some(entry) = ahead.pop().filter(|_| !world.has_ended()) {
                 let mut outcome = Outcome::default();
@@ -277,7 +278,7 @@ impl Entry {
         let child = |entry: fs::DirEntry| {
             let (mut kind, mut path) = (entry.file_type().ok()?, entry.path());
             if follows_links && kind.is_symlink() {
-                path = Some(crate::pathname::real(&path)).filter(|target| !self.path.starts_with(target))?;
+                path = Some(crate::sys::pathname::real(&path)).filter(|target| !self.path.starts_with(target))?;
                 kind = path.metadata().ok()?.file_type();
             }
             let name = format!("{}/{}", self.name.trim_end_matches('/'), entry.file_name().display());
@@ -374,7 +375,7 @@ pub fn fd(call: &mut Invocation) {
         };
         let mut names = Names::new(world);
         for path in paths.iter().map(String::as_str).chain(paths.is_empty().then_some("")) {
-            names.add_walk(path, &crate::pathname::real(&cwd.join(path)), &walk, &keep);
+            names.add_walk(path, &crate::sys::pathname::real(&cwd.join(path)), &walk, &keep);
         }
         names.finish()
     });

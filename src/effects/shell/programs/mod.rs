@@ -21,7 +21,8 @@ use super::files::Use;
 use super::state::{State, Status};
 use super::stream::{Input, Io, Stream};
 use super::{Shell, is_known};
-use crate::effects::{Access, Extent, Run, Walk, among};
+use crate::model::text::among;
+use crate::model::{Access, Extent, Run, Walk};
 
 /// One run of a program, as its handler sees it.
 pub struct Invocation<'s, 'a> {

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::effects::Walk;
 use crate::effects::shell::{UNKNOWN, World, is_known};
+use crate::model::Walk;
 
 /// After this many, a list keeps only the names that could lead to a protected file.
 const MAX_PLAIN_NAMES: usize = 200;
@@ -49,7 +49,8 @@ impl<'a> Names<'a> {
         } else if !self.world.setting.protected.may_be_in(path) {
             return self.leave_some_out();
         }
-        let walked = walk.run(
+        let walked = crate::sys::walk::run(
+            walk,
             path,
             self.world.setting.deadline,
             |_| true,
@@ -65,7 +66,7 @@ impl<'a> Names<'a> {
                 true
             },
         );
-        walked.unwrap_or_else(|_| self.world.give_up());
+        walked.unwrap_or_else(|cause| self.world.refuse_walk(cause));
     }
 
     /// An unknown name stands for those left out, so that whatever runs for each name still runs.

@@ -8,7 +8,7 @@ use crate::effects::shell::pattern::{self, Pattern};
 use crate::effects::shell::stream::Stream;
 use crate::effects::shell::syntax::unescape;
 use crate::effects::shell::{UNKNOWN, is_known};
-use crate::pathname;
+use crate::sys::pathname;
 
 pub fn echo(call: &mut Invocation) {
     let is_option = |word: &&String| {

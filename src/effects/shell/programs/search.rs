@@ -7,7 +7,7 @@ use super::{Invocation, Use};
 use crate::effects::shell::is_known;
 use crate::effects::shell::pattern::Pattern;
 use crate::effects::shell::stream::Stream;
-use crate::effects::{Advice, Walk};
+use crate::model::{Advice, Walk};
 
 /// The patterns, and the paths after them.
 pub fn patterns_and_paths(call: &Invocation) -> (Vec<String>, Vec<String>) {
@@ -73,7 +73,7 @@ pub fn ripgrep(call: &mut Invocation) {
         follows_links: call.args.has("-L --follow"),
         max_depth: call.args.value("-d --max-depth").and_then(|depth| depth.parse().ok()),
         globs: negated(ignored.collect()).chain(call.args.values("-g --glob --iglob")).collect(),
-        globs_from: Some(crate::pathname::real(&call.cwd)),
+        globs_from: Some(crate::sys::pathname::real(&call.cwd)),
         types: call.args.values("-t --type").into_iter().chain(negated(call.args.values("-T --type-not"))).collect(),
         advice: if call.program == "rg" { Advice::Ripgrep } else { Advice::None },
         ..Walk::default()
@@ -104,7 +104,7 @@ fn search(call: &mut Invocation, patterns: Vec<String>, paths: Vec<String>, walk
                 let listed = |file: &_| names::is_listed(file, regex.as_ref(), lists_misses);
                 names.add_walk(
                     if is_bare { "" } else { &path },
-                    &crate::pathname::real(&cwd.join(&path)),
+                    &crate::sys::pathname::real(&cwd.join(&path)),
                     &walk,
                     &listed,
                 );

@@ -1,6 +1,6 @@
 //! Reads `table.txt`, and a command line by its line there.
 
-use crate::effects::among;
+use crate::model::text::among;
 
 const TABLE: &str = include_str!("table.txt");
 

@@ -4,7 +4,7 @@ use super::Invocation;
 use crate::effects::shell::state::Status;
 use crate::effects::shell::stream::Stream;
 use crate::effects::shell::syntax::unescape;
-use crate::effects::walk::quote;
+use crate::model::text::quote;
 
 /// It may return before its command does.
 pub fn detach(call: &mut Invocation) {

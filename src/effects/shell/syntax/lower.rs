@@ -7,7 +7,7 @@ use rable::{ListItem, ListOperator, NodeKind};
 
 use super::word::{assignment, double_quoted, word};
 use super::{Node, Parsed, Part, Redirect, Word, scan};
-use crate::protocol::MAX_NESTING;
+use crate::model::MAX_NESTING;
 
 /// The library recurses on some chains, such as `! ! !`, without a bound. Longer text gets a stack to match.
 const SHORT_TEXT: usize = 1 << 10;
@@ -30,7 +30,8 @@ pub fn parse(text: &str) -> Parsed<Node> {
 pub(super) fn script(text: &str, depth: usize) -> Parsed<Node> {
     // `!(…)` is a negated subshell, unless the script has switched extended globs on.
     let nodes = rable::parse(text, text.contains("extglob"));
-    let nodes = nodes.map_err(|error| format!("{} on line {}", crate::text::brief(error.message()), error.line()))?;
+    let nodes =
+        nodes.map_err(|error| format!("{} on line {}", crate::model::text::brief(error.message()), error.line()))?;
     Ok(Node::Sequence(nodes.iter().map(|parsed| node(parsed, depth)).collect::<Parsed<_>>()?))
 }
 

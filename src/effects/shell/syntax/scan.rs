@@ -1,7 +1,7 @@
 //! Finds where a bracket closes, past quotes, comments and heredocs.
 
 use super::Parsed;
-use crate::protocol::MAX_NESTING;
+use crate::model::MAX_NESTING;
 
 pub fn too_deep() -> String {
     format!("it nests more than {MAX_NESTING} levels deep")

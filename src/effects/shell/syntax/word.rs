@@ -4,7 +4,7 @@ use super::lower::script;
 use super::scan::{closing, too_deep};
 use super::{Assignment, Node, Parsed, Part, Value, Variable, Word};
 use crate::effects::shell::UNKNOWN;
-use crate::protocol::MAX_NESTING;
+use crate::model::MAX_NESTING;
 
 /// Longest first, so that each is found before its prefix.
 const OPERATORS: &[&str] = &[

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::effects::shell::{World, is_known};
-use crate::{pathname, process, project};
+use crate::sys::walk::{self, Unfinished};
+use crate::sys::{git, pathname};
 
 const TOO_SLOW: &str =
     "git took too long to list the files that the command reaches. Name a path, or fewer commits with -n.";
@@ -22,7 +23,12 @@ impl Git<'_> {
         if revisions.iter().any(|word| word.starts_with('-')) || !is_askable || !self.folder.is_dir() {
             return None;
         }
-        let mut git = process::git(&self.folder);
+        // git would wait on it too.
+        if let Some(file) = self.folder.ancestors().find_map(|folder| walk::blocking_file(folder, &[".gitignore"])) {
+            self.world.refuse_walk(Unfinished::Blocked(file));
+            return None;
+        }
+        let mut git = git::command(&self.folder);
         git.args(question).args(revisions).args((!paths.is_empty()).then_some("--")).args(paths);
         let answer = self.world.ask(&mut git, TOO_SLOW).filter(|answer| answer.status.success())?;
         let answer = String::from_utf8_lossy(&answer.stdout);
@@ -50,7 +56,7 @@ impl Git<'_> {
 
     pub fn top(&self) -> PathBuf {
         let folder = pathname::real(&self.folder);
-        project::git_top(&folder).unwrap_or(&folder).to_owned()
+        git::top(&folder).unwrap_or(&folder).to_owned()
     }
 
     pub fn is_revision(&self, word: &str) -> bool {

@@ -1,9 +1,9 @@
 //! The subcommands that change the working tree.
 
 use super::Git;
-use crate::effects::Access;
 use crate::effects::shell::is_known;
 use crate::effects::shell::programs::{Invocation, Use, edit};
+use crate::model::Access;
 
 pub fn clean(call: &mut Invocation, git: &Git) {
     let operands = call.args.operands.clone();

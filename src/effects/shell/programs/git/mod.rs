@@ -9,8 +9,8 @@ use super::names::Names;
 use super::table::Given;
 use super::{Invocation, Use};
 use crate::effects::shell::stream::Stream;
-use crate::effects::{Access, Advice, Extent, Walk};
-use crate::pathname;
+use crate::model::{Access, Advice, Extent, Walk};
+use crate::sys::pathname;
 
 impl Invocation<'_, '_> {
     /// Those of these options that were given, each as one word.

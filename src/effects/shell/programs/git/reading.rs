@@ -7,8 +7,8 @@ use crate::effects::shell::is_known;
 use crate::effects::shell::programs::names::{self, Names};
 use crate::effects::shell::programs::{Invocation, Use, search};
 use crate::effects::shell::stream::Stream;
-use crate::effects::{Access, Extent};
-use crate::pathname;
+use crate::model::{Access, Extent};
+use crate::sys::pathname;
 
 const NAMES_ONLY: &str = "--stat --numstat --shortstat --name-only --name-status --summary --raw --quiet -s --no-patch";
 /// Options that choose what is compared, or which commits, and are cheap and harmless to pass on.

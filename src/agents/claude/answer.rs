@@ -1,0 +1,49 @@
+//! An answer as the client takes it.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use super::event;
+use crate::model::{Answer, Stage, Verdict};
+
+pub fn send(answer: &Answer, stage: Stage) -> u8 {
+    let Some(json) = to_json(answer, stage) else { return 0 };
+    let is_delivered = writeln!(io::stdout(), "{json}").is_ok();
+    match answer.verdict {
+        Verdict::Approve | Verdict::Deny | Verdict::Halt => {
+            // Exit 2 blocks even where the client cannot use the JSON, and then stderr is the reason.
+            let _ = writeln!(io::stderr(), "{}", answer.reason);
+            2
+        }
+        Verdict::Ask if !is_delivered => 2,
+        // Also for a withheld result: with exit 2 the model would see the whole of it.
+        _ => 0,
+    }
+}
+
+/// Absent fields are left out: a `null` makes the client discard the whole answer.
+fn to_json(Answer { verdict, reason, notice, .. }: &Answer, stage: Stage) -> Option<Value> {
+    let specific = |fields: &[(&str, Value)]| {
+        let fields: Value = [("hookEventName", event::name(stage).into())].iter().chain(fields).cloned().collect();
+        json!({"hookSpecificOutput": fields})
+    };
+    let decision =
+        |word: &str| specific(&[("permissionDecision", json!(word)), ("permissionDecisionReason", json!(reason))]);
+    let mut json = match verdict {
+        Verdict::Withheld => specific(&[("updatedToolOutput", json!([{"type": "text", "text": reason}]))]),
+        _ if verdict.is_stop() && stage != Stage::BeforeCall => json!({"decision": "block", "reason": reason}),
+        Verdict::Ask => decision("ask"),
+        _ if verdict.is_stop() => decision("deny"),
+        _ if !reason.is_empty() => specific(&[("additionalContext", json!(reason))]),
+        _ if !notice.is_empty() => json!({}),
+        _ => return None,
+    };
+    if *verdict == Verdict::Halt && stage == Stage::BeforeCall {
+        (json["continue"], json["stopReason"]) = (json!(false), json!(reason));
+    }
+    if !notice.is_empty() {
+        json["systemMessage"] = json!(notice);
+    }
+    Some(json)
+}

@@ -1,0 +1,69 @@
+//! Claude Code.
+
+mod answer;
+mod doctor;
+mod event;
+mod hooks;
+mod probe;
+pub mod record;
+mod recording;
+mod response;
+mod scopes;
+mod settings;
+mod tools;
+mod transcript;
+mod validity;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+pub use recording::Recording;
+pub use transcript::with_subagents;
+
+use super::Agent;
+use crate::model::text::quote;
+use crate::model::{Answer, Event, Stage, ToolId, ToolNames};
+use crate::sys::variable;
+
+const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
+
+pub struct ClaudeCode;
+
+impl Agent for ClaudeCode {
+    fn name(&self) -> &'static str {
+        "Claude Code"
+    }
+
+    fn event<'a>(&self, json: &'a str) -> Result<Event<'a>> {
+        event::parse(json)
+    }
+
+    /// The client writes both names before any tool's input.
+    fn glance(&self, json: &str) -> (Stage, Option<ToolId>) {
+        let after = |quoted_key: &str| json.split_once(quoted_key)?.1.split('"').nth(1);
+        let stage = after("\"hook_event_name\"").map_or(Stage::BeforeCall, event::stage);
+        let tool = after("\"tool_name\"").map(|name| &name[..name.floor_char_boundary(tools::MAX_NAME_BYTES)]);
+        (stage, tool.map(|name| self.parse(name)))
+    }
+
+    fn send(&self, answer: &Answer, stage: Stage) -> u8 {
+        answer::send(answer, stage)
+    }
+
+    fn session_folder(&self) -> Option<PathBuf> {
+        variable(PROJECT_VARIABLE)
+    }
+
+    fn is_plugin(&self) -> bool {
+        variable("CLAUDE_PLUGIN_ROOT").is_some()
+    }
+
+    fn is_ancestor(&self) -> bool {
+        ["CLAUDECODE", "CLAUDE_CODE_SESSION_ID"].iter().any(|name| variable(name).is_some())
+    }
+
+    fn resume_command(&self, session: &str) -> String {
+        format!("claude --resume {}", quote(session))
+    }
+}

@@ -1,0 +1,78 @@
+//! Events as JSON, for cases and recordings. Those are written in this client's form, whichever client runs.
+
+use serde_json::{Value, json};
+
+use super::ClaudeCode;
+use crate::model::{Event, EventKind, ToolNames};
+
+const KEPT: &str = "hook_event_name session_id cwd tool_name tool_input tool_use_id tool_response error prompt source";
+
+/// A call of a tool that is named as in a policy.
+pub fn call(tool: &str, input: Value) -> Value {
+    let full_name = match tool.split_once('/') {
+        Some((server, name)) => ClaudeCode.full_name(&ClaudeCode.spell(server), name),
+        None if tool.starts_with("mcp__") || tool.starts_with(char::is_uppercase) => tool.to_owned(),
+        None => ClaudeCode.full_name("server", tool),
+    };
+    json!({"hook_event_name": "PreToolUse", "tool_name": full_name, "tool_input": input})
+}
+
+pub fn command(command: &str) -> Value {
+    call("Bash", json!({"command": command}))
+}
+
+pub fn read(path: &str) -> Value {
+    call("Read", json!({"file_path": path}))
+}
+
+pub fn write(path: &str) -> Value {
+    call("Write", json!({"file_path": path, "content": ""}))
+}
+
+pub fn prompt(text: &str) -> Value {
+    json!({"hook_event_name": "UserPromptSubmit", "prompt": text})
+}
+
+pub fn stop() -> Value {
+    json!({"hook_event_name": "Stop"})
+}
+
+/// Gives a record its session, folder and call id.
+pub fn place(record: &mut Value, session: &str, cwd: &std::path::Path, call_id: &str) {
+    (record["session_id"], record["cwd"]) = (json!(session), json!(cwd.to_string_lossy()));
+    record["tool_use_id"] = json!(call_id);
+}
+
+/// The event that ends a call with this result or error. `None` if the record is no call.
+pub fn ending(call: &Value, outcome: Result<Value, &str>) -> Option<Value> {
+    let mut ending = Some(call).filter(|call| call["hook_event_name"] == "PreToolUse")?.clone();
+    let (name, field, value) = match outcome {
+        Ok(result) => ("PostToolUse", "tool_response", result),
+        Err(error) => ("PostToolUseFailure", "error", json!(error)),
+    };
+    (ending["hook_event_name"], ending[field]) = (json!(name), value);
+    Some(ending)
+}
+
+pub fn is_event(record: &Value) -> bool {
+    record.get("hook_event_name").or(record.get("tool_name")).is_some()
+}
+
+pub fn input_mut(record: &mut Value) -> Option<&mut Value> {
+    record.get_mut("tool_input")
+}
+
+/// What a recording keeps of a live event.
+pub fn of(event: &Event) -> Value {
+    let mut record: Value = KEPT.split(' ').filter_map(|name| Some((name, event.fields.get::<Value>(name)?))).collect();
+    if matches!(&event.kind, EventKind::After(call, _) if !call.tool.is_mcp()) {
+        // A built-in tool's result holds files and output. Only how it ended counts.
+        if let Some(Value::Object(response)) = record.get_mut("tool_response") {
+            response.retain(|name, value| {
+                value.is_boolean() || name == "backgroundTaskId" || name == "returnCodeInterpretation"
+            });
+        }
+        record.get_mut("error").into_iter().for_each(|error| *error = "failed".into());
+    }
+    record
+}

@@ -1,0 +1,108 @@
+//! Wiring hookgate into the client's settings.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::scopes::{self, LOCAL_SETTINGS, SETTINGS, SettingsFile};
+use super::{ClaudeCode, doctor, hooks};
+use crate::agents::json_text::Entry;
+use crate::agents::{Ban, HookCommand, Needs, Settings};
+use crate::model::text::without_bom;
+use crate::model::{Access, Findings, ToolNames};
+use crate::sys::project::Project;
+
+/// Every template has these same settings.
+const HOOKS: &str = include_str!("../../../settings-templates/coding/settings.json");
+const LAUNCHER_COMMAND: &str = "\"${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate\"";
+const DENY: &str = "permissions.deny";
+
+impl Settings for ClaudeCode {
+    fn project_file(&self) -> &'static str {
+        SETTINGS
+    }
+
+    fn user_file(&self) -> Option<PathBuf> {
+        scopes::user_settings()
+    }
+
+    fn files_in_project(&self) -> &'static [&'static str] {
+        &[SETTINGS, LOCAL_SETTINGS]
+    }
+
+    fn files_elsewhere(&self) -> Vec<PathBuf> {
+        scopes::user_settings().into_iter().chain(scopes::managed_folders()).collect()
+    }
+
+    fn wire(&self, settings: &str, hook: &HookCommand) -> Result<String> {
+        let mut wanted = HOOKS.to_owned();
+        if let Some(program) = &hook.program {
+            wanted = wanted.replace(LAUNCHER_COMMAND, &serde_json::to_string(program)?);
+        }
+        if hook.if_policy {
+            wanted = wanted.replace("\"]", "\", \"--if-policy\"]");
+        }
+        hooks::wire(settings, &wanted)
+    }
+
+    fn unwire(&self, settings: &str) -> Result<String> {
+        hooks::unwire(settings)
+    }
+
+    fn is_wired(&self, file: &Path) -> bool {
+        !SettingsFile::read(file.to_owned()).gates("PreToolUse").is_empty()
+    }
+
+    fn warnings(&self, wired: &str) -> Vec<String> {
+        let dropped = SettingsFile::parse(wired).content.err().map(|cause| {
+            format!("the gate is off: Claude Code drops these settings, because {cause}. Correct that value.")
+        });
+        hooks::other_format_hooks(wired).into_iter().chain(dropped).collect()
+    }
+
+    fn native_entries(&self, ban: &Ban) -> Option<Vec<Entry>> {
+        match *ban {
+            Ban::Tool(tool) => {
+                let name = tool.server.as_ref().map_or(tool.name.clone(), |server| self.full_name(server, &tool.name));
+                let is_exact = !name.contains('*') && (self.parse(&name).is_mcp() || self.is_built_in(&name));
+                is_exact.then(|| vec![(DENY.into(), name)])
+            }
+            Ban::Path { start, glob, folders_only, access } => {
+                let (tool, list) = if access == Access::Read { ("Read", "denyRead") } else { ("Edit", "denyWrite") };
+                let below = if folders_only { "/**" } else { "" };
+                let mut entries = vec![(DENY.into(), format!("{tool}({start}{glob}{below})"))];
+                // On Linux the sandbox takes no wildcards, and it spells its paths as a shell does.
+                if !glob.contains(['*', '?', '[', '\\']) {
+                    let start = match start {
+                        "/" => "./",
+                        "//" => "/",
+                        home => home,
+                    };
+                    entries.push((format!("sandbox.filesystem.{list}"), format!("{start}{glob}")));
+                }
+                Some(entries)
+            }
+        }
+    }
+
+    fn refuse_change(&self, file: &Path, session_folder: &Path, is_wired_for_user: bool) -> Option<String> {
+        let how = scopes::switches_off(file, session_folder, is_wired_for_user)?;
+        Some(format!(
+            "hookgate kept this session's hooks, because the change to {} {how}. \
+             To switch hookgate off on purpose, run `hookgate uninstall` in your own terminal and restart Claude Code.",
+            file.display()
+        ))
+    }
+
+    fn servers(&self, project: &Project) -> Option<(Vec<String>, &'static str)> {
+        const FILE: &str = ".mcp.json";
+        let text = std::fs::read_to_string(project.root.join(FILE)).ok()?;
+        let file: Value = serde_json::from_str(without_bom(&text)).unwrap_or_default();
+        Some((file["mcpServers"].as_object().into_iter().flatten().map(|(name, _)| self.spell(name)).collect(), FILE))
+    }
+
+    fn examine(&self, project: &Project, needs: &Needs, findings: &mut Findings) {
+        doctor::examine(project, needs, findings);
+    }
+}

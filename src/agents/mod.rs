@@ -1,0 +1,109 @@
+//! The clients that run hookgate as a hook. Each has one folder here, and nothing else knows its words.
+
+pub mod claude;
+pub mod json_text;
+mod payload;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+pub use payload::Payload;
+
+use crate::model::{Access, Answer, Event, Findings, Stage, ToolId, ToolNames, ToolPattern};
+use crate::sys::project::Project;
+
+pub const ALL: &[&dyn Agent] = &[DEFAULT];
+pub const DEFAULT: &dyn Agent = &claude::ClaudeCode;
+
+/// Policies and the log name tools as Claude Code does.
+pub const TOOL_NAMES: &dyn ToolNames = &claude::ClaudeCode;
+
+/// A tool, from the full name that the log keeps.
+pub fn tool(full_name: &str) -> ToolId {
+    TOOL_NAMES.parse(full_name)
+}
+
+/// How a client talks to its hooks.
+pub trait Agent: Settings + Sync {
+    fn name(&self) -> &'static str;
+    fn event<'a>(&self, json: &'a str) -> Result<Event<'a>>;
+    /// What can be told of an event that may be unreadable: its stage, and the tool that it is about.
+    fn glance(&self, json: &str) -> (Stage, Option<ToolId>);
+    /// Writes the answer and returns the exit code.
+    fn send(&self, answer: &Answer, stage: Stage) -> u8;
+    /// The folder that the session started in, where the client tells its hooks.
+    fn session_folder(&self) -> Option<PathBuf>;
+    /// Whether this process was started by one of the client's plugins.
+    fn is_plugin(&self) -> bool;
+    /// Whether this process runs somewhere below the client.
+    fn is_ancestor(&self) -> bool;
+    fn resume_command(&self, session: &str) -> String;
+
+    /// Where the search for a policy starts, given the event's working directory.
+    fn start_folder(&self, cwd: Option<&Path>) -> Result<PathBuf> {
+        let start = self.session_folder().or(cwd.map(Path::to_owned)).unwrap_or_else(|| ".".into());
+        std::path::absolute(start).context("the working directory is gone. Change to the project's folder.")
+    }
+}
+
+/// The files that wire hooks into a client.
+pub trait Settings {
+    /// The file that a team commits, from the root.
+    fn project_file(&self) -> &'static str;
+    fn user_file(&self) -> Option<PathBuf>;
+    /// Every file in a project that could switch the gate off, from the root.
+    fn files_in_project(&self) -> &'static [&'static str];
+    /// The same outside it.
+    fn files_elsewhere(&self) -> Vec<PathBuf>;
+    /// The settings with our hooks, in place of any earlier ones of ours.
+    fn wire(&self, settings: &str, hook: &HookCommand) -> Result<String>;
+    fn unwire(&self, settings: &str) -> Result<String>;
+    fn is_wired(&self, file: &Path) -> bool;
+    /// What the user should know of the settings once they are wired.
+    fn warnings(&self, wired: &str) -> Vec<String>;
+    /// The client's own rules for a ban, if it can say it exactly.
+    fn native_entries(&self, ban: &Ban) -> Option<Vec<json_text::Entry>>;
+    /// The refusal, if a settings file, as it now stands, would switch the gate off.
+    fn refuse_change(&self, file: &Path, session_folder: &Path, is_wired_for_user: bool) -> Option<String>;
+    /// The project's MCP servers, and the file that lists them.
+    fn servers(&self, project: &Project) -> Option<(Vec<String>, &'static str)>;
+    /// Finds each way in which the wiring would not give the gate what it needs.
+    fn examine(&self, project: &Project, needs: &Needs, findings: &mut Findings);
+}
+
+/// How the hooks start hookgate.
+#[derive(Default)]
+pub struct HookCommand {
+    /// `None` for the project's launcher.
+    pub program: Option<String>,
+    /// They pass where no policy exists.
+    pub if_policy: bool,
+}
+
+/// Something that a policy forbids with no condition.
+pub enum Ban<'a> {
+    Tool(&'a ToolPattern),
+    /// `start` is `/`, `~/` or `//`, as in the policy.
+    Path {
+        start: &'static str,
+        glob: &'a str,
+        folders_only: bool,
+        access: Access,
+    },
+}
+
+/// The events that a policy must see.
+pub struct Needs<'a> {
+    pub guards_paths: bool,
+    pub has_stop_rules: bool,
+    pub calls: Vec<ChosenTools<'a>>,
+    /// Those whose results a rule judges.
+    pub results: Vec<ChosenTools<'a>>,
+}
+
+pub struct ChosenTools<'a> {
+    /// Empty chooses every tool.
+    pub patterns: &'a [ToolPattern],
+    pub only_commands: bool,
+}

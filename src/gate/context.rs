@@ -1,0 +1,179 @@
+//! One event, with all that is worked out about it outside the ledger's lock.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::snapshot::{self, Method};
+use super::{Gate, Redactor};
+use crate::decide::paths::{self, Reached, Skips};
+use crate::decide::{self, Decision, Evaluator, Files, NewSession, Subject};
+use crate::effects::{self, Setting};
+use crate::ledger::{Entry, Kind};
+use crate::model::{Access, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict, text};
+use crate::policy::{Fact, IsLate, Patterns, Policy};
+use crate::sys::{Deadline, pathname};
+
+pub struct Context<'a> {
+    pub gate: &'a Gate<'a>,
+    pub policy: &'a Policy,
+    pub event: &'a Event<'a>,
+    pub effects: Effects,
+    pub cwd: PathBuf,
+    pub deadline: Deadline,
+    pub redactor: Redactor<'a>,
+    is_late: IsLate,
+    /// By the name of each fact that watches files.
+    watched_writes: OnceCell<BTreeMap<String, Vec<usize>>>,
+    /// By a fact's name. `None` if a decision has asked for it, and it has not been taken yet.
+    snapshots: RefCell<BTreeMap<(String, Method), Option<String>>>,
+    pub holds_lock: Cell<bool>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(gate: &'a Gate<'a>, event: &'a Event<'a>) -> Self {
+        let (root, deadline) = (&gate.project.root, Deadline::for_event());
+        Self {
+            gate,
+            policy: gate.policy,
+            event,
+            effects: Effects::default(),
+            cwd: root.join(event.cwd.as_ref().unwrap_or(root)),
+            deadline,
+            redactor: Redactor::new(&gate.policy.log.mask),
+            is_late: Arc::new(move || deadline.is_over()),
+            watched_writes: OnceCell::new(),
+            snapshots: RefCell::default(),
+            holds_lock: Cell::new(false),
+        }
+    }
+
+    pub fn effects_of(&self, call: &Call) -> Result<Effects> {
+        let (root, protected) = (&self.gate.project.root, &self.gate.files);
+        effects::of(call, &Setting { cwd: &self.cwd, root, protected, deadline: self.deadline })
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        let (policy, effects, is_late) = (self.policy, &self.effects, &self.is_late);
+        Subject { policy, call: self.event.call(), effects, files: self, is_late }
+    }
+
+    pub fn reached(&self) -> Vec<Reached<'_>> {
+        paths::reached(self.subject())
+    }
+
+    /// Whether any fact, rule or limit is about this call.
+    pub fn concerns(&self, call: &Call) -> bool {
+        self.policy.choosers().any(|chooser| chooser.concerns(&call.tool, &self.effects.runs))
+    }
+
+    /// Paths need no ledger, so they hold even when their stop cannot be logged.
+    pub fn decide_paths(&self, reached: &[Reached]) -> Decision {
+        decide::without_state(&mut Evaluator::new(self.subject(), &NewSession, chrono::Utc::now()), reached)
+    }
+
+    /// The start of a log entry for this event.
+    pub fn entry(&self, kind: Kind, verdict: Verdict, now: Time) -> Entry {
+        let mut entry = Entry::new(kind, verdict, &self.event.session, now);
+        entry.policy = text::digest(&self.policy.source.text);
+        if let Some(call) = self.event.call() {
+            entry.call_id = call.id.clone().unwrap_or_default();
+            entry.tool = call.tool.full_name().to_owned();
+            entry.fingerprint = call.fingerprint();
+            entry.detail.input = self.redactor.input(call, &self.effects);
+        }
+        entry
+    }
+
+    pub fn entry_for(&self, kind: Kind, decision: &Decision, now: Time) -> Entry {
+        let mut entry = self.entry(kind, decision.verdict(), now);
+        entry.rule = decision.decisive().map(|violation| violation.name.clone()).unwrap_or_default();
+        entry.reason = self.redactor.text(&decision.reason());
+        entry.detail.amounts.clone_from(&decision.sums);
+        entry
+    }
+
+    /// The facts that a decision has relied on, as the log shows them.
+    pub fn evidence(&self, evaluator: &Evaluator) -> Vec<Evidence> {
+        evaluator.relied_on().for_each(|(_, record)| self.redactor.learn(&record.value));
+        let evidence = evaluator.relied_on().map(|(name, record)| Evidence {
+            name: name.to_owned(),
+            key: serde_json::from_str(&self.redactor.text(&record.key)).unwrap_or_default(),
+            value: record.summary.clone(),
+            earned_at: record.earned_at,
+            entry: record.entry,
+        });
+        evidence.collect()
+    }
+
+    pub fn find_watched_writes(&self) -> &BTreeMap<String, Vec<usize>> {
+        let of_fact = |fact: &Fact| {
+            let watched = fact.while_unchanged.as_ref()?;
+            let is_watched = |touch: &&Touch| {
+                let mut no_advice = Skips::default();
+                no_advice.is_futile = true;
+                touch.access == Access::Write && self.reach(touch, &[watched], &mut no_advice)[0].is_some()
+            };
+            let writes = self.effects.touches.iter().filter(is_watched).map(|touch| touch.after_runs);
+            Some((fact.name.clone(), writes.collect()))
+        };
+        self.watched_writes.get_or_init(|| self.policy.facts.iter().filter_map(of_fact).collect())
+    }
+
+    /// The snapshots that a decision has asked for under the lock.
+    pub fn missing_snapshots(&self) -> Vec<(&'a Fact, Method)> {
+        let snapshots = self.snapshots.borrow();
+        let missing = snapshots.iter().filter(|(_, digest)| digest.is_none());
+        missing.filter_map(|((name, method), _)| Some((self.policy.fact(name)?, *method))).collect()
+    }
+
+    pub fn take_snapshot(&self, fact: &Fact, method: Method) -> Result<String> {
+        let digest = snapshot::take(&self.gate.files, fact, &self.cwd, method, self.deadline)?;
+        self.snapshots.borrow_mut().insert((fact.name.clone(), method), Some(digest.clone()));
+        Ok(digest)
+    }
+}
+
+/// A decision as the client gets it, with nothing masked.
+pub fn answer_to(decision: &Decision) -> Answer {
+    let decisive = decision.decisive();
+    Answer {
+        rule: decisive.map(|violation| violation.name.clone()).unwrap_or_default(),
+        span: decisive.and_then(|violation| violation.span.clone()),
+        ..Answer::new(decision.verdict(), decision.reason())
+    }
+}
+
+impl Files for Context<'_> {
+    fn reach(&self, touch: &Touch, patterns: &[&Patterns], skips: &mut Skips) -> Vec<Option<String>> {
+        self.gate.files.reach(touch, patterns, skips, self.deadline)
+    }
+
+    fn own_files(&self, touch: &Touch) -> Option<&Patterns> {
+        // A search of the home folder is not aimed at the ledger, and a database is no text to it.
+        let is_aimed = touch.access == Access::Write || matches!(touch.extent, Extent::File) || !touch.path.is_dir();
+        is_aimed.then(|| self.gate.files.own_files(touch.access))
+    }
+
+    fn watched_writes(&self, fact: &Fact) -> &[usize] {
+        self.find_watched_writes().get(fact.name.as_str()).map_or(&[], Vec::as_slice)
+    }
+
+    fn snapshot(&self, fact: &Fact, earlier: Option<&str>) -> Result<String> {
+        let method = Method::of(earlier);
+        let taken = self.snapshots.borrow_mut().entry((fact.name.clone(), method)).or_default().clone();
+        match taken {
+            Some(digest) => Ok(digest),
+            None if self.holds_lock.get() => bail!("the watched files have not been read yet. Retry."),
+            None => self.take_snapshot(fact, method),
+        }
+    }
+
+    fn is_elsewhere(&self, folder: &Path) -> bool {
+        let folder = pathname::real(folder);
+        folder.is_dir() && self.gate.project.checkout_of(&folder).is_none()
+    }
+}

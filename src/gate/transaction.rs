@@ -1,0 +1,92 @@
+//! An event's time with the ledger.
+
+use std::cell::RefCell;
+
+use anyhow::{Result, ensure};
+use rust_decimal::Decimal;
+
+use super::Context;
+use crate::agents;
+use crate::decide::{Evaluator, State};
+use crate::ledger::Ledger;
+use crate::model::history::PastCall;
+use crate::model::{Record, Time, ToolId};
+
+#[derive(Clone, Copy)]
+pub struct Transaction<'a> {
+    pub context: &'a Context<'a>,
+    pub ledger: &'a Ledger,
+    pub session: &'a str,
+    /// Of the call being judged. Empty if there is none, or the client sent none.
+    pub call_id: &'a str,
+    pub now: Time,
+    /// The ids of the requests that it has queued.
+    pub queued: &'a RefCell<Vec<i64>>,
+}
+
+impl Context<'_> {
+    /// Runs `work` as one transaction on the event's session. Other hooks wait meanwhile, so it reads no tree of
+    /// files: if it asks for a snapshot, it is rolled back and run again once that has been taken.
+    pub fn in_transaction<T>(&self, work: impl Fn(&Transaction) -> Result<T>) -> Result<T> {
+        ensure!(!self.event.session.is_empty(), "the event has no session_id. Send the whole event.");
+        let ledger = self.gate.ledger(self.deadline)?;
+        if self.effects.is_command {
+            self.find_watched_writes();
+        }
+        loop {
+            self.holds_lock.set(true);
+            let done = ledger.transaction(&self.event.session, || self.attempt(ledger, &work));
+            self.holds_lock.set(false);
+            let missing = self.missing_snapshots();
+            for (fact, method) in &missing {
+                self.take_snapshot(fact, *method)?;
+            }
+            if missing.is_empty() {
+                let (value, now, queued) = done?;
+                self.gate.queued.borrow_mut().extend(queued);
+                // The verdict stands whether or not this works.
+                let _ = self.policy.log.cutoff(now).map(|cutoff| ledger.prune(cutoff));
+                return Ok(value);
+            }
+        }
+    }
+
+    fn attempt<T>(&self, ledger: &Ledger, work: impl Fn(&Transaction) -> Result<T>) -> Result<(T, Time, Vec<i64>)> {
+        let now = self.gate.recorded_time.map_or_else(|| ledger.now(), Ok)?;
+        let call_id = self.event.call().and_then(|call| call.id.as_deref()).unwrap_or("");
+        let queued = &RefCell::default();
+        let value = work(&Transaction { context: self, ledger, session: &self.event.session, call_id, now, queued })?;
+        ensure!(self.missing_snapshots().is_empty(), "the watched files have not been read yet. Retry.");
+        Ok((value, now, queued.take()))
+    }
+}
+
+impl Transaction<'_> {
+    pub fn evaluator(&self) -> Evaluator<'_> {
+        Evaluator::new(self.context.subject(), self, self.now)
+    }
+}
+
+impl State for Transaction<'_> {
+    fn record(&self, name: &str, key: Option<&str>) -> Result<Option<Record>> {
+        Ok(self.ledger.records(self.session, name, key, 1)?.pop())
+    }
+
+    fn calls(&self, only_recent: bool) -> Result<Vec<(ToolId, PastCall)>> {
+        let except = Some(self.call_id).filter(|id| !id.is_empty());
+        let calls = if only_recent {
+            self.ledger.recent_calls(self.session, except)?
+        } else {
+            self.ledger.all_calls(self.session, except)?
+        };
+        Ok(calls.into_iter().map(|call| (agents::tool(&call.tool), call)).collect())
+    }
+
+    fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
+        self.ledger.used(limit, key, since)
+    }
+
+    fn session(&self) -> &str {
+        self.session
+    }
+}

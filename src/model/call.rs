@@ -1,0 +1,134 @@
+//! A tool call and how it ended.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+
+use super::ToolId;
+
+/// Longer values are hashed as they came, without a parsed copy.
+const MAX_CANONICAL_BYTES: usize = 1 << 20;
+
+/// A JSON object whose values stay unparsed until asked for, so that a large file's text is never copied.
+#[derive(Clone, Default)]
+pub struct Fields<'a> {
+    json: &'a str,
+    values: BTreeMap<String, &'a RawValue>,
+}
+
+impl<'a> Fields<'a> {
+    pub fn parse(json: &'a str) -> serde_json::Result<Self> {
+        serde_json::from_str(json).map(|values| Self { json, values })
+    }
+
+    pub fn raw(&self, name: &str) -> Option<&'a RawValue> {
+        self.values.get(name).copied()
+    }
+
+    /// A field, if it is there and of this type.
+    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.raw(name)?.get()).ok()
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.get(name)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.values.keys().map(String::as_str)
+    }
+
+    pub fn to_json(&self) -> serde_json::Result<Value> {
+        serde_json::from_str(self.json)
+    }
+}
+
+pub struct Call<'a> {
+    pub id: Option<String>,
+    pub tool: ToolId,
+    pub input: Fields<'a>,
+    pub action: Action,
+}
+
+/// What a call does. Paths are as the call wrote them.
+pub enum Action {
+    Read(String),
+    Write(String),
+    /// Writes the file, and shows the text around the change.
+    Edit(String),
+    /// Searches the content of a file or folder as ripgrep does, hidden files included.
+    Search {
+        path: String,
+        globs: Vec<String>,
+        file_type: Option<String>,
+    },
+    Run(Shell, String),
+    /// Calls an MCP server's tool.
+    CallTool,
+    /// Touches no file's content.
+    Other,
+    /// Lacks this field, which would say what it does.
+    Incomplete(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub enum Shell {
+    Posix,
+    PowerShell,
+}
+
+impl Call<'_> {
+    /// The tool and its main argument, for a person.
+    pub fn summary(&self) -> String {
+        let argument = match &self.action {
+            Action::Read(text) | Action::Write(text) | Action::Edit(text) | Action::Run(_, text) => text.clone(),
+            _ => self.input.to_json().map(|input| input.to_string()).unwrap_or_default(),
+        };
+        format!("{} {argument}", self.tool.name())
+    }
+
+    pub fn command(&self) -> Option<&str> {
+        if let Action::Run(_, command) = &self.action { Some(command) } else { None }
+    }
+
+    /// Equal for the same tool and input, however the JSON was spaced or its keys ordered.
+    pub fn fingerprint(&self) -> String {
+        let mut hasher = Sha256::new_with_prefix(Value::from(self.tool.full_name()).to_string());
+        for (name, raw) in &self.input.values {
+            hasher.update(Value::from(name.as_str()).to_string());
+            let small = Some(raw.get()).filter(|json| json.len() <= MAX_CANONICAL_BYTES);
+            match small.and_then(|json| serde_json::from_str::<Value>(json).ok()) {
+                Some(mut value) => {
+                    value.sort_all_objects();
+                    hasher.update(value.to_string());
+                }
+                None => hasher.update(raw.get()),
+            }
+        }
+        hex::encode(&hasher.finalize()[..16])
+    }
+}
+
+pub enum Outcome<'a> {
+    Success(Box<dyn Response + 'a>),
+    Failure(String),
+}
+
+/// What a successful call gave back. It may be large, so it is read only when asked.
+pub trait Response {
+    /// What expressions see as `result`. `None` if the client has cut it off.
+    fn result(&self) -> Option<Value>;
+    /// The text that a write or an edit found in its file.
+    fn original_text(&self) -> Option<String>;
+    /// Whether a command really ran to its end with exit code 0.
+    fn is_clean_exit(&self) -> bool;
+}
+
+impl Outcome<'_> {
+    pub fn response(&self) -> Option<&dyn Response> {
+        if let Self::Success(response) = self { Some(response.as_ref()) } else { None }
+    }
+}

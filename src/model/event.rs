@@ -1,0 +1,59 @@
+//! The events that hookgate acts on.
+
+use std::path::PathBuf;
+
+use super::{Call, Fields, Outcome};
+
+pub struct Event<'a> {
+    pub session: String,
+    pub cwd: Option<PathBuf>,
+    /// The client's own name for it.
+    pub name: &'static str,
+    pub stage: Stage,
+    pub kind: EventKind<'a>,
+    /// Everything that was sent, for recordings.
+    pub fields: Fields<'a>,
+}
+
+pub enum EventKind<'a> {
+    Before(Call<'a>),
+    After(Call<'a>, Outcome<'a>),
+    Prompt {
+        /// False when the client itself reports on a background task.
+        is_typed: bool,
+        /// The paths that the client would attach, as written.
+        attachments: Vec<String>,
+    },
+    Start,
+    /// The session goes on after a resume or a compaction.
+    Resume,
+    Stop,
+    End,
+    /// This settings file has changed, and the client is about to load it.
+    SettingsChange(PathBuf),
+    Other,
+}
+
+/// When an event fired. It decides the shape of the answer, and can be told even of an unreadable event.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    BeforeCall,
+    AfterSuccess,
+    AfterFailure,
+    Prompt,
+    Start,
+    Stop,
+    End,
+    SettingsChange,
+    Other,
+}
+
+impl<'a> Event<'a> {
+    pub fn summary(&self) -> String {
+        self.call().map_or(self.name.into(), Call::summary)
+    }
+
+    pub fn call(&self) -> Option<&Call<'a>> {
+        if let EventKind::Before(call) | EventKind::After(call, _) = &self.kind { Some(call) } else { None }
+    }
+}

@@ -1,0 +1,33 @@
+//! The values that every other part speaks in. Nothing here does I/O or knows a client.
+
+pub mod amount;
+mod answer;
+mod call;
+mod effects;
+mod event;
+mod finding;
+pub mod history;
+mod record;
+mod request;
+pub mod secret;
+pub mod text;
+mod tool;
+mod walk;
+
+pub use answer::{Answer, Verdict};
+pub use call::{Action, Call, Fields, Outcome, Response, Shell};
+pub use effects::{Access, Effects, Extent, Run, Touch};
+pub use event::{Event, EventKind, Stage};
+pub use finding::{Findings, Level};
+pub use record::{Evidence, Expected, Record};
+pub use request::{Decided, Hold, Request, RequestDetail, RequestKind, Status};
+pub use tool::{ToolId, ToolNames, ToolPattern};
+pub use walk::{Advice, Walk};
+
+pub type Time = chrono::DateTime<chrono::Utc>;
+
+/// Bytes of the policy's text.
+pub type Span = std::ops::Range<usize>;
+
+/// How deep JSON, shell text and expressions may nest.
+pub const MAX_NESTING: usize = 100;

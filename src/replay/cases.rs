@@ -1,0 +1,126 @@
+//! A team's own cases.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
+use serde_json::Value;
+
+use super::play;
+use crate::agents::claude::Recording;
+use crate::gate::Gate;
+use crate::ledger::Ledger;
+use crate::model::text::{self, name_of};
+use crate::model::{Answer, Time, Verdict};
+use crate::policy::Policy;
+use crate::sys::project::Project;
+
+/// What a case says of one step.
+pub(super) struct Expectation {
+    pub verdict: String,
+    pub rule: Option<String>,
+    pub reason_has: Option<String>,
+    /// A recorded `deny` is what the client saw, which a hold or a halt also gives.
+    pub is_recorded: bool,
+}
+
+pub struct TestRun<'a> {
+    pub policy: &'a Policy,
+    pub project: &'a Project,
+    pub now: Option<Time>,
+    pub passed: usize,
+    /// Each difference, ready to print.
+    pub failures: Vec<String>,
+    /// The paths, rules and limits that have decided a step.
+    pub exercised: BTreeSet<String>,
+}
+
+/// What the event was, and its answer.
+pub(super) fn judge(gate: &mut Gate, record: &Value) -> Result<(String, Answer)> {
+    play(gate, record, |event, answer| Ok((event.summary(), answer)))
+}
+
+impl<'a> TestRun<'a> {
+    pub fn run(&mut self, file: &Path) -> Result<()> {
+        let shown = self.project.show(file);
+        let unreadable = || format!("{shown} cannot be read");
+        if file.extension().is_some_and(|extension| extension == "toml") {
+            return self.run_scenarios(&shown, &std::fs::read_to_string(file).with_context(unreadable)?);
+        }
+        let mut recording =
+            Recording::new(BufReader::new(File::open(file).with_context(unreadable)?), &self.project.root);
+        let mut gate = self.gate()?;
+        while let Some((line, record)) = recording.next().context(shown.clone())? {
+            let (position, text) = (format!("{shown}:{line}"), |field: &str| record[field].as_str().map(str::to_owned));
+            ensure!(
+                record.get("run").is_none(),
+                "{position}: `run` steps are not supported, since a test runs nothing. Remove it."
+            );
+            let has_odd_key = record.as_object().into_iter().flatten().any(|(key, value)| {
+                if key == "expect" { !value.is_string() } else { strsim::damerau_levenshtein(key, "expect") <= 2 }
+            });
+            ensure!(!has_odd_key, "{position}: its expectation cannot be read. Write it like \"expect\": \"deny\".");
+            let (what, answer) = judge(&mut gate, &record).context(position.clone())?;
+            if let Some(verdict) = text("expect") {
+                self.compare(
+                    &position,
+                    &what,
+                    &Expectation { verdict, rule: text("rule"), reason_has: text("reason_has"), is_recorded: true },
+                    &answer,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn gate(&self) -> Result<Gate<'a>> {
+        let mut gate = Gate::for_replay(self.policy, self.project, Ledger::scratch()?);
+        gate.recorded_time = self.now;
+        Ok(gate)
+    }
+
+    pub(super) fn compare(
+        &mut self,
+        position: &str,
+        what: &str,
+        expected: &Expectation,
+        answer: &Answer,
+    ) -> Result<()> {
+        let has_verdict = match (expected.verdict.as_str(), Verdict::from_str(&expected.verdict, false)) {
+            ("stop", _) => answer.verdict.is_stop(),
+            ("deny", _) if expected.is_recorded => {
+                matches!(answer.verdict, Verdict::Deny | Verdict::Approve | Verdict::Halt)
+            }
+            ("pass", _) if expected.is_recorded => matches!(answer.verdict, Verdict::Pass | Verdict::Warn),
+            (_, Ok(verdict)) => answer.verdict == verdict,
+            (other, _) => bail!(
+                "{position}: `{}` is no verdict. Expect pass, warn, ask, approve, deny, halt, withheld or stop.",
+                text::brief(other)
+            ),
+        };
+        self.exercised.insert(answer.rule.clone());
+        let has_rule = expected.rule.as_ref().is_none_or(|rule| *rule == answer.rule);
+        if has_verdict && has_rule && expected.reason_has.as_ref().is_none_or(|words| answer.text().contains(words)) {
+            self.passed += 1;
+            return Ok(());
+        }
+        let rule = expected.rule.as_ref().map_or(String::new(), |rule| format!(" by {rule}"));
+        let words =
+            expected.reason_has.as_ref().map_or(String::new(), |words| format!(", with {words:?} in the reason"));
+        let got = format!(
+            "{}{}{}",
+            name_of(answer.verdict),
+            if answer.text().is_empty() { "" } else { ": " },
+            text::one_line(answer.text(), 600)
+        );
+        self.failures.push(format!(
+            "{position}: {}\n  expected {}{rule}{words}\n  got      {got}",
+            text::brief(what),
+            expected.verdict
+        ));
+        Ok(())
+    }
+}

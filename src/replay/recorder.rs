@@ -1,0 +1,40 @@
+//! With HOOKGATE_RECORD set, a live session becomes a file of cases.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::agents::claude;
+use crate::gate::Redactor;
+use crate::model::{Answer, Event};
+use crate::policy::Policy;
+
+pub fn record(file: &Path, event: &Event, answer: &Answer, policy: &Policy, root: &Path) -> Result<()> {
+    let mut record = claude::record::of(event);
+    Redactor::new(&policy.log.mask).mask_record(&mut record);
+    (record["at"], record["expect"]) = (json!(chrono::Utc::now()), json!(answer.verdict));
+    if !answer.rule.is_empty() {
+        record["rule"] = answer.rule.as_str().into();
+    }
+    if answer.used_grant {
+        record["granted"] = true.into();
+    }
+    let mut line = record.to_string();
+    for (folder, portable) in [(Some(root.to_owned()), "/repo"), (std::env::home_dir(), "~")] {
+        let spelt =
+            json!(folder.filter(|folder| folder.parent().is_some())).as_str().map(|folder| json!(folder).to_string());
+        if let Some(folder) = spelt.as_deref().map(|spelt| spelt.trim_matches('"')) {
+            line = ["/", "\"", " ", "\\"]
+                .iter()
+                .fold(line, |line, next| line.replace(&format!("{folder}{next}"), &format!("{portable}{next}")));
+        }
+    }
+    let file = root.join(file);
+    file.parent().map(std::fs::create_dir_all).transpose()?;
+    let mut file = File::options().create(true).append(true).open(file)?;
+    file.lock()?;
+    Ok(file.write_all(format!("{line}\n").as_bytes())?)
+}

@@ -1,0 +1,25 @@
+use std::time::{Duration, Instant};
+
+/// The moment by which some work must be done.
+#[derive(Clone, Copy)]
+pub struct Deadline(Instant);
+
+impl Deadline {
+    pub fn after(timeout: Duration) -> Self {
+        Self(Instant::now() + timeout)
+    }
+
+    /// One event's whole time with files, programs, expressions and the ledger. It ends soon enough for the
+    /// answer to name the cause.
+    pub fn for_event() -> Self {
+        Self::after(Duration::from_millis(3500))
+    }
+
+    pub fn is_over(self) -> bool {
+        Instant::now() > self.0
+    }
+
+    pub fn left(self) -> Duration {
+        self.0.saturating_duration_since(Instant::now())
+    }
+}
