@@ -60,6 +60,8 @@ def run(program: str | Path, *arguments: str | Path, env: dict[str, str] | None 
     found = shutil.which(str(program))
     if not found:
         sys.exit(f"{program} is not installed. docs/install.md lists what the build needs.")
+    # The clone's wrapper is a bash script, which Windows cannot start. RUSTFLAGS does its work here.
+    env = {**os.environ, "CARGO_BUILD_RUSTC_WORKSPACE_WRAPPER": "", **(env or {})}
     done = subprocess.run([found, *arguments], cwd=ROOT, env=env, stdout=subprocess.PIPE, check=False)
     if done.returncode:
         sys.exit(f"{program} failed with status {done.returncode}.")
@@ -101,7 +103,7 @@ class Release:
         if self.platform.system == "linux":
             # A static binary uses none of the system's libraries, so there is nothing to audit.
             options += ["--auditwheel", "skip", "--compatibility", "manylinux2014"]
-        run("maturin", "build", *options, env={**os.environ, "RUSTFLAGS": flags})
+        run("maturin", "build", *options, env={"RUSTFLAGS": flags})
         with zipfile.ZipFile(next(self.finished.glob("*.whl"))) as wheel:
             for member in wheel.namelist():
                 if name := member.partition(".data/scripts/")[2]:

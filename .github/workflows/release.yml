@@ -30,6 +30,8 @@ jobs:
     timeout-minutes: 45
     env:
       TARGET: ${{ matrix.target }}
+      # The clone's wrapper is a bash script, which Windows cannot start.
+      CARGO_BUILD_RUSTC_WORKSPACE_WRAPPER: ""
     steps:
       - uses: actions/checkout@v5
         with:
