@@ -1,6 +1,7 @@
 """Runs the real Claude Code client against a scripted model, in a namespace that has only loopback.
 
-HOOKGATE_TEST_BINARY names the executable, and HOOKGATE_TEST_NODE_MODULES a folder with the client and Prettier.
+HOOKGATE_TEST_BINARY names `hookgate`, with the other executables beside it, and HOOKGATE_TEST_NODE_MODULES a folder
+with the client and Prettier.
 """
 
 import json
@@ -15,6 +16,14 @@ import pytest
 TESTS = Path(__file__).resolve().parent.parent
 
 
+def link_or_copy(source, target):
+    """The client is over 300 MB, and each worker needs it."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy(source, target)
+
+
 @pytest.fixture(scope="session")
 def tools():
     """Copies of everything that the rig's unprivileged user must be able to read."""
@@ -22,9 +31,11 @@ def tools():
         folder, modules = Path(scratch), Path(os.environ["HOOKGATE_TEST_NODE_MODULES"])
         shutil.copytree(TESTS / "rig", folder / "rig")
         shutil.copytree(modules / "prettier", folder / "prettier")
-        shutil.copy(next(modules.glob("@anthropic-ai/claude-code-linux-*/claude")), folder / "claude")
+        link_or_copy(next(modules.glob("@anthropic-ai/claude-code-linux-*/claude")), folder / "claude")
         (folder / "bin").mkdir()
-        shutil.copy(os.environ["HOOKGATE_TEST_BINARY"], folder / "bin/hookgate")
+        for file in Path(os.environ["HOOKGATE_TEST_BINARY"]).parent.glob("hookgate*"):
+            if file.is_file() and os.access(file, os.X_OK):
+                shutil.copy(file, folder / "bin")
         (folder / "bin/node").symlink_to(shutil.which("node"))
         subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
         yield folder

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from contextlib import contextmanager, nullcontext
 from http.client import HTTPConnection
+from pathlib import Path
 
 import pytest
 from desk import BINARY, POLICY, Desk
@@ -13,7 +14,7 @@ from server import running
 
 INBOX = BINARY.with_name("hookgate-inbox")
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b>bold</b>"
-TEMPLATE = BINARY.parents[2] / "settings-templates/refunds/hookgate.toml"
+TEMPLATE = Path(__file__).resolve().parents[2] / "settings-templates/refunds/hookgate.toml"
 FIELDS = "customer_id issue root_cause amounts order_ids actions_taken reason recommended_action".split()
 
 
