@@ -78,9 +78,11 @@ def test_predictions_match_what_bash_really_touches():
             effects = re.findall(r"^  (reads|writes) +(.+)$", told.stdout.decode(), re.M)
             reads = {path for verb, path in effects if verb == "reads" and SECRET.search(path)}
             writes = {path for verb, path in effects if verb == "writes" and (SECRET.search(path) or FROZEN.search(path))}
-            verdict = "stop" if b"Verdict: deny" in told.stdout else "pass"
+            verdict = re.search(r"^Verdict: (\w+)", told.stdout.decode(), re.M)
             stops += real["expect"] == "stop"
-            if verdict != real["expect"] or writes != set(real["writes"]) or reads - writes != set(real["reads"]) - writes:
-                wrong.append((real, effects))
+            reason = re.search(r"^Reason: +(.+)$", told.stdout.decode(), re.M)
+            answer = run.Answer(verdict[1] if verdict and not told.stderr else "crash", reason[1] if reason else "")
+            if not run.holds(real, answer) or writes != set(real["writes"]) or reads - writes != set(real["reads"]) - writes:
+                wrong.append((real, answer, effects))
     assert not wrong, "\n".join(map(str, wrong))
     assert 60 < stops < 190

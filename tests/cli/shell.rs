@@ -10,7 +10,7 @@ pub fn bash(repo: &Repo, command: &str) -> Output {
 #[test]
 fn the_labelled_commands_get_their_verdicts() {
     let repo = Repo::suite("shell");
-    repo.sh("git add .claude/hookgate.toml");
+    repo.sh("git add .claude/hookgate.toml && git commit -q --amend --no-edit");
     for file in ["cases", "corners"] {
         let path = source(&format!("tests/cases/shell/{file}.jsonl"));
         let output = repo.feed(
@@ -20,11 +20,14 @@ fn the_labelled_commands_get_their_verdicts() {
         let cases = std::fs::read_to_string(path).unwrap();
         assert_eq!(output.stdout.lines().count(), cases.lines().count());
         for (case, verdict) in cases.lines().zip(output.stdout.lines()) {
-            assert_eq!(
-                case.contains(r#""expect": "pass""#),
-                verdict.contains(r#""verdict":"pass""#),
-                "{case}\n{verdict}"
-            );
+            let [case, verdict] = [case, verdict].map(|line| serde_json::from_str::<Value>(line).unwrap());
+            if case["expect"] == "pass" {
+                assert_eq!(verdict["verdict"], "pass", "{case}\n{verdict}");
+            } else {
+                // A fault denies too, but not in the name of a rule that covers what the command touches.
+                assert_eq!(verdict["verdict"], "deny", "{case}\n{verdict}");
+                assert!(case["rules"].as_array().unwrap().contains(&verdict["rule"]), "{case}\n{verdict}");
+            }
         }
     }
 }
