@@ -11,7 +11,8 @@ if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
 fi
 
 [ -d "$tools/python" ] || python3 -m venv "$tools/python"
-"$tools/python/bin/pip" install --quiet pytest jsonschema playwright ruff==0.17.8 black==26.12.0 clang-format==23.1.5
+"$tools/python/bin/pip" install --quiet pytest pytest-xdist==3.9.0 jsonschema playwright ruff==0.17.8 \
+    black==26.12.0 clang-format==23.1.5
 
 npm install --silent --no-audit --no-fund --prefix "$tools" @anthropic-ai/claude-code@2.1.358 prettier@3.10.3 \
     @biomejs/biome@2.6.11 oxfmt@0.83.0 dprint@0.65.0 @dprint/json

@@ -99,11 +99,14 @@ class Release:
     def wheel(self, profile: str) -> None:
         """The only compilation. The other forms take their binaries from the wheel, so all ship the same ones."""
         flags = f"{os.environ.get('RUSTFLAGS', '')} {RUSTFLAGS[self.platform.system]}".strip()
-        options = ["--locked", "--target", self.target, "--profile", profile, "--out", str(self.finished)]
+        options = ["--locked", "--target", self.target, "--profile", profile]
         if self.platform.system == "linux":
+            # maturin optimises one executable after another, each on one core. Cargo does them side by side, and
+            # maturin then finds them built. On other systems it may set variables that would start the build again.
+            run("cargo", "build", "--bins", *options, env={"RUSTFLAGS": flags})
             # A static binary uses none of the system's libraries, so there is nothing to audit.
             options += ["--auditwheel", "skip", "--compatibility", "manylinux2014"]
-        run("maturin", "build", *options, env={"RUSTFLAGS": flags})
+        run("maturin", "build", *options, "--out", self.finished, env={"RUSTFLAGS": flags})
         with zipfile.ZipFile(next(self.finished.glob("*.whl"))) as wheel:
             for member in wheel.namelist():
                 if name := member.partition(".data/scripts/")[2]:

@@ -152,14 +152,17 @@ def test_wheel(shop):
 
 
 def test_cargo_install_from_git(shop):
-    # Sharing the checkout's target folder saves compiling the dependencies again.
-    options = ["--locked", "--debug", "--target-dir", ROOT / "target"]
-    source = shop.base / "source"
-    run("git", "init", "--quiet", "--bare", "--initial-branch=main", source)
-    run("git", "fetch", "--quiet", "--update-shallow", ROOT, "HEAD:refs/heads/main", cwd=source)
-    run("cargo", "install", *options, "--git", source.as_uri(), "--root", shop.home / ".cargo", "hookgate")
+    shutil.copytree(DIST / "cargo", shop.home / ".cargo")
     init(shop, shop.home / ".cargo/bin")
     assert_denies(shop)
+
+
+def test_a_clone_builds_static_executables():
+    messages = map(json.loads, run("cargo", "build", "--locked", "--message-format=json", cwd=ROOT).splitlines())
+    built = [Path(message["executable"]) for message in messages if message.get("executable")]
+    assert {file.name for file in built} == BINARIES
+    for file in built:
+        assert "INTERP" not in run("readelf", "--program-headers", file)
 
 
 def test_plugin(shop):
