@@ -1,10 +1,9 @@
 //! What a call would read, write and run.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::Walk;
 use super::text::among;
+use super::{Sites, Walk};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
@@ -19,7 +18,7 @@ pub struct Effects {
     /// In the order that they would start.
     pub runs: Vec<Run>,
     /// The sites of the runs that must have succeeded if the whole call does.
-    pub proved: BTreeSet<usize>,
+    pub proved: Sites,
     pub is_command: bool,
 }
 
@@ -63,7 +62,7 @@ pub struct Run {
     /// Equal for runs of the same words in the same place of the text.
     pub site: usize,
     /// The sites that have succeeded whenever this starts.
-    pub after: BTreeSet<usize>,
+    pub after: Sites,
     /// Whether it may change files that its command line does not name.
     pub is_opaque: bool,
 }

@@ -10,6 +10,7 @@ pub mod history;
 mod record;
 mod request;
 pub mod secret;
+mod sites;
 pub mod text;
 mod tool;
 mod walk;
@@ -21,6 +22,7 @@ pub use event::{Event, EventKind, Stage};
 pub use finding::{Findings, Level};
 pub use record::{Evidence, Expected, Record};
 pub use request::{Decided, Hold, Request, RequestDetail, RequestKind, Status};
+pub use sites::Sites;
 pub use tool::{ToolId, ToolNames, ToolPattern};
 pub use walk::{Advice, Walk};
 

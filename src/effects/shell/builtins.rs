@@ -1,5 +1,6 @@
 //! Functions, and the commands that change the shell itself.
 
+use super::budget::Budget;
 use super::files::Use;
 use super::state::{FAILED, Flow, State, Status};
 use super::stream::{Io, Stream};
@@ -23,7 +24,9 @@ impl<'a> Shell<'a> {
         let mut states = self.run(&body, state, io);
         self.active_functions.pop();
         for state in &mut states {
-            for local in state.assigned(LOCALS).unwrap_or_default().iter().map(String::as_str).chain(["@", LOCALS]) {
+            for local in
+                state.assigned(LOCALS).as_deref().unwrap_or_default().iter().map(String::as_str).chain(["@", LOCALS])
+            {
                 state.restore(local, caller.assigned(local));
             }
             if state.flow == Flow::Return {
@@ -70,24 +73,25 @@ impl<'a> Shell<'a> {
             }
             "break" => state.flow = Flow::Break(count()),
             "continue" => state.flow = Flow::Continue(count()),
-            "shift" => state.set("@", state.get("@").into_iter().flatten().skip(count()).collect()),
+            "shift" => state
+                .set("@", state.get("@").as_deref().and_then(|all| all.get(count()..)).unwrap_or_default().to_vec()),
             "set" => set(arguments, &mut state),
             "shopt" => operands.iter().for_each(|option| switch(&mut state, option, arguments[0].contains('s'))),
             "unset" if arguments.first().is_some_and(|option| option == "-f") => {
-                std::rc::Rc::make_mut(&mut state.env.functions).retain(|function, _| !operands.contains(function));
+                operands.iter().for_each(|function| state.env.functions.remove(function));
             }
             "unset" => operands.iter().for_each(|variable| state.set(variable, Vec::new())),
             "export" | "declare" | "typeset" | "local" | "readonly" => declare(name == "local", operands, &mut state),
-            "read" => status = read(arguments, &mut state, io.input.next_line(self.world)),
+            "read" => status = read(arguments, &mut state, io.input.next_line(self.world), &self.world.budget),
             "mapfile" | "readarray" => {
                 let name = arguments.last().filter(|name| name.starts_with(char::is_alphabetic));
                 state.set(
                     name.map_or("MAPFILE", String::as_str),
-                    std::iter::from_fn(|| io.input.next_line(self.world)).collect(),
+                    self.world.budget.collect(std::iter::from_fn(|| io.input.next_line(self.world))),
                 );
             }
             "printf" if arguments.len() > 2 && arguments[0] == "-v" => {
-                state.set(&arguments[1], vec![programs::printf(&arguments[2..])])
+                state.set(&arguments[1], vec![programs::printf(&arguments[2..], &self.world.budget)])
             }
             "let" | "getopts" => {
                 let names =
@@ -155,7 +159,7 @@ fn declare(is_local: bool, operands: &[String], state: &mut State) {
             state.set(name, vec![value.to_owned()]);
         }
         if is_local {
-            state.set(LOCALS, state.assigned(LOCALS).into_iter().flatten().chain([name.to_owned()]).collect());
+            state.set(LOCALS, [state.assigned(LOCALS).as_deref().unwrap_or_default(), &[name.to_owned()]].concat());
         }
     }
 }
@@ -185,7 +189,7 @@ fn set(arguments: &[String], state: &mut State) {
     }
 }
 
-fn read(arguments: &[String], state: &mut State, line: Option<String>) -> Status {
+fn read(arguments: &[String], state: &mut State, line: Option<String>, budget: &Budget) -> Status {
     let (mut names, mut is_list) = (Vec::new(), false);
     let mut words = arguments.iter();
     while let Some(word) = words.next() {
@@ -199,10 +203,7 @@ fn read(arguments: &[String], state: &mut State, line: Option<String>) -> Status
     let splits = |c: char| c != '\0' && separators.contains(c);
     let mut rest = line.as_deref().unwrap_or("");
     if is_list {
-        state.set(
-            names.first().unwrap_or(&""),
-            rest.split(splits).filter(|field| !field.is_empty()).map(str::to_owned).collect(),
-        );
+        state.set(names.first().unwrap_or(&""), budget.collect(rest.split(splits).filter(|field| !field.is_empty())));
     } else {
         let last = names.pop().unwrap_or("REPLY");
         let blank = |c: char| c.is_whitespace() && splits(c);

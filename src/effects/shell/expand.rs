@@ -1,12 +1,11 @@
 //! From words to arguments: braces, substitutions, splitting and globs.
 
+use super::budget::{Budget, STRING_BYTES, weight};
 use super::pattern::{self, escape, has_wildcard};
 use super::state::{State, Status};
 use super::stream::{Io, Stream};
 use super::syntax::{Assignment, Node, Part, Value, Word};
-use super::{MAX_VALUE_BYTES, Shell, UNKNOWN};
-
-const MAX_BRACE_WORDS: usize = 50_000;
+use super::{Shell, UNKNOWN};
 
 /// A stretch of an expanded word.
 #[derive(Clone)]
@@ -21,20 +20,27 @@ pub enum Piece {
     Gap,
 }
 
+impl Piece {
+    fn len(&self) -> usize {
+        match self {
+            Self::Quoted(text) | Self::Bare(text) | Self::Expanded(text) => text.len(),
+            Self::Gap => 1,
+        }
+    }
+}
+
 impl<'a> Shell<'a> {
     pub(super) fn arguments(&mut self, words: &[Word], state: &mut State, io: &Io<'a>) -> Vec<String> {
-        let (mut arguments, mut size) = (Vec::new(), 0);
+        let (mut arguments, budget) = (Vec::new(), &self.world.budget);
         for word in words {
             for parts in self.alternatives(word) {
                 let pieces = self.pieces(parts, state, io);
-                for field in split(pieces, &state.first("IFS")) {
+                for field in split(pieces, &state.first("IFS"), budget) {
                     let globbed = self.glob(&field, state);
-                    size += globbed.iter().map(|argument| argument.len() + 1).sum::<usize>();
+                    if !budget.spend(weight(&globbed)) {
+                        return Vec::new();
+                    }
                     arguments.extend(globbed);
-                }
-                if size > MAX_VALUE_BYTES {
-                    self.world.give_up();
-                    return Vec::new();
                 }
             }
         }
@@ -43,20 +49,19 @@ impl<'a> Shell<'a> {
 
     /// A word where nothing is split or globbed, such as an assignment's value.
     pub(super) fn one_text(&mut self, word: &Word, state: &mut State, io: &Io<'a>) -> String {
-        let text = join(&self.pieces(word, state, io), str::to_owned);
-        if text.len() > MAX_VALUE_BYTES {
-            self.world.give_up();
-        }
-        text
+        join(&self.pieces(word, state, io), str::to_owned)
     }
 
     /// A word as a pattern, with its quoted parts escaped.
     pub(super) fn one_pattern(&mut self, word: &Word, state: &mut State, io: &Io<'a>) -> String {
-        join(&self.pieces(word, state, io), escape)
+        let text = join(&self.pieces(word, state, io), escape);
+        drop(self.world.budget.lease(pattern::weight(&text)));
+        if self.world.budget.is_overdrawn() { String::new() } else { text }
     }
 
     pub(super) fn assign(&mut self, assignment: &Assignment, state: &mut State, io: &Io<'a>) {
-        let old = assignment.appends.then(|| state.get(&assignment.name)).flatten().unwrap_or_default();
+        let old = assignment.appends.then(|| state.get(&assignment.name)).flatten();
+        let old = old.as_deref().unwrap_or_default();
         let values = match &assignment.value {
             Value::Scalar(word) => vec![old.concat() + &self.one_text(word, state, io)],
             Value::List(words) => {
@@ -64,7 +69,7 @@ impl<'a> Shell<'a> {
                     Some((key, value)) if key.starts_with('[') => value.to_owned(),
                     _ => item,
                 };
-                old.into_iter().chain(self.arguments(words, state, io).into_iter().map(without_key)).collect()
+                old.iter().cloned().chain(self.arguments(words, state, io).into_iter().map(without_key)).collect()
             }
         };
         state.set(&assignment.name, values);
@@ -74,12 +79,18 @@ impl<'a> Shell<'a> {
         let mut words = vec![Vec::new()];
         for part in word {
             let Part::Braces(choices) = part else {
+                if !self.world.budget.spend(2 * words.len() * size_of::<&Part>()) {
+                    return Vec::new();
+                }
                 words.iter_mut().for_each(|word| word.push(part));
                 continue;
             };
             let endings: Vec<_> = choices.iter().flat_map(|choice| self.alternatives(choice)).collect();
-            if words.len() * endings.len() > MAX_BRACE_WORDS {
-                self.world.give_up();
+            let bytes =
+                |words: &[Vec<&Part>]| words.iter().map(|word| size_of_val(&word[..]) + STRING_BYTES).sum::<usize>();
+            let product =
+                bytes(&words).saturating_mul(endings.len()).saturating_add(bytes(&endings).saturating_mul(words.len()));
+            if !self.world.budget.spend(product) {
                 return Vec::new();
             }
             words = words.iter().flat_map(|start| endings.iter().map(move |end| [&start[..], end].concat())).collect();
@@ -93,8 +104,9 @@ impl<'a> Shell<'a> {
         state: &mut State,
         io: &Io<'a>,
     ) -> Vec<Piece> {
-        let mut pieces = Vec::new();
+        let (mut pieces, mut length) = (Vec::new(), 0);
         for part in parts {
+            let start = pieces.len();
             match part {
                 Part::Bare(text) => pieces.push(Piece::Bare(text.clone())),
                 Part::Quoted(text) => pieces.push(Piece::Quoted(text.clone())),
@@ -132,6 +144,12 @@ impl<'a> Shell<'a> {
                     self.assign(assignment, state, io);
                     pieces.push(Piece::Quoted(format!("{}=", assignment.name)));
                 }
+            }
+            let added: usize = pieces[start..].iter().map(Piece::len).sum();
+            length += added;
+            let budget = &self.world.budget;
+            if !budget.has_room_for(length) || !budget.spend(added + (pieces.len() - start) * STRING_BYTES) {
+                return Vec::new();
             }
         }
         pieces
@@ -180,14 +198,15 @@ fn join(pieces: &[Piece], quoted: fn(&str) -> String) -> String {
     pieces.iter().map(text).collect()
 }
 
-fn split(pieces: Vec<Piece>, separators: &str) -> Vec<Vec<Piece>> {
+fn split(pieces: Vec<Piece>, separators: &str, budget: &Budget) -> Vec<Vec<Piece>> {
     let mut fields = vec![Vec::new()];
     for piece in pieces {
         let stretches = match piece {
             Piece::Gap => vec![None, None],
             Piece::Expanded(text) => {
                 let stretch = |stretch: &str| (!stretch.is_empty()).then(|| Piece::Bare(stretch.to_owned()));
-                text.split(|c| c != '\0' && separators.contains(c)).map(stretch).collect()
+                let stretches = text.split(|c| c != '\0' && separators.contains(c));
+                stretches.take_while(|_| budget.spend(3 * STRING_BYTES)).map(stretch).collect()
             }
             whole => vec![Some(whole)],
         };

@@ -144,6 +144,9 @@ impl<'a> Overlay<'a> {
 impl Shell<'_> {
     /// Notes what `run`, or else the shell itself, does with the path that a word names.
     pub(super) fn use_path(&mut self, how: Use, word: &str, cwd: &Path, run: Option<usize>) {
+        if !self.world.budget.spend(cwd.as_os_str().len()) {
+            return;
+        }
         let path = self.overlay.locate(word, cwd);
         let makes_it = matches!(how, Use::Write | Use::Make);
         if word.is_empty() || word == "-" || (!makes_it && self.overlay.names_nothing(&path)) {
@@ -163,7 +166,10 @@ impl Shell<'_> {
             Use::Make if path.is_dir() => {}
             Use::Make => {
                 touch(Access::Write, Extent::Folder, true);
-                self.overlay.make_folder(&path);
+                // Each folder above it is kept too.
+                if self.world.budget.spend(path.as_os_str().len().saturating_mul(word.split('/').count())) {
+                    self.overlay.make_folder(&path);
+                }
             }
             Use::Unlink if path.is_dir() && !names_link => {}
             Use::Unlink | Use::Remove if names_link => touch(Access::Write, Extent::File, false),
@@ -188,6 +194,9 @@ impl Shell<'_> {
         run: Option<usize>,
     ) {
         let path = self.overlay.locate(word, cwd);
+        if !self.world.budget.spend(2 * size_of::<Touch>() + 3 * path.as_os_str().len()) {
+            return;
+        }
         if access == Access::Write && !path.starts_with("/dev") {
             self.overlay.changed.insert(pathname::tidy(&path));
         }

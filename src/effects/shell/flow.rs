@@ -1,14 +1,13 @@
 //! The shell's control flow. Each node takes one state and gives every state that it may end in.
 
 use std::path::PathBuf;
-use std::rc::Rc;
 
 use super::files::Use;
 use super::pattern::Pattern;
 use super::state::{Flow, State, Status, merge};
 use super::stream::{Input, Io};
 use super::syntax::{Assignment, Node, Part, Redirect, Word};
-use super::{Shell, UNKNOWN, is_known};
+use super::{Shell, Sites, UNKNOWN, is_known};
 
 /// A loop that gets nowhere in its input is followed this many times.
 const OPEN_ROUNDS: usize = 2;
@@ -17,6 +16,7 @@ const MAX_WAYS: usize = 300;
 
 impl<'a> Shell<'a> {
     pub(super) fn run(&mut self, node: &Node, state: State, io: &mut Io<'a>) -> Vec<State> {
+        self.world.budget.spend(state.weight());
         let Some(states) = self.deeper(|shell| shell.step(node, state, io)) else { return Vec::new() };
         if !matches!(node, Node::Simple { .. } | Node::Pipeline(_) | Node::Subshell(_) | Node::Test(..)) {
             return merge(states);
@@ -130,7 +130,7 @@ impl<'a> Shell<'a> {
             }
             Node::Case(subject, clauses) => self.choose(subject, clauses, state, io),
             Node::Function(name, body) => {
-                Rc::make_mut(&mut state.env.functions).insert(name.clone(), body.clone());
+                state.env.functions.insert(name, body.clone());
                 vec![state.with(Status::success())]
             }
             Node::Test(operator, operands) => {
@@ -146,15 +146,15 @@ impl<'a> Shell<'a> {
 
     fn pipeline(&mut self, stages: &[Node], state: &State, io: &mut Io<'a>) -> Status {
         let mut stage_io = Io::reading(io.input.clone());
-        let (mut status, mut proved) = (Status::success(), Vec::new());
+        let (mut status, mut proved) = (Status::success(), Sites::default());
         for stage in stages {
-            proved.extend(status.if_success.into_iter().flatten());
+            proved = proved.union(&status.if_success.unwrap_or_default());
             status = Status::of_all(self.run(stage, state.clone(), &mut stage_io));
             stage_io = Io::reading(Input::new(stage_io.output));
         }
         io.output.append(stage_io.input.stream);
         if state.has_option("pipefail") {
-            Status { if_failure: Some(Default::default()), ..status.proving(proved) }
+            Status { if_failure: Some(Default::default()), ..status.proving(&proved) }
         } else {
             status
         }

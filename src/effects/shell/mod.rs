@@ -2,6 +2,7 @@
 //!
 //! The text is interpreted on stand-in values. Where a condition cannot be decided, both ways are followed.
 
+mod budget;
 mod builtins;
 mod conditions;
 mod expand;
@@ -24,12 +25,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
+use self::budget::Budget;
 use self::files::Overlay;
 use self::state::{State, Status};
 use self::stream::Io;
 use self::syntax::Node;
 use super::Setting;
-use crate::model::{Effects, MAX_NESTING};
+use crate::model::{Effects, MAX_NESTING, Sites};
 use crate::sys::process;
 use crate::sys::walk::Unfinished;
 
@@ -37,8 +39,6 @@ use crate::sys::walk::Unfinished;
 const UNKNOWN: &str = "\0";
 
 const MAX_COMMAND_BYTES: usize = 1 << 20;
-/// No value, and no list of words, may grow past this.
-const MAX_VALUE_BYTES: usize = 8 << 20;
 
 fn is_known(text: &str) -> bool {
     !text.contains(UNKNOWN)
@@ -47,6 +47,7 @@ fn is_known(text: &str) -> bool {
 /// What lazily computed output shares with the interpreter.
 struct World<'a> {
     setting: &'a Setting<'a>,
+    budget: Budget,
     /// Why the command cannot be judged.
     refusal: OnceCell<String>,
 }
@@ -55,14 +56,6 @@ impl World<'_> {
     fn give_up(&self) {
         let words = "the command reaches too many files or steps to check. Name a smaller folder, or split it up.";
         self.refusal.get_or_init(|| words.into());
-    }
-
-    /// The value, or else a refusal of the command.
-    fn within_limits<T: Default>(&self, value: Option<T>) -> T {
-        value.unwrap_or_else(|| {
-            self.give_up();
-            T::default()
-        })
     }
 
     fn refuse_walk(&self, cause: Unfinished) {
@@ -98,7 +91,7 @@ impl World<'_> {
     }
 
     fn has_ended(&self) -> bool {
-        if self.setting.deadline.is_over() {
+        if self.budget.is_overdrawn() || self.setting.deadline.is_over() {
             self.give_up();
         }
         self.refusal.get().is_some()
@@ -134,7 +127,7 @@ fn analyse(command: &str, setting: &Setting, run: impl FnOnce(&mut Shell, State)
         "the command is longer than 1 MiB. Write long text with the Write tool."
     );
     ensure!(is_known(command), "the command holds a NUL character. Remove it.");
-    let world = World { setting, refusal: OnceCell::new() };
+    let world = World { setting, budget: Budget::default(), refusal: OnceCell::new() };
     let mut shell = Shell {
         world: &world,
         effects: Effects { is_command: true, ..Effects::default() },
@@ -146,7 +139,10 @@ fn analyse(command: &str, setting: &Setting, run: impl FnOnce(&mut Shell, State)
         depth: 0,
         hides_status: false,
     };
-    let status = run(&mut shell, State::new(setting.cwd));
+    let status = run(&mut shell, State::new(setting.cwd, &world.budget));
+    if world.budget.is_overdrawn() {
+        world.give_up();
+    }
     if let Some(refusal) = world.refusal.get() {
         bail!("{refusal}");
     }
@@ -157,13 +153,16 @@ fn analyse(command: &str, setting: &Setting, run: impl FnOnce(&mut Shell, State)
 impl<'a> Shell<'a> {
     /// Runs shell text: the command itself, or what it gives to `eval` or another shell.
     fn text(&mut self, text: &str, state: State, io: &mut Io<'a>) -> Vec<State> {
-        match syntax::parse(text).map(Arc::new) {
+        match syntax::parse(text, &self.world.budget).map(Arc::new) {
             Ok(script) => {
                 self.scripts.push(script.clone());
                 self.run(&script, state, io)
             }
             Err(cause) => {
-                self.world.refuse_syntax(&cause);
+                match cause.as_str() {
+                    syntax::TOO_LARGE => self.world.give_up(),
+                    _ => self.world.refuse_syntax(&cause),
+                }
                 vec![state.with(Status::open())]
             }
         }

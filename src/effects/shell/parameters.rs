@@ -1,5 +1,6 @@
 //! `$name` and `${name…}`.
 
+use super::budget::Budget;
 use super::expand::Piece;
 use super::pattern::Pattern;
 use super::state::State;
@@ -19,10 +20,17 @@ impl<'a> Shell<'a> {
             variable.name.clone()
         };
         let selector = index.as_deref().unwrap_or(if matches!(name.as_str(), "@" | "*") { &name } else { "0" });
+        let budget = &self.world.budget;
+        // A count needs no copy, so a loop may ask for it in every round.
+        if let (Some('#'), "@" | "*", "") = (variable.prefix, selector, variable.operator)
+            && let Some(values) = state.get(&name).filter(|values| values.iter().all(|value| is_known(value)))
+        {
+            return vec![if quoted { Piece::Quoted } else { Piece::Expanded }(values.len().to_string())];
+        }
         let values = state.get(&name).map(|values| match selector.parse::<isize>() {
-            Ok(position) => values.get(from_start(position, values.len())).cloned().into_iter().collect(),
+            Ok(position) => budget.collect(values.get(from_start(position, values.len()))),
             // An index that is not known may be any of them.
-            Err(_) => values,
+            Err(_) => budget.collect(values.iter()),
         });
         let operator = variable.operator;
         let is_unset = values
@@ -79,7 +87,7 @@ impl<'a> Shell<'a> {
             let list: Vec<String> = is_arguments.then(|| state.first("0")).into_iter().chain(values).collect();
             return slice(&list, &first, second.as_deref()).unwrap_or(&list).to_vec();
         }
-        let pattern = Pattern::new(&first);
+        let (pattern, budget) = (Pattern::new(&first), &self.world.budget);
         let edit = |value: String| match operator {
             "?" | ":?" => value,
             "^^" => value.to_uppercase(),
@@ -87,9 +95,9 @@ impl<'a> Shell<'a> {
             ":" => slice(&value.chars().collect::<Vec<_>>(), &first, second.as_deref())
                 .map_or(UNKNOWN.into(), String::from_iter),
             _ if value.len() > MAX_EDITED_BYTES || operator.starts_with(['^', ',']) => UNKNOWN.into(),
-            _ => replace(&value, operator, &pattern, second.as_deref().unwrap_or("")),
+            _ => replace(&value, operator, &pattern, second.as_deref().unwrap_or(""), budget),
         };
-        values.into_iter().map(edit).collect()
+        values.into_iter().take_while(|_| !self.world.has_ended()).map(edit).collect()
     }
 }
 
@@ -104,7 +112,7 @@ fn slice<'v, T>(items: &'v [T], offset: &str, length: Option<&str>) -> Option<&'
 }
 
 /// `#`, `##`, `%`, `%%`, `/`, `//`, `/#` and `/%`.
-fn replace(value: &str, operator: &str, pattern: &Pattern, with: &str) -> String {
+fn replace(value: &str, operator: &str, pattern: &Pattern, with: &str, budget: &Budget) -> String {
     let cuts = || value.char_indices().map(|(at, _)| at).chain([value.len()]);
     let mut prefixes = cuts().filter(|end| pattern.matches(&value[..*end]));
     let mut suffixes = cuts().filter(|start| pattern.matches(&value[*start..]));
@@ -116,7 +124,14 @@ fn replace(value: &str, operator: &str, pattern: &Pattern, with: &str) -> String
         _ => cuts()
             .find_map(|start| Some((start, cuts().rfind(|end| *end > start && pattern.matches(&value[start..*end]))?))),
     };
-    let Some((start, end)) = found else { return value.to_owned() };
-    let rest = if operator == "//" { replace(&value[end..], operator, pattern, with) } else { value[end..].to_owned() };
+    let Some((start, end)) = found.filter(|_| budget.admits(with.len())) else { return value.to_owned() };
+    let rest = if operator == "//" {
+        replace(&value[end..], operator, pattern, with, budget)
+    } else {
+        value[end..].to_owned()
+    };
+    if !budget.has_room_for(with.len() + rest.len()) {
+        return String::new();
+    }
     format!("{}{with}{rest}", &value[..start])
 }

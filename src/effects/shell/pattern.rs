@@ -8,6 +8,10 @@ use glob::MatchOptions;
 use super::state::State;
 use super::{UNKNOWN, World, is_known};
 
+const GROUP_MARKS: [char; 5] = ['!', '@', '+', '?', '*'];
+/// A compiled pattern takes this for each character.
+const CHAR_BYTES: usize = 48;
+
 const CLASSES: &[(&str, &str)] = &[
     ("[:alnum:]", "a-zA-Z0-9"),
     ("[:alpha:]", "a-zA-Z"),
@@ -30,7 +34,7 @@ pub struct Pattern {
 impl Pattern {
     pub fn new(text: &str) -> Self {
         let group = text.split_once('(').and_then(|(before, rest)| Some((before, rest.split_once(')')?)));
-        let extended = group.filter(|(before, _)| before.ends_with(['!', '@', '+', '?', '*']));
+        let extended = group.filter(|(before, _)| before.ends_with(GROUP_MARKS));
         let texts = extended.map_or(vec![text.to_owned()], |(before, (inner, after))| {
             inner.split('|').map(|choice| format!("{}{choice}{after}", &before[..before.len() - 1])).collect()
         });
@@ -51,6 +55,13 @@ impl Pattern {
     pub fn matches_ending(&self, path: &str) -> bool {
         self.matches(path) || path.match_indices('/').any(|(at, _)| self.matches(&path[at + 1..]))
     }
+}
+
+/// What compiling a text as a pattern would take. Each choice of `@(a|b)` gets its own copy of the rest.
+pub fn weight(text: &str) -> usize {
+    let group = text.split_once('(').filter(|(before, _)| before.ends_with(GROUP_MARKS));
+    let choices = group.and_then(|(_, rest)| rest.split_once(')')).map_or(1, |(inner, _)| inner.split('|').count());
+    (text.len() * CHAR_BYTES).saturating_mul(choices)
 }
 
 fn translate(text: &str) -> glob::Pattern {
@@ -89,6 +100,10 @@ pub fn has_wildcard(pattern: &str) -> bool {
 
 /// The names that a pattern expands to, sorted.
 pub fn expand(pattern: &str, state: &State, world: &World) -> Vec<String> {
+    let _compiled = world.budget.lease(weight(pattern));
+    if world.budget.is_overdrawn() {
+        return Vec::new();
+    }
     let on_disk = |name: &str| state.env.cwd.join(name);
     let parts: Vec<&str> = pattern.split('/').collect();
     let mut found = vec![String::new()];
@@ -97,16 +112,17 @@ pub fn expand(pattern: &str, state: &State, world: &World) -> Vec<String> {
         let shows_hidden = state.has_option("dotglob") || part.starts_with('.') || part.starts_with("\\.");
         if *part == "**" && state.has_option("globstar") {
             let below = |start: &String| descend(start, &on_disk(start), separator.is_empty(), shows_hidden, world);
-            found = found.iter().flat_map(below).collect();
+            found = world.budget.collect(found.iter().flat_map(below));
         } else if has_wildcard(part) {
             let matcher = Pattern::new(&part.replace(UNKNOWN, "*")).ignoring_case(state.has_option("nocaseglob"));
             let within = |start: &String| -> Vec<String> {
                 let names = list(&on_disk(start), shows_hidden, world).into_iter().filter(|name| matcher.matches(name));
                 names.map(|name| format!("{start}{name}{separator}")).collect()
             };
-            found = found.iter().flat_map(within).collect();
+            found = world.budget.collect(found.iter().flat_map(within));
         } else {
             let plain = part.split("\\\\").map(|run| run.replace('\\', "")).collect::<Vec<_>>().join("\\");
+            found.retain(|_| world.budget.spend(plain.len() + 1));
             found.iter_mut().for_each(|start| *start += &format!("{plain}{separator}"));
         }
     }

@@ -43,6 +43,7 @@ enum Token {
 
 fn tokens(text: &str) -> Vec<Token> {
     let (mut tokens, mut word) = (Vec::new(), None::<String>);
+    let mut subexpressions = Vec::new();
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
         let ending = match c {
@@ -51,7 +52,7 @@ fn tokens(text: &str) -> Vec<Token> {
                 // A subexpression runs inside double quotes too.
                 if let Some((_, code)) = quoted.split_once("$(").filter(|_| c == '"') {
                     let inner = self::tokens(code.split(')').next().unwrap_or(""));
-                    tokens.splice(..0, inner.into_iter().chain([Token::End { on_success: false }]));
+                    subexpressions.push(inner.into_iter().chain([Token::End { on_success: false }]));
                 }
                 word.get_or_insert_default().push_str(&quoted);
                 continue;
@@ -80,17 +81,24 @@ fn tokens(text: &str) -> Vec<Token> {
         tokens.extend(word.take().filter(|word| !word.is_empty()).map(Token::Word).into_iter().chain(ending));
     }
     tokens.extend(word.map(Token::Word));
-    tokens
+    subexpressions.into_iter().rev().flatten().chain(tokens).collect()
 }
 
 impl Shell<'_> {
     pub(super) fn powershell(&mut self, text: &str, mut state: State) -> Status {
+        let _tokens = self.world.budget.lease(text.len() * 2 * size_of::<Token>());
+        if self.world.has_ended() {
+            return Status::open();
+        }
         let tokens = tokens(text.trim().trim_end_matches(';'));
         let mut is_chain = true;
         for statement in tokens.split_inclusive(|token| matches!(token, Token::End { .. })) {
             let mut arguments: Vec<Vec<String>> = Vec::new();
             for (index, token) in statement.iter().enumerate() {
                 let Token::Word(word) = token else { continue };
+                if !self.world.budget.spend(state.weight() + word.len()) || self.world.has_ended() {
+                    return Status::open();
+                }
                 let is_assigned = matches!(statement.get(index + 1), Some(Token::Word(next)) if next == "=");
                 let words = if is_assigned { vec![word.clone()] } else { self.powershell_words(word, &state) };
                 match (index.checked_sub(1).map(|before| &statement[before]), arguments.last_mut()) {

@@ -5,16 +5,15 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::UNKNOWN;
+use super::budget::{Budget, Lease, STRING_BYTES, weight};
 use super::syntax::Node;
+use super::{Sites, UNKNOWN};
 
 /// `$?` after a failure: unknown, but not 0.
 pub const FAILED: &str = "\0failed";
 
 /// Beyond this many ways, those that differ only in their variables, or in folders that do not exist, are folded together.
 const MAX_STATES: usize = 24;
-
-type Sites = BTreeSet<usize>;
 
 /// For success and for failure: whether it can happen, and which runs have then succeeded.
 #[derive(Clone, PartialEq)]
@@ -33,7 +32,7 @@ impl Status {
     }
 
     pub fn known(succeeds: Option<bool>) -> Self {
-        let way = |wanted: bool| (succeeds != Some(!wanted)).then(Sites::new);
+        let way = |wanted: bool| (succeeds != Some(!wanted)).then(Sites::default);
         Self { if_success: way(true), if_failure: way(false) }
     }
 
@@ -42,16 +41,16 @@ impl Status {
     }
 
     /// Success also proves these.
-    pub fn proving(mut self, sites: impl IntoIterator<Item = usize>) -> Self {
+    pub fn proving(mut self, sites: &Sites) -> Self {
         if let Some(known) = &mut self.if_success {
-            known.extend(sites);
+            *known = known.union(sites);
         }
         self
     }
 
     fn either(self, other: Self) -> Self {
         let common = |a: Option<Sites>, b: Option<Sites>| match (a, b) {
-            (Some(a), Some(b)) => Some(&a & &b),
+            (Some(a), Some(b)) => Some(a.intersection(&b)),
             (a, b) => a.or(b),
         };
         Self {
@@ -76,14 +75,61 @@ pub enum Flow {
     Exit,
 }
 
+/// What a variable holds. States share it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Values(Rc<(Vec<String>, Lease)>);
+
+impl std::ops::Deref for Values {
+    type Target = [String];
+
+    fn deref(&self) -> &[String] {
+        &self.0.0
+    }
+}
+
+/// Names and what they stand for. States share one until they change it, and then pay for the copy.
+#[derive(Clone)]
+pub struct Table<T>(Rc<(BTreeMap<String, T>, Lease)>);
+
+impl<T: PartialEq> PartialEq for Table<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0) || self.0 == other.0
+    }
+}
+
+impl<T: Clone> Table<T> {
+    fn new(budget: &Budget) -> Self {
+        Self(Rc::new((BTreeMap::new(), budget.lease(0))))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&T> {
+        self.0.0.get(name)
+    }
+
+    pub fn insert(&mut self, name: &str, value: T) {
+        let (entries, lease) = Rc::make_mut(&mut self.0);
+        if entries.insert(name.to_owned(), value).is_none() {
+            lease.grow(name.len() + 2 * STRING_BYTES);
+        }
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        Rc::make_mut(&mut self.0).0.remove(name);
+    }
+
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.0.keys()
+    }
+}
+
 /// Everything that a subshell would keep to itself.
-#[derive(Clone, PartialEq, Default)]
+#[derive(Clone, PartialEq)]
 pub struct Environment {
     pub cwd: PathBuf,
     pub folder_stack: Vec<PathBuf>,
     /// Every variable is a list. The arguments are under `@`.
-    variables: Rc<BTreeMap<String, Vec<String>>>,
-    pub functions: Rc<BTreeMap<String, Arc<Node>>>,
+    variables: Table<Values>,
+    pub functions: Table<Arc<Node>>,
     /// The names of `set -o` and `shopt`.
     pub options: BTreeSet<String>,
 }
@@ -97,18 +143,41 @@ pub struct State {
     pub proved: Sites,
     /// Inside a condition, `set -e` does not apply.
     pub in_condition: bool,
+    pub budget: Budget,
 }
 
 impl State {
-    pub fn new(cwd: &Path) -> Self {
-        let env = Environment { cwd: cwd.to_owned(), ..Environment::default() };
-        Self { env, flow: Flow::Onward, status: Status::success(), proved: Sites::new(), in_condition: false }
+    pub fn new(cwd: &Path, budget: &Budget) -> Self {
+        let (variables, functions, budget) = (Table::new(budget), Table::new(budget), budget.clone());
+        let env = Environment {
+            cwd: cwd.to_owned(),
+            folder_stack: Vec::new(),
+            variables,
+            functions,
+            options: BTreeSet::new(),
+        };
+        Self {
+            env,
+            flow: Flow::Onward,
+            status: Status::success(),
+            proved: Sites::default(),
+            in_condition: false,
+            budget,
+        }
+    }
+
+    /// The bytes that a clone does not share.
+    pub fn weight(&self) -> usize {
+        let folders = self.env.folder_stack.iter().chain([&self.env.cwd]).map(|folder| folder.as_os_str().len());
+        folders.chain(self.env.options.iter().map(String::len)).map(|length| length + STRING_BYTES).sum()
     }
 
     /// The state after a further command with this status.
     pub fn with(mut self, status: Status) -> Self {
-        if self.status.if_failure.is_none() {
-            self.proved.extend(self.status.if_success.take().into_iter().flatten());
+        if self.status.if_failure.is_none()
+            && let Some(sites) = &self.status.if_success
+        {
+            self.proved = self.proved.union(sites);
         }
         Self { status, ..self }
     }
@@ -116,17 +185,17 @@ impl State {
     /// This state, given that the last command succeeded or failed. `None` if it cannot have.
     pub fn given(&self, success: bool) -> Option<Self> {
         let sites = if success { &self.status.if_success } else { &self.status.if_failure }.as_ref()?;
-        Some(Self { proved: &self.proved | sites, status: Status::known(Some(success)), ..self.clone() })
+        Some(Self { proved: self.proved.union(sites), status: Status::known(Some(success)), ..self.clone() })
     }
 
     fn whole_status(&self) -> Status {
-        let all = |sites: &Option<Sites>| sites.as_ref().map(|sites| sites | &self.proved);
+        let all = |sites: &Option<Sites>| sites.as_ref().map(|sites| sites.union(&self.proved));
         Status { if_success: all(&self.status.if_success), if_failure: all(&self.status.if_failure) }
     }
 
     /// The start of another shell process, with these as `$0` and its arguments.
     pub fn child(&self, arguments: &[String]) -> Self {
-        let mut child = Self { proved: self.proved.clone(), ..Self::new(&self.env.cwd) };
+        let mut child = Self { proved: self.proved.clone(), ..Self::new(&self.env.cwd, &self.budget) };
         child.env.variables = self.env.variables.clone();
         child.env.functions = self.env.functions.clone();
         child.set("0", arguments.iter().take(1).cloned().collect());
@@ -138,50 +207,61 @@ impl State {
         self.env.options.contains(name)
     }
 
+    fn hold(&self, values: Vec<String>) -> Values {
+        let lease = self.budget.lease(weight(&values));
+        Values(Rc::new((if self.budget.is_overdrawn() { Vec::new() } else { values }, lease)))
+    }
+
     pub fn set(&mut self, name: &str, values: Vec<String>) {
-        Rc::make_mut(&mut self.env.variables).insert(name.to_owned(), values);
+        self.restore(name, Some(self.hold(values)));
     }
 
     /// Puts back what [`Self::assigned`] gave.
-    pub fn restore(&mut self, name: &str, values: Option<Vec<String>>) {
+    pub fn restore(&mut self, name: &str, values: Option<Values>) {
         match values {
-            Some(values) => self.set(name, values),
-            None => drop(Rc::make_mut(&mut self.env.variables).remove(name)),
+            _ if self.budget.is_overdrawn() => {}
+            Some(values) => self.env.variables.insert(name, values),
+            None => self.env.variables.remove(name),
         }
     }
 
     /// What the command itself has given a variable.
-    pub fn assigned(&self, name: &str) -> Option<Vec<String>> {
-        self.env.variables.get(name).cloned()
+    pub fn assigned(&self, name: &str) -> Option<Values> {
+        self.env.variables.get(name).filter(|_| !self.budget.is_overdrawn()).cloned()
     }
 
     /// `None` if nothing here sets it, though the user's shell profile may. Empty if it is known to be unset.
-    pub fn get(&self, name: &str) -> Option<Vec<String>> {
-        let arguments = || self.assigned("@").unwrap_or_default();
+    pub fn get(&self, name: &str) -> Option<Values> {
+        let arguments = || self.assigned("@").unwrap_or_else(|| self.hold(Vec::new()));
+        let one = |value: &str| self.hold(vec![value.to_owned()]);
         Some(match (name, name.parse::<usize>()) {
             ("@" | "*", _) => arguments(),
-            (_, Ok(position @ 1..)) => arguments().into_iter().skip(position - 1).take(1).collect(),
-            ("#", _) => vec![arguments().len().to_string()],
-            ("?", _) if self.status.if_failure.is_none() => vec!["0".into()],
-            ("?", _) if self.status.if_success.is_none() => vec![FAILED.into()],
-            ("PWD", _) => vec![self.env.cwd.to_string_lossy().into()],
-            ("IFS", _) => self.assigned(name).unwrap_or_else(|| vec![" \t\n".into()]),
+            (_, Ok(position @ 1..)) => self.hold(arguments().get(position - 1).cloned().into_iter().collect()),
+            ("#", _) => one(&arguments().len().to_string()),
+            ("?", _) if self.status.if_failure.is_none() => one("0"),
+            ("?", _) if self.status.if_success.is_none() => one(FAILED),
+            ("PWD", _) => one(&self.env.cwd.to_string_lossy()),
+            ("IFS", _) => self.assigned(name).unwrap_or_else(|| one(" \t\n")),
             // The gate's own values of these say nothing of the shell's.
             ("OLDPWD" | "_" | "0", _) => self.assigned(name)?,
-            _ if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') => vec![UNKNOWN.into()],
-            _ => self.assigned(name).or_else(|| Some(vec![inherited(name)?]))?,
+            _ if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') => one(UNKNOWN),
+            _ => self.assigned(name).or_else(|| Some(one(&inherited(name)?)))?,
         })
     }
 
     pub fn first(&self, name: &str) -> String {
-        self.get(name).map_or(UNKNOWN.into(), |values| values.into_iter().next().unwrap_or_default())
+        let Some(values) = self.get(name) else { return UNKNOWN.into() };
+        values.first().filter(|value| self.budget.admits(value.len())).cloned().unwrap_or_default()
     }
 
     fn absorb(&mut self, other: &Self) {
         self.status = self.whole_status().either(other.whole_status());
-        self.proved = &self.proved & &other.proved;
+        self.proved = self.proved.intersection(&other.proved);
+        if self.env.variables == other.env.variables {
+            return;
+        }
         let (ours, theirs) = (self.env.variables.clone(), &other.env.variables);
-        for name in ours.keys().chain(theirs.keys()).filter(|name| ours.get(*name) != theirs.get(*name)) {
+        for name in ours.names().chain(theirs.names()).filter(|name| ours.get(name) != theirs.get(name)) {
             self.set(name, vec![UNKNOWN.into()]);
         }
     }

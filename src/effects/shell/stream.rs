@@ -1,30 +1,37 @@
 //! What commands print. It is worked out only if something turns it into names or code.
 
-use std::cell::{Cell, LazyCell};
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
-use super::{MAX_VALUE_BYTES, UNKNOWN, World};
+use super::budget::Budget;
+use super::{UNKNOWN, World};
 
+/// Each filter takes stack, to work out and to drop.
 const MAX_FILTERS: usize = 100;
-const MAX_CHUNKS: usize = MAX_VALUE_BYTES / 64;
+/// What it costs to visit a part, of which a few lines can make millions.
+const VISIT_BYTES: usize = 128;
 
-/// `None` if it is too long to follow.
-type Chunk<'a> = LazyCell<Option<String>, Box<dyn FnOnce() -> Option<String> + 'a>>;
+type Maker<'a> = Box<dyn FnOnce(&Budget) -> String + 'a>;
 
-/// Lists of names are kept one to a line, also where the real ones end in NUL.
+enum Part<'a> {
+    Text(Cell<Option<Maker<'a>>>, OnceCell<String>),
+    Joined(Stream<'a>, Stream<'a>),
+}
+
+/// Lists of names are kept one to a line, also where the real ones end in NUL. Clones share their parts.
 #[derive(Clone, Default)]
 pub struct Stream<'a> {
-    chunks: Vec<Rc<Chunk<'a>>>,
+    root: Option<Rc<Part<'a>>>,
     filters: usize,
 }
 
 impl<'a> Stream<'a> {
-    fn chunk(text: impl FnOnce() -> Option<String> + 'a) -> Self {
-        Self { chunks: vec![Rc::new(LazyCell::new(Box::new(text)))], filters: 0 }
+    fn made_by(maker: impl FnOnce(&Budget) -> String + 'a, filters: usize) -> Self {
+        Self { root: Some(Rc::new(Part::Text(Cell::new(Some(Box::new(maker))), OnceCell::new()))), filters }
     }
 
     pub fn lazy(text: impl FnOnce() -> String + 'a) -> Self {
-        Self::chunk(|| Some(text()))
+        Self::made_by(|_| text(), 0)
     }
 
     pub fn of(text: String) -> Self {
@@ -40,8 +47,16 @@ impl<'a> Stream<'a> {
     }
 
     pub fn map(&self, filter: impl FnOnce(String) -> String + 'a) -> Self {
-        let input = if self.filters < MAX_FILTERS { self.clone() } else { Self::chunk(|| None) };
-        Self { filters: input.filters + 1, ..Self::chunk(move || input.whole().map(filter)) }
+        let input = (self.filters < MAX_FILTERS).then(|| self.clone());
+        let filters = input.as_ref().map_or(0, |input| input.filters + 1);
+        let maker = move |budget: &Budget| match input {
+            Some(input) => filter(input.whole(budget)),
+            None => {
+                budget.overdraw();
+                String::new()
+            }
+        };
+        Self::made_by(maker, filters)
     }
 
     /// Changes or drops each line.
@@ -50,22 +65,46 @@ impl<'a> Stream<'a> {
     }
 
     pub fn append(&mut self, more: Self) {
-        if self.chunks.len() + more.chunks.len() < MAX_CHUNKS {
-            self.chunks.extend(more.chunks);
-            self.filters = self.filters.max(more.filters);
-        } else {
-            *self = Self::chunk(|| None);
+        if self.root.is_none() {
+            *self = more;
+        } else if more.root.is_some() {
+            let filters = self.filters.max(more.filters);
+            *self = Self { root: Some(Rc::new(Part::Joined(std::mem::take(self), more))), filters };
         }
     }
 
     pub fn text(&self, world: &World) -> String {
-        world.within_limits(self.whole())
+        self.whole(&world.budget)
     }
 
-    fn whole(&self) -> Option<String> {
-        self.chunks.iter().try_fold(String::new(), |text, chunk| {
-            Some(text + chunk.as_deref()?).filter(|text| text.len() <= MAX_VALUE_BYTES)
-        })
+    fn whole(&self, budget: &Budget) -> String {
+        let (mut whole, mut ahead) = (String::new(), vec![self]);
+        while let Some(stream) = ahead.pop().filter(|_| budget.spend(VISIT_BYTES)) {
+            match stream.root.as_deref() {
+                Some(Part::Joined(first, second)) => ahead.extend([second, first]),
+                Some(Part::Text(maker, text)) => {
+                    let text = text.get_or_init(|| maker.take().map(|make| make(budget)).unwrap_or_default());
+                    if budget.has_room_for(whole.len() + text.len()) && budget.spend(2 * text.len()) {
+                        whole.push_str(text);
+                    }
+                }
+                None => {}
+            }
+        }
+        if budget.is_overdrawn() { String::new() } else { whole }
+    }
+}
+
+/// Without recursion, as a long script makes a deep tree.
+impl Drop for Stream<'_> {
+    fn drop(&mut self) {
+        let (mut next, mut ahead) = (self.root.take(), Vec::new());
+        while let Some(part) = next {
+            if let Some(Part::Joined(mut first, mut second)) = Rc::into_inner(part) {
+                ahead.extend(first.root.take().into_iter().chain(second.root.take()));
+            }
+            next = ahead.pop();
+        }
     }
 }
 
@@ -73,7 +112,7 @@ impl<'a> Stream<'a> {
 #[derive(Clone)]
 pub struct Input<'a> {
     pub stream: Stream<'a>,
-    text: Rc<Chunk<'a>>,
+    text: Rc<OnceCell<String>>,
     pub position: Rc<Cell<usize>>,
     /// False until a pipe or a redirection supplies it.
     pub is_given: bool,
@@ -81,13 +120,7 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub fn new(stream: Stream<'a>) -> Self {
-        let source = stream.clone();
-        Self {
-            stream,
-            text: Rc::new(LazyCell::new(Box::new(move || source.whole()))),
-            position: Rc::default(),
-            is_given: true,
-        }
+        Self { stream, text: Rc::default(), position: Rc::default(), is_given: true }
     }
 
     pub fn absent() -> Self {
@@ -95,8 +128,12 @@ impl<'a> Input<'a> {
     }
 
     pub fn next_line(&self, world: &World) -> Option<String> {
-        let line =
-            world.within_limits(self.text.as_deref()).get(self.position.get()..)?.split_inclusive('\n').next()?;
+        let line = self
+            .text
+            .get_or_init(|| self.stream.text(world))
+            .get(self.position.get()..)?
+            .split_inclusive('\n')
+            .next()?;
         self.position.set(self.position.get() + line.len());
         Some(line.trim_end_matches('\n').to_owned())
     }

@@ -109,7 +109,7 @@ impl Reader<'_> {
             };
             words.extend(excludes.iter().flatten().map(|pattern| format!("--exclude={pattern}")));
             words.extend(targets.get(index).or(targets.first()).cloned());
-            self.steps.push(Step::Starts(words));
+            self.steps.push(Step::Starts(self.evaluator.world.budget.collect(words)));
         }
     }
 

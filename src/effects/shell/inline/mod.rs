@@ -41,6 +41,10 @@ pub fn steps(
     cwd: &Path,
     world: &World,
 ) -> Vec<Step> {
+    let _tokens = world.budget.lease(code.len() * 2 * size_of::<Token>());
+    if world.has_ended() {
+        return Vec::new();
+    }
     let tokens = lexer::tokens(language, code);
     let mut state = state.clone();
     state.env.cwd = cwd.to_owned();

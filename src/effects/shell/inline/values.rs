@@ -6,7 +6,7 @@ use std::path::Path;
 use super::Language;
 use super::lexer::{self, Token};
 use crate::effects::shell::state::State;
-use crate::effects::shell::{MAX_VALUE_BYTES, UNKNOWN, World, is_known, pattern};
+use crate::effects::shell::{UNKNOWN, World, is_known, pattern};
 use crate::model::MAX_NESTING;
 use crate::model::Walk;
 use crate::model::text::among;
@@ -83,7 +83,7 @@ fn below(folder: &str, name: &str) -> String {
 
 impl Evaluator<'_> {
     pub fn eval(&self, tokens: &[Token], depth: usize) -> Values {
-        if depth > MAX_NESTING || tokens.is_empty() {
+        if depth > MAX_NESTING || tokens.is_empty() || self.world.has_ended() {
             return unknown();
         }
         let (mut values, mut rest) = self.chain(tokens, depth);
@@ -102,12 +102,9 @@ impl Evaluator<'_> {
     }
 
     fn product(&self, left: &Values, right: &Values, join: fn(&str, &str) -> String) -> Values {
-        let mut room = MAX_VALUE_BYTES;
-        let joined = left.iter().flat_map(|a| right.iter().map(move |b| join(a, b))).map(|text| {
-            room = room.checked_sub(text.len() + size_of::<String>())?;
-            Some(if text.len() > MAX_PATH_BYTES { UNKNOWN.into() } else { text })
-        });
-        self.world.within_limits(joined.collect::<Option<Values>>().filter(|_| !self.world.has_ended()))
+        let joined = left.iter().flat_map(|a| right.iter().map(move |b| join(a, b)));
+        let joined = self.world.budget.collect(joined).into_iter();
+        joined.map(|text| if text.len() > MAX_PATH_BYTES { UNKNOWN.into() } else { text }).collect()
     }
 
     /// A value with its attributes, calls and indexes, and what follows them.
@@ -160,7 +157,7 @@ impl Evaluator<'_> {
             }
             is_first = false;
         }
-        (values.unwrap_or_else(unknown), rest)
+        (self.world.budget.collect(values.unwrap_or_else(unknown)), rest)
     }
 
     /// `None` for a module, or anything else that is no path.
@@ -189,12 +186,18 @@ impl Evaluator<'_> {
         let first = || arguments.first().cloned().unwrap_or_else(|| vec![".".into()]);
         let owner = owner.filter(|owner| *owner != unknown());
         let changed = |change: &dyn Fn(&str, &str) -> String| {
-            Some(owner.as_ref()?.iter().map(|path| change(path, &first().concat())).collect())
+            let value = first().concat();
+            Some(self.world.budget.collect(owner.as_ref()?.iter().map(|path| change(path, &value))))
         };
         match name {
             "cwd" | "getcwd" => Some(vec![".".into()]),
             "home" | "homedir" => Some(vec![self.state.first("HOME")]),
-            "getenv" | "get" => Some(self.state.get(&first().concat()).or_else(|| arguments.get(1).cloned())?),
+            "getenv" | "get" => Some(
+                self.state
+                    .get(&first().concat())
+                    .map(|values| values.to_vec())
+                    .or_else(|| arguments.get(1).cloned())?,
+            ),
             "expanduser" => Some(
                 owner
                     .unwrap_or_else(first)
@@ -264,7 +267,7 @@ impl Evaluator<'_> {
             _ => "${",
         };
         let concatenate = |a: &str, b: &str| format!("{a}{b}");
-        while let Some((before, after)) = rest.split_once(opener) {
+        while let Some((before, after)) = rest.split_once(opener).filter(|_| !self.world.has_ended()) {
             let code;
             (code, rest) = match self.language {
                 Language::Perl => {

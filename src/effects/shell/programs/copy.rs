@@ -124,7 +124,7 @@ pub fn rename(call: &mut Invocation) {
     let (replacement, files) = rest.split_at(usize::from(!is_expression).min(rest.len()));
     let renamed = |name: &str| match replacement {
         [to] => Some(name.replacen(first, to, 1)),
-        _ => edit::substitute(first, name, super::names::Syntax::Extended),
+        _ => edit::substitute(first, name, super::names::Syntax::Extended, call.shell.world),
     };
     for (file, new) in files.iter().map(|file| (file, renamed(file))).filter(|(file, new)| new.as_ref() != Some(file)) {
         call.uses(Use::Remove, file);

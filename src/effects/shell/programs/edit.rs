@@ -4,7 +4,7 @@ use super::names::{self, Syntax};
 use super::{Invocation, Use};
 use crate::effects::shell::inline::Language;
 use crate::effects::shell::syntax::until;
-use crate::effects::shell::{UNKNOWN, is_known};
+use crate::effects::shell::{UNKNOWN, World, is_known};
 
 /// `chmod -w file` has its mode where an option would be.
 pub fn chmod(call: &mut Invocation) {
@@ -40,9 +40,11 @@ pub fn sed(call: &mut Invocation) {
         }
     }
     let syntax = if call.args.has("-E -r --regexp-extended") { Syntax::Extended } else { Syntax::Basic };
+    let world = call.shell.world;
     call.output = call.content(files).map_lines(move |line| {
         let mut substitutions = commands.iter().filter(|(letter, _)| *letter == 's');
-        let changed = substitutions.try_fold(line.to_owned(), |line, (_, command)| substitute(command, &line, syntax));
+        let changed =
+            substitutions.try_fold(line.to_owned(), |line, (_, command)| substitute(command, &line, syntax, world));
         Some(changed.unwrap_or_else(|| UNKNOWN.into()))
     });
 }
@@ -79,13 +81,19 @@ fn sed_commands(script: &str) -> Vec<(char, String)> {
 }
 
 /// Applies `s/from/to/flags` to a line. `None` if that cannot be followed.
-pub fn substitute(command: &str, line: &str, syntax: Syntax) -> Option<String> {
-    let (delimiter, rest) = first_char(command.strip_prefix('s')?);
+pub fn substitute(command: &str, line: &str, syntax: Syntax, world: &World) -> Option<String> {
+    let (delimiter, rest) = first_char(command.strip_prefix('s').filter(|_| !world.has_ended())?);
     let (from, rest) = until(rest, delimiter);
     let (to, flags) = until(rest, delimiter);
     let regex = names::regex(&[from.to_owned()], syntax, flags.contains(['i', 'I'])).filter(|_| is_known(line))?;
     let to =
         (1..10).fold(to.replace('&', "${0}"), |to, group| to.replace(&format!("\\{group}"), &format!("${{{group}}}")));
+    // Each match gives the replacement, in which each group may be as long as the match.
+    let length = regex.find_iter(line.as_bytes()).count().saturating_mul(to.len());
+    let length = length.saturating_add(line.len().saturating_mul(to.matches('$').count()));
+    if !world.budget.admits(length) {
+        return None;
+    }
     let changed = regex.replacen(line.as_bytes(), usize::from(!flags.contains('g')), to.replace('\\', "").as_bytes());
     Some(String::from_utf8_lossy(&changed).into())
 }

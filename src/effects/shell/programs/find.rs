@@ -58,21 +58,22 @@ pub fn find(call: &mut Invocation) {
     call.uses_all(Use::Write, search.written.clone());
     let (world, actions) = (call.shell.world, search.actions.clone());
     if actions.iter().all(|action| matches!(action, Action::Print(_))) {
-        call.output =
-            Stream::lazy(move || actions.iter().zip(search.run(world)).map(|(a, names)| printed(a, &names)).collect());
+        call.output = Stream::lazy(move || {
+            actions.iter().zip(search.run(world)).map(|(a, names)| printed(a, &names, world)).collect()
+        });
         return;
     }
     let (mut output, cwd) = (Stream::default(), call.cwd.clone());
     for (action, names) in actions.iter().zip(search.run(world)) {
         match action {
-            Action::Print(_) => output.append(Stream::of(printed(action, &names))),
+            Action::Print(_) => output.append(Stream::of(printed(action, &names, world))),
             // A folder goes only once it is empty, and by then its files have been judged.
             Action::Delete => call.uses_all(Use::Unlink, names),
             Action::Run { command, in_folder: true, .. } => {
                 for name in names {
                     let (folder, file) = name.rsplit_once('/').unwrap_or((".", &name));
                     call.cwd = cwd.join(folder);
-                    output.append(call.run_each([substitute(command, &format!("./{file}"))]));
+                    output.append(call.run_each([substitute(command, &format!("./{file}"), world)]));
                 }
                 call.cwd.clone_from(&cwd);
             }
@@ -81,24 +82,24 @@ pub fn find(call: &mut Invocation) {
                 output.append(call.run_each([[&command[..command.len() - 1], &names].concat()]))
             }
             Action::Run { command, .. } => {
-                output.append(call.run_each(names.iter().map(|name| substitute(command, name))))
+                output.append(call.run_each(names.iter().map(|name| substitute(command, name, world))))
             }
         }
     }
     call.output = output;
 }
 
-fn substitute(command: &[String], name: &str) -> Vec<String> {
-    command.iter().map(|word| word.replace("{}", name)).collect()
+fn substitute(command: &[String], name: &str, world: &World) -> Vec<String> {
+    command.iter().map(|word| world.budget.replace(word, "{}", name)).collect()
 }
 
-fn printed(action: &Action, names: &[String]) -> String {
+fn printed(action: &Action, names: &[String], world: &World) -> String {
     let Action::Print(format) = action else { return String::new() };
     let line = |name: &String| {
         let (folder, file) = name.rsplit_once('/').unwrap_or((".", name));
         let inner = name.split_once('/').map_or("", |(_, inner)| inner);
         let known = [("%p", name.as_str()), ("%P", inner), ("%f", file), ("%h", folder), ("%T@", "0"), ("%s", "0")];
-        known.iter().fold(format.clone(), |line, (field, value)| line.replace(field, value))
+        known.iter().fold(format.clone(), |line, (field, value)| world.budget.replace(&line, field, value))
     };
     names.iter().map(line).collect()
 }
@@ -382,6 +383,6 @@ pub fn fd(call: &mut Invocation) {
     call.output = found.clone();
     if !command.is_empty() {
         command.extend((!command.concat().contains("{}")).then(|| "{}".into()));
-        call.output = call.run_each(found.text(call.shell.world).lines().map(|name| substitute(&command, name)));
+        call.output = call.run_each(found.text(call.shell.world).lines().map(|name| substitute(&command, name, world)));
     }
 }

@@ -29,7 +29,8 @@ impl Invocation<'_, '_> {
                 Step::Uses(how, path) => self.uses(how, &path),
                 Step::Enters(folder) => self.cwd = self.path(&folder),
                 // What is guessed to be a command may not be one, so it cannot make the whole call unreadable.
-                Step::Shell(text) if crate::effects::shell::syntax::parse(&text).is_err() => {}
+                Step::Shell(text) if crate::effects::shell::syntax::parse(&text, &self.shell.world.budget).is_err() => {
+                }
                 Step::Shell(text) => drop(self.run_text(&text, &[])),
                 Step::Starts(words) => drop(self.run_words(&words)),
             }
@@ -126,7 +127,7 @@ pub fn unlisted(call: &mut Invocation, path: &str) {
         return;
     };
     let first_line = script.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or("sh");
-    let interpreter = first_line.split_whitespace().map(str::to_owned);
+    let interpreter = call.shell.world.budget.collect(first_line.split_whitespace()).into_iter();
     if crate::effects::shell::is_known(first_line) && !first_line.contains(path) && script.len() > 1 {
         call.status =
             call.run_words(&interpreter.chain([path.to_owned()]).chain(call.words.to_vec()).collect::<Vec<_>>());

@@ -17,12 +17,18 @@ use std::path::PathBuf;
 pub use output::printf_text as printf;
 
 use self::table::Arguments;
+use super::budget::{STRING_BYTES, weight};
 use super::files::Use;
 use super::state::{State, Status};
 use super::stream::{Input, Io, Stream};
-use super::{Shell, is_known};
+use super::{Shell, Sites, is_known, pattern};
 use crate::model::text::among;
 use crate::model::{Access, Extent, Run, Walk};
+
+/// What a run keeps beside its words: its record, its sites and its output.
+const RUN_BYTES: usize = 1 << 10;
+/// The handlers that match names or lines.
+const MATCHERS: &str = "diff fd find git grep ls rename ripgrep rsync sed tar unzip zip";
 
 /// One run of a program, as its handler sees it.
 pub struct Invocation<'s, 'a> {
@@ -112,7 +118,24 @@ impl<'a> Shell<'a> {
     pub(super) fn program(&mut self, words: &[String], state: &State, io: &mut Io<'a>) -> Status {
         let Some((path, arguments)) = words.split_first() else { return Status::success() };
         let program = path.rsplit(['/', '\\']).next().unwrap_or(path).trim_end_matches(".exe");
+        // Three copies of the words are kept, and the handler makes more. Each letter of `-abc` may be an option.
+        let budget = &self.world.budget;
+        let letters: usize =
+            arguments.iter().filter(|word| word.starts_with('-') && !word.starts_with("--")).map(String::len).sum();
+        let _copies = budget.lease(4 * weight(words) + 2 * STRING_BYTES * letters);
+        budget.spend(RUN_BYTES + 3 * weight(words) + state.weight());
+        if self.world.has_ended() {
+            return Status::open();
+        }
         let args = Arguments::parse(program, arguments);
+        budget.spend(2 * STRING_BYTES * args.options.len());
+        if among(MATCHERS, args.line.handler) {
+            // Any long word may be compiled as a pattern or a regular expression.
+            let weights = arguments.iter().map(|word| pattern::weight(word)).filter(|weight| *weight > 16 * RUN_BYTES);
+            if !budget.spend(weights.fold(0, usize::saturating_add).saturating_mul(4)) {
+                return Status::open();
+            }
+        }
         let sites = self.sites.len();
         let site = *self.sites.entry((self.place, words.to_vec())).or_insert(sites);
         let run = self.effects.runs.len();
@@ -129,7 +152,7 @@ impl<'a> Shell<'a> {
             interpreters::unlisted(&mut invocation, path);
         }
         io.output.append(invocation.output);
-        invocation.status.proving([site])
+        invocation.status.proving(&Sites::of(site))
     }
 }
 
@@ -220,7 +243,7 @@ impl<'a> Invocation<'_, 'a> {
     /// The known lines of these files.
     fn lines_of(&self, files: &[String]) -> Vec<String> {
         let text = if files.is_empty() { String::new() } else { self.content(files).text(self.shell.world) };
-        text.lines().filter(|line| is_known(line) && !line.is_empty()).map(str::to_owned).collect()
+        self.shell.world.budget.collect(text.lines().filter(|line| is_known(line) && !line.is_empty()))
     }
 
     fn prints(&mut self, text: String) {
@@ -264,7 +287,8 @@ impl<'a> Invocation<'_, 'a> {
     fn run_each(&mut self, commands: impl IntoIterator<Item = Vec<String>>) -> Stream<'a> {
         let mut printed = Stream::default();
         self.input = Input::absent();
-        for command in commands {
+        let world = self.shell.world;
+        for command in commands.into_iter().take_while(|_| !world.has_ended()) {
             self.run_words(&command);
             printed.append(std::mem::take(&mut self.output));
         }

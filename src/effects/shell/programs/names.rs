@@ -5,6 +5,7 @@ use std::path::Path;
 
 use regex::bytes::{Regex, RegexBuilder};
 
+use crate::effects::shell::budget::STRING_BYTES;
 use crate::effects::shell::{UNKNOWN, World, is_known};
 use crate::model::Walk;
 
@@ -34,7 +35,9 @@ impl<'a> Names<'a> {
     }
 
     pub fn push(&mut self, name: String) {
-        self.kept.push(name);
+        if self.world.budget.admits(name.len() + STRING_BYTES) {
+            self.kept.push(name);
+        }
     }
 
     pub fn leave_some_out(&mut self) {

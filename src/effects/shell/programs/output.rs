@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Invocation;
 use super::names::Names;
+use crate::effects::shell::budget::Budget;
 use crate::effects::shell::pattern::{self, Pattern};
 use crate::effects::shell::stream::Stream;
 use crate::effects::shell::syntax::unescape;
@@ -22,10 +23,10 @@ pub fn echo(call: &mut Invocation) {
 }
 
 pub fn printf(call: &mut Invocation) {
-    call.prints(printf_text(call.words));
+    call.prints(printf_text(call.words, &call.shell.world.budget));
 }
 
-pub fn printf_text(words: &[String]) -> String {
+pub fn printf_text(words: &[String], budget: &Budget) -> String {
     let mut words = words.iter().skip_while(|word| *word == "--").peekable();
     let format = unescape(words.next().map_or("", String::as_str));
     let mut text = String::new();
@@ -43,10 +44,13 @@ pub fn printf_text(words: &[String]) -> String {
             took_one = true;
             let value = words.next().map_or("", String::as_str);
             let width = flags.strip_prefix('0').and_then(|width| width.parse::<u8>().ok()).map_or(0, usize::from);
+            if !budget.spend(width) {
+                return text;
+            }
             text.push_str(&format!("{value:0>width$}"));
         }
         text.push_str(rest);
-        if !took_one || words.peek().is_none() || text.len() > crate::effects::shell::MAX_VALUE_BYTES {
+        if !took_one || words.peek().is_none() || !budget.has_room_for(text.len()) || !budget.spend(format.len()) {
             return text;
         }
     }
@@ -83,7 +87,7 @@ pub fn realpath(call: &mut Invocation) {
         }
         path => format!("{}\n", pathname::real(&path).display()),
     };
-    call.output = Stream::of(call.args.operands.iter().map(resolve).collect());
+    call.output = Stream::of(call.shell.world.budget.collect(call.args.operands.iter().map(resolve)).concat());
 }
 
 pub fn mktemp(call: &mut Invocation) {

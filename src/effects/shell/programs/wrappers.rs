@@ -32,23 +32,24 @@ pub fn xargs(call: &mut Invocation) {
     let text = source.text(call.shell.world);
     let placeholder =
         call.args.has("-I -i --replace").then(|| call.args.value("-I -i --replace").unwrap_or_else(|| "{}".into()));
-    let items: Vec<String> = match call.args.value("-d --delimiter") {
-        Some(delimiter) => text.trim_end_matches('\n').split(&unescape(&delimiter)).map(str::to_owned).collect(),
+    let budget = &call.shell.world.budget;
+    let items = match call.args.value("-d --delimiter") {
+        Some(delimiter) => budget.collect(text.trim_end_matches('\n').split(&unescape(&delimiter))),
         None if placeholder.is_some() || call.args.has("-0 --null") => {
-            text.lines().map(|line| line.trim_start().to_owned()).collect()
+            budget.collect(text.lines().map(str::trim_start))
         }
-        None => text.split_whitespace().map(|item| item.trim_matches(['"', '\'']).to_owned()).collect(),
+        None => budget.collect(text.split_whitespace().map(|item| item.trim_matches(['"', '\'']))),
     };
     let command = call.args.operands.clone();
-    let commands: Vec<Vec<String>> = match placeholder {
-        Some(mark) => items.iter().map(|item| command.iter().map(|word| word.replace(&mark, item)).collect()).collect(),
-        None if items.is_empty() && !call.args.has("-r --no-run-if-empty") => vec![command],
+    call.output = match placeholder {
+        Some(mark) => call
+            .run_each(items.iter().map(|item| command.iter().map(|word| budget.replace(word, &mark, item)).collect())),
+        None if items.is_empty() && !call.args.has("-r --no-run-if-empty") => call.run_each([command]),
         None => {
             let batch = call.args.value("-n --max-args").and_then(|count| count.parse().ok()).unwrap_or(items.len());
-            items.chunks(batch.max(1)).map(|batch| [&command, batch].concat()).collect()
+            call.run_each(items.chunks(batch.max(1)).map(|batch| [&command, batch].concat()))
         }
     };
-    call.output = call.run_each(commands);
 }
 
 pub fn parallel(call: &mut Invocation) {
@@ -56,12 +57,11 @@ pub fn parallel(call: &mut Invocation) {
     let mut parts = words.splitn(2, |word| word == ":::");
     let command = parts.next().unwrap_or(&[]).join(" ");
     let command = if command.contains("{}") { command } else { command + " {}" };
-    let items = parts.next().map_or_else(
-        || call.input.stream.text(call.shell.world).lines().map(str::to_owned).collect(),
-        <[String]>::to_vec,
-    );
-    for item in items {
-        call.run_text(&command.replace("{}", &if command == " {}" { item } else { quote(&item) }), &[]);
+    let world = call.shell.world;
+    let items =
+        parts.next().map_or_else(|| world.budget.collect(call.input.stream.text(world).lines()), <[String]>::to_vec);
+    for item in items.into_iter().take_while(|_| !world.has_ended()) {
+        call.run_text(&world.budget.replace(&command, "{}", &if command == " {}" { item } else { quote(&item) }), &[]);
     }
     call.output = Stream::unknown();
 }

@@ -6,28 +6,56 @@ use std::sync::Arc;
 use rable::{ListItem, ListOperator, NodeKind};
 
 use super::word::{assignment, double_quoted, word};
-use super::{Node, Parsed, Part, Redirect, Word, scan};
+use super::{Budget, Depth, Node, Parsed, Part, Redirect, TOO_LARGE, Word, scan};
 use crate::model::MAX_NESTING;
 
-/// The library recurses on some chains, such as `! ! !`, without a bound. Longer text gets a stack to match.
+/// Text up to this length cannot use up the caller's stack.
 const SHORT_TEXT: usize = 1 << 10;
-const STACK_PER_BYTE: usize = 2 << 10;
+/// Enough for the nesting that the library itself limits.
+const BASE_STACK: usize = 16 << 20;
+/// Address space, of which only what the nesting reaches is ever used.
+const MAX_STACK: usize = 1 << 30;
 
 const DECLARERS: &[&str] = &["declare", "export", "local", "readonly", "typeset"];
 
-pub fn parse(text: &str) -> Parsed<Node> {
-    scan::closing(text.as_bytes(), 0, 0, 0)?;
+pub fn parse(text: &str, budget: &Budget) -> Parsed<Node> {
+    let depth = Depth { levels: 0, budget };
     if text.len() <= SHORT_TEXT {
-        return script(text, 0);
+        return script(text, depth);
     }
+    let stack = stack_for(text);
     std::thread::scope(|threads| {
-        let thread = std::thread::Builder::new().stack_size((8 << 20) + text.len() * STACK_PER_BYTE);
-        let parser = thread.spawn_scoped(threads, || script(text, 0)).map_err(|error| error.to_string())?;
+        let thread = (stack <= MAX_STACK).then(|| std::thread::Builder::new().stack_size(stack));
+        let Some(parser) = thread.and_then(|thread| thread.spawn_scoped(threads, || script(text, depth)).ok()) else {
+            budget.overdraw();
+            return Err(TOO_LARGE.into());
+        };
         parser.join().map_err(|_| "the parser failed".to_owned())?
     })
 }
 
-pub(super) fn script(text: &str, depth: usize) -> Parsed<Node> {
+/// The library recurses without a bound on brackets and on chains of operators, such as `[[ ! ! !` and `a; b; c`.
+/// Those in quotes and heredocs count too, so that this holds wherever the library takes them to end.
+fn stack_for(text: &str) -> usize {
+    // Operators nest only after `((` or `[[`, which a line continuation may split.
+    let start = |opener: &str, split: &str| [opener, split].iter().filter_map(|mark| text.find(mark)).min();
+    let (sums, tests) = (start("((", "(\\\n").unwrap_or(text.len()), start("[[", "[\\\n").unwrap_or(text.len()));
+    let frames = |(at, byte)| match byte {
+        b'(' if at > tests => 16 << 10,
+        b'?' if at > sums => 8 << 10,
+        b'(' => 4 << 10,
+        b'!' if at > sums.min(tests) => 8 << 10,
+        b'{' if text[..at].ends_with(['$', '\n']) => 8 << 10,
+        b'=' | b'*' | b'+' | b'-' | b'~' if at > sums => 4 << 10,
+        b',' | b'<' | b'>' | b'/' | b'%' | b'^' | b'[' if at > sums => 1 << 10,
+        b'\n' | b';' | b'&' | b'|' => 512,
+        _ => 0,
+    };
+    text.bytes().enumerate().map(frames).fold(BASE_STACK, usize::saturating_add)
+}
+
+pub(super) fn script(text: &str, depth: Depth) -> Parsed<Node> {
+    let _tree = scan::pay_for(text.as_bytes(), depth)?;
     // `!(…)` is a negated subshell, unless the script has switched extended globs on.
     let nodes = rable::parse(text, text.contains("extglob"));
     let nodes =
@@ -35,11 +63,12 @@ pub(super) fn script(text: &str, depth: usize) -> Parsed<Node> {
     Ok(Node::Sequence(nodes.iter().map(|parsed| node(parsed, depth)).collect::<Parsed<_>>()?))
 }
 
-fn node(parsed: &rable::Node, depth: usize) -> Parsed<Node> {
-    if depth > MAX_NESTING {
+fn node(parsed: &rable::Node, depth: Depth) -> Parsed<Node> {
+    if depth.levels > MAX_NESTING {
         return Err(scan::too_deep());
     }
-    let inner = |parsed: &rable::Node| node(parsed, depth + 1);
+    depth.spend(2 * size_of::<Node>())?;
+    let inner = |parsed: &rable::Node| node(parsed, depth.deeper());
     let boxed = |parsed: &rable::Node| inner(parsed).map(Box::new);
     let arithmetic = |text: &str| double_quoted(text, depth).map(Node::Arithmetic);
     let none = &Vec::new();
@@ -51,7 +80,7 @@ fn node(parsed: &rable::Node, depth: usize) -> Parsed<Node> {
             (Node::Pipeline(stages.map(|command| node(command, depth)).collect::<Parsed<_>>()?), none)
         }
         NodeKind::List { items } => (list(items, depth)?, none),
-        NodeKind::If { redirects, .. } => (conditional(parsed, depth + 1)?, redirects),
+        NodeKind::If { redirects, .. } => (conditional(parsed, depth.deeper())?, redirects),
         NodeKind::While { condition, body, redirects } => (Node::While(boxed(condition)?, boxed(body)?), redirects),
         NodeKind::Until { condition, body, redirects } => {
             (Node::While(Node::Not(boxed(condition)?).into(), boxed(body)?), redirects)
@@ -94,7 +123,7 @@ fn node(parsed: &rable::Node, depth: usize) -> Parsed<Node> {
 }
 
 /// `elif` arrives as nesting, and is not.
-fn conditional(mut parsed: &rable::Node, depth: usize) -> Parsed<Node> {
+fn conditional(mut parsed: &rable::Node, depth: Depth) -> Parsed<Node> {
     let mut branches = Vec::new();
     while let NodeKind::If { condition, then_body, else_body, redirects } = &parsed.kind
         && (branches.is_empty() || redirects.is_empty())
@@ -106,7 +135,7 @@ fn conditional(mut parsed: &rable::Node, depth: usize) -> Parsed<Node> {
     Ok(Node::If(branches, node(parsed, depth)?.into()))
 }
 
-fn list(items: &[ListItem], depth: usize) -> Parsed<Node> {
+fn list(items: &[ListItem], depth: Depth) -> Parsed<Node> {
     // The library nests a long list to the left. It is flattened here, without recursion.
     let mut flat: Vec<(&rable::Node, Option<ListOperator>)> = Vec::new();
     let mut ahead: Vec<_> = items.iter().rev().map(|item| (&item.command, item.operator)).collect();
@@ -130,7 +159,7 @@ fn list(items: &[ListItem], depth: usize) -> Parsed<Node> {
     Ok(Node::Sequence(statements))
 }
 
-fn simple(assigned: &[rable::Node], named: &[rable::Node], redirected: &[rable::Node], depth: usize) -> Parsed<Node> {
+fn simple(assigned: &[rable::Node], named: &[rable::Node], redirected: &[rable::Node], depth: Depth) -> Parsed<Node> {
     let mut assignments = Vec::new();
     let mut words = Vec::new();
     let declares = named.first().is_some_and(|first| DECLARERS.contains(&text(first)));
@@ -144,7 +173,7 @@ fn simple(assigned: &[rable::Node], named: &[rable::Node], redirected: &[rable::
     Ok(Node::Simple { assignments, words, redirects: redirects(redirected, depth)? })
 }
 
-fn redirects(parsed: &[rable::Node], depth: usize) -> Parsed<Vec<Redirect>> {
+fn redirects(parsed: &[rable::Node], depth: Depth) -> Parsed<Vec<Redirect>> {
     let redirect = |parsed: &rable::Node| match &parsed.kind {
         NodeKind::HereDoc { content, quoted: true, .. } => Ok(Redirect::Text(vec![Part::Quoted(content.clone())])),
         NodeKind::HereDoc { content, .. } => double_quoted(content, depth).map(Redirect::Text),
@@ -159,7 +188,7 @@ fn redirects(parsed: &[rable::Node], depth: usize) -> Parsed<Vec<Redirect>> {
     parsed.iter().map(redirect).collect()
 }
 
-fn words(parsed: &[rable::Node], depth: usize) -> Parsed<Vec<Word>> {
+fn words(parsed: &[rable::Node], depth: Depth) -> Parsed<Vec<Word>> {
     parsed.iter().map(|parsed| word(text(parsed), depth)).collect()
 }
 

@@ -9,8 +9,30 @@ use std::sync::Arc;
 pub use lower::parse;
 pub use word::{unescape, until};
 
+use super::budget::Budget;
+
 /// Why text could not be read, as the end of a sentence.
 pub type Parsed<T> = Result<T, String>;
+
+/// The cause when the text has overdrawn the budget.
+pub const TOO_LARGE: &str = "it is too large";
+
+/// How far into the text the reading is, and what pays for it.
+#[derive(Clone, Copy)]
+struct Depth<'b> {
+    levels: usize,
+    budget: &'b Budget,
+}
+
+impl Depth<'_> {
+    fn deeper(self) -> Self {
+        Self { levels: self.levels + 1, ..self }
+    }
+
+    fn spend(self, bytes: usize) -> Parsed<()> {
+        if self.budget.spend(bytes) { Ok(()) } else { Err(TOO_LARGE.into()) }
+    }
+}
 
 #[derive(PartialEq)]
 pub enum Node {

@@ -2,7 +2,7 @@
 
 use super::lower::script;
 use super::scan::{closing, too_deep};
-use super::{Assignment, Node, Parsed, Part, Value, Variable, Word};
+use super::{Assignment, Depth, Node, Parsed, Part, Value, Variable, Word};
 use crate::effects::shell::UNKNOWN;
 use crate::model::MAX_NESTING;
 
@@ -12,10 +12,15 @@ const OPERATORS: &[&str] = &[
     "@",
 ];
 
+/// What a part of a word takes, with its text and the spare room in its list.
+const PART_BYTES: usize = 3 * size_of::<Part>();
+
 /// A longer range stands as its ends and an unknown middle.
 const MAX_IN_RANGE: u64 = 200;
+/// No file name is longer.
+const MAX_PADDING: usize = 256;
 
-pub fn word(text: &str, depth: usize) -> Parsed<Word> {
+pub(super) fn word(text: &str, depth: Depth) -> Parsed<Word> {
     let mut parts = Vec::new();
     let mut rest = text;
     if let Some(after) = text.strip_prefix('~') {
@@ -26,24 +31,24 @@ pub fn word(text: &str, depth: usize) -> Parsed<Word> {
         }
     }
     read(rest, false, depth, &mut parts)?;
-    if text.contains('{') { braces(parts) } else { Ok(parts) }
+    if text.contains('{') { braces(parts, depth) } else { Ok(parts) }
 }
 
 /// Text in which only `$`, backquotes and `\` are special, such as a heredoc.
-pub fn double_quoted(text: &str, depth: usize) -> Parsed<Word> {
+pub(super) fn double_quoted(text: &str, depth: Depth) -> Parsed<Word> {
     let mut parts = Vec::new();
     read(text, true, depth, &mut parts).map(|()| parts)
 }
 
 /// `None` if the word is no assignment.
-pub fn assignment(text: &str, depth: usize) -> Option<Parsed<Assignment>> {
+pub(super) fn assignment(text: &str, depth: Depth) -> Option<Parsed<Assignment>> {
     let (target, value) = text.split_once('=')?;
     let (target, appends) = target.strip_suffix('+').map_or((target, false), |target| (target, true));
     let (name, index) = target.split_once('[').unwrap_or((target, ""));
     if name.is_empty() || name_length(name) != name.len() || name.starts_with(|c: char| c.is_ascii_digit()) {
         return None;
     }
-    let list = |items: &str| match script(&format!(": {}", items.replace("\n", " \\\n ")), depth + 1)? {
+    let list = |items: &str| match script(&format!(": {}", items.replace("\n", " \\\n ")), depth.deeper())? {
         Node::Sequence(mut nodes) if matches!(nodes.as_slice(), [Node::Simple { .. }]) => match nodes.pop() {
             Some(Node::Simple { words, .. }) => Ok(words.into_iter().skip(1).collect()),
             _ => Ok(Vec::new()),
@@ -69,7 +74,7 @@ fn name_length(text: &str) -> usize {
 }
 
 /// The text inside what opened just before `start`, and the text after it.
-fn enclosed(text: &str, start: usize, closer: u8, depth: usize) -> Parsed<(&str, &str)> {
+fn enclosed<'t>(text: &'t str, start: usize, closer: u8, depth: Depth) -> Parsed<(&'t str, &'t str)> {
     let end = closing(text.as_bytes(), start, closer, depth)?;
     Ok((text.get(start..end).unwrap_or(""), text.get(end + 1..).unwrap_or("")))
 }
@@ -83,10 +88,10 @@ fn push_text(parts: &mut Word, text: &str, quoted: bool) {
 }
 
 /// Bare braces and commas become parts of their own, for [`braces`].
-fn read(mut text: &str, quoted: bool, depth: usize, parts: &mut Word) -> Parsed<()> {
+fn read(mut text: &str, quoted: bool, depth: Depth, parts: &mut Word) -> Parsed<()> {
     let specials = if quoted { "$`\\" } else { "$`\\'\"<>{,}" };
     while let Some(first) = text.chars().next() {
-        let after = &text[first.len_utf8()..];
+        let (after, count) = (&text[first.len_utf8()..], parts.len());
         text = match first {
             '\\' => {
                 let (escaped, rest) = after.split_at(after.chars().next().map_or(0, char::len_utf8));
@@ -98,7 +103,7 @@ fn read(mut text: &str, quoted: bool, depth: usize, parts: &mut Word) -> Parsed<
                 let (inner, rest) = enclosed(text, 1, b'`', depth)?;
                 let inner =
                     inner.split("\\\\").map(|run| run.replace("\\`", "`").replace("\\$", "$")).collect::<Vec<_>>();
-                parts.push(Part::Output { command: script(&inner.join("\\"), depth + 1)?, quoted });
+                parts.push(Part::Output { command: script(&inner.join("\\"), depth.deeper())?, quoted });
                 rest
             }
             '$' => dollar(text, quoted, depth, parts)?,
@@ -116,7 +121,7 @@ fn read(mut text: &str, quoted: bool, depth: usize, parts: &mut Word) -> Parsed<
             }
             '<' | '>' if !quoted && after.starts_with('(') => {
                 let (inner, rest) = enclosed(text, 2, b')', depth)?;
-                parts.push(Part::Process(script(inner, depth + 1)?));
+                parts.push(Part::Process(script(inner, depth.deeper())?));
                 rest
             }
             _ => {
@@ -125,25 +130,26 @@ fn read(mut text: &str, quoted: bool, depth: usize, parts: &mut Word) -> Parsed<
                 &text[length..]
             }
         };
+        depth.spend((parts.len() - count) * PART_BYTES)?;
     }
     Ok(())
 }
 
 /// Reads the expansion that starts `text`, and returns what follows it.
-fn dollar<'a>(text: &'a str, quoted: bool, depth: usize, parts: &mut Word) -> Parsed<&'a str> {
+fn dollar<'a>(text: &'a str, quoted: bool, depth: Depth, parts: &mut Word) -> Parsed<&'a str> {
     let after = &text[1..];
     let (part, rest) = match after.chars().next() {
         Some('(') => {
             let (inner, rest) = enclosed(text, 2, b')', depth)?;
             let is_arithmetic = inner.starts_with('(') && enclosed(inner, 1, b')', depth)?.1.is_empty();
             match is_arithmetic {
-                true => (Part::Arithmetic(double_quoted(inner, depth + 1)?), rest),
-                false => (Part::Output { command: script(inner, depth + 1)?, quoted }, rest),
+                true => (Part::Arithmetic(double_quoted(inner, depth.deeper())?), rest),
+                false => (Part::Output { command: script(inner, depth.deeper())?, quoted }, rest),
             }
         }
         Some('{') => {
             let (inner, rest) = enclosed(text, 2, b'}', depth)?;
-            (Part::Variable { variable: variable(inner, depth + 1)?.into(), quoted }, rest)
+            (Part::Variable { variable: variable(inner, depth.deeper())?.into(), quoted }, rest)
         }
         Some('\'') if !quoted => {
             enclosed(text, 2, b'\'', depth).map(|(inner, rest)| (Part::Quoted(unescape(inner)), rest))?
@@ -162,8 +168,8 @@ fn dollar<'a>(text: &'a str, quoted: bool, depth: usize, parts: &mut Word) -> Pa
     Ok(rest)
 }
 
-fn variable(text: &str, depth: usize) -> Parsed<Variable> {
-    if depth > MAX_NESTING {
+fn variable(text: &str, depth: Depth) -> Parsed<Variable> {
+    if depth.levels > MAX_NESTING {
         return Err(too_deep());
     }
     let prefix = text.chars().next().filter(|c| "#!".contains(*c) && text.len() > 1);
@@ -188,7 +194,7 @@ fn variable(text: &str, depth: usize) -> Parsed<Variable> {
 }
 
 /// Groups `{a,b}` and `{1..3}`. Other braces stay text.
-fn braces(parts: Word) -> Parsed<Word> {
+fn braces(parts: Word, depth: Depth) -> Parsed<Word> {
     // Each open group's alternatives so far. The first entry is the word itself.
     let mut open: Vec<Vec<Word>> = vec![vec![Vec::new()]];
     let as_text = |group: Vec<Word>| {
@@ -209,8 +215,10 @@ fn braces(parts: Word) -> Parsed<Word> {
             continue;
         } else if let Some(group) = open.pop_if(|_| is("}") && is_inside) {
             match group.as_slice() {
-                [only] => range(only)
-                    .map_or_else(|| as_text(group).chain([part]).collect(), |range| vec![Part::Braces(range)]),
+                [only] => match range(only) {
+                    Some(range) => depth.spend(range.len() * PART_BYTES).map(|()| vec![Part::Braces(range)])?,
+                    None => as_text(group).chain([part]).collect(),
+                },
                 _ => vec![Part::Braces(group)],
             }
         } else {
@@ -230,7 +238,7 @@ fn range(word: &Word) -> Option<Vec<Word>> {
     let items: Vec<String> = match (from.parse::<i64>(), to.parse::<i64>(), from.as_bytes(), to.as_bytes()) {
         (Ok(a), Ok(b), ..) if a.abs_diff(b) > MAX_IN_RANGE => vec![from.into(), UNKNOWN.into(), to.into()],
         (Ok(a), Ok(b), ..) => {
-            let width = if from.starts_with('0') { from.len() } else { 0 };
+            let width = if from.starts_with('0') { from.len().min(MAX_PADDING) } else { 0 };
             (a.min(b)..=a.max(b)).map(|number| format!("{number:0width$}")).collect()
         }
         (_, _, [a], [b]) => (*a.min(b)..=*a.max(b)).map(|letter| char::from(letter).into()).collect(),
