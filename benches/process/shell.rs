@@ -14,6 +14,11 @@ pub fn run() {
     let [small, large] = race(21, [&|| hook(&repo, "gate", &small), &|| hook(&repo, "gate", &large)]);
     report("Bash: a 1 MB heredoc", large, "a tenth of it", small);
 
+    let script = |lines| bash(&format!("bash <<'E'\n{}E", "echo a > b.txt\n".repeat(lines)));
+    let (small, large) = (script(500), script(5_000));
+    let [small, large] = race(21, [&|| hook(&repo, "gate", &small), &|| hook(&repo, "gate", &large)]);
+    report("Bash: a script of 5,000 lines", large, "a tenth of it", small);
+
     let tree = Repo::template("coding");
     (0..100_000)
         .for_each(|file| tree.write(&format!("src/{}/{}/{file}.js", file % 40, file % 50), "const port = 3000;\n"));

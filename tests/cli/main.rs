@@ -21,6 +21,7 @@ mod payloads;
 mod property;
 mod replay;
 mod shell;
+mod stress;
 mod support;
 mod templates;
 mod trials;
