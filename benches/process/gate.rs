@@ -5,17 +5,8 @@ pub fn run() {
     assert_eq!(repo.run(&["init"]).code, 0);
     repo.set_policy(&read_source("settings-templates/coding/hookgate.toml"));
     let edit = payload("PreToolUse.Edit.single");
-    let launched = || {
-        let path = std::path::Path::new(BINARY).parent().unwrap();
-        timed(
-            &repo,
-            repo.program(repo.root.join(".claude/hooks/hookgate")).arg("gate").env("PATH", path),
-            &repo.wire(&edit),
-        )
-    };
-    let [yardstick, direct, launched] = race(501, [&|| cat(&repo, &edit), &|| hook(&repo, "gate", &edit), &launched]);
+    let [yardstick, direct] = race(501, [&|| cat(&repo, &edit), &|| hook(&repo, "gate", &edit)]);
     report("Edit, coding template", direct, "cat", yardstick);
-    report("Edit, through the launcher", launched, "cat", yardstick);
 
     let (small, large) = (shop(0), shop(1_000_000));
     let cent = || refund(0.01);

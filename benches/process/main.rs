@@ -5,11 +5,13 @@
 mod format;
 mod gate;
 mod replay;
+mod sessions;
 mod shell;
 mod stores;
 #[allow(dead_code)]
 #[path = "../../tests/cli/support.rs"]
 mod support;
+mod wired;
 
 use std::process::Command;
 use std::time::Instant;
@@ -20,6 +22,8 @@ fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let parts: &[(&str, fn())] = &[
         ("gate", gate::run),
+        ("wired", wired::run),
+        ("sessions", sessions::run),
         ("shell", shell::run),
         ("stores", stores::run),
         ("replay", replay::run),

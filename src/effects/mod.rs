@@ -19,7 +19,7 @@ pub trait Protected {
 }
 
 /// Where and when a call is being judged.
-pub struct Setting<'a> {
+pub struct Context<'a> {
     pub cwd: &'a Path,
     pub root: &'a Path,
     pub protected: &'a dyn Protected,

@@ -4,25 +4,25 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::{Setting, looks_like_file, mcp, shell};
+use super::{Context, looks_like_file, mcp, shell};
 use crate::model::{Access, Action, Advice, Call, Effects, Extent, Shell, Walk};
 use crate::sys::pathname;
 
 /// Fails where the call cannot be judged.
-pub fn of(call: &Call, setting: &Setting) -> Result<Effects> {
+pub fn of(call: &Call, context: &Context) -> Result<Effects> {
     let (path, accesses, extent): (_, &[Access], _) = match &call.action {
         Action::Read(path) => (path, &[Access::Read], Extent::File),
         Action::Write(path) => (path, &[Access::Write], Extent::File),
         Action::Edit(path) => (path, &[Access::Write, Access::Read], Extent::File),
         Action::Search { path, globs, file_type } => (path, &[Access::Read], search(globs, file_type.as_ref())),
-        Action::Run(Shell::Posix, command) => return shell::bash(command, setting),
-        Action::Run(Shell::PowerShell, command) => return shell::powershell(command, setting),
-        Action::CallTool => return Ok(mcp::effects(call, setting.cwd, setting.root)),
+        Action::Run(Shell::Posix, command) => return shell::bash(command, context),
+        Action::Run(Shell::PowerShell, command) => return shell::powershell(command, context),
+        Action::CallTool => return Ok(mcp::effects(call, context.cwd, context.root)),
         Action::Other => return Ok(Effects::default()),
         Action::Incomplete(field) => bail!("the call has no `{field}`. Send it as text."),
     };
     let mut effects = Effects::default();
-    for path in spellings(path, setting.cwd) {
+    for path in spellings(path, context.cwd) {
         accesses.iter().for_each(|access| effects.touch(*access, &path, extent.clone()));
     }
     Ok(effects)

@@ -11,7 +11,7 @@ use super::snapshot::{self, Method};
 use super::{Gate, Redactor};
 use crate::decide::paths::{self, Reached, Skips};
 use crate::decide::{self, Decision, Evaluator, Files, NewSession, Subject};
-use crate::effects::{self, Setting};
+use crate::effects;
 use crate::ledger::{Entry, Kind};
 use crate::model::{Access, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict, text};
 use crate::policy::{Fact, IsLate, Patterns, Policy};
@@ -53,7 +53,7 @@ impl<'a> Context<'a> {
 
     pub fn effects_of(&self, call: &Call) -> Result<Effects> {
         let (root, protected) = (&self.gate.project.root, &self.gate.files);
-        effects::of(call, &Setting { cwd: &self.cwd, root, protected, deadline: self.deadline })
+        effects::of(call, &effects::Context { cwd: &self.cwd, root, protected, deadline: self.deadline })
     }
 
     pub fn subject(&self) -> Subject<'_> {

@@ -35,6 +35,11 @@ impl Anchors {
         anchors
     }
 
+    #[cfg(test)]
+    pub fn at(root: &str) -> Self {
+        Self { checkouts: vec![root.into()], homes: vec!["/home/dev".into()], ignore_case: false }
+    }
+
     pub fn locate(&self, path: &Path, is_folder: bool) -> Located {
         let path = self.text(path);
         let inside =
@@ -257,7 +262,7 @@ mod tests {
     use super::*;
 
     fn matches(patterns: &[&str], path: &str, ignore_case: bool) -> bool {
-        let anchors = Anchors { checkouts: vec!["/repo".into()], homes: vec!["/home/dev".into()], ignore_case };
+        let anchors = Anchors { ignore_case, ..Anchors::at("/repo") };
         let patterns = Patterns(patterns.iter().map(|text| Pattern::parse(text).unwrap()).collect());
         let matched = patterns.matches(&anchors.locate(Path::new(path), false), &anchors);
         assert!(!matched || patterns.prefixes(&anchors).overlaps(Path::new(path)));

@@ -3,11 +3,13 @@
 #![cfg(unix)]
 
 mod approvals;
+mod architecture;
+mod budget;
+mod cases;
 mod check;
 mod commands;
 mod crashes;
 mod doctor;
-mod doors;
 mod facts;
 mod faults;
 mod format;
@@ -20,9 +22,9 @@ mod paths;
 mod payloads;
 mod property;
 mod replay;
+mod settings;
 mod shell;
 mod stress;
 mod support;
 mod templates;
-mod trials;
 mod wiring;

@@ -72,7 +72,7 @@ class Repo:
         return (self.root / name).read_bytes().decode(), told
 
     def workers(self):
-        ids = [file.read_text() for file in (self.root.parent / "state/workers").glob("*.pid")]
+        ids = [file.read_text() for file in (self.root.parent / "state/residents").glob("*.pid")]
         return [id for id in ids if Path(f"/proc/{id}/cwd").exists()]
 
 
@@ -145,7 +145,7 @@ def test_the_worker_sees_every_change_and_ends_with_its_project(make_repo):
     code = "a( 'b' )"
     assert repo.edit("src/a.js", code)[0] == 'a("b");\n'
     (first,) = repo.workers()
-    assert (repo.root.parent / "state/workers").stat().st_mode & 0o777 == 0o700
+    assert (repo.root.parent / "state/residents").stat().st_mode & 0o777 == 0o700
 
     repo.write(".prettierrc", '{"singleQuote": true}')
     repo.write(".editorconfig", "[*]\nend_of_line = crlf\n")

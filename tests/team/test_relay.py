@@ -23,7 +23,7 @@ def eventually(condition):
 def relay_of(desk):
     """A connection to the relay that a first refund leaves behind, and its process id."""
     assert desk.refund(1) == ""
-    address = eventually(lambda: [path for path in Path(desk.state.name).glob("relays/*") if path.is_socket()])[0]
+    address = eventually(lambda: [path for path in Path(desk.state.name).glob("residents/*") if path.is_socket()])[0]
     assert address.parent.stat().st_mode & 0o777 == 0o700
     with socket.socket(socket.AF_UNIX) as stream:
         eventually(lambda: stream.connect_ex(str(address)) == 0)
@@ -56,7 +56,7 @@ def test_a_hook_that_dies_in_a_transaction_leaves_nothing(url, tmp_path):
     with relay_of(desk) as (stream, _):
         for order in {"Begin": "s"}, {"Lock": 'sum day "C-1"'}, {"Query": ["DELETE FROM amounts", []]}:
             stream.sendall(json.dumps(order).encode() + b"\n")
-            assert stream.recv(100) == b'{"Ok":[]}\n'
+            assert stream.recv(100) == b'"Done"\n'
     assert desk.refund(500) == "1 used. Rule: day"
 
 
@@ -97,4 +97,4 @@ def test_a_url_with_a_relative_file_gets_no_relay(url, tmp_path):
     desk = Desk(tmp_path, f"{url}?sslrootcert=ca.crt")
     (tmp_path / "ca.crt").touch()
     assert desk.refund(1) == ""
-    assert not Path(desk.state.name, "relays").exists()
+    assert not Path(desk.state.name, "residents").exists()

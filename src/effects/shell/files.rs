@@ -206,7 +206,7 @@ impl Shell<'_> {
             && pathname::tidy(Path::new(rest)).file_name().is_some()
         {
             // An unknown folder may be the root.
-            paths.push(self.world.setting.root.join(rest.replace(UNKNOWN, SHOWN_UNKNOWN)));
+            paths.push(self.world.context.root.join(rest.replace(UNKNOWN, SHOWN_UNKNOWN)));
         } else if let Some(start) =
             text.strip_suffix(UNKNOWN).filter(|start| is_known(start) && Path::new(start).is_file())
         {

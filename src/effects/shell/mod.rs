@@ -30,7 +30,7 @@ use self::files::Overlay;
 use self::state::{State, Status};
 use self::stream::Io;
 use self::syntax::Node;
-use super::Setting;
+use super::Context;
 use crate::model::{Effects, MAX_NESTING, Sites};
 use crate::sys::process;
 use crate::sys::walk::Unfinished;
@@ -46,7 +46,7 @@ fn is_known(text: &str) -> bool {
 
 /// What lazily computed output shares with the interpreter.
 struct World<'a> {
-    setting: &'a Setting<'a>,
+    context: &'a Context<'a>,
     budget: Budget,
     /// Why the command cannot be judged.
     refusal: OnceCell<String>,
@@ -62,7 +62,7 @@ impl World<'_> {
         match cause {
             Unfinished::OutOfTime => self.give_up(),
             Unfinished::Blocked(file) => {
-                let shown = file.strip_prefix(self.setting.root).unwrap_or(&file).to_string_lossy();
+                let shown = file.strip_prefix(self.context.root).unwrap_or(&file).to_string_lossy();
                 self.refusal.get_or_init(|| Unfinished::blocked(&shown));
             }
         }
@@ -74,7 +74,7 @@ impl World<'_> {
 
     /// Runs a program that only lists files. If it gives no answer, the command is refused.
     fn ask(&self, lister: &mut Command, if_too_slow: &str) -> Option<Output> {
-        let refusal = match process::stream(b"").and_then(|input| process::run(lister, &input, self.setting.deadline)) {
+        let refusal = match process::stream(b"").and_then(|input| process::run(lister, &input, self.context.deadline)) {
             Ok(answer) => return Some(answer),
             Err(cause) if matches!(cause.kind(), ErrorKind::TimedOut | ErrorKind::FileTooLarge) => {
                 if_too_slow.to_owned()
@@ -91,7 +91,7 @@ impl World<'_> {
     }
 
     fn has_ended(&self) -> bool {
-        if self.budget.is_overdrawn() || self.setting.deadline.is_over() {
+        if self.budget.is_overdrawn() || self.context.deadline.is_over() {
             self.give_up();
         }
         self.refusal.get().is_some()
@@ -113,21 +113,21 @@ struct Shell<'a> {
     hides_status: bool,
 }
 
-pub fn bash(command: &str, setting: &Setting) -> Result<Effects> {
-    analyse(command, setting, |shell, state| Status::of_all(shell.text(command, state, &mut Io::default())))
+pub fn bash(command: &str, context: &Context) -> Result<Effects> {
+    analyse(command, context, |shell, state| Status::of_all(shell.text(command, state, &mut Io::default())))
 }
 
-pub fn powershell(command: &str, setting: &Setting) -> Result<Effects> {
-    analyse(command, setting, |shell, state| shell.powershell(command, state))
+pub fn powershell(command: &str, context: &Context) -> Result<Effects> {
+    analyse(command, context, |shell, state| shell.powershell(command, state))
 }
 
-fn analyse(command: &str, setting: &Setting, run: impl FnOnce(&mut Shell, State) -> Status) -> Result<Effects> {
+fn analyse(command: &str, context: &Context, run: impl FnOnce(&mut Shell, State) -> Status) -> Result<Effects> {
     ensure!(
         command.len() <= MAX_COMMAND_BYTES,
         "the command is longer than 1 MiB. Write long text with the Write tool."
     );
     ensure!(is_known(command), "the command holds a NUL character. Remove it.");
-    let world = World { setting, budget: Budget::default(), refusal: OnceCell::new() };
+    let world = World { context, budget: Budget::default(), refusal: OnceCell::new() };
     let mut shell = Shell {
         world: &world,
         effects: Effects { is_command: true, ..Effects::default() },
@@ -139,7 +139,7 @@ fn analyse(command: &str, setting: &Setting, run: impl FnOnce(&mut Shell, State)
         depth: 0,
         hides_status: false,
     };
-    let status = run(&mut shell, State::new(setting.cwd, &world.budget));
+    let status = run(&mut shell, State::new(context.cwd, &world.budget));
     if world.budget.is_overdrawn() {
         world.give_up();
     }

@@ -145,7 +145,7 @@ fn descend(start: &str, folder: &Path, with_files: bool, shows_hidden: bool, wor
     let mut found = vec![start.to_owned()];
     for name in list(folder, shows_hidden, world) {
         let path = folder.join(&name);
-        if path.is_dir() && !path.is_symlink() && world.setting.protected.may_be_in(&path) {
+        if path.is_dir() && !path.is_symlink() && world.context.protected.may_be_in(&path) {
             found.extend(descend(&format!("{start}{name}/"), &path, with_files, shows_hidden, world));
         } else if with_files {
             found.push(format!("{start}{name}"));

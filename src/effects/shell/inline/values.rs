@@ -234,12 +234,12 @@ impl Evaluator<'_> {
         for folder in folders.iter().filter(|folder| is_known(folder)) {
             let path = crate::sys::pathname::real(&self.state.env.cwd.join(folder));
             let walk = Walk { max_depth: (how != "walk").then_some(1), ..Walk::default() };
-            let protected = self.world.setting.protected;
+            let protected = self.world.context.protected;
             let enters = protected.may_be_in(&path);
             let walked = crate::sys::walk::run(
                 &walk,
                 &path,
-                self.world.setting.deadline,
+                self.world.context.deadline,
                 move |_| enters,
                 |entry| {
                     let name = entry.path().strip_prefix(&path).unwrap_or(&path).to_string_lossy();

@@ -32,7 +32,7 @@ impl<'a> Invocation<'_, 'a> {
     fn members(&self, archive: &str, [lister, option]: [&str; 2], folder: &str) -> Vec<String> {
         let (path, world) = (self.path(archive), self.shell.world);
         let matters =
-            || pathname::aliases(&self.path(folder)).iter().any(|name| world.setting.protected.may_be_in(name));
+            || pathname::aliases(&self.path(folder)).iter().any(|name| world.context.protected.may_be_in(name));
         // A damaged archive still gives the members that are listed before the failure.
         let listed = || {
             let listing = (path.is_file() && matters())

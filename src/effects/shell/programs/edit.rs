@@ -17,7 +17,7 @@ pub fn chmod(call: &mut Invocation) {
 /// `hookgate init` and `uninstall` rewrite the gate's wiring.
 pub fn reconfigure(call: &mut Invocation) {
     if !call.args.has("--dry-run --help -h") {
-        call.uses(Use::Write, &call.shell.world.setting.protected.settings_file().to_string_lossy());
+        call.uses(Use::Write, &call.shell.world.context.protected.settings_file().to_string_lossy());
     }
 }
 

@@ -253,7 +253,7 @@ impl Search {
                 if outcome.pruned || !entry.kind.is_dir() || entry.depth >= self.depths.1 {
                     continue;
                 }
-                let is_outside = !world.setting.protected.may_be_in(&entry.path);
+                let is_outside = !world.context.protected.may_be_in(&entry.path);
                 if is_outside && outside > MAX_OUTSIDE {
                     lists.iter_mut().for_each(Names::leave_some_out);
                     continue;

@@ -27,7 +27,7 @@ impl<'a> Names<'a> {
 
     /// Whether a name belongs in the list. `is_plain` is false for folders and links.
     pub fn wants(&mut self, path: &Path, is_plain: bool) -> bool {
-        let protected = self.world.setting.protected;
+        let protected = self.world.context.protected;
         let wanted =
             self.kept.len() < MAX_PLAIN_NAMES || protected.covers(path) || (!is_plain && protected.may_be_in(path));
         self.is_partial |= !wanted;
@@ -49,13 +49,13 @@ impl<'a> Names<'a> {
         if !path.is_dir() {
             self.kept.extend((!is_known(word) || keep(path)).then(|| word.to_owned()));
             return;
-        } else if !self.world.setting.protected.may_be_in(path) {
+        } else if !self.world.context.protected.may_be_in(path) {
             return self.leave_some_out();
         }
         let walked = crate::sys::walk::run(
             walk,
             path,
-            self.world.setting.deadline,
+            self.world.context.deadline,
             |_| true,
             |entry| {
                 if entry.file_type().is_some_and(|kind| kind.is_file())
