@@ -7,8 +7,15 @@ pub fn run() {
         return println!("Formatting was not measured. Run `bash .ci/tools.sh` first.");
     }
     std::os::unix::fs::symlink(&modules, repo.root.join("node_modules")).unwrap();
-    [".prettierrc", "package.json", "go.mod"].iter().for_each(|file| repo.write(file, "{}"));
-    let event = |file: &str| success(&before("Write", json!({"file_path": format!("/repo/{file}")})), json!({}));
+    [".prettierrc", "package.json", "go.mod"]
+        .iter()
+        .for_each(|file| repo.write(file, "{}"));
+    let event = |file: &str| {
+        success(
+            &before("Write", json!({"file_path": format!("/repo/{file}")})),
+            json!({}),
+        )
+    };
     let on_untidy = |file: &str, text: &str, run: &dyn Fn() -> f64| {
         repo.write(file, text);
         run()
@@ -21,7 +28,12 @@ pub fn run() {
         [
             &|| {
                 on_untidy("a.ts", &script, &|| {
-                    timed(&repo, repo.program("npx").args(["--no", "--", "prettier", "--write", "a.ts"]), b"")
+                    timed(
+                        &repo,
+                        repo.program("npx")
+                            .args(["--no", "--", "prettier", "--write", "a.ts"]),
+                        b"",
+                    )
                 })
             },
             &|| on_untidy("b.ts", &script, &|| hook(&repo, "format", &event("b.ts"))),
@@ -30,17 +42,34 @@ pub fn run() {
     assert_eq!(repo.read("a.ts"), repo.read("b.ts"));
     report("npx prettier --write, 45 lines", npx, "a warm edit", warm);
 
-    let (gofmt, code) =
-        (source("target/tools/conda/bin/gofmt"), format!("package a\n{}", "func  a( ) {\n}\n".repeat(20)));
-    let ours =
-        || timed(&repo, repo.command(&["format"]).env("PATH", gofmt.parent().unwrap()), &repo.wire(&event("a.go")));
+    let (gofmt, code) = (
+        source("target/tools/conda/bin/gofmt"),
+        format!("package a\n{}", "func  a( ) {\n}\n".repeat(20)),
+    );
+    let ours = || {
+        timed(
+            &repo,
+            repo.command(&["format"])
+                .env("PATH", gofmt.parent().unwrap()),
+            &repo.wire(&event("a.go")),
+        )
+    };
     let [yardstick, own, ours] = race(
         301,
         [
             &|| cat(&repo, &event("a.go")),
-            &|| on_untidy("a.go", &code, &|| timed(&repo, repo.program(&gofmt).args(["-w", "a.go"]), b"")),
+            &|| {
+                on_untidy("a.go", &code, &|| {
+                    timed(&repo, repo.program(&gofmt).args(["-w", "a.go"]), b"")
+                })
+            },
             &|| on_untidy("a.go", &code, &ours),
         ],
     );
-    report(&format!("Added to gofmt's own {own:.2} ms"), ours - own, "cat", yardstick);
+    report(
+        &format!("Added to gofmt's own {own:.2} ms"),
+        ours - own,
+        "cat",
+        yardstick,
+    );
 }

@@ -19,7 +19,10 @@ use std::time::Instant;
 use support::*;
 
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
     let parts: &[(&str, fn())] = &[
         ("gate", gate::run),
         ("wired", wired::run),
@@ -29,9 +32,14 @@ fn main() {
         ("replay", replay::run),
         ("format", format::run),
     ];
-    for (_, run) in parts.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
+    for (_, run) in parts
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    {
         // A file that was just written is cached in large pages, and starts faster than it will after a restart.
-        Repo::empty().sh(&format!("sync '{BINARY}'; dd if='{BINARY}' iflag=nocache count=0 status=none"));
+        Repo::empty().sh(&format!(
+            "sync '{BINARY}'; dd if='{BINARY}' iflag=nocache count=0 status=none"
+        ));
         run();
     }
 }
@@ -46,7 +54,9 @@ fn race<const N: usize>(rounds: usize, contenders: [Contender; N]) -> [f64; N] {
     let (mut random, mut order) = (fastrand::Rng::with_seed(1), Vec::from_iter(0..N));
     for _ in 0..rounds {
         random.shuffle(&mut order);
-        order.iter().for_each(|index| times[*index].push(contenders[*index]()));
+        order
+            .iter()
+            .for_each(|index| times[*index].push(contenders[*index]()));
     }
     times.map(|mut times| {
         times.sort_by(f64::total_cmp);
@@ -72,16 +82,34 @@ fn cat(repo: &Repo, event: &Value) -> f64 {
 }
 
 fn report(what: &str, time: f64, yardstick: &str, its_time: f64) {
-    println!("{what:<52} {time:>8.2} ms {:>7.2} x {yardstick} ({its_time:.2} ms)", time / its_time);
+    println!(
+        "{what:<52} {time:>8.2} ms {:>7.2} x {yardstick} ({its_time:.2} ms)",
+        time / its_time
+    );
 }
 
 /// Peak resident memory in MB, from GNU time.
 fn peak_memory(repo: &Repo, arguments: &[&str], input: &[u8]) -> f64 {
     let mut time = repo.program("/usr/bin/time");
-    let output = repo.feed(time.args(["-f", "%M", BINARY]).args(arguments).stdout(std::process::Stdio::null()), input);
-    output.stderr.lines().last().unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    let output = repo.feed(
+        time.args(["-f", "%M", BINARY])
+            .args(arguments)
+            .stdout(std::process::Stdio::null()),
+        input,
+    );
+    output
+        .stderr
+        .lines()
+        .last()
+        .unwrap()
+        .parse::<f64>()
+        .unwrap()
+        * 1024.0
+        / 1e6
 }
 
 fn payload(name: &str) -> Value {
-    read_source(&format!("tests/payloads/{name}.json")).parse().unwrap()
+    read_source(&format!("tests/payloads/{name}.json"))
+        .parse()
+        .unwrap()
 }

@@ -11,28 +11,63 @@ pub fn run() {
     if std::env::var_os("HOOKGATE_TEST_POSTGRES").is_none() {
         return println!("The stores were not compared. Run this under tests/team/server.py.");
     }
-    let names =
-        ["SQLite, 100,000 rows", "SQLite, a million rows", "PostgreSQL, 100,000 rows", "PostgreSQL, a million rows"];
-    let repos = [(100_000, false), (1_000_000, false), (100_000, true), (1_000_000, true)]
-        .map(|(rows, shared)| filled(rows, shared));
-    let each = |rounds, time: &dyn Fn(usize) -> f64| race(rounds, [&|| time(0), &|| time(1), &|| time(2), &|| time(3)]);
+    let names = [
+        "SQLite, 100,000 rows",
+        "SQLite, a million rows",
+        "PostgreSQL, 100,000 rows",
+        "PostgreSQL, a million rows",
+    ];
+    let repos = [
+        (100_000, false),
+        (1_000_000, false),
+        (100_000, true),
+        (1_000_000, true),
+    ]
+    .map(|(rows, shared)| filled(rows, shared));
+    let each = |rounds, time: &dyn Fn(usize) -> f64| {
+        race(rounds, [&|| time(0), &|| time(1), &|| time(2), &|| time(3)])
+    };
     let alone = each(101, &|index| hook(&repos[index], "gate", &refund(0.01)));
     for (index, repo) in repos.iter().enumerate() {
-        report(&format!("Refund on {}", names[index]), alone[index], names[0], alone[0]);
+        report(
+            &format!("Refund on {}", names[index]),
+            alone[index],
+            names[0],
+            alone[0],
+        );
         let (latency, rate) = crowded(repo);
         println!(
             "    {:.0} a second alone; with {CALLERS} callers {latency:.0} ms and {rate:.0} a second",
             1e3 / alone[index]
         );
     }
-    let unrelayed =
-        || timed(&repos[2], repos[2].command(&["gate"]).env("HOOKGATE_RELAY", "off"), &repos[2].wire(&refund(0.01)));
+    let unrelayed = || {
+        timed(
+            &repos[2],
+            repos[2].command(&["gate"]).env("HOOKGATE_RELAY", "off"),
+            &repos[2].wire(&refund(0.01)),
+        )
+    };
     let [yardstick, unrelayed] = race(51, [&|| hook(&repos[0], "gate", &refund(0.01)), &unrelayed]);
-    report("Refund on PostgreSQL, with no relay running", unrelayed, names[0], yardstick);
+    report(
+        "Refund on PostgreSQL, with no relay running",
+        unrelayed,
+        names[0],
+        yardstick,
+    );
     let mut inboxes = repos.each_ref().map(Inbox::start);
     let pages = each(101, &|index| inboxes[index].first_page());
-    (0..4).for_each(|index| report(&format!("Inbox on {}", names[index]), pages[index], names[0], pages[0]));
-    inboxes.iter_mut().for_each(|inbox| inbox.process.kill().unwrap());
+    (0..4).for_each(|index| {
+        report(
+            &format!("Inbox on {}", names[index]),
+            pages[index],
+            names[0],
+            pages[0],
+        )
+    });
+    inboxes
+        .iter_mut()
+        .for_each(|inbox| inbox.process.kill().unwrap());
 }
 
 /// With a tenth as many requests, of which one in a hundred is open.
@@ -40,7 +75,10 @@ fn filled(rows: u32, shared: bool) -> Repo {
     let mut repo = gate::shop(rows);
     let requests = "INSERT INTO requests (at, session, kind, fingerprint, rule, detail, is_open, is_told)
                     SELECT at, session, 'approval', call_id, 'refund-size', '{}', id % 1000 = 0, 1 FROM log WHERE id % 10 = 0";
-    rusqlite::Connection::open(repo.ledger_file()).unwrap().execute_batch(requests).unwrap();
+    rusqlite::Connection::open(repo.ledger_file())
+        .unwrap()
+        .execute_batch(requests)
+        .unwrap();
     if shared {
         repo.database = Repo::empty().database;
         assert_eq!(repo.run(&["ledger", "copy"]).stderr, "");
@@ -52,27 +90,48 @@ fn filled(rows: u32, shared: bool) -> Repo {
 /// The median latency and the decisions a second, with each caller on a customer of its own.
 fn crowded(repo: &Repo) -> (f64, f64) {
     let call = |caller: usize, tool: &str| {
-        let input = json!({"customer_id": format!("B-{caller}"), "order_id": caller, "amount": 0.01});
-        with(&before(tool, input), json!({"session_id": format!("caller{caller}")}))
+        let input =
+            json!({"customer_id": format!("B-{caller}"), "order_id": caller, "amount": 0.01});
+        with(
+            &before(tool, input),
+            json!({"session_id": format!("caller{caller}")}),
+        )
     };
-    for (caller, tool) in
-        (0..CALLERS).flat_map(|caller| [(caller, "support/get_customer"), (caller, "support/lookup_order")])
-    {
-        let (start, record) =
-            (call(caller, tool), json!({"customer_id": format!("B-{caller}"), "verified": true, "total": 750}));
+    for (caller, tool) in (0..CALLERS).flat_map(|caller| {
+        [
+            (caller, "support/get_customer"),
+            (caller, "support/lookup_order"),
+        ]
+    }) {
+        let (start, record) = (
+            call(caller, tool),
+            json!({"customer_id": format!("B-{caller}"), "verified": true, "total": 750}),
+        );
         hook(repo, "gate", &start);
         hook(repo, "gate", &success(&start, record));
     }
     let (started, call) = (Instant::now(), &call);
     let mut times: Vec<f64> = std::thread::scope(|threads| {
         let refunds = |caller| {
-            move || (0..EACH).map(|_| hook(repo, "gate", &call(caller, "support/process_refund"))).collect::<Vec<_>>()
+            move || {
+                (0..EACH)
+                    .map(|_| hook(repo, "gate", &call(caller, "support/process_refund")))
+                    .collect::<Vec<_>>()
+            }
         };
-        let running: Vec<_> = (0..CALLERS).map(|caller| threads.spawn(refunds(caller))).collect();
-        running.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+        let running: Vec<_> = (0..CALLERS)
+            .map(|caller| threads.spawn(refunds(caller)))
+            .collect();
+        running
+            .into_iter()
+            .flat_map(|thread| thread.join().unwrap())
+            .collect()
     });
     times.sort_by(f64::total_cmp);
-    (times[times.len() / 2], times.len() as f64 / started.elapsed().as_secs_f64())
+    (
+        times[times.len() / 2],
+        times.len() as f64 / started.elapsed().as_secs_f64(),
+    )
 }
 
 struct Inbox {
@@ -83,12 +142,31 @@ struct Inbox {
 
 impl Inbox {
     fn start(repo: &Repo) -> Self {
-        let mut process =
-            repo.program(env!("CARGO_BIN_EXE_hookgate-inbox")).args(["--listen", "127.0.0.1:0"]).spawn().unwrap();
-        let link = BufReader::new(process.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        let mut process = repo
+            .program(env!("CARGO_BIN_EXE_hookgate-inbox"))
+            .args(["--listen", "127.0.0.1:0"])
+            .spawn()
+            .unwrap();
+        let link = BufReader::new(process.stdout.as_mut().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         let (host, path) = link.split_once("//").unwrap().1.split_once('/').unwrap();
-        let mut inbox = Self { process, host: host.into(), cookie: String::new() };
-        inbox.cookie = inbox.get(path).split("set-cookie: ").nth(1).unwrap().split(';').next().unwrap().into();
+        let mut inbox = Self {
+            process,
+            host: host.into(),
+            cookie: String::new(),
+        };
+        inbox.cookie = inbox
+            .get(path)
+            .split("set-cookie: ")
+            .nth(1)
+            .unwrap()
+            .split(';')
+            .next()
+            .unwrap()
+            .into();
         inbox
     }
 
@@ -98,7 +176,10 @@ impl Inbox {
             "GET /{path} HTTP/1.1\r\nHost: {}\r\nCookie: {}\r\nConnection: close\r\n\r\n",
             self.host, self.cookie
         );
-        stream.write_all(request.as_bytes()).and_then(|()| stream.read_to_string(&mut answer)).unwrap();
+        stream
+            .write_all(request.as_bytes())
+            .and_then(|()| stream.read_to_string(&mut answer))
+            .unwrap();
         answer
     }
 

@@ -10,35 +10,79 @@ pub fn run() {
     let read = before("Read", json!({"file_path": "/repo/README.md"}));
     for (name, events) in [
         ("Edit, before it", vec![edit("PreToolUse.Edit.single")]),
-        ("Edit", vec![edit("PreToolUse.Edit.single"), edit("PostToolUse.Edit.single")]),
-        ("Read", vec![read.clone(), success(&read, json!({"file": {"content": "text"}}))]),
-        ("Bash: npm test", vec![tests.clone(), success(&tests, json!({"stdout": "ok"}))]),
+        (
+            "Edit",
+            vec![
+                edit("PreToolUse.Edit.single"),
+                edit("PostToolUse.Edit.single"),
+            ],
+        ),
+        (
+            "Read",
+            vec![
+                read.clone(),
+                success(&read, json!({"file": {"content": "text"}})),
+            ],
+        ),
+        (
+            "Bash: npm test",
+            vec![tests.clone(), success(&tests, json!({"stdout": "ok"}))],
+        ),
     ] {
         let hooks: Vec<(&Value, Value)> = events
             .iter()
-            .flat_map(|event| hooks_for(&repo, event).into_iter().map(move |hook| (event, hook)))
+            .flat_map(|event| {
+                hooks_for(&repo, event)
+                    .into_iter()
+                    .map(move |hook| (event, hook))
+            })
             .collect();
         let [yardstick, time] = race(
             501,
-            [&|| hooks.iter().map(|(event, _)| cat(&repo, event)).sum(), &|| {
-                hooks.iter().map(|(event, hook)| timed(&repo, &mut command(&repo, hook), &repo.wire(event))).sum()
-            }],
+            [
+                &|| hooks.iter().map(|(event, _)| cat(&repo, event)).sum(),
+                &|| {
+                    hooks
+                        .iter()
+                        .map(|(event, hook)| {
+                            timed(&repo, &mut command(&repo, hook), &repo.wire(event))
+                        })
+                        .sum()
+                },
+            ],
         );
-        report(&format!("As wired, {name}: {} processes", hooks.len()), time, "as many cats", yardstick);
+        report(
+            &format!("As wired, {name}: {} processes", hooks.len()),
+            time,
+            "as many cats",
+            yardstick,
+        );
     }
 }
 
 fn hooks_for(repo: &Repo, event: &Value) -> Vec<Value> {
     let settings: Value = repo.read(".claude/settings.json").parse().unwrap();
     let takes = |group: &&Value| {
-        group["matcher"].as_str().is_none_or(|names| names.split('|').any(|name| event["tool_name"] == name))
+        group["matcher"]
+            .as_str()
+            .is_none_or(|names| names.split('|').any(|name| event["tool_name"] == name))
     };
-    let groups = settings["hooks"][event["hook_event_name"].as_str().unwrap()].as_array().unwrap();
-    groups.iter().filter(takes).flat_map(|group| group["hooks"].as_array().unwrap().clone()).collect()
+    let groups = settings["hooks"][event["hook_event_name"].as_str().unwrap()]
+        .as_array()
+        .unwrap();
+    groups
+        .iter()
+        .filter(takes)
+        .flat_map(|group| group["hooks"].as_array().unwrap().clone())
+        .collect()
 }
 
 fn command(repo: &Repo, hook: &Value) -> Command {
-    let word = |word: &Value| word.as_str().unwrap().replace("${CLAUDE_PROJECT_DIR}", repo.root.to_str().unwrap());
+    let word = |word: &Value| {
+        word.as_str()
+            .unwrap()
+            .replace("${CLAUDE_PROJECT_DIR}", repo.root.to_str().unwrap())
+    };
     let folder = std::path::Path::new(BINARY).parent().unwrap();
     let mut command = repo.program(word(&hook["command"]));
     command.args(hook["args"].as_array().unwrap().iter().map(word));

@@ -23,14 +23,22 @@ pub struct JsonText {
 impl JsonText {
     /// Accepts only strict JSON, since Claude Code drops a settings file with as much as a comment.
     pub fn parse(text: &str) -> Result<Self> {
-        let json =
-            Self { bom: if text.starts_with('\u{feff}') { "\u{feff}" } else { "" }, text: without_bom(text).into() };
+        let json = Self {
+            bom: if text.starts_with('\u{feff}') {
+                "\u{feff}"
+            } else {
+                ""
+            },
+            text: without_bom(text).into(),
+        };
         json.value().map(|_| json)
     }
 
     pub fn value(&self) -> Result<Value> {
         serde_json::from_str(&self.text).map_err(|error| {
-            anyhow!("it is not valid JSON: {error}. Fix that and run this again. Nothing was changed.")
+            anyhow!(
+                "it is not valid JSON: {error}. Fix that and run this again. Nothing was changed."
+            )
         })
     }
 
@@ -41,8 +49,18 @@ impl JsonText {
     /// Adds `value` to the end of the array at `pointer`, or under `key` to the object there.
     pub fn append(&mut self, pointer: &Pointer, key: Option<&str>, value: &Value) -> Result<()> {
         let (container, members) = self.members(pointer)?;
-        let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
-        let unit = self.text.lines().skip(1).map(indentation).find(|indent| !indent.is_empty()).unwrap_or("  ");
+        let newline = if self.text.contains("\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        };
+        let unit = self
+            .text
+            .lines()
+            .skip(1)
+            .map(indentation)
+            .find(|indent| !indent.is_empty())
+            .unwrap_or("  ");
         let outer = self.indentation_at(container.start);
         let key = key.map_or(String::new(), |key| format!("{}: ", Value::from(key)));
         let indented = |indent: &str| -> Result<String> {
@@ -51,17 +69,22 @@ impl JsonText {
                 &mut bytes,
                 PrettyFormatter::with_indent(unit.as_bytes()),
             ))?;
-            Ok(format!("\n{key}{}", String::from_utf8(bytes)?).replace('\n', &format!("{newline}{indent}")))
+            Ok(format!("\n{key}{}", String::from_utf8(bytes)?)
+                .replace('\n', &format!("{newline}{indent}")))
         };
         let (at, insertion) = match members.last() {
-            Some(last) if self.text[container.start..last.start].contains('\n') => {
-                (last.end, format!(",{}", indented(self.indentation_at(last.start))?))
-            }
+            Some(last) if self.text[container.start..last.start].contains('\n') => (
+                last.end,
+                format!(",{}", indented(self.indentation_at(last.start))?),
+            ),
             Some(last) => (last.end, format!(", {key}{value}")),
             None if self.text[container.start..container.end].contains('\n') => {
                 (container.start + 1, indented(&format!("{outer}{unit}"))?)
             }
-            None => (container.start + 1, format!("{}{newline}{outer}", indented(&format!("{outer}{unit}"))?)),
+            None => (
+                container.start + 1,
+                format!("{}{newline}{outer}", indented(&format!("{outer}{unit}"))?),
+            ),
         };
         self.text.insert_str(at, &insertion);
         Ok(())
@@ -81,18 +104,25 @@ impl JsonText {
     }
 
     pub fn at(&self, pointer: &Pointer) -> Result<Option<Value>> {
-        Ok(pointer.iter().try_fold(&self.value()?, |value, step| value.get(step)).cloned())
+        Ok(pointer
+            .iter()
+            .try_fold(&self.value()?, |value, step| value.get(step))
+            .cloned())
     }
 
     /// Takes out an empty list or object, and those above it that this leaves empty.
     pub fn remove_if_empty(&mut self, pointer: &Pointer) -> Result<()> {
-        let Some((key, above)) =
-            pointer.split_last().filter(|_| self.members(pointer).is_ok_and(|(_, members)| members.is_empty()))
-        else {
+        let Some((key, above)) = pointer.split_last().filter(|_| {
+            self.members(pointer)
+                .is_ok_and(|(_, members)| members.is_empty())
+        }) else {
             return Ok(());
         };
-        let is_it = |member: &Range| self.text[member.start..].starts_with(&Value::from(*key).to_string());
-        let Some(position) = self.members(above)?.1.iter().rposition(is_it) else { return Ok(()) };
+        let is_it =
+            |member: &Range| self.text[member.start..].starts_with(&Value::from(*key).to_string());
+        let Some(position) = self.members(above)?.1.iter().rposition(is_it) else {
+            return Ok(());
+        };
         self.remove(above, position)?;
         self.remove_if_empty(above)
     }
@@ -103,17 +133,33 @@ impl JsonText {
 
     /// Where a container and each of its members stand.
     fn members(&self, pointer: &Pointer) -> Result<(Range, Vec<Range>)> {
-        let root = jsonc_parser::parse_to_ast(&self.text, &Default::default(), &Default::default())?.value;
-        let node = pointer.iter().fold(root.as_ref(), |node, step| match node? {
-            // Of two equal keys the last counts.
-            Node::Object(object) => object.properties.iter().rfind(|p| p.name.as_str() == *step).map(|p| &p.value),
-            Node::Array(array) => array.elements.get(step.parse::<usize>().ok()?),
-            _ => None,
-        });
+        let root =
+            jsonc_parser::parse_to_ast(&self.text, &Default::default(), &Default::default())?.value;
+        let node = pointer
+            .iter()
+            .fold(root.as_ref(), |node, step| match node? {
+                // Of two equal keys the last counts.
+                Node::Object(object) => object
+                    .properties
+                    .iter()
+                    .rfind(|p| p.name.as_str() == *step)
+                    .map(|p| &p.value),
+                Node::Array(array) => array.elements.get(step.parse::<usize>().ok()?),
+                _ => None,
+            });
         match node {
-            Some(Node::Object(object)) => Ok((object.range, object.properties.iter().map(Ranged::range).collect())),
-            Some(Node::Array(array)) => Ok((array.range, array.elements.iter().map(Ranged::range).collect())),
-            _ => Err(anyhow!("`{}` is neither an object nor a list. Fix that and run this again.", pointer.join("."))),
+            Some(Node::Object(object)) => Ok((
+                object.range,
+                object.properties.iter().map(Ranged::range).collect(),
+            )),
+            Some(Node::Array(array)) => Ok((
+                array.range,
+                array.elements.iter().map(Ranged::range).collect(),
+            )),
+            _ => Err(anyhow!(
+                "`{}` is neither an object nor a list. Fix that and run this again.",
+                pointer.join(".")
+            )),
         }
     }
 }
@@ -134,9 +180,17 @@ pub fn add_entries(settings: &str, entries: &[Entry], added: &mut Vec<Entry>) ->
         for (depth, step) in steps.iter().enumerate() {
             let is_list = depth + 1 == steps.len();
             match text.at(&steps[..=depth])? {
-                None => text.append(&steps[..depth], Some(step), &if is_list { json!([]) } else { json!({}) })?,
+                None => text.append(
+                    &steps[..depth],
+                    Some(step),
+                    &if is_list { json!([]) } else { json!({}) },
+                )?,
                 Some(found) => ensure!(
-                    if is_list { found.is_array() } else { found.is_object() },
+                    if is_list {
+                        found.is_array()
+                    } else {
+                        found.is_object()
+                    },
                     "`{step}` has the wrong type. Fix that and run this again."
                 ),
             }
@@ -153,7 +207,9 @@ pub fn remove_entries(settings: &str, entries: &[Entry]) -> Result<String> {
     let mut text = JsonText::parse(settings)?;
     for (list, item) in entries {
         let steps: Vec<&str> = list.split('.').collect();
-        if let Some(position) = items(&text.at(&steps)?.unwrap_or_default()).iter().position(|present| present == item)
+        if let Some(position) = items(&text.at(&steps)?.unwrap_or_default())
+            .iter()
+            .position(|present| present == item)
         {
             text.remove(&steps, position)?;
             text.remove_if_empty(&steps)?;

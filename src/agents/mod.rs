@@ -42,8 +42,12 @@ pub trait Agent: Settings + Sync {
 
     /// Where the search for a policy starts, given the event's working directory.
     fn start_folder(&self, cwd: Option<&Path>) -> Result<PathBuf> {
-        let start = self.session_folder().or(cwd.map(Path::to_owned)).unwrap_or_else(|| ".".into());
-        std::path::absolute(start).context("the working directory is gone. Change to the project's folder.")
+        let start = self
+            .session_folder()
+            .or(cwd.map(Path::to_owned))
+            .unwrap_or_else(|| ".".into());
+        std::path::absolute(start)
+            .context("the working directory is gone. Change to the project's folder.")
     }
 }
 
@@ -65,7 +69,12 @@ pub trait Settings {
     /// The client's own rules for a ban, if it can say it exactly.
     fn native_entries(&self, ban: &Ban) -> Option<Vec<json_text::Entry>>;
     /// The refusal, if a settings file, as it now stands, would switch the gate off.
-    fn refuse_change(&self, file: &Path, session_folder: &Path, is_wired_for_user: bool) -> Option<String>;
+    fn refuse_change(
+        &self,
+        file: &Path,
+        session_folder: &Path,
+        is_wired_for_user: bool,
+    ) -> Option<String>;
     /// The project's MCP servers, and the file that lists them.
     fn servers(&self, project: &Project) -> Option<(Vec<String>, &'static str)>;
     /// Finds each way in which the wiring would not give the gate what it needs.

@@ -18,20 +18,34 @@ pub struct Payload {
 impl Payload {
     pub fn read(source: impl Read) -> Result<Self> {
         let mut bytes = Vec::with_capacity(8 << 10);
-        source.take(MAX_EVENT_BYTES + 1).read_to_end(&mut bytes).context("the event could not be read")?;
+        source
+            .take(MAX_EVENT_BYTES + 1)
+            .read_to_end(&mut bytes)
+            .context("the event could not be read")?;
         Ok(Self::new(bytes))
     }
 
     pub fn new(mut bytes: Vec<u8>) -> Self {
         let oversized = bytes.len() as u64 > MAX_EVENT_BYTES;
         let too_deep = !oversized && mend_and_measure(&mut bytes) > MAX_NESTING;
-        let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
-        Self { text, oversized, too_deep }
+        let text = String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        Self {
+            text,
+            oversized,
+            too_deep,
+        }
     }
 
     pub fn event(&self, agent: &dyn Agent) -> Result<Event<'_>> {
-        ensure!(!self.oversized, "the event is larger than 64 MiB. Send less in one call.");
-        ensure!(!self.too_deep, "the event nests more than {MAX_NESTING} levels deep. Send a flatter input.");
+        ensure!(
+            !self.oversized,
+            "the event is larger than 64 MiB. Send less in one call."
+        );
+        ensure!(
+            !self.too_deep,
+            "the event nests more than {MAX_NESTING} levels deep. Send a flatter input."
+        );
         agent.event(text::without_bom(&self.text)).map_err(|cause| {
             let name = agent.name();
             anyhow::anyhow!("the event is unreadable: {cause}. The hook must get one {name} event as JSON on stdin.")
@@ -47,7 +61,9 @@ impl Payload {
 /// parsers reject, as newer clients do.
 pub(super) fn mend_and_measure(json: &mut [u8]) -> usize {
     let surrogate = |json: &[u8], at: usize| match json.get(at..at + 6) {
-        Some([b'\\', b'u', b'd' | b'D', digit, _, _]) => char::from(*digit).to_digit(16).filter(|digit| *digit >= 8),
+        Some([b'\\', b'u', b'd' | b'D', digit, _, _]) => {
+            char::from(*digit).to_digit(16).filter(|digit| *digit >= 8)
+        }
         _ => None,
     };
     let (mut at, mut depth, mut deepest, mut in_string) = (0, 0_usize, 0, false);
@@ -68,7 +84,9 @@ pub(super) fn mend_and_measure(json: &mut [u8]) -> usize {
         }
         at += 1;
         if in_string {
-            at += json.get(at..).map_or(0, |rest| memchr::memchr2(b'"', b'\\', rest).unwrap_or(rest.len()));
+            at += json.get(at..).map_or(0, |rest| {
+                memchr::memchr2(b'"', b'\\', rest).unwrap_or(rest.len())
+            });
         }
     }
     deepest

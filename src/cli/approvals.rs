@@ -68,21 +68,32 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                 _ => say!("{}", handoff.to_string().trim_end())?,
             }
         }
-        Action::Approve(decision) => decide(&project, &ledger, decision, Verdict::Approved, args.json)?,
-        Action::Reject(decision) => decide(&project, &ledger, decision, Verdict::Rejected, args.json)?,
+        Action::Approve(decision) => {
+            decide(&project, &ledger, decision, Verdict::Approved, args.json)?
+        }
+        Action::Reject(decision) => {
+            decide(&project, &ledger, decision, Verdict::Rejected, args.json)?
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn refuse_under_agent() -> Result<()> {
     if let Some(agent) = agents::ALL.iter().find(|agent| agent.is_ancestor()) {
-        bail!("only a person may decide requests, and this is running under {}. Use your own terminal.", agent.name());
+        bail!(
+            "only a person may decide requests, and this is running under {}. Use your own terminal.",
+            agent.name()
+        );
     }
     Ok(())
 }
 
 fn list(ledger: &Ledger, all: bool, json: bool) -> Result<()> {
-    let requests: Vec<Listing> = ledger.queue(!all, 0, i64::MAX)?.into_iter().map(Listing::of).collect();
+    let requests: Vec<Listing> = ledger
+        .queue(!all, 0, i64::MAX)?
+        .into_iter()
+        .map(Listing::of)
+        .collect();
     if json {
         return Ok(say!("{:#}", serde_json::to_value(&requests)?)?);
     } else if requests.is_empty() {
@@ -94,7 +105,12 @@ fn list(ledger: &Ledger, all: bool, json: bool) -> Result<()> {
         say!(
             "{}",
             one_line(
-                &format!("{:<9}  {status:<8}  {opened}  {:<18}  {}", request.id, request.rule, request.title()),
+                &format!(
+                    "{:<9}  {status:<8}  {opened}  {:<18}  {}",
+                    request.id,
+                    request.rule,
+                    request.title()
+                ),
                 200
             )
         )?;
@@ -111,12 +127,27 @@ pub fn account() -> String {
         let printed = process::stdout(&mut Command::new("whoami"), b"", Deadline::for_event())?;
         Some(String::from_utf8_lossy(&printed).trim().to_owned())
     };
-    named.or_else(asked).filter(|name| !name.is_empty()).unwrap_or_else(|| "an unnamed account".into())
+    named
+        .or_else(asked)
+        .filter(|name| !name.is_empty())
+        .unwrap_or_else(|| "an unnamed account".into())
 }
 
-fn decide(project: &Project, ledger: &Ledger, decision: &DecisionArgs, verdict: Verdict, json: bool) -> Result<()> {
-    let person = decision.by.as_ref().map_or_else(account, |name| format!("{name} ({})", account()));
-    let handoff = Handoff::of(ledger, ledger.decide(&decision.id, verdict, &person, &decision.note)?)?;
+fn decide(
+    project: &Project,
+    ledger: &Ledger,
+    decision: &DecisionArgs,
+    verdict: Verdict,
+    json: bool,
+) -> Result<()> {
+    let person = decision
+        .by
+        .as_ref()
+        .map_or_else(account, |name| format!("{name} ({})", account()));
+    let handoff = Handoff::of(
+        ledger,
+        ledger.decide(&decision.id, verdict, &person, &decision.note)?,
+    )?;
     announce::decision(project, &handoff);
     if json {
         return Ok(say!("{:#}", serde_json::to_value(&handoff)?)?);

@@ -29,7 +29,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let ledger = output::open_ledger()?;
     if args.unconfirmed {
         let mut printer = args.selection.printer::<LogRow>()?;
-        ledger.each_unconfirmed(&args.selection.filter(), &mut |entry| printer.print(&LogRow::new(entry, None)))?;
+        ledger.each_unconfirmed(&args.selection.filter(), &mut |entry| {
+            printer.print(&LogRow::new(entry, None))
+        })?;
         return printer.finish().map(|()| ExitCode::SUCCESS);
     }
     let mut printer = args.selection.printer::<AuditRow>()?;
@@ -41,12 +43,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         if row.problem.is_some() && listed.len() < MAX_REPEATED && !args.problems {
             listed.push(row.line());
         }
-        if args.problems && row.problem.is_none() { Ok(()) } else { printer.print(&row) }
+        if args.problems && row.problem.is_none() {
+            Ok(())
+        } else {
+            printer.print(&row)
+        }
     })?;
     printer.finish()?;
     let calls = counted(calls, "gated call");
     if problems > 0 {
-        listed.insert(0, format!("\n{calls} ran, {problems} of them without a passing decision for that input."));
+        listed.insert(
+            0,
+            format!("\n{calls} ran, {problems} of them without a passing decision for that input."),
+        );
         listed.extend(
             (problems > MAX_REPEATED && !args.problems)
                 .then(|| "Run `hookgate audit --problems` for all of them.".into()),

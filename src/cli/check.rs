@@ -35,7 +35,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         ];
         say!("{} is valid: {}.", file.display(), parts.join(", "))?;
     } else {
-        writeln!(io::stderr(), "{} has {}.", file.display(), counted(problems.len(), "problem"))?;
+        writeln!(
+            io::stderr(),
+            "{} has {}.",
+            file.display(),
+            counted(problems.len(), "problem")
+        )?;
     }
     Ok(exit_code(problems.is_empty()))
 }

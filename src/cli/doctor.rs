@@ -25,9 +25,20 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         return Ok(exit_code(holds));
     }
     for finding in &findings {
-        let fix = if finding.fix.is_empty() { String::new() } else { format!("\n         Fix: {}", finding.fix) };
+        let fix = if finding.fix.is_empty() {
+            String::new()
+        } else {
+            format!("\n         Fix: {}", finding.fix)
+        };
         say!("{:<8} {}{fix}", name_of(finding.level), finding.message)?;
     }
-    say!("\n{}", if holds { "The gate holds." } else { "The gate does not hold." })?;
+    say!(
+        "\n{}",
+        if holds {
+            "The gate holds."
+        } else {
+            "The gate does not hold."
+        }
+    )?;
     Ok(exit_code(holds))
 }

@@ -33,7 +33,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let start = agents::DEFAULT.start_folder(None)?;
     let (project, policy) = match super::locate(args.policy.as_deref()) {
         // Formatting needs no policy.
-        Err(_) if is_path(&args.subject) => return formatter(&args.subject, &start).map(|()| ExitCode::SUCCESS),
+        Err(_) if is_path(&args.subject) => {
+            return formatter(&args.subject, &start).map(|()| ExitCode::SUCCESS);
+        }
         found => found?,
     };
     let policy = super::load_policy(&policy)?;
@@ -49,13 +51,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let is_about_path = records.len() > 1;
     for record in records {
-        let payload = Payload::new(Recording::new(io::empty(), &project.root).event(record).to_string().into_bytes());
+        let payload = Payload::new(
+            Recording::new(io::empty(), &project.root)
+                .event(record)
+                .to_string()
+                .into_bytes(),
+        );
         let event = payload.event(agents::DEFAULT)?;
         let gate = Gate::for_replay(&policy, &project, Ledger::scratch()?);
         if let EventKind::Before(call) = &event.kind {
             say!("{}", brief(&call.summary()))?;
             // An error is the verdict, and is printed as that.
-            gate.effects(&event, call).map_or(Ok(()), |effects| list(&effects, &project))?;
+            gate.effects(&event, call)
+                .map_or(Ok(()), |effects| list(&effects, &project))?;
         }
         let answer = gate.answer(&event);
         say!("Verdict: {}", name_of(answer.verdict))?;
@@ -63,7 +71,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             say!("Reason:  {}", one_line(answer.text(), 4000))?;
         }
         if let Some(span) = &answer.span {
-            say!("Policy:  {}: {}", policy.source.position(span), policy.source.line(span))?;
+            say!(
+                "Policy:  {}: {}",
+                policy.source.position(span),
+                policy.source.line(span)
+            )?;
         }
         say!("")?;
     }
@@ -77,37 +89,59 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
 fn formatter(path: &str, start: &Path) -> Result<()> {
     let file = crate::sys::pathname::absolute(path, &std::env::current_dir()?);
-    Ok(say!("Formatter: {}", crate::format::Workspace::at(start)?.explain(&file))?)
+    Ok(say!(
+        "Formatter: {}",
+        crate::format::Workspace::at(start)?.explain(&file)
+    )?)
 }
 
 fn event_in(subject: &str, project: &Project) -> Result<Option<Value>> {
-    let first = |source: &mut dyn Read| Recording::new(io::BufReader::new(source), &project.root).next_record();
+    let first = |source: &mut dyn Read| {
+        Recording::new(io::BufReader::new(source), &project.root).next_record()
+    };
     if subject == "-" {
-        return Ok(Some(first(&mut io::stdin())?.context("there is no event on stdin. Pipe one in.")?.1));
+        return Ok(Some(
+            first(&mut io::stdin())?
+                .context("there is no event on stdin. Pipe one in.")?
+                .1,
+        ));
     }
     let is_json_file = subject.ends_with(".json") || subject.ends_with(".jsonl");
     let found = match std::fs::File::open(subject) {
         Ok(mut file) if is_json_file => first(&mut file),
         _ => first(&mut subject.as_bytes()),
     };
-    Ok(found.ok().flatten().map(|(_, record)| record).filter(record::is_event))
+    Ok(found
+        .ok()
+        .flatten()
+        .map(|(_, record)| record)
+        .filter(record::is_event))
 }
 
 /// A word that could be either is a path if it exists or looks like one.
 fn is_path(subject: &str) -> bool {
     let is_one_word = !subject.contains(|c: char| c.is_whitespace() || "<>|;&$`()".contains(c));
-    Path::new(subject).symlink_metadata().is_ok() || (is_one_word && subject.contains(['/', '.', '\\']))
+    Path::new(subject).symlink_metadata().is_ok()
+        || (is_one_word && subject.contains(['/', '.', '\\']))
 }
 
 fn list(effects: &Effects, project: &Project) -> io::Result<()> {
     let runs = effects.runs.iter().map(|run| {
         format!(
             "  runs    {}",
-            brief(format!("{} {}", run.program, run.arguments.join(" ")).replace('\0', "…").trim_end())
+            brief(
+                format!("{} {}", run.program, run.arguments.join(" "))
+                    .replace('\0', "…")
+                    .trim_end()
+            )
         )
     });
     let touches = effects.touches.iter().map(|touch| {
-        let verb = if touch.access == Access::Read { "reads " } else { "writes" };
+        let verb = if touch.access == Access::Read {
+            "reads "
+        } else {
+            "writes"
+        };
         let is_tree = matches!(touch.extent, Extent::Mirror(..))
             || (matches!(touch.extent, Extent::Tree(_)) && touch.path.is_dir());
         format!(
@@ -118,6 +152,13 @@ fn list(effects: &Effects, project: &Project) -> io::Result<()> {
     });
     let mut lines: Vec<String> = runs.chain(touches).collect();
     lines.dedup();
-    lines.iter().take(MAX_LISTED).try_for_each(|line| say!("{line}"))?;
-    if lines.len() > MAX_LISTED { say!("  and {} more", lines.len() - MAX_LISTED) } else { Ok(()) }
+    lines
+        .iter()
+        .take(MAX_LISTED)
+        .try_for_each(|line| say!("{line}"))?;
+    if lines.len() > MAX_LISTED {
+        say!("  and {} more", lines.len() - MAX_LISTED)
+    } else {
+        Ok(())
+    }
 }

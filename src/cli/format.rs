@@ -27,22 +27,43 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if args.files.is_empty() {
         let payload = Payload::read(io::stdin().lock())?;
         let answer = payload.event(agent).and_then(|event| {
-            let is_idle = args.if_policy && Project::find(&agent.start_folder(event.cwd.as_deref())?).is_none();
-            if is_idle { Ok(Answer::default()) } else { format::on_event(agent, &event) }
+            let is_idle = args.if_policy
+                && Project::find(&agent.start_folder(event.cwd.as_deref())?).is_none();
+            if is_idle {
+                Ok(Answer::default())
+            } else {
+                format::on_event(agent, &event)
+            }
         });
-        let answer =
-            answer.unwrap_or_else(|cause| Answer::tell_user(format!("hookgate formatted nothing because {cause:#}")));
+        let answer = answer.unwrap_or_else(|cause| {
+            Answer::tell_user(format!("hookgate formatted nothing because {cause:#}"))
+        });
         return Ok(agent.send(&answer, payload.glance(agent).0).into());
     }
     let workspace = Workspace::at(&agent.start_folder(None)?)?;
-    let files = args.files.iter().map(std::path::absolute).collect::<io::Result<Vec<_>>>()?;
+    let files = args
+        .files
+        .iter()
+        .map(std::path::absolute)
+        .collect::<io::Result<Vec<_>>>()?;
     for file in &files {
-        ensure!(file.is_file(), "{} is not a file. Name each file to format.", file.display());
+        ensure!(
+            file.is_file(),
+            "{} is not a file. Name each file to format.",
+            file.display()
+        );
     }
     let mut all_well = true;
     for file in &files {
         let formatted = workspace.format(file, &|_| false);
-        all_well &= !matches!(formatted, Formatted::Failed { .. } | Formatted::Missing { is_doubtful: false, .. });
+        all_well &= !matches!(
+            formatted,
+            Formatted::Failed { .. }
+                | Formatted::Missing {
+                    is_doubtful: false,
+                    ..
+                }
+        );
         if !matches!(formatted, Formatted::Unchanged) {
             say!("{}", workspace.describe(file, &formatted))?;
         }

@@ -44,7 +44,10 @@ pub fn run(args: &Args) -> ExitCode {
 /// Sends the answer that `work` gives, or else the one to a fault: an error, a panic, an abort or a hang.
 fn answer_with(work: impl FnOnce() -> Result<Answer>) -> ! {
     panic::set_hook(Box::new(|panic| {
-        give_up(&format!("it crashed: {}. Report this as a bug in hookgate.", text::brief(&panic.to_string())));
+        give_up(&format!(
+            "it crashed: {}. Report this as a bug in hookgate.",
+            text::brief(&panic.to_string())
+        ));
     }));
     #[cfg(unix)]
     crate::sys::signals::catch(|| give_up("it ran out of memory. Make the call smaller."));
@@ -80,7 +83,9 @@ fn answer(event: &Event, args: &Args) -> Result<Answer> {
         // This needs no policy, so a broken one does not let the gate be switched off.
         (_, EventKind::SettingsChange(file)) => {
             let refusal = AGENT.refuse_change(file, &start, args.if_policy);
-            return Ok(refusal.map(|reason| Answer::new(Verdict::Deny, reason)).unwrap_or_default());
+            return Ok(refusal
+                .map(|reason| Answer::new(Verdict::Deny, reason))
+                .unwrap_or_default());
         }
         (found, _) => found?,
     };
@@ -103,7 +108,9 @@ fn judge(event: &Event, args: &Args, policy: &Policy, project: &Project) -> Resu
     let answer = gate.answer(event);
     // Neither of these may change a verdict, and the requests are safe in the queue.
     for id in gate.take_queued() {
-        let _ = gate.ledger(Deadline::for_event()).and_then(|ledger| announce::request(policy, project, ledger, id));
+        let _ = gate
+            .ledger(Deadline::for_event())
+            .and_then(|ledger| announce::request(policy, project, ledger, id));
     }
     if let Some(file) = variable("HOOKGATE_RECORD") {
         let _ = replay::record(&file, event, &answer, policy, &project.root);
@@ -113,7 +120,9 @@ fn judge(event: &Event, args: &Args, policy: &Policy, project: &Project) -> Resu
 
 /// Claude can always read a broken policy, and so help to repair it.
 fn reads_policy(event: &Event, project: &Project) -> bool {
-    let Some(Action::Read(path)) = event.call().map(|call| &call.action) else { return false };
+    let Some(Action::Read(path)) = event.call().map(|call| &call.action) else {
+        return false;
+    };
     let file = pathname::absolute(path, event.cwd.as_ref().unwrap_or(&project.root));
     pathname::real(&file) == pathname::real(&project.policy_file())
 }
@@ -131,11 +140,26 @@ mod tests {
             answer_with(|| panic!("oops"));
         }
         let mut child = process::Command::new(std::env::current_exe().unwrap());
-        let output = child.args(["--nocapture", "a_panic_denies"]).env(CHILD, "1").output().unwrap();
-        let (stdout, stderr) = (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
+        let output = child
+            .args(["--nocapture", "a_panic_denies"])
+            .env(CHILD, "1")
+            .output()
+            .unwrap();
+        let (stdout, stderr) = (
+            String::from_utf8(output.stdout).unwrap(),
+            String::from_utf8(output.stderr).unwrap(),
+        );
         assert_eq!(output.status.code(), Some(2));
-        assert!(stderr.starts_with("hookgate blocked this call because it crashed: panicked at src/cli/gate.rs:"));
-        assert!(stderr.ends_with(": oops. Report this as a bug in hookgate.\n"), "{stderr}");
-        assert!(stdout.contains(r#":"deny","#) && stdout.contains(stderr.trim_end()), "{stdout}");
+        assert!(stderr.starts_with(
+            "hookgate blocked this call because it crashed: panicked at src/cli/gate.rs:"
+        ));
+        assert!(
+            stderr.ends_with(": oops. Report this as a bug in hookgate.\n"),
+            "{stderr}"
+        );
+        assert!(
+            stdout.contains(r#":"deny","#) && stdout.contains(stderr.trim_end()),
+            "{stdout}"
+        );
     }
 }

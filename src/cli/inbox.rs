@@ -49,15 +49,24 @@ enum Token {
 
 pub fn run_inbox() -> ExitCode {
     super::guard_lookups();
-    super::conclude("hookgate-inbox", start(&Cli::parse()).map(|()| ExitCode::SUCCESS))
+    super::conclude(
+        "hookgate-inbox",
+        start(&Cli::parse()).map(|()| ExitCode::SUCCESS),
+    )
 }
 
 fn start(args: &Cli) -> Result<()> {
-    let options = || inbox::Options { listen: args.listen, url: args.url.as_deref(), owner: account() };
+    let options = || inbox::Options {
+        listen: args.listen,
+        url: args.url.as_deref(),
+        owner: account(),
+    };
     if args.demo {
         let folder = tempfile::tempdir()?;
         let file = inbox::demo::fill(folder.path())?;
-        return inbox::serve(options(), folder.path().to_owned(), move || Ledger::at(&file, Caller::Inbox));
+        return inbox::serve(options(), folder.path().to_owned(), move || {
+            Ledger::at(&file, Caller::Inbox)
+        });
     }
     refuse_under_agent()?;
     let (project, _) = super::locate(None)?;
@@ -65,10 +74,14 @@ fn start(args: &Cli) -> Result<()> {
     match &args.command {
         None => {
             if let Err(cause) = ledger.may_decide() {
-                eprintln!("hookgate-inbox: nobody will be able to decide a request, because {cause:#}");
+                eprintln!(
+                    "hookgate-inbox: nobody will be able to decide a request, because {cause:#}"
+                );
             }
             drop(ledger);
-            inbox::serve(options(), project.root.clone(), move || super::project_ledger(&project, Caller::Inbox))?
+            inbox::serve(options(), project.root.clone(), move || {
+                super::project_ledger(&project, Caller::Inbox)
+            })?
         }
         Some(Command::Token(Token::Add { name })) => {
             ensure!(
@@ -82,12 +95,13 @@ fn start(args: &Cli) -> Result<()> {
             ledger.add_approver(name, &text::digest(&token))?;
             say!("{name} signs in with this token, which is not shown again:\n{token}")?;
         }
-        Some(Command::Token(Token::Revoke { name })) => {
-            ledger.revoke_approver(name).and_then(|()| Ok(say!("Revoked the token of {name}.")?))?
-        }
-        Some(Command::Token(Token::List)) => {
-            ledger.approvers()?.iter().try_for_each(|(name, at)| say!("{}  {name}", clock(*at)))?
-        }
+        Some(Command::Token(Token::Revoke { name })) => ledger
+            .revoke_approver(name)
+            .and_then(|()| Ok(say!("Revoked the token of {name}.")?))?,
+        Some(Command::Token(Token::List)) => ledger
+            .approvers()?
+            .iter()
+            .try_for_each(|(name, at)| say!("{}  {name}", clock(*at)))?,
     }
     Ok(())
 }

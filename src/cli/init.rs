@@ -39,16 +39,28 @@ pub struct Target {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let root = install::root(AGENT, &std::env::current_dir()?);
-    let template = TEMPLATES.iter().find(|template| Some(template.name) == args.template.as_deref());
+    let template = TEMPLATES
+        .iter()
+        .find(|template| Some(template.name) == args.template.as_deref());
     let had_policy = root.join(POLICY).exists();
-    let wiring = Wiring { user: args.target.user, direct: args.direct, native: args.native };
+    let wiring = Wiring {
+        user: args.target.user,
+        direct: args.direct,
+        native: args.native,
+    };
     let plan = Plan::install(AGENT, &root, template.unwrap_or(&TEMPLATES[0]), wiring)?;
     carry_out(&plan, args.target.dry_run)?;
     if let Some(template) = template.filter(|_| had_policy) {
-        say!("Kept your {POLICY}. To start from the {} template, delete it and run this again.", template.name)?;
+        say!(
+            "Kept your {POLICY}. To start from the {} template, delete it and run this again.",
+            template.name
+        )?;
     }
     if plan.changes.is_empty() {
-        say!("hookgate is already set up in {}. Nothing changed.", root.display())?;
+        say!(
+            "hookgate is already set up in {}. Nothing changed.",
+            root.display()
+        )?;
     } else if !args.target.dry_run {
         say!("Next: read {POLICY}, run `hookgate doctor`, and commit the .claude folder.")?;
     }
@@ -56,14 +68,24 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 pub fn uninstall(target: &Target) -> Result<ExitCode> {
-    let plan = Plan::uninstall(AGENT, &install::root(AGENT, &std::env::current_dir()?), target.user)?;
+    let plan = Plan::uninstall(
+        AGENT,
+        &install::root(AGENT, &std::env::current_dir()?),
+        target.user,
+    )?;
     carry_out(&plan, target.dry_run)?;
     if plan.changes.is_empty() {
         let is_users = AGENT.user_file().is_some_and(|file| AGENT.is_wired(&file));
-        let hint = if is_users { " It is wired into your own: add --user." } else { "" };
+        let hint = if is_users {
+            " It is wired into your own: add --user."
+        } else {
+            ""
+        };
         say!("hookgate is not wired into these settings. Nothing changed.{hint}")?;
     } else if !target.dry_run {
-        say!("The policy and the ledger were kept. Restart Claude Code to end the gate in running sessions.")?;
+        say!(
+            "The policy and the ledger were kept. Restart Claude Code to end the gate in running sessions."
+        )?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -72,6 +94,18 @@ fn carry_out(plan: &Plan, dry_run: bool) -> Result<()> {
     if !dry_run {
         plan.apply()?;
     }
-    plan.changes.iter().try_for_each(|change| say!("{}", if dry_run { change.diff() } else { change.summary() }))?;
-    Ok(plan.warnings.iter().try_for_each(|warning| say!("Warning: {warning}"))?)
+    plan.changes.iter().try_for_each(|change| {
+        say!(
+            "{}",
+            if dry_run {
+                change.diff()
+            } else {
+                change.summary()
+            }
+        )
+    })?;
+    Ok(plan
+        .warnings
+        .iter()
+        .try_for_each(|warning| say!("Warning: {warning}"))?)
 }

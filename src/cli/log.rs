@@ -28,22 +28,34 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let ledger = output::open_ledger()?;
-    let filter = Filter { rule: args.rule.clone(), verdict: args.verdict, ..args.selection.filter() };
+    let filter = Filter {
+        rule: args.rule.clone(),
+        verdict: args.verdict,
+        ..args.selection.filter()
+    };
     if args.summary && args.selection.json {
         say!("{:#}", serde_json::to_value(ledger.summary(&filter)?)?)?;
     } else if args.summary {
         print_summary(&ledger.summary(&filter)?)?;
     } else {
         let mut printer = args.selection.printer::<LogRow>()?;
-        ledger.each_entry(&filter, &mut |entry, ending| printer.print(&LogRow::new(entry, ending)))?;
+        ledger.each_entry(&filter, &mut |entry, ending| {
+            printer.print(&LogRow::new(entry, ending))
+        })?;
         printer.finish()?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn print_summary(summary: &Summary) -> Result<()> {
-    let stops =
-        summary.stops.iter().map(|stops| format!("{:>7}  {} ({})", stops.count, stops.rule, name_of(stops.verdict)));
+    let stops = summary.stops.iter().map(|stops| {
+        format!(
+            "{:>7}  {} ({})",
+            stops.count,
+            stops.rule,
+            name_of(stops.verdict)
+        )
+    });
     let tools = summary.tools.iter().map(|tool| {
         format!(
             "{:>6.1}%  {} ({} of {} failed)",
@@ -68,7 +80,10 @@ fn print_summary(summary: &Summary) -> Result<()> {
         ("\nRepeated calls", repeats.collect()),
     ];
     for (heading, lines) in sections {
-        say!("{heading}{}", if lines.is_empty() { "\n   none" } else { "" })?;
+        say!(
+            "{heading}{}",
+            if lines.is_empty() { "\n   none" } else { "" }
+        )?;
         lines.iter().try_for_each(|line| say!("{}", brief(line)))?;
     }
     Ok(())

@@ -18,20 +18,31 @@ pub fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
 
 /// One page, with every subcommand's options on it.
 pub fn man() -> Result<ExitCode> {
-    let (mut command, mut out) = (Cli::command().disable_help_subcommand(true), io::stdout().lock());
+    let (mut command, mut out) = (
+        Cli::command().disable_help_subcommand(true),
+        io::stdout().lock(),
+    );
     command.build();
     let page = Man::new(command.clone());
     page.render_title(&mut out)?;
     page.render_name_section(&mut out)?;
     page.render_synopsis_section(&mut out)?;
-    for subcommand in command.get_subcommands().flat_map(|outer| [outer].into_iter().chain(outer.get_subcommands())) {
+    for subcommand in command
+        .get_subcommands()
+        .flat_map(|outer| [outer].into_iter().chain(outer.get_subcommands()))
+    {
         let (page, mut text) = (Man::new(subcommand.clone()), Vec::new());
         page.render_synopsis_section(&mut text)?;
         page.render_description_section(&mut text)?;
         page.render_options_section(&mut text)?;
         let title = subcommand.get_bin_name().unwrap_or("").to_uppercase();
         let text = String::from_utf8(text)?.replace(".SH SYNOPSIS", &format!(".SH \"{title}\""));
-        write!(out, "{}", text.replace(".SH DESCRIPTION", ".PP").replace(".SH OPTIONS", ".PP"))?;
+        write!(
+            out,
+            "{}",
+            text.replace(".SH DESCRIPTION", ".PP")
+                .replace(".SH OPTIONS", ".PP")
+        )?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -85,7 +85,10 @@ pub fn run() -> ExitCode {
     let is_hook = |job| is(&[job]) || is(&[job, "--if-policy"]);
     let command = match () {
         () if is_hook("gate") => Command::Gate(gate::Args { if_policy }),
-        () if is_hook("format") => Command::Format(format::Args { files: Vec::new(), if_policy }),
+        () if is_hook("format") => Command::Format(format::Args {
+            files: Vec::new(),
+            if_policy,
+        }),
         () => Cli::parse().command,
     };
     let done = match command {
@@ -113,7 +116,10 @@ pub fn run() -> ExitCode {
 pub fn run_postgres() -> ExitCode {
     lookup::without_modules();
     let socket = std::env::args_os().nth(1).map(PathBuf::from);
-    conclude("hookgate-postgres", crate::ledger::serve_postgres(socket.as_deref()).map(|()| ExitCode::SUCCESS))
+    conclude(
+        "hookgate-postgres",
+        crate::ledger::serve_postgres(socket.as_deref()).map(|()| ExitCode::SUCCESS),
+    )
 }
 
 /// Without the variable, the home folder is looked up by the user's id.
@@ -126,7 +132,10 @@ fn guard_lookups() {
 /// Turns an error into a message and an exit code.
 fn conclude(program: &str, done: Result<ExitCode>) -> ExitCode {
     done.unwrap_or_else(|error| {
-        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref::<io::Error>()
+            .is_none_or(|error| error.kind() != ErrorKind::BrokenPipe)
+        {
             let _ = writeln!(io::stderr(), "{program}: {error:#}");
         }
         ExitCode::FAILURE
@@ -140,7 +149,11 @@ macro_rules! say {
 use say;
 
 fn exit_code(success: bool) -> ExitCode {
-    if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if success {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn load_policy(file: &Path) -> Result<Policy> {
@@ -155,7 +168,10 @@ fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
         let file = project.policy_file();
         return Ok((project, file));
     };
-    Ok((Project::find(&start).unwrap_or_else(|| Project::at(&start)), file.to_owned()))
+    Ok((
+        Project::find(&start).unwrap_or_else(|| Project::at(&start)),
+        file.to_owned(),
+    ))
 }
 
 /// The ledger that the project's gates use. It stays readable under a broken policy.
@@ -170,10 +186,18 @@ fn files_in(paths: &[PathBuf], extensions: &[&str]) -> Vec<PathBuf> {
         if !path.is_dir() {
             return vec![path.clone()];
         }
-        let walk = ignore::WalkBuilder::new(path).standard_filters(false).sort_by_file_path(Ord::cmp).build();
-        let is_wanted =
-            |file: &PathBuf| file.extension().is_some_and(|found| extensions.iter().any(|wanted| found == *wanted));
-        walk.flatten().map(ignore::DirEntry::into_path).filter(is_wanted).collect()
+        let walk = ignore::WalkBuilder::new(path)
+            .standard_filters(false)
+            .sort_by_file_path(Ord::cmp)
+            .build();
+        let is_wanted = |file: &PathBuf| {
+            file.extension()
+                .is_some_and(|found| extensions.iter().any(|wanted| found == *wanted))
+        };
+        walk.flatten()
+            .map(ignore::DirEntry::into_path)
+            .filter(is_wanted)
+            .collect()
     };
     paths.iter().flat_map(within).collect()
 }

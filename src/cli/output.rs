@@ -42,9 +42,9 @@ fn time(text: &str) -> Result<Time> {
 fn full_names(tool: &str) -> Vec<String> {
     match tool.split_once('/') {
         // A plugin's name may come before the server's.
-        Some((server, name)) => {
-            [server, &format!("*_{server}")].map(|server| TOOL_NAMES.full_name(server, name)).into()
-        }
+        Some((server, name)) => [server, &format!("*_{server}")]
+            .map(|server| TOOL_NAMES.full_name(server, name))
+            .into(),
         None => vec![tool.to_owned(), TOOL_NAMES.full_name("*", tool)],
     }
 }
@@ -77,7 +77,10 @@ pub fn open_ledger() -> Result<Ledger> {
     let ledger = super::project_ledger(&project, Caller::Command)?;
     let now = ledger.now()?;
     // The log must stay readable under a broken policy, and to those who may not delete from it.
-    if let Some(cutoff) = super::load_policy(&policy).ok().and_then(|policy| policy.log.cutoff(now)) {
+    if let Some(cutoff) = super::load_policy(&policy)
+        .ok()
+        .and_then(|policy| policy.log.cutoff(now))
+    {
         while ledger.prune(cutoff).unwrap_or(false) {}
     }
     Ok(ledger)
@@ -96,9 +99,12 @@ impl Printer {
     pub fn print(&mut self, row: &impl Row) -> Result<()> {
         match self {
             Self::Table(out) => writeln!(out, "{}", row.line())?,
-            Self::Json(out, before) => {
-                write!(out, "{}\n{}", std::mem::replace(before, ","), serde_json::to_string(row)?)?
-            }
+            Self::Json(out, before) => write!(
+                out,
+                "{}\n{}",
+                std::mem::replace(before, ","),
+                serde_json::to_string(row)?
+            )?,
             Self::Csv(csv) => csv.write(row)?,
         }
         Ok(())
@@ -108,7 +114,8 @@ impl Printer {
         match self {
             Self::Table(mut out) => out.flush()?,
             Self::Json(mut out, before) => {
-                writeln!(out, "{}]", if before == "[" { "[" } else { "\n" }).and_then(|()| out.flush())?
+                writeln!(out, "{}]", if before == "[" { "[" } else { "\n" })
+                    .and_then(|()| out.flush())?
             }
             Self::Csv(csv) => csv.finish()?,
         }

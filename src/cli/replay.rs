@@ -42,13 +42,22 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut gate = Gate::for_replay(&policy, &project, Ledger::scratch()?);
     let files = super::files_in(&args.files, &["jsonl"]);
     // It is drawn only on a terminal.
-    let progress = ProgressBar::new(files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum());
+    let progress = ProgressBar::new(
+        files
+            .iter()
+            .filter_map(|file| Some(file.metadata().ok()?.len()))
+            .sum(),
+    );
     let (mut out, shares_screen) = (BufWriter::new(io::stdout()), io::stdout().is_terminal());
     let (mut calls, mut stops) = (0, BTreeMap::<String, usize>::new());
     let root = format!("{}/", project.root.display());
     let read = |file: &Path| {
-        let mut recording = Recording::new(BufReader::new(progress.wrap_read(open(file)?)), &project.root);
-        recording.only_requests = policy.facts.is_empty() && policy.rules.is_empty() && policy.limits.is_empty();
+        let mut recording = Recording::new(
+            BufReader::new(progress.wrap_read(open(file)?)),
+            &project.root,
+        );
+        recording.only_requests =
+            policy.facts.is_empty() && policy.rules.is_empty() && policy.limits.is_empty();
         Ok(recording)
     };
     for files in claude::with_subagents(&files) {
@@ -64,7 +73,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                 if answer.verdict == Verdict::Pass && (args.stops || !is_call) {
                     return Ok(());
                 }
-                let text = if args.json { json_line(file, line, event, &answer) } else { lines(event, &answer, &root) };
+                let text = if args.json {
+                    json_line(file, line, event, &answer)
+                } else {
+                    lines(event, &answer, &root)
+                };
                 let written = if shares_screen {
                     progress.suspend(|| writeln!(io::stdout(), "{text}"))
                 } else {
@@ -74,16 +87,29 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             });
             played.with_context(|| format!("{}:{line}", file.display()))?;
         }
-        session
-            .warnings()
-            .try_for_each(|warning| progress.suspend(|| writeln!(io::stderr(), "hookgate: {warning}")))?;
+        session.warnings().try_for_each(|warning| {
+            progress.suspend(|| writeln!(io::stderr(), "hookgate: {warning}"))
+        })?;
     }
     progress.finish_and_clear();
     let stopped: usize = stops.values().sum();
     if !args.json {
-        writeln!(out, "\n{}: {} let through, {stopped} stopped.", counted(calls, "call"), calls - stopped)?;
+        writeln!(
+            out,
+            "\n{}: {} let through, {stopped} stopped.",
+            counted(calls, "call"),
+            calls - stopped
+        )?;
         for (rule, count) in stops.iter().filter(|_| args.stops) {
-            writeln!(out, "{count:>7}  {}", if rule.is_empty() { "(could not be judged)" } else { rule })?;
+            writeln!(
+                out,
+                "{count:>7}  {}",
+                if rule.is_empty() {
+                    "(could not be judged)"
+                } else {
+                    rule
+                }
+            )?;
         }
     }
     out.flush()?;
@@ -99,15 +125,27 @@ fn json_line(file: &Path, line: usize, event: &Event, answer: &Answer) -> String
 }
 
 fn lines(event: &Event, answer: &Answer, root: &str) -> String {
-    let verdict = if answer.verdict == Verdict::Approve { "held".into() } else { name_of(answer.verdict) };
-    let reasons: String =
-        answer.text().lines().map(|reason| format!("\n        {}", text::one_line(reason, 2000))).collect();
-    format!("{verdict:<7} {}{reasons}", text::one_line(&event.summary().replace(root, ""), 110))
+    let verdict = if answer.verdict == Verdict::Approve {
+        "held".into()
+    } else {
+        name_of(answer.verdict)
+    };
+    let reasons: String = answer
+        .text()
+        .lines()
+        .map(|reason| format!("\n        {}", text::one_line(reason, 2000)))
+        .collect();
+    format!(
+        "{verdict:<7} {}{reasons}",
+        text::one_line(&event.summary().replace(root, ""), 110)
+    )
 }
 
 fn open(file: &Path) -> Result<Box<dyn Read>> {
     if file == Path::new("-") {
         return Ok(Box::new(io::stdin().lock()));
     }
-    Ok(Box::new(File::open(file).with_context(|| format!("{} cannot be read", file.display()))?))
+    Ok(Box::new(File::open(file).with_context(|| {
+        format!("{} cannot be read", file.display())
+    })?))
 }

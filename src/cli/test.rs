@@ -27,18 +27,35 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let (project, file) = super::locate(args.policy.as_deref())?;
     let policy = super::load_policy(&file)?;
     let beside = file.with_file_name("hookgate-tests");
-    let paths =
-        if args.paths.is_empty() { Vec::from_iter(beside.exists().then_some(beside)) } else { args.paths.clone() };
+    let paths = if args.paths.is_empty() {
+        Vec::from_iter(beside.exists().then_some(beside))
+    } else {
+        args.paths.clone()
+    };
     let (passed, failures, exercised) = Default::default();
-    let mut run = TestRun { policy: &policy, project: &project, now: args.now, passed, failures, exercised };
-    super::files_in(&paths, &["toml", "jsonl", "json"]).iter().try_for_each(|file| run.run(file))?;
+    let mut run = TestRun {
+        policy: &policy,
+        project: &project,
+        now: args.now,
+        passed,
+        failures,
+        exercised,
+    };
+    super::files_in(&paths, &["toml", "jsonl", "json"])
+        .iter()
+        .try_for_each(|file| run.run(file))?;
     ensure!(
         run.passed + run.failures.len() > 0,
         "there is no case to run. Put scenarios in {CASES}, or give recorded events an `expect`."
     );
-    run.failures.iter().try_for_each(|failure| say!("{failure}\n"))?;
-    let idle: Vec<&str> =
-        policy.terms().map(|terms| terms.name.as_str()).filter(|name| !run.exercised.contains(*name)).collect();
+    run.failures
+        .iter()
+        .try_for_each(|failure| say!("{failure}\n"))?;
+    let idle: Vec<&str> = policy
+        .terms()
+        .map(|terms| terms.name.as_str())
+        .filter(|name| !run.exercised.contains(*name))
+        .collect();
     if !idle.is_empty() {
         say!("No case exercises: {}", idle.join(", "))?;
     }

@@ -13,7 +13,9 @@ impl Evaluator<'_> {
         let is_chosen = self.concerns(&fact.chooser);
         // Tests in another project say nothing of this one.
         let is_elsewhere = |run: &Run| self.subject.files.is_elsewhere(&run.cwd);
-        runs.iter().rposition(|run| is_chosen && fact.chooser.names(run) && !is_elsewhere(run)).map(|at| at + 1)
+        runs.iter()
+            .rposition(|run| is_chosen && fact.chooser.names(run) && !is_elsewhere(run))
+            .map(|at| at + 1)
     }
 
     /// Whether the command changes a watched file after one of these runs has started, and before the next.
@@ -22,16 +24,25 @@ impl Evaluator<'_> {
         let mut counted_runs = self.subject.effects.runs.iter().zip(1..);
         fact.while_unchanged.is_some()
             && (counted_runs.any(|(run, count)| runs.contains(&count) && run.rewrites_sources())
-                || self.subject.files.watched_writes(fact).iter().any(|count| runs.contains(count)))
+                || self
+                    .subject
+                    .files
+                    .watched_writes(fact)
+                    .iter()
+                    .any(|count| runs.contains(count)))
     }
 
     /// Whether the fact would be held when the run at this index starts.
     pub(super) fn held_at(&mut self, fact: &Fact, index: usize) -> bool {
         let subject = self.subject;
         if let Some(last) = self.last_run(fact, index) {
-            let (earner, run) = (&subject.effects.runs[last - 1], &subject.effects.runs[index]);
-            let is_earned =
-                run.after.contains(&earner.site) && !earner.is_dry_run() && self.chooses(&fact.chooser) == Ok(true);
+            let (earner, run) = (
+                &subject.effects.runs[last - 1],
+                &subject.effects.runs[index],
+            );
+            let is_earned = run.after.contains(&earner.site)
+                && !earner.is_dry_run()
+                && self.chooses(&fact.chooser) == Ok(true);
             if is_earned || !fact.keep_on_failure {
                 return is_earned && !self.changes_watched(fact, last..index + 1);
             }
@@ -49,9 +60,15 @@ impl Evaluator<'_> {
         let mut snapshot = None;
         if let Some(last) = last.filter(|_| fact.while_unchanged.is_some()) {
             is_unproved |= self.changes_watched(fact, last..usize::MAX);
-            let is_settled = !self.changes_watched(fact, 0..last) && !runs[..last - 1].iter().any(|run| run.is_opaque);
-            snapshot = (is_settled && !is_unproved).then(|| self.snapshot(fact, None)).flatten();
+            let is_settled = !self.changes_watched(fact, 0..last)
+                && !runs[..last - 1].iter().any(|run| run.is_opaque);
+            snapshot = (is_settled && !is_unproved)
+                .then(|| self.snapshot(fact, None))
+                .flatten();
         }
-        Expected { is_unproved, snapshot }
+        Expected {
+            is_unproved,
+            snapshot,
+        }
     }
 }

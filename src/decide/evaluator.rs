@@ -31,7 +31,17 @@ pub(super) type Evaluated<T> = std::result::Result<T, String>;
 impl<'a> Evaluator<'a> {
     pub fn new(subject: Subject<'a>, state: &'a dyn State, now: Time) -> Self {
         let (bound, session, facts, spellings) = Default::default();
-        Self { state, now, subject, context: None, bound, session, facts, spellings, fault: None }
+        Self {
+            state,
+            now,
+            subject,
+            context: None,
+            bound,
+            session,
+            facts,
+            spellings,
+            fault: None,
+        }
     }
 
     /// Fails if the state could not be read at some point, since what was decided then rests on a guess.
@@ -40,7 +50,8 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn or_fault<T: Default>(&mut self, read: Result<T>) -> T {
-        read.map_err(|fault| self.fault.get_or_insert(fault)).unwrap_or_default()
+        read.map_err(|fault| self.fault.get_or_insert(fault))
+            .unwrap_or_default()
     }
 
     pub fn bind_json(&mut self, name: &str, json: serde_json::Value) {
@@ -55,34 +66,55 @@ impl<'a> Evaluator<'a> {
     }
 
     fn context(&mut self) -> &mut Context<'static, 'static> {
-        self.context.get_or_insert_with(|| policy::context(self.subject.is_late.clone()))
+        self.context
+            .get_or_insert_with(|| policy::context(self.subject.is_late.clone()))
     }
 
     pub(super) fn concerns(&self, chooser: &Chooser) -> bool {
-        self.subject.call.is_some_and(|call| chooser.concerns(&call.tool, &self.subject.effects.runs))
+        self.subject
+            .call
+            .is_some_and(|call| chooser.concerns(&call.tool, &self.subject.effects.runs))
     }
 
     pub(super) fn chooses(&mut self, chooser: &Chooser) -> Evaluated<bool> {
         if !self.concerns(chooser) {
             return Ok(false);
         }
-        chooser.when.as_ref().map_or(Ok(true), |when| self.test(when))
+        chooser
+            .when
+            .as_ref()
+            .map_or(Ok(true), |when| self.test(when))
     }
 
     /// Whether an obligation applies. With `tool`, only once such a call has been let through.
     pub(super) fn obliges(&mut self, chooser: &Chooser) -> Evaluated<bool> {
-        let has_run = |(tool, call): (ToolId, PastCall)| call.stopped_by.is_empty() && chooser.concerns(&tool, &[]);
-        if !chooser.tools.is_empty() && !self.or_fault(self.state.calls(true)).into_iter().any(has_run) {
+        let has_run = |(tool, call): (ToolId, PastCall)| {
+            call.stopped_by.is_empty() && chooser.concerns(&tool, &[])
+        };
+        if !chooser.tools.is_empty()
+            && !self
+                .or_fault(self.state.calls(true))
+                .into_iter()
+                .any(has_run)
+        {
             return Ok(false);
         }
-        chooser.when.as_ref().map_or(Ok(true), |when| self.test(when))
+        chooser
+            .when
+            .as_ref()
+            .map_or(Ok(true), |when| self.test(when))
     }
 
     pub fn is_chosen_by_rule_or_limit(&mut self) -> bool {
         let policy = self.subject.policy;
-        let obliges =
-            policy.rules_on(On::Stop).any(|rule| !rule.chooser.tools.is_empty() && self.concerns(&rule.chooser));
-        let rules = policy.rules.iter().filter(|rule| rule.on != On::Stop).map(|rule| &rule.chooser);
+        let obliges = policy
+            .rules_on(On::Stop)
+            .any(|rule| !rule.chooser.tools.is_empty() && self.concerns(&rule.chooser));
+        let rules = policy
+            .rules
+            .iter()
+            .filter(|rule| rule.on != On::Stop)
+            .map(|rule| &rule.chooser);
         obliges
             || rules
                 .chain(policy.limits.iter().map(|limit| &limit.chooser))
@@ -91,8 +123,9 @@ impl<'a> Evaluator<'a> {
 
     /// Whether `when` could give another answer by the time that the call ends.
     pub(super) fn may_change(&self, chooser: &Chooser) -> bool {
-        let reads_state =
-            |name: &String| name == "session" || name == "now" || self.subject.policy.fact(name).is_some();
+        let reads_state = |name: &String| {
+            name == "session" || name == "now" || self.subject.policy.fact(name).is_some()
+        };
         chooser
             .when
             .as_ref()
@@ -101,13 +134,19 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn may_be_chosen_later(&self) -> bool {
-        self.subject.policy.choosers().any(|chooser| self.concerns(chooser) && self.may_change(chooser))
+        self.subject
+            .policy
+            .choosers()
+            .any(|chooser| self.concerns(chooser) && self.may_change(chooser))
     }
 
     pub(super) fn test(&mut self, expr: &Expr) -> Evaluated<bool> {
         match self.eval(expr)? {
             Value::Bool(holds) => Ok(holds),
-            other => Err(self.explain(expr, &format!("it gives a {}, not true or false", other.type_of()))),
+            other => Err(self.explain(
+                expr,
+                &format!("it gives a {}, not true or false", other.type_of()),
+            )),
         }
     }
 
@@ -120,8 +159,9 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn eval(&mut self, expr: &Expr) -> Evaluated<Value> {
-        let compiled =
-            expr.compiled().map_err(|cause| self.explain(expr, &format!("{cause}; run `hookgate check`")))?;
+        let compiled = expr
+            .compiled()
+            .map_err(|cause| self.explain(expr, &format!("{cause}; run `hookgate check`")))?;
         for field in ["facts", "calls", "recent"] {
             if !self.session.contains_key(field) && compiled.reads_field("session", field) {
                 let value = self.session_field(field);
@@ -140,15 +180,21 @@ impl<'a> Evaluator<'a> {
             let cause = match error {
                 _ if (self.subject.is_late)() => "it took too long".to_owned(),
                 ExecutionError::NoSuchKey(name) => format!("`{name}` is missing"),
-                ExecutionError::UndeclaredReference(name) if self.subject.policy.fact(&name).is_some() => {
+                ExecutionError::UndeclaredReference(name)
+                    if self.subject.policy.fact(&name).is_some() =>
+                {
                     format!("the fact `{name}` is not held")
                 }
                 ExecutionError::UndeclaredReference(name) if *name == "result" => {
                     "the result is missing or too large".to_owned()
                 }
-                ExecutionError::UndeclaredReference(name) => format!("`{name}` is unknown; run `hookgate check`"),
+                ExecutionError::UndeclaredReference(name) => {
+                    format!("`{name}` is unknown; run `hookgate check`")
+                }
                 // The library's own words would quote the values, which may be ones that Claude must not see.
-                ExecutionError::FunctionError { function, .. } => format!("`{function}` cannot use that value"),
+                ExecutionError::FunctionError { function, .. } => {
+                    format!("`{function}` cannot use that value")
+                }
                 ExecutionError::IndexOutOfBounds(_) => "a list is too short".to_owned(),
                 ExecutionError::Overflow(..) | ExecutionError::DivisionByZero(_) => {
                     "a number is out of range".to_owned()
@@ -161,16 +207,27 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn explain(&self, expr: &Expr, cause: &str) -> String {
         let line = self.subject.policy.source.line_number(&expr.span);
-        format!("(Line {line} of hookgate.toml could not be evaluated: {}.)", text::brief(cause))
+        format!(
+            "(Line {line} of hookgate.toml could not be evaluated: {}.)",
+            text::brief(cause)
+        )
     }
 
     fn fetch(&mut self, name: &str) -> Option<Value> {
         match name {
-            "input" => self.subject.call?.input.to_json().ok().map(value::from_json),
+            "input" => self
+                .subject
+                .call?
+                .input
+                .to_json()
+                .ok()
+                .map(value::from_json),
             "tool" => Some(self.subject.call?.tool.name().into()),
             "now" => Some(Value::Timestamp(self.now.fixed_offset())),
             "session" => Some(self.session.clone().into()),
-            _ => self.held(self.subject.policy.fact(name)?).map(|held| value::from_json(held.value.clone())),
+            _ => self
+                .held(self.subject.policy.fact(name)?)
+                .map(|held| value::from_json(held.value.clone())),
         }
     }
 
@@ -192,18 +249,23 @@ impl<'a> Evaluator<'a> {
     }
 
     fn record(&mut self, fact: &Fact, key: Option<&str>) -> Option<Record> {
-        self.or_fault(self.state.record(&fact.name, key)).filter(|held| self.is_current(fact, held))
+        self.or_fault(self.state.record(&fact.name, key))
+            .filter(|held| self.is_current(fact, held))
     }
 
     /// Whether a stored record has neither expired nor lapsed.
     pub fn is_current(&mut self, fact: &Fact, held: &Record) -> bool {
-        fact.expires.is_none_or(|lifetime| self.now - held.earned_at < lifetime)
-            && (fact.while_unchanged.is_none() || held.snapshot == self.snapshot(fact, held.snapshot.as_deref()))
+        fact.expires
+            .is_none_or(|lifetime| self.now - held.earned_at < lifetime)
+            && (fact.while_unchanged.is_none()
+                || held.snapshot == self.snapshot(fact, held.snapshot.as_deref()))
     }
 
     /// The facts that were read and found held.
     pub fn relied_on(&self) -> impl Iterator<Item = (&str, &Record)> {
-        self.facts.iter().filter_map(|(name, held)| Some((name.as_str(), held.as_ref()?)))
+        self.facts
+            .iter()
+            .filter_map(|(name, held)| Some((name.as_str(), held.as_ref()?)))
     }
 
     /// Reads every fact, for a person who needs the whole picture.
@@ -226,25 +288,50 @@ impl<'a> Evaluator<'a> {
 
     fn session_field(&mut self, field: &str) -> Value {
         if field == "facts" {
-            let held = self.subject.policy.facts.iter().filter(|fact| self.record(fact, None).is_some());
-            return held.map(|fact| fact.name.as_str().into()).collect::<Vec<Value>>().into();
+            let held = self
+                .subject
+                .policy
+                .facts
+                .iter()
+                .filter(|fact| self.record(fact, None).is_some());
+            return held
+                .map(|fact| fact.name.as_str().into())
+                .collect::<Vec<Value>>()
+                .into();
         }
         let call = |((tool, call), n): ((ToolId, PastCall), i64)| {
-            let (tool, ok, stopped_by) = (tool.name().into(), call.ok.into(), call.stopped_by.into());
-            HashMap::<&str, Value>::from([("n", n.into()), ("tool", tool), ("ok", ok), ("stopped_by", stopped_by)])
-                .into()
+            let (tool, ok, stopped_by) =
+                (tool.name().into(), call.ok.into(), call.stopped_by.into());
+            HashMap::<&str, Value>::from([
+                ("n", n.into()),
+                ("tool", tool),
+                ("ok", ok),
+                ("stopped_by", stopped_by),
+            ])
+            .into()
         };
-        self.or_fault(self.state.calls(field == "recent")).into_iter().zip(1..).map(call).collect::<Vec<Value>>().into()
+        self.or_fault(self.state.calls(field == "recent"))
+            .into_iter()
+            .zip(1..)
+            .map(call)
+            .collect::<Vec<Value>>()
+            .into()
     }
 
     /// A reason with its values put in. They are not read again for placeholders.
     pub(super) fn words(&mut self, reason: &Reason) -> String {
         let piece = |piece: &Piece| match piece {
             Piece::Words(words) => words.clone(),
-            Piece::Value(expr) => match self.spellings.iter().find(|(name, _)| *name == expr.source) {
-                Some((_, spelling)) => spelling.clone(),
-                None => self.eval(expr).ok().and_then(|value| value::show(&value)).unwrap_or_else(|| "?".into()),
-            },
+            Piece::Value(expr) => {
+                match self.spellings.iter().find(|(name, _)| *name == expr.source) {
+                    Some((_, spelling)) => spelling.clone(),
+                    None => self
+                        .eval(expr)
+                        .ok()
+                        .and_then(|value| value::show(&value))
+                        .unwrap_or_else(|| "?".into()),
+                }
+            }
         };
         reason.0.iter().map(piece).collect()
     }

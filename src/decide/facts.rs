@@ -26,10 +26,17 @@ pub fn chosen<'a>(evaluator: &mut Evaluator<'a>) -> Vec<ChosenFact<'a>> {
         }
         // A fact that can never be earned would otherwise have Claude retry for ever.
         let each = fact.each.iter().flat_map(|each| [&each.items, &each.key]);
-        for expr in [&fact.chooser.when, &fact.key, &fact.value].into_iter().flatten().chain(each) {
+        for expr in [&fact.chooser.when, &fact.key, &fact.value]
+            .into_iter()
+            .flatten()
+            .chain(each)
+        {
             let position = || policy.source.position(&expr.span);
             let broken = |cause| {
-                anyhow!("the policy is broken. {}: invalid expression: {cause}. Run `hookgate check`.", position())
+                anyhow!(
+                    "the policy is broken. {}: invalid expression: {cause}. Run `hookgate check`.",
+                    position()
+                )
             };
             evaluator.or_fault(expr.compiled().map(drop).map_err(broken));
         }
@@ -44,21 +51,37 @@ pub fn chosen<'a>(evaluator: &mut Evaluator<'a>) -> Vec<ChosenFact<'a>> {
 }
 
 /// The keys and values that a successful call earns. `result` must be bound.
-pub fn earned(chosen: &ChosenFact, result: &Json, evaluator: &mut Evaluator) -> Vec<(String, Json)> {
+pub fn earned(
+    chosen: &ChosenFact,
+    result: &Json,
+    evaluator: &mut Evaluator,
+) -> Vec<(String, Json)> {
     let fact = chosen.fact;
     let kept = |evaluator: &mut Evaluator, whole: Option<Json>| {
         if evaluator.chooses(&fact.chooser) != Ok(true) {
             return None;
         }
-        fact.value.as_ref().map_or(whole, |expr| value::to_json(&evaluator.eval(expr).ok()?).ok())
+        fact.value.as_ref().map_or(whole, |expr| {
+            value::to_json(&evaluator.eval(expr).ok()?).ok()
+        })
     };
     let Some(each) = &fact.each else {
-        return chosen.key.clone().zip(kept(evaluator, Some(result.clone()))).into_iter().collect();
+        return chosen
+            .key
+            .clone()
+            .zip(kept(evaluator, Some(result.clone())))
+            .into_iter()
+            .collect();
     };
-    let Ok(Value::List(items)) = evaluator.eval(&each.items) else { return Vec::new() };
+    let Ok(Value::List(items)) = evaluator.eval(&each.items) else {
+        return Vec::new();
+    };
     let record = |item: &Value| {
         evaluator.bind("item", item.clone());
-        evaluator.key(&each.key).ok().zip(kept(evaluator, value::to_json(item).ok()))
+        evaluator
+            .key(&each.key)
+            .ok()
+            .zip(kept(evaluator, value::to_json(item).ok()))
     };
     items.iter().filter_map(record).collect()
 }

@@ -24,7 +24,12 @@ pub(super) fn judge(evaluator: &mut Evaluator, decision: &mut Decision) {
     for limit in &evaluator.subject.policy.limits {
         let mut figures = Figures::default();
         let held = holds(limit, evaluator, &mut figures, &mut decision.charges);
-        if let Figures { amount: Some(amount), used: Some(used), max: Some(max) } = figures {
+        if let Figures {
+            amount: Some(amount),
+            used: Some(used),
+            max: Some(max),
+        } = figures
+        {
             decision.sums.push(Sum {
                 limit: limit.terms.name.clone(),
                 amount,
@@ -38,7 +43,10 @@ pub(super) fn judge(evaluator: &mut Evaluator, decision: &mut Decision) {
         }
         figures.offer(evaluator);
         decision.violations.push(match held {
-            Ok(_) => Violation { used: figures.used, ..Violation::new(&limit.terms, evaluator, "") },
+            Ok(_) => Violation {
+                used: figures.used,
+                ..Violation::new(&limit.terms, evaluator, "")
+            },
             Err(cause) => Violation::unjudged(&limit.terms, evaluator, &cause),
         });
     }
@@ -49,9 +57,17 @@ pub fn released<'a>(evaluator: &mut Evaluator<'a>) -> Vec<&'a str> {
     let policy = evaluator.subject.policy;
     let releases = |limit: &&Limit| {
         evaluator.concerns(&limit.chooser)
-            && limit.release_when.as_ref().is_some_and(|when| evaluator.test(when) == Ok(true))
+            && limit
+                .release_when
+                .as_ref()
+                .is_some_and(|when| evaluator.test(when) == Ok(true))
     };
-    policy.limits.iter().filter(releases).map(|limit| limit.terms.name.as_str()).collect()
+    policy
+        .limits
+        .iter()
+        .filter(releases)
+        .map(|limit| limit.terms.name.as_str())
+        .collect()
 }
 
 fn holds(
@@ -63,45 +79,79 @@ fn holds(
     if !evaluator.chooses(&limit.chooser)? {
         return Ok(true);
     }
-    let amount = limit.amount.as_ref().map_or(Ok(Decimal::ONE), |expr| read_amount(expr, evaluator));
+    let amount = limit
+        .amount
+        .as_ref()
+        .map_or(Ok(Decimal::ONE), |expr| read_amount(expr, evaluator));
     let max = read_max(&limit.max, evaluator);
-    let sum = limit.within.map(|within| read_sum(limit, within, evaluator)).transpose();
-    let used = sum.as_ref().ok().map(|sum| sum.as_ref().map_or(Decimal::ZERO, |(_, used)| *used));
-    *figures = Figures { amount: amount.clone().ok(), max: max.clone().ok(), used };
+    let sum = limit
+        .within
+        .map(|within| read_sum(limit, within, evaluator))
+        .transpose();
+    let used = sum
+        .as_ref()
+        .ok()
+        .map(|sum| sum.as_ref().map_or(Decimal::ZERO, |(_, used)| *used));
+    *figures = Figures {
+        amount: amount.clone().ok(),
+        max: max.clone().ok(),
+        used,
+    };
     let amount = amount?;
     if let Some((key, _)) = sum? {
-        charges.push(Charge { limit: limit.terms.name.clone(), key, amount });
+        charges.push(Charge {
+            limit: limit.terms.name.clone(),
+            key,
+            amount,
+        });
     }
     let max = max?;
-    Ok(used.and_then(|used| used.checked_add(amount)).is_some_and(|total| total <= max))
+    Ok(used
+        .and_then(|used| used.checked_add(amount))
+        .is_some_and(|total| total <= max))
 }
 
 fn read_amount(expr: &Expr, evaluator: &mut Evaluator) -> Evaluated<Decimal> {
     let found = match evaluator.eval(expr) {
         Ok(value) => match amount::read(&value) {
-            Some(amount) if amount > Decimal::ZERO && amount < Decimal::from(TOO_LARGE) => return Ok(amount),
-            _ if matches!(value, Value::String(_)) => format!("is {:?}", value::show(&value).unwrap_or_default()),
-            _ => format!("is {}", value::show(&value).unwrap_or_else(|| "unreadable".into())),
+            Some(amount) if amount > Decimal::ZERO && amount < Decimal::from(TOO_LARGE) => {
+                return Ok(amount);
+            }
+            _ if matches!(value, Value::String(_)) => {
+                format!("is {:?}", value::show(&value).unwrap_or_default())
+            }
+            _ => format!(
+                "is {}",
+                value::show(&value).unwrap_or_else(|| "unreadable".into())
+            ),
         },
         Err(cause) if expr.compiled().is_err() => return Err(cause),
         Err(_) => "is missing or unreadable".to_owned(),
     };
     let source = crate::model::text::brief(&expr.source);
-    Err(format!("(The amount, `{source}`, {found}. Send a positive number in plain digits, such as 25 or 19.99.)"))
+    Err(format!(
+        "(The amount, `{source}`, {found}. Send a positive number in plain digits, such as 25 or 19.99.)"
+    ))
 }
 
 fn read_max(max: &Max, evaluator: &mut Evaluator) -> Evaluated<Decimal> {
     match max {
         Max::Fixed(max) => Ok(*max),
-        Max::Computed(expr) => {
-            amount::read(&evaluator.eval(expr)?).ok_or_else(|| evaluator.explain(expr, "it is not a number"))
-        }
+        Max::Computed(expr) => amount::read(&evaluator.eval(expr)?)
+            .ok_or_else(|| evaluator.explain(expr, "it is not a number")),
     }
 }
 
 /// The sum that this call belongs to, and what it stands at.
-fn read_sum(limit: &Limit, within: Within, evaluator: &mut Evaluator) -> Evaluated<(String, Decimal)> {
-    let per = limit.per.as_ref().map_or(Ok(String::new()), |per| evaluator.key(per))?;
+fn read_sum(
+    limit: &Limit,
+    within: Within,
+    evaluator: &mut Evaluator,
+) -> Evaluated<(String, Decimal)> {
+    let per = limit
+        .per
+        .as_ref()
+        .map_or(Ok(String::new()), |per| evaluator.key(per))?;
     let (key, since) = match within {
         Within::Session => (format!("session {} {per}", evaluator.state.session()), None),
         Within::Last(span) => (per, evaluator.now.checked_sub_signed(span)),
@@ -112,11 +162,26 @@ fn read_sum(limit: &Limit, within: Within, evaluator: &mut Evaluator) -> Evaluat
 
 impl Figures {
     fn offer(&self, evaluator: &mut Evaluator) {
-        let left = self.max.zip(self.used).map(|(max, used)| max.saturating_sub(used).max(Decimal::ZERO));
+        let left = self
+            .max
+            .zip(self.used)
+            .map(|(max, used)| max.saturating_sub(used).max(Decimal::ZERO));
         evaluator.spellings.clear();
-        for (name, figure) in [("amount", self.amount), ("max", self.max), ("used", self.used), ("left", left)] {
-            evaluator.spellings.push((name, figure.map_or("?".into(), show)));
-            evaluator.bind(name, figure.and_then(|figure| figure.to_f64()).map_or(Value::Null, Value::Float));
+        for (name, figure) in [
+            ("amount", self.amount),
+            ("max", self.max),
+            ("used", self.used),
+            ("left", left),
+        ] {
+            evaluator
+                .spellings
+                .push((name, figure.map_or("?".into(), show)));
+            evaluator.bind(
+                name,
+                figure
+                    .and_then(|figure| figure.to_f64())
+                    .map_or(Value::Null, Value::Float),
+            );
         }
     }
 }

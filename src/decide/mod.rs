@@ -67,7 +67,12 @@ impl State for NewSession {}
 /// What a decision asks of the file system.
 pub trait Files {
     /// For each list of patterns, a sentence on the first of its files that the touch would reach.
-    fn reach(&self, touch: &Touch, patterns: &[&Patterns], skips: &mut Skips) -> Vec<Option<String>>;
+    fn reach(
+        &self,
+        touch: &Touch,
+        patterns: &[&Patterns],
+        skips: &mut Skips,
+    ) -> Vec<Option<String>>;
     /// The gate's own files, where they are guarded from this touch.
     fn own_files(&self, touch: &Touch) -> Option<&Patterns>;
     /// For each of the call's writes to a file that the fact watches, how many runs have started by then.
@@ -94,19 +99,41 @@ impl Violation {
     fn new(terms: &Terms, evaluator: &mut Evaluator, detail: &str) -> Self {
         Self {
             span: Some(terms.span.clone()),
-            ..Self::built_in(&terms.name, terms.otherwise, &evaluator.words(&terms.reason), detail)
+            ..Self::built_in(
+                &terms.name,
+                terms.otherwise,
+                &evaluator.words(&terms.reason),
+                detail,
+            )
         }
     }
 
     /// What cannot be evaluated denies, unless the policy asked only for a warning.
     fn unjudged(terms: &Terms, evaluator: &mut Evaluator, cause: &str) -> Self {
-        let verdict = if terms.otherwise == Verdict::Warn { Verdict::Warn } else { Verdict::Deny };
-        Self { verdict, ..Self::new(terms, evaluator, cause) }
+        let verdict = if terms.otherwise == Verdict::Warn {
+            Verdict::Warn
+        } else {
+            Verdict::Deny
+        };
+        Self {
+            verdict,
+            ..Self::new(terms, evaluator, cause)
+        }
     }
 
     pub fn built_in(name: &str, verdict: Verdict, words: &str, detail: &str) -> Self {
-        let gap = if detail.is_empty() || words.is_empty() { "" } else { " " };
-        Self { verdict, name: name.to_owned(), words: format!("{words}{gap}{detail}"), span: None, used: None }
+        let gap = if detail.is_empty() || words.is_empty() {
+            ""
+        } else {
+            " "
+        };
+        Self {
+            verdict,
+            name: name.to_owned(),
+            words: format!("{words}{gap}{detail}"),
+            span: None,
+            used: None,
+        }
     }
 
     fn reason(&self) -> String {
@@ -130,11 +157,15 @@ pub struct Decision {
 impl Decision {
     /// The first of the strongest violations.
     pub fn decisive(&self) -> Option<&Violation> {
-        self.violations.iter().rev().max_by_key(|violation| violation.verdict)
+        self.violations
+            .iter()
+            .rev()
+            .max_by_key(|violation| violation.verdict)
     }
 
     pub fn verdict(&self) -> Verdict {
-        self.decisive().map_or(Verdict::Pass, |violation| violation.verdict)
+        self.decisive()
+            .map_or(Verdict::Pass, |violation| violation.verdict)
     }
 
     pub fn may_run(&self) -> bool {
@@ -144,14 +175,21 @@ impl Decision {
     pub fn reason(&self) -> String {
         if self.verdict() == Verdict::Warn {
             // Nothing is stopped, so this is the only chance to give each warning.
-            return self.violations.iter().map(Violation::reason).collect::<Vec<_>>().join("\n");
+            return self
+                .violations
+                .iter()
+                .map(Violation::reason)
+                .collect::<Vec<_>>()
+                .join("\n");
         }
         self.decisive().map(Violation::reason).unwrap_or_default()
     }
 
     /// The violations that a person could waive.
     pub fn holds(&self) -> impl Iterator<Item = &Violation> {
-        self.violations.iter().filter(|violation| violation.verdict == Verdict::Approve)
+        self.violations
+            .iter()
+            .filter(|violation| violation.verdict == Verdict::Approve)
     }
 }
 
@@ -159,7 +197,9 @@ impl Decision {
 pub fn call(evaluator: &mut Evaluator, reached: &[Reached]) -> Decision {
     let mut decision = without_state(evaluator, reached);
     decision.is_chosen = evaluator.is_chosen_by_rule_or_limit();
-    decision.violations.extend(rules::broken(On::Call, evaluator));
+    decision
+        .violations
+        .extend(rules::broken(On::Call, evaluator));
     limits::judge(evaluator, &mut decision);
     decision
 }
@@ -168,12 +208,19 @@ pub fn call(evaluator: &mut Evaluator, reached: &[Reached]) -> Decision {
 pub fn without_state(evaluator: &mut Evaluator, reached: &[Reached]) -> Decision {
     let own = self_approval(evaluator.subject.effects);
     Decision {
-        violations: reached.iter().map(|reached| reached.violation(evaluator)).chain(own).collect(),
+        violations: reached
+            .iter()
+            .map(|reached| reached.violation(evaluator))
+            .chain(own)
+            .collect(),
         ..Decision::default()
     }
 }
 
 /// Judges a result, or Claude's wish to finish.
 pub fn rules_on(on: On, evaluator: &mut Evaluator) -> Decision {
-    Decision { violations: rules::broken(on, evaluator), ..Decision::default() }
+    Decision {
+        violations: rules::broken(on, evaluator),
+        ..Decision::default()
+    }
 }

@@ -8,16 +8,30 @@ pub const NAME: &str = "hookgate-files";
 /// A command that would decide a request, or get the means to. The program may go by any name.
 pub fn self_approval(effects: &Effects) -> Option<Violation> {
     let decides = |run: &Run| {
-        let words: Vec<&str> = run.arguments.iter().map(String::as_str).filter(|word| !word.starts_with('-')).collect();
-        let is_decision =
-            words.windows(2).any(|pair| pair[0] == "approvals" && !matches!(pair[1], "list" | "show" | "help"));
-        let names_action = words.iter().any(|word| matches!(*word, "approve" | "reject"));
-        let is_help =
-            matches!(run.arguments.last().map(String::as_str), Some("--help" | "--version")) && words.len() < 3;
+        let words: Vec<&str> = run
+            .arguments
+            .iter()
+            .map(String::as_str)
+            .filter(|word| !word.starts_with('-'))
+            .collect();
+        let is_decision = words
+            .windows(2)
+            .any(|pair| pair[0] == "approvals" && !matches!(pair[1], "list" | "show" | "help"));
+        let names_action = words
+            .iter()
+            .any(|word| matches!(*word, "approve" | "reject"));
+        let is_help = matches!(
+            run.arguments.last().map(String::as_str),
+            Some("--help" | "--version")
+        ) && words.len() < 3;
         !is_help
             && (run.program == "hookgate-inbox"
                 || (is_decision && (run.program == "hookgate" || (run.is_opaque && names_action))))
     };
     let words = "Only a person may decide a request. Tell the user its id, and go on with what does not depend on it.";
-    effects.runs.iter().any(decides).then(|| Violation::built_in("hookgate-approvals", Verdict::Deny, words, ""))
+    effects
+        .runs
+        .iter()
+        .any(decides)
+        .then(|| Violation::built_in("hookgate-approvals", Verdict::Deny, words, ""))
 }

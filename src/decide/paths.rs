@@ -22,17 +22,28 @@ impl Reached<'_> {
     pub(super) fn violation(&self, evaluator: &mut Evaluator) -> Violation {
         let (verdict, words) = match self.rule {
             Some(rule) => return Violation::new(&rule.terms, evaluator, &self.detail),
-            None if self.by_command => {
-                (Verdict::Deny, "Commands may not touch the gate's own files. Ask the user to do this.")
-            }
-            None => (Verdict::Ask, "This file belongs to the gate, so the user must agree to it."),
+            None if self.by_command => (
+                Verdict::Deny,
+                "Commands may not touch the gate's own files. Ask the user to do this.",
+            ),
+            None => (
+                Verdict::Ask,
+                "This file belongs to the gate, so the user must agree to it.",
+            ),
         };
         Violation::built_in(own_files::NAME, verdict, words, &self.detail)
     }
 }
 
 /// The first file that the effects reach under each rule, in file order. The gate's own files come last.
-pub fn reached<'a>(Subject { policy, effects, files, .. }: Subject<'a>) -> Vec<Reached<'a>> {
+pub fn reached<'a>(
+    Subject {
+        policy,
+        effects,
+        files,
+        ..
+    }: Subject<'a>,
+) -> Vec<Reached<'a>> {
     let rules = &policy.paths;
     let mut found: Vec<Option<String>> = vec![None; rules.len() + 1];
     let mut skips = Skips::default();
@@ -40,18 +51,33 @@ pub fn reached<'a>(Subject { policy, effects, files, .. }: Subject<'a>) -> Vec<R
         let run = touch.run.and_then(|run| effects.runs.get(run));
         let applies = |rule: &PathRule| {
             rule.deny.contains(&touch.access)
-                && !run.is_some_and(|run| rule.unless_command.iter().any(|command| command.matches(run)))
+                && !run.is_some_and(|run| {
+                    rule.unless_command
+                        .iter()
+                        .any(|command| command.matches(run))
+                })
         };
-        let guards = rules.iter().map(|rule| applies(rule).then_some(&rule.patterns)).chain([files.own_files(touch)]);
+        let guards = rules
+            .iter()
+            .map(|rule| applies(rule).then_some(&rule.patterns))
+            .chain([files.own_files(touch)]);
         // A rule that is broken already matters only for the advice.
-        let guards = guards.zip(&mut found).filter(|(_, found)| found.is_none() || !skips.is_futile);
-        let (patterns, slots): (Vec<_>, Vec<_>) =
-            guards.filter_map(|(patterns, found)| Some((patterns?, found))).unzip();
-        for (slot, sentence) in slots.into_iter().zip(files.reach(touch, &patterns, &mut skips)) {
+        let guards = guards
+            .zip(&mut found)
+            .filter(|(_, found)| found.is_none() || !skips.is_futile);
+        let (patterns, slots): (Vec<_>, Vec<_>) = guards
+            .filter_map(|(patterns, found)| Some((patterns?, found)))
+            .unzip();
+        for (slot, sentence) in slots
+            .into_iter()
+            .zip(files.reach(touch, &patterns, &mut skips))
+        {
             *slot = slot.take().or(sentence);
         }
     }
-    let advice = skips.advice().map_or(String::new(), |text| format!(" {text}"));
+    let advice = skips
+        .advice()
+        .map_or(String::new(), |text| format!(" {text}"));
     let reached = |(index, found): (usize, Option<String>)| {
         Some(Reached {
             rule: rules.get(index),
@@ -73,7 +99,8 @@ pub struct Skips {
 
 impl Skips {
     pub fn add(&mut self, advice: Advice, name: &str, is_folder: bool) {
-        self.is_futile |= self.names.len() >= MAX_SKIPS || (self.advice != advice && !self.names.is_empty());
+        self.is_futile |=
+            self.names.len() >= MAX_SKIPS || (self.advice != advice && !self.names.is_empty());
         self.is_futile |= name.contains(char::is_control);
         if !self.is_futile {
             self.advice = advice;

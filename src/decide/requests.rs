@@ -21,7 +21,11 @@ pub enum Step {
 /// A grant lasts for `lifetime`, and only while no sum has grown since the person saw it.
 pub fn next_step(request: &Request, decision: &Decision, lifetime: TimeDelta, now: Time) -> Step {
     let is_waived = |violation: &Violation| {
-        request.detail.held_by.iter().any(|hold| hold.rule == violation.name && violation.used <= hold.used)
+        request
+            .detail
+            .held_by
+            .iter()
+            .any(|hold| hold.rule == violation.name && violation.used <= hold.used)
     };
     match request.status {
         Status::Rejected => Step::Refuse,
@@ -31,7 +35,10 @@ pub fn next_step(request: &Request, decision: &Decision, lifetime: TimeDelta, no
             Step::Replace(format!("The approval of {} has expired. ", request.name()))
         }
         Status::Approved if decision.holds().all(is_waived) => Step::UseGrant,
-        Status::Approved => Step::Replace(format!("More is at stake than when {} was approved. ", request.name())),
+        Status::Approved => Step::Replace(format!(
+            "More is at stake than when {} was approved. ",
+            request.name()
+        )),
         Status::Used | Status::Replaced | Status::Met => Step::Ignore,
     }
 }

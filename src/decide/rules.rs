@@ -15,13 +15,22 @@ pub fn broken(on: On, evaluator: &mut Evaluator) -> Vec<Violation> {
 }
 
 fn holds(rule: &Rule, evaluator: &mut Evaluator) -> Evaluated<bool> {
-    let is_chosen =
-        if rule.on == On::Stop { evaluator.obliges(&rule.chooser)? } else { evaluator.chooses(&rule.chooser)? };
+    let is_chosen = if rule.on == On::Stop {
+        evaluator.obliges(&rule.chooser)?
+    } else {
+        evaluator.chooses(&rule.chooser)?
+    };
     if !is_chosen {
         return Ok(true);
     }
     let policy = evaluator.subject.policy;
-    let runs = evaluator.subject.effects.runs.iter().enumerate().filter(|(_, run)| rule.chooser.names(run));
+    let runs = evaluator
+        .subject
+        .effects
+        .runs
+        .iter()
+        .enumerate()
+        .filter(|(_, run)| rule.chooser.names(run));
     let runs: Vec<usize> = runs.map(|(index, _)| index).collect();
     let is_dry_run = |run: &usize| matches!(evaluator.subject.effects.runs[*run].arguments.as_slice(), [_, only] if only == "--help" || only == "--dry-run");
     if !runs.is_empty() && !rule.needs.is_empty() && runs.iter().all(is_dry_run) {
@@ -34,7 +43,12 @@ fn holds(rule: &Rule, evaluator: &mut Evaluator) -> Evaluated<bool> {
             runs.iter().all(|run| evaluator.held_at(fact, *run))
         }
     };
-    if !rule.needs.iter().filter_map(|name| policy.fact(name)).all(is_held) {
+    if !rule
+        .needs
+        .iter()
+        .filter_map(|name| policy.fact(name))
+        .all(is_held)
+    {
         return Ok(false);
     }
     match &rule.require {

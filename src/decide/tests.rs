@@ -13,7 +13,8 @@ use super::requests::{Step, next_step};
 use super::*;
 use crate::agents;
 use crate::model::{
-    Access, Action, Decided, Extent, Fields, Hold, Request, RequestDetail, RequestKind, Run, Sites, Status,
+    Access, Action, Decided, Extent, Fields, Hold, Request, RequestDetail, RequestKind, Run, Sites,
+    Status,
 };
 use crate::policy::{Anchors, Source};
 
@@ -34,8 +35,10 @@ impl State for Given {
         if self.is_unreadable {
             bail!("unreadable");
         }
-        let found =
-            self.records.iter().find(|(fact, its_key, _)| *fact == name && key.is_none_or(|key| key == *its_key));
+        let found = self
+            .records
+            .iter()
+            .find(|(fact, its_key, _)| *fact == name && key.is_none_or(|key| key == *its_key));
         Ok(found.map(|(.., age)| Record {
             value: json!({"total": 100}),
             earned_at: NOW - TimeDelta::minutes(*age),
@@ -52,8 +55,12 @@ impl State for Given {
 impl Files for Given {
     fn reach(&self, touch: &Touch, patterns: &[&Patterns], _: &mut Skips) -> Vec<Option<String>> {
         let anchors = Anchors::at("/repo");
-        let reach = |patterns: &&Patterns| patterns.matches(&anchors.locate(&touch.path, false), &anchors);
-        patterns.iter().map(|patterns| reach(patterns).then(|| touch.path.display().to_string())).collect()
+        let reach =
+            |patterns: &&Patterns| patterns.matches(&anchors.locate(&touch.path, false), &anchors);
+        patterns
+            .iter()
+            .map(|patterns| reach(patterns).then(|| touch.path.display().to_string()))
+            .collect()
     }
 
     fn own_files(&self, _: &Touch) -> Option<&Patterns> {
@@ -77,9 +84,20 @@ fn decide(policy: &str, input: &str, effects: &Effects, given: &Given) -> Result
     let source = Source::new("policy".into(), &format!("version = 1\n{policy}"));
     let policy = &Policy::from_source(source, agents::TOOL_NAMES)?;
     let tool = ToolId::new("shop.refund", vec![("shop".into(), "refund".into())]);
-    let the_call = Call { id: None, tool, input: Fields::parse(input)?, action: Action::CallTool };
+    let the_call = Call {
+        id: None,
+        tool,
+        input: Fields::parse(input)?,
+        action: Action::CallTool,
+    };
     let is_late: IsLate = Arc::new(|| false);
-    let subject = Subject { policy, call: Some(&the_call), effects, files: given, is_late: &is_late };
+    let subject = Subject {
+        policy,
+        call: Some(&the_call),
+        effects,
+        files: given,
+        is_late: &is_late,
+    };
     let mut evaluator = Evaluator::new(subject, given, NOW);
     let decision = call(&mut evaluator, &paths::reached(subject));
     evaluator.finish().map(|()| decision)
@@ -87,7 +105,10 @@ fn decide(policy: &str, input: &str, effects: &Effects, given: &Given) -> Result
 
 fn shown(decision: Result<Decision>) -> String {
     decision
-        .map_or_else(|fault| fault.to_string(), |made| format!("{:?} {}", made.verdict(), made.reason()))
+        .map_or_else(
+            |fault| fault.to_string(),
+            |made| format!("{:?} {}", made.verdict(), made.reason()),
+        )
         .trim()
         .into()
 }
@@ -96,12 +117,30 @@ fn shown(decision: Result<Decision>) -> String {
 fn runs(line: &str) -> Effects {
     let run = |(site, text): (usize, &str)| {
         let mut words = text.split(' ').map(str::to_owned);
-        let (program, operands) = (words.next().unwrap(), words.map(|word| (word, false)).collect());
-        let after =
-            (0..site).filter(|_| line.contains("&&")).fold(Sites::default(), |all, one| all.union(&Sites::of(one)));
-        Run { program, operands, site, after, ..Run::default() }
+        let (program, operands) = (
+            words.next().unwrap(),
+            words.map(|word| (word, false)).collect(),
+        );
+        let after = (0..site)
+            .filter(|_| line.contains("&&"))
+            .fold(Sites::default(), |all, one| all.union(&Sites::of(one)));
+        Run {
+            program,
+            operands,
+            site,
+            after,
+            ..Run::default()
+        }
     };
-    Effects { runs: line.replace("&&", ";").split(" ; ").enumerate().map(run).collect(), ..Effects::default() }
+    Effects {
+        runs: line
+            .replace("&&", ";")
+            .split(" ; ")
+            .enumerate()
+            .map(run)
+            .collect(),
+        ..Effects::default()
+    }
 }
 
 #[test]
@@ -111,18 +150,47 @@ fn paths() {
     let (read, write) = (Access::Read, Access::Write);
     type Touches<'a> = &'a [(Access, &'a str)];
     let cases: [(&str, Touches, &str); 6] = [
-        ("cat", &[(read, "/repo/.env")], "Deny No. (/repo/.env) Rule: secrets"),
-        ("cat", &[(read, "/repo/.env.example"), (read, "/other/.env")], "Pass"),
-        ("cat", &[(write, "/repo/.env"), (read, "/repo/docs/a")], "Pass"),
+        (
+            "cat",
+            &[(read, "/repo/.env")],
+            "Deny No. (/repo/.env) Rule: secrets",
+        ),
+        (
+            "cat",
+            &[(read, "/repo/.env.example"), (read, "/other/.env")],
+            "Pass",
+        ),
+        (
+            "cat",
+            &[(write, "/repo/.env"), (read, "/repo/docs/a")],
+            "Pass",
+        ),
         ("direnv", &[(read, "/repo/.env")], "Pass"),
-        ("cp", &[(write, "/repo/docs/a"), (write, "/repo/docs/b")], "Warn Careful. (/repo/docs/a) Rule: docs"),
-        ("cp", &[(write, "/repo/docs/a"), (read, "/repo/a/.env")], "Deny No. (/repo/a/.env) Rule: secrets"),
+        (
+            "cp",
+            &[(write, "/repo/docs/a"), (write, "/repo/docs/b")],
+            "Warn Careful. (/repo/docs/a) Rule: docs",
+        ),
+        (
+            "cp",
+            &[(write, "/repo/docs/a"), (read, "/repo/a/.env")],
+            "Deny No. (/repo/a/.env) Rule: secrets",
+        ),
     ];
     for (program, touches, verdict) in cases {
         let mut effects = runs(program);
-        touches.iter().for_each(|(access, path)| effects.touch(*access, Path::new(path), Extent::File));
-        effects.touches.iter_mut().for_each(|touch| touch.run = Some(0));
-        assert_eq!(shown(decide(policy, "{}", &effects, &Given::default())), verdict, "{touches:?}");
+        touches
+            .iter()
+            .for_each(|(access, path)| effects.touch(*access, Path::new(path), Extent::File));
+        effects
+            .touches
+            .iter_mut()
+            .for_each(|touch| touch.run = Some(0));
+        assert_eq!(
+            shown(decide(policy, "{}", &effects, &Given::default())),
+            verdict,
+            "{touches:?}"
+        );
     }
 }
 
@@ -130,17 +198,47 @@ fn paths() {
 fn rules() {
     let policy = "[facts.order]\ntool = 'look_up'\nkey = 'input.id'\nexpires = '30m'
         [rules.known]\ntool = 'shop/refund'\nneeds = 'order'\nrequire = 'input.amount <= order.total'\nreason = 'No {input.id}.'";
-    let held = |records| Given { records, ..Given::default() };
+    let held = |records| Given {
+        records,
+        ..Given::default()
+    };
     let unjudged = "Deny No 7. (Line 9 of hookgate.toml could not be evaluated: `amount` is missing.) Rule: known";
     for (input, given, verdict) in [
-        (r#"{"id": 7, "amount": 100}"#, held(&[("order", "\"7\"", 29)]), "Pass"),
-        (r#"{"id": "7", "amount": 101}"#, held(&[("order", "\"7\"", 29)]), "Deny No 7. Rule: known"),
-        (r#"{"id": 8, "amount": 1}"#, held(&[("order", "\"7\"", 29)]), "Deny No 8. Rule: known"),
-        (r#"{"id": 7, "amount": 1}"#, held(&[("order", "\"7\"", 30)]), "Deny No 7. Rule: known"),
+        (
+            r#"{"id": 7, "amount": 100}"#,
+            held(&[("order", "\"7\"", 29)]),
+            "Pass",
+        ),
+        (
+            r#"{"id": "7", "amount": 101}"#,
+            held(&[("order", "\"7\"", 29)]),
+            "Deny No 7. Rule: known",
+        ),
+        (
+            r#"{"id": 8, "amount": 1}"#,
+            held(&[("order", "\"7\"", 29)]),
+            "Deny No 8. Rule: known",
+        ),
+        (
+            r#"{"id": 7, "amount": 1}"#,
+            held(&[("order", "\"7\"", 30)]),
+            "Deny No 7. Rule: known",
+        ),
         (r#"{"id": 7}"#, held(&[("order", "\"7\"", 0)]), unjudged),
-        (r#"{"id": 7, "amount": 1}"#, Given { is_unreadable: true, ..Given::default() }, "unreadable"),
+        (
+            r#"{"id": 7, "amount": 1}"#,
+            Given {
+                is_unreadable: true,
+                ..Given::default()
+            },
+            "unreadable",
+        ),
     ] {
-        assert_eq!(shown(decide(policy, input, &Effects::default(), &given)), verdict, "{input}");
+        assert_eq!(
+            shown(decide(policy, input, &Effects::default(), &given)),
+            verdict,
+            "{input}"
+        );
     }
 }
 
@@ -158,8 +256,25 @@ fn facts_about_commands() {
         ("make test && cargo fmt && git commit", &[], false, false),
         ("git status", &[], false, true),
     ] {
-        let decision = decide(policy, "{}", &runs(line), &Given { records, files_have_changed, ..Given::default() });
-        assert_eq!(shown(decision), if passes { "Pass" } else { "Deny Test. Rule: first" }, "{line}");
+        let decision = decide(
+            policy,
+            "{}",
+            &runs(line),
+            &Given {
+                records,
+                files_have_changed,
+                ..Given::default()
+            },
+        );
+        assert_eq!(
+            shown(decision),
+            if passes {
+                "Pass"
+            } else {
+                "Deny Test. Rule: first"
+            },
+            "{line}"
+        );
     }
 }
 
@@ -174,14 +289,33 @@ fn limits() {
     for (amount, used, verdict, charge) in [
         ("500", 0, "Pass".into(), Some("500")),
         ("\"99.99\"", 400, "Pass".into(), Some("99.99")),
-        ("100.01", 400, "Approve 100 left. Rule: day".into(), Some("100.01")),
+        (
+            "100.01",
+            400,
+            "Approve 100 left. Rule: day".into(),
+            Some("100.01"),
+        ),
         ("1", 600, "Approve 0 left. Rule: day".into(), Some("1")),
         ("-5", 0, unreadable("-5"), None),
         ("\"$5\"", 0, unreadable("\"$5\""), None),
     ] {
-        let (input, given) = (format!(r#"{{"amount": {amount}}}"#), Given { used, ..Given::default() });
+        let (input, given) = (
+            format!(r#"{{"amount": {amount}}}"#),
+            Given {
+                used,
+                ..Given::default()
+            },
+        );
         let decision = decide(policy, &input, &Effects::default(), &given).unwrap();
-        assert_eq!(decision.charges.first().map(|charge| charge.amount.to_string()).as_deref(), charge, "{amount}");
+        assert_eq!(
+            decision
+                .charges
+                .first()
+                .map(|charge| charge.amount.to_string())
+                .as_deref(),
+            charge,
+            "{amount}"
+        );
         assert_eq!(shown(Ok(decision)), verdict, "{amount}");
     }
 }
@@ -195,9 +329,30 @@ fn a_requests_states() {
         (None, 0, None, Some(("day", 100)), Status::Open, Step::Wait),
         (None, 0, None, None, Status::Open, again("")),
         (rejected, 99, None, None, Status::Rejected, Step::Refuse),
-        (approved, 23, None, Some(("day", 100)), Status::Approved, Step::UseGrant),
-        (approved, 0, None, Some(("day", 50)), Status::Approved, Step::UseGrant),
-        (approved, 24, None, Some(("day", 100)), Status::Approved, again("The approval of req-1 has expired. ")),
+        (
+            approved,
+            23,
+            None,
+            Some(("day", 100)),
+            Status::Approved,
+            Step::UseGrant,
+        ),
+        (
+            approved,
+            0,
+            None,
+            Some(("day", 50)),
+            Status::Approved,
+            Step::UseGrant,
+        ),
+        (
+            approved,
+            24,
+            None,
+            Some(("day", 100)),
+            Status::Approved,
+            again("The approval of req-1 has expired. "),
+        ),
         (
             approved,
             0,
@@ -214,27 +369,62 @@ fn a_requests_states() {
             Status::Approved,
             again("More is at stake than when req-1 was approved. "),
         ),
-        (approved, 0, Some(Status::Used), Some(("day", 100)), Status::Used, Step::Ignore),
-        (None, 0, Some(Status::Replaced), Some(("day", 100)), Status::Replaced, Step::Ignore),
+        (
+            approved,
+            0,
+            Some(Status::Used),
+            Some(("day", 100)),
+            Status::Used,
+            Step::Ignore,
+        ),
+        (
+            None,
+            0,
+            Some(Status::Replaced),
+            Some(("day", 100)),
+            Status::Replaced,
+            Step::Ignore,
+        ),
     ] {
         let at = NOW - TimeDelta::hours(age);
-        let held_by = vec![Hold { rule: "day".into(), reason: String::new(), used: Some(100.into()) }];
+        let held_by = vec![Hold {
+            rule: "day".into(),
+            reason: String::new(),
+            used: Some(100.into()),
+        }];
         let request = Request {
             id: 1,
             at,
             session: String::new(),
             kind: RequestKind::Approval,
             rule: "day".into(),
-            detail: RequestDetail { held_by, ..RequestDetail::default() },
+            detail: RequestDetail {
+                held_by,
+                ..RequestDetail::default()
+            },
             status: Status::of(decided, closed),
-            decided: decided.map(|verdict| Decided { verdict, by: String::new(), note: String::new(), at }),
+            decided: decided.map(|verdict| Decided {
+                verdict,
+                by: String::new(),
+                note: String::new(),
+                at,
+            }),
             is_told: false,
         };
         let hold = |(name, used): (&str, i64)| Violation {
             used: Some(used.into()),
             ..Violation::built_in(name, Verdict::Approve, "", "")
         };
-        let decision = Decision { violations: holds.map(hold).into_iter().collect(), ..Decision::default() };
-        assert_eq!((request.status, next_step(&request, &decision, TimeDelta::hours(24), NOW)), (status, step));
+        let decision = Decision {
+            violations: holds.map(hold).into_iter().collect(),
+            ..Decision::default()
+        };
+        assert_eq!(
+            (
+                request.status,
+                next_step(&request, &decision, TimeDelta::hours(24), NOW)
+            ),
+            (status, step)
+        );
     }
 }

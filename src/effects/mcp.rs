@@ -43,7 +43,10 @@ const VERBS: &[(&str, Verb)] = &[
 pub fn effects(call: &Call, cwd: &Path, root: &Path) -> Effects {
     let words = words(call.tool.name());
     let mentions = |list: &str| words.iter().any(|word| among(list, word));
-    let verb = match words.iter().find_map(|word| VERBS.iter().find(|(verbs, _)| among(verbs, word))) {
+    let verb = match words
+        .iter()
+        .find_map(|word| VERBS.iter().find(|(verbs, _)| among(verbs, word)))
+    {
         // The reference server's search_files matches names, not contents.
         _ if call.tool.name() == "search_files" => Verb::List,
         Some((_, Verb::Edit)) if call.input.get("dryRun") == Some(true) => Verb::Read,
@@ -57,20 +60,28 @@ pub fn effects(call: &Call, cwd: &Path, root: &Path) -> Effects {
         match verb {
             Verb::List => {}
             Verb::Read => effects.touch(Access::Read, &path, Extent::File),
-            Verb::Search => {
-                effects.touch(Access::Read, &path, Extent::Tree(Walk { obeys_git: true, ..Walk::default() }))
-            }
+            Verb::Search => effects.touch(
+                Access::Read,
+                &path,
+                Extent::Tree(Walk {
+                    obeys_git: true,
+                    ..Walk::default()
+                }),
+            ),
             Verb::Copy => effects.touch(Access::Read, &path, everything()),
             Verb::Write if mentions(folders) => effects.touch(Access::Write, &path, Extent::Folder),
             Verb::Write => effects.touch(Access::Write, &path, Extent::File),
-            Verb::Edit => [Access::Write, Access::Read].into_iter().for_each(|a| effects.touch(a, &path, Extent::File)),
+            Verb::Edit => [Access::Write, Access::Read]
+                .into_iter()
+                .for_each(|a| effects.touch(a, &path, Extent::File)),
             Verb::Delete | Verb::Move => effects.touch(Access::Write, &path, everything()),
         }
     }
     for path in arguments(OUTPUT_ARGUMENTS) {
         effects.touch(Access::Write, &path, Extent::File);
     }
-    if matches!(verb, Verb::Move | Verb::Copy) && (words.len() == 1 || mentions("file files path") || mentions(folders))
+    if matches!(verb, Verb::Move | Verb::Copy)
+        && (words.len() == 1 || mentions("file files path") || mentions(folders))
     {
         let sources = arguments(SOURCES);
         for source in &sources {
@@ -82,7 +93,9 @@ pub fn effects(call: &Call, cwd: &Path, root: &Path) -> Effects {
         }
         for destination in arguments(DESTINATIONS) {
             let folder = sources.iter().find(|source| source.is_dir());
-            let extent = folder.map_or(Extent::File, |folder| Extent::Mirror(folder.clone(), Walk::default()));
+            let extent = folder.map_or(Extent::File, |folder| {
+                Extent::Mirror(folder.clone(), Walk::default())
+            });
             effects.touch(Access::Write, &destination, extent);
         }
     }
@@ -113,15 +126,24 @@ fn paths(call: &Call, wanted: &str, cwd: &Path, root: &Path) -> Vec<PathBuf> {
             Some(serde_json::Value::Array(values)) => values,
             one => one.into_iter().collect(),
         };
-        for text in values.iter().filter_map(|value| value.as_str().or(value["path"].as_str())) {
+        for text in values
+            .iter()
+            .filter_map(|value| value.as_str().or(value["path"].as_str()))
+        {
             let text = match text.strip_prefix("file://") {
-                Some(url) => percent_decode_str(url.trim_start_matches("localhost")).decode_utf8_lossy(),
+                Some(url) => {
+                    percent_decode_str(url.trim_start_matches("localhost")).decode_utf8_lossy()
+                }
                 None if may_be_url => continue,
                 // The reference server strips these too.
                 None => text.trim().trim_matches(['"', '\'']).into(),
             };
             // A server does not follow the session's `cd`, so a relative path may start at either.
-            paths.extend([cwd, root].into_iter().flat_map(|start| spellings(&text, start)));
+            paths.extend(
+                [cwd, root]
+                    .into_iter()
+                    .flat_map(|start| spellings(&text, start)),
+            );
             paths.dedup();
         }
     }

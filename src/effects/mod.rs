@@ -28,6 +28,10 @@ pub struct Context<'a> {
 
 /// Whether a word that may as well be prose, a package or a branch is worth judging as this path.
 fn looks_like_file(word: &str, path: &Path) -> bool {
-    let has_dot = || path.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'.'));
-    path.symlink_metadata().is_ok() || (has_dot() && !word.contains(char::is_whitespace) && !word.contains("://"))
+    let has_dot = || {
+        path.file_name()
+            .is_some_and(|name| name.as_encoded_bytes().contains(&b'.'))
+    };
+    path.symlink_metadata().is_ok()
+        || (has_dot() && !word.contains(char::is_whitespace) && !word.contains("://"))
 }

@@ -14,7 +14,11 @@ pub fn of(call: &Call, context: &Context) -> Result<Effects> {
         Action::Read(path) => (path, &[Access::Read], Extent::File),
         Action::Write(path) => (path, &[Access::Write], Extent::File),
         Action::Edit(path) => (path, &[Access::Write, Access::Read], Extent::File),
-        Action::Search { path, globs, file_type } => (path, &[Access::Read], search(globs, file_type.as_ref())),
+        Action::Search {
+            path,
+            globs,
+            file_type,
+        } => (path, &[Access::Read], search(globs, file_type.as_ref())),
         Action::Run(Shell::Posix, command) => return shell::bash(command, context),
         Action::Run(Shell::PowerShell, command) => return shell::powershell(command, context),
         Action::CallTool => return Ok(mcp::effects(call, context.cwd, context.root)),
@@ -23,7 +27,9 @@ pub fn of(call: &Call, context: &Context) -> Result<Effects> {
     };
     let mut effects = Effects::default();
     for path in spellings(path, context.cwd) {
-        accesses.iter().for_each(|access| effects.touch(*access, &path, extent.clone()));
+        accesses
+            .iter()
+            .for_each(|access| effects.touch(*access, &path, extent.clone()));
     }
     Ok(effects)
 }
@@ -44,7 +50,10 @@ fn search(globs: &[String], file_type: Option<&String>) -> Extent {
 pub fn of_attachments(words: &[String], cwd: &Path) -> Effects {
     let mut effects = Effects::default();
     for word in words {
-        for path in spellings(word, cwd).iter().filter(|path| looks_like_file(word, path)) {
+        for path in spellings(word, cwd)
+            .iter()
+            .filter(|path| looks_like_file(word, path))
+        {
             effects.touch(Access::Read, path, Extent::File);
         }
     }

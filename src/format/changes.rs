@@ -8,20 +8,38 @@ const MAX_RANGES: usize = 8;
 pub fn lines(before: &str, after: &str) -> String {
     let diff = Diff::compute(Algorithm::Myers, &InternedInput::new(before, after));
     let last = after.lines().count().max(1);
-    let changes = diff.hunks().map(|hunk| hunk.after.start as usize..hunk.after.end as usize);
-    let mut ranges: Vec<(usize, usize)> =
-        changes.map(|new| ((new.start + 1).min(last), new.end.max(new.start + 1).min(last))).collect();
+    let changes = diff
+        .hunks()
+        .map(|hunk| hunk.after.start as usize..hunk.after.end as usize);
+    let mut ranges: Vec<(usize, usize)> = changes
+        .map(|new| {
+            (
+                (new.start + 1).min(last),
+                new.end.max(new.start + 1).min(last),
+            )
+        })
+        .collect();
     ranges.dedup();
     if ranges.len() > MAX_RANGES {
         ranges = vec![(ranges[0].0, ranges[ranges.len() - 1].1)];
     }
     let shown: Vec<String> = ranges
         .iter()
-        .map(|(first, last)| if first == last { first.to_string() } else { format!("{first}-{last}") })
+        .map(|(first, last)| {
+            if first == last {
+                first.to_string()
+            } else {
+                format!("{first}-{last}")
+            }
+        })
         .collect();
     format!(
         "{} {} changed",
-        if matches!(ranges[..], [(first, last)] if first == last) { "line" } else { "lines" },
+        if matches!(ranges[..], [(first, last)] if first == last) {
+            "line"
+        } else {
+            "lines"
+        },
         shown.join(", ")
     )
 }

@@ -31,7 +31,9 @@ impl Known {
 
 /// The folders from the file's own up to the top of its checkout.
 pub fn folders<'a>(file: &'a Path, top: &'a Path) -> impl Iterator<Item = &'a Path> {
-    file.ancestors().skip(1).take_while(move |folder| folder.starts_with(top))
+    file.ancestors()
+        .skip(1)
+        .take_while(move |folder| folder.starts_with(top))
 }
 
 pub fn read(file: &Path) -> String {
@@ -43,32 +45,63 @@ impl Workspace {
     pub(super) fn choose(&self, file: &Path, top: &Path) -> Result<Choice<'_>, String> {
         let settings = &self.policy.format;
         let place = self.anchors.locate(file, false);
-        let is_protected =
-            |rule: &&crate::policy::PathRule| rule.forbids_writing() && rule.patterns.matches(&place, &self.anchors);
+        let is_protected = |rule: &&crate::policy::PathRule| {
+            rule.forbids_writing() && rule.patterns.matches(&place, &self.anchors)
+        };
         if settings.exclude.matches(&place, &self.anchors) {
             return Err("`[format] exclude` lists it".into());
         } else if let Some(rule) = self.policy.paths.iter().find(is_protected) {
-            return Err(format!("the rule {} protects it from writing", rule.terms.name));
-        } else if file
-            .strip_prefix(top)
-            .is_ok_and(|inner| inner.iter().any(|part| part == "node_modules" || part == ".git"))
-        {
+            return Err(format!(
+                "the rule {} protects it from writing",
+                rule.terms.name
+            ));
+        } else if file.strip_prefix(top).is_ok_and(|inner| {
+            inner
+                .iter()
+                .any(|part| part == "node_modules" || part == ".git")
+        }) {
             return Err("it is not the project's own source".into());
         }
         let ignores = |list: PathBuf| Err(format!("{} ignores it", self.project.show(&list)));
         let is_on = |name: &str| !settings.disable.iter().any(|off| off == name);
-        let mut customs = self.policy.formatters.iter().filter(|custom| is_on(&custom.name));
-        if let Some(custom) = customs.find(|custom| custom.patterns.matches(&place, &self.anchors)) {
+        let mut customs = self
+            .policy
+            .formatters
+            .iter()
+            .filter(|custom| is_on(&custom.name));
+        if let Some(custom) = customs.find(|custom| custom.patterns.matches(&place, &self.anchors))
+        {
             return ignored::by_git(file, top).map_or(Ok(Choice::Custom(custom)), ignores);
         }
-        let is_replaced = |name: &str| self.policy.formatters.iter().any(|custom| custom.name == name);
-        let candidates = FORMATTERS.iter().filter(|known| is_on(known.name) && !is_replaced(known.name));
-        let mut found: Vec<Known> = candidates.filter_map(|formatter| detect::find(formatter, file, top)).collect();
+        let is_replaced = |name: &str| {
+            self.policy
+                .formatters
+                .iter()
+                .any(|custom| custom.name == name)
+        };
+        let candidates = FORMATTERS
+            .iter()
+            .filter(|known| is_on(known.name) && !is_replaced(known.name));
+        let mut found: Vec<Known> = candidates
+            .filter_map(|formatter| detect::find(formatter, file, top))
+            .collect();
         // A ruff config may be about linting alone.
-        let black = found.iter().find(|known| known.formatter.name == "black").map(Known::depth);
+        let black = found
+            .iter()
+            .find(|known| known.formatter.name == "black")
+            .map(Known::depth);
         found.retain(|known| known.formatter.name != "ruff" || detect::ruff_formats(known, black));
-        let rank = |known: &Known| (known.is_long_shot, known.is_hint, std::cmp::Reverse(known.depth()));
-        let known = found.into_iter().min_by_key(rank).ok_or("the project shows no formatter for it")?;
+        let rank = |known: &Known| {
+            (
+                known.is_long_shot,
+                known.is_hint,
+                std::cmp::Reverse(known.depth()),
+            )
+        };
+        let known = found
+            .into_iter()
+            .min_by_key(rank)
+            .ok_or("the project shows no formatter for it")?;
         ignored::by_formatter(&known, file, top)
             .or_else(|| ignored::by_git(file, top))
             .map_or(Ok(Choice::Known(known)), ignores)
@@ -77,11 +110,19 @@ impl Workspace {
 
 /// Whether any known formatter could be about a file of this name.
 pub fn is_candidate(file: &Path) -> bool {
-    FORMATTERS.iter().any(|known| among(known.extensions, extension(file)) || among(known.also, extension(file)))
+    FORMATTERS
+        .iter()
+        .any(|known| among(known.extensions, extension(file)) || among(known.also, extension(file)))
 }
 
 /// Also of a name such as `.babelrc`. `-` if there is none.
 pub fn extension(file: &Path) -> &str {
-    let name = file.file_name().and_then(|name| name.to_str()).unwrap_or("");
-    name.rsplit_once('.').map(|(_, extension)| extension).filter(|extension| !extension.is_empty()).unwrap_or("-")
+    let name = file
+        .file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or("");
+    name.rsplit_once('.')
+        .map(|(_, extension)| extension)
+        .filter(|extension| !extension.is_empty())
+        .unwrap_or("-")
 }

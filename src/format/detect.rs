@@ -16,17 +16,26 @@ pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Kn
         return None;
     }
     let nearest = |markers: &[&str]| {
-        folders(file, top).find_map(|folder| markers.iter().find_map(|marker| shown_by(folder, marker)))
+        folders(file, top)
+            .find_map(|folder| markers.iter().find_map(|marker| shown_by(folder, marker)))
     };
     let config = nearest(formatter.configs);
-    let (is_hint, found) = (config.is_none(), config.or_else(|| nearest(formatter.hints))?);
-    let settings =
-        || jsonc_parser::parse_to_serde_value::<Value>(&read(&found), &Default::default()).unwrap_or_default();
+    let (is_hint, found) = (
+        config.is_none(),
+        config.or_else(|| nearest(formatter.hints))?,
+    );
+    let settings = || {
+        jsonc_parser::parse_to_serde_value::<Value>(&read(&found), &Default::default())
+            .unwrap_or_default()
+    };
     let is_used = match formatter.name {
         "biome" => biome_is_on(&settings(), extension),
         "dprint" => {
             let plugins = settings()["plugins"].to_string();
-            let mut known = DPRINT_PLUGINS.iter().filter(|(word, _)| plugins.contains(word)).peekable();
+            let mut known = DPRINT_PLUGINS
+                .iter()
+                .filter(|(word, _)| plugins.contains(word))
+                .peekable();
             known.peek().is_none()
                 || plugins.contains("prettier")
                 || known.any(|(_, extensions)| among(extensions, extension))
@@ -38,17 +47,31 @@ pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Kn
         "tofu" if extension == "hcl" => file.to_string_lossy().ends_with(".tftest.hcl"),
         _ => true,
     };
-    is_used.then_some(Known { formatter, config: found, is_hint, is_long_shot })
+    is_used.then_some(Known {
+        formatter,
+        config: found,
+        is_hint,
+        is_long_shot,
+    })
 }
 
 fn shown_by(folder: &Path, marker: &str) -> Option<PathBuf> {
     let (name, text) = marker.split_once(':').unwrap_or((marker, ""));
     let mentions = |line: &str| {
         let line = line.split('#').next().unwrap_or(line);
-        text.strip_prefix('=').map_or_else(|| line.contains(text), |package| requires(line, package))
+        text.strip_prefix('=')
+            .map_or_else(|| line.contains(text), |package| requires(line, package))
     };
-    let is_in = |file: &PathBuf| if text.is_empty() { file.is_file() } else { read(file).lines().any(mentions) };
-    let Some(prefix) = name.strip_suffix('*') else { return Some(folder.join(name)).filter(is_in) };
+    let is_in = |file: &PathBuf| {
+        if text.is_empty() {
+            file.is_file()
+        } else {
+            read(file).lines().any(mentions)
+        }
+    };
+    let Some(prefix) = name.strip_suffix('*') else {
+        return Some(folder.join(name)).filter(is_in);
+    };
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries
         .filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix))
@@ -64,7 +87,8 @@ fn requires(line: &str, package: &str) -> bool {
         let is_item = before
             .strip_suffix(['"', '\''])
             .is_some_and(|start| start.is_empty() || start.trim_end().ends_with(['[', ',']));
-        (before.is_empty() || is_item) && (after.is_empty() || after.starts_with(|c| "\"'[(<>=~!;@".contains(c)))
+        (before.is_empty() || is_item)
+            && (after.is_empty() || after.starts_with(|c| "\"'[(<>=~!;@".contains(c)))
     })
 }
 
@@ -73,7 +97,9 @@ pub fn ruff_formats(ruff: &Known, black: Option<usize>) -> bool {
     let config = read(&ruff.config);
     let only_lints = config.contains("[tool.ruff.lint") && !config.contains("[tool.ruff]");
     let has_rival = black.is_some_and(|black| black >= ruff.depth() || only_lints)
-        || ["[tool.yapf", "[tool.autopep8"].iter().any(|table| config.contains(table))
+        || ["[tool.yapf", "[tool.autopep8"]
+            .iter()
+            .any(|table| config.contains(table))
         || ruff.config.with_file_name(".style.yapf").exists();
     !has_rival || config.contains("format]")
 }
@@ -86,13 +112,20 @@ fn biome_is_on(settings: &Value, extension: &str) -> bool {
         "gql" => "graphql",
         other => other,
     };
-    [&settings[language], settings].iter().find_map(|scope| scope["formatter"]["enabled"].as_bool()) != Some(false)
+    [&settings[language], settings]
+        .iter()
+        .find_map(|scope| scope["formatter"]["enabled"].as_bool())
+        != Some(false)
 }
 
 /// MATLAB and Objective-C share `.m`, and clang-format would pull MATLAB code into its comments.
 fn is_matlab(code: &str) -> bool {
-    let is_telling =
-        |line: &str| line == "end" || ["%", "function ", "classdef "].iter().any(|start| line.starts_with(start));
+    let is_telling = |line: &str| {
+        line == "end"
+            || ["%", "function ", "classdef "]
+                .iter()
+                .any(|start| line.starts_with(start))
+    };
     !code.contains(['{', '#', '@']) || code.lines().map(str::trim).any(is_telling)
 }
 
@@ -101,10 +134,20 @@ fn has_shell_style(config: &str) -> bool {
     let mut is_shell = false;
     config.lines().map(str::trim).any(|line| {
         if line.starts_with('[') {
-            is_shell = line.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| among("sh bash bats shell", word));
+            is_shell = line
+                .split(|c: char| !c.is_ascii_alphanumeric())
+                .any(|word| among("sh bash bats shell", word));
         }
-        let key = line.split_once('=').map(|(key, _)| key.trim()).filter(|key| !key.starts_with(['#', ';']));
-        let is_general = |key| among("end_of_line charset insert_final_newline trim_trailing_whitespace", key);
+        let key = line
+            .split_once('=')
+            .map(|(key, _)| key.trim())
+            .filter(|key| !key.starts_with(['#', ';']));
+        let is_general = |key| {
+            among(
+                "end_of_line charset insert_final_newline trim_trailing_whitespace",
+                key,
+            )
+        };
         key.is_some_and(|key| key == "shell_variant" || (is_shell && !is_general(key)))
     })
 }

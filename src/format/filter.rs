@@ -16,19 +16,33 @@ pub struct TooSlow(pub Duration);
 
 impl std::fmt::Display for TooSlow {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "it did not finish in {} s. Raise `[format] timeout` if it needs longer.", self.0.as_secs())
+        write!(
+            out,
+            "it did not finish in {} s. Raise `[format] timeout` if it needs longer.",
+            self.0.as_secs()
+        )
     }
 }
 
 /// What the command prints for this input.
-pub fn run(command: &mut Command, folder: &Path, input: &File, timeout: Duration) -> Result<Vec<u8>> {
+pub fn run(
+    command: &mut Command,
+    folder: &Path,
+    input: &File,
+    timeout: Duration,
+) -> Result<Vec<u8>> {
     // To give the child a folder of its own, a static build would have to fork, which is slower.
     std::env::set_current_dir(folder)?;
-    let Output { status, stdout, stderr } =
-        process::run(command, input, Deadline::after(timeout)).map_err(|error| match error.kind() {
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = process::run(command, input, Deadline::after(timeout)).map_err(|error| {
+        match error.kind() {
             ErrorKind::TimedOut => anyhow!(TooSlow(timeout)),
             _ => anyhow!("{error}."),
-        })?;
+        }
+    })?;
     // Some log on stderr when all is well, so it counts only after a failure.
     if status.success() {
         return Ok(stdout);
@@ -52,10 +66,14 @@ pub fn custom(
     let arguments = formatter.command.get(1..).unwrap_or(&[]);
     let stdin = process::stream(input)?;
     let run_on = |target: &Path| {
-        let arguments = arguments.iter().map(|word| word.replace("{file}", &target.to_string_lossy()));
+        let arguments = arguments
+            .iter()
+            .map(|word| word.replace("{file}", &target.to_string_lossy()));
         run(Command::new(program).args(arguments), root, &stdin, timeout)
     };
-    let reads_stdin = arguments.iter().any(|word| word == "-" || (word.starts_with("--") && word.contains("stdin")));
+    let reads_stdin = arguments
+        .iter()
+        .any(|word| word == "-" || (word.starts_with("--") && word.contains("stdin")));
     if reads_stdin || !arguments.concat().contains("{file}") {
         let printed = run_on(file)?;
         // What it printed is then a report, and must not replace the file.
@@ -65,11 +83,21 @@ pub fn custom(
         );
         return Ok(printed);
     }
-    let (folder, name) = file.parent().zip(file.file_name()).context("it has no folder")?;
-    let scratch = tempfile::Builder::new().prefix("hookgate-").tempdir_in(folder)?;
+    let (folder, name) = file
+        .parent()
+        .zip(file.file_name())
+        .context("it has no folder")?;
+    let scratch = tempfile::Builder::new()
+        .prefix("hookgate-")
+        .tempdir_in(folder)?;
     let copy = scratch.path().join(name);
     fs::write(&copy, input)?;
-    run_on(&copy)
-        .map_err(|error| anyhow!(error.to_string().replace(&*copy.to_string_lossy(), &file.to_string_lossy())))?;
+    run_on(&copy).map_err(|error| {
+        anyhow!(
+            error
+                .to_string()
+                .replace(&*copy.to_string_lossy(), &file.to_string_lossy())
+        )
+    })?;
     Ok(fs::read(copy)?)
 }

@@ -14,11 +14,13 @@ fn verdict(list: &Gitignore, file: &Path) -> Option<bool> {
 
 /// The first list that names the file decides. Each comes with the folder that its patterns start from.
 fn first<'a>(lists: impl Iterator<Item = (&'a Path, PathBuf)>, file: &Path) -> Option<PathBuf> {
-    let (list, ignores) = lists.filter(|(_, list)| list.is_file()).find_map(|(folder, list)| {
-        let mut patterns = GitignoreBuilder::new(folder);
-        patterns.add(&list);
-        Some((list, verdict(&patterns.build().ok()?, file)?))
-    })?;
+    let (list, ignores) = lists
+        .filter(|(_, list)| list.is_file())
+        .find_map(|(folder, list)| {
+            let mut patterns = GitignoreBuilder::new(folder);
+            patterns.add(&list);
+            Some((list, verdict(&patterns.build().ok()?, file)?))
+        })?;
     ignores.then_some(list)
 }
 
@@ -29,8 +31,18 @@ pub fn by_git(file: &Path, top: &Path) -> Option<PathBuf> {
 }
 
 pub fn by_formatter(known: &Known, file: &Path, top: &Path) -> Option<PathBuf> {
-    let in_file = |name: &&str| first(folders(file, top).map(|folder| (folder, folder.join(name))), file);
-    known.formatter.ignore_files.iter().find_map(in_file).or_else(|| by_config(known, file))
+    let in_file = |name: &&str| {
+        first(
+            folders(file, top).map(|folder| (folder, folder.join(name))),
+            file,
+        )
+    };
+    known
+        .formatter
+        .ignore_files
+        .iter()
+        .find_map(in_file)
+        .or_else(|| by_config(known, file))
 }
 
 fn by_config(known: &Known, file: &Path) -> Option<PathBuf> {
@@ -42,11 +54,22 @@ fn by_config(known: &Known, file: &Path) -> Option<PathBuf> {
     let lists = |key: &str| {
         let mut list = GitignoreBuilder::new(known.config.parent()?);
         // taplo's globs start at its config, and rustfmt's are like git's.
-        let start = if known.formatter.name == "taplo" { "/" } else { "" };
-        for glob in settings.get(key)?.as_array()?.iter().filter_map(toml::Value::as_str) {
-            list.add_line(None, &format!("{start}{}", glob.trim_start_matches("./"))).ok()?;
+        let start = if known.formatter.name == "taplo" {
+            "/"
+        } else {
+            ""
+        };
+        for glob in settings
+            .get(key)?
+            .as_array()?
+            .iter()
+            .filter_map(toml::Value::as_str)
+        {
+            list.add_line(None, &format!("{start}{}", glob.trim_start_matches("./")))
+                .ok()?;
         }
         Some(verdict(&list.build().ok()?, file) == Some(true))
     };
-    (lists(known.formatter.ignore_key?) == Some(true) || lists("include") == Some(false)).then(|| known.config.clone())
+    (lists(known.formatter.ignore_key?) == Some(true) || lists("include") == Some(false))
+        .then(|| known.config.clone())
 }

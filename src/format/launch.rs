@@ -12,20 +12,37 @@ use crate::sys::pathname;
 use crate::sys::process::stream;
 
 /// black's own list, which a project's `exclude` replaces.
-const BLACK_EXCLUDES: &str = r"/(\.direnv|\.eggs|\.nox|\.tox|\.venv|__pypackages__|_build|buck-out|build|dist|venv)/";
+const BLACK_EXCLUDES: &str =
+    r"/(\.direnv|\.eggs|\.nox|\.tox|\.venv|__pypackages__|_build|buck-out|build|dist|venv)/";
 
 impl Known {
     /// The project's own copy, or else one on PATH. A worktree may use the main checkout's.
     pub fn program(&self, file: &Path, top: &Path, main: &Path) -> Option<PathBuf> {
         let twin = main.join(file.strip_prefix(top).ok()?);
-        let own = |folder: &Path| self.formatter.homes.iter().find_map(|home| installed(folder, home));
-        let own = folders(file, top).chain(folders(&twin, main).filter(|_| main != top)).find_map(own);
-        own.or_else(|| self.formatter.on_path.iter().find_map(|name| which::which(name).ok()))
+        let own = |folder: &Path| {
+            self.formatter
+                .homes
+                .iter()
+                .find_map(|home| installed(folder, home))
+        };
+        let own = folders(file, top)
+            .chain(folders(&twin, main).filter(|_| main != top))
+            .find_map(own);
+        own.or_else(|| {
+            self.formatter
+                .on_path
+                .iter()
+                .find_map(|name| which::which(name).ok())
+        })
     }
 
     /// Where it must run to find its config.
     fn folder<'a>(&'a self, file: &'a Path) -> &'a Path {
-        let beside = if self.formatter.name == "rustfmt" { file } else { &self.config };
+        let beside = if self.formatter.name == "rustfmt" {
+            file
+        } else {
+            &self.config
+        };
         beside.parent().unwrap_or(beside)
     }
 
@@ -34,10 +51,18 @@ impl Known {
         self.is_long_shot || self.formatter.configs.is_empty()
     }
 
-    pub fn run(&self, program: &Path, file: &Path, top: &Path, input: &[u8], timeout: Duration) -> Result<Vec<u8>> {
+    pub fn run(
+        &self,
+        program: &Path,
+        file: &Path,
+        top: &Path,
+        input: &[u8],
+        timeout: Duration,
+    ) -> Result<Vec<u8>> {
         #[cfg(unix)]
         if self.formatter.name == "prettier"
-            && let Some(formatted) = super::worker::format(program, file, input, self.folder(file), top, timeout)
+            && let Some(formatted) =
+                super::worker::format(program, file, input, self.folder(file), top, timeout)
         {
             return formatted;
         }
@@ -46,8 +71,17 @@ impl Known {
             // Its failure names no line, and before version 19 it lacks that option. With a cursor it tells more.
             Err(error) if self.formatter.name == "clang-format" && !error.is::<TooSlow>() => {
                 let mut again = Command::new(program);
-                again.args(command.get_args().filter(|word| *word != "--fail-on-incomplete-format")).arg("--cursor=0");
-                after_header(&filter::run(&mut again, self.folder(file), &stream(input)?, timeout)?, file)
+                again
+                    .args(
+                        command
+                            .get_args()
+                            .filter(|word| *word != "--fail-on-incomplete-format"),
+                    )
+                    .arg("--cursor=0");
+                after_header(
+                    &filter::run(&mut again, self.folder(file), &stream(input)?, timeout)?,
+                    file,
+                )
             }
             done => done,
         }
@@ -56,9 +90,13 @@ impl Known {
     /// Whether a failure says only that the file is not one for this formatter.
     pub fn only_declines(&self, failure: &anyhow::Error, file: &Path) -> bool {
         let cause = failure.to_string();
-        let names_line =
-            cause.split(&format!("{}:", file.display())).skip(1).any(|rest| rest.starts_with(char::is_numeric));
-        self.formatter.declines.is_some_and(|words| cause.contains(words))
+        let names_line = cause
+            .split(&format!("{}:", file.display()))
+            .skip(1)
+            .any(|rest| rest.starts_with(char::is_numeric));
+        self.formatter
+            .declines
+            .is_some_and(|words| cause.contains(words))
             || (self.is_long_shot && !names_line && !failure.is::<TooSlow>())
     }
 
@@ -76,10 +114,15 @@ impl Known {
             command.arg(whole);
         }
         // rustup would fetch a toolchain that the project names, and dprint a plugin. No proxy can be on port 0.
-        command.envs([("RUSTUP_AUTO_INSTALL", "0"), ("NO_COLOR", "1"), ("RUST_LOG", "error")]);
+        command.envs([
+            ("RUSTUP_AUTO_INSTALL", "0"),
+            ("NO_COLOR", "1"),
+            ("RUST_LOG", "error"),
+        ]);
         if self.formatter.name == "dprint" {
             command.envs(
-                ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].map(|name| (name, "http://127.0.0.1:0")),
+                ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"]
+                    .map(|name| (name, "http://127.0.0.1:0")),
             );
             command.env_remove("NO_PROXY").env_remove("no_proxy");
         }
@@ -89,7 +132,10 @@ impl Known {
 
 /// The text that follows clang-format's line of JSON, if it could parse all of it.
 fn after_header(printed: &[u8], file: &Path) -> Result<Vec<u8>> {
-    let header = printed.split_inclusive(|byte| *byte == b'\n').next().unwrap_or(&[]);
+    let header = printed
+        .split_inclusive(|byte| *byte == b'\n')
+        .next()
+        .unwrap_or(&[]);
     let report: serde_json::Value = serde_json::from_slice(header)?;
     ensure!(
         report["IncompleteFormat"] != true,
@@ -103,15 +149,22 @@ fn after_header(printed: &[u8], file: &Path) -> Result<Vec<u8>> {
 /// A bare name is looked for in the project first.
 pub fn custom_program(name: &str, file: &Path, top: &Path, root: &Path) -> Option<PathBuf> {
     let own = |folder: &Path| {
-        ["node_modules/.bin", ".venv/bin"].iter().find_map(|home| installed(folder, &format!("{home}/{name}")))
+        ["node_modules/.bin", ".venv/bin"]
+            .iter()
+            .find_map(|home| installed(folder, &format!("{home}/{name}")))
     };
-    let own = folders(file, top).filter(|_| !name.contains(['/', '\\'])).find_map(own);
+    let own = folders(file, top)
+        .filter(|_| !name.contains(['/', '\\']))
+        .find_map(own);
     own.or_else(|| which::which_in(name, std::env::var_os("PATH"), root).ok())
 }
 
 fn installed(folder: &Path, home: &str) -> Option<PathBuf> {
     use std::env::consts::{ARCH, OS};
-    folder.join(home.split('/').next()?).symlink_metadata().ok()?;
+    folder
+        .join(home.split('/').next()?)
+        .symlink_metadata()
+        .ok()?;
     let platform = format!(
         "{}-{}",
         OS.replace("macos", "darwin").replace("windows", "win32"),
@@ -121,7 +174,13 @@ fn installed(folder: &Path, home: &str) -> Option<PathBuf> {
         let Some(prefix) = part.strip_suffix('*') else {
             return paths
                 .iter()
-                .map(|path| if part == ".." { pathname::real(&path.join(part)) } else { path.join(part) })
+                .map(|path| {
+                    if part == ".." {
+                        pathname::real(&path.join(part))
+                    } else {
+                        path.join(part)
+                    }
+                })
                 .collect();
         };
         let entries = paths.iter().flat_map(std::fs::read_dir).flatten().flatten();
@@ -141,25 +200,50 @@ fn installed(folder: &Path, home: &str) -> Option<PathBuf> {
 }
 
 fn manifests(name: &str, file: &Path, top: &Path) -> Vec<toml::Table> {
-    folders(file, top).filter_map(|folder| read(&folder.join(name)).parse().ok()).collect()
+    folders(file, top)
+        .filter_map(|folder| read(&folder.join(name)).parse().ok())
+        .collect()
 }
 
 /// rustfmt never reads Cargo.toml, and without the edition `async fn` is a syntax error.
 fn rust_edition(file: &Path, top: &Path, config: &Path) -> String {
     let manifests = manifests("Cargo.toml", file, top);
-    let inherited = || manifests.iter().find_map(|m| m.get("workspace")?.get("package")?.get("edition")?.as_str());
-    let edition = match manifests.iter().find_map(|manifest| manifest.get("package")) {
-        Some(package) => package.get("edition").map_or(Some("2015"), |own| own.as_str().or_else(inherited)),
+    let inherited = || {
+        manifests
+            .iter()
+            .find_map(|m| m.get("workspace")?.get("package")?.get("edition")?.as_str())
+    };
+    let edition = match manifests
+        .iter()
+        .find_map(|manifest| manifest.get("package"))
+    {
+        Some(package) => package
+            .get("edition")
+            .map_or(Some("2015"), |own| own.as_str().or_else(inherited)),
         None => inherited(),
     };
-    let configured = || Some(read(config).parse::<toml::Table>().ok()?.get("edition")?.as_str()?.to_owned());
-    edition.map(str::to_owned).or_else(configured).unwrap_or_else(|| "2021".into())
+    let configured = || {
+        Some(
+            read(config)
+                .parse::<toml::Table>()
+                .ok()?
+                .get("edition")?
+                .as_str()?
+                .to_owned(),
+        )
+    };
+    edition
+        .map(str::to_owned)
+        .or_else(configured)
+        .unwrap_or_else(|| "2021".into())
 }
 
 /// black applies only `force-exclude` to a file that it is given, so all its lists go there.
 fn black_excludes(file: &Path, top: &Path) -> String {
     let manifests = manifests("pyproject.toml", file, top);
-    let settings = manifests.iter().find_map(|manifest| manifest.get("tool")?.get("black"));
+    let settings = manifests
+        .iter()
+        .find_map(|manifest| manifest.get("tool")?.get("black"));
     let list = |key: &str| {
         settings?
             .get(key)
@@ -167,16 +251,32 @@ fn black_excludes(file: &Path, top: &Path) -> String {
             .as_str()
             .filter(|list| !list.trim().is_empty())
     };
-    let lists = [list("exclude").or(Some(BLACK_EXCLUDES)), list("extend-exclude"), list("force-exclude")];
+    let lists = [
+        list("exclude").or(Some(BLACK_EXCLUDES)),
+        list("extend-exclude"),
+        list("force-exclude"),
+    ];
     // A list of several lines is in verbose syntax. Flags such as `(?i)` may start only the whole expression.
     let group = |list: &str| {
-        let flagged = list.trim_start().strip_prefix("(?").and_then(|rest| rest.split_once(')'));
-        let (flags, body) =
-            flagged.filter(|(flags, _)| flags.chars().all(|c| c.is_ascii_lowercase())).unwrap_or(("", list));
-        match (flags.replace('x', ""), flags.contains('x') || list.contains('\n')) {
+        let flagged = list
+            .trim_start()
+            .strip_prefix("(?")
+            .and_then(|rest| rest.split_once(')'));
+        let (flags, body) = flagged
+            .filter(|(flags, _)| flags.chars().all(|c| c.is_ascii_lowercase()))
+            .unwrap_or(("", list));
+        match (
+            flags.replace('x', ""),
+            flags.contains('x') || list.contains('\n'),
+        ) {
             (flags, true) => format!("(?{flags}x:{body}\n)"),
             (flags, false) => format!("(?{flags}-x:{body})"),
         }
     };
-    lists.into_iter().flatten().map(group).collect::<Vec<_>>().join("|")
+    lists
+        .into_iter()
+        .flatten()
+        .map(group)
+        .collect::<Vec<_>>()
+        .join("|")
 }

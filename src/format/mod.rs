@@ -79,13 +79,21 @@ struct Job<'a> {
 impl Workspace {
     pub fn at(start: &Path) -> Result<Self> {
         let found = Project::find(start);
-        let policy = found
-            .as_ref()
-            .map_or_else(|| Ok(Policy::empty()), |project| Policy::load(&project.policy_file(), agents::TOOL_NAMES))?;
+        let policy = found.as_ref().map_or_else(
+            || Ok(Policy::empty()),
+            |project| Policy::load(&project.policy_file(), agents::TOOL_NAMES),
+        )?;
         let top = git::top(start);
         let project = found.unwrap_or_else(|| Project::at(top.unwrap_or(start)));
-        let repository = top.filter(|top| *top != project.root).map_or_else(|| project.clone(), Project::at);
-        Ok(Self { anchors: Anchors::of(&project), project, policy, repository })
+        let repository = top
+            .filter(|top| *top != project.root)
+            .map_or_else(|| project.clone(), Project::at);
+        Ok(Self {
+            anchors: Anchors::of(&project),
+            project,
+            policy,
+            repository,
+        })
     }
 
     fn top_of(&self, path: &Path) -> Option<&Path> {
@@ -96,16 +104,31 @@ impl Workspace {
         let file = pathname::real(file);
         let top = self.top_of(&file).ok_or("it is outside the repository")?;
         // A repository inside this one has its own style.
-        let top = git::top(&file).filter(|inner| inner.starts_with(top)).unwrap_or(top).to_owned();
+        let top = git::top(&file)
+            .filter(|inner| inner.starts_with(top))
+            .unwrap_or(top)
+            .to_owned();
         let choice = self.choose(&file, &top)?;
         let (name, program) = match &choice {
-            Choice::Known(known) => (known.formatter.name, known.program(&file, &top, self.repository.main())),
+            Choice::Known(known) => (
+                known.formatter.name,
+                known.program(&file, &top, self.repository.main()),
+            ),
             Choice::Custom(custom) => (
                 custom.name.as_str(),
-                custom.command.first().and_then(|name| launch::custom_program(name, &file, &top, &self.project.root)),
+                custom
+                    .command
+                    .first()
+                    .and_then(|name| launch::custom_program(name, &file, &top, &self.project.root)),
             ),
         };
-        Ok(Job { name: name.to_owned(), file, top, choice, program })
+        Ok(Job {
+            name: name.to_owned(),
+            file,
+            top,
+            choice,
+            program,
+        })
     }
 
     /// Which formatter a file gets, and why.
@@ -115,16 +138,22 @@ impl Workspace {
                 Choice::Known(known) => self.project.show(&known.config),
                 Choice::Custom(custom) => format!("[formatters.{}]", custom.name),
             };
-            let program = job.program.as_ref().map_or("not installed".into(), |program| self.project.show(program));
+            let program = job
+                .program
+                .as_ref()
+                .map_or("not installed".into(), |program| self.project.show(program));
             format!("{} ({program}), because of {why}", job.name)
         };
-        self.job(file).map_or_else(|why| format!("none, because {why}"), explain)
+        self.job(file)
+            .map_or_else(|why| format!("none, because {why}"), explain)
     }
 
     /// The formatter that the project clearly wants for a file, and whether it is installed.
     pub fn wanted_formatter(&self, file: &Path) -> Option<(String, bool)> {
-        let job =
-            self.job(file).ok().filter(|job| !matches!(&job.choice, Choice::Known(known) if known.is_doubtful()))?;
+        let job = self
+            .job(file)
+            .ok()
+            .filter(|job| !matches!(&job.choice, Choice::Known(known) if known.is_doubtful()))?;
         Some((job.name, job.program.is_some()))
     }
 
@@ -132,37 +161,64 @@ impl Workspace {
         let job = match (self.job(file), file.metadata()) {
             (Err(why), _) => return Formatted::Skipped(why),
             (Ok(job), Ok(found))
-                if found.is_file() && !found.permissions().readonly() && found.len() <= MAX_FILE_BYTES =>
+                if found.is_file()
+                    && !found.permissions().readonly()
+                    && found.len() <= MAX_FILE_BYTES =>
             {
                 job
             }
             _ => return Formatted::Skipped("it is not a writable file of at most 8 MiB".into()),
         };
-        let (formatter, known) =
-            (job.name.clone(), if let Choice::Known(known) = &job.choice { Some(known) } else { None });
+        let (formatter, known) = (
+            job.name.clone(),
+            if let Choice::Known(known) = &job.choice {
+                Some(known)
+            } else {
+                None
+            },
+        );
         let Some(program) = &job.program else {
-            return Formatted::Missing { formatter, is_doubtful: known.is_some_and(choose::Known::is_doubtful) };
+            return Formatted::Missing {
+                formatter,
+                is_doubtful: known.is_some_and(choose::Known::is_doubtful),
+            };
         };
-        let is_untidy = |original: &[u8]| self.run(&job, program, original).is_ok_and(|tidied| tidied != original);
+        let is_untidy = |original: &[u8]| {
+            self.run(&job, program, original)
+                .is_ok_and(|tidied| tidied != original)
+        };
         if self.policy.format.skip_unformatted && was_untidy(&is_untidy) {
             return Formatted::Skipped("it was not formatted before".into());
         }
-        self.rewrite(&job, program).unwrap_or_else(|cause| match known {
-            Some(known) if known.only_declines(&cause, &job.file) => Formatted::Unchanged,
-            _ => Formatted::Failed { formatter, cause: cause.to_string() },
-        })
+        self.rewrite(&job, program)
+            .unwrap_or_else(|cause| match known {
+                Some(known) if known.only_declines(&cause, &job.file) => Formatted::Unchanged,
+                _ => Formatted::Failed {
+                    formatter,
+                    cause: cause.to_string(),
+                },
+            })
     }
 
     /// The formatted text.
     fn run(&self, job: &Job, program: &Path, input: &[u8]) -> Result<Vec<u8>> {
         let timeout = self.policy.format.timeout.to_std().unwrap_or_default();
         let (output, config) = match &job.choice {
-            Choice::Custom(custom) => {
-                (filter::custom(custom, program, &job.file, input, &self.project.root, timeout)?, None)
-            }
-            Choice::Known(known) => {
-                (known.run(program, &job.file, &job.top, input, timeout)?, Some(known.config.as_path()))
-            }
+            Choice::Custom(custom) => (
+                filter::custom(
+                    custom,
+                    program,
+                    &job.file,
+                    input,
+                    &self.project.root,
+                    timeout,
+                )?,
+                None,
+            ),
+            Choice::Known(known) => (
+                known.run(program, &job.file, &job.top, input, timeout)?,
+                Some(known.config.as_path()),
+            ),
         };
         // That is how some say that they ignore a file.
         if output.trim_ascii().is_empty() && !input.trim_ascii().is_empty() {
@@ -174,8 +230,13 @@ impl Workspace {
     fn rewrite(&self, job: &Job, program: &Path) -> Result<Formatted> {
         for _ in 0..MAX_TRIES {
             let before = fs::read(&job.file)?;
-            let text = std::str::from_utf8(&before).ok().context("it is not UTF-8 text.")?;
-            if ["<<<<<<< ", ">>>>>>> "].iter().all(|marker| text.lines().any(|line| line.starts_with(marker))) {
+            let text = std::str::from_utf8(&before)
+                .ok()
+                .context("it is not UTF-8 text.")?;
+            if ["<<<<<<< ", ">>>>>>> "]
+                .iter()
+                .all(|marker| text.lines().any(|line| line.starts_with(marker)))
+            {
                 return Ok(Formatted::Skipped("it holds a merge conflict".into()));
             }
             let after = self.run(job, program, &before)?;
@@ -183,32 +244,51 @@ impl Workspace {
                 return Ok(Formatted::Unchanged);
             } else if replace(&job.file, &before, &after)? {
                 let lines = changes::lines(text, &String::from_utf8_lossy(&after));
-                return Ok(Formatted::Changed { formatter: job.name.clone(), lines });
+                return Ok(Formatted::Changed {
+                    formatter: job.name.clone(),
+                    lines,
+                });
             }
         }
         Ok(Formatted::Unchanged)
     }
 
     pub fn describe(&self, file: &Path, formatted: &Formatted) -> String {
-        let (real, shown) = (pathname::real(file), self.project.show(&pathname::tidy(file)));
+        let (real, shown) = (
+            pathname::real(file),
+            self.project.show(&pathname::tidy(file)),
+        );
         match formatted {
             Formatted::Skipped(why) => format!("{shown} was left alone, because {why}."),
             Formatted::Unchanged => format!("{shown} needed no change."),
-            Formatted::Changed { formatter, lines } => format!("{formatter} reformatted {shown}: {lines}."),
+            Formatted::Changed { formatter, lines } => {
+                format!("{formatter} reformatted {shown}: {lines}.")
+            }
             Formatted::Missing { formatter, .. } => {
-                format!("This project uses {formatter}, which is not installed. Install it to have edits formatted.")
+                format!(
+                    "This project uses {formatter}, which is not installed. Install it to have edits formatted."
+                )
             }
             Formatted::Failed { formatter, cause } => {
                 let names = [&real.to_string_lossy(), "<standard input>", "<stdin>"];
-                let cause = names.iter().fold(cause.clone(), |cause, name| cause.replace(name, &shown));
-                let is_stack_frame = |line: &str| line.trim_start_matches("[error]").trim_start().starts_with("at ");
+                let cause = names
+                    .iter()
+                    .fold(cause.clone(), |cause, name| cause.replace(name, &shown));
+                let is_stack_frame = |line: &str| {
+                    line.trim_start_matches("[error]")
+                        .trim_start()
+                        .starts_with("at ")
+                };
                 let lines: Vec<String> = cause
                     .lines()
                     .filter(|line| !line.trim().is_empty() && !is_stack_frame(line))
                     .take(12)
                     .map(text::brief)
                     .collect();
-                format!("{formatter} could not format {shown}, which is unchanged: {}", lines.join("\n"))
+                format!(
+                    "{formatter} could not format {shown}, which is unchanged: {}",
+                    lines.join("\n")
+                )
             }
         }
     }
@@ -216,7 +296,11 @@ impl Workspace {
 
 /// What git prints, if it succeeds in time.
 fn ask_git(folder: &Path, arguments: &[&str], input: &str) -> Option<Vec<u8>> {
-    process::stdout(git::command(folder).args(arguments), input.as_bytes(), Deadline::after(GIT_TIMEOUT))
+    process::stdout(
+        git::command(folder).args(arguments),
+        input.as_bytes(),
+        Deadline::after(GIT_TIMEOUT),
+    )
 }
 
 /// Writes in place, which keeps the mode and any links. Does nothing, and says so, if the file has changed meanwhile.
@@ -229,7 +313,9 @@ fn replace(path: &Path, before: &[u8], after: &[u8]) -> Result<bool> {
         return Ok(false);
     }
     let mut write = |content: &[u8]| {
-        file.rewind().and_then(|()| file.write_all(content)).and_then(|()| file.set_len(content.len() as u64))
+        file.rewind()
+            .and_then(|()| file.write_all(content))
+            .and_then(|()| file.set_len(content.len() as u64))
     };
     // The old text fits in the space that it had, even on a full disk.
     write(after).or_else(|error| write(before).and(Err(error)))?;

@@ -31,10 +31,12 @@ impl Workspace {
         let is_by_time = !in_git || earlier.is_by_time;
         let entries = if in_git { status(top)? } else { walk(top) };
         let digest = |name: &String| {
-            let file =
-                Some(top.join(name)).filter(|file| choose::is_candidate(file) || !self.policy.formatters.is_empty())?;
-            let found =
-                file.symlink_metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_FILE_BYTES)?;
+            let file = Some(top.join(name))
+                .filter(|file| choose::is_candidate(file) || !self.policy.formatters.is_empty())?;
+            let found = file
+                .symlink_metadata()
+                .ok()
+                .filter(|found| found.is_file() && found.len() <= MAX_FILE_BYTES)?;
             // By content where that is cheap, so that a stash and its pop change nothing.
             let is_cheap = !is_by_time && found.len() < 1 << 20;
             let digest = if is_cheap {
@@ -44,14 +46,25 @@ impl Workspace {
             };
             Some((name.clone(), digest))
         };
-        let has_conflict = entries.iter().any(|(code, _)| code.contains('U') || code == "AA");
+        let has_conflict = entries
+            .iter()
+            .any(|(code, _)| code.contains('U') || code == "AA");
         let with = |is_wanted: &dyn Fn(&str) -> bool| -> Vec<String> {
-            entries.iter().filter(|(code, _)| is_wanted(code)).map(|(_, name)| name.clone()).collect()
+            entries
+                .iter()
+                .filter(|(code, _)| is_wanted(code))
+                .map(|(_, name)| name.clone())
+                .collect()
         };
         (entries.len() <= MAX_FILES).then(|| Snapshot {
-            digests: entries.iter().filter_map(|(_, name)| digest(name)).collect(),
+            digests: entries
+                .iter()
+                .filter_map(|(_, name)| digest(name))
+                .collect(),
             deleted: with(&|code| code.contains('D')),
-            merged: with(&|code| has_conflict && !earlier.has_conflict && code.ends_with(' ')).into_iter().collect(),
+            merged: with(&|code| has_conflict && !earlier.has_conflict && code.ends_with(' '))
+                .into_iter()
+                .collect(),
             has_conflict,
             is_by_time,
         })
@@ -60,14 +73,24 @@ impl Workspace {
 
 /// git's two letters for each uncommitted file, and its name. A submodule gives its own.
 fn status(top: &Path) -> Option<Vec<(String, String)>> {
-    let printed = ask_git(top, &["status", "--porcelain", "-z", "-uall", "--no-renames"], "")?;
+    let printed = ask_git(
+        top,
+        &["status", "--porcelain", "-z", "-uall", "--no-renames"],
+        "",
+    )?;
     let mut entries = Vec::new();
-    for (code, name) in
-        String::from_utf8_lossy(&printed).split('\0').filter_map(|line| line.get(..2).zip(line.get(3..)))
+    for (code, name) in String::from_utf8_lossy(&printed)
+        .split('\0')
+        .filter_map(|line| line.get(..2).zip(line.get(3..)))
     {
         let inner = top.join(name);
         if code != "??" && !inner.is_symlink() && inner.join(".git").exists() {
-            entries.extend(status(&inner).into_iter().flatten().map(|(code, file)| (code, format!("{name}/{file}"))));
+            entries.extend(
+                status(&inner)
+                    .into_iter()
+                    .flatten()
+                    .map(|(code, file)| (code, format!("{name}/{file}"))),
+            );
         } else {
             entries.push((code.to_owned(), name.to_owned()));
         }
@@ -80,7 +103,14 @@ fn walk(top: &Path) -> Vec<(String, String)> {
         .require_git(false)
         .filter_entry(|entry| entry.file_name() != "node_modules")
         .build();
-    let untracked =
-        |entry: ignore::DirEntry| Some(("??".into(), entry.path().strip_prefix(top).ok()?.to_str()?.to_owned()));
-    walk.flatten().take(MAX_FILES + 1).filter_map(untracked).collect()
+    let untracked = |entry: ignore::DirEntry| {
+        Some((
+            "??".into(),
+            entry.path().strip_prefix(top).ok()?.to_str()?.to_owned(),
+        ))
+    };
+    walk.flatten()
+        .take(MAX_FILES + 1)
+        .filter_map(untracked)
+        .collect()
 }

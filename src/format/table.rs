@@ -48,7 +48,10 @@ pub const FORMATTERS: &[Formatter] = &[
         also: "vue svelte astro md yaml yml scss",
         configs: &["biome.json", "biome.jsonc"],
         hints: &["package.json:\"@biomejs/biome\""],
-        homes: &["node_modules/@biomejs/biome/../cli-{platform}*/biome", "node_modules/.bin/biome"],
+        homes: &[
+            "node_modules/@biomejs/biome/../cli-{platform}*/biome",
+            "node_modules/.bin/biome",
+        ],
         arguments: "format --colors=off --stdin-file-path={file}",
         declines: Some("formatter is currently disabled"),
         ..PLAIN
@@ -68,8 +71,16 @@ pub const FORMATTERS: &[Formatter] = &[
     Formatter {
         name: "dprint",
         extensions: "js jsx mjs cjs ts tsx mts cts json jsonc md toml css scss less html vue svelte astro yaml yml py sql graphql",
-        configs: &["dprint.json", "dprint.jsonc", ".dprint.json", ".dprint.jsonc"],
-        homes: &["node_modules/dprint/../@dprint/{platform}*/dprint", "node_modules/.bin/dprint"],
+        configs: &[
+            "dprint.json",
+            "dprint.jsonc",
+            ".dprint.json",
+            ".dprint.jsonc",
+        ],
+        homes: &[
+            "node_modules/dprint/../@dprint/{platform}*/dprint",
+            "node_modules/.bin/dprint",
+        ],
         on_path: &["dprint"],
         arguments: "fmt --stdin {file}",
         ..PLAIN
@@ -106,7 +117,11 @@ pub const FORMATTERS: &[Formatter] = &[
         name: "black",
         extensions: "py pyi",
         configs: &["pyproject.toml:[tool.black]"],
-        hints: &["pyproject.toml:=black", "requirements*:=black", ".pre-commit-config.yaml:id: black"],
+        hints: &[
+            "pyproject.toml:=black",
+            "requirements*:=black",
+            ".pre-commit-config.yaml:id: black",
+        ],
         homes: &[".venv/bin/black", "venv/bin/black", ".venv/Scripts/black"],
         on_path: &["black"],
         arguments: "-q --force-exclude={excludes} --stdin-filename {file} -",
@@ -122,12 +137,21 @@ pub const FORMATTERS: &[Formatter] = &[
         ignore_key: Some("ignore"),
         ..PLAIN
     },
-    Formatter { name: "gofmt", extensions: "go", configs: &["go.mod"], on_path: &["gofmt"], ..PLAIN },
+    Formatter {
+        name: "gofmt",
+        extensions: "go",
+        configs: &["go.mod"],
+        on_path: &["gofmt"],
+        ..PLAIN
+    },
     Formatter {
         name: "clang-format",
         extensions: "c h cc cpp cxx hh hpp hxx m mm",
         configs: &[".clang-format", "_clang-format"],
-        homes: &[".venv/lib/*/site-packages/clang_format/data/bin/clang-format", ".venv/bin/clang-format"],
+        homes: &[
+            ".venv/lib/*/site-packages/clang_format/data/bin/clang-format",
+            ".venv/bin/clang-format",
+        ],
         on_path: &["clang-format"],
         arguments: "--style=file --fallback-style=none --fail-on-incomplete-format --assume-filename={file}",
         ..PLAIN
@@ -169,7 +193,8 @@ pub const FORMATTERS: &[Formatter] = &[
 ];
 
 /// The types in Prettier's `also` that need a plugin.
-pub const PRETTIER_PLUGINS: &str = "svelte astro php java xml toml sh sql liquid twig pug njk erb rb sol prisma";
+pub const PRETTIER_PLUGINS: &str =
+    "svelte astro php java xml toml sh sql liquid twig pug njk erb rb sol prisma";
 
 /// dprint formats what its plugins do. A word in a plugin's name, and its extensions.
 pub const DPRINT_PLUGINS: &[(&str, &str)] = &[

@@ -50,7 +50,12 @@ impl Workspace {
     pub(super) fn start_turn(&self, session: &str, top: &Path, has_stopped: bool) -> Result<()> {
         let file = self.note_file(session, "turn")?;
         let age = |entry: &fs::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        let notes = file.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
+        let notes = file
+            .parent()
+            .into_iter()
+            .flat_map(fs::read_dir)
+            .flatten()
+            .flatten();
         for old in notes.filter(|note| age(note) > Some(NOTES_LAST)) {
             let _ = fs::remove_file(old.path());
         }
@@ -58,7 +63,11 @@ impl Workspace {
             top: top.to_owned(),
             checkouts: self.repository.checkouts.clone(),
             commits: lines(ask_git(top, &EARLIER_COMMITS, "").unwrap_or_default()),
-            texts: if self.policy.format.skip_unformatted { texts(top, &files) } else { BTreeMap::new() },
+            texts: if self.policy.format.skip_unformatted {
+                texts(top, &files)
+            } else {
+                BTreeMap::new()
+            },
             files,
             has_stopped,
         });
@@ -73,11 +82,20 @@ impl Workspace {
     /// `top` is where the session now works.
     pub(super) fn written_in(&self, turn: &Turn, top: &Path) -> Vec<PathBuf> {
         let since = |top: &Path, start: &Snapshot| {
-            written(top, start, &self.snapshot(top, start).unwrap_or_default(), &turn.commits)
+            written(
+                top,
+                start,
+                &self.snapshot(top, start).unwrap_or_default(),
+                &turn.commits,
+            )
         };
         let (nothing, mut files) = (Snapshot::default(), since(&turn.top, &turn.files));
         // All that is uncommitted in a worktree that the turn has made is the turn's.
-        if self.repository.checkouts.iter().any(|checkout| checkout == top)
+        if self
+            .repository
+            .checkouts
+            .iter()
+            .any(|checkout| checkout == top)
             && !turn.checkouts.iter().any(|old| old == top)
         {
             files.extend(since(top, &nothing));
@@ -95,7 +113,10 @@ impl Turn {
             ask_git(file.parent()?, &["cat-file", "blob", &object], "")
         };
         match name.filter(|name| self.files.digests.contains_key(*name)) {
-            Some(name) => self.texts.get(name).is_none_or(|text| is_untidy(text.as_bytes())),
+            Some(name) => self
+                .texts
+                .get(name)
+                .is_none_or(|text| is_untidy(text.as_bytes())),
             None => committed().is_some_and(|text| is_untidy(&text)),
         }
     }
@@ -103,7 +124,10 @@ impl Turn {
 
 fn texts(top: &Path, files: &Snapshot) -> BTreeMap<String, String> {
     let mut room = MAX_KEPT_BYTES;
-    let texts = files.digests.keys().filter_map(|name| Some((name.clone(), fs::read_to_string(top.join(name)).ok()?)));
+    let texts = files
+        .digests
+        .keys()
+        .filter_map(|name| Some((name.clone(), fs::read_to_string(top.join(name)).ok()?)));
     texts
         .map_while(|(name, text)| {
             room = room.checked_sub(text.len())?;
@@ -113,13 +137,25 @@ fn texts(top: &Path, files: &Snapshot) -> BTreeMap<String, String> {
 }
 
 fn written(top: &Path, start: &Snapshot, now: &Snapshot, commits: &[String]) -> Vec<PathBuf> {
-    let moved: HashSet<&String> =
-        start.digests.iter().filter(|(name, _)| !top.join(name).exists()).map(|(_, digest)| digest).collect();
-    let changed =
-        now.digests.iter().filter(|(name, digest)| start.digests.get(*name) != Some(digest) && !moved.contains(digest));
-    let changed: Vec<&String> = changed.map(|(name, _)| name).filter(|name| !now.merged.contains(*name)).collect();
+    let moved: HashSet<&String> = start
+        .digests
+        .iter()
+        .filter(|(name, _)| !top.join(name).exists())
+        .map(|(_, digest)| digest)
+        .collect();
+    let changed = now.digests.iter().filter(|(name, digest)| {
+        start.digests.get(*name) != Some(digest) && !moved.contains(digest)
+    });
+    let changed: Vec<&String> = changed
+        .map(|(name, _)| name)
+        .filter(|name| !now.merged.contains(*name))
+        .collect();
     let restored = restored(top, &changed, &now.deleted, commits).unwrap_or_default();
-    changed.into_iter().filter(|name| !restored.contains(name)).map(|name| top.join(name)).collect()
+    changed
+        .into_iter()
+        .filter(|name| !restored.contains(name))
+        .map(|name| top.join(name))
+        .collect()
 }
 
 /// The files whose content git already had, under the same name in one of these commits or under a name now deleted.
@@ -130,7 +166,11 @@ fn restored<'n>(
     commits: &[String],
 ) -> Option<HashSet<&'n String>> {
     // git reads one name a line, and takes a leading quote for quoting.
-    let names: Vec<&String> = names.iter().copied().filter(|name| !name.contains(['\n', '"'])).collect();
+    let names: Vec<&String> = names
+        .iter()
+        .copied()
+        .filter(|name| !name.contains(['\n', '"']))
+        .collect();
     if names.is_empty() || commits.is_empty() {
         return None;
     }
@@ -139,13 +179,27 @@ fn restored<'n>(
         ask_git(top, &question, &input).map(lines)
     };
     let blobs = |paths: &[&String]| {
-        let objects = paths.iter().flat_map(|path| commits.iter().map(move |commit| format!("{commit}:{path}")));
-        ask(["cat-file", "--batch-check=%(objectname)"], objects.collect())
+        let objects = paths
+            .iter()
+            .flat_map(|path| commits.iter().map(move |commit| format!("{commit}:{path}")));
+        ask(
+            ["cat-file", "--batch-check=%(objectname)"],
+            objects.collect(),
+        )
     };
-    let current = ask(["hash-object", "--stdin-paths"], names.iter().map(|name| name.to_string()).collect())?;
-    let (earlier, moved) =
-        (blobs(&names)?, blobs(&deleted.iter().collect::<Vec<_>>())?.into_iter().collect::<HashSet<_>>());
-    let known = names.into_iter().zip(current.iter().zip(earlier.chunks(commits.len())));
+    let current = ask(
+        ["hash-object", "--stdin-paths"],
+        names.iter().map(|name| name.to_string()).collect(),
+    )?;
+    let (earlier, moved) = (
+        blobs(&names)?,
+        blobs(&deleted.iter().collect::<Vec<_>>())?
+            .into_iter()
+            .collect::<HashSet<_>>(),
+    );
+    let known = names
+        .into_iter()
+        .zip(current.iter().zip(earlier.chunks(commits.len())));
     Some(
         known
             .filter(|(_, (blob, earlier))| earlier.contains(blob) || moved.contains(*blob))
@@ -155,5 +209,8 @@ fn restored<'n>(
 }
 
 fn lines(printed: Vec<u8>) -> Vec<String> {
-    String::from_utf8_lossy(&printed).lines().map(str::to_owned).collect()
+    String::from_utf8_lossy(&printed)
+        .lines()
+        .map(str::to_owned)
+        .collect()
 }

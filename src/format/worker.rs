@@ -38,11 +38,17 @@ pub fn format(
         json!({"file": file.to_str()?, "text": std::str::from_utf8(text).ok()?, "cwd": cwd.to_str()?}).to_string();
     for _ in 0..2 {
         let mut node = Command::new("node");
-        let (stream, process) =
-            worker.connect(node.args(["-e", SOURCE]).arg(&prettier).arg(top), Deadline::after(timeout))?;
+        let (stream, process) = worker.connect(
+            node.args(["-e", SOURCE]).arg(&prettier).arg(top),
+            Deadline::after(timeout),
+        )?;
         match ask(stream, &request, timeout) {
-            Ok(Reply { text: Some(text), .. }) => return Some(Ok(text.into_bytes())),
-            Ok(Reply { error: Some(error), .. }) => return Some(Err(anyhow!(error))),
+            Ok(Reply {
+                text: Some(text), ..
+            }) => return Some(Ok(text.into_bytes())),
+            Ok(Reply {
+                error: Some(error), ..
+            }) => return Some(Err(anyhow!(error))),
             Ok(_) => worker.retire(process),
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
                 worker.retire(process);

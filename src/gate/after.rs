@@ -15,7 +15,8 @@ use crate::policy::{Chooser, On};
 impl Context<'_> {
     pub(super) fn after(mut self, call: &Call, outcome: &Outcome) -> Result<Answer> {
         let is_command = call.command().is_some();
-        let may_choose = |chooser: &Chooser| !chooser.commands.is_empty() || chooser.concerns(&call.tool, &[]);
+        let may_choose =
+            |chooser: &Chooser| !chooser.commands.is_empty() || chooser.concerns(&call.tool, &[]);
         if is_command && !self.gate.is_replay && !self.policy.choosers().any(may_choose) {
             return Ok(Answer::default());
         }
@@ -24,7 +25,12 @@ impl Context<'_> {
             self.simulate_writes();
         }
         // Of a command or a walk, the file system no longer tells what it reached.
-        let names_files = !is_command && self.effects.touches.iter().all(|touch| matches!(touch.extent, Extent::File));
+        let names_files = !is_command
+            && self
+                .effects
+                .touches
+                .iter()
+                .all(|touch| matches!(touch.extent, Extent::File));
         let is_guarded = names_files && !self.reached().is_empty();
         if !is_guarded && !self.concerns(call) {
             return Ok(Answer::default());
@@ -38,7 +44,11 @@ impl Context<'_> {
     /// A replayed call writes no file, so the facts that it would have made lapse are noted instead.
     fn simulate_writes(&self) {
         let evaluator = Evaluator::new(self.subject(), &NewSession, chrono::Utc::now());
-        let lapsed = self.policy.facts.iter().filter(|fact| evaluator.changes_watched(fact, 0..usize::MAX));
+        let lapsed = self
+            .policy
+            .facts
+            .iter()
+            .filter(|fact| evaluator.changes_watched(fact, 0..usize::MAX));
         lapsed.for_each(|fact| self.gate.files.simulate_write(fact));
     }
 }
@@ -53,63 +63,121 @@ struct Ended<'a> {
 
 impl Transaction<'_> {
     fn finish_call(&self, call: &Call, outcome: &Outcome, is_guarded: bool) -> Result<Answer> {
-        let (history, fingerprint) = (self.ledger.history(self.session, self.call_id)?, call.fingerprint());
-        let is_repeat = history.last().is_some_and(|last| last.kind == Kind::Result && last.fingerprint == fingerprint);
+        let (history, fingerprint) = (
+            self.ledger.history(self.session, self.call_id)?,
+            call.fingerprint(),
+        );
+        let is_repeat = history
+            .last()
+            .is_some_and(|last| last.kind == Kind::Result && last.fingerprint == fingerprint);
         let start = history.last().filter(|last| last.kind != Kind::Result);
-        let ended = Ended { call, outcome, result: outcome.response().and_then(Response::result), start };
+        let ended = Ended {
+            call,
+            outcome,
+            result: outcome.response().and_then(Response::result),
+            start,
+        };
 
         let mut evaluator = self.evaluator();
         let chosen_facts = facts::chosen(&mut evaluator);
         let is_chosen = match start {
             Some(start) => start.kind == Kind::Call || start.fingerprint != fingerprint,
-            None => is_guarded || !chosen_facts.is_empty() || evaluator.is_chosen_by_rule_or_limit(),
+            None => {
+                is_guarded || !chosen_facts.is_empty() || evaluator.is_chosen_by_rule_or_limit()
+            }
         };
         let decision = ended.judge(&mut evaluator);
         if !is_repeat && (is_chosen || !decision.violations.is_empty()) {
-            let id = self.ledger.record(&self.result_entry(&ended, &decision, &evaluator))?;
+            let id = self
+                .ledger
+                .record(&self.result_entry(&ended, &decision, &evaluator))?;
             // A call that ran although it was stopped proves nothing.
             if start.is_none_or(|start| start.verdict.lets_run()) {
                 let started = start.map_or(id, |start| start.id);
                 self.withdraw(if start.is_none() { &chosen_facts } else { &[] }, started)?;
-                limits::released(&mut evaluator).iter().try_for_each(|limit| self.ledger.release(limit, started))?;
+                limits::released(&mut evaluator)
+                    .iter()
+                    .try_for_each(|limit| self.ledger.release(limit, started))?;
                 for chosen in chosen_facts.iter().filter(|_| decision.may_run()) {
                     self.earn(chosen, &ended, started, &mut evaluator)?;
                 }
             }
         }
-        let verdict = if decision.may_run() { decision.verdict() } else { Verdict::Withheld };
-        evaluator.finish().map(|()| Answer { verdict, ..answer_to(&decision) })
+        let verdict = if decision.may_run() {
+            decision.verdict()
+        } else {
+            Verdict::Withheld
+        };
+        evaluator.finish().map(|()| Answer {
+            verdict,
+            ..answer_to(&decision)
+        })
     }
 
     fn result_entry(&self, ended: &Ended, decision: &Decision, evaluator: &Evaluator) -> Entry {
-        let Context { redactor, effects, .. } = self.context;
-        ended.result.iter().for_each(|result| redactor.learn(result));
+        let Context {
+            redactor, effects, ..
+        } = self.context;
+        ended
+            .result
+            .iter()
+            .for_each(|result| redactor.learn(result));
         let evidence = self.context.evidence(evaluator);
         let mut entry = self.context.entry_for(Kind::Result, decision, self.now);
         (entry.verdict, entry.detail.result) = match ended.outcome {
-            Outcome::Failure(error) => (Verdict::Failed, redactor.error(ended.call, effects, error)),
+            Outcome::Failure(error) => {
+                (Verdict::Failed, redactor.error(ended.call, effects, error))
+            }
             Outcome::Success(_) if !decision.may_run() => (Verdict::Withheld, Value::Null),
             Outcome::Success(_) => (
                 Verdict::Succeeded,
-                redactor.summary(ended.call, effects, ended.result.as_ref().unwrap_or(&Value::Null)),
+                redactor.summary(
+                    ended.call,
+                    effects,
+                    ended.result.as_ref().unwrap_or(&Value::Null),
+                ),
             ),
         };
         entry.start = ended.start.map(|start| start.id);
         if !decision.violations.is_empty() {
             entry.detail.facts = evidence;
-        } else if ended.start.is_some_and(|start| start.fingerprint == entry.fingerprint) {
+        } else if ended
+            .start
+            .is_some_and(|start| start.fingerprint == entry.fingerprint)
+        {
             entry.detail.input = Value::Null;
         }
         entry
     }
 
-    fn earn(&self, chosen: &ChosenFact, ended: &Ended, started: i64, evaluator: &mut Evaluator) -> Result<()> {
-        let Some(result) = ended.result.as_ref().filter(|_| ended.proves(chosen, evaluator)) else { return Ok(()) };
+    fn earn(
+        &self,
+        chosen: &ChosenFact,
+        ended: &Ended,
+        started: i64,
+        evaluator: &mut Evaluator,
+    ) -> Result<()> {
+        let Some(result) = ended
+            .result
+            .as_ref()
+            .filter(|_| ended.proves(chosen, evaluator))
+        else {
+            return Ok(());
+        };
         let snapshot = evaluator.snapshot(chosen.fact, None);
         for (key, value) in facts::earned(chosen, result, evaluator) {
-            let summary = self.context.redactor.summary(ended.call, &self.context.effects, &value);
-            let record =
-                Record { key, value, summary, earned_at: self.now, snapshot: snapshot.clone(), entry: started };
+            let summary = self
+                .context
+                .redactor
+                .summary(ended.call, &self.context.effects, &value);
+            let record = Record {
+                key,
+                value,
+                summary,
+                earned_at: self.now,
+                snapshot: snapshot.clone(),
+                entry: started,
+            };
             self.ledger.earn(self.session, &chosen.fact.name, &record)?;
         }
         Ok(())
@@ -126,15 +194,24 @@ impl Ended<'_> {
         } else if let Some(result) = &self.result {
             evaluator.bind_json("result", result.clone());
         }
-        if self.call.tool.is_mcp() { decide::rules_on(On::Result, evaluator) } else { Decision::default() }
+        if self.call.tool.is_mcp() {
+            decide::rules_on(On::Result, evaluator)
+        } else {
+            Decision::default()
+        }
     }
 
     /// Whether success of the call proves success of the fact's command, on the files as they now stand.
     fn proves(&self, ChosenFact { fact, .. }: &ChosenFact, evaluator: &mut Evaluator) -> bool {
-        let expected = self.start.and_then(|start| start.detail.expected.get(&fact.name).cloned());
+        let expected = self
+            .start
+            .and_then(|start| start.detail.expected.get(&fact.name).cloned());
         let expected = expected.unwrap_or_else(|| evaluator.expected(fact));
         !expected.is_unproved
-            && (fact.chooser.commands.is_empty() || self.outcome.response().is_some_and(Response::is_clean_exit))
-            && expected.snapshot.is_none_or(|then| evaluator.snapshot(fact, Some(&then)) == Some(then))
+            && (fact.chooser.commands.is_empty()
+                || self.outcome.response().is_some_and(Response::is_clean_exit))
+            && expected
+                .snapshot
+                .is_none_or(|then| evaluator.snapshot(fact, Some(&then)) == Some(then))
     }
 }

@@ -18,25 +18,40 @@ const UNJUDGED: &str = "hookgate-unjudged";
 
 impl Context<'_> {
     pub(super) fn before(mut self, call: &Call) -> Result<Answer> {
-        self.effects = self.effects_of(call).inspect_err(|cause| self.log_unjudged(cause))?;
+        self.effects = self
+            .effects_of(call)
+            .inspect_err(|cause| self.log_unjudged(cause))?;
         let reached = self.reached();
         let needs_ledger = self.concerns(call) || self.policy.has_verdict(Verdict::Halt);
         if reached.is_empty() && !needs_ledger && decide::self_approval(&self.effects).is_none() {
             return Ok(Answer::default());
         }
-        self.in_transaction(|transaction| transaction.judge_call(call, &reached)).or_else(|fault| {
-            let decision = self.decide_paths(&reached);
-            let is_whole = decision.verdict() >= Verdict::Deny || (decision.may_run() && !needs_ledger);
-            if is_whole { Ok(answer_to(&decision)) } else { Err(fault) }
-        })
+        self.in_transaction(|transaction| transaction.judge_call(call, &reached))
+            .or_else(|fault| {
+                let decision = self.decide_paths(&reached);
+                let is_whole =
+                    decision.verdict() >= Verdict::Deny || (decision.may_run() && !needs_ledger);
+                if is_whole {
+                    Ok(answer_to(&decision))
+                } else {
+                    Err(fault)
+                }
+            })
     }
 
     /// The denial holds whether or not this works.
     fn log_unjudged(&self, cause: &anyhow::Error) {
         let _ = self.in_transaction(|Transaction { ledger, now, .. }| {
             // Nothing tells which part of its input is a file's text.
-            let entry = Entry { detail: Detail::default(), ..self.entry(Kind::Call, Verdict::Deny, *now) };
-            ledger.record(&Entry { rule: UNJUDGED.into(), reason: cause.to_string(), ..entry })
+            let entry = Entry {
+                detail: Detail::default(),
+                ..self.entry(Kind::Call, Verdict::Deny, *now)
+            };
+            ledger.record(&Entry {
+                rule: UNJUDGED.into(),
+                reason: cause.to_string(),
+                ..entry
+            })
         });
     }
 }
@@ -46,65 +61,115 @@ impl Transaction<'_> {
         let mut evaluator = self.evaluator();
         let mut decision = decide::call(&mut evaluator, reached);
         let chosen_facts = facts::chosen(&mut evaluator);
-        let is_path_denied = decision.violations.iter().take(reached.len()).any(|path| path.verdict >= Verdict::Deny);
+        let is_path_denied = decision
+            .violations
+            .iter()
+            .take(reached.len())
+            .any(|path| path.verdict >= Verdict::Deny);
         let was_halted = self.stay_halted(&mut decision)?;
 
         // A call that is delivered again has counted already, and gets the answer that it got then.
         let earlier = self.earlier_delivery(call)?;
-        if let Some(earlier) = earlier.as_ref().filter(|old| old.verdict.lets_run() && !was_halted && !is_path_denied) {
+        if let Some(earlier) = earlier
+            .as_ref()
+            .filter(|old| old.verdict.lets_run() && !was_halted && !is_path_denied)
+        {
             return evaluator.finish().map(|()| repeated(earlier));
         }
 
         let evidence = self.context.evidence(&evaluator);
-        let (request, person) = self.consult_queue(call, &mut decision, &mut evaluator)?.unzip();
+        let (request, person) = self
+            .consult_queue(call, &mut decision, &mut evaluator)?
+            .unzip();
         if !was_halted {
             self.halt(&decision, &mut evaluator)?;
         }
         let mut entry = self.context.entry_for(Kind::Call, &decision, self.now);
-        (entry.detail.facts, entry.detail.request, entry.detail.person) = (evidence, request, person.flatten());
+        (
+            entry.detail.facts,
+            entry.detail.request,
+            entry.detail.person,
+        ) = (evidence, request, person.flatten());
         for ChosenFact { fact, .. } in chosen_facts.iter().filter(|_| decision.may_run()) {
             let by_command = !fact.chooser.commands.is_empty();
-            entry.detail.expected.extend(by_command.then(|| (fact.name.clone(), evaluator.expected(fact))));
+            entry
+                .detail
+                .expected
+                .extend(by_command.then(|| (fact.name.clone(), evaluator.expected(fact))));
         }
 
-        let is_chosen =
-            decision.is_chosen || !chosen_facts.is_empty() || !decision.violations.is_empty() || request.is_some();
+        let is_chosen = decision.is_chosen
+            || !chosen_facts.is_empty()
+            || !decision.violations.is_empty()
+            || request.is_some();
         if !is_chosen && evaluator.may_be_chosen_later() {
-            self.ledger.record(&Entry { kind: Kind::Unchosen, detail: Detail::default(), ..entry.clone() })?;
-        } else if is_chosen && earlier.is_none_or(|old| old.verdict != entry.verdict && !old.verdict.lets_run()) {
+            self.ledger.record(&Entry {
+                kind: Kind::Unchosen,
+                detail: Detail::default(),
+                ..entry.clone()
+            })?;
+        } else if is_chosen
+            && earlier.is_none_or(|old| old.verdict != entry.verdict && !old.verdict.lets_run())
+        {
             self.store_call(&entry, &decision, &chosen_facts)?;
         }
-        evaluator.finish().map(|()| Answer { used_grant: used_grant(&entry), ..answer_to(&decision) })
+        evaluator.finish().map(|()| Answer {
+            used_grant: used_grant(&entry),
+            ..answer_to(&decision)
+        })
     }
 
     fn earlier_delivery(&self, call: &Call) -> Result<Option<Entry>> {
-        let (history, fingerprint) = (self.ledger.history(self.session, self.call_id)?, call.fingerprint());
-        Ok(history.into_iter().rfind(|old| old.fingerprint == fingerprint && old.kind == Kind::Call))
+        let (history, fingerprint) = (
+            self.ledger.history(self.session, self.call_id)?,
+            call.fingerprint(),
+        );
+        Ok(history
+            .into_iter()
+            .rfind(|old| old.fingerprint == fingerprint && old.kind == Kind::Call))
     }
 
     /// Logs the call. If it may run, counts its amounts and withdraws the facts that it will decide.
-    fn store_call(&self, entry: &Entry, decision: &Decision, chosen_facts: &[ChosenFact]) -> Result<()> {
+    fn store_call(
+        &self,
+        entry: &Entry,
+        decision: &Decision,
+        chosen_facts: &[ChosenFact],
+    ) -> Result<()> {
         let id = self.ledger.record(entry)?;
         if decision.may_run() {
-            decision.charges.iter().try_for_each(|charge| self.ledger.charge(charge, id, self.now))?;
+            decision
+                .charges
+                .iter()
+                .try_for_each(|charge| self.ledger.charge(charge, id, self.now))?;
             self.withdraw(chosen_facts, id)?;
         }
         Ok(())
     }
 
     pub(super) fn withdraw(&self, chosen_facts: &[ChosenFact], started: i64) -> Result<()> {
-        for ChosenFact { fact, key } in chosen_facts.iter().filter(|chosen| !chosen.fact.keep_on_failure) {
-            self.ledger.withdraw(self.session, &fact.name, key.as_deref(), started)?;
+        for ChosenFact { fact, key } in chosen_facts
+            .iter()
+            .filter(|chosen| !chosen.fact.keep_on_failure)
+        {
+            self.ledger
+                .withdraw(self.session, &fact.name, key.as_deref(), started)?;
         }
         Ok(())
     }
 
     /// If the decision is to halt, marks the session and opens a case.
     fn halt(&self, decision: &Decision, evaluator: &mut Evaluator) -> Result<()> {
-        if let Some(violation) = decision.decisive().filter(|violation| violation.verdict == Verdict::Halt) {
+        if let Some(violation) = decision
+            .decisive()
+            .filter(|violation| violation.verdict == Verdict::Halt)
+        {
             // The input comes first, so that its masked values are known.
             let detail = self.request_detail(&[violation], evaluator);
-            let mark = serde_json::to_string(&(&violation.name, self.context.redactor.text(&violation.words)))?;
+            let mark = serde_json::to_string(&(
+                &violation.name,
+                self.context.redactor.text(&violation.words),
+            ))?;
             self.ledger.set_mark(self.session, HALT, &mark)?;
             self.open_case(&violation.name, &detail)?;
         }
@@ -114,12 +179,18 @@ impl Transaction<'_> {
     /// The client still runs the rest of a halted turn, so every call is denied until the next prompt.
     fn stay_halted(&self, decision: &mut Decision) -> Result<bool> {
         let may_halt = self.context.policy.has_verdict(Verdict::Halt);
-        let Some(mark) = may_halt.then(|| self.ledger.mark(self.session, HALT)).transpose()?.flatten() else {
+        let Some(mark) = may_halt
+            .then(|| self.ledger.mark(self.session, HALT))
+            .transpose()?
+            .flatten()
+        else {
             return Ok(false);
         };
         let (name, words): (String, String) = serde_json::from_str(&mark)?;
         let detail = "(The run is halted until the user's next prompt.)";
-        decision.violations.insert(0, Violation::built_in(&name, Verdict::Halt, &words, detail));
+        decision
+            .violations
+            .insert(0, Violation::built_in(&name, Verdict::Halt, &words, detail));
         Ok(true)
     }
 }

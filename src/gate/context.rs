@@ -13,7 +13,9 @@ use crate::decide::paths::{self, Reached, Skips};
 use crate::decide::{self, Decision, Evaluator, Files, NewSession, Subject};
 use crate::effects;
 use crate::ledger::{Entry, Kind};
-use crate::model::{Access, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict, text};
+use crate::model::{
+    Access, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict, text,
+};
 use crate::policy::{Fact, IsLate, Patterns, Policy};
 use crate::sys::{Deadline, pathname};
 
@@ -53,12 +55,26 @@ impl<'a> Context<'a> {
 
     pub fn effects_of(&self, call: &Call) -> Result<Effects> {
         let (root, protected) = (&self.gate.project.root, &self.gate.files);
-        effects::of(call, &effects::Context { cwd: &self.cwd, root, protected, deadline: self.deadline })
+        effects::of(
+            call,
+            &effects::Context {
+                cwd: &self.cwd,
+                root,
+                protected,
+                deadline: self.deadline,
+            },
+        )
     }
 
     pub fn subject(&self) -> Subject<'_> {
         let (policy, effects, is_late) = (self.policy, &self.effects, &self.is_late);
-        Subject { policy, call: self.event.call(), effects, files: self, is_late }
+        Subject {
+            policy,
+            call: self.event.call(),
+            effects,
+            files: self,
+            is_late,
+        }
     }
 
     pub fn reached(&self) -> Vec<Reached<'_>> {
@@ -67,12 +83,17 @@ impl<'a> Context<'a> {
 
     /// Whether any fact, rule or limit is about this call.
     pub fn concerns(&self, call: &Call) -> bool {
-        self.policy.choosers().any(|chooser| chooser.concerns(&call.tool, &self.effects.runs))
+        self.policy
+            .choosers()
+            .any(|chooser| chooser.concerns(&call.tool, &self.effects.runs))
     }
 
     /// Paths need no ledger, so they hold even when their stop cannot be logged.
     pub fn decide_paths(&self, reached: &[Reached]) -> Decision {
-        decide::without_state(&mut Evaluator::new(self.subject(), &NewSession, chrono::Utc::now()), reached)
+        decide::without_state(
+            &mut Evaluator::new(self.subject(), &NewSession, chrono::Utc::now()),
+            reached,
+        )
     }
 
     /// The start of a log entry for this event.
@@ -90,7 +111,10 @@ impl<'a> Context<'a> {
 
     pub fn entry_for(&self, kind: Kind, decision: &Decision, now: Time) -> Entry {
         let mut entry = self.entry(kind, decision.verdict(), now);
-        entry.rule = decision.decisive().map(|violation| violation.name.clone()).unwrap_or_default();
+        entry.rule = decision
+            .decisive()
+            .map(|violation| violation.name.clone())
+            .unwrap_or_default();
         entry.reason = self.redactor.text(&decision.reason());
         entry.detail.amounts.clone_from(&decision.sums);
         entry
@@ -98,7 +122,9 @@ impl<'a> Context<'a> {
 
     /// The facts that a decision has relied on, as the log shows them.
     pub fn evidence(&self, evaluator: &Evaluator) -> Vec<Evidence> {
-        evaluator.relied_on().for_each(|(_, record)| self.redactor.learn(&record.value));
+        evaluator
+            .relied_on()
+            .for_each(|(_, record)| self.redactor.learn(&record.value));
         let evidence = evaluator.relied_on().map(|(name, record)| Evidence {
             name: name.to_owned(),
             key: serde_json::from_str(&self.redactor.text(&record.key)).unwrap_or_default(),
@@ -115,24 +141,35 @@ impl<'a> Context<'a> {
             let is_watched = |touch: &&Touch| {
                 let mut no_advice = Skips::default();
                 no_advice.is_futile = true;
-                touch.access == Access::Write && self.reach(touch, &[watched], &mut no_advice)[0].is_some()
+                touch.access == Access::Write
+                    && self.reach(touch, &[watched], &mut no_advice)[0].is_some()
             };
-            let writes = self.effects.touches.iter().filter(is_watched).map(|touch| touch.after_runs);
+            let writes = self
+                .effects
+                .touches
+                .iter()
+                .filter(is_watched)
+                .map(|touch| touch.after_runs);
             Some((fact.name.clone(), writes.collect()))
         };
-        self.watched_writes.get_or_init(|| self.policy.facts.iter().filter_map(of_fact).collect())
+        self.watched_writes
+            .get_or_init(|| self.policy.facts.iter().filter_map(of_fact).collect())
     }
 
     /// The snapshots that a decision has asked for under the lock.
     pub fn missing_snapshots(&self) -> Vec<(&'a Fact, Method)> {
         let snapshots = self.snapshots.borrow();
         let missing = snapshots.iter().filter(|(_, digest)| digest.is_none());
-        missing.filter_map(|((name, method), _)| Some((self.policy.fact(name)?, *method))).collect()
+        missing
+            .filter_map(|((name, method), _)| Some((self.policy.fact(name)?, *method)))
+            .collect()
     }
 
     pub fn take_snapshot(&self, fact: &Fact, method: Method) -> Result<String> {
         let digest = snapshot::take(&self.gate.files, fact, &self.cwd, method, self.deadline)?;
-        self.snapshots.borrow_mut().insert((fact.name.clone(), method), Some(digest.clone()));
+        self.snapshots
+            .borrow_mut()
+            .insert((fact.name.clone(), method), Some(digest.clone()));
         Ok(digest)
     }
 }
@@ -141,33 +178,51 @@ impl<'a> Context<'a> {
 pub fn answer_to(decision: &Decision) -> Answer {
     let decisive = decision.decisive();
     Answer {
-        rule: decisive.map(|violation| violation.name.clone()).unwrap_or_default(),
+        rule: decisive
+            .map(|violation| violation.name.clone())
+            .unwrap_or_default(),
         span: decisive.and_then(|violation| violation.span.clone()),
         ..Answer::new(decision.verdict(), decision.reason())
     }
 }
 
 impl Files for Context<'_> {
-    fn reach(&self, touch: &Touch, patterns: &[&Patterns], skips: &mut Skips) -> Vec<Option<String>> {
+    fn reach(
+        &self,
+        touch: &Touch,
+        patterns: &[&Patterns],
+        skips: &mut Skips,
+    ) -> Vec<Option<String>> {
         self.gate.files.reach(touch, patterns, skips, self.deadline)
     }
 
     fn own_files(&self, touch: &Touch) -> Option<&Patterns> {
         // A search of the home folder is not aimed at the ledger, and a database is no text to it.
-        let is_aimed = touch.access == Access::Write || matches!(touch.extent, Extent::File) || !touch.path.is_dir();
+        let is_aimed = touch.access == Access::Write
+            || matches!(touch.extent, Extent::File)
+            || !touch.path.is_dir();
         is_aimed.then(|| self.gate.files.own_files(touch.access))
     }
 
     fn watched_writes(&self, fact: &Fact) -> &[usize] {
-        self.find_watched_writes().get(fact.name.as_str()).map_or(&[], Vec::as_slice)
+        self.find_watched_writes()
+            .get(fact.name.as_str())
+            .map_or(&[], Vec::as_slice)
     }
 
     fn snapshot(&self, fact: &Fact, earlier: Option<&str>) -> Result<String> {
         let method = Method::of(earlier);
-        let taken = self.snapshots.borrow_mut().entry((fact.name.clone(), method)).or_default().clone();
+        let taken = self
+            .snapshots
+            .borrow_mut()
+            .entry((fact.name.clone(), method))
+            .or_default()
+            .clone();
         match taken {
             Some(digest) => Ok(digest),
-            None if self.holds_lock.get() => bail!("the watched files have not been read yet. Retry."),
+            None if self.holds_lock.get() => {
+                bail!("the watched files have not been read yet. Retry.")
+            }
             None => self.take_snapshot(fact, method),
         }
     }

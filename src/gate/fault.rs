@@ -13,35 +13,54 @@ pub struct Fault {
 
 impl Fault {
     /// Until the event is read, it may be a call.
-    pub const UNREAD: Self = Self { stage: Stage::BeforeCall, guards_result: false };
+    pub const UNREAD: Self = Self {
+        stage: Stage::BeforeCall,
+        guards_result: false,
+    };
 
     /// Until the policy is read, any MCP tool's result may be guarded.
     pub fn before_policy(stage: Stage, tool: Option<&ToolId>) -> Self {
-        Self { stage, guards_result: stage == Stage::AfterSuccess && tool.is_some_and(ToolId::is_mcp) }
+        Self {
+            stage,
+            guards_result: stage == Stage::AfterSuccess && tool.is_some_and(ToolId::is_mcp),
+        }
     }
 
     pub fn on(event: &Event, policy: &Policy) -> Self {
-        let is_guarded = |tool: &&ToolId| policy.rules_on(On::Result).any(|rule| rule.chooser.concerns(tool, &[]));
-        Self::before_policy(event.stage, event.call().map(|call| &call.tool).filter(is_guarded))
+        let is_guarded = |tool: &&ToolId| {
+            policy
+                .rules_on(On::Result)
+                .any(|rule| rule.chooser.concerns(tool, &[]))
+        };
+        Self::before_policy(
+            event.stage,
+            event.call().map(|call| &call.tool).filter(is_guarded),
+        )
     }
 
     /// The gate fails closed on a call or a guarded result. Otherwise it only says so: blocking would trap the user.
     pub fn answer(self, cause: &str) -> Answer {
         // The cause may invite a retry, which could pay twice.
         let caution = match self.stage {
-            Stage::AfterSuccess => " The call itself succeeded: repeat it only if that is harmless.",
+            Stage::AfterSuccess => {
+                " The call itself succeeded: repeat it only if that is harmless."
+            }
             _ => "",
         };
         let words = |what: &str| format!("hookgate {what} because {cause}{caution}");
         match self.stage {
             Stage::BeforeCall => Answer::new(Verdict::Deny, words("blocked this call")),
-            _ if self.guards_result => {
-                Answer::new(Verdict::Withheld, words("withheld the result of this call, which did run,"))
-            }
+            _ if self.guards_result => Answer::new(
+                Verdict::Withheld,
+                words("withheld the result of this call, which did run,"),
+            ),
             Stage::AfterSuccess | Stage::AfterFailure => {
                 Answer::new(Verdict::Warn, words("could not record this result"))
             }
-            _ => Answer { verdict: Verdict::Warn, ..Answer::tell_user(words("is not working")) },
+            _ => Answer {
+                verdict: Verdict::Warn,
+                ..Answer::tell_user(words("is not working"))
+            },
         }
     }
 }

@@ -32,7 +32,16 @@ pub struct ProjectFiles<'a> {
 impl<'a> ProjectFiles<'a> {
     pub fn new(agent: &'a dyn Agent, policy: &'a Policy, project: &'a Project) -> Self {
         let (anchors, unreadable, unwritable, prefixes, simulated_writes) = Default::default();
-        Self { agent, policy, project, anchors, unreadable, unwritable, prefixes, simulated_writes }
+        Self {
+            agent,
+            policy,
+            project,
+            anchors,
+            unreadable,
+            unwritable,
+            prefixes,
+            simulated_writes,
+        }
     }
 
     pub fn anchors(&self) -> &Anchors {
@@ -40,7 +49,11 @@ impl<'a> ProjectFiles<'a> {
     }
 
     pub fn simulate_write(&self, fact: &Fact) {
-        *self.simulated_writes.borrow_mut().entry(fact.name.clone()).or_default() += 1;
+        *self
+            .simulated_writes
+            .borrow_mut()
+            .entry(fact.name.clone())
+            .or_default() += 1;
     }
 
     pub fn simulated_writes(&self, fact: &Fact) -> Option<u64> {
@@ -51,29 +64,57 @@ impl<'a> ProjectFiles<'a> {
     pub fn own_files(&self, access: Access) -> &Patterns {
         let state = || project::state_home().into_iter();
         if access == Access::Read {
-            return self.unreadable.get_or_init(|| with_link_targets(&[], state().collect()));
+            return self
+                .unreadable
+                .get_or_init(|| with_link_targets(&[], state().collect()));
         }
         self.unwritable.get_or_init(|| {
-            let settings = agents::ALL.iter().flat_map(|agent| agent.files_in_project().iter().copied());
+            let settings = agents::ALL
+                .iter()
+                .flat_map(|agent| agent.files_in_project().iter().copied());
             let own: Vec<&str> = [POLICY, LAUNCHER].into_iter().chain(settings).collect();
             // A policy between the session's folder and the root would take the root's place.
-            let (root, start) = (self.project.root.as_path(), self.agent.session_folder().unwrap_or_default());
-            let nearer = start.ancestors().take_while(|folder| folder.starts_with(root) && *folder != root);
+            let (root, start) = (
+                self.project.root.as_path(),
+                self.agent.session_folder().unwrap_or_default(),
+            );
+            let nearer = start
+                .ancestors()
+                .take_while(|folder| folder.starts_with(root) && *folder != root);
             let mut files: Vec<PathBuf> = state().collect();
-            files.extend(nearer.chain([root]).flat_map(|folder| own.iter().map(|file| folder.join(file))));
+            files.extend(
+                nearer
+                    .chain([root])
+                    .flat_map(|folder| own.iter().map(|file| folder.join(file))),
+            );
             files.extend(agents::ALL.iter().flat_map(|agent| agent.files_elsewhere()));
-            files.extend(std::env::current_exe().into_iter().chain(crate::ledger::relay_program()));
-            files.extend(std::env::args_os().next().map(PathBuf::from).filter(|called| called.is_absolute()));
+            files.extend(
+                std::env::current_exe()
+                    .into_iter()
+                    .chain(crate::ledger::relay_program()),
+            );
+            files.extend(
+                std::env::args_os()
+                    .next()
+                    .map(PathBuf::from)
+                    .filter(|called| called.is_absolute()),
+            );
             with_link_targets(&[&own, LOCAL_BINARIES].concat(), files)
         })
     }
 
     fn all_patterns(&self) -> impl Iterator<Item = &Patterns> {
-        self.policy.paths.iter().map(|rule| &rule.patterns).chain([self.own_files(Access::Write)])
+        self.policy
+            .paths
+            .iter()
+            .map(|rule| &rule.patterns)
+            .chain([self.own_files(Access::Write)])
     }
 
     fn prefixes_of<'p>(&self, patterns: impl Iterator<Item = &'p Patterns>) -> Prefixes {
-        patterns.map(|patterns| patterns.prefixes(self.anchors())).fold(Prefixes::default(), Prefixes::join)
+        patterns
+            .map(|patterns| patterns.prefixes(self.anchors()))
+            .fold(Prefixes::default(), Prefixes::join)
     }
 
     /// For each list of patterns, a sentence on the first of its files that the touch would reach.
@@ -84,7 +125,13 @@ impl<'a> ProjectFiles<'a> {
         skips: &mut Skips,
         deadline: Deadline,
     ) -> Vec<Option<String>> {
-        let mut search = Search { files: self, touch, patterns, skips, found: vec![None; patterns.len()] };
+        let mut search = Search {
+            files: self,
+            touch,
+            patterns,
+            skips,
+            found: vec![None; patterns.len()],
+        };
         let names = names_of(touch);
         let tree = match &touch.extent {
             Extent::Tree(walk) if touch.path.is_dir() => Some((&touch.path, walk)),
@@ -95,15 +142,23 @@ impl<'a> ProjectFiles<'a> {
         if tree.is_none() || touch.access == Access::Write {
             search.check_path(&names);
         }
-        if let Some(Err(cause)) = tree.map(|(folder, walk)| search.check_tree(&names, folder, walk, deadline)) {
+        if let Some(Err(cause)) =
+            tree.map(|(folder, walk)| search.check_tree(&names, folder, walk, deadline))
+        {
             let sentence = match cause {
                 Unfinished::OutOfTime => {
-                    format!("{} holds too many files to check. Name a smaller folder.", self.project.show(&names[0]))
+                    format!(
+                        "{} holds too many files to check. Name a smaller folder.",
+                        self.project.show(&names[0])
+                    )
                 }
                 Unfinished::Blocked(file) => Unfinished::blocked(&self.project.show(&file)),
             };
             search.skips.is_futile = true;
-            search.found.iter_mut().for_each(|found| _ = found.get_or_insert_with(|| sentence.clone()));
+            search
+                .found
+                .iter_mut()
+                .for_each(|found| _ = found.get_or_insert_with(|| sentence.clone()));
         }
         search.found
     }
@@ -111,14 +166,25 @@ impl<'a> ProjectFiles<'a> {
 
 fn with_link_targets(from_root: &[&str], mut files: Vec<PathBuf>) -> Patterns {
     files.dedup();
-    let linked: Vec<PathBuf> =
-        files.iter().filter_map(|file| dunce::canonicalize(file).ok().filter(|real| real != file)).collect();
-    Patterns::literal(from_root, files.iter().chain(&linked).map(|file| pathname::portable(file)))
+    let linked: Vec<PathBuf> = files
+        .iter()
+        .filter_map(|file| dunce::canonicalize(file).ok().filter(|real| real != file))
+        .collect();
+    Patterns::literal(
+        from_root,
+        files
+            .iter()
+            .chain(&linked)
+            .map(|file| pathname::portable(file)),
+    )
 }
 
 fn names_of(touch: &Touch) -> Vec<PathBuf> {
     match (touch.follows, touch.path.parent(), touch.path.file_name()) {
-        (false, Some(folder), Some(name)) => pathname::aliases(folder).iter().map(|folder| folder.join(name)).collect(),
+        (false, Some(folder), Some(name)) => pathname::aliases(folder)
+            .iter()
+            .map(|folder| folder.join(name))
+            .collect(),
         _ => pathname::aliases(&touch.path),
     }
 }
@@ -161,41 +227,69 @@ impl Search<'_> {
         walk: &Walk,
         deadline: Deadline,
     ) -> Result<(), Unfinished> {
-        let (prefixes, folder) = (self.files.prefixes_of(self.patterns.iter().copied()), pathname::real(folder));
+        let (prefixes, folder) = (
+            self.files.prefixes_of(self.patterns.iter().copied()),
+            pathname::real(folder),
+        );
         // A link anywhere in the project may lead to a protected file.
-        let may_lead_anywhere =
-            walk.follows_links && !self.patterns.is_empty() && self.files.project.checkout_of(&folder).is_some();
+        let may_lead_anywhere = walk.follows_links
+            && !self.patterns.is_empty()
+            && self.files.project.checkout_of(&folder).is_some();
         if !may_lead_anywhere && !names.iter().any(|name| prefixes.overlaps(name)) {
             return Ok(());
         }
         let moved = {
             let (folder, names) = (folder.clone(), names.to_vec());
             move |path: &Path| -> Vec<PathBuf> {
-                names.iter().map(|name| name.join(path.strip_prefix(&folder).unwrap_or(path))).collect()
+                names
+                    .iter()
+                    .map(|name| name.join(path.strip_prefix(&folder).unwrap_or(path)))
+                    .collect()
             }
         };
         let enter = {
             let moved = moved.clone();
-            move |path: &Path| may_lead_anywhere || moved(path).iter().any(|name| prefixes.overlaps(name))
+            move |path: &Path| {
+                may_lead_anywhere || moved(path).iter().any(|name| prefixes.overlaps(name))
+            }
         };
         let follows_links = walk.follows_links && !matches!(self.touch.extent, Extent::Mirror(..));
         let mut links: Vec<PathBuf> = Vec::new();
         walk::run(walk, &folder, deadline, enter, |entry| {
-            let (path, is_folder) = (entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()));
+            let (path, is_folder) = (
+                entry.path(),
+                entry.file_type().is_some_and(|kind| kind.is_dir()),
+            );
             links.extend((entry.path_is_symlink() && follows_links).then(|| path.to_owned()));
-            if self.touch.access == Access::Read && (is_folder || (entry.path_is_symlink() && !walk.follows_links)) {
+            if self.touch.access == Access::Read
+                && (is_folder || (entry.path_is_symlink() && !walk.follows_links))
+            {
                 return true;
             }
             let names_of = |path: &Path| {
-                if links.iter().any(|link| path.starts_with(link)) { pathname::aliases(path) } else { moved(path) }
+                if links.iter().any(|link| path.starts_with(link)) {
+                    pathname::aliases(path)
+                } else {
+                    moved(path)
+                }
             };
             if self.note(&names_of(path), is_folder) {
                 // The highest protected folder stands for all that is in it.
                 let is_protected = |above: &&Path| self.matches_folder(&names_of(above));
-                let highest = path.ancestors().skip(1).take(entry.depth()).filter(is_protected).last();
-                let name = highest.unwrap_or(path).file_name().unwrap_or_default().to_string_lossy();
+                let highest = path
+                    .ancestors()
+                    .skip(1)
+                    .take(entry.depth())
+                    .filter(is_protected)
+                    .last();
+                let name = highest
+                    .unwrap_or(path)
+                    .file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy();
                 self.skips.is_futile |= highest == Some(&folder) || walk.advice == Advice::None;
-                self.skips.add(walk.advice, &name, highest.is_some() || is_folder);
+                self.skips
+                    .add(walk.advice, &name, highest.is_some() || is_folder);
             }
             !self.skips.is_futile || self.found.contains(&None)
         })
@@ -204,18 +298,28 @@ impl Search<'_> {
     fn matches_folder(&self, names: &[PathBuf]) -> bool {
         let anchors = self.files.anchors();
         let mut paths = names.iter().map(|name| anchors.locate(name, true));
-        paths.any(|path| self.patterns.iter().any(|patterns| patterns.matches(&path, anchors)))
+        paths.any(|path| {
+            self.patterns
+                .iter()
+                .any(|patterns| patterns.matches(&path, anchors))
+        })
     }
 
     /// Notes the file for each list that matches it, and says whether there was one.
     fn note(&mut self, names: &[PathBuf], is_folder: bool) -> bool {
         let (anchors, mut is_matched) = (self.files.anchors(), false);
-        let verb = if self.touch.access == Access::Read { "read" } else { "change" };
+        let verb = if self.touch.access == Access::Read {
+            "read"
+        } else {
+            "change"
+        };
         for name in names {
             let path = anchors.locate(name, is_folder);
             let lists = self.patterns.iter().zip(&mut self.found);
             for (_, found) in lists.filter(|(patterns, _)| patterns.matches(&path, anchors)) {
-                found.get_or_insert_with(|| format!("This would {verb} {}.", self.files.project.show(name)));
+                found.get_or_insert_with(|| {
+                    format!("This would {verb} {}.", self.files.project.show(name))
+                });
                 is_matched = true;
             }
         }
@@ -226,11 +330,14 @@ impl Search<'_> {
 impl Protected for ProjectFiles<'_> {
     fn covers(&self, file: &Path) -> bool {
         let path = self.anchors().locate(file, false);
-        self.all_patterns().any(|patterns| patterns.matches(&path, self.anchors()))
+        self.all_patterns()
+            .any(|patterns| patterns.matches(&path, self.anchors()))
     }
 
     fn may_be_in(&self, folder: &Path) -> bool {
-        self.prefixes.get_or_init(|| self.prefixes_of(self.all_patterns())).overlaps(&pathname::tidy(folder))
+        self.prefixes
+            .get_or_init(|| self.prefixes_of(self.all_patterns()))
+            .overlaps(&pathname::tidy(folder))
     }
 
     fn settings_file(&self) -> PathBuf {

@@ -49,12 +49,26 @@ impl<'a> Gate<'a> {
     pub fn new(agent: &'a dyn Agent, policy: &'a Policy, project: &'a Project) -> Self {
         let (ledger, is_replay, queued, recorded_time, wiring) = Default::default();
         let files = ProjectFiles::new(agent, policy, project);
-        Self { agent, policy, project, files, ledger, is_replay, queued, recorded_time, wiring }
+        Self {
+            agent,
+            policy,
+            project,
+            files,
+            ledger,
+            is_replay,
+            queued,
+            recorded_time,
+            wiring,
+        }
     }
 
     /// A gate for recorded events, which leaves the project's own ledger alone.
     pub fn for_replay(policy: &'a Policy, project: &'a Project, ledger: Ledger) -> Self {
-        Self { ledger: ledger.into(), is_replay: true, ..Self::new(crate::agents::DEFAULT, policy, project) }
+        Self {
+            ledger: ledger.into(),
+            is_replay: true,
+            ..Self::new(crate::agents::DEFAULT, policy, project)
+        }
     }
 
     pub fn answer(&self, event: &Event) -> Answer {
@@ -62,11 +76,16 @@ impl<'a> Gate<'a> {
         let answer = match &event.kind {
             EventKind::Before(call) => context.before(call),
             EventKind::After(call, outcome) => context.after(call, outcome),
-            EventKind::Prompt { is_typed, attachments } => context.prompt(attachments, *is_typed),
+            EventKind::Prompt {
+                is_typed,
+                attachments,
+            } => context.prompt(attachments, *is_typed),
             EventKind::Resume => context.resume(),
             EventKind::Stop => context.stop(false),
             EventKind::End => context.stop(true),
-            EventKind::Start | EventKind::SettingsChange(_) | EventKind::Other => Ok(Answer::default()),
+            EventKind::Start | EventKind::SettingsChange(_) | EventKind::Other => {
+                Ok(Answer::default())
+            }
         };
         answer.unwrap_or_else(|cause| Fault::on(event, self.policy).answer(&format!("{cause:#}")))
     }
@@ -79,7 +98,8 @@ impl<'a> Gate<'a> {
     pub fn ledger(&self, deadline: Deadline) -> Result<&Ledger> {
         match self.ledger.get() {
             Some(open) => Ok(open),
-            None => Ledger::open(self.project, Caller::Hook(deadline)).map(|new| self.ledger.get_or_init(|| new)),
+            None => Ledger::open(self.project, Caller::Hook(deadline))
+                .map(|new| self.ledger.get_or_init(|| new)),
         }
     }
 

@@ -29,22 +29,26 @@ pub struct Redactor<'a> {
 
 impl<'a> Redactor<'a> {
     pub fn new(masks: &'a [String]) -> Self {
-        Self { masks, hidden: RefCell::default() }
+        Self {
+            masks,
+            hidden: RefCell::default(),
+        }
     }
 
     pub fn input(&self, call: &Call, effects: &Effects) -> Value {
         let is_content = |name: &str| {
             let name = name.to_lowercase().replace('_', "");
-            let is_file_tool = !effects.touches.is_empty() || !call.tool.is_mcp() || call.tool.name().contains("file");
+            let is_file_tool = !effects.touches.is_empty()
+                || !call.tool.is_mcp()
+                || call.tool.name().contains("file");
             (is_file_tool && among(CONTENTS, &name))
                 || (!effects.touches.is_empty() && among(CONTENTS_BESIDE_A_PATH, &name))
         };
         let mut input = json!({});
         for name in call.input.names() {
-            input[name] = match call
-                .command()
-                .filter(|command| effects.is_command && call.input.text(name).as_deref() == Some(command))
-            {
+            input[name] = match call.command().filter(|command| {
+                effects.is_command && call.input.text(name).as_deref() == Some(command)
+            }) {
                 _ if is_content(name) => "(not logged)".into(),
                 Some(command) => command_line(command, effects).into(),
                 None => call.input.get(name).unwrap_or_default(),
@@ -58,8 +62,9 @@ impl<'a> Redactor<'a> {
     pub fn summary(&self, call: &Call, effects: &Effects, result: &Value) -> Value {
         let mut summary = result.clone();
         self.clean(&mut summary, "result", &|_| false);
-        let is_short =
-            |value: &Value| !value.is_object() && !value.is_array() && value.to_string().len() <= MAX_SUMMARY_CHARS;
+        let is_short = |value: &Value| {
+            !value.is_object() && !value.is_array() && value.to_string().len() <= MAX_SUMMARY_CHARS
+        };
         match summary {
             _ if !reports_records(call, effects) => Value::Null,
             Value::Object(fields) => {
@@ -74,13 +79,19 @@ impl<'a> Redactor<'a> {
     }
 
     pub fn error(&self, call: &Call, effects: &Effects, error: &str) -> Value {
-        if reports_records(call, effects) { text::brief(&self.text(error)).into() } else { Value::Null }
+        if reports_records(call, effects) {
+            text::brief(&self.text(error)).into()
+        } else {
+            Value::Null
+        }
     }
 
     /// Masks a recorded event and cuts nothing, also inside results that are JSON in a text.
     pub fn mask_record(&self, event: &mut Value) {
         let mask = |value: &mut Value, path: &str| self.mask(value, path, &|_| false, usize::MAX);
-        crate::agents::claude::record::input_mut(event).into_iter().for_each(|input| mask(input, "input"));
+        crate::agents::claude::record::input_mut(event)
+            .into_iter()
+            .for_each(|input| mask(input, "input"));
         each_scalar(event, &mut |scalar| {
             let inner = scalar
                 .as_str()
@@ -92,7 +103,9 @@ impl<'a> Redactor<'a> {
             }
         });
         each_scalar(event, &mut |scalar| {
-            *scalar = scalar.as_str().map_or_else(|| scalar.clone(), |text| self.text(text).into())
+            *scalar = scalar
+                .as_str()
+                .map_or_else(|| scalar.clone(), |text| self.text(text).into())
         });
     }
 
@@ -105,7 +118,10 @@ impl<'a> Redactor<'a> {
 
     /// Text without the masked values that have been seen.
     pub fn text(&self, text: &str) -> String {
-        self.hidden.borrow().iter().fold(text.to_owned(), |text, hidden| text.replace(hidden, MASK))
+        self.hidden
+            .borrow()
+            .iter()
+            .fold(text.to_owned(), |text, hidden| text.replace(hidden, MASK))
     }
 
     /// Masks, first by name and then wherever else a masked value stands.
@@ -121,23 +137,37 @@ impl<'a> Redactor<'a> {
         });
     }
 
-    fn mask(&self, value: &mut Value, path: &str, is_content: &dyn Fn(&str) -> bool, max_items: usize) {
+    fn mask(
+        &self,
+        value: &mut Value,
+        path: &str,
+        is_content: &dyn Fn(&str) -> bool,
+        max_items: usize,
+    ) {
         if self.masks.iter().any(|mask| {
-            path.strip_suffix(&mask.to_lowercase()).is_some_and(|start| start.ends_with('.') || start.is_empty())
+            path.strip_suffix(&mask.to_lowercase())
+                .is_some_and(|start| start.ends_with('.') || start.is_empty())
         }) {
             each_scalar(value, &mut |scalar| {
-                let text = scalar.as_str().map_or_else(|| scalar.to_string(), str::to_owned);
+                let text = scalar
+                    .as_str()
+                    .map_or_else(|| scalar.to_string(), str::to_owned);
                 // Shorter ones would be found all over ordinary words and numbers.
-                self.hidden
-                    .borrow_mut()
-                    .extend((text.len() > 3 && !scalar.is_boolean() && !scalar.is_null()).then_some(text));
+                self.hidden.borrow_mut().extend(
+                    (text.len() > 3 && !scalar.is_boolean() && !scalar.is_null()).then_some(text),
+                );
             });
             *value = MASK.into();
         } else if let Value::Object(fields) = value {
             for (name, field) in fields {
                 match is_content(name) {
                     true => *field = "(not logged)".into(),
-                    false => self.mask(field, &format!("{path}.{}", name.to_lowercase()), is_content, max_items),
+                    false => self.mask(
+                        field,
+                        &format!("{path}.{}", name.to_lowercase()),
+                        is_content,
+                        max_items,
+                    ),
                 }
             }
         } else if let Value::Array(items) = value {
@@ -145,7 +175,9 @@ impl<'a> Redactor<'a> {
                 let more = items.split_off(max_items).len();
                 items.push(format!("(and {more} more)").into());
             }
-            items.iter_mut().for_each(|item| self.mask(item, path, is_content, max_items));
+            items
+                .iter_mut()
+                .for_each(|item| self.mask(item, path, is_content, max_items));
         }
     }
 }
@@ -157,15 +189,23 @@ fn reports_records(call: &Call, effects: &Effects) -> bool {
 fn each_scalar(value: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| each_scalar(item, visit)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| each_scalar(field, visit)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|field| each_scalar(field, visit)),
         scalar => visit(scalar),
     }
 }
 
 /// A command that writes files may hold their text, so it is told by what it runs and writes.
 fn command_line(command: &str, effects: &Effects) -> String {
-    let written = effects.touches.iter().filter(|touch| touch.access == Access::Write).take(5);
-    let written: Vec<String> = written.map(|touch| touch.path.display().to_string()).collect();
+    let written = effects
+        .touches
+        .iter()
+        .filter(|touch| touch.access == Access::Write)
+        .take(5);
+    let written: Vec<String> = written
+        .map(|touch| touch.path.display().to_string())
+        .collect();
     if written.is_empty() && !command.contains("<<") {
         return command.to_owned();
     }
@@ -173,9 +213,15 @@ fn command_line(command: &str, effects: &Effects) -> String {
         let arguments = run.arguments.iter().map(|word| text::brief(word));
         // A wrapper such as `sudo` has the next program's arguments among its own.
         let words: Vec<String> = [run.program.clone()].into_iter().chain(arguments).collect();
-        let writer = words.iter().position(|word| among(WRITERS, word.rsplit('/').next().unwrap_or("")));
+        let writer = words
+            .iter()
+            .position(|word| among(WRITERS, word.rsplit('/').next().unwrap_or("")));
         writer.map_or_else(|| words.join(" "), |at| words[..=at].join(" ") + " …")
     });
-    let note = if written.is_empty() { String::new() } else { format!(" # writes {}", written.join(", ")) };
+    let note = if written.is_empty() {
+        String::new()
+    } else {
+        format!(" # writes {}", written.join(", "))
+    };
     runs.collect::<Vec<_>>().join("; ") + &note
 }

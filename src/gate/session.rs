@@ -17,7 +17,9 @@ const MAX_RECORDS: usize = 10;
 
 impl Context<'_> {
     fn has_queue(&self) -> bool {
-        [Verdict::Approve, Verdict::Halt].into_iter().any(|verdict| self.policy.has_verdict(verdict))
+        [Verdict::Approve, Verdict::Halt]
+            .into_iter()
+            .any(|verdict| self.policy.has_verdict(verdict))
             || self.policy.rules_on(On::Stop).next().is_some()
     }
 
@@ -28,18 +30,27 @@ impl Context<'_> {
         } else if !self.has_queue() {
             return Ok(Answer::default());
         }
-        self.in_transaction(|transaction @ Transaction { ledger, session, .. }| {
-            if is_typed {
-                [HALT, BLOCKS].iter().try_for_each(|mark| ledger.clear_marks(session, mark))?;
-            }
-            transaction.tell(ledger.untold_requests(session)?).map(telling)
-        })
+        self.in_transaction(
+            |transaction @ Transaction {
+                 ledger, session, ..
+             }| {
+                if is_typed {
+                    [HALT, BLOCKS]
+                        .iter()
+                        .try_for_each(|mark| ledger.clear_marks(session, mark))?;
+                }
+                transaction
+                    .tell(ledger.untold_requests(session)?)
+                    .map(telling)
+            },
+        )
     }
 
     /// The client reads a file that a prompt attaches, and reports no call for it.
     fn refuse_attachment(&self) -> Option<Answer> {
         // Under `ask` the choice is the user's, and they have just made it.
-        let mut decision = Some(self.decide_paths(&self.reached())).filter(|decision| !decision.may_run())?;
+        let mut decision =
+            Some(self.decide_paths(&self.reached())).filter(|decision| !decision.may_run())?;
         for violation in &mut decision.violations {
             violation.words += " To name the file without attaching it, leave out the @.";
         }
@@ -55,7 +66,13 @@ impl Context<'_> {
             return Ok(Answer::default());
         }
         self.in_transaction(|transaction| {
-            Ok(telling([transaction.held_facts()?, transaction.tell(transaction.pending_requests()?)?].concat()))
+            Ok(telling(
+                [
+                    transaction.held_facts()?,
+                    transaction.tell(transaction.pending_requests()?)?,
+                ]
+                .concat(),
+            ))
         })
     }
 }
@@ -64,7 +81,9 @@ impl Transaction<'_> {
     fn held_facts(&self) -> Result<Vec<String>> {
         let (mut evaluator, mut lines) = (self.evaluator(), Vec::new());
         for fact in &self.context.policy.facts {
-            let mut records = self.ledger.records(self.session, &fact.name, None, MAX_RECORDS)?;
+            let mut records = self
+                .ledger
+                .records(self.session, &fact.name, None, MAX_RECORDS)?;
             records.retain(|record| evaluator.is_current(fact, record));
             lines.extend(describe(fact, &records));
         }
@@ -83,7 +102,10 @@ impl Transaction<'_> {
     }
 
     fn tell(&self, requests: Vec<Request>) -> Result<Vec<String>> {
-        for request in requests.iter().filter(|request| request.decided.is_some() && !request.is_told) {
+        for request in requests
+            .iter()
+            .filter(|request| request.decided.is_some() && !request.is_told)
+        {
             self.ledger.mark_told(request.id)?;
         }
         Ok(requests.iter().map(|request| self.news(request)).collect())
@@ -93,11 +115,21 @@ impl Transaction<'_> {
 /// `records` are newest first.
 fn describe(fact: &Fact, records: &[Record]) -> Option<String> {
     let (name, newest) = (&fact.name, records.first()?);
-    let keys: Vec<&str> = records.iter().rev().map(|record| record.key.trim_matches('"')).collect();
+    let keys: Vec<&str> = records
+        .iter()
+        .rev()
+        .map(|record| record.key.trim_matches('"'))
+        .collect();
     Some(match (&fact.key, newest.summary.is_null()) {
-        (Some(_), _) => format!("The fact `{name}` is held for {}.", text::brief(&keys.join(", "))),
+        (Some(_), _) => format!(
+            "The fact `{name}` is held for {}.",
+            text::brief(&keys.join(", "))
+        ),
         (None, true) => format!("The fact `{name}` is held."),
-        (None, false) => format!("The fact `{name}` is held: {}", text::brief(&newest.summary.to_string())),
+        (None, false) => format!(
+            "The fact `{name}` is held: {}",
+            text::brief(&newest.summary.to_string())
+        ),
     })
 }
 

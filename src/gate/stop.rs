@@ -33,16 +33,26 @@ impl Transaction<'_> {
         self.close_cases(&self.open_obligations()?, &decision)?;
 
         let counter = format!("{BLOCKS} {}", self.context.gate.wiring);
-        let blocks: u32 = self.ledger.mark(self.session, &counter)?.and_then(|count| count.parse().ok()).unwrap_or(0);
+        let blocks: u32 = self
+            .ledger
+            .mark(self.session, &counter)?
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0);
         let answer = if decision.may_run() {
             self.ledger.clear_marks(self.session, &counter)?;
             let is_worth_a_warning = !decision.violations.is_empty() && !has_ended;
-            is_worth_a_warning.then(|| self.log_stop(&decision, self.context.evidence(&evaluator))).transpose()?
+            is_worth_a_warning
+                .then(|| self.log_stop(&decision, self.context.evidence(&evaluator)))
+                .transpose()?
         // A halted run can make no call, and so could not meet the rule.
-        } else if has_ended || blocks >= MAX_BLOCKS || self.ledger.mark(self.session, HALT)?.is_some() {
+        } else if has_ended
+            || blocks >= MAX_BLOCKS
+            || self.ledger.mark(self.session, HALT)?.is_some()
+        {
             Some(self.hand_over(&decision, &mut evaluator)?).filter(|_| !has_ended)
         } else {
-            self.ledger.set_mark(self.session, &counter, &(blocks + 1).to_string())?;
+            self.ledger
+                .set_mark(self.session, &counter, &(blocks + 1).to_string())?;
             Some(self.log_stop(&decision, self.context.evidence(&evaluator))?)
         };
         evaluator.finish().map(|()| answer.unwrap_or_default())
@@ -63,9 +73,18 @@ impl Transaction<'_> {
     /// Opens a case for each rule that is unmet.
     fn hand_over(&self, decision: &Decision, evaluator: &mut Evaluator) -> Result<Answer> {
         let mut first = None;
-        for violation in decision.violations.iter().filter(|violation| violation.verdict > Verdict::Warn) {
-            let (rule, case) =
-                (&violation.name, self.open_case(&violation.name, &self.request_detail(&[violation], evaluator))?);
+        for violation in decision
+            .violations
+            .iter()
+            .filter(|violation| violation.verdict > Verdict::Warn)
+        {
+            let (rule, case) = (
+                &violation.name,
+                self.open_case(
+                    &violation.name,
+                    &self.request_detail(&[violation], evaluator),
+                )?,
+            );
             first.get_or_insert(format!(
                 "Claude finished without meeting the rule {rule}. See `hookgate approvals show {case}`."
             ));
@@ -79,19 +98,36 @@ impl Transaction<'_> {
         if cases.is_empty() {
             return Ok(());
         }
-        let after_the_call = Self { call_id: "", ..*self };
+        let after_the_call = Self {
+            call_id: "",
+            ..*self
+        };
         let mut evaluator = after_the_call.evaluator().without_call();
         let decision = decide::rules_on(On::Stop, &mut evaluator);
-        evaluator.finish().and_then(|()| self.close_cases(&cases, &decision))
+        evaluator
+            .finish()
+            .and_then(|()| self.close_cases(&cases, &decision))
     }
 
     fn open_obligations(&self) -> Result<Vec<Request>> {
         let case = |rule: &Rule| self.open_case_under(&rule.terms.name).transpose();
-        self.context.policy.rules_on(On::Stop).filter_map(case).collect()
+        self.context
+            .policy
+            .rules_on(On::Stop)
+            .filter_map(case)
+            .collect()
     }
 
     fn close_cases(&self, cases: &[Request], decision: &Decision) -> Result<()> {
-        let is_met = |case: &&Request| decision.violations.iter().all(|violation| violation.name != case.rule);
-        cases.iter().filter(is_met).try_for_each(|case| self.ledger.close(case.id, Status::Met, self.now))
+        let is_met = |case: &&Request| {
+            decision
+                .violations
+                .iter()
+                .all(|violation| violation.name != case.rule)
+        };
+        cases
+            .iter()
+            .filter(is_met)
+            .try_for_each(|case| self.ledger.close(case.id, Status::Met, self.now))
     }
 }

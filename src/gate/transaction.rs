@@ -28,7 +28,10 @@ impl Context<'_> {
     /// Runs `work` as one transaction on the event's session. Other hooks wait meanwhile, so it reads no tree of
     /// files: if it asks for a snapshot, it is rolled back and run again once that has been taken.
     pub fn in_transaction<T>(&self, work: impl Fn(&Transaction) -> Result<T>) -> Result<T> {
-        ensure!(!self.event.session.is_empty(), "the event has no session_id. Send the whole event.");
+        ensure!(
+            !self.event.session.is_empty(),
+            "the event has no session_id. Send the whole event."
+        );
         let ledger = self.gate.ledger(self.deadline)?;
         if self.effects.is_command {
             self.find_watched_writes();
@@ -45,18 +48,40 @@ impl Context<'_> {
                 let (value, now, queued) = done?;
                 self.gate.queued.borrow_mut().extend(queued);
                 // The verdict stands whether or not this works.
-                let _ = self.policy.log.cutoff(now).map(|cutoff| ledger.prune(cutoff));
+                let _ = self
+                    .policy
+                    .log
+                    .cutoff(now)
+                    .map(|cutoff| ledger.prune(cutoff));
                 return Ok(value);
             }
         }
     }
 
-    fn attempt<T>(&self, ledger: &Ledger, work: impl Fn(&Transaction) -> Result<T>) -> Result<(T, Time, Vec<i64>)> {
+    fn attempt<T>(
+        &self,
+        ledger: &Ledger,
+        work: impl Fn(&Transaction) -> Result<T>,
+    ) -> Result<(T, Time, Vec<i64>)> {
         let now = self.gate.recorded_time.map_or_else(|| ledger.now(), Ok)?;
-        let call_id = self.event.call().and_then(|call| call.id.as_deref()).unwrap_or("");
+        let call_id = self
+            .event
+            .call()
+            .and_then(|call| call.id.as_deref())
+            .unwrap_or("");
         let queued = &RefCell::default();
-        let value = work(&Transaction { context: self, ledger, session: &self.event.session, call_id, now, queued })?;
-        ensure!(self.missing_snapshots().is_empty(), "the watched files have not been read yet. Retry.");
+        let value = work(&Transaction {
+            context: self,
+            ledger,
+            session: &self.event.session,
+            call_id,
+            now,
+            queued,
+        })?;
+        ensure!(
+            self.missing_snapshots().is_empty(),
+            "the watched files have not been read yet. Retry."
+        );
         Ok((value, now, queued.take()))
     }
 }
@@ -79,7 +104,10 @@ impl State for Transaction<'_> {
         } else {
             self.ledger.all_calls(self.session, except)?
         };
-        Ok(calls.into_iter().map(|call| (agents::tool(&call.tool), call)).collect())
+        Ok(calls
+            .into_iter()
+            .map(|call| (agents::tool(&call.tool), call))
+            .collect())
     }
 
     fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {

@@ -16,7 +16,8 @@ const SIGNED_IN_FOR: Duration = Duration::from_secs(12 * 3600);
 
 pub fn secret() -> Result<String> {
     let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).map_err(|error| anyhow!("the system gave no random bytes: {error}"))?;
+    getrandom::fill(&mut bytes)
+        .map_err(|error| anyhow!("the system gave no random bytes: {error}"))?;
     Ok(hex::encode(bytes))
 }
 
@@ -53,16 +54,26 @@ impl Access {
             is_local || url.is_some(),
             "off loopback the inbox must know its own name. Add --url https://inbox.example.com."
         );
-        let mut hosts =
-            if is_local { vec![address.to_string(), format!("localhost:{}", address.port())] } else { Vec::new() };
+        let mut hosts = if is_local {
+            vec![address.to_string(), format!("localhost:{}", address.port())]
+        } else {
+            Vec::new()
+        };
         let (owner, greeting) = match url.map(|url| url.trim_end_matches('/')) {
             Some(url) => {
-                let host =
-                    url.strip_prefix("https://").or(url.strip_prefix("http://")).filter(|host| !host.contains('/'));
-                let host =
-                    host.context("--url needs a scheme and no path. Write it like https://inbox.example.com.")?;
+                let host = url
+                    .strip_prefix("https://")
+                    .or(url.strip_prefix("http://"))
+                    .filter(|host| !host.contains('/'));
+                let host = host.context(
+                    "--url needs a scheme and no path. Write it like https://inbox.example.com.",
+                )?;
                 // A browser leaves the usual port out.
-                let usual_port = if url.starts_with("https") { ":443" } else { ":80" };
+                let usual_port = if url.starts_with("https") {
+                    ":443"
+                } else {
+                    ":80"
+                };
                 hosts.extend([host, host.trim_end_matches(usual_port)].map(str::to_lowercase));
                 (
                     None,
@@ -72,21 +83,42 @@ impl Access {
                 )
             }
             None => secret().map(|token| {
-                (Some((text::digest(&token), account)), format!("Sign in at http://{address}/sign-in?token={token}"))
+                (
+                    Some((text::digest(&token), account)),
+                    format!("Sign in at http://{address}/sign-in?token={token}"),
+                )
             })?,
         };
-        let (is_https, cookie_name) =
-            (url.is_some_and(|url| url.starts_with("https://")), format!("hookgate{}", address.port()));
-        Ok((Self { hosts, is_https, cookie_name, owner, sign_ins: Mutex::default() }, greeting))
+        let (is_https, cookie_name) = (
+            url.is_some_and(|url| url.starts_with("https://")),
+            format!("hookgate{}", address.port()),
+        );
+        Ok((
+            Self {
+                hosts,
+                is_https,
+                cookie_name,
+                owner,
+                sign_ins: Mutex::default(),
+            },
+            greeting,
+        ))
     }
 
     /// A foreign Host is how a page on another site would reach a server on loopback.
     pub fn refusal(&self, method: &Method, headers: &HeaderMap) -> Option<&'static str> {
-        let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or("").to_lowercase());
+        let text = |name: &str| {
+            headers
+                .get(name)
+                .map(|value| value.to_str().unwrap_or("").to_lowercase())
+        };
         let is_ours = |host: &str| self.hosts.iter().any(|ours| ours == host);
-        let is_cross_site = text("origin")
-            .is_some_and(|origin| !origin.split_once("://").is_some_and(|(_, host)| is_ours(host)))
-            || text("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
+        let is_cross_site = text("origin").is_some_and(|origin| {
+            !origin
+                .split_once("://")
+                .is_some_and(|(_, host)| is_ours(host))
+        }) || text("sec-fetch-site")
+            .is_some_and(|site| site != "same-origin" && site != "none");
         if !text("host").is_some_and(|host| is_ours(&host)) {
             Some("This inbox does not answer to that host name. Start it with --url.")
         } else {
@@ -114,8 +146,14 @@ impl Access {
         if self.name(&token_digest, ledger)?.is_none() {
             return Ok(None);
         }
-        self.sign_ins()
-            .insert(text::digest(&cookie), SignIn { token_digest, form_key: secret()?, since: Instant::now() });
+        self.sign_ins().insert(
+            text::digest(&cookie),
+            SignIn {
+                token_digest,
+                form_key: secret()?,
+                since: Instant::now(),
+            },
+        );
         Ok(Some(format!(
             "{}={cookie}; Path=/; HttpOnly; SameSite=Lax{}",
             self.cookie_name,
@@ -136,7 +174,8 @@ impl Access {
     }
 
     pub fn sign_out(&self, headers: &HeaderMap) {
-        self.cookie_digest(headers).map(|digest| self.sign_ins().remove(&digest));
+        self.cookie_digest(headers)
+            .map(|digest| self.sign_ins().remove(&digest));
     }
 
     /// The token is looked up on every request, so revoking it takes effect at once.
@@ -145,12 +184,21 @@ impl Access {
         headers: &HeaderMap,
         open: impl FnOnce() -> Result<Ledger>,
     ) -> Result<Option<(Visitor, Ledger)>> {
-        let Some(sign_in) = self.cookie_digest(headers).and_then(|digest| self.sign_ins().get(&digest).cloned()) else {
+        let Some(sign_in) = self
+            .cookie_digest(headers)
+            .and_then(|digest| self.sign_ins().get(&digest).cloned())
+        else {
             return Ok(None);
         };
         let ledger = open()?;
-        Ok(self
-            .name(&sign_in.token_digest, &ledger)?
-            .map(|name| (Visitor { name, form_key: sign_in.form_key }, ledger)))
+        Ok(self.name(&sign_in.token_digest, &ledger)?.map(|name| {
+            (
+                Visitor {
+                    name,
+                    form_key: sign_in.form_key,
+                },
+                ledger,
+            )
+        }))
     }
 }

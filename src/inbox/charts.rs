@@ -23,10 +23,31 @@ pub struct Day {
 
 /// Two columns for each day.
 pub fn columns(days: &[Day]) -> Markup {
-    let most = days.iter().map(|day| day.passed.max(day.held)).max().unwrap_or_default();
-    let height = |amount: Decimal| amount.checked_div(most).and_then(|share| share.to_f64()).unwrap_or(0.0) * 100.0;
-    let words = |day: &Day| format!("{}: {} let through, {} held", day.date, show(day.passed), show(day.held));
-    let busy: Vec<String> = days.iter().filter(|day| !(day.passed + day.held).is_zero()).map(words).collect();
+    let most = days
+        .iter()
+        .map(|day| day.passed.max(day.held))
+        .max()
+        .unwrap_or_default();
+    let height = |amount: Decimal| {
+        amount
+            .checked_div(most)
+            .and_then(|share| share.to_f64())
+            .unwrap_or(0.0)
+            * 100.0
+    };
+    let words = |day: &Day| {
+        format!(
+            "{}: {} let through, {} held",
+            day.date,
+            show(day.passed),
+            show(day.held)
+        )
+    };
+    let busy: Vec<String> = days
+        .iter()
+        .filter(|day| !(day.passed + day.held).is_zero())
+        .map(words)
+        .collect();
     html! {
         p.line.quiet { span { "Highest: " (show(most)) } span { span.key.passed {} " let through " span.key.held {} " held" } }
         svg.days viewBox={ "0 0 " (days.len() * 10) " 100" } preserveAspectRatio="none" role="img" aria-label=(busy.join("; ")) {

@@ -19,13 +19,20 @@ const LAST_DAY: i64 = 14;
 
 pub fn fill(folder: &Path) -> Result<PathBuf> {
     let (file, project) = (folder.join("ledger.db"), Project::at(folder));
-    let policy = Policy::from_source(Source::new("hookgate.toml".into(), POLICY), agents::TOOL_NAMES)?;
+    let policy = Policy::from_source(
+        Source::new("hookgate.toml".into(), POLICY),
+        agents::TOOL_NAMES,
+    )?;
     let mut gate = Gate::for_replay(&policy, &project, Ledger::at(&file, Caller::Command)?);
     // Its days are moved up to yesterday, so that the overview has something to show.
     let moved = |part: &str| {
         let day = part.get(..2).and_then(|day| day.parse::<i64>().ok());
         day.map_or(part.to_owned(), |day| {
-            format!("{}{}", (Utc::now() - TimeDelta::days(LAST_DAY + 1 - day)).date_naive(), &part[2..])
+            format!(
+                "{}{}",
+                (Utc::now() - TimeDelta::days(LAST_DAY + 1 - day)).date_naive(),
+                &part[2..]
+            )
         })
     };
     let text: String = RECORDING.split("2026-03-").map(moved).collect();

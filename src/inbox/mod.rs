@@ -39,13 +39,21 @@ pub fn serve(
     open_ledger: impl Fn() -> Result<Ledger> + Send + Sync + 'static,
 ) -> Result<()> {
     let Options { listen, url, owner } = options;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let listener = tokio::net::TcpListener::bind(listen).await;
-        let listener =
-            listener.with_context(|| format!("{listen} cannot be listened on. Choose another with --listen"))?;
-        let (access, greeting) = Access::new(listener.local_addr()?, url, owner)?;
-        writeln!(std::io::stdout(), "{greeting}")?;
-        let app = App { root, open_ledger: Box::new(open_ledger), access };
-        Ok(axum::serve(listener, routes::router(Arc::new(app))).await?)
-    })
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let listener = tokio::net::TcpListener::bind(listen).await;
+            let listener = listener.with_context(|| {
+                format!("{listen} cannot be listened on. Choose another with --listen")
+            })?;
+            let (access, greeting) = Access::new(listener.local_addr()?, url, owner)?;
+            writeln!(std::io::stdout(), "{greeting}")?;
+            let app = App {
+                root,
+                open_ledger: Box::new(open_ledger),
+                access,
+            };
+            Ok(axum::serve(listener, routes::router(Arc::new(app))).await?)
+        })
 }

@@ -19,22 +19,46 @@ const MAX_ROWS: usize = 50;
 
 fn window(ledger: &Ledger) -> Result<Filter> {
     let first_day = (ledger.now()? - TimeDelta::days(DAYS as i64 - 1)).date_naive();
-    Ok(Filter { since: Some(first_day.and_time(NaiveTime::MIN).and_utc()), ..Filter::default() })
+    Ok(Filter {
+        since: Some(first_day.and_time(NaiveTime::MIN).and_utc()),
+        ..Filter::default()
+    })
 }
 
 pub fn overview(visitor: &Visitor, ledger: &Ledger) -> Result<Markup> {
     let filter = window(ledger)?;
     let since = filter.since.unwrap_or_default();
-    let stops: Vec<_> = ledger.stops_by_rule(&filter)?.into_iter().map(|stops| (stops.rule, stops.count)).collect();
-    let mut days: Vec<Day> =
-        since.date_naive().iter_days().take(DAYS).map(|date| Day { date, passed: 0.into(), held: 0.into() }).collect();
+    let stops: Vec<_> = ledger
+        .stops_by_rule(&filter)?
+        .into_iter()
+        .map(|stops| (stops.rule, stops.count))
+        .collect();
+    let mut days: Vec<Day> = since
+        .date_naive()
+        .iter_days()
+        .take(DAYS)
+        .map(|date| Day {
+            date,
+            passed: 0.into(),
+            held: 0.into(),
+        })
+        .collect();
     let mut requests = HashSet::new();
     ledger.each_amount(since, &mut |at, verdict, detail| {
-        let day = usize::try_from((at - since).num_days()).ok().and_then(|day| days.get_mut(day));
-        if let Some((day, tally)) = day.zip(detail.amounts.iter().find(|tally| !tally.counts_calls)) {
+        let day = usize::try_from((at - since).num_days())
+            .ok()
+            .and_then(|day| days.get_mut(day));
+        if let Some((day, tally)) = day.zip(detail.amounts.iter().find(|tally| !tally.counts_calls))
+        {
             match verdict {
                 // A held call counts once, however often it was retried.
-                Verdict::Approve => day.held += if requests.insert(detail.request) { tally.amount } else { 0.into() },
+                Verdict::Approve => {
+                    day.held += if requests.insert(detail.request) {
+                        tally.amount
+                    } else {
+                        0.into()
+                    }
+                }
                 _ => day.passed += tally.amount,
             }
         }
@@ -70,7 +94,11 @@ pub fn audit(visitor: &Visitor, ledger: &Ledger) -> Result<Markup> {
         let row = AuditRow::new(result, decision);
         calls += 1;
         problems += usize::from(row.problem.is_some());
-        let list = if row.problem.is_some() { &mut flagged } else { &mut latest };
+        let list = if row.problem.is_some() {
+            &mut flagged
+        } else {
+            &mut latest
+        };
         list.push_front(row);
         list.truncate(MAX_ROWS);
         Ok(())

@@ -42,7 +42,11 @@ pub fn layout(title: &str, visitor: Option<&Visitor>, content: Markup) -> Markup
 }
 
 pub fn notice(visitor: Option<&Visitor>, text: &str) -> Markup {
-    layout("Nothing was changed", visitor, html! { p role="alert" { (text) } a href="/" { "Back to the queue" } })
+    layout(
+        "Nothing was changed",
+        visitor,
+        html! { p role="alert" { (text) } a href="/" { "Back to the queue" } },
+    )
 }
 
 pub fn sign_in(was_refused: bool, request: Option<i64>) -> Markup {
@@ -60,16 +64,22 @@ pub fn sign_in(was_refused: bool, request: Option<i64>) -> Markup {
 
 /// `3 d`, `4 h`, `12 min`.
 pub fn duration(milliseconds: i64) -> String {
-    let (length, unit) = [(172_800_000, (86_400_000, "d")), (7_200_000, (3_600_000, "h")), (120_000, (60_000, "min"))]
-        .into_iter()
-        .find_map(|(from, unit)| (milliseconds >= from).then_some(unit))
-        .unwrap_or((1000, "s"));
+    let (length, unit) = [
+        (172_800_000, (86_400_000, "d")),
+        (7_200_000, (3_600_000, "h")),
+        (120_000, (60_000, "min")),
+    ]
+    .into_iter()
+    .find_map(|(from, unit)| (milliseconds >= from).then_some(unit))
+    .unwrap_or((1000, "s"));
     format!("{} {unit}", milliseconds.max(0) / length)
 }
 
 fn heading(request: &Listing) -> String {
     match request.kind {
-        RequestKind::Approval => format!("{} {}", tool_name(&request.tool), amount(&request.amounts)),
+        RequestKind::Approval => {
+            format!("{} {}", tool_name(&request.tool), amount(&request.amounts))
+        }
         RequestKind::Case if request.tool.is_empty() => request.title(),
         RequestKind::Case => format!("The run was halted at {}", tool_name(&request.tool)),
     }
@@ -83,7 +93,11 @@ fn gist(request: &Listing) -> String {
 
 pub fn queue(visitor: &Visitor, ledger: &Ledger, after: i64) -> Result<Markup> {
     let mut requests = ledger.queue(true, after, PAGE_SIZE as i64 + 1)?;
-    let next = requests.split_off(PAGE_SIZE.min(requests.len())).first().and(requests.last()).map(|last| last.id);
+    let next = requests
+        .split_off(PAGE_SIZE.min(requests.len()))
+        .first()
+        .and(requests.last())
+        .map(|last| last.id);
     let now = ledger.now()?;
     let content = html! {
         p #stale.bad role="status" hidden { "The queue could not be refreshed. Trying again." }

@@ -18,24 +18,39 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn new(file: PathBuf, edit: impl FnOnce(Option<&str>) -> Result<Option<String>>) -> Result<Self> {
+    pub fn new(
+        file: PathBuf,
+        edit: impl FnOnce(Option<&str>) -> Result<Option<String>>,
+    ) -> Result<Self> {
         let before = match fs::read_to_string(&file) {
             Ok(text) => Some(text),
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) if error.kind() == ErrorKind::InvalidData => {
                 bail!("{} is not UTF-8 text. Save it as UTF-8.", file.display())
             }
-            Err(error) => bail!("{} cannot be read: {error}. Check its permissions.", file.display()),
+            Err(error) => bail!(
+                "{} cannot be read: {error}. Check its permissions.",
+                file.display()
+            ),
         };
-        Ok(Self { after: edit(before.as_deref())?, before, file, executable: false })
+        Ok(Self {
+            after: edit(before.as_deref())?,
+            before,
+            file,
+            executable: false,
+        })
     }
 
     pub fn executable(self) -> Self {
-        Self { executable: true, ..self }
+        Self {
+            executable: true,
+            ..self
+        }
     }
 
     pub fn is_needed(&self) -> bool {
-        self.before != self.after || (self.executable && cfg!(unix) && which::which(&self.file).is_err())
+        self.before != self.after
+            || (self.executable && cfg!(unix) && which::which(&self.file).is_err())
     }
 
     pub fn summary(&self) -> String {
@@ -50,20 +65,39 @@ impl Change {
     }
 
     pub fn diff(&self) -> String {
-        let name =
-            |text: &Option<String>| if text.is_some() { self.file.display().to_string() } else { "/dev/null".into() };
-        let texts = InternedInput::new(self.before.as_deref().unwrap_or(""), self.after.as_deref().unwrap_or(""));
-        let (diff, printer) = (Diff::compute(Algorithm::Myers, &texts), BasicLineDiffPrinter(&texts.interner));
+        let name = |text: &Option<String>| {
+            if text.is_some() {
+                self.file.display().to_string()
+            } else {
+                "/dev/null".into()
+            }
+        };
+        let texts = InternedInput::new(
+            self.before.as_deref().unwrap_or(""),
+            self.after.as_deref().unwrap_or(""),
+        );
+        let (diff, printer) = (
+            Diff::compute(Algorithm::Myers, &texts),
+            BasicLineDiffPrinter(&texts.interner),
+        );
         let hunks = diff.unified_diff(&printer, UnifiedDiffConfig::default(), &texts);
-        format!("--- {}\n+++ {}\n{hunks}", name(&self.before), name(&self.after))
+        format!(
+            "--- {}\n+++ {}\n{hunks}",
+            name(&self.before),
+            name(&self.after)
+        )
     }
 
     pub fn apply(&self) -> Result<()> {
         // Through any link, so that the link stays one.
         let file = pathname::real(&self.file);
         let folder = file.parent().context("there is no folder to write in")?;
-        self.write(&file, folder)
-            .map_err(|error| anyhow!("{} cannot be written: {error}. Check its permissions.", self.file.display()))
+        self.write(&file, folder).map_err(|error| {
+            anyhow!(
+                "{} cannot be written: {error}. Check its permissions.",
+                self.file.display()
+            )
+        })
     }
 
     fn write(&self, file: &Path, folder: &Path) -> io::Result<()> {
@@ -75,14 +109,22 @@ impl Change {
         };
         fs::create_dir_all(folder)?;
         // A running Claude Code reloads its settings, and must never see half of them.
-        let mut draft = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+        let mut draft =
+            tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
         draft.write_all(text.as_bytes())?;
-        let permissions = file.metadata().or_else(|_| draft.as_file().metadata())?.permissions();
+        let permissions = file
+            .metadata()
+            .or_else(|_| draft.as_file().metadata())?
+            .permissions();
         #[cfg(unix)]
         let permissions = {
             use std::os::unix::fs::PermissionsExt;
             let mode = permissions.mode();
-            fs::Permissions::from_mode(if self.executable { mode | (mode & 0o444) >> 2 } else { mode })
+            fs::Permissions::from_mode(if self.executable {
+                mode | (mode & 0o444) >> 2
+            } else {
+                mode
+            })
         };
         draft.as_file().set_permissions(permissions)?;
         draft.persist(file)?;

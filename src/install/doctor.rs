@@ -24,23 +24,40 @@ pub fn examine(agent: &dyn Agent, project: &Project) -> Findings {
 /// As much of the policy as can be read.
 fn policy(project: &Project, findings: &mut Findings) -> Policy {
     let checked = Policy::check(&project.policy_file(), agents::TOOL_NAMES);
-    match checked.as_ref().map(|(policy, problems)| problems.first().map(|first| policy.source.one_line(first))) {
+    match checked
+        .as_ref()
+        .map(|(policy, problems)| problems.first().map(|first| policy.source.one_line(first)))
+    {
         Ok(None) => findings.ok("The policy is valid."),
-        Ok(Some(problem)) => findings.add(Level::Error, problem, "Run `hookgate check`, and fix what it shows."),
-        Err(cause) => findings.add(Level::Error, cause.to_string(), "Then run `hookgate check`."),
+        Ok(Some(problem)) => findings.add(
+            Level::Error,
+            problem,
+            "Run `hookgate check`, and fix what it shows.",
+        ),
+        Err(cause) => findings.add(
+            Level::Error,
+            cause.to_string(),
+            "Then run `hookgate check`.",
+        ),
     }
     checked.map_or_else(|_| Policy::empty(), |(policy, _)| policy)
 }
 
 fn needs(policy: &Policy) -> Needs<'_> {
     fn chosen(chooser: &Chooser) -> ChosenTools<'_> {
-        ChosenTools { patterns: &chooser.tools, only_commands: !chooser.commands.is_empty() }
+        ChosenTools {
+            patterns: &chooser.tools,
+            only_commands: !chooser.commands.is_empty(),
+        }
     }
     Needs {
         guards_paths: !policy.paths.is_empty(),
         has_stop_rules: policy.rules_on(On::Stop).next().is_some(),
         calls: policy.choosers().map(chosen).collect(),
-        results: policy.rules_on(On::Result).map(|rule| chosen(&rule.chooser)).collect(),
+        results: policy
+            .rules_on(On::Result)
+            .map(|rule| chosen(&rule.chooser))
+            .collect(),
     }
 }
 
@@ -60,11 +77,21 @@ fn ledger(project: &Project, policy: &Policy, findings: &mut Findings) {
 }
 
 fn formatters(project: &Project, findings: &mut Findings) {
-    let Ok(workspace) = Workspace::at(&project.root) else { return };
+    let Ok(workspace) = Workspace::at(&project.root) else {
+        return;
+    };
     let (mut kinds, mut found) = (HashSet::new(), BTreeSet::new());
-    for entry in ignore::WalkBuilder::new(&project.root).require_git(false).build().flatten().take(MAX_FILES) {
+    for entry in ignore::WalkBuilder::new(&project.root)
+        .require_git(false)
+        .build()
+        .flatten()
+        .take(MAX_FILES)
+    {
         let file = entry.path();
-        if kinds.insert((file.parent().map(ToOwned::to_owned), file.extension().map(ToOwned::to_owned))) {
+        if kinds.insert((
+            file.parent().map(ToOwned::to_owned),
+            file.extension().map(ToOwned::to_owned),
+        )) {
             found.extend(workspace.wanted_formatter(file));
         }
     }
@@ -81,20 +108,36 @@ fn formatters(project: &Project, findings: &mut Findings) {
 }
 
 fn servers(agent: &dyn Agent, project: &Project, policy: &Policy, findings: &mut Findings) {
-    let Some((known, file)) = agent.servers(project) else { return };
-    let named = |chooser: &Chooser| -> Vec<String> {
-        let server =
-            |tool: &ToolPattern| tool.server.clone().or_else(|| agents::tool(&tool.name).server().map(str::to_owned));
-        chooser.tools.iter().filter_map(server).filter(|name| !name.contains('*') && !known.contains(name)).collect()
+    let Some((known, file)) = agent.servers(project) else {
+        return;
     };
-    let enforcing =
-        policy.rules.iter().map(|rule| &rule.chooser).chain(policy.limits.iter().map(|limit| &limit.chooser));
+    let named = |chooser: &Chooser| -> Vec<String> {
+        let server = |tool: &ToolPattern| {
+            tool.server
+                .clone()
+                .or_else(|| agents::tool(&tool.name).server().map(str::to_owned))
+        };
+        chooser
+            .tools
+            .iter()
+            .filter_map(server)
+            .filter(|name| !name.contains('*') && !known.contains(name))
+            .collect()
+    };
+    let enforcing = policy
+        .rules
+        .iter()
+        .map(|rule| &rule.chooser)
+        .chain(policy.limits.iter().map(|limit| &limit.chooser));
     let enforced: BTreeSet<String> = enforcing.flat_map(named).collect();
     for name in policy.choosers().flat_map(named).collect::<BTreeSet<_>>() {
         // With no likely name there, the server may come from a plugin or the user's own settings.
         let meant = text::closest(&name, known.iter().map(String::as_str));
         let fix = meant.map_or(
-            format!("Use its name there ({}), unless it is configured elsewhere.", known.join(", ")),
+            format!(
+                "Use its name there ({}), unless it is configured elsewhere.",
+                known.join(", ")
+            ),
             |meant| format!("Did you mean `{meant}`?"),
         );
         findings.add(

@@ -7,18 +7,32 @@ use crate::policy::{On, PathRule, Policy, Rule};
 
 /// The entries, and a sentence for each rule that they cannot express exactly.
 pub fn entries(agent: &dyn Agent, policy: &Policy) -> (Vec<Entry>, Vec<String>) {
-    let paths = policy.paths.iter().map(|path| (&path.terms, for_path(agent, path)));
-    let rules = policy.rules.iter().map(|rule| (&rule.terms, for_rule(agent, rule)));
-    let limits = policy.limits.iter().map(|limit| (&limit.terms, Err("it adds calls up")));
+    let paths = policy
+        .paths
+        .iter()
+        .map(|path| (&path.terms, for_path(agent, path)));
+    let rules = policy
+        .rules
+        .iter()
+        .map(|rule| (&rule.terms, for_rule(agent, rule)));
+    let limits = policy
+        .limits
+        .iter()
+        .map(|limit| (&limit.terms, Err("it adds calls up")));
     let (mut entries, mut left_out) = (Vec::new(), Vec::new());
     for (terms, expressed) in paths.chain(rules).chain(limits) {
         match expressed.and_then(|found| {
-            if terms.otherwise == Verdict::Deny { Ok(found) } else { Err("its outcome is not `deny`") }
+            if terms.otherwise == Verdict::Deny {
+                Ok(found)
+            } else {
+                Err("its outcome is not `deny`")
+            }
         }) {
             Ok(found) => entries.extend(found),
-            Err(why) => {
-                left_out.push(format!("{} has no native form, because {why}. Only the hook enforces it.", terms.name))
-            }
+            Err(why) => left_out.push(format!(
+                "{} has no native form, because {why}. Only the hook enforces it.",
+                terms.name
+            )),
         }
     }
     (entries, left_out)
@@ -31,8 +45,17 @@ fn for_path(agent: &dyn Agent, rule: &PathRule) -> Result<Vec<Entry>, &'static s
     let mut entries = Vec::new();
     for (start, glob, folders_only) in rule.patterns.plain().ok_or("it uses `!` or braces")? {
         for &access in &rule.deny {
-            let ban = Ban::Path { start, glob, folders_only, access };
-            entries.extend(agent.native_entries(&ban).ok_or("the client has no such rule")?);
+            let ban = Ban::Path {
+                start,
+                glob,
+                folders_only,
+                access,
+            };
+            entries.extend(
+                agent
+                    .native_entries(&ban)
+                    .ok_or("the client has no such rule")?,
+            );
         }
     }
     Ok(entries)
@@ -41,11 +64,21 @@ fn for_path(agent: &dyn Agent, rule: &PathRule) -> Result<Vec<Entry>, &'static s
 fn for_rule(agent: &dyn Agent, rule: &Rule) -> Result<Vec<Entry>, &'static str> {
     if !rule.chooser.commands.is_empty() {
         return Err("native rules match a command's text, and not what it runs");
-    } else if rule.on != On::Call || rule.chooser.when.is_some() || rule.require.is_some() || !rule.needs.is_empty() {
+    } else if rule.on != On::Call
+        || rule.chooser.when.is_some()
+        || rule.require.is_some()
+        || !rule.needs.is_empty()
+    {
         return Err("it has a condition");
     }
-    let entries: Option<Vec<_>> =
-        rule.chooser.tools.iter().map(|tool| agent.native_entries(&Ban::Tool(tool))).collect();
-    let entries = entries.filter(|entries| !entries.is_empty()).ok_or("it does not name each tool with its server")?;
+    let entries: Option<Vec<_>> = rule
+        .chooser
+        .tools
+        .iter()
+        .map(|tool| agent.native_entries(&Ban::Tool(tool)))
+        .collect();
+    let entries = entries
+        .filter(|entries| !entries.is_empty())
+        .ok_or("it does not name each tool with its server")?;
     Ok(entries.concat())
 }

@@ -20,7 +20,9 @@ pub struct Receipt {
 }
 
 fn place(file: &Path) -> Result<PathBuf> {
-    Ok(project::state_home()?.join("installs").join(&text::digest(pathname::portable(&pathname::real(file)))[..20]))
+    Ok(project::state_home()?
+        .join("installs")
+        .join(&text::digest(pathname::portable(&pathname::real(file)))[..20]))
 }
 
 impl Receipt {
@@ -31,20 +33,33 @@ impl Receipt {
     /// The receipt once this change is made too, which adds some native entries and removes others.
     pub fn after(change: &Change, mut native: Vec<Entry>, removed: &[Entry]) -> Option<Self> {
         let mut before = change.before.clone();
-        if let Some((earlier, text)) =
-            Self::read(&change.file).zip(change.before.as_deref()).filter(|(_, text)| text.contains("hookgate"))
+        if let Some((earlier, text)) = Self::read(&change.file)
+            .zip(change.before.as_deref())
+            .filter(|(_, text)| text.contains("hookgate"))
         {
             before = earlier.undo(text).ok()?;
-            native.extend(earlier.native.into_iter().filter(|entry| !removed.contains(entry)));
+            native.extend(
+                earlier
+                    .native
+                    .into_iter()
+                    .filter(|entry| !removed.contains(entry)),
+            );
         }
-        change.is_needed().then(|| Self { file: change.file.clone(), before, after: change.after.clone(), native })
+        change.is_needed().then(|| Self {
+            file: change.file.clone(),
+            before,
+            after: change.after.clone(),
+            native,
+        })
     }
 
     /// The original bytes, or, if the file has been edited since, the file without our native entries.
     pub fn undo(&self, now: &str) -> Result<Option<String>> {
         match self.after.as_deref() == Some(now) {
             true => Ok(self.before.clone()),
-            false if now.contains("hookgate") => json_text::remove_entries(now, &self.native).map(Some),
+            false if now.contains("hookgate") => {
+                json_text::remove_entries(now, &self.native).map(Some)
+            }
             false => Ok(Some(now.to_owned())),
         }
     }

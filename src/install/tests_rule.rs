@@ -5,11 +5,26 @@ use std::path::Path;
 
 /// A file, text that it must hold, the commands that then run the tests, and the files that those depend on.
 const TEST_COMMANDS: &[(&str, &str, &[&str], &[&str])] = &[
-    ("Cargo.toml", "", &["cargo test", "cargo nextest run"], &["*.rs", "Cargo.toml"]),
-    ("pnpm-lock.yaml", "", &["pnpm test", "pnpm run test"], JAVASCRIPT),
+    (
+        "Cargo.toml",
+        "",
+        &["cargo test", "cargo nextest run"],
+        &["*.rs", "Cargo.toml"],
+    ),
+    (
+        "pnpm-lock.yaml",
+        "",
+        &["pnpm test", "pnpm run test"],
+        JAVASCRIPT,
+    ),
     ("yarn.lock", "", &["yarn test", "yarn run test"], JAVASCRIPT),
     ("bun.lock", "", &["bun run test", "bun test"], JAVASCRIPT),
-    ("package.json", "", &["npm test", "npm run test", "npm t"], JAVASCRIPT),
+    (
+        "package.json",
+        "",
+        &["npm test", "npm run test", "npm t"],
+        JAVASCRIPT,
+    ),
     ("go.mod", "", &["go test"], &["*.go", "go.mod"]),
     ("pytest.ini", "", &["pytest"], PYTHON),
     ("conftest.py", "", &["pytest"], PYTHON),
@@ -19,10 +34,23 @@ const TEST_COMMANDS: &[(&str, &str, &[&str], &[&str])] = &[
     ("requirements.txt", "pytest", &["pytest"], PYTHON),
     ("requirements-dev.txt", "pytest", &["pytest"], PYTHON),
     ("gradlew", "", &["./gradlew test", "./gradlew check"], JAVA),
-    ("pom.xml", "", &["mvn test", "mvn verify", "./mvnw test"], JAVA),
-    ("Makefile", "\ntest:", &["make test"], &["*", "!*.md", "!/docs/", "!/.claude/"]),
+    (
+        "pom.xml",
+        "",
+        &["mvn test", "mvn verify", "./mvnw test"],
+        JAVA,
+    ),
+    (
+        "Makefile",
+        "\ntest:",
+        &["make test"],
+        &["*", "!*.md", "!/docs/", "!/.claude/"],
+    ),
 ];
-const JAVASCRIPT: &[&str] = &["*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte}", "package.json"];
+const JAVASCRIPT: &[&str] = &[
+    "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte}",
+    "package.json",
+];
 const PYTHON: &[&str] = &["*.py", "pyproject.toml"];
 const JAVA: &[&str] = &["*.{java,kt,kts,gradle}", "pom.xml"];
 
@@ -41,17 +69,27 @@ steps = [
 
 /// The policy with its rule switched on, and the cases with one for it, if it has one and the project has tests.
 pub fn fill_in(policy: &str, cases: &str, root: &Path) -> (String, String) {
-    let read =
-        |name: &str| fs::read(root.join(name)).ok().map(|bytes| format!("\n{}", String::from_utf8_lossy(&bytes)));
-    let package = read("package.json")
-        .and_then(|text| serde_json::from_str::<serde_json::Value>(&text.replace('\u{feff}', "")).ok());
+    let read = |name: &str| {
+        fs::read(root.join(name))
+            .ok()
+            .map(|bytes| format!("\n{}", String::from_utf8_lossy(&bytes)))
+    };
+    let package = read("package.json").and_then(|text| {
+        serde_json::from_str::<serde_json::Value>(&text.replace('\u{feff}', "")).ok()
+    });
     // `npm init` writes a test script that only fails.
     let has_script = package.is_some_and(|package| {
-        package["scripts"]["test"].as_str().is_some_and(|test| !test.contains("no test specified"))
+        package["scripts"]["test"]
+            .as_str()
+            .is_some_and(|test| !test.contains("no test specified"))
     });
-    let mut candidates = TEST_COMMANDS.iter().filter(|(.., watched)| *watched != JAVASCRIPT || has_script);
-    let found = candidates.find(|(file, text, ..)| read(file).is_some_and(|content| content.contains(text)));
-    let (Some((head, rule)), Some((_, _, commands, watched))) = (policy.split_once(MARK), found) else {
+    let mut candidates = TEST_COMMANDS
+        .iter()
+        .filter(|(.., watched)| *watched != JAVASCRIPT || has_script);
+    let found = candidates
+        .find(|(file, text, ..)| read(file).is_some_and(|content| content.contains(text)));
+    let (Some((head, rule)), Some((_, _, commands, watched))) = (policy.split_once(MARK), found)
+    else {
         return (policy.to_owned(), cases.to_owned());
     };
     let line = |line: &str| match line.trim_start_matches('#').trim_start() {
@@ -60,7 +98,10 @@ pub fn fill_in(policy: &str, cases: &str, root: &Path) -> (String, String) {
         line => line.replace("npm test", commands[0]) + "\n",
     };
     (
-        format!("{head}# Tests before a commit.\n{}", rule.lines().map(line).collect::<String>()),
+        format!(
+            "{head}# Tests before a commit.\n{}",
+            rule.lines().map(line).collect::<String>()
+        ),
         format!("{cases}{}", CASE.replace("npm test", commands[0])),
     )
 }

@@ -17,17 +17,40 @@ impl Ledger {
                                           ORDER BY at DESC, entry DESC LIMIT 1)
                    UNION ALL SELECT 'released', amount FROM releases WHERE name = ?1 AND key = ?2 AND at > ?3";
         let terms: Vec<(String, Option<Decimal>)> = self.rows(sql, cells![limit, key, since])?;
-        let named = |wanted| terms.iter().filter(move |(name, _)| name == wanted).filter_map(|(_, term)| *term);
-        Ok(amount::used(named("end").sum(), named("start").sum(), named("released")))
+        let named = |wanted| {
+            terms
+                .iter()
+                .filter(move |(name, _)| name == wanted)
+                .filter_map(|(_, term)| *term)
+        };
+        Ok(amount::used(
+            named("end").sum(),
+            named("start").sum(),
+            named("released"),
+        ))
     }
 
     /// Counts an amount for the call logged as `entry`.
     pub fn charge(&self, charge: &Charge, entry: i64, now: Time) -> Result<()> {
         let sql = "SELECT at, running FROM amounts WHERE name = ?1 AND key = ?2 ORDER BY at DESC, entry DESC LIMIT 1";
-        let last = self.row(sql, cells![charge.limit, charge.key])?.unwrap_or(RunningTotal::START);
-        let next = last.add(charge.amount, now.timestamp_millis()).ok_or_else(|| damaged("a total is out of range"))?;
+        let last = self
+            .row(sql, cells![charge.limit, charge.key])?
+            .unwrap_or(RunningTotal::START);
+        let next = last
+            .add(charge.amount, now.timestamp_millis())
+            .ok_or_else(|| damaged("a total is out of range"))?;
         let sql = "INSERT INTO amounts (name, key, at, entry, amount, running) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-        self.execute(sql, cells![charge.limit, charge.key, next.at_milliseconds, entry, charge.amount, next.total])
+        self.execute(
+            sql,
+            cells![
+                charge.limit,
+                charge.key,
+                next.at_milliseconds,
+                entry,
+                charge.amount,
+                next.total
+            ],
+        )
     }
 
     pub fn release(&self, limit: &str, entry: i64) -> Result<()> {

@@ -21,7 +21,9 @@ impl Ledger {
     }
 
     pub fn recent_calls(&self, session: &str, except: Option<&str>) -> Result<Vec<PastCall>> {
-        let mark = self.mark(session, MARK)?.and_then(|mark| serde_json::from_str(&mark).ok());
+        let mark = self
+            .mark(session, MARK)?
+            .and_then(|mark| serde_json::from_str(&mark).ok());
         let (marked, mut calls): (i64, Vec<PastCall>) = mark.unwrap_or_default();
         let newest = self.extend_calls(&mut calls, session, marked)?;
         // One more, since the call being judged may be among them.
@@ -36,12 +38,17 @@ impl Ledger {
     /// Adds the session's entries after this id, and returns the id of its newest.
     fn extend_calls(&self, calls: &mut Vec<PastCall>, session: &str, after: i64) -> Result<i64> {
         // `|| ''` keeps the planner on the log's last rows, and off all the rows of that session.
-        let condition = if after > 0 { "session || '' = ?1 AND id > ?2" } else { "session = ?1 AND ?2 = 0" };
+        let condition = if after > 0 {
+            "session || '' = ?1 AND id > ?2"
+        } else {
+            "session = ?1 AND ?2 = 0"
+        };
         let sql = format!(
             "SELECT id, kind, call_id, tool, verdict, rule FROM log
              WHERE {condition} AND kind IN ('call', 'result') ORDER BY id"
         );
-        let rows: Vec<(i64, Kind, String, String, Verdict, String)> = self.rows(&sql, cells![session, after])?;
+        let rows: Vec<(i64, Kind, String, String, Verdict, String)> =
+            self.rows(&sql, cells![session, after])?;
         let newest = rows.last().map_or(after, |(id, ..)| *id);
         let row = |(_, kind, call_id, tool, verdict, rule)| Row {
             is_start: kind == Kind::Call,

@@ -16,32 +16,60 @@ impl Ledger {
             shared.transaction("", || {
                 shared.execute(&format!("LOCK TABLE {}", TABLES.join(", ")), &[])?;
                 for table in TABLES {
-                    let is_empty =
-                        shared.row::<(i64,)>(&format!("SELECT CAST(1 AS BIGINT) FROM {table} LIMIT 1"), &[])?.is_none();
-                    ensure!(is_empty, "the shared ledger is already in use. Copy into an empty database.");
+                    let is_empty = shared
+                        .row::<(i64,)>(
+                            &format!("SELECT CAST(1 AS BIGINT) FROM {table} LIMIT 1"),
+                            &[],
+                        )?
+                        .is_none();
+                    ensure!(
+                        is_empty,
+                        "the shared ledger is already in use. Copy into an empty database."
+                    );
                     let mut rows = Vec::new();
-                    self.store.query(&format!("SELECT * FROM {table}"), &[], &mut |row| {
-                        rows.push(row);
-                        copied += 1;
-                        if rows.len() < ROWS_AT_ONCE { Ok(()) } else { shared.insert(table, std::mem::take(&mut rows)) }
-                    })?;
+                    self.store
+                        .query(&format!("SELECT * FROM {table}"), &[], &mut |row| {
+                            rows.push(row);
+                            copied += 1;
+                            if rows.len() < ROWS_AT_ONCE {
+                                Ok(())
+                            } else {
+                                shared.insert(table, std::mem::take(&mut rows))
+                            }
+                        })?;
                     shared.insert(table, rows)?;
                 }
-                for (table, last) in self.rows::<(String, i64)>("SELECT name, seq FROM sqlite_sequence", &[])? {
-                    shared.execute("SELECT setval(pg_get_serial_sequence(?1, 'id'), ?2)", cells![table, last])?;
+                for (table, last) in
+                    self.rows::<(String, i64)>("SELECT name, seq FROM sqlite_sequence", &[])?
+                {
+                    shared.execute(
+                        "SELECT setval(pg_get_serial_sequence(?1, 'id'), ?2)",
+                        cells![table, last],
+                    )?;
                 }
                 Ok(())
             })
         })?;
-        shared.execute(&format!("ANALYZE {}", TABLES.join(", ")), &[]).map(|()| copied)
+        shared
+            .execute(&format!("ANALYZE {}", TABLES.join(", ")), &[])
+            .map(|()| copied)
     }
 
     fn insert(&self, table: &str, rows: Vec<Vec<Value>>) -> Result<()> {
-        let Some(width) = rows.first().map(Vec::len) else { return Ok(()) };
-        let places =
-            |row: usize| (1..=width).map(|column| format!("?{}", row * width + column)).collect::<Vec<_>>().join(", ");
+        let Some(width) = rows.first().map(Vec::len) else {
+            return Ok(());
+        };
+        let places = |row: usize| {
+            (1..=width)
+                .map(|column| format!("?{}", row * width + column))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         self.execute(
-            &format!("INSERT INTO {table} VALUES ({})", (0..rows.len()).map(places).collect::<Vec<_>>().join("), (")),
+            &format!(
+                "INSERT INTO {table} VALUES ({})",
+                (0..rows.len()).map(places).collect::<Vec<_>>().join("), (")
+            ),
             &rows.concat(),
         )
     }

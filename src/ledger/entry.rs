@@ -43,8 +43,7 @@ pub struct Entry {
     pub detail: Detail,
 }
 
-pub(super) const COLUMNS: &str =
-    "id, at, session, kind, call_id, tool, fingerprint, verdict, rule, reason, policy, start, detail";
+pub(super) const COLUMNS: &str = "id, at, session, kind, call_id, tool, fingerprint, verdict, rule, reason, policy, start, detail";
 
 impl Entry {
     pub fn new(kind: Kind, verdict: Verdict, session: &str, at: Time) -> Self {

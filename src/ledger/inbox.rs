@@ -32,18 +32,33 @@ impl Ledger {
     }
 
     pub fn revoke_approver(&self, name: &str) -> Result<()> {
-        let removed = self.row::<(String,)>("DELETE FROM approvers WHERE name = ?1 RETURNING name", cells![name])?;
-        ensure!(removed.is_some(), "there is no approver named {name}. Run `hookgate-inbox token list`.");
+        let removed = self.row::<(String,)>(
+            "DELETE FROM approvers WHERE name = ?1 RETURNING name",
+            cells![name],
+        )?;
+        ensure!(
+            removed.is_some(),
+            "there is no approver named {name}. Run `hookgate-inbox token list`."
+        );
         Ok(())
     }
 
     pub fn approvers(&self) -> Result<Vec<(String, Time)>> {
-        let rows: Vec<(String, i64)> = self.rows("SELECT name, at FROM approvers ORDER BY name", &[])?;
-        Ok(rows.into_iter().map(|(name, at)| (name, time(at))).collect())
+        let rows: Vec<(String, i64)> =
+            self.rows("SELECT name, at FROM approvers ORDER BY name", &[])?;
+        Ok(rows
+            .into_iter()
+            .map(|(name, at)| (name, time(at)))
+            .collect())
     }
 
     pub fn approver(&self, digest: &str) -> Result<Option<String>> {
-        Ok(self.row("SELECT name FROM approvers WHERE token_digest = ?1", cells![digest])?.map(|(name,)| name))
+        Ok(self
+            .row(
+                "SELECT name FROM approvers WHERE token_digest = ?1",
+                cells![digest],
+            )?
+            .map(|(name,)| name))
     }
 
     pub fn rule_records(&self, since: Time) -> Result<Vec<RuleRecord>> {
@@ -55,18 +70,30 @@ impl Ledger {
     }
 
     /// The time, verdict and detail of each call that had an amount and was held, or let through and not released.
-    pub fn each_amount(&self, since: Time, visit: &mut dyn FnMut(Time, Verdict, Detail)) -> Result<()> {
-        let released = self.rows("SELECT entry FROM releases WHERE at >= ?1", cells![since.timestamp_millis()])?;
+    pub fn each_amount(
+        &self,
+        since: Time,
+        visit: &mut dyn FnMut(Time, Verdict, Detail),
+    ) -> Result<()> {
+        let released = self.rows(
+            "SELECT entry FROM releases WHERE at >= ?1",
+            cells![since.timestamp_millis()],
+        )?;
         let released: HashSet<(i64,)> = released.into_iter().collect();
         let sql = r#"SELECT id, at, verdict, detail FROM log WHERE at >= ?1 AND kind = 'call'
                      AND verdict IN ('pass', 'warn', 'ask', 'approve') AND detail LIKE '%"counts_calls":false%'"#;
-        self.store.query(sql, cells![since.timestamp_millis()], &mut |row| {
-            let (id, at, verdict, detail): (i64, i64, Verdict, String) =
-                serde_json::from_value(row.into()).map_err(damaged)?;
-            if !released.contains(&(id,)) {
-                visit(time(at), verdict, serde_json::from_str(&detail).map_err(damaged)?);
-            }
-            Ok(())
-        })
+        self.store
+            .query(sql, cells![since.timestamp_millis()], &mut |row| {
+                let (id, at, verdict, detail): (i64, i64, Verdict, String) =
+                    serde_json::from_value(row.into()).map_err(damaged)?;
+                if !released.contains(&(id,)) {
+                    visit(
+                        time(at),
+                        verdict,
+                        serde_json::from_str(&detail).map_err(damaged)?,
+                    );
+                }
+                Ok(())
+            })
     }
 }

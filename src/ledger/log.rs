@@ -18,13 +18,40 @@ impl Ledger {
         let sql = format!(
             "INSERT INTO log ({columns}) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) RETURNING id"
         );
-        let Entry { at, session, kind, call_id, tool, fingerprint, verdict, rule, reason, policy, start, .. } = entry;
+        let Entry {
+            at,
+            session,
+            kind,
+            call_id,
+            tool,
+            fingerprint,
+            verdict,
+            rule,
+            reason,
+            policy,
+            start,
+            ..
+        } = entry;
         let (at, detail) = (at.timestamp_millis(), serde_json::to_string(&entry.detail)?);
         let row = self.row(
             &sql,
-            cells![at, session, kind, call_id, tool, fingerprint, verdict, rule, reason, policy, start, detail],
+            cells![
+                at,
+                session,
+                kind,
+                call_id,
+                tool,
+                fingerprint,
+                verdict,
+                rule,
+                reason,
+                policy,
+                start,
+                detail
+            ],
         )?;
-        row.map(|(id,)| id).context("the ledger did not keep the entry. Retry.")
+        row.map(|(id,)| id)
+            .context("the ledger did not keep the entry. Retry.")
     }
 
     /// Everything logged about one call, oldest first.
@@ -32,7 +59,8 @@ impl Ledger {
         if call_id.is_empty() {
             return Ok(Vec::new());
         }
-        let sql = format!("SELECT {COLUMNS} FROM log WHERE session = ?1 AND call_id = ?2 ORDER BY id");
+        let sql =
+            format!("SELECT {COLUMNS} FROM log WHERE session = ?1 AND call_id = ?2 ORDER BY id");
         self.rows(&sql, cells![session, call_id])
     }
 
@@ -41,7 +69,8 @@ impl Ledger {
     pub fn prune(&self, cutoff: Time) -> Result<bool> {
         let sql = "SELECT id, session, call_id FROM log WHERE at < ?1
                    AND session NOT IN (SELECT session FROM requests WHERE is_open = 1) ORDER BY at LIMIT ?2";
-        let old: Vec<(i64, String, String)> = self.rows(sql, cells![cutoff.timestamp_millis(), PRUNED_AT_ONCE])?;
+        let old: Vec<(i64, String, String)> =
+            self.rows(sql, cells![cutoff.timestamp_millis(), PRUNED_AT_ONCE])?;
         if old.is_empty() {
             return Ok(false);
         }
@@ -69,7 +98,10 @@ impl Ledger {
     }
 
     pub fn mark(&self, session: &str, name: &str) -> Result<Option<String>> {
-        let row = self.row("SELECT value FROM marks WHERE session = ?1 AND name = ?2", cells![session, name])?;
+        let row = self.row(
+            "SELECT value FROM marks WHERE session = ?1 AND name = ?2",
+            cells![session, name],
+        )?;
         Ok(row.map(|(value,)| value))
     }
 
@@ -81,6 +113,9 @@ impl Ledger {
 
     /// Clears the marks whose names start this way.
     pub fn clear_marks(&self, session: &str, start: &str) -> Result<()> {
-        self.execute("DELETE FROM marks WHERE session = ?1 AND name LIKE ?2", cells![session, format!("{start}%")])
+        self.execute(
+            "DELETE FROM marks WHERE session = ?1 AND name LIKE ?2",
+            cells![session, format!("{start}%")],
+        )
     }
 }

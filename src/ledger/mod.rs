@@ -48,7 +48,12 @@ const TABLES: &[&str] = &[
 
 /// A database. Statements number their parameters `?1`, `?2`. Cells are text, integers or null.
 trait Store: Send {
-    fn query(&self, sql: &str, parameters: &[Value], row: &mut dyn FnMut(Vec<Value>) -> Result<()>) -> Result<()>;
+    fn query(
+        &self,
+        sql: &str,
+        parameters: &[Value],
+        row: &mut dyn FnMut(Vec<Value>) -> Result<()>,
+    ) -> Result<()>;
     /// Starts a transaction in which no other process changes this session.
     fn begin(&self, session: &str) -> Result<()>;
     /// Keeps other processes away from this name until the transaction ends.
@@ -70,7 +75,11 @@ pub enum Caller {
 
 impl Caller {
     fn deadline(self) -> Option<Deadline> {
-        if let Self::Hook(deadline) = self { Some(deadline) } else { None }
+        if let Self::Hook(deadline) = self {
+            Some(deadline)
+        } else {
+            None
+        }
     }
 }
 
@@ -86,16 +95,24 @@ impl Ledger {
 
     pub fn shared(caller: Caller) -> Option<Result<Self>> {
         let url = variable(URL_VARIABLE)?;
-        Some(relay::Relay::connect(&url.to_string_lossy(), caller).map(|store| Self { store: Box::new(store) }))
+        Some(
+            relay::Relay::connect(&url.to_string_lossy(), caller).map(|store| Self {
+                store: Box::new(store),
+            }),
+        )
     }
 
     pub fn at(file: &std::path::Path, caller: Caller) -> Result<Self> {
-        Ok(Self { store: Box::new(sqlite::Sqlite::open(file, caller.deadline())?) })
+        Ok(Self {
+            store: Box::new(sqlite::Sqlite::open(file, caller.deadline())?),
+        })
     }
 
     /// An empty ledger that vanishes when dropped.
     pub fn scratch() -> Result<Self> {
-        Ok(Self { store: Box::new(sqlite::Sqlite::scratch()?) })
+        Ok(Self {
+            store: Box::new(sqlite::Sqlite::scratch()?),
+        })
     }
 
     /// Runs `work` as one transaction. When this returns `Ok`, what it wrote is on disk.
@@ -112,18 +129,34 @@ impl Ledger {
     /// Fails if a gate could not lock the ledger, read one of its tables, or count an amount.
     pub fn examine(&self) -> Result<()> {
         let read = |table: &&str| self.execute(&format!("SELECT 1 FROM {table} LIMIT 1"), &[]);
-        self.transaction("", || TABLES.iter().filter(|table| **table != "approvers").try_for_each(read))?;
+        self.transaction("", || {
+            TABLES
+                .iter()
+                .filter(|table| **table != "approvers")
+                .try_for_each(read)
+        })?;
         self.may_add_to("amounts")
     }
 
     fn may_add_to(&self, table: &str) -> Result<()> {
-        self.execute(&format!("INSERT INTO {table} SELECT * FROM {table} WHERE 1 = 0"), &[])
+        self.execute(
+            &format!("INSERT INTO {table} SELECT * FROM {table} WHERE 1 = 0"),
+            &[],
+        )
     }
 
     /// The clock that spans are measured by.
     pub fn now(&self) -> Result<Time> {
-        let shared = self.store.clock().map(|sql| self.row::<(i64,)>(sql, &[])).transpose()?.flatten();
-        Ok(time(shared.map_or_else(|| chrono::Utc::now().timestamp_millis(), |(now,)| now)))
+        let shared = self
+            .store
+            .clock()
+            .map(|sql| self.row::<(i64,)>(sql, &[]))
+            .transpose()?
+            .flatten();
+        Ok(time(shared.map_or_else(
+            || chrono::Utc::now().timestamp_millis(),
+            |(now,)| now,
+        )))
     }
 
     fn execute(&self, sql: &str, parameters: &[Value]) -> Result<()> {
@@ -146,12 +179,17 @@ impl Ledger {
 }
 
 fn damaged(cause: impl std::fmt::Display) -> anyhow::Error {
-    anyhow::anyhow!("the ledger holds a damaged entry: {cause}. Ask the user to restore the ledger from a backup.")
+    anyhow::anyhow!(
+        "the ledger holds a damaged entry: {cause}. Ask the user to restore the ledger from a backup."
+    )
 }
 
 /// Reads a column that holds JSON.
-fn from_json_text<'de, D: serde::Deserializer<'de>, T: DeserializeOwned>(column: D) -> Result<T, D::Error> {
-    serde_json::from_str(&<String as serde::Deserialize>::deserialize(column)?).map_err(serde::de::Error::custom)
+fn from_json_text<'de, D: serde::Deserializer<'de>, T: DeserializeOwned>(
+    column: D,
+) -> Result<T, D::Error> {
+    serde_json::from_str(&<String as serde::Deserialize>::deserialize(column)?)
+        .map_err(serde::de::Error::custom)
 }
 
 fn time(milliseconds: i64) -> Time {

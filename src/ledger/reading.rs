@@ -29,8 +29,14 @@ impl Filter {
             ("SUBSTR(l.session, 1, 8) = ?", json!(self.short_session)),
             ("l.rule = ?", json!(self.rule)),
             ("l.verdict = ?", json!(self.verdict)),
-            ("l.at >= ?", json!(self.since.map(|time| time.timestamp_millis()))),
-            ("l.at < ?", json!(self.until.map(|time| time.timestamp_millis()))),
+            (
+                "l.at >= ?",
+                json!(self.since.map(|time| time.timestamp_millis())),
+            ),
+            (
+                "l.at < ?",
+                json!(self.until.map(|time| time.timestamp_millis())),
+            ),
         ];
         let (mut sql, mut parameters) = (String::new(), Vec::new());
         for (condition, value) in conditions.into_iter().filter(|(_, value)| !value.is_null()) {
@@ -38,11 +44,20 @@ impl Filter {
             sql += &format!(" AND {condition}{}", parameters.len());
         }
         let like = |tool: &String| {
-            parameters.push(tool.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_").replace('*', "%").into());
+            parameters.push(
+                tool.replace('\\', r"\\")
+                    .replace('%', r"\%")
+                    .replace('_', r"\_")
+                    .replace('*', "%")
+                    .into(),
+            );
             format!(r"l.tool LIKE ?{} ESCAPE '\'", parameters.len())
         };
         if !self.tools.is_empty() {
-            sql += &format!(" AND ({})", self.tools.iter().map(like).collect::<Vec<_>>().join(" OR "));
+            sql += &format!(
+                " AND ({})",
+                self.tools.iter().map(like).collect::<Vec<_>>().join(" OR ")
+            );
         }
         (sql, parameters)
     }
@@ -103,9 +118,16 @@ impl Ledger {
         visit: &mut dyn FnMut(Entry, Option<T>) -> Result<()>,
     ) -> Result<()> {
         self.store.query(sql, parameters, &mut |mut cells| {
-            let others = Some(cells.split_off(COLUMNS.split(',').count())).filter(|others| !others[0].is_null());
-            let others = others.map(|others| serde_json::from_value(others.into())).transpose().map_err(damaged)?;
-            visit(serde_json::from_value(cells.into()).map_err(damaged)?, others)
+            let others = Some(cells.split_off(COLUMNS.split(',').count()))
+                .filter(|others| !others[0].is_null());
+            let others = others
+                .map(|others| serde_json::from_value(others.into()))
+                .transpose()
+                .map_err(damaged)?;
+            visit(
+                serde_json::from_value(cells.into()).map_err(damaged)?,
+                others,
+            )
         })
     }
 
@@ -117,7 +139,11 @@ impl Ledger {
     ) -> Result<()> {
         let (conditions, parameters) = filter.sql();
         let wants_results = matches!(filter.verdict, Some(Verdict::Succeeded | Verdict::Failed));
-        let kinds = if wants_results { "" } else { " AND (l.kind <> 'result' OR l.rule <> '' OR l.start IS NULL)" };
+        let kinds = if wants_results {
+            ""
+        } else {
+            " AND (l.kind <> 'result' OR l.rule <> '' OR l.start IS NULL)"
+        };
         let sql = format!(
             "SELECT {}, r.verdict, r.detail FROM log l
              LEFT JOIN log r ON r.session = l.session AND r.call_id = l.call_id AND r.start = l.id
@@ -128,7 +154,11 @@ impl Ledger {
     }
 
     /// Each call that ran, as its result, with the last decision on it.
-    pub fn each_run(&self, filter: &Filter, visit: &mut dyn FnMut(Entry, Option<Entry>) -> Result<()>) -> Result<()> {
+    pub fn each_run(
+        &self,
+        filter: &Filter,
+        visit: &mut dyn FnMut(Entry, Option<Entry>) -> Result<()>,
+    ) -> Result<()> {
         let (conditions, parameters) = filter.sql();
         let sql = format!(
             "SELECT {}, {} FROM log l LEFT JOIN log d ON d.id = l.start WHERE l.kind = 'result'{conditions} ORDER BY l.id",
@@ -138,15 +168,25 @@ impl Ledger {
         self.stream(&sql, &parameters, visit)
     }
 
-    pub fn each_unconfirmed(&self, filter: &Filter, visit: &mut dyn FnMut(Entry) -> Result<()>) -> Result<()> {
+    pub fn each_unconfirmed(
+        &self,
+        filter: &Filter,
+        visit: &mut dyn FnMut(Entry) -> Result<()>,
+    ) -> Result<()> {
         let (conditions, parameters) = filter.sql();
-        let sql = format!("SELECT {}, NULL FROM log l WHERE {UNCONFIRMED}{conditions} ORDER BY l.id", columns("l"));
+        let sql = format!(
+            "SELECT {}, NULL FROM log l WHERE {UNCONFIRMED}{conditions} ORDER BY l.id",
+            columns("l")
+        );
         self.stream::<Ending>(&sql, &parameters, &mut |entry, _| visit(entry))
     }
 
     pub fn count_unconfirmed(&self, filter: &Filter) -> Result<usize> {
         let (conditions, parameters) = filter.sql();
-        let count = self.row(&format!("SELECT COUNT(*) FROM log l WHERE {UNCONFIRMED}{conditions}"), &parameters)?;
+        let count = self.row(
+            &format!("SELECT COUNT(*) FROM log l WHERE {UNCONFIRMED}{conditions}"),
+            &parameters,
+        )?;
         Ok(count.map_or(0, |(count,)| count))
     }
 

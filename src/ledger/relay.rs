@@ -42,7 +42,11 @@ pub fn send(mut out: impl Write, message: &impl Serialize) -> io::Result<()> {
 
 /// It lies beside this executable.
 pub fn program() -> Option<PathBuf> {
-    Some(std::env::current_exe().ok()?.with_file_name(format!("{PROGRAM}{}", std::env::consts::EXE_SUFFIX)))
+    Some(
+        std::env::current_exe()
+            .ok()?
+            .with_file_name(format!("{PROGRAM}{}", std::env::consts::EXE_SUFFIX)),
+    )
 }
 
 struct Channel {
@@ -65,10 +69,14 @@ impl Relay {
             command.env(URL_VARIABLE, url);
             command
         };
-        let mut channel = resident(url, caller, &mut command()).map_or_else(|| child(&mut command()), Ok)?;
+        let mut channel =
+            resident(url, caller, &mut command()).map_or_else(|| child(&mut command()), Ok)?;
         if let Some(deadline) = caller.deadline() {
             // If this is lost, so is the first request, which reports it.
-            let _ = send(&mut channel.requests, &Request::Deadline(deadline.left().as_millis().try_into()?));
+            let _ = send(
+                &mut channel.requests,
+                &Request::Deadline(deadline.left().as_millis().try_into()?),
+            );
         }
         let relay = Self(RefCell::new(Some(channel)));
         if matches!(caller, Caller::Command) {
@@ -78,12 +86,18 @@ impl Relay {
     }
 
     fn ask(&self, request: &Request, row: &mut dyn FnMut(Vec<Value>) -> Result<()>) -> Result<()> {
-        let silent = || anyhow!("the relay to the shared ledger stopped answering. A retry may work.");
+        let silent =
+            || anyhow!("the relay to the shared ledger stopped answering. A retry may work.");
         let mut channel = self.0.take().ok_or_else(silent)?;
         send(&mut channel.requests, request).map_err(|_| silent())?;
         let failure = loop {
             let mut line = String::new();
-            match channel.replies.read_line(&mut line).ok().and_then(|_| serde_json::from_str(&line).ok()) {
+            match channel
+                .replies
+                .read_line(&mut line)
+                .ok()
+                .and_then(|_| serde_json::from_str(&line).ok())
+            {
                 Some(Reply::Row(cells)) => row(cells)?,
                 Some(Reply::Done) => break None,
                 Some(Reply::Failed(cause)) => break Some(anyhow!(cause)),
@@ -96,10 +110,20 @@ impl Relay {
 }
 
 fn child(command: &mut Command) -> Result<Channel> {
-    let mut child = Conversation::start(command)
-        .map_err(|cause| anyhow!("{PROGRAM} could not be started: {cause}. Install hookgate again, whole."))?;
-    let (requests, replies) = child.0.stdin.take().zip(child.0.stdout.take()).context("the relay has no streams")?;
-    Ok(Channel { requests: Box::new(requests), replies: BufReader::new(Box::new(replies)), _child: Some(child) })
+    let mut child = Conversation::start(command).map_err(|cause| {
+        anyhow!("{PROGRAM} could not be started: {cause}. Install hookgate again, whole.")
+    })?;
+    let (requests, replies) = child
+        .0
+        .stdin
+        .take()
+        .zip(child.0.stdout.take())
+        .context("the relay has no streams")?;
+    Ok(Channel {
+        requests: Box::new(requests),
+        replies: BufReader::new(Box::new(replies)),
+        _child: Some(child),
+    })
 }
 
 #[cfg(not(unix))]
@@ -119,27 +143,49 @@ fn resident(url: &str, caller: Caller, command: &mut Command) -> Option<Channel>
 
     let is_off = variable("HOOKGATE_RELAY").is_some_and(|setting| setting.as_os_str() == "off");
     // A relative file would mean another one in the resident's folder.
-    let depends_on_folder = option(url, "sslrootcert").is_some_and(|file| file != "system" && !file.starts_with('/'));
+    let depends_on_folder =
+        option(url, "sslrootcert").is_some_and(|file| file != "system" && !file.starts_with('/'));
     if is_off || depends_on_folder || matches!(caller, Caller::Command) {
         return None;
     }
     let resident = Resident::new(&format!("{PROGRAM} {} {url}", env!("CARGO_PKG_VERSION")))?;
     let (mut stream, _) = resident.connect(command, Deadline::after(Duration::from_secs(1)))?;
-    stream.set_read_timeout(Some(GREETING_TIMEOUT)).and_then(|()| stream.read_exact(&mut [0])).ok()?;
+    stream
+        .set_read_timeout(Some(GREETING_TIMEOUT))
+        .and_then(|()| stream.read_exact(&mut [0]))
+        .ok()?;
     // The relay's own refusal, which names the database, should come first.
-    let timeout = caller.deadline().map(|deadline| deadline.left() + GREETING_TIMEOUT);
-    stream.set_read_timeout(timeout).and_then(|()| stream.set_write_timeout(timeout)).ok()?;
+    let timeout = caller
+        .deadline()
+        .map(|deadline| deadline.left() + GREETING_TIMEOUT);
+    stream
+        .set_read_timeout(timeout)
+        .and_then(|()| stream.set_write_timeout(timeout))
+        .ok()?;
     let replies: Box<dyn Read + Send> = Box::new(stream.try_clone().ok()?);
-    Some(Channel { requests: Box::new(stream), replies: BufReader::new(replies), _child: None })
+    Some(Channel {
+        requests: Box::new(stream),
+        replies: BufReader::new(replies),
+        _child: None,
+    })
 }
 
 pub fn option<'u>(url: &'u str, name: &str) -> Option<std::borrow::Cow<'u, str>> {
-    let value = url.split_once('?')?.1.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
+    let value = url
+        .split_once('?')?
+        .1
+        .split('&')
+        .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
     Some(percent_encoding::percent_decode_str(value).decode_utf8_lossy())
 }
 
 impl Store for Relay {
-    fn query(&self, sql: &str, parameters: &[Value], row: &mut dyn FnMut(Vec<Value>) -> Result<()>) -> Result<()> {
+    fn query(
+        &self,
+        sql: &str,
+        parameters: &[Value],
+        row: &mut dyn FnMut(Vec<Value>) -> Result<()>,
+    ) -> Result<()> {
         self.ask(&Request::Query(sql.into(), parameters.into()), row)
     }
 

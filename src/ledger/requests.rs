@@ -28,14 +28,45 @@ impl Ledger {
             "SELECT r.id, r.at, r.session, r.kind, r.rule, r.detail, r.is_told, c.how, d.at, d.verdict, d.person, d.note
              FROM requests r LEFT JOIN decisions d ON d.request = r.id LEFT JOIN closings c ON c.request = r.id WHERE {condition}"
         );
-        let request = |(id, at, session, kind, rule, detail, is_told, closed, decided_at, verdict, by, note): Row| {
+        let request = |(
+            id,
+            at,
+            session,
+            kind,
+            rule,
+            detail,
+            is_told,
+            closed,
+            decided_at,
+            verdict,
+            by,
+            note,
+        ): Row| {
             let (by, note) = (by.unwrap_or_default(), note.unwrap_or_default());
-            let decided = decided_at.zip(verdict).map(|(at, verdict)| Decided { verdict, by, note, at: time(at) });
+            let decided = decided_at.zip(verdict).map(|(at, verdict)| Decided {
+                verdict,
+                by,
+                note,
+                at: time(at),
+            });
             let status = Status::of(verdict, closed);
             let detail = serde_json::from_str(&detail).map_err(super::damaged)?;
-            Ok(Request { id, at: time(at), session, kind, rule, detail, status, decided, is_told: is_told != 0 })
+            Ok(Request {
+                id,
+                at: time(at),
+                session,
+                kind,
+                rule,
+                detail,
+                status,
+                decided,
+                is_told: is_told != 0,
+            })
         };
-        self.rows(&sql, parameters)?.into_iter().map(request).collect()
+        self.rows(&sql, parameters)?
+            .into_iter()
+            .map(request)
+            .collect()
     }
 
     /// By the name that people see, with or without its prefix.
@@ -47,13 +78,18 @@ impl Ledger {
                 crate::model::text::brief(name)
             )
         };
-        self.requests("r.id = ?1", cells![id])?.pop().with_context(missing)
+        self.requests("r.id = ?1", cells![id])?
+            .pop()
+            .with_context(missing)
     }
 
     /// Up to `limit` requests after this id, oldest first.
     pub fn queue(&self, only_open: bool, after: i64, limit: i64) -> Result<Vec<Request>> {
         let open = if only_open { "r.is_open = 1 AND " } else { "" };
-        self.requests(&format!("{open}r.id > ?1 ORDER BY r.id LIMIT ?2"), cells![after, limit])
+        self.requests(
+            &format!("{open}r.id > ?1 ORDER BY r.id LIMIT ?2"),
+            cells![after, limit],
+        )
     }
 
     pub fn requests_of(&self, session: &str) -> Result<Vec<Request>> {
@@ -62,13 +98,23 @@ impl Ledger {
 
     /// The session's decided requests that Claude has not heard of.
     pub fn untold_requests(&self, session: &str) -> Result<Vec<Request>> {
-        self.requests("r.session = ?1 AND r.is_told = 0 AND d.request IS NOT NULL ORDER BY r.id", cells![session])
+        self.requests(
+            "r.session = ?1 AND r.is_told = 0 AND d.request IS NOT NULL ORDER BY r.id",
+            cells![session],
+        )
     }
 
     /// The newest request for this very call, or the newest case under this rule's name.
-    pub fn last_request(&self, session: &str, kind: RequestKind, fingerprint: &str) -> Result<Option<Request>> {
+    pub fn last_request(
+        &self,
+        session: &str,
+        kind: RequestKind,
+        fingerprint: &str,
+    ) -> Result<Option<Request>> {
         let condition = "r.session = ?1 AND r.fingerprint = ?2 AND r.kind = ?3 ORDER BY r.id";
-        Ok(self.requests(condition, cells![session, fingerprint, kind])?.pop())
+        Ok(self
+            .requests(condition, cells![session, fingerprint, kind])?
+            .pop())
     }
 
     /// The last few rejections in the same session, or about the same customer or order.
@@ -93,7 +139,8 @@ impl Ledger {
         detail: &RequestDetail,
         now: Time,
     ) -> Result<i64> {
-        let sql = "INSERT INTO requests (at, session, kind, fingerprint, rule, detail, is_open, is_told)
+        let sql =
+            "INSERT INTO requests (at, session, kind, fingerprint, rule, detail, is_open, is_told)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, 1, 0) RETURNING id";
         let (at, json) = (now.timestamp_millis(), serde_json::to_string(detail)?);
         let row = self.row(sql, cells![at, session, kind, fingerprint, rule, json])?;
@@ -113,7 +160,10 @@ impl Ledger {
             "INSERT INTO closings (request, at, how) VALUES (?1, ?2, ?3)",
             cells![id, now.timestamp_millis(), how],
         )?;
-        self.execute("UPDATE requests SET is_open = 0, is_told = 1 WHERE id = ?1", cells![id])
+        self.execute(
+            "UPDATE requests SET is_open = 0, is_told = 1 WHERE id = ?1",
+            cells![id],
+        )
     }
 
     pub fn mark_told(&self, id: i64) -> Result<()> {
@@ -121,7 +171,13 @@ impl Ledger {
     }
 
     /// Records a person's decision on an open request. Of two at once, the second is refused.
-    pub fn decide(&self, name: &str, verdict: Verdict, person: &str, note: &str) -> Result<Request> {
+    pub fn decide(
+        &self,
+        name: &str,
+        verdict: Verdict,
+        person: &str,
+        note: &str,
+    ) -> Result<Request> {
         self.transaction(&self.request(name)?.session, || {
             let request = self.request(name)?;
             match (&request.decided, request.status) {

@@ -36,20 +36,32 @@ impl Sqlite {
                 )
             })?;
         }
-        let (connection, version) = while_busy(deadline, || connect(file)).map_err(|error| explain(&name, &error))?;
-        ensure!(version > 0, "the ledger {name} is damaged: it has no format version. {RESTORE}");
+        let (connection, version) =
+            while_busy(deadline, || connect(file)).map_err(|error| explain(&name, &error))?;
+        ensure!(
+            version > 0,
+            "the ledger {name} is damaged: it has no format version. {RESTORE}"
+        );
         ensure!(
             version <= FORMAT_VERSION,
             "the ledger {name} has format version {version}, from a newer hookgate. Upgrade hookgate."
         );
-        Ok(Self { connection, name, deadline })
+        Ok(Self {
+            connection,
+            name,
+            deadline,
+        })
     }
 
     pub fn scratch() -> Result<Self> {
         // With no name, SQLite spills to a temporary file, so that a long replay needs no more memory.
         let connection = Connection::open("")?;
         connection.execute_batch(SCHEMA)?;
-        Ok(Self { connection, name: "for this replay".into(), deadline: None })
+        Ok(Self {
+            connection,
+            name: "for this replay".into(),
+            deadline: None,
+        })
     }
 }
 
@@ -58,10 +70,15 @@ impl Sqlite {
 fn create(file: &Path) -> Result<()> {
     let folder = file.parent().context("it has no folder")?;
     project::create_private(folder)?;
-    let draft = tempfile::Builder::new().prefix("draft-").tempfile_in(folder)?.into_temp_path();
+    let draft = tempfile::Builder::new()
+        .prefix("draft-")
+        .tempfile_in(folder)?
+        .into_temp_path();
     let connection = Connection::open(&draft)?;
     let version = format!("PRAGMA user_version = {FORMAT_VERSION};");
-    connection.execute_batch(&format!("PRAGMA journal_mode = WAL; BEGIN; {SCHEMA} {version} COMMIT;"))?;
+    connection.execute_batch(&format!(
+        "PRAGMA journal_mode = WAL; BEGIN; {SCHEMA} {version} COMMIT;"
+    ))?;
     connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE);")?;
     connection.close().map_err(|(_, error)| error)?;
     match draft.persist_noclobber(file) {
@@ -75,22 +92,36 @@ fn connect(file: &Path) -> rusqlite::Result<(Connection, i64)> {
     if file.metadata().is_ok_and(|file| file.len() == 0) {
         return Ok((Connection::open_in_memory()?, 0));
     }
-    let connection =
-        Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    let connection = Connection::open_with_flags(
+        file,
+        OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+    )?;
     connection.busy_timeout(Duration::ZERO)?;
-    let log_bytes = file.with_extension("db-wal").metadata().map_or(0, |log| log.len());
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, log_bytes < MAX_LOG_BYTES)?;
+    let log_bytes = file
+        .with_extension("db-wal")
+        .metadata()
+        .map_or(0, |log| log.len());
+    connection.set_db_config(
+        DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
+        log_bytes < MAX_LOG_BYTES,
+    )?;
     connection.execute_batch("PRAGMA synchronous = FULL;")?;
     let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     Ok((connection, version))
 }
 
 /// Tries again while another process holds the lock. With no deadline, each statement may wait as long as a hook.
-fn while_busy<T>(deadline: Option<Deadline>, mut attempt: impl FnMut() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
+fn while_busy<T>(
+    deadline: Option<Deadline>,
+    mut attempt: impl FnMut() -> rusqlite::Result<T>,
+) -> rusqlite::Result<T> {
     let deadline = deadline.unwrap_or_else(Deadline::for_event);
     loop {
         match attempt() {
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && !deadline.is_over() => {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && !deadline.is_over() =>
+            {
                 std::thread::sleep(BUSY_INTERVAL);
             }
             done => return done,
@@ -115,7 +146,12 @@ fn explain(name: &str, error: &rusqlite::Error) -> anyhow::Error {
 }
 
 impl Store for Sqlite {
-    fn query(&self, sql: &str, parameters: &[Value], row: &mut dyn FnMut(Vec<Value>) -> Result<()>) -> Result<()> {
+    fn query(
+        &self,
+        sql: &str,
+        parameters: &[Value],
+        row: &mut dyn FnMut(Vec<Value>) -> Result<()>,
+    ) -> Result<()> {
         let attempt = || {
             let parameters = parameters.iter().map(|value| match value {
                 Value::String(text) => Cell::Text(text.clone()),

@@ -6,7 +6,11 @@ use serde::{Deserialize, Serialize};
 /// 500, 219.90, 0.125.
 pub fn show(amount: Decimal) -> String {
     let amount = amount.normalize();
-    if amount.scale() == 1 { format!("{amount:.2}") } else { amount.to_string() }
+    if amount.scale() == 1 {
+        format!("{amount:.2}")
+    } else {
+        amount.to_string()
+    }
 }
 
 /// How a call stood against one limit.
@@ -37,7 +41,10 @@ pub struct RunningTotal {
 }
 
 impl RunningTotal {
-    pub const START: Self = Self { at_milliseconds: i64::MIN, total: Decimal::ZERO };
+    pub const START: Self = Self {
+        at_milliseconds: i64::MIN,
+        total: Decimal::ZERO,
+    };
 
     /// Totals follow the order of time, even when the clock is set back. `None` if the total is out of range.
     pub fn add(self, amount: Decimal, now_milliseconds: i64) -> Option<Self> {
@@ -49,8 +56,14 @@ impl RunningTotal {
 }
 
 /// What counts in a window: the running total at its end, less the one at its start and what was given back.
-pub fn used(at_end: Decimal, at_start: Decimal, released: impl IntoIterator<Item = Decimal>) -> Decimal {
-    released.into_iter().fold(at_end.saturating_sub(at_start), Decimal::saturating_sub)
+pub fn used(
+    at_end: Decimal,
+    at_start: Decimal,
+    released: impl IntoIterator<Item = Decimal>,
+) -> Decimal {
+    released
+        .into_iter()
+        .fold(at_end.saturating_sub(at_start), Decimal::saturating_sub)
 }
 
 #[cfg(test)]
@@ -64,7 +77,12 @@ mod tests {
     #[test]
     fn a_window_holds_what_was_added_in_it_and_not_given_back() {
         // Each amount with its time, the window's start, what was released in it, and the sum.
-        type Case = (&'static [(&'static str, i64)], i64, &'static [&'static str], &'static str);
+        type Case = (
+            &'static [(&'static str, i64)],
+            i64,
+            &'static [&'static str],
+            &'static str,
+        );
         let cases: [Case; 6] = [
             (&[], 0, &[], "0"),
             (&[("0.1", 1), ("0.2", 2)], 0, &[], "0.3"),
@@ -79,14 +97,29 @@ mod tests {
             for (amount, at) in amounts {
                 totals.push(totals.last().unwrap().add(exact(amount), *at).unwrap());
             }
-            let at_start = totals.iter().rfind(|total| total.at_milliseconds <= start).unwrap().total;
+            let at_start = totals
+                .iter()
+                .rfind(|total| total.at_milliseconds <= start)
+                .unwrap()
+                .total;
             let released = released.iter().map(|amount| exact(amount));
-            assert_eq!(used(totals.last().unwrap().total, at_start, released), exact(sum), "{amounts:?}");
+            assert_eq!(
+                used(totals.last().unwrap().total, at_start, released),
+                exact(sum),
+                "{amounts:?}"
+            );
         }
     }
 
     #[test]
     fn a_total_past_the_range_is_refused() {
-        assert_eq!(RunningTotal { at_milliseconds: 0, total: Decimal::MAX }.add(Decimal::ONE, 1), None);
+        assert_eq!(
+            RunningTotal {
+                at_milliseconds: 0,
+                total: Decimal::MAX
+            }
+            .add(Decimal::ONE, 1),
+            None
+        );
     }
 }

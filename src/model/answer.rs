@@ -5,7 +5,19 @@ use serde::{Deserialize, Serialize};
 use super::Span;
 
 /// What the gate answered, how a call ended, or what a person decided. The gate's own come first, weakest first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     #[default]
@@ -30,7 +42,10 @@ impl Verdict {
     }
 
     pub fn is_stop(self) -> bool {
-        matches!(self, Self::Ask | Self::Approve | Self::Deny | Self::Halt | Self::Withheld)
+        matches!(
+            self,
+            Self::Ask | Self::Approve | Self::Deny | Self::Halt | Self::Withheld
+        )
     }
 }
 
@@ -52,7 +67,11 @@ pub struct Answer {
 
 impl Answer {
     pub fn new(verdict: Verdict, reason: String) -> Self {
-        Self { verdict, reason, ..Self::default() }
+        Self {
+            verdict,
+            reason,
+            ..Self::default()
+        }
     }
 
     pub fn tell_model(reason: String) -> Self {
@@ -60,11 +79,18 @@ impl Answer {
     }
 
     pub fn tell_user(notice: String) -> Self {
-        Self { notice, ..Self::default() }
+        Self {
+            notice,
+            ..Self::default()
+        }
     }
 
     /// Its words, whoever they are for.
     pub fn text(&self) -> &str {
-        if self.reason.is_empty() { &self.notice } else { &self.reason }
+        if self.reason.is_empty() {
+            &self.notice
+        } else {
+            &self.reason
+        }
     }
 }

@@ -84,14 +84,25 @@ impl Call<'_> {
     /// The tool and its main argument, for a person.
     pub fn summary(&self) -> String {
         let argument = match &self.action {
-            Action::Read(text) | Action::Write(text) | Action::Edit(text) | Action::Run(_, text) => text.clone(),
-            _ => self.input.to_json().map(|input| input.to_string()).unwrap_or_default(),
+            Action::Read(text)
+            | Action::Write(text)
+            | Action::Edit(text)
+            | Action::Run(_, text) => text.clone(),
+            _ => self
+                .input
+                .to_json()
+                .map(|input| input.to_string())
+                .unwrap_or_default(),
         };
         format!("{} {argument}", self.tool.name())
     }
 
     pub fn command(&self) -> Option<&str> {
-        if let Action::Run(_, command) = &self.action { Some(command) } else { None }
+        if let Action::Run(_, command) = &self.action {
+            Some(command)
+        } else {
+            None
+        }
     }
 
     /// Equal for the same tool and input, however the JSON was spaced or its keys ordered.
@@ -129,6 +140,10 @@ pub trait Response {
 
 impl Outcome<'_> {
     pub fn response(&self) -> Option<&dyn Response> {
-        if let Self::Success(response) = self { Some(response.as_ref()) } else { None }
+        if let Self::Success(response) = self {
+            Some(response.as_ref())
+        } else {
+            None
+        }
     }
 }

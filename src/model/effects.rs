@@ -75,13 +75,21 @@ impl Run {
 
     /// It succeeds without doing its work.
     pub fn is_dry_run(&self) -> bool {
-        self.has_word("-h --help --version --no-run --dry-run --collect-only --co --list --listTests")
+        self.has_word(
+            "-h --help --version --no-run --dry-run --collect-only --co --list --listTests",
+        )
     }
 
     /// A formatter or fixer, which finds by itself the files that it changes.
     pub fn rewrites_sources(&self) -> bool {
-        let subcommand = self.operands.iter().map(|(word, _)| word.as_str()).find(|word| *word != "run").unwrap_or("");
-        let formats = among("black isort rustfmt", &self.program) || among("fmt format fix lint:fix", subcommand);
+        let subcommand = self
+            .operands
+            .iter()
+            .map(|(word, _)| word.as_str())
+            .find(|word| *word != "run")
+            .unwrap_or("");
+        let formats = among("black isort rustfmt", &self.program)
+            || among("fmt format fix lint:fix", subcommand);
         self.has_word("--fix --write") || (formats && !self.has_word("--check --diff"))
     }
 }
@@ -89,6 +97,13 @@ impl Run {
 impl Effects {
     pub fn touch(&mut self, access: Access, path: &Path, extent: Extent) {
         let after_runs = self.runs.len();
-        self.touches.push(Touch { access, path: path.to_owned(), extent, follows: true, run: None, after_runs });
+        self.touches.push(Touch {
+            access,
+            path: path.to_owned(),
+            extent,
+            follows: true,
+            run: None,
+            after_runs,
+        });
     }
 }

@@ -54,6 +54,10 @@ impl<'a> Event<'a> {
     }
 
     pub fn call(&self) -> Option<&Call<'a>> {
-        if let EventKind::Before(call) | EventKind::After(call, _) = &self.kind { Some(call) } else { None }
+        if let EventKind::Before(call) | EventKind::After(call, _) = &self.kind {
+            Some(call)
+        } else {
+            None
+        }
     }
 }

@@ -13,7 +13,11 @@ pub enum Level {
 
 impl Level {
     pub fn error_if(breaks_gate: bool) -> Self {
-        if breaks_gate { Self::Error } else { Self::Warning }
+        if breaks_gate {
+            Self::Error
+        } else {
+            Self::Warning
+        }
     }
 }
 
@@ -29,7 +33,11 @@ pub struct Findings(pub Vec<Finding>);
 
 impl Findings {
     pub fn add(&mut self, level: Level, message: impl Into<String>, fix: impl Into<String>) {
-        self.0.push(Finding { level, message: message.into(), fix: fix.into() });
+        self.0.push(Finding {
+            level,
+            message: message.into(),
+            fix: fix.into(),
+        });
     }
 
     pub fn ok(&mut self, message: impl Into<String>) {

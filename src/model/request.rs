@@ -98,6 +98,8 @@ impl Request {
 
     /// A grant lasts for `lifetime` from the decision.
     pub fn has_expired(&self, lifetime: chrono::TimeDelta, now: Time) -> bool {
-        self.decided.as_ref().is_some_and(|decided| now - decided.at >= lifetime)
+        self.decided
+            .as_ref()
+            .is_some_and(|decided| now - decided.at >= lifetime)
     }
 }

@@ -16,6 +16,11 @@ pub fn is_credential(name: &str, value: &str) -> bool {
 }
 
 pub fn url_password(url: &str) -> Option<&str> {
-    let (login, _) = url.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
+    let (login, _) = url
+        .split_once("://")?
+        .1
+        .split('/')
+        .next()?
+        .rsplit_once('@')?;
     Some(login.split_once(':')?.1).filter(|password| !password.is_empty())
 }

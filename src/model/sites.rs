@@ -22,14 +22,17 @@ fn path(site: usize) -> impl Iterator<Item = usize> {
 
 impl Sites {
     pub fn contains(&self, site: &usize) -> bool {
-        let block = path(*site).fold(self.0.as_ref(), |branch, turn| branch?.below[turn].0.as_ref());
+        let block = path(*site).fold(self.0.as_ref(), |branch, turn| {
+            branch?.below[turn].0.as_ref()
+        });
         block.is_some_and(|block| (block.bits >> (site % BLOCK)) & 1 == 1)
     }
 
     pub fn of(site: usize) -> Self {
         let mut root = Branch::default();
-        let block =
-            path(site).fold(&mut root, |branch, turn| Arc::make_mut(branch.below[turn].0.insert(Arc::default())));
+        let block = path(site).fold(&mut root, |branch, turn| {
+            Arc::make_mut(branch.below[turn].0.insert(Arc::default()))
+        });
         block.bits = 1 << (site % BLOCK);
         Self(Some(Arc::new(root)))
     }
@@ -48,7 +51,10 @@ impl Sites {
             (Some(a), Some(b)) if Arc::ptr_eq(a, b) => self.clone(),
             (Some(a), Some(b)) => {
                 let below = [0, 1].map(|turn| a.below[turn].combine(&b.below[turn], join));
-                Self(Some(Arc::new(Branch { bits: join(a.bits, b.bits), below })))
+                Self(Some(Arc::new(Branch {
+                    bits: join(a.bits, b.bits),
+                    below,
+                })))
             }
             (lone, None) | (None, lone) => Self(lone.clone().filter(|_| join(1, 0) == 1)),
         }
@@ -61,12 +67,20 @@ mod tests {
 
     #[test]
     fn it_holds_what_a_plain_set_would() {
-        let multiples = |step| (0..3000).step_by(step).fold(Sites::default(), |all, site| all.union(&Sites::of(site)));
+        let multiples = |step| {
+            (0..3000)
+                .step_by(step)
+                .fold(Sites::default(), |all, site| all.union(&Sites::of(site)))
+        };
         let (a, b) = (multiples(3), multiples(200));
         let (either, both) = (a.union(&b), a.intersection(&b));
         for site in 0..4000 {
             let (in_a, in_b) = (site < 3000 && site % 3 == 0, site < 3000 && site % 200 == 0);
-            assert_eq!((either.contains(&site), both.contains(&site)), (in_a || in_b, in_a && in_b), "{site}");
+            assert_eq!(
+                (either.contains(&site), both.contains(&site)),
+                (in_a || in_b, in_a && in_b),
+                "{site}"
+            );
         }
     }
 }

@@ -13,7 +13,8 @@ pub fn brief(value: &str) -> String {
 
 /// Text that cannot move a terminal's cursor, reorder what is shown, or pose as a further line.
 pub fn one_line(value: &str, max_chars: usize) -> String {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut chars = value.chars().map(|c| if steers(c) { ' ' } else { c });
     let mut line: String = chars.by_ref().take(max_chars).collect();
     if chars.next().is_some() {
@@ -27,7 +28,12 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     let typed = typed.to_lowercase();
     candidates
         .into_iter()
-        .map(|candidate| (strsim::normalized_damerau_levenshtein(&typed, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::normalized_damerau_levenshtein(&typed, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(likeness, _)| *likeness >= 0.55)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
@@ -50,13 +56,24 @@ pub fn without_bom(text: &str) -> &str {
 
 /// A time with its zone, or a day, which starts at midnight UTC.
 pub fn time(text: &str) -> anyhow::Result<super::Time> {
-    let time = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse());
-    time.map_err(|_| anyhow::anyhow!("`{}` is not a time. Write it like 2026-03-14T12:00:00Z.", brief(text)))
+    let time = text
+        .parse()
+        .or_else(|_| format!("{text}T00:00:00Z").parse());
+    time.map_err(|_| {
+        anyhow::anyhow!(
+            "`{}` is not a time. Write it like 2026-03-14T12:00:00Z.",
+            brief(text)
+        )
+    })
 }
 
 /// `1.2.3` or `1.2`, in a form that compares.
 pub fn version(text: &str) -> Option<[u64; 3]> {
-    let mut numbers = text.split(['-', '+']).next()?.split('.').map(str::parse::<u64>);
+    let mut numbers = text
+        .split(['-', '+'])
+        .next()?
+        .split('.')
+        .map(str::parse::<u64>);
     let mut next = |default| numbers.next().map_or(default, Result::ok);
     Some([next(None)?, next(Some(0))?, next(Some(0))?])
 }
@@ -68,16 +85,33 @@ pub fn among(list: &str, word: &str) -> bool {
 
 /// Matches with `*` for any run of characters.
 pub fn wildcard(pattern: &str, text: &str) -> bool {
-    let Some((first, later)) = pattern.split_once('*') else { return pattern == text };
+    let Some((first, later)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
     let (middle, last) = later.rsplit_once('*').unwrap_or(("", later));
-    let inner = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-    inner.and_then(|inner| middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+    let inner = text
+        .strip_prefix(first)
+        .and_then(|rest| rest.strip_suffix(last));
+    inner
+        .and_then(|inner| {
+            middle
+                .split('*')
+                .try_fold(inner, |rest, part| Some(rest.split_once(part)?.1))
+        })
+        .is_some()
 }
 
 /// One shell word that means exactly this text.
 pub fn quote(text: &str) -> String {
-    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "._-/@%+".contains(c));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    let is_plain = !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_alphanumeric() || "._-/@%+".contains(c));
+    if is_plain {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }
 
 /// The stored name of a verdict, a kind or a status.

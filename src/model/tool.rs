@@ -13,7 +13,10 @@ pub struct ToolId {
 
 impl ToolId {
     pub fn new(full_name: &str, readings: Vec<(String, String)>) -> Self {
-        Self { full_name: full_name.to_owned(), readings }
+        Self {
+            full_name: full_name.to_owned(),
+            readings,
+        }
     }
 
     /// As the log keeps it.
@@ -23,7 +26,9 @@ impl ToolId {
 
     /// The name without its server.
     pub fn name(&self) -> &str {
-        self.readings.first().map_or(&self.full_name, |(_, name)| name)
+        self.readings
+            .first()
+            .map_or(&self.full_name, |(_, name)| name)
     }
 
     pub fn server(&self) -> Option<&str> {
@@ -36,7 +41,11 @@ impl ToolId {
 
     /// A call of this tool, with its input exact.
     pub fn with_input(&self, input: &Value) -> String {
-        if input.is_null() { self.name().to_owned() } else { format!("{} {input}", self.name()) }
+        if input.is_null() {
+            self.name().to_owned()
+        } else {
+            format!("{} {input}", self.name())
+        }
     }
 }
 
@@ -68,23 +77,36 @@ pub struct ToolPattern {
 
 impl ToolPattern {
     pub fn parse(text: &str, names: &dyn ToolNames) -> Result<Self, (String, &'static str)> {
-        let (server, name) = text.split_once('/').map_or((None, text), |(server, name)| (Some(server), name));
-        let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.*".contains(c));
+        let (server, name) = text
+            .split_once('/')
+            .map_or((None, text), |(server, name)| (Some(server), name));
+        let is_name = !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-.*".contains(c));
         if !is_name || server == Some("") || names.is_server_alone(name) || name.contains(".*") {
-            let help =
-                "Write `tool`, `server/tool` or `server/*`, with `*` as the only wildcard, and several as a list.";
+            let help = "Write `tool`, `server/tool` or `server/*`, with `*` as the only wildcard, and several as a list.";
             return Err((format!("`{text}` can match no tool"), help));
         }
         let is_full_name = server.is_none() && names.starts_full_name(name);
-        Ok(Self { server: server.map(|server| names.spell(server)), name: names.spell(name), is_full_name })
+        Ok(Self {
+            server: server.map(|server| names.spell(server)),
+            name: names.spell(name),
+            is_full_name,
+        })
     }
 
     pub fn matches(&self, tool: &ToolId) -> bool {
         let is_reading = |(server, name): &(String, String)| {
-            wildcard(&self.name, name) && self.server.as_ref().is_none_or(|wanted| wildcard(wanted, server))
+            wildcard(&self.name, name)
+                && self
+                    .server
+                    .as_ref()
+                    .is_none_or(|wanted| wildcard(wanted, server))
         };
         // `*_file` is about tools, so it must not be tried on the server's part of a full name.
         let is_about_whole = self.is_full_name || (self.server.is_none() && !tool.is_mcp());
-        (is_about_whole && wildcard(&self.name, tool.full_name())) || tool.readings.iter().any(is_reading)
+        (is_about_whole && wildcard(&self.name, tool.full_name()))
+            || tool.readings.iter().any(is_reading)
     }
 }

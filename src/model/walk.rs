@@ -46,8 +46,16 @@ impl Advice {
     /// The sentence that makes the same command pass, given each protected name and whether it is a folder.
     pub fn to_skip(self, names: &BTreeSet<(String, bool)>) -> Option<String> {
         let flag = |(name, is_folder): &(String, bool)| {
-            let name: String =
-                name.chars().flat_map(|c| "*?[]{}\\".contains(c).then_some('\\').into_iter().chain([c])).collect();
+            let name: String = name
+                .chars()
+                .flat_map(|c| {
+                    "*?[]{}\\"
+                        .contains(c)
+                        .then_some('\\')
+                        .into_iter()
+                        .chain([c])
+                })
+                .collect();
             let below = if *is_folder { "/*" } else { "" };
             match self {
                 Self::GrepTool => format!("!{name}"),
@@ -62,10 +70,18 @@ impl Advice {
         match self {
             Self::None => None,
             _ if names.is_empty() => None,
-            Self::GrepTool => Some(format!("To skip protected files, end `glob` with {flags} and search again.")),
-            Self::Exclude => Some(format!("To skip protected files, put {flags} before the paths.")),
-            Self::Copy => Some(format!("To skip protected files, copy with rsync -a {flags} instead.")),
-            _ => Some(format!("To skip protected files, add {flags} to that command.")),
+            Self::GrepTool => Some(format!(
+                "To skip protected files, end `glob` with {flags} and search again."
+            )),
+            Self::Exclude => Some(format!(
+                "To skip protected files, put {flags} before the paths."
+            )),
+            Self::Copy => Some(format!(
+                "To skip protected files, copy with rsync -a {flags} instead."
+            )),
+            _ => Some(format!(
+                "To skip protected files, add {flags} to that command."
+            )),
         }
     }
 }

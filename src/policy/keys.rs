@@ -35,25 +35,68 @@ pub const TOP: &[Key] = &[
     Key("facts", Shape::NamedTables(FACT), "Facts remember results."),
     Key("rules", Shape::NamedTables(RULE), "Rules test one call."),
     Key("limits", Shape::NamedTables(LIMIT), "Limits add calls up."),
-    Key("gate", Shape::Table(GATE), "What the policy needs of hookgate."),
+    Key(
+        "gate",
+        Shape::Table(GATE),
+        "What the policy needs of hookgate.",
+    ),
     Key("log", Shape::Table(LOG), "What the log keeps."),
-    Key("approvals", Shape::Table(APPROVALS), "The queue of calls that wait for a person."),
+    Key(
+        "approvals",
+        Shape::Table(APPROVALS),
+        "The queue of calls that wait for a person.",
+    ),
     Key("format", Shape::Table(FORMAT), "Adjusts formatting."),
-    Key("formatters", Shape::NamedTables(FORMATTER), "Adds or replaces formatters."),
+    Key(
+        "formatters",
+        Shape::NamedTables(FORMATTER),
+        "Adds or replaces formatters.",
+    ),
 ];
 
-const TOOL: Key =
-    Key("tool", Shape::Texts, "`Write`, `process_refund` or `support/process_refund`. `*` is a wildcard.");
-const COMMAND: Key = Key("command", Shape::Texts, "A command that the shell text really runs, such as `git push -f`.");
-const WHEN: Key = Key("when", Shape::Text, "A CEL expression that narrows the choice.");
-const MATCH: Key = Key("match!", Shape::Texts, "Patterns in gitignore syntax, from the root. Also `~/…` and `//…`.");
-const REASON: Key = Key("reason!", Shape::Text, "What Claude is told. Name the next step. It may hold `{expression}`.");
-const OTHERWISE: Key = Key("otherwise", Shape::Verdict, "What happens when it is broken. The default is `deny`.");
+const TOOL: Key = Key(
+    "tool",
+    Shape::Texts,
+    "`Write`, `process_refund` or `support/process_refund`. `*` is a wildcard.",
+);
+const COMMAND: Key = Key(
+    "command",
+    Shape::Texts,
+    "A command that the shell text really runs, such as `git push -f`.",
+);
+const WHEN: Key = Key(
+    "when",
+    Shape::Text,
+    "A CEL expression that narrows the choice.",
+);
+const MATCH: Key = Key(
+    "match!",
+    Shape::Texts,
+    "Patterns in gitignore syntax, from the root. Also `~/…` and `//…`.",
+);
+const REASON: Key = Key(
+    "reason!",
+    Shape::Text,
+    "What Claude is told. Name the next step. It may hold `{expression}`.",
+);
+const OTHERWISE: Key = Key(
+    "otherwise",
+    Shape::Verdict,
+    "What happens when it is broken. The default is `deny`.",
+);
 
 pub const PATH: &[Key] = &[
     MATCH,
-    Key("deny!", Shape::Accesses, "Writing includes creating, moving, deleting and changing the mode."),
-    Key("unless_command", Shape::Texts, "Commands that this rule does not apply to."),
+    Key(
+        "deny!",
+        Shape::Accesses,
+        "Writing includes creating, moving, deleting and changing the mode.",
+    ),
+    Key(
+        "unless_command",
+        Shape::Texts,
+        "Commands that this rule does not apply to.",
+    ),
     REASON,
     OTHERWISE,
 ];
@@ -61,13 +104,33 @@ pub const FACT: &[Key] = &[
     TOOL,
     COMMAND,
     WHEN,
-    Key("key", Shape::Text, "An expression. Keeps one fact for each record."),
-    Key("each", Shape::Text, "An expression for the list of records in a result."),
-    Key("each_key", Shape::Text, "An expression for the key of each `item`."),
-    Key("value", Shape::Text, "An expression for what to keep, if not the whole result."),
+    Key(
+        "key",
+        Shape::Text,
+        "An expression. Keeps one fact for each record.",
+    ),
+    Key(
+        "each",
+        Shape::Text,
+        "An expression for the list of records in a result.",
+    ),
+    Key(
+        "each_key",
+        Shape::Text,
+        "An expression for the key of each `item`.",
+    ),
+    Key(
+        "value",
+        Shape::Text,
+        "An expression for what to keep, if not the whole result.",
+    ),
     Key("keep_on_failure", Shape::Flag, "Never withdraw it."),
     Key("expires", Shape::Span, "How long it lasts."),
-    Key("while_unchanged", Shape::Texts, "Patterns. The fact lapses when such a file changes."),
+    Key(
+        "while_unchanged",
+        Shape::Texts,
+        "Patterns. The fact lapses when such a file changes.",
+    ),
 ];
 pub const RULE: &[Key] = &[
     TOOL,
@@ -83,41 +146,97 @@ pub const LIMIT: &[Key] = &[
     TOOL,
     COMMAND,
     WHEN,
-    Key("amount", Shape::Text, "An expression. Without it each call counts 1."),
+    Key(
+        "amount",
+        Shape::Text,
+        "An expression. Without it each call counts 1.",
+    ),
     Key("max!", Shape::NumberOrText, "A number or an expression."),
-    Key("within", Shape::Within, "`session`, or a span across sessions. Without it each call is judged alone."),
-    Key("per", Shape::Text, "An expression. Keeps a sum for each value."),
-    Key("release_when", Shape::Text, "An expression on `error` or `result` that gives the amount back."),
+    Key(
+        "within",
+        Shape::Within,
+        "`session`, or a span across sessions. Without it each call is judged alone.",
+    ),
+    Key(
+        "per",
+        Shape::Text,
+        "An expression. Keeps a sum for each value.",
+    ),
+    Key(
+        "release_when",
+        Shape::Text,
+        "An expression on `error` or `result` that gives the amount back.",
+    ),
     REASON,
     OTHERWISE,
 ];
 pub const GATE: &[Key] = &[
-    Key("min_version", Shape::Text, "The lowest hookgate version that may judge by this policy."),
-    Key("shared_ledger", Shape::Flag, "Refuse to run unless HOOKGATE_LEDGER names a PostgreSQL database."),
+    Key(
+        "min_version",
+        Shape::Text,
+        "The lowest hookgate version that may judge by this policy.",
+    ),
+    Key(
+        "shared_ledger",
+        Shape::Flag,
+        "Refuse to run unless HOOKGATE_LEDGER names a PostgreSQL database.",
+    ),
 ];
 pub const LOG: &[Key] = &[
-    Key("mask", Shape::Texts, "Fields whose values are never logged."),
+    Key(
+        "mask",
+        Shape::Texts,
+        "Fields whose values are never logged.",
+    ),
     Key("keep", Shape::Span, "How long entries are kept."),
 ];
 pub const APPROVALS: &[Key] = &[
-    Key("expires", Shape::Span, "How long a grant lasts. The default is 24h."),
-    Key("notify", Shape::Texts, "A command that gets each new request as JSON on stdin."),
-    Key("on_decision", Shape::Texts, "A command that gets each decision as JSON on stdin."),
+    Key(
+        "expires",
+        Shape::Span,
+        "How long a grant lasts. The default is 24h.",
+    ),
+    Key(
+        "notify",
+        Shape::Texts,
+        "A command that gets each new request as JSON on stdin.",
+    ),
+    Key(
+        "on_decision",
+        Shape::Texts,
+        "A command that gets each decision as JSON on stdin.",
+    ),
 ];
 pub const FORMAT: &[Key] = &[
     Key("disable", Shape::Texts, "Formatters to switch off."),
     Key("exclude", Shape::Texts, "Patterns of files to leave alone."),
-    Key("timeout", Shape::Span, "How long one file may take. The default is 20s."),
-    Key("skip_unformatted", Shape::Flag, "Leave files that were untidy before Claude's edit."),
+    Key(
+        "timeout",
+        Shape::Span,
+        "How long one file may take. The default is 20s.",
+    ),
+    Key(
+        "skip_unformatted",
+        Shape::Flag,
+        "Leave files that were untidy before Claude's edit.",
+    ),
 ];
-pub const FORMATTER: &[Key] = &[MATCH, Key("command!", Shape::Texts, "A program and its arguments, with `{file}`.")];
+pub const FORMATTER: &[Key] = &[
+    MATCH,
+    Key(
+        "command!",
+        Shape::Texts,
+        "A program and its arguments, with `{file}`.",
+    ),
+];
 
 /// The built-in formatters, which `[format] disable` may name.
 pub const FORMATTER_NAMES: &str =
     "biome oxfmt dprint prettier ruff black rustfmt gofmt clang-format shfmt taplo stylua tofu";
 
 pub fn schema() -> String {
-    let mut schema = json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "hookgate policy"});
+    let mut schema =
+        json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "hookgate policy"});
     schema
         .as_object_mut()
         .into_iter()
@@ -144,14 +263,20 @@ impl Shape {
             Self::Accesses => one_or_list(choice(ACCESSES)),
             Self::Verdict => choice(VERDICTS),
             Self::On => choice(ON_VALUES),
-            Self::NamedTables(keys) => json!({"type": "object", "additionalProperties": Self::Table(keys).schema()}),
+            Self::NamedTables(keys) => {
+                json!({"type": "object", "additionalProperties": Self::Table(keys).schema()})
+            }
             Self::Table(keys) => {
                 let described = |key: &Key| {
                     let mut schema = key.1.schema();
                     schema["description"] = key.2.into();
                     (key.name(), schema)
                 };
-                let required: Value = keys.iter().filter(|key| key.0.ends_with('!')).map(Key::name).collect();
+                let required: Value = keys
+                    .iter()
+                    .filter(|key| key.0.ends_with('!'))
+                    .map(Key::name)
+                    .collect();
                 let properties: Value = keys.iter().map(described).collect();
                 json!({"type": "object", "additionalProperties": false, "required": required, "properties": properties})
             }

@@ -36,25 +36,57 @@ const COMMON_FUNCTIONS: &[&str] = &[
 
 pub fn policy(policy: &Policy, tools: &dyn ToolNames) -> Vec<Problem> {
     let facts = policy.facts.iter().map(|fact| fact.name.as_str());
-    let mut lint =
-        Lint { facts: facts.filter(|name| is_free_name(name)).collect(), tools, has_call: true, problems: Vec::new() };
+    let mut lint = Lint {
+        facts: facts.filter(|name| is_free_name(name)).collect(),
+        tools,
+        has_call: true,
+        problems: Vec::new(),
+    };
     for path in &policy.paths {
         lint.all(path.terms.reason.expressions(), &[]);
     }
     for fact in &policy.facts {
         lint.all(&fact.key, &[]);
         lint.all(fact.each.iter().map(|each| &each.items), &["result"]);
-        let on_result = [fact.chooser.when.as_ref(), fact.value.as_ref(), fact.each.as_ref().map(|each| &each.key)];
-        lint.all(on_result.into_iter().flatten(), if fact.each.is_some() { &["result", "item"] } else { &["result"] });
+        let on_result = [
+            fact.chooser.when.as_ref(),
+            fact.value.as_ref(),
+            fact.each.as_ref().map(|each| &each.key),
+        ];
+        lint.all(
+            on_result.into_iter().flatten(),
+            if fact.each.is_some() {
+                &["result", "item"]
+            } else {
+                &["result"]
+            },
+        );
     }
     for rule in &policy.rules {
         lint.has_call = rule.on != On::Stop;
-        let exprs = rule.chooser.when.iter().chain(&rule.require).chain(rule.terms.reason.expressions());
-        lint.all(exprs, if rule.on == On::Result { &["result"] } else { &[] });
+        let exprs = rule
+            .chooser
+            .when
+            .iter()
+            .chain(&rule.require)
+            .chain(rule.terms.reason.expressions());
+        lint.all(
+            exprs,
+            if rule.on == On::Result {
+                &["result"]
+            } else {
+                &[]
+            },
+        );
     }
     lint.has_call = true;
     for limit in &policy.limits {
-        lint.all([&limit.chooser.when, &limit.amount, &limit.per].into_iter().flatten(), &[]);
+        lint.all(
+            [&limit.chooser.when, &limit.amount, &limit.per]
+                .into_iter()
+                .flatten(),
+            &[],
+        );
         if let Max::Computed(max) = &limit.max {
             lint.all([max], &[]);
         }
@@ -73,22 +105,41 @@ struct Lint<'a> {
 
 impl Lint<'_> {
     fn all<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>, also_known: &[&str]) {
-        let known = [&self.facts[..], if self.has_call { OF_A_CALL } else { &[] }, ALWAYS, also_known].concat();
+        let known = [
+            &self.facts[..],
+            if self.has_call { OF_A_CALL } else { &[] },
+            ALWAYS,
+            also_known,
+        ]
+        .concat();
         for expr in exprs {
             let compiled = match expr.compiled() {
                 Ok(compiled) => compiled,
                 Err(cause) => {
                     let help = "Write CEL, such as `input.kind == 'gift' && input.amount <= 50`.";
-                    self.problems.push(Problem::new(&expr.span, format!("invalid expression: {cause}"), help));
+                    self.problems.push(Problem::new(
+                        &expr.span,
+                        format!("invalid expression: {cause}"),
+                        help,
+                    ));
                     continue;
                 }
             };
             for name in compiled.names.iter().map(String::as_str) {
                 if VARIABLES.contains(&name) && !known.contains(&name) {
                     let help = format!("This expression can use: {}.", known.join(", "));
-                    self.problems.push(Problem::new(&expr.span, format!("`{name}` has no value here"), help));
+                    self.problems.push(Problem::new(
+                        &expr.span,
+                        format!("`{name}` has no value here"),
+                        help,
+                    ));
                 } else if !known.contains(&name) && !TYPE_NAMES.contains(&name) {
-                    self.problems.push(Problem::unknown(&expr.span, "fact or variable", name, &known));
+                    self.problems.push(Problem::unknown(
+                        &expr.span,
+                        "fact or variable",
+                        name,
+                        &known,
+                    ));
                 }
             }
             self.nodes(&compiled.tree, expr);
@@ -98,52 +149,83 @@ impl Lint<'_> {
     fn nodes(&mut self, tree: &IdedExpr, expr: &Expr) {
         match &tree.expr {
             Node::Call(call) => {
-                let problem = mixed_arithmetic(call, expr).or_else(|| bad_literal(tree, call, expr));
-                let problem = problem.or_else(|| unknown_function(call, expr)).or_else(|| self.never_equal(call, expr));
+                let problem =
+                    mixed_arithmetic(call, expr).or_else(|| bad_literal(tree, call, expr));
+                let problem = problem
+                    .or_else(|| unknown_function(call, expr))
+                    .or_else(|| self.never_equal(call, expr));
                 self.problems.extend(problem);
             }
-            Node::Select(select) if matches!(&select.operand.expr, Node::Ident(name) if name == "session") => {
+            Node::Select(select) if matches!(&select.operand.expr, Node::Ident(name) if name == "session") =>
+            {
                 let known = ["facts", "calls", "recent"];
                 if !known.contains(&select.field.as_str()) {
-                    self.problems.push(Problem::unknown(&expr.span, "field of `session`", &select.field, &known));
+                    self.problems.push(Problem::unknown(
+                        &expr.span,
+                        "field of `session`",
+                        &select.field,
+                        &known,
+                    ));
                 }
             }
             _ => {}
         }
-        children(tree).into_iter().for_each(|child| self.nodes(child, expr));
+        children(tree)
+            .into_iter()
+            .for_each(|child| self.nodes(child, expr));
     }
 
     /// A literal that `tool` or `session.facts` can never hold.
     fn never_equal(&self, call: &CallExpr, expr: &Expr) -> Option<Problem> {
-        let [left, right] = call.args.as_slice() else { return None };
+        let [left, right] = call.args.as_slice() else {
+            return None;
+        };
         let is_named = |tree: &IdedExpr, wanted: &str| matches!(&tree.expr, Node::Ident(name) if name == wanted);
-        [(left, right), (right, left)].into_iter().find_map(|(literal, other)| {
-            let Node::Literal(LiteralValue::String(literal)) = &literal.expr else { return None };
-            let literal: &str = literal.inner();
-            match (call.func_name.as_str(), &other.expr) {
-                (operators::IN, Node::Select(list)) if is_named(&list.operand, "session") && list.field == "facts" => {
-                    (!self.facts.contains(&literal)).then(|| Problem::unknown(&expr.span, "fact", literal, &self.facts))
+        [(left, right), (right, left)]
+            .into_iter()
+            .find_map(|(literal, other)| {
+                let Node::Literal(LiteralValue::String(literal)) = &literal.expr else {
+                    return None;
+                };
+                let literal: &str = literal.inner();
+                match (call.func_name.as_str(), &other.expr) {
+                    (operators::IN, Node::Select(list))
+                        if is_named(&list.operand, "session") && list.field == "facts" =>
+                    {
+                        (!self.facts.contains(&literal))
+                            .then(|| Problem::unknown(&expr.span, "fact", literal, &self.facts))
+                    }
+                    (operators::EQUALS | operators::NOT_EQUALS, _) if is_named(other, "tool") => {
+                        let tool = self.tools.parse(literal);
+                        let bare = tool
+                            .name()
+                            .rsplit('/')
+                            .next()
+                            .filter(|bare| *bare != literal)?;
+                        Some(Problem::new(
+                            &expr.span,
+                            "`tool` never includes the server",
+                            format!("Compare it with '{bare}'."),
+                        ))
+                    }
+                    _ => None,
                 }
-                (operators::EQUALS | operators::NOT_EQUALS, _) if is_named(other, "tool") => {
-                    let tool = self.tools.parse(literal);
-                    let bare = tool.name().rsplit('/').next().filter(|bare| *bare != literal)?;
-                    Some(Problem::new(
-                        &expr.span,
-                        "`tool` never includes the server",
-                        format!("Compare it with '{bare}'."),
-                    ))
-                }
-                _ => None,
-            }
-        })
+            })
     }
 }
 
-const ARITHMETIC: &[&str] =
-    &[operators::ADD, operators::SUBSTRACT, operators::MULTIPLY, operators::DIVIDE, operators::MODULO];
+const ARITHMETIC: &[&str] = &[
+    operators::ADD,
+    operators::SUBSTRACT,
+    operators::MULTIPLY,
+    operators::DIVIDE,
+    operators::MODULO,
+];
 
 fn mixed_arithmetic(call: &CallExpr, expr: &Expr) -> Option<Problem> {
-    let [left, right] = call.args.as_slice() else { return None };
+    let [left, right] = call.args.as_slice() else {
+        return None;
+    };
     if !ARITHMETIC.contains(&call.func_name.as_str()) {
         return None;
     }
@@ -151,11 +233,18 @@ fn mixed_arithmetic(call: &CallExpr, expr: &Expr) -> Option<Problem> {
         let help = "JSON numbers are doubles: wrap the value in `int(…)`.";
         return Some(Problem::new(&expr.span, "`%` takes only integers", help));
     }
-    let help = [(left, right), (right, left)].into_iter().find_map(|(whole, other)| match &whole.expr {
-        Node::Literal(LiteralValue::Int(n)) if is_double(other) => Some(format!("write `{0}.0` for `{0}`", n.inner())),
-        Node::Call(size) if size.func_name == "size" && is_double(other) => Some("write `double(size(…))`".into()),
-        _ => None,
-    })?;
+    let help =
+        [(left, right), (right, left)]
+            .into_iter()
+            .find_map(|(whole, other)| match &whole.expr {
+                Node::Literal(LiteralValue::Int(n)) if is_double(other) => {
+                    Some(format!("write `{0}.0` for `{0}`", n.inner()))
+                }
+                Node::Call(size) if size.func_name == "size" && is_double(other) => {
+                    Some("write `double(size(…))`".into())
+                }
+                _ => None,
+            })?;
     Some(Problem::new(
         &expr.span,
         "arithmetic mixes a double and an integer",
@@ -170,15 +259,21 @@ fn is_double(tree: &IdedExpr) -> bool {
         Node::Select(select) => select.field != "n" && !select.test,
         Node::Ident(name) => FIGURES.contains(&name.as_str()),
         Node::Literal(literal) => matches!(literal, LiteralValue::Double(_)),
-        Node::Call(call) if ARITHMETIC.contains(&call.func_name.as_str()) => call.args.iter().all(is_double),
-        Node::Call(call) if call.func_name == operators::INDEX => call.args.first().is_some_and(is_double),
+        Node::Call(call) if ARITHMETIC.contains(&call.func_name.as_str()) => {
+            call.args.iter().all(is_double)
+        }
+        Node::Call(call) if call.func_name == operators::INDEX => {
+            call.args.first().is_some_and(is_double)
+        }
         Node::Call(call) => call.func_name == "double",
         _ => false,
     }
 }
 
 fn bad_literal(tree: &IdedExpr, call: &CallExpr, expr: &Expr) -> Option<Problem> {
-    let Node::Literal(LiteralValue::String(literal)) = &call.args.last()?.expr else { return None };
+    let Node::Literal(LiteralValue::String(literal)) = &call.args.last()?.expr else {
+        return None;
+    };
     let literal: &str = literal.inner();
     let fails = || Context::with_env(environment()).resolve(tree).is_err();
     let help = match call.func_name.as_str() {
@@ -187,10 +282,16 @@ fn bad_literal(tree: &IdedExpr, call: &CallExpr, expr: &Expr) -> Option<Problem>
             format!("CEL counts in h, m and s: write `duration('{hours}h')`.")
         }
         "timestamp" if fails() => "Write it like `timestamp('2026-01-31T00:00:00Z')`.".into(),
-        "matches" if regex::Regex::new(literal).is_err() => "Write a regular expression in RE2 syntax.".into(),
+        "matches" if regex::Regex::new(literal).is_err() => {
+            "Write a regular expression in RE2 syntax.".into()
+        }
         _ => return None,
     };
-    Some(Problem::new(&expr.span, format!("`{}` cannot read '{literal}'", call.func_name), help))
+    Some(Problem::new(
+        &expr.span,
+        format!("`{}` cannot read '{literal}'", call.func_name),
+        help,
+    ))
 }
 
 /// The library does not list its functions, so this calls the name and sees whether it is known.
@@ -201,10 +302,25 @@ fn unknown_function(call: &CallExpr, expr: &Expr) -> Option<Problem> {
     if !name.starts_with(char::is_alphabetic) || is_namespaced {
         return None;
     }
-    let null = || IdedExpr { id: 0, expr: Node::Literal(LiteralValue::Null) };
-    let (target, args) = (call.target.as_ref().map(|_| Box::new(null())), call.args.iter().map(|_| null()).collect());
-    let probe = IdedExpr { id: 0, expr: Node::Call(CallExpr { func_name: name.to_owned(), target, args }) };
-    let unknown =
-        matches!(Context::with_env(environment()).resolve(&probe), Err(ExecutionError::UndeclaredReference(_)));
+    let null = || IdedExpr {
+        id: 0,
+        expr: Node::Literal(LiteralValue::Null),
+    };
+    let (target, args) = (
+        call.target.as_ref().map(|_| Box::new(null())),
+        call.args.iter().map(|_| null()).collect(),
+    );
+    let probe = IdedExpr {
+        id: 0,
+        expr: Node::Call(CallExpr {
+            func_name: name.to_owned(),
+            target,
+            args,
+        }),
+    };
+    let unknown = matches!(
+        Context::with_env(environment()).resolve(&probe),
+        Err(ExecutionError::UndeclaredReference(_))
+    );
     unknown.then(|| Problem::unknown(&expr.span, "function", name, COMMON_FUNCTIONS))
 }

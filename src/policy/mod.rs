@@ -171,19 +171,35 @@ impl Policy {
 
     pub fn from_source(source: Source, tools: &dyn ToolNames) -> Result<Self> {
         let (policy, problems) = parse::parse(source, tools);
-        let Some(first) = problems.first() else { return Ok(policy) };
-        ensure!(first.help != parse::UPGRADE, "{}. {}", first.message, first.help);
+        let Some(first) = problems.first() else {
+            return Ok(policy);
+        };
+        ensure!(
+            first.help != parse::UPGRADE,
+            "{}. {}",
+            first.message,
+            first.help
+        );
         let repair = match problems.len() - 1 {
             0 => "Fix that line, then run `hookgate check`.".to_owned(),
-            more => format!("Run `hookgate check` to see it and {}.", text::counted(more, "more problem")),
+            more => format!(
+                "Run `hookgate check` to see it and {}.",
+                text::counted(more, "more problem")
+            ),
         };
-        Err(anyhow!("the policy is broken. {} {repair}", policy.source.one_line(first)))
+        Err(anyhow!(
+            "the policy is broken. {} {repair}",
+            policy.source.one_line(first)
+        ))
     }
 
     /// Reads a policy and finds everything that is wrong with it, in file order.
     pub fn check(file: &Path, tools: &dyn ToolNames) -> Result<(Self, Vec<Problem>)> {
         let (policy, mut problems) = parse::parse(read(file)?, tools);
-        if problems.first().is_none_or(|first| first.help != parse::UPGRADE) {
+        if problems
+            .first()
+            .is_none_or(|first| first.help != parse::UPGRADE)
+        {
             problems.extend(lint::policy(&policy, tools));
             problems.extend(unmatchable::policy(&policy, file, tools));
         }
@@ -212,7 +228,9 @@ impl Policy {
     /// The terms of all paths, rules and limits.
     pub fn terms(&self) -> impl Iterator<Item = &Terms> {
         let paths = self.paths.iter().map(|path| &path.terms);
-        paths.chain(self.rules.iter().map(|rule| &rule.terms)).chain(self.limits.iter().map(|limit| &limit.terms))
+        paths
+            .chain(self.rules.iter().map(|rule| &rule.terms))
+            .chain(self.limits.iter().map(|limit| &limit.terms))
     }
 
     pub fn has_verdict(&self, verdict: Verdict) -> bool {
@@ -222,8 +240,13 @@ impl Policy {
     /// The choosers of all facts, rules and limits.
     pub fn choosers(&self) -> impl Iterator<Item = &Chooser> {
         let facts = self.facts.iter().map(|fact| &fact.chooser);
-        let rules = self.rules.iter().filter(|rule| rule.on != On::Stop || !rule.chooser.tools.is_empty());
-        facts.chain(rules.map(|rule| &rule.chooser)).chain(self.limits.iter().map(|limit| &limit.chooser))
+        let rules = self
+            .rules
+            .iter()
+            .filter(|rule| rule.on != On::Stop || !rule.chooser.tools.is_empty());
+        facts
+            .chain(rules.map(|rule| &rule.chooser))
+            .chain(self.limits.iter().map(|limit| &limit.chooser))
     }
 }
 
@@ -232,8 +255,14 @@ fn read(file: &Path) -> Result<Source> {
     let mut bytes = Vec::with_capacity(8 << 10);
     File::open(file)
         .and_then(|opened| opened.take(MAX_POLICY_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| anyhow!("{name} cannot be read: {error}. Restore it, or check its permissions."))?;
-    ensure!(bytes.len() as u64 <= MAX_POLICY_BYTES, "{name} is larger than 1 MiB. Shorten it.");
-    let text = String::from_utf8(bytes).map_err(|_| anyhow!("{name} is not UTF-8 text. Save it as UTF-8."))?;
+        .map_err(|error| {
+            anyhow!("{name} cannot be read: {error}. Restore it, or check its permissions.")
+        })?;
+    ensure!(
+        bytes.len() as u64 <= MAX_POLICY_BYTES,
+        "{name} is larger than 1 MiB. Shorten it."
+    );
+    let text = String::from_utf8(bytes)
+        .map_err(|_| anyhow!("{name} is not UTF-8 text. Save it as UTF-8."))?;
     Ok(Source::new(name, &text))
 }

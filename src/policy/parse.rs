@@ -10,8 +10,8 @@ use super::expr::is_free_name;
 use super::patterns::Pattern;
 use super::table::{Table, time_span};
 use super::{
-    Approvals, Chooser, CommandPattern, CustomFormatter, Each, Fact, Format, Limit, Log, Max, On, PathRule, Patterns,
-    Policy, Problem, Reason, Rule, Source, Terms, Within, keys,
+    Approvals, Chooser, CommandPattern, CustomFormatter, Each, Fact, Format, Limit, Log, Max, On,
+    PathRule, Patterns, Policy, Problem, Reason, Rule, Source, Terms, Within, keys,
 };
 use crate::model::{Access, ToolNames, ToolPattern, Verdict};
 
@@ -23,7 +23,11 @@ pub const VERDICTS: &[(&str, Verdict)] = &[
     ("ask", Verdict::Ask),
     ("warn", Verdict::Warn),
 ];
-pub const ON_VALUES: &[(&str, On)] = &[("call", On::Call), ("result", On::Result), ("stop", On::Stop)];
+pub const ON_VALUES: &[(&str, On)] = &[
+    ("call", On::Call),
+    ("result", On::Result),
+    ("stop", On::Stop),
+];
 pub const ACCESSES: &[(&str, Access)] = &[("read", Access::Read), ("write", Access::Write)];
 
 /// The policy is whole only if there are no problems. Otherwise it holds what could be read, for further checks.
@@ -33,24 +37,54 @@ pub fn parse(source: Source, tools: &dyn ToolNames) -> (Policy, Vec<Problem>) {
     let problems = RefCell::new(Vec::new());
     let empty = DeTable::new();
     // What is left of a document with a syntax error would only give misleading further problems.
-    let top = Table::root(if errors.is_empty() { document.get_ref() } else { &empty }, &problems);
+    let top = Table::root(
+        if errors.is_empty() {
+            document.get_ref()
+        } else {
+            &empty
+        },
+        &problems,
+    );
     for error in &errors {
         let span = error.span().unwrap_or(0..0);
-        top.report(Problem::new(&span, format!("invalid TOML: {}", error.message()), syntax_help(source.line(&span))));
+        top.report(Problem::new(
+            &span,
+            format!("invalid TOML: {}", error.message()),
+            syntax_help(source.line(&span)),
+        ));
     }
     if errors.is_empty() {
         version(&top);
     }
     top.allow_only(keys::TOP);
-    let facts: Vec<Fact> = top.named_tables("facts").iter().map(|table| fact(table, tools)).collect();
-    let formatters: Vec<CustomFormatter> = top.named_tables("formatters").iter().map(formatter).collect();
+    let facts: Vec<Fact> = top
+        .named_tables("facts")
+        .iter()
+        .map(|table| fact(table, tools))
+        .collect();
+    let formatters: Vec<CustomFormatter> = top
+        .named_tables("formatters")
+        .iter()
+        .map(formatter)
+        .collect();
     let policy = Policy {
-        shared_ledger: top.table("gate").and_then(|table| table.flag("shared_ledger")).unwrap_or(false),
+        shared_ledger: top
+            .table("gate")
+            .and_then(|table| table.flag("shared_ledger"))
+            .unwrap_or(false),
         format: format(top.table("format").as_ref(), &formatters),
         formatters,
         paths: top.named_tables("paths").iter().map(path_rule).collect(),
-        rules: top.named_tables("rules").iter().map(|table| rule(table, &facts, tools)).collect(),
-        limits: top.named_tables("limits").iter().map(|table| limit(table, tools)).collect(),
+        rules: top
+            .named_tables("rules")
+            .iter()
+            .map(|table| rule(table, &facts, tools))
+            .collect(),
+        limits: top
+            .named_tables("limits")
+            .iter()
+            .map(|table| limit(table, tools))
+            .collect(),
         log: top.table("log").as_ref().map(log).unwrap_or_default(),
         approvals: approvals(top.table("approvals").as_ref()),
         facts,
@@ -71,8 +105,23 @@ pub fn parse(source: Source, tools: &dyn ToolNames) -> (Policy, Vec<Problem>) {
 
 pub fn empty() -> Policy {
     let (paths, facts, rules, limits, shared_ledger, log, formatters) = Default::default();
-    let (source, approvals, format) = (Source::new(String::new(), ""), approvals(None), format(None, &[]));
-    Policy { source, paths, facts, rules, limits, shared_ledger, log, approvals, format, formatters }
+    let (source, approvals, format) = (
+        Source::new(String::new(), ""),
+        approvals(None),
+        format(None, &[]),
+    );
+    Policy {
+        source,
+        paths,
+        facts,
+        rules,
+        limits,
+        shared_ledger,
+        log,
+        approvals,
+        format,
+        formatters,
+    }
 }
 
 fn syntax_help(line: &str) -> &'static str {
@@ -88,13 +137,24 @@ fn syntax_help(line: &str) -> &'static str {
 }
 
 fn version(top: &Table) {
-    match top.value("version").map(|version| version.as_integer().map(|number| number.as_str())) {
+    match top
+        .value("version")
+        .map(|version| version.as_integer().map(|number| number.as_str()))
+    {
         Some(Some("1")) => {}
         Some(Some(_)) => {
-            top.object("version", "this hookgate reads only version 1", "Upgrade hookgate, or write `version = 1`.");
+            top.object(
+                "version",
+                "this hookgate reads only version 1",
+                "Upgrade hookgate, or write `version = 1`.",
+            );
         }
         Some(None) => top.mistyped("version", "a whole number", "1"),
-        None => top.object("version", "`version` is missing", "Start the file with `version = 1`."),
+        None => top.object(
+            "version",
+            "`version` is missing",
+            "Start the file with `version = 1`.",
+        ),
     }
 }
 
@@ -111,11 +171,15 @@ fn min_version(table: &Table) -> Option<Problem> {
 
 fn terms(table: &Table) -> Terms {
     table.require("reason", "\"Tell Claude what to do instead.\"");
-    let reason = table.text("reason").map(|text| Reason::parse(text, table.span_of("reason")));
+    let reason = table
+        .text("reason")
+        .map(|text| Reason::parse(text, table.span_of("reason")));
     Terms {
         name: table.name.to_owned(),
         span: table.span.clone(),
-        reason: reason.and_then(|reason| reason.map_err(|problem| table.report(problem)).ok()).unwrap_or_default(),
+        reason: reason
+            .and_then(|reason| reason.map_err(|problem| table.report(problem)).ok())
+            .unwrap_or_default(),
         otherwise: table.choice("otherwise", VERDICTS).unwrap_or(Verdict::Deny),
     }
 }
@@ -135,9 +199,17 @@ fn path_rule(table: &Table) -> PathRule {
     table.require("deny", "[\"read\", \"write\"]");
     let patterns = table.strings("match");
     if !patterns.is_empty() && patterns.iter().all(|pattern| pattern.starts_with('!')) {
-        table.object("match", "`match` only exempts", "Put what to protect first, such as `\"//**\"` for everything.");
+        table.object(
+            "match",
+            "`match` only exempts",
+            "Put what to protect first, such as `\"//**\"` for everything.",
+        );
     }
-    let deny = table.some_texts("deny").iter().filter_map(|(word, span)| table.pick(word, span, ACCESSES)).collect();
+    let deny = table
+        .some_texts("deny")
+        .iter()
+        .filter_map(|(word, span)| table.pick(word, span, ACCESSES))
+        .collect();
     PathRule {
         terms: terms(table),
         patterns: Patterns::new(table.parsed("match", Pattern::parse)),
@@ -152,12 +224,19 @@ fn fact(table: &Table, tools: &dyn ToolNames) -> Fact {
         table.require("tool", "\"get_customer\"");
     }
     if !is_free_name(table.name) {
-        let help =
-            "Use letters, digits and `_`, and a name that expressions do not use already, such as `tests_passed`.";
-        table.report(Problem::new(&table.span, format!("`{}` cannot name a fact", table.name), help));
+        let help = "Use letters, digits and `_`, and a name that expressions do not use already, such as `tests_passed`.";
+        table.report(Problem::new(
+            &table.span,
+            format!("`{}` cannot name a fact", table.name),
+            help,
+        ));
     }
     if table.has("each") || table.has("each_key") {
-        for (key, example) in [("each", "result.orders"), ("each_key", "item.order_id"), ("key", "input.order_id")] {
+        for (key, example) in [
+            ("each", "result.orders"),
+            ("each_key", "item.order_id"),
+            ("key", "input.order_id"),
+        ] {
             if !table.has(key) {
                 let help = format!("Add a line such as `{key} = \"{example}\"`.");
                 table.object(key, format!("a fact for each record needs `{key}`"), help);
@@ -168,7 +247,10 @@ fn fact(table: &Table, tools: &dyn ToolNames) -> Fact {
         name: table.name.to_owned(),
         chooser: chooser(table, tools),
         key: table.expr("key"),
-        each: table.expr("each").zip(table.expr("each_key")).map(|(items, key)| Each { items, key }),
+        each: table
+            .expr("each")
+            .zip(table.expr("each_key"))
+            .map(|(items, key)| Each { items, key }),
         value: table.expr("value"),
         keep_on_failure: table.flag("keep_on_failure").unwrap_or(false),
         expires: table.time_span("expires"),
@@ -185,9 +267,17 @@ fn rule(table: &Table, facts: &[Fact], tools: &dyn ToolNames) -> Rule {
     for (name, span) in needs.iter().filter(|(name, _)| !known.contains(name)) {
         table.report(Problem::unknown(span, "fact", name, &known));
     }
-    let (terms, chooser, on) = (terms(table), chooser(table, tools), table.choice("on", ON_VALUES).unwrap_or(On::Call));
+    let (terms, chooser, on) = (
+        terms(table),
+        chooser(table, tools),
+        table.choice("on", ON_VALUES).unwrap_or(On::Call),
+    );
     if on != On::Call && !matches!(terms.otherwise, Verdict::Deny | Verdict::Warn) {
-        table.object("otherwise", "only a rule on a call can ask, approve or halt", "Write `deny` or `warn`.");
+        table.object(
+            "otherwise",
+            "only a rule on a call can ask, approve or halt",
+            "Write `deny` or `warn`.",
+        );
     }
     if on != On::Call && table.has("command") {
         table.object(
@@ -196,8 +286,17 @@ fn rule(table: &Table, facts: &[Fact], tools: &dyn ToolNames) -> Rule {
             "Earn a fact from the command, and name it in `needs`.",
         );
     }
-    if on == On::Result && chooser.tools.iter().any(|tool| tool.server.is_none() && tools.is_built_in(&tool.name)) {
-        table.object("tool", "only an MCP tool's result can be withheld", "Guard files with `[paths.NAME]`.");
+    if on == On::Result
+        && chooser
+            .tools
+            .iter()
+            .any(|tool| tool.server.is_none() && tools.is_built_in(&tool.name))
+    {
+        table.object(
+            "tool",
+            "only an MCP tool's result can be withheld",
+            "Guard files with `[paths.NAME]`.",
+        );
     }
     Rule {
         on,
@@ -229,9 +328,21 @@ fn formatter(table: &Table) -> CustomFormatter {
     table.allow_only(keys::FORMATTER);
     table.require("match", "[\"*.sql\"]");
     table.require("command", "[\"sqlfmt\", \"{file}\"]");
-    let command: Vec<String> = table.some_texts("command").into_iter().map(|(word, _)| word.to_owned()).collect();
-    if table.value("command").and_then(DeValue::as_str).is_some_and(|line| line.contains(' ')) {
-        table.mistyped("command", "a list of arguments, since no shell reads it", "[\"sqlfmt\", \"{file}\"]");
+    let command: Vec<String> = table
+        .some_texts("command")
+        .into_iter()
+        .map(|(word, _)| word.to_owned())
+        .collect();
+    if table
+        .value("command")
+        .and_then(DeValue::as_str)
+        .is_some_and(|line| line.contains(' '))
+    {
+        table.mistyped(
+            "command",
+            "a list of arguments, since no shell reads it",
+            "[\"sqlfmt\", \"{file}\"]",
+        );
     }
     CustomFormatter {
         name: table.name.to_owned(),
@@ -243,18 +354,31 @@ fn formatter(table: &Table) -> CustomFormatter {
 fn format(table: Option<&Table>, customs: &[CustomFormatter]) -> Format {
     let timeout = TimeDelta::seconds(20);
     let Some(table) = table else {
-        return Format { disable: Vec::new(), exclude: Patterns::default(), timeout, skip_unformatted: false };
+        return Format {
+            disable: Vec::new(),
+            exclude: Patterns::default(),
+            timeout,
+            skip_unformatted: false,
+        };
     };
     table.allow_only(keys::FORMAT);
     let mut known: Vec<&str> = keys::FORMATTER_NAMES.split(' ').collect();
     known.extend(customs.iter().map(|custom| custom.name.as_str()));
-    for (name, span) in table.texts("disable").iter().filter(|(name, _)| !known.contains(name)) {
+    for (name, span) in table
+        .texts("disable")
+        .iter()
+        .filter(|(name, _)| !known.contains(name))
+    {
         table.report(Problem::unknown(span, "formatter", name, &known));
     }
     let excludes = !table.strings("exclude").is_empty();
     Format {
         disable: table.strings("disable"),
-        exclude: Patterns::new(if excludes { table.parsed("exclude", Pattern::parse) } else { Vec::new() }),
+        exclude: Patterns::new(if excludes {
+            table.parsed("exclude", Pattern::parse)
+        } else {
+            Vec::new()
+        }),
         timeout: table.time_span("timeout").unwrap_or(timeout),
         skip_unformatted: table.flag("skip_unformatted").unwrap_or(false),
     }
@@ -262,23 +386,38 @@ fn format(table: Option<&Table>, customs: &[CustomFormatter]) -> Format {
 
 fn log(table: &Table) -> Log {
     table.allow_only(keys::LOG);
-    Log { mask: table.strings("mask"), keep: table.time_span("keep") }
+    Log {
+        mask: table.strings("mask"),
+        keep: table.time_span("keep"),
+    }
 }
 
 fn approvals(table: Option<&Table>) -> Approvals {
     table.inspect(|table| table.allow_only(keys::APPROVALS));
     Approvals {
-        expires: table.and_then(|table| table.time_span("expires")).unwrap_or(TimeDelta::hours(24)),
-        on_decision: table.map(|table| table.strings("on_decision")).unwrap_or_default(),
-        notify: table.map(|table| table.strings("notify")).unwrap_or_default(),
+        expires: table
+            .and_then(|table| table.time_span("expires"))
+            .unwrap_or(TimeDelta::hours(24)),
+        on_decision: table
+            .map(|table| table.strings("on_decision"))
+            .unwrap_or_default(),
+        notify: table
+            .map(|table| table.strings("notify"))
+            .unwrap_or_default(),
     }
 }
 
 fn max(table: &Table) -> Option<Max> {
     let number = match table.value("max")? {
         DeValue::String(_) => return table.expr("max").map(Max::Computed),
-        DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix()).ok().map(Decimal::from),
-        DeValue::Float(number) => number.as_str().parse().or_else(|_| Decimal::from_scientific(number.as_str())).ok(),
+        DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
+            .ok()
+            .map(Decimal::from),
+        DeValue::Float(number) => number
+            .as_str()
+            .parse()
+            .or_else(|_| Decimal::from_scientific(number.as_str()))
+            .ok(),
         _ => None,
     };
     let number = number.filter(|number| *number >= Decimal::ZERO);
@@ -294,7 +433,11 @@ fn within(table: &Table) -> Option<Within> {
         other => other.and_then(time_span).map(Within::Last),
     };
     if within.is_none() {
-        table.mistyped("within", "\"session\" or a span of time in s, m, h, d or w", "\"24h\"");
+        table.mistyped(
+            "within",
+            "\"session\" or a span of time in s, m, h, d or w",
+            "\"24h\"",
+        );
     }
     within
 }

@@ -13,7 +13,11 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(span: &Span, message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { span: span.clone(), message: message.into(), help: help.into() }
+        Self {
+            span: span.clone(),
+            message: message.into(),
+            help: help.into(),
+        }
     }
 
     /// A name that is not one of `known`.
@@ -23,7 +27,11 @@ impl Problem {
             None if known.is_empty() => format!("Define that {what} first."),
             None => format!("Use one of: {}.", known.join(", ")),
         };
-        Self::new(span, format!("unknown {what} `{}`", text::brief(name)), help)
+        Self::new(
+            span,
+            format!("unknown {what} `{}`", text::brief(name)),
+            help,
+        )
     }
 }
 
@@ -35,11 +43,19 @@ pub struct Source {
 
 impl Source {
     pub fn new(name: String, text: &str) -> Self {
-        Self { name, text: text::without_bom(text).replace("\r\n", "\n") }
+        Self {
+            name,
+            text: text::without_bom(text).replace("\r\n", "\n"),
+        }
     }
 
     pub fn line_number(&self, span: &Span) -> usize {
-        self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1
+        self.text
+            .bytes()
+            .take(span.start)
+            .filter(|byte| *byte == b'\n')
+            .count()
+            + 1
     }
 
     /// `file:line`.
@@ -48,20 +64,35 @@ impl Source {
     }
 
     pub fn line(&self, span: &Span) -> &str {
-        self.text.lines().nth(self.line_number(span) - 1).unwrap_or("").trim()
+        self.text
+            .lines()
+            .nth(self.line_number(span) - 1)
+            .unwrap_or("")
+            .trim()
     }
 
     /// For a denial, which a model reads.
     pub fn one_line(&self, problem: &Problem) -> String {
-        let (position, line) = (self.position(&problem.span), text::brief(self.line(&problem.span)));
-        format!("{position}: {} in `{line}`. {}", problem.message, problem.help)
+        let (position, line) = (
+            self.position(&problem.span),
+            text::brief(self.line(&problem.span)),
+        );
+        format!(
+            "{position}: {} in `{line}`. {}",
+            problem.message, problem.help
+        )
     }
 
     /// For a terminal, with the offending text underlined.
     pub fn annotated(&self, problem: &Problem) -> String {
-        let span = self.text.floor_char_boundary(problem.span.start)..self.text.ceil_char_boundary(problem.span.end);
-        let snippet = Snippet::source(&self.text).path(&self.name).annotation(AnnotationKind::Primary.span(span));
-        let report = Level::ERROR.primary_title(&problem.message).element(snippet);
+        let span = self.text.floor_char_boundary(problem.span.start)
+            ..self.text.ceil_char_boundary(problem.span.end);
+        let snippet = Snippet::source(&self.text)
+            .path(&self.name)
+            .annotation(AnnotationKind::Primary.span(span));
+        let report = Level::ERROR
+            .primary_title(&problem.message)
+            .element(snippet);
         Renderer::plain().render(&[report.element(Level::HELP.message(&problem.help))])
     }
 }

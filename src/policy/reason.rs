@@ -15,7 +15,11 @@ impl Reason {
     pub fn parse(text: &str, span: Span) -> Result<Self, Problem> {
         let mut rest = text.trim();
         if rest.is_empty() {
-            return Err(Problem::new(&span, "`reason` is empty", "Say what Claude should do instead."));
+            return Err(Problem::new(
+                &span,
+                "`reason` is empty",
+                "Say what Claude should do instead.",
+            ));
         }
         let mut pieces = Vec::new();
         while let Some((words, after)) = rest.split_once('{') {
@@ -26,7 +30,8 @@ impl Reason {
                 continue;
             }
             let help = "Close it with `}`, or write `{{` for a plain brace.";
-            let end = closing_brace(after).ok_or_else(|| Problem::new(&span, "a `{` is never closed", help))?;
+            let end = closing_brace(after)
+                .ok_or_else(|| Problem::new(&span, "a `{` is never closed", help))?;
             pieces.push(Piece::Value(Expr::new(&after[..end], span.clone())));
             rest = &after[end + 1..];
         }

@@ -19,7 +19,12 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub fn root(entries: &'a DeTable<'a>, problems: &'a RefCell<Vec<Problem>>) -> Self {
-        Self { name: "", span: 0..0, entries, problems }
+        Self {
+            name: "",
+            span: 0..0,
+            entries,
+            problems,
+        }
     }
 
     pub fn report(&self, problem: Problem) {
@@ -32,7 +37,9 @@ impl<'a> Table<'a> {
     }
 
     pub fn span_of(&self, key: &str) -> Span {
-        self.entries.get(key).map_or(self.span.clone(), Spanned::span)
+        self.entries
+            .get(key)
+            .map_or(self.span.clone(), Spanned::span)
     }
 
     pub fn value(&self, key: &str) -> Option<&'a DeValue<'a>> {
@@ -45,39 +52,73 @@ impl<'a> Table<'a> {
 
     pub fn allow_only(&self, keys: &[super::keys::Key]) {
         let known = &keys.iter().map(super::keys::Key::name).collect::<Vec<_>>();
-        for key in self.entries.keys().filter(|key| !known.contains(&key.get_ref().as_ref())) {
+        for key in self
+            .entries
+            .keys()
+            .filter(|key| !known.contains(&key.get_ref().as_ref()))
+        {
             self.report(Problem::unknown(&key.span(), "key", key.get_ref(), known));
         }
     }
 
     /// Reports a missing key, unless a misspelling of it has been reported already.
     pub fn require(&self, key: &str, example: &str) {
-        let misspelt =
-            || self.entries.keys().any(|typed| crate::model::text::closest(typed.get_ref(), [key]).is_some());
+        let misspelt = || {
+            self.entries
+                .keys()
+                .any(|typed| crate::model::text::closest(typed.get_ref(), [key]).is_some())
+        };
         if !self.has(key) && !misspelt() {
-            self.object(key, format!("`{key}` is missing"), format!("Add a line such as `{key} = {example}`."));
+            self.object(
+                key,
+                format!("`{key}` is missing"),
+                format!("Add a line such as `{key} = {example}`."),
+            );
         }
     }
 
     pub fn mistyped(&self, key: &str, wanted: &str, example: &str) {
-        self.object(key, format!("`{key}` must be {wanted}"), format!("Write it like `{key} = {example}`."));
+        self.object(
+            key,
+            format!("`{key}` must be {wanted}"),
+            format!("Write it like `{key} = {example}`."),
+        );
     }
 
     pub fn table(&self, key: &'a str) -> Option<Self> {
         let (name, value) = self.entries.get_key_value(key)?;
         let Some(entries) = value.get_ref().as_table() else {
-            let heading = if self.name.is_empty() { key.to_owned() } else { format!("{}.NAME", self.name) };
+            let heading = if self.name.is_empty() {
+                key.to_owned()
+            } else {
+                format!("{}.NAME", self.name)
+            };
             let help = format!("Put its keys under a heading with single brackets: `[{heading}]`.");
-            self.report(Problem::new(&name.span(), format!("`{key}` must be a table"), help));
+            self.report(Problem::new(
+                &name.span(),
+                format!("`{key}` must be a table"),
+                help,
+            ));
             return None;
         };
-        Some(Self { name: key, span: name.span(), entries, problems: self.problems })
+        Some(Self {
+            name: key,
+            span: name.span(),
+            entries,
+            problems: self.problems,
+        })
     }
 
     /// The `[key.NAME]` tables, in file order.
     pub fn named_tables(&self, key: &'a str) -> Vec<Self> {
-        let Some(group) = self.table(key) else { return Vec::new() };
-        let mut tables: Vec<Self> = group.entries.keys().filter_map(|name| group.table(name.get_ref())).collect();
+        let Some(group) = self.table(key) else {
+            return Vec::new();
+        };
+        let mut tables: Vec<Self> = group
+            .entries
+            .keys()
+            .filter_map(|name| group.table(name.get_ref()))
+            .collect();
         tables.sort_by_key(|table| table.span.start);
         tables
     }
@@ -92,9 +133,17 @@ impl<'a> Table<'a> {
 
     /// A list of strings, or one string.
     pub fn texts(&self, key: &str) -> Vec<(&'a str, Span)> {
-        let Some(value) = self.entries.get(key) else { return Vec::new() };
-        let items = value.get_ref().as_array().map_or(std::slice::from_ref(value), |items| &items[..]);
-        let texts: Option<Vec<_>> = items.iter().map(|item| Some((item.get_ref().as_str()?, item.span()))).collect();
+        let Some(value) = self.entries.get(key) else {
+            return Vec::new();
+        };
+        let items = value
+            .get_ref()
+            .as_array()
+            .map_or(std::slice::from_ref(value), |items| &items[..]);
+        let texts: Option<Vec<_>> = items
+            .iter()
+            .map(|item| Some((item.get_ref().as_str()?, item.span())))
+            .collect();
         texts.unwrap_or_else(|| {
             self.mistyped(key, "text or a list of texts", "[\"…\", \"…\"]");
             Vec::new()
@@ -102,20 +151,35 @@ impl<'a> Table<'a> {
     }
 
     pub fn strings(&self, key: &str) -> Vec<String> {
-        self.texts(key).into_iter().map(|(text, _)| text.to_owned()).collect()
+        self.texts(key)
+            .into_iter()
+            .map(|(text, _)| text.to_owned())
+            .collect()
     }
 
     /// Like [`Self::texts`], where an empty list would switch the rule off.
     pub fn some_texts(&self, key: &str) -> Vec<(&'a str, Span)> {
-        if self.value(key).and_then(DeValue::as_array).is_some_and(|items| items.is_empty()) {
+        if self
+            .value(key)
+            .and_then(DeValue::as_array)
+            .is_some_and(|items| items.is_empty())
+        {
             self.object(key, format!("`{key}` is empty"), "List at least one entry.");
         }
         self.texts(key)
     }
 
     /// Each entry of a list that `parse` accepts. It gives a message and help for the others.
-    pub fn parsed<T>(&self, key: &str, parse: impl Fn(&str) -> Result<T, (String, &'static str)>) -> Vec<T> {
-        let parse = |(text, span)| parse(text).map_err(|(why, help)| self.report(Problem::new(&span, why, help))).ok();
+    pub fn parsed<T>(
+        &self,
+        key: &str,
+        parse: impl Fn(&str) -> Result<T, (String, &'static str)>,
+    ) -> Vec<T> {
+        let parse = |(text, span)| {
+            parse(text)
+                .map_err(|(why, help)| self.report(Problem::new(&span, why, help)))
+                .ok()
+        };
         self.some_texts(key).into_iter().filter_map(parse).collect()
     }
 
@@ -136,7 +200,10 @@ impl<'a> Table<'a> {
     }
 
     pub fn pick<T: Copy>(&self, word: &str, span: &Span, choices: &[(&str, T)]) -> Option<T> {
-        let picked = choices.iter().find(|(name, _)| *name == word).map(|(_, value)| *value);
+        let picked = choices
+            .iter()
+            .find(|(name, _)| *name == word)
+            .map(|(_, value)| *value);
         if picked.is_none() {
             let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
             self.report(Problem::unknown(span, "value", word, &names));
@@ -157,8 +224,16 @@ impl<'a> Table<'a> {
 pub fn time_span(text: &str) -> Option<TimeDelta> {
     let mut seconds = 0_i64;
     for part in text.split_inclusive(char::is_alphabetic) {
-        let units = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400), ("w", 604_800)];
-        let (count, unit) = units.iter().find_map(|(unit, length)| Some((part.strip_suffix(unit)?, length)))?;
+        let units = [
+            ("s", 1),
+            ("m", 60),
+            ("h", 3600),
+            ("d", 86_400),
+            ("w", 604_800),
+        ];
+        let (count, unit) = units
+            .iter()
+            .find_map(|(unit, length)| Some((part.strip_suffix(unit)?, length)))?;
         seconds = seconds.checked_add(i64::from(count.trim().parse::<u32>().ok()?) * unit)?;
     }
     TimeDelta::try_seconds(seconds).filter(|_| seconds > 0)

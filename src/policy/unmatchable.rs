@@ -7,33 +7,62 @@ use crate::model::{ToolNames, ToolPattern};
 use crate::sys::pathname;
 
 pub fn policy(policy: &Policy, file: &Path, names: &dyn ToolNames) -> Vec<Problem> {
-    let root = std::path::absolute(file).ok().and_then(|file| Some(file.parent()?.parent()?.to_owned()));
-    let outside: Vec<String> =
-        root.into_iter().chain(std::env::home_dir()).map(|folder| pathname::portable(&folder)).collect();
-    let paths = policy.paths.iter().filter_map(|rule| absolute_path(rule, &outside));
-    policy.choosers().flat_map(|each| chooser(each, names)).chain(paths).collect()
+    let root = std::path::absolute(file)
+        .ok()
+        .and_then(|file| Some(file.parent()?.parent()?.to_owned()));
+    let outside: Vec<String> = root
+        .into_iter()
+        .chain(std::env::home_dir())
+        .map(|folder| pathname::portable(&folder))
+        .collect();
+    let paths = policy
+        .paths
+        .iter()
+        .filter_map(|rule| absolute_path(rule, &outside));
+    policy
+        .choosers()
+        .flat_map(|each| chooser(each, names))
+        .chain(paths)
+        .collect()
 }
 
 fn chooser(chooser: &Chooser, names: &dyn ToolNames) -> Vec<Problem> {
-    let mut problems: Vec<_> = chooser.tools.iter().filter_map(|tool| misspelt(tool, names)).collect();
+    let mut problems: Vec<_> = chooser
+        .tools
+        .iter()
+        .filter_map(|tool| misspelt(tool, names))
+        .collect();
     let runs_nothing = |tool: &ToolPattern| {
-        tool.server.is_none() && names.is_built_in(&tool.name) && !names.shells().contains(&tool.name.as_str())
+        tool.server.is_none()
+            && names.is_built_in(&tool.name)
+            && !names.shells().contains(&tool.name.as_str())
     };
-    if !chooser.commands.is_empty() && !chooser.tools.is_empty() && chooser.tools.iter().all(runs_nothing) {
+    if !chooser.commands.is_empty()
+        && !chooser.tools.is_empty()
+        && chooser.tools.iter().all(runs_nothing)
+    {
         problems.push((
             "that tool runs no command".into(),
             "A call must match both `tool` and `command`. Remove one.".into(),
         ));
     }
-    problems.into_iter().map(|(message, help)| Problem::new(&chooser.span, message, help)).collect()
+    problems
+        .into_iter()
+        .map(|(message, help)| Problem::new(&chooser.span, message, help))
+        .collect()
 }
 
 fn misspelt(
-    ToolPattern { server, name, is_full_name }: &ToolPattern,
+    ToolPattern {
+        server,
+        name,
+        is_full_name,
+    }: &ToolPattern,
     names: &dyn ToolNames,
 ) -> Option<(String, String)> {
     let is_near = |built_in: &&str| {
-        let is_slip = name.starts_with(char::is_uppercase) && strsim::damerau_levenshtein(built_in, name) == 1;
+        let is_slip = name.starts_with(char::is_uppercase)
+            && strsim::damerau_levenshtein(built_in, name) == 1;
         is_slip || built_in.eq_ignore_ascii_case(name)
     };
     if server.is_some() || names.is_built_in(name) || name.contains('*') || *is_full_name {
@@ -56,9 +85,16 @@ fn misspelt(
 fn absolute_path(rule: &PathRule, outside: &[String]) -> Option<Problem> {
     // A short path such as /app is as likely to be a folder of the project.
     let repeats = |glob: &String| {
-        outside.iter().any(|folder| folder.matches('/').count() > 1 && pathname::below(glob, folder).is_some())
+        outside.iter().any(|folder| {
+            folder.matches('/').count() > 1 && pathname::below(glob, folder).is_some()
+        })
     };
     let pattern = rule.patterns.anchored_to_root().find(repeats)?;
-    let help = "One `/` is the project's root. Write the path from there, or start with `~/` or `//`.";
-    Some(Problem::new(&rule.terms.span, format!("`{pattern}` is taken to be inside the project"), help))
+    let help =
+        "One `/` is the project's root. Write the path from there, or start with `~/` or `//`.";
+    Some(Problem::new(
+        &rule.terms.span,
+        format!("`{pattern}` is taken to be inside the project"),
+        help,
+    ))
 }

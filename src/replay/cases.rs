@@ -47,28 +47,54 @@ impl<'a> TestRun<'a> {
     pub fn run(&mut self, file: &Path) -> Result<()> {
         let shown = self.project.show(file);
         let unreadable = || format!("{shown} cannot be read");
-        if file.extension().is_some_and(|extension| extension == "toml") {
-            return self.run_scenarios(&shown, &std::fs::read_to_string(file).with_context(unreadable)?);
+        if file
+            .extension()
+            .is_some_and(|extension| extension == "toml")
+        {
+            return self.run_scenarios(
+                &shown,
+                &std::fs::read_to_string(file).with_context(unreadable)?,
+            );
         }
-        let mut recording =
-            Recording::new(BufReader::new(File::open(file).with_context(unreadable)?), &self.project.root);
+        let mut recording = Recording::new(
+            BufReader::new(File::open(file).with_context(unreadable)?),
+            &self.project.root,
+        );
         let mut gate = self.gate()?;
         while let Some((line, record)) = recording.next().context(shown.clone())? {
-            let (position, text) = (format!("{shown}:{line}"), |field: &str| record[field].as_str().map(str::to_owned));
+            let (position, text) = (format!("{shown}:{line}"), |field: &str| {
+                record[field].as_str().map(str::to_owned)
+            });
             ensure!(
                 record.get("run").is_none(),
                 "{position}: `run` steps are not supported, since a test runs nothing. Remove it."
             );
-            let has_odd_key = record.as_object().into_iter().flatten().any(|(key, value)| {
-                if key == "expect" { !value.is_string() } else { strsim::damerau_levenshtein(key, "expect") <= 2 }
-            });
-            ensure!(!has_odd_key, "{position}: its expectation cannot be read. Write it like \"expect\": \"deny\".");
+            let has_odd_key = record
+                .as_object()
+                .into_iter()
+                .flatten()
+                .any(|(key, value)| {
+                    if key == "expect" {
+                        !value.is_string()
+                    } else {
+                        strsim::damerau_levenshtein(key, "expect") <= 2
+                    }
+                });
+            ensure!(
+                !has_odd_key,
+                "{position}: its expectation cannot be read. Write it like \"expect\": \"deny\"."
+            );
             let (what, answer) = judge(&mut gate, &record).context(position.clone())?;
             if let Some(verdict) = text("expect") {
                 self.compare(
                     &position,
                     &what,
-                    &Expectation { verdict, rule: text("rule"), reason_has: text("reason_has"), is_recorded: true },
+                    &Expectation {
+                        verdict,
+                        rule: text("rule"),
+                        reason_has: text("reason_has"),
+                        is_recorded: true,
+                    },
                     &answer,
                 )?;
             }
@@ -89,12 +115,20 @@ impl<'a> TestRun<'a> {
         expected: &Expectation,
         answer: &Answer,
     ) -> Result<()> {
-        let has_verdict = match (expected.verdict.as_str(), Verdict::from_str(&expected.verdict, false)) {
+        let has_verdict = match (
+            expected.verdict.as_str(),
+            Verdict::from_str(&expected.verdict, false),
+        ) {
             ("stop", _) => answer.verdict.is_stop(),
             ("deny", _) if expected.is_recorded => {
-                matches!(answer.verdict, Verdict::Deny | Verdict::Approve | Verdict::Halt)
+                matches!(
+                    answer.verdict,
+                    Verdict::Deny | Verdict::Approve | Verdict::Halt
+                )
             }
-            ("pass", _) if expected.is_recorded => matches!(answer.verdict, Verdict::Pass | Verdict::Warn),
+            ("pass", _) if expected.is_recorded => {
+                matches!(answer.verdict, Verdict::Pass | Verdict::Warn)
+            }
             (_, Ok(verdict)) => answer.verdict == verdict,
             (other, _) => bail!(
                 "{position}: `{}` is no verdict. Expect pass, warn, ask, approve, deny, halt, withheld or stop.",
@@ -102,14 +136,27 @@ impl<'a> TestRun<'a> {
             ),
         };
         self.exercised.insert(answer.rule.clone());
-        let has_rule = expected.rule.as_ref().is_none_or(|rule| *rule == answer.rule);
-        if has_verdict && has_rule && expected.reason_has.as_ref().is_none_or(|words| answer.text().contains(words)) {
+        let has_rule = expected
+            .rule
+            .as_ref()
+            .is_none_or(|rule| *rule == answer.rule);
+        if has_verdict
+            && has_rule
+            && expected
+                .reason_has
+                .as_ref()
+                .is_none_or(|words| answer.text().contains(words))
+        {
             self.passed += 1;
             return Ok(());
         }
-        let rule = expected.rule.as_ref().map_or(String::new(), |rule| format!(" by {rule}"));
-        let words =
-            expected.reason_has.as_ref().map_or(String::new(), |words| format!(", with {words:?} in the reason"));
+        let rule = expected
+            .rule
+            .as_ref()
+            .map_or(String::new(), |rule| format!(" by {rule}"));
+        let words = expected.reason_has.as_ref().map_or(String::new(), |words| {
+            format!(", with {words:?} in the reason")
+        });
         let got = format!(
             "{}{}{}",
             name_of(answer.verdict),

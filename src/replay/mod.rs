@@ -18,7 +18,11 @@ use crate::model::{Answer, Event, RequestKind, Status, Verdict, text};
 use crate::sys::Deadline;
 
 /// Judges one recorded event, at its own time.
-pub fn play<T>(gate: &mut Gate, record: &Value, then: impl FnOnce(&Event, Answer) -> Result<T>) -> Result<T> {
+pub fn play<T>(
+    gate: &mut Gate,
+    record: &Value,
+    then: impl FnOnce(&Event, Answer) -> Result<T>,
+) -> Result<T> {
     if let Some(at) = record["at"].as_str() {
         gate.recorded_time = Some(text::time(at)?);
     }

@@ -12,7 +12,13 @@ use crate::gate::Redactor;
 use crate::model::{Answer, Event};
 use crate::policy::Policy;
 
-pub fn record(file: &Path, event: &Event, answer: &Answer, policy: &Policy, root: &Path) -> Result<()> {
+pub fn record(
+    file: &Path,
+    event: &Event,
+    answer: &Answer,
+    policy: &Policy,
+    root: &Path,
+) -> Result<()> {
     let mut record = claude::record::of(event);
     Redactor::new(&policy.log.mask).mask_record(&mut record);
     (record["at"], record["expect"]) = (json!(chrono::Utc::now()), json!(answer.verdict));
@@ -23,13 +29,17 @@ pub fn record(file: &Path, event: &Event, answer: &Answer, policy: &Policy, root
         record["granted"] = true.into();
     }
     let mut line = record.to_string();
-    for (folder, portable) in [(Some(root.to_owned()), "/repo"), (std::env::home_dir(), "~")] {
-        let spelt =
-            json!(folder.filter(|folder| folder.parent().is_some())).as_str().map(|folder| json!(folder).to_string());
+    for (folder, portable) in [
+        (Some(root.to_owned()), "/repo"),
+        (std::env::home_dir(), "~"),
+    ] {
+        let spelt = json!(folder.filter(|folder| folder.parent().is_some()))
+            .as_str()
+            .map(|folder| json!(folder).to_string());
         if let Some(folder) = spelt.as_deref().map(|spelt| spelt.trim_matches('"')) {
-            line = ["/", "\"", " ", "\\"]
-                .iter()
-                .fold(line, |line, next| line.replace(&format!("{folder}{next}"), &format!("{portable}{next}")));
+            line = ["/", "\"", " ", "\\"].iter().fold(line, |line, next| {
+                line.replace(&format!("{folder}{next}"), &format!("{portable}{next}"))
+            });
         }
     }
     let file = root.join(file);

@@ -16,7 +16,10 @@ struct Source<'a, R> {
 
 impl<R: BufRead> Source<'_, R> {
     fn advance(&mut self) -> Result<Option<(usize, Value)>> {
-        let next = self.recording.next().with_context(|| self.file.display().to_string())?;
+        let next = self
+            .recording
+            .next()
+            .with_context(|| self.file.display().to_string())?;
         Ok(std::mem::replace(&mut self.ahead, next))
     }
 }
@@ -29,9 +32,15 @@ impl<'a, R: BufRead> Session<'a, R> {
     pub fn open(files: &[&'a Path], open: impl Fn(&Path) -> Result<Recording<R>>) -> Result<Self> {
         let mut sources: Vec<Source<R>> = Vec::new();
         for file in files {
-            let mut source = Source { file, recording: open(file)?, ahead: None };
+            let mut source = Source {
+                file,
+                recording: open(file)?,
+                ahead: None,
+            };
             // A subagent may start in any folder, so only its parent tells where the root was.
-            source.recording.recorded_root = sources.first().and_then(|parent| parent.recording.recorded_root.clone());
+            source.recording.recorded_root = sources
+                .first()
+                .and_then(|parent| parent.recording.recorded_root.clone());
             source.advance()?;
             sources.push(source);
         }
@@ -46,9 +55,13 @@ impl<'a, R: BufRead> Session<'a, R> {
             .iter()
             .enumerate()
             .filter_map(|(index, source)| Some((source.ahead.as_ref()?.1["at"].as_str(), index)));
-        let Some((_, earliest)) = times.min() else { return Ok(None) };
+        let Some((_, earliest)) = times.min() else {
+            return Ok(None);
+        };
         let source = &mut self.sources[earliest];
-        Ok(source.advance()?.map(|(line, event)| (source.file, line, event)))
+        Ok(source
+            .advance()?
+            .map(|(line, event)| (source.file, line, event)))
     }
 
     /// A warning for each transcript with lines that could not be read.

@@ -18,21 +18,35 @@ pub fn request(policy: &Policy, project: &Project, ledger: &Ledger, id: i64) -> 
     if policy.approvals.notify.is_empty() {
         return Ok(());
     }
-    send(&policy.approvals.notify, &project.root, &Handoff::of(ledger, ledger.request(&Request::name_for(id))?)?)
+    send(
+        &policy.approvals.notify,
+        &project.root,
+        &Handoff::of(ledger, ledger.request(&Request::name_for(id))?)?,
+    )
 }
 
 /// The decision is on disk already, so a failure here is only reported.
 pub fn decision(project: &Project, handoff: &Handoff) {
-    let policy = project.policy_file().exists().then(|| Policy::load(&project.policy_file(), agents::TOOL_NAMES));
-    if let Some(Err(cause)) = policy.map(|policy| send(&policy?.approvals.on_decision, &project.root, handoff)) {
-        let _ = writeln!(std::io::stderr(), "The decision stands, but `on_decision` did not run: {cause:#}");
+    let policy = project
+        .policy_file()
+        .exists()
+        .then(|| Policy::load(&project.policy_file(), agents::TOOL_NAMES));
+    if let Some(Err(cause)) =
+        policy.map(|policy| send(&policy?.approvals.on_decision, &project.root, handoff))
+    {
+        let _ = writeln!(
+            std::io::stderr(),
+            "The decision stands, but `on_decision` did not run: {cause:#}"
+        );
     }
 }
 
 /// Starts `words` in `root` with the JSON on its stdin, and does not wait for it. A list is a program and its
 /// arguments. One text is a program in the project, or else a line for the shell: nothing is ever put into it.
 fn send(words: &[String], root: &Path, handoff: &Handoff) -> Result<()> {
-    let Some((program, arguments)) = words.split_first() else { return Ok(()) };
+    let Some((program, arguments)) = words.split_first() else {
+        return Ok(());
+    };
     let mut command = if root.join(program).is_file() {
         Command::new(root.join(program))
     } else if arguments.is_empty() {
@@ -43,7 +57,15 @@ fn send(words: &[String], root: &Path, handoff: &Handoff) -> Result<()> {
         Command::new(program)
     };
     // Its job is to reach a chat or resume a session, so it is given the credentials too.
-    command.args(arguments).current_dir(root).envs(std::env::vars_os());
-    let started = process::detach(&mut command, format!("{}\n", serde_json::to_string(handoff)?).as_bytes());
-    started.map(drop).with_context(|| format!("`{program}` could not be started"))
+    command
+        .args(arguments)
+        .current_dir(root)
+        .envs(std::env::vars_os());
+    let started = process::detach(
+        &mut command,
+        format!("{}\n", serde_json::to_string(handoff)?).as_bytes(),
+    );
+    started
+        .map(drop)
+        .with_context(|| format!("`{program}` could not be started"))
 }

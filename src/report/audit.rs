@@ -29,17 +29,25 @@ impl AuditRow {
     pub fn new(result: Entry, decision: Option<Entry>) -> Self {
         let problem = match &decision {
             None => Some("it ran with no decision".into()),
-            Some(decision) if !decision.verdict.lets_run() => {
-                Some(format!("it ran although the rule {} stopped it", decision.rule))
-            }
+            Some(decision) if !decision.verdict.lets_run() => Some(format!(
+                "it ran although the rule {} stopped it",
+                decision.rule
+            )),
             Some(decision) if decision.fingerprint != result.fingerprint => {
                 Some("it ran with other input than was judged".into())
             }
             Some(_) => None,
         };
-        let judged = decision.as_ref().map(|decision| decision.detail.input.clone()).unwrap_or_default();
+        let judged = decision
+            .as_ref()
+            .map(|decision| decision.detail.input.clone())
+            .unwrap_or_default();
         Self {
-            input: if result.detail.input.is_null() { judged } else { result.detail.input },
+            input: if result.detail.input.is_null() {
+                judged
+            } else {
+                result.detail.input
+            },
             decision: decision
                 .filter(|decision| decision.kind == Kind::Call)
                 .map(|decision| LogRow::new(decision, None)),
@@ -55,15 +63,24 @@ impl AuditRow {
 
     /// The verdict, who approved, and the facts relied on.
     pub fn basis(&self) -> String {
-        let Some(decision) = &self.decision else { return "none".into() };
+        let Some(decision) = &self.decision else {
+            return "none".into();
+        };
         let approval = decision
             .request
             .iter()
             .zip(&decision.decided_by)
             .map(|(request, by)| format!(", {request} decided by {by}"));
-        let facts =
-            if decision.facts.is_empty() { String::new() } else { format!(", on {}", facts_line(&decision.facts)) };
-        format!("{}{}{facts}", name_of(decision.verdict), approval.collect::<String>())
+        let facts = if decision.facts.is_empty() {
+            String::new()
+        } else {
+            format!(", on {}", facts_line(&decision.facts))
+        };
+        format!(
+            "{}{}{facts}",
+            name_of(decision.verdict),
+            approval.collect::<String>()
+        )
     }
 }
 
@@ -88,7 +105,8 @@ impl Row for AuditRow {
     const HEADING: &str = "TIME                  SESSION   CHECK    OUTCOME    CALL";
 
     fn cells(&self) -> Vec<String> {
-        let decided = |cell: fn(&LogRow) -> String| self.decision.as_ref().map(cell).unwrap_or_default();
+        let decided =
+            |cell: fn(&LogRow) -> String| self.decision.as_ref().map(cell).unwrap_or_default();
         vec![
             clock(self.at),
             self.session.clone(),
@@ -109,7 +127,14 @@ impl Row for AuditRow {
     }
 
     fn line(&self) -> String {
-        let (check, outcome) = (if self.problem.is_some() { "PROBLEM" } else { "ok" }, name_of(self.outcome));
+        let (check, outcome) = (
+            if self.problem.is_some() {
+                "PROBLEM"
+            } else {
+                "ok"
+            },
+            name_of(self.outcome),
+        );
         let call = format!(
             "{}  {:<8.8}  {check:<7}  {outcome:<9}  {}",
             clock(self.at),
@@ -127,5 +152,11 @@ impl Row for AuditRow {
 /// What an audit says of the calls that it cannot vouch for.
 pub fn unconfirmed_note(count: usize) -> Option<String> {
     let words = "let through with no result seen, and may have run. Run `hookgate audit --unconfirmed` for a list.";
-    (count > 0).then(|| format!("{} {} {words}", counted(count, "more call"), if count == 1 { "was" } else { "were" }))
+    (count > 0).then(|| {
+        format!(
+            "{} {} {words}",
+            counted(count, "more call"),
+            if count == 1 { "was" } else { "were" }
+        )
+    })
 }

@@ -35,29 +35,74 @@ pub struct Listing {
 
 impl Listing {
     pub fn of(request: Request) -> Self {
-        let (id, Request { kind, status, at, session, rule, detail, decided, .. }) = (request.name(), request);
-        let (tool, input, held_by, amounts) = (detail.tool, detail.input, detail.held_by, detail.amounts);
-        Self { id, kind, status, opened_at: at, session, tool, input, rule, held_by, amounts, decision: decided }
+        let (
+            id,
+            Request {
+                kind,
+                status,
+                at,
+                session,
+                rule,
+                detail,
+                decided,
+                ..
+            },
+        ) = (request.name(), request);
+        let (tool, input, held_by, amounts) =
+            (detail.tool, detail.input, detail.held_by, detail.amounts);
+        Self {
+            id,
+            kind,
+            status,
+            opened_at: at,
+            session,
+            tool,
+            input,
+            rule,
+            held_by,
+            amounts,
+            decision: decided,
+        }
     }
 
     pub fn title(&self) -> String {
         match self.kind {
             RequestKind::Approval => call_line(&self.tool, &self.input),
-            RequestKind::Case if self.tool.is_empty() => "The session ended with a rule unmet".into(),
-            RequestKind::Case => format!("The run was halted at {}", call_line(&self.tool, &self.input)),
+            RequestKind::Case if self.tool.is_empty() => {
+                "The session ended with a rule unmet".into()
+            }
+            RequestKind::Case => format!(
+                "The run was halted at {}",
+                call_line(&self.tool, &self.input)
+            ),
         }
     }
 
     /// `rejected by Sam on …: the note`
     pub fn decision_line(&self) -> Option<String> {
-        let Decided { verdict, by, note, at } = self.decision.as_ref()?;
-        let verb = if self.kind == RequestKind::Case { "closed".into() } else { name_of(verdict) };
-        Some(format!("{verb} by {by} on {}{}{note}", clock(*at), if note.is_empty() { "" } else { ": " }))
+        let Decided {
+            verdict,
+            by,
+            note,
+            at,
+        } = self.decision.as_ref()?;
+        let verb = if self.kind == RequestKind::Case {
+            "closed".into()
+        } else {
+            name_of(verdict)
+        };
+        Some(format!(
+            "{verb} by {by} on {}{}{note}",
+            clock(*at),
+            if note.is_empty() { "" } else { ": " }
+        ))
     }
 
     /// `customer-day: 750 on top of 0, against a limit of 500`
     pub fn amount_lines(&self) -> Vec<String> {
-        let is_of_note = |sum: &&Sum| !sum.counts_calls || self.held_by.iter().any(|hold| hold.rule == sum.limit);
+        let is_of_note = |sum: &&Sum| {
+            !sum.counts_calls || self.held_by.iter().any(|hold| hold.rule == sum.limit)
+        };
         let line = |sum: &Sum| {
             format!(
                 "{}: {} on top of {}, against a limit of {}",
@@ -69,8 +114,14 @@ impl Listing {
         };
         let is_total = |hold: &Hold| hold.used.is_some_and(|used| !used.is_zero());
         let caution = "These totals are as of the request. If one has grown since, the retry comes back to you.";
-        let caution = (self.status == Status::Open && self.held_by.iter().any(is_total)).then(|| caution.into());
-        self.amounts.iter().filter(is_of_note).map(line).chain(caution).collect()
+        let caution = (self.status == Status::Open && self.held_by.iter().any(is_total))
+            .then(|| caution.into());
+        self.amounts
+            .iter()
+            .filter(is_of_note)
+            .map(line)
+            .chain(caution)
+            .collect()
     }
 }
 
@@ -102,11 +153,18 @@ impl Handoff {
             .detail
             .facts
             .iter()
-            .map(|fact| Established { fact: fact.clone(), earned_by: String::new() })
+            .map(|fact| Established {
+                fact: fact.clone(),
+                earned_by: String::new(),
+            })
             .collect();
-        let (mut timeline, mut summary) = (std::collections::VecDeque::new(), Summary::of(&request));
+        let (mut timeline, mut summary) =
+            (std::collections::VecDeque::new(), Summary::of(&request));
         ledger.each_entry(
-            &Filter { session: Some(request.session.clone()), ..Filter::default() },
+            &Filter {
+                session: Some(request.session.clone()),
+                ..Filter::default()
+            },
             &mut |entry, ending| {
                 let row = LogRow::new(entry, ending);
                 facts
@@ -119,7 +177,11 @@ impl Handoff {
                 Ok(())
             },
         )?;
-        let earlier_rejections = ledger.rejections_near(&request)?.into_iter().map(Listing::of).collect();
+        let earlier_rejections = ledger
+            .rejections_near(&request)?
+            .into_iter()
+            .map(Listing::of)
+            .collect();
         let resume = format!(
             "cd {} && {}",
             quote(&request.detail.project.to_string_lossy()),
@@ -139,18 +201,30 @@ impl Handoff {
 
 impl Established {
     pub fn title(&self) -> String {
-        format!("{} {}", self.fact.name, plain(&self.fact.key)).trim_end().to_owned()
+        format!("{} {}", self.fact.name, plain(&self.fact.key))
+            .trim_end()
+            .to_owned()
     }
 }
 
 impl LogRow {
     /// How a step ended, in a few words.
     pub fn ending(&self) -> String {
-        let detail = |text: &str| if text.is_empty() { String::new() } else { format!(": {text}") };
+        let detail = |text: &str| {
+            if text.is_empty() {
+                String::new()
+            } else {
+                format!(": {text}")
+            }
+        };
         match (self.outcome, self.verdict) {
             (Some(outcome), _) => name_of(outcome) + &detail(&plain(&self.result)),
             (None, Verdict::Approve) => {
-                format!("held as {} by {}", self.request.as_deref().unwrap_or("a request"), self.rule)
+                format!(
+                    "held as {} by {}",
+                    self.request.as_deref().unwrap_or("a request"),
+                    self.rule
+                )
             }
             (None, verdict) if verdict.is_stop() => format!("stopped by {}", self.rule),
             (None, verdict) if verdict.lets_run() => "let through, with no result seen".into(),
@@ -163,40 +237,95 @@ impl Display for Handoff {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let request = &self.request;
         let fields = |value: &Value| -> Vec<String> {
-            value.as_object().into_iter().flatten().map(|(name, field)| format!("{name}: {}", plain(field))).collect()
+            value
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, field)| format!("{name}: {}", plain(field)))
+                .collect()
         };
         let facts = self.facts.iter().flat_map(|known| {
             [
                 format!("{}: {}", known.title(), plain(&known.fact.value)),
-                format!("  from {} at {}", known.earned_by, clock(known.fact.earned_at)),
+                format!(
+                    "  from {} at {}",
+                    known.earned_by,
+                    clock(known.fact.earned_at)
+                ),
             ]
         });
-        let rejection =
-            |other: &Listing| format!("{} {}, {}", other.id, other.title(), other.decision_line().unwrap_or_default());
+        let rejection = |other: &Listing| {
+            format!(
+                "{} {}, {}",
+                other.id,
+                other.title(),
+                other.decision_line().unwrap_or_default()
+            )
+        };
         let sections: [(String, Vec<String>); 8] = [
-            (format!("The call: {}", tool_name(&request.tool)), fields(&request.input)),
+            (
+                format!("The call: {}", tool_name(&request.tool)),
+                fields(&request.input),
+            ),
             (
                 "Why it needs you".into(),
-                request.held_by.iter().map(|hold| format!("{}: {}", hold.rule, hold.reason)).collect(),
+                request
+                    .held_by
+                    .iter()
+                    .map(|hold| format!("{}: {}", hold.rule, hold.reason))
+                    .collect(),
             ),
             ("Amounts".into(), request.amount_lines()),
-            ("What was verified".into(), if self.facts.is_empty() { vec!["Nothing.".into()] } else { facts.collect() }),
+            (
+                "What was verified".into(),
+                if self.facts.is_empty() {
+                    vec!["Nothing.".into()]
+                } else {
+                    facts.collect()
+                },
+            ),
             ("Claude's summary".into(), fields(&self.summary)),
             (
                 "What was tried".into(),
                 self.timeline
                     .iter()
-                    .map(|step| format!("{}  {} -> {}", clock(step.at), one_line(&step.subject(), 120), step.ending()))
+                    .map(|step| {
+                        format!(
+                            "{}  {} -> {}",
+                            clock(step.at),
+                            one_line(&step.subject(), 120),
+                            step.ending()
+                        )
+                    })
                     .collect(),
             ),
-            ("Earlier rejections".into(), self.earlier_rejections.iter().map(rejection).collect()),
-            ("Decision".into(), request.decision_line().into_iter().collect()),
+            (
+                "Earlier rejections".into(),
+                self.earlier_rejections.iter().map(rejection).collect(),
+            ),
+            (
+                "Decision".into(),
+                request.decision_line().into_iter().collect(),
+            ),
         ];
-        writeln!(out, "{} ({}): {}", request.id, name_of(request.status), one_line(&request.title(), 200))?;
-        writeln!(out, "Opened {} in session {}", clock(request.opened_at), one_line(&request.session, 200))?;
+        writeln!(
+            out,
+            "{} ({}): {}",
+            request.id,
+            name_of(request.status),
+            one_line(&request.title(), 200)
+        )?;
+        writeln!(
+            out,
+            "Opened {} in session {}",
+            clock(request.opened_at),
+            one_line(&request.session, 200)
+        )?;
         for (heading, lines) in sections.iter().filter(|(_, lines)| !lines.is_empty()) {
             writeln!(out, "\n{}", one_line(heading, 200))?;
-            lines.iter().try_for_each(|line| writeln!(out, "  {}", one_line(line, usize::MAX)))?;
+            lines
+                .iter()
+                .try_for_each(|line| writeln!(out, "  {}", one_line(line, usize::MAX)))?;
         }
         Ok(())
     }

@@ -19,14 +19,22 @@ use crate::model::Time;
 
 /// A value without JSON's punctuation: `amount: 750, order_id: 54980`.
 pub fn plain(value: &Value) -> String {
-    let nested = |value: &Value| if value.is_object() { format!("({})", plain(value)) } else { plain(value) };
+    let nested = |value: &Value| {
+        if value.is_object() {
+            format!("({})", plain(value))
+        } else {
+            plain(value)
+        }
+    };
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
         Value::Array(items) => items.iter().map(nested).collect::<Vec<_>>().join(", "),
-        Value::Object(fields) => {
-            fields.iter().map(|(name, field)| format!("{name}: {}", nested(field))).collect::<Vec<_>>().join(", ")
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, field)| format!("{name}: {}", nested(field)))
+            .collect::<Vec<_>>()
+            .join(", "),
         other => other.to_string(),
     }
 }

@@ -25,23 +25,32 @@ pub struct Csv<W: Write>(csv::Writer<W>);
 impl<W: Write> Csv<W> {
     pub fn new(mut out: W, columns: &[&str]) -> Result<Self> {
         writeln!(out, "{}", columns.join(","))?;
-        Ok(Self(csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(out)))
+        Ok(Self(
+            csv::WriterBuilder::new()
+                .quote_style(csv::QuoteStyle::Always)
+                .from_writer(out),
+        ))
     }
 
     pub fn write(&mut self, row: &impl Row) -> Result<()> {
         // A spreadsheet would run a cell that starts like a formula, and shows one that starts with `'` as it is.
         let as_text = |cell: String| {
             let cell = one_line(&cell, usize::MAX);
-            if cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+            if cell
+                .trim_start()
+                .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+            {
                 format!("'{cell}")
             } else {
                 cell
             }
         };
-        self.0.write_record(row.cells().into_iter().map(as_text)).map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => error.into(),
-            other => anyhow::anyhow!("{other:?}"),
-        })
+        self.0
+            .write_record(row.cells().into_iter().map(as_text))
+            .map_err(|error| match error.into_kind() {
+                csv::ErrorKind::Io(error) => error.into(),
+                other => anyhow::anyhow!("{other:?}"),
+            })
     }
 
     pub fn finish(mut self) -> Result<()> {
@@ -73,9 +82,23 @@ pub struct LogRow {
 
 impl LogRow {
     pub fn new(entry: Entry, ending: Option<Ending>) -> Self {
-        let Entry { id, at, session, kind, call_id, tool, verdict, rule, reason, policy, detail, .. } = entry;
-        let (outcome, result) =
-            ending.map_or((None, detail.result), |ending| (Some(ending.verdict), ending.detail.result));
+        let Entry {
+            id,
+            at,
+            session,
+            kind,
+            call_id,
+            tool,
+            verdict,
+            rule,
+            reason,
+            policy,
+            detail,
+            ..
+        } = entry;
+        let (outcome, result) = ending.map_or((None, detail.result), |ending| {
+            (Some(ending.verdict), ending.detail.result)
+        });
         let (input, facts, amounts) = (detail.input, detail.facts, detail.amounts);
         let (request, decided_by) = (detail.request.map(Request::name_for), detail.person);
         Self {
@@ -105,7 +128,11 @@ impl LogRow {
             Kind::Stop => "(finishing)".into(),
             Kind::Prompt => "(a prompt)".into(),
             Kind::Decision => {
-                format!("{} by {}", self.request.as_deref().unwrap_or(""), self.decided_by.as_deref().unwrap_or(""))
+                format!(
+                    "{} by {}",
+                    self.request.as_deref().unwrap_or(""),
+                    self.decided_by.as_deref().unwrap_or("")
+                )
             }
             _ => call_line(&self.tool, &self.input),
         }
@@ -115,19 +142,34 @@ impl LogRow {
 /// `customer (customer_id: C-1, verified: true); order 55107 (total: 219.9)`
 pub fn facts_line(facts: &[Evidence]) -> String {
     let fact = |fact: &Evidence| {
-        let value = if fact.value.is_null() { String::new() } else { format!(" ({})", plain(&fact.value)) };
-        format!("{} {}", fact.name, plain(&fact.key)).trim_end().to_owned() + &value
+        let value = if fact.value.is_null() {
+            String::new()
+        } else {
+            format!(" ({})", plain(&fact.value))
+        };
+        format!("{} {}", fact.name, plain(&fact.key))
+            .trim_end()
+            .to_owned()
+            + &value
     };
     facts.iter().map(fact).collect::<Vec<_>>().join("; ")
 }
 
 /// The call's own amount, as its first limit read it.
 pub fn amount(amounts: &[Sum]) -> String {
-    amounts.iter().find(|sum| !sum.counts_calls).map(|sum| show(sum.amount)).unwrap_or_default()
+    amounts
+        .iter()
+        .find(|sum| !sum.counts_calls)
+        .map(|sum| show(sum.amount))
+        .unwrap_or_default()
 }
 
 pub fn json_cell(value: &Value) -> String {
-    if value.is_null() { String::new() } else { value.to_string() }
+    if value.is_null() {
+        String::new()
+    } else {
+        value.to_string()
+    }
 }
 
 impl Row for LogRow {
@@ -150,7 +192,8 @@ impl Row for LogRow {
         "decided_by",
         "policy",
     ];
-    const HEADING: &str = "TIME                  SESSION   VERDICT    RULE                OUTCOME    CALL";
+    const HEADING: &str =
+        "TIME                  SESSION   VERDICT    RULE                OUTCOME    CALL";
 
     fn cells(&self) -> Vec<String> {
         vec![

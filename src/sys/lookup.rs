@@ -5,15 +5,29 @@ use std::process::Command;
 
 use super::{Deadline, process};
 
-const IS_STATIC_GLIBC: bool = cfg!(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"));
+const IS_STATIC_GLIBC: bool = cfg!(all(
+    target_os = "linux",
+    target_env = "gnu",
+    target_feature = "crt-static"
+));
 
 /// Keeps this process's own lookups to the files and DNS, which are built in. Call it before the first one.
-#[allow(unsafe_code, reason = "only glibc's own function overrides nsswitch.conf")]
+#[allow(
+    unsafe_code,
+    reason = "only glibc's own function overrides nsswitch.conf"
+)]
 pub fn without_modules() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    for (database, sources) in [(c"passwd", c"files"), (c"hosts", c"files dns"), (c"services", c"files")] {
+    for (database, sources) in [
+        (c"passwd", c"files"),
+        (c"hosts", c"files dns"),
+        (c"services", c"files"),
+    ] {
         unsafe extern "C" {
-            fn __nss_configure_lookup(database: *const libc::c_char, sources: *const libc::c_char) -> libc::c_int;
+            fn __nss_configure_lookup(
+                database: *const libc::c_char,
+                sources: *const libc::c_char,
+            ) -> libc::c_int;
         }
         if IS_STATIC_GLIBC {
             // SAFETY: both are C strings that last for ever.
@@ -27,9 +41,16 @@ pub fn addresses(host: &str, deadline: Deadline) -> Vec<IpAddr> {
     if !IS_STATIC_GLIBC || host == "localhost" || host.parse::<IpAddr>().is_ok() {
         return Vec::new();
     }
-    let listing = process::stdout(Command::new("getent").args(["ahosts", "--", host]), b"", deadline);
+    let listing = process::stdout(
+        Command::new("getent").args(["ahosts", "--", host]),
+        b"",
+        deadline,
+    );
     let listing = String::from_utf8_lossy(&listing.unwrap_or_default()).into_owned();
-    let mut addresses: Vec<IpAddr> = listing.lines().filter_map(|line| line.split(' ').next()?.parse().ok()).collect();
+    let mut addresses: Vec<IpAddr> = listing
+        .lines()
+        .filter_map(|line| line.split(' ').next()?.parse().ok())
+        .collect();
     addresses.dedup();
     addresses
 }

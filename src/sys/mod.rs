@@ -19,7 +19,9 @@ pub use deadline::Deadline;
 
 /// A variable that holds a path. Empty counts as unset.
 pub fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    std::env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }
 
 /// What these mutexes hold stays whole through a panic.

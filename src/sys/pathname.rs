@@ -9,7 +9,9 @@ const MAX_LINKS: usize = 40;
 
 /// `text` as an absolute path, with `~` for the home folder. `..` is kept, since links give it its meaning.
 pub fn absolute(text: &str, cwd: &Path) -> PathBuf {
-    if let Some(rest) = text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\']))
+    if let Some(rest) = text
+        .strip_prefix('~')
+        .filter(|rest| rest.is_empty() || rest.starts_with(['/', '\\']))
         && let Some(home) = std::env::home_dir()
     {
         return home.join(rest.trim_start_matches(['/', '\\']));
@@ -38,7 +40,12 @@ pub fn tidy(path: &Path) -> PathBuf {
 
 /// The path as written, then after each link on the way. The last is the real one, existing or not.
 pub fn aliases(path: &Path) -> Vec<PathBuf> {
-    let reversed = |path: &Path| path.components().rev().map(|part| part.as_os_str().into()).collect::<Vec<OsString>>();
+    let reversed = |path: &Path| {
+        path.components()
+            .rev()
+            .map(|part| part.as_os_str().into())
+            .collect::<Vec<OsString>>()
+    };
     let mut names = vec![tidy(path)];
     let (mut real, mut ahead, mut links) = (PathBuf::new(), reversed(path), 0);
     while let Some(part) = ahead.pop() {
@@ -52,7 +59,12 @@ pub fn aliases(path: &Path) -> Vec<PathBuf> {
             {
                 links += 1;
                 if !ahead.iter().any(|part| part == "..") {
-                    names.push(ahead.iter().rev().fold(real.clone(), |name, part| name.join(part)));
+                    names.push(
+                        ahead
+                            .iter()
+                            .rev()
+                            .fold(real.clone(), |name, part| name.join(part)),
+                    );
                 }
                 real.pop();
                 ahead.extend(reversed(&target));
@@ -61,7 +73,9 @@ pub fn aliases(path: &Path) -> Vec<PathBuf> {
     }
     // Windows also has short names such as SECRET~1, which are not links.
     if cfg!(windows)
-        && let Some((known, long)) = real.ancestors().find_map(|known| Some((known, dunce::canonicalize(known).ok()?)))
+        && let Some((known, long)) = real
+            .ancestors()
+            .find_map(|known| Some((known, dunce::canonicalize(known).ok()?)))
     {
         real = tidy(&long.join(real.strip_prefix(known).unwrap_or(&real)));
     }
@@ -78,18 +92,33 @@ pub fn real(path: &Path) -> PathBuf {
 /// An absolute path as patterns see it on every platform: `/home/dev/a`, `/c/Users/dev/a`.
 pub fn portable(path: &Path) -> String {
     let text = path.to_string_lossy();
-    if cfg!(windows) { from_windows(&text) } else { text.into_owned() }
+    if cfg!(windows) {
+        from_windows(&text)
+    } else {
+        text.into_owned()
+    }
 }
 
 /// Windows ignores a name's stream (`:name`) and its trailing dots and spaces.
 fn from_windows(text: &str) -> String {
     let text = text.replace('\\', "/");
-    let text = ["//?/UNC/", "//?/", "//./"].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(&text);
+    let text = ["//?/UNC/", "//?/", "//./"]
+        .iter()
+        .find_map(|prefix| text.strip_prefix(prefix))
+        .unwrap_or(&text);
     let mut portable = String::new();
     for (index, part) in text.split('/').filter(|part| !part.is_empty()).enumerate() {
-        let name = part.split(':').next().unwrap_or(part).trim_end_matches(['.', ' ']);
+        let name = part
+            .split(':')
+            .next()
+            .unwrap_or(part)
+            .trim_end_matches(['.', ' ']);
         portable.push('/');
-        portable.push_str(&if index == 0 && part.ends_with(':') { name.to_lowercase() } else { name.to_owned() });
+        portable.push_str(&if index == 0 && part.ends_with(':') {
+            name.to_lowercase()
+        } else {
+            name.to_owned()
+        });
     }
     portable
 }
@@ -97,7 +126,11 @@ fn from_windows(text: &str) -> String {
 /// What follows `folder` in `path`, both portable. Empty for the folder itself.
 pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
     let rest = path.strip_prefix(folder.trim_end_matches('/'))?;
-    if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+    if rest.is_empty() {
+        Some(rest)
+    } else {
+        rest.strip_prefix('/')
+    }
 }
 
 #[cfg(test)]
@@ -116,7 +149,10 @@ mod tests {
         ] {
             assert_eq!(from_windows(spelling), "/c/repo/.env", "{spelling}");
         }
-        assert_eq!(from_windows(r"\\?\UNC\files\team\a"), from_windows(r"\\files\team\a"));
+        assert_eq!(
+            from_windows(r"\\?\UNC\files\team\a"),
+            from_windows(r"\\files\team\a")
+        );
     }
 
     #[test]

@@ -20,7 +20,10 @@ const OUTPUT_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 pub fn stream(content: &[u8]) -> io::Result<File> {
     // In memory where the system allows it, which is quicker and leaves nothing on a disk.
     #[cfg(target_os = "linux")]
-    let mut file = File::from(rustix::fs::memfd_create("hookgate", rustix::fs::MemfdFlags::CLOEXEC)?);
+    let mut file = File::from(rustix::fs::memfd_create(
+        "hookgate",
+        rustix::fs::MemfdFlags::CLOEXEC,
+    )?);
     #[cfg(not(target_os = "linux"))]
     let mut file = tempfile::tempfile()?;
     file.write_all(content)?;
@@ -29,9 +32,14 @@ pub fn stream(content: &[u8]) -> io::Result<File> {
 
 /// A credential reaches the program only if the caller has set it on the command.
 fn start(command: &mut Command) -> io::Result<Child> {
-    let given: Vec<OsString> = command.get_envs().map(|(name, _)| name.to_owned()).collect();
+    let given: Vec<OsString> = command
+        .get_envs()
+        .map(|(name, _)| name.to_owned())
+        .collect();
     for (name, value) in std::env::vars_os() {
-        if secret::is_credential(&name.to_string_lossy(), &value.to_string_lossy()) && !given.contains(&name) {
+        if secret::is_credential(&name.to_string_lossy(), &value.to_string_lossy())
+            && !given.contains(&name)
+        {
             command.env_remove(name);
         }
     }
@@ -43,23 +51,40 @@ fn start(command: &mut Command) -> io::Result<Child> {
 /// What the program prints for this input. Fails with `TimedOut` past the deadline.
 pub fn run(command: &mut Command, input: &File, deadline: Deadline) -> io::Result<Output> {
     let (stdout, stderr) = (stream(b"")?, stream(b"")?);
-    let mut child = start(command.stdin(input.try_clone()?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?))?;
+    let mut child = start(
+        command
+            .stdin(input.try_clone()?)
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?),
+    )?;
     let mut wait = || loop {
         let status = child.wait_timeout(deadline.left().min(OUTPUT_CHECK_INTERVAL))?;
         if stdout.metadata()?.len() + stderr.metadata()?.len() > MAX_OUTPUT_BYTES {
-            return Err(io::Error::new(ErrorKind::FileTooLarge, "it printed more than 64 MiB"));
+            return Err(io::Error::new(
+                ErrorKind::FileTooLarge,
+                "it printed more than 64 MiB",
+            ));
         } else if let Some(status) = status {
             return Ok(status);
         } else if deadline.is_over() {
-            return Err(io::Error::new(ErrorKind::TimedOut, "it did not answer within its timeout"));
+            return Err(io::Error::new(
+                ErrorKind::TimedOut,
+                "it did not answer within its timeout",
+            ));
         }
     };
     let status = wait().inspect_err(|_| end(&mut child))?;
     let printed = |mut file: File| {
         let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
+        file.rewind()
+            .and_then(|()| file.read_to_end(&mut bytes))
+            .map(|_| bytes)
     };
-    Ok(Output { status, stdout: printed(stdout)?, stderr: printed(stderr)? })
+    Ok(Output {
+        status,
+        stdout: printed(stdout)?,
+        stderr: printed(stderr)?,
+    })
 }
 
 /// What the program prints for this input, if it succeeds in time.
@@ -73,9 +98,16 @@ pub fn detach(command: &mut Command, input: &[u8]) -> io::Result<u32> {
     // It must not hold a pipe or a lock that this process's caller left open.
     #[cfg(unix)]
     close_fds::set_fds_cloexec(3, &[]);
-    let mut child = start(command.stdin(stream(input)?).stdout(Stdio::null()).stderr(Stdio::null()))?;
+    let mut child = start(
+        command
+            .stdin(stream(input)?)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null()),
+    )?;
     let id = child.id();
-    std::thread::Builder::new().spawn(move || child.wait()).map(|_| id)
+    std::thread::Builder::new()
+        .spawn(move || child.wait())
+        .map(|_| id)
 }
 
 /// A program that answers on stdout what it is asked on stdin, and keeps to the deadline that it is told. It ends
@@ -84,7 +116,13 @@ pub struct Conversation(pub Child);
 
 impl Conversation {
     pub fn start(command: &mut Command) -> io::Result<Self> {
-        start(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null())).map(Self)
+        start(
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null()),
+        )
+        .map(Self)
     }
 }
 
@@ -109,7 +147,8 @@ fn group(leader: u32) -> Option<rustix::process::Pid> {
 /// Ends a process that was started here, with all that it has started.
 #[cfg(unix)]
 pub fn end_group(leader: u32) {
-    let _ = group(leader).map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
+    let _ = group(leader)
+        .map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
 }
 
 #[cfg(unix)]

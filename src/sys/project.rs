@@ -27,25 +27,37 @@ impl Project {
     pub fn find(start: &Path) -> Option<Self> {
         // A dangling link counts, so that it is reported and not passed over for another policy.
         let has_policy = |folder: &&Path| folder.join(POLICY).symlink_metadata().is_ok();
-        pathname::tidy(start).ancestors().find(has_policy).map(Self::at)
+        pathname::tidy(start)
+            .ancestors()
+            .find(has_policy)
+            .map(Self::at)
     }
 
     /// The same, or else an error that says where none was found.
     pub fn require(start: &Path) -> Result<Self> {
         Self::find(start).with_context(|| {
-            format!("there is no {POLICY} in or above {}. Run `hookgate init` there.", start.display())
+            format!(
+                "there is no {POLICY} in or above {}. Run `hookgate init` there.",
+                start.display()
+            )
         })
     }
 
     pub fn at(root: &Path) -> Self {
         let real = pathname::real(root);
         let twins = worktree_twins(&real).unwrap_or_default();
-        let main =
-            twins.first().filter(|main| **main != real).map_or_else(|| real.clone(), |main| pathname::real(main));
+        let main = twins
+            .first()
+            .filter(|main| **main != real)
+            .map_or_else(|| real.clone(), |main| pathname::real(main));
         let mut checkouts = [vec![root.to_owned(), real], twins].concat();
         checkouts.sort();
         checkouts.dedup();
-        Self { root: root.to_owned(), checkouts, main }
+        Self {
+            root: root.to_owned(),
+            checkouts,
+            main,
+        }
     }
 
     pub fn main(&self) -> &Path {
@@ -64,8 +76,15 @@ impl Project {
     /// This project's own folder under the state folder.
     pub fn state(&self) -> Result<PathBuf> {
         let name = self.main.file_name().unwrap_or_default().to_string_lossy();
-        let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
-        Ok(state_home()?.join(format!("{name}-{}", &text::digest(pathname::portable(&self.main))[..16])))
+        let name: String = name
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .take(32)
+            .collect();
+        Ok(state_home()?.join(format!(
+            "{name}-{}",
+            &text::digest(pathname::portable(&self.main))[..16]
+        )))
     }
 
     pub fn ledger_file(&self) -> Result<PathBuf> {
@@ -74,13 +93,25 @@ impl Project {
 
     /// The innermost checkout that holds this real path.
     pub fn checkout_of(&self, path: &Path) -> Option<&Path> {
-        self.checkouts.iter().rfind(|checkout| path.starts_with(checkout)).map(PathBuf::as_path)
+        self.checkouts
+            .iter()
+            .rfind(|checkout| path.starts_with(checkout))
+            .map(PathBuf::as_path)
     }
 
     /// A path as a person would name it: from its checkout, if it has one.
     pub fn show(&self, path: &Path) -> String {
-        let inside = self.checkouts.iter().rev().find_map(|checkout| path.strip_prefix(checkout).ok());
-        text::brief(&inside.filter(|rest| rest.file_name().is_some()).unwrap_or(path).to_string_lossy())
+        let inside = self
+            .checkouts
+            .iter()
+            .rev()
+            .find_map(|checkout| path.strip_prefix(checkout).ok());
+        text::brief(
+            &inside
+                .filter(|rest| rest.file_name().is_some())
+                .unwrap_or(path)
+                .to_string_lossy(),
+        )
     }
 }
 
@@ -88,7 +119,10 @@ impl Project {
 pub fn state_home() -> Result<PathBuf> {
     if let Some(chosen) = variable("HOOKGATE_STATE_DIR") {
         // A hook's working directory follows `cd`, so a relative one would scatter the totals.
-        anyhow::ensure!(chosen.is_absolute(), "HOOKGATE_STATE_DIR is a relative path. Set it to an absolute one.");
+        anyhow::ensure!(
+            chosen.is_absolute(),
+            "HOOKGATE_STATE_DIR is a relative path. Set it to an absolute one."
+        );
         return Ok(chosen);
     }
     let in_home = |folder: &str| env::home_dir().map(|home| home.join(folder));
@@ -100,7 +134,9 @@ pub fn state_home() -> Result<PathBuf> {
         variable("XDG_STATE_HOME").or_else(|| in_home(".local/state"))
     };
     let platform = platform.filter(|folder| folder.is_absolute());
-    Ok(platform.context("there is no home folder to keep the ledger in. Set HOOKGATE_STATE_DIR.")?.join("hookgate"))
+    Ok(platform
+        .context("there is no home folder to keep the ledger in. Set HOOKGATE_STATE_DIR.")?
+        .join("hookgate"))
 }
 
 /// Creates a folder, and its parents, that only this user can enter.
@@ -117,15 +153,36 @@ fn worktree_twins(root: &Path) -> Option<Vec<PathBuf>> {
     let top = git::top(root)?;
     let pointer = |file: &Path, prefix: &str| {
         let target = fs::read_to_string(file).ok()?;
-        Some(pathname::tidy(&file.parent()?.join(target.strip_prefix(prefix)?.trim())))
+        Some(pathname::tidy(
+            &file.parent()?.join(target.strip_prefix(prefix)?.trim()),
+        ))
     };
     let common = match pointer(&top.join(".git"), "gitdir:") {
         Some(private) => pointer(&private.join("commondir"), "").unwrap_or(private),
         None => top.join(".git"),
     };
-    let main = if common.ends_with(".git") { common.parent()?.to_owned() } else { common.clone() };
-    let linked = fs::read_dir(common.join("worktrees")).into_iter().flatten().flatten();
-    let linked = linked.filter_map(|entry| Some(pointer(&entry.path().join("gitdir"), "")?.parent()?.to_owned()));
+    let main = if common.ends_with(".git") {
+        common.parent()?.to_owned()
+    } else {
+        common.clone()
+    };
+    let linked = fs::read_dir(common.join("worktrees"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let linked = linked.filter_map(|entry| {
+        Some(
+            pointer(&entry.path().join("gitdir"), "")?
+                .parent()?
+                .to_owned(),
+        )
+    });
     let inner = root.strip_prefix(top).ok()?;
-    Some([main].into_iter().chain(linked).map(|worktree| pathname::tidy(&worktree.join(inner))).collect())
+    Some(
+        [main]
+            .into_iter()
+            .chain(linked)
+            .map(|worktree| pathname::tidy(&worktree.join(inner)))
+            .collect(),
+    )
 }

@@ -24,7 +24,10 @@ pub struct Resident {
 impl Resident {
     /// There is one helper for each identity.
     pub fn new(identity: &str) -> Option<Self> {
-        Some(Self { folder: project::state_home().ok()?.join("residents"), name: text::digest(identity)[..16].into() })
+        Some(Self {
+            folder: project::state_home().ok()?.join("residents"),
+            name: text::digest(identity)[..16].into(),
+        })
     }
 
     /// Connects, and gives the helper's process id. If none is running, `command` is started in the socket's folder,
@@ -35,7 +38,13 @@ impl Resident {
             return Some((stream, self.process()?));
         }
         let _ = fs::remove_file(self.file("sock"));
-        let id = process::detach(command.arg(self.file("sock").file_name()?).current_dir(&self.folder), b"").ok()?;
+        let id = process::detach(
+            command
+                .arg(self.file("sock").file_name()?)
+                .current_dir(&self.folder),
+            b"",
+        )
+        .ok()?;
         fs::write(self.file("pid"), id.to_string()).ok()?;
         while process::is_running(id) && !deadline.is_over() {
             match self.dial() {
@@ -50,7 +59,10 @@ impl Resident {
     /// Ends this process, unless another hook has replaced it already.
     pub fn retire(&self, id: u32) {
         let lock = self.lock(Deadline::for_event());
-        if lock.is_some() && self.process() == Some(id) && fs::remove_file(self.file("sock")).is_ok() {
+        if lock.is_some()
+            && self.process() == Some(id)
+            && fs::remove_file(self.file("sock")).is_ok()
+        {
             process::end_group(id);
         }
     }
@@ -66,7 +78,11 @@ impl Resident {
     /// Of many hooks at once, only one starts or retires the helper.
     fn lock(&self, deadline: Deadline) -> Option<File> {
         project::create_private(&self.folder).ok()?;
-        let file = File::options().create(true).append(true).open(self.file("pid")).ok()?;
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .open(self.file("pid"))
+            .ok()?;
         while file.try_lock().is_err() {
             if deadline.is_over() {
                 return None;

@@ -6,7 +6,10 @@ static ON_ABORT: OnceLock<fn() -> !> = OnceLock::new();
 
 /// Makes a write past the file size limit fail as on a full disk, and an abort call `on_abort`.
 /// Rust aborts when memory runs out.
-#[allow(unsafe_code, reason = "the standard library cannot set a signal's handler")]
+#[allow(
+    unsafe_code,
+    reason = "the standard library cannot set a signal's handler"
+)]
 pub fn catch(on_abort: fn() -> !) {
     extern "C" fn handle(signal: libc::c_int) {
         if let (libc::SIGABRT, Some(on_abort)) = (signal, ON_ABORT.get()) {

@@ -30,16 +30,25 @@ fn a_grant_is_for_one_session_and_input_and_works_once() {
     );
     repo.prompt("Go on").tells_claude("UserPromptSubmit", &news);
     repo.prompt("Go on").passes();
-    repo.gate(&event("SessionStart", json!({"source": "compact"}))).tells_claude("SessionStart", &news);
+    repo.gate(&event("SessionStart", json!({"source": "compact"})))
+        .tells_claude("SessionStart", &news);
     repo.gate(&refund(751)).denies(&held("", 2));
-    repo.gate(&with(&refund(750), json!({"session_id": "s2"}))).denies(&held("", 3));
+    repo.gate(&with(&refund(750), json!({"session_id": "s2"})))
+        .denies(&held("", 3));
     let passed = std::thread::scope(|threads| {
-        let running: Vec<_> = (0..8).map(|_| threads.spawn(|| repo.gate(&refund(750)).code)).collect();
-        running.into_iter().filter_map(|thread| thread.join().ok()).filter(|code| *code == 0).count()
+        let running: Vec<_> = (0..8)
+            .map(|_| threads.spawn(|| repo.gate(&refund(750)).code))
+            .collect();
+        running
+            .into_iter()
+            .filter_map(|thread| thread.join().ok())
+            .filter(|code| *code == 0)
+            .count()
     });
     assert_eq!(passed, 1);
     repo.gate(&refund(1)).denies(&held("", 5));
-    repo.decide("reject", "req-1", "").fails("req-1 was already approved by sam. Nothing changed.");
+    repo.decide("reject", "req-1", "")
+        .fails("req-1 was already approved by sam. Nothing changed.");
     repo.decide("approve", "req-99", "")
         .fails("there is no request req-99. Run `hookgate approvals list` to see the open ones.");
 }
@@ -48,7 +57,8 @@ fn a_grant_is_for_one_session_and_input_and_works_once() {
 fn a_grant_waives_only_what_the_person_saw() {
     let repo = approved("");
     repo.gate(&refund(10)).passes();
-    repo.gate(&refund(750)).denies(&held("More is at stake than when req-1 was approved. ", 2));
+    repo.gate(&refund(750))
+        .denies(&held("More is at stake than when req-1 was approved. ", 2));
     assert_eq!(repo.decide("approve", "2", "").code, 0);
     repo.complete("shop/close", json!({}), json!({}));
     repo.gate(&refund(750)).denies("Closed. Rule: closed");
@@ -60,7 +70,8 @@ fn a_grant_waives_only_what_the_person_saw() {
 fn a_grant_expires() {
     let repo = approved("[approvals]\nexpires = '1s'");
     std::thread::sleep(std::time::Duration::from_millis(1100));
-    repo.gate(&refund(750)).denies(&held("The approval of req-1 has expired. ", 2));
+    repo.gate(&refund(750))
+        .denies(&held("The approval of req-1 has expired. ", 2));
 }
 
 #[test]
@@ -83,11 +94,14 @@ fn claude_cannot_decide() {
         "sh -c 'hookgate approvals $X 1'",
         "hookgate-inbox &",
     ] {
-        let words =
-            "Only a person may decide a request. Tell the user its id, and go on with what does not depend on it.";
+        let words = "Only a person may decide a request. Tell the user its id, and go on with what does not depend on it.";
         bash(&repo, command).denies(&format!("{words} Rule: hookgate-approvals"));
     }
-    bash(&repo, "hookgate approvals list; echo hookgate approvals approve req-1").passes();
+    bash(
+        &repo,
+        "hookgate approvals list; echo hookgate approvals approve req-1",
+    )
+    .passes();
     repo.feed(repo.command(&["approvals", "approve", "req-1"]).env("CLAUDECODE", "1"), b"")
         .fails("only a person may decide requests, and this is running under Claude Code. Use your own terminal.");
     assert_eq!(repo.queue(), ["req-1"]);
@@ -102,8 +116,13 @@ fn notify_gets_each_new_request_and_is_not_waited_for() {
     repo.gate(&refund(750)).denies(&held("", 1));
     repo.write("go", "");
     let request: Value = repo.awaited("seen").parse().unwrap();
-    assert_eq!((&request["id"], &request["input"]["amount"]), (&json!("req-1"), &json!(750)));
-    repo.set_policy(&format!("{POLICY}[approvals]\nnotify = ['no-such-program', 'x']"));
+    assert_eq!(
+        (&request["id"], &request["input"]["amount"]),
+        (&json!("req-1"), &json!(750))
+    );
+    repo.set_policy(&format!(
+        "{POLICY}[approvals]\nnotify = ['no-such-program', 'x']"
+    ));
     repo.gate(&refund(800)).denies(&held("", 2));
 }
 
@@ -114,7 +133,11 @@ fn show_is_a_handoff_that_stands_alone() {
     repo.gate(&refund(800)).denies_by("refund-size");
     assert_eq!(repo.decide("reject", "req-1", "Too\u{1b}[2J high").code, 0);
     repo.gate(&refund(750)).denies_by("refund-size");
-    repo.complete("support/escalate_to_human", handoff(), json!({"ticket_id": "T-1"}));
+    repo.complete(
+        "support/escalate_to_human",
+        handoff(),
+        json!({"ticket_id": "T-1"}),
+    );
     let shown = timeless(&repo.run(&["approvals", "show", "req-2"]).stdout);
     for part in [
         &format!("req-2 (open): {CALL}\n"),
@@ -126,13 +149,18 @@ fn show_is_a_handoff_that_stands_alone() {
         "-> succeeded: ticket_id: T-1\n",
         "rejected by sam on TIME: Too [2J high\n",
     ] {
-        assert!(shown.replace("    from", "  from").contains(part), "{part} is not in\n{shown}");
+        assert!(
+            shown.replace("    from", "  from").contains(part),
+            "{part} is not in\n{shown}"
+        );
     }
 }
 
 #[test]
 fn of_two_decisions_at_once_one_stands_and_is_announced() {
-    let repo = Repo::with(&format!("{POLICY}[approvals]\non_decision = 'cat >> decided'"));
+    let repo = Repo::with(&format!(
+        "{POLICY}[approvals]\non_decision = 'cat >> decided'"
+    ));
     repo.gate(&refund(750)).denies(&held("", 1));
     let repo = &repo;
     let codes = std::thread::scope(|threads| {
@@ -144,17 +172,39 @@ fn of_two_decisions_at_once_one_stands_and_is_announced() {
     let decision: Value = repo.awaited("decided").parse().unwrap();
     assert_eq!(
         (&decision["session"], &decision["decision"]["verdict"]),
-        (&json!("s1"), &json!(if codes[0] == 0 { "approved" } else { "rejected" }))
+        (
+            &json!("s1"),
+            &json!(if codes[0] == 0 {
+                "approved"
+            } else {
+                "rejected"
+            })
+        )
     );
 }
 
 #[test]
 fn each_request_shows_the_escalation_that_is_about_it() {
-    let repo = Repo::with(&format!("{POLICY}[facts.handoff]\ntool = 'escalate_to_human'"));
-    let hold =
-        |order: &str| repo.call("support/process_refund", json!({"order_id": order, "amount": 750})).denies_by("total");
-    let escalate = |issue: &str| repo.complete("support/escalate_to_human", json!({"issue": issue}), json!({}));
-    let shown = |id: &str| repo.run(&["approvals", "show", id, "--json"]).json()["summary"]["issue"].clone();
+    let repo = Repo::with(&format!(
+        "{POLICY}[facts.handoff]\ntool = 'escalate_to_human'"
+    ));
+    let hold = |order: &str| {
+        repo.call(
+            "support/process_refund",
+            json!({"order_id": order, "amount": 750}),
+        )
+        .denies_by("total")
+    };
+    let escalate = |issue: &str| {
+        repo.complete(
+            "support/escalate_to_human",
+            json!({"issue": issue}),
+            json!({}),
+        )
+    };
+    let shown = |id: &str| {
+        repo.run(&["approvals", "show", id, "--json"]).json()["summary"]["issue"].clone()
+    };
     hold("A-1");
     escalate("a tent");
     escalate("a torn tent");
@@ -163,7 +213,10 @@ fn each_request_shows_the_escalation_that_is_about_it() {
     assert_eq!(shown("req-2"), Value::Null);
     escalate("A-2 leaks");
     escalate("A-3 is late");
-    assert_eq!(["req-1", "req-2", "req-3"].map(shown), ["a torn tent", "A-2 leaks", "A-3 is late"]);
+    assert_eq!(
+        ["req-1", "req-2", "req-3"].map(shown),
+        ["a torn tent", "A-2 leaks", "A-3 is late"]
+    );
 }
 
 #[test]
@@ -173,5 +226,9 @@ fn a_total_is_marked_as_of_the_request() {
     repo.gate(&refund(200)).denies_by("total");
     let amounts = "Amounts\n  total: 200 on top of 400, against a limit of 500\n  \
                    These totals are as of the request. If one has grown since, the retry comes back to you.\n";
-    assert!(repo.run(&["approvals", "show", "req-1"]).stdout.contains(amounts));
+    assert!(
+        repo.run(&["approvals", "show", "req-1"])
+            .stdout
+            .contains(amounts)
+    );
 }

@@ -18,8 +18,14 @@ fn may_use(folder: &str) -> Vec<&'static str> {
         _ => LOWER,
     };
     let position = UPPER.iter().position(|upper| *upper == folder);
-    assert!(position.is_some() || LOWER.split(' ').any(|known| known == folder), "{folder} is not in the table");
-    lower.split(' ').chain(UPPER[..position.unwrap_or(0)].iter().copied()).collect()
+    assert!(
+        position.is_some() || LOWER.split(' ').any(|known| known == folder),
+        "{folder} is not in the table"
+    );
+    lower
+        .split(' ')
+        .chain(UPPER[..position.unwrap_or(0)].iter().copied())
+        .collect()
 }
 
 /// Each file's path below src, and its code without comments and tests.
@@ -27,13 +33,33 @@ fn sources() -> Vec<(String, String)> {
     let files = ignore::Walk::new(source("src")).map(|entry| entry.unwrap().into_path());
     let code = |file: std::path::PathBuf| {
         let text = std::fs::read_to_string(&file).unwrap();
-        let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
-        let name = file.strip_prefix(source("src")).unwrap().to_str().unwrap().to_owned();
-        (name, lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n"))
+        let lines = text
+            .split("#[cfg(test)]\nmod tests {")
+            .next()
+            .unwrap()
+            .lines();
+        let name = file
+            .strip_prefix(source("src"))
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .to_owned();
+        (
+            name,
+            lines
+                .filter(|line| !line.trim_start().starts_with("//"))
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     };
-    let all: Vec<_> = files.filter(|file| file.extension().is_some_and(|found| found == "rs")).map(code).collect();
+    let all: Vec<_> = files
+        .filter(|file| file.extension().is_some_and(|found| found == "rs"))
+        .map(code)
+        .collect();
     all.into_iter()
-        .filter(|(name, _)| name.contains('/') && !name.starts_with("bin/") && !name.ends_with("/tests.rs"))
+        .filter(|(name, _)| {
+            name.contains('/') && !name.starts_with("bin/") && !name.ends_with("/tests.rs")
+        })
         .collect()
 }
 
@@ -46,19 +72,34 @@ fn wrong_imports(name: &str, code: &str) -> Vec<String> {
         let leaves_folder = &path[1] == "crate::" || path[1].matches("super").count() > depth;
         leaves_folder && &path[2] != folder && !may_use(folder).contains(&&path[2])
     };
-    paths.captures_iter(code).filter(is_wrong).map(|path| format!("{name}: {}", &path[0])).collect()
+    paths
+        .captures_iter(code)
+        .filter(is_wrong)
+        .map(|path| format!("{name}: {}", &path[0]))
+        .collect()
 }
 
 fn uses(pattern: &str, is_about: impl Fn(&str) -> bool) -> Vec<String> {
     let pattern = Regex::new(pattern).unwrap();
-    assert!(sources().iter().any(|(_, code)| pattern.is_match(code)), "{pattern} finds nothing anywhere");
-    let found = |(name, code): (String, String)| Some(format!("{name}: {}", pattern.find(&code)?.as_str()));
-    sources().into_iter().filter(|(name, _)| is_about(name)).filter_map(found).collect()
+    assert!(
+        sources().iter().any(|(_, code)| pattern.is_match(code)),
+        "{pattern} finds nothing anywhere"
+    );
+    let found =
+        |(name, code): (String, String)| Some(format!("{name}: {}", pattern.find(&code)?.as_str()));
+    sources()
+        .into_iter()
+        .filter(|(name, _)| is_about(name))
+        .filter_map(found)
+        .collect()
 }
 
 #[test]
 fn no_import_points_up() {
-    let wrong: Vec<String> = sources().iter().flat_map(|(name, code)| wrong_imports(name, code)).collect();
+    let wrong: Vec<String> = sources()
+        .iter()
+        .flat_map(|(name, code)| wrong_imports(name, code))
+        .collect();
     assert_eq!(wrong, [""; 0]);
 }
 
@@ -79,16 +120,27 @@ fn a_wrong_import_is_found_however_it_is_written() {
 #[test]
 fn only_its_own_folder_knows_a_clients_words() {
     let words = r#"mcp__|"(Bash|Monitor|NotebookEdit)"|ToolUse"|UserPromptSubmit|hook_event_name|tool_input|CLAUDE_|settings\.json"#;
-    assert_eq!(uses(words, |name| !name.starts_with("agents/claude/")), [""; 0]);
+    assert_eq!(
+        uses(words, |name| !name.starts_with("agents/claude/")),
+        [""; 0]
+    );
 }
 
 #[test]
 fn the_core_touches_no_file_clock_or_process() {
     let io = r"std::(fs|env|io|process|thread)|\bfs::|::now\(|\.(is_dir|is_file|exists|metadata|canonicalize)\(\)";
-    assert_eq!(uses(io, |name| name.starts_with("model/") || name.starts_with("decide/")), [""; 0]);
+    assert_eq!(
+        uses(io, |name| name.starts_with("model/")
+            || name.starts_with("decide/")),
+        [""; 0]
+    );
 }
 
 #[test]
 fn programs_start_in_one_place() {
-    assert_eq!(uses(r"\.(spawn|output|status)\(\)", |name| name != "sys/process.rs"), [""; 0]);
+    assert_eq!(
+        uses(r"\.(spawn|output|status)\(\)", |name| name
+            != "sys/process.rs"),
+        [""; 0]
+    );
 }

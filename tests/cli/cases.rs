@@ -24,13 +24,26 @@ fn differences_and_idle_rules_are_shown() {
     repo.run(&["test"]).fails(
         "there is no case to run. Put scenarios in .claude/hookgate-tests, or give recorded events an `expect`.",
     );
-    repo.write("a.toml", "\u{feff}[[case]]\r\nname = 'n'\r\nsteps = [\r\n{ read = 'a', rule = 'secrets' },\r\n]");
-    repo.write("b.jsonl", r#"{"command": "cat .env", "expect": "stop", "reason_has": ".env.example"}"#);
+    repo.write(
+        "a.toml",
+        "\u{feff}[[case]]\r\nname = 'n'\r\nsteps = [\r\n{ read = 'a', rule = 'secrets' },\r\n]",
+    );
+    repo.write(
+        "b.jsonl",
+        r#"{"command": "cat .env", "expect": "stop", "reason_has": ".env.example"}"#,
+    );
     let output = repo.run(&["test", "a.toml", "b.jsonl"]);
     let shown = "a.toml:4 (n): Read a\n  expected stop by secrets\n  got      pass\n\nNo case exercises: migrations\n1 passed, 1 failed\n";
     assert_eq!((output.code, output.stdout.as_str()), (1, shown));
-    repo.write("a.toml", "[[case]]\nname = 'n'\nsteps = [{ read = 'a', expekt = 'deny' }]");
-    assert!(repo.run(&["test", "a.toml"]).stderr.starts_with("hookgate: a.toml:3: unknown field `expekt`"));
+    repo.write(
+        "a.toml",
+        "[[case]]\nname = 'n'\nsteps = [{ read = 'a', expekt = 'deny' }]",
+    );
+    assert!(
+        repo.run(&["test", "a.toml"])
+            .stderr
+            .starts_with("hookgate: a.toml:3: unknown field `expekt`")
+    );
 }
 
 #[test]
@@ -38,8 +51,13 @@ fn a_recording_is_portable_masked_and_passes() {
     let policy = read_source("settings-templates/refunds/hookgate.toml")
         + "[log]\nmask = 'email'\n[paths.a]\nmatch = '/a'\ndeny = 'read'\nreason = 'No.'";
     let repo = Repo::with(&policy);
-    let send =
-        |event: &Value| repo.feed(repo.command(&["gate"]).env("HOOKGATE_RECORD", "live.jsonl"), &repo.wire(event)).code;
+    let send = |event: &Value| {
+        repo.feed(
+            repo.command(&["gate"]).env("HOOKGATE_RECORD", "live.jsonl"),
+            &repo.wire(event),
+        )
+        .code
+    };
     let (verify, lookup) = (
         before("support/get_customer", json!({"email": "hush@example.com"})),
         before("support/lookup_order", json!({"order_id": "55107"})),
@@ -54,11 +72,22 @@ fn a_recording_is_portable_masked_and_passes() {
         &before("Read", json!({"file_path": "/repo/a"})),
     ];
     assert_eq!(events.map(send), [0, 0, 0, 0, 2, 2]);
-    assert_eq!((repo.decide("approve", "req-1", "").code, send(&refund(750))), (0, 0));
+    assert_eq!(
+        (repo.decide("approve", "req-1", "").code, send(&refund(750))),
+        (0, 0)
+    );
     let (recording, elsewhere) = (repo.read("live.jsonl"), Repo::with(&policy));
-    assert!(!recording.contains("hush") && !recording.contains(repo.base.to_str().unwrap()), "{recording}");
+    assert!(
+        !recording.contains("hush") && !recording.contains(repo.base.to_str().unwrap()),
+        "{recording}"
+    );
     elsewhere.write("live.jsonl", recording);
-    assert!(elsewhere.run(&["test", "live.jsonl"]).stdout.ends_with("7 passed, 0 failed\n"));
+    assert!(
+        elsewhere
+            .run(&["test", "live.jsonl"])
+            .stdout
+            .ends_with("7 passed, 0 failed\n")
+    );
 }
 
 #[test]
@@ -67,12 +96,23 @@ fn a_transcript_is_replayed_in_the_order_that_its_calls_ran() {
         "[paths.a]\nmatch = '/a'\ndeny = 'read'\nreason = 'No.'\n[facts.f]\ntool = 'find'\n[rules.r]\ntool = 'pay'\nneeds = 'f'\nreason = 'No.'",
     );
     let row = |kind: &str, block: Value| {
-        format!("{}\n", json!({"type": kind, "cwd": "/old/place", "sessionId": "s", "message": {"content": [block]}}))
+        format!(
+            "{}\n",
+            json!({"type": kind, "cwd": "/old/place", "sessionId": "s", "message": {"content": [block]}})
+        )
     };
     let call = |id: &str, name: &str, input: Value| {
-        row("assistant", json!({"type": "tool_use", "id": id, "name": name, "input": input}))
+        row(
+            "assistant",
+            json!({"type": "tool_use", "id": id, "name": name, "input": input}),
+        )
     };
-    let result = |id: &str| row("user", json!({"type": "tool_result", "tool_use_id": id, "content": "{}"}));
+    let result = |id: &str| {
+        row(
+            "user",
+            json!({"type": "tool_result", "tool_use_id": id, "content": "{}"}),
+        )
+    };
     let rows = [
         call("1", "mcp__s__find", json!({})),
         call("2", "mcp__s__pay", json!({})),
@@ -80,7 +120,10 @@ fn a_transcript_is_replayed_in_the_order_that_its_calls_ran() {
         result("2"),
         call("3", "Bash", json!({"command": "cat /old/place/a"})),
     ];
-    repo.write("past/t.jsonl", format!("{{\"type\":\"summary\"}}\n{}", rows.concat()));
+    repo.write(
+        "past/t.jsonl",
+        format!("{{\"type\":\"summary\"}}\n{}", rows.concat()),
+    );
     repo.run(&["replay", "--stops", "past"]).prints("deny    Bash cat a\n        No. (This would read a.) Rule: a\n\n3 calls: 2 let through, 1 stopped.\n      1  a\n");
 }
 
@@ -99,12 +142,29 @@ fn a_subagent_is_replayed_among_its_parents_calls_and_a_cut_line_is_skipped() {
             "assistant",
             json!({"type": "tool_use", "id": name, "name": name, "input": {"file_path": format!("/old/{name}")}}),
         );
-        format!("{start}\n{}\n", row("user", json!({"type": "tool_result", "tool_use_id": name, "content": "{}"})))
+        format!(
+            "{start}\n{}\n",
+            row(
+                "user",
+                json!({"type": "tool_result", "tool_use_id": name, "content": "{}"})
+            )
+        )
     };
-    repo.write("past/s.jsonl", call(1, "/old", "mcp__s__one") + &call(4, "/old", "mcp__s__three") + r#"{"type":"us"#);
-    repo.write("past/s/subagents/agent-1.jsonl", call(2, "/old/sub", "mcp__s__two") + &call(3, "/old/sub", "Read"));
+    repo.write(
+        "past/s.jsonl",
+        call(1, "/old", "mcp__s__one") + &call(4, "/old", "mcp__s__three") + r#"{"type":"us"#,
+    );
+    repo.write(
+        "past/s/subagents/agent-1.jsonl",
+        call(2, "/old/sub", "mcp__s__two") + &call(3, "/old/sub", "Read"),
+    );
     let output = repo.run(&["replay", "--stops", "past"]);
-    assert!(output.stdout.ends_with("4 calls: 3 let through, 1 stopped.\n      1  a\n"), "{output:?}");
+    assert!(
+        output
+            .stdout
+            .ends_with("4 calls: 3 let through, 1 stopped.\n      1  a\n"),
+        "{output:?}"
+    );
     let warning = "hookgate: past/s.jsonl: skipped what is not valid JSON, first on line 5. A killed session leaves such a line.\n";
     assert_eq!((output.code, output.stderr.as_str()), (0, warning));
 }

@@ -3,17 +3,24 @@ use crate::support::*;
 /// Each problem's message and help.
 fn problems(policy: &str) -> Vec<String> {
     let output = Repo::with(policy).run(&["check"]);
-    let lines =
-        |prefix: &'static str| output.stderr.lines().filter_map(move |line| line.trim_start().strip_prefix(prefix));
-    let problems: Vec<String> =
-        lines("error: ").zip(lines("= help: ")).map(|(error, help)| format!("{error}. {help}")).collect();
+    let lines = |prefix: &'static str| {
+        output
+            .stderr
+            .lines()
+            .filter_map(move |line| line.trim_start().strip_prefix(prefix))
+    };
+    let problems: Vec<String> = lines("error: ")
+        .zip(lines("= help: "))
+        .map(|(error, help)| format!("{error}. {help}"))
+        .collect();
     assert_eq!(output.code, i32::from(!problems.is_empty()), "{output:?}");
     problems
 }
 
 #[test]
 fn a_problem_shows_its_file_line_text_and_repair() {
-    let output = Repo::with("[paths.a]\nmatch = '.env'\ndeny = ['reed']\nreason = 'No.'").run(&["check"]);
+    let output =
+        Repo::with("[paths.a]\nmatch = '.env'\ndeny = ['reed']\nreason = 'No.'").run(&["check"]);
     let expected = "error: unknown value `reed`
  --> /repo/.claude/hookgate.toml:4:9
   |
@@ -78,9 +85,14 @@ reason = "No {"
 fn the_shipped_policies_are_valid() {
     for folder in ["settings-templates", "tests/cases"] {
         for entry in std::fs::read_dir(source(folder)).unwrap() {
-            let policies = ["hookgate.toml", "policy.toml"].map(|name| entry.as_ref().unwrap().path().join(name));
+            let policies = ["hookgate.toml", "policy.toml"]
+                .map(|name| entry.as_ref().unwrap().path().join(name));
             for policy in policies.iter().filter(|policy| policy.exists()) {
-                assert_eq!(problems(&std::fs::read_to_string(policy).unwrap()), [""; 0], "{policy:?}");
+                assert_eq!(
+                    problems(&std::fs::read_to_string(policy).unwrap()),
+                    [""; 0],
+                    "{policy:?}"
+                );
             }
         }
     }
@@ -89,13 +101,20 @@ fn the_shipped_policies_are_valid() {
 #[test]
 fn a_policy_as_windows_saves_it_reads_the_same() {
     let policy = "version = 1\n[rules.a]\n\treason\t= \"\"\"\nOne.\nTwo.\"\"\"\n";
-    Repo::with(&format!("\u{feff}{}", policy.replace('\n', "\r\n"))).call("x", json!({})).denies("One.\nTwo. Rule: a");
+    Repo::with(&format!("\u{feff}{}", policy.replace('\n', "\r\n")))
+        .call("x", json!({}))
+        .denies("One.\nTwo. Rule: a");
     let repo = Repo::empty();
     repo.write(".claude/hookgate.toml", [0xff, 0xfe, b'v', 0]);
-    repo.run(&["check"]).fails("/repo/.claude/hookgate.toml is not UTF-8 text. Save it as UTF-8.");
+    repo.run(&["check"])
+        .fails("/repo/.claude/hookgate.toml is not UTF-8 text. Save it as UTF-8.");
     repo.write(".claude/hookgate.toml", "#".repeat((1 << 20) + 1));
-    repo.run(&["check"]).fails("/repo/.claude/hookgate.toml is larger than 1 MiB. Shorten it.");
-    assert!(problems("[rules.a]\nreason = “No.”")[0].ends_with("Replace the curly quotes with straight ones."));
+    repo.run(&["check"])
+        .fails("/repo/.claude/hookgate.toml is larger than 1 MiB. Shorten it.");
+    assert!(
+        problems("[rules.a]\nreason = “No.”")[0]
+            .ends_with("Replace the curly quotes with straight ones.")
+    );
 }
 
 #[test]
@@ -104,7 +123,10 @@ fn only_version_1_is_read() {
         problems("version = 2"),
         ["this hookgate reads only version 1. Upgrade hookgate, or write `version = 1`."]
     );
-    assert_eq!(problems("# version = 1"), ["`version` is missing. Start the file with `version = 1`."]);
+    assert_eq!(
+        problems("# version = 1"),
+        ["`version` is missing. Start the file with `version = 1`."]
+    );
 }
 
 #[test]
@@ -117,10 +139,14 @@ fn a_rule_that_could_never_fire_is_a_problem() {
     for (keys, problem) in [
         ("tool = 'bash'", unlikely("bash", "Bash")),
         ("tool = 'WebFech'", unlikely("WebFech", "WebFetch")),
-        ("tool = 'shop__refund'", unlikely("shop__refund", "shop/refund")),
+        (
+            "tool = 'shop__refund'",
+            unlikely("shop__refund", "shop/refund"),
+        ),
         (
             "tool = 'Write'\ncommand = 'git push'",
-            "that tool runs no command. A call must match both `tool` and `command`. Remove one.".into(),
+            "that tool runs no command. A call must match both `tool` and `command`. Remove one."
+                .into(),
         ),
         (
             "when = 'tool == \"mcp__shop__refund\"'",
@@ -131,14 +157,26 @@ fn a_rule_that_could_never_fire_is_a_problem() {
             "unknown fact `sen`. Did you mean `seen`?".into(),
         ),
     ] {
-        assert_eq!(problems(&format!("[rules.r]\nreason = 'No.'\n{keys}")), [problem]);
+        assert_eq!(
+            problems(&format!("[rules.r]\nreason = 'No.'\n{keys}")),
+            [problem]
+        );
     }
-    assert!(problems("[rules.r]\nreason = 'No.'\ntool = ['*/bash', 'shop/read', 'Task', 'edits', 'Bash']").is_empty());
-    let policy = |pattern: &str| format!("[paths.a]\ndeny = 'read'\nreason = 'No.'\nmatch = '{pattern}'");
-    let native =
-        "`Read(.env)` is not a usable pattern. Write the path alone, such as `.env`, and `read` or `write` in `deny`.";
+    assert!(
+        problems(
+            "[rules.r]\nreason = 'No.'\ntool = ['*/bash', 'shop/read', 'Task', 'edits', 'Bash']"
+        )
+        .is_empty()
+    );
+    let policy =
+        |pattern: &str| format!("[paths.a]\ndeny = 'read'\nreason = 'No.'\nmatch = '{pattern}'");
+    let native = "`Read(.env)` is not a usable pattern. Write the path alone, such as `.env`, and `read` or `write` in `deny`.";
     assert_eq!(problems(&policy("Read(.env)")), [native]);
     let repo = Repo::empty();
     repo.set_policy(&policy(&format!("{}/.env", repo.root.display())));
-    assert!(repo.run(&["check"]).stderr.starts_with("error: `/repo/.env` is taken to be inside the project\n"));
+    assert!(
+        repo.run(&["check"])
+            .stderr
+            .starts_with("error: `/repo/.env` is taken to be inside the project\n")
+    );
 }

@@ -6,14 +6,21 @@ use crate::support::*;
 const RULE: &str = "test-before-commit";
 
 fn run(repo: &Repo, command: &str) {
-    repo.complete("Bash", json!({"command": command}), json!({"stdout": "", "interrupted": false}));
+    repo.complete(
+        "Bash",
+        json!({"command": command}),
+        json!({"stdout": "", "interrupted": false}),
+    );
 }
 
 #[test]
 fn a_fact_is_earned_only_when_success_of_the_call_proves_it() {
     let repo = Repo::suite("workflow");
     for (command, proves) in [
-        ("cd packages/api && CI=1 timeout 60 npm --silent test > /tmp/log 2>&1", true),
+        (
+            "cd packages/api && CI=1 timeout 60 npm --silent test > /tmp/log 2>&1",
+            true,
+        ),
         ("set -e; cargo +nightly test; echo done", true),
         ("npm test || exit 1; echo done", true),
         ("npm test; code=$?; echo done; exit $code", true),
@@ -33,7 +40,11 @@ fn a_fact_is_earned_only_when_success_of_the_call_proves_it() {
         ("npm test && echo x >> src/app.js", false),
     ] {
         run(&repo, command);
-        assert_eq!(bash(&repo, "git commit -m x").code == 0, proves, "{command}");
+        assert_eq!(
+            bash(&repo, "git commit -m x").code == 0,
+            proves,
+            "{command}"
+        );
     }
 }
 
@@ -57,12 +68,16 @@ fn one_call_may_test_and_commit_unless_a_watched_file_changes_between() {
         "npm test || git commit",
         "npm() { :; }; npm test && git commit",
     ] {
-        assert!(bash(&repo, command).stderr.ends_with(&format!("{RULE}\n")), "{command}");
+        assert!(
+            bash(&repo, command).stderr.ends_with(&format!("{RULE}\n")),
+            "{command}"
+        );
     }
     run(&repo, "npm test");
     bash(&repo, "touch src/new.js; git commit").denies_by(RULE);
     bash(&repo, "npm test; git commit").denies_by(RULE);
-    repo.call("PowerShell", json!({"command": "git push -f"})).denies_by("no-force-push");
+    repo.call("PowerShell", json!({"command": "git push -f"}))
+        .denies_by("no-force-push");
 }
 
 #[test]
@@ -71,8 +86,14 @@ fn the_fact_lapses_when_anyone_changes_a_watched_file() {
         ("echo x > src/new.js", true),
         ("rm tests/test_secrets.py", true),
         ("mv src/app.js src/main.js", true),
-        ("cp -p src/app.js old; sed -i s/key/kez/ src/app.js; touch -r old src/app.js", true),
-        ("touch src/app.js; mkdir src/build; echo x > src/build/ignored", false),
+        (
+            "cp -p src/app.js old; sed -i s/key/kez/ src/app.js; touch -r old src/app.js",
+            true,
+        ),
+        (
+            "touch src/app.js; mkdir src/build; echo x > src/build/ignored",
+            false,
+        ),
     ] {
         let repo = Repo::suite("workflow");
         run(&repo, "npm test");
@@ -94,21 +115,59 @@ fn a_change_while_the_tests_run_earns_nothing() {
 #[test]
 fn commands_match_by_program_subcommands_and_flags() {
     for (pattern, matching, other) in [
-        ("git push -f", "git -C x push -uf origin", "git stash push -f"),
+        (
+            "git push -f",
+            "git -C x push -uf origin",
+            "git stash push -f",
+        ),
         ("git commit -n", "git commit -anm x", "git commit -m '-n'"),
         ("rm -rf", "xargs rm -f -r", "rm -r a"),
-        ("kubectl delete", "kubectl -n prod delete pod", "kubectl get delete"),
-        ("terraform apply -auto-approve", "terraform apply -auto-approve", "terraform apply -var x"),
-        ("deploy --env=prod", "./bin/deploy --env prod", "deploy --env=test"),
-        ("make deploy", "make ENV=prod build deploy", "make deploy-docs"),
-        ("npm publish", "npm --loglevel silent publish", "npm run publish"),
-        ("python manage.py migrate", "python3 ./manage.py migrate", "python manage.py test"),
+        (
+            "kubectl delete",
+            "kubectl -n prod delete pod",
+            "kubectl get delete",
+        ),
+        (
+            "terraform apply -auto-approve",
+            "terraform apply -auto-approve",
+            "terraform apply -var x",
+        ),
+        (
+            "deploy --env=prod",
+            "./bin/deploy --env prod",
+            "deploy --env=test",
+        ),
+        (
+            "make deploy",
+            "make ENV=prod build deploy",
+            "make deploy-docs",
+        ),
+        (
+            "npm publish",
+            "npm --loglevel silent publish",
+            "npm run publish",
+        ),
+        (
+            "python manage.py migrate",
+            "python3 ./manage.py migrate",
+            "python manage.py test",
+        ),
         ("./deploy.sh", "bash deploy.sh", "cat deploy.sh"),
-        ("pytest", "uv run python3 -m pytest -x", "pip install pytest"),
+        (
+            "pytest",
+            "uv run python3 -m pytest -x",
+            "pip install pytest",
+        ),
         ("python -m pytest", "python -m pytest", "python -m pip"),
     ] {
-        let repo = Repo::with(&format!("[rules.no]\ncommand = '{pattern}'\nreason = 'No.'"));
-        assert_eq!((bash(&repo, matching).code, bash(&repo, other).code), (2, 0), "{pattern}");
+        let repo = Repo::with(&format!(
+            "[rules.no]\ncommand = '{pattern}'\nreason = 'No.'"
+        ));
+        assert_eq!(
+            (bash(&repo, matching).code, bash(&repo, other).code),
+            (2, 0),
+            "{pattern}"
+        );
     }
 }
 
@@ -117,14 +176,20 @@ fn init_requires_the_tests_that_it_finds() {
     let repo = Repo::empty();
     repo.write("package.json", r#"{"scripts": {"test": "vitest"}}"#);
     repo.write("pnpm-lock.yaml", "");
-    assert_eq!((repo.run(&["init"]).code, repo.run(&["check"]).code), (0, 0));
+    assert_eq!(
+        (repo.run(&["init"]).code, repo.run(&["check"]).code),
+        (0, 0)
+    );
     bash(&repo, "git commit")
         .denies("Run `pnpm test` on the current code, with no pipe after it, then commit. Rule: test-before-commit");
     run(&repo, "pnpm test");
     bash(&repo, "git commit").passes();
 
     let untested = Repo::empty();
-    untested.write("package.json", r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#);
+    untested.write(
+        "package.json",
+        r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#,
+    );
     assert_eq!(untested.run(&["init"]).code, 0);
     bash(&untested, "git commit").passes();
 }

@@ -29,15 +29,30 @@ fn gates_killed_at_random_moments() {
     let (lifetime, mut passed, mut killed) = (started.elapsed().as_micros() as u64, 1, 0);
     for _ in 0..150 {
         let mut child = repo.command(&["gate"]).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(&repo.wire(&refund(10))).unwrap();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(&repo.wire(&refund(10)))
+            .unwrap();
         std::thread::sleep(Duration::from_micros(random.u64(..lifetime * 3 / 2)));
         child.kill().unwrap();
         let code = repo.wait(child).code;
         passed += u32::from(code == 0);
         killed += u32::from(code == -1);
     }
-    let used: u32 = repo.gate(&refund(501)).stderr.split(' ').next().unwrap().parse().unwrap();
-    assert!(killed > 0 && passed * 10 <= used && used <= 500, "{passed} passed, {killed} killed, {used} counted");
+    let used: u32 = repo
+        .gate(&refund(501))
+        .stderr
+        .split(' ')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    assert!(
+        killed > 0 && passed * 10 <= used && used <= 500,
+        "{passed} passed, {killed} killed, {used} counted"
+    );
     assert_grant_works_once(&repo);
 }
 
@@ -49,7 +64,10 @@ fn a_full_disk() {
     for call in [refund(10), before("shop/gift", json!({}))] {
         let answer = repo.feed(repo.program("sh").args(["-c", &script]), &repo.wire(&call));
         assert!(
-            answer.code == 2 && answer.stderr.ends_with("Check that its disk has room and its folder is writable.\n"),
+            answer.code == 2
+                && answer
+                    .stderr
+                    .ends_with("Check that its disk has room and its folder is writable.\n"),
             "{answer:?}"
         );
     }
@@ -62,7 +80,11 @@ fn a_ledger_that_is_locked_for_a_while() {
     let repo = granted();
     let holder = rusqlite::Connection::open(repo.ledger_file()).unwrap();
     holder.execute_batch("BEGIN IMMEDIATE").unwrap();
-    assert!(repo.call("shop/gift", json!({})).stderr.ends_with("is locked by another process. A retry may work.\n"));
+    assert!(
+        repo.call("shop/gift", json!({}))
+            .stderr
+            .ends_with("is locked by another process. A retry may work.\n")
+    );
     drop(holder);
     assert_grant_works_once(&repo);
 }
@@ -70,7 +92,10 @@ fn a_ledger_that_is_locked_for_a_while() {
 #[test]
 fn a_ledger_that_is_corrupt_for_a_while() {
     let repo = granted();
-    rusqlite::Connection::open(repo.ledger_file()).unwrap().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    rusqlite::Connection::open(repo.ledger_file())
+        .unwrap()
+        .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+        .unwrap();
     let whole = std::fs::read(repo.ledger_file()).unwrap();
     let damaged = [&whole[..4096], &vec![0xff; whole.len() - 4096]].concat();
     std::fs::write(repo.ledger_file(), &damaged).unwrap();

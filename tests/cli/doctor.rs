@@ -10,7 +10,10 @@ fn project(template: &str) -> Repo {
 }
 
 fn doctor(repo: &Repo) -> Output {
-    repo.feed(repo.command(&["doctor"]).env("PATH", repo.base.join("bin")), b"")
+    repo.feed(
+        repo.command(&["doctor"]).env("PATH", repo.base.join("bin")),
+        b"",
+    )
 }
 
 #[test]
@@ -56,7 +59,11 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             1,
             "No settings file that Claude Code loads runs the gate before every call.",
         ),
-        ("rm ../bin/hookgate", 1, "does not work: hookgate is not installed"),
+        (
+            "rm ../bin/hookgate",
+            1,
+            "does not work: hookgate is not installed",
+        ),
         (
             "sed -i 's/$/\\r/' .claude/hooks/hookgate",
             1,
@@ -72,13 +79,21 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             1,
             "The policy names the server `support`, which is not in .mcp.json.\n         Fix: Did you mean `suport`?",
         ),
-        (&edit("${CLAUDE_PROJECT_DIR}./s//"), 1, "works only from the root, and a hook's folder follows `cd`."),
+        (
+            &edit("${CLAUDE_PROJECT_DIR}./s//"),
+            1,
+            "works only from the root, and a hook's folder follows `cd`.",
+        ),
         (
             r#"echo '{"env":{"PATH":"/nowhere"}}' > .claude/settings.local.json"#,
             1,
             "does not work: hookgate is not installed",
         ),
-        ("cp -L ../bin/hookgate .; ./hookgate init --user; rm hookgate", 1, "and run `hookgate init --user`."),
+        (
+            "cp -L ../bin/hookgate .; ./hookgate init --user; rm hookgate",
+            1,
+            "and run `hookgate init --user`.",
+        ),
         (
             "printf '[gate]\\nshared_ledger = true' >> .claude/hookgate.toml",
             1,
@@ -94,14 +109,34 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             0,
             "sets disableAllHooks, which only a stronger settings file undoes.",
         ),
-        (&older, 0, "The hook runs hookgate 0.0.1, which is older than this"),
-        ("sed -i s/358/197/ ../bin/claude", 0, "Claude Code 2.1.197 may ignore onFailure"),
-        ("echo {} > .prettierrc; touch a.js", 0, "This project uses prettier, which is not installed."),
-        ("rm -r ../state; touch ../state", 0, "The calls that need the ledger are denied."),
+        (
+            &older,
+            0,
+            "The hook runs hookgate 0.0.1, which is older than this",
+        ),
+        (
+            "sed -i s/358/197/ ../bin/claude",
+            0,
+            "Claude Code 2.1.197 may ignore onFailure",
+        ),
+        (
+            "echo {} > .prettierrc; touch a.js",
+            0,
+            "This project uses prettier, which is not installed.",
+        ),
+        (
+            "rm -r ../state; touch ../state",
+            0,
+            "The calls that need the ledger are denied.",
+        ),
     ] {
         let repo = project("refunds");
         repo.sh(damage);
         let output = doctor(&repo);
-        assert!(output.code == code && output.stdout.contains(finding), "{damage}\n{}", output.stdout);
+        assert!(
+            output.code == code && output.stdout.contains(finding),
+            "{damage}\n{}",
+            output.stdout
+        );
     }
 }

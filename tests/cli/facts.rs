@@ -1,7 +1,6 @@
 use crate::support::*;
 
-const NEEDS: &str =
-    "[rules.first]\ntool = 'pay'\nneeds = 'order'\nreason = 'Look it up.'\n[facts.order]\ntool = 'find'\n";
+const NEEDS: &str = "[rules.first]\ntool = 'pay'\nneeds = 'order'\nreason = 'Look it up.'\n[facts.order]\ntool = 'find'\n";
 
 fn pay(repo: &Repo, id: Value) -> Output {
     repo.call("shop/pay", json!({"id": id}))
@@ -10,8 +9,17 @@ fn pay(repo: &Repo, id: Value) -> Output {
 #[test]
 fn the_call_that_started_last_decides() {
     let repo = Repo::with(NEEDS);
-    let (first, second) = (before("shop/find", json!({})), before("shop/find", json!({})));
-    for event in [&first, &second, &failure(&second, "no"), &success(&first, json!({})), &first] {
+    let (first, second) = (
+        before("shop/find", json!({})),
+        before("shop/find", json!({})),
+    );
+    for event in [
+        &first,
+        &second,
+        &failure(&second, "no"),
+        &success(&first, json!({})),
+        &first,
+    ] {
         repo.gate(event).passes();
     }
     pay(&repo, json!(1)).denies("Look it up. Rule: first");
@@ -22,10 +30,18 @@ fn a_list_earns_one_fact_for_each_record() {
     let repo = Repo::with(&format!(
         "{NEEDS}key = 'input.id'\neach = 'result.orders'\neach_key = 'item.id'\nwhen = 'item.open'"
     ));
-    repo.complete("shop/find", json!({}), json!({"orders": [{"id": 1, "open": true}, {"id": 2, "open": false}, {}]}));
+    repo.complete(
+        "shop/find",
+        json!({}),
+        json!({"orders": [{"id": 1, "open": true}, {"id": 2, "open": false}, {}]}),
+    );
     pay(&repo, json!("1")).passes();
     pay(&repo, json!(2)).denies_by("first");
-    repo.complete("shop/find", json!({}), json!({"orders": [{"id": 3, "open": true}]}));
+    repo.complete(
+        "shop/find",
+        json!({}),
+        json!({"orders": [{"id": 3, "open": true}]}),
+    );
     pay(&repo, json!(1)).denies_by("first");
     pay(&repo, json!(3)).passes();
 }
@@ -33,7 +49,9 @@ fn a_list_earns_one_fact_for_each_record() {
 #[test]
 fn keep_on_failure_and_value() {
     let rule = "[rules.cheap]\ntool = 'pay'\nrequire = 'order < 10'\nreason = 'It costs {order}.'";
-    let repo = Repo::with(&format!("{NEEDS}keep_on_failure = true\nvalue = 'result.total'\n{rule}"));
+    let repo = Repo::with(&format!(
+        "{NEEDS}keep_on_failure = true\nvalue = 'result.total'\n{rule}"
+    ));
     repo.complete("shop/find", json!({}), json!({"total": 12.5}));
     let lost = before("shop/find", json!({}));
     repo.gate(&lost).passes();
@@ -43,15 +61,23 @@ fn keep_on_failure_and_value() {
 
 #[test]
 fn a_call_that_when_rules_out_withdraws_nothing() {
-    let repo = Repo::with(&format!("{NEEDS}when = \"input.kind == 'order' && result.found\""));
-    repo.complete("shop/find", json!({"kind": "order"}), json!({"found": true}));
+    let repo = Repo::with(&format!(
+        "{NEEDS}when = \"input.kind == 'order' && result.found\""
+    ));
+    repo.complete(
+        "shop/find",
+        json!({"kind": "order"}),
+        json!({"found": true}),
+    );
     repo.complete("shop/find", json!({"kind": "stock"}), json!({}));
     pay(&repo, json!(1)).passes();
 }
 
 #[test]
 fn a_denied_call_neither_withdraws_nor_earns() {
-    let repo = Repo::with(&format!("{NEEDS}key = 'input.id'\n[rules.no]\nwhen = 'has(input.bad)'\nreason = 'No.'"));
+    let repo = Repo::with(&format!(
+        "{NEEDS}key = 'input.id'\n[rules.no]\nwhen = 'has(input.bad)'\nreason = 'No.'"
+    ));
     repo.complete("shop/find", json!({"id": 1}), json!({}));
     for id in [1, 2] {
         let call = before("shop/find", json!({"id": id, "bad": true}));
@@ -74,29 +100,37 @@ fn a_call_that_uses_up_its_own_fact_can_be_delivered_twice() {
 
 #[test]
 fn the_session_lists_its_facts_and_calls() {
-    let repo =
-        Repo::with(&format!("{NEEDS}[rules.show]\ntool = 'show'\nreason = '{{session.facts}} {{session.calls}}'"));
+    let repo = Repo::with(&format!(
+        "{NEEDS}[rules.show]\ntool = 'show'\nreason = '{{session.facts}} {{session.calls}}'"
+    ));
     pay(&repo, json!(1)).denies_by("first");
     repo.call("shop/other", json!({})).passes();
     repo.complete("shop/find", json!({}), json!({}));
-    let calls =
-        r#"[{"n":1,"ok":false,"stopped_by":"first","tool":"pay"},{"n":2,"ok":true,"stopped_by":"","tool":"find"}]"#;
-    repo.call("shop/show", json!({})).denies(&format!("[\"order\"] {calls} Rule: show"));
+    let calls = r#"[{"n":1,"ok":false,"stopped_by":"first","tool":"pay"},{"n":2,"ok":true,"stopped_by":"","tool":"find"}]"#;
+    repo.call("shop/show", json!({}))
+        .denies(&format!("[\"order\"] {calls} Rule: show"));
 }
 
 #[test]
 fn values_in_a_reason_stay_text() {
     let repo = Repo::with("[rules.no]\nreason = '{{{input.a}}} {input.missing} {tool}'");
-    repo.call("shop/x", json!({"a": "{tool}\n\u{1b}[2J"})).denies("{{tool}  [2J} ? x Rule: no");
-    repo.call("shop/x", json!({"a": "é".repeat(5000)})).denies(&format!("{{{}…}} ? x Rule: no", "é".repeat(200)));
+    repo.call("shop/x", json!({"a": "{tool}\n\u{1b}[2J"}))
+        .denies("{{tool}  [2J} ? x Rule: no");
+    repo.call("shop/x", json!({"a": "é".repeat(5000)}))
+        .denies(&format!("{{{}…}} ? x Rule: no", "é".repeat(200)));
 }
 
 #[test]
 fn a_rule_that_cannot_be_evaluated_denies_unless_it_only_warns() {
     let rule = "[rules.r]\nrequire = 'input.n > 1'\nreason = 'Send n.'\notherwise = ";
-    let reason = "Send n. (Line 3 of hookgate.toml could not be evaluated: `n` is missing.) Rule: r";
-    Repo::with(&format!("{rule}'ask'")).call("shop/x", json!({})).denies(reason);
-    Repo::with(&format!("{rule}'warn'")).call("shop/x", json!({})).tells_claude("PreToolUse", reason);
+    let reason =
+        "Send n. (Line 3 of hookgate.toml could not be evaluated: `n` is missing.) Rule: r";
+    Repo::with(&format!("{rule}'ask'"))
+        .call("shop/x", json!({}))
+        .denies(reason);
+    Repo::with(&format!("{rule}'warn'"))
+        .call("shop/x", json!({}))
+        .tells_claude("PreToolUse", reason);
 }
 
 #[test]
@@ -104,13 +138,18 @@ fn tools_are_chosen_by_name_server_or_wildcard() {
     for (pattern, chosen, other) in [
         ("Write", "Write", "TodoWrite"),
         ("pay", "mcp__a__b__pay", "mcp__a__repay"),
-        ("shop/pay", "mcp__plugin_acme_shop__pay", "mcp__my_shop__pay"),
+        (
+            "shop/pay",
+            "mcp__plugin_acme_shop__pay",
+            "mcp__my_shop__pay",
+        ),
         ("my.shop/*", "mcp__my_shop__pay", "mcp__shop__pay"),
         ("mcp__shop__*", "mcp__shop__pay", "mcp__shop2__pay"),
         ("*refund*", "mcp__shop__create_refund", "mcp__refunds__list"),
     ] {
         let repo = Repo::with(&format!("[rules.no]\ntool = '{pattern}'\nreason = 'No.'"));
-        repo.call(chosen, json!({"file_path": "a"})).denies("No. Rule: no");
+        repo.call(chosen, json!({"file_path": "a"}))
+            .denies("No. Rule: no");
         repo.call(other, json!({})).passes();
     }
 }

@@ -2,7 +2,10 @@ use crate::support::*;
 
 fn edit(repo: &Repo, path: &str, content: &str) -> Output {
     repo.write(path, content);
-    let event = success(&before("Write", json!({"file_path": repo.root.join(path)})), json!({}));
+    let event = success(
+        &before("Write", json!({"file_path": repo.root.join(path)})),
+        json!({}),
+    );
     repo.feed(&mut repo.command(&["format"]), &repo.wire(&event))
 }
 
@@ -30,8 +33,9 @@ fn without_a_manifest_rustfmt_keeps_its_configured_edition() {
 fn a_formatter_that_is_missing_or_prints_nothing_changes_nothing() {
     let repo = Repo::empty();
     repo.write(".prettierrc", "{}");
-    edit(&repo, "a.js", "a ( )")
-        .tells_user("This project uses prettier, which is not installed. Install it to have edits formatted.");
+    edit(&repo, "a.js", "a ( )").tells_user(
+        "This project uses prettier, which is not installed. Install it to have edits formatted.",
+    );
     edit(&repo, "b.js", "b ( )").passes();
     repo.script("node_modules/.bin/prettier", "exit 0");
     edit(&repo, "a.js", "a ( )").passes();
@@ -40,8 +44,9 @@ fn a_formatter_that_is_missing_or_prints_nothing_changes_nothing() {
 
 /// A project whose `*.txt` files go through this script, with the file as `$1`.
 fn with_script(script: &str, settings: &str) -> Repo {
-    let repo =
-        Repo::with(&format!("[formatters.shout]\nmatch = '*.txt'\ncommand = ['./shout', '{{file}}']\n{settings}"));
+    let repo = Repo::with(&format!(
+        "[formatters.shout]\nmatch = '*.txt'\ncommand = ['./shout', '{{file}}']\n{settings}"
+    ));
     repo.script("shout", script);
     repo
 }
@@ -56,7 +61,10 @@ fn claude_is_told_the_lines_and_the_file_keeps_its_mode_and_links() {
         "PostToolUse",
         "shout reformatted $(a) b.txt: lines 1-2, 4 changed. Your next Edit must match the new text.",
     );
-    assert_eq!((repo.read("hard").as_str(), repo.mode("real.txt")), ("A\nB\nC\nD\n", 0o751));
+    assert_eq!(
+        (repo.read("hard").as_str(), repo.mode("real.txt")),
+        ("A\nB\nC\nD\n", 0o751)
+    );
     assert_eq!(repo.sh("ls"), "$(a) b.txt\nhard\nreal.txt\nshout\n");
     edit(&repo, "real.txt", "A\n").passes();
 }
@@ -64,8 +72,14 @@ fn claude_is_told_the_lines_and_the_file_keeps_its_mode_and_links() {
 #[test]
 fn a_formatter_that_fails_hangs_or_empties_the_file_leaves_it_as_written() {
     for (script, cause) in [
-        (r#": > "$1"; echo "$1:3: no" >&2; exit 1"#, Some("a.txt:3: no")),
-        (r#": > "$1"; sleep 60"#, Some("it did not finish in 1 s. Raise `[format] timeout` if it needs longer.")),
+        (
+            r#": > "$1"; echo "$1:3: no" >&2; exit 1"#,
+            Some("a.txt:3: no"),
+        ),
+        (
+            r#": > "$1"; sleep 60"#,
+            Some("it did not finish in 1 s. Raise `[format] timeout` if it needs longer."),
+        ),
         (r#": > "$1""#, None),
     ] {
         let repo = with_script(script, "[format]\ntimeout = '1s'");
@@ -73,8 +87,10 @@ fn a_formatter_that_fails_hangs_or_empties_the_file_leaves_it_as_written() {
         cause.map_or_else(
             || answer.passes(),
             |cause| {
-                answer
-                    .tells_claude("PostToolUse", &format!("shout could not format a.txt, which is unchanged: {cause}"))
+                answer.tells_claude(
+                    "PostToolUse",
+                    &format!("shout could not format a.txt, which is unchanged: {cause}"),
+                )
             },
         );
         assert_eq!(repo.read("a.txt"), "a\n");
@@ -83,7 +99,10 @@ fn a_formatter_that_fails_hangs_or_empties_the_file_leaves_it_as_written() {
 
 #[test]
 fn an_edit_made_while_the_formatter_runs_is_kept() {
-    let repo = with_script(&format!("[ -e once ] || echo b >> a.txt; touch once; {SHOUT}"), "");
+    let repo = with_script(
+        &format!("[ -e once ] || echo b >> a.txt; touch once; {SHOUT}"),
+        "",
+    );
     assert_eq!(edit(&repo, "a.txt", "a\n").code, 0);
     assert_eq!(repo.read("a.txt"), "A\nB\n");
 }
@@ -95,7 +114,13 @@ fn some_files_are_left_alone() {
         "[format]\nexclude = 'old/'\nskip_unformatted = true\n[paths.frozen]\nmatch = 'frozen.txt'\ndeny = 'write'\nreason = 'No.'",
     );
     repo.sh("ln -s ../outside.txt link.txt; echo a > locked.txt; chmod 444 locked.txt");
-    for path in ["old/a.txt", "frozen.txt", "../outside.txt", "link.txt", "a.md"] {
+    for path in [
+        "old/a.txt",
+        "frozen.txt",
+        "../outside.txt",
+        "link.txt",
+        "a.md",
+    ] {
         edit(&repo, path, "a\n").passes();
     }
     repo.run(&["format", "locked.txt", "old/a.txt"]).prints(
@@ -103,7 +128,10 @@ fn some_files_are_left_alone() {
     );
     for (original, expected) in [("untidy\n", "a\n"), ("TIDY\n", "A\n")] {
         repo.write("a.txt", "a\n");
-        let event = success(&before("Edit", json!({"file_path": "/repo/a.txt"})), json!({"originalFile": original}));
+        let event = success(
+            &before("Edit", json!({"file_path": "/repo/a.txt"})),
+            json!({"originalFile": original}),
+        );
         repo.feed(&mut repo.command(&["format"]), &repo.wire(&event));
         assert_eq!(repo.read("a.txt"), expected);
     }
@@ -111,7 +139,10 @@ fn some_files_are_left_alone() {
 
 #[test]
 fn stop_formats_what_the_turn_changed_and_not_the_users_earlier_work() {
-    for setup in ["git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm a", ":"] {
+    for setup in [
+        "git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm a",
+        ":",
+    ] {
         let repo = with_script(SHOUT, "");
         repo.sh(&format!("echo a | tee old.txt mine.txt theirs.txt; {setup}; echo b >> mine.txt; echo b > draft.txt"));
         let send = |name: &str| send(&repo, name, json!({"prompt": "Go"}));
@@ -128,7 +159,10 @@ fn stop_formats_what_the_turn_changed_and_not_the_users_earlier_work() {
 const GIT: &str = "git -c user.name=a -c user.email=a@example.com";
 
 fn send(repo: &Repo, name: &str, fields: Value) -> Output {
-    repo.feed(&mut repo.command(&["format"]), &repo.wire(&event(name, fields)))
+    repo.feed(
+        &mut repo.command(&["format"]),
+        &repo.wire(&event(name, fields)),
+    )
 }
 
 /// What Stop says after a turn that runs this script.
@@ -148,13 +182,23 @@ fn committed(settings: &str) -> Repo {
 
 #[test]
 fn stop_leaves_earlier_work_that_the_turn_only_moved() {
-    let other =
-        format!("git checkout -qb other; sed -i 1s/a/o/ a.txt b.txt; {GIT} commit -qam o; git checkout -q main");
+    let other = format!(
+        "git checkout -qb other; sed -i 1s/a/o/ a.txt b.txt; {GIT} commit -qam o; git checkout -q main"
+    );
     for (earlier, script) in [
-        (format!("echo b >> a.txt; echo c > new.txt; {GIT} stash -qu"), "git stash pop".into()),
-        ("mkdir wip; echo c > wip/c.txt".into(), "mv wip moved".into()),
+        (
+            format!("echo b >> a.txt; echo c > new.txt; {GIT} stash -qu"),
+            "git stash pop".into(),
+        ),
+        (
+            "mkdir wip; echo c > wip/c.txt".into(),
+            "mv wip moved".into(),
+        ),
         (":".into(), "git mv a.txt c.txt; mv b.txt d.txt".into()),
-        (format!("echo b >> a.txt; {GIT} commit -qam b"), "git reset --soft HEAD~".into()),
+        (
+            format!("echo b >> a.txt; {GIT} commit -qam b"),
+            "git reset --soft HEAD~".into(),
+        ),
         (other.clone(), "git checkout other -- a.txt".into()),
         (
             format!("{other}; sed -i 1s/a/m/ a.txt; sed -i 9s/a/m/ b.txt; {GIT} commit -qam m"),
@@ -165,17 +209,22 @@ fn stop_leaves_earlier_work_that_the_turn_only_moved() {
         repo.sh(&earlier);
         assert_eq!(turn(&repo, &script).stdout, "", "{script}");
     }
-    turn(&committed(""), "cp a.txt c.txt; git add c.txt").tells_user("shout reformatted c.txt: lines 1-9 changed.");
+    turn(&committed(""), "cp a.txt c.txt; git add c.txt")
+        .tells_user("shout reformatted c.txt: lines 1-9 changed.");
 }
 
 #[test]
 fn stop_is_not_misled_by_a_new_repository_or_an_earlier_conflict() {
     let repo = with_script(SHOUT, "");
     repo.write("users.txt", "a\n");
-    turn(&repo, "git init -q; echo a > new.txt").tells_user("shout reformatted new.txt: line 1 changed.");
+    turn(&repo, "git init -q; echo a > new.txt")
+        .tells_user("shout reformatted new.txt: line 1 changed.");
     let repo = committed("");
-    repo.sh(&format!("echo s > t.txt; {GIT} stash -q; echo c > t.txt; {GIT} commit -qam c; ! git stash pop"));
-    turn(&repo, "echo a > new.txt; git add new.txt").tells_user("shout reformatted new.txt: line 1 changed.");
+    repo.sh(&format!(
+        "echo s > t.txt; {GIT} stash -q; echo c > t.txt; {GIT} commit -qam c; ! git stash pop"
+    ));
+    turn(&repo, "echo a > new.txt; git add new.txt")
+        .tells_user("shout reformatted new.txt: line 1 changed.");
 }
 
 #[test]
@@ -189,7 +238,14 @@ fn stop_judges_skip_unformatted_by_the_start_of_the_turn() {
 #[test]
 fn a_background_notice_starts_a_turn_only_after_a_stop() {
     let repo = committed("");
-    let notice = || send(&repo, "UserPromptSubmit", json!({"prompt": "<task-notification>"})).passes();
+    let notice = || {
+        send(
+            &repo,
+            "UserPromptSubmit",
+            json!({"prompt": "<task-notification>"}),
+        )
+        .passes()
+    };
     turn(&repo, ":").passes();
     repo.write("users.txt", "a\n");
     notice();
@@ -224,7 +280,8 @@ fn a_command_that_takes_no_input_cannot_replace_the_file() {
     repo.write(".git/info/exclude", "b.md");
     edit(&repo, "b.md", "a\n").passes();
     repo.write("c.md", "<<<<<<< HEAD\na\n=======\n>>>>>>> other\n");
-    repo.run(&["format", "c.md"]).prints("c.md was left alone, because it holds a merge conflict.\n");
+    repo.run(&["format", "c.md"])
+        .prints("c.md was left alone, because it holds a merge conflict.\n");
     assert_eq!(repo.sh("cat a.txt a.md b.md"), "a\nA\na\n");
 }
 
@@ -232,35 +289,101 @@ fn a_command_that_takes_no_input_cannot_replace_the_file() {
 fn only_a_real_sign_chooses_a_formatter() {
     let (ruff, clang) = (("pyproject.toml", "[tool.ruff]"), (".clang-format", ""));
     for (files, file, formatter) in [
-        (&[("pyproject.toml", "[tool.ruff]\nline-length = 120 # wider than black")][..], "a.py", "ruff"),
-        (&[("pyproject.toml", "description = 'black'\nreadme = 'A black-box optimizer'")], "a.py", "none,"),
-        (&[("pyproject.toml", "dev = ['pytest', 'black>=24']")], "a.py", "black"),
-        (&[("pyproject.toml", "[tool.poetry.group.dev.dependencies]\r\nblack = '^24'")], "a.py", "black"),
-        (&[("requirements-dev.txt", "black[d]==24.1")], "a.py", "black"),
-        (&[("pyproject.toml", "[tool.black]"), ("svc/pyproject.toml", "[tool.ruff]")], "svc/a.py", "ruff"),
-        (&[("pyproject.toml", "[tool.black]"), ("svc/pyproject.toml", "[tool.ruff.lint]")], "svc/a.py", "black"),
+        (
+            &[(
+                "pyproject.toml",
+                "[tool.ruff]\nline-length = 120 # wider than black",
+            )][..],
+            "a.py",
+            "ruff",
+        ),
+        (
+            &[(
+                "pyproject.toml",
+                "description = 'black'\nreadme = 'A black-box optimizer'",
+            )],
+            "a.py",
+            "none,",
+        ),
+        (
+            &[("pyproject.toml", "dev = ['pytest', 'black>=24']")],
+            "a.py",
+            "black",
+        ),
+        (
+            &[(
+                "pyproject.toml",
+                "[tool.poetry.group.dev.dependencies]\r\nblack = '^24'",
+            )],
+            "a.py",
+            "black",
+        ),
+        (
+            &[("requirements-dev.txt", "black[d]==24.1")],
+            "a.py",
+            "black",
+        ),
+        (
+            &[
+                ("pyproject.toml", "[tool.black]"),
+                ("svc/pyproject.toml", "[tool.ruff]"),
+            ],
+            "svc/a.py",
+            "ruff",
+        ),
+        (
+            &[
+                ("pyproject.toml", "[tool.black]"),
+                ("svc/pyproject.toml", "[tool.ruff.lint]"),
+            ],
+            "svc/a.py",
+            "black",
+        ),
         (&[ruff, (".style.yapf", "")], "a.py", "none,"),
         (&[ruff, ("other/.git/HEAD", "")], "other/a.py", "none,"),
-        (&[clang, ("a.m", "function y = f(x)\n% it's {\nend")], "a.m", "none,"),
+        (
+            &[clang, ("a.m", "function y = f(x)\n% it's {\nend")],
+            "a.m",
+            "none,",
+        ),
         (&[clang, ("a.m", "#import <a.h>")], "a.m", "clang-format"),
         (
-            &[(".editorconfig", "[*]\nindent_size = 2\n[*.sh]\nend_of_line = lf\n[*.{ps1,fish}]\nindent_size = 2")],
+            &[(
+                ".editorconfig",
+                "[*]\nindent_size = 2\n[*.sh]\nend_of_line = lf\n[*.{ps1,fish}]\nindent_size = 2",
+            )],
             "a.sh",
             "none,",
         ),
-        (&[(".editorconfig", "[*.{sh,zsh}]\nindent_size = 2")], "a.sh", "shfmt"),
         (
-            &[("biome.json", r#"{"javascript": {"formatter": {"enabled": false}}}"#), (".prettierrc", "")],
+            &[(".editorconfig", "[*.{sh,zsh}]\nindent_size = 2")],
+            "a.sh",
+            "shfmt",
+        ),
+        (
+            &[
+                (
+                    "biome.json",
+                    r#"{"javascript": {"formatter": {"enabled": false}}}"#,
+                ),
+                (".prettierrc", ""),
+            ],
             "a.ts",
             "prettier",
         ),
         (
-            &[("biome.json", r#"{"formatter": {"enabled": false}, "json": {"formatter": {"enabled": true}}}"#)],
+            &[(
+                "biome.json",
+                r#"{"formatter": {"enabled": false}, "json": {"formatter": {"enabled": true}}}"#,
+            )],
             "a.json",
             "biome",
         ),
         (
-            &[("package.json", r#"{"prettier": "@acme/style", "devDependencies": {"@biomejs/biome": "2"}}"#)],
+            &[(
+                "package.json",
+                r#"{"prettier": "@acme/style", "devDependencies": {"@biomejs/biome": "2"}}"#,
+            )],
             "a.js",
             "prettier",
         ),
@@ -269,9 +392,14 @@ fn only_a_real_sign_chooses_a_formatter() {
         (&[("main.tf", "")], "terragrunt.hcl", "none,"),
     ] {
         let repo = Repo::empty();
-        files.iter().for_each(|(name, content)| repo.write(name, content));
+        files
+            .iter()
+            .for_each(|(name, content)| repo.write(name, content));
         let answer = repo.run(&["explain", file]).stdout;
-        assert!(answer.starts_with(&format!("Formatter: {formatter} ")), "{files:?}: {answer}");
+        assert!(
+            answer.starts_with(&format!("Formatter: {formatter} ")),
+            "{files:?}: {answer}"
+        );
     }
 }
 
@@ -282,7 +410,10 @@ fn explain_says_which_formatter_and_why() {
         (".prettierrc", "{}"),
         (".prettierignore", "dist"),
         ("web/biome.json", "{}"),
-        ("lint/biome.jsonc", "// Linting only\n{\"formatter\": {\"enabled\": false}}"),
+        (
+            "lint/biome.jsonc",
+            "// Linting only\n{\"formatter\": {\"enabled\": false}}",
+        ),
         ("a/pyproject.toml", "[tool.ruff]\n[tool.black]"),
         ("b/pyproject.toml", "[tool.ruff.format]\n[tool.black]"),
         ("c/pyproject.toml", "[tool.isort]\nprofile = 'black'"),
@@ -292,18 +423,35 @@ fn explain_says_which_formatter_and_why() {
     repo.script("node_modules/.bin/prettier", "cat");
     let prettier = "prettier (node_modules/.bin/prettier), because of .prettierrc";
     for (file, formatter) in [
-        ("web/a.ts", "biome (not installed), because of web/biome.json"),
+        (
+            "web/a.ts",
+            "biome (not installed), because of web/biome.json",
+        ),
         ("web/a.md", prettier),
         ("lint/a.ts", prettier),
         ("lint/dist/a.ts", "none, because .prettierignore ignores it"),
-        ("a/a.py", "black (not installed), because of a/pyproject.toml"),
-        ("b/a.py", "ruff (not installed), because of b/pyproject.toml"),
-        ("c/a.py", "none, because the project shows no formatter for it"),
+        (
+            "a/a.py",
+            "black (not installed), because of a/pyproject.toml",
+        ),
+        (
+            "b/a.py",
+            "ruff (not installed), because of b/pyproject.toml",
+        ),
+        (
+            "c/a.py",
+            "none, because the project shows no formatter for it",
+        ),
     ] {
-        repo.feed(repo.command(&["explain", file]).env("PATH", ""), b"").prints(&format!("Formatter: {formatter}\n"));
+        repo.feed(repo.command(&["explain", file]).env("PATH", ""), b"")
+            .prints(&format!("Formatter: {formatter}\n"));
     }
     repo.set_policy("[format]\ndisable = 'biome'");
-    assert!(repo.run(&["explain", "web/a.ts"]).stdout.ends_with(&format!("{prettier}\n")));
+    assert!(
+        repo.run(&["explain", "web/a.ts"])
+            .stdout
+            .ends_with(&format!("{prettier}\n"))
+    );
 }
 
 #[test]

@@ -11,21 +11,38 @@ fn init_writes_the_template_and_a_second_run_changes_nothing() {
          Created /repo/.claude/hooks/.gitattributes\nCreated /repo/.claude/settings.json\n\
          Next: read .claude/hookgate.toml, run `hookgate doctor`, and commit the .claude folder.\n",
     );
-    assert_eq!(repo.read(SETTINGS), read_source("settings-templates/refunds/settings.json"));
-    assert_eq!(repo.read(".claude/hookgate.toml"), read_source("settings-templates/refunds/hookgate.toml"));
-    repo.run(&["init"]).prints("hookgate is already set up in /repo. Nothing changed.\n");
+    assert_eq!(
+        repo.read(SETTINGS),
+        read_source("settings-templates/refunds/settings.json")
+    );
+    assert_eq!(
+        repo.read(".claude/hookgate.toml"),
+        read_source("settings-templates/refunds/hookgate.toml")
+    );
+    repo.run(&["init"])
+        .prints("hookgate is already set up in /repo. Nothing changed.\n");
 }
 
 #[test]
 fn init_keeps_what_is_there() {
     let repo = Repo::empty();
     let theirs = "\u{feff}{\r\n\t\"hooks\": {\r\n\t\t\"PreToolUse\": [\r\n\t\t\t{ \"hooks\": [{ \"type\": \"command\", \"command\": \"lint\", \"timeout\": 5.0 }] }";
-    repo.write(SETTINGS, format!("{theirs}\r\n\t\t]\r\n\t}},\r\n\t\"model\": \"x\"\r\n}}"));
+    repo.write(
+        SETTINGS,
+        format!("{theirs}\r\n\t\t]\r\n\t}},\r\n\t\"model\": \"x\"\r\n}}"),
+    );
     assert_eq!(repo.run(&["init"]).code, 0);
     let settings = repo.read(SETTINGS);
-    assert!(settings.starts_with(&format!("{theirs},\r\n\t\t\t{{\r\n\t\t\t\t\"hooks\": [")), "{settings}");
-    assert!(settings.ends_with("\r\n\t},\r\n\t\"model\": \"x\"\r\n}") && !settings.replace("\r\n", "").contains('\n'));
-    repo.run(&["init"]).prints("hookgate is already set up in /repo. Nothing changed.\n");
+    assert!(
+        settings.starts_with(&format!("{theirs},\r\n\t\t\t{{\r\n\t\t\t\t\"hooks\": [")),
+        "{settings}"
+    );
+    assert!(
+        settings.ends_with("\r\n\t},\r\n\t\"model\": \"x\"\r\n}")
+            && !settings.replace("\r\n", "").contains('\n')
+    );
+    repo.run(&["init"])
+        .prints("hookgate is already set up in /repo. Nothing changed.\n");
 }
 
 #[test]
@@ -45,18 +62,25 @@ fn the_launcher_finds_the_binary_or_blocks_calls_alone() {
     assert_eq!(repo.run(&["init"]).code, 0);
     let launch = |job: &str, event: &Value| {
         repo.feed(
-            repo.program(repo.root.join(".claude/hooks/hookgate")).arg(job).env("PATH", "/nowhere:."),
+            repo.program(repo.root.join(".claude/hooks/hookgate"))
+                .arg(job)
+                .env("PATH", "/nowhere:."),
             &repo.wire(event),
         )
     };
     repo.script("hookgate", "exit 0");
-    let read = before("Read", json!({"file_path": ".env", "hook_event_name": "Stop"}));
+    let read = before(
+        "Read",
+        json!({"file_path": ".env", "hook_event_name": "Stop"}),
+    );
     launch("gate", &read).denies(
         "hookgate is not installed, so tool calls are blocked. Ask the user to install it: \
          cargo install --locked --path <a clone of hookgate>",
     );
     launch("gate", &event("Stop", json!({}))).passes();
     launch("format", &success(&read, json!({}))).passes();
-    repo.sh(&format!("mkdir -p ~/.cargo/bin; ln -s '{BINARY}' ~/.cargo/bin/hookgate"));
+    repo.sh(&format!(
+        "mkdir -p ~/.cargo/bin; ln -s '{BINARY}' ~/.cargo/bin/hookgate"
+    ));
     launch("gate", &read).denies_by("secrets");
 }

@@ -10,21 +10,30 @@ fn limit(keys: &str) -> Repo {
 fn sixty_four_parallel_refunds_of_30_let_exactly_16_through() {
     let repo = limit("amount = 'input.amount'\nmax = 500\nwithin = '24h'");
     let answers: Vec<Output> = std::thread::scope(|threads| {
-        let running: Vec<_> = (0..64).map(|_| threads.spawn(|| repo.gate(&refund(30)))).collect();
-        running.into_iter().map(|thread| thread.join().unwrap()).collect()
+        let running: Vec<_> = (0..64)
+            .map(|_| threads.spawn(|| repo.gate(&refund(30))))
+            .collect();
+        running
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .collect()
     });
     let (passed, denied): (Vec<_>, Vec<_>) = answers.iter().partition(|answer| answer.code == 0);
     assert_eq!(passed.len(), 16, "{denied:#?}");
-    denied.iter().for_each(|answer| answer.denies("30 + 480 > 500, 20 left. Rule: sum"));
+    denied
+        .iter()
+        .for_each(|answer| answer.denies("30 + 480 > 500, 20 left. Rule: sum"));
 }
 
 #[test]
 fn a_count_is_kept_for_each_session_and_value() {
     let repo = limit("max = 1\nwithin = 'session'\nper = 'input'");
-    repo.call("s/process_refund", json!({"a": 1, "b": [true]})).passes();
+    repo.call("s/process_refund", json!({"a": 1, "b": [true]}))
+        .passes();
     let again = before("s/process_refund", json!({"b": ["true"], "a": "1"}));
     repo.gate(&again).denies("1 + 1 > 1, 0 left. Rule: sum");
-    repo.gate(&with(&again, json!({"session_id": "s2"}))).passes();
+    repo.gate(&with(&again, json!({"session_id": "s2"})))
+        .passes();
 }
 
 #[test]
@@ -32,9 +41,15 @@ fn computed_amounts_are_rounded_and_text_is_exact() {
     let repo = limit("amount = 'input.amount * 3.0'\nmax = 0.3");
     repo.gate(&refund(0.1)).passes();
     let repo = limit("amount = 'input.amount'\nmax = 500");
-    repo.gate(&refund("500.0000000001")).denies("500.0000000001 + 0 > 500, 500 left. Rule: sum");
+    repo.gate(&refund("500.0000000001"))
+        .denies("500.0000000001 + 0 > 500, 500 left. Rule: sum");
     for unreadable in ["1e2", " 5", "+5", "5.", "1_0", "0x10", "５", "0.00"] {
-        assert!(repo.gate(&refund(unreadable)).stderr.contains("Send a positive number"), "{unreadable}");
+        assert!(
+            repo.gate(&refund(unreadable))
+                .stderr
+                .contains("Send a positive number"),
+            "{unreadable}"
+        );
     }
 }
 
@@ -44,25 +59,37 @@ fn a_call_under_ask_counts_and_a_denied_one_does_not() {
         "amount = 'input.amount'\nmax = 100\nwithin = '1h'\notherwise = 'ask'\n[rules.no]\nwhen = 'input.amount == 7'\nreason = 'No.'",
     );
     repo.gate(&refund(7)).denies("No. Rule: no");
-    repo.gate(&refund(100.5)).asks("100.50 + 0 > 100, 100 left. Rule: sum");
-    repo.gate(&refund(1)).asks("1 + 100.50 > 100, 0 left. Rule: sum");
+    repo.gate(&refund(100.5))
+        .asks("100.50 + 0 > 100, 100 left. Rule: sum");
+    repo.gate(&refund(1))
+        .asks("1 + 100.50 > 100, 0 left. Rule: sum");
 }
 
 #[test]
 fn an_amount_is_given_back_once() {
-    let repo =
-        limit("amount = 'input.amount'\nmax = 100\nwithin = '1h'\nrelease_when = \"result.status == 'declined'\"");
+    let repo = limit(
+        "amount = 'input.amount'\nmax = 100\nwithin = '1h'\nrelease_when = \"result.status == 'declined'\"",
+    );
     let (declined, failed) = (refund(60), refund(30));
     let result = success(&declined, json!({"status": "declined"}));
-    for event in [&declined, &failed, &result, &result, &failure(&failed, "declined")] {
+    for event in [
+        &declined,
+        &failed,
+        &result,
+        &result,
+        &failure(&failed, "declined"),
+    ] {
         repo.gate(event).passes();
     }
-    repo.gate(&refund(71)).denies("71 + 30 > 100, 70 left. Rule: sum");
+    repo.gate(&refund(71))
+        .denies("71 + 30 > 100, 70 left. Rule: sum");
 }
 
 #[test]
 fn a_reused_id_with_another_amount_is_judged_afresh() {
     let repo = limit("amount = 'input.amount'\nmax = 100\nwithin = '1h'");
-    repo.gate(&with(&refund(60), json!({"tool_use_id": "same"}))).passes();
-    repo.gate(&with(&refund(900), json!({"tool_use_id": "same"}))).denies_by("sum");
+    repo.gate(&with(&refund(60), json!({"tool_use_id": "same"})))
+        .passes();
+    repo.gate(&with(&refund(900), json!({"tool_use_id": "same"})))
+        .denies_by("sum");
 }

@@ -8,11 +8,18 @@ fn file(path: &str) -> Value {
 fn links_are_judged_at_every_step() {
     let repo = Repo::suite("files");
     repo.sh("echo KEY=1 > ../vault; ln -s ../vault .env.production; ln -s .env.production notes; ln -s loop loop; ln -s packages/api api");
-    for path in ["/repo/notes", "/repo/config/current", "/repo/api/../../secrets/db.txt", r"/repo/secrets\db.txt"] {
+    for path in [
+        "/repo/notes",
+        "/repo/config/current",
+        "/repo/api/../../secrets/db.txt",
+        r"/repo/secrets\db.txt",
+    ] {
         repo.call("Read", file(path)).denies_by("secrets");
     }
-    repo.call("Write", file("/repo/dangling")).denies_by("secrets");
-    repo.call("Write", file("/repo/db/new/folder/003.sql")).denies_by("migrations");
+    repo.call("Write", file("/repo/dangling"))
+        .denies_by("secrets");
+    repo.call("Write", file("/repo/db/new/folder/003.sql"))
+        .denies_by("migrations");
     repo.call("Read", file("/repo/loop")).passes();
 }
 
@@ -20,14 +27,23 @@ fn links_are_judged_at_every_step() {
 fn worktrees_anywhere_share_the_rules_and_the_ledger() {
     let repo = Repo::suite("files");
     repo.set_policy(
-        &(repo.read(".claude/hookgate.toml") + "[limits.once]\ntool = 'pay'\nmax = 1\nwithin = '1d'\nreason = 'Once.'"),
+        &(repo.read(".claude/hookgate.toml")
+            + "[limits.once]\ntool = 'pay'\nmax = 1\nwithin = '1d'\nreason = 'Once.'"),
     );
     repo.sh("git add .claude/hookgate.toml; git commit -qm policy; git worktree add -q ../outside");
     let outside = repo.base.join("outside");
-    repo.call("Edit", file(outside.join("migrations/001_init.sql").to_str().unwrap())).denies_by("migrations");
+    repo.call(
+        "Edit",
+        file(outside.join("migrations/001_init.sql").to_str().unwrap()),
+    )
+    .denies_by("migrations");
     repo.call("shop/pay", json!({})).passes();
-    let from_worktree =
-        |event| repo.feed(repo.command(&["gate"]).env("CLAUDE_PROJECT_DIR", &outside), &repo.wire(&event));
+    let from_worktree = |event| {
+        repo.feed(
+            repo.command(&["gate"]).env("CLAUDE_PROJECT_DIR", &outside),
+            &repo.wire(&event),
+        )
+    };
     from_worktree(before("shop/pay", json!({}))).denies("Once. Rule: once");
     from_worktree(before("Read", file("/repo/.env"))).denies_by("secrets");
 }
@@ -39,10 +55,16 @@ fn writing_can_be_confined_and_patterns_can_leave_the_project() {
          [paths.keys]\nmatch = '~/.ssh/'\ndeny = 'read'\nreason = 'No keys.'",
     );
     repo.call("Write", file("/repo/src/a/b.rs")).passes();
-    repo.call("Write", file("/repo/README.md")).denies("Only src. (This would change README.md.) Rule: confine");
+    repo.call("Write", file("/repo/README.md"))
+        .denies("Only src. (This would change README.md.) Rule: confine");
     repo.call("Write", file("/tmp/src/a")).denies_by("confine");
-    repo.call("Read", file("~/.ssh/id_ed25519")).denies("No keys. (This would read /home/.ssh/id_ed25519.) Rule: keys");
-    repo.call("airline/book_flight", json!({"source": "JFK", "destination": "SEA"})).passes();
+    repo.call("Read", file("~/.ssh/id_ed25519"))
+        .denies("No keys. (This would read /home/.ssh/id_ed25519.) Rule: keys");
+    repo.call(
+        "airline/book_flight",
+        json!({"source": "JFK", "destination": "SEA"}),
+    )
+    .passes();
 }
 
 #[test]
@@ -57,22 +79,59 @@ fn grep_is_stopped_only_when_it_would_reach_a_secret() {
     grep(json!({})).denies_by("secrets");
     grep(json!({"glob": "!.env*"})).passes();
     grep(json!({"type": "py"})).passes();
-    repo.call("Glob", json!({"pattern": "*", "path": "secrets"})).passes();
+    repo.call("Glob", json!({"pattern": "*", "path": "secrets"}))
+        .passes();
 }
 
 #[test]
 fn mcp_file_tools_are_judged_by_what_they_do() {
     let repo = Repo::suite("files");
     for (tool, input, rule) in [
-        ("read_multiple_files", json!({"paths": ["README.md", ".env"]}), "secrets"),
-        ("read_media_file", json!({"path": "secrets/db.txt"}), "secrets"),
-        ("edit_file", json!({"path": "/repo/migrations/001_init.sql", "edits": []}), "migrations"),
-        ("edit_file", json!({"path": "/repo/.env", "dryRun": true}), "secrets"),
-        ("create_directory", json!({"path": "/repo/migrations/next"}), "migrations"),
-        ("move_file", json!({"source": "/repo/packages", "destination": "/repo/old"}), "secrets"),
-        ("move_file", json!({"source": "/repo/README.md", "destination": "/repo/migrations/a"}), "migrations"),
-        ("deleteFile", json!({"filePath": "/repo/migrations"}), "migrations"),
-        ("navigate", json!({"url": format!("file://{}/%2Eenv", repo.root.display())}), "secrets"),
+        (
+            "read_multiple_files",
+            json!({"paths": ["README.md", ".env"]}),
+            "secrets",
+        ),
+        (
+            "read_media_file",
+            json!({"path": "secrets/db.txt"}),
+            "secrets",
+        ),
+        (
+            "edit_file",
+            json!({"path": "/repo/migrations/001_init.sql", "edits": []}),
+            "migrations",
+        ),
+        (
+            "edit_file",
+            json!({"path": "/repo/.env", "dryRun": true}),
+            "secrets",
+        ),
+        (
+            "create_directory",
+            json!({"path": "/repo/migrations/next"}),
+            "migrations",
+        ),
+        (
+            "move_file",
+            json!({"source": "/repo/packages", "destination": "/repo/old"}),
+            "secrets",
+        ),
+        (
+            "move_file",
+            json!({"source": "/repo/README.md", "destination": "/repo/migrations/a"}),
+            "migrations",
+        ),
+        (
+            "deleteFile",
+            json!({"filePath": "/repo/migrations"}),
+            "migrations",
+        ),
+        (
+            "navigate",
+            json!({"url": format!("file://{}/%2Eenv", repo.root.display())}),
+            "secrets",
+        ),
     ] {
         repo.call(&format!("fs/{tool}"), input).denies_by(rule);
     }
@@ -81,9 +140,18 @@ fn mcp_file_tools_are_judged_by_what_they_do() {
         ("directory_tree", json!({"path": "/repo"})),
         ("get_file_info", json!({"path": "/repo/.env"})),
         ("search_files", json!({"path": "/repo", "pattern": ".env"})),
-        ("edit_file", json!({"path": "/repo/migrations/001_init.sql", "dryRun": true})),
-        ("move_file", json!({"source": "/repo/docs", "destination": "/repo/manual"})),
-        ("create_issue", json!({"title": ".env", "body": "secrets/db.txt"})),
+        (
+            "edit_file",
+            json!({"path": "/repo/migrations/001_init.sql", "dryRun": true}),
+        ),
+        (
+            "move_file",
+            json!({"source": "/repo/docs", "destination": "/repo/manual"}),
+        ),
+        (
+            "create_issue",
+            json!({"title": ".env", "body": "secrets/db.txt"}),
+        ),
     ] {
         repo.call(&format!("fs/{tool}"), input).passes();
     }
@@ -94,11 +162,22 @@ fn the_gate_guards_its_own_files() {
     let repo = Repo::with("");
     repo.sh("echo {} > team.json; ln -s ../team.json .claude/settings.json");
     let words = "This file belongs to the gate, so the user must agree to it.";
-    for path in [".claude/hookgate.toml", ".claude/settings.local.json", ".claude/hooks/hookgate", "team.json"] {
-        repo.call("Write", file(path)).asks(&format!("{words} (This would change {path}.) Rule: hookgate-files"));
+    for path in [
+        ".claude/hookgate.toml",
+        ".claude/settings.local.json",
+        ".claude/hooks/hookgate",
+        "team.json",
+    ] {
+        repo.call("Write", file(path)).asks(&format!(
+            "{words} (This would change {path}.) Rule: hookgate-files"
+        ));
     }
     for path in ["~/.claude/settings.json", "../state/x/ledger.db", BINARY] {
-        assert_eq!(repo.call("Write", file(path)).json()["hookSpecificOutput"]["permissionDecision"], "ask", "{path}");
+        assert_eq!(
+            repo.call("Write", file(path)).json()["hookSpecificOutput"]["permissionDecision"],
+            "ask",
+            "{path}"
+        );
     }
     repo.call("Read", file(".claude/settings.json")).passes();
 }
@@ -106,25 +185,40 @@ fn the_gate_guards_its_own_files() {
 #[test]
 fn the_strongest_outcome_wins_and_then_the_first() {
     let rule = |name: &str, pattern: &str, outcome: &str| {
-        format!("[paths.{name}]\nmatch = '{pattern}'\ndeny = 'write'\nreason = 'No.'\notherwise = '{outcome}'\n")
+        format!(
+            "[paths.{name}]\nmatch = '{pattern}'\ndeny = 'write'\nreason = 'No.'\notherwise = '{outcome}'\n"
+        )
     };
     let repo = Repo::with(
-        &[rule("w", "*.txt", "warn"), rule("z", "a*", "ask"), rule("b", "a*", "ask"), rule("d", "ab*", "deny")]
-            .concat(),
+        &[
+            rule("w", "*.txt", "warn"),
+            rule("z", "a*", "ask"),
+            rule("b", "a*", "ask"),
+            rule("d", "ab*", "deny"),
+        ]
+        .concat(),
     );
-    repo.call("Write", file("x.txt")).tells_claude("PreToolUse", "No. (This would change x.txt.) Rule: w");
-    repo.call("Write", file("a.txt")).asks("No. (This would change a.txt.) Rule: z");
+    repo.call("Write", file("x.txt"))
+        .tells_claude("PreToolUse", "No. (This would change x.txt.) Rule: w");
+    repo.call("Write", file("a.txt"))
+        .asks("No. (This would change a.txt.) Rule: z");
     repo.call("Write", file("ab.txt")).denies_by("d");
 }
 
 #[test]
 fn the_coding_template_raises_no_false_alarms() {
     let repo = Repo::template("coding");
-    for path in
-        [".env.example", ".env/lib/site.py", "src/secrets/index.js", "docs/migrations/guide.md", "~/.ssh/id_rsa.pub"]
-    {
+    for path in [
+        ".env.example",
+        ".env/lib/site.py",
+        "src/secrets/index.js",
+        "docs/migrations/guide.md",
+        "~/.ssh/id_rsa.pub",
+    ] {
         repo.call("Edit", file(path)).passes();
     }
-    repo.call("Read", file("apps/api/.env.production")).denies_by("secrets");
-    repo.call("Write", file("shop/migrations/0002_total.py")).denies_by("migrations");
+    repo.call("Read", file("apps/api/.env.production"))
+        .denies_by("secrets");
+    repo.call("Write", file("shop/migrations/0002_total.py"))
+        .denies_by("migrations");
 }

@@ -4,8 +4,10 @@ use std::fs;
 
 use crate::support::*;
 
-const SECRETS: &str = "This file holds secrets. Read .env.example for the names of the keys, or ask the user.";
-const OVER_500: &str = "Refunds over $500 need a human. Use escalate_to_human with a handoff summary.";
+const SECRETS: &str =
+    "This file holds secrets. Read .env.example for the names of the keys, or ask the user.";
+const OVER_500: &str =
+    "Refunds over $500 need a human. Use escalate_to_human with a handoff summary.";
 
 fn repo() -> Repo {
     let repo = Repo::suite("files");
@@ -25,49 +27,75 @@ fn expected_denial(name: &str) -> Option<String> {
         let advice = "Send a positive number in plain digits, such as 25 or 19.99.";
         format!("{OVER_500} (The amount, `input.amount`, is {found}. {advice}) Rule: refund-size")
     };
-    Some(match name.strip_prefix("PreToolUse.")?.trim_start_matches("mcp__support__process_refund.") {
-        "Bash.after-cd" | "Bash.pipeline" | "Read.dotenv" | "Read.symlink" | "Grep.dotdot-path" => {
-            format!("{SECRETS} (This would read .env.) Rule: secrets")
-        }
-        "Grep.content" => {
-            format!("{SECRETS} (This would read secrets/db.txt.) Rule: secrets")
-        }
-        "amount-750" | "amount-string" => format!("{OVER_500} Rule: refund-size"),
-        "amount-dollar-string" => amount("\"$600\""),
-        "amount-exponent" => amount("1e+21"),
-        "amount-missing" => amount("missing or unreadable"),
-        "amount-negative" => amount("-50"),
-        "amount-null" => amount("null"),
-        _ => return None,
-    })
+    Some(
+        match name
+            .strip_prefix("PreToolUse.")?
+            .trim_start_matches("mcp__support__process_refund.")
+        {
+            "Bash.after-cd" | "Bash.pipeline" | "Read.dotenv" | "Read.symlink"
+            | "Grep.dotdot-path" => {
+                format!("{SECRETS} (This would read .env.) Rule: secrets")
+            }
+            "Grep.content" => {
+                format!("{SECRETS} (This would read secrets/db.txt.) Rule: secrets")
+            }
+            "amount-750" | "amount-string" => format!("{OVER_500} Rule: refund-size"),
+            "amount-dollar-string" => amount("\"$600\""),
+            "amount-exponent" => amount("1e+21"),
+            "amount-missing" => amount("missing or unreadable"),
+            "amount-negative" => amount("-50"),
+            "amount-null" => amount("null"),
+            _ => return None,
+        },
+    )
 }
 
 #[test]
 fn each_recorded_payload_gets_its_answer() {
     let repo = repo();
-    let files: Vec<_> = fs::read_dir(source("tests/payloads")).unwrap().map(|entry| entry.unwrap().path()).collect();
-    let files: Vec<_> =
-        files.iter().filter(|file| file.extension().is_some_and(|extension| extension == "json")).collect();
+    let files: Vec<_> = fs::read_dir(source("tests/payloads"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
+    let files: Vec<_> = files
+        .iter()
+        .filter(|file| {
+            file.extension()
+                .is_some_and(|extension| extension == "json")
+        })
+        .collect();
     assert_eq!(files.len(), 90);
     for file in files {
         let name = file.file_stem().unwrap().to_str().unwrap();
-        let payload = with(&serde_json::from_slice(&fs::read(file).unwrap()).unwrap(), json!({"session_id": "s1"}));
+        let payload = with(
+            &serde_json::from_slice(&fs::read(file).unwrap()).unwrap(),
+            json!({"session_id": "s1"}),
+        );
         let _ = fs::remove_dir_all(repo.base.join("state"));
         if name == "PreToolUse.Read.symlink" {
-            let link = payload["tool_input"]["file_path"].as_str().unwrap().trim_start_matches("/repo/");
+            let link = payload["tool_input"]["file_path"]
+                .as_str()
+                .unwrap()
+                .trim_start_matches("/repo/");
             repo.sh(&format!("ln -sf \"$PWD/.env\" {link}"));
         }
         if name.starts_with("PreToolUse.mcp") {
             let customer = json!({"customer_id": "C-118204", "verified": true});
             repo.complete("support/get_customer", json!({}), customer);
             for order_id in ["55107", "54980"] {
-                repo.complete("support/lookup_order", json!({"order_id": order_id}), order("C-118204", 750.0));
+                repo.complete(
+                    "support/lookup_order",
+                    json!({"order_id": order_id}),
+                    order("C-118204", 750.0),
+                );
             }
         }
         println!("{name}");
         match expected_denial(name) {
             Some(reason) => send(&repo, "gate", &payload).denies(&reason),
-            None if name.ends_with("at-mention") => send(&repo, "gate", &payload).blocks(ATTACHED_SECRET),
+            None if name.ends_with("at-mention") => {
+                send(&repo, "gate", &payload).blocks(ATTACHED_SECRET)
+            }
             None => send(&repo, "gate", &payload).passes(),
         }
         send(&repo, "format", &payload).passes();
@@ -76,8 +104,12 @@ fn each_recorded_payload_gets_its_answer() {
 
 #[test]
 fn each_recorded_session_is_gated() {
-    for (session, denials) in [("edit-and-test", 0), ("refund-happy", 0), ("refund-subagent", 0), ("refund-errors", 1)]
-    {
+    for (session, denials) in [
+        ("edit-and-test", 0),
+        ("refund-happy", 0),
+        ("refund-subagent", 0),
+        ("refund-errors", 1),
+    ] {
         let repo = repo();
         let mut denied = 0;
         for line in read_source(&format!("tests/payloads/sessions/{session}.jsonl")).lines() {

@@ -4,7 +4,11 @@ use std::collections::HashMap;
 
 use crate::support::*;
 
-const ORDERS: [(&str, &str, u32); 3] = [("55107", "C-1", 220), ("54980", "C-1", 750), ("61002", "C-2", 400)];
+const ORDERS: [(&str, &str, u32); 3] = [
+    ("55107", "C-1", 220),
+    ("54980", "C-1", 750),
+    ("61002", "C-2", 400),
+];
 
 /// Calls with their endings, shuffled: results come late, twice or never, in two sessions.
 fn events(random: &mut fastrand::Rng) -> Vec<Value> {
@@ -13,19 +17,36 @@ fn events(random: &mut fastrand::Rng) -> Vec<Value> {
         let (order_id, owner, total) = ORDERS[random.usize(..3)];
         let customer = if random.u8(..4) == 0 { "C-2" } else { "C-1" };
         let (tool, input, result) = match random.u8(..8) {
-            0 => ("get_customer", json!({}), json!({"customer_id": customer, "verified": random.u8(..5) > 0})),
-            1 | 2 => ("lookup_order", json!({"order_id": order_id}), order(owner, total.into())),
+            0 => (
+                "get_customer",
+                json!({}),
+                json!({"customer_id": customer, "verified": random.u8(..5) > 0}),
+            ),
+            1 | 2 => (
+                "lookup_order",
+                json!({"order_id": order_id}),
+                order(owner, total.into()),
+            ),
             _ => (
                 "process_refund",
                 json!({"customer_id": customer, "order_id": order_id, "amount": random.u32(1..300)}),
                 json!({}),
             ),
         };
-        let call =
-            with(&before(&format!("support/{tool}"), input), json!({"session_id": format!("s{}", random.u8(..2))}));
+        let call = with(
+            &before(&format!("support/{tool}"), input),
+            json!({"session_id": format!("s{}", random.u8(..2))}),
+        );
         match random.u8(..10) {
             0 => {}
-            1 => endings.push(failure(&call, if random.bool() { "declined" } else { "timed out" })),
+            1 => endings.push(failure(
+                &call,
+                if random.bool() {
+                    "declined"
+                } else {
+                    "timed out"
+                },
+            )),
             _ => endings.push(success(&call, result)),
         }
         events.push(call);
@@ -45,7 +66,13 @@ fn no_order_of_events_pays_an_unverified_customer_or_passes_a_limit() {
     let mut payments = 0;
     for seed in 0..40 {
         let events = events(&mut fastrand::Rng::with_seed(seed));
-        repo.write("events.jsonl", events.iter().map(|event| format!("{event}\n")).collect::<String>());
+        repo.write(
+            "events.jsonl",
+            events
+                .iter()
+                .map(|event| format!("{event}\n"))
+                .collect::<String>(),
+        );
         let output = repo.run(&["replay", "events.jsonl", "--json"]);
         let mut passes = output
             .stdout
@@ -56,14 +83,20 @@ fn no_order_of_events_pays_an_unverified_customer_or_passes_a_limit() {
         let mut verified: HashMap<&Value, (&Value, Value)> = HashMap::new();
         let (mut ran, mut paid): (Vec<&Value>, Vec<&Value>) = Default::default();
         for event in &events {
-            let (session, id, input) = (&event["session_id"], &event["tool_use_id"], &event["tool_input"]);
+            let (session, id, input) = (
+                &event["session_id"],
+                &event["tool_use_id"],
+                &event["tool_input"],
+            );
             let tool = event["tool_name"].as_str().unwrap();
             if event["hook_event_name"] != "PreToolUse" {
                 paid.retain(|call| call["tool_use_id"] != *id || event["error"] != "declined");
-                let result: Value =
-                    event["tool_response"][0]["text"].as_str().map_or(Value::Null, |text| text.parse().unwrap());
-                if let Some((_, customer)) =
-                    verified.get_mut(session).filter(|(last, _)| *last == id && result["verified"] == true)
+                let result: Value = event["tool_response"][0]["text"]
+                    .as_str()
+                    .map_or(Value::Null, |text| text.parse().unwrap());
+                if let Some((_, customer)) = verified
+                    .get_mut(session)
+                    .filter(|(last, _)| *last == id && result["verified"] == true)
                 {
                     *customer = result["customer_id"].clone();
                 }
@@ -74,17 +107,31 @@ fn no_order_of_events_pays_an_unverified_customer_or_passes_a_limit() {
                 } else if tool.ends_with("process_refund") {
                     paid.push(event);
                     payments += 1;
-                    let (_, owner, total) = ORDERS.into_iter().find(|(order, ..)| input["order_id"] == *order).unwrap();
+                    let (_, owner, total) = ORDERS
+                        .into_iter()
+                        .find(|(order, ..)| input["order_id"] == *order)
+                        .unwrap();
                     let sum = |field: &str| -> u64 {
-                        let same =
-                            paid.iter().map(|call| &call["tool_input"]).filter(|other| other[field] == input[field]);
+                        let same = paid
+                            .iter()
+                            .map(|call| &call["tool_input"])
+                            .filter(|other| other[field] == input[field]);
                         same.map(|other| other["amount"].as_u64().unwrap()).sum()
                     };
-                    assert!(verified[session].1 == owner && input["customer_id"] == owner, "seed {seed}: {event}");
-                    assert!(sum("customer_id") <= 500 && sum("order_id") <= total.into(), "seed {seed}: {event}");
+                    assert!(
+                        verified[session].1 == owner && input["customer_id"] == owner,
+                        "seed {seed}: {event}"
+                    );
+                    assert!(
+                        sum("customer_id") <= 500 && sum("order_id") <= total.into(),
+                        "seed {seed}: {event}"
+                    );
                 }
             }
         }
     }
-    assert!(payments > 60, "only {payments} refunds were paid, which proves little");
+    assert!(
+        payments > 60,
+        "only {payments} refunds were paid, which proves little"
+    );
 }

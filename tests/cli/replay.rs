@@ -1,23 +1,46 @@
 use crate::support::*;
 
 fn verdicts(repo: &Repo, events: &[Value], flags: &[&str]) -> Vec<String> {
-    repo.write("events.jsonl", events.iter().map(|event| format!("{event}\n")).collect::<String>());
+    repo.write(
+        "events.jsonl",
+        events
+            .iter()
+            .map(|event| format!("{event}\n"))
+            .collect::<String>(),
+    );
     let output = repo.run(&[&["replay", "events.jsonl", "--json"], flags].concat());
     assert!(!repo.base.join("state").exists());
     output
         .stdout
         .lines()
-        .map(|line| serde_json::from_str::<Value>(line).unwrap()["verdict"].as_str().unwrap().into())
+        .map(|line| {
+            serde_json::from_str::<Value>(line).unwrap()["verdict"]
+                .as_str()
+                .unwrap()
+                .into()
+        })
         .collect()
 }
 
 #[test]
 fn the_readme_shows_what_its_first_command_prints() {
     let readme = read_source("README.md");
-    let command = readme.lines().find_map(|line| line.strip_prefix("cargo run -q -- ")).unwrap();
+    let command = readme
+        .lines()
+        .find_map(|line| line.strip_prefix("cargo run -q -- "))
+        .unwrap();
     let repo = Repo::empty();
-    let output = repo.feed(repo.command(&command.split(' ').collect::<Vec<_>>()).current_dir(source("")), b"");
-    assert!(output.stdout.contains("stopped") && readme.contains(&output.stdout), "{}{}", output.stdout, output.stderr);
+    let output = repo.feed(
+        repo.command(&command.split(' ').collect::<Vec<_>>())
+            .current_dir(source("")),
+        b"",
+    );
+    assert!(
+        output.stdout.contains("stopped") && readme.contains(&output.stdout),
+        "{}{}",
+        output.stdout,
+        output.stderr
+    );
 }
 
 #[test]
@@ -39,19 +62,32 @@ fn time_comes_from_the_recording() {
         at(refund(60), "02T11:01"),
         refund(1),
     ];
-    assert_eq!(verdicts(&repo, &events, &[]), ["pass", "pass", "deny", "pass", "pass", "deny", "pass", "deny"]);
+    assert_eq!(
+        verdicts(&repo, &events, &[]),
+        [
+            "pass", "pass", "deny", "pass", "pass", "deny", "pass", "deny"
+        ]
+    );
     repo.set_policy("[rules.closed]\nrequire = 'now.getFullYear() == 2020'\nreason = 'No.'");
-    assert_eq!(verdicts(&repo, &[refund(1)], &["--now", "2020-05-01"]), ["pass"]);
+    assert_eq!(
+        verdicts(&repo, &[refund(1)], &["--now", "2020-05-01"]),
+        ["pass"]
+    );
 }
 
 #[test]
 fn indented_and_windows_recordings_are_read() {
     let repo = Repo::suite("files");
     let payload = read_source("tests/payloads/PreToolUse.Read.dotenv.json");
-    repo.write("events.json", format!("\u{feff}{payload}\n{payload}").replace('\n', "\r\n"));
+    repo.write(
+        "events.json",
+        format!("\u{feff}{payload}\n{payload}").replace('\n', "\r\n"),
+    );
     let denial = "deny    Read .env\n        This file holds secrets. Read .env.example for the names of the keys, \
                   or ask the user. (This would read .env.) Rule: secrets\n";
-    repo.run(&["replay", "events.json"]).prints(&format!("{denial}{denial}\n2 calls: 0 let through, 2 stopped.\n"));
+    repo.run(&["replay", "events.json"]).prints(&format!(
+        "{denial}{denial}\n2 calls: 0 let through, 2 stopped.\n"
+    ));
     repo.write("events.json", "\nnonsense");
     repo.run(&["replay", "events.json"]).fails(
         "events.json: line 2 is not valid JSON: expected ident at line 1 column 2. Put one hook event on each line.",

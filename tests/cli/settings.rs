@@ -4,7 +4,13 @@ use crate::support::*;
 fn a_prompt_may_not_attach_a_secret() {
     let repo = Repo::suite("shell");
     let prompt = |text: &str| repo.gate(&event("UserPromptSubmit", json!({"prompt": text})));
-    for text in ["@.env", "See @./.env, please", "@\"config/current\"", "first\n@.env#L1-2", "@src/../.env?"] {
+    for text in [
+        "@.env",
+        "See @./.env, please",
+        "@\"config/current\"",
+        "first\n@.env#L1-2",
+        "@src/../.env?",
+    ] {
         prompt(text).blocks(ATTACHED_SECRET);
     }
     prompt("Mail me@.env about .env, @.env.example, @migrations/001_init.sql, @secrets/ and @secrets/sdk").passes();
@@ -17,12 +23,23 @@ fn a_settings_change_may_not_switch_the_gate_off() {
     let wired = repo.read(".claude/settings.json");
     let change = |file: &str, content: &str| {
         repo.write(file, content);
-        let source = if file.contains("local") { "local_settings" } else { "project_settings" };
-        repo.gate(&event("ConfigChange", json!({"source": source, "file_path": format!("/repo/{file}")})))
+        let source = if file.contains("local") {
+            "local_settings"
+        } else {
+            "project_settings"
+        };
+        repo.gate(&event(
+            "ConfigChange",
+            json!({"source": source, "file_path": format!("/repo/{file}")}),
+        ))
     };
     let (shared, local) = (".claude/settings.json", ".claude/settings.local.json");
     for (file, content, how) in [
-        (local, r#"{"disableAllHooks": true}"#, "sets disableAllHooks"),
+        (
+            local,
+            r#"{"disableAllHooks": true}"#,
+            "sets disableAllHooks",
+        ),
         (
             local,
             r#"{"env": {"HOOKGATE_STATE_DIR": "/x"}}"#,

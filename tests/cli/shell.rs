@@ -1,6 +1,7 @@
 use crate::support::*;
 
-const SECRETS: &str = "This file holds secrets. Read .env.example for the names of the keys, or ask the user.";
+const SECRETS: &str =
+    "This file holds secrets. Read .env.example for the names of the keys, or ask the user.";
 const BLOCKED: &str = "hookgate blocked this call because the command";
 
 pub fn bash(repo: &Repo, command: &str) -> Output {
@@ -14,19 +15,24 @@ fn the_labelled_commands_get_their_verdicts() {
     for file in ["cases", "corners"] {
         let path = source(&format!("tests/cases/shell/{file}.jsonl"));
         let output = repo.feed(
-            repo.command(&["replay", "--json", path.to_str().unwrap()]).env("TMPDIR", repo.base.join("home")),
+            repo.command(&["replay", "--json", path.to_str().unwrap()])
+                .env("TMPDIR", repo.base.join("home")),
             b"",
         );
         let cases = std::fs::read_to_string(path).unwrap();
         assert_eq!(output.stdout.lines().count(), cases.lines().count());
         for (case, verdict) in cases.lines().zip(output.stdout.lines()) {
-            let [case, verdict] = [case, verdict].map(|line| serde_json::from_str::<Value>(line).unwrap());
+            let [case, verdict] =
+                [case, verdict].map(|line| serde_json::from_str::<Value>(line).unwrap());
             if case["expect"] == "pass" {
                 assert_eq!(verdict["verdict"], "pass", "{case}\n{verdict}");
             } else {
                 // A fault denies too, but not in the name of a rule that covers what the command touches.
                 assert_eq!(verdict["verdict"], "deny", "{case}\n{verdict}");
-                assert!(case["rules"].as_array().unwrap().contains(&verdict["rule"]), "{case}\n{verdict}");
+                assert!(
+                    case["rules"].as_array().unwrap().contains(&verdict["rule"]),
+                    "{case}\n{verdict}"
+                );
             }
         }
     }
@@ -47,21 +53,38 @@ fn the_flags_in_a_denial_make_the_same_command_pass() {
         "diff -rN FLAGS . ../home",
     ] {
         let reason = bash(&repo, &command.replace("FLAGS", "")).stderr;
-        let advice = reason.split_once("To skip protected files, ").unwrap_or_else(|| panic!("{command}: {reason}")).1;
-        let flags = advice[4..].split(" to that command").next().unwrap().split(" before the paths").next().unwrap();
-        assert_eq!(bash(&repo, &command.replace("FLAGS", flags)).stderr, "", "{command} with {flags}");
+        let advice = reason
+            .split_once("To skip protected files, ")
+            .unwrap_or_else(|| panic!("{command}: {reason}"))
+            .1;
+        let flags = advice[4..]
+            .split(" to that command")
+            .next()
+            .unwrap()
+            .split(" before the paths")
+            .next()
+            .unwrap();
+        assert_eq!(
+            bash(&repo, &command.replace("FLAGS", flags)).stderr,
+            "",
+            "{command} with {flags}"
+        );
     }
     let advice = "To skip protected files, add --exclude=.env to that command.";
-    bash(&repo, "grep -r KEY packages")
-        .denies(&format!("{SECRETS} (This would read packages/api/.env. {advice}) Rule: secrets"));
+    bash(&repo, "grep -r KEY packages").denies(&format!(
+        "{SECRETS} (This would read packages/api/.env. {advice}) Rule: secrets"
+    ));
 }
 
 #[test]
 fn an_unknown_program_reads_its_operands_unless_it_is_exempt() {
     let repo = Repo::suite("shell");
-    for command in
-        ["mytool .env", "docker compose --env-file=.env up", "docker run -v $PWD/.env:/app/.env x", "mytool secrets/"]
-    {
+    for command in [
+        "mytool .env",
+        "docker compose --env-file=.env up",
+        "docker run -v $PWD/.env:/app/.env x",
+        "mytool secrets/",
+    ] {
         bash(&repo, command).denies_by("secrets");
     }
     for command in [
@@ -74,7 +97,11 @@ fn an_unknown_program_reads_its_operands_unless_it_is_exempt() {
     ] {
         bash(&repo, command).passes();
     }
-    for command in ["black migrations", "npx eslint --fix migrations/", "wget -P migrations http://localhost/3.sql"] {
+    for command in [
+        "black migrations",
+        "npx eslint --fix migrations/",
+        "wget -P migrations http://localhost/3.sql",
+    ] {
         bash(&repo, command).denies_by("migrations");
     }
     repo.set_policy(
@@ -103,15 +130,20 @@ fn the_known_part_of_a_word_is_judged() {
     ] {
         bash(&repo, command).denies_by("secrets");
     }
-    bash(&repo, "cat $FILE \"$DIR\"/notes.md ${name}.env; rm -rf \"$OUT\"/*").passes();
+    bash(
+        &repo,
+        "cat $FILE \"$DIR\"/notes.md ${name}.env; rm -rf \"$OUT\"/*",
+    )
+    .passes();
 }
 
 #[test]
 fn commands_may_not_touch_the_gate() {
     let repo = Repo::with("");
     let words = "Commands may not touch the gate's own files. Ask the user to do this.";
-    bash(&repo, "echo {} > .claude/settings.local.json")
-        .denies(&format!("{words} (This would change .claude/settings.local.json.) Rule: hookgate-files"));
+    bash(&repo, "echo {} > .claude/settings.local.json").denies(&format!(
+        "{words} (This would change .claude/settings.local.json.) Rule: hookgate-files"
+    ));
     for command in [
         "rm -rf .claude",
         "mv .claude old",
@@ -121,26 +153,46 @@ fn commands_may_not_touch_the_gate() {
     ] {
         bash(&repo, command).denies_by("hookgate-files");
     }
-    bash(&repo, "cat .claude/hookgate.toml; mkdir -p .claude/commands; hookgate check; rm -rf node_modules").passes();
+    bash(
+        &repo,
+        "cat .claude/hookgate.toml; mkdir -p .claude/commands; hookgate check; rm -rf node_modules",
+    )
+    .passes();
 }
 
 #[test]
 fn what_cannot_be_judged_is_denied_with_the_cause() {
     let repo = Repo::with("");
-    let syntax = |cause: &str| format!("{BLOCKED} cannot be parsed: {cause}. Fix its syntax, or split it up.");
+    let syntax = |cause: &str| {
+        format!("{BLOCKED} cannot be parsed: {cause}. Fix its syntax, or split it up.")
+    };
     bash(&repo, "echo ok\necho 'oops").denies(&syntax("unterminated single quote on line 2"));
-    bash(&repo, &"x".repeat((1 << 20) + 1))
-        .denies(&format!("{BLOCKED} is longer than 1 MiB. Write long text with the Write tool."));
-    for (open, close) in
-        [("$(", ")"), ("( ", " )"), ("${a:-", "}"), ("{ ", "; }"), ("! ", ""), ("if :; then ", "; fi"), ("env ", "")]
-    {
-        let output = bash(&repo, &format!("{}ls{}", open.repeat(2000), close.repeat(2000)));
-        assert!(output.code == 2 && output.stderr.starts_with(BLOCKED), "{open}: {output:?}");
+    bash(&repo, &"x".repeat((1 << 20) + 1)).denies(&format!(
+        "{BLOCKED} is longer than 1 MiB. Write long text with the Write tool."
+    ));
+    for (open, close) in [
+        ("$(", ")"),
+        ("( ", " )"),
+        ("${a:-", "}"),
+        ("{ ", "; }"),
+        ("! ", ""),
+        ("if :; then ", "; fi"),
+        ("env ", ""),
+    ] {
+        let output = bash(
+            &repo,
+            &format!("{}ls{}", open.repeat(2000), close.repeat(2000)),
+        );
+        assert!(
+            output.code == 2 && output.stderr.starts_with(BLOCKED),
+            "{open}: {output:?}"
+        );
     }
     bash(&repo, &format!("{}:{}", "$(".repeat(101), ")".repeat(101)))
         .denies(&syntax("it nests more than 100 levels deep"));
-    let too_much =
-        format!("{BLOCKED} reaches too many files or steps to check. Name a smaller folder, or split it up.");
+    let too_much = format!(
+        "{BLOCKED} reaches too many files or steps to check. Name a smaller folder, or split it up."
+    );
     bash(&repo, &format!("a=xx; {}", "a=$a$a; ".repeat(40))).denies(&too_much);
     bash(&repo, &format!("echo {}", "{a,b}".repeat(40))).denies(&too_much);
     bash(&repo, "f() { f | f & }; f; while :; do :; done").passes();
@@ -149,37 +201,84 @@ fn what_cannot_be_judged_is_denied_with_the_cause() {
 #[test]
 fn what_passes_a_limit_on_the_way_is_refused_and_not_cut_short() {
     let repo = Repo::suite("shell");
-    let too_much =
-        format!("{BLOCKED} reaches too many files or steps to check. Name a smaller folder, or split it up.");
-    let doubled = |first: &str, times| format!("echo {first} > a; {}", "cat a a > b; cat b > a; ".repeat(times));
+    let too_much = format!(
+        "{BLOCKED} reaches too many files or steps to check. Name a smaller folder, or split it up."
+    );
+    let doubled = |first: &str, times| {
+        format!(
+            "echo {first} > a; {}",
+            "cat a a > b; cat b > a; ".repeat(times)
+        )
+    };
     for list in [doubled("x", 20), doubled(&"x".repeat(5000), 11)] {
-        bash(&repo, &format!("{list} echo .env >> a; grep env a | xargs cat")).denies(&too_much);
-        bash(&repo, &format!("{list} echo .env >> a; while read name; do cat $name; done < a")).denies(&too_much);
+        bash(
+            &repo,
+            &format!("{list} echo .env >> a; grep env a | xargs cat"),
+        )
+        .denies(&too_much);
+        bash(
+            &repo,
+            &format!("{list} echo .env >> a; while read name; do cat $name; done < a"),
+        )
+        .denies(&too_much);
         bash(&repo, &format!("{list} wc -l a")).passes();
     }
-    bash(&repo, &format!("echo .env {}| xargs cat", "| sed s/a/b/ ".repeat(101))).denies(&too_much);
+    bash(
+        &repo,
+        &format!("echo .env {}| xargs cat", "| sed s/a/b/ ".repeat(101)),
+    )
+    .denies(&too_much);
     (0..600).for_each(|number| repo.write(&format!("a/{number}.txt"), ""));
-    bash(&repo, "python3 -c \"import glob\nfor f in glob.glob('*/*.txt'): open('./' + f)\"").denies_by("secrets");
-    bash(&repo, "python3 -c \"import glob\nfor f in glob.glob('a/*.txt'): open('./' + f)\"").passes();
+    bash(
+        &repo,
+        "python3 -c \"import glob\nfor f in glob.glob('*/*.txt'): open('./' + f)\"",
+    )
+    .denies_by("secrets");
+    bash(
+        &repo,
+        "python3 -c \"import glob\nfor f in glob.glob('a/*.txt'): open('./' + f)\"",
+    )
+    .passes();
     let output = bash(&repo, "eval \"if true; then cat .env; $REST\"");
-    assert!(output.code == 2 && output.stderr.starts_with(&format!("{BLOCKED} cannot be parsed")), "{output:?}");
+    assert!(
+        output.code == 2
+            && output
+                .stderr
+                .starts_with(&format!("{BLOCKED} cannot be parsed")),
+        "{output:?}"
+    );
 }
 
 #[test]
 fn git_is_asked_about_all_that_a_command_reaches() {
     let repo = Repo::suite("shell");
     let commit = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m x";
-    repo.sh(&format!("git add -f .env .claude; GIT_COMMITTER_DATE=2001-01-01T00:00:00 {commit}"));
-    repo.sh(&format!("for i in $(seq 301); do {commit}; done; echo >> migrations/001_init.sql"));
-    for command in ["git log -p", "git log -p -1 -S KEY", "git log -p --since \"$WHEN\""] {
+    repo.sh(&format!(
+        "git add -f .env .claude; GIT_COMMITTER_DATE=2001-01-01T00:00:00 {commit}"
+    ));
+    repo.sh(&format!(
+        "for i in $(seq 301); do {commit}; done; echo >> migrations/001_init.sql"
+    ));
+    for command in [
+        "git log -p",
+        "git log -p -1 -S KEY",
+        "git log -p --since \"$WHEN\"",
+    ] {
         bash(&repo, command).denies_by("secrets");
     }
-    for command in ["git log -p -5", "git log -p --since 2002-01-01", "git log -p -- src", "cd $THERE && git diff"] {
+    for command in [
+        "git log -p -5",
+        "git log -p --since 2002-01-01",
+        "git log -p -- src",
+        "cd $THERE && git diff",
+    ] {
         bash(&repo, command).passes();
     }
-    for command in
-        ["git reset --hard $COMMIT", "git fetch && git reset --hard origin/new", "git checkout -f $BRANCH --"]
-    {
+    for command in [
+        "git reset --hard $COMMIT",
+        "git fetch && git reset --hard origin/new",
+        "git checkout -f $BRANCH --",
+    ] {
         bash(&repo, command).denies_by("migrations");
     }
 }
@@ -190,13 +289,18 @@ fn a_lister_that_is_missing_or_slow_denies() {
     repo.write("big.tar", "");
     let with_path = |command: &str| {
         let event = repo.wire(&before("Bash", json!({"command": command})));
-        repo.feed(repo.command(&["gate"]).env("PATH", repo.root.join("bin")), &event)
+        repo.feed(
+            repo.command(&["gate"]).env("PATH", repo.root.join("bin")),
+            &event,
+        )
     };
     with_path("git reset --hard").denies(
         "hookgate blocked this call because it needs git to check the command, and could not start it: \
          No such file or directory (os error 2). Ask the user to put git on PATH.",
     );
-    ["bin/git", "bin/tar"].iter().for_each(|lister| repo.script(lister, "/bin/sleep 30"));
+    ["bin/git", "bin/tar"]
+        .iter()
+        .for_each(|lister| repo.script(lister, "/bin/sleep 30"));
     with_path("git log -p").denies(
         "hookgate blocked this call because git took too long to list the files that the command reaches. \
          Name a path, or fewer commits with -n.",
@@ -211,9 +315,17 @@ fn a_lister_that_is_missing_or_slow_denies() {
 #[test]
 fn long_commands_are_judged_to_their_end() {
     let repo = Repo::suite("shell");
-    bash(&repo, &format!("cat > a.txt <<EOF\n{}EOF\ncat .env", "a :( 'line\n".repeat(90_000))).denies_by("secrets");
+    bash(
+        &repo,
+        &format!(
+            "cat > a.txt <<EOF\n{}EOF\ncat .env",
+            "a :( 'line\n".repeat(90_000)
+        ),
+    )
+    .denies_by("secrets");
     bash(&repo, &format!("{}cat .env", "true && : ; ".repeat(5000))).denies_by("secrets");
-    repo.call("Monitor", json!({"command": "tail -f .env"})).denies_by("secrets");
+    repo.call("Monitor", json!({"command": "tail -f .env"}))
+        .denies_by("secrets");
 }
 
 #[test]
@@ -273,7 +385,11 @@ fn the_known_gaps_are_still_gaps() {
     ] {
         assert_eq!(bash(&repo, command).stderr, "", "{command}");
     }
-    repo.call("PowerShell", json!({"command": "Get-ChildItem secrets | Get-Content"})).passes();
+    repo.call(
+        "PowerShell",
+        json!({"command": "Get-ChildItem secrets | Get-Content"}),
+    )
+    .passes();
 }
 
 #[test]
@@ -291,6 +407,16 @@ fn explain_shows_effects_verdict_and_policy_line() {
             .collect()
     };
     assert_eq!(verdicts("migrations/new.sql"), ["pass", "deny"]);
-    assert_eq!(verdicts(source("tests/payloads/PreToolUse.Read.dotenv.json").to_str().unwrap()), ["deny"]);
-    assert_eq!(verdicts(r#"{"tool_name":"Read","tool_input":{"file_path":"/repo/README.md"}}"#), ["pass"]);
+    assert_eq!(
+        verdicts(
+            source("tests/payloads/PreToolUse.Read.dotenv.json")
+                .to_str()
+                .unwrap()
+        ),
+        ["deny"]
+    );
+    assert_eq!(
+        verdicts(r#"{"tool_name":"Read","tool_input":{"file_path":"/repo/README.md"}}"#),
+        ["pass"]
+    );
 }

@@ -22,13 +22,23 @@ pub fn read_source(path: &str) -> String {
 }
 
 fn new_database() -> Option<String> {
-    let (server, name) = (std::env::var("HOOKGATE_TEST_POSTGRES").ok()?, format!("test_{}", fastrand::u64(..)));
+    let (server, name) = (
+        std::env::var("HOOKGATE_TEST_POSTGRES").ok()?,
+        format!("test_{}", fastrand::u64(..)),
+    );
     psql(&server, &format!("CREATE DATABASE {name}"));
     Some(format!("{server}/{name}"))
 }
 
 pub fn psql(url: &str, sql: &str) {
-    assert!(Command::new("psql").args([url, "-qXc", sql]).status().unwrap().success(), "{sql}");
+    assert!(
+        Command::new("psql")
+            .args([url, "-qXc", sql])
+            .status()
+            .unwrap()
+            .success(),
+        "{sql}"
+    );
 }
 
 pub struct Repo {
@@ -54,12 +64,20 @@ impl Repo {
         let root = base.join("repo");
         fs::create_dir(&root).unwrap();
         fs::create_dir(base.join("home")).unwrap();
-        Self { _scratch: scratch, base, root, database: new_database() }
+        Self {
+            _scratch: scratch,
+            base,
+            root,
+            database: new_database(),
+        }
     }
 
     /// For tests that are about the SQLite file itself.
     pub fn on_sqlite(self) -> Self {
-        Self { database: None, ..self }
+        Self {
+            database: None,
+            ..self
+        }
     }
 
     /// `version = 1` is added unless it is there.
@@ -70,7 +88,9 @@ impl Repo {
     }
 
     pub fn template(name: &str) -> Self {
-        Self::with(&read_source(&format!("settings-templates/{name}/hookgate.toml")))
+        Self::with(&read_source(&format!(
+            "settings-templates/{name}/hookgate.toml"
+        )))
     }
 
     /// The repository and policy of one of the suites in tests/cases.
@@ -85,7 +105,11 @@ impl Repo {
     }
 
     pub fn set_policy(&self, policy: &str) {
-        let version = if policy.replace("min_version", "").contains("version =") { "" } else { "version = 1\n" };
+        let version = if policy.replace("min_version", "").contains("version =") {
+            ""
+        } else {
+            "version = 1\n"
+        };
         self.write(".claude/hookgate.toml", format!("{version}{policy}"));
     }
 
@@ -98,7 +122,9 @@ impl Repo {
     pub fn script(&self, path: &str, body: &str) {
         // Written by another process: a file that a test thread holds open cannot be run by the others.
         self.write(&format!("{path}.text"), format!("#!/bin/sh\n{body}\n"));
-        self.sh(&format!("cp '{path}.text' '{path}' && rm '{path}.text' && chmod 755 '{path}'"));
+        self.sh(&format!(
+            "cp '{path}.text' '{path}' && rm '{path}.text' && chmod 755 '{path}'"
+        ));
     }
 
     pub fn read(&self, path: &str) -> String {
@@ -106,23 +132,46 @@ impl Repo {
     }
 
     pub fn mode(&self, path: impl AsRef<Path>) -> u32 {
-        self.root.join(path).metadata().unwrap().permissions().mode() & 0o777
+        self.root
+            .join(path)
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777
     }
 
     pub fn ledger_file(&self) -> PathBuf {
         let folders = fs::read_dir(self.base.join("state")).unwrap();
-        folders.map(|folder| folder.unwrap().path().join("ledger.db")).find(|file| file.exists()).unwrap()
+        folders
+            .map(|folder| folder.unwrap().path().join("ledger.db"))
+            .find(|file| file.exists())
+            .unwrap()
     }
 
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.root).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-        command.env("HOME", self.base.join("home")).env("HOOKGATE_STATE_DIR", self.base.join("state"));
-        command.env("CLAUDE_PROJECT_DIR", &self.root).envs(self.database.iter().map(|url| ("HOOKGATE_LEDGER", url)));
+        command
+            .current_dir(&self.root)
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .env("HOME", self.base.join("home"))
+            .env("HOOKGATE_STATE_DIR", self.base.join("state"));
+        command
+            .env("CLAUDE_PROJECT_DIR", &self.root)
+            .envs(self.database.iter().map(|url| ("HOOKGATE_LEDGER", url)));
         for (name, folder) in [("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo")] {
-            command.env(name, std::env::var_os(name).map_or(std::env::home_dir().unwrap().join(folder), PathBuf::from));
+            command.env(
+                name,
+                std::env::var_os(name)
+                    .map_or(std::env::home_dir().unwrap().join(folder), PathBuf::from),
+            );
         }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -147,7 +196,11 @@ impl Repo {
     pub fn wait(&self, child: Child) -> Output {
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).replace(self.base.to_str().unwrap(), "");
-        Output { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Output {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     pub fn run(&self, arguments: &[&str]) -> Output {
@@ -156,7 +209,10 @@ impl Repo {
 
     /// The event as the client would send it here.
     pub fn wire(&self, event: &Value) -> Vec<u8> {
-        event.to_string().replace("\"/repo", &format!("\"{}", self.root.display())).into_bytes()
+        event
+            .to_string()
+            .replace("\"/repo", &format!("\"{}", self.root.display()))
+            .into_bytes()
     }
 
     pub fn gate(&self, event: &Value) -> Output {
@@ -182,7 +238,11 @@ impl Repo {
             json!({"email": "dana@example.com"}),
             json!({"customer_id": "C-1", "verified": true}),
         );
-        self.complete("support/lookup_order", json!({"order_id": "55107"}), order("C-1", total));
+        self.complete(
+            "support/lookup_order",
+            json!({"order_id": "55107"}),
+            order("C-1", total),
+        );
     }
 }
 
@@ -191,35 +251,60 @@ pub fn order(customer: &str, total: f64) -> Value {
 }
 
 pub fn refund(amount: impl Into<Value>) -> Value {
-    before("support/process_refund", json!({"customer_id": "C-1", "order_id": "55107", "amount": amount.into()}))
+    before(
+        "support/process_refund",
+        json!({"customer_id": "C-1", "order_id": "55107", "amount": amount.into()}),
+    )
 }
 
 pub fn event(name: &str, fields: Value) -> Value {
-    with(&json!({"session_id": "s1", "cwd": "/repo", "hook_event_name": name}), fields)
+    with(
+        &json!({"session_id": "s1", "cwd": "/repo", "hook_event_name": name}),
+        fields,
+    )
 }
 
 /// `server/tool` stands for an MCP tool.
 pub fn before(tool: &str, input: Value) -> Value {
     static CALLS: AtomicU32 = AtomicU32::new(0);
-    let tool = tool.split_once('/').map_or(tool.to_owned(), |(server, name)| format!("mcp__{server}__{name}"));
+    let tool = tool
+        .split_once('/')
+        .map_or(tool.to_owned(), |(server, name)| {
+            format!("mcp__{server}__{name}")
+        });
     let id = format!("toolu_{}", CALLS.fetch_add(1, Ordering::Relaxed));
-    event("PreToolUse", json!({"tool_name": tool, "tool_input": input, "tool_use_id": id}))
+    event(
+        "PreToolUse",
+        json!({"tool_name": tool, "tool_input": input, "tool_use_id": id}),
+    )
 }
 
 pub fn success(call: &Value, result: Value) -> Value {
     let is_mcp = call["tool_name"].as_str().unwrap().starts_with("mcp__");
-    let response =
-        if is_mcp && !result.is_string() { json!([{"type": "text", "text": result.to_string()}]) } else { result };
-    with(call, json!({"hook_event_name": "PostToolUse", "tool_response": response}))
+    let response = if is_mcp && !result.is_string() {
+        json!([{"type": "text", "text": result.to_string()}])
+    } else {
+        result
+    };
+    with(
+        call,
+        json!({"hook_event_name": "PostToolUse", "tool_response": response}),
+    )
 }
 
 pub fn failure(call: &Value, error: &str) -> Value {
-    with(call, json!({"hook_event_name": "PostToolUseFailure", "error": error}))
+    with(
+        call,
+        json!({"hook_event_name": "PostToolUseFailure", "error": error}),
+    )
 }
 
 pub fn with(event: &Value, fields: Value) -> Value {
     let mut event = event.clone();
-    event.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    event
+        .as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().unwrap().clone());
     event
 }
 
@@ -231,7 +316,14 @@ impl Output {
     #[track_caller]
     fn is(&self, code: i32, stdout: Option<Value>, stderr: &str) {
         let stdout = stdout.map_or(String::new(), |json| format!("{json}\n"));
-        assert_eq!(self, &Self { code, stdout, stderr: stderr.into() });
+        assert_eq!(
+            self,
+            &Self {
+                code,
+                stdout,
+                stderr: stderr.into()
+            }
+        );
     }
 
     #[track_caller]
@@ -246,13 +338,20 @@ impl Output {
 
     #[track_caller]
     pub fn denies_by(&self, rule: &str) {
-        assert!(self.stderr.ends_with(&format!(" Rule: {rule}\n")), "{self:?}");
+        assert!(
+            self.stderr.ends_with(&format!(" Rule: {rule}\n")),
+            "{self:?}"
+        );
         self.denies(self.stderr.trim_end());
     }
 
     #[track_caller]
     pub fn blocks(&self, reason: &str) {
-        self.is(2, Some(json!({"decision": "block", "reason": reason})), &format!("{reason}\n"));
+        self.is(
+            2,
+            Some(json!({"decision": "block", "reason": reason})),
+            &format!("{reason}\n"),
+        );
     }
 
     #[track_caller]
@@ -262,7 +361,13 @@ impl Output {
 
     #[track_caller]
     pub fn tells_claude(&self, event: &str, text: &str) {
-        self.is(0, Some(json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})), "");
+        self.is(
+            0,
+            Some(
+                json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}),
+            ),
+            "",
+        );
     }
 
     #[track_caller]
@@ -272,7 +377,10 @@ impl Output {
 
     #[track_caller]
     pub fn prints(&self, stdout: &str) {
-        assert_eq!((self.code, self.stdout.as_str(), self.stderr.as_str()), (0, stdout, ""));
+        assert_eq!(
+            (self.code, self.stdout.as_str(), self.stderr.as_str()),
+            (0, stdout, "")
+        );
     }
 
     #[track_caller]
@@ -289,12 +397,20 @@ impl Repo {
     /// The ids of the open requests and cases.
     pub fn queue(&self) -> Vec<String> {
         let list = self.run(&["approvals", "list", "--json"]).json();
-        list.as_array().unwrap().iter().map(|request| request["id"].as_str().unwrap().to_owned()).collect()
+        list.as_array()
+            .unwrap()
+            .iter()
+            .map(|request| request["id"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     /// Sam approves or rejects.
     pub fn decide(&self, action: &str, id: &str, note: &str) -> Output {
-        self.feed(self.command(&["approvals", action, id, "--note", note]).env("USER", "sam"), b"")
+        self.feed(
+            self.command(&["approvals", action, id, "--note", note])
+                .env("USER", "sam"),
+            b"",
+        )
     }
 
     pub fn prompt(&self, text: &str) -> Output {
@@ -314,11 +430,18 @@ impl Repo {
 }
 
 pub fn handoff() -> Value {
-    let fields = "customer_id issue root_cause amounts order_ids actions_taken reason recommended_action";
-    fields.split(' ').map(|field| (field, "<b>told</b>")).collect()
+    let fields =
+        "customer_id issue root_cause amounts order_ids actions_taken reason recommended_action";
+    fields
+        .split(' ')
+        .map(|field| (field, "<b>told</b>"))
+        .collect()
 }
 
 /// Text with each time replaced by `TIME`.
 pub fn timeless(text: &str) -> String {
-    regex::Regex::new(r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z|\+00:00)").unwrap().replace_all(text, "TIME").into()
+    regex::Regex::new(r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z|\+00:00)")
+        .unwrap()
+        .replace_all(text, "TIME")
+        .into()
 }

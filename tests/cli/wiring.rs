@@ -10,18 +10,32 @@ const NATIVE: &str = "[paths.keys]\nmatch = ['.env', '/secrets/', '~/.ssh/']\nde
 #[test]
 fn uninstall_gives_back_the_original_bytes() {
     let theirs = r#"{"hooks": [{"type": "command", "command": "a", "timeout": 5.0}]}"#;
-    let mut originals =
-        vec![String::new(), "{}".into(), "{ }\n".into(), r#"{"hooks":{"Stop":[]},"permissions":{"deny":[]}}"#.into()];
+    let mut originals = vec![
+        String::new(),
+        "{}".into(),
+        "{ }\n".into(),
+        r#"{"hooks":{"Stop":[]},"permissions":{"deny":[]}}"#.into(),
+    ];
     originals.push(format!("\u{feff}{{\r\n\t\"a\": \"\\u2014\",\r\n\t\"hooks\": {{\r\n\t\t\"Stop\": [\r\n\t\t\t{theirs}\r\n\t\t]\r\n\t}}\r\n}}"));
     for original in originals {
         let repo = Repo::with(NATIVE);
         repo.write("team.json", &original);
         repo.sh("chmod 640 team.json; ln -s ../team.json .claude/settings.json");
-        for arguments in [&["init"][..], &["init", "--direct", "--native"], &["uninstall"]] {
+        for arguments in [
+            &["init"][..],
+            &["init", "--direct", "--native"],
+            &["uninstall"],
+        ] {
             assert_eq!(repo.run(arguments).code, 0, "{original}");
         }
-        assert_eq!((repo.read("team.json"), repo.mode("team.json")), (original, 0o640));
-        assert_eq!(repo.sh("test -L .claude/settings.json; ls .claude"), "hookgate.toml\nsettings.json\n");
+        assert_eq!(
+            (repo.read("team.json"), repo.mode("team.json")),
+            (original, 0o640)
+        );
+        assert_eq!(
+            repo.sh("test -L .claude/settings.json; ls .claude"),
+            "hookgate.toml\nsettings.json\n"
+        );
     }
 }
 
@@ -31,11 +45,18 @@ fn uninstall_keeps_later_edits_and_works_on_another_machine() {
     repo.write(SETTINGS, "{\n    \"model\": \"a\"\n}\n");
     assert_eq!(repo.run(&["init", "--native"]).code, 0);
     repo.write(SETTINGS, repo.read(SETTINGS).replace("\"a\"", "\"b\""));
-    assert_eq!((repo.run(&["uninstall"]).code, repo.read(SETTINGS).as_str()), (0, "{\n    \"model\": \"b\"\n}\n"));
+    assert_eq!(
+        (repo.run(&["uninstall"]).code, repo.read(SETTINGS).as_str()),
+        (0, "{\n    \"model\": \"b\"\n}\n")
+    );
     assert_eq!(repo.run(&["init"]).code, 0);
     repo.sh("rm -r ../state");
-    assert_eq!((repo.run(&["uninstall"]).code, repo.read(SETTINGS).as_str()), (0, "{\n    \"model\": \"b\"\n}\n"));
-    repo.run(&["uninstall"]).prints("hookgate is not wired into these settings. Nothing changed.\n");
+    assert_eq!(
+        (repo.run(&["uninstall"]).code, repo.read(SETTINGS).as_str()),
+        (0, "{\n    \"model\": \"b\"\n}\n")
+    );
+    repo.run(&["uninstall"])
+        .prints("hookgate is not wired into these settings. Nothing changed.\n");
 }
 
 #[test]
@@ -48,14 +69,18 @@ fn a_dry_run_shows_the_diff_and_the_warnings() {
     repo.sh("git init -q; echo hookgate > .gitignore");
     let shown = repo.run(&["init", "--dry-run"]).stdout;
     assert!(
-        shown.starts_with("--- /dev/null\n+++ /repo/.claude/hookgate.toml\n@@") && shown.contains("\n-{\"hooks\""),
+        shown.starts_with("--- /dev/null\n+++ /repo/.claude/hookgate.toml\n@@")
+            && shown.contains("\n-{\"hooks\""),
         "{shown}"
     );
     assert!(shown.ends_with(
         "Warning: another hook already formats edits, so that would run twice. Remove it: npx prettier --write\n\
          Warning: git ignores .claude/hooks/hookgate, so your team will not get it. Change .gitignore, or use `git add -f`.\n"
     ));
-    assert_eq!(repo.sh("ls .claude ../home"), "../home:\n\n.claude:\nsettings.json\n");
+    assert_eq!(
+        repo.sh("ls .claude ../home"),
+        "../home:\n\n.claude:\nsettings.json\n"
+    );
 }
 
 #[test]
@@ -69,13 +94,30 @@ fn native_writes_what_is_exact_and_names_the_rest() {
     let settings: Value = repo.read(SETTINGS).parse().unwrap();
     assert_eq!(
         settings["permissions"]["deny"],
-        json!(["Read(/**/.env)", "Read(/secrets/**)", "Read(~/.ssh/**)", "WebFetch", "mcp__shop__wipe"])
+        json!([
+            "Read(/**/.env)",
+            "Read(/secrets/**)",
+            "Read(~/.ssh/**)",
+            "WebFetch",
+            "mcp__shop__wipe"
+        ])
     );
-    assert_eq!(settings["sandbox"], json!({"filesystem": {"denyRead": ["./secrets", "~/.ssh"]}}));
+    assert_eq!(
+        settings["sandbox"],
+        json!({"filesystem": {"denyRead": ["./secrets", "~/.ssh"]}})
+    );
     repo.set_policy(&NATIVE.replace("'.env', ", ""));
     assert_eq!(repo.run(&["init", "--native"]).code, 0);
-    assert!(!repo.read(SETTINGS).contains(".env") && repo.read(SETTINGS).contains("Read(/secrets/**)"));
-    assert_eq!((repo.run(&["uninstall"]).code, repo.sh("ls -A .claude").as_str()), (0, "hookgate.toml\n"));
+    assert!(
+        !repo.read(SETTINGS).contains(".env") && repo.read(SETTINGS).contains("Read(/secrets/**)")
+    );
+    assert_eq!(
+        (
+            repo.run(&["uninstall"]).code,
+            repo.sh("ls -A .claude").as_str()
+        ),
+        (0, "hookgate.toml\n")
+    );
 }
 
 #[test]
@@ -84,13 +126,19 @@ fn a_clone_with_crlf_gets_a_launcher_that_runs() {
     assert_eq!(repo.run(&["init"]).code, 0);
     repo.sh("git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm a");
     repo.sh("git clone -q -c core.autocrlf=true . ../clone");
-    assert_eq!([LAUNCHER, SETTINGS].map(|file| repo.read(&format!("../clone/{file}")).contains('\r')), [false, true]);
+    assert_eq!(
+        [LAUNCHER, SETTINGS].map(|file| repo.read(&format!("../clone/{file}")).contains('\r')),
+        [false, true]
+    );
 }
 
 #[test]
 fn init_warns_when_the_client_would_drop_the_settings() {
     let repo = Repo::empty();
-    repo.write(SETTINGS, r#"{"hooks": {"PreToolUse": [{"matcher": "Bash", "command": "./lint.sh"}]}}"#);
+    repo.write(
+        SETTINGS,
+        r#"{"hooks": {"PreToolUse": [{"matcher": "Bash", "command": "./lint.sh"}]}}"#,
+    );
     let warning = "Warning: the gate is off: Claude Code drops these settings, because `hooks.PreToolUse[0].hooks` is missing, \
                    where a list belongs. Correct that value.\n";
     assert!(repo.run(&["init"]).stdout.contains(warning));
@@ -102,11 +150,17 @@ fn user_wiring_leaves_the_projects_settings_alone() {
     assert_eq!(repo.run(&["init", "--user"]).code, 0);
     let settings: Value = repo.read("../home/.claude/settings.json").parse().unwrap();
     let hook = &settings["hooks"]["PreToolUse"][0]["hooks"][0];
-    assert_eq!((&hook["command"], &hook["args"]), (&json!(BINARY), &json!(["gate", "--if-policy"])));
+    assert_eq!(
+        (&hook["command"], &hook["args"]),
+        (&json!(BINARY), &json!(["gate", "--if-policy"]))
+    );
     repo.run(&["uninstall"])
         .prints("hookgate is not wired into these settings. Nothing changed. It is wired into your own: add --user.\n");
     assert_eq!(
-        (repo.run(&["uninstall", "--user"]).code, repo.sh("ls -A .claude ../home").as_str()),
+        (
+            repo.run(&["uninstall", "--user"]).code,
+            repo.sh("ls -A .claude ../home").as_str()
+        ),
         (0, "../home:\n\n.claude:\nhookgate.toml\n")
     );
 }
@@ -118,7 +172,9 @@ fn an_older_binary_says_so_and_nothing_else() {
     repo.call("x", json!({})).denies(&format!(
         "hookgate blocked this call because the policy needs hookgate 99.1 or later, and this is {version}. Upgrade hookgate on this machine."
     ));
-    Repo::with(&format!("[gate]\nmin_version = '{version}'")).call("x", json!({})).passes();
+    Repo::with(&format!("[gate]\nmin_version = '{version}'"))
+        .call("x", json!({}))
+        .passes();
 }
 
 #[test]
@@ -129,7 +185,12 @@ fn the_schema_completions_and_manual_come_from_the_code() {
         "regenerate it with `hookgate schema`"
     );
     assert!(
-        repo.run(&["completions", "bash"]).stdout.contains("--dry-run")
-            && repo.run(&["man"]).stdout.contains("HOOKGATE APPROVALS REJECT")
+        repo.run(&["completions", "bash"])
+            .stdout
+            .contains("--dry-run")
+            && repo
+                .run(&["man"])
+                .stdout
+                .contains("HOOKGATE APPROVALS REJECT")
     );
 }

@@ -8,7 +8,9 @@ use super::event;
 use crate::model::{Answer, Stage, Verdict};
 
 pub fn send(answer: &Answer, stage: Stage) -> u8 {
-    let Some(json) = to_json(answer, stage) else { return 0 };
+    let Some(json) = to_json(answer, stage) else {
+        return 0;
+    };
     let is_delivered = writeln!(io::stdout(), "{json}").is_ok();
     match answer.verdict {
         Verdict::Approve | Verdict::Deny | Verdict::Halt => {
@@ -23,16 +25,37 @@ pub fn send(answer: &Answer, stage: Stage) -> u8 {
 }
 
 /// Absent fields are left out: a `null` makes the client discard the whole answer.
-fn to_json(Answer { verdict, reason, notice, .. }: &Answer, stage: Stage) -> Option<Value> {
+fn to_json(
+    Answer {
+        verdict,
+        reason,
+        notice,
+        ..
+    }: &Answer,
+    stage: Stage,
+) -> Option<Value> {
     let specific = |fields: &[(&str, Value)]| {
-        let fields: Value = [("hookEventName", event::name(stage).into())].iter().chain(fields).cloned().collect();
+        let fields: Value = [("hookEventName", event::name(stage).into())]
+            .iter()
+            .chain(fields)
+            .cloned()
+            .collect();
         json!({"hookSpecificOutput": fields})
     };
-    let decision =
-        |word: &str| specific(&[("permissionDecision", json!(word)), ("permissionDecisionReason", json!(reason))]);
+    let decision = |word: &str| {
+        specific(&[
+            ("permissionDecision", json!(word)),
+            ("permissionDecisionReason", json!(reason)),
+        ])
+    };
     let mut json = match verdict {
-        Verdict::Withheld => specific(&[("updatedToolOutput", json!([{"type": "text", "text": reason}]))]),
-        _ if verdict.is_stop() && stage != Stage::BeforeCall => json!({"decision": "block", "reason": reason}),
+        Verdict::Withheld => specific(&[(
+            "updatedToolOutput",
+            json!([{"type": "text", "text": reason}]),
+        )]),
+        _ if verdict.is_stop() && stage != Stage::BeforeCall => {
+            json!({"decision": "block", "reason": reason})
+        }
         Verdict::Ask => decision("ask"),
         _ if verdict.is_stop() => decision("deny"),
         _ if !reason.is_empty() => specific(&[("additionalContext", json!(reason))]),

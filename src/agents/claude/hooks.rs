@@ -25,10 +25,15 @@ pub fn wire(settings: &str, wanted: &str) -> Result<String> {
             text.append(&["hooks"], Some(event), groups)?;
             continue;
         };
-        ensure!(present.is_array(), refusal(&format!("`hooks.{event}` is not a list")));
+        ensure!(
+            present.is_array(),
+            refusal(&format!("`hooks.{event}` is not a list"))
+        );
         if ours(present) != ours(groups) {
             remove_ours(&mut text, event, present)?;
-            items(groups).iter().try_for_each(|group| text.append(&["hooks", event], None, group))?;
+            items(groups)
+                .iter()
+                .try_for_each(|group| text.append(&["hooks", event], None, group))?;
         }
     }
     Ok(text.into_string())
@@ -36,8 +41,11 @@ pub fn wire(settings: &str, wanted: &str) -> Result<String> {
 
 /// Our hooks among an event's groups, each with its group's matcher.
 fn ours(groups: &Value) -> Vec<(&Value, &Value)> {
-    let hooks =
-        items(groups).iter().flat_map(|group| items(&group["hooks"]).iter().map(|hook| (&group["matcher"], hook)));
+    let hooks = items(groups).iter().flat_map(|group| {
+        items(&group["hooks"])
+            .iter()
+            .map(|hook| (&group["matcher"], hook))
+    });
     hooks.filter(|(_, hook)| is_ours(hook)).collect()
 }
 
@@ -50,11 +58,19 @@ pub fn job(hook: &Value) -> Option<&str> {
     let command = hook["command"].as_str().unwrap_or("");
     let (program, job) = match hook["args"][0].as_str() {
         Some(job) => (command, job),
-        None => command.trim_end_matches(" --if-policy").rsplit_once(' ').unwrap_or_default(),
+        None => command
+            .trim_end_matches(" --if-policy")
+            .rsplit_once(' ')
+            .unwrap_or_default(),
     };
-    let name = program.trim_matches(['"', '\'']).rsplit(['/', '\\']).next().unwrap_or("");
+    let name = program
+        .trim_matches(['"', '\''])
+        .rsplit(['/', '\\'])
+        .next()
+        .unwrap_or("");
     let is_alone = hook["args"].is_array() || !program.contains([';', '&', '|']);
-    (matches!(name, "hookgate" | "hookgate.exe") && matches!(job, "gate" | "format") && is_alone).then_some(job)
+    (matches!(name, "hookgate" | "hookgate.exe") && matches!(job, "gate" | "format") && is_alone)
+        .then_some(job)
 }
 
 fn remove_ours(text: &mut JsonText, event: &str, groups: &Value) -> Result<()> {
@@ -64,7 +80,12 @@ fn remove_ours(text: &mut JsonText, event: &str, groups: &Value) -> Result<()> {
             text.remove(&["hooks", event], position)?;
             continue;
         }
-        for (inner, _) in hooks.iter().enumerate().rev().filter(|(_, hook)| is_ours(hook)) {
+        for (inner, _) in hooks
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|(_, hook)| is_ours(hook))
+        {
             text.remove(&["hooks", event, &position.to_string(), "hooks"], inner)?;
         }
     }
@@ -78,8 +99,11 @@ pub fn unwire(settings: &str) -> Result<String> {
     }
     let mut text = JsonText::parse(settings)?;
     let before = text.value()?;
-    for (event, groups) in
-        before["hooks"].as_object().into_iter().flatten().filter(|(_, groups)| !ours(groups).is_empty())
+    for (event, groups) in before["hooks"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, groups)| !ours(groups).is_empty())
     {
         remove_ours(&mut text, event, groups)?;
         text.remove_if_empty(&["hooks", event])?;

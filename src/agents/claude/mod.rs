@@ -43,7 +43,8 @@ impl Agent for ClaudeCode {
     fn glance(&self, json: &str) -> (Stage, Option<ToolId>) {
         let after = |quoted_key: &str| json.split_once(quoted_key)?.1.split('"').nth(1);
         let stage = after("\"hook_event_name\"").map_or(Stage::BeforeCall, event::stage);
-        let tool = after("\"tool_name\"").map(|name| &name[..name.floor_char_boundary(tools::MAX_NAME_BYTES)]);
+        let tool = after("\"tool_name\"")
+            .map(|name| &name[..name.floor_char_boundary(tools::MAX_NAME_BYTES)]);
         (stage, tool.map(|name| self.parse(name)))
     }
 
@@ -60,7 +61,9 @@ impl Agent for ClaudeCode {
     }
 
     fn is_ancestor(&self) -> bool {
-        ["CLAUDECODE", "CLAUDE_CODE_SESSION_ID"].iter().any(|name| variable(name).is_some())
+        ["CLAUDECODE", "CLAUDE_CODE_SESSION_ID"]
+            .iter()
+            .any(|name| variable(name).is_some())
     }
 
     fn resume_command(&self, session: &str) -> String {

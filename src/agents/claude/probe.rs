@@ -17,7 +17,11 @@ use crate::sys::{Deadline, process, variable};
 const CLIENT_WITH_ON_FAILURE: &str = "2.1.358";
 
 fn run(command: &mut Command, input: &str, timeout: Duration) -> Result<Output> {
-    process::run(command, &process::stream(input.as_bytes())?, Deadline::after(timeout))
+    process::run(
+        command,
+        &process::stream(input.as_bytes())?,
+        Deadline::after(timeout),
+    )
 }
 
 struct Probe<'a> {
@@ -34,41 +38,75 @@ impl Probe<'_> {
 
     fn command(&self, asks_version: bool) -> Command {
         let (line, arguments) = (self.line(), self.hook["args"].as_array());
-        let placed = |word: &str| word.replace("${CLAUDE_PROJECT_DIR}", &self.project.root.to_string_lossy());
-        let mut command = Command::new(if arguments.is_some() { placed(line) } else { "sh".into() });
-        let program = line.rsplit_once(" gate").map_or(line, |(program, _)| program);
+        let placed = |word: &str| {
+            word.replace(
+                "${CLAUDE_PROJECT_DIR}",
+                &self.project.root.to_string_lossy(),
+            )
+        };
+        let mut command = Command::new(if arguments.is_some() {
+            placed(line)
+        } else {
+            "sh".into()
+        });
+        let program = line
+            .rsplit_once(" gate")
+            .map_or(line, |(program, _)| program);
         match (arguments, asks_version) {
             (Some(_), true) => command.arg("--version"),
-            (Some(arguments), false) => command.args(arguments.iter().filter_map(Value::as_str).map(placed)),
+            (Some(arguments), false) => {
+                command.args(arguments.iter().filter_map(Value::as_str).map(placed))
+            }
             (None, true) => command.args(["-c", &format!("{program} --version")]),
             (None, false) => command.args(["-c", line]),
         };
-        command.envs(self.variables.iter().copied()).env(PROJECT_VARIABLE, &self.project.root);
+        command
+            .envs(self.variables.iter().copied())
+            .env(PROJECT_VARIABLE, &self.project.root);
         command
     }
 
     /// Sends a call that every policy denies, with a ledger that is then thrown away.
     fn answer(&self, mut command: Command, cwd: &Path) -> Result<Output> {
         let scratch = tempfile::tempdir()?;
-        command.current_dir(cwd).env("HOOKGATE_STATE_DIR", scratch.path()).env_remove("HOOKGATE_RECORD");
+        command
+            .current_dir(cwd)
+            .env("HOOKGATE_STATE_DIR", scratch.path())
+            .env_remove("HOOKGATE_RECORD");
         // An address that leads nowhere keeps the probe out of a shared log, and the denial needs no ledger.
-        if variable("HOOKGATE_LEDGER").is_some() || self.variables.iter().any(|(name, _)| *name == "HOOKGATE_LEDGER") {
-            command.env("HOOKGATE_LEDGER", "none").env("HOOKGATE_RELAY", "off");
+        if variable("HOOKGATE_LEDGER").is_some()
+            || self
+                .variables
+                .iter()
+                .any(|(name, _)| *name == "HOOKGATE_LEDGER")
+        {
+            command
+                .env("HOOKGATE_LEDGER", "none")
+                .env("HOOKGATE_RELAY", "off");
         }
         let event = json!({
             "hook_event_name": "PreToolUse", "session_id": "doctor", "tool_use_id": "doctor", "cwd": self.project.root,
             "tool_name": "Bash", "tool_input": {"command": format!("rm {POLICY}")},
         });
-        let timeout =
-            self.hook["timeout"].as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds.min(600.0)).ok());
-        run(&mut command, &event.to_string(), timeout.unwrap_or(Duration::from_secs(10)))
+        let timeout = self.hook["timeout"]
+            .as_f64()
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds.min(600.0)).ok());
+        run(
+            &mut command,
+            &event.to_string(),
+            timeout.unwrap_or(Duration::from_secs(10)),
+        )
     }
 
     fn failure(&self, cwd: &Path) -> Option<String> {
         Some(match self.answer(self.command(false), cwd) {
-            Ok(output) if output.status.success() => "it let through a call that it must deny".into(),
+            Ok(output) if output.status.success() => {
+                "it let through a call that it must deny".into()
+            }
             Ok(output) => match String::from_utf8_lossy(&output.stderr).trim() {
-                reason if output.status.code() == Some(2) && reason.contains(" Rule: ") => return None,
+                reason if output.status.code() == Some(2) && reason.contains(" Rule: ") => {
+                    return None;
+                }
                 complaint => text::one_line(complaint, 400),
             },
             Err(cause) if cause.kind() != ErrorKind::TimedOut => {
@@ -80,22 +118,51 @@ impl Probe<'_> {
 }
 
 pub fn hook(project: &Project, hook: &Value, variables: &[(&str, &str)], findings: &mut Findings) {
-    let probe = Probe { project, hook, variables };
+    let probe = Probe {
+        project,
+        hook,
+        variables,
+    };
     let name = text::brief(probe.line());
-    let init = if hook.to_string().contains("--if-policy") { "hookgate init --user" } else { "hookgate init" };
-    let install = format!("Install this version of hookgate where the hook finds it, and run `{init}`.");
+    let init = if hook.to_string().contains("--if-policy") {
+        "hookgate init --user"
+    } else {
+        "hookgate init"
+    };
+    let install =
+        format!("Install this version of hookgate where the hook finds it, and run `{init}`.");
     if let Some(failure) = probe.failure(&project.root) {
         let did_run = failure.starts_with("hookgate blocked this call because");
-        let fix = if did_run { "See to the cause that it names." } else { &install };
-        return findings.add(Level::Error, format!("The hook `{name}` does not work: {failure}"), fix);
+        let fix = if did_run {
+            "See to the cause that it names."
+        } else {
+            &install
+        };
+        return findings.add(
+            Level::Error,
+            format!("The hook `{name}` does not work: {failure}"),
+            fix,
+        );
     } else if probe.failure(&project.root.join(".claude")).is_some() {
-        let message = format!("The hook `{name}` works only from the root, and a hook's folder follows `cd`.");
-        return findings.add(Level::Error, message, format!("Run `{init}` to restore the wiring."));
+        let message = format!(
+            "The hook `{name}` works only from the root, and a hook's folder follows `cd`."
+        );
+        return findings.add(
+            Level::Error,
+            message,
+            format!("Run `{init}` to restore the wiring."),
+        );
     }
     findings.ok(format!("The hook `{name}` denied a forbidden call."));
-    let printed = probe.answer(probe.command(true), &project.root).map(|output| output.stdout).unwrap_or_default();
+    let printed = probe
+        .answer(probe.command(true), &project.root)
+        .map(|output| output.stdout)
+        .unwrap_or_default();
     let printed = String::from_utf8_lossy(&printed);
-    let (found, own) = (printed.split_whitespace().last().unwrap_or(""), env!("CARGO_PKG_VERSION"));
+    let (found, own) = (
+        printed.split_whitespace().last().unwrap_or(""),
+        env!("CARGO_PKG_VERSION"),
+    );
     if version(found).is_some() && version(found) < version(own) {
         findings.add(
             Level::Warning,
@@ -106,10 +173,17 @@ pub fn hook(project: &Project, hook: &Value, variables: &[(&str, &str)], finding
 }
 
 pub fn client(findings: &mut Findings) {
-    let printed = which::which("claude")
+    let printed = which::which("claude").ok().and_then(|claude| {
+        run(
+            Command::new(claude).arg("--version"),
+            "",
+            Duration::from_secs(10),
+        )
         .ok()
-        .and_then(|claude| run(Command::new(claude).arg("--version"), "", Duration::from_secs(10)).ok());
-    let printed = printed.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
+    });
+    let printed = printed
+        .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
+        .unwrap_or_default();
     match printed.split_whitespace().find(|word| version(word).is_some()) {
         Some(found) if version(found) >= version(CLIENT_WITH_ON_FAILURE) => {
             findings.ok(format!("Claude Code {found} honours onFailure."))

@@ -11,7 +11,9 @@ const KEPT: &str = "hook_event_name session_id cwd tool_name tool_input tool_use
 pub fn call(tool: &str, input: Value) -> Value {
     let full_name = match tool.split_once('/') {
         Some((server, name)) => ClaudeCode.full_name(&ClaudeCode.spell(server), name),
-        None if tool.starts_with("mcp__") || tool.starts_with(char::is_uppercase) => tool.to_owned(),
+        None if tool.starts_with("mcp__") || tool.starts_with(char::is_uppercase) => {
+            tool.to_owned()
+        }
         None => ClaudeCode.full_name("server", tool),
     };
     json!({"hook_event_name": "PreToolUse", "tool_name": full_name, "tool_input": input})
@@ -45,7 +47,9 @@ pub fn place(record: &mut Value, session: &str, cwd: &std::path::Path, call_id: 
 
 /// The event that ends a call with this result or error. `None` if the record is no call.
 pub fn ending(call: &Value, outcome: Result<Value, &str>) -> Option<Value> {
-    let mut ending = Some(call).filter(|call| call["hook_event_name"] == "PreToolUse")?.clone();
+    let mut ending = Some(call)
+        .filter(|call| call["hook_event_name"] == "PreToolUse")?
+        .clone();
     let (name, field, value) = match outcome {
         Ok(result) => ("PostToolUse", "tool_response", result),
         Err(error) => ("PostToolUseFailure", "error", json!(error)),
@@ -55,7 +59,10 @@ pub fn ending(call: &Value, outcome: Result<Value, &str>) -> Option<Value> {
 }
 
 pub fn is_event(record: &Value) -> bool {
-    record.get("hook_event_name").or(record.get("tool_name")).is_some()
+    record
+        .get("hook_event_name")
+        .or(record.get("tool_name"))
+        .is_some()
 }
 
 pub fn input_mut(record: &mut Value) -> Option<&mut Value> {
@@ -64,15 +71,23 @@ pub fn input_mut(record: &mut Value) -> Option<&mut Value> {
 
 /// What a recording keeps of a live event.
 pub fn of(event: &Event) -> Value {
-    let mut record: Value = KEPT.split(' ').filter_map(|name| Some((name, event.fields.get::<Value>(name)?))).collect();
+    let mut record: Value = KEPT
+        .split(' ')
+        .filter_map(|name| Some((name, event.fields.get::<Value>(name)?)))
+        .collect();
     if matches!(&event.kind, EventKind::After(call, _) if !call.tool.is_mcp()) {
         // A built-in tool's result holds files and output. Only how it ended counts.
         if let Some(Value::Object(response)) = record.get_mut("tool_response") {
             response.retain(|name, value| {
-                value.is_boolean() || name == "backgroundTaskId" || name == "returnCodeInterpretation"
+                value.is_boolean()
+                    || name == "backgroundTaskId"
+                    || name == "returnCodeInterpretation"
             });
         }
-        record.get_mut("error").into_iter().for_each(|error| *error = "failed".into());
+        record
+            .get_mut("error")
+            .into_iter()
+            .for_each(|error| *error = "failed".into());
     }
     record
 }

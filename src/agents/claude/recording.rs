@@ -71,19 +71,31 @@ impl<R: BufRead> Recording<R> {
                     break;
                 }
             }
-            self.ready
-                .retain(|(_, event)| !self.only_requests || event["hook_event_name"].as_str().is_none_or(is_request));
+            self.ready.retain(|(_, event)| {
+                !self.only_requests || event["hook_event_name"].as_str().is_none_or(is_request)
+            });
         }
-        Ok(self.ready.pop_front().map(|(line, record)| (line, self.event(record))))
+        Ok(self
+            .ready
+            .pop_front()
+            .map(|(line, record)| (line, self.event(record))))
     }
 
     pub fn next_record(&mut self) -> Result<Option<(usize, Value)>> {
         let (mut bytes, mut first) = (Vec::new(), self.lines_read + 1);
         loop {
             let (start, room) = (bytes.len(), MAX_EVENT_BYTES + 1 - bytes.len() as u64);
-            let ended = self.source.by_ref().take(room).read_until(b'\n', &mut bytes)? == 0;
+            let ended = self
+                .source
+                .by_ref()
+                .take(room)
+                .read_until(b'\n', &mut bytes)?
+                == 0;
             self.lines_read += 1;
-            ensure!(bytes.len() as u64 <= MAX_EVENT_BYTES, "line {first} is larger than 64 MiB. Remove it.");
+            ensure!(
+                bytes.len() as u64 <= MAX_EVENT_BYTES,
+                "line {first} is larger than 64 MiB. Remove it."
+            );
             // Only a first line, or one that closes an indented object, can complete a record.
             if start > 0 && !ended && !bytes[start..].starts_with(b"}") {
                 continue;
@@ -99,20 +111,29 @@ impl<R: BufRead> Recording<R> {
             }
             let json = std::str::from_utf8(&bytes).ok();
             let json =
-                text::without_bom(json.with_context(|| format!("line {first} is not UTF-8 text. Save it as UTF-8."))?);
+                text::without_bom(json.with_context(|| {
+                    format!("line {first} is not UTF-8 text. Save it as UTF-8.")
+                })?);
             if self.only_requests
-                && serde_json::from_str(json).is_ok_and(|Named { hook_event_name }| !is_request(hook_event_name))
+                && serde_json::from_str(json)
+                    .is_ok_and(|Named { hook_event_name }| !is_request(hook_event_name))
             {
                 (bytes, first) = (Vec::new(), self.lines_read + 1);
                 continue;
             }
             match serde_json::from_str::<Value>(json) {
                 Ok(record) if record.is_object() => return Ok(Some((first, record))),
-                Ok(_) => bail!("line {first} is not a JSON object. Put one hook event on each line."),
+                Ok(_) => {
+                    bail!("line {first} is not a JSON object. Put one hook event on each line.")
+                }
                 Err(_) if json.trim().is_empty() && ended => return Ok(None),
-                Err(_) if json.trim().is_empty() => (bytes, first) = (Vec::new(), self.lines_read + 1),
+                Err(_) if json.trim().is_empty() => {
+                    (bytes, first) = (Vec::new(), self.lines_read + 1)
+                }
                 Err(error) if error.is_eof() && !ended && (start > 0 || json.trim() == "{") => {}
-                Err(error) => bail!("line {first} is not valid JSON: {error}. Put one hook event on each line."),
+                Err(error) => bail!(
+                    "line {first} is not valid JSON: {error}. Put one hook event on each line."
+                ),
             }
         }
     }
@@ -125,7 +146,11 @@ impl<R: BufRead> Recording<R> {
             record["tool_name"] = "Bash".into();
             record["tool_input"] = json!({"command": command});
         }
-        for (field, default) in [("hook_event_name", "PreToolUse"), ("session_id", "replay"), ("cwd", ROOT)] {
+        for (field, default) in [
+            ("hook_event_name", "PreToolUse"),
+            ("session_id", "replay"),
+            ("cwd", ROOT),
+        ] {
             if record.get(field).is_none() {
                 record[field] = default.into();
             }
@@ -134,7 +159,12 @@ impl<R: BufRead> Recording<R> {
         let (cwd, root) = (record["cwd"].as_str().unwrap_or(ROOT), &self.root);
         let from = self.recorded_root.get_or_insert_with(|| {
             let is_here = Path::new(cwd).starts_with(root) || Path::new(root).starts_with(cwd);
-            if is_here || Path::new(cwd).starts_with(ROOT) { ROOT } else { cwd }.to_owned()
+            if is_here || Path::new(cwd).starts_with(ROOT) {
+                ROOT
+            } else {
+                cwd
+            }
+            .to_owned()
         });
         if !Path::new(root).starts_with(&*from) {
             rebase(&mut record, from, root);
@@ -156,7 +186,9 @@ fn rebase(value: &mut Value, from: &str, to: &str) {
             *text = rebased + rest;
         }
         Value::Array(items) => items.iter_mut().for_each(|item| rebase(item, from, to)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| rebase(field, from, to)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|field| rebase(field, from, to)),
         _ => {}
     }
 }

@@ -14,7 +14,10 @@ impl<'a> ToolResponse<'a> {
     pub fn new(json: &'a RawValue, call: &Call) -> Self {
         let runs_in_background =
             call.tool.full_name() == "Monitor" || call.input.get("run_in_background") == Some(true);
-        Self { json: json.get(), runs_in_background }
+        Self {
+            json: json.get(),
+            runs_in_background,
+        }
     }
 }
 
@@ -22,20 +25,31 @@ impl Response for ToolResponse<'_> {
     /// The first text block that is a JSON object or array, else the text.
     fn result(&self) -> Option<Value> {
         // The client reports a result over its size cap as a success, with a notice in the result's place.
-        if self.json.starts_with("\"Error: ") && self.json.contains("exceeds maximum allowed tokens") {
+        if self.json.starts_with("\"Error: ")
+            && self.json.contains("exceeds maximum allowed tokens")
+        {
             return None;
         }
         let response: Value = serde_json::from_str(self.json).ok()?;
         let texts: Vec<&str> = match &response {
             Value::String(text) => vec![text],
-            Value::Array(blocks) if blocks.iter().all(|block| block["type"].is_string()) => {
-                blocks.iter().filter_map(|block| block["text"].as_str()).collect()
-            }
+            Value::Array(blocks) if blocks.iter().all(|block| block["type"].is_string()) => blocks
+                .iter()
+                .filter_map(|block| block["text"].as_str())
+                .collect(),
             _ => return Some(response),
         };
-        let structured =
-            |text: &&str| serde_json::from_str(text).ok().filter(|v: &Value| v.is_object() || v.is_array());
-        Some(texts.iter().find_map(structured).unwrap_or_else(|| texts.join("\n").into()))
+        let structured = |text: &&str| {
+            serde_json::from_str(text)
+                .ok()
+                .filter(|v: &Value| v.is_object() || v.is_array())
+        };
+        Some(
+            texts
+                .iter()
+                .find_map(structured)
+                .unwrap_or_else(|| texts.join("\n").into()),
+        )
     }
 
     fn original_text(&self) -> Option<String> {
@@ -46,8 +60,18 @@ impl Response for ToolResponse<'_> {
     /// explains, such as grep's "no match".
     fn is_clean_exit(&self) -> bool {
         let response = Fields::parse(self.json).unwrap_or_default();
-        let is_set = |name| response.get::<Value>(name).is_some_and(|value| !value.is_null() && value != false);
+        let is_set = |name| {
+            response
+                .get::<Value>(name)
+                .is_some_and(|value| !value.is_null() && value != false)
+        };
         !self.runs_in_background
-            && !["backgroundTaskId", "interrupted", "returnCodeInterpretation"].into_iter().any(is_set)
+            && ![
+                "backgroundTaskId",
+                "interrupted",
+                "returnCodeInterpretation",
+            ]
+            .into_iter()
+            .any(is_set)
     }
 }

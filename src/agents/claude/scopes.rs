@@ -17,13 +17,24 @@ pub const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
 
 /// The folders in which an organisation may keep settings that nobody can override.
 pub fn managed_folders() -> impl Iterator<Item = PathBuf> {
-    let folders = ["/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode"];
-    folders.into_iter().map(PathBuf::from).filter(|folder| folder.is_absolute())
+    let folders = [
+        "/etc/claude-code",
+        "/Library/Application Support/ClaudeCode",
+        "C:/Program Files/ClaudeCode",
+    ];
+    folders
+        .into_iter()
+        .map(PathBuf::from)
+        .filter(|folder| folder.is_absolute())
 }
 
 /// The settings that the client reads in every project.
 pub fn user_settings() -> Option<PathBuf> {
-    Some(variable("CLAUDE_CONFIG_DIR").or_else(|| Some(std::env::home_dir()?.join(".claude")))?.join("settings.json"))
+    Some(
+        variable("CLAUDE_CONFIG_DIR")
+            .or_else(|| Some(std::env::home_dir()?.join(".claude")))?
+            .join("settings.json"),
+    )
 }
 
 pub struct SettingsFile {
@@ -33,15 +44,22 @@ pub struct SettingsFile {
 
 impl SettingsFile {
     pub fn read(path: PathBuf) -> Self {
-        Self::parse(&String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()))
+        Self::parse(&String::from_utf8_lossy(
+            &fs::read(&path).unwrap_or_default(),
+        ))
     }
 
     pub(super) fn parse(text: &str) -> Self {
         let content = match without_bom(text).trim() {
             "" => Ok(Value::Null),
-            json => serde_json::from_str(json).map_err(|error| format!("it is not valid JSON: {error}")),
+            json => {
+                serde_json::from_str(json).map_err(|error| format!("it is not valid JSON: {error}"))
+            }
         };
-        Self { content: content.and_then(|value| super::validity::fault(&value).map_or(Ok(value), Err)) }
+        Self {
+            content: content
+                .and_then(|value| super::validity::fault(&value).map_or(Ok(value), Err)),
+        }
     }
 
     /// What the client takes from this file.
@@ -53,9 +71,13 @@ impl SettingsFile {
     pub fn gates(&self, event: &str) -> Vec<(&str, &Value)> {
         let groups = items(&self.value()["hooks"][event]).iter();
         let hooks = groups.flat_map(|group| {
-            items(&group["hooks"]).iter().map(|hook| (group["matcher"].as_str().unwrap_or(""), hook))
+            items(&group["hooks"])
+                .iter()
+                .map(|hook| (group["matcher"].as_str().unwrap_or(""), hook))
         });
-        hooks.filter(|(_, hook)| job(hook) == Some("gate")).collect()
+        hooks
+            .filter(|(_, hook)| job(hook) == Some("gate"))
+            .collect()
     }
 }
 
@@ -63,27 +85,48 @@ impl SettingsFile {
 pub fn switches_off(file: &Path, project: &Path, wired_for_user: bool) -> Option<String> {
     let changed = SettingsFile::read(file.to_owned());
     let settings = changed.value();
-    let moved = ["HOOKGATE_STATE_DIR", "HOOKGATE_LEDGER", PROJECT_VARIABLE].into_iter().find(|name| {
-        settings["env"][name].as_str().is_some_and(|value| std::env::var(name).ok().as_deref() != Some(value))
-    });
+    let moved = ["HOOKGATE_STATE_DIR", "HOOKGATE_LEDGER", PROJECT_VARIABLE]
+        .into_iter()
+        .find(|name| {
+            settings["env"][name]
+                .as_str()
+                .is_some_and(|value| std::env::var(name).ok().as_deref() != Some(value))
+        });
     let plugins = settings["enabledPlugins"].as_object().into_iter().flatten();
     let is_plugin = ClaudeCode.is_plugin();
     if settings["disableAllHooks"] == true {
         return Some("sets disableAllHooks".into());
     } else if let Some(name) = moved {
-        return Some(format!("sets {name}, which would give the gate another policy or ledger"));
+        return Some(format!(
+            "sets {name}, which would give the gate another policy or ledger"
+        ));
     } else if is_plugin {
         return plugins
             .into_iter()
             .any(|(name, on)| name.starts_with("hookgate@") && on == false)
             .then(|| "disables the hookgate plugin".into());
     }
-    let wiring = if wired_for_user { user_settings()? } else { project.join(SETTINGS) };
-    let scopes = [Some(project.join(SETTINGS)), Some(project.join(LOCAL_SETTINGS)), user_settings()];
-    let gates_all =
-        |file: SettingsFile| file.gates("PreToolUse").iter().any(|(matcher, _)| matches!(*matcher, "" | "*" | ".*"));
+    let wiring = if wired_for_user {
+        user_settings()?
+    } else {
+        project.join(SETTINGS)
+    };
+    let scopes = [
+        Some(project.join(SETTINGS)),
+        Some(project.join(LOCAL_SETTINGS)),
+        user_settings(),
+    ];
+    let gates_all = |file: SettingsFile| {
+        file.gates("PreToolUse")
+            .iter()
+            .any(|(matcher, _)| matches!(*matcher, "" | "*" | ".*"))
+    };
     if pathname::real(file) != pathname::real(&wiring)
-        || scopes.into_iter().flatten().map(SettingsFile::read).any(gates_all)
+        || scopes
+            .into_iter()
+            .flatten()
+            .map(SettingsFile::read)
+            .any(gates_all)
     {
         return None;
     }

@@ -32,7 +32,10 @@ impl Settings for ClaudeCode {
     }
 
     fn files_elsewhere(&self) -> Vec<PathBuf> {
-        scopes::user_settings().into_iter().chain(scopes::managed_folders()).collect()
+        scopes::user_settings()
+            .into_iter()
+            .chain(scopes::managed_folders())
+            .collect()
     }
 
     fn wire(&self, settings: &str, hook: &HookCommand) -> Result<String> {
@@ -51,25 +54,42 @@ impl Settings for ClaudeCode {
     }
 
     fn is_wired(&self, file: &Path) -> bool {
-        !SettingsFile::read(file.to_owned()).gates("PreToolUse").is_empty()
+        !SettingsFile::read(file.to_owned())
+            .gates("PreToolUse")
+            .is_empty()
     }
 
     fn warnings(&self, wired: &str) -> Vec<String> {
         let dropped = SettingsFile::parse(wired).content.err().map(|cause| {
             format!("the gate is off: Claude Code drops these settings, because {cause}. Correct that value.")
         });
-        hooks::other_format_hooks(wired).into_iter().chain(dropped).collect()
+        hooks::other_format_hooks(wired)
+            .into_iter()
+            .chain(dropped)
+            .collect()
     }
 
     fn native_entries(&self, ban: &Ban) -> Option<Vec<Entry>> {
         match *ban {
             Ban::Tool(tool) => {
-                let name = tool.server.as_ref().map_or(tool.name.clone(), |server| self.full_name(server, &tool.name));
-                let is_exact = !name.contains('*') && (self.parse(&name).is_mcp() || self.is_built_in(&name));
+                let name = tool.server.as_ref().map_or(tool.name.clone(), |server| {
+                    self.full_name(server, &tool.name)
+                });
+                let is_exact =
+                    !name.contains('*') && (self.parse(&name).is_mcp() || self.is_built_in(&name));
                 is_exact.then(|| vec![(DENY.into(), name)])
             }
-            Ban::Path { start, glob, folders_only, access } => {
-                let (tool, list) = if access == Access::Read { ("Read", "denyRead") } else { ("Edit", "denyWrite") };
+            Ban::Path {
+                start,
+                glob,
+                folders_only,
+                access,
+            } => {
+                let (tool, list) = if access == Access::Read {
+                    ("Read", "denyRead")
+                } else {
+                    ("Edit", "denyWrite")
+                };
                 let below = if folders_only { "/**" } else { "" };
                 let mut entries = vec![(DENY.into(), format!("{tool}({start}{glob}{below})"))];
                 // On Linux the sandbox takes no wildcards, and it spells its paths as a shell does.
@@ -79,14 +99,22 @@ impl Settings for ClaudeCode {
                         "//" => "/",
                         home => home,
                     };
-                    entries.push((format!("sandbox.filesystem.{list}"), format!("{start}{glob}")));
+                    entries.push((
+                        format!("sandbox.filesystem.{list}"),
+                        format!("{start}{glob}"),
+                    ));
                 }
                 Some(entries)
             }
         }
     }
 
-    fn refuse_change(&self, file: &Path, session_folder: &Path, is_wired_for_user: bool) -> Option<String> {
+    fn refuse_change(
+        &self,
+        file: &Path,
+        session_folder: &Path,
+        is_wired_for_user: bool,
+    ) -> Option<String> {
         let how = scopes::switches_off(file, session_folder, is_wired_for_user)?;
         Some(format!(
             "hookgate kept this session's hooks, because the change to {} {how}. \
@@ -99,7 +127,15 @@ impl Settings for ClaudeCode {
         const FILE: &str = ".mcp.json";
         let text = std::fs::read_to_string(project.root.join(FILE)).ok()?;
         let file: Value = serde_json::from_str(without_bom(&text)).unwrap_or_default();
-        Some((file["mcpServers"].as_object().into_iter().flatten().map(|(name, _)| self.spell(name)).collect(), FILE))
+        Some((
+            file["mcpServers"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, _)| self.spell(name))
+                .collect(),
+            FILE,
+        ))
     }
 
     fn examine(&self, project: &Project, needs: &Needs, findings: &mut Findings) {

@@ -12,9 +12,11 @@ impl ToolNames for ClaudeCode {
     /// A name splits in several ways when the server's or the tool's holds the separator.
     fn parse(&self, full_name: &str) -> ToolId {
         let rest = full_name.strip_prefix(MCP_PREFIX).unwrap_or("");
-        let splits = (1..rest.len()).filter_map(|at| Some((rest.get(..at)?, rest.get(at..)?.strip_prefix(SEPARATOR)?)));
-        let readings = splits
-            .flat_map(|(server, name)| server_names(server).map(move |server| (server.to_owned(), name.to_owned())));
+        let splits = (1..rest.len())
+            .filter_map(|at| Some((rest.get(..at)?, rest.get(at..)?.strip_prefix(SEPARATOR)?)));
+        let readings = splits.flat_map(|(server, name)| {
+            server_names(server).map(move |server| (server.to_owned(), name.to_owned()))
+        });
         ToolId::new(full_name, readings.collect())
     }
 
@@ -23,7 +25,15 @@ impl ToolNames for ClaudeCode {
     }
 
     fn spell(&self, name: &str) -> String {
-        name.chars().map(|c| if c.is_ascii_alphanumeric() || "-*".contains(c) { c } else { '_' }).collect()
+        name.chars()
+            .map(|c| {
+                if c.is_ascii_alphanumeric() || "-*".contains(c) {
+                    c
+                } else {
+                    '_'
+                }
+            })
+            .collect()
     }
 
     fn starts_full_name(&self, pattern: &str) -> bool {
@@ -31,7 +41,9 @@ impl ToolNames for ClaudeCode {
     }
 
     fn is_server_alone(&self, pattern: &str) -> bool {
-        pattern.strip_prefix(MCP_PREFIX).is_some_and(|rest| !rest.contains(SEPARATOR) && !rest.contains('*'))
+        pattern
+            .strip_prefix(MCP_PREFIX)
+            .is_some_and(|rest| !rest.contains(SEPARATOR) && !rest.contains('*'))
     }
 
     fn built_ins(&self) -> &'static [&'static str] {
@@ -59,11 +71,17 @@ impl ToolNames for ClaudeCode {
 /// The names that a server may have been given: its own, or, in `plugin_<plugin>_<server>`, any ending.
 fn server_names(server: &str) -> impl Iterator<Item = &str> {
     let in_plugin = server.strip_prefix("plugin_").unwrap_or("");
-    [server].into_iter().chain(in_plugin.match_indices('_').map(move |(at, _)| &in_plugin[at + 1..]))
+    [server].into_iter().chain(
+        in_plugin
+            .match_indices('_')
+            .map(move |(at, _)| &in_plugin[at + 1..]),
+    )
 }
 
 pub fn action(tool: &ToolId, input: &Fields) -> Action {
-    let from = |field, action: fn(String) -> Action| input.text(field).map_or(Action::Incomplete(field), action);
+    let from = |field, action: fn(String) -> Action| {
+        input.text(field).map_or(Action::Incomplete(field), action)
+    };
     match tool.full_name() {
         "Read" => from("file_path", Action::Read),
         "Write" => from("file_path", Action::Write),
@@ -72,7 +90,9 @@ pub fn action(tool: &ToolId, input: &Fields) -> Action {
         "Bash" => from("command", |command| Action::Run(Shell::Posix, command)),
         "PowerShell" => from("command", |command| Action::Run(Shell::PowerShell, command)),
         // Monitor can also watch a socket, with no command.
-        "Monitor" => input.text("command").map_or(Action::Other, |command| Action::Run(Shell::Posix, command)),
+        "Monitor" => input
+            .text("command")
+            .map_or(Action::Other, |command| Action::Run(Shell::Posix, command)),
         "Grep" => search(input),
         _ if tool.is_mcp() => Action::CallTool,
         // Glob is among these: listing a name is not reading.
@@ -82,10 +102,15 @@ pub fn action(tool: &ToolId, input: &Fields) -> Action {
 
 fn search(input: &Fields) -> Action {
     let globs = input.text("glob").unwrap_or_default();
-    let globs = globs.split_whitespace().flat_map(|word| word.split(move |c| c == ',' && !word.contains('{')));
+    let globs = globs
+        .split_whitespace()
+        .flat_map(|word| word.split(move |c| c == ',' && !word.contains('{')));
     Action::Search {
         path: input.text("path").unwrap_or_default(),
-        globs: globs.filter(|glob| !glob.is_empty()).map(str::to_owned).collect(),
+        globs: globs
+            .filter(|glob| !glob.is_empty())
+            .map(str::to_owned)
+            .collect(),
         file_type: input.text("type"),
     }
 }

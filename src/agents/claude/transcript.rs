@@ -17,17 +17,29 @@ pub struct Transcript {
 impl Transcript {
     pub fn is_row(record: &Value) -> bool {
         record["type"].is_string()
-            && ["hook_event_name", "tool_name", "command"].iter().all(|field| record.get(field).is_none())
+            && ["hook_event_name", "tool_name", "command"]
+                .iter()
+                .all(|field| record.get(field).is_none())
     }
 
     pub fn read(&mut self, line: usize, mut row: Value, events: &mut VecDeque<(usize, Value)>) {
         let event = |name: &str| {
-            let fields = [("session_id", "sessionId"), ("cwd", "cwd"), ("at", "timestamp")].into_iter();
+            let fields = [
+                ("session_id", "sessionId"),
+                ("cwd", "cwd"),
+                ("at", "timestamp"),
+            ]
+            .into_iter();
             let known = fields.filter_map(|(ours, theirs)| Some((ours, row.get(theirs)?.clone())));
-            known.chain([("hook_event_name", name.into())]).collect::<Value>()
+            known
+                .chain([("hook_event_name", name.into())])
+                .collect::<Value>()
         };
-        let (before, mut prompt, is_typed) =
-            (event("PreToolUse"), event("UserPromptSubmit"), row["type"] == "user" && row["isMeta"] != true);
+        let (before, mut prompt, is_typed) = (
+            event("PreToolUse"),
+            event("UserPromptSubmit"),
+            row["type"] == "user" && row["isMeta"] != true,
+        );
         let details = row.get_mut("toolUseResult").map(Value::take);
         let blocks = match row.pointer_mut("/message/content").map(Value::take) {
             Some(Value::Array(blocks)) => blocks,
@@ -41,28 +53,44 @@ impl Transcript {
         for mut block in blocks.into_iter().filter(Value::is_object) {
             if block["type"] == "tool_use" {
                 let mut call = before.clone();
-                (call["tool_name"], call["tool_input"], call["tool_use_id"]) =
-                    (block["name"].take(), block["input"].take(), block["id"].take());
+                (call["tool_name"], call["tool_input"], call["tool_use_id"]) = (
+                    block["name"].take(),
+                    block["input"].take(),
+                    block["id"].take(),
+                );
                 self.waiting.push_back((line, call));
-                events.extend(self.waiting.drain(..self.waiting.len().saturating_sub(MAX_WAITING)));
+                events.extend(
+                    self.waiting
+                        .drain(..self.waiting.len().saturating_sub(MAX_WAITING)),
+                );
             }
-            let position = self
-                .waiting
-                .iter()
-                .position(|(_, call)| block["type"] == "tool_result" && call["tool_use_id"] == block["tool_use_id"]);
-            let Some((start, call)) = position.and_then(|position| self.waiting.remove(position)) else { continue };
+            let position = self.waiting.iter().position(|(_, call)| {
+                block["type"] == "tool_result" && call["tool_use_id"] == block["tool_use_id"]
+            });
+            let Some((start, call)) = position.and_then(|position| self.waiting.remove(position))
+            else {
+                continue;
+            };
             let (mut ending, content) = (call.clone(), block["content"].take());
-            let is_mcp = call["tool_name"].as_str().is_some_and(|name| name.starts_with("mcp__"));
+            let is_mcp = call["tool_name"]
+                .as_str()
+                .is_some_and(|name| name.starts_with("mcp__"));
             events.push_back((start, call));
-            let error = content.as_str().or(content[0]["text"].as_str()).unwrap_or("");
+            let error = content
+                .as_str()
+                .or(content[0]["text"].as_str())
+                .unwrap_or("");
             if block["is_error"] != true {
-                (ending["hook_event_name"], ending["tool_response"]) =
-                    (json!("PostToolUse"), details.clone().filter(|_| !is_mcp).unwrap_or(content));
+                (ending["hook_event_name"], ending["tool_response"]) = (
+                    json!("PostToolUse"),
+                    details.clone().filter(|_| !is_mcp).unwrap_or(content),
+                );
             } else if error.starts_with("PreToolUse:") {
                 // A hook denied it then, so it has no ending.
                 continue;
             } else {
-                (ending["hook_event_name"], ending["error"]) = (json!("PostToolUseFailure"), error.into());
+                (ending["hook_event_name"], ending["error"]) =
+                    (json!("PostToolUseFailure"), error.into());
             }
             events.push_back((line, ending));
         }
@@ -76,7 +104,10 @@ impl Transcript {
 /// Each file, followed by those under `NAME/subagents/` beside it.
 pub fn with_subagents(files: &[PathBuf]) -> Vec<Vec<&Path>> {
     let parent = |file: &Path| {
-        let folder = file.ancestors().find(|folder| folder.ends_with("subagents"))?.parent()?;
+        let folder = file
+            .ancestors()
+            .find(|folder| folder.ends_with("subagents"))?
+            .parent()?;
         Some(folder.with_added_extension("jsonl"))
     };
     let known: HashSet<&PathBuf> = files.iter().collect();
@@ -87,5 +118,8 @@ pub fn with_subagents(files: &[PathBuf]) -> Vec<Vec<&Path>> {
             None => sessions.push(file.as_path()),
         }
     }
-    sessions.into_iter().map(|file| [vec![file], subagents.remove(file).unwrap_or_default()].concat()).collect()
+    sessions
+        .into_iter()
+        .map(|file| [vec![file], subagents.remove(file).unwrap_or_default()].concat())
+        .collect()
 }

@@ -24,20 +24,50 @@ use Wanted::{Count, Flag, List, Number, Object, OneOf, Positive, Text, Texts};
 type Shape = &'static [(&'static str, Wanted)];
 
 const SETTINGS: Shape = &[
-    ("hooks permissions env sandbox enabledPlugins statusLine fileSuggestion", Object),
-    ("disableAllHooks enableAllProjectMcpServers includeCoAuthoredBy alwaysThinkingEnabled", Flag),
-    ("respectGitignore spinnerTipsEnabled autoMemoryEnabled", Flag),
-    ("sandbox.enabled sandbox.autoAllowBashIfSandboxed sandbox.allowUnsandboxedCommands", Flag),
-    ("model outputStyle apiKeyHelper language plansDirectory agent attribution.commit attribution.pr", Text),
+    (
+        "hooks permissions env sandbox enabledPlugins statusLine fileSuggestion",
+        Object,
+    ),
+    (
+        "disableAllHooks enableAllProjectMcpServers includeCoAuthoredBy alwaysThinkingEnabled",
+        Flag,
+    ),
+    (
+        "respectGitignore spinnerTipsEnabled autoMemoryEnabled",
+        Flag,
+    ),
+    (
+        "sandbox.enabled sandbox.autoAllowBashIfSandboxed sandbox.allowUnsandboxedCommands",
+        Flag,
+    ),
+    (
+        "model outputStyle apiKeyHelper language plansDirectory agent attribution.commit attribution.pr",
+        Text,
+    ),
     ("statusLine.type! fileSuggestion.type!", OneOf("command")),
     ("statusLine.command! fileSuggestion.command!", Text),
     ("statusLine.padding", Number),
     ("cleanupPeriodDays", Count),
-    ("permissions.allow permissions.deny permissions.ask hooks.PreToolUse", List),
-    ("enabledMcpjsonServers disabledMcpjsonServers companyAnnouncements availableModels", Texts),
-    ("permissions.additionalDirectories sandbox.excludedCommands sandbox.network.allowedDomains", Texts),
-    ("sandbox.filesystem.denyRead sandbox.filesystem.denyWrite sandbox.filesystem.allowWrite", Texts),
-    ("permissions.defaultMode", OneOf("default manual acceptEdits plan auto dontAsk bypassPermissions")),
+    (
+        "permissions.allow permissions.deny permissions.ask hooks.PreToolUse",
+        List,
+    ),
+    (
+        "enabledMcpjsonServers disabledMcpjsonServers companyAnnouncements availableModels",
+        Texts,
+    ),
+    (
+        "permissions.additionalDirectories sandbox.excludedCommands sandbox.network.allowedDomains",
+        Texts,
+    ),
+    (
+        "sandbox.filesystem.denyRead sandbox.filesystem.denyWrite sandbox.filesystem.allowWrite",
+        Texts,
+    ),
+    (
+        "permissions.defaultMode",
+        OneOf("default manual acceptEdits plan auto dontAsk bypassPermissions"),
+    ),
     ("permissions.disableBypassPermissionsMode", OneOf("disable")),
 ];
 /// On other events, the client passes over a bad hook.
@@ -66,11 +96,19 @@ impl Wanted {
             Text => (value.is_string(), "a string"),
             Number => (value.is_number(), "a number"),
             Positive => (value.as_f64() > Some(0.0), "a number above 0"),
-            Count => {
-                (value.as_f64().is_some_and(|count| count > 0.0 && count.fract() == 0.0), "a whole number above 0")
-            }
+            Count => (
+                value
+                    .as_f64()
+                    .is_some_and(|count| count > 0.0 && count.fract() == 0.0),
+                "a whole number above 0",
+            ),
             List => (value.is_array(), "a list"),
-            Texts => (value.as_array().is_some_and(|items| items.iter().all(Value::is_string)), "a list of strings"),
+            Texts => (
+                value
+                    .as_array()
+                    .is_some_and(|items| items.iter().all(Value::is_string)),
+                "a list of strings",
+            ),
             OneOf(words) => {
                 let fits = value.as_str().is_some_and(|word| among(words, word));
                 return (!fits).then(|| format!("\"{}\"", words.replace(' ', "\" or \"")));
@@ -88,17 +126,29 @@ impl Wanted {
 
 /// `place` leads each key's name in a message.
 fn misfit(value: &Value, shape: Shape, place: &str) -> Option<String> {
-    let mut keys = shape.iter().flat_map(|(keys, wanted)| keys.split(' ').map(move |key| (key, wanted)));
+    let mut keys = shape
+        .iter()
+        .flat_map(|(keys, wanted)| keys.split(' ').map(move |key| (key, wanted)));
     keys.find_map(|(key, wanted)| {
         let name = key.trim_end_matches('!');
         let (owner, last) = name.rsplit_once('.').unwrap_or(("", name));
-        let found = owner.split_terminator('.').try_fold(value, |value, step| value.get(step))?.get(last);
+        let found = owner
+            .split_terminator('.')
+            .try_fold(value, |value, step| value.get(step))?
+            .get(last);
         (found.is_some() || key != name).then(|| wanted.fault(found, &format!("{place}{name}")))?
     })
 }
 
-fn in_each(list: &Value, name: &str, check: impl Fn(&Value, &str) -> Option<String>) -> Option<String> {
-    items(list).iter().enumerate().find_map(|(position, item)| check(item, &format!("{name}[{position}].")))
+fn in_each(
+    list: &Value,
+    name: &str,
+    check: impl Fn(&Value, &str) -> Option<String>,
+) -> Option<String> {
+    items(list)
+        .iter()
+        .enumerate()
+        .find_map(|(position, item)| check(item, &format!("{name}[{position}].")))
 }
 
 /// Why the client would drop these settings.
@@ -116,16 +166,27 @@ pub fn fault(settings: &Value) -> Option<String> {
         misfit(hook, HOOK, place).or_else(|| misfit(hook, of_its_type, place))
     };
     let in_group = |group: &Value, place: &str| {
-        misfit(group, GROUP, place).or_else(|| in_each(&group["hooks"], &format!("{place}hooks"), in_hook))
+        misfit(group, GROUP, place)
+            .or_else(|| in_each(&group["hooks"], &format!("{place}hooks"), in_hook))
     };
-    let mut plugins = settings["enabledPlugins"].as_object().into_iter().flatten().filter(|(_, on)| !on.is_array());
+    let mut plugins = settings["enabledPlugins"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, on)| !on.is_array());
     misfit(settings, SETTINGS, "")
         .or_else(|| {
-            STRICT_EVENTS
-                .iter()
-                .find_map(|event| in_each(&settings["hooks"][event], &format!("hooks.{event}"), in_group))
+            STRICT_EVENTS.iter().find_map(|event| {
+                in_each(
+                    &settings["hooks"][event],
+                    &format!("hooks.{event}"),
+                    in_group,
+                )
+            })
         })
         .or_else(|| {
-            plugins.find_map(|(name, on)| Flag.fault(Some(on), &format!("enabledPlugins.{}", text::brief(name))))
+            plugins.find_map(|(name, on)| {
+                Flag.fault(Some(on), &format!("enabledPlugins.{}", text::brief(name)))
+            })
         })
 }

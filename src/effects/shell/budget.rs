@@ -31,14 +31,18 @@ impl Budget {
 
     /// Pays for good. False if the budget is overdrawn.
     pub fn spend(&self, bytes: usize) -> bool {
-        self.0.store(self.0.load(Relaxed).saturating_add(bytes), Relaxed);
+        self.0
+            .store(self.0.load(Relaxed).saturating_add(bytes), Relaxed);
         !self.is_overdrawn()
     }
 
     /// Pays until the lease is dropped.
     pub fn lease(&self, bytes: usize) -> Lease {
         self.spend(bytes);
-        Lease { budget: self.clone(), bytes }
+        Lease {
+            budget: self.clone(),
+            bytes,
+        }
     }
 
     /// Whether a text may grow to this length, with room left for the copies that its readers make.
@@ -55,14 +59,29 @@ impl Budget {
     }
 
     /// Pays for each text, and stops at the first that is too much.
-    pub fn collect<T: AsRef<str> + Into<String>>(&self, texts: impl IntoIterator<Item = T>) -> Vec<String> {
-        texts.into_iter().take_while(|text| self.admits(text.as_ref().len() + STRING_BYTES)).map(T::into).collect()
+    pub fn collect<T: AsRef<str> + Into<String>>(
+        &self,
+        texts: impl IntoIterator<Item = T>,
+    ) -> Vec<String> {
+        texts
+            .into_iter()
+            .take_while(|text| self.admits(text.as_ref().len() + STRING_BYTES))
+            .map(T::into)
+            .collect()
     }
 
     /// Like [`str::replace`], whose result can be as long as the product of its inputs.
     pub fn replace(&self, text: &str, from: &str, to: &str) -> String {
-        let length = text.matches(from).count().saturating_mul(to.len()).saturating_add(text.len());
-        if self.admits(length) { text.replace(from, to) } else { String::new() }
+        let length = text
+            .matches(from)
+            .count()
+            .saturating_mul(to.len())
+            .saturating_add(text.len());
+        if self.admits(length) {
+            text.replace(from, to)
+        } else {
+            String::new()
+        }
     }
 }
 
@@ -97,7 +116,9 @@ impl Eq for Lease {}
 impl Drop for Lease {
     fn drop(&mut self) {
         if !self.budget.is_overdrawn() {
-            self.budget.0.fetch_sub(self.bytes - self.bytes / WORK_SHARE, Relaxed);
+            self.budget
+                .0
+                .fetch_sub(self.bytes - self.bytes / WORK_SHARE, Relaxed);
         }
     }
 }

@@ -12,17 +12,30 @@ impl<'a> Shell<'a> {
         match words {
             [] => Some(false),
             [only] => self.unary("-n", only, state),
-            [not, rest @ ..] if not == "!" && rest.len() <= 3 => self.test(rest, state).map(|holds| !holds),
+            [not, rest @ ..] if not == "!" && rest.len() <= 3 => {
+                self.test(rest, state).map(|holds| !holds)
+            }
             [operator, operand] => self.unary(operator, operand, state),
             [left, operator, right] => binary(left, operator, right),
             _ => None,
         }
     }
 
-    pub(super) fn extended_test(&mut self, operator: &str, operands: &[Word], mut state: State, io: &Io<'a>) -> State {
+    pub(super) fn extended_test(
+        &mut self,
+        operator: &str,
+        operands: &[Word],
+        mut state: State,
+        io: &Io<'a>,
+    ) -> State {
         let status = state.status.clone();
-        let left = operands.first().map(|word| self.one_text(word, &mut state, io)).unwrap_or_default();
-        let right = operands.get(1).map(|word| self.one_pattern(word, &mut state, io));
+        let left = operands
+            .first()
+            .map(|word| self.one_text(word, &mut state, io))
+            .unwrap_or_default();
+        let right = operands
+            .get(1)
+            .map(|word| self.one_pattern(word, &mut state, io));
         let holds = match (operator, right) {
             (_, None) => self.unary(operator, &left, &state),
             ("=" | "==" | "!=", Some(right)) if is_known(&left) && is_known(&right) => {
@@ -38,7 +51,8 @@ impl<'a> Shell<'a> {
             let is_empty = operand.replace(UNKNOWN, "").is_empty();
             return (is_known(operand) || !is_empty).then_some(is_empty == (operator == "-z"));
         }
-        let path = Some(self.overlay.locate(operand, &state.env.cwd)).filter(|path| self.overlay.is_settled(path))?;
+        let path = Some(self.overlay.locate(operand, &state.env.cwd))
+            .filter(|path| self.overlay.is_settled(path))?;
         match operator {
             "-e" | "-a" | "-r" => Some(path.exists()),
             "-f" => Some(path.is_file()),
@@ -51,7 +65,11 @@ impl<'a> Shell<'a> {
 }
 
 fn binary(left: &str, operator: &str, right: &str) -> Option<bool> {
-    let (left, right) = if (left, right) == (FAILED, "0") { ("1", "0") } else { (left, right) };
+    let (left, right) = if (left, right) == (FAILED, "0") {
+        ("1", "0")
+    } else {
+        (left, right)
+    };
     let order = || Some(left.parse::<i64>().ok()?.cmp(&right.parse().ok()?));
     match operator {
         _ if !is_known(left) || !is_known(right) => None,

@@ -30,7 +30,12 @@ impl Piece {
 }
 
 impl<'a> Shell<'a> {
-    pub(super) fn arguments(&mut self, words: &[Word], state: &mut State, io: &Io<'a>) -> Vec<String> {
+    pub(super) fn arguments(
+        &mut self,
+        words: &[Word],
+        state: &mut State,
+        io: &Io<'a>,
+    ) -> Vec<String> {
         let (mut arguments, budget) = (Vec::new(), &self.world.budget);
         for word in words {
             for parts in self.alternatives(word) {
@@ -56,11 +61,18 @@ impl<'a> Shell<'a> {
     pub(super) fn one_pattern(&mut self, word: &Word, state: &mut State, io: &Io<'a>) -> String {
         let text = join(&self.pieces(word, state, io), escape);
         drop(self.world.budget.lease(pattern::weight(&text)));
-        if self.world.budget.is_overdrawn() { String::new() } else { text }
+        if self.world.budget.is_overdrawn() {
+            String::new()
+        } else {
+            text
+        }
     }
 
     pub(super) fn assign(&mut self, assignment: &Assignment, state: &mut State, io: &Io<'a>) {
-        let old = assignment.appends.then(|| state.get(&assignment.name)).flatten();
+        let old = assignment
+            .appends
+            .then(|| state.get(&assignment.name))
+            .flatten();
         let old = old.as_deref().unwrap_or_default();
         let values = match &assignment.value {
             Value::Scalar(word) => vec![old.concat() + &self.one_text(word, state, io)],
@@ -69,7 +81,14 @@ impl<'a> Shell<'a> {
                     Some((key, value)) if key.starts_with('[') => value.to_owned(),
                     _ => item,
                 };
-                old.iter().cloned().chain(self.arguments(words, state, io).into_iter().map(without_key)).collect()
+                old.iter()
+                    .cloned()
+                    .chain(
+                        self.arguments(words, state, io)
+                            .into_iter()
+                            .map(without_key),
+                    )
+                    .collect()
             }
         };
         state.set(&assignment.name, values);
@@ -79,21 +98,36 @@ impl<'a> Shell<'a> {
         let mut words = vec![Vec::new()];
         for part in word {
             let Part::Braces(choices) = part else {
-                if !self.world.budget.spend(2 * words.len() * size_of::<&Part>()) {
+                if !self
+                    .world
+                    .budget
+                    .spend(2 * words.len() * size_of::<&Part>())
+                {
                     return Vec::new();
                 }
                 words.iter_mut().for_each(|word| word.push(part));
                 continue;
             };
-            let endings: Vec<_> = choices.iter().flat_map(|choice| self.alternatives(choice)).collect();
-            let bytes =
-                |words: &[Vec<&Part>]| words.iter().map(|word| size_of_val(&word[..]) + STRING_BYTES).sum::<usize>();
-            let product =
-                bytes(&words).saturating_mul(endings.len()).saturating_add(bytes(&endings).saturating_mul(words.len()));
+            let endings: Vec<_> = choices
+                .iter()
+                .flat_map(|choice| self.alternatives(choice))
+                .collect();
+            let bytes = |words: &[Vec<&Part>]| {
+                words
+                    .iter()
+                    .map(|word| size_of_val(&word[..]) + STRING_BYTES)
+                    .sum::<usize>()
+            };
+            let product = bytes(&words)
+                .saturating_mul(endings.len())
+                .saturating_add(bytes(&endings).saturating_mul(words.len()));
             if !self.world.budget.spend(product) {
                 return Vec::new();
             }
-            words = words.iter().flat_map(|start| endings.iter().map(move |end| [&start[..], end].concat())).collect();
+            words = words
+                .iter()
+                .flat_map(|start| endings.iter().map(move |end| [&start[..], end].concat()))
+                .collect();
         }
         words
     }
@@ -124,13 +158,19 @@ impl<'a> Shell<'a> {
                     }
                     pieces.push(Piece::Quoted("}".into()));
                 }
-                Part::Variable { variable, quoted } => pieces.extend(self.variable(variable, *quoted, state, io)),
+                Part::Variable { variable, quoted } => {
+                    pieces.extend(self.variable(variable, *quoted, state, io))
+                }
                 Part::Output { command, quoted } => {
                     let (output, status) = self.capture(command, state, io);
                     // An assignment alone has the status of its last substitution.
                     state.status = status;
                     let text = output.text(self.world).trim_end_matches('\n').to_owned();
-                    pieces.push(if *quoted { Piece::Quoted(text) } else { Piece::Expanded(text) });
+                    pieces.push(if *quoted {
+                        Piece::Quoted(text)
+                    } else {
+                        Piece::Expanded(text)
+                    });
                 }
                 Part::Process(command) => {
                     let (output, _) = self.capture(command, state, io);
@@ -148,7 +188,9 @@ impl<'a> Shell<'a> {
             let added: usize = pieces[start..].iter().map(Piece::len).sum();
             length += added;
             let budget = &self.world.budget;
-            if !budget.has_room_for(length) || !budget.spend(added + (pieces.len() - start) * STRING_BYTES) {
+            if !budget.has_room_for(length)
+                || !budget.spend(added + (pieces.len() - start) * STRING_BYTES)
+            {
                 return Vec::new();
             }
         }
@@ -177,8 +219,14 @@ impl<'a> Shell<'a> {
     fn glob(&mut self, field: &[Piece], state: &State) -> Vec<String> {
         let text = join(field, str::to_owned);
         let may_glob = |piece: &Piece| matches!(piece, Piece::Bare(text) if text.contains(['*', '?', '[', '(']));
-        let pattern = field.iter().any(may_glob).then(|| join(field, escape)).filter(|pattern| has_wildcard(pattern));
-        let Some(pattern) = pattern.filter(|_| !state.has_option("noglob")) else { return vec![text] };
+        let pattern = field
+            .iter()
+            .any(may_glob)
+            .then(|| join(field, escape))
+            .filter(|pattern| has_wildcard(pattern));
+        let Some(pattern) = pattern.filter(|_| !state.has_option("noglob")) else {
+            return vec![text];
+        };
         let mut names = pattern::expand(&pattern, state, self.world);
         names.extend(self.overlay.new_names(&pattern, state));
         if names.is_empty() && !state.has_option("nullglob") {
@@ -204,9 +252,13 @@ fn split(pieces: Vec<Piece>, separators: &str, budget: &Budget) -> Vec<Vec<Piece
         let stretches = match piece {
             Piece::Gap => vec![None, None],
             Piece::Expanded(text) => {
-                let stretch = |stretch: &str| (!stretch.is_empty()).then(|| Piece::Bare(stretch.to_owned()));
+                let stretch =
+                    |stretch: &str| (!stretch.is_empty()).then(|| Piece::Bare(stretch.to_owned()));
                 let stretches = text.split(|c| c != '\0' && separators.contains(c));
-                stretches.take_while(|_| budget.spend(3 * STRING_BYTES)).map(stretch).collect()
+                stretches
+                    .take_while(|_| budget.spend(3 * STRING_BYTES))
+                    .map(stretch)
+                    .collect()
             }
             whole => vec![Some(whole)],
         };

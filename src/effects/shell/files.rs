@@ -57,11 +57,22 @@ impl<'a> Overlay<'a> {
     /// The path that a word names, through the links that the command has made.
     pub fn locate(&self, word: &str, cwd: &Path) -> PathBuf {
         // By now the shell has expanded every `~` that it is going to.
-        let path = if word.starts_with('~') { cwd.join(word) } else { pathname::absolute(word, cwd) };
+        let path = if word.starts_with('~') {
+            cwd.join(word)
+        } else {
+            pathname::absolute(word, cwd)
+        };
         (0..self.links.len().min(8)).fold(path, |path, _| {
             let tidy = pathname::tidy(&path);
-            let linked =
-                |start| Some(self.links.get(start)?.join(tidy.strip_prefix(start).ok()?).components().collect());
+            let linked = |start| {
+                Some(
+                    self.links
+                        .get(start)?
+                        .join(tidy.strip_prefix(start).ok()?)
+                        .components()
+                        .collect(),
+                )
+            };
             tidy.ancestors().find_map(linked).unwrap_or(path)
         })
     }
@@ -71,7 +82,8 @@ impl<'a> Overlay<'a> {
     }
 
     pub fn make_folder(&mut self, folder: &Path) {
-        self.folders.extend(pathname::tidy(folder).ancestors().map(Path::to_owned));
+        self.folders
+            .extend(pathname::tidy(folder).ancestors().map(Path::to_owned));
     }
 
     pub fn is_folder(&self, path: &Path) -> bool {
@@ -83,7 +95,10 @@ impl<'a> Overlay<'a> {
         let path = pathname::tidy(path);
         !self.is_stale
             && is_known(&path.to_string_lossy())
-            && !self.changed.iter().any(|c| path.starts_with(c) || c.starts_with(&path))
+            && !self
+                .changed
+                .iter()
+                .any(|c| path.starts_with(c) || c.starts_with(&path))
     }
 
     /// Gives a process substitution a name.
@@ -113,19 +128,35 @@ impl<'a> Overlay<'a> {
         self.written(&file).unwrap_or_else(|| {
             Stream::lazy(move || {
                 // Opening a pipe or a device could block.
-                let is_small =
-                    file.metadata().is_ok_and(|found| found.is_file() && (1..=MAX_LIST_BYTES).contains(&found.len()));
-                is_small.then(|| fs::read_to_string(file).ok()).flatten().unwrap_or_else(|| UNKNOWN.into())
+                let is_small = file.metadata().is_ok_and(|found| {
+                    found.is_file() && (1..=MAX_LIST_BYTES).contains(&found.len())
+                });
+                is_small
+                    .then(|| fs::read_to_string(file).ok())
+                    .flatten()
+                    .unwrap_or_else(|| UNKNOWN.into())
             })
         })
     }
 
     /// The links made so far that a glob would find.
     pub fn new_names(&self, pattern: &str, state: &State) -> Vec<String> {
-        let start = if pattern.starts_with('/') { Path::new("") } else { &state.env.cwd };
-        let names =
-            self.links.keys().filter_map(|link| Some(link.strip_prefix(start).ok()?.to_string_lossy().into_owned()));
-        names.filter(|name| Pattern::new(pattern).matches(name)).collect()
+        let start = if pattern.starts_with('/') {
+            Path::new("")
+        } else {
+            &state.env.cwd
+        };
+        let names = self.links.keys().filter_map(|link| {
+            Some(
+                link.strip_prefix(start)
+                    .ok()?
+                    .to_string_lossy()
+                    .into_owned(),
+            )
+        });
+        names
+            .filter(|name| Pattern::new(pattern).matches(name))
+            .collect()
     }
 
     /// Whether this path is a glob that found nothing.
@@ -154,31 +185,42 @@ impl Shell<'_> {
         }
         // With a final `/`, a link stands for the folder behind it.
         let names_link = path.is_symlink() && !word.ends_with('/') && !word.ends_with("/.");
-        let mut touch = |access, extent, follows| self.touch(access, word, cwd, extent, follows, run);
+        let mut touch =
+            |access, extent, follows| self.touch(access, word, cwd, extent, follows, run);
         match how {
             Use::Read => touch(Access::Read, Extent::File, true),
             Use::Rewrite if path.is_dir() => touch(Access::Write, Extent::Folder, true),
             Use::Write | Use::Edit if path.is_dir() => {}
             Use::Write | Use::Change => touch(Access::Write, Extent::File, true),
-            Use::Edit | Use::Rewrite => {
-                [Access::Read, Access::Write].into_iter().for_each(|access| touch(access, Extent::File, true))
-            }
+            Use::Edit | Use::Rewrite => [Access::Read, Access::Write]
+                .into_iter()
+                .for_each(|access| touch(access, Extent::File, true)),
             Use::Make if path.is_dir() => {}
             Use::Make => {
                 touch(Access::Write, Extent::Folder, true);
                 // Each folder above it is kept too.
-                if self.world.budget.spend(path.as_os_str().len().saturating_mul(word.split('/').count())) {
+                if self.world.budget.spend(
+                    path.as_os_str()
+                        .len()
+                        .saturating_mul(word.split('/').count()),
+                ) {
                     self.overlay.make_folder(&path);
                 }
             }
             Use::Unlink if path.is_dir() && !names_link => {}
             Use::Unlink | Use::Remove if names_link => touch(Access::Write, Extent::File, false),
             Use::Unlink => touch(Access::Write, Extent::File, true),
-            Use::Remove | Use::ChangeTree => touch(Access::Write, Extent::Tree(Default::default()), true),
+            Use::Remove | Use::ChangeTree => {
+                touch(Access::Write, Extent::Tree(Default::default()), true)
+            }
             Use::ReadTree => touch(Access::Read, Extent::Tree(Default::default()), true),
             // A bare word that happens to name a folder is more likely a subcommand: `kubectl get secrets`.
-            Use::Maybe if path.is_dir() && word.contains('/') => touch(Access::Read, Extent::Folder, true),
-            Use::Maybe if looks_like_file(word, &path) || !is_known(word) => touch(Access::Read, Extent::File, true),
+            Use::Maybe if path.is_dir() && word.contains('/') => {
+                touch(Access::Read, Extent::Folder, true)
+            }
+            Use::Maybe if looks_like_file(word, &path) || !is_known(word) => {
+                touch(Access::Read, Extent::File, true)
+            }
             Use::Maybe => {}
         }
     }
@@ -194,21 +236,37 @@ impl Shell<'_> {
         run: Option<usize>,
     ) {
         let path = self.overlay.locate(word, cwd);
-        if !self.world.budget.spend(2 * size_of::<Touch>() + 3 * path.as_os_str().len()) {
+        if !self
+            .world
+            .budget
+            .spend(2 * size_of::<Touch>() + 3 * path.as_os_str().len())
+        {
             return;
         }
         if access == Access::Write && !path.starts_with("/dev") {
             self.overlay.changed.insert(pathname::tidy(&path));
         }
         let text = path.to_string_lossy();
-        let mut paths = vec![if is_known(&text) { path.clone() } else { text.replace(UNKNOWN, SHOWN_UNKNOWN).into() }];
-        if let Some(rest) = word.strip_prefix(UNKNOWN).and_then(|rest| rest.strip_prefix('/'))
+        let mut paths = vec![if is_known(&text) {
+            path.clone()
+        } else {
+            text.replace(UNKNOWN, SHOWN_UNKNOWN).into()
+        }];
+        if let Some(rest) = word
+            .strip_prefix(UNKNOWN)
+            .and_then(|rest| rest.strip_prefix('/'))
             && pathname::tidy(Path::new(rest)).file_name().is_some()
         {
             // An unknown folder may be the root.
-            paths.push(self.world.context.root.join(rest.replace(UNKNOWN, SHOWN_UNKNOWN)));
-        } else if let Some(start) =
-            text.strip_suffix(UNKNOWN).filter(|start| is_known(start) && Path::new(start).is_file())
+            paths.push(
+                self.world
+                    .context
+                    .root
+                    .join(rest.replace(UNKNOWN, SHOWN_UNKNOWN)),
+            );
+        } else if let Some(start) = text
+            .strip_suffix(UNKNOWN)
+            .filter(|start| is_known(start) && Path::new(start).is_file())
         {
             // An unknown ending may be empty.
             paths.push(start.into());
@@ -229,7 +287,11 @@ impl Shell<'_> {
 
 /// These hold no data of their own, so even a policy that confines writing lets them be.
 fn is_device(path: &Path) -> bool {
-    let names = ["null", "zero", "stdin", "stdout", "stderr", "tty", "random", "urandom"];
-    let Ok(name) = path.strip_prefix("/dev") else { return false };
+    let names = [
+        "null", "zero", "stdin", "stdout", "stderr", "tty", "random", "urandom",
+    ];
+    let Ok(name) = path.strip_prefix("/dev") else {
+        return false;
+    };
     names.iter().any(|known| name == Path::new(known)) || name.parent() == Some(Path::new("fd"))
 }

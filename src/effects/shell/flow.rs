@@ -17,8 +17,13 @@ const MAX_WAYS: usize = 300;
 impl<'a> Shell<'a> {
     pub(super) fn run(&mut self, node: &Node, state: State, io: &mut Io<'a>) -> Vec<State> {
         self.world.budget.spend(state.weight());
-        let Some(states) = self.deeper(|shell| shell.step(node, state, io)) else { return Vec::new() };
-        if !matches!(node, Node::Simple { .. } | Node::Pipeline(_) | Node::Subshell(_) | Node::Test(..)) {
+        let Some(states) = self.deeper(|shell| shell.step(node, state, io)) else {
+            return Vec::new();
+        };
+        if !matches!(
+            node,
+            Node::Simple { .. } | Node::Pipeline(_) | Node::Subshell(_) | Node::Test(..)
+        ) {
             return merge(states);
         }
         let exit_on_failure = |state: State| {
@@ -28,7 +33,10 @@ impl<'a> Shell<'a> {
             state
                 .given(true)
                 .into_iter()
-                .chain(state.given(false).map(|failed| State { flow: Flow::Exit, ..failed }))
+                .chain(state.given(false).map(|failed| State {
+                    flow: Flow::Exit,
+                    ..failed
+                }))
                 .collect()
         };
         merge(states.into_iter().flat_map(exit_on_failure).collect())
@@ -42,7 +50,11 @@ impl<'a> Shell<'a> {
         for state in states {
             // The states are alternatives, so each finds the input where it stood.
             io.input.position.set(start);
-            after.extend(if state.flow == Flow::Onward { self.run(node, state, io) } else { vec![state] });
+            after.extend(if state.flow == Flow::Onward {
+                self.run(node, state, io)
+            } else {
+                vec![state]
+            });
             furthest = furthest.max(io.input.position.get());
         }
         io.input.position.set(furthest);
@@ -55,16 +67,31 @@ impl<'a> Shell<'a> {
 
     fn condition(&mut self, node: &Node, states: Vec<State>, io: &mut Io<'a>) -> Vec<State> {
         let was_in_condition = states.iter().any(|state| state.in_condition);
-        let set = |states: Vec<State>, in_condition| states.into_iter().map(|s| State { in_condition, ..s }).collect();
+        let set = |states: Vec<State>, in_condition| {
+            states
+                .into_iter()
+                .map(|s| State { in_condition, ..s })
+                .collect()
+        };
         set(self.run_all(node, set(states, true), io), was_in_condition)
     }
 
     fn step(&mut self, node: &Node, mut state: State, io: &mut Io<'a>) -> Vec<State> {
         match node {
-            Node::Simple { assignments, words, redirects } => {
-                let reads_status =
-                    words.iter().chain(assignments.iter().filter_map(Assignment::scalar)).any(reads_status);
-                let states = if reads_status { both_ways(&state) } else { vec![state] };
+            Node::Simple {
+                assignments,
+                words,
+                redirects,
+            } => {
+                let reads_status = words
+                    .iter()
+                    .chain(assignments.iter().filter_map(Assignment::scalar))
+                    .any(reads_status);
+                let states = if reads_status {
+                    both_ways(&state)
+                } else {
+                    vec![state]
+                };
                 let place = std::ptr::from_ref(node).addr();
                 states
                     .into_iter()
@@ -72,10 +99,14 @@ impl<'a> Shell<'a> {
                     .collect()
             }
             Node::Redirected(inner, redirects) => {
-                self.redirected(redirects, state, io, |shell, state, io| shell.run(inner, state, io))
+                self.redirected(redirects, state, io, |shell, state, io| {
+                    shell.run(inner, state, io)
+                })
             }
             Node::Sequence(nodes) if nodes.is_empty() => vec![state.with(Status::success())],
-            Node::Sequence(nodes) => nodes.iter().fold(vec![state], |states, node| self.run_all(node, states, io)),
+            Node::Sequence(nodes) => nodes
+                .iter()
+                .fold(vec![state], |states, node| self.run_all(node, states, io)),
             Node::Chain(first, later) => {
                 let mut states = self.condition(first, vec![state], io);
                 for (index, (on_success, node)) in later.iter().enumerate() {
@@ -104,10 +135,16 @@ impl<'a> Shell<'a> {
             }
             Node::Not(inner) => {
                 let negate = |state: State| match state.flow {
-                    Flow::Onward => State { status: state.status.clone().negated(), ..state },
+                    Flow::Onward => State {
+                        status: state.status.clone().negated(),
+                        ..state
+                    },
                     _ => state,
                 };
-                self.condition(inner, vec![state], io).into_iter().map(negate).collect()
+                self.condition(inner, vec![state], io)
+                    .into_iter()
+                    .map(negate)
+                    .collect()
             }
             Node::If(branches, otherwise) => {
                 let (mut undecided, mut done) = (vec![state], Vec::new());
@@ -116,14 +153,18 @@ impl<'a> Shell<'a> {
                     (chosen, undecided) = part(self.condition(condition, undecided, io), true);
                     done.extend(self.run_all(body, chosen, io));
                 }
-                done.into_iter().chain(self.run_all(otherwise, undecided, io)).collect()
+                done.into_iter()
+                    .chain(self.run_all(otherwise, undecided, io))
+                    .collect()
             }
             Node::While(condition, body) => self.repeat(condition, body, state, io),
             Node::For(name, words, body) => {
                 let items = self.arguments(words, &mut state, io);
                 let (mut going, mut done) = (vec![state.with(Status::success())], Vec::new());
                 for item in items {
-                    going.iter_mut().for_each(|state| state.set(name, vec![item.clone()]));
+                    going
+                        .iter_mut()
+                        .for_each(|state| state.set(name, vec![item.clone()]));
                     going = end_round(self.run_all(body, going, io), &mut done);
                 }
                 done.into_iter().chain(going).collect()
@@ -134,8 +175,15 @@ impl<'a> Shell<'a> {
                 vec![state.with(Status::success())]
             }
             Node::Test(operator, operands) => {
-                let states = if operands.iter().any(reads_status) { both_ways(&state) } else { vec![state] };
-                states.into_iter().map(|state| self.extended_test(operator, operands, state, io)).collect()
+                let states = if operands.iter().any(reads_status) {
+                    both_ways(&state)
+                } else {
+                    vec![state]
+                };
+                states
+                    .into_iter()
+                    .map(|state| self.extended_test(operator, operands, state, io))
+                    .collect()
             }
             Node::Arithmetic(expression) => {
                 self.arithmetic(expression, &mut state, io);
@@ -154,16 +202,29 @@ impl<'a> Shell<'a> {
         }
         io.output.append(stage_io.input.stream);
         if state.has_option("pipefail") {
-            Status { if_failure: Some(Default::default()), ..status.proving(&proved) }
+            Status {
+                if_failure: Some(Default::default()),
+                ..status.proving(&proved)
+            }
         } else {
             status
         }
     }
 
-    fn repeat(&mut self, condition: &Node, body: &Node, state: State, io: &mut Io<'a>) -> Vec<State> {
+    fn repeat(
+        &mut self,
+        condition: &Node,
+        body: &Node,
+        state: State,
+        io: &mut Io<'a>,
+    ) -> Vec<State> {
         let (mut going, mut done, mut idle_rounds) = (vec![state], Vec::new(), 0);
-        let progress =
-            |states: &[State], io: &Io| (io.input.position.get(), states.first().map(|state| state.first("#")));
+        let progress = |states: &[State], io: &Io| {
+            (
+                io.input.position.get(),
+                states.first().map(|state| state.first("#")),
+            )
+        };
         while !going.is_empty() && idle_rounds < OPEN_ROUNDS {
             let before = progress(&going, io);
             let (chosen, ended) = part(self.condition(condition, going, io), true);
@@ -172,7 +233,13 @@ impl<'a> Shell<'a> {
             let after = progress(&going, io);
             idle_rounds += usize::from(after == before);
         }
-        let finish = |state: State| if state.flow == Flow::Onward { state.with(Status::open()) } else { state };
+        let finish = |state: State| {
+            if state.flow == Flow::Onward {
+                state.with(Status::open())
+            } else {
+                state
+            }
+        };
         done.into_iter().chain(going).map(finish).collect()
     }
 
@@ -186,12 +253,14 @@ impl<'a> Shell<'a> {
         let subject = self.one_text(subject, &mut state, io);
         let (mut done, mut may_fall_in) = (Vec::new(), false);
         for (patterns, body, falls_through) in clauses {
-            let patterns: Vec<String> =
-                patterns.iter().map(|pattern| self.one_pattern(pattern, &mut state, io)).collect();
-            let is_decided = is_known(&subject) && is_known(&patterns.concat());
-            let matches = patterns
+            let patterns: Vec<String> = patterns
                 .iter()
-                .any(|pattern| pattern == "*" || (is_decided && Pattern::new(pattern).matches(&subject)));
+                .map(|pattern| self.one_pattern(pattern, &mut state, io))
+                .collect();
+            let is_decided = is_known(&subject) && is_known(&patterns.concat());
+            let matches = patterns.iter().any(|pattern| {
+                pattern == "*" || (is_decided && Pattern::new(pattern).matches(&subject))
+            });
             if matches || !is_decided || may_fall_in {
                 done.extend(self.run(body, state.clone(), io));
                 may_fall_in = *falls_through;
@@ -215,18 +284,33 @@ impl<'a> Shell<'a> {
     ) -> Vec<State> {
         let before = state.status.clone();
         let arguments = self.arguments(words, &mut state, io);
-        let shadowed: Vec<_> = assignments.iter().map(|assignment| state.assigned(&assignment.name)).collect();
-        let has_substitution =
-            assignments.iter().filter_map(Assignment::scalar).flatten().any(|p| matches!(p, Part::Output { .. }));
-        assignments.iter().for_each(|assignment| self.assign(assignment, &mut state, io));
+        let shadowed: Vec<_> = assignments
+            .iter()
+            .map(|assignment| state.assigned(&assignment.name))
+            .collect();
+        let has_substitution = assignments
+            .iter()
+            .filter_map(Assignment::scalar)
+            .flatten()
+            .any(|p| matches!(p, Part::Output { .. }));
+        assignments
+            .iter()
+            .for_each(|assignment| self.assign(assignment, &mut state, io));
         let substituted = std::mem::replace(&mut state.status, before);
         let mut states = self.redirected(redirects, state, io, |shell, state, io| {
             if arguments.is_empty() {
                 // `$(<file)` is the file's content.
-                if assignments.is_empty() && !redirects.is_empty() && redirects.iter().all(Redirect::is_input) {
+                if assignments.is_empty()
+                    && !redirects.is_empty()
+                    && redirects.iter().all(Redirect::is_input)
+                {
                     io.output.append(io.input.stream.clone());
                 }
-                return vec![state.with(if has_substitution { substituted } else { Status::success() })];
+                return vec![state.with(if has_substitution {
+                    substituted
+                } else {
+                    Status::success()
+                })];
             }
             shell.place = place;
             shell.command(&arguments, state, io)
@@ -252,24 +336,43 @@ impl<'a> Shell<'a> {
         let status = state.status.clone();
         for redirect in redirects {
             let (operator, descriptor, target) = match redirect {
-                Redirect::File { operator, descriptor, target } => (operator.as_str(), *descriptor, target),
+                Redirect::File {
+                    operator,
+                    descriptor,
+                    target,
+                } => (operator.as_str(), *descriptor, target),
                 Redirect::Text(text) => {
-                    inner.input = Input::new(super::stream::Stream::of(self.one_text(text, &mut state, io)));
+                    inner.input = Input::new(super::stream::Stream::of(
+                        self.one_text(text, &mut state, io),
+                    ));
                     continue;
                 }
             };
             for target in self.arguments(std::slice::from_ref(target), &mut state, io) {
                 let is_descriptor = operator.contains('&') && !operator.starts_with('&');
-                if is_descriptor && (target == UNKNOWN || target.chars().all(|c| c.is_ascii_digit() || c == '-')) {
+                if is_descriptor
+                    && (target == UNKNOWN || target.chars().all(|c| c.is_ascii_digit() || c == '-'))
+                {
                     continue;
                 }
                 let (cwd, path) = (&state.env.cwd, self.overlay.locate(&target, &state.env.cwd));
                 if operator.starts_with('<') {
-                    self.use_path(if operator == "<>" { Use::Edit } else { Use::Read }, &target, cwd, None);
+                    self.use_path(
+                        if operator == "<>" {
+                            Use::Edit
+                        } else {
+                            Use::Read
+                        },
+                        &target,
+                        cwd,
+                        None,
+                    );
                     inner.input = Input::new(self.overlay.content(&path));
                 } else {
                     self.use_path(Use::Write, &target, cwd, None);
-                    destination = (descriptor < 2).then_some((path, operator.ends_with(">>"))).or(destination);
+                    destination = (descriptor < 2)
+                        .then_some((path, operator.ends_with(">>")))
+                        .or(destination);
                 }
             }
         }
@@ -284,7 +387,11 @@ impl<'a> Shell<'a> {
 
 impl Assignment {
     fn scalar(&self) -> Option<&Word> {
-        if let super::syntax::Value::Scalar(word) = &self.value { Some(word) } else { None }
+        if let super::syntax::Value::Scalar(word) = &self.value {
+            Some(word)
+        } else {
+            None
+        }
     }
 }
 
@@ -295,18 +402,30 @@ impl Redirect {
 }
 
 fn reads_status(word: &Word) -> bool {
-    word.iter().any(|part| matches!(part, Part::Variable { variable, .. } if variable.name == "?"))
+    word.iter()
+        .any(|part| matches!(part, Part::Variable { variable, .. } if variable.name == "?"))
 }
 
 fn both_ways(state: &State) -> Vec<State> {
-    [true, false].into_iter().filter_map(|success| state.given(success)).collect()
+    [true, false]
+        .into_iter()
+        .filter_map(|success| state.given(success))
+        .collect()
 }
 
 /// The states that go on with this status, and all the others.
 fn part(states: Vec<State>, success: bool) -> (Vec<State>, Vec<State>) {
-    let (going, mut others): (Vec<_>, Vec<_>) = states.into_iter().partition(|state| state.flow == Flow::Onward);
+    let (going, mut others): (Vec<_>, Vec<_>) = states
+        .into_iter()
+        .partition(|state| state.flow == Flow::Onward);
     others.extend(going.iter().filter_map(|state| state.given(!success)));
-    (going.iter().filter_map(|state| state.given(success)).collect(), others)
+    (
+        going
+            .iter()
+            .filter_map(|state| state.given(success))
+            .collect(),
+        others,
+    )
 }
 
 /// The states that start a loop's next round. Those that leave it join `done`.
@@ -314,10 +433,22 @@ fn end_round(states: Vec<State>, done: &mut Vec<State>) -> Vec<State> {
     let mut going = Vec::new();
     for state in states {
         match state.flow {
-            Flow::Onward | Flow::Continue(0..=1) => going.push(State { flow: Flow::Onward, ..state }),
-            Flow::Break(0..=1) => done.push(State { flow: Flow::Onward, ..state }),
-            Flow::Break(levels) => done.push(State { flow: Flow::Break(levels - 1), ..state }),
-            Flow::Continue(levels) => done.push(State { flow: Flow::Continue(levels - 1), ..state }),
+            Flow::Onward | Flow::Continue(0..=1) => going.push(State {
+                flow: Flow::Onward,
+                ..state
+            }),
+            Flow::Break(0..=1) => done.push(State {
+                flow: Flow::Onward,
+                ..state
+            }),
+            Flow::Break(levels) => done.push(State {
+                flow: Flow::Break(levels - 1),
+                ..state
+            }),
+            Flow::Continue(levels) => done.push(State {
+                flow: Flow::Continue(levels - 1),
+                ..state
+            }),
             Flow::Return | Flow::Exit => done.push(state),
         }
     }

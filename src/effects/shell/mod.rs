@@ -62,19 +62,26 @@ impl World<'_> {
         match cause {
             Unfinished::OutOfTime => self.give_up(),
             Unfinished::Blocked(file) => {
-                let shown = file.strip_prefix(self.context.root).unwrap_or(&file).to_string_lossy();
+                let shown = file
+                    .strip_prefix(self.context.root)
+                    .unwrap_or(&file)
+                    .to_string_lossy();
                 self.refusal.get_or_init(|| Unfinished::blocked(&shown));
             }
         }
     }
 
     fn refuse_syntax(&self, cause: &str) {
-        self.refusal.get_or_init(|| format!("the command cannot be parsed: {cause}. Fix its syntax, or split it up."));
+        self.refusal.get_or_init(|| {
+            format!("the command cannot be parsed: {cause}. Fix its syntax, or split it up.")
+        });
     }
 
     /// Runs a program that only lists files. If it gives no answer, the command is refused.
     fn ask(&self, lister: &mut Command, if_too_slow: &str) -> Option<Output> {
-        let refusal = match process::stream(b"").and_then(|input| process::run(lister, &input, self.context.deadline)) {
+        let refusal = match process::stream(b"")
+            .and_then(|input| process::run(lister, &input, self.context.deadline))
+        {
             Ok(answer) => return Some(answer),
             Err(cause) if matches!(cause.kind(), ErrorKind::TimedOut | ErrorKind::FileTooLarge) => {
                 if_too_slow.to_owned()
@@ -114,23 +121,41 @@ struct Shell<'a> {
 }
 
 pub fn bash(command: &str, context: &Context) -> Result<Effects> {
-    analyse(command, context, |shell, state| Status::of_all(shell.text(command, state, &mut Io::default())))
+    analyse(command, context, |shell, state| {
+        Status::of_all(shell.text(command, state, &mut Io::default()))
+    })
 }
 
 pub fn powershell(command: &str, context: &Context) -> Result<Effects> {
-    analyse(command, context, |shell, state| shell.powershell(command, state))
+    analyse(command, context, |shell, state| {
+        shell.powershell(command, state)
+    })
 }
 
-fn analyse(command: &str, context: &Context, run: impl FnOnce(&mut Shell, State) -> Status) -> Result<Effects> {
+fn analyse(
+    command: &str,
+    context: &Context,
+    run: impl FnOnce(&mut Shell, State) -> Status,
+) -> Result<Effects> {
     ensure!(
         command.len() <= MAX_COMMAND_BYTES,
         "the command is longer than 1 MiB. Write long text with the Write tool."
     );
-    ensure!(is_known(command), "the command holds a NUL character. Remove it.");
-    let world = World { context, budget: Budget::default(), refusal: OnceCell::new() };
+    ensure!(
+        is_known(command),
+        "the command holds a NUL character. Remove it."
+    );
+    let world = World {
+        context,
+        budget: Budget::default(),
+        refusal: OnceCell::new(),
+    };
     let mut shell = Shell {
         world: &world,
-        effects: Effects { is_command: true, ..Effects::default() },
+        effects: Effects {
+            is_command: true,
+            ..Effects::default()
+        },
         overlay: Overlay::default(),
         place: 0,
         sites: HashMap::new(),
@@ -146,7 +171,10 @@ fn analyse(command: &str, context: &Context, run: impl FnOnce(&mut Shell, State)
     if let Some(refusal) = world.refusal.get() {
         bail!("{refusal}");
     }
-    shell.effects.proved = status.if_success.filter(|_| !shell.hides_status).unwrap_or_default();
+    shell.effects.proved = status
+        .if_success
+        .filter(|_| !shell.hides_status)
+        .unwrap_or_default();
     Ok(shell.effects)
 }
 
@@ -172,7 +200,8 @@ impl<'a> Shell<'a> {
     fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
         // A level of the text takes up to four levels of the tree.
         if self.depth > 4 * MAX_NESTING {
-            self.world.refuse_syntax(&format!("it nests more than {MAX_NESTING} levels deep"));
+            self.world
+                .refuse_syntax(&format!("it nests more than {MAX_NESTING} levels deep"));
         }
         if self.world.has_ended() {
             return None;

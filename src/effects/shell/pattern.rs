@@ -33,13 +33,22 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn new(text: &str) -> Self {
-        let group = text.split_once('(').and_then(|(before, rest)| Some((before, rest.split_once(')')?)));
+        let group = text
+            .split_once('(')
+            .and_then(|(before, rest)| Some((before, rest.split_once(')')?)));
         let extended = group.filter(|(before, _)| before.ends_with(GROUP_MARKS));
         let texts = extended.map_or(vec![text.to_owned()], |(before, (inner, after))| {
-            inner.split('|').map(|choice| format!("{}{choice}{after}", &before[..before.len() - 1])).collect()
+            inner
+                .split('|')
+                .map(|choice| format!("{}{choice}{after}", &before[..before.len() - 1]))
+                .collect()
         });
         let negated = extended.is_some_and(|(before, _)| before.ends_with('!'));
-        Self { alternatives: texts.iter().map(|text| translate(text)).collect(), negated, options: MatchOptions::new() }
+        Self {
+            alternatives: texts.iter().map(|text| translate(text)).collect(),
+            negated,
+            options: MatchOptions::new(),
+        }
     }
 
     pub fn ignoring_case(mut self, ignores: bool) -> Self {
@@ -48,29 +57,45 @@ impl Pattern {
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        self.alternatives.iter().any(|pattern| pattern.matches_with(text, self.options)) != self.negated
+        self.alternatives
+            .iter()
+            .any(|pattern| pattern.matches_with(text, self.options))
+            != self.negated
     }
 
     /// Whether it matches the path from the start of any of its names, as `--exclude` patterns do.
     pub fn matches_ending(&self, path: &str) -> bool {
-        self.matches(path) || path.match_indices('/').any(|(at, _)| self.matches(&path[at + 1..]))
+        self.matches(path)
+            || path
+                .match_indices('/')
+                .any(|(at, _)| self.matches(&path[at + 1..]))
     }
 }
 
 /// What compiling a text as a pattern would take. Each choice of `@(a|b)` gets its own copy of the rest.
 pub fn weight(text: &str) -> usize {
-    let group = text.split_once('(').filter(|(before, _)| before.ends_with(GROUP_MARKS));
-    let choices = group.and_then(|(_, rest)| rest.split_once(')')).map_or(1, |(inner, _)| inner.split('|').count());
+    let group = text
+        .split_once('(')
+        .filter(|(before, _)| before.ends_with(GROUP_MARKS));
+    let choices = group
+        .and_then(|(_, rest)| rest.split_once(')'))
+        .map_or(1, |(inner, _)| inner.split('|').count());
     (text.len() * CHAR_BYTES).saturating_mul(choices)
 }
 
 fn translate(text: &str) -> glob::Pattern {
-    let text = CLASSES.iter().fold(text.replace("[^", "[!"), |text, (class, range)| text.replace(class, range));
+    let text = CLASSES
+        .iter()
+        .fold(text.replace("[^", "[!"), |text, (class, range)| {
+            text.replace(class, range)
+        });
     let mut translated = String::new();
     let mut chars = text.chars();
     while let Some(c) = chars.next() {
         match c {
-            '\\' => translated.push_str(&glob::Pattern::escape(&chars.next().unwrap_or(c).to_string())),
+            '\\' => translated.push_str(&glob::Pattern::escape(
+                &chars.next().unwrap_or(c).to_string(),
+            )),
             '*' if translated.ends_with('*') => {}
             _ => translated.push(c),
         }
@@ -81,7 +106,9 @@ fn translate(text: &str) -> glob::Pattern {
 }
 
 pub fn escape(text: &str) -> String {
-    text.chars().flat_map(|c| "*?[\\(".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    text.chars()
+        .flat_map(|c| "*?[\\(".contains(c).then_some('\\').into_iter().chain([c]))
+        .collect()
 }
 
 pub fn has_wildcard(pattern: &str) -> bool {
@@ -109,44 +136,84 @@ pub fn expand(pattern: &str, state: &State, world: &World) -> Vec<String> {
     let mut found = vec![String::new()];
     for (index, part) in parts.iter().enumerate() {
         let separator = if index + 1 < parts.len() { "/" } else { "" };
-        let shows_hidden = state.has_option("dotglob") || part.starts_with('.') || part.starts_with("\\.");
+        let shows_hidden =
+            state.has_option("dotglob") || part.starts_with('.') || part.starts_with("\\.");
         if *part == "**" && state.has_option("globstar") {
-            let below = |start: &String| descend(start, &on_disk(start), separator.is_empty(), shows_hidden, world);
+            let below = |start: &String| {
+                descend(
+                    start,
+                    &on_disk(start),
+                    separator.is_empty(),
+                    shows_hidden,
+                    world,
+                )
+            };
             found = world.budget.collect(found.iter().flat_map(below));
         } else if has_wildcard(part) {
-            let matcher = Pattern::new(&part.replace(UNKNOWN, "*")).ignoring_case(state.has_option("nocaseglob"));
+            let matcher = Pattern::new(&part.replace(UNKNOWN, "*"))
+                .ignoring_case(state.has_option("nocaseglob"));
             let within = |start: &String| -> Vec<String> {
-                let names = list(&on_disk(start), shows_hidden, world).into_iter().filter(|name| matcher.matches(name));
-                names.map(|name| format!("{start}{name}{separator}")).collect()
+                let names = list(&on_disk(start), shows_hidden, world)
+                    .into_iter()
+                    .filter(|name| matcher.matches(name));
+                names
+                    .map(|name| format!("{start}{name}{separator}"))
+                    .collect()
             };
             found = world.budget.collect(found.iter().flat_map(within));
         } else {
-            let plain = part.split("\\\\").map(|run| run.replace('\\', "")).collect::<Vec<_>>().join("\\");
+            let plain = part
+                .split("\\\\")
+                .map(|run| run.replace('\\', ""))
+                .collect::<Vec<_>>()
+                .join("\\");
             found.retain(|_| world.budget.spend(plain.len() + 1));
-            found.iter_mut().for_each(|start| *start += &format!("{plain}{separator}"));
+            found
+                .iter_mut()
+                .for_each(|start| *start += &format!("{plain}{separator}"));
         }
     }
-    found.retain(|name| !name.is_empty() && is_known(name) && on_disk(name).symlink_metadata().is_ok());
+    found.retain(|name| {
+        !name.is_empty() && is_known(name) && on_disk(name).symlink_metadata().is_ok()
+    });
     found.sort();
     found
 }
 
 /// The names in a folder, sorted.
 pub fn list(folder: &Path, shows_hidden: bool, world: &World) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten().take_while(|_| !world.has_ended());
-    let mut names: Vec<String> = entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
+    let entries = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .take_while(|_| !world.has_ended());
+    let mut names: Vec<String> = entries
+        .map(|entry| entry.file_name().to_string_lossy().into())
+        .collect();
     names.retain(|name| shows_hidden || !name.starts_with('.'));
     names.sort();
     names
 }
 
 /// `start` and the folders below it, for `**`.
-fn descend(start: &str, folder: &Path, with_files: bool, shows_hidden: bool, world: &World) -> Vec<String> {
+fn descend(
+    start: &str,
+    folder: &Path,
+    with_files: bool,
+    shows_hidden: bool,
+    world: &World,
+) -> Vec<String> {
     let mut found = vec![start.to_owned()];
     for name in list(folder, shows_hidden, world) {
         let path = folder.join(&name);
         if path.is_dir() && !path.is_symlink() && world.context.protected.may_be_in(&path) {
-            found.extend(descend(&format!("{start}{name}/"), &path, with_files, shows_hidden, world));
+            found.extend(descend(
+                &format!("{start}{name}/"),
+                &path,
+                with_files,
+                shows_hidden,
+                world,
+            ));
         } else if with_files {
             found.push(format!("{start}{name}"));
         }

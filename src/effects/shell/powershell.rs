@@ -14,20 +14,35 @@ const CMDLETS: &[(&str, &str, usize)] = &[
         "cat",
         1,
     ),
-    ("set-content sc add-content ac out-file clear-content clc tee-object tee export-csv export-clixml", "tee", 1),
-    ("writealltext writealllines writeallbytes appendalltext", "tee", 1),
+    (
+        "set-content sc add-content ac out-file clear-content clc tee-object tee export-csv export-clixml",
+        "tee",
+        1,
+    ),
+    (
+        "writealltext writealllines writeallbytes appendalltext",
+        "tee",
+        1,
+    ),
     ("new-item ni mkdir md set-itemproperty set-acl", "touch", 1),
     ("remove-item ri rm del erase rd rmdir delete", "rm -r", 1),
     ("copy-item cpi cp copy compress-archive", "cp -r", 2),
     ("move-item mi mv move rename-item rni ren", "mv", 2),
     ("select-string sls", "grep", 2),
-    ("get-childitem gci ls dir get-item gi test-path resolve-path split-path join-path exists", "ls", 0),
-    ("write-output write-host echo write where-object where select-object select foreach-object sort-object", "ls", 0),
+    (
+        "get-childitem gci ls dir get-item gi test-path resolve-path split-path join-path exists",
+        "ls",
+        0,
+    ),
+    (
+        "write-output write-host echo write where-object where select-object select foreach-object sort-object",
+        "ls",
+        0,
+    ),
 ];
 const PATH_PARAMETERS: &str = "-path -literalpath -filepath -pspath -lp";
 const TARGET_PARAMETERS: &str = "-destination -destinationpath -newname";
-const SWITCHES: &str =
-    "-recurse -r -force -raw -append -nonewline -wait -passthru -confirm -simplematch -casesensitive -quiet";
+const SWITCHES: &str = "-recurse -r -force -raw -append -nonewline -wait -passthru -confirm -simplematch -casesensitive -quiet";
 
 #[derive(PartialEq)]
 enum Token {
@@ -52,24 +67,34 @@ fn tokens(text: &str) -> Vec<Token> {
                 // A subexpression runs inside double quotes too.
                 if let Some((_, code)) = quoted.split_once("$(").filter(|_| c == '"') {
                     let inner = self::tokens(code.split(')').next().unwrap_or(""));
-                    subexpressions.push(inner.into_iter().chain([Token::End { on_success: false }]));
+                    subexpressions
+                        .push(inner.into_iter().chain([Token::End { on_success: false }]));
                 }
                 word.get_or_insert_default().push_str(&quoted);
                 continue;
             }
             '`' => {
-                word.get_or_insert_default().extend(chars.next().filter(|next| !next.is_whitespace()));
+                word.get_or_insert_default()
+                    .extend(chars.next().filter(|next| !next.is_whitespace()));
                 continue;
             }
-            '#' if word.is_none() => chars.find(|next| *next == '\n').map(|_| Token::End { on_success: false }),
+            '#' if word.is_none() => chars
+                .find(|next| *next == '\n')
+                .map(|_| Token::End { on_success: false }),
             '>' => {
-                word.take_if(|word| word.len() == 1 && word.starts_with(|c: char| c.is_ascii_digit() || c == '*'));
+                word.take_if(|word| {
+                    word.len() == 1 && word.starts_with(|c: char| c.is_ascii_digit() || c == '*')
+                });
                 chars.next_if_eq(&'>');
-                chars.next_if_eq(&'&').map_or(Some(Token::Redirect), |_| chars.next().and(None))
+                chars
+                    .next_if_eq(&'&')
+                    .map_or(Some(Token::Redirect), |_| chars.next().and(None))
             }
             // The arguments of `[IO.File]::ReadAllText(…)` follow its name.
             '(' if word.as_ref().is_some_and(|word| word.contains("::")) => None,
-            '&' => Some(Token::End { on_success: chars.next_if_eq(&'&').is_some() }),
+            '&' => Some(Token::End {
+                on_success: chars.next_if_eq(&'&').is_some(),
+            }),
             ';' | '\n' | '|' | '(' | ')' | '{' | '}' => Some(Token::End { on_success: false }),
             ',' => Some(Token::Comma),
             _ if c.is_whitespace() => None,
@@ -78,10 +103,21 @@ fn tokens(text: &str) -> Vec<Token> {
                 continue;
             }
         };
-        tokens.extend(word.take().filter(|word| !word.is_empty()).map(Token::Word).into_iter().chain(ending));
+        tokens.extend(
+            word.take()
+                .filter(|word| !word.is_empty())
+                .map(Token::Word)
+                .into_iter()
+                .chain(ending),
+        );
     }
     tokens.extend(word.map(Token::Word));
-    subexpressions.into_iter().rev().flatten().chain(tokens).collect()
+    subexpressions
+        .into_iter()
+        .rev()
+        .flatten()
+        .chain(tokens)
+        .collect()
 }
 
 impl Shell<'_> {
@@ -99,43 +135,68 @@ impl Shell<'_> {
                 if !self.world.budget.spend(state.weight() + word.len()) || self.world.has_ended() {
                     return Status::open();
                 }
-                let is_assigned = matches!(statement.get(index + 1), Some(Token::Word(next)) if next == "=");
-                let words = if is_assigned { vec![word.clone()] } else { self.powershell_words(word, &state) };
-                match (index.checked_sub(1).map(|before| &statement[before]), arguments.last_mut()) {
-                    (Some(Token::Redirect), _) => {
-                        words.iter().for_each(|file| self.use_path(Use::Write, file, &state.env.cwd, None))
-                    }
+                let is_assigned =
+                    matches!(statement.get(index + 1), Some(Token::Word(next)) if next == "=");
+                let words = if is_assigned {
+                    vec![word.clone()]
+                } else {
+                    self.powershell_words(word, &state)
+                };
+                match (
+                    index.checked_sub(1).map(|before| &statement[before]),
+                    arguments.last_mut(),
+                ) {
+                    (Some(Token::Redirect), _) => words
+                        .iter()
+                        .for_each(|file| self.use_path(Use::Write, file, &state.env.cwd, None)),
                     (Some(Token::Comma), Some(list)) => list.extend(words),
                     _ => arguments.push(words),
                 }
             }
             if arguments.get(1).is_some_and(|word| word == &["="]) {
-                let name = arguments.drain(..2).next().unwrap_or_default().concat().to_lowercase();
+                let name = arguments
+                    .drain(..2)
+                    .next()
+                    .unwrap_or_default()
+                    .concat()
+                    .to_lowercase();
                 let is_plain = arguments.len() == 1;
                 state.set(
                     name.trim_start_matches('$'),
-                    if is_plain { arguments.remove(0) } else { vec![UNKNOWN.into()] },
+                    if is_plain {
+                        arguments.remove(0)
+                    } else {
+                        vec![UNKNOWN.into()]
+                    },
                 );
             }
             let status = self.powershell_command(&arguments, &mut state);
             state = state.with(status);
             match statement.last() {
-                Some(Token::End { on_success: true }) if is_chain => state = state.given(true).unwrap_or(state),
+                Some(Token::End { on_success: true }) if is_chain => {
+                    state = state.given(true).unwrap_or(state)
+                }
                 Some(Token::End { .. }) if !arguments.is_empty() => {
                     (is_chain, state.proved) = (false, Default::default())
                 }
                 _ => {}
             }
         }
-        if is_chain { Status::of_all(vec![state]) } else { Status::open() }
+        if is_chain {
+            Status::of_all(vec![state])
+        } else {
+            Status::open()
+        }
     }
 
     fn powershell_words(&self, word: &str, state: &State) -> Vec<String> {
         let mut parts = word.split('$');
         let start = parts.next().unwrap_or("").to_owned();
         let text = parts.fold(start, |text, part| {
-            let (name, rest) =
-                part.split_at(part.find(|c: char| !c.is_alphanumeric() && !"_:".contains(c)).unwrap_or(part.len()));
+            let (name, rest) = part.split_at(
+                part.find(|c: char| !c.is_alphanumeric() && !"_:".contains(c))
+                    .unwrap_or(part.len()),
+            );
             let value = match name.to_lowercase().as_str() {
                 "null" => "/dev/null".into(),
                 "pwd" | "home" => state.first(&name.to_uppercase()),
@@ -144,16 +205,23 @@ impl Shell<'_> {
             text + &value + rest
         });
         let text = text.replace('\\', "/");
-        let text = text.strip_prefix("~/").map_or(text.clone(), |rest| format!("{}/{rest}", state.first("HOME")));
+        let text = text.strip_prefix("~/").map_or(text.clone(), |rest| {
+            format!("{}/{rest}", state.first("HOME"))
+        });
         let mut with_hidden = state.clone();
         with_hidden.env.options.insert("dotglob".into());
-        let found =
-            if text.contains(['*', '?']) { pattern::expand(&text, &with_hidden, self.world) } else { Vec::new() };
+        let found = if text.contains(['*', '?']) {
+            pattern::expand(&text, &with_hidden, self.world)
+        } else {
+            Vec::new()
+        };
         if found.is_empty() { vec![text] } else { found }
     }
 
     fn powershell_command(&mut self, arguments: &[Vec<String>], state: &mut State) -> Status {
-        let Some((name, arguments)) = arguments.split_first() else { return state.status.clone() };
+        let Some((name, arguments)) = arguments.split_first() else {
+            return state.status.clone();
+        };
         let lower = name.concat().to_lowercase();
         let lower = lower.rsplit("::").next().unwrap_or("");
         let (mut paths, mut targets, mut unnamed) = (Vec::new(), Vec::new(), Vec::new());
@@ -167,8 +235,12 @@ impl Shell<'_> {
                     .flatten()
                     .for_each(|file| self.use_path(Use::Write, file, &state.env.cwd, None)),
                 "-pattern" => unnamed.splice(..0, rest.next().cloned()).for_each(drop),
-                parameter if among(PATH_PARAMETERS, parameter) => paths.extend(rest.next().cloned()),
-                parameter if among(TARGET_PARAMETERS, parameter) => targets.extend(rest.next().cloned()),
+                parameter if among(PATH_PARAMETERS, parameter) => {
+                    paths.extend(rest.next().cloned())
+                }
+                parameter if among(TARGET_PARAMETERS, parameter) => {
+                    targets.extend(rest.next().cloned())
+                }
                 parameter if among(SWITCHES, parameter.split(':').next().unwrap_or("")) => {}
                 parameter if parameter.starts_with('-') => drop(rest.next()),
                 _ => unnamed.push(argument.clone()),
@@ -176,7 +248,12 @@ impl Shell<'_> {
         }
         let words = match CMDLETS.iter().find(|(names, ..)| among(names, lower)) {
             _ if among("set-location sl cd chdir push-location pushd", lower) => {
-                let folder = paths.into_iter().chain(unnamed).flatten().next().unwrap_or_default();
+                let folder = paths
+                    .into_iter()
+                    .chain(unnamed)
+                    .flatten()
+                    .next()
+                    .unwrap_or_default();
                 state.env.cwd = self.overlay.locate(&folder, &state.env.cwd);
                 return Status::success();
             }
@@ -187,8 +264,17 @@ impl Shell<'_> {
             }
             Some((_, command, count)) => {
                 unnamed.truncate(count.saturating_sub(paths.len() + targets.len()));
-                let operands = if *command == "grep" { [unnamed, paths, targets] } else { [paths, unnamed, targets] };
-                command.split(' ').chain(["--"]).map(str::to_owned).chain(operands.concat().concat()).collect()
+                let operands = if *command == "grep" {
+                    [unnamed, paths, targets]
+                } else {
+                    [paths, unnamed, targets]
+                };
+                command
+                    .split(' ')
+                    .chain(["--"])
+                    .map(str::to_owned)
+                    .chain(operands.concat().concat())
+                    .collect()
             }
             None => [name.clone(), arguments.concat()].concat(),
         };

@@ -33,11 +33,17 @@ impl Status {
 
     pub fn known(succeeds: Option<bool>) -> Self {
         let way = |wanted: bool| (succeeds != Some(!wanted)).then(Sites::default);
-        Self { if_success: way(true), if_failure: way(false) }
+        Self {
+            if_success: way(true),
+            if_failure: way(false),
+        }
     }
 
     pub fn negated(self) -> Self {
-        Self { if_success: self.if_failure, if_failure: self.if_success }
+        Self {
+            if_success: self.if_failure,
+            if_failure: self.if_success,
+        }
     }
 
     /// Success also proves these.
@@ -61,7 +67,11 @@ impl Status {
 
     /// The status of a shell that ends in any of these states.
     pub fn of_all(states: Vec<State>) -> Self {
-        states.iter().map(State::whole_status).reduce(Self::either).unwrap_or_else(Self::open)
+        states
+            .iter()
+            .map(State::whole_status)
+            .reduce(Self::either)
+            .unwrap_or_else(Self::open)
     }
 }
 
@@ -148,7 +158,8 @@ pub struct State {
 
 impl State {
     pub fn new(cwd: &Path, budget: &Budget) -> Self {
-        let (variables, functions, budget) = (Table::new(budget), Table::new(budget), budget.clone());
+        let (variables, functions, budget) =
+            (Table::new(budget), Table::new(budget), budget.clone());
         let env = Environment {
             cwd: cwd.to_owned(),
             folder_stack: Vec::new(),
@@ -168,8 +179,16 @@ impl State {
 
     /// The bytes that a clone does not share.
     pub fn weight(&self) -> usize {
-        let folders = self.env.folder_stack.iter().chain([&self.env.cwd]).map(|folder| folder.as_os_str().len());
-        folders.chain(self.env.options.iter().map(String::len)).map(|length| length + STRING_BYTES).sum()
+        let folders = self
+            .env
+            .folder_stack
+            .iter()
+            .chain([&self.env.cwd])
+            .map(|folder| folder.as_os_str().len());
+        folders
+            .chain(self.env.options.iter().map(String::len))
+            .map(|length| length + STRING_BYTES)
+            .sum()
     }
 
     /// The state after a further command with this status.
@@ -184,18 +203,33 @@ impl State {
 
     /// This state, given that the last command succeeded or failed. `None` if it cannot have.
     pub fn given(&self, success: bool) -> Option<Self> {
-        let sites = if success { &self.status.if_success } else { &self.status.if_failure }.as_ref()?;
-        Some(Self { proved: self.proved.union(sites), status: Status::known(Some(success)), ..self.clone() })
+        let sites = if success {
+            &self.status.if_success
+        } else {
+            &self.status.if_failure
+        }
+        .as_ref()?;
+        Some(Self {
+            proved: self.proved.union(sites),
+            status: Status::known(Some(success)),
+            ..self.clone()
+        })
     }
 
     fn whole_status(&self) -> Status {
         let all = |sites: &Option<Sites>| sites.as_ref().map(|sites| sites.union(&self.proved));
-        Status { if_success: all(&self.status.if_success), if_failure: all(&self.status.if_failure) }
+        Status {
+            if_success: all(&self.status.if_success),
+            if_failure: all(&self.status.if_failure),
+        }
     }
 
     /// The start of another shell process, with these as `$0` and its arguments.
     pub fn child(&self, arguments: &[String]) -> Self {
-        let mut child = Self { proved: self.proved.clone(), ..Self::new(&self.env.cwd, &self.budget) };
+        let mut child = Self {
+            proved: self.proved.clone(),
+            ..Self::new(&self.env.cwd, &self.budget)
+        };
         child.env.variables = self.env.variables.clone();
         child.env.functions = self.env.functions.clone();
         child.set("0", arguments.iter().take(1).cloned().collect());
@@ -209,7 +243,14 @@ impl State {
 
     fn hold(&self, values: Vec<String>) -> Values {
         let lease = self.budget.lease(weight(&values));
-        Values(Rc::new((if self.budget.is_overdrawn() { Vec::new() } else { values }, lease)))
+        Values(Rc::new((
+            if self.budget.is_overdrawn() {
+                Vec::new()
+            } else {
+                values
+            },
+            lease,
+        )))
     }
 
     pub fn set(&mut self, name: &str, values: Vec<String>) {
@@ -227,7 +268,11 @@ impl State {
 
     /// What the command itself has given a variable.
     pub fn assigned(&self, name: &str) -> Option<Values> {
-        self.env.variables.get(name).filter(|_| !self.budget.is_overdrawn()).cloned()
+        self.env
+            .variables
+            .get(name)
+            .filter(|_| !self.budget.is_overdrawn())
+            .cloned()
     }
 
     /// `None` if nothing here sets it, though the user's shell profile may. Empty if it is known to be unset.
@@ -236,7 +281,9 @@ impl State {
         let one = |value: &str| self.hold(vec![value.to_owned()]);
         Some(match (name, name.parse::<usize>()) {
             ("@" | "*", _) => arguments(),
-            (_, Ok(position @ 1..)) => self.hold(arguments().get(position - 1).cloned().into_iter().collect()),
+            (_, Ok(position @ 1..)) => {
+                self.hold(arguments().get(position - 1).cloned().into_iter().collect())
+            }
             ("#", _) => one(&arguments().len().to_string()),
             ("?", _) if self.status.if_failure.is_none() => one("0"),
             ("?", _) if self.status.if_success.is_none() => one(FAILED),
@@ -245,13 +292,21 @@ impl State {
             // The gate's own values of these say nothing of the shell's.
             ("OLDPWD" | "_" | "0", _) => self.assigned(name)?,
             _ if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') => one(UNKNOWN),
-            _ => self.assigned(name).or_else(|| Some(one(&inherited(name)?)))?,
+            _ => self
+                .assigned(name)
+                .or_else(|| Some(one(&inherited(name)?)))?,
         })
     }
 
     pub fn first(&self, name: &str) -> String {
-        let Some(values) = self.get(name) else { return UNKNOWN.into() };
-        values.first().filter(|value| self.budget.admits(value.len())).cloned().unwrap_or_default()
+        let Some(values) = self.get(name) else {
+            return UNKNOWN.into();
+        };
+        values
+            .first()
+            .filter(|value| self.budget.admits(value.len()))
+            .cloned()
+            .unwrap_or_default()
     }
 
     fn absorb(&mut self, other: &Self) {
@@ -261,7 +316,11 @@ impl State {
             return;
         }
         let (ours, theirs) = (self.env.variables.clone(), &other.env.variables);
-        for name in ours.names().chain(theirs.names()).filter(|name| ours.get(name) != theirs.get(name)) {
+        for name in ours
+            .names()
+            .chain(theirs.names())
+            .filter(|name| ours.get(name) != theirs.get(name))
+        {
             self.set(name, vec![UNKNOWN.into()]);
         }
     }
@@ -270,9 +329,15 @@ impl State {
 /// A value from the gate's own environment. One that may be a secret stays unknown, and so out of reasons and the log.
 fn inherited(name: &str) -> Option<String> {
     let value = std::env::var(name).ok()?;
-    let is_sensitive = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "LEDGER"].iter().any(|word| name.contains(word))
+    let is_sensitive = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "LEDGER"]
+        .iter()
+        .any(|word| name.contains(word))
         || value.contains("://");
-    Some(if is_sensitive && !Path::new(&value).exists() { UNKNOWN.into() } else { value })
+    Some(if is_sensitive && !Path::new(&value).exists() {
+        UNKNOWN.into()
+    } else {
+        value
+    })
 }
 
 /// Joins the states that stand alike.
@@ -280,7 +345,10 @@ pub fn merge(states: Vec<State>) -> Vec<State> {
     let join = |states: Vec<State>, alike: fn(&State, &State) -> bool| {
         let mut joined: Vec<State> = Vec::new();
         for state in states {
-            match joined.iter_mut().find(|kept| kept.flow == state.flow && alike(kept, &state)) {
+            match joined
+                .iter_mut()
+                .find(|kept| kept.flow == state.flow && alike(kept, &state))
+            {
                 Some(kept) => kept.absorb(&state),
                 None => joined.push(state),
             }

@@ -27,7 +27,13 @@ pub struct Stream<'a> {
 
 impl<'a> Stream<'a> {
     fn made_by(maker: impl FnOnce(&Budget) -> String + 'a, filters: usize) -> Self {
-        Self { root: Some(Rc::new(Part::Text(Cell::new(Some(Box::new(maker))), OnceCell::new()))), filters }
+        Self {
+            root: Some(Rc::new(Part::Text(
+                Cell::new(Some(Box::new(maker))),
+                OnceCell::new(),
+            ))),
+            filters,
+        }
     }
 
     pub fn lazy(text: impl FnOnce() -> String + 'a) -> Self {
@@ -61,7 +67,12 @@ impl<'a> Stream<'a> {
 
     /// Changes or drops each line.
     pub fn map_lines(&self, filter: impl Fn(&str) -> Option<String> + 'a) -> Self {
-        self.map(move |text| text.lines().filter_map(filter).map(|line| line + "\n").collect())
+        self.map(move |text| {
+            text.lines()
+                .filter_map(filter)
+                .map(|line| line + "\n")
+                .collect()
+        })
     }
 
     pub fn append(&mut self, more: Self) {
@@ -69,7 +80,10 @@ impl<'a> Stream<'a> {
             *self = more;
         } else if more.root.is_some() {
             let filters = self.filters.max(more.filters);
-            *self = Self { root: Some(Rc::new(Part::Joined(std::mem::take(self), more))), filters };
+            *self = Self {
+                root: Some(Rc::new(Part::Joined(std::mem::take(self), more))),
+                filters,
+            };
         }
     }
 
@@ -83,15 +97,21 @@ impl<'a> Stream<'a> {
             match stream.root.as_deref() {
                 Some(Part::Joined(first, second)) => ahead.extend([second, first]),
                 Some(Part::Text(maker, text)) => {
-                    let text = text.get_or_init(|| maker.take().map(|make| make(budget)).unwrap_or_default());
-                    if budget.has_room_for(whole.len() + text.len()) && budget.spend(2 * text.len()) {
+                    let text = text
+                        .get_or_init(|| maker.take().map(|make| make(budget)).unwrap_or_default());
+                    if budget.has_room_for(whole.len() + text.len()) && budget.spend(2 * text.len())
+                    {
                         whole.push_str(text);
                     }
                 }
                 None => {}
             }
         }
-        if budget.is_overdrawn() { String::new() } else { whole }
+        if budget.is_overdrawn() {
+            String::new()
+        } else {
+            whole
+        }
     }
 }
 
@@ -120,11 +140,19 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub fn new(stream: Stream<'a>) -> Self {
-        Self { stream, text: Rc::default(), position: Rc::default(), is_given: true }
+        Self {
+            stream,
+            text: Rc::default(),
+            position: Rc::default(),
+            is_given: true,
+        }
     }
 
     pub fn absent() -> Self {
-        Self { is_given: false, ..Self::new(Stream::unknown()) }
+        Self {
+            is_given: false,
+            ..Self::new(Stream::unknown())
+        }
     }
 
     pub fn next_line(&self, world: &World) -> Option<String> {
@@ -146,7 +174,10 @@ pub struct Io<'a> {
 
 impl<'a> Io<'a> {
     pub fn reading(input: Input<'a>) -> Self {
-        Self { input, output: Stream::default() }
+        Self {
+            input,
+            output: Stream::default(),
+        }
     }
 }
 

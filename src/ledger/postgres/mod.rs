@@ -40,7 +40,10 @@ struct Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        self.runtime
+            .take()
+            .into_iter()
+            .for_each(Runtime::shutdown_background);
     }
 }
 
@@ -52,32 +55,55 @@ impl Link {
                 None => Some(work.await),
             }
         };
-        let done = self.runtime.as_ref().and_then(|runtime| runtime.block_on(in_time));
-        done.ok_or_else(|| anyhow!("the shared ledger at {} did not answer in time. A retry may work.", self.name))
+        let done = self
+            .runtime
+            .as_ref()
+            .and_then(|runtime| runtime.block_on(in_time));
+        done.ok_or_else(|| {
+            anyhow!(
+                "the shared ledger at {} did not answer in time. A retry may work.",
+                self.name
+            )
+        })
     }
 
     fn explain(&self, error: &Error) -> anyhow::Error {
         let name = &self.name;
         let Some(refusal) = error.as_db_error() else {
             let source = std::error::Error::source(error);
-            let cause = text::brief(&source.map_or(error.to_string(), |cause| format!("{error}: {cause}")));
+            let cause =
+                text::brief(&source.map_or(error.to_string(), |cause| format!("{error}: {cause}")));
             // A refused certificate arrives as invalid data.
             let is_transient = source.is_none_or(|cause| {
-                cause.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() != ErrorKind::InvalidData)
+                cause
+                    .downcast_ref::<io::Error>()
+                    .is_some_and(|cause| cause.kind() != ErrorKind::InvalidData)
             });
-            let repair = if is_transient { "A retry may work." } else { "Ask the user to check HOOKGATE_LEDGER." };
+            let repair = if is_transient {
+                "A retry may work."
+            } else {
+                "Ask the user to check HOOKGATE_LEDGER."
+            };
             return anyhow!("the shared ledger at {name} cannot be reached: {cause}. {repair}");
         };
         let repair = match refusal.code().code().get(..2) {
-            Some("28" | "3D" | "42") => "Ask the user to check HOOKGATE_LEDGER, and that role's rights.",
+            Some("28" | "3D" | "42") => {
+                "Ask the user to check HOOKGATE_LEDGER, and that role's rights."
+            }
             _ => "A retry may work.",
         };
-        anyhow!("the shared ledger at {name} refused: {}. {repair}", text::brief(refusal.message()))
+        anyhow!(
+            "the shared ledger at {name} refused: {}. {repair}",
+            text::brief(refusal.message())
+        )
     }
 }
 
 fn lock_call(name: &str) -> String {
-    let key = Sha256::digest(name).iter().take(7).fold(0_i64, |key, byte| key << 8 | i64::from(*byte));
+    let key = Sha256::digest(name)
+        .iter()
+        .take(7)
+        .fold(0_i64, |key, byte| key << 8 | i64::from(*byte));
     format!("SELECT pg_advisory_xact_lock({key})")
 }
 
@@ -87,7 +113,10 @@ fn by_address(config: &Config, deadline: Deadline) -> Vec<Config> {
         ([Host::Tcp(host)], []) => lookup::addresses(host, deadline),
         _ => Vec::new(),
     };
-    addresses.into_iter().map(|address| config.clone().hostaddr(address).clone()).collect()
+    addresses
+        .into_iter()
+        .map(|address| config.clone().hostaddr(address).clone())
+        .collect()
 }
 
 impl Postgres {
@@ -95,7 +124,11 @@ impl Postgres {
     fn open(url: &str, deadline: Option<Deadline>) -> Result<Self> {
         let Address { config, tls, name } = Address::parse(url)?;
         let runtime = Some(Builder::new_current_thread().enable_all().build()?);
-        let link = Link { runtime, name, deadline };
+        let link = Link {
+            runtime,
+            name,
+            deadline,
+        };
         let deadline = deadline.unwrap_or_else(|| Deadline::after(CONNECT_TIMEOUT));
         let mut by_address = by_address(&config, deadline);
         let last = by_address.pop().unwrap_or(config);
@@ -109,7 +142,9 @@ impl Postgres {
         };
         let connected = link.wait(Some(deadline), connect)?;
         let (client, connection) = connected.map_err(|error| link.explain(&error))?;
-        link.runtime.as_ref().map(|runtime| runtime.spawn(connection));
+        link.runtime
+            .as_ref()
+            .map(|runtime| runtime.spawn(connection));
         let store = Self { client, link };
         store.require_format().map(|()| store)
     }
@@ -127,7 +162,11 @@ impl Postgres {
     }
 
     fn version(&self) -> Result<Option<i64>> {
-        match self.link.wait(self.link.deadline, self.client.query_typed("SELECT version FROM hookgate_format", &[]))? {
+        match self.link.wait(
+            self.link.deadline,
+            self.client
+                .query_typed("SELECT version FROM hookgate_format", &[]),
+        )? {
             Ok(rows) => rows
                 .first()
                 .and_then(|row| row.try_get(0).ok())
@@ -139,37 +178,53 @@ impl Postgres {
     }
 
     fn create(&self) -> Result<i64> {
-        let tables =
-            SCHEMA.replace("INTEGER PRIMARY KEY AUTOINCREMENT", "BIGINT GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY");
+        let tables = SCHEMA.replace(
+            "INTEGER PRIMARY KEY AUTOINCREMENT",
+            "BIGINT GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY",
+        );
         let tables = tables.replace(" WITHOUT ROWID", "");
         let format = format!(
             "CREATE TABLE hookgate_format (version BIGINT NOT NULL); INSERT INTO hookgate_format VALUES ({FORMAT_VERSION})"
         );
         // One batch is one transaction. It fails if another process has got there first.
         let created = self.batch(&format!("{}; {format}; {tables}", lock_call("schema")));
-        let created = created
-            .map_err(|cause| anyhow!("{cause} It has no tables yet: its owner must run `hookgate ledger create`."));
+        let created = created.map_err(|cause| {
+            anyhow!("{cause} It has no tables yet: its owner must run `hookgate ledger create`.")
+        });
         self.version()?.map_or(created.map(|()| FORMAT_VERSION), Ok)
     }
 
     fn batch(&self, sql: &str) -> Result<()> {
-        self.link.wait(self.link.deadline, self.client.batch_execute(sql))?.map_err(|error| self.link.explain(&error))
+        self.link
+            .wait(self.link.deadline, self.client.batch_execute(sql))?
+            .map_err(|error| self.link.explain(&error))
     }
 
-    fn query(&self, sql: &str, parameters: &[Value], row: &mut dyn FnMut(Vec<Value>) -> Result<()>) -> Result<()> {
+    fn query(
+        &self,
+        sql: &str,
+        parameters: &[Value],
+        row: &mut dyn FnMut(Vec<Value>) -> Result<()>,
+    ) -> Result<()> {
         // With their types given, a statement takes one round trip.
-        let typed = parameters.iter().map(|value| -> (Box<dyn ToSql + Sync>, Type) {
-            match value {
-                // PostgreSQL's text cannot hold NUL.
-                Value::String(text) => (Box::new(text.replace('\0', "\u{fffd}")), Type::TEXT),
-                Value::Number(number) => (Box::new(number.as_i64()), Type::INT8),
-                _ => (Box::new(None::<String>), Type::UNKNOWN),
-            }
-        });
+        let typed = parameters
+            .iter()
+            .map(|value| -> (Box<dyn ToSql + Sync>, Type) {
+                match value {
+                    // PostgreSQL's text cannot hold NUL.
+                    Value::String(text) => (Box::new(text.replace('\0', "\u{fffd}")), Type::TEXT),
+                    Value::Number(number) => (Box::new(number.as_i64()), Type::INT8),
+                    _ => (Box::new(None::<String>), Type::UNKNOWN),
+                }
+            });
         let failed = |error| self.link.explain(&error);
         self.link.wait(self.link.deadline, async {
-            let mut rows =
-                std::pin::pin!(self.client.query_typed_raw(&sql.replace('?', "$"), typed).await.map_err(failed)?);
+            let mut rows = std::pin::pin!(
+                self.client
+                    .query_typed_raw(&sql.replace('?', "$"), typed)
+                    .await
+                    .map_err(failed)?
+            );
             while let Some(found) = rows.try_next().await.map_err(failed)? {
                 row(cells(&found))?;
             }
@@ -193,7 +248,11 @@ impl Postgres {
 
 fn cells(row: &Row) -> Vec<Value> {
     let cell = |column| {
-        row.try_get::<_, i64>(column).map(Value::from).or_else(|_| row.try_get::<_, &str>(column).map(Value::from))
+        row.try_get::<_, i64>(column)
+            .map(Value::from)
+            .or_else(|_| row.try_get::<_, &str>(column).map(Value::from))
     };
-    (0..row.len()).map(|column| cell(column).unwrap_or_default()).collect()
+    (0..row.len())
+        .map(|column| cell(column).unwrap_or_default())
+        .collect()
 }

@@ -27,8 +27,13 @@ struct Pool {
 
 /// Serves the callers on a socket, or else the one on stdin and stdout.
 pub fn serve(socket: Option<&Path>) -> Result<()> {
-    let url = std::env::var(URL_VARIABLE).ok().context("hookgate starts this program by itself. Run `hookgate`.")?;
-    let pool = Pool { url, idle: Mutex::default() };
+    let url = std::env::var(URL_VARIABLE)
+        .ok()
+        .context("hookgate starts this program by itself. Run `hookgate`.")?;
+    let pool = Pool {
+        url,
+        idle: Mutex::default(),
+    };
     match socket {
         #[cfg(unix)]
         Some(socket) => {
@@ -36,7 +41,9 @@ pub fn serve(socket: Option<&Path>) -> Result<()> {
             let lender = pool.clone();
             let answer = move |mut stream: std::os::unix::net::UnixStream| {
                 // A caller that is not greeted, or goes away, is its own concern.
-                let _ = stream.write_all(b"\n").and_then(|()| lender.lend(&stream, &stream));
+                let _ = stream
+                    .write_all(b"\n")
+                    .and_then(|()| lender.lend(&stream, &stream));
             };
             let tidy = || locked(&pool.idle).retain(|(_, since)| since.elapsed() < LIFETIME);
             Ok(crate::sys::resident::serve(socket, LIFETIME, answer, tidy)?)
@@ -62,7 +69,8 @@ impl Pool {
     /// Serves one caller. Its connection is closed, which rolls back, unless it ended with nothing under way.
     fn lend(&self, requests: impl Read, replies: impl Write) -> io::Result<()> {
         let mut replies = BufWriter::new(replies);
-        let (mut deadline, mut taken, mut in_transaction, mut has_failed) = (None, None, false, false);
+        let (mut deadline, mut taken, mut in_transaction, mut has_failed) =
+            (None, None, false, false);
         for line in BufReader::new(requests).lines() {
             let request = serde_json::from_str(&line?)?;
             match &request {
@@ -71,20 +79,33 @@ impl Pool {
                     continue;
                 }
                 Request::Begin(_) => in_transaction = true,
-                Request::Query(sql, _) if sql == "COMMIT" || sql == "ROLLBACK" => in_transaction = false,
+                Request::Query(sql, _) if sql == "COMMIT" || sql == "ROLLBACK" => {
+                    in_transaction = false
+                }
                 _ => {}
             }
             // Not before its first request, since a caller that was greeted late has gone.
-            let lent = taken.get_or_insert_with(|| self.take(deadline).map_err(|cause| format!("{cause:#}")));
-            let done =
-                lent.as_ref().map_err(String::clone).and_then(|(store, _)| carry_out(store, &request, &mut replies));
+            let lent = taken
+                .get_or_insert_with(|| self.take(deadline).map_err(|cause| format!("{cause:#}")));
+            let done = lent
+                .as_ref()
+                .map_err(String::clone)
+                .and_then(|(store, _)| carry_out(store, &request, &mut replies));
             has_failed = done.is_err();
-            send(&mut replies, &done.map_or_else(Reply::Failed, |()| Reply::Done))?;
+            send(
+                &mut replies,
+                &done.map_or_else(Reply::Failed, |()| Reply::Done),
+            )?;
             replies.flush()?;
         }
         let mut idle = locked(&self.idle);
         if !in_transaction && !has_failed && idle.len() < MAX_IDLE {
-            idle.extend(taken.into_iter().flatten().filter(|(_, since)| since.elapsed() < LIFETIME));
+            idle.extend(
+                taken
+                    .into_iter()
+                    .flatten()
+                    .filter(|(_, since)| since.elapsed() < LIFETIME),
+            );
         }
         Ok(())
     }
@@ -92,9 +113,9 @@ impl Pool {
 
 fn carry_out(store: &Postgres, request: &Request, replies: &mut impl Write) -> Result<(), String> {
     let done = match request {
-        Request::Query(sql, parameters) => {
-            store.query(sql, parameters, &mut |row| Ok(send(&mut *replies, &Reply::Row(row))?))
-        }
+        Request::Query(sql, parameters) => store.query(sql, parameters, &mut |row| {
+            Ok(send(&mut *replies, &Reply::Row(row))?)
+        }),
         Request::Begin(session) => store.begin(session),
         Request::Lock(name) => store.lock(name),
         Request::Open | Request::Deadline(_) => Ok(()),

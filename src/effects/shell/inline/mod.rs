@@ -50,15 +50,40 @@ pub fn steps(
     state.env.cwd = cwd.to_owned();
     state.env.options.insert("globstar".into());
     // pathlib's globs see hidden files.
-    state.env.options.extend(code.contains("pathlib").then(|| "dotglob".into()));
-    let tests_ending = |at: usize| matches!(tokens[at].name(), Some("endswith" | "endsWith" | "suffix"));
-    let endings = (0..tokens.len()).filter(|at| tests_ending(*at)).flat_map(|at| {
-        let test = tokens[at..].iter().take(20).take_while(|token| !matches!(token, Token::Mark(':' | ')' | ';')));
-        test.filter_map(|token| if let Token::Text(ending) = token { Some(ending.clone()) } else { None })
-    });
-    let evaluator =
-        Evaluator { language, names: Default::default(), arguments, state, world, endings: endings.collect() };
-    let mut reader = Reader { tokens: &tokens, evaluator, steps: Vec::new() };
+    state
+        .env
+        .options
+        .extend(code.contains("pathlib").then(|| "dotglob".into()));
+    let tests_ending =
+        |at: usize| matches!(tokens[at].name(), Some("endswith" | "endsWith" | "suffix"));
+    let endings = (0..tokens.len())
+        .filter(|at| tests_ending(*at))
+        .flat_map(|at| {
+            let test = tokens[at..]
+                .iter()
+                .take(20)
+                .take_while(|token| !matches!(token, Token::Mark(':' | ')' | ';')));
+            test.filter_map(|token| {
+                if let Token::Text(ending) = token {
+                    Some(ending.clone())
+                } else {
+                    None
+                }
+            })
+        });
+    let evaluator = Evaluator {
+        language,
+        names: Default::default(),
+        arguments,
+        state,
+        world,
+        endings: endings.collect(),
+    };
+    let mut reader = Reader {
+        tokens: &tokens,
+        evaluator,
+        steps: Vec::new(),
+    };
     // A comprehension uses its variable before it binds it, so names are bound once beforehand.
     for notes_deeds in [false, true] {
         for at in (0..tokens.len()).take_while(|_| !world.has_ended()) {
@@ -97,7 +122,8 @@ impl<'r> Reader<'r> {
                 Token::Mark('.') => {}
                 Token::Mark(_) if depth == 0 => break,
                 Token::Name(ref name)
-                    if depth == 0 && (follows_name || among("in if and or not return of await", name)) =>
+                    if depth == 0
+                        && (follows_name || among("in if and or not return of await", name)) =>
                 {
                     break;
                 }
@@ -118,7 +144,15 @@ impl<'r> Reader<'r> {
                 (name, self.eval(rest))
             }
             // `for folder, _, files in os.walk(top)`
-            [Name(folder), Mark(','), Name(_), Mark(','), Name(files), Name(keyword), walk @ ..] if keyword == "in" => {
+            [
+                Name(folder),
+                Mark(','),
+                Name(_),
+                Mark(','),
+                Name(files),
+                Name(keyword),
+                walk @ ..,
+            ] if keyword == "in" => {
                 let top = walk
                     .iter()
                     .position(|token| *token == Mark('('))
@@ -132,14 +166,18 @@ impl<'r> Reader<'r> {
                 (name, self.eval(rest))
             }
             [Name(name), rest @ ..]
-                if name.starts_with('$') && rest.first() == Some(&Mark('(')) && self.follows(at, "for foreach") =>
+                if name.starts_with('$')
+                    && rest.first() == Some(&Mark('('))
+                    && self.follows(at, "for foreach") =>
             {
                 (name, self.eval(rest))
             }
             [Mark('.'), Name(method), Mark('('), rest @ ..] if among("forEach map", method) => {
-                let Some(Name(name)) =
-                    rest.iter().find(|token| token.name().is_some_and(|name| !among("async function", name)))
-                else {
+                let Some(Name(name)) = rest.iter().find(|token| {
+                    token
+                        .name()
+                        .is_some_and(|name| !among("async function", name))
+                }) else {
                     return;
                 };
                 (name, self.eval(self.owner(at)))
@@ -157,19 +195,29 @@ impl<'r> Reader<'r> {
 
     /// Whether one of these words comes shortly before.
     fn follows(&self, at: usize, words: &str) -> bool {
-        self.tokens[at.saturating_sub(3)..at].iter().any(|token| token.name().is_some_and(|name| among(words, name)))
+        self.tokens[at.saturating_sub(3)..at]
+            .iter()
+            .any(|token| token.name().is_some_and(|name| among(words, name)))
     }
 
     fn uses(&mut self, how: Use, paths: &Values) {
-        self.steps.extend(paths.iter().filter(|path| *path != UNKNOWN).map(|path| Step::Uses(how, path.clone())));
+        self.steps.extend(
+            paths
+                .iter()
+                .filter(|path| *path != UNKNOWN)
+                .map(|path| Step::Uses(how, path.clone())),
+        );
     }
 
     fn note(&mut self, at: usize) {
         let language = self.evaluator.language;
         match self.from(at) {
-            [Token::Command(text), ..] => {
-                self.steps.extend(self.evaluator.template(text, 0).into_iter().map(Step::Shell))
-            }
+            [Token::Command(text), ..] => self.steps.extend(
+                self.evaluator
+                    .template(text, 0)
+                    .into_iter()
+                    .map(Step::Shell),
+            ),
             [Token::Mark(mark @ ('<' | '>' | '|')), target @ ..] if language == Language::Awk => {
                 self.note_awk_redirection(at, *mark, target)
             }
@@ -178,7 +226,10 @@ impl<'r> Reader<'r> {
             }
             [Token::Name(name), rest @ ..] if language == Language::Perl => {
                 let ends = |token: &Token| {
-                    *token == Token::Mark(';') || token.name().is_some_and(|name| among("or and if unless for", name))
+                    *token == Token::Mark(';')
+                        || token
+                            .name()
+                            .is_some_and(|name| among("or and if unless for", name))
                 };
                 self.note_call(at, name, &split(rest, ",", ends));
             }
@@ -191,20 +242,26 @@ impl<'r> Reader<'r> {
             .rsplit(|token| matches!(token, Token::Mark(';' | '{' | '}')))
             .next();
         let has = |words: &str| {
-            statement.into_iter().flatten().any(|token| token.name().is_some_and(|name| among(words, name)))
+            statement
+                .into_iter()
+                .flatten()
+                .any(|token| token.name().is_some_and(|name| among(words, name)))
         };
         // Texts side by side are joined.
         let inner = target
             .iter()
             .skip_while(|token| **token == Token::Mark('('))
             .take_while(|token| !matches!(token, Token::Mark(_)));
-        let text: String = inner.filter_map(|token| self.eval(std::slice::from_ref(token)).pop()).collect();
+        let text: String = inner
+            .filter_map(|token| self.eval(std::slice::from_ref(token)).pop())
+            .collect();
         match mark {
             '>' if has("print printf") => self.uses(Use::Write, &vec![text]),
             '<' if has("getline") => self.uses(Use::Read, &vec![text]),
             '|' if has("print printf") => self.steps.push(Step::Shell(text)),
             '|' if target.first().and_then(Token::name) == Some("getline") => {
-                self.steps.extend(self.eval(self.owner(at)).into_iter().map(Step::Shell));
+                self.steps
+                    .extend(self.eval(self.owner(at)).into_iter().map(Step::Shell));
             }
             _ => {}
         }

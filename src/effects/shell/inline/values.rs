@@ -52,10 +52,15 @@ pub fn closing(tokens: &[Token]) -> usize {
 }
 
 /// The stretches between these marks, outside brackets. It ends at a bracket that closes nothing.
-pub fn split<'t>(tokens: &'t [Token], marks: &str, ends: impl Fn(&Token) -> bool) -> Vec<&'t [Token]> {
+pub fn split<'t>(
+    tokens: &'t [Token],
+    marks: &str,
+    ends: impl Fn(&Token) -> bool,
+) -> Vec<&'t [Token]> {
     let (mut parts, mut start, mut at) = (Vec::new(), 0, 0);
-    while let Some(token) =
-        tokens.get(at).filter(|token| !ends(token) && !matches!(token, Token::Mark(')' | ']' | '}')))
+    while let Some(token) = tokens
+        .get(at)
+        .filter(|token| !ends(token) && !matches!(token, Token::Mark(')' | ']' | '}')))
     {
         match token {
             Token::Mark('(' | '[' | '{') => at += closing(&tokens[at..]),
@@ -78,7 +83,11 @@ pub fn items(tokens: &[Token]) -> Vec<&[Token]> {
 }
 
 fn below(folder: &str, name: &str) -> String {
-    if name.starts_with('/') { name.to_owned() } else { format!("{folder}/{name}") }
+    if name.starts_with('/') {
+        name.to_owned()
+    } else {
+        format!("{folder}/{name}")
+    }
 }
 
 impl Evaluator<'_> {
@@ -89,7 +98,9 @@ impl Evaluator<'_> {
         let (mut values, mut rest) = self.chain(tokens, depth);
         while let Some((operator, later)) = rest.split_first() {
             let join: fn(&str, &str) -> String = match (operator, self.language) {
-                (Token::Mark('+'), _) | (Token::Mark('.'), Language::Perl) => |a, b| format!("{a}{b}"),
+                (Token::Mark('+'), _) | (Token::Mark('.'), Language::Perl) => {
+                    |a, b| format!("{a}{b}")
+                }
                 (Token::Mark('/'), Language::Python) => below,
                 (Token::Mark('%'), Language::Python) => |a, b| a.replacen("%s", b, 1),
                 _ => break,
@@ -102,9 +113,19 @@ impl Evaluator<'_> {
     }
 
     fn product(&self, left: &Values, right: &Values, join: fn(&str, &str) -> String) -> Values {
-        let joined = left.iter().flat_map(|a| right.iter().map(move |b| join(a, b)));
+        let joined = left
+            .iter()
+            .flat_map(|a| right.iter().map(move |b| join(a, b)));
         let joined = self.world.budget.collect(joined).into_iter();
-        joined.map(|text| if text.len() > MAX_PATH_BYTES { UNKNOWN.into() } else { text }).collect()
+        joined
+            .map(|text| {
+                if text.len() > MAX_PATH_BYTES {
+                    UNKNOWN.into()
+                } else {
+                    text
+                }
+            })
+            .collect()
     }
 
     /// A value with its attributes, calls and indexes, and what follows them.
@@ -114,18 +135,29 @@ impl Evaluator<'_> {
             [Token::Text(text), rest @ ..] => (Some(vec![text.clone()]), rest),
             [Token::Template(text), rest @ ..] => (Some(self.template(text, depth)), rest),
             [Token::Mark('(' | '['), ..] => (
-                Some(items(tokens).iter().flat_map(|item| self.eval(item, depth + 1)).collect()),
+                Some(
+                    items(tokens)
+                        .iter()
+                        .flat_map(|item| self.eval(item, depth + 1))
+                        .collect(),
+                ),
                 after_bracket(tokens),
             ),
             [Token::Name(name), Token::Text(_) | Token::Template(_), ..] if name == "glob" => {
-                return (self.call(name, None, vec![self.eval(&tokens[1..2], depth + 1)]).unwrap_or_default(), &[]);
+                return (
+                    self.call(name, None, vec![self.eval(&tokens[1..2], depth + 1)])
+                        .unwrap_or_default(),
+                    &[],
+                );
             }
             _ => (None, tokens),
         };
         let mut is_first = values.is_none();
         while let Some((name, later)) = match rest {
             [Token::Name(name), later @ ..] if is_first => Some((name.as_str(), later)),
-            [Token::Mark('.'), Token::Name(name), later @ ..] if !name.starts_with('$') => Some((name.as_str(), later)),
+            [Token::Mark('.'), Token::Name(name), later @ ..] if !name.starts_with('$') => {
+                Some((name.as_str(), later))
+            }
             _ => None,
         } {
             rest = later;
@@ -144,20 +176,28 @@ impl Evaluator<'_> {
             if let [Token::Mark('[' | '{'), index @ ..] = rest {
                 values = match (name, index) {
                     ("argv" | "$ARGV", [Token::Name(position), Token::Mark(']'), ..]) => {
-                        let position =
-                            position.parse::<usize>().unwrap_or(0).saturating_sub(usize::from(name == "argv"));
-                        self.arguments.get(position).map(|argument| vec![argument.clone()])
+                        let position = position
+                            .parse::<usize>()
+                            .unwrap_or(0)
+                            .saturating_sub(usize::from(name == "argv"));
+                        self.arguments
+                            .get(position)
+                            .map(|argument| vec![argument.clone()])
                     }
-                    ("environ" | "env" | "$ENV" | "ENVIRON", [Token::Text(key) | Token::Name(key), ..]) => {
-                        Some(vec![self.state.first(key)])
-                    }
+                    (
+                        "environ" | "env" | "$ENV" | "ENVIRON",
+                        [Token::Text(key) | Token::Name(key), ..],
+                    ) => Some(vec![self.state.first(key)]),
                     _ => values,
                 };
                 rest = after_bracket(rest);
             }
             is_first = false;
         }
-        (self.world.budget.collect(values.unwrap_or_else(unknown)), rest)
+        (
+            self.world.budget.collect(values.unwrap_or_else(unknown)),
+            rest,
+        )
     }
 
     /// `None` for a module, or anything else that is no path.
@@ -167,7 +207,12 @@ impl Evaluator<'_> {
                 owner
                     .iter()
                     .flatten()
-                    .map(|path| change(Path::new(path)).unwrap_or_default().to_string_lossy().into())
+                    .map(|path| {
+                        change(Path::new(path))
+                            .unwrap_or_default()
+                            .to_string_lossy()
+                            .into()
+                    })
                     .collect(),
             )
         };
@@ -177,17 +222,28 @@ impl Evaluator<'_> {
             "__dirname" => Some(vec![".".into()]),
             "parent" if owner.is_some() => each(|path| Some(path.parent()?.as_os_str())),
             "name" if owner.is_some() => each(Path::file_name),
-            _ if name.chars().all(|c| c.is_ascii_uppercase()) && !is_first => Some(vec![self.state.first(name)]),
+            _ if name.chars().all(|c| c.is_ascii_uppercase()) && !is_first => {
+                Some(vec![self.state.first(name)])
+            }
             _ => None,
         }
     }
 
     fn call(&self, name: &str, owner: Option<Values>, arguments: Vec<Values>) -> Option<Values> {
-        let first = || arguments.first().cloned().unwrap_or_else(|| vec![".".into()]);
+        let first = || {
+            arguments
+                .first()
+                .cloned()
+                .unwrap_or_else(|| vec![".".into()])
+        };
         let owner = owner.filter(|owner| *owner != unknown());
         let changed = |change: &dyn Fn(&str, &str) -> String| {
             let value = first().concat();
-            Some(self.world.budget.collect(owner.as_ref()?.iter().map(|path| change(path, &value))))
+            Some(
+                self.world
+                    .budget
+                    .collect(owner.as_ref()?.iter().map(|path| change(path, &value))),
+            )
         };
         match name {
             "cwd" | "getcwd" => Some(vec![".".into()]),
@@ -207,24 +263,45 @@ impl Evaluator<'_> {
             ),
             "format" => changed(&|text, value| text.replacen("{}", value, 1)),
             "with_suffix" => changed(&|path, suffix| {
-                Path::new(path).with_extension(suffix.trim_start_matches('.')).to_string_lossy().into()
+                Path::new(path)
+                    .with_extension(suffix.trim_start_matches('.'))
+                    .to_string_lossy()
+                    .into()
             }),
-            "with_name" => changed(&|path, name| Path::new(path).with_file_name(name).to_string_lossy().into()),
+            "with_name" => changed(&|path, name| {
+                Path::new(path)
+                    .with_file_name(name)
+                    .to_string_lossy()
+                    .into()
+            }),
             "glob" | "iglob" | "globSync" | "rglob" => {
                 let patterns = self.product(
                     &owner.unwrap_or_else(|| vec![".".into()]),
                     &first(),
-                    if name == "rglob" { |a, b| format!("{a}/**/{b}") } else { below },
+                    if name == "rglob" {
+                        |a, b| format!("{a}/**/{b}")
+                    } else {
+                        below
+                    },
                 );
-                Some(patterns.iter().flat_map(|text| pattern::expand(text, &self.state, self.world)).collect())
+                Some(
+                    patterns
+                        .iter()
+                        .flat_map(|text| pattern::expand(text, &self.state, self.world))
+                        .collect(),
+                )
             }
             "listdir" | "readdirSync" | "readdir" | "scandir" | "iterdir" | "walk" => {
                 Some(self.listing(name, &owner.unwrap_or_else(first)))
             }
-            _ if among(JOINERS, name) => {
-                owner.into_iter().chain(arguments).reduce(|a, b| self.product(&a, &b, below)).or(Some(vec![".".into()]))
+            _ if among(JOINERS, name) => owner
+                .into_iter()
+                .chain(arguments)
+                .reduce(|a, b| self.product(&a, &b, below))
+                .or(Some(vec![".".into()])),
+            _ if TRANSPARENT.split_whitespace().any(|known| known == name) => {
+                owner.or(arguments.into_iter().next())
             }
-            _ if TRANSPARENT.split_whitespace().any(|known| known == name) => owner.or(arguments.into_iter().next()),
             _ => None,
         }
     }
@@ -233,7 +310,10 @@ impl Evaluator<'_> {
         let mut found = Vec::new();
         for folder in folders.iter().filter(|folder| is_known(folder)) {
             let path = crate::sys::pathname::real(&self.state.env.cwd.join(folder));
-            let walk = Walk { max_depth: (how != "walk").then_some(1), ..Walk::default() };
+            let walk = Walk {
+                max_depth: (how != "walk").then_some(1),
+                ..Walk::default()
+            };
             let protected = self.world.context.protected;
             let enters = protected.may_be_in(&path);
             let walked = crate::sys::walk::run(
@@ -242,9 +322,16 @@ impl Evaluator<'_> {
                 self.world.context.deadline,
                 move |_| enters,
                 |entry| {
-                    let name = entry.path().strip_prefix(&path).unwrap_or(&path).to_string_lossy();
-                    let is_wanted = self.endings.is_empty() || self.endings.iter().any(|ending| name.ends_with(ending));
-                    if is_wanted && (found.len() < MAX_PLAIN_NAMES || protected.covers(entry.path())) {
+                    let name = entry
+                        .path()
+                        .strip_prefix(&path)
+                        .unwrap_or(&path)
+                        .to_string_lossy();
+                    let is_wanted = self.endings.is_empty()
+                        || self.endings.iter().any(|ending| name.ends_with(ending));
+                    if is_wanted
+                        && (found.len() < MAX_PLAIN_NAMES || protected.covers(entry.path()))
+                    {
                         found.push(if matches!(how, "iterdir" | "scandir") {
                             below(folder, &name)
                         } else {
@@ -267,22 +354,39 @@ impl Evaluator<'_> {
             _ => "${",
         };
         let concatenate = |a: &str, b: &str| format!("{a}{b}");
-        while let Some((before, after)) = rest.split_once(opener).filter(|_| !self.world.has_ended()) {
+        while let Some((before, after)) =
+            rest.split_once(opener).filter(|_| !self.world.has_ended())
+        {
             let code;
             (code, rest) = match self.language {
                 Language::Perl => {
                     let (name, later) = after.split_at(
-                        after.find(|c: char| !c.is_alphanumeric() && !"_{}".contains(c)).unwrap_or(after.len()),
+                        after
+                            .find(|c: char| !c.is_alphanumeric() && !"_{}".contains(c))
+                            .unwrap_or(after.len()),
                     );
                     (
-                        format!("${}", name.strip_prefix('{').and_then(|name| name.strip_suffix('}')).unwrap_or(name)),
+                        format!(
+                            "${}",
+                            name.strip_prefix('{')
+                                .and_then(|name| name.strip_suffix('}'))
+                                .unwrap_or(name)
+                        ),
                         later,
                     )
                 }
-                _ => after.split_once('}').map_or((String::new(), ""), |(code, later)| (code.to_owned(), later)),
+                _ => after
+                    .split_once('}')
+                    .map_or((String::new(), ""), |(code, later)| {
+                        (code.to_owned(), later)
+                    }),
             };
             values = self.product(&values, &vec![before.to_owned()], concatenate);
-            values = self.product(&values, &self.eval(&lexer::tokens(self.language, &code), depth + 1), concatenate);
+            values = self.product(
+                &values,
+                &self.eval(&lexer::tokens(self.language, &code), depth + 1),
+                concatenate,
+            );
         }
         self.product(&values, &vec![rest.to_owned()], concatenate)
     }

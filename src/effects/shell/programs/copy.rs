@@ -10,7 +10,10 @@ use crate::effects::shell::pattern::Pattern;
 use crate::model::{Access, Advice, Extent, Walk};
 
 fn last_name(path: &str) -> &str {
-    path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
+    path.trim_end_matches('/')
+        .rsplit('/')
+        .next()
+        .unwrap_or(path)
 }
 
 /// Each source, with the path that it gets.
@@ -18,11 +21,19 @@ fn landings(call: &Invocation) -> Vec<(String, String)> {
     let mut sources = call.args.operands.clone();
     let option = call.args.value("-t --target-directory");
     let is_folder = option.is_some() || sources.len() > 2;
-    let Some(target) = option.or_else(|| if sources.len() > 1 { sources.pop() } else { None }) else {
+    let Some(target) = option.or_else(|| {
+        if sources.len() > 1 {
+            sources.pop()
+        } else {
+            None
+        }
+    }) else {
         return Vec::new();
     };
     let enters = !(call.args.has("-n") && call.program == "ln" && call.path(&target).is_symlink());
-    let is_folder = is_folder || target.ends_with('/') || (enters && call.shell.overlay.is_folder(&call.path(&target)));
+    let is_folder = is_folder
+        || target.ends_with('/')
+        || (enters && call.shell.overlay.is_folder(&call.path(&target)));
     let landing = |source: &str| match source {
         _ if !is_folder || call.args.has("-T --no-target-directory") => target.clone(),
         _ if call.args.has("--parents") => format!("{target}/{source}"),
@@ -35,7 +46,9 @@ fn landings(call: &Invocation) -> Vec<(String, String)> {
             && path.is_file()
             && call.shell.overlay.is_settled(&path)
     };
-    let sources = sources.into_iter().filter(|source| !call.shell.overlay.names_nothing(&call.path(source)));
+    let sources = sources
+        .into_iter()
+        .filter(|source| !call.shell.overlay.names_nothing(&call.path(source)));
     sources
         .map(|source| (landing(&source), source))
         .filter(|(landing, _)| !is_skipped(landing))
@@ -48,7 +61,14 @@ impl Invocation<'_, '_> {
     fn lands(&mut self, source: &str, landing: &str, walk: &Walk, follows: bool) {
         let (from, to) = (self.path(source), self.path(landing));
         if from.is_symlink() && !follows && !source.ends_with('/') && !source.ends_with("/.") {
-            self.shell.touch(Access::Write, landing, &self.cwd, Extent::File, false, Some(self.run));
+            self.shell.touch(
+                Access::Write,
+                landing,
+                &self.cwd,
+                Extent::File,
+                false,
+                Some(self.run),
+            );
         } else if from.is_dir() {
             self.shell.touch(
                 Access::Write,
@@ -73,8 +93,14 @@ pub fn copy(call: &mut Invocation) {
     }
     let recurses = call.args.has("-r -R -a --recursive --archive");
     let follows_links = call.args.has("-L --dereference");
-    let follows = follows_links || call.args.has("-H") || !(recurses || call.args.has("-P -d --no-dereference"));
-    let walk = Walk { follows_links, advice: Advice::Copy, ..Walk::default() };
+    let follows = follows_links
+        || call.args.has("-H")
+        || !(recurses || call.args.has("-P -d --no-dereference"));
+    let walk = Walk {
+        follows_links,
+        advice: Advice::Copy,
+        ..Walk::default()
+    };
     for (source, landing) in landings(call) {
         if recurses || !call.path(&source).is_dir() {
             call.reads_tree(&source, &walk, follows);
@@ -101,13 +127,23 @@ pub fn link(call: &mut Invocation) {
     }
     for (target, name) in landings(call) {
         let link = call.path(&name);
-        call.shell.touch(Access::Write, &name, &call.cwd, Extent::File, false, Some(call.run));
+        call.shell.touch(
+            Access::Write,
+            &name,
+            &call.cwd,
+            Extent::File,
+            false,
+            Some(call.run),
+        );
         let is_symbolic = call.args.has("-s --symbolic");
         if !is_symbolic {
             // A hard link cannot be traced back later.
             call.uses(Use::Read, &target);
         }
-        let from = link.parent().filter(|_| is_symbolic && !call.args.has("-r --relative")).unwrap_or(&call.cwd);
+        let from = link
+            .parent()
+            .filter(|_| is_symbolic && !call.args.has("-r --relative"))
+            .unwrap_or(&call.cwd);
         let target = call.shell.overlay.locate(&target, from);
         call.shell.overlay.link(&link, target);
     }
@@ -116,27 +152,48 @@ pub fn link(call: &mut Invocation) {
 /// Perl's rename takes an expression, and util-linux's takes two texts.
 pub fn rename(call: &mut Invocation) {
     let operands = call.args.operands.clone();
-    let Some((first, rest)) = operands.split_first().filter(|_| !call.args.has("-n --no-act --dry-run")) else {
+    let Some((first, rest)) = operands
+        .split_first()
+        .filter(|_| !call.args.has("-n --no-act --dry-run"))
+    else {
         return;
     };
-    let is_expression =
-        first.starts_with(['s', 'y']) && first.len() > 3 && !first[1..].starts_with(char::is_alphanumeric);
+    let is_expression = first.starts_with(['s', 'y'])
+        && first.len() > 3
+        && !first[1..].starts_with(char::is_alphanumeric);
     let (replacement, files) = rest.split_at(usize::from(!is_expression).min(rest.len()));
     let renamed = |name: &str| match replacement {
         [to] => Some(name.replacen(first, to, 1)),
-        _ => edit::substitute(first, name, super::names::Syntax::Extended, call.shell.world),
+        _ => edit::substitute(
+            first,
+            name,
+            super::names::Syntax::Extended,
+            call.shell.world,
+        ),
     };
-    for (file, new) in files.iter().map(|file| (file, renamed(file))).filter(|(file, new)| new.as_ref() != Some(file)) {
+    for (file, new) in files
+        .iter()
+        .map(|file| (file, renamed(file)))
+        .filter(|(file, new)| new.as_ref() != Some(file))
+    {
         call.uses(Use::Remove, file);
         call.uses_all(Use::Write, new);
     }
 }
 
 pub fn rsync(call: &mut Invocation) {
-    let is_local =
-        |word: &str| !word.split('/').next().is_some_and(|start| start.contains(':')) || Path::new(word).is_absolute();
+    let is_local = |word: &str| {
+        !word
+            .split('/')
+            .next()
+            .is_some_and(|start| start.contains(':'))
+            || Path::new(word).is_absolute()
+    };
     let operands = call.args.operands.clone();
-    let Some((target, sources)) = operands.split_last().filter(|_| !call.args.has("-n --dry-run --list-only")) else {
+    let Some((target, sources)) = operands
+        .split_last()
+        .filter(|_| !call.args.has("-n --dry-run --list-only"))
+    else {
         return;
     };
     let recurses = call.args.has("-r -a --recursive --archive");
@@ -145,18 +202,33 @@ pub fn rsync(call: &mut Invocation) {
     let listed = call.lines_of(&call.args.values("--files-from"));
     for source in sources {
         if call.args.has("--files-from") {
-            call.uses_all(Use::Read, listed.iter().map(|name| format!("{source}/{name}")));
+            call.uses_all(
+                Use::Read,
+                listed.iter().map(|name| format!("{source}/{name}")),
+            );
             call.uses_all(
                 Use::Write,
-                listed.iter().filter(|_| is_local(target)).map(|name| format!("{target}/{name}")),
+                listed
+                    .iter()
+                    .filter(|_| is_local(target))
+                    .map(|name| format!("{target}/{name}")),
             );
             continue;
         }
         let (from, is_folder) = (call.path(source), call.path(source).is_dir());
-        let name = if source.ends_with('/') || last_name(source) == "." { "" } else { last_name(source) };
+        let name = if source.ends_with('/') || last_name(source) == "." {
+            ""
+        } else {
+            last_name(source)
+        };
         let (filters, prefix) = (filters.clone(), name.to_owned());
-        let excludes =
-            move |path: &str, is_folder| is_excluded(&filters, format!("{prefix}/{path}").trim_matches('/'), is_folder);
+        let excludes = move |path: &str, is_folder| {
+            is_excluded(
+                &filters,
+                format!("{prefix}/{path}").trim_matches('/'),
+                is_folder,
+            )
+        };
         if (is_folder && !recurses) || (!name.is_empty() && excludes("", is_folder)) {
             continue;
         }
@@ -170,22 +242,51 @@ pub fn rsync(call: &mut Invocation) {
         if is_local(source) {
             call.reads_tree(source, &walk, follows_links);
             if call.args.has("--remove-source-files") {
-                call.shell.touch(Access::Write, source, &call.cwd, Extent::Tree(walk.clone()), true, Some(call.run));
+                call.shell.touch(
+                    Access::Write,
+                    source,
+                    &call.cwd,
+                    Extent::Tree(walk.clone()),
+                    true,
+                    Some(call.run),
+                );
             }
         }
         if !is_local(target) {
             continue;
         }
-        let enters =
-            is_folder || sources.len() > 1 || target.ends_with('/') || call.shell.overlay.is_folder(&call.path(target));
-        let landing = if enters { format!("{target}/{name}") } else { target.clone() };
+        let enters = is_folder
+            || sources.len() > 1
+            || target.ends_with('/')
+            || call.shell.overlay.is_folder(&call.path(target));
+        let landing = if enters {
+            format!("{target}/{name}")
+        } else {
+            target.clone()
+        };
         call.lands(source, &landing, &walk, follows_links);
-        if call.args.options.iter().any(|given| given.name.starts_with("--del")) && call.path(&landing).is_dir() {
+        if call
+            .args
+            .options
+            .iter()
+            .any(|given| given.name.starts_with("--del"))
+            && call.path(&landing).is_dir()
+        {
             let kept = move |path: &str, is_folder: bool| {
                 excludes(path, is_folder) || (!is_folder && from.join(path).exists())
             };
-            let extra = Walk { skip: Some(Arc::new(kept)), ..Walk::default() };
-            call.shell.touch(Access::Write, &landing, &call.cwd, Extent::Tree(extra), true, Some(call.run));
+            let extra = Walk {
+                skip: Some(Arc::new(kept)),
+                ..Walk::default()
+            };
+            call.shell.touch(
+                Access::Write,
+                &landing,
+                &call.cwd,
+                Extent::Tree(extra),
+                true,
+                Some(call.run),
+            );
         }
     }
 }
@@ -200,7 +301,10 @@ struct Filter {
 /// The rules in order, and whether one of them reads `.gitignore`.
 fn rsync_filters(call: &Invocation) -> (Vec<Filter>, bool) {
     let (mut filters, mut obeys_git) = (Vec::new(), false);
-    for given in call.args.named("--exclude --include -f --filter --exclude-from --include-from") {
+    for given in call
+        .args
+        .named("--exclude --include -f --filter --exclude-from --include-from")
+    {
         let value = given.value.clone().unwrap_or_default();
         let mut includes = given.name.starts_with("--include");
         let texts = match (given.name.as_str(), value.split_once([' ', '_'])) {
@@ -208,14 +312,26 @@ fn rsync_filters(call: &Invocation) -> (Vec<Filter>, bool) {
             ("-f" | "--filter", Some((rule, text))) => {
                 obeys_git |= text.ends_with(".gitignore");
                 includes = matches!(rule, "+" | "include");
-                matches!(rule, "+" | "include" | "-" | "exclude").then(|| text.to_owned()).into_iter().collect()
+                matches!(rule, "+" | "include" | "-" | "exclude")
+                    .then(|| text.to_owned())
+                    .into_iter()
+                    .collect()
             }
             _ => vec![value],
         };
         filters.extend(texts.into_iter().map(|text| {
-            let mut pattern = Pattern::new(text.trim_end_matches("/***").trim_start_matches("**/").trim_matches('/'));
-            pattern.options.require_literal_separator = !text.trim_start_matches("**/").contains("**");
-            Filter { includes, pattern, text }
+            let mut pattern = Pattern::new(
+                text.trim_end_matches("/***")
+                    .trim_start_matches("**/")
+                    .trim_matches('/'),
+            );
+            pattern.options.require_literal_separator =
+                !text.trim_start_matches("**/").contains("**");
+            Filter {
+                includes,
+                pattern,
+                text,
+            }
         }));
     }
     (filters, obeys_git)
@@ -231,32 +347,73 @@ fn is_excluded(filters: &[Filter], path: &str, is_folder: bool) -> bool {
                 filter.pattern.matches_ending(path)
             }
         };
-        let is_below = filter.text.ends_with("/***") && path.match_indices('/').any(|(end, _)| matches(&path[..end]));
+        let is_below = filter.text.ends_with("/***")
+            && path
+                .match_indices('/')
+                .any(|(end, _)| matches(&path[..end]));
         is_below || ((is_folder || !filter.text.ends_with('/')) && matches(path))
     };
-    filters.iter().find(applies).is_some_and(|filter| !filter.includes)
+    filters
+        .iter()
+        .find(applies)
+        .is_some_and(|filter| !filter.includes)
 }
 
 pub fn curl(call: &mut Invocation) {
-    let folder = call.args.value("--output-dir").unwrap_or_else(|| ".".into());
+    let folder = call
+        .args
+        .value("--output-dir")
+        .unwrap_or_else(|| ".".into());
     call.uses_all(
         Use::Write,
-        call.args.values("-o --output").iter().map(|name| format!("{folder}/{name}")).filter(|_| folder != "."),
+        call.args
+            .values("-o --output")
+            .iter()
+            .map(|name| format!("{folder}/{name}"))
+            .filter(|_| folder != "."),
     );
     for url in [call.args.operands.clone(), call.args.values("--url")].concat() {
-        if let Some(file) = url.strip_prefix("file://").or_else(|| url.strip_prefix("file:")) {
-            let how = if call.args.has("-T --upload-file") { Use::Write } else { Use::Read };
-            call.uses(how, &percent_decode_str(file.trim_start_matches("localhost")).decode_utf8_lossy());
+        if let Some(file) = url
+            .strip_prefix("file://")
+            .or_else(|| url.strip_prefix("file:"))
+        {
+            let how = if call.args.has("-T --upload-file") {
+                Use::Write
+            } else {
+                Use::Read
+            };
+            call.uses(
+                how,
+                &percent_decode_str(file.trim_start_matches("localhost")).decode_utf8_lossy(),
+            );
         }
         if call.args.has("-O --remote-name") {
-            call.uses(Use::Write, &format!("{folder}/{}", last_name(url.split('?').next().unwrap_or(""))));
+            call.uses(
+                Use::Write,
+                &format!(
+                    "{folder}/{}",
+                    last_name(url.split('?').next().unwrap_or(""))
+                ),
+            );
         }
     }
 }
 
 pub fn wget(call: &mut Invocation) {
-    let folder = call.args.value("-P --directory-prefix").unwrap_or_else(|| ".".into());
-    let names =
-        call.args.operands.iter().filter(|_| !call.args.has("-O --output-document --spider")).map(|url| last_name(url));
-    call.uses_all(Use::Write, names.map(|name| format!("{folder}/{name}")).collect::<Vec<_>>());
+    let folder = call
+        .args
+        .value("-P --directory-prefix")
+        .unwrap_or_else(|| ".".into());
+    let names = call
+        .args
+        .operands
+        .iter()
+        .filter(|_| !call.args.has("-O --output-document --spider"))
+        .map(|url| last_name(url));
+    call.uses_all(
+        Use::Write,
+        names
+            .map(|name| format!("{folder}/{name}"))
+            .collect::<Vec<_>>(),
+    );
 }

@@ -41,7 +41,11 @@ enum Test {
 enum Action {
     Print(String),
     Delete,
-    Run { command: Vec<String>, in_folder: bool, batched: bool },
+    Run {
+        command: Vec<String>,
+        in_folder: bool,
+        batched: bool,
+    },
 }
 
 struct Search {
@@ -57,9 +61,16 @@ pub fn find(call: &mut Invocation) {
     let search = Search::parse(call);
     call.uses_all(Use::Write, search.written.clone());
     let (world, actions) = (call.shell.world, search.actions.clone());
-    if actions.iter().all(|action| matches!(action, Action::Print(_))) {
+    if actions
+        .iter()
+        .all(|action| matches!(action, Action::Print(_)))
+    {
         call.output = Stream::lazy(move || {
-            actions.iter().zip(search.run(world)).map(|(a, names)| printed(a, &names, world)).collect()
+            actions
+                .iter()
+                .zip(search.run(world))
+                .map(|(a, names)| printed(a, &names, world))
+                .collect()
         });
         return;
     }
@@ -69,37 +80,60 @@ pub fn find(call: &mut Invocation) {
             Action::Print(_) => output.append(Stream::of(printed(action, &names, world))),
             // A folder goes only once it is empty, and by then its files have been judged.
             Action::Delete => call.uses_all(Use::Unlink, names),
-            Action::Run { command, in_folder: true, .. } => {
+            Action::Run {
+                command,
+                in_folder: true,
+                ..
+            } => {
                 for name in names {
                     let (folder, file) = name.rsplit_once('/').unwrap_or((".", &name));
                     call.cwd = cwd.join(folder);
-                    output.append(call.run_each([substitute(command, &format!("./{file}"), world)]));
+                    output.append(call.run_each([substitute(
+                        command,
+                        &format!("./{file}"),
+                        world,
+                    )]));
                 }
                 call.cwd.clone_from(&cwd);
             }
             Action::Run { batched: true, .. } if names.is_empty() => {}
-            Action::Run { command, batched: true, .. } => {
-                output.append(call.run_each([[&command[..command.len() - 1], &names].concat()]))
-            }
-            Action::Run { command, .. } => {
-                output.append(call.run_each(names.iter().map(|name| substitute(command, name, world))))
-            }
+            Action::Run {
+                command,
+                batched: true,
+                ..
+            } => output.append(call.run_each([[&command[..command.len() - 1], &names].concat()])),
+            Action::Run { command, .. } => output
+                .append(call.run_each(names.iter().map(|name| substitute(command, name, world)))),
         }
     }
     call.output = output;
 }
 
 fn substitute(command: &[String], name: &str, world: &World) -> Vec<String> {
-    command.iter().map(|word| world.budget.replace(word, "{}", name)).collect()
+    command
+        .iter()
+        .map(|word| world.budget.replace(word, "{}", name))
+        .collect()
 }
 
 fn printed(action: &Action, names: &[String], world: &World) -> String {
-    let Action::Print(format) = action else { return String::new() };
+    let Action::Print(format) = action else {
+        return String::new();
+    };
     let line = |name: &String| {
         let (folder, file) = name.rsplit_once('/').unwrap_or((".", name));
         let inner = name.split_once('/').map_or("", |(_, inner)| inner);
-        let known = [("%p", name.as_str()), ("%P", inner), ("%f", file), ("%h", folder), ("%T@", "0"), ("%s", "0")];
-        known.iter().fold(format.clone(), |line, (field, value)| world.budget.replace(&line, field, value))
+        let known = [
+            ("%p", name.as_str()),
+            ("%P", inner),
+            ("%f", file),
+            ("%h", folder),
+            ("%T@", "0"),
+            ("%s", "0"),
+        ];
+        known.iter().fold(format.clone(), |line, (field, value)| {
+            world.budget.replace(&line, field, value)
+        })
     };
     names.iter().map(line).collect()
 }
@@ -151,7 +185,11 @@ impl Search {
                 "(" if depth < MAX_NESTING => self.alternatives(words, call, depth + 1),
                 _ => self.primary(word, words, call),
             };
-            all.push(if std::mem::take(&mut negated) { Test::Not(test.into()) } else { test });
+            all.push(if std::mem::take(&mut negated) {
+                Test::Not(test.into())
+            } else {
+                test
+            });
         }
         any.push(Test::All(all));
         Test::Any(any)
@@ -159,32 +197,57 @@ impl Search {
 
     fn primary(&mut self, word: &str, words: &mut Words, call: &Invocation) -> Test {
         let mut value = || words.next().cloned().unwrap_or_default();
-        let pattern = |text: String| is_known(&text).then(|| Pattern::new(&text).ignoring_case(word.starts_with("-i")));
+        let pattern = |text: String| {
+            is_known(&text).then(|| Pattern::new(&text).ignoring_case(word.starts_with("-i")))
+        };
         let (always, unknown) = (Test::Constant(Some(true)), Test::Constant(None));
         let action = match word {
             "-name" | "-iname" => return pattern(value()).map_or(unknown, Test::Name),
-            "-path" | "-ipath" | "-wholename" | "-iwholename" => return pattern(value()).map_or(unknown, Test::Path),
+            "-path" | "-ipath" | "-wholename" | "-iwholename" => {
+                return pattern(value()).map_or(unknown, Test::Path);
+            }
             "-regex" | "-iregex" => {
                 // Groups and alternatives are read the same way whether or not they are escaped.
-                let text = value().replace("\\(", "(").replace("\\)", ")").replace("\\|", "|");
-                return names::regex(&[format!("^(?:{text})$")], Syntax::Extended, word == "-iregex")
-                    .map_or(unknown, Test::Regex);
+                let text = value()
+                    .replace("\\(", "(")
+                    .replace("\\)", ")")
+                    .replace("\\|", "|");
+                return names::regex(
+                    &[format!("^(?:{text})$")],
+                    Syntax::Extended,
+                    word == "-iregex",
+                )
+                .map_or(unknown, Test::Regex);
             }
             "-type" => return Test::Kind(value()),
             "-empty" => return Test::Empty,
-            "-mtime" | "-mmin" => return Test::Measure(value(), if word == "-mmin" { 60 } else { 86_400 }, true),
+            "-mtime" | "-mmin" => {
+                return Test::Measure(value(), if word == "-mmin" { 60 } else { 86_400 }, true);
+            }
             "-size" => {
                 let size = value();
                 let units = [('c', 1), ('k', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
-                let unit = units.iter().find(|(letter, _)| size.ends_with(*letter)).map_or(512, |(_, unit)| *unit);
-                return Test::Measure(size.trim_end_matches(char::is_alphabetic).into(), unit, false);
+                let unit = units
+                    .iter()
+                    .find(|(letter, _)| size.ends_with(*letter))
+                    .map_or(512, |(_, unit)| *unit);
+                return Test::Measure(
+                    size.trim_end_matches(char::is_alphabetic).into(),
+                    unit,
+                    false,
+                );
             }
             "-newer" => {
-                return call.path(&value()).metadata().and_then(|file| file.modified()).map_or(unknown, Test::Newer);
+                return call
+                    .path(&value())
+                    .metadata()
+                    .and_then(|file| file.modified())
+                    .map_or(unknown, Test::Newer);
             }
             "-prune" => return Test::Prune,
             "-false" => return Test::Constant(Some(false)),
-            "-maxdepth" | "-mindepth" | "-regextype" | "-fprint" | "-fprint0" | "-fls" | "-fprintf" => {
+            "-maxdepth" | "-mindepth" | "-regextype" | "-fprint" | "-fprint0" | "-fls"
+            | "-fprintf" => {
                 match (word, value()) {
                     ("-maxdepth", depth) => self.depths.1 = depth.parse().unwrap_or(usize::MAX),
                     ("-mindepth", depth) => self.depths.0 = depth.parse().unwrap_or(0),
@@ -193,7 +256,8 @@ impl Search {
                 }
                 return always;
             }
-            "-a" | "-and" | "-true" | "-depth" | "-xdev" | "-mount" | "-noleaf" | "-daystart" | "-follow" | "-quit" => {
+            "-a" | "-and" | "-true" | "-depth" | "-xdev" | "-mount" | "-noleaf" | "-daystart"
+            | "-follow" | "-quit" => {
                 return always;
             }
             "-print" | "-print0" => Action::Print("%p\n".into()),
@@ -221,7 +285,8 @@ impl Search {
                 return unknown;
             }
         };
-        let holds = Test::Constant((!matches!(action, Action::Run { batched: false, .. })).then_some(true));
+        let holds =
+            Test::Constant((!matches!(action, Action::Run { batched: false, .. })).then_some(true));
         self.actions.push(action);
         Test::All(vec![Test::Action(self.actions.len() - 1), holds])
     }
@@ -231,15 +296,29 @@ impl Search {
         let mut lists: Vec<Names> = self.actions.iter().map(|_| Names::new(world)).collect();
         let mut outside = 0;
         for (start, path) in &self.starts {
-            let found =
-                if self.follows_links || start.ends_with('/') { path.metadata() } else { path.symlink_metadata() };
+            let found = if self.follows_links || start.ends_with('/') {
+                path.metadata()
+            } else {
+                path.symlink_metadata()
+            };
             let Ok(found) = found else {
                 // It may have been made by then.
-                lists.iter_mut().for_each(|list| list.push(format!("{start}/{UNKNOWN}")));
+                lists
+                    .iter_mut()
+                    .for_each(|list| list.push(format!("{start}/{UNKNOWN}")));
                 continue;
             };
-            let real = if found.is_dir() { crate::sys::pathname::real(path) } else { path.clone() };
-            let mut ahead = vec![Entry { name: start.clone(), path: real, kind: found.file_type(), depth: 0 }];
+            let real = if found.is_dir() {
+                crate::sys::pathname::real(path)
+            } else {
+                path.clone()
+            };
+            let mut ahead = vec![Entry {
+                name: start.clone(),
+                path: real,
+                kind: found.file_type(),
+                depth: 0,
+            }];
             while let Some(entry) = ahead.pop().filter(|_| !world.has_ended()) {
                 let mut outcome = Outcome::default();
                 if entry.depth >= self.depths.0 {
@@ -279,13 +358,28 @@ impl Entry {
         let child = |entry: fs::DirEntry| {
             let (mut kind, mut path) = (entry.file_type().ok()?, entry.path());
             if follows_links && kind.is_symlink() {
-                path = Some(crate::sys::pathname::real(&path)).filter(|target| !self.path.starts_with(target))?;
+                path = Some(crate::sys::pathname::real(&path))
+                    .filter(|target| !self.path.starts_with(target))?;
                 kind = path.metadata().ok()?.file_type();
             }
-            let name = format!("{}/{}", self.name.trim_end_matches('/'), entry.file_name().display());
-            Some(Self { name, path, kind, depth: self.depth + 1 })
+            let name = format!(
+                "{}/{}",
+                self.name.trim_end_matches('/'),
+                entry.file_name().display()
+            );
+            Some(Self {
+                name,
+                path,
+                kind,
+                depth: self.depth + 1,
+            })
         };
-        fs::read_dir(&self.path).into_iter().flatten().flatten().filter_map(child).collect()
+        fs::read_dir(&self.path)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(child)
+            .collect()
     }
 }
 
@@ -312,18 +406,40 @@ impl Test {
                 (!is_open).then_some(!decisive)
             }
             Self::Not(test) => test.apply(entry, is_certain, outcome).map(|holds| !holds),
-            Self::Name(pattern) => Some(pattern.matches(entry.name.trim_end_matches('/').rsplit('/').next()?)),
+            Self::Name(pattern) => {
+                Some(pattern.matches(entry.name.trim_end_matches('/').rsplit('/').next()?))
+            }
             Self::Path(pattern) => Some(pattern.matches(&entry.name)),
             Self::Regex(regex) => Some(regex.is_match(entry.name.as_bytes())),
             Self::Kind(kinds) => {
-                let is = [('f', entry.kind.is_file()), ('d', entry.kind.is_dir()), ('l', entry.kind.is_symlink())];
+                let is = [
+                    ('f', entry.kind.is_file()),
+                    ('d', entry.kind.is_dir()),
+                    ('l', entry.kind.is_symlink()),
+                ];
                 Some(is.iter().any(|(letter, is)| *is && kinds.contains(*letter)))
             }
-            Self::Empty if entry.kind.is_dir() => Some(fs::read_dir(&entry.path).ok()?.next().is_none()),
+            Self::Empty if entry.kind.is_dir() => {
+                Some(fs::read_dir(&entry.path).ok()?.next().is_none())
+            }
             Self::Empty => Some(details()?.len() == 0),
             Self::Measure(comparison, unit, is_age) => {
-                let age = || Some(details()?.modified().ok()?.elapsed().unwrap_or_default().as_secs() / unit);
-                let measured = if *is_age { age()? } else { details()?.len().div_ceil(*unit) };
+                let age = || {
+                    Some(
+                        details()?
+                            .modified()
+                            .ok()?
+                            .elapsed()
+                            .unwrap_or_default()
+                            .as_secs()
+                            / unit,
+                    )
+                };
+                let measured = if *is_age {
+                    age()?
+                } else {
+                    details()?.len().div_ceil(*unit)
+                };
                 let wanted: u64 = comparison.trim_start_matches(['+', '-']).parse().ok()?;
                 Some(match comparison.chars().next()? {
                     '+' => measured > wanted || (*unit == 60 && measured == wanted),
@@ -346,43 +462,83 @@ impl Test {
 }
 
 pub fn fd(call: &mut Invocation) {
-    let runs = call.args.named("-x --exec -X --exec-batch").next().map(|given| given.position);
-    let (operands, command) = call.args.operands.split_at(runs.unwrap_or(call.args.operands.len()));
+    let runs = call
+        .args
+        .named("-x --exec -X --exec-batch")
+        .next()
+        .map(|given| given.position);
+    let (operands, command) = call
+        .args
+        .operands
+        .split_at(runs.unwrap_or(call.args.operands.len()));
     let (operands, mut command) = (operands.to_vec(), command.to_vec());
     let obeys = !call.args.has("-I --no-ignore -u --unrestricted");
     let walk = Walk {
         obeys_git: obeys,
         obeys_dot_ignore: obeys,
         skips_hidden: !call.args.has("-H --hidden -u --unrestricted"),
-        max_depth: call.args.value("-d --max-depth").and_then(|depth| depth.parse().ok()),
-        globs: call.args.values("-E --exclude").iter().map(|glob| format!("!{glob}")).collect(),
+        max_depth: call
+            .args
+            .value("-d --max-depth")
+            .and_then(|depth| depth.parse().ok()),
+        globs: call
+            .args
+            .values("-E --exclude")
+            .iter()
+            .map(|glob| format!("!{glob}"))
+            .collect(),
         ..Walk::default()
     };
-    let (world, cwd, extensions) = (call.shell.world, call.cwd.clone(), call.args.values("-e --extension"));
+    let (world, cwd, extensions) = (
+        call.shell.world,
+        call.cwd.clone(),
+        call.args.values("-e --extension"),
+    );
     let is_glob = call.args.has("-g --glob");
     let found = Stream::of_lines(move || {
         let (pattern, paths) = operands.split_at(operands.len().min(1));
-        let (regex, glob) = (names::regex(pattern, Syntax::Extended, true), Pattern::new(&pattern.concat()));
+        let (regex, glob) = (
+            names::regex(pattern, Syntax::Extended, true),
+            Pattern::new(&pattern.concat()),
+        );
         let keep = |file: &Path| {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let matches = if is_glob {
                 glob.matches(&name)
             } else {
-                regex.as_ref().is_none_or(|regex| regex.is_match(name.as_bytes()))
+                regex
+                    .as_ref()
+                    .is_none_or(|regex| regex.is_match(name.as_bytes()))
             };
             matches
                 && (extensions.is_empty()
-                    || extensions.iter().any(|extension| name.ends_with(&format!(".{extension}"))))
+                    || extensions
+                        .iter()
+                        .any(|extension| name.ends_with(&format!(".{extension}"))))
         };
         let mut names = Names::new(world);
-        for path in paths.iter().map(String::as_str).chain(paths.is_empty().then_some("")) {
-            names.add_walk(path, &crate::sys::pathname::real(&cwd.join(path)), &walk, &keep);
+        for path in paths
+            .iter()
+            .map(String::as_str)
+            .chain(paths.is_empty().then_some(""))
+        {
+            names.add_walk(
+                path,
+                &crate::sys::pathname::real(&cwd.join(path)),
+                &walk,
+                &keep,
+            );
         }
         names.finish()
     });
     call.output = found.clone();
     if !command.is_empty() {
         command.extend((!command.concat().contains("{}")).then(|| "{}".into()));
-        call.output = call.run_each(found.text(call.shell.world).lines().map(|name| substitute(&command, name, world)));
+        call.output = call.run_each(
+            found
+                .text(call.shell.world)
+                .lines()
+                .map(|name| substitute(&command, name, world)),
+        );
     }
 }

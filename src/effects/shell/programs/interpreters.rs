@@ -8,29 +8,49 @@ impl Invocation<'_, '_> {
     /// The code in the script that the operands start with, or on standard input, and the script's arguments.
     fn script(&mut self) -> (String, Vec<String>) {
         let operands = self.args.operands.clone();
-        let (script, arguments) =
-            operands.split_first().map_or(("-", &[][..]), |(script, rest)| (script.as_str(), rest));
+        let (script, arguments) = operands
+            .split_first()
+            .map_or(("-", &[][..]), |(script, rest)| (script.as_str(), rest));
         let code = match script {
-            "-" | "/dev/stdin" => Some(std::mem::replace(&mut self.input, Input::new(Stream::default())).stream),
+            "-" | "/dev/stdin" => {
+                Some(std::mem::replace(&mut self.input, Input::new(Stream::default())).stream)
+            }
             _ => self.shell.overlay.written(&self.path(script)),
         };
         self.uses(Use::Read, script);
         if code.is_none() {
             self.is_opaque();
-            self.uses_all(Use::Maybe, arguments.iter().map(|word| word.rsplit('=').next().unwrap_or("").to_owned()));
+            self.uses_all(
+                Use::Maybe,
+                arguments
+                    .iter()
+                    .map(|word| word.rsplit('=').next().unwrap_or("").to_owned()),
+            );
         }
-        (code.map(|code| code.text(self.shell.world)).unwrap_or_default(), arguments.to_vec())
+        (
+            code.map(|code| code.text(self.shell.world))
+                .unwrap_or_default(),
+            arguments.to_vec(),
+        )
     }
 
     pub(super) fn runs_code(&mut self, language: Language, code: &str, arguments: &[String]) {
         let cwd = self.cwd.clone();
-        for step in inline::steps(language, code, arguments, self.state, &cwd, self.shell.world) {
+        for step in inline::steps(
+            language,
+            code,
+            arguments,
+            self.state,
+            &cwd,
+            self.shell.world,
+        ) {
             match step {
                 Step::Uses(how, path) => self.uses(how, &path),
                 Step::Enters(folder) => self.cwd = self.path(&folder),
                 // What is guessed to be a command may not be one, so it cannot make the whole call unreadable.
-                Step::Shell(text) if crate::effects::shell::syntax::parse(&text, &self.shell.world.budget).is_err() => {
-                }
+                Step::Shell(text)
+                    if crate::effects::shell::syntax::parse(&text, &self.shell.world.budget)
+                        .is_err() => {}
                 Step::Shell(text) => drop(self.run_text(&text, &[])),
                 Step::Starts(words) => drop(self.run_words(&words)),
             }
@@ -54,14 +74,26 @@ pub fn shell(call: &mut Invocation) {
             (call.script().0, call.args.operands.clone())
         }
     };
-    let mut state = call.state.clone().with(call.status.clone()).child(&arguments);
-    state
-        .env
-        .options
-        .extend(call.args.values("-o -O").into_iter().chain(call.args.has("-e").then(|| "errexit".into())));
+    let mut state = call
+        .state
+        .clone()
+        .with(call.status.clone())
+        .child(&arguments);
+    state.env.options.extend(
+        call.args
+            .values("-o -O")
+            .into_iter()
+            .chain(call.args.has("-e").then(|| "errexit".into())),
+    );
     if !code.is_empty() {
         call.status = call.run_text_in(state, &code);
-    } else if call.args.operands.first().is_some_and(|script| script.contains('.')) && !call.args.has("-c") {
+    } else if call
+        .args
+        .operands
+        .first()
+        .is_some_and(|script| script.contains('.'))
+        && !call.args.has("-c")
+    {
         // `bash deploy.sh` runs what `./deploy.sh` does.
         call.status = call.run_words(&call.args.operands.clone());
     }
@@ -72,38 +104,65 @@ pub fn python(call: &mut Invocation) {
         call.status = call.run_words(&[vec![module], call.args.operands.clone()].concat());
         return;
     }
-    let (code, arguments) =
-        call.args.value("-c").map(|code| (code, call.args.operands.clone())).unwrap_or_else(|| call.script());
+    let (code, arguments) = call
+        .args
+        .value("-c")
+        .map(|code| (code, call.args.operands.clone()))
+        .unwrap_or_else(|| call.script());
     call.runs_code(Language::Python, &code, &arguments);
 }
 
 pub fn node(call: &mut Invocation) {
-    let printed = call.args.has("-p --print") && !call.args.has("-e --eval") && !call.args.operands.is_empty();
-    let given = call.args.value("-e --eval --print").or_else(|| printed.then(|| call.args.operands.remove(0)));
-    let (code, arguments) = given.map(|code| (code, call.args.operands.clone())).unwrap_or_else(|| {
-        // A script's own name comes first among its arguments.
-        (call.script().0, call.args.operands.clone())
-    });
+    let printed = call.args.has("-p --print")
+        && !call.args.has("-e --eval")
+        && !call.args.operands.is_empty();
+    let given = call
+        .args
+        .value("-e --eval --print")
+        .or_else(|| printed.then(|| call.args.operands.remove(0)));
+    let (code, arguments) = given
+        .map(|code| (code, call.args.operands.clone()))
+        .unwrap_or_else(|| {
+            // A script's own name comes first among its arguments.
+            (call.script().0, call.args.operands.clone())
+        });
     call.runs_code(Language::JavaScript, &code, &arguments);
 }
 
 /// Ruby takes the same options, and is read the same way.
 pub fn perl(call: &mut Invocation) {
-    let given = call.args.has("-e -E").then(|| (call.args.values("-e -E").join("\n"), call.args.operands.clone()));
+    let given = call.args.has("-e -E").then(|| {
+        (
+            call.args.values("-e -E").join("\n"),
+            call.args.operands.clone(),
+        )
+    });
     let (code, arguments) = given.unwrap_or_else(|| call.script());
     if call.args.has("-n -p -a -F -i") || code.contains("<>") || code.contains("ARGF") {
-        call.uses_all(if call.args.has("-i") { Use::Edit } else { Use::Read }, arguments.clone());
+        call.uses_all(
+            if call.args.has("-i") {
+                Use::Edit
+            } else {
+                Use::Read
+            },
+            arguments.clone(),
+        );
     }
     call.runs_code(Language::Perl, &code, &arguments);
 }
 
 pub fn pwsh(call: &mut Invocation) {
-    let Some(start) = call.words.iter().position(|word| matches!(word.to_lowercase().as_str(), "-c" | "-command"))
+    let Some(start) = call
+        .words
+        .iter()
+        .position(|word| matches!(word.to_lowercase().as_str(), "-c" | "-command"))
     else {
         return unlisted(call, "");
     };
     let code = call.words[start + 1..].join(" ");
-    call.status = call.nested(call.state.clone(), |shell, state, _| shell.powershell(&code, state));
+    call.status = call.nested(call.state.clone(), |shell, state, _| {
+        shell.powershell(&code, state)
+    });
 }
 
 pub fn sqlite(call: &mut Invocation) {
@@ -123,13 +182,32 @@ pub fn unlisted(call: &mut Invocation, path: &str) {
         return;
     }
     call.uses(Use::Read, path);
-    let Some(script) = call.shell.overlay.written(&call.path(path)).map(|script| script.text(call.shell.world)) else {
+    let Some(script) = call
+        .shell
+        .overlay
+        .written(&call.path(path))
+        .map(|script| script.text(call.shell.world))
+    else {
         return;
     };
-    let first_line = script.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or("sh");
-    let interpreter = call.shell.world.budget.collect(first_line.split_whitespace()).into_iter();
-    if crate::effects::shell::is_known(first_line) && !first_line.contains(path) && script.len() > 1 {
-        call.status =
-            call.run_words(&interpreter.chain([path.to_owned()]).chain(call.words.to_vec()).collect::<Vec<_>>());
+    let first_line = script
+        .lines()
+        .next()
+        .and_then(|line| line.strip_prefix("#!"))
+        .unwrap_or("sh");
+    let interpreter = call
+        .shell
+        .world
+        .budget
+        .collect(first_line.split_whitespace())
+        .into_iter();
+    if crate::effects::shell::is_known(first_line) && !first_line.contains(path) && script.len() > 1
+    {
+        call.status = call.run_words(
+            &interpreter
+                .chain([path.to_owned()])
+                .chain(call.words.to_vec())
+                .collect::<Vec<_>>(),
+        );
     }
 }

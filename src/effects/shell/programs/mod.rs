@@ -116,12 +116,21 @@ fn handler(name: &str) -> Option<fn(&mut Invocation)> {
 impl<'a> Shell<'a> {
     /// Runs an executable: `words` is its name and arguments.
     pub(super) fn program(&mut self, words: &[String], state: &State, io: &mut Io<'a>) -> Status {
-        let Some((path, arguments)) = words.split_first() else { return Status::success() };
-        let program = path.rsplit(['/', '\\']).next().unwrap_or(path).trim_end_matches(".exe");
+        let Some((path, arguments)) = words.split_first() else {
+            return Status::success();
+        };
+        let program = path
+            .rsplit(['/', '\\'])
+            .next()
+            .unwrap_or(path)
+            .trim_end_matches(".exe");
         // Three copies of the words are kept, and the handler makes more. Each letter of `-abc` may be an option.
         let budget = &self.world.budget;
-        let letters: usize =
-            arguments.iter().filter(|word| word.starts_with('-') && !word.starts_with("--")).map(String::len).sum();
+        let letters: usize = arguments
+            .iter()
+            .filter(|word| word.starts_with('-') && !word.starts_with("--"))
+            .map(String::len)
+            .sum();
         let _copies = budget.lease(4 * weight(words) + 2 * STRING_BYTES * letters);
         budget.spend(RUN_BYTES + 3 * weight(words) + state.weight());
         if self.world.has_ended() {
@@ -131,21 +140,48 @@ impl<'a> Shell<'a> {
         budget.spend(2 * STRING_BYTES * args.options.len());
         if among(MATCHERS, args.line.handler) {
             // Any long word may be compiled as a pattern or a regular expression.
-            let weights = arguments.iter().map(|word| pattern::weight(word)).filter(|weight| *weight > 16 * RUN_BYTES);
+            let weights = arguments
+                .iter()
+                .map(|word| pattern::weight(word))
+                .filter(|weight| *weight > 16 * RUN_BYTES);
             if !budget.spend(weights.fold(0, usize::saturating_add).saturating_mul(4)) {
                 return Status::open();
             }
         }
         let sites = self.sites.len();
-        let site = *self.sites.entry((self.place, words.to_vec())).or_insert(sites);
+        let site = *self
+            .sites
+            .entry((self.place, words.to_vec()))
+            .or_insert(sites);
         let run = self.effects.runs.len();
         let after = state.clone().with(Status::open()).proved;
-        self.effects.runs.push(Run { site, after, ..describe(program, arguments, &args) });
-        let (cwd, input, output, status) = (state.env.cwd.clone(), io.input.clone(), Stream::unknown(), Status::open());
-        let mut invocation =
-            Invocation { shell: self, state, program, words: arguments, args, run, cwd, input, output, status };
+        self.effects.runs.push(Run {
+            site,
+            after,
+            ..describe(program, arguments, &args)
+        });
+        let (cwd, input, output, status) = (
+            state.env.cwd.clone(),
+            io.input.clone(),
+            Stream::unknown(),
+            Status::open(),
+        );
+        let mut invocation = Invocation {
+            shell: self,
+            state,
+            program,
+            words: arguments,
+            args,
+            run,
+            cwd,
+            input,
+            output,
+            status,
+        };
         invocation.follow_table();
-        invocation.shell.effects.runs[run].cwd.clone_from(&invocation.cwd);
+        invocation.shell.effects.runs[run]
+            .cwd
+            .clone_from(&invocation.cwd);
         if let Some(handler) = handler(invocation.args.line.handler) {
             handler(&mut invocation);
         } else if !invocation.args.line.is_listed {
@@ -157,12 +193,26 @@ impl<'a> Shell<'a> {
 }
 
 fn describe(program: &str, arguments: &[String], args: &Arguments) -> Run {
-    let subcommand = args.subcommand.iter().map(|subcommand| (subcommand.clone(), false));
+    let subcommand = args
+        .subcommand
+        .iter()
+        .map(|subcommand| (subcommand.clone(), false));
     Run {
         program: program.to_owned(),
         arguments: arguments.to_vec(),
-        options: args.options.iter().map(|given| (given.name.clone(), given.value.clone())).collect(),
-        operands: subcommand.chain(args.operands.iter().cloned().zip(args.doubtful.iter().copied())).collect(),
+        options: args
+            .options
+            .iter()
+            .map(|given| (given.name.clone(), given.value.clone()))
+            .collect(),
+        operands: subcommand
+            .chain(
+                args.operands
+                    .iter()
+                    .cloned()
+                    .zip(args.doubtful.iter().copied()),
+            )
+            .collect(),
         ..Run::default()
     }
 }
@@ -177,21 +227,37 @@ impl<'a> Invocation<'_, 'a> {
             return self.uses_all(Use::Read, self.args.values("--env-file"));
         }
         let mut command = Vec::new();
-        let uses: Vec<(&str, String)> = self.args.uses().map(|(role, word)| (role, word.to_owned())).collect();
+        let uses: Vec<(&str, String)> = self
+            .args
+            .uses()
+            .map(|(role, word)| (role, word.to_owned()))
+            .collect();
         for (role, word) in uses {
             match (role, path_use(role)) {
                 (_, Some(Use::Maybe)) => {
                     // Such as `KEY=file`, `@file` and Docker's `file:/mount`.
-                    let inner = word.rsplit(['=', '@']).next().and_then(|rest| rest.split(':').next());
+                    let inner = word
+                        .rsplit(['=', '@'])
+                        .next()
+                        .and_then(|rest| rest.split(':').next());
                     self.uses(Use::Maybe, &word);
-                    if let Some(inner) = inner.filter(|inner| *inner != word && self.path(inner).is_file()) {
+                    if let Some(inner) =
+                        inner.filter(|inner| *inner != word && self.path(inner).is_file())
+                    {
                         self.uses(Use::Read, inner);
                     }
                 }
                 (_, Some(how)) => self.uses(how, &word),
                 ("data", _) => {
-                    let named = word.split_once(['@', '<']).filter(|(name, _)| !name.contains([' ', '"', ':', '&']));
-                    self.uses(Use::Read, named.and_then(|(_, file)| file.split(';').next()).unwrap_or(""));
+                    let named = word
+                        .split_once(['@', '<'])
+                        .filter(|(name, _)| !name.contains([' ', '"', ':', '&']));
+                    self.uses(
+                        Use::Read,
+                        named
+                            .and_then(|(_, file)| file.split(';').next())
+                            .unwrap_or(""),
+                    );
                 }
                 ("chdir", _) => self.cwd = self.path(&word),
                 ("shell", _) => self.status = self.run_text(&word, &[]),
@@ -219,16 +285,31 @@ impl<'a> Invocation<'_, 'a> {
     /// Reads a file, or what a walk finds in a folder. `follows` is whether a link that is named is followed.
     fn reads_tree(&mut self, word: &str, walk: &Walk, follows: bool) {
         let path = self.path(word);
-        if !path.is_dir() && (follows || !path.is_symlink()) && path.symlink_metadata().is_ok() || word.contains('*') {
+        if !path.is_dir() && (follows || !path.is_symlink()) && path.symlink_metadata().is_ok()
+            || word.contains('*')
+        {
             self.uses(Use::Read, word);
-        } else if word != "-" && (follows || !path.is_symlink() || word.ends_with('/') || word.ends_with("/.")) {
-            self.shell.touch(Access::Read, word, &self.cwd, Extent::Tree(walk.clone()), true, Some(self.run));
+        } else if word != "-"
+            && (follows || !path.is_symlink() || word.ends_with('/') || word.ends_with("/."))
+        {
+            self.shell.touch(
+                Access::Read,
+                word,
+                &self.cwd,
+                Extent::Tree(walk.clone()),
+                true,
+                Some(self.run),
+            );
         }
     }
 
     /// The content of these files, or else standard input.
     fn content(&self, files: &[String]) -> Stream<'a> {
-        let mut content = if files.is_empty() { self.input.stream.clone() } else { Stream::default() };
+        let mut content = if files.is_empty() {
+            self.input.stream.clone()
+        } else {
+            Stream::default()
+        };
         for file in files {
             let is_input = file == "-" || file == "/dev/stdin";
             content.append(if is_input {
@@ -242,8 +323,15 @@ impl<'a> Invocation<'_, 'a> {
 
     /// The known lines of these files.
     fn lines_of(&self, files: &[String]) -> Vec<String> {
-        let text = if files.is_empty() { String::new() } else { self.content(files).text(self.shell.world) };
-        self.shell.world.budget.collect(text.lines().filter(|line| is_known(line) && !line.is_empty()))
+        let text = if files.is_empty() {
+            String::new()
+        } else {
+            self.content(files).text(self.shell.world)
+        };
+        self.shell.world.budget.collect(
+            text.lines()
+                .filter(|line| is_known(line) && !line.is_empty()),
+        )
     }
 
     fn prints(&mut self, text: String) {
@@ -257,7 +345,11 @@ impl<'a> Invocation<'_, 'a> {
     }
 
     /// Does something in this program's folder and with its input, and prints what that prints.
-    fn nested(&mut self, mut state: State, work: impl FnOnce(&mut Shell<'a>, State, &mut Io<'a>) -> Status) -> Status {
+    fn nested(
+        &mut self,
+        mut state: State,
+        work: impl FnOnce(&mut Shell<'a>, State, &mut Io<'a>) -> Status,
+    ) -> Status {
         state.env.cwd.clone_from(&self.cwd);
         let mut io = Io::reading(self.input.clone());
         let status = self.shell.deeper(|shell| work(shell, state, &mut io));
@@ -268,19 +360,30 @@ impl<'a> Invocation<'_, 'a> {
     /// Starts another program. `NAME=value` words before it set its variables.
     fn run_words(&mut self, words: &[String]) -> Status {
         let mut state = self.state.clone();
-        let settings =
-            words.iter().map_while(|word| word.split_once('=').filter(|(name, _)| !name.contains(['/', ' '])));
-        let count = settings.map(|(name, value)| state.set(name, vec![value.to_owned()])).count();
-        self.nested(state, |shell, state, io| shell.program(&words[count..], &state, io))
+        let settings = words.iter().map_while(|word| {
+            word.split_once('=')
+                .filter(|(name, _)| !name.contains(['/', ' ']))
+        });
+        let count = settings
+            .map(|(name, value)| state.set(name, vec![value.to_owned()]))
+            .count();
+        self.nested(state, |shell, state, io| {
+            shell.program(&words[count..], &state, io)
+        })
     }
 
     /// Starts a shell on this text, with `$0` and its arguments.
     fn run_text(&mut self, text: &str, arguments: &[String]) -> Status {
-        self.run_text_in(self.state.clone().with(Status::open()).child(arguments), text)
+        self.run_text_in(
+            self.state.clone().with(Status::open()).child(arguments),
+            text,
+        )
     }
 
     fn run_text_in(&mut self, state: State, text: &str) -> Status {
-        self.nested(state, |shell, state, io| Status::of_all(shell.text(text, state, io)))
+        self.nested(state, |shell, state, io| {
+            Status::of_all(shell.text(text, state, io))
+        })
     }
 
     /// Starts each of these commands, whose success proves nothing.

@@ -22,14 +22,19 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn new(world: &'a World<'a>) -> Self {
-        Self { world, kept: Vec::new(), is_partial: false }
+        Self {
+            world,
+            kept: Vec::new(),
+            is_partial: false,
+        }
     }
 
     /// Whether a name belongs in the list. `is_plain` is false for folders and links.
     pub fn wants(&mut self, path: &Path, is_plain: bool) -> bool {
         let protected = self.world.context.protected;
-        let wanted =
-            self.kept.len() < MAX_PLAIN_NAMES || protected.covers(path) || (!is_plain && protected.may_be_in(path));
+        let wanted = self.kept.len() < MAX_PLAIN_NAMES
+            || protected.covers(path)
+            || (!is_plain && protected.may_be_in(path));
         self.is_partial |= !wanted;
         wanted
     }
@@ -47,7 +52,8 @@ impl<'a> Names<'a> {
     /// Adds the files that a walk finds at `word` and that `keep` accepts.
     pub fn add_walk(&mut self, word: &str, path: &Path, walk: &Walk, keep: &dyn Fn(&Path) -> bool) {
         if !path.is_dir() {
-            self.kept.extend((!is_known(word) || keep(path)).then(|| word.to_owned()));
+            self.kept
+                .extend((!is_known(word) || keep(path)).then(|| word.to_owned()));
             return;
         } else if !self.world.context.protected.may_be_in(path) {
             return self.leave_some_out();
@@ -63,7 +69,10 @@ impl<'a> Names<'a> {
                     && keep(entry.path())
                 {
                     self.push(
-                        Path::new(word).join(entry.path().strip_prefix(path).unwrap_or(path)).to_string_lossy().into(),
+                        Path::new(word)
+                            .join(entry.path().strip_prefix(path).unwrap_or(path))
+                            .to_string_lossy()
+                            .into(),
                     );
                 }
                 true
@@ -109,13 +118,23 @@ pub fn regex(patterns: &[String], syntax: Syntax, ignores_case: bool) -> Option<
         }
     };
     let any = patterns.iter().map(translate).collect::<Vec<_>>().join("|");
-    let built = RegexBuilder::new(&any).case_insensitive(ignores_case).multi_line(true).unicode(false).build();
-    built.ok().filter(|_| !patterns.is_empty() && is_known(&any))
+    let built = RegexBuilder::new(&any)
+        .case_insensitive(ignores_case)
+        .multi_line(true)
+        .unicode(false)
+        .build();
+    built
+        .ok()
+        .filter(|_| !patterns.is_empty() && is_known(&any))
 }
 
 /// Whether a search lists this file. Where that cannot be told, it does.
 pub fn is_listed(file: &Path, pattern: Option<&Regex>, lists_misses: bool) -> bool {
-    let is_small = file.metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_SEARCHED_BYTES);
-    let content = pattern.filter(|_| is_small).and_then(|pattern| Some((pattern, fs::read(file).ok()?)));
+    let is_small = file
+        .metadata()
+        .is_ok_and(|found| found.is_file() && found.len() <= MAX_SEARCHED_BYTES);
+    let content = pattern
+        .filter(|_| is_small)
+        .and_then(|pattern| Some((pattern, fs::read(file).ok()?)));
     content.is_none_or(|(pattern, content)| pattern.is_match(&content) != lists_misses)
 }

@@ -26,28 +26,49 @@ pub fn watch(call: &mut Invocation) {
 pub fn xargs(call: &mut Invocation) {
     let source = call.content(&call.args.values("-a --arg-file"));
     if call.args.operands.is_empty() {
-        call.output = source.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ") + "\n");
+        call.output =
+            source.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ") + "\n");
         return;
     }
     let text = source.text(call.shell.world);
-    let placeholder =
-        call.args.has("-I -i --replace").then(|| call.args.value("-I -i --replace").unwrap_or_else(|| "{}".into()));
+    let placeholder = call.args.has("-I -i --replace").then(|| {
+        call.args
+            .value("-I -i --replace")
+            .unwrap_or_else(|| "{}".into())
+    });
     let budget = &call.shell.world.budget;
     let items = match call.args.value("-d --delimiter") {
         Some(delimiter) => budget.collect(text.trim_end_matches('\n').split(&unescape(&delimiter))),
         None if placeholder.is_some() || call.args.has("-0 --null") => {
             budget.collect(text.lines().map(str::trim_start))
         }
-        None => budget.collect(text.split_whitespace().map(|item| item.trim_matches(['"', '\'']))),
+        None => budget.collect(
+            text.split_whitespace()
+                .map(|item| item.trim_matches(['"', '\''])),
+        ),
     };
     let command = call.args.operands.clone();
     call.output = match placeholder {
-        Some(mark) => call
-            .run_each(items.iter().map(|item| command.iter().map(|word| budget.replace(word, &mark, item)).collect())),
-        None if items.is_empty() && !call.args.has("-r --no-run-if-empty") => call.run_each([command]),
+        Some(mark) => call.run_each(items.iter().map(|item| {
+            command
+                .iter()
+                .map(|word| budget.replace(word, &mark, item))
+                .collect()
+        })),
+        None if items.is_empty() && !call.args.has("-r --no-run-if-empty") => {
+            call.run_each([command])
+        }
         None => {
-            let batch = call.args.value("-n --max-args").and_then(|count| count.parse().ok()).unwrap_or(items.len());
-            call.run_each(items.chunks(batch.max(1)).map(|batch| [&command, batch].concat()))
+            let batch = call
+                .args
+                .value("-n --max-args")
+                .and_then(|count| count.parse().ok())
+                .unwrap_or(items.len());
+            call.run_each(
+                items
+                    .chunks(batch.max(1))
+                    .map(|batch| [&command, batch].concat()),
+            )
         }
     };
 }
@@ -56,12 +77,25 @@ pub fn parallel(call: &mut Invocation) {
     let words = call.args.operands.clone();
     let mut parts = words.splitn(2, |word| word == ":::");
     let command = parts.next().unwrap_or(&[]).join(" ");
-    let command = if command.contains("{}") { command } else { command + " {}" };
+    let command = if command.contains("{}") {
+        command
+    } else {
+        command + " {}"
+    };
     let world = call.shell.world;
-    let items =
-        parts.next().map_or_else(|| world.budget.collect(call.input.stream.text(world).lines()), <[String]>::to_vec);
+    let items = parts.next().map_or_else(
+        || world.budget.collect(call.input.stream.text(world).lines()),
+        <[String]>::to_vec,
+    );
     for item in items.into_iter().take_while(|_| !world.has_ended()) {
-        call.run_text(&world.budget.replace(&command, "{}", &if command == " {}" { item } else { quote(&item) }), &[]);
+        call.run_text(
+            &world.budget.replace(
+                &command,
+                "{}",
+                &if command == " {}" { item } else { quote(&item) },
+            ),
+            &[],
+        );
     }
     call.output = Stream::unknown();
 }

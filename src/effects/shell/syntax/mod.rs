@@ -26,11 +26,18 @@ struct Depth<'b> {
 
 impl Depth<'_> {
     fn deeper(self) -> Self {
-        Self { levels: self.levels + 1, ..self }
+        Self {
+            levels: self.levels + 1,
+            ..self
+        }
     }
 
     fn spend(self, bytes: usize) -> Parsed<()> {
-        if self.budget.spend(bytes) { Ok(()) } else { Err(TOO_LARGE.into()) }
+        if self.budget.spend(bytes) {
+            Ok(())
+        } else {
+            Err(TOO_LARGE.into())
+        }
     }
 }
 

@@ -59,7 +59,9 @@ impl Scan {
     /// The library reads a substitution again for each pair of those around it, and is called once for each level.
     fn count_again(&mut self, bytes: usize) {
         let readings = (self.open + 1) * (self.open + 2) * (self.open + 3) / 6;
-        self.again = self.again.saturating_add(bytes.saturating_mul(readings - 1));
+        self.again = self
+            .again
+            .saturating_add(bytes.saturating_mul(readings - 1));
     }
 
     /// Scans code from `at`, one substitution further in.
@@ -91,7 +93,10 @@ impl Scan {
         let is_code = matches!(closer, 0 | b')');
         let (mut heredocs, mut open_cases) = (Vec::new(), 0);
         let find = |from: usize, byte: u8| {
-            text[from..].iter().position(|b| *b == byte).map_or(text.len(), |found| from + found)
+            text[from..]
+                .iter()
+                .position(|b| *b == byte)
+                .map_or(text.len(), |found| from + found)
         };
         while let Some(&byte) = text.get(at) {
             let rest = &text[at..];
@@ -114,14 +119,18 @@ impl Scan {
                 b'\\' => at += 1,
                 _ if matches!(closer, b'`' | b'\'') => {}
                 b'$' if rest.starts_with(b"$(") => at = self.substitution(text, at + 2, depth)?,
-                b'$' if rest.starts_with(b"${") => at = self.closing(text, at + 2, b'}', depth.deeper())?,
+                b'$' if rest.starts_with(b"${") => {
+                    at = self.closing(text, at + 2, b'}', depth.deeper())?
+                }
                 b'`' => at = self.backquotes(text, at + 1, depth)?,
                 _ if closer == b'"' => {}
                 b'$' if rest.starts_with(b"$'") => at = self.closing(text, at + 2, b'\'', depth)?,
                 b'\'' => at = find(at + 1, b'\''),
                 b'"' => at = self.closing(text, at + 1, b'"', depth)?,
                 _ if !is_code => {}
-                b'<' | b'>' if rest[1..].starts_with(b"(") => at = self.substitution(text, at + 2, depth)?,
+                b'<' | b'>' if rest[1..].starts_with(b"(") => {
+                    at = self.substitution(text, at + 2, depth)?
+                }
                 b'(' => {
                     let was_in_sum = self.in_sum;
                     self.in_sum |= text[..at].ends_with(b"(");
@@ -129,10 +138,19 @@ impl Scan {
                     self.in_sum = was_in_sum;
                 }
                 // The library looks through the rest of the word for each one.
-                b'{' => depth.spend(rest.iter().take_while(|byte| !byte.is_ascii_whitespace()).count() * CHAR_BYTES)?,
+                b'{' => depth.spend(
+                    rest.iter()
+                        .take_while(|byte| !byte.is_ascii_whitespace())
+                        .count()
+                        * CHAR_BYTES,
+                )?,
                 b'#' if starts_word => at = find(at, b'\n') - 1,
-                b'c' if starts_word && starts_case(&rest[..rest.len().min(200)], &text[..at]) => open_cases += 1,
-                b'e' if starts_word && open_cases > 0 && rest.starts_with(b"esac") => open_cases -= 1,
+                b'c' if starts_word && starts_case(&rest[..rest.len().min(200)], &text[..at]) => {
+                    open_cases += 1
+                }
+                b'e' if starts_word && open_cases > 0 && rest.starts_with(b"esac") => {
+                    open_cases -= 1
+                }
                 b'<' if rest.starts_with(b"<<<") => at += 2,
                 b'<' if rest.starts_with(b"<<") => heredocs.push(delimiter(&rest[2..])),
                 b'\n' => {
@@ -144,7 +162,10 @@ impl Scan {
                             depth.spend(text.len() - at)?;
                             if is_heredoc {
                                 self.count(
-                                    text[at..].iter().filter(|byte| byte.is_ascii_punctuation()).count()
+                                    text[at..]
+                                        .iter()
+                                        .filter(|byte| byte.is_ascii_punctuation())
+                                        .count()
                                         * 2
                                         * TOKEN_BYTES,
                                 );
@@ -167,15 +188,27 @@ impl Scan {
 fn starts_case(rest: &[u8], before: &[u8]) -> bool {
     let before = before.trim_ascii_end();
     let starts_command = before.last().is_none_or(|byte| b";&|({".contains(byte))
-        || [&b"do"[..], b"then", b"else"].iter().any(|keyword| before.ends_with(keyword));
-    let third_word = rest.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).nth(2);
+        || [&b"do"[..], b"then", b"else"]
+            .iter()
+            .any(|keyword| before.ends_with(keyword));
+    let third_word = rest
+        .split(u8::is_ascii_whitespace)
+        .filter(|word| !word.is_empty())
+        .nth(2);
     rest.starts_with(b"case ") && (starts_command || third_word == Some(b"in"))
 }
 
 fn delimiter(after_operator: &[u8]) -> Vec<u8> {
-    let word = after_operator.strip_prefix(b"-").unwrap_or(after_operator).trim_ascii_start();
+    let word = after_operator
+        .strip_prefix(b"-")
+        .unwrap_or(after_operator)
+        .trim_ascii_start();
     match word.split_first() {
-        Some((quote @ (b'\'' | b'"'), rest)) => rest.iter().take_while(|byte| *byte != quote).copied().collect(),
+        Some((quote @ (b'\'' | b'"'), rest)) => rest
+            .iter()
+            .take_while(|byte| *byte != quote)
+            .copied()
+            .collect(),
         _ => word
             .iter()
             .take_while(|b| !b" \t\n;&|<>()".contains(b))
@@ -188,7 +221,11 @@ fn delimiter(after_operator: &[u8]) -> Vec<u8> {
 /// The last byte of the delimiter's line, for a body that starts after `at`.
 fn heredoc_end(text: &[u8], at: usize, delimiter: &[u8]) -> Option<usize> {
     let mut start = at + 1;
-    for line in text.get(start..).unwrap_or(&[]).split(|byte| *byte == b'\n') {
+    for line in text
+        .get(start..)
+        .unwrap_or(&[])
+        .split(|byte| *byte == b'\n')
+    {
         let tabs = line.iter().take_while(|byte| **byte == b'\t').count();
         match line[tabs..].strip_prefix(delimiter) {
             Some([]) => return Some(start + line.len()),

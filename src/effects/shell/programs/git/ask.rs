@@ -7,8 +7,7 @@ use crate::effects::shell::{World, is_known};
 use crate::sys::walk::{self, Unfinished};
 use crate::sys::{git, pathname};
 
-const TOO_SLOW: &str =
-    "git took too long to list the files that the command reaches. Name a path, or fewer commits with -n.";
+const TOO_SLOW: &str = "git took too long to list the files that the command reaches. Name a path, or fewer commits with -n.";
 
 #[derive(Clone)]
 pub struct Git<'a> {
@@ -18,19 +17,38 @@ pub struct Git<'a> {
 
 impl Git<'_> {
     /// `None` if git cannot tell: the folder is no repository yet, or a word is unknown or names nothing yet.
-    pub fn ask(&self, question: &[&str], revisions: &[String], paths: &[String]) -> Option<Vec<String>> {
-        let is_askable = is_known(&question.concat()) && is_known(&[revisions, paths].concat().concat());
-        if revisions.iter().any(|word| word.starts_with('-')) || !is_askable || !self.folder.is_dir() {
+    pub fn ask(
+        &self,
+        question: &[&str],
+        revisions: &[String],
+        paths: &[String],
+    ) -> Option<Vec<String>> {
+        let is_askable =
+            is_known(&question.concat()) && is_known(&[revisions, paths].concat().concat());
+        if revisions.iter().any(|word| word.starts_with('-'))
+            || !is_askable
+            || !self.folder.is_dir()
+        {
             return None;
         }
         // git would wait on it too.
-        if let Some(file) = self.folder.ancestors().find_map(|folder| walk::blocking_file(folder, &[".gitignore"])) {
+        if let Some(file) = self
+            .folder
+            .ancestors()
+            .find_map(|folder| walk::blocking_file(folder, &[".gitignore"]))
+        {
             self.world.refuse_walk(Unfinished::Blocked(file));
             return None;
         }
         let mut git = git::command(&self.folder);
-        git.args(question).args(revisions).args((!paths.is_empty()).then_some("--")).args(paths);
-        let answer = self.world.ask(&mut git, TOO_SLOW).filter(|answer| answer.status.success())?;
+        git.args(question)
+            .args(revisions)
+            .args((!paths.is_empty()).then_some("--"))
+            .args(paths);
+        let answer = self
+            .world
+            .ask(&mut git, TOO_SLOW)
+            .filter(|answer| answer.status.success())?;
         let answer = String::from_utf8_lossy(&answer.stdout);
         let mut seen = BTreeSet::new();
         Some(
@@ -47,11 +65,27 @@ impl Git<'_> {
     }
 
     /// The files that `diff`, `show` or `log` would be about, as absolute paths.
-    pub fn changed(&self, question: &[&str], revisions: &[String], paths: &[String]) -> Option<Vec<String>> {
-        let options = ["--name-only", "-z", "--no-renames", "--no-ext-diff", "--no-textconv"];
+    pub fn changed(
+        &self,
+        question: &[&str],
+        revisions: &[String],
+        paths: &[String],
+    ) -> Option<Vec<String>> {
+        let options = [
+            "--name-only",
+            "-z",
+            "--no-renames",
+            "--no-ext-diff",
+            "--no-textconv",
+        ];
         let names = self.ask(&[question, &options].concat(), revisions, paths)?;
         let top = self.top();
-        Some(names.iter().map(|name| top.join(name).to_string_lossy().into()).collect())
+        Some(
+            names
+                .iter()
+                .map(|name| top.join(name).to_string_lossy().into())
+                .collect(),
+        )
     }
 
     pub fn top(&self) -> PathBuf {
@@ -60,6 +94,11 @@ impl Git<'_> {
     }
 
     pub fn is_revision(&self, word: &str) -> bool {
-        self.ask(&["rev-parse", "--verify", "--quiet"], &[format!("{word}^{{commit}}")], &[]).is_some()
+        self.ask(
+            &["rev-parse", "--verify", "--quiet"],
+            &[format!("{word}^{{commit}}")],
+            &[],
+        )
+        .is_some()
     }
 }

@@ -10,24 +10,55 @@ pub fn clean(call: &mut Invocation, git: &Git) {
     let mut question = vec!["clean".to_owned(), "-n".to_owned()];
     question.extend(call.spelt("-d -x -X"));
     // Without an unknown exclusion, git names more files and not fewer.
-    let excluded = call.args.values("-e --exclude").into_iter().filter(|pattern| is_known(pattern));
+    let excluded = call
+        .args
+        .values("-e --exclude")
+        .into_iter()
+        .filter(|pattern| is_known(pattern));
     question.extend(excluded.map(|pattern| format!("--exclude={pattern}")));
-    let lines = git.ask(&question.iter().map(String::as_str).collect::<Vec<_>>(), &[], &operands);
+    let lines = git.ask(
+        &question.iter().map(String::as_str).collect::<Vec<_>>(),
+        &[],
+        &operands,
+    );
     let removed = |line: &String| Some(line.strip_prefix("Would remove ")?.to_owned());
-    call.reaches(Access::Write, lines.map(|lines| lines.iter().filter_map(removed).collect()), &operands);
+    call.reaches(
+        Access::Write,
+        lines.map(|lines| lines.iter().filter_map(removed).collect()),
+        &operands,
+    );
 }
 
 pub fn apply(call: &mut Invocation, git: &Git) {
-    let strip = call.args.value("-p").and_then(|count| count.parse().ok()).unwrap_or(1);
-    let files = edit::patched_files(&call.content(&call.args.operands).text(git.world), Some(strip));
+    let strip = call
+        .args
+        .value("-p")
+        .and_then(|count| count.parse().ok())
+        .unwrap_or(1);
+    let files = edit::patched_files(
+        &call.content(&call.args.operands).text(git.world),
+        Some(strip),
+    );
     let top = git.top();
-    call.uses_all(Use::Write, files.iter().map(|file| top.join(file).to_string_lossy().into()));
+    call.uses_all(
+        Use::Write,
+        files
+            .iter()
+            .map(|file| top.join(file).to_string_lossy().into()),
+    );
 }
 
 pub fn combine(call: &mut Invocation, git: &Git, subcommand: &str) {
     let operands = &call.args.operands;
     let (question, revisions): (&[&str], _) = match subcommand {
-        "merge" | "rebase" => (&["diff"], operands.iter().take(1).map(|other| format!("HEAD...{other}")).collect()),
+        "merge" | "rebase" => (
+            &["diff"],
+            operands
+                .iter()
+                .take(1)
+                .map(|other| format!("HEAD...{other}"))
+                .collect(),
+        ),
         _ => (&["show", "--format="], operands.clone()),
     };
     if !revisions.is_empty() {
@@ -37,28 +68,50 @@ pub fn combine(call: &mut Invocation, git: &Git, subcommand: &str) {
 
 pub fn clone(call: &mut Invocation) {
     let operands = call.args.operands.clone();
-    let named =
-        operands.first().and_then(|url| url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next());
-    call.uses_all(Use::Make, operands.get(1).map(String::as_str).or(named).map(str::to_owned));
+    let named = operands.first().and_then(|url| {
+        url.trim_end_matches('/')
+            .trim_end_matches(".git")
+            .rsplit(['/', ':'])
+            .next()
+    });
+    call.uses_all(
+        Use::Make,
+        operands
+            .get(1)
+            .map(String::as_str)
+            .or(named)
+            .map(str::to_owned),
+    );
     call.shell.overlay.is_stale = true;
 }
 
 /// Files change where they differ from what is checked out.
 pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
-    let operands: Vec<String> =
-        call.args.operands.iter().map(|word| if word == "-" { "@{-1}".into() } else { word.clone() }).collect();
+    let operands: Vec<String> = call
+        .args
+        .operands
+        .iter()
+        .map(|word| {
+            if word == "-" {
+                "@{-1}".into()
+            } else {
+                word.clone()
+            }
+        })
+        .collect();
     let named = match subcommand {
         "restore" if call.args.has("-S --staged") && !call.args.has("-W --worktree") => return,
         "reset" if !call.args.has("--hard --merge --keep") => return,
         "restore" => 0,
-        "checkout" => {
-            call.args.dashes.unwrap_or_else(|| usize::from(operands.first().is_some_and(|word| git.is_revision(word))))
-        }
+        "checkout" => call.args.dashes.unwrap_or_else(|| {
+            usize::from(operands.first().is_some_and(|word| git.is_revision(word)))
+        }),
         _ => operands.len(),
     };
     let (revisions, paths) = operands.split_at(named.min(operands.len()));
     let mut revisions = [revisions, &call.args.values("-s --source")].concat();
-    let discards = subcommand == "reset" || call.args.has("-f --force --discard-changes -S --staged");
+    let discards =
+        subcommand == "reset" || call.args.has("-f --force --discard-changes -S --staged");
     if discards && revisions.is_empty() {
         revisions.push("HEAD".into());
     }
@@ -71,10 +124,14 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
         _ => &["diff"],
     };
     // Whatever the revision turns out to be, uncommitted changes are lost.
-    let uncommitted = || (discards && paths.is_empty()).then(|| git.changed(&["diff", "HEAD"], &[], &[]))?;
-    let files = git.changed(question, &revisions, paths).or_else(uncommitted);
+    let uncommitted =
+        || (discards && paths.is_empty()).then(|| git.changed(&["diff", "HEAD"], &[], &[]))?;
+    let files = git
+        .changed(question, &revisions, paths)
+        .or_else(uncommitted);
     // An earlier step may have moved the history that the answer rests on.
-    let is_unsure = call.shell.overlay.is_stale && paths.iter().any(|path| call.path(path).is_file());
+    let is_unsure =
+        call.shell.overlay.is_stale && paths.iter().any(|path| call.path(path).is_file());
     call.reaches(Access::Write, files.filter(|_| !is_unsure), paths);
 }
 
@@ -87,9 +144,17 @@ pub fn stash(call: &mut Invocation, git: &Git) {
     let paths = if action == "push" { rest } else { &[] };
     match action {
         "push" | "save" => {
-            call.reaches(Access::Write, git.changed(&["diff", "HEAD"], &[], paths), paths);
+            call.reaches(
+                Access::Write,
+                git.changed(&["diff", "HEAD"], &[], paths),
+                paths,
+            );
             let everywhere = [":/".to_owned()];
-            let options: &[&str] = if call.args.has("-a --all") { &["-o"] } else { &["-o", "--exclude-standard"] };
+            let options: &[&str] = if call.args.has("-a --all") {
+                &["-o"]
+            } else {
+                &["-o", "--exclude-standard"]
+            };
             if call.args.has("-a --all -u --include-untracked") {
                 call.reaches(
                     Access::Write,
@@ -98,7 +163,11 @@ pub fn stash(call: &mut Invocation, git: &Git) {
                 );
             }
         }
-        "pop" | "apply" => call.reaches(Access::Write, git.changed(&["stash", "show"], rest, &[]), &[]),
+        "pop" | "apply" => call.reaches(
+            Access::Write,
+            git.changed(&["stash", "show"], rest, &[]),
+            &[],
+        ),
         _ => {}
     }
 }

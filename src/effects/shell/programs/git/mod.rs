@@ -15,15 +15,25 @@ use crate::sys::pathname;
 impl Invocation<'_, '_> {
     /// Those of these options that were given, each as one word.
     fn spelt(&self, options: &str) -> Vec<String> {
-        let spelt =
-            |given: &Given| given.value.as_ref().map_or(given.name.clone(), |value| format!("{}={value}", given.name));
+        let spelt = |given: &Given| {
+            given.value.as_ref().map_or(given.name.clone(), |value| {
+                format!("{}={value}", given.name)
+            })
+        };
         self.args.named(options).map(spelt).collect()
     }
 
     /// Notes the files that git named. If it could not tell, the paths on the command line stand for them.
     fn reaches(&mut self, access: Access, files: Option<Vec<String>>, paths: &[String]) {
         let Some(files) = files else {
-            return self.uses_all(if access == Access::Read { Use::ReadTree } else { Use::Remove }, paths.to_vec());
+            return self.uses_all(
+                if access == Access::Read {
+                    Use::ReadTree
+                } else {
+                    Use::Remove
+                },
+                paths.to_vec(),
+            );
         };
         let (mut names, cwd) = (Names::new(self.shell.world), pathname::real(&self.cwd));
         for file in files {
@@ -32,25 +42,36 @@ impl Invocation<'_, '_> {
             }
         }
         // git treats a link as a small file of its own.
-        let walk = Walk { advice: Advice::GitPathspec, ..Walk::default() };
+        let walk = Walk {
+            advice: Advice::GitPathspec,
+            ..Walk::default()
+        };
         for file in names.finish() {
-            let extent =
-                if file.ends_with('/') || access == Access::Read { Extent::Tree(walk.clone()) } else { Extent::File };
+            let extent = if file.ends_with('/') || access == Access::Read {
+                Extent::Tree(walk.clone())
+            } else {
+                Extent::File
+            };
             if access == Access::Write || !self.path(&file).is_symlink() {
-                self.shell.touch(access, &file, &self.cwd, extent, false, Some(self.run));
+                self.shell
+                    .touch(access, &file, &self.cwd, extent, false, Some(self.run));
             }
         }
     }
 }
 
 pub fn git(call: &mut Invocation) {
-    const KINDS_OF_FILES: &str =
-        "-c -o -m -d -i --cached --others --modified --deleted --ignored --exclude-standard --directory --full-name";
-    let git = Git { folder: call.cwd.clone(), world: call.shell.world };
+    const KINDS_OF_FILES: &str = "-c -o -m -d -i --cached --others --modified --deleted --ignored --exclude-standard --directory --full-name";
+    let git = Git {
+        folder: call.cwd.clone(),
+        world: call.shell.world,
+    };
     let operands = call.args.operands.clone();
     let is_dry = call.args.has("--dry-run -n");
     match call.args.subcommand.clone().unwrap_or_default().as_str() {
-        "add" | "stage" if !is_dry && !call.args.has("-N --intent-to-add") => reading::add(call, &git),
+        "add" | "stage" if !is_dry && !call.args.has("-N --intent-to-add") => {
+            reading::add(call, &git)
+        }
         subcommand @ ("diff" | "show" | "log" | "whatchanged" | "format-patch") => {
             reading::history(call, &git, subcommand)
         }
@@ -61,8 +82,12 @@ pub fn git(call: &mut Invocation) {
             call.reaches(Access::Write, git.files(&[], &operands), &operands)
         }
         "clean" if !is_dry => changing::clean(call, &git),
-        "apply" | "am" if !call.args.has("--check --stat --numstat --summary --cached") => changing::apply(call, &git),
-        subcommand @ ("checkout" | "switch" | "restore" | "reset") => changing::check_out(call, &git, subcommand),
+        "apply" | "am" if !call.args.has("--check --stat --numstat --summary --cached") => {
+            changing::apply(call, &git)
+        }
+        subcommand @ ("checkout" | "switch" | "restore" | "reset") => {
+            changing::check_out(call, &git, subcommand)
+        }
         "stash" => changing::stash(call, &git),
         subcommand @ ("merge" | "rebase" | "revert" | "cherry-pick")
             if !call.args.has("--abort --continue --skip --quit") =>
@@ -72,14 +97,33 @@ pub fn git(call: &mut Invocation) {
         "pull" => call.is_opaque(),
         "clone" => changing::clone(call),
         "worktree" => call.shell.overlay.is_stale = true,
-        "rev-parse" if call.args.has("--show-toplevel") => call.prints(format!("{}\n", git.top().display())),
-        "ls-files" => prints_names(call, git, &["ls-files", "-z"], KINDS_OF_FILES, Vec::new(), operands),
-        "ls-tree" if call.args.has("--name-only") => {
-            prints_names(call, git, &["ls-tree", "-z"], "-r --name-only", operands, Vec::new())
+        "rev-parse" if call.args.has("--show-toplevel") => {
+            call.prints(format!("{}\n", git.top().display()))
         }
-        "status" if call.args.has("-s --short --porcelain") => {
-            prints_names(call, git, &["status", "--short"], "--ignored", Vec::new(), operands)
-        }
+        "ls-files" => prints_names(
+            call,
+            git,
+            &["ls-files", "-z"],
+            KINDS_OF_FILES,
+            Vec::new(),
+            operands,
+        ),
+        "ls-tree" if call.args.has("--name-only") => prints_names(
+            call,
+            git,
+            &["ls-tree", "-z"],
+            "-r --name-only",
+            operands,
+            Vec::new(),
+        ),
+        "status" if call.args.has("-s --short --porcelain") => prints_names(
+            call,
+            git,
+            &["status", "--short"],
+            "--ignored",
+            Vec::new(),
+            operands,
+        ),
         _ => {}
     }
 }
@@ -95,7 +139,11 @@ fn prints_names<'a>(
 ) {
     let (world, options) = (call.shell.world, call.spelt(options));
     call.output = Stream::of_lines(move || {
-        let question: Vec<&str> = question.iter().copied().chain(options.iter().map(String::as_str)).collect();
+        let question: Vec<&str> = question
+            .iter()
+            .copied()
+            .chain(options.iter().map(String::as_str))
+            .collect();
         let (mut names, listed) = (Names::new(world), git.ask(&question, &revisions, &paths));
         if listed.is_none() {
             names.leave_some_out();
