@@ -49,7 +49,7 @@ TARGETS = {
 }
 # Static, so that the binaries need no particular libc or Visual C++ runtime, and no loader slows the hook down.
 RUSTFLAGS = {
-    "linux": "-C target-feature=+crt-static -C relocation-model=static -C force-unwind-tables=no",
+    "linux": "-C target-feature=+crt-static -C relocation-model=static",
     "darwin": "",
     "win32": "-C target-feature=+crt-static",
 }

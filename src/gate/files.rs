@@ -164,19 +164,12 @@ impl<'a> ProjectFiles<'a> {
     }
 }
 
-fn with_link_targets(from_root: &[&str], mut files: Vec<PathBuf>) -> Patterns {
-    files.dedup();
-    let linked: Vec<PathBuf> = files
-        .iter()
-        .filter_map(|file| dunce::canonicalize(file).ok().filter(|real| real != file))
-        .collect();
-    Patterns::literal(
-        from_root,
-        files
-            .iter()
-            .chain(&linked)
-            .map(|file| pathname::portable(file)),
-    )
+fn with_link_targets(from_root: &[&str], files: Vec<PathBuf>) -> Patterns {
+    let mut names = pathname::all_real(&files);
+    names.extend(files);
+    names.sort();
+    names.dedup();
+    Patterns::literal(from_root, names.iter().map(|file| pathname::portable(file)))
 }
 
 fn names_of(touch: &Touch) -> Vec<PathBuf> {

@@ -89,6 +89,28 @@ pub fn real(path: &Path) -> PathBuf {
     aliases(path).pop().unwrap_or_else(|| path.to_owned())
 }
 
+/// [`real`] for paths that share most of their folders, which are then looked at only once.
+pub fn all_real(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let mut plain: Vec<&Path> = Vec::new();
+    let mut resolved = Vec::new();
+    for path in paths {
+        let unseen: Vec<&Path> = path
+            .ancestors()
+            .take_while(|name| !plain.contains(name))
+            .collect();
+        if cfg!(windows)
+            || tidy(path) != *path
+            || unseen.iter().any(|name| name.read_link().is_ok())
+        {
+            resolved.push(real(path));
+        } else {
+            plain.extend(unseen);
+            resolved.push(path.clone());
+        }
+    }
+    resolved
+}
+
 /// An absolute path as patterns see it on every platform: `/home/dev/a`, `/c/Users/dev/a`.
 pub fn portable(path: &Path) -> String {
     let text = path.to_string_lossy();

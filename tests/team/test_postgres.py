@@ -1,9 +1,11 @@
 import hashlib
 import json
+import os
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from desk import BINARY, Desk
 from server import PASSWORD
 
@@ -142,3 +144,18 @@ def test_a_sqlite_ledger_is_copied_whole(url, tmp_path):
     assert (desk.refund(101), desk.call("gift")) == ("400 used. Rule: day", "")
     assert "req-2" in desk.call("gift")
     assert "already in use" in desk.run("ledger", "copy").stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it mounts another nsswitch.conf, in a namespace of its own")
+def test_a_host_that_only_an_nss_module_knows_is_found(url, tmp_path):
+    desk = Desk(tmp_path, url.replace("127.0.0.1", "ledger.localhost") + "?sslmode=disable")
+    desk.env["HOOKGATE_RELAY"] = "off"
+    (tmp_path / "nsswitch.conf").write_text("hosts: myhostname\npasswd: systemd\n")
+    script = 'mount --bind nsswitch.conf /etc/nsswitch.conf && exec env "$1" "$0" ledger create'
+
+    def create(variable):
+        return desk.run("--mount", "sh", "-c", script, BINARY, variable, program="unshare")
+
+    assert create("-uHOME").stdout == "The shared ledger is ready.\n"
+    without_getent = create("PATH=/nowhere")
+    assert without_getent.returncode == 1 and "cannot be reached" in without_getent.stderr
