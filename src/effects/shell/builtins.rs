@@ -308,7 +308,7 @@ fn read(arguments: &[String], state: &mut State, line: Option<String>, budget: &
     while let Some(word) = words.next() {
         match word.strip_prefix('-') {
             Some(letters) if letters.ends_with(['d', 'p', 'n', 'N', 't', 'u', 'i']) => {
-                drop(words.next())
+                words.next();
             }
             Some(letters) => is_list |= letters.contains('a'),
             None => names.push(word.as_str()),
