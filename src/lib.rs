@@ -11,6 +11,7 @@ mod inbox;
 mod install;
 mod ledger;
 mod model;
+mod observe;
 mod policy;
 mod replay;
 mod report;

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Evaluator, Subject, Violation, own_files};
-use crate::model::{Advice, Verdict};
-use crate::policy::PathRule;
+use crate::model::{Access, Advice, Exposure, Touch, Verdict};
+use crate::policy::{Denied, PathRule};
 
 /// With more protected names than this, listing them all would not help.
 const MAX_SKIPS: usize = 40;
@@ -50,7 +50,7 @@ pub fn reached<'a>(
     for touch in &effects.touches {
         let run = touch.run.and_then(|run| effects.runs.get(run));
         let applies = |rule: &PathRule| {
-            rule.deny.contains(&touch.access)
+            rule.deny.iter().any(|denied| forbids(*denied, touch))
                 && !run.is_some_and(|run| {
                     rule.unless_command
                         .iter()
@@ -86,6 +86,14 @@ pub fn reached<'a>(
         })
     };
     found.into_iter().enumerate().filter_map(reached).collect()
+}
+
+fn forbids(denied: Denied, touch: &Touch) -> bool {
+    match denied {
+        Denied::Read => touch.access == Access::Read,
+        Denied::Show => touch.exposure > Exposure::None,
+        Denied::Write => touch.access == Access::Write,
+    }
 }
 
 /// The names that a recursive call would have to leave out, each with whether it is a folder.

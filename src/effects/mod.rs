@@ -13,6 +13,8 @@ use crate::sys::Deadline;
 /// What the policy protects, so that long lists of files can be cut to those that count.
 pub trait Protected {
     fn covers(&self, file: &Path) -> bool;
+    /// Whether Claude may not read or see it, so that its text must stay out of the effects.
+    fn is_secret(&self, file: &Path) -> bool;
     fn may_be_in(&self, folder: &Path) -> bool;
     /// The settings that `hookgate init` and `uninstall` rewrite.
     fn settings_file(&self) -> PathBuf;

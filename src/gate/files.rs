@@ -8,7 +8,7 @@ use crate::agents::{self, Agent};
 use crate::decide::paths::Skips;
 use crate::effects::Protected;
 use crate::model::{Access, Advice, Extent, Touch, Walk};
-use crate::policy::{Anchors, Fact, Patterns, Policy, Prefixes};
+use crate::policy::{Anchors, Fact, PathRule, Patterns, Policy, Prefixes};
 use crate::sys::project::{self, LAUNCHER, POLICY, Project};
 use crate::sys::walk::{self, Unfinished};
 use crate::sys::{Deadline, pathname};
@@ -325,6 +325,16 @@ impl Protected for ProjectFiles<'_> {
         let path = self.anchors().locate(file, false);
         self.all_patterns()
             .any(|patterns| patterns.matches(&path, self.anchors()))
+    }
+
+    fn is_secret(&self, file: &Path) -> bool {
+        let (anchors, names) = (self.anchors(), pathname::aliases(file));
+        let is_matched = |rule: &PathRule| {
+            let mut paths = names.iter().map(|name| anchors.locate(name, false));
+            paths.any(|path| rule.patterns.matches(&path, anchors))
+        };
+        let mut rules = self.policy.paths.iter();
+        rules.any(|rule| rule.guards_content() && is_matched(rule))
     }
 
     fn may_be_in(&self, folder: &Path) -> bool {

@@ -2,8 +2,8 @@
 
 use crate::agents::json_text::Entry;
 use crate::agents::{Agent, Ban};
-use crate::model::Verdict;
-use crate::policy::{On, PathRule, Policy, Rule};
+use crate::model::{Access, Verdict};
+use crate::policy::{Denied, On, PathRule, Policy, Rule};
 
 /// The entries, and a sentence for each rule that they cannot express exactly.
 pub fn entries(agent: &dyn Agent, policy: &Policy) -> (Vec<Entry>, Vec<String>) {
@@ -44,7 +44,12 @@ fn for_path(agent: &dyn Agent, rule: &PathRule) -> Result<Vec<Entry>, &'static s
     }
     let mut entries = Vec::new();
     for (start, glob, folders_only) in rule.patterns.plain().ok_or("it uses `!` or braces")? {
-        for &access in &rule.deny {
+        for denied in &rule.deny {
+            let access = match denied {
+                Denied::Read => Access::Read,
+                Denied::Write => Access::Write,
+                Denied::Show => return Err("programs may still use its files"),
+            };
             let ban = Ban::Path {
                 start,
                 glob,

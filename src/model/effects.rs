@@ -12,6 +12,26 @@ pub enum Access {
     Write,
 }
 
+impl Access {
+    pub fn plain_exposure(self) -> Exposure {
+        match self {
+            Self::Read => Exposure::Prints,
+            Self::Write => Exposure::None,
+        }
+    }
+}
+
+/// What becomes of the content that is read, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exposure {
+    /// A program only uses it. Also every write.
+    None,
+    /// It is meant to appear in the call's output.
+    Prints,
+    /// It is meant to land in another file, a commit or another machine.
+    Copies,
+}
+
 #[derive(Default)]
 pub struct Effects {
     pub touches: Vec<Touch>,
@@ -20,6 +40,8 @@ pub struct Effects {
     /// The sites of the runs that must have succeeded if the whole call does.
     pub proved: Sites,
     pub is_command: bool,
+    /// Whether it may change files that `touches` does not name.
+    pub is_opaque: bool,
 }
 
 #[derive(Clone)]
@@ -28,6 +50,9 @@ pub struct Touch {
     /// Absolute, as written: links and `..` are still in it.
     pub path: PathBuf,
     pub extent: Extent,
+    pub exposure: Exposure,
+    /// git's own move from one commit to another: switch, merge, rebase, stash, bisect, pull.
+    pub is_git_move: bool,
     /// False when a link at the end of the path is itself the object, as with `rm`.
     pub follows: bool,
     /// The run that does it. A redirection has none: the shell opens that file.
@@ -101,6 +126,8 @@ impl Effects {
             access,
             path: path.to_owned(),
             extent,
+            exposure: access.plain_exposure(),
+            is_git_move: false,
             follows: true,
             run: None,
             after_runs,

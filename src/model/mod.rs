@@ -17,7 +17,7 @@ mod walk;
 
 pub use answer::{Answer, Verdict};
 pub use call::{Action, Call, Fields, Outcome, Response, Shell};
-pub use effects::{Access, Effects, Extent, Run, Touch};
+pub use effects::{Access, Effects, Exposure, Extent, Run, Touch};
 pub use event::{Event, EventKind, Stage};
 pub use finding::{Findings, Level};
 pub use record::{Evidence, Expected, Record};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::parse::{ACCESSES, ON_VALUES, VERDICTS};
+use super::parse::{DENIED, IF_CHANGED, ON_VALUES, VERDICTS};
 
 #[derive(Clone, Copy)]
 pub enum Shape {
@@ -13,7 +13,8 @@ pub enum Shape {
     Span,
     Within,
     NumberOrText,
-    Accesses,
+    Denied,
+    IfChanged,
     Verdict,
     On,
     Table(&'static [Key]),
@@ -89,8 +90,13 @@ pub const PATH: &[Key] = &[
     MATCH,
     Key(
         "deny!",
-        Shape::Accesses,
-        "Writing includes creating, moving, deleting and changing the mode.",
+        Shape::Denied,
+        "Under `show`, programs may use the file but Claude may not see it. Writing includes creating, moving, deleting and changing the mode.",
+    ),
+    Key(
+        "if_changed",
+        Shape::IfChanged,
+        "What happens when a command changes the file anyway. The default is `tell`.",
     ),
     Key(
         "unless_command",
@@ -260,7 +266,8 @@ impl Shape {
             Self::Span => json!({"type": "string", "pattern": "^( *[0-9]+ *[smhdw])+$"}),
             Self::Within => json!({"anyOf": [{"const": "session"}, Self::Span.schema()]}),
             Self::NumberOrText => json!({"type": ["number", "string"]}),
-            Self::Accesses => one_or_list(choice(ACCESSES)),
+            Self::Denied => one_or_list(choice(DENIED)),
+            Self::IfChanged => choice(IF_CHANGED),
             Self::Verdict => choice(VERDICTS),
             Self::On => choice(ON_VALUES),
             Self::NamedTables(keys) => {

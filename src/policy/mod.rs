@@ -31,7 +31,7 @@ pub use problem::{Problem, Source};
 pub use reason::{Piece, Reason};
 pub use table::time_span;
 
-use crate::model::{Access, Span, Time, ToolNames, Verdict, text};
+use crate::model::{Span, Time, ToolNames, Verdict, text};
 
 const MAX_POLICY_BYTES: u64 = 1 << 20;
 
@@ -94,14 +94,39 @@ pub struct Terms {
 pub struct PathRule {
     pub terms: Terms,
     pub patterns: Patterns,
-    pub deny: Vec<Access>,
+    pub deny: Vec<Denied>,
     pub unless_command: Vec<CommandPattern>,
+    pub if_changed: IfChanged,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Denied {
+    Read,
+    /// Programs may use the file, but Claude may not see it.
+    Show,
+    Write,
+}
+
+/// What happens when a command changes a file although it may not.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum IfChanged {
+    Ignore,
+    Tell,
+    Restore,
 }
 
 impl PathRule {
     /// Under `ask` or `warn`, Claude's own edit has gone through, and so may its formatting.
     pub fn forbids_writing(&self) -> bool {
-        self.deny.contains(&Access::Write) && self.terms.otherwise > Verdict::Ask
+        self.deny.contains(&Denied::Write) && self.terms.otherwise > Verdict::Ask
+    }
+
+    pub fn guards_content(&self) -> bool {
+        self.deny.contains(&Denied::Read) || self.hides()
+    }
+
+    pub fn hides(&self) -> bool {
+        self.deny.contains(&Denied::Show)
     }
 }
 
@@ -219,6 +244,11 @@ impl Policy {
 
     pub fn fact(&self, name: &str) -> Option<&Fact> {
         self.facts.iter().find(|fact| fact.name == name)
+    }
+
+    /// Whether secret values are hidden in what tools give back.
+    pub fn hides(&self) -> bool {
+        self.paths.iter().any(PathRule::hides)
     }
 
     pub fn rules_on(&self, on: On) -> impl Iterator<Item = &Rule> {

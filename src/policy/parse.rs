@@ -10,10 +10,11 @@ use super::expr::is_free_name;
 use super::patterns::Pattern;
 use super::table::{Table, time_span};
 use super::{
-    Approvals, Chooser, CommandPattern, CustomFormatter, Each, Fact, Format, Limit, Log, Max, On,
-    PathRule, Patterns, Policy, Problem, Reason, Rule, Source, Terms, Within, keys,
+    Approvals, Chooser, CommandPattern, CustomFormatter, Denied, Each, Fact, Format, IfChanged,
+    Limit, Log, Max, On, PathRule, Patterns, Policy, Problem, Reason, Rule, Source, Terms, Within,
+    keys,
 };
-use crate::model::{Access, ToolNames, ToolPattern, Verdict};
+use crate::model::{ToolNames, ToolPattern, Verdict};
 
 pub const UPGRADE: &str = "Upgrade hookgate on this machine.";
 pub const VERDICTS: &[(&str, Verdict)] = &[
@@ -28,7 +29,16 @@ pub const ON_VALUES: &[(&str, On)] = &[
     ("result", On::Result),
     ("stop", On::Stop),
 ];
-pub const ACCESSES: &[(&str, Access)] = &[("read", Access::Read), ("write", Access::Write)];
+pub const DENIED: &[(&str, Denied)] = &[
+    ("read", Denied::Read),
+    ("show", Denied::Show),
+    ("write", Denied::Write),
+];
+pub const IF_CHANGED: &[(&str, IfChanged)] = &[
+    ("tell", IfChanged::Tell),
+    ("restore", IfChanged::Restore),
+    ("ignore", IfChanged::Ignore),
+];
 
 /// The policy is whole only if there are no problems. Otherwise it holds what could be read, for further checks.
 pub fn parse(source: Source, tools: &dyn ToolNames) -> (Policy, Vec<Problem>) {
@@ -205,12 +215,22 @@ fn path_rule(table: &Table) -> PathRule {
             "Put what to protect first, such as `\"//**\"` for everything.",
         );
     }
-    let deny = table
+    let deny: Vec<Denied> = table
         .some_texts("deny")
         .iter()
-        .filter_map(|(word, span)| table.pick(word, span, ACCESSES))
+        .filter_map(|(word, span)| table.pick(word, span, DENIED))
         .collect();
+    if table.has("if_changed") && !deny.is_empty() && !deny.contains(&Denied::Write) {
+        table.object(
+            "if_changed",
+            "`if_changed` has no effect, since this rule lets commands write",
+            "Add `write` to `deny`, or remove this line.",
+        );
+    }
     PathRule {
+        if_changed: table
+            .choice("if_changed", IF_CHANGED)
+            .unwrap_or(IfChanged::Tell),
         terms: terms(table),
         patterns: Patterns::new(table.parsed("match", Pattern::parse)),
         deny,

@@ -277,6 +277,8 @@ impl Shell<'_> {
                 access,
                 path: path.clone(),
                 extent: extent.clone(),
+                exposure: access.plain_exposure(),
+                is_git_move: false,
                 follows,
                 run,
                 after_runs,

@@ -1,0 +1,3 @@
+//! What prediction cannot see: secret values in output, and files that a command really changed.
+
+pub mod index;
