@@ -38,6 +38,8 @@ pub trait Agent: Settings + Sync {
     fn is_plugin(&self) -> bool;
     /// Whether this process runs somewhere below the client.
     fn is_ancestor(&self) -> bool;
+    /// At a session's start: has every later command run as `COMMAND… -- SHELL ARGUMENT…`.
+    fn install_filter(&self, command: &[String]) -> Result<()>;
     fn resume_command(&self, session: &str) -> String;
 
     /// Where the search for a policy starts, given the event's working directory.

@@ -74,11 +74,12 @@ fn exit_with(answer: impl FnOnce(Fault) -> Answer) -> ! {
 }
 
 fn answer(event: &Event, args: &Args) -> Result<Answer> {
-    if let EventKind::Start | EventKind::Other = event.kind {
+    if let EventKind::Other = event.kind {
         return Ok(Answer::default());
     }
     let start = AGENT.start_folder(event.cwd.as_deref())?;
     let project = match (Project::require(&start), &event.kind) {
+        (Err(_), EventKind::Start) => return Ok(Answer::default()),
         (Err(_), _) if args.if_policy => return Ok(Answer::default()),
         // This needs no policy, so a broken one does not let the gate be switched off.
         (_, EventKind::SettingsChange(file)) => {

@@ -5,6 +5,7 @@ mod audit;
 mod check;
 mod doctor;
 mod explain;
+mod filter;
 mod format;
 mod gate;
 #[cfg(feature = "inbox")]
@@ -67,6 +68,8 @@ enum Command {
     Ledger(ledger::Action),
     /// The hook that judges one event on stdin. Fails closed
     Gate(gate::Args),
+    /// Run a command with secret values hidden in its output. The gate puts every command through it
+    Filter(filter::Args),
     /// Format files with the project's own formatter. With no FILE, the hook that formats what Claude changed
     Format(format::Args),
     /// Print a script that completes hookgate's commands in your shell
@@ -94,6 +97,7 @@ pub fn run() -> ExitCode {
     let done = match command {
         Command::Gate(args) => Ok(gate::run(&args)),
         Command::Format(args) => format::run(&args),
+        Command::Filter(args) => filter::run(&args),
         Command::Init(args) => init::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Explain(args) => explain::run(&args),
@@ -158,6 +162,12 @@ fn exit_code(success: bool) -> ExitCode {
 
 fn load_policy(file: &Path) -> Result<Policy> {
     Policy::load(file, agents::TOOL_NAMES)
+}
+
+/// The project at `root`, and the policy that holds there for this session.
+fn session_policy(root: &Path, _session: &str) -> Result<(Project, Policy)> {
+    let project = Project::at(root);
+    load_policy(&project.policy_file()).map(|policy| (project, policy))
 }
 
 /// The project and policy file that a command is about: those of the working directory, or the named file.

@@ -5,6 +5,7 @@ mod before;
 mod context;
 mod fault;
 mod files;
+mod hiding;
 mod redact;
 mod requests;
 mod session;
@@ -80,12 +81,17 @@ impl<'a> Gate<'a> {
                 is_typed,
                 attachments,
             } => context.prompt(attachments, *is_typed),
-            EventKind::Resume => context.resume(),
-            EventKind::Stop => context.stop(false),
-            EventKind::End => context.stop(true),
-            EventKind::Start | EventKind::SettingsChange(_) | EventKind::Other => {
+            EventKind::Start => {
+                context.start_hiding();
                 Ok(Answer::default())
             }
+            EventKind::Resume => {
+                context.start_hiding();
+                context.resume()
+            }
+            EventKind::Stop => context.stop(false),
+            EventKind::End => context.stop(true),
+            EventKind::SettingsChange(_) | EventKind::Other => Ok(Answer::default()),
         };
         answer.unwrap_or_else(|cause| Fault::on(event, self.policy).answer(&format!("{cause:#}")))
     }

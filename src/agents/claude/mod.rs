@@ -3,6 +3,7 @@
 mod answer;
 mod doctor;
 mod event;
+mod filter;
 mod hooks;
 mod probe;
 pub mod record;
@@ -64,6 +65,10 @@ impl Agent for ClaudeCode {
         ["CLAUDECODE", "CLAUDE_CODE_SESSION_ID"]
             .iter()
             .any(|name| variable(name).is_some())
+    }
+
+    fn install_filter(&self, command: &[String]) -> Result<()> {
+        filter::install(command)
     }
 
     fn resume_command(&self, session: &str) -> String {

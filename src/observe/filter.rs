@@ -1,0 +1,1 @@
+//! Runs a command with its output passed through the secrets.
