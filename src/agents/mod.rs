@@ -40,6 +40,8 @@ pub trait Agent: Settings + Sync {
     fn is_ancestor(&self) -> bool;
     /// At a session's start: has every later command run as `COMMAND… -- SHELL ARGUMENT…`.
     fn install_filter(&self, command: &[String]) -> Result<()>;
+    /// At a stop: whether nothing is left running in the background.
+    fn is_idle(&self, stop: &Event) -> bool;
     fn resume_command(&self, session: &str) -> String;
 
     /// Where the search for a policy starts, given the event's working directory.

@@ -60,10 +60,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         let event = payload.event(agents::DEFAULT)?;
         let gate = Gate::for_replay(&policy, &project, Ledger::scratch()?);
         if let EventKind::Before(call) = &event.kind {
-            say!("{}", brief(&call.summary()))?;
+            say!("{}", brief(&gate.hide(&call.summary())))?;
             // An error is the verdict, and is printed as that.
             gate.effects(&event, call)
-                .map_or(Ok(()), |effects| list(&effects, &project))?;
+                .map_or(Ok(()), |effects| list(&effects, &project, &gate))?;
         }
         let answer = gate.answer(&event);
         say!("Verdict: {}", name_of(answer.verdict))?;
@@ -125,12 +125,12 @@ fn is_path(subject: &str) -> bool {
         || (is_one_word && subject.contains(['/', '.', '\\']))
 }
 
-fn list(effects: &Effects, project: &Project) -> io::Result<()> {
+fn list(effects: &Effects, project: &Project, gate: &Gate) -> io::Result<()> {
     let runs = effects.runs.iter().map(|run| {
         format!(
             "  runs    {}",
             brief(
-                format!("{} {}", run.program, run.arguments.join(" "))
+                gate.hide(&format!("{} {}", run.program, run.arguments.join(" ")))
                     .replace('\0', "…")
                     .trim_end()
             )

@@ -1,5 +1,6 @@
 //! `hookgate gate`: reads one event and answers it, whatever goes wrong.
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -10,7 +11,8 @@ use anyhow::Result;
 use crate::agents::{self, Agent, Payload};
 use crate::gate::{Fault, Gate};
 use crate::model::{Action, Answer, Event, EventKind, Verdict, text};
-use crate::policy::Policy;
+use crate::observe::session::Session;
+use crate::policy::{Policy, Source};
 use crate::replay;
 use crate::report::announce;
 use crate::sys::project::Project;
@@ -78,7 +80,11 @@ fn answer(event: &Event, args: &Args) -> Result<Answer> {
         return Ok(Answer::default());
     }
     let start = AGENT.start_folder(event.cwd.as_deref())?;
-    let project = match (Project::require(&start), &event.kind) {
+    let (project, kept) = find_project(&start, event).unzip();
+    let project = match (
+        project.map_or_else(|| Project::require(&start), Ok),
+        &event.kind,
+    ) {
         (Err(_), EventKind::Start) => return Ok(Answer::default()),
         (Err(_), _) if args.if_policy => return Ok(Answer::default()),
         // This needs no policy, so a broken one does not let the gate be switched off.
@@ -90,11 +96,21 @@ fn answer(event: &Event, args: &Args) -> Result<Answer> {
         }
         (found, _) => found?,
     };
-    match super::load_policy(&project.policy_file()) {
+    match super::policy_in_force(&project, kept.flatten()) {
         Ok(policy) => judge(event, args, &policy, &project),
         Err(_) if reads_policy(event, &project) => Ok(Answer::default()),
         Err(broken) => Err(broken),
     }
+}
+
+/// The nearest folder that has a policy, or had one in this session. Also the policy that holds in place of its file.
+fn find_project(start: &Path, event: &Event) -> Option<(Project, Option<Source>)> {
+    pathname::tidy(start).ancestors().find_map(|root| {
+        let kept = Session::new(&event.session, root)
+            .ok()
+            .and_then(|session| session.policy(Some(event)));
+        (kept.is_some() || Project::has_policy(root)).then(|| (Project::at(root), kept))
+    })
 }
 
 fn judge(event: &Event, args: &Args, policy: &Policy, project: &Project) -> Result<Answer> {
@@ -114,7 +130,7 @@ fn judge(event: &Event, args: &Args, policy: &Policy, project: &Project) -> Resu
             .and_then(|ledger| announce::request(policy, project, ledger, id));
     }
     if let Some(file) = variable("HOOKGATE_RECORD") {
-        let _ = replay::record(&file, event, &answer, policy, &project.root);
+        let _ = replay::record(&file, event, &answer, &gate, &project.root);
     }
     Ok(answer)
 }

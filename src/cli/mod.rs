@@ -16,6 +16,7 @@ mod log;
 mod manual;
 mod output;
 mod replay;
+mod restore;
 mod test;
 
 use std::io::{self, ErrorKind, Write};
@@ -29,7 +30,8 @@ use clap::{Parser, Subcommand};
 pub use self::inbox::run_inbox;
 use crate::agents;
 use crate::ledger::{Caller, Ledger};
-use crate::policy::Policy;
+use crate::observe::session::Session;
+use crate::policy::{Policy, Source};
 use crate::sys::project::Project;
 use crate::sys::{lookup, variable};
 
@@ -57,6 +59,8 @@ enum Command {
     Explain(explain::Args),
     /// Run recorded events or transcripts through a policy and print each call's verdict
     Replay(replay::Args),
+    /// Put back protected files that a command has changed
+    Restore(restore::Args),
     /// List, show and decide the calls that wait for a person
     Approvals(approvals::Args),
     /// Show what the gate decided, and how each call ended
@@ -109,6 +113,7 @@ pub fn run() -> ExitCode {
         Command::Uninstall(target) => init::uninstall(&target),
         Command::Doctor(args) => doctor::run(&args),
         Command::Test(args) => test::run(&args),
+        Command::Restore(args) => restore::run(&args),
         Command::Schema => manual::schema(),
         Command::Ledger(action) => ledger::run(&action),
         Command::Replay(args) => replay::run(&args),
@@ -165,9 +170,17 @@ fn load_policy(file: &Path) -> Result<Policy> {
 }
 
 /// The project at `root`, and the policy that holds there for this session.
-fn session_policy(root: &Path, _session: &str) -> Result<(Project, Policy)> {
+fn session_policy(root: &Path, session: &str) -> Result<(Project, Policy)> {
+    let kept = Session::new(session, root)
+        .ok()
+        .and_then(|session| session.policy(None));
     let project = Project::at(root);
-    load_policy(&project.policy_file()).map(|policy| (project, policy))
+    policy_in_force(&project, kept).map(|policy| (project, policy))
+}
+
+fn policy_in_force(project: &Project, kept: Option<Source>) -> Result<Policy> {
+    let source = kept.map_or_else(|| Source::read(&project.policy_file()), Ok)?;
+    Policy::from_source(source, agents::TOOL_NAMES)
 }
 
 /// The project and policy file that a command is about: those of the working directory, or the named file.

@@ -6,6 +6,7 @@ mod commands;
 mod evaluator;
 pub mod facts;
 pub mod limits;
+mod observed;
 mod own_files;
 pub mod paths;
 pub mod requests;
@@ -20,7 +21,8 @@ use anyhow::Result;
 use rust_decimal::Decimal;
 
 pub use evaluator::Evaluator;
-pub use own_files::self_approval;
+pub use observed::Observed;
+pub use own_files::NAME as OWN_FILES;
 
 use self::paths::{Reached, Skips};
 use crate::model::amount::{Charge, Sum};
@@ -35,6 +37,7 @@ pub struct Subject<'a> {
     pub call: Option<&'a Call<'a>>,
     pub effects: &'a Effects,
     pub files: &'a dyn Files,
+    pub observed: &'a Observed,
     pub is_late: &'a IsLate,
 }
 
@@ -206,7 +209,7 @@ pub fn call(evaluator: &mut Evaluator, reached: &[Reached]) -> Decision {
 
 /// The part of that which needs no ledger.
 pub fn without_state(evaluator: &mut Evaluator, reached: &[Reached]) -> Decision {
-    let own = self_approval(evaluator.subject.effects);
+    let own = built_in(evaluator.subject);
     Decision {
         violations: reached
             .iter()
@@ -215,6 +218,22 @@ pub fn without_state(evaluator: &mut Evaluator, reached: &[Reached]) -> Decision
             .collect(),
         ..Decision::default()
     }
+}
+
+/// What is broken of the rules that every policy has.
+pub fn built_in(
+    Subject {
+        effects, observed, ..
+    }: Subject,
+) -> Vec<Violation> {
+    let own = [
+        own_files::self_approval(effects),
+        own_files::self_restore(effects),
+    ];
+    own.into_iter()
+        .flatten()
+        .chain(observed.violations())
+        .collect()
 }
 
 /// Judges a result, or Claude's wish to finish.

@@ -1,6 +1,8 @@
-//! What is guarded without being listed: the gate's own files, and the right to decide a request.
+//! What is guarded without being listed: the gate's own files, and the right to decide a request or undo a change.
 
 use super::Violation;
+use super::observed::CHANGES;
+use crate::model::text::among;
 use crate::model::{Effects, Run, Verdict};
 
 pub const NAME: &str = "hookgate-files";
@@ -34,4 +36,22 @@ pub fn self_approval(effects: &Effects) -> Option<Violation> {
         .iter()
         .any(decides)
         .then(|| Violation::built_in("hookgate-approvals", Verdict::Deny, words, ""))
+}
+
+/// Whether the run is `hookgate restore`, perhaps through a runner, and does more than list.
+fn restores(run: &Run) -> bool {
+    let words = || [&run.program].into_iter().chain(&run.arguments);
+    let is_named = words()
+        .zip(words().skip(1))
+        .any(|(program, job)| program.rsplit('/').next() == Some("hookgate") && job == "restore");
+    is_named
+        && (run.program == "hookgate" || run.is_opaque)
+        && !words().any(|word| among("--list --help -h", word))
+}
+
+/// The change may have been the user's own save.
+pub fn self_restore(effects: &Effects) -> Option<Violation> {
+    let words = "The change may be the user's own, so they must agree before it is undone or its copy is dropped.";
+    let is_restore = effects.runs.iter().any(restores);
+    is_restore.then(|| Violation::built_in(CHANGES, Verdict::Ask, words, ""))
 }

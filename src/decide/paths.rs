@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Evaluator, Subject, Violation, own_files};
+use super::{Evaluator, Observed, Subject, Violation, own_files};
 use crate::model::{Access, Advice, Exposure, Touch, Verdict};
 use crate::policy::{Denied, PathRule};
 
@@ -19,6 +19,10 @@ pub struct Reached<'a> {
 }
 
 impl Reached<'_> {
+    pub fn name(&self) -> &str {
+        self.rule.map_or(own_files::NAME, |rule| &rule.terms.name)
+    }
+
     pub(super) fn violation(&self, evaluator: &mut Evaluator) -> Violation {
         let (verdict, words) = match self.rule {
             Some(rule) => return Violation::new(&rule.terms, evaluator, &self.detail),
@@ -41,6 +45,7 @@ pub fn reached<'a>(
         policy,
         effects,
         files,
+        observed,
         ..
     }: Subject<'a>,
 ) -> Vec<Reached<'a>> {
@@ -50,12 +55,10 @@ pub fn reached<'a>(
     for touch in &effects.touches {
         let run = touch.run.and_then(|run| effects.runs.get(run));
         let applies = |rule: &PathRule| {
-            rule.deny.iter().any(|denied| forbids(*denied, touch))
-                && !run.is_some_and(|run| {
-                    rule.unless_command
-                        .iter()
-                        .any(|command| command.matches(run))
-                })
+            rule.deny
+                .iter()
+                .any(|denied| forbids(*denied, touch, observed))
+                && !run.is_some_and(|run| rule.exempts(run))
         };
         let guards = rules
             .iter()
@@ -88,9 +91,10 @@ pub fn reached<'a>(
     found.into_iter().enumerate().filter_map(reached).collect()
 }
 
-fn forbids(denied: Denied, touch: &Touch) -> bool {
+fn forbids(denied: Denied, touch: &Touch, observed: &Observed) -> bool {
     match denied {
         Denied::Read => touch.access == Access::Read,
+        Denied::Show if observed.is_unfiltered => touch.access == Access::Read,
         Denied::Show => touch.exposure > Exposure::None,
         Denied::Write => touch.access == Access::Write,
     }

@@ -96,6 +96,7 @@ fn decide(policy: &str, input: &str, effects: &Effects, given: &Given) -> Result
         call: Some(&the_call),
         effects,
         files: given,
+        observed: &Observed::default(),
         is_late: &is_late,
     };
     let mut evaluator = Evaluator::new(subject, given, NOW);

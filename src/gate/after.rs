@@ -13,7 +13,17 @@ use crate::model::{Answer, Call, Extent, Outcome, Record, Response, Verdict};
 use crate::policy::{Chooser, On};
 
 impl Context<'_> {
-    pub(super) fn after(mut self, call: &Call, outcome: &Outcome) -> Result<Answer> {
+    pub(super) fn after(mut self, call: &Call, outcome: &Outcome) -> Answer {
+        let noticed = self.notice_after(call, outcome);
+        let hidden = self.hide_result(call, outcome);
+        // A fault of the ledger must not let a secret through.
+        let recorded = self.record_end(call, outcome);
+        self.or_fault(recorded)
+            .and(self.or_fault(hidden))
+            .and(noticed)
+    }
+
+    fn record_end(&mut self, call: &Call, outcome: &Outcome) -> Result<Answer> {
         let is_command = call.command().is_some();
         let may_choose =
             |chooser: &Chooser| !chooser.commands.is_empty() || chooser.concerns(&call.tool, &[]);
@@ -165,7 +175,8 @@ impl Transaction<'_> {
             return Ok(());
         };
         let snapshot = evaluator.snapshot(chosen.fact, None);
-        for (key, value) in facts::earned(chosen, result, evaluator) {
+        for (key, mut value) in facts::earned(chosen, result, evaluator) {
+            self.context.hide_in(&mut value, None)?;
             let summary = self
                 .context
                 .redactor

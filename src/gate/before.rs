@@ -7,7 +7,7 @@ use super::context::answer_to;
 use super::transaction::Transaction;
 use crate::decide::facts::{self, ChosenFact};
 use crate::decide::paths::Reached;
-use crate::decide::{self, Decision, Evaluator, Violation};
+use crate::decide::{self, Decision, Evaluator, Observed, Violation};
 use crate::ledger::{Detail, Entry, Kind};
 use crate::model::{Answer, Call, Verdict};
 
@@ -21,14 +21,30 @@ impl Context<'_> {
         self.effects = self
             .effects_of(call)
             .inspect_err(|cause| self.log_unjudged(cause))?;
+        self.observed = self.observe(call)?;
         let reached = self.reached();
+        let answer = self.judge(call, &reached)?;
+        Ok(match answer.verdict.lets_run() {
+            true => answer.and(self.start_watch(call, &reached)),
+            false => answer,
+        })
+    }
+
+    fn observe(&self, call: &Call) -> Result<Observed> {
+        Ok(Observed {
+            commits_change: self.committed_change(),
+            ..self.look_for_secrets(call)?
+        })
+    }
+
+    fn judge(&self, call: &Call, reached: &[Reached]) -> Result<Answer> {
         let needs_ledger = self.concerns(call) || self.policy.has_verdict(Verdict::Halt);
-        if reached.is_empty() && !needs_ledger && decide::self_approval(&self.effects).is_none() {
+        if reached.is_empty() && !needs_ledger && decide::built_in(self.subject()).is_empty() {
             return Ok(Answer::default());
         }
-        self.in_transaction(|transaction| transaction.judge_call(call, &reached))
+        self.in_transaction(|transaction| transaction.judge_call(call, reached))
             .or_else(|fault| {
-                let decision = self.decide_paths(&reached);
+                let decision = self.decide_paths(reached);
                 let is_whole =
                     decision.verdict() >= Verdict::Deny || (decision.may_run() && !needs_ledger);
                 if is_whole {

@@ -10,12 +10,13 @@ use anyhow::{Result, bail};
 use super::snapshot::{self, Method};
 use super::{Gate, Redactor};
 use crate::decide::paths::{self, Reached, Skips};
-use crate::decide::{self, Decision, Evaluator, Files, NewSession, Subject};
+use crate::decide::{self, Decision, Evaluator, Files, NewSession, Observed, Subject};
 use crate::effects;
 use crate::ledger::{Entry, Kind};
 use crate::model::{
     Access, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict, text,
 };
+use crate::observe::session::Session;
 use crate::policy::{Fact, IsLate, Patterns, Policy};
 use crate::sys::{Deadline, pathname};
 
@@ -24,6 +25,7 @@ pub struct Context<'a> {
     pub policy: &'a Policy,
     pub event: &'a Event<'a>,
     pub effects: Effects,
+    pub observed: Observed,
     pub cwd: PathBuf,
     pub deadline: Deadline,
     pub redactor: Redactor<'a>,
@@ -43,9 +45,10 @@ impl<'a> Context<'a> {
             policy: gate.policy,
             event,
             effects: Effects::default(),
+            observed: Observed::default(),
             cwd: root.join(event.cwd.as_ref().unwrap_or(root)),
             deadline,
-            redactor: Redactor::new(&gate.policy.log.mask),
+            redactor: Redactor::new(gate),
             is_late: Arc::new(move || deadline.is_over()),
             watched_writes: OnceCell::new(),
             snapshots: RefCell::default(),
@@ -66,6 +69,16 @@ impl<'a> Context<'a> {
         )
     }
 
+    /// `None` in a replay, where nothing runs, and without a place to keep it.
+    pub fn session(&self) -> Option<Session> {
+        let is_live = !self.gate.is_replay && !self.event.session.is_empty();
+        is_live.then(|| Session::new(&self.event.session, &self.gate.project.root).ok())?
+    }
+
+    pub fn or_fault(&self, answer: Result<Answer>) -> Answer {
+        answer.unwrap_or_else(|cause| self.gate.fault(self.event, &cause))
+    }
+
     pub fn subject(&self) -> Subject<'_> {
         let (policy, effects, is_late) = (self.policy, &self.effects, &self.is_late);
         Subject {
@@ -73,6 +86,7 @@ impl<'a> Context<'a> {
             call: self.event.call(),
             effects,
             files: self,
+            observed: &self.observed,
             is_late,
         }
     }
@@ -201,6 +215,10 @@ impl Files for Context<'_> {
         let is_aimed = touch.access == Access::Write
             || matches!(touch.extent, Extent::File)
             || !touch.path.is_dir();
+        // The session keeps its policy and its hooks, wherever git moves.
+        if touch.is_git_move {
+            return self.gate.files.needed_by_wiring();
+        }
         is_aimed.then(|| self.gate.files.own_files(touch.access))
     }
 

@@ -4,17 +4,15 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::agents::{self, Agent};
+use super::own_files;
+use crate::agents::Agent;
 use crate::decide::paths::Skips;
 use crate::effects::Protected;
 use crate::model::{Access, Advice, Extent, Touch, Walk};
 use crate::policy::{Anchors, Fact, PathRule, Patterns, Policy, Prefixes};
-use crate::sys::project::{self, LAUNCHER, POLICY, Project};
+use crate::sys::project::Project;
 use crate::sys::walk::{self, Unfinished};
 use crate::sys::{Deadline, pathname};
-
-/// Where the launcher looks before PATH: a file planted there would run as the gate.
-const LOCAL_BINARIES: &[&str] = &["node_modules/@hookgate", ".venv/bin/hookgate"];
 
 /// A policy's paths, tied to one project. What is costly is worked out once, when first needed.
 pub struct ProjectFiles<'a> {
@@ -24,6 +22,7 @@ pub struct ProjectFiles<'a> {
     anchors: OnceCell<Anchors>,
     unreadable: OnceCell<Patterns>,
     unwritable: OnceCell<Patterns>,
+    needed_by_wiring: OnceCell<Option<Patterns>>,
     prefixes: OnceCell<Prefixes>,
     /// By fact: how often a replayed call would have changed the files that it watches.
     simulated_writes: RefCell<BTreeMap<String, u64>>,
@@ -39,6 +38,7 @@ impl<'a> ProjectFiles<'a> {
             anchors,
             unreadable,
             unwritable,
+            needed_by_wiring: OnceCell::new(),
             prefixes,
             simulated_writes,
         }
@@ -62,45 +62,33 @@ impl<'a> ProjectFiles<'a> {
 
     /// What is guarded without being listed.
     pub fn own_files(&self, access: Access) -> &Patterns {
-        let state = || project::state_home().into_iter();
-        if access == Access::Read {
-            return self
-                .unreadable
-                .get_or_init(|| with_link_targets(&[], state().collect()));
+        match access {
+            Access::Read => self.unreadable.get_or_init(own_files::unreadable),
+            Access::Write => self
+                .unwritable
+                .get_or_init(|| own_files::unwritable(self.agent, self.policy, self.project)),
         }
-        self.unwritable.get_or_init(|| {
-            let settings = agents::ALL
+    }
+
+    /// The launcher, if every later call would be blocked without it.
+    pub fn needed_by_wiring(&self) -> Option<&Patterns> {
+        let needed = || Some(own_files::launcher(self.project));
+        self.needed_by_wiring.get_or_init(needed).as_ref()
+    }
+
+    /// The rules that cover a file, under any of its names.
+    pub fn rules_of(&self, file: &Path) -> Vec<&'a PathRule> {
+        let anchors = self.anchors();
+        let paths: Vec<_> = pathname::aliases(file)
+            .iter()
+            .map(|name| anchors.locate(name, false))
+            .collect();
+        let covers = |rule: &&PathRule| {
+            paths
                 .iter()
-                .flat_map(|agent| agent.files_in_project().iter().copied());
-            let own: Vec<&str> = [POLICY, LAUNCHER].into_iter().chain(settings).collect();
-            // A policy between the session's folder and the root would take the root's place.
-            let (root, start) = (
-                self.project.root.as_path(),
-                self.agent.session_folder().unwrap_or_default(),
-            );
-            let nearer = start
-                .ancestors()
-                .take_while(|folder| folder.starts_with(root) && *folder != root);
-            let mut files: Vec<PathBuf> = state().collect();
-            files.extend(
-                nearer
-                    .chain([root])
-                    .flat_map(|folder| own.iter().map(|file| folder.join(file))),
-            );
-            files.extend(agents::ALL.iter().flat_map(|agent| agent.files_elsewhere()));
-            files.extend(
-                std::env::current_exe()
-                    .into_iter()
-                    .chain(crate::ledger::relay_program()),
-            );
-            files.extend(
-                std::env::args_os()
-                    .next()
-                    .map(PathBuf::from)
-                    .filter(|called| called.is_absolute()),
-            );
-            with_link_targets(&[&own, LOCAL_BINARIES].concat(), files)
-        })
+                .any(|path| rule.patterns.matches(path, anchors))
+        };
+        self.policy.paths.iter().filter(covers).collect()
     }
 
     fn all_patterns(&self) -> impl Iterator<Item = &Patterns> {
@@ -162,14 +150,6 @@ impl<'a> ProjectFiles<'a> {
         }
         search.found
     }
-}
-
-fn with_link_targets(from_root: &[&str], files: Vec<PathBuf>) -> Patterns {
-    let mut names = pathname::all_real(&files);
-    names.extend(files);
-    names.sort();
-    names.dedup();
-    Patterns::literal(from_root, names.iter().map(|file| pathname::portable(file)))
 }
 
 fn names_of(touch: &Touch) -> Vec<PathBuf> {
@@ -328,13 +308,9 @@ impl Protected for ProjectFiles<'_> {
     }
 
     fn is_secret(&self, file: &Path) -> bool {
-        let (anchors, names) = (self.anchors(), pathname::aliases(file));
-        let is_matched = |rule: &PathRule| {
-            let mut paths = names.iter().map(|name| anchors.locate(name, false));
-            paths.any(|path| rule.patterns.matches(&path, anchors))
-        };
-        let mut rules = self.policy.paths.iter();
-        rules.any(|rule| rule.guards_content() && is_matched(rule))
+        self.rules_of(file)
+            .into_iter()
+            .any(PathRule::guards_content)
     }
 
     fn may_be_in(&self, folder: &Path) -> bool {

@@ -2,10 +2,13 @@
 
 mod after;
 mod before;
+mod commits;
 mod context;
 mod fault;
 mod files;
 mod hiding;
+mod noticing;
+mod own_files;
 mod redact;
 mod requests;
 mod session;
@@ -25,6 +28,7 @@ use self::files::ProjectFiles;
 use crate::agents::Agent;
 use crate::ledger::{Caller, Ledger};
 use crate::model::{Answer, Call, Effects, Event, EventKind, Time};
+use crate::observe::secrets::Secrets;
 use crate::policy::Policy;
 use crate::sys::Deadline;
 use crate::sys::project::Project;
@@ -36,6 +40,7 @@ pub struct Gate<'a> {
     files: ProjectFiles<'a>,
     /// Opened only when an event needs it.
     ledger: OnceCell<Ledger>,
+    secrets: OnceCell<Result<Secrets>>,
     /// The calls do not really run, so they change no file.
     is_replay: bool,
     /// The ids of the requests that it has put in the queue.
@@ -56,6 +61,7 @@ impl<'a> Gate<'a> {
             project,
             files,
             ledger,
+            secrets: OnceCell::new(),
             is_replay,
             queued,
             recorded_time,
@@ -73,27 +79,37 @@ impl<'a> Gate<'a> {
     }
 
     pub fn answer(&self, event: &Event) -> Answer {
-        let context = Context::new(self, event);
-        let answer = match &event.kind {
-            EventKind::Before(call) => context.before(call),
-            EventKind::After(call, outcome) => context.after(call, outcome),
+        let mut context = Context::new(self, event);
+        let (judged, observed) = match &event.kind {
+            EventKind::Before(call) => (context.before(call), Answer::default()),
+            EventKind::After(call, outcome) => {
+                (Ok(context.after(call, outcome)), Answer::default())
+            }
             EventKind::Prompt {
                 is_typed,
                 attachments,
-            } => context.prompt(attachments, *is_typed),
-            EventKind::Start => {
-                context.start_hiding();
-                Ok(Answer::default())
+            } => {
+                let noticed = context.notice_at_prompt();
+                (context.prompt(attachments, *is_typed), noticed)
             }
-            EventKind::Resume => {
-                context.start_hiding();
-                context.resume()
-            }
-            EventKind::Stop => context.stop(false),
-            EventKind::End => context.stop(true),
-            EventKind::SettingsChange(_) | EventKind::Other => Ok(Answer::default()),
+            EventKind::Start => (Ok(Answer::default()), context.start()),
+            EventKind::Resume => (context.resume(), context.start()),
+            EventKind::Stop => (context.stop(false), context.notice_at_stop()),
+            EventKind::End => (context.stop(true), context.notice_at_end()),
+            EventKind::SettingsChange(_) | EventKind::Other => return Answer::default(),
         };
-        answer.unwrap_or_else(|cause| Fault::on(event, self.policy).answer(&format!("{cause:#}")))
+        let answer = judged
+            .unwrap_or_else(|cause| self.fault(event, &cause))
+            .and(observed);
+        Answer {
+            reason: self.hide(&answer.reason),
+            notice: self.hide(&answer.notice),
+            ..answer
+        }
+    }
+
+    fn fault(&self, event: &Event, cause: &anyhow::Error) -> Answer {
+        Fault::on(event, self.policy).answer(&format!("{cause:#}"))
     }
 
     pub fn effects(&self, event: &Event, call: &Call) -> Result<Effects> {

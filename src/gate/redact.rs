@@ -1,11 +1,12 @@
-//! What may be written to the log: no file contents, and no masked field.
+//! What may be written to the log: no file contents, no secret value, and no masked field.
 
 use std::cell::RefCell;
 
 use serde_json::{Value, json};
 
+use super::Gate;
 use crate::model::text::{self, among};
-use crate::model::{Access, Call, Effects};
+use crate::model::{Access, Call, Effects, each_scalar};
 
 const MASK: &str = "***";
 const MAX_TEXT_CHARS: usize = 4000;
@@ -19,18 +20,20 @@ const CONTENTS: &str = "content contents filecontent filetext oldstring newstrin
 /// On a tool that names a file, these do too.
 const CONTENTS_BESIDE_A_PATH: &str = "text data body code lines value repl replacement needle";
 /// Their arguments are the text that they write.
-const WRITERS: &str = "echo printf sed perl awk python python3 node ruby sh bash zsh jq sd";
+pub const WRITERS: &str = "echo printf sed perl awk python python3 node ruby sh bash zsh jq sd";
 
 pub struct Redactor<'a> {
+    gate: &'a Gate<'a>,
     masks: &'a [String],
     /// The values masked so far, which reasons and errors may quote.
     hidden: RefCell<Vec<String>>,
 }
 
 impl<'a> Redactor<'a> {
-    pub fn new(masks: &'a [String]) -> Self {
+    pub fn new(gate: &'a Gate<'a>) -> Self {
         Self {
-            masks,
+            gate,
+            masks: &gate.policy.log.mask,
             hidden: RefCell::default(),
         }
     }
@@ -50,7 +53,7 @@ impl<'a> Redactor<'a> {
                 effects.is_command && call.input.text(name).as_deref() == Some(command)
             }) {
                 _ if is_content(name) => "(not logged)".into(),
-                Some(command) => command_line(command, effects).into(),
+                Some(command) => command_line(command, effects, self.gate).into(),
                 None => call.input.get(name).unwrap_or_default(),
             };
         }
@@ -116,12 +119,14 @@ impl<'a> Redactor<'a> {
         }
     }
 
-    /// Text without the masked values that have been seen.
+    /// Text without secret values, and without the masked values that have been seen.
     pub fn text(&self, text: &str) -> String {
         self.hidden
             .borrow()
             .iter()
-            .fold(text.to_owned(), |text, hidden| text.replace(hidden, MASK))
+            .fold(self.gate.hide(text), |text, hidden| {
+                text.replace(hidden, MASK)
+            })
     }
 
     /// Masks, first by name and then wherever else a masked value stands.
@@ -186,18 +191,8 @@ fn reports_records(call: &Call, effects: &Effects) -> bool {
     call.tool.is_mcp() && effects.touches.is_empty()
 }
 
-fn each_scalar(value: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| each_scalar(item, visit)),
-        Value::Object(fields) => fields
-            .values_mut()
-            .for_each(|field| each_scalar(field, visit)),
-        scalar => visit(scalar),
-    }
-}
-
 /// A command that writes files may hold their text, so it is told by what it runs and writes.
-fn command_line(command: &str, effects: &Effects) -> String {
+fn command_line(command: &str, effects: &Effects, gate: &Gate) -> String {
     let written = effects
         .touches
         .iter()
@@ -210,7 +205,10 @@ fn command_line(command: &str, effects: &Effects) -> String {
         return command.to_owned();
     }
     let runs = effects.runs.iter().take(MAX_ITEMS).map(|run| {
-        let arguments = run.arguments.iter().map(|word| text::brief(word));
+        let arguments = run
+            .arguments
+            .iter()
+            .map(|word| text::brief(&gate.hide(word)));
         // A wrapper such as `sudo` has the next program's arguments among its own.
         let words: Vec<String> = [run.program.clone()].into_iter().chain(arguments).collect();
         let writer = words

@@ -23,7 +23,17 @@ impl Context<'_> {
             || self.policy.rules_on(On::Stop).next().is_some()
     }
 
-    pub(super) fn prompt(mut self, attachments: &[String], is_typed: bool) -> Result<Answer> {
+    /// What fails here is made up for later: without the filter, `show` is judged as `read`.
+    pub(super) fn start(&self) -> Answer {
+        if let Some(session) = self.session() {
+            session.prune_others();
+            let _ = session.keep_policy(&self.policy.source);
+            self.start_hiding(&session);
+        }
+        Answer::default()
+    }
+
+    pub(super) fn prompt(&mut self, attachments: &[String], is_typed: bool) -> Result<Answer> {
         self.effects = effects::of_attachments(attachments, &self.cwd);
         if let Some(refusal) = self.refuse_attachment() {
             return Ok(refusal);

@@ -18,6 +18,8 @@ pub enum Kind {
     Stop,
     Prompt,
     Decision,
+    /// A protected file was found changed after a command.
+    Change,
 }
 
 /// The fields are in the order of `COLUMNS`.

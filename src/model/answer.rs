@@ -63,6 +63,8 @@ pub struct Answer {
     /// Where the policy says so.
     pub span: Option<Span>,
     pub used_grant: bool,
+    /// What the model gets in place of a tool's result, in the same shape.
+    pub result: Option<serde_json::Value>,
 }
 
 impl Answer {
@@ -82,6 +84,25 @@ impl Answer {
         Self {
             notice,
             ..Self::default()
+        }
+    }
+
+    /// Both answers as one, under the stronger verdict.
+    pub fn and(self, other: Self) -> Self {
+        let (first, second) = if other.verdict > self.verdict {
+            (other, self)
+        } else {
+            (self, other)
+        };
+        let join = |first: String, second: String| match first.is_empty() || second.is_empty() {
+            true => first + &second,
+            false => format!("{first}\n{second}"),
+        };
+        Self {
+            reason: join(first.reason, second.reason),
+            notice: join(first.notice, second.notice),
+            result: first.result.or(second.result),
+            ..first
         }
     }
 

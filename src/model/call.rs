@@ -123,6 +123,16 @@ impl Call<'_> {
     }
 }
 
+pub fn each_scalar(value: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| each_scalar(item, visit)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|field| each_scalar(field, visit)),
+        scalar => visit(scalar),
+    }
+}
+
 pub enum Outcome<'a> {
     Success(Box<dyn Response + 'a>),
     Failure(String),
@@ -132,6 +142,10 @@ pub enum Outcome<'a> {
 pub trait Response {
     /// What expressions see as `result`. `None` if the client has cut it off.
     fn result(&self) -> Option<Value>;
+    /// All of it, as the client sent it.
+    fn whole(&self) -> serde_json::Result<Value>;
+    /// Whether the command is still running.
+    fn is_in_background(&self) -> bool;
     /// The text that a write or an edit found in its file.
     fn original_text(&self) -> Option<String>;
     /// Whether a command really ran to its end with exit code 0.

@@ -16,7 +16,7 @@ mod tool;
 mod walk;
 
 pub use answer::{Answer, Verdict};
-pub use call::{Action, Call, Fields, Outcome, Response, Shell};
+pub use call::{Action, Call, Fields, Outcome, Response, Shell, each_scalar};
 pub use effects::{Access, Effects, Exposure, Extent, Run, Touch};
 pub use event::{Event, EventKind, Stage};
 pub use finding::{Findings, Level};

@@ -12,8 +12,6 @@ mod reason;
 mod table;
 mod unmatchable;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
@@ -31,9 +29,7 @@ pub use problem::{Problem, Source};
 pub use reason::{Piece, Reason};
 pub use table::time_span;
 
-use crate::model::{Span, Time, ToolNames, Verdict, text};
-
-const MAX_POLICY_BYTES: u64 = 1 << 20;
+use crate::model::{Run, Span, Time, ToolNames, Verdict, text};
 
 pub struct Policy {
     pub source: Source,
@@ -121,6 +117,17 @@ impl PathRule {
         self.deny.contains(&Denied::Write) && self.terms.otherwise > Verdict::Ask
     }
 
+    /// Whether a change by a command that the gate cannot see into is noticed.
+    pub fn is_watched(&self) -> bool {
+        self.deny.contains(&Denied::Write) && self.if_changed != IfChanged::Ignore
+    }
+
+    pub fn exempts(&self, run: &Run) -> bool {
+        self.unless_command
+            .iter()
+            .any(|command| command.matches(run))
+    }
+
     pub fn guards_content(&self) -> bool {
         self.deny.contains(&Denied::Read) || self.hides()
     }
@@ -191,7 +198,7 @@ impl Policy {
 
     /// Reads a policy for the gate. Expressions are compiled later, when a call concerns them.
     pub fn load(file: &Path, tools: &dyn ToolNames) -> Result<Self> {
-        Self::from_source(read(file)?, tools)
+        Self::from_source(Source::read(file)?, tools)
     }
 
     pub fn from_source(source: Source, tools: &dyn ToolNames) -> Result<Self> {
@@ -220,7 +227,7 @@ impl Policy {
 
     /// Reads a policy and finds everything that is wrong with it, in file order.
     pub fn check(file: &Path, tools: &dyn ToolNames) -> Result<(Self, Vec<Problem>)> {
-        let (policy, mut problems) = parse::parse(read(file)?, tools);
+        let (policy, mut problems) = parse::parse(Source::read(file)?, tools);
         if problems
             .first()
             .is_none_or(|first| first.help != parse::UPGRADE)
@@ -278,21 +285,4 @@ impl Policy {
             .chain(rules.map(|rule| &rule.chooser))
             .chain(self.limits.iter().map(|limit| &limit.chooser))
     }
-}
-
-fn read(file: &Path) -> Result<Source> {
-    let name = file.display().to_string();
-    let mut bytes = Vec::with_capacity(8 << 10);
-    File::open(file)
-        .and_then(|opened| opened.take(MAX_POLICY_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| {
-            anyhow!("{name} cannot be read: {error}. Restore it, or check its permissions.")
-        })?;
-    ensure!(
-        bytes.len() as u64 <= MAX_POLICY_BYTES,
-        "{name} is larger than 1 MiB. Shorten it."
-    );
-    let text = String::from_utf8(bytes)
-        .map_err(|_| anyhow!("{name} is not UTF-8 text. Save it as UTF-8."))?;
-    Ok(Source::new(name, &text))
 }

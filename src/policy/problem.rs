@@ -1,8 +1,15 @@
 //! Mistakes in a policy, and how they are shown.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use anyhow::{Result, anyhow, ensure};
 
 use crate::model::{Span, text};
+
+const MAX_POLICY_BYTES: u64 = 1 << 20;
 
 pub struct Problem {
     pub span: Span,
@@ -42,6 +49,23 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn read(file: &Path) -> Result<Self> {
+        let name = file.display().to_string();
+        let mut bytes = Vec::with_capacity(8 << 10);
+        File::open(file)
+            .and_then(|opened| opened.take(MAX_POLICY_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| {
+                anyhow!("{name} cannot be read: {error}. Restore it, or check its permissions.")
+            })?;
+        ensure!(
+            bytes.len() as u64 <= MAX_POLICY_BYTES,
+            "{name} is larger than 1 MiB. Shorten it."
+        );
+        let text = String::from_utf8(bytes)
+            .map_err(|_| anyhow!("{name} is not UTF-8 text. Save it as UTF-8."))?;
+        Ok(Self::new(name, &text))
+    }
+
     pub fn new(name: String, text: &str) -> Self {
         Self {
             name,

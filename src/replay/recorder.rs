@@ -8,19 +8,12 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::agents::claude;
-use crate::gate::Redactor;
+use crate::gate::{Gate, Redactor};
 use crate::model::{Answer, Event};
-use crate::policy::Policy;
 
-pub fn record(
-    file: &Path,
-    event: &Event,
-    answer: &Answer,
-    policy: &Policy,
-    root: &Path,
-) -> Result<()> {
+pub fn record(file: &Path, event: &Event, answer: &Answer, gate: &Gate, root: &Path) -> Result<()> {
     let mut record = claude::record::of(event);
-    Redactor::new(&policy.log.mask).mask_record(&mut record);
+    Redactor::new(gate).mask_record(&mut record);
     (record["at"], record["expect"]) = (json!(chrono::Utc::now()), json!(answer.verdict));
     if !answer.rule.is_empty() {
         record["rule"] = answer.rule.as_str().into();

@@ -127,6 +127,7 @@ impl LogRow {
         match self.event {
             Kind::Stop => "(finishing)".into(),
             Kind::Prompt => "(a prompt)".into(),
+            Kind::Change if self.tool.is_empty() => "(a background command)".into(),
             Kind::Decision => {
                 format!(
                     "{} by {}",

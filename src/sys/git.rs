@@ -1,6 +1,6 @@
 //! git, for questions only.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// It takes no lock, fetches nothing, and starts no monitor that the repository names.
@@ -25,6 +25,19 @@ pub fn command(folder: &Path) -> Command {
 /// The top of the checkout that holds `path`.
 pub fn top(path: &Path) -> Option<&Path> {
     path.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+/// The checkout's own folder in git, which for a linked worktree lies elsewhere.
+pub fn folder(top: &Path) -> PathBuf {
+    pointer(&top.join(".git"), "gitdir:").unwrap_or_else(|| top.join(".git"))
+}
+
+/// The path that one of git's one-line files names.
+pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let target = std::fs::read_to_string(file).ok()?;
+    Some(super::pathname::tidy(
+        &file.parent()?.join(target.strip_prefix(prefix)?.trim()),
+    ))
 }
 
 /// The records of an answer under `-z`.

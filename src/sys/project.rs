@@ -25,12 +25,16 @@ pub struct Project {
 impl Project {
     /// The nearest project with a policy at or above `start`.
     pub fn find(start: &Path) -> Option<Self> {
-        // A dangling link counts, so that it is reported and not passed over for another policy.
-        let has_policy = |folder: &&Path| folder.join(POLICY).symlink_metadata().is_ok();
-        pathname::tidy(start)
+        let start = pathname::tidy(start);
+        start
             .ancestors()
-            .find(has_policy)
+            .find(|folder| Self::has_policy(folder))
             .map(Self::at)
+    }
+
+    /// A dangling link counts, so that it is reported and not passed over for another policy.
+    pub fn has_policy(folder: &Path) -> bool {
+        folder.join(POLICY).symlink_metadata().is_ok()
     }
 
     /// The same, or else an error that says where none was found.
@@ -151,14 +155,8 @@ pub fn create_private(folder: &Path) -> std::io::Result<()> {
 /// because starting git would cost more than the whole decision.
 fn worktree_twins(root: &Path) -> Option<Vec<PathBuf>> {
     let top = git::top(root)?;
-    let pointer = |file: &Path, prefix: &str| {
-        let target = fs::read_to_string(file).ok()?;
-        Some(pathname::tidy(
-            &file.parent()?.join(target.strip_prefix(prefix)?.trim()),
-        ))
-    };
-    let common = match pointer(&top.join(".git"), "gitdir:") {
-        Some(private) => pointer(&private.join("commondir"), "").unwrap_or(private),
+    let common = match git::pointer(&top.join(".git"), "gitdir:") {
+        Some(private) => git::pointer(&private.join("commondir"), "").unwrap_or(private),
         None => top.join(".git"),
     };
     let main = if common.ends_with(".git") {
@@ -172,7 +170,7 @@ fn worktree_twins(root: &Path) -> Option<Vec<PathBuf>> {
         .flatten();
     let linked = linked.filter_map(|entry| {
         Some(
-            pointer(&entry.path().join("gitdir"), "")?
+            git::pointer(&entry.path().join("gitdir"), "")?
                 .parent()?
                 .to_owned(),
         )

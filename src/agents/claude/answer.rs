@@ -30,6 +30,7 @@ fn to_json(
         verdict,
         reason,
         notice,
+        result,
         ..
     }: &Answer,
     stage: Stage,
@@ -59,11 +60,15 @@ fn to_json(
         Verdict::Ask => decision("ask"),
         _ if verdict.is_stop() => decision("deny"),
         _ if !reason.is_empty() => specific(&[("additionalContext", json!(reason))]),
+        _ if result.is_some() => specific(&[]),
         _ if !notice.is_empty() => json!({}),
         _ => return None,
     };
     if *verdict == Verdict::Halt && stage == Stage::BeforeCall {
         (json["continue"], json["stopReason"]) = (json!(false), json!(reason));
+    }
+    if let Some(result) = result.as_ref().filter(|_| *verdict != Verdict::Withheld) {
+        json["hookSpecificOutput"]["updatedToolOutput"] = result.clone();
     }
     if !notice.is_empty() {
         json["systemMessage"] = json!(notice);

@@ -71,6 +71,13 @@ impl Agent for ClaudeCode {
         filter::install(command)
     }
 
+    fn is_idle(&self, stop: &Event) -> bool {
+        let tasks = stop
+            .fields
+            .get::<Vec<serde::de::IgnoredAny>>("background_tasks");
+        tasks.is_none_or(|tasks| tasks.is_empty())
+    }
+
     fn resume_command(&self, session: &str) -> String {
         format!("claude --resume {}", quote(session))
     }

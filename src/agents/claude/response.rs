@@ -19,6 +19,13 @@ impl<'a> ToolResponse<'a> {
             runs_in_background,
         }
     }
+
+    fn is_set(&self, field: &str) -> bool {
+        let value = Fields::parse(self.json)
+            .ok()
+            .and_then(|fields| fields.get::<Value>(field));
+        value.is_some_and(|value| !value.is_null() && value != false)
+    }
 }
 
 impl Response for ToolResponse<'_> {
@@ -52,6 +59,14 @@ impl Response for ToolResponse<'_> {
         )
     }
 
+    fn whole(&self) -> serde_json::Result<Value> {
+        serde_json::from_str(self.json)
+    }
+
+    fn is_in_background(&self) -> bool {
+        self.runs_in_background || self.is_set("backgroundTaskId")
+    }
+
     fn original_text(&self) -> Option<String> {
         Fields::parse(self.json).ok()?.text("originalFile")
     }
@@ -59,19 +74,8 @@ impl Response for ToolResponse<'_> {
     /// The client also reports success for a command that went to the background, and for a failure that it
     /// explains, such as grep's "no match".
     fn is_clean_exit(&self) -> bool {
-        let response = Fields::parse(self.json).unwrap_or_default();
-        let is_set = |name| {
-            response
-                .get::<Value>(name)
-                .is_some_and(|value| !value.is_null() && value != false)
-        };
-        !self.runs_in_background
-            && ![
-                "backgroundTaskId",
-                "interrupted",
-                "returnCodeInterpretation",
-            ]
-            .into_iter()
-            .any(is_set)
+        !self.is_in_background()
+            && !self.is_set("interrupted")
+            && !self.is_set("returnCodeInterpretation")
     }
 }
