@@ -1,13 +1,10 @@
 //! The shell's control flow. Each node takes one state and gives every state that it may end in.
 
-use std::path::PathBuf;
-
-use super::files::Use;
 use super::pattern::Pattern;
 use super::state::{Flow, State, Status, merge};
 use super::stream::{Input, Io};
-use super::syntax::{Assignment, Node, Part, Redirect, Word};
-use super::{Shell, Sites, UNKNOWN, is_known};
+use super::syntax::{Assignment, Node, Part, Word};
+use super::{Shell, Sites, is_known};
 
 /// A loop that gets nowhere in its input is followed this many times.
 const OPEN_ROUNDS: usize = 2;
@@ -271,133 +268,6 @@ impl<'a> Shell<'a> {
         }
         done.push(state.with(Status::success()));
         done
-    }
-
-    fn simple(
-        &mut self,
-        place: usize,
-        assignments: &[Assignment],
-        words: &[Word],
-        redirects: &[Redirect],
-        mut state: State,
-        io: &mut Io<'a>,
-    ) -> Vec<State> {
-        let before = state.status.clone();
-        let arguments = self.arguments(words, &mut state, io);
-        let shadowed: Vec<_> = assignments
-            .iter()
-            .map(|assignment| state.assigned(&assignment.name))
-            .collect();
-        let has_substitution = assignments
-            .iter()
-            .filter_map(Assignment::scalar)
-            .flatten()
-            .any(|p| matches!(p, Part::Output { .. }));
-        assignments
-            .iter()
-            .for_each(|assignment| self.assign(assignment, &mut state, io));
-        let substituted = std::mem::replace(&mut state.status, before);
-        let mut states = self.redirected(redirects, state, io, |shell, state, io| {
-            if arguments.is_empty() {
-                // `$(<file)` is the file's content.
-                if assignments.is_empty()
-                    && !redirects.is_empty()
-                    && redirects.iter().all(Redirect::is_input)
-                {
-                    io.output.append(io.input.stream.clone());
-                }
-                return vec![state.with(if has_substitution {
-                    substituted
-                } else {
-                    Status::success()
-                })];
-            }
-            shell.place = place;
-            shell.command(&arguments, state, io)
-        });
-        for state in states.iter_mut().filter(|_| !arguments.is_empty()) {
-            assignments
-                .iter()
-                .zip(&shadowed)
-                .for_each(|(assignment, old)| state.restore(&assignment.name, old.clone()));
-        }
-        states
-    }
-
-    fn redirected(
-        &mut self,
-        redirects: &[Redirect],
-        mut state: State,
-        io: &mut Io<'a>,
-        run: impl FnOnce(&mut Self, State, &mut Io<'a>) -> Vec<State>,
-    ) -> Vec<State> {
-        let mut inner = Io::reading(io.input.clone());
-        let mut destination: Option<(PathBuf, bool)> = None;
-        let status = state.status.clone();
-        for redirect in redirects {
-            let (operator, descriptor, target) = match redirect {
-                Redirect::File {
-                    operator,
-                    descriptor,
-                    target,
-                } => (operator.as_str(), *descriptor, target),
-                Redirect::Text(text) => {
-                    inner.input = Input::new(super::stream::Stream::of(
-                        self.one_text(text, &mut state, io),
-                    ));
-                    continue;
-                }
-            };
-            for target in self.arguments(std::slice::from_ref(target), &mut state, io) {
-                let is_descriptor = operator.contains('&') && !operator.starts_with('&');
-                if is_descriptor
-                    && (target == UNKNOWN || target.chars().all(|c| c.is_ascii_digit() || c == '-'))
-                {
-                    continue;
-                }
-                let (cwd, path) = (&state.env.cwd, self.overlay.locate(&target, &state.env.cwd));
-                if operator.starts_with('<') {
-                    self.use_path(
-                        if operator == "<>" {
-                            Use::Edit
-                        } else {
-                            Use::Read
-                        },
-                        &target,
-                        cwd,
-                        None,
-                    );
-                    inner.input = Input::new(self.overlay.content(&path));
-                } else {
-                    self.use_path(Use::Write, &target, cwd, None);
-                    destination = (descriptor < 2)
-                        .then_some((path, operator.ends_with(">>")))
-                        .or(destination);
-                }
-            }
-        }
-        let states = run(self, State { status, ..state }, &mut inner);
-        match destination {
-            Some((file, appends)) => self.overlay.store(&file, inner.output, appends),
-            None => io.output.append(inner.output),
-        }
-        states
-    }
-}
-
-impl Assignment {
-    fn scalar(&self) -> Option<&Word> {
-        if let super::syntax::Value::Scalar(word) = &self.value {
-            Some(word)
-        } else {
-            None
-        }
-    }
-}
-
-impl Redirect {
-    fn is_input(&self) -> bool {
-        matches!(self, Self::File { operator, .. } if operator == "<")
     }
 }
 

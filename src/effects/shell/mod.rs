@@ -13,6 +13,7 @@ mod parameters;
 mod pattern;
 mod powershell;
 mod programs;
+mod simple;
 mod state;
 mod stream;
 mod syntax;

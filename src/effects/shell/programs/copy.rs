@@ -3,13 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use percent_encoding::percent_decode_str;
-
 use super::{Invocation, Use, edit};
 use crate::effects::shell::pattern::Pattern;
 use crate::model::{Access, Advice, Extent, Walk};
 
-fn last_name(path: &str) -> &str {
+pub fn last_name(path: &str) -> &str {
     path.trim_end_matches('/')
         .rsplit('/')
         .next()
@@ -357,63 +355,4 @@ fn is_excluded(filters: &[Filter], path: &str, is_folder: bool) -> bool {
         .iter()
         .find(applies)
         .is_some_and(|filter| !filter.includes)
-}
-
-pub fn curl(call: &mut Invocation) {
-    let folder = call
-        .args
-        .value("--output-dir")
-        .unwrap_or_else(|| ".".into());
-    call.uses_all(
-        Use::Write,
-        call.args
-            .values("-o --output")
-            .iter()
-            .map(|name| format!("{folder}/{name}"))
-            .filter(|_| folder != "."),
-    );
-    for url in [call.args.operands.clone(), call.args.values("--url")].concat() {
-        if let Some(file) = url
-            .strip_prefix("file://")
-            .or_else(|| url.strip_prefix("file:"))
-        {
-            let how = if call.args.has("-T --upload-file") {
-                Use::Write
-            } else {
-                Use::Read
-            };
-            call.uses(
-                how,
-                &percent_decode_str(file.trim_start_matches("localhost")).decode_utf8_lossy(),
-            );
-        }
-        if call.args.has("-O --remote-name") {
-            call.uses(
-                Use::Write,
-                &format!(
-                    "{folder}/{}",
-                    last_name(url.split('?').next().unwrap_or(""))
-                ),
-            );
-        }
-    }
-}
-
-pub fn wget(call: &mut Invocation) {
-    let folder = call
-        .args
-        .value("-P --directory-prefix")
-        .unwrap_or_else(|| ".".into());
-    let names = call
-        .args
-        .operands
-        .iter()
-        .filter(|_| !call.args.has("-O --output-document --spider"))
-        .map(|url| last_name(url));
-    call.uses_all(
-        Use::Write,
-        names
-            .map(|name| format!("{folder}/{name}"))
-            .collect::<Vec<_>>(),
-    );
 }

@@ -7,6 +7,7 @@ mod find;
 mod git;
 mod interpreters;
 mod names;
+mod network;
 mod output;
 mod search;
 mod table;
@@ -70,7 +71,7 @@ fn handler(name: &str) -> Option<fn(&mut Invocation)> {
         "chmod" => edit::chmod,
         "compress" => archive::compress,
         "copy" => copy::copy,
-        "curl" => copy::curl,
+        "curl" => network::curl,
         "cut" => output::cut,
         "detach" => wrappers::detach,
         "diff" => search::diff,
@@ -106,7 +107,7 @@ fn handler(name: &str) -> Option<fn(&mut Invocation)> {
         "tr" => output::tr,
         "unzip" => archive::unzip,
         "watch" => wrappers::watch,
-        "wget" => copy::wget,
+        "wget" => network::wget,
         "xargs" => wrappers::xargs,
         "zip" => archive::zip,
         _ => return None,

@@ -1,41 +1,27 @@
 //! find and fd: which names their expressions really reach.
 
-use std::fs::{self, FileType};
-use std::iter::Peekable;
-use std::path::{Path, PathBuf};
-use std::slice::Iter;
-use std::time::SystemTime;
+mod expression;
+mod fd;
 
+use std::iter::Peekable;
+use std::path::PathBuf;
+use std::slice::Iter;
+
+pub use fd::fd;
+
+use self::expression::{Entry, Outcome, Test};
 use super::names::{self, Names, Syntax};
 use super::{Invocation, Use};
 use crate::effects::shell::pattern::Pattern;
 use crate::effects::shell::stream::Stream;
 use crate::effects::shell::{UNKNOWN, World, is_known};
 use crate::model::MAX_NESTING;
-use crate::model::Walk;
 use crate::model::text::among;
 
 /// How many entries are looked at outside the folders that could hold a protected file.
 const MAX_OUTSIDE: usize = 2000;
 const TESTS_WITH_VALUE: &str = "-perm -user -group -uid -gid -links -inum -atime -amin -anewer -ctime -cmin -cnewer \
     -newermt -newerat -newerct -samefile -lname -ilname -fstype -xtype -used";
-
-enum Test {
-    All(Vec<Test>),
-    Any(Vec<Test>),
-    Not(Box<Test>),
-    Name(Pattern),
-    Path(Pattern),
-    Regex(regex::bytes::Regex),
-    Kind(String),
-    Empty,
-    /// A comparison such as `+30`, the unit, and whether it is about age rather than size.
-    Measure(String, u64, bool),
-    Newer(SystemTime),
-    Prune,
-    Action(usize),
-    Constant(Option<bool>),
-}
 
 #[derive(Clone)]
 enum Action {
@@ -343,202 +329,5 @@ impl Search {
             }
         }
         lists.into_iter().map(Names::finish).collect()
-    }
-}
-
-struct Entry {
-    name: String,
-    path: PathBuf,
-    kind: FileType,
-    depth: usize,
-}
-
-impl Entry {
-    fn children(&self, follows_links: bool) -> Vec<Self> {
-        let child = |entry: fs::DirEntry| {
-            let (mut kind, mut path) = (entry.file_type().ok()?, entry.path());
-            if follows_links && kind.is_symlink() {
-                path = Some(crate::sys::pathname::real(&path))
-                    .filter(|target| !self.path.starts_with(target))?;
-                kind = path.metadata().ok()?.file_type();
-            }
-            let name = format!(
-                "{}/{}",
-                self.name.trim_end_matches('/'),
-                entry.file_name().display()
-            );
-            Some(Self {
-                name,
-                path,
-                kind,
-                depth: self.depth + 1,
-            })
-        };
-        fs::read_dir(&self.path)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(child)
-            .collect()
-    }
-}
-
-#[derive(Default)]
-struct Outcome {
-    actions: Vec<usize>,
-    pruned: bool,
-}
-
-impl Test {
-    /// `None` where only running find would tell. `is_certain` is whether this test is sure to be reached.
-    fn apply(&self, entry: &Entry, is_certain: bool, outcome: &mut Outcome) -> Option<bool> {
-        let details = || entry.path.symlink_metadata().ok();
-        match self {
-            Self::All(tests) | Self::Any(tests) => {
-                let decisive = matches!(self, Self::Any(_));
-                let mut is_open = false;
-                for test in tests {
-                    match test.apply(entry, is_certain && !is_open, outcome) {
-                        Some(holds) if holds == decisive => return Some(decisive),
-                        holds => is_open |= holds.is_none(),
-                    }
-                }
-                (!is_open).then_some(!decisive)
-            }
-            Self::Not(test) => test.apply(entry, is_certain, outcome).map(|holds| !holds),
-            Self::Name(pattern) => {
-                Some(pattern.matches(entry.name.trim_end_matches('/').rsplit('/').next()?))
-            }
-            Self::Path(pattern) => Some(pattern.matches(&entry.name)),
-            Self::Regex(regex) => Some(regex.is_match(entry.name.as_bytes())),
-            Self::Kind(kinds) => {
-                let is = [
-                    ('f', entry.kind.is_file()),
-                    ('d', entry.kind.is_dir()),
-                    ('l', entry.kind.is_symlink()),
-                ];
-                Some(is.iter().any(|(letter, is)| *is && kinds.contains(*letter)))
-            }
-            Self::Empty if entry.kind.is_dir() => {
-                Some(fs::read_dir(&entry.path).ok()?.next().is_none())
-            }
-            Self::Empty => Some(details()?.len() == 0),
-            Self::Measure(comparison, unit, is_age) => {
-                let age = || {
-                    Some(
-                        details()?
-                            .modified()
-                            .ok()?
-                            .elapsed()
-                            .unwrap_or_default()
-                            .as_secs()
-                            / unit,
-                    )
-                };
-                let measured = if *is_age {
-                    age()?
-                } else {
-                    details()?.len().div_ceil(*unit)
-                };
-                let wanted: u64 = comparison.trim_start_matches(['+', '-']).parse().ok()?;
-                Some(match comparison.chars().next()? {
-                    '+' => measured > wanted || (*unit == 60 && measured == wanted),
-                    '-' => measured < wanted,
-                    _ => measured == wanted,
-                })
-            }
-            Self::Newer(time) => Some(details()?.modified().ok()? > *time),
-            Self::Prune => {
-                outcome.pruned |= is_certain;
-                Some(true)
-            }
-            Self::Action(index) => {
-                outcome.actions.push(*index);
-                Some(true)
-            }
-            Self::Constant(holds) => *holds,
-        }
-    }
-}
-
-pub fn fd(call: &mut Invocation) {
-    let runs = call
-        .args
-        .named("-x --exec -X --exec-batch")
-        .next()
-        .map(|given| given.position);
-    let (operands, command) = call
-        .args
-        .operands
-        .split_at(runs.unwrap_or(call.args.operands.len()));
-    let (operands, mut command) = (operands.to_vec(), command.to_vec());
-    let obeys = !call.args.has("-I --no-ignore -u --unrestricted");
-    let walk = Walk {
-        obeys_git: obeys,
-        obeys_dot_ignore: obeys,
-        skips_hidden: !call.args.has("-H --hidden -u --unrestricted"),
-        max_depth: call
-            .args
-            .value("-d --max-depth")
-            .and_then(|depth| depth.parse().ok()),
-        globs: call
-            .args
-            .values("-E --exclude")
-            .iter()
-            .map(|glob| format!("!{glob}"))
-            .collect(),
-        ..Walk::default()
-    };
-    let (world, cwd, extensions) = (
-        call.shell.world,
-        call.cwd.clone(),
-        call.args.values("-e --extension"),
-    );
-    let is_glob = call.args.has("-g --glob");
-    let found = Stream::of_lines(move || {
-        let (pattern, paths) = operands.split_at(operands.len().min(1));
-        let (regex, glob) = (
-            names::regex(pattern, Syntax::Extended, true),
-            Pattern::new(&pattern.concat()),
-        );
-        let keep = |file: &Path| {
-            let name = file.file_name().unwrap_or_default().to_string_lossy();
-            let matches = if is_glob {
-                glob.matches(&name)
-            } else {
-                regex
-                    .as_ref()
-                    .is_none_or(|regex| regex.is_match(name.as_bytes()))
-            };
-            matches
-                && (extensions.is_empty()
-                    || extensions
-                        .iter()
-                        .any(|extension| name.ends_with(&format!(".{extension}"))))
-        };
-        let mut names = Names::new(world);
-        for path in paths
-            .iter()
-            .map(String::as_str)
-            .chain(paths.is_empty().then_some(""))
-        {
-            names.add_walk(
-                path,
-                &crate::sys::pathname::real(&cwd.join(path)),
-                &walk,
-                &keep,
-            );
-        }
-        names.finish()
-    });
-    call.output = found.clone();
-    if !command.is_empty() {
-        command.extend((!command.concat().contains("{}")).then(|| "{}".into()));
-        call.output = call.run_each(
-            found
-                .text(call.shell.world)
-                .lines()
-                .map(|name| substitute(&command, name, world)),
-        );
     }
 }
