@@ -2,12 +2,15 @@
 
 mod mcp;
 mod shell;
+#[cfg(test)]
+mod tests;
 mod tools;
 
 use std::path::{Path, PathBuf};
 
 pub use tools::{of, of_attachments};
 
+use crate::model::Exposure;
 use crate::sys::Deadline;
 
 /// What the policy protects, so that long lists of files can be cut to those that count.
@@ -36,4 +39,22 @@ fn looks_like_file(word: &str, path: &Path) -> bool {
     };
     path.symlink_metadata().is_ok()
         || (has_dot() && !word.contains(char::is_whitespace) && !word.contains("://"))
+}
+
+/// Whether this is a secret file, or a folder in which any file would be one.
+fn is_or_holds_secret(protected: &dyn Protected, path: &Path) -> bool {
+    if path.is_dir() {
+        protected.is_secret(&path.join("…"))
+    } else {
+        protected.is_secret(path)
+    }
+}
+
+/// A search that only comes across secrets has its output filtered, so it is not meant to show them.
+fn search_exposure(protected: &dyn Protected, path: &Path) -> Exposure {
+    if path.is_dir() && !is_or_holds_secret(protected, path) {
+        Exposure::None
+    } else {
+        Exposure::Prints
+    }
 }

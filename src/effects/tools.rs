@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::{Context, looks_like_file, mcp, shell};
+use super::{Context, looks_like_file, mcp, search_exposure, shell};
 use crate::model::{Access, Action, Advice, Call, Effects, Extent, Shell, Walk};
 use crate::sys::pathname;
 
@@ -21,7 +21,7 @@ pub fn of(call: &Call, context: &Context) -> Result<Effects> {
         } => (path, &[Access::Read], search(globs, file_type.as_ref())),
         Action::Run(Shell::Posix, command) => return shell::bash(command, context),
         Action::Run(Shell::PowerShell, command) => return shell::powershell(command, context),
-        Action::CallTool => return Ok(mcp::effects(call, context.cwd, context.root)),
+        Action::CallTool => return Ok(mcp::effects(call, context)),
         Action::Other => return Ok(Effects::default()),
         Action::Incomplete(field) => bail!("the call has no `{field}`. Send it as text."),
     };
@@ -30,6 +30,11 @@ pub fn of(call: &Call, context: &Context) -> Result<Effects> {
         accesses
             .iter()
             .for_each(|access| effects.touch(*access, &path, extent.clone()));
+    }
+    if matches!(call.action, Action::Search { .. }) {
+        for touch in &mut effects.touches {
+            touch.exposure = search_exposure(context.protected, &touch.path);
+        }
     }
     Ok(effects)
 }

@@ -24,7 +24,7 @@ impl Access {
 /// What becomes of the content that is read, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exposure {
-    /// A program only uses it. Also every write.
+    /// A program only uses it. Also a write, unless it moves the content into a stash.
     None,
     /// It is meant to appear in the call's output.
     Prints,
@@ -50,6 +50,7 @@ pub struct Touch {
     /// Absolute, as written: links and `..` are still in it.
     pub path: PathBuf,
     pub extent: Extent,
+    /// In a command, it is worked out only for what may be secret.
     pub exposure: Exposure,
     /// git's own move from one commit to another: switch, merge, rebase, stash, bisect, pull.
     pub is_git_move: bool,

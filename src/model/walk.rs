@@ -40,12 +40,16 @@ pub enum Advice {
     Exclude,
     Zip,
     Copy,
+    CopyTree,
 }
 
 impl Advice {
     /// The sentence that makes the same command pass, given each protected name and whether it is a folder.
     pub fn to_skip(self, names: &BTreeSet<(String, bool)>) -> Option<String> {
         let flag = |(name, is_folder): &(String, bool)| {
+            if self == Self::CopyTree {
+                return format!("'{}'", glob::Pattern::escape(name).replace('\'', "?"));
+            }
             let name: String = name
                 .chars()
                 .flat_map(|c| {
@@ -66,7 +70,8 @@ impl Advice {
                 _ => format!("--exclude={}", quote(&name)),
             }
         };
-        let flags = names.iter().map(flag).collect::<Vec<_>>().join(" ");
+        let separator = if self == Self::CopyTree { ", " } else { " " };
+        let flags = names.iter().map(flag).collect::<Vec<_>>().join(separator);
         match self {
             Self::None => None,
             _ if names.is_empty() => None,
@@ -75,6 +80,9 @@ impl Advice {
             )),
             Self::Exclude => Some(format!(
                 "To skip protected files, put {flags} before the paths."
+            )),
+            Self::CopyTree => Some(format!(
+                "To skip protected files, give copytree ignore=shutil.ignore_patterns({flags}), with any patterns that it has now."
             )),
             Self::Copy => Some(format!(
                 "To skip protected files, copy with rsync -a {flags} instead."

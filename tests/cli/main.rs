@@ -10,6 +10,7 @@ mod check;
 mod commands;
 mod crashes;
 mod doctor;
+mod exposure;
 mod facts;
 mod faults;
 mod format;

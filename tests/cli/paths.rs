@@ -158,6 +158,75 @@ fn mcp_file_tools_are_judged_by_what_they_do() {
 }
 
 #[test]
+fn an_mcp_tool_that_is_not_known_only_to_look_reads_and_writes() {
+    let repo = Repo::suite("shell");
+    let migration = "migrations/001_init.sql";
+    let uri = format!("file://{}/{migration}", repo.root.display());
+    for tool in
+        "find_and_replace search_replace apply_diff put_file overwrite_file frobnicate stamp_info \
+                 read_write_file findAndMangle str_replace_editor"
+            .split(' ')
+    {
+        repo.call(&format!("fs/{tool}"), json!({"path": migration}))
+            .denies_by("migrations");
+    }
+    for input in [
+        json!({"target": migration}),
+        json!({"uri": uri}),
+        json!({"args": ["-x", migration]}),
+        json!({"where": "migrations/003_new.sql"}),
+        json!({"directory": "migrations"}),
+        json!({"changes": [{"file": {"path": migration}, "text": "x"}]}),
+        json!({"files": {migration: "x"}}),
+        json!({"files": [{"name": migration, "content": "x"}]}),
+        json!({"diff": format!("--- a/{migration}\n+++ b/{migration}\n@@ -1 +1 @@\n-a\n+b\n")}),
+        json!({"patch": "--- /dev/null\n+++ migrations/003.sql\n"}),
+        json!({"input": "*** Begin Patch\n*** Add File: migrations/003.sql\n+x\n*** End Patch"}),
+    ] {
+        repo.call("fs/apply", input).denies_by("migrations");
+    }
+    for (tool, input) in [
+        ("run_tests", json!({"path": "/repo"})),
+        (
+            "build",
+            json!({"project_root": "/repo", "cwd": "/repo/migrations"}),
+        ),
+        ("replace_in_files", json!({"directory": "/repo/packages"})),
+        ("query", json!({"schema": "migrations", "sql": "select 1"})),
+        (
+            "file_bug",
+            json!({"title": ".env", "labels": ["secrets"], "details": "It fails when .env is absent"}),
+        ),
+        (
+            "add_comment",
+            json!({"body": format!("--- a/{migration}\n+++ b/{migration}\n")}),
+        ),
+        ("search_code", json!({"q": ".env"})),
+        (
+            "find_file",
+            json!({"path": "secrets", "file_mask": "*.txt"}),
+        ),
+        ("get_file_contents", json!({"path": migration})),
+        ("view", json!({"uri": uri})),
+        (
+            "git_diff",
+            json!({"repo_path": "/repo", "target": migration}),
+        ),
+        (
+            "git_add",
+            json!({"repo_path": "/repo", "files": [migration]}),
+        ),
+        (
+            "move_booking",
+            json!({"source": "secrets", "destination": "migrations"}),
+        ),
+    ] {
+        let output = repo.call(&format!("fs/{tool}"), input);
+        assert_eq!(output.stderr, "", "{tool}");
+    }
+}
+
+#[test]
 fn the_gate_guards_its_own_files() {
     let repo = Repo::with("");
     repo.sh("echo {} > team.json; ln -s ../team.json .claude/settings.json");

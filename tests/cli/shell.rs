@@ -420,3 +420,123 @@ fn explain_shows_effects_verdict_and_policy_line() {
         ["pass"]
     );
 }
+
+/// The commands, one to a line, that are not stopped by this rule. With no rule, those that do not pass.
+pub fn misjudged(repo: &Repo, commands: &str, rule: Option<&str>) -> Vec<String> {
+    let is_right = |reason: &str| match rule {
+        Some(rule) => reason.trim_end().ends_with(&format!("Rule: {rule}")),
+        None => reason.is_empty(),
+    };
+    let commands = commands
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty());
+    commands
+        .map(|command| (command, bash(repo, command).stderr))
+        .filter(|(_, reason)| !is_right(reason))
+        .map(|(command, reason)| format!("{command}: {reason}"))
+        .collect()
+}
+
+#[test]
+fn zsh_and_bash_are_both_read() {
+    let repo = Repo::suite("shell");
+    let reads = "cat **/.env
+        cd packages/.. && cat **/db.txt
+        cat packages/**/api/.env
+        cat secrets/*(.)
+        cat .env(N)
+        cat *(.D)
+        cat **/*(.om[1,3])
+        cat secrets/*.(txt|pem)
+        echo $(cat secrets/*(N)) `cat secrets/*(N)`
+        for f in secrets/*(N); do cat $f; done
+        cat >! .env";
+    let writes = r#"rm **/migrations/*.sql
+        rm migrations/*(.)
+        echo x >! migrations/1.sql
+        echo x >!migrations/1.sql
+        echo x >>! "migrations/a b.sql"
+        echo x >| migrations/1.sql
+        echo x >>| migrations/1.sql
+        echo x &>! migrations/1.sql
+        echo x &>| migrations/1.sql
+        echo x &>>! migrations/1.sql
+        echo x >&! migrations/1.sql
+        make 2>! migrations/$(date +%s).sql
+        { echo x; } >! migrations/1.sql"#;
+    let harmless = r#"ls src/**/*.ts
+        wc -l **/*.js
+        ls **/*(.om[1,3])
+        cat *(.)
+        grep -r x *(.)
+        ls -d *(/)
+        rm -f build/*.(js|map) src/*.orig(N)
+        echo x >! out.txt
+        (echo x) >>! out.txt
+        echo 'cat secrets/*(.)' "a >! .env"
+        [[ ab =~ a.*(b) ]] && ((2*(3)>!0))
+        files=(*.md); f.g() { ls; }"#;
+    assert_eq!(misjudged(&repo, reads, Some("secrets")), [""; 0]);
+    assert_eq!(misjudged(&repo, writes, Some("migrations")), [""; 0]);
+    assert_eq!(misjudged(&repo, harmless, None), [""; 0]);
+}
+
+#[test]
+fn a_filter_decides_which_files_jq_reads() {
+    let repo = Repo::suite("shell");
+    let reads = r#"jq -Rn '[inputs]' .env
+        gojq --null-input -R 'input' .env
+        jq -n -f filter.jq .env
+        jq -n --rawfile a .env '$a'
+        jq -n --slurpfile a .env '$a'
+        jq -R . .env --args a
+        yq -n 'load_str(".env")'"#;
+    let harmless = "jq -n '{input_file: .input}' .env
+        jq -n '$ARGS' --args .env
+        jq -Rn '[inputs]' README.md";
+    assert_eq!(misjudged(&repo, reads, Some("secrets")), [""; 0]);
+    assert_eq!(misjudged(&repo, harmless, None), [""; 0]);
+}
+
+#[test]
+fn a_sparse_checkout_removes_what_it_leaves_out() {
+    let repo = Repo::suite("shell");
+    let removes = "git sparse-checkout set src
+        git sparse-checkout init --cone
+        git sparse-checkout set --no-cone '/*' '!/migrations/'
+        echo src | git sparse-checkout set --stdin";
+    let keeps = "git sparse-checkout set src migrations
+        git sparse-checkout set --no-cone '/*' '!/docs/'
+        git sparse-checkout list
+        git sparse-checkout disable
+        git sparse-checkout reapply";
+    assert_eq!(misjudged(&repo, removes, Some("migrations")), [""; 0]);
+    assert_eq!(misjudged(&repo, keeps, None), [""; 0]);
+    repo.sh("git sparse-checkout set src migrations");
+    bash(&repo, "git sparse-checkout add docs").passes();
+    repo.sh("git sparse-checkout set src && mkdir migrations && git show HEAD:migrations/002_users.sql >migrations/002_users.sql");
+    bash(&repo, "git sparse-checkout reapply").denies_by("migrations");
+}
+
+#[test]
+fn inline_code_is_advised_in_its_own_terms() {
+    let repo = Repo::suite("shell");
+    let copy = |more: &str| {
+        bash(
+            &repo,
+            &format!(r#"python3 -c "import shutil; shutil.copytree('packages', '/tmp/p'{more})""#),
+        )
+    };
+    let reached = "This would read packages/api/.env.";
+    let advice = "To skip protected files, give copytree ignore=shutil.ignore_patterns('.env'), with any patterns that it has now.";
+    for more in ["", ", ignore=shutil.ignore_patterns('*.pyc')"] {
+        copy(more).denies(&format!("{SECRETS} ({reached} {advice}) Rule: secrets"));
+    }
+    copy(", ignore=shutil.ignore_patterns('*.pyc', '.env')").passes();
+    bash(
+        &repo,
+        r#"node -e "fs.cpSync('packages', '/tmp/p', {recursive: true})""#,
+    )
+    .denies(&format!("{SECRETS} ({reached}) Rule: secrets"));
+}

@@ -1,6 +1,7 @@
 //! Functions, and the commands that change the shell itself.
 
 use super::budget::Budget;
+use super::exposure::untagged;
 use super::files::Use;
 use super::state::{FAILED, Flow, State, Status};
 use super::stream::{Io, Stream};
@@ -101,7 +102,7 @@ impl<'a> Shell<'a> {
                 status = self.program(words, &state, io);
                 state.flow = Flow::Exit;
             }
-            "eval" => return self.text(&arguments.join(" "), state, io),
+            "eval" => return self.load(&arguments.join(" "), state, io),
             "source" | "." => return self.source(operands, state, io),
             "exit" | "return" => {
                 state.flow = if name == "exit" {
@@ -173,7 +174,7 @@ impl<'a> Shell<'a> {
             }
             "trap" => {
                 let action = operands.first().map_or("", String::as_str);
-                let endings = self.text(action, state.clone(), &mut Io::default());
+                let endings = self.in_view(|shell, io| shell.text(action, state.clone(), io));
                 self.hides_status |=
                     !is_known(action) || endings.iter().any(|ending| ending.flow == Flow::Exit);
             }
@@ -210,10 +211,15 @@ impl<'a> Shell<'a> {
             .collect()
     }
 
+    /// Runs text in this shell. Settings that it loads from a secret file are used, as those of a sourced file are.
+    fn load(&mut self, text: &str, state: State, io: &mut Io<'a>) -> Vec<State> {
+        self.text(&untagged(text), state, io)
+    }
+
     /// A script on disk is only read. One that this command has written, or pipes in, is followed.
     fn source(&mut self, operands: &[String], state: State, io: &mut Io<'a>) -> Vec<State> {
         let file = operands.first().map_or("", String::as_str);
-        self.use_path(Use::Read, file, &state.env.cwd, None);
+        self.use_path(Use::Load, file, &state.env.cwd, None);
         let written = self
             .overlay
             .written(&self.overlay.locate(file, &state.env.cwd));
@@ -229,7 +235,7 @@ impl<'a> Shell<'a> {
                         state
                     }
                 };
-                self.text(&script.text(self.world), state, io)
+                self.load(&script.text(self.world), state, io)
                     .into_iter()
                     .map(returned)
                     .collect()
@@ -250,7 +256,7 @@ fn declare(is_local: bool, operands: &[String], state: &mut State) {
         let (name, value) = operand.split_once('=').unwrap_or((operand, ""));
         // A plain `name=value` was assigned when its word was expanded.
         if !value.is_empty() {
-            state.set(name, vec![value.to_owned()]);
+            state.set(name, vec![untagged(value)]);
         }
         if is_local {
             state.set(

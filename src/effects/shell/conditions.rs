@@ -1,5 +1,6 @@
 //! `test`, `[` and `[[`. Testing for a file is not reading it, but the answer says which branch runs.
 
+use super::exposure::untagged;
 use super::pattern::Pattern;
 use super::state::{FAILED, State, Status};
 use super::stream::Io;
@@ -48,7 +49,7 @@ impl<'a> Shell<'a> {
 
     fn unary(&self, operator: &str, operand: &str, state: &State) -> Option<bool> {
         if let "-n" | "-z" = operator {
-            let is_empty = operand.replace(UNKNOWN, "").is_empty();
+            let is_empty = untagged(operand).replace(UNKNOWN, "").is_empty();
             return (is_known(operand) || !is_empty).then_some(is_empty == (operator == "-z"));
         }
         let path = Some(self.overlay.locate(operand, &state.env.cwd))

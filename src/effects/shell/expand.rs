@@ -1,10 +1,11 @@
 //! From words to arguments: braces, substitutions, splitting and globs.
 
 use super::budget::{Budget, STRING_BYTES, weight};
+use super::exposure::untagged;
 use super::pattern::{self, escape, has_wildcard};
 use super::state::{State, Status};
 use super::stream::{Io, Stream};
-use super::syntax::{Assignment, Node, Part, Value, Word};
+use super::syntax::{Assignment, Node, Part, QUALIFIERS, Value, Word};
 use super::{Shell, UNKNOWN};
 
 /// A stretch of an expanded word.
@@ -41,7 +42,7 @@ impl<'a> Shell<'a> {
             for parts in self.alternatives(word) {
                 let pieces = self.pieces(parts, state, io);
                 for field in split(pieces, &state.first("IFS"), budget) {
-                    let globbed = self.glob(&field, state);
+                    let globbed = self.glob(field, state);
                     if !budget.spend(weight(&globbed)) {
                         return Vec::new();
                     }
@@ -216,18 +217,32 @@ impl<'a> Shell<'a> {
         (inner.output, status)
     }
 
-    fn glob(&mut self, field: &[Piece], state: &State) -> Vec<String> {
+    fn glob(&mut self, mut field: Vec<Piece>, state: &State) -> Vec<String> {
+        let mut qualifiers = String::new();
+        if let Some(Piece::Bare(last)) = field.last_mut()
+            && let Some(at) = last.find(QUALIFIERS)
+        {
+            qualifiers = last.split_off(at);
+        }
+        let field = &field;
         let text = join(field, str::to_owned);
         let may_glob = |piece: &Piece| matches!(piece, Piece::Bare(text) if text.contains(['*', '?', '[', '(']));
         let pattern = field
             .iter()
             .any(may_glob)
-            .then(|| join(field, escape))
+            .then(|| untagged(&join(field, escape)))
             .filter(|pattern| has_wildcard(pattern));
         let Some(pattern) = pattern.filter(|_| !state.has_option("noglob")) else {
             return vec![text];
         };
-        let mut names = pattern::expand(&pattern, state, self.world);
+        let mut names = pattern::expand_in_either_shell(&pattern, &qualifiers, state, self.world);
+        if pattern
+            .rsplit('/')
+            .next()
+            .is_some_and(|last| last.starts_with('*'))
+        {
+            self.world.note_found(&names);
+        }
         names.extend(self.overlay.new_names(&pattern, state));
         if names.is_empty() && !state.has_option("nullglob") {
             self.overlay.note_unmatched(&text, state);

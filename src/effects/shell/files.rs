@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::exposure::{untagged, without_values};
 use super::pattern::Pattern;
 use super::state::State;
 use super::stream::Stream;
 use super::{Shell, UNKNOWN, is_known};
-use crate::effects::looks_like_file;
+use crate::effects::{Protected, looks_like_file};
 use crate::model::{Access, Extent, Touch};
 use crate::sys::pathname;
 
@@ -21,6 +22,8 @@ const SHOWN_UNKNOWN: &str = "…";
 #[derive(Clone, Copy, PartialEq)]
 pub enum Use {
     Read,
+    /// Reads it for its own use, whatever it does with other files.
+    Load,
     /// Creates it or replaces its content.
     Write,
     /// Reads and rewrites it.
@@ -41,8 +44,8 @@ pub enum Use {
     Maybe,
 }
 
-#[derive(Default)]
 pub struct Overlay<'a> {
+    protected: &'a dyn Protected,
     contents: HashMap<PathBuf, Stream<'a>>,
     links: HashMap<PathBuf, PathBuf>,
     folders: HashSet<PathBuf>,
@@ -54,8 +57,22 @@ pub struct Overlay<'a> {
 }
 
 impl<'a> Overlay<'a> {
+    pub fn new(protected: &'a dyn Protected) -> Self {
+        let (contents, links, folders, changed, unmatched) = Default::default();
+        Self {
+            protected,
+            contents,
+            links,
+            folders,
+            changed,
+            unmatched,
+            is_stale: false,
+        }
+    }
+
     /// The path that a word names, through the links that the command has made.
     pub fn locate(&self, word: &str, cwd: &Path) -> PathBuf {
+        let word = &untagged(word);
         // By now the shell has expanded every `~` that it is going to.
         let path = if word.starts_with('~') {
             cwd.join(word)
@@ -114,7 +131,8 @@ impl<'a> Overlay<'a> {
         } else {
             Stream::default()
         };
-        whole.append(content);
+        // Whoever stores it has noted the copy.
+        whole.append(content.holding(Default::default()));
         self.contents.insert(pathname::tidy(file), whole);
     }
 
@@ -124,17 +142,18 @@ impl<'a> Overlay<'a> {
     }
 
     pub fn content(&self, file: &Path) -> Stream<'a> {
-        let file = file.to_owned();
+        let (file, protected) = (file.to_owned(), self.protected);
         self.written(&file).unwrap_or_else(|| {
             Stream::lazy(move || {
                 // Opening a pipe or a device could block.
                 let is_small = file.metadata().is_ok_and(|found| {
                     found.is_file() && (1..=MAX_LIST_BYTES).contains(&found.len())
                 });
-                is_small
-                    .then(|| fs::read_to_string(file).ok())
-                    .flatten()
-                    .unwrap_or_else(|| UNKNOWN.into())
+                match is_small.then(|| fs::read_to_string(&file)) {
+                    Some(Ok(text)) if protected.is_secret(&file) => without_values(&file, &text),
+                    Some(Ok(text)) => text,
+                    _ => UNKNOWN.into(),
+                }
             })
         })
     }
@@ -185,10 +204,15 @@ impl Shell<'_> {
         }
         // With a final `/`, a link stands for the folder behind it.
         let names_link = path.is_symlink() && !word.ends_with('/') && !word.ends_with("/.");
+        let first = self.effects.touches.len();
         let mut touch =
             |access, extent, follows| self.touch(access, word, cwd, extent, follows, run);
         match how {
             Use::Read => touch(Access::Read, Extent::File, true),
+            Use::Load => {
+                touch(Access::Read, Extent::File, true);
+                self.take_sources(first, run, |_| false);
+            }
             Use::Rewrite if path.is_dir() => touch(Access::Write, Extent::Folder, true),
             Use::Write | Use::Edit if path.is_dir() => {}
             Use::Write | Use::Change => touch(Access::Write, Extent::File, true),
@@ -246,7 +270,8 @@ impl Shell<'_> {
         if access == Access::Write && !path.starts_with("/dev") {
             self.overlay.changed.insert(pathname::tidy(&path));
         }
-        let text = path.to_string_lossy();
+        let (word, text) = (untagged(word), path.to_string_lossy());
+        self.effects.is_opaque |= access == Access::Write && !is_known(&text);
         let mut paths = vec![if is_known(&text) {
             path.clone()
         } else {
@@ -288,7 +313,7 @@ impl Shell<'_> {
 }
 
 /// These hold no data of their own, so even a policy that confines writing lets them be.
-fn is_device(path: &Path) -> bool {
+pub fn is_device(path: &Path) -> bool {
     let names = [
         "null", "zero", "stdin", "stdout", "stderr", "tty", "random", "urandom",
     ];

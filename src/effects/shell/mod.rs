@@ -6,6 +6,7 @@ mod budget;
 mod builtins;
 mod conditions;
 mod expand;
+mod exposure;
 mod files;
 mod flow;
 mod inline;
@@ -18,8 +19,8 @@ mod state;
 mod stream;
 mod syntax;
 
-use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
 use std::io::ErrorKind;
 use std::process::{Command, Output};
 use std::sync::Arc;
@@ -27,12 +28,14 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 
 use self::budget::Budget;
+use self::exposure::Sources;
 use self::files::Overlay;
+pub(super) use self::programs::patched_files;
 use self::state::{State, Status};
 use self::stream::Io;
 use self::syntax::Node;
 use super::Context;
-use crate::model::{Effects, MAX_NESTING, Sites};
+use crate::model::{Effects, Exposure, MAX_NESTING, Sites};
 use crate::sys::process;
 use crate::sys::walk::Unfinished;
 
@@ -51,6 +54,10 @@ struct World<'a> {
     budget: Budget,
     /// Why the command cannot be judged.
     refusal: OnceCell<String>,
+    /// What each tag on unknown text stands for.
+    tags: RefCell<Vec<Sources>>,
+    /// The names that walks have found, as opposed to those that the command gives.
+    found: RefCell<HashSet<String>>,
 }
 
 impl World<'_> {
@@ -123,7 +130,7 @@ struct Shell<'a> {
 
 pub fn bash(command: &str, context: &Context) -> Result<Effects> {
     analyse(command, context, |shell, state| {
-        Status::of_all(shell.text(command, state, &mut Io::default()))
+        Status::of_all(shell.in_view(|shell, io| shell.text(command, state, io)))
     })
 }
 
@@ -150,6 +157,8 @@ fn analyse(
         context,
         budget: Budget::default(),
         refusal: OnceCell::new(),
+        tags: RefCell::default(),
+        found: RefCell::default(),
     };
     let mut shell = Shell {
         world: &world,
@@ -157,7 +166,7 @@ fn analyse(
             is_command: true,
             ..Effects::default()
         },
-        overlay: Overlay::default(),
+        overlay: Overlay::new(context.protected),
         place: 0,
         sites: HashMap::new(),
         scripts: Vec::new(),
@@ -176,6 +185,7 @@ fn analyse(
         .if_success
         .filter(|_| !shell.hides_status)
         .unwrap_or_default();
+    shell.effects.is_opaque |= shell.overlay.is_stale;
     Ok(shell.effects)
 }
 
@@ -195,6 +205,14 @@ impl<'a> Shell<'a> {
                 vec![state.with(Status::open())]
             }
         }
+    }
+
+    /// Does work whose output is the call's own.
+    fn in_view<T>(&mut self, work: impl FnOnce(&mut Self, &mut Io<'a>) -> T) -> T {
+        let mut io = Io::default();
+        let done = work(self, &mut io);
+        self.expose(&io.output.sources, Exposure::Prints);
+        done
     }
 
     /// Goes one level further in, unless that is too deep or too late.

@@ -7,7 +7,10 @@ use glob::MatchOptions;
 
 use super::state::State;
 use super::{UNKNOWN, World, is_known};
+use crate::sys::pathname;
 
+/// After this many, a list keeps only the names that could lead to a protected file.
+pub const MAX_PLAIN_NAMES: usize = 200;
 const GROUP_MARKS: [char; 5] = ['!', '@', '+', '?', '*'];
 /// A compiled pattern takes this for each character.
 const CHAR_BYTES: usize = 48;
@@ -125,6 +128,45 @@ pub fn has_wildcard(pattern: &str) -> bool {
     false
 }
 
+/// What bash or zsh expands a pattern to, sorted. To zsh, `**/` always goes through every folder.
+pub fn expand_in_either_shell(
+    pattern: &str,
+    qualifiers: &str,
+    state: &State,
+    world: &World,
+) -> Vec<String> {
+    let mut state = state.clone();
+    state
+        .env
+        .options
+        .extend(qualifiers.contains('D').then(|| "dotglob".into()));
+    let mut names = expand(pattern, &state, world);
+    if pattern.contains("**/") && state.env.options.insert("globstar".into()) {
+        let deep = pattern.replace("***/", "**/");
+        let deep = deep
+            .strip_suffix("/**")
+            .map_or(deep.clone(), |start| format!("{start}/*"));
+        let counts = |(index, name): &(usize, String)| {
+            let path = pathname::tidy(&state.env.cwd.join(name));
+            *index < MAX_PLAIN_NAMES || world.context.protected.covers(&path) || !is_plain(&path)
+        };
+        let found = expand(&deep, &state, world).into_iter().enumerate();
+        names.extend(found.filter(counts).map(|(_, name)| name));
+        names.sort();
+        names.dedup();
+    }
+    names.retain(|name| {
+        let path = || state.env.cwd.join(name);
+        (!qualifiers.contains('.') || is_plain(&path()))
+            && (!qualifiers.contains('/') || path().is_dir())
+    });
+    names
+}
+
+fn is_plain(file: &Path) -> bool {
+    file.symlink_metadata().is_ok_and(|found| found.is_file())
+}
+
 /// The names that a pattern expands to, sorted.
 pub fn expand(pattern: &str, state: &State, world: &World) -> Vec<String> {
     let _compiled = world.budget.lease(weight(pattern));
@@ -204,9 +246,17 @@ fn descend(
     world: &World,
 ) -> Vec<String> {
     let mut found = vec![start.to_owned()];
-    for name in list(folder, shows_hidden, world) {
-        let path = folder.join(&name);
-        if path.is_dir() && !path.is_symlink() && world.context.protected.may_be_in(&path) {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    for entry in entries.take_while(|_| !world.has_ended()) {
+        let (name, path) = (
+            entry.file_name().to_string_lossy().into_owned(),
+            entry.path(),
+        );
+        if name.starts_with('.') && !shows_hidden {
+            continue;
+        }
+        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        if is_folder && world.context.protected.may_be_in(&path) {
             found.extend(descend(
                 &format!("{start}{name}/"),
                 &path,

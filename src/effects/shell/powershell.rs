@@ -3,14 +3,13 @@
 
 use super::files::Use;
 use super::state::{State, Status};
-use super::stream::Io;
 use super::{Shell, UNKNOWN, pattern};
 use crate::model::text::among;
 
 /// A cmdlet and its aliases, the command that it is like, and how many of its unnamed arguments that takes.
 const CMDLETS: &[(&str, &str, usize)] = &[
     (
-        "get-content gc cat type import-csv import-clixml get-filehash format-hex . readalltext readalllines readallbytes",
+        "get-content gc cat type import-csv import-clixml format-hex readalltext readalllines readallbytes",
         "cat",
         1,
     ),
@@ -24,6 +23,8 @@ const CMDLETS: &[(&str, &str, usize)] = &[
         "tee",
         1,
     ),
+    ("get-filehash", "sha256sum", 1),
+    (".", "sh", 1),
     ("new-item ni mkdir md set-itemproperty set-acl", "touch", 1),
     ("remove-item ri rm del erase rd rmdir delete", "rm -r", 1),
     ("copy-item cpi cp copy compress-archive", "cp -r", 2),
@@ -264,6 +265,11 @@ impl Shell<'_> {
             }
             Some((_, command, count)) => {
                 unnamed.truncate(count.saturating_sub(paths.len() + targets.len()));
+                // With no path, it changes whatever the pipeline gives it.
+                self.effects.is_opaque |= among(
+                    "rm mv cp tee touch",
+                    command.split(' ').next().unwrap_or(""),
+                ) && unnamed.len() + paths.len() + targets.len() < *count;
                 let operands = if *command == "grep" {
                     [unnamed, paths, targets]
                 } else {
@@ -279,6 +285,6 @@ impl Shell<'_> {
             None => [name.clone(), arguments.concat()].concat(),
         };
         self.place += 1;
-        self.program(&words, state, &mut Io::default())
+        self.in_view(|shell, io| shell.program(&words, state, io))
     }
 }

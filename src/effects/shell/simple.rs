@@ -1,12 +1,14 @@
 //! A simple command's assignments, and the redirections around any command.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::files::Use;
+use super::exposure::untagged;
+use super::files::{Use, is_device};
 use super::state::{State, Status};
-use super::stream::{Input, Io};
+use super::stream::{Input, Io, Stream};
 use super::syntax::{Assignment, Part, Redirect, Word};
 use super::{Shell, UNKNOWN};
+use crate::model::Exposure;
 
 impl<'a> Shell<'a> {
     pub(super) fn simple(
@@ -69,7 +71,7 @@ impl<'a> Shell<'a> {
     ) -> Vec<State> {
         let mut inner = Io::reading(io.input.clone());
         let mut destination: Option<(PathBuf, bool)> = None;
-        let status = state.status.clone();
+        let (status, mut exposure) = (state.status.clone(), Exposure::None);
         for redirect in redirects {
             let (operator, descriptor, target) = match redirect {
                 Redirect::File {
@@ -78,21 +80,26 @@ impl<'a> Shell<'a> {
                     target,
                 } => (operator.as_str(), *descriptor, target),
                 Redirect::Text(text) => {
-                    inner.input = Input::new(super::stream::Stream::of(
-                        self.one_text(text, &mut state, io),
-                    ));
+                    let text = self.one_text(text, &mut state, io);
+                    let sources = self.world.sources_in(&text);
+                    inner.input = Input::new(Stream::of(text).holding(sources));
                     continue;
                 }
             };
             for target in self.arguments(std::slice::from_ref(target), &mut state, io) {
                 let is_descriptor = operator.contains('&') && !operator.starts_with('&');
                 if is_descriptor
-                    && (target == UNKNOWN || target.chars().all(|c| c.is_ascii_digit() || c == '-'))
+                    && (untagged(&target) == UNKNOWN
+                        || target.chars().all(|c| c.is_ascii_digit() || c == '-'))
                 {
+                    if operator == ">&" && descriptor < 2 && target == "2" {
+                        exposure = exposure.max(Exposure::Prints);
+                    }
                     continue;
                 }
                 let (cwd, path) = (&state.env.cwd, self.overlay.locate(&target, &state.env.cwd));
                 if operator.starts_with('<') {
+                    let first = self.effects.touches.len();
                     self.use_path(
                         if operator == "<>" {
                             Use::Edit
@@ -103,21 +110,36 @@ impl<'a> Shell<'a> {
                         cwd,
                         None,
                     );
-                    inner.input = Input::new(self.overlay.content(&path));
+                    let mut content = self.overlay.content(&path);
+                    content
+                        .sources
+                        .add(&self.take_sources(first, None, |_| true));
+                    inner.input = Input::new(content);
                 } else {
                     self.use_path(Use::Write, &target, cwd, None);
-                    destination = (descriptor < 2)
-                        .then_some((path, operator.ends_with(">>")))
-                        .or(destination);
+                    if descriptor < 2 && path != Path::new("/dev/stdout") {
+                        exposure = exposure.max(exposure_in(&path));
+                        destination = Some((path, operator.ends_with(">>")));
+                    }
                 }
             }
         }
         let states = run(self, State { status, ..state }, &mut inner);
+        self.expose(&inner.output.sources, exposure);
         match destination {
             Some((file, appends)) => self.overlay.store(&file, inner.output, appends),
             None => io.output.append(inner.output),
         }
         states
+    }
+}
+
+/// What becomes of output that is sent to this path.
+fn exposure_in(path: &Path) -> Exposure {
+    match path {
+        _ if path == Path::new("/dev/null") => Exposure::None,
+        _ if is_device(path) => Exposure::Prints,
+        _ => Exposure::Copies,
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::budget::{Budget, Lease, STRING_BYTES, weight};
 use super::syntax::Node;
 use super::{Sites, UNKNOWN};
+use crate::model::secret::is_credential;
 
 /// `$?` after a failure: unknown, but not 0.
 pub const FAILED: &str = "\0failed";
@@ -332,8 +333,11 @@ fn inherited(name: &str) -> Option<String> {
     let is_sensitive = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "LEDGER"]
         .iter()
         .any(|word| name.contains(word))
-        || value.contains("://");
-    Some(if is_sensitive && !Path::new(&value).exists() {
+        || value.contains("://")
+        || is_credential(name, &value);
+    // The name of a key's file is no secret, and says which file is read.
+    let is_path = || value.contains(['/', '.']) && Path::new(&value).exists();
+    Some(if is_sensitive && !is_path() {
         UNKNOWN.into()
     } else {
         value

@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use super::budget::Budget;
+use super::exposure::Sources;
 use super::{UNKNOWN, World};
 
 /// Each filter takes stack, to work out and to drop.
@@ -23,6 +24,7 @@ enum Part<'a> {
 pub struct Stream<'a> {
     root: Option<Rc<Part<'a>>>,
     filters: usize,
+    pub sources: Sources,
 }
 
 impl<'a> Stream<'a> {
@@ -33,6 +35,7 @@ impl<'a> Stream<'a> {
                 OnceCell::new(),
             ))),
             filters,
+            sources: Sources::default(),
         }
     }
 
@@ -62,7 +65,12 @@ impl<'a> Stream<'a> {
                 String::new()
             }
         };
-        Self::made_by(maker, filters)
+        Self::made_by(maker, filters).holding(self.sources.clone())
+    }
+
+    pub fn holding(mut self, sources: Sources) -> Self {
+        self.sources = sources;
+        self
     }
 
     /// Changes or drops each line.
@@ -76,6 +84,8 @@ impl<'a> Stream<'a> {
     }
 
     pub fn append(&mut self, more: Self) {
+        let mut sources = std::mem::take(&mut self.sources);
+        sources.add(&more.sources);
         if self.root.is_none() {
             *self = more;
         } else if more.root.is_some() {
@@ -83,12 +93,14 @@ impl<'a> Stream<'a> {
             *self = Self {
                 root: Some(Rc::new(Part::Joined(std::mem::take(self), more))),
                 filters,
+                sources: Sources::default(),
             };
         }
+        self.sources = sources;
     }
 
     pub fn text(&self, world: &World) -> String {
-        self.whole(&world.budget)
+        world.tagged(self.whole(&world.budget), &self.sources)
     }
 
     fn whole(&self, budget: &Budget) -> String {

@@ -4,6 +4,7 @@ use super::lexer::Token;
 use super::values::{Values, unknown};
 use super::{Language, Reader, Step};
 use crate::effects::shell::files::Use;
+use crate::model::Advice;
 use crate::model::text::among;
 
 /// Functions, and what they do with their first argument. A method's owner counts as that.
@@ -12,8 +13,9 @@ const FUNCTIONS: &[(&str, Use)] = &[
         "read_text read_bytes readFile readFileSync createReadStream read_csv read_json loadtxt dotenv_values",
         Use::Read,
     ),
+    ("load_dotenv loadEnvFile", Use::Load),
     (
-        "load_dotenv loadEnvFile read_file slurp readlines FileInput input require",
+        "read_file slurp readlines FileInput input require",
         Use::Read,
     ),
     (
@@ -29,10 +31,11 @@ const FUNCTIONS: &[(&str, Use)] = &[
     ("remove unlink unlinkSync", Use::Unlink),
     ("rmtree rm rmSync rmdirSync remove_tree rm_rf", Use::Remove),
 ];
+const COPY_TREE: &str = "cp -rT";
 /// Functions that do what this command does with their first two paths.
 const LIKE_COMMANDS: &[(&str, &str)] = &[
     ("copy copy2 copyfile copyFile copyFileSync cp", "cp"),
-    ("copytree cpSync", "cp -rT"),
+    ("copytree cpSync", COPY_TREE),
     ("move rename renames renameSync replace mv", "mv"),
     ("symlink symlinkSync", "ln -s"),
 ];
@@ -79,11 +82,12 @@ impl Reader<'_> {
             }
             // dotenv reads `.env` unless it is told another file.
             "load_dotenv" | "dotenv_values" | "loadEnvFile" if given.is_empty() => {
-                self.uses(Use::Read, &vec![".env".into()])
+                let how = function.map_or(Use::Read, |(_, how)| *how);
+                self.uses(how, &vec![".env".into()])
             }
             "config" if module == "dotenv" || owner.contains(&Token::Text("dotenv".into())) => {
                 let file = self.after_name(given, "path", 1);
-                self.uses(Use::Read, &file.unwrap_or_else(|| vec![".env".into()]));
+                self.uses(Use::Load, &file.unwrap_or_else(|| vec![".env".into()]));
             }
             // A config parser's `read`, and Ruby's `File.read`.
             "read" if !is_method => self.uses(Use::Maybe, &first),
@@ -149,6 +153,10 @@ impl Reader<'_> {
         targets: &Values,
         excludes: Option<Values>,
     ) {
+        let advice = match self.evaluator.language {
+            Language::Python if command == COPY_TREE => Advice::CopyTree,
+            _ => Advice::None,
+        };
         for (index, source) in sources.iter().enumerate() {
             let mut words: Vec<String> = match &excludes {
                 Some(_) => vec!["rsync".into(), "-rL".into(), format!("{source}/")],
@@ -165,8 +173,8 @@ impl Reader<'_> {
                     .map(|pattern| format!("--exclude={pattern}")),
             );
             words.extend(targets.get(index).or(targets.first()).cloned());
-            self.steps
-                .push(Step::Starts(self.evaluator.world.budget.collect(words)));
+            let words = self.evaluator.world.budget.collect(words);
+            self.steps.push(Step::ActsLike(words, advice));
         }
     }
 

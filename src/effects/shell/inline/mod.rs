@@ -14,6 +14,11 @@ use super::files::Use;
 use super::state::State;
 use super::{UNKNOWN, World};
 use crate::model::text::among;
+use crate::model::{Advice, Exposure};
+
+const PRINTING: &str = "print pprint pp printf say puts console stdout stderr STDOUT STDERR echo";
+const SENDING: &str =
+    "post put patch urlopen fetch send sendall sendmail request upload_file put_object";
 
 /// An expression is followed this far, which keeps the work in step with the code's length.
 const MAX_TOKENS: usize = 200;
@@ -31,6 +36,10 @@ pub enum Step {
     Enters(String),
     Shell(String),
     Starts(Vec<String>),
+    /// A function does what this command would, but takes none of its options.
+    ActsLike(Vec<String>, Advice),
+    /// The code prints or sends something that it has worked out.
+    Exposes(Exposure),
 }
 
 pub fn steps(
@@ -93,7 +102,24 @@ pub fn steps(
             }
         }
     }
+    let exposure = (0..tokens.len()).map(|at| exposure(&tokens[at..])).max();
+    reader.steps.extend(exposure.map(Step::Exposes));
     reader.steps
+}
+
+/// What the code that starts here does with a value. Fixed text, as in `print("done")`, holds none.
+fn exposure(code: &[Token]) -> Exposure {
+    use Token::{Mark, Name, Text};
+    let [Name(name), rest @ ..] = code else {
+        return Exposure::None;
+    };
+    match rest {
+        [Mark('('), Text(_), Mark(')'), ..]
+        | [Mark('.'), Name(_), Mark('('), Text(_), Mark(')'), ..] => Exposure::None,
+        _ if among(PRINTING, name) => Exposure::Prints,
+        [Mark('('), ..] if among(SENDING, name) => Exposure::Copies,
+        _ => Exposure::None,
+    }
 }
 
 struct Reader<'r> {

@@ -10,7 +10,7 @@ use super::{Invocation, Use};
 use crate::effects::shell::is_known;
 use crate::effects::shell::pattern::Pattern;
 use crate::effects::shell::stream::Stream;
-use crate::model::{Access, Advice, Extent, Walk};
+use crate::model::{Access, Advice, Exposure, Extent, Walk};
 use crate::sys::pathname;
 
 const TOO_LARGE: &str =
@@ -107,6 +107,7 @@ pub fn tar(call: &mut Invocation) {
         }
         call.args = Arguments::parse("tar", &words.into_iter().chain(rest).collect::<Vec<_>>());
     }
+    call.exposure = call.exposure_by_table();
     let archive = call.args.value("-f --file").unwrap_or_else(|| "-".into());
     if call.args.has("-c --create -r --append -u --update") {
         call.uses(Use::Write, &archive);
@@ -312,6 +313,11 @@ pub fn unzip(call: &mut Invocation) {
     };
     call.uses(Use::Read, archive);
     if letters.contains(['l', 'p', 't', 'v', 'c', 'Z']) {
+        call.exposure = if letters.contains(['p', 'c']) {
+            Exposure::Prints
+        } else {
+            Exposure::None
+        };
         return;
     }
     let (wanted, excluded) = (patterns(named), patterns(&excluded));
@@ -336,6 +342,9 @@ pub fn compress(call: &mut Invocation) {
     let only_reads = call
         .args
         .has("-c --stdout --to-stdout -t --test -l --list -o");
+    if call.args.has("-c --stdout --to-stdout") || call.args.operands.is_empty() {
+        call.exposure = Exposure::Prints;
+    }
     let keeps_by_default = crate::model::text::among("zstd unzstd lz4 brotli", call.program);
     let keeps = call.args.has("-k --keep") || (keeps_by_default && !call.args.has("--rm"));
     let expands = call.program.contains("un") || call.args.has("-d --decompress");

@@ -160,6 +160,10 @@ pub fn awk(call: &mut Invocation) {
         .chain(&call.args.values("-v --assign"))
         .filter_map(setting)
         .collect();
+    // Its output may go to a file whose name it works out.
+    let printing = program.split_once("print").map_or("", |(_, rest)| rest);
+    call.shell.effects.is_opaque |=
+        printing.contains(['>', '|']) || program.contains("system") || call.args.has("-f --file");
     call.runs_code(Language::Awk, &(prelude + &program), &files);
 
     // Printing one field is how lists of names are usually cut.

@@ -3,6 +3,7 @@
 use super::{Invocation, Use};
 use crate::effects::shell::inline::{self, Language, Step};
 use crate::effects::shell::stream::{Input, Stream};
+use crate::model::{Exposure, Extent};
 
 impl Invocation<'_, '_> {
     /// The code in the script that the operands start with, or on standard input, and the script's arguments.
@@ -17,7 +18,7 @@ impl Invocation<'_, '_> {
             }
             _ => self.shell.overlay.written(&self.path(script)),
         };
-        self.uses(Use::Read, script);
+        self.uses(Use::Load, script);
         if code.is_none() {
             self.is_opaque();
             self.uses_all(
@@ -53,7 +54,21 @@ impl Invocation<'_, '_> {
                         .is_err() => {}
                 Step::Shell(text) => drop(self.run_text(&text, &[])),
                 Step::Starts(words) => drop(self.run_words(&words)),
+                Step::ActsLike(words, advice) => {
+                    let first = self.shell.effects.touches.len();
+                    self.run_words(&words);
+                    for touch in &mut self.shell.effects.touches[first..] {
+                        if let Extent::Tree(walk) | Extent::Mirror(_, walk) = &mut touch.extent {
+                            walk.advice = advice;
+                        }
+                    }
+                }
+                Step::Exposes(exposure) => self.exposure = self.exposure.max(exposure),
             }
+        }
+        // Code that writes a file is taken to print into it.
+        if !code.is_empty() && !self.written_paths().is_empty() {
+            self.exposure = self.exposure.max(Exposure::Prints);
         }
         (self.cwd, self.output) = (cwd, Stream::unknown());
         if language != Language::Awk {
@@ -116,6 +131,9 @@ pub fn node(call: &mut Invocation) {
     let printed = call.args.has("-p --print")
         && !call.args.has("-e --eval")
         && !call.args.operands.is_empty();
+    if call.args.has("-p --print") {
+        call.exposure = Exposure::Prints;
+    }
     let given = call
         .args
         .value("-e --eval --print")
@@ -138,6 +156,9 @@ pub fn perl(call: &mut Invocation) {
         )
     });
     let (code, arguments) = given.unwrap_or_else(|| call.script());
+    if call.args.has("-p") {
+        call.exposure = Exposure::Prints;
+    }
     if call.args.has("-n -p -a -F -i") || code.contains("<>") || code.contains("ARGF") {
         call.uses_all(
             if call.args.has("-i") {
@@ -181,7 +202,7 @@ pub fn unlisted(call: &mut Invocation, path: &str) {
     if !path.contains('/') {
         return;
     }
-    call.uses(Use::Read, path);
+    call.uses(Use::Load, path);
     let Some(script) = call
         .shell
         .overlay

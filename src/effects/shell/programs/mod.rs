@@ -1,30 +1,36 @@
 //! What programs do with their arguments: `table.txt`, and handlers for what a line there cannot say.
 
 mod archive;
+mod content;
 mod copy;
 mod edit;
 mod find;
 mod git;
 mod interpreters;
 mod names;
+mod nested;
 mod network;
 mod output;
+mod query;
 mod search;
 mod table;
 mod wrappers;
 
 use std::path::PathBuf;
 
+pub use edit::patched_files;
 pub use output::printf_text as printf;
 
+use self::content::Intake;
 use self::table::Arguments;
 use super::budget::{STRING_BYTES, weight};
+use super::exposure::untagged;
 use super::files::Use;
 use super::state::{State, Status};
 use super::stream::{Input, Io, Stream};
 use super::{Shell, Sites, is_known, pattern};
 use crate::model::text::among;
-use crate::model::{Access, Extent, Run, Walk};
+use crate::model::{Access, Exposure, Extent, Run, Walk};
 
 /// What a run keeps beside its words: its record, its sites and its output.
 const RUN_BYTES: usize = 1 << 10;
@@ -44,11 +50,15 @@ pub struct Invocation<'s, 'a> {
     /// Unknown, unless the handler can tell.
     output: Stream<'a>,
     status: Status,
+    /// What becomes of the content that it reads.
+    exposure: Exposure,
+    intake: Intake,
 }
 
 fn path_use(role: &str) -> Option<Use> {
     Some(match role {
         "read" => Use::Read,
+        "load" => Use::Load,
         "write" => Use::Write,
         "edit" => Use::Edit,
         "rewrite" => Use::Rewrite,
@@ -82,6 +92,7 @@ fn handler(name: &str) -> Option<fn(&mut Invocation)> {
         "flock" => wrappers::flock,
         "git" => git::git,
         "grep" => search::grep,
+        "jq" => query::jq,
         "link" => copy::link,
         "ls" => output::ls,
         "mktemp" => output::mktemp,
@@ -109,6 +120,7 @@ fn handler(name: &str) -> Option<fn(&mut Invocation)> {
         "watch" => wrappers::watch,
         "wget" => network::wget,
         "xargs" => wrappers::xargs,
+        "yq" => query::yq,
         "zip" => archive::zip,
         _ => return None,
     })
@@ -167,6 +179,13 @@ impl<'a> Shell<'a> {
             Stream::unknown(),
             Status::open(),
         );
+        let intake = Intake {
+            first_touch: self.effects.touches.len(),
+            ..Intake::default()
+        };
+        // With no subcommand, yarn installs.
+        self.effects.is_opaque |=
+            args.is("opaque") || (program == "yarn" && args.subcommand.is_none());
         let mut invocation = Invocation {
             shell: self,
             state,
@@ -178,7 +197,10 @@ impl<'a> Shell<'a> {
             input,
             output,
             status,
+            exposure: Exposure::None,
+            intake,
         };
+        invocation.exposure = invocation.exposure_by_table();
         invocation.follow_table();
         invocation.shell.effects.runs[run]
             .cwd
@@ -188,6 +210,7 @@ impl<'a> Shell<'a> {
         } else if !invocation.args.line.is_listed {
             interpreters::unlisted(&mut invocation, path);
         }
+        invocation.deliver();
         io.output.append(invocation.output);
         invocation.status.proving(&Sites::of(site))
     }
@@ -197,20 +220,20 @@ fn describe(program: &str, arguments: &[String], args: &Arguments) -> Run {
     let subcommand = args
         .subcommand
         .iter()
-        .map(|subcommand| (subcommand.clone(), false));
+        .map(|subcommand| (untagged(subcommand), false));
     Run {
-        program: program.to_owned(),
-        arguments: arguments.to_vec(),
+        program: untagged(program),
+        arguments: arguments.iter().map(|word| untagged(word)).collect(),
         options: args
             .options
             .iter()
-            .map(|given| (given.name.clone(), given.value.clone()))
+            .map(|given| (untagged(&given.name), given.value.as_deref().map(untagged)))
             .collect(),
         operands: subcommand
             .chain(
                 args.operands
                     .iter()
-                    .cloned()
+                    .map(|word| untagged(word))
                     .zip(args.doubtful.iter().copied()),
             )
             .collect(),
@@ -225,7 +248,7 @@ impl<'a> Invocation<'_, 'a> {
         if (is_container && self.words.iter().any(|word| word == "exec"))
             || (self.program == "gh" && self.args.has("-q"))
         {
-            return self.uses_all(Use::Read, self.args.values("--env-file"));
+            return self.uses_all(Use::Load, self.args.values("--env-file"));
         }
         let mut command = Vec::new();
         let uses: Vec<(&str, String)> = self
@@ -234,6 +257,10 @@ impl<'a> Invocation<'_, 'a> {
             .map(|(role, word)| (role, word.to_owned()))
             .collect();
         for (role, word) in uses {
+            if matches!(role, "data" | "message") {
+                let sources = self.shell.world.sources_in(&word);
+                self.shell.expose(&sources, Exposure::Copies);
+            }
             match (role, path_use(role)) {
                 (_, Some(Use::Maybe)) => {
                     // Such as `KEY=file`, `@file` and Docker's `file:/mount`.
@@ -249,12 +276,12 @@ impl<'a> Invocation<'_, 'a> {
                     }
                 }
                 (_, Some(how)) => self.uses(how, &word),
-                ("data", _) => {
+                ("data" | "header", _) => {
                     let named = word
                         .split_once(['@', '<'])
                         .filter(|(name, _)| !name.contains([' ', '"', ':', '&']));
                     self.uses(
-                        Use::Read,
+                        if role == "data" { Use::Read } else { Use::Load },
                         named
                             .and_then(|(_, file)| file.split(';').next())
                             .unwrap_or(""),
@@ -276,6 +303,11 @@ impl<'a> Invocation<'_, 'a> {
     }
 
     fn uses(&mut self, how: Use, word: &str) {
+        // A word that only may be a file says nothing of standard input.
+        let is_pipe = how == Use::Maybe && word.starts_with("/dev/fd/");
+        if is_pipe || matches!(how, Use::Read | Use::ReadTree | Use::Edit) {
+            self.takes_from(word);
+        }
         self.shell.use_path(how, word, &self.cwd, Some(self.run));
     }
 
@@ -285,6 +317,7 @@ impl<'a> Invocation<'_, 'a> {
 
     /// Reads a file, or what a walk finds in a folder. `follows` is whether a link that is named is followed.
     fn reads_tree(&mut self, word: &str, walk: &Walk, follows: bool) {
+        self.takes_from(word);
         let path = self.path(word);
         if !path.is_dir() && (follows || !path.is_symlink()) && path.symlink_metadata().is_ok()
             || word.contains('*')
@@ -336,6 +369,7 @@ impl<'a> Invocation<'_, 'a> {
     }
 
     fn prints(&mut self, text: String) {
+        self.intake.printed.add(&self.shell.world.sources_in(&text));
         (self.output, self.status) = (Stream::of(text), Status::success());
     }
 
@@ -343,59 +377,5 @@ impl<'a> Invocation<'_, 'a> {
     fn is_opaque(&mut self) {
         self.shell.effects.runs[self.run].is_opaque = true;
         self.shell.overlay.is_stale = true;
-    }
-
-    /// Does something in this program's folder and with its input, and prints what that prints.
-    fn nested(
-        &mut self,
-        mut state: State,
-        work: impl FnOnce(&mut Shell<'a>, State, &mut Io<'a>) -> Status,
-    ) -> Status {
-        state.env.cwd.clone_from(&self.cwd);
-        let mut io = Io::reading(self.input.clone());
-        let status = self.shell.deeper(|shell| work(shell, state, &mut io));
-        self.output = io.output;
-        status.unwrap_or_else(Status::open)
-    }
-
-    /// Starts another program. `NAME=value` words before it set its variables.
-    fn run_words(&mut self, words: &[String]) -> Status {
-        let mut state = self.state.clone();
-        let settings = words.iter().map_while(|word| {
-            word.split_once('=')
-                .filter(|(name, _)| !name.contains(['/', ' ']))
-        });
-        let count = settings
-            .map(|(name, value)| state.set(name, vec![value.to_owned()]))
-            .count();
-        self.nested(state, |shell, state, io| {
-            shell.program(&words[count..], &state, io)
-        })
-    }
-
-    /// Starts a shell on this text, with `$0` and its arguments.
-    fn run_text(&mut self, text: &str, arguments: &[String]) -> Status {
-        self.run_text_in(
-            self.state.clone().with(Status::open()).child(arguments),
-            text,
-        )
-    }
-
-    fn run_text_in(&mut self, state: State, text: &str) -> Status {
-        self.nested(state, |shell, state, io| {
-            Status::of_all(shell.text(text, state, io))
-        })
-    }
-
-    /// Starts each of these commands, whose success proves nothing.
-    fn run_each(&mut self, commands: impl IntoIterator<Item = Vec<String>>) -> Stream<'a> {
-        let mut printed = Stream::default();
-        self.input = Input::absent();
-        let world = self.shell.world;
-        for command in commands.into_iter().take_while(|_| !world.has_ended()) {
-            self.run_words(&command);
-            printed.append(std::mem::take(&mut self.output));
-        }
-        printed
     }
 }

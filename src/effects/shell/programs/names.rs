@@ -6,11 +6,10 @@ use std::path::Path;
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::effects::shell::budget::STRING_BYTES;
+use crate::effects::shell::pattern::MAX_PLAIN_NAMES;
 use crate::effects::shell::{UNKNOWN, World, is_known};
 use crate::model::Walk;
 
-/// After this many, a list keeps only the names that could lead to a protected file.
-const MAX_PLAIN_NAMES: usize = 200;
 /// A larger file is taken to match any search.
 const MAX_SEARCHED_BYTES: u64 = 1 << 20;
 
@@ -86,6 +85,7 @@ impl<'a> Names<'a> {
         if self.is_partial && self.kept.is_empty() {
             self.kept.push(UNKNOWN.into());
         }
+        self.world.note_found(&self.kept);
         self.kept
     }
 }

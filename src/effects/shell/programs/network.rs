@@ -6,6 +6,7 @@ use super::copy::last_name;
 use super::{Invocation, Use};
 
 pub fn curl(call: &mut Invocation) {
+    call.intake.skips_input = true;
     let folder = call
         .args
         .value("--output-dir")
@@ -46,6 +47,8 @@ pub fn curl(call: &mut Invocation) {
 }
 
 pub fn wget(call: &mut Invocation) {
+    call.intake.skips_input = true;
+    call.shell.effects.is_opaque |= call.args.has("-r -m -i --recursive --mirror --input-file");
     let folder = call
         .args
         .value("-P --directory-prefix")

@@ -4,10 +4,20 @@ use std::sync::Arc;
 
 use super::names::{self, Names, Syntax};
 use super::{Invocation, Use};
+use crate::effects::search_exposure;
 use crate::effects::shell::is_known;
 use crate::effects::shell::pattern::Pattern;
 use crate::effects::shell::stream::Stream;
-use crate::model::{Advice, Walk};
+use crate::model::{Advice, Exposure, Walk};
+
+impl Invocation<'_, '_> {
+    /// Whether a search of this operand is meant to show it, and does not only come across what is secret.
+    fn is_aimed_at(&self, word: &str) -> bool {
+        let world = self.shell.world;
+        !world.found.borrow().contains(word)
+            && search_exposure(world.context.protected, &self.path(word)) == Exposure::Prints
+    }
+}
 
 /// The patterns, and the paths after them.
 pub fn patterns_and_paths(call: &Invocation) -> (Vec<String>, Vec<String>) {
@@ -144,7 +154,11 @@ fn search(
 ) {
     let only_lists = call.args.has("--files");
     for path in paths.iter().filter(|_| !only_lists) {
-        call.reads_tree(path, &walk, true);
+        if call.is_aimed_at(path) {
+            call.reads_tree(path, &walk, true);
+        } else {
+            call.only_uses(|call| call.reads_tree(path, &walk, true));
+        }
     }
     let (syntax, inverts) = (grep_syntax(call), call.args.has("-v --invert-match"));
     let ignores_case = call.args.has("-i --ignore-case -S --smart-case");

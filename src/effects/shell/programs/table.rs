@@ -5,14 +5,15 @@ use crate::model::text::among;
 const TABLE: &str = include_str!("table.txt");
 
 /// For a program with no line. These options hold messages and patterns almost everywhere.
-const UNLISTED: &str = "| maybe | -m,--message,--title,--body,--description,--comment,--subject,--grep,--exclude,\
-                        --ignore,--ignore-pattern,--ignore-glob,--filter,--name,--jq,--query,-k= --output,--out,--outfile=write";
+const UNLISTED: &str = "| maybe | -m,--message,--title,--description,--subject,--grep,--exclude,\
+                        --ignore,--ignore-pattern,--ignore-glob,--filter,--name,--jq,--query,-k= --body,--comment=message --output,--out,--outfile=write";
 
 #[derive(Clone, Copy)]
 pub struct Line {
     pub operands: &'static str,
     options: &'static str,
     pub handler: &'static str,
+    traits: &'static str,
     pub is_listed: bool,
 }
 
@@ -20,11 +21,19 @@ impl Line {
     fn parse(text: &'static str) -> Self {
         let mut columns = text.split('|').map(str::trim);
         let mut next = || columns.next().unwrap_or("");
-        Self {
+        let line = Self {
             is_listed: !next().is_empty(),
             operands: next(),
             options: next(),
             handler: next(),
+            traits: next(),
+        };
+        match line.operands {
+            "" => Self {
+                traits: line.traits,
+                ..Self::parse(UNLISTED)
+            },
+            _ => line,
         }
     }
 
@@ -265,6 +274,13 @@ impl Arguments {
         self.named(names).next().is_some()
     }
 
+    /// Whether the line gives the program this trait, and no option takes it away.
+    pub fn is(&self, name: &str) -> bool {
+        let traits = self.line.traits;
+        let (traits, options) = traits.split_once(" unless ").unwrap_or((traits, ""));
+        among(traits, name) && !self.has(options)
+    }
+
     pub fn values(&self, names: &str) -> Vec<String> {
         self.named(names)
             .filter_map(|given| given.value.clone())
@@ -299,11 +315,16 @@ mod tests {
                 .flat_map(|roles| roles.split([' ', ',', '+', '!']));
             for role in roles {
                 let is_known = super::super::path_use(role).is_some()
-                    || among(" text data chdir shell run rest sub", role);
+                    || among(" text data header message chdir shell run rest sub", role);
                 assert!(is_known, "{role} in {text}");
             }
             assert!(
                 line.handler.is_empty() || super::super::handler(line.handler).is_some(),
+                "{text}"
+            );
+            let mut traits = line.traits.split(' ').take_while(|word| *word != "unless");
+            assert!(
+                traits.all(|word| among(" prints copies opaque", word)),
                 "{text}"
             );
             for name in text.split(" |").next().unwrap().split(' ') {

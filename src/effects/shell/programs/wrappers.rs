@@ -24,8 +24,13 @@ pub fn watch(call: &mut Invocation) {
 }
 
 pub fn xargs(call: &mut Invocation) {
-    let source = call.content(&call.args.values("-a --arg-file"));
+    let mut source = call.content(&call.args.values("-a --arg-file"));
+    let listed = call
+        .shell
+        .take_sources(call.intake.first_touch, Some(call.run), |_| true);
+    source.sources.add(&listed);
     if call.args.operands.is_empty() {
+        call.intake.printed.add(&source.sources);
         call.output =
             source.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ") + "\n");
         return;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rable::{ListItem, ListOperator, NodeKind};
 
 use super::word::{assignment, double_quoted, word};
-use super::{Budget, Depth, Node, Parsed, Part, Redirect, TOO_LARGE, Word, scan};
+use super::{Budget, Depth, Node, Parsed, Part, Redirect, TOO_LARGE, Word, scan, zsh};
 use crate::model::MAX_NESTING;
 
 /// Text up to this length cannot use up the caller's stack.
@@ -68,9 +68,15 @@ fn stack_for(text: &str) -> usize {
 }
 
 pub(super) fn script(text: &str, depth: Depth) -> Parsed<Node> {
-    let _tree = scan::pay_for(text.as_bytes(), depth)?;
+    let (_tree, mut respellings) = scan::pay_for(text.as_bytes(), depth)?;
     // `!(…)` is a negated subshell, unless the script has switched extended globs on.
-    let nodes = rable::parse(text, text.contains("extglob"));
+    let has_extglob = text.contains("extglob");
+    respellings.retain(|(stretch, _)| !has_extglob || !text[stretch.clone()].starts_with('('));
+    let nodes = if respellings.is_empty() {
+        rable::parse(text, has_extglob)
+    } else {
+        rable::parse(&zsh::respell(text, respellings), has_extglob)
+    };
     let nodes = nodes.map_err(|error| {
         format!(
             "{} on line {}",

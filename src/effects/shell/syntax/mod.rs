@@ -3,11 +3,13 @@
 mod lower;
 mod scan;
 mod word;
+mod zsh;
 
 use std::sync::Arc;
 
 pub use lower::parse;
 pub use word::{unescape, until};
+pub use zsh::QUALIFIERS;
 
 use super::budget::Budget;
 

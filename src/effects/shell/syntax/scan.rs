@@ -1,6 +1,7 @@
 //! Finds where a bracket closes, past quotes, comments and heredocs, and what a text would cost to parse.
 
 use super::super::budget::Lease;
+use super::zsh::{self, Respelling};
 use super::{Depth, Parsed};
 use crate::model::MAX_NESTING;
 
@@ -21,8 +22,12 @@ pub(super) fn closing(text: &[u8], at: usize, closer: u8, depth: Depth) -> Parse
 }
 
 /// Checks the nesting of a text and pays for parsing it, as the library cannot be stopped once it has begun.
-pub(super) fn pay_for(text: &[u8], depth: Depth) -> Parsed<Lease> {
-    let mut scan = Scan::default();
+/// Also gives what must be spelt another way for it.
+pub(super) fn pay_for(text: &[u8], depth: Depth) -> Parsed<(Lease, Vec<Respelling>)> {
+    let mut scan = Scan {
+        respells: true,
+        ..Scan::default()
+    };
     scan.closing(text, 0, 0, depth)?;
     scan.count(text.len() * CHAR_BYTES);
     // The library tries each way of pairing what is left open.
@@ -34,7 +39,7 @@ pub(super) fn pay_for(text: &[u8], depth: Depth) -> Parsed<Lease> {
     if depth.budget.is_overdrawn() && scan.deepest > USUAL_SUBSTITUTIONS {
         return Err("its substitutions nest too deep".into());
     }
-    depth.spend(0).map(|()| tree)
+    depth.spend(0).map(|()| (tree, scan.respellings))
 }
 
 #[derive(Default)]
@@ -43,6 +48,10 @@ struct Scan {
     open: usize,
     /// Inside `((…))`.
     in_sum: bool,
+    /// Inside `[[…]]`.
+    in_test: bool,
+    respells: bool,
+    respellings: Vec<Respelling>,
     deepest: usize,
     unclosed: usize,
     /// The cost of reading everything once, and of reading substitutions again.
@@ -82,7 +91,15 @@ impl Scan {
 
     fn backquotes(&mut self, text: &[u8], at: usize, depth: Depth) -> Parsed<usize> {
         let end = self.closing(text, at, b'`', depth)?;
-        self.inside(&text[at..end], 0, 0, depth).map(|_| end)
+        // What they hold is respelt when it is parsed by itself.
+        let respells = std::mem::take(&mut self.respells);
+        self.inside(&text[at..end], 0, 0, depth)?;
+        self.respells = respells;
+        Ok(end)
+    }
+
+    fn may_respell(&self) -> bool {
+        self.respells && !self.in_sum && !self.in_test
     }
 
     /// With a `closer` of 0 it goes through the whole text.
@@ -134,9 +151,22 @@ impl Scan {
                 b'(' => {
                     let was_in_sum = self.in_sum;
                     self.in_sum |= text[..at].ends_with(b"(");
+                    let open = at;
                     at = self.closing(text, at + 1, b')', depth.deeper())?;
                     self.in_sum = was_in_sum;
+                    if self.may_respell() {
+                        self.respellings.extend(zsh::group(text, open, at));
+                    }
                 }
+                b'>' if self.may_respell() => {
+                    if let Some(change) = zsh::clobber(text, at, depth) {
+                        self.count(change.1.len() * TOKEN_BYTES);
+                        depth.spend(change.1.len())?;
+                        self.respellings.push(change);
+                    }
+                }
+                b'[' if starts_word && rest.starts_with(b"[[ ") => self.in_test = true,
+                b']' if rest.starts_with(b"]]") && starts_word => self.in_test = false,
                 // The library looks through the rest of the word for each one.
                 b'{' => depth.spend(
                     rest.iter()

@@ -3,7 +3,8 @@
 use super::Git;
 use crate::effects::shell::is_known;
 use crate::effects::shell::programs::{Invocation, Use, edit};
-use crate::model::Access;
+use crate::model::text::among;
+use crate::model::{Access, Exposure};
 
 pub fn clean(call: &mut Invocation, git: &Git) {
     let operands = call.args.operands.clone();
@@ -61,8 +62,14 @@ pub fn combine(call: &mut Invocation, git: &Git, subcommand: &str) {
         ),
         _ => (&["show", "--format="], operands.clone()),
     };
-    if !revisions.is_empty() {
-        call.reaches(Access::Write, git.changed(question, &revisions, &[]), &[]);
+    if revisions.is_empty() {
+        return;
+    }
+    let files = git.changed(question, &revisions, &[]);
+    if subcommand == "revert" {
+        call.reaches(Access::Write, files, &[]);
+    } else {
+        call.moves(files, &[]);
     }
 }
 
@@ -132,7 +139,11 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
     // An earlier step may have moved the history that the answer rests on.
     let is_unsure =
         call.shell.overlay.is_stale && paths.iter().any(|path| call.path(path).is_file());
-    call.reaches(Access::Write, files.filter(|_| !is_unsure), paths);
+    if paths.is_empty() && !discards && subcommand != "restore" {
+        call.moves(files, paths);
+    } else {
+        call.reaches(Access::Write, files.filter(|_| !is_unsure), paths);
+    }
 }
 
 pub fn stash(call: &mut Invocation, git: &Git) {
@@ -142,13 +153,10 @@ pub fn stash(call: &mut Invocation, git: &Git) {
         _ => ("push", &operands[..]),
     };
     let paths = if action == "push" { rest } else { &[] };
+    call.shell.effects.is_opaque |= !among("list show drop clear", action);
     match action {
         "push" | "save" => {
-            call.reaches(
-                Access::Write,
-                git.changed(&["diff", "HEAD"], &[], paths),
-                paths,
-            );
+            call.moves(git.changed(&["diff", "HEAD"], &[], paths), paths);
             let everywhere = [":/".to_owned()];
             let options: &[&str] = if call.args.has("-a --all") {
                 &["-o"]
@@ -156,18 +164,15 @@ pub fn stash(call: &mut Invocation, git: &Git) {
                 &["-o", "--exclude-standard"]
             };
             if call.args.has("-a --all -u --include-untracked") {
-                call.reaches(
-                    Access::Write,
-                    git.files(options, if paths.is_empty() { &everywhere } else { paths }),
-                    paths,
-                );
+                let files = git.files(options, if paths.is_empty() { &everywhere } else { paths });
+                for touch in call.moves(files, paths) {
+                    touch.exposure = Exposure::Copies;
+                }
             }
         }
-        "pop" | "apply" => call.reaches(
-            Access::Write,
-            git.changed(&["stash", "show"], rest, &[]),
-            &[],
-        ),
+        "pop" | "apply" => {
+            call.moves(git.changed(&["stash", "show"], rest, &[]), &[]);
+        }
         _ => {}
     }
 }

@@ -3,13 +3,14 @@
 mod ask;
 mod changing;
 mod reading;
+mod sparse;
 
 use self::ask::Git;
 use super::names::Names;
 use super::table::Given;
 use super::{Invocation, Use};
 use crate::effects::shell::stream::Stream;
-use crate::model::{Access, Advice, Extent, Walk};
+use crate::model::{Access, Advice, Extent, Touch, Walk};
 use crate::sys::pathname;
 
 impl Invocation<'_, '_> {
@@ -21,6 +22,17 @@ impl Invocation<'_, '_> {
             })
         };
         self.args.named(options).map(spelt).collect()
+    }
+
+    /// Notes the files that change as git moves from one commit to another, and gives their touches.
+    fn moves(&mut self, files: Option<Vec<String>>, paths: &[String]) -> &mut [Touch] {
+        let first = self.shell.effects.touches.len();
+        self.reaches(Access::Write, files, paths);
+        let touches = &mut self.shell.effects.touches[first..];
+        touches
+            .iter_mut()
+            .for_each(|touch| touch.is_git_move = true);
+        touches
     }
 
     /// Notes the files that git named. If it could not tell, the paths on the command line stand for them.
@@ -67,6 +79,7 @@ pub fn git(call: &mut Invocation) {
         world: call.shell.world,
     };
     let operands = call.args.operands.clone();
+    call.intake.skips_input = true;
     let is_dry = call.args.has("--dry-run -n");
     match call.args.subcommand.clone().unwrap_or_default().as_str() {
         "add" | "stage" if !is_dry && !call.args.has("-N --intent-to-add") => {
@@ -94,6 +107,7 @@ pub fn git(call: &mut Invocation) {
         {
             changing::combine(call, &git, subcommand)
         }
+        "sparse-checkout" => sparse::check_out(call, &git),
         "pull" => call.is_opaque(),
         "clone" => changing::clone(call),
         "worktree" => call.shell.overlay.is_stale = true,

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use super::{Git, prints_names};
-use crate::effects::shell::is_known;
+use crate::effects::is_or_holds_secret;
 use crate::effects::shell::programs::names::{self, Names};
 use crate::effects::shell::programs::{Invocation, Use, search};
 use crate::effects::shell::stream::Stream;
-use crate::model::{Access, Extent};
+use crate::effects::shell::{UNKNOWN, is_known};
+use crate::model::{Access, Exposure, Extent};
 use crate::sys::pathname;
 
 const NAMES_ONLY: &str =
@@ -159,7 +160,7 @@ pub fn history<'a>(call: &mut Invocation<'_, 'a>, git: &Git<'a>, subcommand: &st
             .filter_map(|file| Path::new(file).strip_prefix(&top).ok());
         call.output = Stream::of(
             names
-                .map(|name| format!("--- a/{0}\n+++ b/{0}\n", name.display()))
+                .map(|name| format!("--- a/{0}\n+++ b/{0}\n{UNKNOWN}\n", name.display()))
                 .collect(),
         );
     }
@@ -188,6 +189,11 @@ pub fn grep(call: &mut Invocation, git: &Git) {
     };
     let files = git.files(options, &paths);
     paths.extend((paths.is_empty() && call.args.has("--no-index")).then(|| ".".into()));
+    let is_aimed =
+        |word: &String| is_or_holds_secret(git.world.context.protected, &call.path(word));
+    if !paths.iter().any(is_aimed) {
+        call.exposure = Exposure::None;
+    }
     call.reaches(Access::Read, files.clone(), &paths);
     let lists_misses = call.args.has("-L --files-without-match");
     if let Some(files) =
