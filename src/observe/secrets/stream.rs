@@ -1,0 +1,38 @@
+//! Hiding in text that comes in pieces. However it is cut, the result is the same.
+
+use super::Secrets;
+use super::shapes::MAX_TOKEN_BYTES;
+
+/// What is kept of the text that has been passed on: a match may depend on a name or a line before it.
+const CONTEXT_BYTES: usize = 2 * MAX_TOKEN_BYTES;
+
+#[derive(Default)]
+pub struct Stream {
+    text: Vec<u8>,
+    passed: usize,
+}
+
+impl Stream {
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.text.extend_from_slice(bytes);
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.text.len() - self.passed
+    }
+
+    /// Appends all to `output` but the bytes that could begin a secret, and at the end those too.
+    pub fn release(&mut self, secrets: &Secrets, is_end: bool, output: &mut Vec<u8>) {
+        if self.held_bytes() == 0 {
+            return;
+        }
+        let mut scan = secrets.matcher().scan(&self.text, is_end);
+        scan.hits
+            .retain(|hit| hit.range.end > self.passed && hit.range.start < scan.decided);
+        let hits = secrets.confirmed(&self.text, scan.hits, None);
+        self.passed = secrets.replace(&self.text, self.passed..scan.decided, &hits, output);
+        let dropped = scan.needed.saturating_sub(CONTEXT_BYTES);
+        self.text.drain(..dropped);
+        self.passed -= dropped;
+    }
+}
