@@ -68,6 +68,8 @@ pub trait Settings {
     fn wire(&self, settings: &str, hook: &HookCommand) -> Result<String>;
     fn unwire(&self, settings: &str) -> Result<String>;
     fn is_wired(&self, file: &Path) -> bool;
+    /// False if a hook of ours starts the launcher file itself, and so fails once a checkout removes it.
+    fn outlives_launcher(&self, project: &Project) -> bool;
     /// What the user should know of the settings once they are wired.
     fn warnings(&self, wired: &str) -> Vec<String>;
     /// The client's own rules for a ban, if it can say it exactly.

@@ -216,12 +216,13 @@ impl Plan {
         let file = settings_file(agent, root, user)?;
         let unwire = |before: Option<&str>| {
             let Some(text) = before else { return Ok(None) };
-            let restored = match Receipt::read(&file) {
-                Some(receipt) => receipt.undo(text)?,
-                None if agent.wire("", &HookCommand::default())? == text => None,
-                None => Some(text.to_owned()),
-            };
-            restored.map(|text| agent.unwire(&text)).transpose()
+            if let Some(receipt) = Receipt::read(&file) {
+                let restored = receipt.undo(text)?;
+                return restored.map(|text| agent.unwire(&text)).transpose();
+            }
+            let rest = agent.unwire(text)?;
+            let held_only_ours = rest != text && rest.trim() == "{}" && !file.is_symlink();
+            Ok((!held_only_ours).then_some(rest))
         };
         let mut changes = vec![Change::new(file.clone(), |before| {
             unwire(before).with_context(|| file.display().to_string())

@@ -34,6 +34,10 @@ The gate holds.
 #[test]
 fn each_way_to_be_off_is_found_and_only_those_fail() {
     let edit = |change: &str| format!("sed -i '0,/{change}/' .claude/settings.json");
+    let released = format!(
+        "cp '{}' .claude/settings.json",
+        source("tests/cli/settings-0.1.json").display()
+    );
     let older = format!(
         "rm ../bin/hookgate; printf '#!/bin/sh\\n[ $1 = gate ] && exec {BINARY} gate\\necho hookgate 0.0.1' > ../bin/hookgate; chmod +x ../bin/hookgate"
     );
@@ -65,7 +69,7 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             "does not work: hookgate is not installed",
         ),
         (
-            "sed -i 's/$/\\r/' .claude/hooks/hookgate",
+            &format!("{released}; sed -i 's/$/\\r/' .claude/hooks/hookgate"),
             1,
             "does not work: it is missing, is not executable, or has CRLF line ends",
         ),
@@ -80,7 +84,7 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             "The policy names the server `support`, which is not in .mcp.json.\n         Fix: Did you mean `suport`?",
         ),
         (
-            &edit("${CLAUDE_PROJECT_DIR}./s//"),
+            &format!("{released}; {}", edit("${CLAUDE_PROJECT_DIR}./s//")),
             1,
             "works only from the root, and a hook's folder follows `cd`.",
         ),
@@ -108,6 +112,12 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             r#"mkdir ~/.claude; echo '{"disableAllHooks":true}' > ~/.claude/settings.json; sed s/true/false/ ~/.claude/settings.json > .claude/settings.local.json"#,
             0,
             "sets disableAllHooks, which only a stronger settings file undoes.",
+        ),
+        (
+            &released,
+            0,
+            "The hooks need the launcher file, so a checkout from before hookgate is stopped.\n         \
+             Fix: Run `hookgate init` to upgrade the wiring.",
         ),
         (
             &older,

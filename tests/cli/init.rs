@@ -84,3 +84,71 @@ fn the_launcher_finds_the_binary_or_blocks_calls_alone() {
     ));
     launch("gate", &read).denies_by("secrets");
 }
+
+/// Runs an event's first hook as the client would.
+fn run_hook(repo: &Repo, event: &Value, path: &str) -> Output {
+    let settings: Value = repo.read(SETTINGS).parse().unwrap();
+    let hook = &settings["hooks"][event["hook_event_name"].as_str().unwrap()][0]["hooks"][0];
+    let placed = |word: &Value| {
+        let root = repo.root.to_str().unwrap();
+        word.as_str()
+            .unwrap()
+            .replace("${CLAUDE_PROJECT_DIR}", root)
+    };
+    let mut command = repo.program(placed(&hook["command"]));
+    command.args(hook["args"].as_array().unwrap().iter().map(placed));
+    repo.feed(command.env("PATH", path), &repo.wire(event))
+}
+
+#[test]
+fn the_wiring_outlives_the_launcher() {
+    let repo = Repo::empty();
+    assert_eq!(repo.run(&["init"]).code, 0);
+    repo.script("hookgate", "exit 0");
+    let read = before("Read", json!({"file_path": ".env"}));
+    let path = format!(".::{}/my tools", repo.base.display());
+    repo.sh("rm .claude/hooks/hookgate");
+    let blocked = run_hook(&repo, &read, &path);
+    assert_eq!(
+        (blocked.code, blocked.stderr.as_str()),
+        (
+            2,
+            "hookgate is not installed, so tool calls are blocked. Ask the user to install it.\n"
+        )
+    );
+    for name in ["UserPromptSubmit", "Stop", "SessionStart", "PostToolUse"] {
+        run_hook(&repo, &event(name, json!({})), &path).passes();
+    }
+    for folder in [
+        "node_modules/@hookgate/linux-x64/bin",
+        ".venv/bin",
+        "../my tools",
+        "../home/.cargo/bin",
+        "../home/.local/bin",
+    ] {
+        repo.sh(&format!(
+            "mkdir -p '{folder}'; ln -s '{BINARY}' '{folder}/hookgate'"
+        ));
+        run_hook(&repo, &read, &path).denies_by("secrets");
+        repo.sh(&format!("rm '{folder}/hookgate'"));
+    }
+    // A shell's syntax error is exit 2, which would block Stop.
+    repo.write(".claude/hooks/hookgate", "<<<<<<< HEAD\nfi\n");
+    assert_eq!(run_hook(&repo, &event("Stop", json!({})), &path).code, 0);
+}
+
+#[test]
+fn released_wiring_is_upgraded_and_removed() {
+    let released = read_source("tests/cli/settings-0.1.json");
+    let repo = Repo::with("");
+    repo.write(SETTINGS, &released);
+    assert_eq!(repo.run(&["uninstall"]).code, 0);
+    assert_eq!(repo.sh("ls .claude"), "hookgate.toml\n");
+    repo.write(SETTINGS, &released);
+    assert_eq!(repo.run(&["init"]).code, 0);
+    let parsed = |text: String| text.parse::<Value>().unwrap();
+    assert_eq!(
+        parsed(repo.read(SETTINGS)),
+        parsed(read_source("settings-templates/coding/settings.json"))
+    );
+}

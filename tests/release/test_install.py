@@ -188,7 +188,7 @@ def test_the_plugin_has_the_hooks_of_the_template():
     template = json.loads((ROOT / "settings-templates/coding/settings.json").read_text())["hooks"]
     for hook in (hook for groups in template.values() for group in groups for hook in group["hooks"]):
         hook["command"] = "${CLAUDE_PLUGIN_ROOT}/hooks/hookgate"
-        hook["args"] += ["--if-policy"] if hook["args"] == ["gate"] else []
+        hook["args"] = ["gate", "--if-policy"] if hook["args"][-1] == "gate" else ["format"]
     assert json.loads((ROOT / "hooks/hooks.json").read_text())["hooks"] == template
 
 

@@ -1,10 +1,8 @@
 //! Whether the client loads the settings, and whether they send the gate every event that it must see.
 
-use std::path::PathBuf;
-
 use serde_json::Value;
 
-use super::scopes::{self, LOCAL_SETTINGS, SETTINGS, SettingsFile};
+use super::scopes::AllSettings;
 use super::{ClaudeCode, probe};
 use crate::agents::{ChosenTools, Needs, Settings};
 use crate::model::{Findings, Level, ToolNames, ToolPattern, text};
@@ -21,33 +19,28 @@ const FILE_TOOLS: [&str; 6] = [
 const REWIRE: &str = "Run `hookgate init` to restore the wiring.";
 
 pub fn examine(project: &Project, needs: &Needs, findings: &mut Findings) {
-    let settings = AllSettings::read(project);
+    let settings = AllSettings::read(&project.root);
     settings.check_switches(project, findings);
     if settings.is_wired() {
         settings.try_hooks(project, findings);
         settings.check_matchers(project, needs, findings);
         settings.check_events(needs, findings);
+        if !ClaudeCode.outlives_launcher(project) {
+            let message =
+                "The hooks need the launcher file, so a checkout from before hookgate is stopped.";
+            findings.add(
+                Level::Warning,
+                message,
+                "Run `hookgate init` to upgrade the wiring.",
+            );
+        }
     } else {
         settings.report_unwired(findings);
     }
     probe::client(findings);
 }
 
-/// Every file that the client reads, strongest first.
-struct AllSettings(Vec<(PathBuf, SettingsFile)>);
-
 impl AllSettings {
-    fn read(project: &Project) -> Self {
-        let managed = scopes::managed_folders().map(|folder| folder.join("managed-settings.json"));
-        let own = [LOCAL_SETTINGS, SETTINGS].map(|file| project.root.join(file));
-        let paths = managed.chain(own).chain(scopes::user_settings());
-        Self(
-            paths
-                .map(|path| (path.clone(), SettingsFile::read(path)))
-                .collect(),
-        )
-    }
-
     /// The hooks that run the gate on an event and are waited for, each with its matcher.
     fn gates(&self, event: &str) -> Vec<(&str, &Value)> {
         let holds_calls = |hook: &Value| hook["async"] != true && hook.get("if").is_none();

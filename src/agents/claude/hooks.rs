@@ -1,10 +1,32 @@
 //! Our hooks in a settings file.
 
 use anyhow::{Result, ensure};
+use regex::Regex;
 use serde_json::{Value, json};
 
+use crate::agents::HookCommand;
 use crate::agents::json_text::{JsonText, items};
 use crate::model::text::without_bom;
+use crate::sys::project::LAUNCHER;
+
+/// Every template has these same settings. Each hook is a script that reads the launcher into its own shell, and
+/// looks for the binary itself when a checkout has removed or broken that file. The slash that it puts before each
+/// folder keeps a relative one in PATH from following `cd`.
+const TEMPLATE: &str = include_str!("../../../settings-templates/coding/settings.json");
+
+/// A settings file with our hooks alone.
+pub fn template(hook: &HookCommand) -> Result<String> {
+    let mut text = TEMPLATE.to_owned();
+    if let Some(program) = &hook.program {
+        text = Regex::new(r#""-c", .*/hookgate", "#)?
+            .replace_all(&text, "")
+            .replace("\"/bin/sh\"", &serde_json::to_string(program)?);
+    }
+    if hook.if_policy {
+        text = text.replace("\"],", "\", \"--if-policy\"],");
+    }
+    Ok(text)
+}
 
 /// Adds the hooks of `wanted`, a settings file of our own, in place of any others of ours.
 pub fn wire(settings: &str, wanted: &str) -> Result<String> {
@@ -53,10 +75,30 @@ fn is_ours(hook: &Value) -> bool {
     job(hook).is_some()
 }
 
+/// The `args` of a hook, parted into `-c SCRIPT LAUNCHER`, if it starts so, and those that hookgate gets.
+pub fn arguments(hook: &Value) -> (&[Value], &[Value]) {
+    let all = items(&hook["args"]);
+    let is_script = hook["command"] == "/bin/sh" && hook["args"][0] == "-c";
+    all.split_at_checked(3)
+        .filter(|_| is_script)
+        .unwrap_or((&[], all))
+}
+
+/// The launcher or binary that a hook names. Without `args`, its whole line.
+pub fn program(hook: &Value) -> &str {
+    let named = arguments(hook).0.last().unwrap_or(&hook["command"]);
+    named.as_str().unwrap_or("")
+}
+
+/// Whether the hook is ours, and fails once the launcher is gone.
+pub fn needs_launcher(hook: &Value) -> bool {
+    is_ours(hook) && arguments(hook).0.is_empty() && program(hook).contains(LAUNCHER)
+}
+
 /// `gate` or `format`, if that is all that the hook runs.
 pub fn job(hook: &Value) -> Option<&str> {
-    let command = hook["command"].as_str().unwrap_or("");
-    let (program, job) = match hook["args"][0].as_str() {
+    let command = program(hook);
+    let (program, job) = match arguments(hook).1.first().and_then(Value::as_str) {
         Some(job) => (command, job),
         None => command
             .trim_end_matches(" --if-policy")

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::PROJECT_VARIABLE;
+use super::{PROJECT_VARIABLE, hooks};
 use crate::model::text::{self, version};
 use crate::model::{Findings, Level};
 use crate::sys::project::{POLICY, Project};
@@ -53,7 +53,12 @@ impl Probe<'_> {
             .rsplit_once(" gate")
             .map_or(line, |(program, _)| program);
         match (arguments, asks_version) {
-            (Some(_), true) => command.arg("--version"),
+            (Some(_), true) => {
+                let script = hooks::arguments(self.hook).0.iter();
+                command
+                    .args(script.filter_map(Value::as_str).map(placed))
+                    .arg("--version")
+            }
             (Some(arguments), false) => {
                 command.args(arguments.iter().filter_map(Value::as_str).map(placed))
             }
@@ -123,7 +128,7 @@ pub fn hook(project: &Project, hook: &Value, variables: &[(&str, &str)], finding
         hook,
         variables,
     };
-    let name = text::brief(probe.line());
+    let name = text::brief(hooks::program(hook));
     let init = if hook.to_string().contains("--if-policy") {
         "hookgate init --user"
     } else {

@@ -81,6 +81,31 @@ impl SettingsFile {
     }
 }
 
+/// Every file that the client reads, strongest first.
+pub struct AllSettings(pub Vec<(PathBuf, SettingsFile)>);
+
+impl AllSettings {
+    pub fn read(session_folder: &Path) -> Self {
+        let managed = managed_folders().map(|folder| folder.join("managed-settings.json"));
+        let own = [LOCAL_SETTINGS, SETTINGS].map(|file| session_folder.join(file));
+        let paths = managed.chain(own).chain(user_settings());
+        Self(
+            paths
+                .map(|path| (path.clone(), SettingsFile::read(path)))
+                .collect(),
+        )
+    }
+
+    /// Everyone's, on every event.
+    pub fn hooks(&self) -> impl Iterator<Item = &Value> {
+        self.0
+            .iter()
+            .filter_map(|(_, file)| file.value()["hooks"].as_object())
+            .flat_map(|events| events.values().flat_map(items))
+            .flat_map(|group| items(&group["hooks"]))
+    }
+}
+
 /// How the file, as it now stands, would switch the gate off.
 pub fn switches_off(file: &Path, project: &Path, wired_for_user: bool) -> Option<String> {
     let changed = SettingsFile::read(file.to_owned());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::scopes::{self, LOCAL_SETTINGS, SETTINGS, SettingsFile};
+use super::scopes::{self, AllSettings, LOCAL_SETTINGS, SETTINGS, SettingsFile};
 use super::{ClaudeCode, doctor, hooks};
 use crate::agents::json_text::Entry;
 use crate::agents::{Ban, HookCommand, Needs, Settings};
@@ -13,9 +13,6 @@ use crate::model::text::without_bom;
 use crate::model::{Access, Findings, ToolNames};
 use crate::sys::project::Project;
 
-/// Every template has these same settings.
-const HOOKS: &str = include_str!("../../../settings-templates/coding/settings.json");
-const LAUNCHER_COMMAND: &str = "\"${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate\"";
 const DENY: &str = "permissions.deny";
 
 impl Settings for ClaudeCode {
@@ -39,14 +36,7 @@ impl Settings for ClaudeCode {
     }
 
     fn wire(&self, settings: &str, hook: &HookCommand) -> Result<String> {
-        let mut wanted = HOOKS.to_owned();
-        if let Some(program) = &hook.program {
-            wanted = wanted.replace(LAUNCHER_COMMAND, &serde_json::to_string(program)?);
-        }
-        if hook.if_policy {
-            wanted = wanted.replace("\"]", "\", \"--if-policy\"]");
-        }
-        hooks::wire(settings, &wanted)
+        hooks::wire(settings, &hooks::template(hook)?)
     }
 
     fn unwire(&self, settings: &str) -> Result<String> {
@@ -57,6 +47,12 @@ impl Settings for ClaudeCode {
         !SettingsFile::read(file.to_owned())
             .gates("PreToolUse")
             .is_empty()
+    }
+
+    fn outlives_launcher(&self, project: &Project) -> bool {
+        !AllSettings::read(&project.root)
+            .hooks()
+            .any(hooks::needs_launcher)
     }
 
     fn warnings(&self, wired: &str) -> Vec<String> {
