@@ -94,8 +94,10 @@ pub fn reached<'a>(
 fn forbids(denied: Denied, touch: &Touch, observed: &Observed) -> bool {
     match denied {
         Denied::Read => touch.access == Access::Read,
-        Denied::Show if observed.is_unfiltered => touch.access == Access::Read,
-        Denied::Show => touch.exposure > Exposure::None,
+        Denied::Show => {
+            touch.exposure > Exposure::None
+                || (observed.is_unfiltered && touch.access == Access::Read)
+        }
         Denied::Write => touch.access == Access::Write,
     }
 }

@@ -29,10 +29,8 @@ impl Context<'_> {
     /// The changed files that `git add` would stage, or `git commit` would commit.
     fn taken_by(&self, run: &Run) -> Vec<PathBuf> {
         let has = |flags: &str| run.options.iter().any(|(name, _)| among(flags, name));
-        let moves = run.arguments.windows(2).filter(|pair| pair[0] == "-C");
-        let moves = moves.take_while(|pair| run.arguments.first() == Some(&pair[0]));
-        let folder =
-            pathname::real(&moves.fold(run.cwd.clone(), |folder, pair| folder.join(&pair[1])));
+        let folder = pathname::real(&run.cwd);
+        let top = git::top(&folder).unwrap_or(&folder);
         let is_commit = is_git(run, "commit");
         let mut paths: Vec<&str> = run.operands.iter().map(|(word, _)| word.as_str()).collect();
         paths.drain(
@@ -41,14 +39,11 @@ impl Context<'_> {
                 .position(|word| among("add stage commit", word))
                 .unwrap_or(0),
         );
-        // A message is among the operands, and git refuses one that reads like a path outside the repository.
+        // git refuses the whole question for one path that is empty or lies outside.
         paths.retain(|path| {
             !path.is_empty()
                 && !path.contains('\0')
-                && (!is_commit
-                    || folder.join(path).parent().is_some_and(|above| {
-                        above.starts_with(git::top(&folder).unwrap_or(&folder))
-                    }))
+                && pathname::tidy(&folder.join(path)).starts_with(top)
         });
         if (is_commit && has("-a --all"))
             || (!is_commit && paths.is_empty() && has("-A --all -u --update"))
@@ -76,17 +71,12 @@ impl Context<'_> {
         }
         let ask =
             |question| process::stdout(git::command(&folder).args(question), b"", self.deadline);
-        let (names, top) = (
-            questions
-                .into_iter()
-                .filter_map(ask)
-                .collect::<Vec<_>>()
-                .concat(),
-            git::top(&folder),
-        );
-        git::records(&names)
-            .filter_map(|name| Some(top?.join(&*name)))
-            .collect()
+        let names = questions
+            .into_iter()
+            .filter_map(ask)
+            .collect::<Vec<_>>()
+            .concat();
+        git::records(&names).map(|name| top.join(&*name)).collect()
     }
 }
 

@@ -217,7 +217,10 @@ impl Files for Context<'_> {
             || !touch.path.is_dir();
         // The session keeps its policy and its hooks, wherever git moves.
         if touch.is_git_move {
-            return self.gate.files.needed_by_wiring();
+            return self
+                .effects
+                .removes_launcher
+                .then(|| self.gate.files.needed_by_wiring())?;
         }
         is_aimed.then(|| self.gate.files.own_files(touch.access))
     }

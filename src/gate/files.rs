@@ -72,7 +72,9 @@ impl<'a> ProjectFiles<'a> {
 
     /// The launcher, if every later call would be blocked without it.
     pub fn needed_by_wiring(&self) -> Option<&Patterns> {
-        let needed = || Some(own_files::launcher(self.project));
+        let needed = || {
+            (!self.agent.outlives_launcher(self.project)).then(|| own_files::launcher(self.project))
+        };
         self.needed_by_wiring.get_or_init(needed).as_ref()
     }
 

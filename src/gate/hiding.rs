@@ -132,7 +132,9 @@ impl Context<'_> {
             !written.is_empty() && written.iter().all(|touch| self.is_hidden(&touch.path));
         let secrets = self.gate.secrets()?;
         for text in new_texts(call) {
-            observed.marker = observed.marker.or_else(|| new_marker(&text, file, secrets));
+            if observed.marker.is_none() && (!written.is_empty() || self.effects.is_opaque) {
+                observed.marker = new_marker(&text, file, secrets);
+            }
             let is_checked =
                 observed.secret.is_none() && !may_hold_secrets && (is_sent || !written.is_empty());
             if is_checked && let Some(name) = secrets.find(&text, file) {
@@ -219,6 +221,19 @@ fn new_texts(call: &Call) -> Vec<String> {
 
 /// `[hidden: true]` is code, and a marker that the file holds already replaces nothing.
 fn new_marker(text: &str, file: Option<&Path>, secrets: &Secrets) -> Option<String> {
-    let _ = (file, secrets);
-    secrets::marker(text).map(str::to_owned)
+    let is_like_one = |marker: &&str| {
+        let name = marker.rsplit(' ').next().unwrap_or("");
+        secrets.is_marker(marker)
+            || (name != "NAME]"
+                && !name.contains(char::is_lowercase)
+                && name.contains(char::is_uppercase))
+    };
+    let mut markers = secrets::markers(text).filter(is_like_one).peekable();
+    markers.peek()?;
+    let old = file
+        .filter(|file| file.is_file())
+        .and_then(|file| std::fs::read_to_string(file).ok());
+    markers
+        .find(|marker| !old.as_ref().is_some_and(|old| old.contains(marker)))
+        .map(str::to_owned)
 }

@@ -95,7 +95,7 @@ impl Context<'_> {
             project,
             session,
             own_files,
-            leaves_running: false,
+            leaves_running: self.effects.leaves_running,
             deadline: self.deadline,
         }
     }

@@ -42,6 +42,10 @@ pub struct Effects {
     pub is_command: bool,
     /// Whether it may change files that `touches` does not name.
     pub is_opaque: bool,
+    /// Whether it starts something that it does not wait for.
+    pub leaves_running: bool,
+    /// Whether one of git's moves would remove the gate's launcher.
+    pub removes_launcher: bool,
 }
 
 #[derive(Clone)]

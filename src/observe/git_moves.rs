@@ -69,7 +69,7 @@ impl Reflog {
             })
             .collect();
         // Each is `:MODE MODE BLOB BLOB LETTER`, then a name.
-        let moved = ask(&["diff-tree", "-rz", "--no-renames", old, "HEAD"], b"");
+        let moved = ask(&["diff-tree", "-r", "-z", "--no-renames", old, "HEAD"], b"");
         let (Some(moved), Some(by_hand)) = (moved, by_hand) else {
             return;
         };

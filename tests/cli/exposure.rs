@@ -261,6 +261,7 @@ fn repo() -> Repo {
     let repo = Repo::suite("shell");
     repo.set_policy(POLICY);
     repo.write(".env", "# Keys\nAPI_KEY=invented-1\n\nexport PORT=8123\n");
+    repo.start();
     repo
 }
 

@@ -219,6 +219,14 @@ impl Repo {
         self.feed(&mut self.command(&["gate"]), &self.wire(event))
     }
 
+    /// Starts the session as a client does that can filter output.
+    pub fn start(&self) {
+        let mut gate = self.command(&["gate"]);
+        gate.env("CLAUDE_ENV_FILE", self.base.join("env.sh"));
+        let start = event("SessionStart", json!({"source": "startup"}));
+        self.feed(&mut gate, &self.wire(&start)).passes();
+    }
+
     pub fn call(&self, tool: &str, input: Value) -> Output {
         self.gate(&before(tool, input))
     }

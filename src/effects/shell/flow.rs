@@ -123,6 +123,7 @@ impl<'a> Shell<'a> {
                 vec![state.with(status)]
             }
             Node::Background(inner) => {
+                self.effects.leaves_running = true;
                 self.run(inner, state.clone(), io);
                 vec![state.with(Status::success())]
             }

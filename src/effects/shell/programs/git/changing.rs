@@ -1,10 +1,13 @@
 //! The subcommands that change the working tree.
 
+use std::path::Path;
+
 use super::Git;
 use crate::effects::shell::is_known;
 use crate::effects::shell::programs::{Invocation, Use, edit};
 use crate::model::text::among;
 use crate::model::{Access, Exposure};
+use crate::sys::project::LAUNCHER;
 
 pub fn clean(call: &mut Invocation, git: &Git) {
     let operands = call.args.operands.clone();
@@ -69,8 +72,27 @@ pub fn combine(call: &mut Invocation, git: &Git, subcommand: &str) {
     if subcommand == "revert" {
         call.reaches(Access::Write, files, &[]);
     } else {
+        call.shell.effects.removes_launcher |= removes_launcher(git, &files, question, &revisions);
         call.moves(files, &[]);
     }
+}
+
+fn has_launcher(files: &Option<Vec<String>>) -> bool {
+    files
+        .iter()
+        .flatten()
+        .any(|file| Path::new(file).ends_with(LAUNCHER))
+}
+
+/// `changed` is the answer to the same question.
+fn removes_launcher(
+    git: &Git,
+    changed: &Option<Vec<String>>,
+    question: &[&str],
+    revisions: &[String],
+) -> bool {
+    let question = [question, &["--diff-filter=D"]].concat();
+    has_launcher(changed) && has_launcher(&git.changed(&question, revisions, &[]))
 }
 
 pub fn clone(call: &mut Invocation) {
@@ -140,6 +162,7 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
     let is_unsure =
         call.shell.overlay.is_stale && paths.iter().any(|path| call.path(path).is_file());
     if paths.is_empty() && !discards && subcommand != "restore" {
+        call.shell.effects.removes_launcher |= removes_launcher(git, &files, question, &revisions);
         call.moves(files, paths);
     } else {
         call.reaches(Access::Write, files.filter(|_| !is_unsure), paths);
@@ -165,6 +188,7 @@ pub fn stash(call: &mut Invocation, git: &Git) {
             };
             if call.args.has("-a --all -u --include-untracked") {
                 let files = git.files(options, if paths.is_empty() { &everywhere } else { paths });
+                call.shell.effects.removes_launcher |= has_launcher(&files);
                 for touch in call.moves(files, paths) {
                     touch.exposure = Exposure::Copies;
                 }
