@@ -89,13 +89,16 @@ fn answer(event: &Event, args: &Args) -> Result<Answer> {
         (Err(_), _) if args.if_policy => return Ok(Answer::default()),
         // This needs no policy, so a broken one does not let the gate be switched off.
         (_, EventKind::SettingsChange(file)) => {
-            let refusal = AGENT.refuse_change(file, &start, args.if_policy);
+            let refusal = AGENT.refuse_change(event, file, &start, args.if_policy);
             return Ok(refusal
                 .map(|reason| Answer::new(Verdict::Deny, reason))
                 .unwrap_or_default());
         }
         (found, _) => found?,
     };
+    if let EventKind::Start | EventKind::Resume = event.kind {
+        AGENT.accept_settings(event, &start, args.if_policy);
+    }
     match super::policy_in_force(&project, kept.flatten()) {
         Ok(policy) => judge(event, args, &policy, &project),
         Err(_) if reads_policy(event, &project) => Ok(Answer::default()),
@@ -122,7 +125,7 @@ fn judge(event: &Event, args: &Args, policy: &Policy, project: &Project) -> Resu
         (false, true) => "user",
         (false, false) => "project",
     };
-    let answer = gate.answer(event);
+    let answer = gate.answer_with_implied(event)?;
     // Neither of these may change a verdict, and the requests are safe in the queue.
     for id in gate.take_queued() {
         let _ = gate

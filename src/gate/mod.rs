@@ -7,6 +7,7 @@ mod context;
 mod fault;
 mod files;
 mod hiding;
+mod implied;
 mod noticing;
 mod own_files;
 mod redact;
@@ -96,7 +97,7 @@ impl<'a> Gate<'a> {
             EventKind::Resume => (context.resume(), context.start()),
             EventKind::Stop => (context.stop(false), context.notice_at_stop()),
             EventKind::End => (context.stop(true), context.notice_at_end()),
-            EventKind::SettingsChange(_) | EventKind::Other => return Answer::default(),
+            EventKind::Expansion | EventKind::SettingsChange(_) | EventKind::Other => return Answer::default(),
         };
         let answer = judged
             .unwrap_or_else(|cause| self.fault(event, &cause))
