@@ -30,6 +30,8 @@ pub trait Agent: Settings + Sync {
     fn event<'a>(&self, json: &'a str) -> Result<Event<'a>>;
     /// What can be told of an event that may be unreadable: its stage, and the tool that it is about.
     fn glance(&self, json: &str) -> (Stage, Option<ToolId>);
+    /// What the client would run and read if the event went ahead, with no event of their own.
+    fn implied_calls(&self, event: &Event, root: &Path) -> Result<Vec<ImpliedCall>>;
     /// Writes the answer and returns the exit code.
     fn send(&self, answer: &Answer, stage: Stage) -> u8;
     /// The folder that the session started in, where the client tells its hooks.
@@ -74,17 +76,32 @@ pub trait Settings {
     fn warnings(&self, wired: &str) -> Vec<String>;
     /// The client's own rules for a ban, if it can say it exactly.
     fn native_entries(&self, ban: &Ban) -> Option<Vec<json_text::Entry>>;
-    /// The refusal, if a settings file, as it now stands, would switch the gate off.
+    /// At a session's start: notes how the settings stand, so that only what gets worse is refused.
+    fn accept_settings(&self, event: &Event, session_folder: &Path, is_wired_for_user: bool);
+    /// The refusal, if the settings, now that this file has changed, would switch the gate off or weaken it.
     fn refuse_change(
         &self,
+        event: &Event,
         file: &Path,
         session_folder: &Path,
         is_wired_for_user: bool,
     ) -> Option<String>;
+    /// What the client's instruction files bring in, which no hook can stop.
+    fn imports(&self, project: &Project) -> Result<Vec<ImpliedCall>>;
+    /// What each skill would run and attach.
+    fn skill_calls(&self, project: &Project) -> Result<Vec<ImpliedCall>>;
     /// The project's MCP servers, and the file that lists them.
     fn servers(&self, project: &Project) -> Option<(Vec<String>, &'static str)>;
     /// Finds each way in which the wiring would not give the gate what it needs.
     fn examine(&self, project: &Project, needs: &Needs, findings: &mut Findings);
+}
+
+/// A command or a read that a line of one of the client's files stands for.
+pub struct ImpliedCall {
+    pub file: PathBuf,
+    pub line: usize,
+    /// The event that it would have, in the form of a recording.
+    pub record: serde_json::Value,
 }
 
 /// How the hooks start hookgate.
@@ -112,6 +129,9 @@ pub enum Ban<'a> {
 pub struct Needs<'a> {
     pub guards_paths: bool,
     pub has_stop_rules: bool,
+    pub hides: bool,
+    /// A fact or a rule rests on what an MCP tool gives back.
+    pub awaits_results: bool,
     pub calls: Vec<ChosenTools<'a>>,
     /// Those whose results a rule judges.
     pub results: Vec<ChosenTools<'a>>,

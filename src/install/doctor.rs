@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use anyhow::{Context, Result};
+
 use crate::agents::{self, Agent, ChosenTools, Needs};
 use crate::format::Workspace;
+use crate::gate::Gate;
 use crate::ledger::{Caller, Ledger};
 use crate::model::{Findings, Level, ToolPattern, text};
 use crate::policy::{Chooser, On, Policy};
@@ -15,6 +18,10 @@ pub fn examine(agent: &dyn Agent, project: &Project) -> Findings {
     let mut findings = Findings::default();
     let policy = policy(project, &mut findings);
     agent.examine(project, &needs(&policy), &mut findings);
+    if let Err(cause) = implied_calls(agent, project, &policy, &mut findings) {
+        let message = format!("Skills and imports were not checked: {cause:#}");
+        findings.add(Level::Warning, message, "Run this again.");
+    }
     ledger(project, &policy, &mut findings);
     formatters(project, &mut findings);
     servers(agent, project, &policy, &mut findings);
@@ -50,9 +57,16 @@ fn needs(policy: &Policy) -> Needs<'_> {
             only_commands: !chooser.commands.is_empty(),
         }
     }
+    let is_mcp = |tool: &ToolPattern| !agents::TOOL_NAMES.is_built_in(&tool.name);
     Needs {
         guards_paths: !policy.paths.is_empty(),
         has_stop_rules: policy.rules_on(On::Stop).next().is_some(),
+        hides: policy.hides(),
+        awaits_results: policy.rules_on(On::Result).next().is_some()
+            || policy
+                .facts
+                .iter()
+                .any(|fact| fact.chooser.tools.iter().any(is_mcp)),
         calls: policy.choosers().map(chosen).collect(),
         results: policy
             .rules_on(On::Result)
@@ -61,11 +75,62 @@ fn needs(policy: &Policy) -> Needs<'_> {
     }
 }
 
+/// Only paths count here: a rule or a limit may well be met by the time that a skill is used.
+fn implied_calls(
+    agent: &dyn Agent,
+    project: &Project,
+    policy: &Policy,
+    findings: &mut Findings,
+) -> Result<()> {
+    let gate = Gate::for_replay(policy, project, Ledger::scratch()?);
+    for (calls, level, does, fix) in [
+        (
+            agent.imports(project)?,
+            Level::Error,
+            "imports a file that no hook can then keep from Claude",
+            "Remove the @, or put the name in backticks.",
+        ),
+        (
+            agent.skill_calls(project)?,
+            Level::Warning,
+            "runs or attaches what the policy stops",
+            "Change that line. The gate refuses the skill, unless a subagent preloads it.",
+        ),
+    ] {
+        for call in calls {
+            let answer = gate.answer_implied(&call)?;
+            if !answer.verdict.lets_run()
+                && policy
+                    .paths
+                    .iter()
+                    .any(|path| path.terms.name == answer.rule)
+            {
+                let (file, line, rule) = (project.show(&call.file), call.line, answer.rule);
+                findings.add(level, format!("{file}:{line} {does} (`{rule}`)."), fix);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Leaves no ledger behind where there was none.
+fn try_ledger(project: &Project) -> Result<()> {
+    if let Some(shared) = Ledger::shared(Caller::Command) {
+        return shared?.examine();
+    }
+    let file = project.ledger_file()?;
+    match file.ancestors().find(|place| place.exists()) {
+        Some(folder) if folder != file => tempfile::tempfile_in(folder)
+            .map(drop)
+            .with_context(|| format!("no ledger can be made in {}", folder.display())),
+        _ => Ledger::at(&file, Caller::Command)?.examine(),
+    }
+}
+
 fn ledger(project: &Project, policy: &Policy, findings: &mut Findings) {
     match policy
         .require_its_ledger()
-        .and_then(|()| Ledger::open(project, Caller::Command))
-        .and_then(|ledger| ledger.examine())
+        .and_then(|()| try_ledger(project))
     {
         Ok(()) => findings.ok("The ledger works."),
         Err(cause) => findings.add(

@@ -19,11 +19,13 @@ pub enum EventKind<'a> {
     Before(Call<'a>),
     After(Call<'a>, Outcome<'a>),
     Prompt {
-        /// False when the client itself reports on a background task.
+        /// False when a task, a subagent or another session reports.
         is_typed: bool,
         /// The paths that the client would attach, as written.
         attachments: Vec<String>,
     },
+    /// The user has typed the name of a skill, and the client is about to expand it.
+    Expansion,
     Start,
     /// The session goes on after a resume or a compaction.
     Resume,
@@ -41,6 +43,7 @@ pub enum Stage {
     AfterSuccess,
     AfterFailure,
     Prompt,
+    Expansion,
     Start,
     Stop,
     End,

@@ -1,5 +1,7 @@
 use crate::support::*;
 
+const KEYS: &str = "[paths.keys]\nmatch = ['.env']\ndeny = 'read'\nreason = 'No.'";
+
 /// A project after `init`, whose PATH has only hookgate and a stand-in for the client.
 fn project(template: &str) -> Repo {
     let repo = Repo::empty();
@@ -18,11 +20,13 @@ fn doctor(repo: &Repo) -> Output {
 
 #[test]
 fn a_sound_project_holds() {
-    doctor(&project("coding")).prints(
+    let repo = project("coding");
+    repo.set_policy(KEYS);
+    doctor(&repo).prints(
         "ok       The policy is valid.
 ok       The hook `${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate` denied a forbidden call.
-warning  A session started in a subdirectory skips the project's settings, and has no gate.
-         Fix: Start Claude Code in the root, or run `hookgate init --user`.
+warning  A session started in a subdirectory, or by the Agent SDK with `settingSources: []`, skips the project's settings and has no gate.
+         Fix: Start Claude Code in the root, or run `hookgate init --user`. Keep \"project\" in `settingSources`.
 ok       Claude Code 2.1.358 honours onFailure.
 ok       The ledger works.
 
@@ -120,6 +124,28 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
              Fix: Run `hookgate init` to upgrade the wiring.",
         ),
         (
+            r#"mkdir ~/.claude; echo '{"env":{"CLAUDE_CODE_SAFE_MODE":"1"}}' > ~/.claude/settings.json"#,
+            1,
+            "settings.json sets CLAUDE_CODE_SAFE_MODE, which switches hooks off.\n         Fix: Remove it from `env`.",
+        ),
+        (
+            r#"echo '{"env":{"XDG_STATE_HOME":"/x"}}' > .claude/settings.local.json"#,
+            0,
+            ".claude/settings.local.json sets XDG_STATE_HOME, which would give the gate another policy or ledger.",
+        ),
+        (
+            &edit(r#""timeout"/s//"once": true, &"#),
+            1,
+            ".claude/settings.json gives the gate's PreToolUse hook the key `once`.",
+        ),
+        (
+            "true",
+            0,
+            "Claude Code moves a slow MCP call to the background, where its result earns no fact and cannot be withheld.\n         \
+             Fix: Add \"CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS\": \"0\" and \"CLAUDE_CODE_DISABLE_MCP_TASK_BACKGROUND\": \"1\" \
+             to `env` in .claude/settings.json.",
+        ),
+        (
             &older,
             0,
             "The hook runs hookgate 0.0.1, which is older than this",
@@ -149,4 +175,106 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             output.stdout
         );
     }
+}
+
+fn finds(output: &Output, code: i32, finding: &str) {
+    assert!(
+        output.code == code && output.stdout.contains(finding),
+        "{finding}\n{}",
+        output.stdout
+    );
+}
+
+#[test]
+fn a_variable_in_the_environment_can_switch_hooks_off() {
+    let repo = project("coding");
+    let mut command = repo.command(&["doctor"]);
+    command
+        .env("PATH", repo.base.join("bin"))
+        .env("CLAUDE_CODE_SIMPLE", "true");
+    finds(
+        &repo.feed(&mut command, b""),
+        1,
+        "CLAUDE_CODE_SIMPLE is set here, which switches hooks off.\n         Fix: Unset it before you start Claude Code.",
+    );
+}
+
+#[test]
+fn imports_and_skills_are_named_by_file_and_line() {
+    let repo = project("coding");
+    repo.set_policy(KEYS);
+    repo.write(".env", "A=1");
+    repo.write(
+        "CLAUDE.md",
+        "Not ` @.env `, me@.env, <!-- @.env -->\n```\n@.env\n```\n@docs/more.md @CLAUDE.md",
+    );
+    finds(&doctor(&repo), 0, "The gate holds.");
+    repo.write(".claude/commands/peek.md", "Look:\n!`cat .env`");
+    finds(
+        &doctor(&repo),
+        0,
+        "warning  .claude/commands/peek.md:2 runs or attaches what the policy stops (`keys`).\n         \
+         Fix: Change that line. The gate refuses the skill, unless a subagent preloads it.",
+    );
+    for (file, path) in [
+        ("docs/more.md", "../.env"),
+        ("CLAUDE.local.md", ".env"),
+        (".claude/rules/team/a.md", "../../../.env"),
+        ("src/CLAUDE.md", "../.env"),
+    ] {
+        repo.write(file, format!("\u{feff}# Keys\r\nSee @{path}\r\n"));
+        let finding = format!(
+            "error    {file}:2 imports a file that no hook can then keep from Claude (`keys`).\n         \
+             Fix: Remove the @, or put the name in backticks."
+        );
+        finds(&doctor(&repo), 1, &finding);
+    }
+}
+
+#[test]
+fn it_says_whether_values_can_be_hidden_and_leaves_nothing_behind() {
+    let repo = project("coding").on_sqlite();
+    repo.set_policy(&KEYS.replace("read", "show"));
+    let files = "find . ../home ../state | sort";
+    let before = repo.sh(files);
+    doctor(&repo);
+    assert_eq!(repo.sh(files), before);
+
+    let launcher = |first_line: &str| {
+        repo.script(
+            ".claude/hooks/hookgate",
+            &format!("{first_line}\nexec hookgate \"$@\""),
+        )
+    };
+    launcher("[ \"$CLAUDE_ENV_FILE\" ] && echo : >> \"$CLAUDE_ENV_FILE\"");
+    finds(
+        &doctor(&repo),
+        0,
+        "ok       The output filter starts, so secret values are hidden.\n",
+    );
+    let cannot = |cause: &str| {
+        format!("The output filter cannot start, because {cause}. So `show` is judged as `read`.")
+    };
+    launcher("unset CLAUDE_ENV_FILE");
+    finds(
+        &doctor(&repo),
+        0,
+        &cannot("the SessionStart hook did not set it up"),
+    );
+    let narrow = |event: &str, matcher: &str| {
+        let mut settings: Value = repo.read(".claude/settings.json").parse().unwrap();
+        settings["hooks"][event][0]["matcher"] = json!(matcher);
+        repo.write(".claude/settings.json", settings.to_string());
+        doctor(&repo)
+    };
+    finds(
+        &narrow("SessionStart", "startup"),
+        0,
+        &cannot("the gate does not run on every SessionStart"),
+    );
+    finds(
+        &narrow("PostToolUse", "Bash"),
+        1,
+        "The gate does not run on every PostToolUse, so secret values in a tool's result are not hidden.",
+    );
 }

@@ -1,8 +1,11 @@
 //! Whether the client loads the settings, and whether they send the gate every event that it must see.
 
+use std::path::Path;
+
 use serde_json::Value;
 
-use super::scopes::AllSettings;
+use super::scopes::{AllSettings, LOCAL_SETTINGS, SETTINGS};
+use super::switches::{self, BEFORE_CALL, EVENTS};
 use super::{ClaudeCode, probe};
 use crate::agents::{ChosenTools, Needs, Settings};
 use crate::model::{Findings, Level, ToolNames, ToolPattern, text};
@@ -21,10 +24,12 @@ const REWIRE: &str = "Run `hookgate init` to restore the wiring.";
 pub fn examine(project: &Project, needs: &Needs, findings: &mut Findings) {
     let settings = AllSettings::read(&project.root);
     settings.check_switches(project, findings);
+    settings.check_variables(project, findings);
+    settings.check_keys(project, findings);
     if settings.is_wired() {
         settings.try_hooks(project, findings);
         settings.check_matchers(project, needs, findings);
-        settings.check_events(needs, findings);
+        settings.check_events(project, needs, findings);
         if !ClaudeCode.outlives_launcher(project) {
             let message =
                 "The hooks need the launcher file, so a checkout from before hookgate is stopped.";
@@ -34,8 +39,14 @@ pub fn examine(project: &Project, needs: &Needs, findings: &mut Findings) {
                 "Run `hookgate init` to upgrade the wiring.",
             );
         }
+        if needs.hides {
+            settings.check_hiding(project, findings);
+        }
     } else {
-        settings.report_unwired(findings);
+        settings.report_unwired(project, findings);
+    }
+    if needs.awaits_results {
+        settings.check_background(findings);
     }
     probe::client(findings);
 }
@@ -43,31 +54,29 @@ pub fn examine(project: &Project, needs: &Needs, findings: &mut Findings) {
 impl AllSettings {
     /// The hooks that run the gate on an event and are waited for, each with its matcher.
     fn gates(&self, event: &str) -> Vec<(&str, &Value)> {
-        let holds_calls = |hook: &Value| hook["async"] != true && hook.get("if").is_none();
-        self.0
+        self.with_hooks()
             .iter()
             .flat_map(|(_, file)| file.gates(event))
-            .filter(|(_, hook)| holds_calls(hook))
+            .filter(|(_, hook)| switches::foreign_key(hook).is_none())
             .collect()
     }
 
-    fn is_wired(&self) -> bool {
-        !self.gates("PreToolUse").is_empty()
+    /// A hook that runs the gate on every event of this name.
+    fn gate_for_all(&self, event: &str) -> Option<&Value> {
+        let mut gates = self.gates(event).into_iter();
+        gates
+            .find(|(matcher, _)| switches::takes_all(matcher))
+            .map(|(_, hook)| hook)
     }
 
-    /// The entries of one object in each file, weakest first.
-    fn entries(&self, key: &str) -> impl Iterator<Item = (&String, &Value)> {
-        self.0
-            .iter()
-            .rev()
-            .filter_map(move |(_, file)| file.value()[key].as_object())
-            .flatten()
+    fn is_wired(&self) -> bool {
+        !self.gates(BEFORE_CALL).is_empty()
     }
 
     /// Finds files that the client drops, and keys that switch hooks off.
     fn check_switches(&self, project: &Project, findings: &mut Findings) {
         let mut is_overruled = false;
-        for (path, file) in &self.0 {
+        for (path, file) in &self.files {
             let (shown, settings) = (project.show(path), file.value());
             if let Err(cause) = &file.content {
                 let message = format!("Claude Code drops all of {shown}, because {cause}.");
@@ -87,28 +96,65 @@ impl AllSettings {
                 findings.add(Level::error_if(!is_overruled), message, "Remove that key.");
             }
             is_overruled |= settings["disableAllHooks"] == false;
-            if settings["allowManagedHooksOnly"] == true
-                && path.ends_with("managed-settings.json")
-                && file.gates("PreToolUse").is_empty()
-            {
-                let message = format!("{shown} allows only managed hooks.");
+        }
+    }
+
+    fn check_variables(&self, project: &Project, findings: &mut Findings) {
+        for name in switches::NO_HOOKS_VARIABLES {
+            if std::env::var(name).is_ok_and(|value| switches::is_on(&value)) {
+                let message = format!("{name} is set here, which switches hooks off.");
                 findings.add(
                     Level::Error,
                     message,
-                    "Ask its owner to wire hookgate there.",
+                    "Unset it before you start Claude Code.",
                 );
+            }
+        }
+        for (file, how) in self.no_hooks_variables() {
+            let message = format!("{} {how}.", project.show(file));
+            findings.add(Level::Error, message, "Remove it from `env`.");
+        }
+        for (file, how) in self.moving_variables() {
+            let fix = "Remove it from `env`, or set it in your own shell too. A running session refuses a change to it.";
+            findings.add(
+                Level::Warning,
+                format!("{} {how}.", project.show(file)),
+                fix,
+            );
+        }
+    }
+
+    fn check_keys(&self, project: &Project, findings: &mut Findings) {
+        for (path, file) in self.with_hooks() {
+            for event in EVENTS {
+                let gates = file.gates(event).into_iter();
+                for how in gates.flat_map(|(_, hook)| switches::weaknesses(event, hook)) {
+                    findings.add(
+                        Level::Warning,
+                        format!("{} {how}.", project.show(path)),
+                        REWIRE,
+                    );
+                }
             }
         }
     }
 
-    fn report_unwired(&self, findings: &mut Findings) {
-        let plugin = self
-            .entries("enabledPlugins")
-            .filter(|(name, _)| name.starts_with("hookgate@"))
-            .last();
-        if plugin.is_some_and(|(_, on)| on == true) {
+    fn report_unwired(&self, project: &Project, findings: &mut Findings) {
+        let lock = self.hooks_lock();
+        let admits_plugins = lock.is_none_or(|(_, key)| key != "allowManagedHooksOnly");
+        if admits_plugins && self.plugin().is_some_and(|(_, on)| on == true) {
             let message = "Only the plugin wires the gate, and it cannot be tried from here.";
             findings.add(Level::Warning, message, "Run `hookgate init` as well.");
+        } else if let Some((file, key)) = lock {
+            let message = format!(
+                "{} sets {key}, so the project's hooks and your own do not run.",
+                project.show(file)
+            );
+            findings.add(
+                Level::Error,
+                message,
+                "Ask its owner to wire hookgate there.",
+            );
         } else {
             let message =
                 "No settings file that Claude Code loads runs the gate before every call.";
@@ -116,13 +162,56 @@ impl AllSettings {
         }
     }
 
+    fn check_hiding(&self, project: &Project, findings: &mut Findings) {
+        let failure = match self.gate_for_all("SessionStart") {
+            _ if cfg!(windows) => Some(("it does not work on Windows", "Use WSL.")),
+            None => Some(("the gate does not run on every SessionStart", REWIRE)),
+            Some(hook) if !probe::starts_filter(project, hook, &self.variables()) => Some((
+                "the SessionStart hook did not set it up",
+                "Install this version of hookgate where the hook finds it.",
+            )),
+            Some(_) => None,
+        };
+        let sees_results = self.gate_for_all("PostToolUse").is_some();
+        if let Some((cause, fix)) = failure {
+            let message = format!(
+                "The output filter cannot start, because {cause}. So `show` is judged as `read`."
+            );
+            findings.add(Level::Warning, message, fix);
+        } else if sees_results {
+            findings.ok("The output filter starts, so secret values are hidden.");
+        }
+        if !sees_results {
+            let message = "The gate does not run on every PostToolUse, so secret values in a tool's result are not hidden.";
+            findings.add(Level::Error, message, REWIRE);
+        }
+    }
+
+    fn check_background(&self, findings: &mut Findings) {
+        let variables = self.variables();
+        let value = |name: &str| {
+            let set = variables.iter().find(|(_, known, _)| *known == name);
+            set.map_or_else(
+                || std::env::var(name).unwrap_or_default(),
+                |(_, _, value)| value.clone(),
+            )
+        };
+        let (delay, tasks) = (
+            "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS",
+            "CLAUDE_CODE_DISABLE_MCP_TASK_BACKGROUND",
+        );
+        if value(delay) != "0" || !switches::is_on(&value(tasks)) {
+            findings.add(
+                Level::Warning,
+                "Claude Code moves a slow MCP call to the background, where its result earns no fact and cannot be withheld.",
+                format!("Add \"{delay}\": \"0\" and \"{tasks}\": \"1\" to `env` in {SETTINGS}."),
+            );
+        }
+    }
+
     fn try_hooks(&self, project: &Project, findings: &mut Findings) {
-        let variables: Vec<(&str, &str)> = self
-            .entries("env")
-            .filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))
-            .collect();
-        for (matcher, hook) in self.gates("PreToolUse") {
-            probe::hook(project, hook, &variables, findings);
+        for (matcher, hook) in self.gates(BEFORE_CALL) {
+            probe::hook(project, hook, &self.variables(), findings);
             if looks_around(matcher) {
                 let message = format!(
                     "The matcher `{}` cannot be checked from here.",
@@ -200,30 +289,38 @@ impl AllSettings {
         missed
     }
 
-    fn check_events(&self, needs: &Needs, findings: &mut Findings) {
-        for event in [
-            "PostToolUseFailure",
-            "UserPromptSubmit",
-            "ConfigChange",
-            "SessionStart",
-            "Stop",
-            "SessionEnd",
-        ] {
-            if self.gates(event).is_empty() {
+    fn check_events(&self, project: &Project, needs: &Needs, findings: &mut Findings) {
+        // The matchers of these two are checked against the policy's tools.
+        for event in EVENTS
+            .into_iter()
+            .filter(|event| !matches!(*event, BEFORE_CALL | "PostToolUse"))
+        {
+            if self.gate_for_all(event).is_none() {
                 let level = Level::error_if(event == "Stop" && needs.has_stop_rules);
-                findings.add(level, format!("The gate does not run on {event}."), REWIRE);
+                let every = if self.gates(event).is_empty() {
+                    ""
+                } else {
+                    "every "
+                };
+                findings.add(
+                    level,
+                    format!("The gate does not run on {every}{event}."),
+                    REWIRE,
+                );
             }
         }
+        let is_in_project =
+            |path: &Path| path.ends_with(LOCAL_SETTINGS) || path == project.root.join(SETTINGS);
         if self
-            .0
-            .last()
-            .is_none_or(|(_, user)| user.gates("PreToolUse").is_empty())
+            .with_hooks()
+            .iter()
+            .all(|(path, file)| is_in_project(path) || file.gates(BEFORE_CALL).is_empty())
         {
-            let message = "A session started in a subdirectory skips the project's settings, and has no gate.";
+            let message = "A session started in a subdirectory, or by the Agent SDK with `settingSources: []`, skips the project's settings and has no gate.";
             findings.add(
                 Level::Warning,
                 message,
-                "Start Claude Code in the root, or run `hookgate init --user`.",
+                "Start Claude Code in the root, or run `hookgate init --user`. Keep \"project\" in `settingSources`.",
             );
         }
     }

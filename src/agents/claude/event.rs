@@ -3,12 +3,19 @@
 use anyhow::{Context, Result};
 use serde_json::value::RawValue;
 
+use super::mentions::mentions;
 use super::response::ToolResponse;
 use super::{ClaudeCode, tools};
+use crate::model::text::among;
 use crate::model::{Call, Event, EventKind, Fields, Outcome, Stage, ToolNames};
 
+/// The tags around what a task or a subagent reports. The client attaches nothing to these.
+const REPORTS: &str = "task-notification agent-message";
+/// Those around what others send to the session.
+const RELAYED: &str = "teammate-message cross-session-message channel";
 const NAMES: &[(Stage, &str)] = &[
     (Stage::Prompt, "UserPromptSubmit"),
+    (Stage::Expansion, "UserPromptExpansion"),
     (Stage::Start, "SessionStart"),
     (Stage::Stop, "Stop"),
     (Stage::End, "SessionEnd"),
@@ -53,13 +60,8 @@ pub fn parse(json: &str) -> Result<Event<'_>> {
             EventKind::After(call, Outcome::Success(Box::new(response)))
         }
         Stage::AfterFailure => EventKind::After(call(&fields)?, Outcome::Failure(text("error"))),
-        Stage::Prompt => {
-            let prompt = text("prompt");
-            EventKind::Prompt {
-                is_typed: !prompt.starts_with("<task-notification>"),
-                attachments: mentions(&prompt),
-            }
-        }
+        Stage::Prompt => prompt(&text("prompt")),
+        Stage::Expansion => EventKind::Expansion,
         Stage::Start if matches!(text("source").as_str(), "resume" | "compact") => {
             EventKind::Resume
         }
@@ -107,30 +109,16 @@ fn call<'a>(fields: &Fields<'a>) -> Result<Call<'a>> {
     })
 }
 
-/// The paths in `@path`, `@"a path"` and `@path#L10-20`.
-fn mentions(prompt: &str) -> Vec<String> {
-    let starts_word = |at: &usize| {
-        prompt[..*at]
-            .chars()
-            .next_back()
-            .is_none_or(|c| !c.is_ascii_graphic() && !c.is_alphanumeric())
-    };
-    let path = |at: usize| {
-        let rest = &prompt[at + 1..];
-        let word = match rest.strip_prefix('"') {
-            Some(quoted) => quoted.split('"').next()?,
-            None => rest.split(char::is_whitespace).next()?,
-        };
-        let path = word
-            .split('#')
-            .next()?
-            .trim_end_matches(|c: char| !c.is_alphanumeric());
-        (!path.is_empty()).then(|| path.to_owned())
-    };
-    prompt
-        .match_indices('@')
-        .map(|(at, _)| at)
-        .filter(starts_word)
-        .filter_map(path)
-        .collect()
+fn prompt(text: &str) -> EventKind<'static> {
+    let tag = text
+        .trim_start()
+        .strip_prefix('<')
+        .and_then(|rest| rest.split(['>', ' ', '\n']).next())
+        .unwrap_or("");
+    let is_report = among(REPORTS, tag);
+    let attached = mentions(text).filter(|_| !is_report);
+    EventKind::Prompt {
+        is_typed: !is_report && !among(RELAYED, tag),
+        attachments: attached.map(|(_, path)| path.to_owned()).collect(),
+    }
 }

@@ -28,6 +28,13 @@ pub fn template(hook: &HookCommand) -> Result<String> {
     Ok(text)
 }
 
+/// The gate's hook on an event, as a project gets it.
+pub fn in_template(event: &str) -> Value {
+    let mut settings: Value = serde_json::from_str(TEMPLATE).unwrap_or_default();
+    let hook = settings.pointer_mut(&format!("/hooks/{event}/0/hooks/0"));
+    hook.map(Value::take).unwrap_or_default()
+}
+
 /// Adds the hooks of `wanted`, a settings file of our own, in place of any others of ours.
 pub fn wire(settings: &str, wanted: &str) -> Result<String> {
     if without_bom(settings).trim().is_empty() {

@@ -5,24 +5,29 @@ mod doctor;
 mod event;
 mod filter;
 mod hooks;
+mod imports;
+mod markdown;
+mod mentions;
 mod probe;
 pub mod record;
 mod recording;
 mod response;
 mod scopes;
 mod settings;
+mod skills;
+mod switches;
 mod tools;
 mod transcript;
 mod validity;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 pub use recording::Recording;
 pub use transcript::with_subagents;
 
-use super::Agent;
+use super::{Agent, ImpliedCall};
 use crate::model::text::quote;
 use crate::model::{Answer, Event, Stage, ToolId, ToolNames};
 use crate::sys::variable;
@@ -47,6 +52,10 @@ impl Agent for ClaudeCode {
         let tool = after("\"tool_name\"")
             .map(|name| &name[..name.floor_char_boundary(tools::MAX_NAME_BYTES)]);
         (stage, tool.map(|name| self.parse(name)))
+    }
+
+    fn implied_calls(&self, event: &Event, root: &Path) -> Result<Vec<ImpliedCall>> {
+        skills::of_event(event, self.session_folder().as_deref().unwrap_or(root))
     }
 
     fn send(&self, answer: &Answer, stage: Stage) -> u8 {

@@ -24,11 +24,14 @@ fn run(command: &mut Command, input: &str, timeout: Duration) -> Result<Output> 
     )
 }
 
+/// Its file, name and value.
+type Variable<'a> = (&'a Path, &'a str, String);
+
 struct Probe<'a> {
     project: &'a Project,
     hook: &'a Value,
     /// What the settings add to a hook's environment.
-    variables: &'a [(&'a str, &'a str)],
+    variables: &'a [Variable<'a>],
 }
 
 impl Probe<'_> {
@@ -66,13 +69,22 @@ impl Probe<'_> {
             (None, false) => command.args(["-c", line]),
         };
         command
-            .envs(self.variables.iter().copied())
+            .envs(self.variables.iter().map(|(_, name, value)| (name, value)))
             .env(PROJECT_VARIABLE, &self.project.root);
         command
     }
 
-    /// Sends a call that every policy denies, with a ledger that is then thrown away.
-    fn answer(&self, mut command: Command, cwd: &Path) -> Result<Output> {
+    /// Sends a call that every policy denies.
+    fn answer(&self, command: Command, cwd: &Path) -> Result<Output> {
+        let event = json!({
+            "hook_event_name": "PreToolUse", "session_id": "doctor", "tool_use_id": "doctor", "cwd": self.project.root,
+            "tool_name": "Bash", "tool_input": {"command": format!("rm {POLICY}")},
+        });
+        self.send(command, cwd, &event)
+    }
+
+    /// With a state folder that is then thrown away.
+    fn send(&self, mut command: Command, cwd: &Path, event: &Value) -> Result<Output> {
         let scratch = tempfile::tempdir()?;
         command
             .current_dir(cwd)
@@ -83,16 +95,12 @@ impl Probe<'_> {
             || self
                 .variables
                 .iter()
-                .any(|(name, _)| *name == "HOOKGATE_LEDGER")
+                .any(|(_, name, _)| *name == "HOOKGATE_LEDGER")
         {
             command
                 .env("HOOKGATE_LEDGER", "none")
                 .env("HOOKGATE_RELAY", "off");
         }
-        let event = json!({
-            "hook_event_name": "PreToolUse", "session_id": "doctor", "tool_use_id": "doctor", "cwd": self.project.root,
-            "tool_name": "Bash", "tool_input": {"command": format!("rm {POLICY}")},
-        });
         let timeout = self.hook["timeout"]
             .as_f64()
             .and_then(|seconds| Duration::try_from_secs_f64(seconds.min(600.0)).ok());
@@ -122,7 +130,7 @@ impl Probe<'_> {
     }
 }
 
-pub fn hook(project: &Project, hook: &Value, variables: &[(&str, &str)], findings: &mut Findings) {
+pub fn hook(project: &Project, hook: &Value, variables: &[Variable], findings: &mut Findings) {
     let probe = Probe {
         project,
         hook,
@@ -175,6 +183,26 @@ pub fn hook(project: &Project, hook: &Value, variables: &[(&str, &str)], finding
             install,
         );
     }
+}
+
+/// Whether a SessionStart hook adds to the text that the client runs before every command.
+pub fn starts_filter(project: &Project, hook: &Value, variables: &[Variable]) -> bool {
+    let probe = Probe {
+        project,
+        hook,
+        variables,
+    };
+    let event = json!({
+        "hook_event_name": "SessionStart", "session_id": "doctor", "source": "startup", "cwd": project.root,
+    });
+    let added_bytes = || -> Result<u64> {
+        let file = tempfile::NamedTempFile::new()?;
+        let mut command = probe.command(false);
+        command.env("CLAUDE_ENV_FILE", file.path());
+        probe.send(command, &project.root, &event)?;
+        Ok(file.path().metadata()?.len())
+    };
+    added_bytes().is_ok_and(|bytes| bytes > 0)
 }
 
 pub fn client(findings: &mut Findings) {

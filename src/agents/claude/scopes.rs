@@ -1,16 +1,15 @@
-//! The settings files that Claude Code reads, and the ways that one of them switches the gate off.
+//! The settings files that Claude Code reads.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::hooks::job;
-use super::{ClaudeCode, PROJECT_VARIABLE};
-use crate::agents::Agent;
 use crate::agents::json_text::items;
 use crate::model::text::without_bom;
-use crate::sys::{pathname, variable};
+use crate::sys::{git, variable};
 
 pub const SETTINGS: &str = ".claude/settings.json";
 pub const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
@@ -28,13 +27,13 @@ pub fn managed_folders() -> impl Iterator<Item = PathBuf> {
         .filter(|folder| folder.is_absolute())
 }
 
+pub fn user_folder() -> Option<PathBuf> {
+    variable("CLAUDE_CONFIG_DIR").or_else(|| Some(std::env::home_dir()?.join(".claude")))
+}
+
 /// The settings that the client reads in every project.
 pub fn user_settings() -> Option<PathBuf> {
-    Some(
-        variable("CLAUDE_CONFIG_DIR")
-            .or_else(|| Some(std::env::home_dir()?.join(".claude")))?
-            .join("settings.json"),
-    )
+    Some(user_folder()?.join("settings.json"))
 }
 
 pub struct SettingsFile {
@@ -82,81 +81,158 @@ impl SettingsFile {
 }
 
 /// Every file that the client reads, strongest first.
-pub struct AllSettings(pub Vec<(PathBuf, SettingsFile)>);
+pub struct AllSettings {
+    pub files: Vec<(PathBuf, SettingsFile)>,
+    /// How many of them are the organisation's.
+    managed: usize,
+}
 
 impl AllSettings {
     pub fn read(session_folder: &Path) -> Self {
-        let managed = managed_folders().map(|folder| folder.join("managed-settings.json"));
-        let own = [LOCAL_SETTINGS, SETTINGS].map(|file| session_folder.join(file));
-        let paths = managed.chain(own).chain(user_settings());
-        Self(
-            paths
-                .map(|path| (path.clone(), SettingsFile::read(path)))
-                .collect(),
-        )
+        // In a subdirectory the client still loads the local settings at the repository's top.
+        let top = git::top(session_folder).filter(|top| *top != session_folder);
+        let own = top
+            .map(|top| top.join(LOCAL_SETTINGS))
+            .into_iter()
+            .chain([LOCAL_SETTINGS, SETTINGS].map(|file| session_folder.join(file)));
+        Self::from(managed_folders(), own.chain(user_settings()))
+    }
+
+    fn from(managed: impl Iterator<Item = PathBuf>, others: impl Iterator<Item = PathBuf>) -> Self {
+        let managed: Vec<PathBuf> = managed.flat_map(|folder| managed_files(&folder)).collect();
+        let read = |path: PathBuf| (path.clone(), SettingsFile::read(path));
+        Self {
+            managed: managed.len(),
+            files: managed.into_iter().chain(others).map(read).collect(),
+        }
+    }
+
+    /// The managed file and key, if any, under which the hooks of all other files are ignored.
+    pub fn hooks_lock(&self) -> Option<(&Path, &'static str)> {
+        ["allowManagedHooksOnly", "strictPluginOnlyCustomization"]
+            .into_iter()
+            .find_map(|key| {
+                let (file, value) = strongest(&self.files[..self.managed], key)?;
+                (value == true || items(value).contains(&"hooks".into())).then_some((file, key))
+            })
+    }
+
+    /// The files whose hooks the client runs.
+    pub fn with_hooks(&self) -> &[(PathBuf, SettingsFile)] {
+        match self.hooks_lock() {
+            Some(_) => &self.files[..self.managed],
+            None => &self.files,
+        }
     }
 
     /// Everyone's, on every event.
     pub fn hooks(&self) -> impl Iterator<Item = &Value> {
-        self.0
+        self.with_hooks()
             .iter()
             .filter_map(|(_, file)| file.value()["hooks"].as_object())
             .flat_map(|events| events.values().flat_map(items))
             .flat_map(|group| items(&group["hooks"]))
     }
+
+    pub fn strongest(&self, key: &str) -> Option<(&Path, &Value)> {
+        strongest(&self.files, key)
+    }
+
+    /// The entries of one object in each file, strongest first.
+    fn entries(&self, key: &'static str) -> impl Iterator<Item = (&Path, &str, &Value)> {
+        self.files.iter().flat_map(move |(path, file)| {
+            let entries = file.value()[key].as_object().into_iter().flatten();
+            entries.map(|(name, value)| (path.as_path(), name.as_str(), value))
+        })
+    }
+
+    /// What the settings add to the environment, each with the file that wins.
+    pub fn variables(&self) -> Vec<(&Path, &str, String)> {
+        let mut seen = HashSet::new();
+        self.entries("env")
+            .filter(|(_, name, _)| seen.insert(*name))
+            .map(|(file, name, value)| {
+                (
+                    file,
+                    name,
+                    value.as_str().map_or(value.to_string(), str::to_owned),
+                )
+            })
+            .collect()
+    }
+
+    /// Whether our plugin is switched on or off, and where.
+    pub fn plugin(&self) -> Option<(&Path, &Value)> {
+        self.entries("enabledPlugins")
+            .find(|(_, name, _)| name.starts_with("hookgate@"))
+            .map(|(file, _, on)| (file, on))
+    }
 }
 
-/// How the file, as it now stands, would switch the gate off.
-pub fn switches_off(file: &Path, project: &Path, wired_for_user: bool) -> Option<String> {
-    let changed = SettingsFile::read(file.to_owned());
-    let settings = changed.value();
-    let moved = ["HOOKGATE_STATE_DIR", "HOOKGATE_LEDGER", PROJECT_VARIABLE]
+fn strongest<'a>(files: &'a [(PathBuf, SettingsFile)], key: &str) -> Option<(&'a Path, &'a Value)> {
+    files
+        .iter()
+        .find_map(|(path, file)| Some((path.as_path(), file.value().get(key)?)))
+}
+
+/// Strongest first: a later name overrides an earlier one, and each of them the main file.
+fn managed_files(folder: &Path) -> Vec<PathBuf> {
+    let is_loaded = |name: &str| name.ends_with(".json") && !name.starts_with('.');
+    let mut files: Vec<PathBuf> = fs::read_dir(folder.join("managed-settings.d"))
         .into_iter()
-        .find(|name| {
-            settings["env"][name]
-                .as_str()
-                .is_some_and(|value| std::env::var(name).ok().as_deref() != Some(value))
-        });
-    let plugins = settings["enabledPlugins"].as_object().into_iter().flatten();
-    let is_plugin = ClaudeCode.is_plugin();
-    if settings["disableAllHooks"] == true {
-        return Some("sets disableAllHooks".into());
-    } else if let Some(name) = moved {
-        return Some(format!(
-            "sets {name}, which would give the gate another policy or ledger"
-        ));
-    } else if is_plugin {
-        return plugins
-            .into_iter()
-            .any(|(name, on)| name.starts_with("hookgate@") && on == false)
-            .then(|| "disables the hookgate plugin".into());
+        .flatten()
+        .flatten()
+        .filter(|entry| is_loaded(&entry.file_name().to_string_lossy()))
+        .map(|entry| entry.path())
+        .collect();
+    files.sort_by(|a, b| b.cmp(a));
+    files.push(folder.join("managed-settings.json"));
+    files
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_strongest_managed_file_locks_the_hooks() {
+        let (only, strict) = ("allowManagedHooksOnly", "strictPluginOnlyCustomization");
+        let (main, first, last) = (
+            "managed-settings.json",
+            "managed-settings.d/1.json",
+            "managed-settings.d/2.json",
+        );
+        for (files, lock) in [
+            (&[(main, only, "true")][..], Some(only)),
+            (&[(first, strict, "true")], Some(strict)),
+            (&[(first, strict, r#"["skills", "hooks"]"#)], Some(strict)),
+            (&[(first, strict, r#"["skills"]"#)], None),
+            (
+                &[
+                    (main, only, "true"),
+                    (first, only, "true"),
+                    (last, only, "false"),
+                ],
+                None,
+            ),
+            (&[("managed-settings.d/.1.json", only, "true")], None),
+            (&[("own.json", only, "true")], None),
+        ] {
+            let scratch = tempfile::tempdir().unwrap();
+            let folder = scratch.path();
+            fs::create_dir(folder.join("managed-settings.d")).unwrap();
+            for (file, key, value) in files {
+                fs::write(folder.join(file), format!("{{\"{key}\": {value}}}")).unwrap();
+            }
+            let settings = AllSettings::from(
+                [folder.to_owned()].into_iter(),
+                [folder.join("own.json")].into_iter(),
+            );
+            assert_eq!(settings.hooks_lock().map(|(_, key)| key), lock, "{files:?}");
+            assert_eq!(
+                settings.with_hooks().len() < settings.files.len(),
+                lock.is_some()
+            );
+        }
     }
-    let wiring = if wired_for_user {
-        user_settings()?
-    } else {
-        project.join(SETTINGS)
-    };
-    let scopes = [
-        Some(project.join(SETTINGS)),
-        Some(project.join(LOCAL_SETTINGS)),
-        user_settings(),
-    ];
-    let gates_all = |file: SettingsFile| {
-        file.gates("PreToolUse")
-            .iter()
-            .any(|(matcher, _)| matches!(*matcher, "" | "*" | ".*"))
-    };
-    if pathname::real(file) != pathname::real(&wiring)
-        || scopes
-            .into_iter()
-            .flatten()
-            .map(SettingsFile::read)
-            .any(gates_all)
-    {
-        return None;
-    }
-    Some(changed.content.map_or_else(
-        |cause| format!("makes Claude Code drop that file: {cause}"),
-        |_| "takes the gate off some or all tool calls".into(),
-    ))
 }

@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::scopes::{self, AllSettings, LOCAL_SETTINGS, SETTINGS, SettingsFile};
-use super::{ClaudeCode, doctor, hooks};
+use super::{ClaudeCode, doctor, hooks, imports, skills, switches};
 use crate::agents::json_text::Entry;
-use crate::agents::{Ban, HookCommand, Needs, Settings};
+use crate::agents::{Ban, HookCommand, ImpliedCall, Needs, Settings};
 use crate::model::text::without_bom;
-use crate::model::{Access, Findings, ToolNames};
+use crate::model::{Access, Event, Findings, ToolNames};
 use crate::sys::project::Project;
 
 const DENY: &str = "permissions.deny";
@@ -105,18 +105,27 @@ impl Settings for ClaudeCode {
         }
     }
 
+    fn accept_settings(&self, event: &Event, session_folder: &Path, is_wired_for_user: bool) {
+        // Without the note, later changes are only judged more strictly.
+        let _ = switches::accept_current(event, session_folder, is_wired_for_user);
+    }
+
     fn refuse_change(
         &self,
+        event: &Event,
         file: &Path,
         session_folder: &Path,
         is_wired_for_user: bool,
     ) -> Option<String> {
-        let how = scopes::switches_off(file, session_folder, is_wired_for_user)?;
-        Some(format!(
-            "hookgate kept this session's hooks, because the change to {} {how}. \
-             To switch hookgate off on purpose, run `hookgate uninstall` in your own terminal and restart Claude Code.",
-            file.display()
-        ))
+        switches::refuse_change(event, file, session_folder, is_wired_for_user)
+    }
+
+    fn imports(&self, project: &Project) -> Result<Vec<ImpliedCall>> {
+        imports::all(&project.root)
+    }
+
+    fn skill_calls(&self, project: &Project) -> Result<Vec<ImpliedCall>> {
+        skills::all(&project.root)
     }
 
     fn servers(&self, project: &Project) -> Option<(Vec<String>, &'static str)> {

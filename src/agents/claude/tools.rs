@@ -1,6 +1,7 @@
 //! The client's tools: their names, and what each does.
 
 use super::ClaudeCode;
+use crate::model::text::among;
 use crate::model::{Action, Fields, Shell, ToolId, ToolNames};
 
 const MCP_PREFIX: &str = "mcp__";
@@ -15,7 +16,7 @@ impl ToolNames for ClaudeCode {
         let splits = (1..rest.len())
             .filter_map(|at| Some((rest.get(..at)?, rest.get(at..)?.strip_prefix(SEPARATOR)?)));
         let readings = splits.flat_map(|(server, name)| {
-            server_names(server).map(move |server| (server.to_owned(), name.to_owned()))
+            server_names(server).map(move |server| (server, name.to_owned()))
         });
         ToolId::new(full_name, readings.collect())
     }
@@ -68,20 +69,27 @@ impl ToolNames for ClaudeCode {
     }
 }
 
-/// The names that a server may have been given: its own, or, in `plugin_<plugin>_<server>`, any ending.
-fn server_names(server: &str) -> impl Iterator<Item = &str> {
+/// The names that a server may have been given: its own; in `plugin_<plugin>_<server>`, any ending; and a
+/// connector's title, also as a server of that name would be spelled.
+fn server_names(server: &str) -> impl Iterator<Item = String> {
     let in_plugin = server.strip_prefix("plugin_").unwrap_or("");
-    [server].into_iter().chain(
-        in_plugin
-            .match_indices('_')
-            .map(move |(at, _)| &in_plugin[at + 1..]),
-    )
+    let endings = in_plugin
+        .match_indices('_')
+        .map(|(at, _)| &in_plugin[at + 1..]);
+    let connector = server.strip_prefix("claude_ai_");
+    [server]
+        .into_iter()
+        .chain(endings)
+        .chain(connector)
+        .map(str::to_owned)
+        .chain(connector.map(str::to_lowercase))
 }
 
 pub fn action(tool: &ToolId, input: &Fields) -> Action {
     let from = |field, action: fn(String) -> Action| {
         input.text(field).map_or(Action::Incomplete(field), action)
     };
+    let optional = |field| input.text(field).map_or(Action::Other, Action::Read);
     match tool.full_name() {
         "Read" => from("file_path", Action::Read),
         "Write" => from("file_path", Action::Write),
@@ -94,10 +102,30 @@ pub fn action(tool: &ToolId, input: &Fields) -> Action {
             .text("command")
             .map_or(Action::Other, |command| Action::Run(Shell::Posix, command)),
         "Grep" => search(input),
-        _ if tool.is_mcp() => Action::CallTool,
-        // Glob is among these: listing a name is not reading.
+        // These list names, or move the session.
+        "Glob" | "ReadMcpResourceDirTool" | "EnterWorktree" | "ExitWorktree" | "ExitPlanMode" => {
+            Action::Other
+        }
+        "LSP" => optional("filePath"),
+        "Workflow" => optional("scriptPath"),
+        "Projects" => optional("local_path"),
+        "Artifact" if input.raw("out_dir").is_some() => from("out_dir", Action::Write),
+        "Artifact" if input.raw("file_paths").is_none() => optional("file_path"),
+        // Any other, such as ReadMcpResourceTool, is judged as an MCP tool is: by its name and its arguments.
+        _ if tool.is_mcp() || may_name_file(input) => Action::CallTool,
         _ => Action::Other,
     }
+}
+
+fn may_name_file(input: &Fields) -> bool {
+    input.names().any(|name| {
+        let plain = name.to_lowercase();
+        ["path", "file", "dir"]
+            .iter()
+            .any(|word| plain.contains(word))
+            || (among("uri url", &plain)
+                && input.text(name).is_some_and(|url| url.starts_with("file:")))
+    })
 }
 
 fn search(input: &Fields) -> Action {

@@ -151,23 +151,24 @@ fn in_each(
         .find_map(|(position, item)| check(item, &format!("{name}[{position}].")))
 }
 
+pub fn hook_fault(hook: &Value, place: &str) -> Option<String> {
+    let of_its_type: Shape = match hook["type"].as_str() {
+        Some("command") => COMMAND,
+        Some("prompt" | "agent") => &[("prompt!", Text)],
+        Some("http") => &[("url!", Text)],
+        _ => &[],
+    };
+    misfit(hook, HOOK, place).or_else(|| misfit(hook, of_its_type, place))
+}
+
 /// Why the client would drop these settings.
 pub fn fault(settings: &Value) -> Option<String> {
     if !settings.is_object() && !settings.is_null() {
         return Some("it is not a JSON object".into());
     }
-    let in_hook = |hook: &Value, place: &str| {
-        let of_its_type: Shape = match hook["type"].as_str() {
-            Some("command") => COMMAND,
-            Some("prompt" | "agent") => &[("prompt!", Text)],
-            Some("http") => &[("url!", Text)],
-            _ => &[],
-        };
-        misfit(hook, HOOK, place).or_else(|| misfit(hook, of_its_type, place))
-    };
     let in_group = |group: &Value, place: &str| {
         misfit(group, GROUP, place)
-            .or_else(|| in_each(&group["hooks"], &format!("{place}hooks"), in_hook))
+            .or_else(|| in_each(&group["hooks"], &format!("{place}hooks"), hook_fault))
     };
     let mut plugins = settings["enabledPlugins"]
         .as_object()
