@@ -35,6 +35,18 @@ pub fn entries(agent: &dyn Agent, policy: &Policy) -> (Vec<Entry>, Vec<String>) 
             )),
         }
     }
+    let has_write_half = |rule: &&PathRule| {
+        rule.hides()
+            && !rule.deny.contains(&Denied::Read)
+            && rule.terms.otherwise == Verdict::Deny
+            && for_path(agent, rule).is_ok()
+    };
+    left_out.extend(policy.paths.iter().filter(has_write_half).map(|rule| {
+        format!(
+            "{} has a native form only for `write`, because programs may still use its files. Only the hook enforces `show`.",
+            rule.terms.name
+        )
+    }));
     (entries, left_out)
 }
 
@@ -42,14 +54,16 @@ fn for_path(agent: &dyn Agent, rule: &PathRule) -> Result<Vec<Entry>, &'static s
     if !rule.unless_command.is_empty() {
         return Err("it exempts commands");
     }
+    let accesses: &[Access] =
+        match [Denied::Read, Denied::Write].map(|denied| rule.deny.contains(&denied)) {
+            [true, true] => &[Access::Read, Access::Write],
+            [false, true] => &[Access::Write],
+            [true, false] => return Err("a native rule against reading also blocks writing"),
+            [false, false] => return Err("programs may still use its files"),
+        };
     let mut entries = Vec::new();
     for (start, glob, folders_only) in rule.patterns.plain().ok_or("it uses `!` or braces")? {
-        for denied in &rule.deny {
-            let access = match denied {
-                Denied::Read => Access::Read,
-                Denied::Write => Access::Write,
-                Denied::Show => return Err("programs may still use its files"),
-            };
+        for &access in accesses {
             let ban = Ban::Path {
                 start,
                 glob,

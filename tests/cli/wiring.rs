@@ -4,7 +4,7 @@ use crate::support::*;
 
 const SETTINGS: &str = ".claude/settings.json";
 const LAUNCHER: &str = ".claude/hooks/hookgate";
-const NATIVE: &str = "[paths.keys]\nmatch = ['.env', '/secrets/', '~/.ssh/']\ndeny = 'read'\nreason = 'No.'
+const NATIVE: &str = "[paths.keys]\nmatch = ['.env', '/secrets/', '~/.ssh/']\ndeny = ['read', 'write']\nreason = 'No.'
 [paths.most]\nmatch = ['*.sql', '!a.sql']\ndeny = 'write'\nreason = 'No.'\n[rules.web]\ntool = ['WebFetch', 'shop/wipe']\nreason = 'No.'";
 
 #[test]
@@ -96,15 +96,18 @@ fn native_writes_what_is_exact_and_names_the_rest() {
         settings["permissions"]["deny"],
         json!([
             "Read(/**/.env)",
+            "Edit(/**/.env)",
             "Read(/secrets/**)",
+            "Edit(/secrets/**)",
             "Read(~/.ssh/**)",
+            "Edit(~/.ssh/**)",
             "WebFetch",
             "mcp__shop__wipe"
         ])
     );
     assert_eq!(
         settings["sandbox"],
-        json!({"filesystem": {"denyRead": ["./secrets", "~/.ssh"]}})
+        json!({"filesystem": {"denyRead": ["./secrets", "~/.ssh"], "denyWrite": ["./secrets", "~/.ssh"]}})
     );
     repo.set_policy(&NATIVE.replace("'.env', ", ""));
     assert_eq!(repo.run(&["init", "--native"]).code, 0);
@@ -117,6 +120,25 @@ fn native_writes_what_is_exact_and_names_the_rest() {
             repo.sh("ls -A .claude").as_str()
         ),
         (0, "hookgate.toml\n")
+    );
+}
+
+#[test]
+fn native_never_forbids_more_than_the_policy() {
+    let repo = Repo::with(
+        "[paths.logs]\nmatch = ['/logs/']\ndeny = 'read'\nreason = 'No.'
+[paths.keys]\nmatch = ['/keys/']\ndeny = ['show', 'write']\nreason = 'No.'",
+    );
+    let said = repo.run(&["init", "--native"]).stdout;
+    assert!(said.contains(
+        "Warning: logs has no native form, because a native rule against reading also blocks writing. Only the hook enforces it.\n\
+         Warning: keys has a native form only for `write`, because programs may still use its files. Only the hook enforces `show`.\n"
+    ), "{said}");
+    let settings: Value = repo.read(SETTINGS).parse().unwrap();
+    assert_eq!(settings["permissions"], json!({"deny": ["Edit(/keys/**)"]}));
+    assert_eq!(
+        settings["sandbox"],
+        json!({"filesystem": {"denyWrite": ["./keys"]}})
     );
 }
 
