@@ -2,6 +2,7 @@
 
 mod after;
 mod before;
+mod changes;
 mod commits;
 mod context;
 mod fault;
@@ -97,7 +98,9 @@ impl<'a> Gate<'a> {
             EventKind::Resume => (context.resume(), context.start()),
             EventKind::Stop => (context.stop(false), context.notice_at_stop()),
             EventKind::End => (context.stop(true), context.notice_at_end()),
-            EventKind::Expansion | EventKind::SettingsChange(_) | EventKind::Other => return Answer::default(),
+            EventKind::Expansion | EventKind::SettingsChange(_) | EventKind::Other => {
+                return Answer::default();
+            }
         };
         let answer = judged
             .unwrap_or_else(|cause| self.fault(event, &cause))
