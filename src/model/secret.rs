@@ -75,7 +75,7 @@ pub fn naming(name: &str) -> Naming {
         [.., "public" | "publishable", "key"] => Naming::Public,
         [.., last] if is_credential(last) => Naming::Credential,
         [.., before, "key"] if among(BEFORE_KEY, before) => Naming::Credential,
-        [.., "secret" | "session", "id"] => Naming::Related,
+        [.., "secret", "id"] => Naming::Related,
         _ if ends_in(PUBLIC) => Naming::Public,
         _ if has(RELATED) || all.iter().any(|word| is_credential(word)) => Naming::Related,
         _ => Naming::Neutral,

@@ -1,4 +1,8 @@
 //! The values that Claude may not see.
+#![cfg_attr(
+    not(unix),
+    allow(dead_code, unused_imports, reason = "only the filter streams")
+)]
 
 mod committed;
 mod files;

@@ -8,8 +8,11 @@ const SEPARATORS: &[u8] = b"-_./:@+,= \t";
 
 pub fn looks_random(text: &str) -> bool {
     let random: usize = random_parts(text.as_bytes()).map(|part| part.len()).sum();
+    // In base64url the separators cut off pieces that pass for words, but a name seldom mixes the cases.
+    let has_both_cases = text.contains(char::is_uppercase) && text.contains(char::is_lowercase);
+    let share = if has_both_cases { 3 } else { 2 };
     let is_mostly_random =
-        random >= LEAST_RANDOM_BYTES && (random * 2 >= text.len() || random >= 20);
+        random >= LEAST_RANDOM_BYTES && (random * share >= text.len() || random >= 20);
     (is_mostly_random || is_uuid(text))
         && text.bytes().all(|byte| byte.is_ascii_graphic())
         && !is_filler(text.as_bytes())
@@ -53,7 +56,7 @@ fn is_readable(part: &[u8]) -> bool {
 }
 
 /// Mostly like `xxxx`, `1234` or `abcd`.
-fn is_filler(text: &[u8]) -> bool {
+pub fn is_filler(text: &[u8]) -> bool {
     let steps = text
         .windows(2)
         .filter(|pair| pair[1].wrapping_sub(pair[0]) <= 1);

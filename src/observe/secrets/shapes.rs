@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::random::looks_random;
+use super::random::{is_filler, looks_random};
 use super::spellings::is_base64;
 
 pub const MAX_TOKEN_BYTES: usize = 512;
@@ -105,7 +105,7 @@ impl Shape {
                     length == self.least
                         && !token.contains(char::is_lowercase)
                         && (looks_random(&token)
-                            || (token.contains(char::is_numeric) && is_varied(&token)))
+                            || (token.contains(char::is_numeric) && !is_filler(token.as_bytes())))
                 }
                 _ => looks_random(&token),
             };
@@ -125,14 +125,6 @@ impl Shape {
             .find(|before| starts_word(before))
             .map(<[u8]>::len)
     }
-}
-
-fn is_varied(token: &str) -> bool {
-    let steps = token
-        .as_bytes()
-        .windows(2)
-        .filter(|pair| pair[1].wrapping_sub(pair[0]) <= 1);
-    steps.count() * 3 < token.len()
 }
 
 /// `\n`, `%3D` and a colour's escape end in a letter, but are no word.

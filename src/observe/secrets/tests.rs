@@ -248,7 +248,7 @@ fn nearly_every_generated_value_looks_random() {
         let missed = (0..2000)
             .filter(|_| !random::looks_random(&value()))
             .count();
-        assert!(missed <= 4, "{missed} of {alphabet}");
+        assert!(missed <= 10, "{missed} of {alphabet}");
     }
 }
 

@@ -199,10 +199,17 @@ impl Collector {
         let is_mixed = has(u8::is_ascii_alphabetic)
             && has(|byte| !byte.is_ascii_alphabetic() && !b"-_. ".contains(byte));
         let is_distinctive = value.len() >= if is_mixed { 8 } else { 12 };
-        let is_key = name.to_ascii_lowercase().ends_with("key")
-            && value.len() >= 16
-            && has(u8::is_ascii_digit)
-            && !value.contains([' ', '/', ':']);
+        let is_key = ["key", "auth"]
+            .iter()
+            .any(|end| name.to_ascii_lowercase().ends_with(end))
+            && is_mixed
+            && value.len()
+                >= if value.contains(['-', '_', ':']) {
+                    16
+                } else {
+                    10
+                }
+            && !value.contains([' ', '/']);
         match naming {
             _ if is_random => self.add(value, None),
             Naming::Related if is_key && !is_address(value) => self.add(value, None),
