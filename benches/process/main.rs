@@ -2,6 +2,7 @@
 //! `cargo bench` runs everything, and `cargo bench -- gate` one part.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod filter;
 mod format;
 mod gate;
 mod replay;
@@ -31,6 +32,7 @@ fn main() {
         ("stores", stores::run),
         ("replay", replay::run),
         ("format", format::run),
+        ("filter", filter::run),
     ];
     for (_, run) in parts
         .iter()

@@ -6,6 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+#[cfg(unix)]
+use crate::observe::filter::run as filter;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder that holds .claude
@@ -20,6 +23,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (_project, _policy) = super::session_policy(&args.root, &args.session)?;
-    anyhow::bail!("it cannot start")
+    filter(&args.command, || {
+        super::session_policy(&args.root, &args.session)
+    })
+}
+
+#[cfg(not(unix))]
+fn filter<T>(_: &[OsString], _: impl FnOnce() -> T) -> Result<ExitCode> {
+    anyhow::bail!("output cannot be filtered on Windows. Use WSL to hide values.")
 }

@@ -1,5 +1,5 @@
 //! The one place where other programs are started. Each gets a process group of its own, so that it can be ended
-//! with all that it has started, and none of this process's credentials.
+//! with all that it has started, and none of this process's credentials. Only [`wrap`] shares both.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -108,6 +108,45 @@ pub fn detach(command: &mut Command, input: &[u8]) -> io::Result<u32> {
     std::thread::Builder::new()
         .spawn(move || child.wait())
         .map(|_| id)
+}
+
+/// Starts the user's own command in this process's place: in its group, and with its environment.
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "only the child can ask to end with its parent")]
+pub fn wrap(mut command: Command) -> io::Result<Child> {
+    // SIGKILL cannot be forwarded.
+    #[cfg(target_os = "linux")]
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe {
+        use rustix::process::{Signal, set_parent_process_death_signal};
+        std::os::unix::process::CommandExt::pre_exec(&mut command, || {
+            let _ = set_parent_process_death_signal(Some(Signal::KILL));
+            Ok(())
+        });
+    }
+    command.spawn()
+}
+
+/// Copies this process into a session of its own, without the standard streams. True in the copy.
+#[cfg(unix)]
+#[allow(
+    unsafe_code,
+    reason = "a new program would not know the values that files no longer hold"
+)]
+pub fn fork_detached() -> io::Result<bool> {
+    // SAFETY: the caller has no other thread, so the copy inherits no held lock.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => {
+            let null = File::options().read(true).write(true).open("/dev/null")?;
+            rustix::stdio::dup2_stdin(&null)?;
+            rustix::stdio::dup2_stdout(&null)?;
+            rustix::stdio::dup2_stderr(&null)?;
+            rustix::process::setsid()?;
+            Ok(true)
+        }
+        _ => Ok(false),
+    }
 }
 
 /// A program that answers on stdout what it is asked on stdin, and keeps to the deadline that it is told. It ends

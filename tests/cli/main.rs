@@ -13,6 +13,7 @@ mod doctor;
 mod exposure;
 mod facts;
 mod faults;
+mod filter;
 mod format;
 mod hiding;
 mod init;

@@ -1,0 +1,89 @@
+use std::process::Stdio;
+
+use super::*;
+
+const MEGABYTES: usize = 200;
+
+fn with_values(count: usize) -> Repo {
+    let repo = Repo::with("[paths.secrets]\nmatch = ['.env']\ndeny = ['show']\nreason = 'No.'");
+    let mut random = fastrand::Rng::with_seed(1);
+    let line = |number| {
+        format!(
+            "KEY_{number}={}\n",
+            String::from_iter((0..40).map(|_| random.alphanumeric()))
+        )
+    };
+    repo.write(".env", (0..count).map(line).collect::<String>());
+    // A file that was just saved is read again at every look.
+    repo.sh("touch -t 202001010000 .env");
+    repo
+}
+
+fn arguments<'a>(repo: &'a Repo, file: &'a str) -> [&'a str; 6] {
+    [
+        "filter",
+        "--root",
+        repo.root.to_str().unwrap(),
+        "--",
+        "/bin/cat",
+        file,
+    ]
+}
+
+pub fn run() {
+    for count in [20, 1000] {
+        let repo = with_values(count);
+        repo.write("short", read_source("README.md"));
+        let [filtered, plain] = race(
+            300,
+            [
+                &|| timed(&repo, &mut repo.command(&arguments(&repo, "short")), b""),
+                &|| timed(&repo, repo.program("/bin/cat").arg("short"), b""),
+            ],
+        );
+        report(
+            &format!("Added by the filter, {count} values"),
+            filtered - plain,
+            "cat",
+            plain,
+        );
+    }
+    let repo = with_values(1000);
+    let text = ["Cargo.lock", "README.md", "tests/cli/support.rs"]
+        .map(read_source)
+        .concat()
+        + &repo.read(".env")[..470];
+    for (file, megabytes) in [("tenth", MEGABYTES / 10), ("long", MEGABYTES)] {
+        repo.write(file, text.repeat(megabytes * 1_000_000 / text.len()));
+        let memory = peak_memory(&repo, &arguments(&repo, file), b"");
+        println!("Filter of {megabytes} MB, 1000 values: {memory:.1} MB of memory");
+    }
+    let [filtered, piped] = race(
+        5,
+        [
+            &|| {
+                timed(
+                    &repo,
+                    repo.command(&arguments(&repo, "long"))
+                        .stdout(Stdio::null()),
+                    b"",
+                )
+            },
+            &|| {
+                timed(
+                    &repo,
+                    repo.program("sh")
+                        .args(["-c", "cat long | cat > /dev/null"]),
+                    b"",
+                )
+            },
+        ],
+    );
+    let rate = MEGABYTES as f64 / filtered * 1e3;
+    report(
+        &format!("Filter of {MEGABYTES} MB, 1000 values: {rate:.0} MB/s"),
+        filtered,
+        "cat | cat",
+        piped,
+    );
+}
