@@ -41,6 +41,14 @@ def tools():
         yield folder
 
 
+def scripted(turn):
+    if isinstance(turn, str):
+        return {"text": turn}
+    name, arguments, *turns = turn
+    subagent = {"subagent": [scripted(inner) for inner in turns]} if turns else {}
+    return {"tool_use": [{"name": name, "input": arguments, **subagent}]}
+
+
 class Project:
     def __init__(self, base, tools):
         self.base, self.tools = base, tools
@@ -71,9 +79,8 @@ class Project:
         self.write(".prettierrc", '{"singleQuote": true}')
 
     def play(self, *turns, options=()):
-        """Each turn is the model's text, or a tool's name and input."""
-        script = [{"text": t} if isinstance(t, str) else {"tool_use": [{"name": t[0], "input": t[1]}]} for t in turns]
-        (self.base / "script.json").write_text(json.dumps(script))
+        """Each turn is the model's text, or a tool's name and input, and then a subagent's turns."""
+        (self.base / "script.json").write_text(json.dumps([scripted(turn) for turn in turns]))
         self.isolated(
             *("python3", self.tools / "rig/rig.py", "--client", self.tools / "claude", "--mode", "bypassPermissions"),
             *("--project", self.root, "--home", self.home, "--script", self.base / "script.json"),
