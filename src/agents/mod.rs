@@ -86,6 +86,14 @@ pub trait Settings {
         session_folder: &Path,
         is_wired_for_user: bool,
     ) -> Option<String>;
+    /// Whether this file itself gives cause for that.
+    fn weakens_gate(
+        &self,
+        event: &Event,
+        file: &Path,
+        session_folder: &Path,
+        is_wired_for_user: bool,
+    ) -> bool;
     /// What the client's instruction files bring in, which no hook can stop.
     fn imports(&self, project: &Project) -> Result<Vec<ImpliedCall>>;
     /// What each skill would run and attach.

@@ -118,9 +118,7 @@ impl Context<'_> {
             .map(|name| root.join(name))
             .chain(agent.user_file())
             .any(|named| is_named(&named))
-            && agent
-                .refuse_change(self.event, file, &root, self.gate.wiring == "user")
-                .is_none();
+            && !agent.weakens_gate(self.event, file, &root, self.gate.wiring == "user");
         let is_own = own_files.iter().any(is_named) && !exempt.iter().any(|name| name == OWN_FILES);
         (is_own && !is_harmless).then_some((OWN_FILES, IfChanged::Tell))
     }

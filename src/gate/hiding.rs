@@ -64,7 +64,7 @@ impl Context<'_> {
             .install_filter(&command.map(str::to_owned))
             .is_ok()
         {
-            let _ = session.note_filter();
+            let _ = session.note_filter(Path::new(&*program));
         }
     }
 

@@ -140,7 +140,7 @@ pub enum Outcome<'a> {
 
 /// What a successful call gave back. It may be large, so it is read only when asked.
 pub trait Response {
-    /// What expressions see as `result`. `None` if the client has cut it off.
+    /// What expressions see as `result`. `None` if the client has cut it off, or it is yet to come.
     fn result(&self) -> Option<Value>;
     /// All of it, as the client sent it.
     fn whole(&self) -> serde_json::Result<Value>;

@@ -9,11 +9,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::stamp::Stamp;
-use super::store;
 use crate::model::text::{self, among};
 use crate::policy::{Anchors, PathRule, Policy};
 use crate::sys::project::Project;
-use crate::sys::{Deadline, pathname};
+use crate::sys::{Deadline, pathname, store};
 
 /// Tools fill these, and no rule is meant for what is in them unless it names a path there.
 const SKIPPED: &str = ".git node_modules __pycache__ site-packages";

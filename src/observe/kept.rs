@@ -9,11 +9,11 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::stamp::{self, Stamp};
-use super::store;
 use super::version::{self, Content, Version};
 use super::watch::Change;
 use crate::model::{Time, text};
 use crate::sys::project::{Project, create_private};
+use crate::sys::store;
 
 const MAX_AGE: Duration = store::DAY.saturating_mul(30);
 

@@ -7,6 +7,5 @@ pub mod kept;
 pub mod secrets;
 pub mod session;
 mod stamp;
-mod store;
 mod version;
 pub mod watch;

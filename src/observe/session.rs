@@ -8,11 +8,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::stamp::Stamp;
-use super::store;
 use crate::model::{Call, Event, EventKind, text};
 use crate::policy::Source;
 use crate::sys::project::{self, POLICY};
-use crate::sys::{Deadline, git, process};
+use crate::sys::{Deadline, git, process, store};
 
 const LAST_POLICY: &str = "policy";
 const FILTER: &str = "filter";
@@ -139,13 +138,13 @@ impl Session {
         let _ = fs::remove_file(watch.join(LAST_POLICY));
     }
 
-    pub fn note_filter(&self) -> io::Result<()> {
-        store::write(&self.folder.join(FILTER), &true)
+    pub fn note_filter(&self, program: &Path) -> io::Result<()> {
+        store::write(&self.folder.join(FILTER), &program)
     }
 
     /// Whether the client passes each command's output through the filter.
     pub fn has_filter(&self) -> bool {
-        self.folder.join(FILTER).exists()
+        store::read::<PathBuf>(&self.folder.join(FILTER)).is_some_and(|program| program.is_file())
     }
 
     /// Notes changed files that Claude has yet to report.

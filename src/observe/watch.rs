@@ -13,11 +13,10 @@ use super::git_moves::Reflog;
 use super::index::{Found, Guards, Index};
 use super::session::Session;
 use super::stamp::{self, Stamp};
-use super::store;
 use super::version::{self, Content, Version};
 use crate::policy::Policy;
 use crate::sys::project::{Project, create_private};
-use crate::sys::{Deadline, pathname};
+use crate::sys::{Deadline, pathname, store};
 
 /// Past these limits a change is still noticed, but there is no copy to restore.
 const MAX_FILE_BYTES: u64 = 16 << 20;

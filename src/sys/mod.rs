@@ -10,6 +10,7 @@ pub mod project;
 pub mod resident;
 #[cfg(unix)]
 pub mod signals;
+pub mod store;
 pub mod walk;
 
 use std::path::PathBuf;

@@ -289,7 +289,13 @@ fn a_tool_may_search_past_a_secret_but_not_for_it() {
         ("Grep", json!({"pattern": ".", "path": "/repo/.env"})),
         ("Grep", json!({"pattern": ".", "path": "/repo/secrets"})),
         ("PowerShell", json!({"command": "Get-Content .env"})),
+        // Its output cannot be filtered, so using the file counts as reading it.
+        ("PowerShell", json!({"command": "Get-FileHash .env"})),
         ("fs/read_file", json!({"path": ".env"})),
+        (
+            "ReadMcpResourceTool",
+            json!({"uri": "file:///project/.env"}),
+        ),
         ("fs/frobnicate", json!({"path": ".env"})),
         (
             "fs/copy_file",
@@ -300,7 +306,6 @@ fn a_tool_may_search_past_a_secret_but_not_for_it() {
     }
     for (tool, input) in [
         ("Grep", json!({"pattern": ".", "glob": "*"})),
-        ("PowerShell", json!({"command": "Get-FileHash .env"})),
         ("fs/grep", json!({"path": "/repo/packages"})),
         ("fs/get_file_info", json!({"path": ".env"})),
     ] {

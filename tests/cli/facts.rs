@@ -161,3 +161,20 @@ fn a_fact_that_could_never_be_earned_is_reported() {
          expected identifier after '.'. Run `hookgate check`.",
     );
 }
+
+#[test]
+fn a_notice_that_a_call_went_to_the_background_earns_nothing() {
+    let repo = Repo::with(
+        "[facts.found]\ntool = 'look_up'\n[rules.first]\ntool = 'pay'\nneeds = 'found'\nreason = 'No.'",
+    );
+    let notice = "MCP tool \"a/look_up\" is still running after 1s. It was moved to the background as task k1 and keeps running";
+    let call = success(&before("a/look_up", json!({})), json!({}));
+    repo.gate(&with(
+        &call,
+        json!({"tool_response": [{"type": "text", "text": notice}]}),
+    ))
+    .passes();
+    repo.call("a/pay", json!({})).denies_by("first");
+    repo.complete("a/look_up", json!({}), json!({}));
+    repo.call("a/pay", json!({})).passes();
+}

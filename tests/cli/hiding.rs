@@ -177,3 +177,35 @@ fn hookgate_itself_gives_no_value_away() {
         );
     }
 }
+
+#[test]
+fn a_token_that_a_file_has_in_head_stays_readable_and_writable_there() {
+    let (repo, token) = (
+        repo(),
+        ["ghp_", "x7Kq2mZp9Lw4Vt8Rb3Nc6Hd1Fy5Gs0JaEuTi"].concat(),
+    );
+    repo.write("test.py", &token);
+    repo.sh(
+        "git init -q; git add test.py; git -c user.name=t -c user.email=t@example.com commit -qm a",
+    );
+    let read = |file: &str| {
+        success(
+            &before("Read", json!({"file_path": file})),
+            json!({"content": token}),
+        )
+    };
+    repo.gate(&read("/repo/test.py")).passes();
+    assert!(
+        repo.gate(&read("/repo/out.log"))
+            .stdout
+            .contains("[hidden: ")
+    );
+    let write = |file: &str| {
+        repo.call(
+            "Write",
+            json!({"file_path": file, "content": format!("t = '{token}'")}),
+        )
+    };
+    write("/repo/test.py").passes();
+    write("/repo/main.py").denies_by("hookgate-secrets");
+}

@@ -173,6 +173,7 @@ fn a_harmless_settings_change_passes() {
 #[test]
 fn a_refused_change_is_not_loaded_with_another_file() {
     let (repo, _) = wired();
+    repo.start();
     repo.sh("rm .claude/settings.json");
     repo.gate(&event("SessionStart", json!({"source": "compact"})))
         .passes();

@@ -46,6 +46,13 @@ impl Response for ToolResponse<'_> {
                 .collect(),
             _ => return Some(response),
         };
+        // The result itself comes later, in a notification.
+        let is_notice = |text: &&str| {
+            text.starts_with("MCP tool \"") && text.contains("moved to the background as task")
+        };
+        if texts.first().is_some_and(is_notice) {
+            return None;
+        }
         let structured = |text: &&str| {
             serde_json::from_str(text)
                 .ok()

@@ -120,6 +120,16 @@ impl Settings for ClaudeCode {
         switches::refuse_change(event, file, session_folder, is_wired_for_user)
     }
 
+    fn weakens_gate(
+        &self,
+        event: &Event,
+        file: &Path,
+        session_folder: &Path,
+        is_wired_for_user: bool,
+    ) -> bool {
+        switches::weakens_gate(event, file, session_folder, is_wired_for_user)
+    }
+
     fn imports(&self, project: &Project) -> Result<Vec<ImpliedCall>> {
         imports::all(&project.root)
     }

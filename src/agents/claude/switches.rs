@@ -1,6 +1,5 @@
 //! The ways in which settings switch the gate off, weaken it or move it. ConfigChange and `doctor` share them.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -9,10 +8,9 @@ use serde_json::Value;
 use super::scopes::{self, AllSettings, SETTINGS, SettingsFile};
 use super::{ClaudeCode, hooks};
 use crate::agents::Agent;
-use crate::agents::json_text::items;
 use crate::model::Event;
 use crate::model::text::{self, among};
-use crate::sys::{pathname, project, variable};
+use crate::sys::{pathname, project, store, variable};
 
 pub const BEFORE_CALL: &str = "PreToolUse";
 /// The first release did not wire this one, and its wiring is still accepted.
@@ -229,12 +227,46 @@ pub fn accept_current(event: &Event, session_folder: &Path, is_wired_for_user: b
     }
     let file = accepted_file(event, session_folder, is_wired_for_user)?;
     let flaws = current_flaws(session_folder, is_wired_for_user);
-    if flaws.is_empty() {
-        return Ok(fs::remove_file(file)?);
-    }
-    file.parent().map_or(Ok(()), project::create_private)?;
+    file.parent()
+        .inspect(|folder| store::prune(folder, 30 * store::DAY));
     let flaws: Vec<String> = flaws.into_iter().map(|(_, how)| how).collect();
-    Ok(fs::write(file, serde_json::to_vec(&flaws)?)?)
+    Ok(store::write(&file, &flaws)?)
+}
+
+/// The flaws that have come since the start, those of the changed file first.
+fn new_flaws(
+    event: &Event,
+    changed: &Path,
+    session_folder: &Path,
+    is_wired_for_user: bool,
+) -> Vec<(PathBuf, String)> {
+    let accepted = accepted_file(event, session_folder, is_wired_for_user).ok();
+    let accepted: Option<Vec<String>> = accepted.and_then(|file| store::read(&file));
+    let mut flaws = current_flaws(session_folder, is_wired_for_user);
+    // If the start was not seen, the other files may always have been so.
+    flaws.retain(|(file, how)| {
+        accepted
+            .as_ref()
+            .map_or(is_same(file, changed), |accepted| !accepted.contains(how))
+    });
+    flaws.sort_by_key(|(file, _)| !is_same(file, changed));
+    flaws
+}
+
+fn is_same(file: &Path, other: &Path) -> bool {
+    pathname::real(file) == pathname::real(other)
+}
+
+pub fn weakens_gate(
+    event: &Event,
+    file: &Path,
+    session_folder: &Path,
+    is_wired_for_user: bool,
+) -> bool {
+    let flaws = new_flaws(event, file, session_folder, is_wired_for_user);
+    flaws
+        .first()
+        .is_some_and(|(flawed, _)| is_same(flawed, file))
 }
 
 /// The client loads every file again once it may load one, so a change that was refused before counts too.
@@ -244,16 +276,10 @@ pub fn refuse_change(
     session_folder: &Path,
     is_wired_for_user: bool,
 ) -> Option<String> {
-    let accepted: Value = accepted_file(event, session_folder, is_wired_for_user)
-        .ok()
-        .and_then(|file| serde_json::from_slice(&fs::read(file).ok()?).ok())
-        .unwrap_or_default();
-    let is_changed = |file: &Path| pathname::real(file) == pathname::real(changed);
-    let (file, how) = current_flaws(session_folder, is_wired_for_user)
+    let (file, how) = new_flaws(event, changed, session_folder, is_wired_for_user)
         .into_iter()
-        .filter(|(_, how)| !items(&accepted).iter().any(|known| known == how))
-        .min_by_key(|(file, _)| !is_changed(file))?;
-    let cause = if is_changed(&file) {
+        .next()?;
+    let cause = if is_same(&file, changed) {
         format!("{how}.")
     } else {
         format!(

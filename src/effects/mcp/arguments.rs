@@ -168,9 +168,16 @@ impl Finder<'_> {
             } else {
                 role
             };
-            return self.add(role, &percent_decode_str(path).decode_utf8_lossy(), |_| {
-                true
-            });
+            let path = percent_decode_str(path).decode_utf8_lossy();
+            self.add(role, &path, |_| true);
+            // An address that is no path on this machine is the server's own name, which starts at its root.
+            if !Path::new(&*path)
+                .parent()
+                .is_some_and(|folder| folder.parent().is_some() && folder.is_dir())
+            {
+                self.add(role, path.trim_start_matches('/'), |_| true);
+            }
+            return;
         }
         let context = self.context;
         let is_like_path =

@@ -234,11 +234,6 @@ impl Secrets {
     }
 }
 
-/// The first `[hidden: NAME]` in the text.
-pub fn marker(text: &str) -> Option<&str> {
-    markers(text).next()
-}
-
 /// Each `[hidden: NAME]` in the text.
 pub fn markers(text: &str) -> impl Iterator<Item = &str> {
     text.match_indices(MARKER_START).filter_map(|(start, _)| {

@@ -276,7 +276,6 @@ fn a_private_key_keeps_its_header_and_its_lines() {
 fn only_a_known_name_makes_a_marker() {
     let text = "[hidden: two words] [hidden: ] [hidden: é] [hidden: NAME] [hidden: KEY] [hidden: npm-token] [hidden: A";
     let secrets = of(".env", &format!("KEY={KEY}"));
-    assert_eq!(marker(text), Some("[hidden: NAME]"));
     assert_eq!(
         Vec::from_iter(markers(text).map(|marker| secrets.is_marker(marker))),
         [false, true, true]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::sys::project::create_private;
+use super::project::create_private;
 
 pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
