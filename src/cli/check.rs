@@ -18,15 +18,24 @@ pub struct Args {
     /// The same as FILE
     #[arg(long, value_name = "FILE", conflicts_with = "file")]
     policy: Option<PathBuf>,
+    /// Print each entry in force with its source: packs, other files, and the user's and the system's policies
+    #[arg(long)]
+    print: bool,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (_, file) = super::locate(args.file.as_deref().or(args.policy.as_deref()))?;
     let (policy, problems) = Policy::check(&file, agents::TOOL_NAMES)?;
     for problem in &problems {
-        writeln!(io::stderr(), "{}\n", policy.source.annotated(problem))?;
+        writeln!(io::stderr(), "{}\n", policy.sources.annotated(problem))?;
     }
-    if problems.is_empty() {
+    if problems.is_empty() && args.print {
+        write!(
+            io::stdout(),
+            "{}",
+            Policy::listing(&file, agents::TOOL_NAMES)?
+        )?;
+    } else if problems.is_empty() {
         let parts = [
             counted(policy.paths.len(), "path rule"),
             counted(policy.facts.len(), "fact"),

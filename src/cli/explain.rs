@@ -38,7 +38,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         }
         found => found?,
     };
-    let policy = super::load_policy(&policy)?;
+    let policy = match args.policy {
+        Some(_) => super::load_policy(&policy)?,
+        None => super::policy_in_force(&project, None)?,
+    };
     let (subject, cwd) = (args.subject.as_str(), std::env::current_dir()?);
     let call = |mut record: Value| {
         record::place(&mut record, "explain", &cwd, "");
@@ -73,8 +76,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         if let Some(span) = &answer.span {
             say!(
                 "Policy:  {}: {}",
-                policy.source.position(span),
-                policy.source.line(span)
+                policy.sources.position(span),
+                policy.sources.line(span)
             )?;
         }
         say!("")?;

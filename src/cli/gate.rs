@@ -12,11 +12,11 @@ use crate::agents::{self, Agent, Payload};
 use crate::gate::{Fault, Gate};
 use crate::model::{Action, Answer, Event, EventKind, Verdict, text};
 use crate::observe::session::Session;
-use crate::policy::{Policy, Source};
+use crate::policy::{self, Policy, Source};
 use crate::replay;
 use crate::report::announce;
 use crate::sys::project::Project;
-use crate::sys::{Deadline, locked, pathname, variable};
+use crate::sys::{Deadline, git, locked, pathname, variable};
 
 /// The last resort, for work that does not keep to the event's own deadline.
 const WATCHDOG_TIMEOUT: Duration = Duration::from_secs(5);
@@ -81,6 +81,9 @@ fn answer(event: &Event, args: &Args) -> Result<Answer> {
     }
     let start = AGENT.start_folder(event.cwd.as_deref())?;
     let (project, kept) = find_project(&start, event).unzip();
+    let is_personal = || args.if_policy && policy::has_other_layers();
+    let project =
+        project.or_else(|| is_personal().then(|| Project::at(git::top(&start).unwrap_or(&start))));
     let project = match (
         project.map_or_else(|| Project::require(&start), Ok),
         &event.kind,
@@ -99,7 +102,7 @@ fn answer(event: &Event, args: &Args) -> Result<Answer> {
     if let EventKind::Start | EventKind::Resume = event.kind {
         AGENT.accept_settings(event, &start, args.if_policy);
     }
-    match super::policy_in_force(&project, kept.flatten()) {
+    match super::policy_in_force(&project, kept.flatten().as_deref()) {
         Ok(policy) => judge(event, args, &policy, &project),
         Err(_) if reads_policy(event, &project) => Ok(Answer::default()),
         Err(broken) => Err(broken),
@@ -107,7 +110,7 @@ fn answer(event: &Event, args: &Args) -> Result<Answer> {
 }
 
 /// The nearest folder that has a policy, or had one in this session. Also the policy that holds in place of its file.
-fn find_project(start: &Path, event: &Event) -> Option<(Project, Option<Source>)> {
+fn find_project(start: &Path, event: &Event) -> Option<(Project, Option<Vec<Source>>)> {
     pathname::tidy(start).ancestors().find_map(|root| {
         let kept = Session::new(&event.session, root)
             .ok()

@@ -175,12 +175,17 @@ fn session_policy(root: &Path, session: &str) -> Result<(Project, Policy)> {
         .ok()
         .and_then(|session| session.policy(None));
     let project = Project::at(root);
-    policy_in_force(&project, kept).map(|policy| (project, policy))
+    policy_in_force(&project, kept.as_deref()).map(|policy| (project, policy))
 }
 
-fn policy_in_force(project: &Project, kept: Option<Source>) -> Result<Policy> {
-    let source = kept.map_or_else(|| Source::read(&project.policy_file()), Ok)?;
-    Policy::from_source(source, agents::TOOL_NAMES)
+/// In a folder with no policy of its own, that is the user's and the system's.
+fn policy_in_force(project: &Project, kept: Option<&[Source]>) -> Result<Policy> {
+    let (file, kept) = (project.policy_file(), kept.unwrap_or_default());
+    let has_own = kept
+        .first()
+        .is_some_and(|first| Path::new(&first.name) == file)
+        || Project::has_policy(&project.root);
+    Policy::in_force(has_own.then_some(&file), kept, agents::TOOL_NAMES)
 }
 
 /// The project and policy file that a command is about: those of the working directory, or the named file.
@@ -199,7 +204,7 @@ fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
 
 /// The ledger that the project's gates use. It stays readable under a broken policy.
 fn project_ledger(project: &Project, caller: Caller) -> Result<Ledger> {
-    load_policy(&project.policy_file()).map_or(Ok(()), |policy| policy.require_its_ledger())?;
+    policy_in_force(project, None).map_or(Ok(()), |policy| policy.require_its_ledger())?;
     Ledger::open(project, caller)
 }
 

@@ -73,11 +73,11 @@ impl Selection {
 
 /// The project's ledger, without the entries that its policy no longer keeps.
 pub fn open_ledger() -> Result<Ledger> {
-    let (project, policy) = super::locate(None)?;
+    let (project, _) = super::locate(None)?;
     let ledger = super::project_ledger(&project, Caller::Command)?;
     let now = ledger.now()?;
     // The log must stay readable under a broken policy, and to those who may not delete from it.
-    if let Some(cutoff) = super::load_policy(&policy)
+    if let Some(cutoff) = super::policy_in_force(&project, None)
         .ok()
         .and_then(|policy| policy.log.cutoff(now))
     {

@@ -8,7 +8,7 @@ use cel::{Context, ExecutionError, Value};
 use super::{State, Subject, value};
 use crate::model::history::PastCall;
 use crate::model::{Record, Time, ToolId, text};
-use crate::policy::{self, Chooser, Expr, Fact, On, Piece, Reason};
+use crate::policy::{self, Chooser, Expr, Fact, Namespace, On, Piece, Reason, split_name};
 
 pub struct Evaluator<'a> {
     pub(super) state: &'a dyn State,
@@ -16,8 +16,8 @@ pub struct Evaluator<'a> {
     pub(super) subject: Subject<'a>,
     context: Option<Context<'static, 'static>>,
     bound: Vec<String>,
-    /// The fields of `session` that have been fetched.
-    session: HashMap<&'static str, Value>,
+    /// The fields of each namespace's `session` that have been fetched.
+    sessions: BTreeMap<String, HashMap<&'static str, Value>>,
     /// The facts looked up so far, held or not.
     facts: BTreeMap<String, Option<Record>>,
     /// Text for placeholders that are a bare name, where a double would lose the amount's form.
@@ -30,14 +30,14 @@ pub(super) type Evaluated<T> = std::result::Result<T, String>;
 
 impl<'a> Evaluator<'a> {
     pub fn new(subject: Subject<'a>, state: &'a dyn State, now: Time) -> Self {
-        let (bound, session, facts, spellings) = Default::default();
+        let (bound, sessions, facts, spellings) = Default::default();
         Self {
             state,
             now,
             subject,
             context: None,
             bound,
-            session,
+            sessions,
             facts,
             spellings,
             fault: None,
@@ -124,7 +124,9 @@ impl<'a> Evaluator<'a> {
     /// Whether `when` could give another answer by the time that the call ends.
     pub(super) fn may_change(&self, chooser: &Chooser) -> bool {
         let reads_state = |name: &String| {
-            name == "session" || name == "now" || self.subject.policy.fact(name).is_some()
+            split_name(name).1 == "session"
+                || name == "now"
+                || self.subject.policy.fact(name).is_some()
         };
         chooser
             .when
@@ -162,11 +164,18 @@ impl<'a> Evaluator<'a> {
         let compiled = expr
             .compiled()
             .map_err(|cause| self.explain(expr, &format!("{cause}; run `hookgate check`")))?;
+        let session = expr.namespace.qualified("session");
         for field in ["facts", "calls", "recent"] {
-            if !self.session.contains_key(field) && compiled.reads_field("session", field) {
-                let value = self.session_field(field);
-                self.session.insert(field, value);
-                self.bind("session", self.session.clone().into());
+            let is_fetched = self
+                .sessions
+                .get(&session)
+                .is_some_and(|fields| fields.contains_key(field));
+            if !is_fetched && compiled.reads_field(&session, field) {
+                let value = self.session_field(field, &expr.namespace);
+                let fields = self.sessions.entry(session.clone()).or_default();
+                fields.insert(field, value);
+                let fields = fields.clone();
+                self.bind(&session, fields.into());
             }
         }
         for name in &compiled.names {
@@ -183,13 +192,13 @@ impl<'a> Evaluator<'a> {
                 ExecutionError::UndeclaredReference(name)
                     if self.subject.policy.fact(&name).is_some() =>
                 {
-                    format!("the fact `{name}` is not held")
+                    format!("the fact `{}` is not held", split_name(&name).1)
                 }
                 ExecutionError::UndeclaredReference(name) if *name == "result" => {
                     "the result is missing or too large".to_owned()
                 }
                 ExecutionError::UndeclaredReference(name) => {
-                    format!("`{name}` is unknown; run `hookgate check`")
+                    format!("`{}` is unknown; run `hookgate check`", split_name(&name).1)
                 }
                 // The library's own words would quote the values, which may be ones that Claude must not see.
                 ExecutionError::FunctionError { function, .. } => {
@@ -206,15 +215,20 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn explain(&self, expr: &Expr, cause: &str) -> String {
-        let line = self.subject.policy.source.line_number(&expr.span);
+        let position = self.subject.policy.sources.short_position(&expr.span);
         format!(
-            "(Line {line} of hookgate.toml could not be evaluated: {}.)",
+            "({position} could not be evaluated: {}.)",
             text::brief(cause)
         )
     }
 
     fn fetch(&mut self, name: &str) -> Option<Value> {
-        match name {
+        if let Some(fact) = self.subject.policy.fact(name) {
+            return self
+                .held(fact)
+                .map(|held| value::from_json(held.value.clone()));
+        }
+        match split_name(name).1 {
             "input" => self
                 .subject
                 .call?
@@ -224,10 +238,8 @@ impl<'a> Evaluator<'a> {
                 .map(value::from_json),
             "tool" => Some(self.subject.call?.tool.name().into()),
             "now" => Some(Value::Timestamp(self.now.fixed_offset())),
-            "session" => Some(self.session.clone().into()),
-            _ => self
-                .held(self.subject.policy.fact(name)?)
-                .map(|held| value::from_json(held.value.clone())),
+            "session" => Some(HashMap::<&str, Value>::new().into()),
+            _ => None,
         }
     }
 
@@ -286,18 +298,13 @@ impl<'a> Evaluator<'a> {
         self.or_fault(self.subject.files.snapshot(fact, earlier).map(Some))
     }
 
-    fn session_field(&mut self, field: &str) -> Value {
+    fn session_field(&mut self, field: &str, namespace: &Namespace) -> Value {
         if field == "facts" {
-            let held = self
-                .subject
-                .policy
-                .facts
-                .iter()
-                .filter(|fact| self.record(fact, None).is_some());
-            return held
-                .map(|fact| fact.name.as_str().into())
-                .collect::<Vec<Value>>()
-                .into();
+            let held = self.subject.policy.facts.iter().filter_map(|fact| {
+                fact.name_in(namespace)
+                    .filter(|_| self.record(fact, None).is_some())
+            });
+            return held.map(Value::from).collect::<Vec<Value>>().into();
         }
         let call = |((tool, call), n): ((ToolId, PastCall), i64)| {
             let (tool, ok, stopped_by) =

@@ -31,7 +31,7 @@ pub fn chosen<'a>(evaluator: &mut Evaluator<'a>) -> Vec<ChosenFact<'a>> {
             .flatten()
             .chain(each)
         {
-            let position = || policy.source.position(&expr.span);
+            let position = || policy.sources.position(&expr.span);
             let broken = |cause| {
                 anyhow!(
                     "the policy is broken. {}: invalid expression: {cause}. Run `hookgate check`.",

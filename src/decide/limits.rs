@@ -66,7 +66,7 @@ pub fn released<'a>(evaluator: &mut Evaluator<'a>) -> Vec<&'a str> {
         .limits
         .iter()
         .filter(releases)
-        .map(|limit| limit.terms.name.as_str())
+        .map(|limit| limit.sum.as_str())
         .collect()
 }
 
@@ -100,7 +100,7 @@ fn holds(
     let amount = amount?;
     if let Some((key, _)) = sum? {
         charges.push(Charge {
-            limit: limit.terms.name.clone(),
+            limit: limit.sum.clone(),
             key,
             amount,
         });
@@ -156,7 +156,7 @@ fn read_sum(
         Within::Session => (format!("session {} {per}", evaluator.state.session()), None),
         Within::Last(span) => (per, evaluator.now.checked_sub_signed(span)),
     };
-    let used = evaluator.or_fault(evaluator.state.used(&limit.terms.name, &key, since));
+    let used = evaluator.or_fault(evaluator.state.used(&limit.sum, &key, since));
     Ok((key, used))
 }
 

@@ -24,7 +24,7 @@ pub use evaluator::Evaluator;
 pub use observed::Observed;
 pub use own_files::NAME as OWN_FILES;
 
-use self::paths::{Reached, Skips};
+use self::paths::{Guard, Reached, Skips};
 use crate::model::amount::{Charge, Sum};
 use crate::model::history::PastCall;
 use crate::model::{Call, Effects, Record, Span, Time, ToolId, Touch, Verdict};
@@ -37,6 +37,7 @@ pub struct Subject<'a> {
     pub call: Option<&'a Call<'a>>,
     pub effects: &'a Effects,
     pub files: &'a dyn Files,
+    pub git: &'a dyn Git,
     pub observed: &'a Observed,
     pub is_late: &'a IsLate,
 }
@@ -69,13 +70,8 @@ impl State for NewSession {}
 
 /// What a decision asks of the file system.
 pub trait Files {
-    /// For each list of patterns, a sentence on the first of its files that the touch would reach.
-    fn reach(
-        &self,
-        touch: &Touch,
-        patterns: &[&Patterns],
-        skips: &mut Skips,
-    ) -> Vec<Option<String>>;
+    /// For each guard, a sentence on the first of its files that the touch would reach.
+    fn reach(&self, touch: &Touch, guards: &[Guard], skips: &mut Skips) -> Vec<Option<String>>;
     /// The gate's own files, where they are guarded from this touch.
     fn own_files(&self, touch: &Touch) -> Option<&Patterns>;
     /// For each of the call's writes to a file that the fact watches, how many runs have started by then.
@@ -86,6 +82,28 @@ pub trait Files {
     fn is_elsewhere(&self, folder: &Path) -> bool;
 }
 
+/// What a decision asks of git. Each answer is about the tree that the run at this index acts in, as the command's
+/// earlier steps leave it. Without a run, it is about the tree that the call starts in.
+pub trait Git {
+    /// Empty outside a repository, and on no branch.
+    fn branch(&self, run: Option<usize>) -> Result<String>;
+    fn default_branch(&self, run: Option<usize>) -> Result<String>;
+    /// Paths from the root. For a `git commit`, all that it would take in.
+    fn staged(&self, run: Option<usize>) -> Result<Vec<String>>;
+    /// All that differs from `HEAD`, and the untracked files that git does not ignore.
+    fn changed(&self, run: Option<usize>) -> Result<Vec<String>>;
+    fn loses_work(&self, run: usize) -> Result<bool>;
+    fn pushes(&self, run: usize) -> Result<Vec<Push>>;
+}
+
+/// What a push does to one branch of the remote.
+#[derive(Clone)]
+pub struct Push {
+    pub branch: String,
+    /// Also true of a deletion.
+    pub force: bool,
+}
+
 /// A broken path, rule or limit.
 pub struct Violation {
     pub verdict: Verdict,
@@ -94,6 +112,8 @@ pub struct Violation {
     pub words: String,
     /// Where the policy says so, unless it is built in.
     pub span: Option<Span>,
+    /// The policy's own verdict, where `mode = "warn"` has softened it.
+    pub would_be: Option<Verdict>,
     /// For a limit, its sum before this call.
     pub used: Option<Decimal>,
 }
@@ -102,6 +122,7 @@ impl Violation {
     fn new(terms: &Terms, evaluator: &mut Evaluator, detail: &str) -> Self {
         Self {
             span: Some(terms.span.clone()),
+            would_be: terms.would_be,
             ..Self::built_in(
                 &terms.name,
                 terms.otherwise,
@@ -135,12 +156,20 @@ impl Violation {
             name: name.to_owned(),
             words: format!("{words}{gap}{detail}"),
             span: None,
+            would_be: None,
             used: None,
         }
     }
 
     fn reason(&self) -> String {
-        format!("{} Rule: {}", self.words, self.name)
+        let softened = match self.would_be {
+            Some(Verdict::Ask) => {
+                " (Only a warning for now. Once the policy is enforced, the user is asked.)"
+            }
+            Some(_) => " (Only a warning for now. Once the policy is enforced, this is denied.)",
+            None => "",
+        };
+        format!("{}{softened} Rule: {}", self.words, self.name)
     }
 }
 
@@ -163,7 +192,7 @@ impl Decision {
         self.violations
             .iter()
             .rev()
-            .max_by_key(|violation| violation.verdict)
+            .max_by_key(|violation| (violation.verdict, violation.would_be))
     }
 
     pub fn verdict(&self) -> Verdict {

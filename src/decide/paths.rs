@@ -4,10 +4,29 @@ use std::collections::BTreeSet;
 
 use super::{Evaluator, Observed, Subject, Violation, own_files};
 use crate::model::{Access, Advice, Exposure, Touch, Verdict};
-use crate::policy::{Denied, PathRule};
+use crate::policy::{Denied, Only, PathRule, Patterns};
 
 /// With more protected names than this, listing them all would not help.
 const MAX_SKIPS: usize = 40;
+
+/// The files that one touch may not reach.
+#[derive(Clone, Copy)]
+pub struct Guard<'a> {
+    pub patterns: &'a Patterns,
+    pub only: Option<Only>,
+    /// Only those that are there, or only those that are not.
+    pub exists: Option<bool>,
+}
+
+impl<'a> From<&'a Patterns> for Guard<'a> {
+    fn from(patterns: &'a Patterns) -> Self {
+        Self {
+            patterns,
+            only: None,
+            exists: None,
+        }
+    }
+}
 
 /// A protected file that a call would reach.
 pub struct Reached<'a> {
@@ -54,26 +73,23 @@ pub fn reached<'a>(
     let mut skips = Skips::default();
     for touch in &effects.touches {
         let run = touch.run.and_then(|run| effects.runs.get(run));
-        let applies = |rule: &PathRule| {
-            rule.deny
-                .iter()
-                .any(|denied| forbids(*denied, touch, observed))
-                && !run.is_some_and(|run| rule.exempts(run))
+        let of_rule = |rule: &'a PathRule| {
+            guard(rule, touch, observed).filter(|_| !run.is_some_and(|run| rule.exempts(run)))
         };
         let guards = rules
             .iter()
-            .map(|rule| applies(rule).then_some(&rule.patterns))
-            .chain([files.own_files(touch)]);
+            .map(of_rule)
+            .chain([files.own_files(touch).map(Guard::from)]);
         // A rule that is broken already matters only for the advice.
         let guards = guards
             .zip(&mut found)
             .filter(|(_, found)| found.is_none() || !skips.is_futile);
-        let (patterns, slots): (Vec<_>, Vec<_>) = guards
-            .filter_map(|(patterns, found)| Some((patterns?, found)))
+        let (guards, slots): (Vec<_>, Vec<_>) = guards
+            .filter_map(|(guard, found)| Some((guard?, found)))
             .unzip();
         for (slot, sentence) in slots
             .into_iter()
-            .zip(files.reach(touch, &patterns, &mut skips))
+            .zip(files.reach(touch, &guards, &mut skips))
         {
             *slot = slot.take().or(sentence);
         }
@@ -91,15 +107,23 @@ pub fn reached<'a>(
     found.into_iter().enumerate().filter_map(reached).collect()
 }
 
-fn forbids(denied: Denied, touch: &Touch, observed: &Observed) -> bool {
-    match denied {
-        Denied::Read => touch.access == Access::Read,
-        Denied::Show => {
-            touch.exposure > Exposure::None
-                || (observed.is_unfiltered && touch.access == Access::Read)
-        }
-        Denied::Write => touch.access == Access::Write,
-    }
+fn guard<'a>(rule: &'a PathRule, touch: &Touch, observed: &Observed) -> Option<Guard<'a>> {
+    let is_read = touch.access == Access::Read;
+    let is_shown = touch.exposure > Exposure::None || (observed.is_unfiltered && is_read);
+    let is_seen = (is_read && rule.deny.contains(&Denied::Read)) || (is_shown && rule.hides());
+    let is_written = !(is_read || touch.is_git_move && rule.only == Some(Only::Committed));
+    let denies = |exists| is_seen || (is_written && rule.denies_writing(exists));
+    let exists = match (denies(true), denies(false)) {
+        (true, true) => None,
+        (true, false) => Some(true),
+        (false, true) if touch.may_create => Some(false),
+        (false, _) => return None,
+    };
+    Some(Guard {
+        patterns: &rule.patterns,
+        only: rule.only,
+        exists,
+    })
 }
 
 /// The names that a recursive call would have to leave out, each with whether it is a folder.

@@ -32,8 +32,8 @@ fn holds(rule: &Rule, evaluator: &mut Evaluator) -> Evaluated<bool> {
         .enumerate()
         .filter(|(_, run)| rule.chooser.names(run));
     let runs: Vec<usize> = runs.map(|(index, _)| index).collect();
-    let is_dry_run = |run: &usize| matches!(evaluator.subject.effects.runs[*run].arguments.as_slice(), [_, only] if only == "--help" || only == "--dry-run");
-    if !runs.is_empty() && !rule.needs.is_empty() && runs.iter().all(is_dry_run) {
+    let is_harmless = |run: &usize| evaluator.subject.effects.runs[*run].is_harmless();
+    if !runs.is_empty() && !rule.needs.is_empty() && runs.iter().all(is_harmless) {
         return Ok(true);
     }
     let is_held = |fact| {

@@ -8,7 +8,7 @@ use chrono::TimeDelta;
 use rust_decimal::Decimal;
 use serde_json::json;
 
-use super::paths::Skips;
+use super::paths::{Guard, Skips};
 use super::requests::{Step, next_step};
 use super::*;
 use crate::agents;
@@ -53,13 +53,16 @@ impl State for Given {
 }
 
 impl Files for Given {
-    fn reach(&self, touch: &Touch, patterns: &[&Patterns], _: &mut Skips) -> Vec<Option<String>> {
+    fn reach(&self, touch: &Touch, guards: &[Guard], _: &mut Skips) -> Vec<Option<String>> {
         let anchors = Anchors::at("/repo");
-        let reach =
-            |patterns: &&Patterns| patterns.matches(&anchors.locate(&touch.path, false), &anchors);
-        patterns
+        let reach = |guard: &Guard| {
+            guard
+                .patterns
+                .matches(&anchors.locate(&touch.path, false), &anchors)
+        };
+        guards
             .iter()
-            .map(|patterns| reach(patterns).then(|| touch.path.display().to_string()))
+            .map(|guard| reach(guard).then(|| touch.path.display().to_string()))
             .collect()
     }
 
@@ -80,8 +83,34 @@ impl Files for Given {
     }
 }
 
+impl Git for Given {
+    fn branch(&self, _: Option<usize>) -> Result<String> {
+        Ok("topic".into())
+    }
+
+    fn default_branch(&self, _: Option<usize>) -> Result<String> {
+        Ok("main".into())
+    }
+
+    fn staged(&self, _: Option<usize>) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn changed(&self, _: Option<usize>) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn loses_work(&self, _: usize) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn pushes(&self, _: usize) -> Result<Vec<Push>> {
+        Ok(Vec::new())
+    }
+}
+
 fn decide(policy: &str, input: &str, effects: &Effects, given: &Given) -> Result<Decision> {
-    let source = Source::new("policy".into(), &format!("version = 1\n{policy}"));
+    let source = Source::new("hookgate.toml".into(), &format!("version = 1\n{policy}"));
     let policy = &Policy::from_source(source, agents::TOOL_NAMES)?;
     let tool = ToolId::new("shop.refund", vec![("shop".into(), "refund".into())]);
     let the_call = Call {
@@ -96,6 +125,7 @@ fn decide(policy: &str, input: &str, effects: &Effects, given: &Given) -> Result
         call: Some(&the_call),
         effects,
         files: given,
+        git: given,
         observed: &Observed::default(),
         is_late: &is_late,
     };

@@ -46,7 +46,9 @@ impl Workspace {
         let settings = &self.policy.format;
         let place = self.anchors.locate(file, false);
         let is_protected = |rule: &&crate::policy::PathRule| {
-            rule.forbids_writing() && rule.patterns.matches(&place, &self.anchors)
+            rule.stops()
+                && rule.denies_writing(true)
+                && rule.patterns.matches(&place, &self.anchors)
         };
         if settings.exclude.matches(&place, &self.anchors) {
             return Err("`[format] exclude` lists it".into());

@@ -79,10 +79,8 @@ struct Job<'a> {
 impl Workspace {
     pub fn at(start: &Path) -> Result<Self> {
         let found = Project::find(start);
-        let policy = found.as_ref().map_or_else(
-            || Ok(Policy::empty()),
-            |project| Policy::load(&project.policy_file(), agents::TOOL_NAMES),
-        )?;
+        let file = found.as_ref().map(Project::policy_file);
+        let policy = Policy::in_force(file.as_deref(), &[], agents::TOOL_NAMES)?;
         let top = git::top(start);
         let project = found.unwrap_or_else(|| Project::at(top.unwrap_or(start)));
         let repository = top

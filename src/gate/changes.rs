@@ -48,7 +48,7 @@ impl Context<'_> {
             .iter()
             .filter(|change| !by_products.contains(&change.file));
         let forbidden: Vec<_> = changes
-            .filter_map(|change| Some((change, self.rule_for(&change.file, exempt, session)?)))
+            .filter_map(|change| Some((change, self.rule_for(change, exempt, session)?)))
             .collect();
         if forbidden.is_empty() {
             return Ok(());
@@ -86,22 +86,27 @@ impl Context<'_> {
     /// The strictest rule that the change breaks.
     fn rule_for(
         &self,
-        file: &Path,
+        change: &Change,
         exempt: &[String],
         session: &Session,
     ) -> Option<(&str, IfChanged)> {
+        let file = change.file.as_path();
         let (own_files, agent) = (self.watcher(session).own_files, self.gate.agent);
         let is_named = |named: &PathBuf| named == file || pathname::real(named) == file;
-        let mut rules = self.gate.files.rules_of(file);
-        rules.retain(|rule| rule.is_watched() && !exempt.contains(&rule.terms.name));
+        let mut rules = self.gate.files.rules_at(file, &change.head);
+        rules.retain(|rule| {
+            rule.is_watched()
+                && rule.denies_writing(!change.is_addition())
+                && !exempt.contains(&rule.terms.name)
+        });
         if let Some(rule) = rules
             .into_iter()
             .rev()
-            .max_by_key(|rule| (rule.forbids_writing(), rule.if_changed))
+            .max_by_key(|rule| (rule.stops(), rule.if_changed))
         {
             return Some((
                 &rule.terms.name,
-                if rule.forbids_writing() {
+                if rule.stops() {
                     rule.if_changed
                 } else {
                     IfChanged::Tell

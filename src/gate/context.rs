@@ -8,14 +8,12 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::snapshot::{self, Method};
-use super::{Gate, Redactor};
-use crate::decide::paths::{self, Reached, Skips};
+use super::{Gate, Redactor, git};
+use crate::decide::paths::{self, Guard, Reached, Skips};
 use crate::decide::{self, Decision, Evaluator, Files, NewSession, Observed, Subject};
 use crate::effects;
 use crate::ledger::{Entry, Kind};
-use crate::model::{
-    Access, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict, text,
-};
+use crate::model::{Access, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict};
 use crate::observe::session::Session;
 use crate::policy::{Fact, IsLate, Patterns, Policy};
 use crate::sys::{Deadline, pathname};
@@ -29,6 +27,7 @@ pub struct Context<'a> {
     pub cwd: PathBuf,
     pub deadline: Deadline,
     pub redactor: Redactor<'a>,
+    pub git: git::Asked,
     is_late: IsLate,
     /// By the name of each fact that watches files.
     watched_writes: OnceCell<BTreeMap<String, Vec<usize>>>,
@@ -49,6 +48,7 @@ impl<'a> Context<'a> {
             cwd: root.join(event.cwd.as_ref().unwrap_or(root)),
             deadline,
             redactor: Redactor::new(gate),
+            git: git::Asked::default(),
             is_late: Arc::new(move || deadline.is_over()),
             watched_writes: OnceCell::new(),
             snapshots: RefCell::default(),
@@ -86,6 +86,7 @@ impl<'a> Context<'a> {
             call: self.event.call(),
             effects,
             files: self,
+            git: self,
             observed: &self.observed,
             is_late,
         }
@@ -113,7 +114,7 @@ impl<'a> Context<'a> {
     /// The start of a log entry for this event.
     pub fn entry(&self, kind: Kind, verdict: Verdict, now: Time) -> Entry {
         let mut entry = Entry::new(kind, verdict, &self.event.session, now);
-        entry.policy = text::digest(&self.policy.source.text);
+        entry.policy = self.policy.sources.digest();
         if let Some(call) = self.event.call() {
             entry.call_id = call.id.clone().unwrap_or_default();
             entry.tool = call.tool.full_name().to_owned();
@@ -129,6 +130,7 @@ impl<'a> Context<'a> {
             .decisive()
             .map(|violation| violation.name.clone())
             .unwrap_or_default();
+        entry.detail.would_be = decision.decisive().and_then(|violation| violation.would_be);
         entry.reason = self.redactor.text(&decision.reason());
         entry.detail.amounts.clone_from(&decision.sums);
         entry
@@ -156,7 +158,7 @@ impl<'a> Context<'a> {
                 let mut no_advice = Skips::default();
                 no_advice.is_futile = true;
                 touch.access == Access::Write
-                    && self.reach(touch, &[watched], &mut no_advice)[0].is_some()
+                    && self.reach(touch, &[watched.into()], &mut no_advice)[0].is_some()
             };
             let writes = self
                 .effects
@@ -201,13 +203,8 @@ pub fn answer_to(decision: &Decision) -> Answer {
 }
 
 impl Files for Context<'_> {
-    fn reach(
-        &self,
-        touch: &Touch,
-        patterns: &[&Patterns],
-        skips: &mut Skips,
-    ) -> Vec<Option<String>> {
-        self.gate.files.reach(touch, patterns, skips, self.deadline)
+    fn reach(&self, touch: &Touch, guards: &[Guard], skips: &mut Skips) -> Vec<Option<String>> {
+        self.gate.files.reach(touch, guards, skips, self.deadline)
     }
 
     fn own_files(&self, touch: &Touch) -> Option<&Patterns> {

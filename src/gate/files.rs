@@ -2,11 +2,13 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use super::own_files;
+use super::tracked::Tracked;
 use crate::agents::Agent;
-use crate::decide::paths::Skips;
+use crate::decide::paths::{Guard, Skips};
 use crate::effects::Protected;
 use crate::model::{Access, Advice, Extent, Touch, Walk};
 use crate::policy::{Anchors, Fact, PathRule, Patterns, Policy, Prefixes};
@@ -24,6 +26,7 @@ pub struct ProjectFiles<'a> {
     unwritable: OnceCell<Patterns>,
     needed_by_wiring: OnceCell<Option<Patterns>>,
     prefixes: OnceCell<Prefixes>,
+    tracked: Tracked,
     /// By fact: how often a replayed call would have changed the files that it watches.
     simulated_writes: RefCell<BTreeMap<String, u64>>,
 }
@@ -40,6 +43,7 @@ impl<'a> ProjectFiles<'a> {
             unwritable,
             needed_by_wiring: OnceCell::new(),
             prefixes,
+            tracked: Tracked::default(),
             simulated_writes,
         }
     }
@@ -80,6 +84,11 @@ impl<'a> ProjectFiles<'a> {
 
     /// The rules that cover a file, under any of its names.
     pub fn rules_of(&self, file: &Path) -> Vec<&'a PathRule> {
+        self.rules_at(file, "HEAD")
+    }
+
+    /// The same, while `HEAD` was this commit.
+    pub fn rules_at(&self, file: &Path, head: &str) -> Vec<&'a PathRule> {
         let anchors = self.anchors();
         let paths: Vec<_> = pathname::aliases(file)
             .iter()
@@ -89,6 +98,10 @@ impl<'a> ProjectFiles<'a> {
             paths
                 .iter()
                 .any(|path| rule.patterns.matches(path, anchors))
+                && rule.only.is_none_or(|only| {
+                    self.tracked
+                        .holds(only, &pathname::real(file), head, self.project)
+                })
         };
         self.policy.paths.iter().filter(covers).collect()
     }
@@ -107,20 +120,20 @@ impl<'a> ProjectFiles<'a> {
             .fold(Prefixes::default(), Prefixes::join)
     }
 
-    /// For each list of patterns, a sentence on the first of its files that the touch would reach.
+    /// For each guard, a sentence on the first of its files that the touch would reach.
     pub fn reach(
         &self,
         touch: &Touch,
-        patterns: &[&Patterns],
+        guards: &[Guard],
         skips: &mut Skips,
         deadline: Deadline,
     ) -> Vec<Option<String>> {
         let mut search = Search {
             files: self,
             touch,
-            patterns,
+            guards,
             skips,
-            found: vec![None; patterns.len()],
+            found: vec![None; guards.len()],
         };
         let names = names_of(touch);
         let tree = match &touch.extent {
@@ -164,11 +177,11 @@ fn names_of(touch: &Touch) -> Vec<PathBuf> {
     }
 }
 
-/// One touch against several lists of patterns.
+/// One touch against several guards.
 struct Search<'s> {
     files: &'s ProjectFiles<'s>,
     touch: &'s Touch,
-    patterns: &'s [&'s Patterns],
+    guards: &'s [Guard<'s>],
     skips: &'s mut Skips,
     found: Vec<Option<String>>,
 }
@@ -203,12 +216,13 @@ impl Search<'_> {
         deadline: Deadline,
     ) -> Result<(), Unfinished> {
         let (prefixes, folder) = (
-            self.files.prefixes_of(self.patterns.iter().copied()),
+            self.files
+                .prefixes_of(self.guards.iter().map(|guard| guard.patterns)),
             pathname::real(folder),
         );
         // A link anywhere in the project may lead to a protected file.
         let may_lead_anywhere = walk.follows_links
-            && !self.patterns.is_empty()
+            && !self.guards.is_empty()
             && self.files.project.checkout_of(&folder).is_some();
         if !may_lead_anywhere && !names.iter().any(|name| prefixes.overlaps(name)) {
             return Ok(());
@@ -274,13 +288,13 @@ impl Search<'_> {
         let anchors = self.files.anchors();
         let mut paths = names.iter().map(|name| anchors.locate(name, true));
         paths.any(|path| {
-            self.patterns
+            self.guards
                 .iter()
-                .any(|patterns| patterns.matches(&path, anchors))
+                .any(|guard| guard.patterns.matches(&path, anchors))
         })
     }
 
-    /// Notes the file for each list that matches it, and says whether there was one.
+    /// Notes the file for each guard that matches it, and says whether there was one.
     fn note(&mut self, names: &[PathBuf], is_folder: bool) -> bool {
         let (anchors, mut is_matched) = (self.files.anchors(), false);
         let verb = if self.touch.access == Access::Read {
@@ -290,8 +304,16 @@ impl Search<'_> {
         };
         for name in names {
             let path = anchors.locate(name, is_folder);
-            let lists = self.patterns.iter().zip(&mut self.found);
-            for (_, found) in lists.filter(|(patterns, _)| patterns.matches(&path, anchors)) {
+            for (index, guard) in self.guards.iter().enumerate() {
+                if !guard.patterns.matches(&path, anchors) || !self.meets_conditions(guard, name) {
+                    continue;
+                }
+                let verb = if guard.exists == Some(false) {
+                    "create"
+                } else {
+                    verb
+                };
+                let found = &mut self.found[index];
                 found.get_or_insert_with(|| {
                     format!("This would {verb} {}.", self.files.project.show(name))
                 });
@@ -299,6 +321,36 @@ impl Search<'_> {
             }
         }
         is_matched
+    }
+
+    fn meets_conditions(&self, guard: &Guard, name: &Path) -> bool {
+        if guard.only.is_none() && guard.exists.is_none() {
+            return true;
+        }
+        let file = match (
+            self.touch.follows && !self.removes(),
+            name.parent(),
+            name.file_name(),
+        ) {
+            (false, Some(folder), Some(last)) => pathname::real(folder).join(last),
+            _ => pathname::real(name),
+        };
+        let found = file.symlink_metadata().ok();
+        // git knows only files, and what lands in a folder changes nothing that is there.
+        let is_passed_over =
+            guard.only.is_some() || !matches!(self.touch.extent, Extent::Tree(_) | Extent::File);
+        let is_folder = found.as_ref().is_some_and(Metadata::is_dir);
+        let files = self.files;
+        !(is_folder && is_passed_over)
+            && guard.exists.is_none_or(|exists| exists == found.is_some())
+            && guard
+                .only
+                .is_none_or(|only| files.tracked.holds(only, &file, "HEAD", files.project))
+    }
+
+    /// A link in a tree that is removed is itself the object.
+    fn removes(&self) -> bool {
+        self.touch.access == Access::Write && matches!(self.touch.extent, Extent::Tree(_))
     }
 }
 

@@ -7,6 +7,7 @@ mod commits;
 mod context;
 mod fault;
 mod files;
+mod git;
 mod hiding;
 mod implied;
 mod noticing;
@@ -16,6 +17,7 @@ mod requests;
 mod session;
 mod snapshot;
 mod stop;
+mod tracked;
 mod transaction;
 
 use std::cell::{OnceCell, RefCell};

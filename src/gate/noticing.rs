@@ -70,7 +70,7 @@ impl Context<'_> {
             .map(|file| root.join(file));
         let own_files = own
             .chain(agent.user_file())
-            .chain(own_files::scripts(policy, project))
+            .chain(own_files::named_by(policy, project))
             .collect();
         Watcher {
             policy,
@@ -117,7 +117,7 @@ impl Context<'_> {
         self.find_hidden_files();
         let noticed = self.notice_in_background(&session);
         // Without it, only a policy that is deleted later is not kept.
-        let _ = session.keep_policy(&self.policy.source);
+        let _ = session.keep_policy(&self.policy.sources);
         noticed
     }
 
@@ -193,7 +193,7 @@ impl Context<'_> {
             .call()
             .is_some_and(|call| call.command().is_none())
             && exempt.iter().any(|name| name == OWN_FILES);
-        let keeps_policy = !is_agreed && session.keep_policy(&self.policy.source)?;
+        let keeps_policy = !is_agreed && session.keep_policy(&self.policy.sources)?;
 
         let goes_on = ended
             .as_ref()

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::agents::{self, Agent};
 use crate::model::text::among;
-use crate::policy::{Patterns, Policy};
+use crate::policy::{self, Patterns, Policy};
 use crate::sys::pathname;
 use crate::sys::project::{self, LAUNCHER, POLICY, Project};
 
@@ -49,7 +49,7 @@ pub fn unwritable(agent: &dyn Agent, policy: &Policy, project: &Project) -> Patt
             .map(PathBuf::from)
             .filter(|called| called.is_absolute()),
     );
-    files.extend(scripts(policy, project));
+    files.extend(named_by(policy, project));
     with_link_targets(&[&own, LOCAL_BINARIES].concat(), files)
 }
 
@@ -57,11 +57,29 @@ pub fn launcher(project: &Project) -> Patterns {
     with_link_targets(&[], vec![project.root.join(LAUNCHER)])
 }
 
+/// The files that the policy is or could be made of, and its scripts.
+pub fn named_by(policy: &Policy, project: &Project) -> Vec<PathBuf> {
+    let own = project.policy_file();
+    let files = policy
+        .sources
+        .files()
+        .map(|file| pathname::absolute(&file.name, &project.root));
+    let files = files
+        .filter(|file| *file != own)
+        .chain(policy::other_layers());
+    files.chain(scripts(policy, project)).collect()
+}
+
 /// What `notify` and `on_decision` run, with the user's credentials and no gate: each program that is named by its
 /// path, and each file that is given to one, unless that is data.
-pub fn scripts(policy: &Policy, project: &Project) -> Vec<PathBuf> {
+fn scripts(policy: &Policy, project: &Project) -> Vec<PathBuf> {
     let mut scripts = Vec::new();
-    for words in [&policy.approvals.notify, &policy.approvals.on_decision] {
+    for words in policy
+        .approvals
+        .notify
+        .iter()
+        .chain(&policy.approvals.on_decision)
+    {
         let commands: Vec<Vec<&str>> = match words.as_slice() {
             [line] if !project.root.join(line).is_file() => line
                 .split(['|', ';', '&', '\n'])

@@ -27,7 +27,7 @@ impl Context<'_> {
     pub(super) fn start(&self) -> Answer {
         if let Some(session) = self.session() {
             session.prune_others();
-            let _ = session.keep_policy(&self.policy.source);
+            let _ = session.keep_policy(&self.policy.sources);
             self.start_hiding(&session);
         }
         Answer::default()

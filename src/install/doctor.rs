@@ -33,7 +33,7 @@ fn policy(project: &Project, findings: &mut Findings) -> Policy {
     let checked = Policy::check(&project.policy_file(), agents::TOOL_NAMES);
     match checked
         .as_ref()
-        .map(|(policy, problems)| problems.first().map(|first| policy.source.one_line(first)))
+        .map(|(policy, problems)| problems.first().map(|first| policy.sources.one_line(first)))
     {
         Ok(None) => findings.ok("The policy is valid."),
         Ok(Some(problem)) => findings.add(
@@ -47,7 +47,7 @@ fn policy(project: &Project, findings: &mut Findings) -> Policy {
             "Then run `hookgate check`.",
         ),
     }
-    checked.map_or_else(|_| Policy::empty(), |(policy, _)| policy)
+    checked.map_or_else(|_| Policy::default(), |(policy, _)| policy)
 }
 
 fn needs(policy: &Policy) -> Needs<'_> {

@@ -163,7 +163,7 @@ impl Plan {
 
     /// Gives the policy that the project will have.
     fn add_policy(&mut self, root: &Path, template: &Template) -> Result<Source> {
-        let (new_policy, new_cases) = tests_rule::fill_in(template.policy, template.cases, root);
+        let (new_policy, new_cases) = (template.policy.to_owned(), template.cases.to_owned());
         let policy = Change::new(root.join(POLICY), |before| {
             Ok(Some(before.map_or(new_policy, str::to_owned)))
         })?;

@@ -54,9 +54,6 @@ const JAVASCRIPT: &[&str] = &[
 const PYTHON: &[&str] = &["*.py", "pyproject.toml"];
 const JAVA: &[&str] = &["*.{java,kt,kts,gradle}", "pom.xml"];
 
-/// The template has the rule commented out, from this line to its end, written for npm.
-const MARK: &str = "# Tests before a commit. `hookgate init` switches this on for the test command that it finds.\n";
-
 const CASE: &str = r#"
 [[case]]
 name = "a commit needs tests"
@@ -67,8 +64,8 @@ steps = [
 ]
 "#;
 
-/// The policy with its rule switched on, and the cases with one for it, if it has one and the project has tests.
-pub fn fill_in(policy: &str, cases: &str, root: &Path) -> (String, String) {
+/// The command that most likely runs the project's tests.
+pub fn suggest(root: &Path) -> Option<String> {
     let read = |name: &str| {
         fs::read(root.join(name))
             .ok()
@@ -88,20 +85,21 @@ pub fn fill_in(policy: &str, cases: &str, root: &Path) -> (String, String) {
         .filter(|(.., watched)| *watched != JAVASCRIPT || has_script);
     let found = candidates
         .find(|(file, text, ..)| read(file).is_some_and(|content| content.contains(text)));
-    let (Some((head, rule)), Some((_, _, commands, watched))) = (policy.split_once(MARK), found)
-    else {
-        return (policy.to_owned(), cases.to_owned());
-    };
-    let line = |line: &str| match line.trim_start_matches('#').trim_start() {
-        line if line.starts_with("command = [") => format!("command = {commands:?}\n"),
-        line if line.starts_with("while_unchanged") => format!("while_unchanged = {watched:?}\n"),
-        line => line.replace("npm test", commands[0]) + "\n",
-    };
-    (
-        format!(
-            "{head}# Tests before a commit.\n{}",
-            rule.lines().map(line).collect::<String>()
-        ),
-        format!("{cases}{}", CASE.replace("npm test", commands[0])),
-    )
+    found.map(|(_, _, commands, _)| commands[0].to_owned())
+}
+
+/// The policy with the rule for this command, and the cases with one for it.
+pub fn add(
+    policy: &str,
+    cases: &str,
+    command: &str,
+    _root: &Path,
+) -> anyhow::Result<(String, String)> {
+    let rule = format!(
+        "\n[facts.tests_passed]\ncommand = {command:?}\n\n[rules.test-before-commit]\ncommand = \"git commit\"\nneeds = [\"tests_passed\"]\nreason = \"Run the tests.\"\n"
+    );
+    Ok((
+        format!("{policy}{rule}"),
+        format!("{cases}{}", CASE.replace("npm test", command)),
+    ))
 }

@@ -81,6 +81,9 @@ pub struct Detail {
     pub facts: Vec<Evidence>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub amounts: Vec<Sum>,
+    /// The verdict that `mode = "warn"` has softened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub would_be: Option<Verdict>,
     /// The request that holds the call, let it through, or was decided.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<i64>,

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::text::among;
-use super::{Sites, Walk};
+use super::{Run, Sites, Walk};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
@@ -58,6 +57,8 @@ pub struct Touch {
     pub exposure: Exposure,
     /// git's own move from one commit to another: switch, merge, rebase, stash, bisect, pull.
     pub is_git_move: bool,
+    /// False for a write that needs the file to be there already, such as a removal.
+    pub may_create: bool,
     /// False when a link at the end of the path is itself the object, as with `rm`.
     pub follows: bool,
     /// The run that does it. A redirection has none: the shell opens that file.
@@ -78,52 +79,6 @@ pub enum Extent {
     Mirror(PathBuf, Walk),
 }
 
-/// A program that a command would start.
-#[derive(Clone, Default)]
-pub struct Run {
-    /// Without its folder.
-    pub program: String,
-    pub arguments: Vec<String>,
-    pub cwd: PathBuf,
-    /// Each option on its own, with any value: `-uf` is `-u` and `-f`.
-    pub options: Vec<(String, Option<String>)>,
-    /// With whether each may really be the value of the option before it.
-    pub operands: Vec<(String, bool)>,
-    /// Equal for runs of the same words in the same place of the text.
-    pub site: usize,
-    /// The sites that have succeeded whenever this starts.
-    pub after: Sites,
-    /// Whether it may change files that its command line does not name.
-    pub is_opaque: bool,
-}
-
-impl Run {
-    /// Also after `--`, which passes options on to a script.
-    fn has_word(&self, words: &str) -> bool {
-        self.arguments.iter().any(|argument| among(words, argument))
-    }
-
-    /// It succeeds without doing its work.
-    pub fn is_dry_run(&self) -> bool {
-        self.has_word(
-            "-h --help --version --no-run --dry-run --collect-only --co --list --listTests",
-        )
-    }
-
-    /// A formatter or fixer, which finds by itself the files that it changes.
-    pub fn rewrites_sources(&self) -> bool {
-        let subcommand = self
-            .operands
-            .iter()
-            .map(|(word, _)| word.as_str())
-            .find(|word| *word != "run")
-            .unwrap_or("");
-        let formats = among("black isort rustfmt", &self.program)
-            || among("fmt format fix lint:fix", subcommand);
-        self.has_word("--fix --write") || (formats && !self.has_word("--check --diff"))
-    }
-}
-
 impl Effects {
     pub fn touch(&mut self, access: Access, path: &Path, extent: Extent) {
         let after_runs = self.runs.len();
@@ -133,6 +88,7 @@ impl Effects {
             extent,
             exposure: access.plain_exposure(),
             is_git_move: false,
+            may_create: true,
             follows: true,
             run: None,
             after_runs,

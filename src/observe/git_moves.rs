@@ -49,6 +49,12 @@ impl Reflog {
         let Some((old, _)) = lines.split_once(' ') else {
             return;
         };
+        for change in changes
+            .iter_mut()
+            .filter(|change| git::top(&change.file) == Some(&self.top))
+        {
+            old.clone_into(&mut change.head);
+        }
         let commits = lines
             .lines()
             .filter(|line| line.contains("\tcommit:") || line.contains("\tcommit (amend)"));

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stamp::Stamp;
 use crate::model::text::{self, among};
-use crate::policy::{Anchors, PathRule, Policy};
+use crate::policy::{Anchors, Only, PathRule, Policy};
 use crate::sys::project::Project;
 use crate::sys::{Deadline, pathname, store};
 
@@ -31,16 +31,23 @@ impl Guards {
     const HIDDEN: u8 = 1;
     const SECRET: u8 = 2;
     const WATCHED: u8 = 4;
+    const HIDDEN_IF_TRACKED: u8 = 8;
     pub const WATCHED_SECRET: Self = Self(Self::WATCHED | Self::SECRET);
 
     fn of(rule: &PathRule) -> u8 {
         u8::from(rule.hides()) * Self::HIDDEN
             + u8::from(rule.guards_content()) * Self::SECRET
             + u8::from(rule.is_watched()) * Self::WATCHED
+            + u8::from(rule.hides() && rule.only != Some(Only::Untracked)) * Self::HIDDEN_IF_TRACKED
     }
 
     fn is_hidden(self) -> bool {
         self.0 & Self::HIDDEN != 0
+    }
+
+    /// If not, what `HEAD` has in the file is no secret.
+    pub fn is_hidden_if_tracked(self) -> bool {
+        self.0 & Self::HIDDEN_IF_TRACKED != 0
     }
 
     pub fn is_secret(self) -> bool {
@@ -82,21 +89,15 @@ pub fn hidden_files(
     policy: &Policy,
     project: &Project,
     deadline: Deadline,
-) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
+) -> Result<BTreeMap<PathBuf, Guards>> {
+    let mut files = BTreeMap::new();
     for checkout in checkouts(project, std::env::current_dir().ok().as_deref()) {
         let found = Index::new(policy, project, &checkout)
             .glance(deadline)
             .files
             .into_iter();
-        files.extend(
-            found
-                .filter(|(_, guards)| guards.is_hidden())
-                .map(|(file, _)| file),
-        );
+        files.extend(found.filter(|(_, guards)| guards.is_hidden()));
     }
-    files.sort();
-    files.dedup();
     Ok(files)
 }
 
@@ -165,7 +166,11 @@ impl<'a> Index<'a> {
     }
 
     fn cache(&self, part: &str) -> Option<PathBuf> {
-        let key = text::digest(format!("{:?}{}", self.checkout, self.policy.source.text));
+        let key = text::digest(format!(
+            "{:?}{}",
+            self.checkout,
+            self.policy.sources.digest()
+        ));
         Some(
             self.project
                 .state()

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::stamp::Stamp;
 use crate::model::{Call, Event, EventKind, text};
-use crate::policy::Source;
+use crate::policy::{Source, Sources};
 use crate::sys::project::{self, POLICY};
-use crate::sys::{Deadline, git, process, store};
+use crate::sys::{Deadline, git, pathname, process, store};
 
 const LAST_POLICY: &str = "policy";
 const FILTER: &str = "filter";
@@ -25,11 +25,28 @@ pub struct Session {
 /// A policy that was in force.
 #[derive(Serialize, Deserialize)]
 struct KeptPolicy {
-    text: String,
-    /// Of the policy's file at that time.
-    stamp: Option<Stamp>,
-    /// Whether that file held another text, or was gone.
+    /// The project's own comes first.
+    files: Vec<Source>,
+    /// Of those files at that time.
+    stamps: Vec<Option<Stamp>>,
+    /// Whether one of them held another text, or was gone.
     differs: bool,
+}
+
+impl KeptPolicy {
+    fn is_touched(&self) -> bool {
+        stamps(self.files.iter()) != self.stamps
+    }
+}
+
+fn stamps<'a>(files: impl Iterator<Item = &'a Source>) -> Vec<Option<Stamp>> {
+    files
+        .map(|file| Stamp::of_target(Path::new(&file.name)))
+        .collect()
+}
+
+fn is_on_disk(file: &Source) -> bool {
+    Source::read(Path::new(&file.name)).is_ok_and(|now| now.text == file.text)
 }
 
 impl Session {
@@ -67,8 +84,7 @@ impl Session {
 
     /// The policy that holds in place of the file's: the one that a command has changed, or the last one if the
     /// file is gone.
-    pub fn policy(&self, event: Option<&Event>) -> Option<Source> {
-        let file = self.root.join(POLICY);
+    pub fn policy(&self, event: Option<&Event>) -> Option<Vec<Source>> {
         let read = |folder: &Path| store::read::<KeptPolicy>(&folder.join(LAST_POLICY));
         let kind = event.map(|event| &event.kind);
         // In this order, since another hook writes the last one before it removes a watch.
@@ -82,55 +98,68 @@ impl Session {
         if ended.is_none() && running.is_none() && last.is_none() {
             return None;
         }
-        let stamp = Stamp::of_target(&file);
         let is_typed = matches!(kind, Some(EventKind::Prompt { is_typed: true, .. }));
         let is_saved_again = last
             .as_ref()
-            .is_some_and(|last| last.differs && last.stamp != stamp);
+            .is_some_and(|last| last.differs && last.is_touched());
         let running = running.filter(|_| !(is_typed && is_saved_again));
         let changed = [ended, running]
             .into_iter()
             .flatten()
-            .find(|kept| kept.stamp != stamp);
-        let last = last.filter(|last| stamp.is_none() || (last.differs && last.stamp == stamp));
+            .find(KeptPolicy::is_touched);
+        let file = self.root.join(POLICY);
+        let is_gone = |last: &KeptPolicy| {
+            last.files
+                .first()
+                .is_some_and(|first| Path::new(&first.name) == file)
+                && !file.exists()
+        };
+        let last = last.filter(|last| is_gone(last) || (last.differs && !last.is_touched()));
+        let is_settled = |kept: &KeptPolicy| {
+            let mut files = kept.files.iter();
+            !is_gone(kept)
+                && files.all(|file| is_on_disk(file) || self.is_as_committed(Path::new(&file.name)))
+        };
         let kept = changed
             .or(last)
-            .filter(|_| !(is_typed && self.is_policy_committed()))?;
-        Some(Source::new(file.display().to_string(), &kept.text))
+            .filter(|kept| !(is_typed && is_settled(kept)))?;
+        Some(kept.files)
     }
 
-    fn is_policy_committed(&self) -> bool {
-        let ask = |question: &[&str]| {
-            process::stdout(
-                git::command(&self.root).args(question),
-                b"",
-                Deadline::for_event(),
-            )
+    /// Also true of a file in the repository that neither the work tree nor `HEAD` has.
+    fn is_as_committed(&self, file: &Path) -> bool {
+        let (root, file) = (pathname::real(&self.root), pathname::real(file));
+        let Some((top, name)) =
+            git::top(&root).and_then(|top| Some((top, file.strip_prefix(top).ok()?)))
+        else {
+            return false;
         };
-        ask(&["hash-object", POLICY])
-            .is_some_and(|blob| Some(blob) == ask(&["rev-parse", &format!("HEAD:./{POLICY}")]))
+        let ask = |question: &[&str]| {
+            process::stdout(git::command(top).args(question), b"", Deadline::for_event())
+        };
+        let name = name
+            .to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/");
+        let committed = ask(&["rev-parse", &format!("HEAD:{name}")]);
+        (committed.is_some() || !file.exists()) && ask(&["hash-object", "--", &name]) == committed
     }
 
-    /// Notes the policy in force. Says whether the file has come to differ from it since last time.
-    pub fn keep_policy(&self, policy: &Source) -> io::Result<bool> {
+    /// Notes the policy in force. Says whether its files have come to differ from it since last time.
+    pub fn keep_policy(&self, policy: &Sources) -> io::Result<bool> {
         let last: Option<KeptPolicy> = store::read(&self.folder.join(LAST_POLICY));
-        let stamp = Stamp::of_target(&self.root.join(POLICY));
-        match last.is_some_and(|last| last.stamp == stamp && last.text == policy.text) {
+        match last.is_some_and(|last| !last.is_touched() && last.files.iter().eq(policy.files())) {
             true => Ok(false),
             false => self.keep_policy_in(&self.folder, policy),
         }
     }
 
-    pub(super) fn keep_policy_in(&self, folder: &Path, policy: &Source) -> io::Result<bool> {
-        let file = self.root.join(POLICY);
-        let stamp = Stamp::of_target(&file);
-        let differs = !Source::read(&file).is_ok_and(|now| now.text == policy.text);
+    pub(super) fn keep_policy_in(&self, folder: &Path, policy: &Sources) -> io::Result<bool> {
         let kept = KeptPolicy {
-            text: policy.text.clone(),
-            stamp,
-            differs,
+            stamps: stamps(policy.files()),
+            differs: !policy.files().all(is_on_disk),
+            files: policy.files().cloned().collect(),
         };
-        store::write(&folder.join(LAST_POLICY), &kept).map(|()| differs)
+        store::write(&folder.join(LAST_POLICY), &kept).map(|()| kept.differs)
     }
 
     /// Lets the policy's file hold again.

@@ -68,6 +68,8 @@ pub struct Change {
     pub(super) earlier: Option<Version>,
     /// When that was taken.
     pub(super) since: i64,
+    /// The commit that was checked out then.
+    pub head: String,
 }
 
 impl Change {
@@ -107,7 +109,7 @@ impl Watcher<'_> {
         exempt: Vec<String>,
     ) -> io::Result<()> {
         let _ = fs::remove_dir_all(folder);
-        self.session.keep_policy_in(folder, &self.policy.source)?;
+        self.session.keep_policy_in(folder, &self.policy.sources)?;
         let (started, found) = (stamp::now(), self.find(&checkouts));
         let watch = Watch {
             folder: folder.to_owned(),
@@ -190,6 +192,7 @@ impl Watcher<'_> {
             file,
             earlier,
             since: watch.started,
+            head: "HEAD".into(),
         };
         let mut changes = Vec::new();
         for (name, (stamp, place)) in &watch.files {

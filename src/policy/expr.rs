@@ -7,29 +7,8 @@ use cel::common::ast::{CallExpr, EntryExpr, Expr as Node, operators};
 use cel::parser::PrattParser;
 use cel::{Context, Env, ExecutionError, IdedExpr};
 
+use super::names::Namespace;
 use crate::model::{MAX_NESTING, Span, text};
-
-/// What hookgate itself gives to expressions, each in its own places.
-pub const VARIABLES: &[&str] = &[
-    "input", "tool", "now", "session", "result", "error", "item", "amount", "max", "used", "left",
-];
-pub const TYPE_NAMES: &[&str] = &[
-    "bool",
-    "bytes",
-    "double",
-    "dyn",
-    "int",
-    "list",
-    "map",
-    "null_type",
-    "optional",
-    "string",
-    "strings",
-    "type",
-    "uint",
-];
-const KEYWORDS: &str = "as break const continue else false for function if import in let loop namespace null package \
-                        return true var void while";
 
 /// CEL's standard functions, and its string extensions such as `lowerAscii`.
 pub fn environment() -> Arc<Env> {
@@ -73,86 +52,63 @@ fn check_time_in_loops(tree: &mut IdedExpr) {
             args,
         }),
     };
-    match &mut tree.expr {
-        Node::Comprehension(repeat) => {
-            [&mut repeat.iter_range, &mut repeat.loop_step]
-                .into_iter()
-                .for_each(check_time_in_loops);
-            let start = repeat.accu_init.clone();
-            repeat.accu_init = call(
-                operators::CONDITIONAL,
-                vec![call(IN_TIME, Vec::new()), start.clone(), start],
-            );
-        }
-        Node::Call(call) => call
-            .target
-            .as_deref_mut()
-            .into_iter()
-            .chain(&mut call.args)
-            .for_each(check_time_in_loops),
-        Node::List(list) => list.elements.iter_mut().for_each(check_time_in_loops),
-        Node::Select(select) => check_time_in_loops(&mut select.operand),
-        _ => {}
+    children_mut(tree).into_iter().for_each(check_time_in_loops);
+    if let Node::Comprehension(repeat) = &mut tree.expr {
+        let start = repeat.accu_init.clone();
+        repeat.accu_init = call(
+            operators::CONDITIONAL,
+            vec![call(IN_TIME, Vec::new()), start.clone(), start],
+        );
     }
-}
-
-/// Whether a fact may take this name.
-pub fn is_free_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        && !VARIABLES
-            .iter()
-            .chain(TYPE_NAMES)
-            .copied()
-            .chain(KEYWORDS.split(' '))
-            .any(|taken| taken == name)
 }
 
 pub struct Expr {
     pub source: String,
     pub span: Span,
+    pub namespace: Arc<Namespace>,
     compiled: OnceCell<Result<Compiled, String>>,
 }
 
 pub struct Compiled {
     pub tree: IdedExpr,
-    /// The variables it reads, so that only those are fetched.
+    /// The variables it reads, so that only those are fetched. Each has its namespace's prefix.
     pub names: Vec<String>,
 }
 
 impl Expr {
-    pub fn new(source: &str, span: Span) -> Self {
+    pub fn new(source: &str, span: Span, namespace: &Arc<Namespace>) -> Self {
         Self {
             source: source.trim().to_owned(),
             span,
+            namespace: namespace.clone(),
             compiled: OnceCell::new(),
         }
     }
 
     pub fn compiled(&self) -> Result<&Compiled, &str> {
         self.compiled
-            .get_or_init(|| compile(&self.source))
+            .get_or_init(|| {
+                let (mut tree, names) = self.namespace.resolve(&self.source)?;
+                check_time_in_loops(&mut tree);
+                Ok(Compiled { tree, names })
+            })
             .as_ref()
             .map_err(String::as_str)
     }
 }
 
-fn compile(source: &str) -> Result<Compiled, String> {
+pub(super) fn parse(source: &str) -> Result<IdedExpr, String> {
     let parser = PrattParser::new()
         .max_recursion_depth(MAX_NESTING as u16)
         .enable_optional_syntax(true);
-    let mut tree = parser.parse(source).map_err(|failure| {
+    parser.parse(source).map_err(|failure| {
         text::brief(
             failure
                 .errors
                 .first()
                 .map_or("", |first| first.msg.trim_start_matches("Syntax error: ")),
         )
-    })?;
-    let mut names = Vec::new();
-    free_names(&tree, &mut Vec::new(), &mut names);
-    check_time_in_loops(&mut tree);
-    Ok(Compiled { tree, names })
+    })
 }
 
 impl Compiled {
@@ -172,32 +128,6 @@ impl Compiled {
             }
         }
         reads(&self.tree, variable, field)
-    }
-}
-
-fn free_names<'a>(tree: &'a IdedExpr, bound: &mut Vec<&'a str>, names: &mut Vec<String>) {
-    match &tree.expr {
-        Node::Ident(name) if !bound.contains(&name.as_str()) && !names.contains(name) => {
-            names.push(name.clone())
-        }
-        Node::Comprehension(repeat) => {
-            free_names(&repeat.iter_range, bound, names);
-            let outer = bound.len();
-            bound.extend(
-                [&repeat.iter_var, &repeat.accu_var]
-                    .into_iter()
-                    .chain(&repeat.iter_var2)
-                    .map(String::as_str),
-            );
-            children(tree)
-                .into_iter()
-                .skip(1)
-                .for_each(|child| free_names(child, bound, names));
-            bound.truncate(outer);
-        }
-        _ => children(tree)
-            .into_iter()
-            .for_each(|child| free_names(child, bound, names)),
     }
 }
 
@@ -222,6 +152,33 @@ pub fn children(tree: &IdedExpr) -> Vec<&IdedExpr> {
             .flat_map(|entry| match &entry.expr {
                 EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
                 EntryExpr::StructField(field) => vec![&field.value],
+            })
+            .collect(),
+        Node::Ident(_) | Node::Literal(_) | Node::Struct(_) | Node::Unspecified => Vec::new(),
+    }
+}
+
+pub(super) fn children_mut(tree: &mut IdedExpr) -> Vec<&mut IdedExpr> {
+    match &mut tree.expr {
+        Node::Call(call) => call
+            .target
+            .as_deref_mut()
+            .into_iter()
+            .chain(&mut call.args)
+            .collect(),
+        Node::Comprehension(c) => vec![
+            &mut c.iter_range,
+            &mut c.accu_init,
+            &mut c.loop_cond,
+            &mut c.loop_step,
+            &mut c.result,
+        ],
+        Node::List(list) => list.elements.iter_mut().collect(),
+        Node::Select(select) => vec![&mut select.operand],
+        Node::Map(map) => (map.entries.iter_mut())
+            .flat_map(|entry| match &mut entry.expr {
+                EntryExpr::MapEntry(entry) => vec![&mut entry.key, &mut entry.value],
+                EntryExpr::StructField(field) => vec![&mut field.value],
             })
             .collect(),
         Node::Ident(_) | Node::Literal(_) | Node::Struct(_) | Node::Unspecified => Vec::new(),

@@ -2,7 +2,43 @@
 
 use serde_json::{Value, json};
 
-use super::parse::{DENIED, IF_CHANGED, ON_VALUES, VERDICTS};
+use super::{Denied, EarnedOn, IfChanged, Mode, On, Only};
+use crate::model::Verdict;
+
+pub const VERDICTS: &[(&str, Verdict)] = &[
+    ("halt", Verdict::Halt),
+    ("deny", Verdict::Deny),
+    ("approve", Verdict::Approve),
+    ("ask", Verdict::Ask),
+    ("warn", Verdict::Warn),
+];
+pub const ON_VALUES: &[(&str, On)] = &[
+    ("call", On::Call),
+    ("result", On::Result),
+    ("stop", On::Stop),
+];
+pub const DENIED: &[(&str, Denied)] = &[
+    ("read", Denied::Read),
+    ("show", Denied::Show),
+    ("write", Denied::Write),
+    ("create", Denied::Create),
+    ("change", Denied::Change),
+];
+pub const IF_CHANGED: &[(&str, IfChanged)] = &[
+    ("tell", IfChanged::Tell),
+    ("restore", IfChanged::Restore),
+    ("ignore", IfChanged::Ignore),
+];
+
+pub const ONLY: &[(&str, Only)] = &[
+    ("committed", Only::Committed),
+    ("untracked", Only::Untracked),
+];
+pub const EARNED_ON: &[(&str, EarnedOn)] = &[
+    ("success", EarnedOn::Success),
+    ("failure", EarnedOn::Failure),
+];
+pub const MODES: &[(&str, Mode)] = &[("enforce", Mode::Enforce), ("warn", Mode::Warn)];
 
 #[derive(Clone, Copy)]
 pub enum Shape {
@@ -17,6 +53,10 @@ pub enum Shape {
     IfChanged,
     Verdict,
     On,
+    Only,
+    EarnedOn,
+    Mode,
+    NamedTexts,
     Table(&'static [Key]),
     NamedTables(&'static [Key]),
 }
@@ -32,6 +72,21 @@ impl Key {
 
 pub const TOP: &[Key] = &[
     Key("version!", Shape::Version, "The policy's format."),
+    Key(
+        "extends",
+        Shape::Texts,
+        "Packs such as `hookgate:git`, and other policy files, whose entries this one inherits.",
+    ),
+    Key(
+        "off",
+        Shape::Texts,
+        "The names of inherited entries to switch off.",
+    ),
+    Key(
+        "let",
+        Shape::NamedTexts,
+        "Named expressions, evaluated when used.",
+    ),
     Key("paths", Shape::NamedTables(PATH), "Paths guard files."),
     Key("facts", Shape::NamedTables(FACT), "Facts remember results."),
     Key("rules", Shape::NamedTables(RULE), "Rules test one call."),
@@ -91,7 +146,12 @@ pub const PATH: &[Key] = &[
     Key(
         "deny!",
         Shape::Denied,
-        "Under `show`, programs may use the file but Claude may not see it. Writing includes creating, moving, deleting and changing the mode.",
+        "Under `show`, programs may use the file but Claude may not see it. `write` is `create` and `change`, which includes moving, deleting and changing the mode.",
+    ),
+    Key(
+        "only",
+        Shape::Only,
+        "Only for files in HEAD, or only for those that git does not track.",
     ),
     Key(
         "if_changed",
@@ -110,6 +170,11 @@ pub const FACT: &[Key] = &[
     TOOL,
     COMMAND,
     WHEN,
+    Key(
+        "on",
+        Shape::EarnedOn,
+        "How the call must end to earn it. The default is `success`.",
+    ),
     Key(
         "key",
         Shape::Text,
@@ -177,6 +242,16 @@ pub const LIMIT: &[Key] = &[
     OTHERWISE,
 ];
 pub const GATE: &[Key] = &[
+    Key(
+        "mode",
+        Shape::Mode,
+        "Under `warn`, paths and rules on calls only warn. The default is `enforce`.",
+    ),
+    Key(
+        "runners",
+        Shape::Texts,
+        "Commands that run the rest of their line, such as `with-secrets` or `just exec`.",
+    ),
     Key(
         "min_version",
         Shape::Text,
@@ -270,6 +345,12 @@ impl Shape {
             Self::IfChanged => choice(IF_CHANGED),
             Self::Verdict => choice(VERDICTS),
             Self::On => choice(ON_VALUES),
+            Self::Only => choice(ONLY),
+            Self::EarnedOn => choice(EARNED_ON),
+            Self::Mode => choice(MODES),
+            Self::NamedTexts => {
+                json!({"type": "object", "additionalProperties": Self::Text.schema()})
+            }
             Self::NamedTables(keys) => {
                 json!({"type": "object", "additionalProperties": Self::Table(keys).schema()})
             }

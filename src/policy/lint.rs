@@ -3,9 +3,10 @@
 use cel::common::ast::{CallExpr, Expr as Node, LiteralValue, operators};
 use cel::{Context, ExecutionError, IdedExpr};
 
-use super::expr::{TYPE_NAMES, VARIABLES, children, environment, is_free_name};
+use super::expr::{children, environment};
+use super::names::{TYPE_NAMES, VARIABLES, is_free_name, split_name};
 use super::table::time_span;
-use super::{Expr, Max, On, Policy, Problem};
+use super::{Expr, Fact, Max, On, Policy, Problem};
 use crate::model::ToolNames;
 
 const OF_A_CALL: &[&str] = &["input", "tool"];
@@ -35,13 +36,17 @@ const COMMON_FUNCTIONS: &[&str] = &[
 ];
 
 pub fn policy(policy: &Policy, tools: &dyn ToolNames) -> Vec<Problem> {
-    let facts = policy.facts.iter().map(|fact| fact.name.as_str());
     let mut lint = Lint {
-        facts: facts.filter(|name| is_free_name(name)).collect(),
+        facts: &policy.facts,
         tools,
         has_call: true,
         problems: Vec::new(),
     };
+    lint.all(
+        policy.lets.iter().map(|(_, expr)| expr),
+        &[&["result", "error", "item"], FIGURES].concat(),
+    );
+    let in_lets = std::mem::take(&mut lint.problems);
     for path in &policy.paths {
         lint.all(path.terms.reason.expressions(), &[]);
     }
@@ -93,26 +98,50 @@ pub fn policy(policy: &Policy, tools: &dyn ToolNames) -> Vec<Problem> {
         lint.all(&limit.release_when, &["result", "error"]);
         lint.all(limit.terms.reason.expressions(), FIGURES);
     }
+    // A mistake in a `let` is also in each expression that uses it.
+    lint.problems.retain(|problem| {
+        !in_lets.iter().any(|known| {
+            problem
+                .message
+                .ends_with(known.message.trim_start_matches("invalid expression"))
+        })
+    });
+    lint.problems.extend(in_lets);
     lint.problems
 }
 
 struct Lint<'a> {
-    facts: Vec<&'a str>,
+    facts: &'a [Fact],
     tools: &'a dyn ToolNames,
     has_call: bool,
     problems: Vec<Problem>,
 }
 
-impl Lint<'_> {
+impl<'a> Lint<'a> {
+    fn facts_for(&self, expr: &Expr) -> Vec<&'a str> {
+        let names = self
+            .facts
+            .iter()
+            .filter_map(|fact| fact.name_in(&expr.namespace));
+        names.filter(|name| is_free_name(name)).collect()
+    }
+
     fn all<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>, also_known: &[&str]) {
-        let known = [
-            &self.facts[..],
-            if self.has_call { OF_A_CALL } else { &[] },
-            ALWAYS,
-            also_known,
-        ]
-        .concat();
         for expr in exprs {
+            let lets: Vec<&str> = expr
+                .namespace
+                .lets()
+                .iter()
+                .map(|(name, _)| name.as_str())
+                .collect();
+            let known = [
+                &self.facts_for(expr)[..],
+                &lets,
+                if self.has_call { OF_A_CALL } else { &[] },
+                ALWAYS,
+                also_known,
+            ]
+            .concat();
             let compiled = match expr.compiled() {
                 Ok(compiled) => compiled,
                 Err(cause) => {
@@ -125,7 +154,7 @@ impl Lint<'_> {
                     continue;
                 }
             };
-            for name in compiled.names.iter().map(String::as_str) {
+            for name in compiled.names.iter().map(|name| split_name(name).1) {
                 if VARIABLES.contains(&name) && !known.contains(&name) {
                     let help = format!("This expression can use: {}.", known.join(", "));
                     self.problems.push(Problem::new(
@@ -156,7 +185,7 @@ impl Lint<'_> {
                     .or_else(|| self.never_equal(call, expr));
                 self.problems.extend(problem);
             }
-            Node::Select(select) if matches!(&select.operand.expr, Node::Ident(name) if name == "session") =>
+            Node::Select(select) if matches!(&select.operand.expr, Node::Ident(name) if split_name(name).1 == "session") =>
             {
                 let known = ["facts", "calls", "recent"];
                 if !known.contains(&select.field.as_str()) {
@@ -180,7 +209,7 @@ impl Lint<'_> {
         let [left, right] = call.args.as_slice() else {
             return None;
         };
-        let is_named = |tree: &IdedExpr, wanted: &str| matches!(&tree.expr, Node::Ident(name) if name == wanted);
+        let is_named = |tree: &IdedExpr, wanted: &str| matches!(&tree.expr, Node::Ident(name) if split_name(name).1 == wanted);
         [(left, right), (right, left)]
             .into_iter()
             .find_map(|(literal, other)| {
@@ -192,8 +221,9 @@ impl Lint<'_> {
                     (operators::IN, Node::Select(list))
                         if is_named(&list.operand, "session") && list.field == "facts" =>
                     {
-                        (!self.facts.contains(&literal))
-                            .then(|| Problem::unknown(&expr.span, "fact", literal, &self.facts))
+                        let facts = self.facts_for(expr);
+                        (!facts.contains(&literal))
+                            .then(|| Problem::unknown(&expr.span, "fact", literal, &facts))
                     }
                     (operators::EQUALS | operators::NOT_EQUALS, _) if is_named(other, "tool") => {
                         let tool = self.tools.parse(literal);

@@ -4,17 +4,19 @@ mod chooser;
 mod command;
 mod expr;
 mod keys;
+mod layers;
 mod lint;
+mod load;
+mod names;
 mod parse;
 mod patterns;
 mod problem;
 mod reason;
+mod source;
 mod table;
 mod unmatchable;
 
-use std::path::Path;
-
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use chrono::TimeDelta;
 use rust_decimal::Decimal;
 
@@ -24,15 +26,23 @@ pub use expr::{Expr, IsLate, context};
 #[cfg(test)]
 pub use keys::FORMATTER_NAMES;
 pub use keys::schema;
+pub use load::{has_other_layers, other_layers};
+pub use names::{Namespace, split_name};
 pub use patterns::{Anchors, Patterns, Prefixes};
-pub use problem::{Problem, Source};
+pub use problem::Problem;
 pub use reason::{Piece, Reason};
+pub use source::{Source, Sources};
 pub use table::time_span;
 
-use crate::model::{Run, Span, Time, ToolNames, Verdict, text};
+use crate::model::{Run, Span, Time, Verdict};
 
+#[derive(Default)]
 pub struct Policy {
-    pub source: Source,
+    pub sources: Sources,
+    /// Expressions have these written out in them already.
+    pub lets: Vec<(String, Expr)>,
+    /// Commands that run the rest of their line, besides those that are built in.
+    pub runners: Vec<CommandPattern>,
     pub paths: Vec<PathRule>,
     pub facts: Vec<Fact>,
     pub rules: Vec<Rule>,
@@ -49,6 +59,17 @@ pub struct Format {
     pub exclude: Patterns,
     pub timeout: TimeDelta,
     pub skip_unformatted: bool,
+}
+
+impl Default for Format {
+    fn default() -> Self {
+        Self {
+            disable: Vec::new(),
+            exclude: Patterns::default(),
+            timeout: TimeDelta::seconds(20),
+            skip_unformatted: false,
+        }
+    }
 }
 
 pub struct CustomFormatter {
@@ -75,8 +96,25 @@ impl Log {
 pub struct Approvals {
     /// How long a grant lasts.
     pub expires: TimeDelta,
-    pub notify: Vec<String>,
-    pub on_decision: Vec<String>,
+    /// One command for each layer that has one.
+    pub notify: Vec<Vec<String>>,
+    pub on_decision: Vec<Vec<String>>,
+}
+
+impl Default for Approvals {
+    fn default() -> Self {
+        Self {
+            expires: TimeDelta::hours(24),
+            notify: Vec::new(),
+            on_decision: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Enforce,
+    Warn,
 }
 
 /// What paths, rules and limits have in common: a name, and what happens when they are broken.
@@ -85,12 +123,15 @@ pub struct Terms {
     pub span: Span,
     pub reason: Reason,
     pub otherwise: Verdict,
+    /// The policy's own `otherwise`, where `mode = "warn"` has softened it.
+    pub would_be: Option<Verdict>,
 }
 
 pub struct PathRule {
     pub terms: Terms,
     pub patterns: Patterns,
     pub deny: Vec<Denied>,
+    pub only: Option<Only>,
     pub unless_command: Vec<CommandPattern>,
     pub if_changed: IfChanged,
 }
@@ -101,6 +142,24 @@ pub enum Denied {
     /// Programs may use the file, but Claude may not see it.
     Show,
     Write,
+    /// Making a file that is not there.
+    Create,
+    /// Altering, moving or deleting one that is.
+    Change,
+}
+
+impl Denied {
+    pub fn is_writing(self) -> bool {
+        matches!(self, Self::Write | Self::Create | Self::Change)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Only {
+    /// Files in `HEAD`.
+    Committed,
+    /// Files that git does not track, and those outside the repository.
+    Untracked,
 }
 
 /// What happens when a command changes a file although it may not.
@@ -112,14 +171,23 @@ pub enum IfChanged {
 }
 
 impl PathRule {
-    /// Under `ask` or `warn`, Claude's own edit has gone through, and so may its formatting.
-    pub fn forbids_writing(&self) -> bool {
-        self.deny.contains(&Denied::Write) && self.terms.otherwise > Verdict::Ask
+    /// Whether the call is stopped. Under `ask` or `warn`, Claude's own edit may have gone through.
+    pub fn stops(&self) -> bool {
+        self.terms.otherwise > Verdict::Ask
+    }
+
+    pub fn denies_writing(&self, exists: bool) -> bool {
+        let half = if exists {
+            Denied::Change
+        } else {
+            Denied::Create
+        };
+        self.deny.contains(&Denied::Write) || self.deny.contains(&half)
     }
 
     /// Whether a change by a command that the gate cannot see into is noticed.
     pub fn is_watched(&self) -> bool {
-        self.deny.contains(&Denied::Write) && self.if_changed != IfChanged::Ignore
+        self.deny.iter().any(|denied| denied.is_writing()) && self.if_changed != IfChanged::Ignore
     }
 
     pub fn exempts(&self, run: &Run) -> bool {
@@ -138,7 +206,9 @@ impl PathRule {
 }
 
 pub struct Fact {
+    /// With its namespace's prefix.
     pub name: String,
+    pub on: EarnedOn,
     pub chooser: Chooser,
     pub key: Option<Expr>,
     pub each: Option<Each>,
@@ -146,6 +216,21 @@ pub struct Fact {
     pub keep_on_failure: bool,
     pub expires: Option<TimeDelta>,
     pub while_unchanged: Option<Patterns>,
+}
+
+impl Fact {
+    /// What expressions in this namespace call it, if they can see it.
+    pub fn name_in(&self, namespace: &Namespace) -> Option<&str> {
+        let (prefix, name) = split_name(&self.name);
+        (prefix == namespace.prefix).then_some(name)
+    }
+}
+
+/// How a call must end to earn a fact.
+#[derive(Clone, Copy, PartialEq)]
+pub enum EarnedOn {
+    Success,
+    Failure,
 }
 
 pub struct Each {
@@ -171,6 +256,8 @@ pub struct Rule {
 
 pub struct Limit {
     pub terms: Terms,
+    /// The name that its sums are kept under.
+    pub sum: String,
     pub chooser: Chooser,
     pub amount: Option<Expr>,
     pub max: Max,
@@ -191,54 +278,6 @@ pub enum Within {
 }
 
 impl Policy {
-    /// The defaults, for formatting in a project that has no policy.
-    pub fn empty() -> Self {
-        parse::empty()
-    }
-
-    /// Reads a policy for the gate. Expressions are compiled later, when a call concerns them.
-    pub fn load(file: &Path, tools: &dyn ToolNames) -> Result<Self> {
-        Self::from_source(Source::read(file)?, tools)
-    }
-
-    pub fn from_source(source: Source, tools: &dyn ToolNames) -> Result<Self> {
-        let (policy, problems) = parse::parse(source, tools);
-        let Some(first) = problems.first() else {
-            return Ok(policy);
-        };
-        ensure!(
-            first.help != parse::UPGRADE,
-            "{}. {}",
-            first.message,
-            first.help
-        );
-        let repair = match problems.len() - 1 {
-            0 => "Fix that line, then run `hookgate check`.".to_owned(),
-            more => format!(
-                "Run `hookgate check` to see it and {}.",
-                text::counted(more, "more problem")
-            ),
-        };
-        Err(anyhow!(
-            "the policy is broken. {} {repair}",
-            policy.source.one_line(first)
-        ))
-    }
-
-    /// Reads a policy and finds everything that is wrong with it, in file order.
-    pub fn check(file: &Path, tools: &dyn ToolNames) -> Result<(Self, Vec<Problem>)> {
-        let (policy, mut problems) = parse::parse(Source::read(file)?, tools);
-        if problems
-            .first()
-            .is_none_or(|first| first.help != parse::UPGRADE)
-        {
-            problems.extend(lint::policy(&policy, tools));
-            problems.extend(unmatchable::policy(&policy, file, tools));
-        }
-        problems.sort_by_key(|problem| problem.span.start);
-        Ok((policy, problems))
-    }
-
     /// A total that each machine counts alone is no limit.
     pub fn require_its_ledger(&self) -> Result<()> {
         let is_met = !self.shared_ledger || crate::sys::variable("HOOKGATE_LEDGER").is_some();

@@ -1,5 +1,8 @@
 //! A reason's text, with `{expression}` placeholders. `{{` and `}}` stand for braces.
 
+use std::sync::Arc;
+
+use super::names::Namespace;
 use super::{Expr, Problem};
 use crate::model::Span;
 
@@ -12,7 +15,7 @@ pub enum Piece {
 }
 
 impl Reason {
-    pub fn parse(text: &str, span: Span) -> Result<Self, Problem> {
+    pub fn parse(text: &str, span: Span, namespace: &Arc<Namespace>) -> Result<Self, Problem> {
         let mut rest = text.trim();
         if rest.is_empty() {
             return Err(Problem::new(
@@ -32,7 +35,11 @@ impl Reason {
             let help = "Close it with `}`, or write `{{` for a plain brace.";
             let end = closing_brace(after)
                 .ok_or_else(|| Problem::new(&span, "a `{` is never closed", help))?;
-            pieces.push(Piece::Value(Expr::new(&after[..end], span.clone())));
+            pieces.push(Piece::Value(Expr::new(
+                &after[..end],
+                span.clone(),
+                namespace,
+            )));
             rest = &after[end + 1..];
         }
         pieces.push(Piece::Words(rest.replace("}}", "}")));

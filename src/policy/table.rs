@@ -1,11 +1,13 @@
 //! Typed reading of a TOML table that notes each mistake and carries on, so that all are reported at once.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use chrono::TimeDelta;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::names::Namespace;
 use super::{Expr, Problem};
 use crate::model::Span;
 
@@ -13,18 +15,43 @@ use crate::model::Span;
 pub struct Table<'a> {
     pub name: &'a str,
     pub span: Span,
+    pub namespace: &'a Arc<Namespace>,
+    /// Where its file starts among the policy's sources.
+    start: usize,
     entries: &'a DeTable<'a>,
     problems: &'a RefCell<Vec<Problem>>,
 }
 
 impl<'a> Table<'a> {
-    pub fn root(entries: &'a DeTable<'a>, problems: &'a RefCell<Vec<Problem>>) -> Self {
+    pub fn root(
+        entries: &'a DeTable<'a>,
+        start: usize,
+        namespace: &'a Arc<Namespace>,
+        problems: &'a RefCell<Vec<Problem>>,
+    ) -> Self {
         Self {
             name: "",
-            span: 0..0,
+            span: start..start,
+            namespace,
+            start,
             entries,
             problems,
         }
+    }
+
+    /// A span in its file, as one in the whole policy.
+    pub fn place(&self, span: Span) -> Span {
+        self.start + span.start..self.start + span.end
+    }
+
+    /// Each key with the span of its value, in file order.
+    pub fn keys(&self) -> Vec<(&'a str, Span)> {
+        let entries = self.entries.iter();
+        let mut keys: Vec<(&str, Span)> = entries
+            .map(|(key, value)| (key.get_ref().as_ref(), self.place(value.span())))
+            .collect();
+        keys.sort_by_key(|(_, span)| span.start);
+        keys
     }
 
     pub fn report(&self, problem: Problem) {
@@ -39,7 +66,7 @@ impl<'a> Table<'a> {
     pub fn span_of(&self, key: &str) -> Span {
         self.entries
             .get(key)
-            .map_or(self.span.clone(), Spanned::span)
+            .map_or(self.span.clone(), |value| self.place(value.span()))
     }
 
     pub fn value(&self, key: &str) -> Option<&'a DeValue<'a>> {
@@ -57,7 +84,12 @@ impl<'a> Table<'a> {
             .keys()
             .filter(|key| !known.contains(&key.get_ref().as_ref()))
         {
-            self.report(Problem::unknown(&key.span(), "key", key.get_ref(), known));
+            self.report(Problem::unknown(
+                &self.place(key.span()),
+                "key",
+                key.get_ref(),
+                known,
+            ));
         }
     }
 
@@ -95,7 +127,7 @@ impl<'a> Table<'a> {
             };
             let help = format!("Put its keys under a heading with single brackets: `[{heading}]`.");
             self.report(Problem::new(
-                &name.span(),
+                &self.place(name.span()),
                 format!("`{key}` must be a table"),
                 help,
             ));
@@ -103,9 +135,9 @@ impl<'a> Table<'a> {
         };
         Some(Self {
             name: key,
-            span: name.span(),
+            span: self.place(name.span()),
             entries,
-            problems: self.problems,
+            ..*self
         })
     }
 
@@ -136,13 +168,9 @@ impl<'a> Table<'a> {
         let Some(value) = self.entries.get(key) else {
             return Vec::new();
         };
-        let items = value
-            .get_ref()
-            .as_array()
-            .map_or(std::slice::from_ref(value), |items| &items[..]);
-        let texts: Option<Vec<_>> = items
+        let texts: Option<Vec<_>> = items(value)
             .iter()
-            .map(|item| Some((item.get_ref().as_str()?, item.span())))
+            .map(|item| Some((item.get_ref().as_str()?, self.place(item.span()))))
             .collect();
         texts.unwrap_or_else(|| {
             self.mistyped(key, "text or a list of texts", "[\"…\", \"…\"]");
@@ -192,7 +220,11 @@ impl<'a> Table<'a> {
     }
 
     pub fn expr(&self, key: &str) -> Option<Expr> {
-        Some(Expr::new(self.text(key)?, self.span_of(key)))
+        Some(Expr::new(
+            self.text(key)?,
+            self.span_of(key),
+            self.namespace,
+        ))
     }
 
     pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Option<T> {
@@ -218,6 +250,12 @@ impl<'a> Table<'a> {
         }
         span
     }
+}
+
+/// The items of a list, or one value alone.
+pub fn items<'v, 'a>(value: &'v Spanned<DeValue<'a>>) -> &'v [Spanned<DeValue<'a>>] {
+    let list = value.get_ref().as_array();
+    list.map_or(std::slice::from_ref(value), |items| &items[..])
 }
 
 /// `90s`, `30m`, `24h`, `30d`, `2w`, or several such as `1h30m`.

@@ -18,7 +18,7 @@ pub fn request(policy: &Policy, project: &Project, ledger: &Ledger, id: i64) -> 
     if policy.approvals.notify.is_empty() {
         return Ok(());
     }
-    send(
+    send_all(
         &policy.approvals.notify,
         &project.root,
         &Handoff::of(ledger, ledger.request(&Request::name_for(id))?)?,
@@ -27,18 +27,25 @@ pub fn request(policy: &Policy, project: &Project, ledger: &Ledger, id: i64) -> 
 
 /// The decision is on disk already, so a failure here is only reported.
 pub fn decision(project: &Project, handoff: &Handoff) {
-    let policy = project
-        .policy_file()
-        .exists()
-        .then(|| Policy::load(&project.policy_file(), agents::TOOL_NAMES));
-    if let Some(Err(cause)) =
-        policy.map(|policy| send(&policy?.approvals.on_decision, &project.root, handoff))
+    let file = Some(project.policy_file()).filter(|file| file.exists());
+    let policy = Policy::in_force(file.as_deref(), &[], agents::TOOL_NAMES);
+    if let Err(cause) =
+        policy.and_then(|policy| send_all(&policy.approvals.on_decision, &project.root, handoff))
     {
         let _ = writeln!(
             std::io::stderr(),
             "The decision stands, but `on_decision` did not run: {cause:#}"
         );
     }
+}
+
+/// One that fails does not keep the others from starting.
+fn send_all(commands: &[Vec<String>], root: &Path, handoff: &Handoff) -> Result<()> {
+    let sent: Vec<_> = commands
+        .iter()
+        .map(|words| send(words, root, handoff))
+        .collect();
+    sent.into_iter().collect()
 }
 
 /// Starts `words` in `root` with the JSON on its stdin, and does not wait for it. A list is a program and its

@@ -68,6 +68,8 @@ pub struct LogRow {
     pub tool: String,
     pub input: Value,
     pub verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub would_be: Option<Verdict>,
     pub rule: String,
     pub reason: String,
     /// How the call ended, if it has.
@@ -110,6 +112,7 @@ impl LogRow {
             tool,
             input,
             verdict,
+            would_be: detail.would_be,
             rule,
             reason,
             outcome,
@@ -219,7 +222,13 @@ impl Row for LogRow {
     }
 
     fn line(&self) -> String {
-        let (verdict, outcome) = (name_of(self.verdict), name_of(self.outcome));
+        let softened = self
+            .would_be
+            .map(|verdict| format!("warn/{}", name_of(verdict)));
+        let (verdict, outcome) = (
+            softened.unwrap_or_else(|| name_of(self.verdict)),
+            name_of(self.outcome),
+        );
         let line = format!(
             "{}  {:<8.8}  {verdict:<9}  {:<18}  {outcome:<9}  {}",
             clock(self.at),

@@ -247,6 +247,10 @@ impl Shell<'_> {
             }
             Use::Maybe => {}
         }
+        let may_create = makes_it || how == Use::Change;
+        self.effects.touches[first..]
+            .iter_mut()
+            .for_each(|touch| touch.may_create = may_create);
     }
 
     /// Where part of the path is unknown, judges the part that is known.
@@ -304,6 +308,7 @@ impl Shell<'_> {
                 extent: extent.clone(),
                 exposure: access.plain_exposure(),
                 is_git_move: false,
+                may_create: true,
                 follows,
                 run,
                 after_runs,

@@ -43,6 +43,8 @@ pub struct Secrets {
     values: Vec<(Value, Option<PathBuf>)>,
     known: BTreeSet<(String, Option<String>, Option<PathBuf>)>,
     files: BTreeMap<PathBuf, Option<Stamp>>,
+    /// The files that hold no secret as far as they are committed.
+    public_if_committed: BTreeSet<PathBuf>,
     examples: BTreeSet<String>,
     matcher: OnceLock<Matcher>,
     committed: Mutex<Committed>,
@@ -71,7 +73,10 @@ impl Secrets {
         deadline: Deadline,
     ) -> Result<()> {
         self.root.get_or_insert_with(|| project.root.clone());
-        for file in index::hidden_files(policy, project, deadline)? {
+        for (file, guards) in index::hidden_files(policy, project, deadline)? {
+            if !guards.is_hidden_if_tracked() && project.checkout_of(&file).is_some() {
+                self.public_if_committed.insert(file.clone());
+            }
             let stamp = Stamp::of(&file);
             if stamp.is_none() || self.files.get(&file) != Some(&stamp) {
                 self.add_file(&file);
@@ -170,9 +175,9 @@ impl Secrets {
             Kind::Value(index) => {
                 // A team may commit real secrets, so only what is not random is taken for a placeholder.
                 let (value, source) = &self.values[index];
-                let source = source
-                    .as_ref()
-                    .filter(|_| !random::looks_random(&value.text));
+                let source = source.as_ref().filter(|file| {
+                    self.public_if_committed.contains(*file) || !random::looks_random(&value.text)
+                });
                 let is_secret =
                     !source.is_some_and(|source| committed.file_has(source, value.text.as_bytes()));
                 covered = covered.max(if is_secret { hit.range.end } else { 0 });

@@ -1,0 +1,86 @@
+//! Whether git has a file, for `only`.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::policy::Only;
+use crate::sys::project::Project;
+use crate::sys::{Deadline, git, pathname, process};
+
+/// After so many questions about single files, one about all of them is quicker.
+const MAX_SINGLE_FILES: usize = 3;
+const TIMEOUT: Duration = Duration::from_secs(2);
+
+/// What one commit, or the index, is known to hold.
+#[derive(Default)]
+struct Listing {
+    asked: BTreeSet<String>,
+    names: BTreeSet<String>,
+    is_whole: bool,
+    has_failed: bool,
+}
+
+/// By a checkout's top and a commit, or none for the index.
+#[derive(Default)]
+pub struct Tracked(RefCell<BTreeMap<(PathBuf, Option<String>), Listing>>);
+
+impl Tracked {
+    /// Of a real path, while `HEAD` is this commit. Where git gives no answer, the rule holds.
+    pub fn holds(&self, only: Only, file: &Path, head: &str, project: &Project) -> bool {
+        // A repository of dotfiles makes no placeholder of a credential.
+        let is_ours = |top: &&Path| {
+            project.checkout_of(file).is_some()
+                || git::top(&pathname::real(&project.root)) == Some(top)
+        };
+        let Some(top) = git::top(file).filter(|top| only == Only::Committed || is_ours(top)) else {
+            return only == Only::Untracked;
+        };
+        let name = pathname::portable(file.strip_prefix(top).unwrap_or(file));
+        let commit = (only == Only::Committed).then(|| head.to_owned());
+        let mut listings = self.0.borrow_mut();
+        let listing = listings
+            .entry((top.to_owned(), commit.clone()))
+            .or_default();
+        let ignores_case = project.ignores_case();
+        let folded = |name: &str| {
+            if ignores_case {
+                name.to_lowercase()
+            } else {
+                name.to_owned()
+            }
+        };
+        if !listing.is_whole && listing.asked.insert(name.clone()) {
+            let one =
+                (listing.asked.len() <= MAX_SINGLE_FILES && !ignores_case).then_some(name.as_str());
+            let answer = list(top, commit.as_deref(), one);
+            listing.has_failed = answer.is_none();
+            listing.is_whole = one.is_none() || listing.has_failed;
+            listing
+                .names
+                .extend(git::records(&answer.unwrap_or_default()).map(|name| folded(&name)));
+        }
+        listing.has_failed || listing.names.contains(&folded(&name)) == (only == Only::Committed)
+    }
+}
+
+fn list(top: &Path, commit: Option<&str>, one: Option<&str>) -> Option<Vec<u8>> {
+    let deadline = Deadline::after(TIMEOUT);
+    let mut question = git::command(top);
+    question.arg("--literal-pathspecs");
+    match commit {
+        Some(commit) => question.args(["ls-tree", "-rz", "--name-only", commit]),
+        None => question.args(["ls-files", "-z"]),
+    };
+    process::stdout(question.arg("--").args(one), b"", deadline).or_else(|| {
+        // Before the first commit there is nothing to list.
+        let mut verify = git::command(top);
+        let verified = process::run(
+            verify.args(["rev-parse", "-q", "--verify", commit?]),
+            &process::stream(b"").ok()?,
+            deadline,
+        );
+        (verified.ok()?.status.code() == Some(1)).then(Vec::new)
+    })
+}

@@ -1,0 +1,210 @@
+//! Finds all that a policy is made of: what it extends, and the user's and the system's policies.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use toml::de::DeTable;
+
+use super::source::{PACK_PREFIX, Sources};
+use super::table::items;
+use super::{Problem, Source};
+use crate::model::Span;
+use crate::sys::{pathname, variable};
+
+const MAX_FILES: usize = 64;
+const PACKS: &[(&str, &str)] = &[
+    ("hookgate:secrets", include_str!("../../packs/secrets.toml")),
+    ("hookgate:git", include_str!("../../packs/git.toml")),
+    ("hookgate:files", include_str!("../../packs/files.toml")),
+    (
+        "hookgate:migrations",
+        include_str!("../../packs/migrations.toml"),
+    ),
+    (
+        "hookgate:lockfiles",
+        include_str!("../../packs/lockfiles.toml"),
+    ),
+];
+
+/// Whose policy it is. No layer can switch off, replace or soften another's entries.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layer {
+    Project,
+    User,
+    System,
+}
+
+impl Layer {
+    /// What sets the layer's facts and sums apart in the ledger.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Project => "",
+            Self::User => "user:",
+            Self::System => "system:",
+        }
+    }
+}
+
+/// Where the user's and the system's policies are, if they exist.
+pub fn places() -> Vec<(Layer, PathBuf)> {
+    let (user, system) = if cfg!(windows) {
+        (variable("APPDATA"), variable("ProgramData"))
+    } else {
+        let chosen = variable("XDG_CONFIG_HOME").filter(|folder| folder.is_absolute());
+        let system = match cfg!(target_os = "macos") {
+            true => "/Library/Application Support",
+            false => "/etc",
+        };
+        let usual = || Some(std::env::home_dir()?.join(".config"));
+        (chosen.or_else(usual), Some(system.into()))
+    };
+    let place = |(layer, folder): (Layer, Option<PathBuf>)| {
+        Some((layer, folder?.join("hookgate/policy.toml")))
+    };
+    [(Layer::User, user), (Layer::System, system)]
+        .into_iter()
+        .filter_map(place)
+        .collect()
+}
+
+/// One file or pack.
+pub struct Part {
+    pub layer: Layer,
+    /// Its place among the sources.
+    pub source: usize,
+    /// The places of the parts that it extends, all of which come before it.
+    pub extends: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Parts<'a> {
+    pub sources: Sources,
+    /// Each layer's own file is its last.
+    pub parts: Vec<Part>,
+    pub problems: Vec<Problem>,
+    /// Texts that hold in place of their files.
+    kept: &'a [Source],
+    /// The real names of the files that are being read, each extended by the one before.
+    open: Vec<PathBuf>,
+}
+
+impl<'a> Parts<'a> {
+    pub fn new(kept: &'a [Source]) -> Self {
+        Self {
+            kept,
+            ..Self::default()
+        }
+    }
+
+    fn kept(&self, file: &Path) -> Option<&Source> {
+        self.kept.iter().find(|kept| Path::new(&kept.name) == file)
+    }
+
+    pub fn read(&self, file: &Path) -> Result<Source> {
+        self.kept(file)
+            .cloned()
+            .map_or_else(|| Source::read(file), Ok)
+    }
+
+    /// A dangling link counts, so that it is reported.
+    pub fn add_existing(&mut self, places: &[(Layer, PathBuf)]) -> Result<()> {
+        for (layer, file) in places {
+            if self.kept(file).is_some() || file.symlink_metadata().is_ok() {
+                self.add(*layer, self.read(file)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives its place among the parts.
+    pub fn add(&mut self, layer: Layer, source: Source) -> usize {
+        let (named, file) = (extended(&source.text), PathBuf::from(&source.name));
+        let source = self.sources.add(source);
+        let mut extends = Vec::new();
+        for (name, span) in named {
+            let start = self.sources.start_of(source);
+            self.open.push(pathname::real(&file));
+            match self.add_extended(layer, &name, &file, &(start + span.start..start + span.end)) {
+                Ok(part) => extends.push(part),
+                Err(problem) => self.problems.push(problem),
+            }
+            self.open.pop();
+        }
+        self.parts.push(Part {
+            layer,
+            source,
+            extends,
+        });
+        self.parts.len() - 1
+    }
+
+    fn add_extended(
+        &mut self,
+        layer: Layer,
+        name: &str,
+        by: &Path,
+        span: &Span,
+    ) -> Result<usize, Problem> {
+        let problem = |message: &str, help: &str| Err(Problem::new(span, message, help));
+        let source = if name.starts_with(PACK_PREFIX) {
+            let Some((name, text)) = PACKS.iter().find(|(pack, _)| *pack == name) else {
+                let known: Vec<&str> = PACKS.iter().map(|(name, _)| *name).collect();
+                return Err(Problem::unknown(span, "pack", name, &known));
+            };
+            Source::new((*name).into(), text)
+        } else if name.contains("://") {
+            return problem(
+                "`extends` fetches nothing",
+                "Save that policy as a file, and name its path.",
+            );
+        } else {
+            let folder = std::path::absolute(by)
+                .ok()
+                .and_then(|by| Some(pathname::real(by.parent()?)));
+            let file = pathname::tidy(&pathname::absolute(name, &folder.unwrap_or_default()));
+            if self.open.contains(&pathname::real(&file)) {
+                return problem(
+                    "these policies extend each other in a circle",
+                    "Remove one of the entries from `extends`.",
+                );
+            }
+            let pack = format!("{PACK_PREFIX}{name}");
+            match self.read(&file) {
+                Ok(source) => source,
+                Err(_) if PACKS.iter().any(|(known, _)| *known == pack) => {
+                    return problem(
+                        &format!("there is no file `{name}`"),
+                        &format!("Did you mean `{pack}`?"),
+                    );
+                }
+                Err(cause) => return problem("this policy cannot be extended", &cause.to_string()),
+            }
+        };
+        let is_same = |part: &Part| {
+            part.layer == layer && self.sources.all()[part.source].name == source.name
+        };
+        match self.parts.iter().position(is_same) {
+            Some(known) => Ok(known),
+            None if self.sources.all().len() >= MAX_FILES => problem(
+                "the policy is made of more than 64 files",
+                "Merge some of them.",
+            ),
+            None => Ok(self.add(layer, source)),
+        }
+    }
+}
+
+/// Mistakes in it are reported when the whole text is read.
+fn extended(text: &str) -> Vec<(String, Span)> {
+    let document = text
+        .contains("extends")
+        .then(|| DeTable::parse(text).ok())
+        .flatten();
+    let named = document
+        .iter()
+        .filter_map(|document| document.get_ref().get("extends"))
+        .flat_map(items);
+    named
+        .filter_map(|item| Some((item.get_ref().as_str()?.to_owned(), item.span())))
+        .collect()
+}

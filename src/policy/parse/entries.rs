@@ -1,0 +1,252 @@
+//! From one TOML table to a path, fact, rule, limit or formatter.
+
+use rust_decimal::Decimal;
+use toml::de::DeValue;
+
+use crate::model::{ToolNames, ToolPattern, Verdict};
+use crate::policy::keys::{self, DENIED, EARNED_ON, IF_CHANGED, ON_VALUES, ONLY, VERDICTS};
+use crate::policy::names::is_free_name;
+use crate::policy::patterns::Pattern;
+use crate::policy::table::{Table, time_span};
+use crate::policy::{
+    Chooser, CommandPattern, CustomFormatter, Denied, Each, EarnedOn, Fact, IfChanged, Limit, Max,
+    On, PathRule, Patterns, Problem, Reason, Rule, Terms, Within,
+};
+
+fn terms(table: &Table) -> Terms {
+    table.require("reason", "\"Tell Claude what to do instead.\"");
+    let reason = table
+        .text("reason")
+        .map(|text| Reason::parse(text, table.span_of("reason"), table.namespace));
+    Terms {
+        name: table.name.to_owned(),
+        span: table.span.clone(),
+        reason: reason
+            .and_then(|reason| reason.map_err(|problem| table.report(problem)).ok())
+            .unwrap_or_default(),
+        otherwise: table.choice("otherwise", VERDICTS).unwrap_or(Verdict::Deny),
+        would_be: None,
+    }
+}
+
+fn chooser(table: &Table, tools: &dyn ToolNames) -> Chooser {
+    Chooser {
+        tools: table.parsed("tool", |text| ToolPattern::parse(text, tools)),
+        commands: table.parsed("command", CommandPattern::parse),
+        when: table.expr("when"),
+        span: table.span_of("tool"),
+    }
+}
+
+pub fn path_rule(table: &Table) -> PathRule {
+    table.allow_only(keys::PATH);
+    table.require("match", "[\".env\"]");
+    table.require("deny", "[\"read\", \"write\"]");
+    let patterns = table.strings("match");
+    if !patterns.is_empty() && patterns.iter().all(|pattern| pattern.starts_with('!')) {
+        table.object(
+            "match",
+            "`match` only exempts",
+            "Put what to protect first, such as `\"//**\"` for everything.",
+        );
+    }
+    let deny: Vec<Denied> = table
+        .some_texts("deny")
+        .iter()
+        .filter_map(|(word, span)| table.pick(word, span, DENIED))
+        .collect();
+    if table.has("if_changed") && !deny.is_empty() && !deny.iter().any(|denied| denied.is_writing())
+    {
+        table.object(
+            "if_changed",
+            "`if_changed` has no effect, since this rule lets commands write",
+            "Add `write` to `deny`, or remove this line.",
+        );
+    }
+    PathRule {
+        if_changed: table
+            .choice("if_changed", IF_CHANGED)
+            .unwrap_or(IfChanged::Tell),
+        terms: terms(table),
+        patterns: Patterns::new(table.parsed("match", Pattern::parse)),
+        deny,
+        only: table.choice("only", ONLY),
+        unless_command: table.parsed("unless_command", CommandPattern::parse),
+    }
+}
+
+pub fn fact(table: &Table, tools: &dyn ToolNames) -> Fact {
+    table.allow_only(keys::FACT);
+    if !table.has("command") {
+        table.require("tool", "\"get_customer\"");
+    }
+    if !is_free_name(table.name) {
+        let help = "Use letters, digits and `_`, and a name that expressions do not use already, such as `tests_passed`.";
+        table.report(Problem::new(
+            &table.span,
+            format!("`{}` cannot name a fact", table.name),
+            help,
+        ));
+    }
+    if table.has("each") || table.has("each_key") {
+        for (key, example) in [
+            ("each", "result.orders"),
+            ("each_key", "item.order_id"),
+            ("key", "input.order_id"),
+        ] {
+            if !table.has(key) {
+                let help = format!("Add a line such as `{key} = \"{example}\"`.");
+                table.object(key, format!("a fact for each record needs `{key}`"), help);
+            }
+        }
+    }
+    Fact {
+        name: table.namespace.qualified(table.name),
+        on: table.choice("on", EARNED_ON).unwrap_or(EarnedOn::Success),
+        chooser: chooser(table, tools),
+        key: table.expr("key"),
+        each: table
+            .expr("each")
+            .zip(table.expr("each_key"))
+            .map(|(items, key)| Each { items, key }),
+        value: table.expr("value"),
+        keep_on_failure: table.flag("keep_on_failure").unwrap_or(false),
+        expires: table.time_span("expires"),
+        while_unchanged: table
+            .has("while_unchanged")
+            .then(|| Patterns::new(table.parsed("while_unchanged", Pattern::parse))),
+    }
+}
+
+pub fn rule(table: &Table, facts: &[Fact], tools: &dyn ToolNames) -> Rule {
+    table.allow_only(keys::RULE);
+    let needs = table.some_texts("needs");
+    let known: Vec<&str> = facts
+        .iter()
+        .filter_map(|fact| fact.name_in(table.namespace))
+        .collect();
+    for (name, span) in needs.iter().filter(|(name, _)| !known.contains(name)) {
+        table.report(Problem::unknown(span, "fact", name, &known));
+    }
+    let (terms, chooser, on) = (
+        terms(table),
+        chooser(table, tools),
+        table.choice("on", ON_VALUES).unwrap_or(On::Call),
+    );
+    if on != On::Call && !matches!(terms.otherwise, Verdict::Deny | Verdict::Warn) {
+        table.object(
+            "otherwise",
+            "only a rule on a call can ask, approve or halt",
+            "Write `deny` or `warn`.",
+        );
+    }
+    if on != On::Call && table.has("command") {
+        table.object(
+            "command",
+            "only a rule on a call can choose by `command`",
+            "Earn a fact from the command, and name it in `needs`.",
+        );
+    }
+    if on == On::Result
+        && chooser
+            .tools
+            .iter()
+            .any(|tool| tool.server.is_none() && tools.is_built_in(&tool.name))
+    {
+        table.object(
+            "tool",
+            "only an MCP tool's result can be withheld",
+            "Guard files with `[paths.NAME]`.",
+        );
+    }
+    Rule {
+        on,
+        terms,
+        chooser,
+        needs: needs
+            .into_iter()
+            .map(|(name, _)| table.namespace.qualified(name))
+            .collect(),
+        require: table.expr("require"),
+    }
+}
+
+pub fn limit(table: &Table, tools: &dyn ToolNames) -> Limit {
+    table.allow_only(keys::LIMIT);
+    table.require("max", "500");
+    if table.has("per") || table.has("release_when") || !table.has("amount") {
+        table.require("within", "\"session\"");
+    }
+    Limit {
+        sum: table.namespace.qualified(table.name),
+        terms: terms(table),
+        chooser: chooser(table, tools),
+        amount: table.expr("amount"),
+        max: max(table).unwrap_or(Max::Fixed(Decimal::ZERO)),
+        within: within(table),
+        per: table.expr("per"),
+        release_when: table.expr("release_when"),
+    }
+}
+
+pub fn formatter(table: &Table) -> CustomFormatter {
+    table.allow_only(keys::FORMATTER);
+    table.require("match", "[\"*.sql\"]");
+    table.require("command", "[\"sqlfmt\", \"{file}\"]");
+    let command: Vec<String> = table
+        .some_texts("command")
+        .into_iter()
+        .map(|(word, _)| word.to_owned())
+        .collect();
+    if table
+        .value("command")
+        .and_then(DeValue::as_str)
+        .is_some_and(|line| line.contains(' '))
+    {
+        table.mistyped(
+            "command",
+            "a list of arguments, since no shell reads it",
+            "[\"sqlfmt\", \"{file}\"]",
+        );
+    }
+    CustomFormatter {
+        name: table.name.to_owned(),
+        patterns: Patterns::new(table.parsed("match", Pattern::parse)),
+        command,
+    }
+}
+
+fn max(table: &Table) -> Option<Max> {
+    let number = match table.value("max")? {
+        DeValue::String(_) => return table.expr("max").map(Max::Computed),
+        DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
+            .ok()
+            .map(Decimal::from),
+        DeValue::Float(number) => number
+            .as_str()
+            .parse()
+            .or_else(|_| Decimal::from_scientific(number.as_str()))
+            .ok(),
+        _ => None,
+    };
+    let number = number.filter(|number| *number >= Decimal::ZERO);
+    if number.is_none() {
+        table.mistyped("max", "zero or more, or an expression", "500");
+    }
+    number.map(Max::Fixed)
+}
+
+fn within(table: &Table) -> Option<Within> {
+    let within = match table.value("within")?.as_str() {
+        Some("session") => Some(Within::Session),
+        other => other.and_then(time_span).map(Within::Last),
+    };
+    if within.is_none() {
+        table.mistyped(
+            "within",
+            "\"session\" or a span of time in s, m, h, d or w",
+            "\"24h\"",
+        );
+    }
+    within
+}

@@ -1,0 +1,133 @@
+//! The tables that are no entries. Within a layer the last file that has a key decides it, and the layers add up.
+
+use crate::policy::keys::{self, Key};
+use crate::policy::layers::Layer;
+use crate::policy::patterns::Pattern;
+use crate::policy::table::Table;
+use crate::policy::{Approvals, CommandPattern, CustomFormatter, Format, Log, Patterns, Problem};
+
+const TABLES: &[(&str, &[Key])] = &[
+    ("gate", keys::GATE),
+    ("log", keys::LOG),
+    ("approvals", keys::APPROVALS),
+    ("format", keys::FORMAT),
+];
+
+pub struct Settings<'a>(Vec<(Layer, Table<'a>)>);
+
+impl<'a> Settings<'a> {
+    pub fn new<'t>(tops: impl Iterator<Item = (Layer, &'t Table<'a>)>) -> Self
+    where
+        'a: 't,
+    {
+        let mut tables = Vec::new();
+        for (layer, top) in tops {
+            for (name, keys) in TABLES {
+                let table = top.table(name).inspect(|table| table.allow_only(keys));
+                tables.extend(table.map(|table| (layer, table)));
+            }
+        }
+        Self(tables)
+    }
+
+    pub fn tables(&self) -> &[(Layer, Table<'a>)] {
+        &self.0
+    }
+
+    pub fn all(&self, name: &'static str) -> impl Iterator<Item = &Table<'a>> {
+        self.0
+            .iter()
+            .map(|(_, table)| table)
+            .filter(move |table| table.name == name)
+    }
+
+    pub fn of_layer<T>(
+        &self,
+        layer: Layer,
+        name: &str,
+        read: impl Fn(&Table) -> Option<T>,
+    ) -> Option<T> {
+        let tables = self
+            .0
+            .iter()
+            .filter(|(its, table)| *its == layer && table.name == name);
+        tables.fold(None, |earlier, (_, table)| read(table).or(earlier))
+    }
+
+    /// The value of each layer that has one, the project's first.
+    fn of_layers<T>(&self, name: &str, read: impl Fn(&Table) -> Option<T>) -> Vec<T> {
+        let layers = [Layer::Project, Layer::User, Layer::System].into_iter();
+        layers
+            .filter_map(|layer| self.of_layer(layer, name, &read))
+            .collect()
+    }
+
+    pub fn shared_ledger(&self) -> bool {
+        self.of_layers("gate", |gate| gate.flag("shared_ledger"))
+            .contains(&true)
+    }
+
+    pub fn runners(&self) -> Vec<CommandPattern> {
+        self.all("gate")
+            .flat_map(|gate| gate.parsed("runners", CommandPattern::parse))
+            .collect()
+    }
+
+    pub fn log(&self) -> Log {
+        let keep = |log: &Table| log.time_span("keep");
+        // The log is the project's, so no other layer has it keep less.
+        let longest = self.of_layers("log", keep).into_iter().max();
+        Log {
+            mask: self
+                .all("log")
+                .flat_map(|log| log.strings("mask"))
+                .collect(),
+            keep: self.of_layer(Layer::Project, "log", keep).and(longest),
+        }
+    }
+
+    pub fn approvals(&self) -> Approvals {
+        let commands = |key| {
+            let mut commands = self.of_layers("approvals", |table| {
+                table.has(key).then(|| table.strings(key))
+            });
+            commands.retain(|words| !words.is_empty());
+            commands
+        };
+        let shortest = self
+            .of_layers("approvals", |table| table.time_span("expires"))
+            .into_iter()
+            .min();
+        Approvals {
+            expires: shortest.unwrap_or(Approvals::default().expires),
+            notify: commands("notify"),
+            on_decision: commands("on_decision"),
+        }
+    }
+
+    pub fn format(&self, customs: &[CustomFormatter]) -> Format {
+        let mut known: Vec<&str> = keys::FORMATTER_NAMES.split(' ').collect();
+        known.extend(customs.iter().map(|custom| custom.name.as_str()));
+        let (mut format, mut exclude) = (Format::default(), Vec::new());
+        for table in self.all("format") {
+            for (name, span) in table.texts("disable") {
+                if !known.contains(&name) {
+                    table.report(Problem::unknown(&span, "formatter", name, &known));
+                }
+                format.disable.push(name.to_owned());
+            }
+            if !table.strings("exclude").is_empty() {
+                exclude.extend(table.parsed("exclude", Pattern::parse));
+            }
+        }
+        let timeouts = self.of_layers("format", |table| table.time_span("timeout"));
+        Format {
+            exclude: Patterns::new(exclude),
+            timeout: timeouts.first().copied().unwrap_or(format.timeout),
+            skip_unformatted: self
+                .of_layers("format", |table| table.flag("skip_unformatted"))
+                .contains(&true),
+            ..format
+        }
+    }
+}

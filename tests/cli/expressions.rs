@@ -1,0 +1,1 @@
+//! The names that expressions can read.

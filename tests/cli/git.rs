@@ -1,0 +1,1 @@
+//! git's state, and the `git` and `files` packs.

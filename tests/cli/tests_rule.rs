@@ -1,0 +1,1 @@
+//! Tests before a commit, as `init --tests` writes it.
