@@ -25,10 +25,11 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (_, file) = super::locate(args.file.as_deref().or(args.policy.as_deref()))?;
-    let (policy, problems) = Policy::check(&file, agents::TOOL_NAMES)?;
+    let (policy, mut problems) = Policy::check(&file, agents::TOOL_NAMES)?;
     for problem in &problems {
         writeln!(io::stderr(), "{}\n", policy.sources.annotated(problem))?;
     }
+    problems.retain(|problem| !problem.is_note());
     if problems.is_empty() && args.print {
         write!(
             io::stdout(),

@@ -31,10 +31,12 @@ pub fn examine(agent: &dyn Agent, project: &Project) -> Findings {
 /// As much of the policy as can be read.
 fn policy(project: &Project, findings: &mut Findings) -> Policy {
     let checked = Policy::check(&project.policy_file(), agents::TOOL_NAMES);
-    match checked
-        .as_ref()
-        .map(|(policy, problems)| problems.first().map(|first| policy.sources.one_line(first)))
-    {
+    match checked.as_ref().map(|(policy, problems)| {
+        problems
+            .iter()
+            .find(|problem| !problem.is_note())
+            .map(|first| policy.sources.one_line(first))
+    }) {
         Ok(None) => findings.ok("The policy is valid."),
         Ok(Some(problem)) => findings.add(
             Level::Error,

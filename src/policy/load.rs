@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::layers::{self, Layer, Parts};
 use super::parse::{self, Parsed};
-use super::{Policy, Problem, Source, lint, unmatchable};
+use super::{Policy, Problem, Severity, Source, lint, unmatchable};
 use crate::model::{ToolNames, text};
 use crate::sys::pathname;
 
@@ -39,8 +39,11 @@ impl Policy {
 
     fn whole(parts: Parts, tools: &dyn ToolNames) -> Result<Self> {
         let Parsed {
-            policy, problems, ..
+            policy,
+            mut problems,
+            ..
         } = parse::parse(parts, tools, false);
+        problems.retain(|problem| problem.severity == Severity::Error);
         let Some(first) = problems.first() else {
             return Ok(policy);
         };
@@ -68,14 +71,12 @@ impl Policy {
         let Parsed {
             policy,
             mut problems,
-            slips,
             ..
         } = parse::parse(to_check(file)?, tools, false);
         if problems
             .first()
             .is_none_or(|first| first.help != parse::UPGRADE)
         {
-            problems.extend(slips);
             problems.extend(lint::policy(&policy, tools));
             problems.extend(unmatchable::policy(&policy, file, tools));
         }

@@ -30,6 +30,7 @@ pub use load::{has_other_layers, other_layers};
 pub use names::{Namespace, split_name};
 pub use patterns::{Anchors, Patterns, Prefixes};
 pub use problem::Problem;
+use problem::Severity;
 pub use reason::{Piece, Reason};
 pub use source::{Source, Sources};
 pub use table::time_span;

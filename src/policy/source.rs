@@ -158,9 +158,12 @@ impl Sources {
         let snippet = Snippet::source(text)
             .path(name)
             .annotation(AnnotationKind::Primary.span(span));
-        let report = Level::ERROR
-            .primary_title(&problem.message)
-            .element(snippet);
+        let level = if problem.is_note() {
+            Level::NOTE
+        } else {
+            Level::ERROR
+        };
+        let report = level.primary_title(&problem.message).element(snippet);
         Renderer::plain().render(&[report.element(Level::HELP.message(&problem.help))])
     }
 }

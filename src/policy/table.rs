@@ -8,7 +8,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::names::Namespace;
-use super::{Expr, Problem};
+use super::patterns::{self, Pattern};
+use super::{Expr, Problem, Severity};
 use crate::model::Span;
 
 #[derive(Clone)]
@@ -203,12 +204,25 @@ impl<'a> Table<'a> {
         key: &str,
         parse: impl Fn(&str) -> Result<T, (String, &'static str)>,
     ) -> Vec<T> {
-        let parse = |(text, span)| {
+        let parse = |(text, span): (&str, Span)| {
+            self.problems.borrow_mut().extend(invisible(text, &span));
             parse(text)
                 .map_err(|(why, help)| self.report(Problem::new(&span, why, help)))
                 .ok()
         };
         self.some_texts(key).into_iter().filter_map(parse).collect()
+    }
+
+    pub fn patterns(&self, key: &str) -> Vec<Pattern> {
+        let usable = self.parsed(key, Pattern::parse);
+        let texts = self.texts(key);
+        if usable.len() == texts.len() {
+            let found = texts
+                .iter()
+                .filter_map(|(text, span)| patterns::braces(text, span));
+            self.problems.borrow_mut().extend(found);
+        }
+        usable
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {
@@ -250,6 +264,23 @@ impl<'a> Table<'a> {
         }
         span
     }
+}
+
+/// Text that is pasted from a web page or a chat can hold a character that no editor shows.
+fn invisible(text: &str, span: &Span) -> Option<Problem> {
+    // After a letter, only what cannot be printed is escaped, and so no accent is.
+    let is_invisible = |c: &char| {
+        (!c.is_ascii() || c.is_control()) && format!("a{c}").escape_debug().any(|c| c == '\\')
+    };
+    let found = text
+        .trim()
+        .chars()
+        .find(|c| *c != '\t' && is_invisible(c))?;
+    let message = format!(
+        "this holds the invisible character U+{:04X}",
+        u32::from(found)
+    );
+    Some(Problem::new(span, message, "Delete the text and type it again.").with(Severity::Slip))
 }
 
 /// The items of a list, or one value alone.

@@ -180,3 +180,36 @@ fn a_rule_that_could_never_fire_is_a_problem() {
             .starts_with("error: `/repo/.env` is taken to be inside the project\n")
     );
 }
+
+#[test]
+fn a_pattern_that_is_not_what_it_seems_is_reported_and_still_loads() {
+    let policy = |pattern: &str| {
+        format!("[paths.a]\ndeny = 'read'\nreason = 'No.'\nmatch = ['{pattern}', 'b']")
+    };
+    let invisible = |code| {
+        format!("this holds the invisible character U+{code}. Delete the text and type it again.")
+    };
+    let braces = "the braces in `{id}.ts` match no brace. Write `\\{` and `\\}` for a brace in a name, inside 'single quotes'.";
+    for (pattern, problem) in [
+        (".env\u{200b}", invisible("200B")),
+        ("\u{feff}.env", invisible("FEFF")),
+        ("my\u{a0}keys/", invisible("00A0")),
+        ("{id}.ts", braces.into()),
+    ] {
+        assert_eq!(problems(&policy(pattern)), [problem]);
+        let repo = Repo::with(&policy(pattern));
+        repo.call("Read", json!({"file_path": "/repo/c"})).passes();
+        repo.call("Read", json!({"file_path": "/repo/b"}))
+            .denies_by("a");
+    }
+    for pattern in ["cle\u{301}s/", "密钥/", r"\{id\}.ts"] {
+        assert_eq!(problems(&policy(pattern)), [""; 0]);
+    }
+    let checked = Repo::with(&policy("*.{pem,key}")).run(&["check"]);
+    assert_eq!(checked.code, 0);
+    assert!(
+        checked
+            .stderr
+            .starts_with("note: the braces in `*.{pem,key}` are alternatives\n")
+    );
+}

@@ -6,7 +6,6 @@ use toml::de::DeValue;
 use crate::model::{ToolNames, ToolPattern, Verdict};
 use crate::policy::keys::{self, DENIED, EARNED_ON, IF_CHANGED, ON_VALUES, ONLY, VERDICTS};
 use crate::policy::names::is_free_name;
-use crate::policy::patterns::Pattern;
 use crate::policy::table::{Table, time_span};
 use crate::policy::{
     Chooser, CommandPattern, CustomFormatter, Denied, Each, EarnedOn, Fact, IfChanged, Limit, Max,
@@ -68,7 +67,7 @@ pub fn path_rule(table: &Table) -> PathRule {
             .choice("if_changed", IF_CHANGED)
             .unwrap_or(IfChanged::Tell),
         terms: terms(table),
-        patterns: Patterns::new(table.parsed("match", Pattern::parse)),
+        patterns: Patterns::new(table.patterns("match")),
         deny,
         only: table.choice("only", ONLY),
         unless_command: table.parsed("unless_command", CommandPattern::parse),
@@ -114,7 +113,7 @@ pub fn fact(table: &Table, tools: &dyn ToolNames) -> Fact {
         expires: table.time_span("expires"),
         while_unchanged: table
             .has("while_unchanged")
-            .then(|| Patterns::new(table.parsed("while_unchanged", Pattern::parse))),
+            .then(|| Patterns::new(table.patterns("while_unchanged"))),
     }
 }
 
@@ -211,7 +210,7 @@ pub fn formatter(table: &Table) -> CustomFormatter {
     }
     CustomFormatter {
         name: table.name.to_owned(),
-        patterns: Patterns::new(table.parsed("match", Pattern::parse)),
+        patterns: Patterns::new(table.patterns("match")),
         command,
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::Settings;
 use crate::model::Span;
-use crate::policy::Problem;
 use crate::policy::layers::{Layer, Part};
 use crate::policy::source::Sources;
 use crate::policy::table::Table;
+use crate::policy::{Problem, Severity};
 
 const GROUPS: [&str; 5] = ["paths", "facts", "rules", "limits", "formatters"];
 const LET: &str = "let";
@@ -51,7 +51,8 @@ impl<'a> Entries<'a> {
         }
     }
 
-    fn switch_off(&mut self, names: &[(&str, Span)], slips: &mut Vec<Problem>) {
+    fn switch_off(&mut self, top: &Table) {
+        let names = top.texts("off");
         let known: Vec<&str> = self
             .0
             .iter()
@@ -63,7 +64,7 @@ impl<'a> Entries<'a> {
             if known.is_empty() {
                 slip.help = "`off` is for what `extends` brings in. Remove the name.".into();
             }
-            slips.push(slip);
+            top.report(slip.with(Severity::Slip));
         }
         self.0.retain(|entry| {
             entry.group == LET || names.iter().all(|(name, _)| *name != entry.name)
@@ -91,18 +92,14 @@ fn own_entries<'a>(top: &Table<'a>) -> Vec<Entry<'a>> {
 }
 
 /// `tops` holds each part's whole document.
-pub fn layers<'a>(
-    parts: &[Part],
-    tops: &[Table<'a>],
-    slips: &mut Vec<Problem>,
-) -> Vec<(Layer, Entries<'a>)> {
+pub fn layers<'a>(parts: &[Part], tops: &[Table<'a>]) -> Vec<(Layer, Entries<'a>)> {
     let mut merged: Vec<(Layer, Entries)> = Vec::new();
     for (part, top) in parts.iter().zip(tops) {
         let mut entries = Entries::default();
         for extended in &part.extends {
             entries.extend(merged[*extended].1.0.iter().cloned());
         }
-        entries.switch_off(&top.texts("off"), slips);
+        entries.switch_off(top);
         entries.extend(own_entries(top).into_iter());
         merged.push((part.layer, entries));
     }

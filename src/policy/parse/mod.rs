@@ -22,11 +22,9 @@ use crate::model::{ToolNames, Verdict, text};
 pub const UPGRADE: &str = "Upgrade hookgate on this machine.";
 
 pub struct Parsed {
-    /// It is whole only if there are no problems. Otherwise it holds what could be read, for further checks.
+    /// It is whole only if no problem is an error. Otherwise it holds what could be read, for further checks.
     pub policy: Policy,
     pub problems: Vec<Problem>,
-    /// Mistakes that leave the policy stricter than was meant, and so need not stop the gate.
-    pub slips: Vec<Problem>,
     /// Each entry and setting as its file has it, if that was asked for.
     pub listing: String,
 }
@@ -62,8 +60,7 @@ pub fn parse(
         .zip(&namespaces)
         .map(top)
         .collect();
-    let mut slips = Vec::new();
-    let layers = inherit::layers(&parts, &tops, &mut slips);
+    let layers = inherit::layers(&parts, &tops);
     let settings = Settings::new(parts.iter().map(|part| part.layer).zip(&tops));
     let formatters: Vec<CustomFormatter> = layers
         .iter()
@@ -113,7 +110,6 @@ pub fn parse(
     Parsed {
         policy: Policy { sources, ..policy },
         problems,
-        slips,
         listing,
     }
 }

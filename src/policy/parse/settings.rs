@@ -2,7 +2,6 @@
 
 use crate::policy::keys::{self, Key};
 use crate::policy::layers::Layer;
-use crate::policy::patterns::Pattern;
 use crate::policy::table::Table;
 use crate::policy::{Approvals, CommandPattern, CustomFormatter, Format, Log, Patterns, Problem};
 
@@ -117,7 +116,7 @@ impl<'a> Settings<'a> {
                 format.disable.push(name.to_owned());
             }
             if !table.strings("exclude").is_empty() {
-                exclude.extend(table.parsed("exclude", Pattern::parse));
+                exclude.extend(table.patterns("exclude"));
             }
         }
         let timeouts = self.of_layers("format", |table| table.time_span("timeout"));

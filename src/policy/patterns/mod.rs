@@ -1,0 +1,253 @@
+//! Path patterns in gitignore syntax.
+
+mod anchors;
+mod pattern;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+pub use self::anchors::Anchors;
+use self::anchors::{Located, comparable};
+use self::pattern::{From, literal_start};
+pub use self::pattern::{Pattern, braces};
+use crate::sys::pathname::{self, below};
+
+#[derive(Default)]
+pub struct Patterns(Vec<Pattern>);
+
+impl Patterns {
+    pub fn new(patterns: Vec<Pattern>) -> Self {
+        Self(patterns)
+    }
+
+    /// Exactly these paths and what is below them: some from the root, some absolute and portable.
+    pub fn literal(from_root: &[&str], absolute: impl Iterator<Item = String>) -> Self {
+        let from_root = from_root
+            .iter()
+            .map(|path| Pattern::literal(From::Root, path));
+        Self(
+            from_root
+                .chain(absolute.map(|path| Pattern::literal(From::Top, &path)))
+                .collect(),
+        )
+    }
+
+    /// The last pattern that matches the path or a folder above it decides.
+    pub fn matches(&self, located: &Located, anchors: &Anchors) -> bool {
+        // Most paths match nothing, and then no exemption needs compiling.
+        let covers = |pattern: &Pattern| pattern.covers(located, anchors);
+        let last = self
+            .0
+            .iter()
+            .rposition(|pattern| !pattern.exempts && covers(pattern));
+        last.is_some_and(|last| {
+            !self.0[last..]
+                .iter()
+                .any(|pattern| pattern.exempts && covers(pattern))
+        })
+    }
+
+    /// Each pattern as its start (`/`, `~/` or `//`), its glob, and whether it is for folders only. `None` if
+    /// one exempts or has alternatives.
+    pub fn plain(&self) -> Option<Vec<(&'static str, &str, bool)>> {
+        let start = |from| match from {
+            From::Root => "/",
+            From::Home => "~/",
+            From::Top => "//",
+        };
+        self.0
+            .iter()
+            .map(|p| {
+                (!p.exempts && !p.glob.contains('{'))
+                    .then(|| (start(p.from), p.glob.as_str(), p.folders_only))
+            })
+            .collect()
+    }
+
+    pub fn anchored_to_root(&self) -> impl Iterator<Item = String> {
+        self.0
+            .iter()
+            .filter(|pattern| matches!(pattern.from, From::Root))
+            .map(|pattern| format!("/{}", pattern.glob))
+    }
+
+    /// The folders or files to walk, for all that matches in one checkout.
+    pub fn starts(&self, checkout: &Path) -> BTreeSet<PathBuf> {
+        let start = |pattern: &Pattern| {
+            // An accent may be stored in either form.
+            let wildcards = pattern.glob.replace(|c: char| !c.is_ascii(), "?");
+            let literal = literal_start(&wildcards);
+            match pattern.from {
+                From::Root => checkout.join(literal),
+                From::Home => pathname::absolute(&format!("~/{literal}"), checkout),
+                From::Top => pathname::absolute(&format!("/{literal}"), checkout),
+            }
+        };
+        self.0
+            .iter()
+            .filter(|pattern| !pattern.exempts)
+            .map(|pattern| pathname::tidy(&start(pattern)))
+            .collect()
+    }
+
+    /// Folders or files outside which nothing matches, so that a walk can skip the rest.
+    pub fn prefixes(&self, anchors: &Anchors) -> Prefixes {
+        let (mut all, mut exempt) = (Vec::<Prefix>::new(), Vec::new());
+        for pattern in self.0.iter().rev() {
+            if pattern.exempts {
+                exempt.extend(pattern.exempt_folder(anchors).map(str::to_owned));
+                continue;
+            }
+            let (starts, exempt) = match pattern.from {
+                From::Root => (anchors.checkouts.as_slice(), exempt.as_slice()),
+                From::Home => (anchors.homes.as_slice(), &[][..]),
+                From::Top => (&[String::new()][..], &[][..]),
+            };
+            for start in starts {
+                let path = format!(
+                    "{}/{}",
+                    start.trim_end_matches('/'),
+                    pattern.literal_start(anchors)
+                );
+                // A later pattern has no exemption that this one lacks.
+                if !all
+                    .iter()
+                    .any(|later| later.path == path && later.exempt.len() <= exempt.len())
+                {
+                    all.push(Prefix {
+                        path,
+                        exempt: exempt.to_vec(),
+                    });
+                }
+            }
+        }
+        Prefixes {
+            all,
+            ignore_case: anchors.ignore_case,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Prefixes {
+    all: Vec<Prefix>,
+    ignore_case: bool,
+}
+
+#[derive(Clone)]
+struct Prefix {
+    path: String,
+    /// Nothing matches in a folder below it that has one of these names.
+    exempt: Vec<String>,
+}
+
+impl Prefixes {
+    pub fn join(mut self, other: Self) -> Self {
+        self.all.extend(other.all);
+        self.ignore_case |= other.ignore_case;
+        self
+    }
+
+    /// Whether anything in or below `folder` could match.
+    pub fn overlaps(&self, folder: &Path) -> bool {
+        let folder = comparable(pathname::portable(folder), self.ignore_case);
+        self.all.iter().any(|Prefix { path, exempt }| {
+            let is_exempt = |name: &str| exempt.iter().any(|exempt| exempt == name);
+            below(path, &folder).is_some()
+                || below(&folder, path).is_some_and(|rest| !rest.split('/').any(is_exempt))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matches(patterns: &[&str], path: &str, ignore_case: bool) -> bool {
+        let anchors = Anchors {
+            ignore_case,
+            ..Anchors::at("/repo")
+        };
+        let patterns = Patterns(
+            patterns
+                .iter()
+                .map(|text| Pattern::parse(text).unwrap())
+                .collect(),
+        );
+        let matched = patterns.matches(&anchors.locate(Path::new(path), false), &anchors);
+        assert!(!matched || patterns.prefixes(&anchors).overlaps(Path::new(path)));
+        matched
+    }
+
+    #[test]
+    fn patterns_follow_gitignore() {
+        for (pattern, inside, outside) in [
+            (".env", "/repo/a/.env", "/repo/a.env"),
+            (".env", "/repo/.env/bin/python", "/other/.env"),
+            ("/secrets/", "/repo/secrets/a/b", "/repo/secrets"),
+            ("secrets/", "/repo/a/secrets/b", "/repo/my-secrets/b"),
+            ("a/b", "/repo/a/b", "/repo/x/a/b"),
+            ("*.pem", "/repo/a/b.pem", "/repo/a/b.pem.md"),
+            ("/a/*.sql", "/repo/a/b.sql", "/repo/a/c/b.sql"),
+            ("/a/**/b", "/repo/a/b", "/repo/b"),
+            ("**/a/**", "/repo/a/b", "/repo/a"),
+            ("*.{pem,key}", "/repo/b.key", "/repo/b.keys"),
+            (r"\[id\].ts", "/repo/[id].ts", "/repo/i.ts"),
+            ("V[0-9]*__*.sql", "/repo/V1__a.sql", "/repo/V__a.sql"),
+            (r"a\*b", "/repo/a*b", "/repo/axb"),
+            ("~/.ssh/", "/home/dev/.ssh/id", "/repo/.ssh/id"),
+            ("//etc/shadow", "/etc/shadow", "/repo/etc/shadow"),
+        ] {
+            assert!(matches(&[pattern], inside, false), "{pattern} {inside}");
+            assert!(!matches(&[pattern], outside, false), "{pattern} {outside}");
+        }
+    }
+
+    #[test]
+    fn an_exemption_holds_below_a_matched_folder() {
+        let confined = ["//**", "!/src/"];
+        assert!(!matches(&confined, "/repo/src/a/b.rs", false));
+        assert!(matches(&confined, "/repo/README.md", false));
+        assert!(matches(&confined, "/tmp/src/a", false));
+    }
+
+    #[test]
+    fn an_accent_matches_in_either_form() {
+        let forms = ["r\u{e9}sum\u{e9}", "re\u{301}sume\u{301}"];
+        for (typed, stored) in [(0, 1), (1, 0), (1, 1)] {
+            let path = format!("/repo/{}/a.txt", forms[stored]);
+            for pattern in ["/NAME/", "NAME", "/NAME/*.txt"] {
+                assert!(matches(
+                    &[&pattern.replace("NAME", forms[typed])],
+                    &path,
+                    false
+                ));
+            }
+        }
+        assert!(!matches(&[forms[0]], "/repo/resume", false));
+    }
+
+    #[test]
+    fn an_exempt_folder_needs_no_walk_unless_a_later_pattern_reaches_into_it() {
+        let overlaps = |texts: &[&str], folder: &str| {
+            let patterns = texts.iter().map(|text| Pattern::parse(text).unwrap());
+            let prefixes = Patterns(patterns.collect()).prefixes(&Anchors::at("/vendor/repo"));
+            prefixes.overlaps(&Path::new("/vendor/repo").join(folder))
+        };
+        assert!(!overlaps(&[".env", "!vendor/"], "a/vendor/b"));
+        assert!(overlaps(&[".env", "!vendor/"], "a/vendors"));
+        assert!(overlaps(&[".env", "!/vendor/"], "a/vendor"));
+        assert!(overlaps(&[".env", "!vendor/", "*.key"], "vendor"));
+        assert!(overlaps(&[".env", "!vendor/", "/vendor/own/"], "vendor"));
+        assert!(!overlaps(
+            &[".env", "!vendor/", "/vendor/own/"],
+            "vendor/other"
+        ));
+    }
+
+    #[test]
+    fn case_counts_only_where_the_file_system_has_it() {
+        assert!(matches(&["/Secrets/*.txt"], "/REPO/secrets/A.TXT", true));
+        assert!(!matches(&["/Secrets/*.txt"], "/repo/secrets/a.txt", false));
+    }
+}
