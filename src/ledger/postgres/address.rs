@@ -103,13 +103,26 @@ impl Address {
 }
 
 fn trusted(file: Option<&str>) -> Result<Vec<CertificateDer<'static>>> {
-    Ok(match file.filter(|file| *file != "system") {
-        Some(file) => CertificateDer::pem_file_iter(file)
+    let read = |file: &str| {
+        CertificateDer::pem_file_iter(file)
             .and_then(Iterator::collect)
             .ok()
-            .context("sslrootcert cannot be read. Name a PEM file.")?,
-        None => rustls_native_certs::load_native_certs().certs,
-    })
+    };
+    match file.filter(|file| *file != "system") {
+        Some(file) => read(file).context("sslrootcert cannot be read. Name a PEM file."),
+        #[cfg(not(target_os = "macos"))]
+        None => Ok(rustls_native_certs::load_native_certs().certs),
+        // Only Apple's Security framework can read the keychain.
+        #[cfg(target_os = "macos")]
+        None => {
+            let chosen = std::env::var("SSL_CERT_FILE").ok();
+            let file = chosen.filter(|file| !file.is_empty());
+            let file = file.as_deref().unwrap_or("/etc/ssl/cert.pem");
+            read(file).with_context(|| {
+                format!("{file} cannot be read. Name a PEM file in sslrootcert or SSL_CERT_FILE.")
+            })
+        }
+    }
 }
 
 /// Checks a server as libpq does.
