@@ -1,4 +1,4 @@
-# Builds every form for every platform, and keeps the files as the run's artifacts. It publishes nothing.
+# Tests each platform, builds every form for it, and keeps the files as the run's artifacts. It publishes nothing.
 name: Release
 
 on:
@@ -27,7 +27,7 @@ jobs:
           - { target: x86_64-pc-windows-msvc, runner: windows-2025 }
     name: ${{ matrix.target }}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 45
+    timeout-minutes: 60
     env:
       TARGET: ${{ matrix.target }}
       # The clone's wrapper is a bash script, which Windows cannot start.
@@ -44,9 +44,16 @@ jobs:
           node-version: 22
       - name: Install Rust and maturin
         run: |
-          rustup toolchain install stable --profile minimal --target "$TARGET" --no-self-update
+          rustup toolchain install stable --profile minimal --component rustfmt --target "$TARGET" --no-self-update
           rustup default stable
           python -m pip install --requirement packaging/requirements.txt
+      - name: Install GNU sed, with which the tests edit their files
+        if: runner.os == 'macOS'
+        run: |
+          brew install gnu-sed
+          echo "$(brew --prefix gnu-sed)/libexec/gnubin" >> "$GITHUB_PATH"
+      - name: Test
+        run: cargo test --locked --no-fail-fast
       - name: Build
         run: python packaging/build.py --target "$TARGET"
       - name: Install the wheel, and see it deny a call

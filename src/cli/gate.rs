@@ -173,9 +173,10 @@ mod tests {
             String::from_utf8(output.stderr).unwrap(),
         );
         assert_eq!(output.status.code(), Some(2));
-        assert!(stderr.starts_with(
-            "hookgate blocked this call because it crashed: panicked at src/cli/gate.rs:"
-        ));
+        assert!(stderr.starts_with(concat!(
+            "hookgate blocked this call because it crashed: panicked at ",
+            file!()
+        )));
         assert!(
             stderr.ends_with(": oops. Report this as a bug in hookgate.\n"),
             "{stderr}"

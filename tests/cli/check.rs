@@ -130,6 +130,7 @@ fn only_version_1_is_read() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_rule_that_could_never_fire_is_a_problem() {
     let unlikely = |name: &str, meant: &str| {
         format!(

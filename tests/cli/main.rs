@@ -1,40 +1,70 @@
 //! Tests of the built executable, each in a project and home folder of its own.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
-#![cfg(unix)]
+#![cfg_attr(not(unix), allow(dead_code))]
 
-mod approvals;
-mod architecture;
-mod budget;
-mod cases;
 mod check;
-mod commands;
-mod crashes;
-mod doctor;
-mod exposure;
-mod expressions;
 mod facts;
 mod faults;
-mod filter;
-mod format;
-mod git;
-mod hiding;
-mod init;
-mod layers;
-mod ledger;
 mod limits;
-mod log;
-mod noticing;
 mod obligations;
-mod paths;
-mod payloads;
 mod property;
-mod replay;
-mod rollout;
-mod runners;
-mod settings;
-mod shell;
-mod stress;
 mod support;
 mod templates;
+
+// These rest on sh, links, signals, or Unix's paths and modes.
+#[cfg(unix)]
+mod approvals;
+#[cfg(unix)]
+mod architecture;
+#[cfg(unix)]
+mod budget;
+#[cfg(unix)]
+mod cases;
+#[cfg(unix)]
+mod commands;
+#[cfg(unix)]
+mod crashes;
+#[cfg(unix)]
+mod doctor;
+#[cfg(unix)]
+mod exposure;
+#[cfg(unix)]
+mod expressions;
+#[cfg(unix)]
+mod filter;
+#[cfg(unix)]
+mod format;
+#[cfg(unix)]
+mod git;
+#[cfg(unix)]
+mod hiding;
+#[cfg(unix)]
+mod init;
+#[cfg(unix)]
+mod layers;
+#[cfg(unix)]
+mod ledger;
+#[cfg(unix)]
+mod log;
+#[cfg(unix)]
+mod noticing;
+#[cfg(unix)]
+mod paths;
+#[cfg(unix)]
+mod payloads;
+#[cfg(unix)]
+mod replay;
+#[cfg(unix)]
+mod rollout;
+#[cfg(unix)]
+mod runners;
+#[cfg(unix)]
+mod settings;
+#[cfg(unix)]
+mod shell;
+#[cfg(unix)]
+mod stress;
+#[cfg(unix)]
 mod tests_rule;
+#[cfg(unix)]
 mod wiring;

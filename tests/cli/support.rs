@@ -1,6 +1,5 @@
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -60,7 +59,7 @@ pub struct Output {
 impl Repo {
     pub fn empty() -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let base = scratch.path().canonicalize().unwrap();
+        let base = dunce::canonicalize(scratch.path()).unwrap();
         let root = base.join("repo");
         fs::create_dir(&root).unwrap();
         fs::create_dir(base.join("home")).unwrap();
@@ -131,7 +130,9 @@ impl Repo {
         fs::read_to_string(self.root.join(path)).unwrap()
     }
 
+    #[cfg(unix)]
     pub fn mode(&self, path: impl AsRef<Path>) -> u32 {
+        use std::os::unix::fs::PermissionsExt;
         self.root
             .join(path)
             .metadata()
@@ -161,6 +162,12 @@ impl Repo {
         command
             .env("CLAUDE_PROJECT_DIR", &self.root)
             .envs(self.database.iter().map(|url| ("HOOKGATE_LEDGER", url)));
+        if cfg!(windows) {
+            command
+                .env("SystemRoot", std::env::var_os("SystemRoot").unwrap())
+                .env("USERPROFILE", self.base.join("home"))
+                .env("TMP", &self.base);
+        }
         for (name, folder) in [("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo")] {
             command.env(
                 name,
@@ -195,12 +202,25 @@ impl Repo {
 
     pub fn wait(&self, child: Child) -> Output {
         let output = child.wait_with_output().unwrap();
-        let text = |bytes| String::from_utf8_lossy(bytes).replace(self.base.to_str().unwrap(), "");
+        let text = |bytes| self.without_base(&String::from_utf8_lossy(bytes));
         Output {
             code: output.status.code().unwrap_or(-1),
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),
         }
+    }
+
+    fn without_base(&self, text: &str) -> String {
+        let text = text
+            .replace(&in_json(&self.base), "")
+            .replace(self.base.to_str().unwrap(), "");
+        if !cfg!(windows) {
+            return text;
+        }
+        regex::Regex::new(r"\\+(repo|\.claude|hookgate\.toml)")
+            .unwrap()
+            .replace_all(&text, "/$1")
+            .into()
     }
 
     pub fn run(&self, arguments: &[&str]) -> Output {
@@ -211,7 +231,7 @@ impl Repo {
     pub fn wire(&self, event: &Value) -> Vec<u8> {
         event
             .to_string()
-            .replace("\"/repo", &format!("\"{}", self.root.display()))
+            .replace("\"/repo", &format!("\"{}", in_json(&self.root)))
             .into_bytes()
     }
 
@@ -252,6 +272,11 @@ impl Repo {
             order("C-1", total),
         );
     }
+}
+
+/// With Windows' backslashes doubled.
+fn in_json(path: &Path) -> String {
+    json!(path).to_string().trim_matches('"').into()
 }
 
 pub fn order(customer: &str, total: f64) -> Value {
