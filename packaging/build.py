@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import hashlib
+import importlib.util
 import json
 import os
 import shlex
@@ -50,9 +51,16 @@ TARGETS = {
 # Static, so that the binaries need no particular libc or Visual C++ runtime, and no loader slows the hook down.
 RUSTFLAGS = {
     "linux": "-C target-feature=+crt-static -C relocation-model=static",
-    "darwin": "",
     "win32": "-C target-feature=+crt-static",
 }
+# The first that runs on arm64. The compilers and the wheel's tag all take it from one variable.
+OLDEST_MACOS = "11.0"
+# Dependencies name these for functions that hookgate never calls.
+UNUSED_APPLE_LIBRARIES = (
+    "usr/lib/libiconv",
+    "System/Library/Frameworks/CoreFoundation.framework/CoreFoundation",
+    "System/Library/Frameworks/SystemConfiguration.framework/SystemConfiguration",
+)
 
 
 def run(program: str | Path, *arguments: str | Path, env: dict[str, str] | None = None) -> bytes:
@@ -78,6 +86,34 @@ def write_json(file: Path, value: object) -> None:
     write(file, json.dumps(value, indent=2).encode() + b"\n")
 
 
+def macos_environment(target: str, sdk: Path) -> dict[str, str]:
+    """Away from a Mac, zig supplies the C compiler and the list of libSystem's functions, and `sdk` is made of that."""
+    oldest = {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS}
+    if sys.platform == "darwin":
+        return {**oldest, "RUSTFLAGS": "-C link-arg=-Wl,-dead_strip_dylibs"}
+    ziglang = importlib.util.find_spec("ziglang")
+    if not ziglang or not ziglang.origin:
+        sys.exit("ziglang is not installed. Run: pip install -r packaging/requirements.txt")
+    zig = Path(ziglang.origin).parent
+    # Rust's linker refuses the whole list for one processor that it has not heard of.
+    system = (zig / "lib/libc/darwin/libSystem.tbd").read_bytes().replace(b"arm64e.x1-", b"arm64e-")
+    for name in ("System", "c", "m"):
+        write(sdk / f"usr/lib/lib{name}.tbd", system)
+    # These export nothing, so the link fails if the executables come to need one.
+    for library in UNUSED_APPLE_LIBRARIES:
+        stub = f"--- !tapi-tbd\ntbd-version: 4\ntargets: [x86_64-macos, arm64-macos]\ninstall-name: /{library}\n...\n"
+        write(sdk / f"{library}.tbd", stub.encode())
+    return {
+        **oldest,
+        "SDKROOT": str(sdk),
+        "RUSTFLAGS": "-C linker=rust-lld -C link-arg=-dead_strip_dylibs",
+        "TARGET_CC": f"{zig / 'zig'} cc",
+        "TARGET_AR": f"{zig / 'zig'} ar",
+        # Unless it optimises, zig adds checks that need a library of its own.
+        "TARGET_CFLAGS": f"-target {target.partition('-')[0]}-macos.{OLDEST_MACOS} -fno-sanitize=undefined",
+    }
+
+
 def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
     """Unpacked by root, the files would otherwise belong to whoever has the builder's user id."""
     member.uid = member.gid = 0
@@ -91,30 +127,36 @@ class Release:
     def __init__(self, target: str, scratch: Path) -> None:
         self.target, self.platform, self.scratch = target, TARGETS[target], scratch
         self.finished, self.bin = scratch / "finished", scratch / "bin"
-        packages = json.loads(run("cargo", "metadata", "--no-deps", "--format-version=1"))["packages"]
-        crate = next(package for package in packages if package["name"] == "hookgate")
+        metadata = json.loads(run("cargo", "metadata", "--no-deps", "--format-version=1"))
+        # Not in the scratch folder: a new path would start the build again.
+        self.sdk = Path(metadata["target_directory"]) / target / "sdk"
+        crate = next(package for package in metadata["packages"] if package["name"] == "hookgate")
         self.about: dict[str, str] = {key: crate[key] for key in ("version", "description", "license")}
         self.label = f"{crate['version']}-{target}"
 
     def wheel(self, profile: str) -> None:
         """The only compilation. The other forms take their binaries from the wheel, so all ship the same ones."""
-        flags = f"{os.environ.get('RUSTFLAGS', '')} {RUSTFLAGS[self.platform.system]}".strip()
+        if self.platform.system == "darwin":
+            env = macos_environment(self.target, self.sdk)
+        else:
+            env = {"RUSTFLAGS": RUSTFLAGS[self.platform.system]}
+        env["RUSTFLAGS"] = f"{os.environ.get('RUSTFLAGS', '')} {env['RUSTFLAGS']}".strip()
         options = ["--locked", "--target", self.target, "--profile", profile]
         if self.platform.system == "linux":
             # maturin optimises one executable after another, each on one core. Cargo does them side by side, and
             # maturin then finds them built. On other systems it may set variables that would start the build again.
-            run("cargo", "build", "--bins", *options, env={"RUSTFLAGS": flags})
+            run("cargo", "build", "--bins", *options, env=env)
             # A static binary uses none of the system's libraries, so there is nothing to audit.
             options += ["--auditwheel", "skip", "--compatibility", "manylinux2014"]
-        run("maturin", "build", *options, "--out", self.finished, env={"RUSTFLAGS": flags})
+        run("maturin", "build", *options, "--out", self.finished, env=env)
         with zipfile.ZipFile(next(self.finished.glob("*.whl"))) as wheel:
             for member in wheel.namelist():
                 if name := member.partition(".data/scripts/")[2]:
                     write(self.bin / name, wheel.read(member), 0o755)
 
-    def archive(self, runner: list[str]) -> None:
+    def archive(self, runner: list[str], stand_in: Path | None) -> None:
         folder = self.stage(f"hookgate-{self.label}")
-        hookgate = [*runner, str(self.bin / f"hookgate{self.platform.suffix}")]
+        hookgate = [*runner, str(stand_in or self.bin / f"hookgate{self.platform.suffix}")]
         for shell, name in COMPLETIONS.items():
             write(folder / "completions" / name, run(hookgate[0], *hookgate[1:], "completions", shell))
         write(folder / "man/man1/hookgate.1", run(hookgate[0], *hookgate[1:], "man"))
@@ -182,14 +224,22 @@ def main() -> None:
         default=[],
         help="an emulator such as qemu-aarch64: the new binary is run to print its completions and man page",
     )
+    parser.add_argument(
+        "--manual-from",
+        type=lambda path: Path(path).absolute(),
+        metavar="HOOKGATE",
+        help="a build of the same source that runs here, to print them where there is no emulator",
+    )
     args = parser.parse_args()
     target = args.target or run("rustc", "--print", "host-tuple").decode().strip()
     if target not in TARGETS:
         parser.error(f"there is no release for {target}; choose a --target")
+    if TARGETS[target].system == "darwin" and sys.platform != "darwin" and not args.manual_from:
+        parser.error("a macOS binary cannot print its man page here; add --manual-from with a hookgate that can")
     with tempfile.TemporaryDirectory() as scratch:
         release = Release(target, Path(scratch))
         release.wheel(args.profile)
-        release.archive(args.runner)
+        release.archive(args.runner, args.manual_from)
         release.npm()
         release.plugin()
         release.deliver(args.out)

@@ -1,6 +1,7 @@
 """Installs the release outside the checkout.
 
-HOOKGATE_TEST_DIST names a folder with the builds x64 and arm64, and with cargo, the root of a `cargo install --git`.
+HOOKGATE_TEST_DIST names a folder with the Linux builds x64 and arm64, each macOS build under its target's name, and
+cargo, the root of a `cargo install --git`.
 """
 
 import sys
