@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use jsonc_parser::ast::Value as Node;
 use jsonc_parser::common::{Range, Ranged};
+use regex::{Captures, Regex};
 use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Value, json};
@@ -69,8 +70,14 @@ impl JsonText {
                 &mut bytes,
                 PrettyFormatter::with_indent(unit.as_bytes()),
             ))?;
-            Ok(format!("\n{key}{}", String::from_utf8(bytes)?)
-                .replace('\n', &format!("{newline}{indent}")))
+            // Formatters keep a list of one or two short words on its line.
+            let text = Regex::new(r#"\[\s+("[\w-]{1,12}")(?:,\s+("[\w-]{1,12}"))?\s+\]"#)?
+                .replace_all(str::from_utf8(&bytes)?, |list: &Captures| {
+                    list.get(2).map_or(format!("[{}]", &list[1]), |second| {
+                        format!("[{}, {}]", &list[1], second.as_str())
+                    })
+                });
+            Ok(format!("\n{key}{text}").replace('\n', &format!("{newline}{indent}")))
         };
         let (at, insertion) = match members.last() {
             Some(last) if self.text[container.start..last.start].contains('\n') => (

@@ -72,8 +72,8 @@ pub trait Settings {
     fn is_wired(&self, file: &Path) -> bool;
     /// False if a hook of ours starts the launcher file itself, and so fails once a checkout removes it.
     fn outlives_launcher(&self, project: &Project) -> bool;
-    /// What the user should know of the settings once they are wired.
-    fn warnings(&self, wired: &str) -> Vec<String>;
+    /// What the user should know of the settings once they are wired, in a project with these formatters.
+    fn warnings(&self, wired: &str, formatters: &[String]) -> Vec<String>;
     /// The client's own rules for a ban, if it can say it exactly.
     fn native_entries(&self, ban: &Ban) -> Option<Vec<json_text::Entry>>;
     /// At a session's start: notes how the settings stand, so that only what gets worse is refused.
@@ -119,6 +119,8 @@ pub struct HookCommand {
     pub program: Option<String>,
     /// They pass where no policy exists.
     pub if_policy: bool,
+    /// They pass where no binary is found.
+    pub is_optional: bool,
 }
 
 /// Something that a policy forbids with no condition.

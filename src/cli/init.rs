@@ -1,5 +1,6 @@
 //! `hookgate init` and `hookgate uninstall`.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -7,8 +8,9 @@ use clap::builder::PossibleValuesParser;
 
 use super::say;
 use crate::agents::{self, Agent};
-use crate::install::{self, Plan, TEMPLATES, Wiring};
-use crate::sys::project::POLICY;
+use crate::install::{self, Options, Plan, TEMPLATES, survey, tests_rule};
+use crate::model::text::quote;
+use crate::sys::project::{POLICY, Project};
 
 const AGENT: &dyn Agent = agents::DEFAULT;
 
@@ -23,6 +25,18 @@ pub struct Args {
     /// Also write permissions.deny and sandbox entries, for the rules that those can express exactly
     #[arg(long)]
     native: bool,
+    /// Let Claude commit only after this command has passed
+    #[arg(long, value_name = "COMMAND")]
+    tests: Option<String>,
+    /// What to tell a teammate who has no binary. An empty text brings back the usual words
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with_all = ["direct", "user"])]
+    install_hint: Option<String>,
+    /// Warn a teammate who has no binary once a session, in place of blocking every call
+    #[arg(long, conflicts_with_all = ["direct", "user"])]
+    optional: bool,
+    /// Undo --optional
+    #[arg(long, conflicts_with = "optional")]
+    required: bool,
     #[command(flatten)]
     target: Target,
 }
@@ -43,12 +57,15 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         .iter()
         .find(|template| Some(template.name) == args.template.as_deref());
     let had_policy = root.join(POLICY).exists();
-    let wiring = Wiring {
+    let options = Options {
         user: args.target.user,
         direct: args.direct,
         native: args.native,
+        optional: (args.optional || args.required).then_some(args.optional),
+        install_hint: args.install_hint.as_deref(),
+        tests: args.tests.as_deref(),
     };
-    let plan = Plan::install(AGENT, &root, template.unwrap_or(&TEMPLATES[0]), wiring)?;
+    let plan = Plan::install(AGENT, &root, template.unwrap_or(&TEMPLATES[0]), options)?;
     carry_out(&plan, args.target.dry_run)?;
     if let Some(template) = template.filter(|_| had_policy) {
         say!(
@@ -62,9 +79,37 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             root.display()
         )?;
     } else if !args.target.dry_run {
+        describe(&root)?;
         say!("Next: read {POLICY}, run `hookgate doctor`, and commit the .claude folder.")?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Says what the policy in force means for this project.
+fn describe(root: &Path) -> Result<()> {
+    if !Project::has_policy(root) {
+        return Ok(());
+    }
+    let project = Project::at(root);
+    let policy = match super::policy_in_force(&project, None) {
+        Ok(policy) => policy,
+        Err(cause) => return Ok(say!("Warning: every call is blocked, because {cause:#}")?),
+    };
+    say!("")?;
+    for line in survey::summary(&policy, &project)? {
+        say!("{line}")?;
+    }
+    let has_rule = policy
+        .facts
+        .iter()
+        .any(|fact| !fact.chooser.commands.is_empty());
+    if let Some(command) = tests_rule::suggest(root).filter(|_| !has_rule) {
+        say!(
+            "To require tests before each commit, run `hookgate init --tests {}`, if that is your test command.",
+            quote(&command)
+        )?;
+    }
+    Ok(say!("")?)
 }
 
 pub fn uninstall(target: &Target) -> Result<ExitCode> {

@@ -25,6 +25,9 @@ pub struct Args {
     /// The policy to judge them by [default: the nearest .claude/hookgate.toml]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// List only the calls that this older policy gives another verdict
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
     /// The time of events that have no `at` field, such as 2026-03-14T12:00:00Z
     #[arg(long, value_name = "TIME", value_parser = text::time)]
     now: Option<Time>,
@@ -40,6 +43,15 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let (project, policy) = super::locate(args.policy.as_deref())?;
     let policy = super::load_policy(&policy)?;
     let mut gate = Gate::for_replay(&policy, &project, Ledger::scratch()?);
+    let old_policy = args
+        .against
+        .as_deref()
+        .map(super::load_policy)
+        .transpose()?;
+    let mut old_gate = match &old_policy {
+        Some(old) => Some(Gate::for_replay(old, &project, Ledger::scratch()?)),
+        None => None,
+    };
     let files = super::files_in(&args.files, &["jsonl"]);
     // It is drawn only on a terminal.
     let progress = ProgressBar::new(
@@ -49,34 +61,49 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             .sum(),
     );
     let (mut out, shares_screen) = (BufWriter::new(io::stdout()), io::stdout().is_terminal());
-    let (mut calls, mut stops) = (0, BTreeMap::<String, usize>::new());
+    let (mut calls, mut changes, mut stops) = (0, 0, BTreeMap::<String, usize>::new());
     let root = format!("{}/", project.root.display());
     let read = |file: &Path| {
         let mut recording = Recording::new(
             BufReader::new(progress.wrap_read(open(file)?)),
             &project.root,
         );
-        recording.only_requests =
-            policy.facts.is_empty() && policy.rules.is_empty() && policy.limits.is_empty();
+        recording.only_requests = old_policy.iter().chain([&policy]).all(|policy| {
+            policy.facts.is_empty() && policy.rules.is_empty() && policy.limits.is_empty()
+        });
         Ok(recording)
     };
     for files in claude::with_subagents(&files) {
-        gate.recorded_time = args.now;
+        for gate in old_gate.iter_mut().chain([&mut gate]) {
+            gate.recorded_time = args.now;
+        }
         let mut session = Session::open(&files, read)?;
         while let Some((file, line, record)) = session.next()? {
+            let position = || format!("{}:{line}", file.display());
+            let old = old_gate
+                .as_mut()
+                .map(|old| replay::play(old, &record, |_, answer| Ok(answer)));
+            let old = old.transpose().with_context(position)?;
             let played = replay::play(&mut gate, &record, |event, answer| {
                 let is_call = matches!(event.kind, EventKind::Before(_));
                 calls += usize::from(is_call);
+                if old
+                    .as_ref()
+                    .is_some_and(|old| old.verdict == answer.verdict)
+                {
+                    return Ok(());
+                }
+                changes += 1;
                 if is_call && answer.verdict.is_stop() {
                     *stops.entry(answer.rule.clone()).or_default() += 1;
                 }
-                if answer.verdict == Verdict::Pass && (args.stops || !is_call) {
+                if answer.verdict == Verdict::Pass && (args.stops || (!is_call && old.is_none())) {
                     return Ok(());
                 }
                 let text = if args.json {
-                    json_line(file, line, event, &answer)
+                    json_line(file, line, event, &answer, old.as_ref())
                 } else {
-                    lines(event, &answer, &root)
+                    lines(event, &answer, old.as_ref(), &root)
                 };
                 let written = if shares_screen {
                     progress.suspend(|| writeln!(io::stdout(), "{text}"))
@@ -85,7 +112,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                 };
                 Ok(written?)
             });
-            played.with_context(|| format!("{}:{line}", file.display()))?;
+            played.with_context(position)?;
         }
         session.warnings().try_for_each(|warning| {
             progress.suspend(|| writeln!(io::stderr(), "hookgate: {warning}"))
@@ -94,12 +121,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     progress.finish_and_clear();
     let stopped: usize = stops.values().sum();
     if !args.json {
-        writeln!(
-            out,
-            "\n{}: {} let through, {stopped} stopped.",
-            counted(calls, "call"),
-            calls - stopped
-        )?;
+        let outcome = match old_policy {
+            Some(_) => format!("{} changed", counted(changes, "verdict")),
+            None => format!("{} let through, {stopped} stopped", calls - stopped),
+        };
+        writeln!(out, "\n{}: {outcome}.", counted(calls, "call"))?;
         for (rule, count) in stops.iter().filter(|_| args.stops) {
             writeln!(
                 out,
@@ -116,21 +142,35 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn json_line(file: &Path, line: usize, event: &Event, answer: &Answer) -> String {
-    let row = json!({
+fn json_line(
+    file: &Path,
+    line: usize,
+    event: &Event,
+    answer: &Answer,
+    old: Option<&Answer>,
+) -> String {
+    let mut row = json!({
         "file": file.to_string_lossy(), "line": line, "session": event.session, "event": event.name,
         "tool": event.call().map(|call| call.tool.full_name()), "verdict": answer.verdict, "rule": answer.rule, "reason": answer.text(),
     });
+    if let Some(old) = old {
+        row["was"] = json!({"verdict": old.verdict, "rule": old.rule});
+    }
     row.to_string()
 }
 
-fn lines(event: &Event, answer: &Answer, root: &str) -> String {
-    let verdict = if answer.verdict == Verdict::Approve {
-        "held".into()
-    } else {
-        name_of(answer.verdict)
+fn lines(event: &Event, answer: &Answer, old: Option<&Answer>, root: &str) -> String {
+    let word = |answer: &Answer| match answer.verdict {
+        Verdict::Approve => "held".into(),
+        other => name_of(other),
     };
-    let reasons: String = answer
+    let verdict = old.map_or(word(answer), |old| {
+        format!("{} -> {} ", word(old), word(answer))
+    });
+    // A call that now passes has only the reason for which it was stopped.
+    let reasons: String = old
+        .filter(|_| answer.verdict == Verdict::Pass)
+        .unwrap_or(answer)
         .text()
         .lines()
         .map(|reason| format!("\n        {}", text::one_line(reason, 2000)))

@@ -8,11 +8,12 @@ use anyhow::{Result, ensure};
 use super::{exit_code, say};
 use crate::model::Time;
 use crate::replay::TestRun;
-use crate::sys::project::CASES;
+use crate::sys::pathname;
+use crate::sys::project::{CASES, POLICY, Project};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Scenarios (.toml), recorded events with `expect` (.jsonl), or folders of them [default: .claude/hookgate-tests]
+    /// Scenarios (.toml), recorded events with `expect` (.jsonl), or folders of them [default: hookgate-tests beside the policy]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The policy to test [default: the nearest .claude/hookgate.toml]
@@ -26,9 +27,19 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (project, file) = super::locate(args.policy.as_deref())?;
     let policy = super::load_policy(&file)?;
-    let beside = file.with_file_name("hookgate-tests");
+    // Another project's policy is about that project's files.
+    let whole = pathname::tidy(&std::path::absolute(&file)?);
+    let project = match whole.ancestors().nth(2) {
+        Some(root) if whole.ends_with(POLICY) => Project::at(root),
+        _ => project,
+    };
+    // A draft with no cases of its own is tried on the project's.
+    let folders = [
+        file.with_file_name("hookgate-tests"),
+        project.root.join(CASES),
+    ];
     let paths = if args.paths.is_empty() {
-        Vec::from_iter(beside.exists().then_some(beside))
+        Vec::from_iter(folders.into_iter().find(|folder| folder.exists()))
     } else {
         args.paths.clone()
     };
@@ -53,6 +64,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         .try_for_each(|failure| say!("{failure}\n"))?;
     let idle: Vec<&str> = policy
         .terms()
+        .filter(|terms| !policy.sources.is_in_pack(&terms.span))
         .map(|terms| terms.name.as_str())
         .filter(|name| !run.exercised.contains(*name))
         .collect();

@@ -155,6 +155,16 @@ impl Workspace {
         Some((job.name, job.program.is_some()))
     }
 
+    /// The text as this file's formatter would leave it, if that is installed and succeeds.
+    pub fn tidied(&self, file: &Path, text: &str) -> Option<String> {
+        let job = self.job(file).ok()?;
+        String::from_utf8(
+            self.run(&job, job.program.as_ref()?, text.as_bytes())
+                .ok()?,
+        )
+        .ok()
+    }
+
     pub fn format(&self, file: &Path, was_untidy: WasUntidy) -> Formatted {
         let job = match (self.job(file), file.metadata()) {
             (Err(why), _) => return Formatted::Skipped(why),

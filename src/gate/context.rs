@@ -218,6 +218,8 @@ impl Files for Context<'_> {
                 .effects
                 .removes_launcher
                 .then(|| self.gate.files.needed_by_wiring())?;
+        } else if super::own_files::clears_packages(touch, &self.effects) {
+            return Some(self.gate.files.unremovable());
         }
         is_aimed.then(|| self.gate.files.own_files(touch.access))
     }

@@ -24,6 +24,7 @@ pub struct ProjectFiles<'a> {
     anchors: OnceCell<Anchors>,
     unreadable: OnceCell<Patterns>,
     unwritable: OnceCell<Patterns>,
+    unremovable: OnceCell<Patterns>,
     needed_by_wiring: OnceCell<Option<Patterns>>,
     prefixes: OnceCell<Prefixes>,
     tracked: Tracked,
@@ -41,6 +42,7 @@ impl<'a> ProjectFiles<'a> {
             anchors,
             unreadable,
             unwritable,
+            unremovable: OnceCell::new(),
             needed_by_wiring: OnceCell::new(),
             prefixes,
             tracked: Tracked::default(),
@@ -72,6 +74,11 @@ impl<'a> ProjectFiles<'a> {
                 .unwritable
                 .get_or_init(|| own_files::unwritable(self.agent, self.policy, self.project)),
         }
+    }
+
+    pub fn unremovable(&self) -> &Patterns {
+        self.unremovable
+            .get_or_init(|| own_files::unremovable(self.agent, self.policy, self.project))
     }
 
     /// The launcher, if every later call would be blocked without it.

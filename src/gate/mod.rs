@@ -118,6 +118,10 @@ impl<'a> Gate<'a> {
         Fault::on(event, self.policy).answer(&format!("{cause:#}"))
     }
 
+    pub fn rules_of(&self, file: &std::path::Path) -> Vec<&'a crate::policy::PathRule> {
+        self.files.rules_of(file)
+    }
+
     pub fn effects(&self, event: &Event, call: &Call) -> Result<Effects> {
         Context::new(self, event).effects_of(call)
     }

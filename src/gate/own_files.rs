@@ -1,15 +1,21 @@
 //! The files that are guarded without being listed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::agents::{self, Agent};
 use crate::model::text::among;
+use crate::model::{Access, Effects, Extent, Touch};
 use crate::policy::{self, Patterns, Policy};
-use crate::sys::pathname;
 use crate::sys::project::{self, LAUNCHER, POLICY, Project};
+use crate::sys::{git, pathname};
 
 /// Where the launcher looks before PATH: a file planted there would run as the gate.
-const LOCAL_BINARIES: &[&str] = &["node_modules/@hookgate", ".venv/bin/hookgate"];
+const PACKAGES: &[&str] = &[
+    "node_modules/@hookgate",
+    "node_modules/hookgate",
+    ".yarn/unplugged/@hookgate-*",
+];
+const VIRTUAL_ENVIRONMENT: &str = ".venv/bin/hookgate";
 
 /// Endings of files that a program reads or writes, and does not run.
 const DATA: &str = "json jsonl ndjson log txt csv md out db";
@@ -19,6 +25,68 @@ pub fn unreadable() -> Patterns {
 }
 
 pub fn unwritable(agent: &dyn Agent, policy: &Policy, project: &Project) -> Patterns {
+    guarded(agent, policy, project, PACKAGES, binaries())
+}
+
+/// The same, without what a package manager would put back.
+pub fn unremovable(agent: &dyn Agent, policy: &Policy, project: &Project) -> Patterns {
+    // The first release's launcher would block the install too.
+    let lets_install = std::fs::read_to_string(project.root.join(LAUNCHER))
+        .is_ok_and(|text| text.contains("is_install"));
+    let is_package = |binary: &PathBuf| {
+        let is_ours = |top: &Path| {
+            project
+                .checkouts
+                .iter()
+                .any(|checkout| checkout.starts_with(top))
+        };
+        binary.iter().any(|name| name == "node_modules")
+            && git::top(binary).map_or(project.checkout_of(binary).is_some(), is_ours)
+    };
+    let mut binaries = binaries();
+    binaries.retain(|binary| !(lets_install && is_package(binary)));
+    guarded(agent, policy, project, &[], binaries)
+}
+
+/// Whether the touch clears packages out wholesale, and is not aimed at ours.
+pub fn clears_packages(touch: &Touch, effects: &Effects) -> bool {
+    let is_removal = match touch.extent {
+        Extent::Tree(_) => touch.path.is_dir(),
+        _ => !touch.may_create && !touch.follows,
+    };
+    let is_ours = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name == "hookgate" || name.starts_with("@hookgate")
+    };
+    // As in `rm -rf node_modules/*`.
+    let takes_neighbour = || {
+        let mut others = effects.touches.iter().map(|other| other.path.as_path());
+        others.any(|other| other.parent() == touch.path.parent() && !is_ours(other))
+    };
+    let is_inside = |folder: &Path| folder.file_name().is_some_and(|name| name == "@hookgate");
+    touch.access == Access::Write
+        && is_removal
+        && !touch.path.ancestors().skip(1).any(is_inside)
+        && (!is_ours(&touch.path) || takes_neighbour())
+}
+
+/// This program, under each name that it has, and the one that it starts.
+fn binaries() -> Vec<PathBuf> {
+    let called = std::env::args_os().next().map(PathBuf::from);
+    std::env::current_exe()
+        .into_iter()
+        .chain(crate::ledger::relay_program())
+        .chain(called.filter(|called| called.is_absolute()))
+        .collect()
+}
+
+fn guarded(
+    agent: &dyn Agent,
+    policy: &Policy,
+    project: &Project,
+    packages: &[&str],
+    binaries: Vec<PathBuf>,
+) -> Patterns {
     let settings = agents::ALL
         .iter()
         .flat_map(|agent| agent.files_in_project().iter().copied());
@@ -38,19 +106,9 @@ pub fn unwritable(agent: &dyn Agent, policy: &Policy, project: &Project) -> Patt
             .flat_map(|folder| own.iter().map(|file| folder.join(file))),
     );
     files.extend(agents::ALL.iter().flat_map(|agent| agent.files_elsewhere()));
-    files.extend(
-        std::env::current_exe()
-            .into_iter()
-            .chain(crate::ledger::relay_program()),
-    );
-    files.extend(
-        std::env::args_os()
-            .next()
-            .map(PathBuf::from)
-            .filter(|called| called.is_absolute()),
-    );
+    files.extend(binaries);
     files.extend(named_by(policy, project));
-    with_link_targets(&[&own, LOCAL_BINARIES].concat(), files)
+    with_link_targets(&[&own, packages, &[VIRTUAL_ENVIRONMENT]].concat(), files)
 }
 
 pub fn launcher(project: &Project) -> Patterns {

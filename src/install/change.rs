@@ -15,6 +15,8 @@ pub struct Change {
     /// `None` removes the file.
     pub after: Option<String>,
     executable: bool,
+    /// A link is itself the object.
+    unlinks: bool,
 }
 
 impl Change {
@@ -38,6 +40,26 @@ impl Change {
             before,
             file,
             executable: false,
+            unlinks: false,
+        })
+    }
+
+    /// Removes a file of ours. Of a link it removes the link, since the target is someone else's.
+    pub fn removal(file: PathBuf, is_ours: impl FnOnce(&str) -> bool) -> Result<Self> {
+        let Ok(target) = fs::read_link(&file) else {
+            return Self::new(file, |before| {
+                Ok(before.filter(|text| !is_ours(text)).map(str::to_owned))
+            });
+        };
+        let before = Some(format!("{}\n", target.display()));
+        Ok(Self {
+            after: before
+                .clone()
+                .filter(|_| !is_ours(&fs::read_to_string(&file).unwrap_or_default())),
+            before,
+            file,
+            executable: false,
+            unlinks: true,
         })
     }
 
@@ -90,7 +112,11 @@ impl Change {
 
     pub fn apply(&self) -> Result<()> {
         // Through any link, so that the link stays one.
-        let file = pathname::real(&self.file);
+        let file = if self.unlinks {
+            self.file.clone()
+        } else {
+            pathname::real(&self.file)
+        };
         let folder = file.parent().context("there is no folder to write in")?;
         self.write(&file, folder).map_err(|error| {
             anyhow!(

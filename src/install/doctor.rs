@@ -1,22 +1,20 @@
 //! Finds the ways in which a gate is silently off.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
 use crate::agents::{self, Agent, ChosenTools, Needs};
-use crate::format::Workspace;
 use crate::gate::Gate;
 use crate::ledger::{Caller, Ledger};
 use crate::model::{Findings, Level, ToolPattern, text};
-use crate::policy::{Chooser, On, Policy};
+use crate::policy::{self, Chooser, On, Policy};
 use crate::sys::project::Project;
-
-const MAX_FILES: usize = 5000;
 
 pub fn examine(agent: &dyn Agent, project: &Project) -> Findings {
     let mut findings = Findings::default();
     let policy = policy(project, &mut findings);
+    layers(&policy, &mut findings);
     agent.examine(project, &needs(&policy), &mut findings);
     if let Err(cause) = implied_calls(agent, project, &policy, &mut findings) {
         let message = format!("Skills and imports were not checked: {cause:#}");
@@ -50,6 +48,33 @@ fn policy(project: &Project, findings: &mut Findings) -> Policy {
         ),
     }
     checked.map_or_else(|_| Policy::default(), |(policy, _)| policy)
+}
+
+/// What makes the policy in force stricter or milder than the project's entries say.
+fn layers(policy: &Policy, findings: &mut Findings) {
+    let places: Vec<_> = policy::other_layers().collect();
+    // Without a home folder, only the system's has a place.
+    let owners = ["The user's", "The system's"]
+        .into_iter()
+        .skip(2usize.saturating_sub(places.len()));
+    for (owner, file) in owners.zip(places).filter(|(_, file)| file.exists()) {
+        findings.ok(format!(
+            "{owner} policy, {}, adds to the project's.",
+            file.display()
+        ));
+    }
+    let softened = policy.terms().filter(|terms| terms.would_be.is_some());
+    let names: Vec<&str> = softened.map(|terms| terms.name.as_str()).collect();
+    if !names.is_empty() {
+        findings.add(
+            Level::Warning,
+            format!(
+                "Under `mode = \"warn\"`, these only warn: {}.",
+                names.join(", ")
+            ),
+            "See `hookgate log` for what they would have stopped, then remove that line.",
+        );
+    }
 }
 
 fn needs(policy: &Policy) -> Needs<'_> {
@@ -144,25 +169,7 @@ fn ledger(project: &Project, policy: &Policy, findings: &mut Findings) {
 }
 
 fn formatters(project: &Project, findings: &mut Findings) {
-    let Ok(workspace) = Workspace::at(&project.root) else {
-        return;
-    };
-    let (mut kinds, mut found) = (HashSet::new(), BTreeSet::new());
-    for entry in ignore::WalkBuilder::new(&project.root)
-        .require_git(false)
-        .build()
-        .flatten()
-        .take(MAX_FILES)
-    {
-        let file = entry.path();
-        if kinds.insert((
-            file.parent().map(ToOwned::to_owned),
-            file.extension().map(ToOwned::to_owned),
-        )) {
-            found.extend(workspace.wanted_formatter(file));
-        }
-    }
-    for (name, is_installed) in found {
+    for (name, is_installed) in super::survey::formatters(&project.root) {
         match is_installed {
             true => findings.ok(format!("{name} is ready to format edits.")),
             false => findings.add(

@@ -2,9 +2,12 @@
 
 mod change;
 pub mod doctor;
+mod launcher;
+mod layout;
 mod native;
 mod receipt;
-mod tests_rule;
+pub mod survey;
+pub mod tests_rule;
 
 use std::path::{Path, PathBuf};
 
@@ -12,16 +15,17 @@ use anyhow::{Context, Result};
 
 pub use change::Change;
 
+use self::launcher::Launcher;
 use self::receipt::Receipt;
 use crate::agents::{self, Agent, HookCommand, json_text};
 use crate::policy::{self, Policy, Source};
 use crate::sys::project::{CASES, LAUNCHER, POLICY};
-use crate::sys::{Deadline, git, process};
+use crate::sys::{Deadline, git, pathname, process};
 
-const LAUNCHER_SOURCE: &str = include_str!("../../hooks/hookgate");
 /// Under `core.autocrlf`, a clone would otherwise get a launcher that cannot run.
 const ATTRIBUTES: (&str, &str) = (".claude/hooks/.gitattributes", "/hookgate text eol=lf\n");
-const SCHEMA: &str = ".claude/hookgate.schema.json";
+/// With no ending that a formatter knows, it passes every team's format check. The first release used the other name.
+const SCHEMAS: [&str; 2] = ["hookgate.schema", "hookgate.schema.json"];
 
 pub struct Template {
     pub name: &'static str,
@@ -57,13 +61,18 @@ pub const TEMPLATES: &[Template] = &[
 ];
 
 #[derive(Clone, Copy)]
-pub struct Wiring {
+pub struct Options<'a> {
     /// In the user's settings, for every project that has a policy.
     pub user: bool,
     /// With no launcher.
     pub direct: bool,
     /// With the client's own deny rules too.
     pub native: bool,
+    /// `None` keeps an earlier run's choice, as it does for the hint.
+    pub optional: Option<bool>,
+    pub install_hint: Option<&'a str>,
+    /// The command that must pass before a commit.
+    pub tests: Option<&'a str>,
 }
 
 /// Nothing is written until a plan is applied, so a refusal leaves everything as it was.
@@ -108,45 +117,40 @@ impl Plan {
         agent: &dyn Agent,
         root: &Path,
         template: &Template,
-        wiring: Wiring,
+        options: Options,
     ) -> Result<Self> {
         let is_home = agent
             .user_file()
             .is_some_and(|file| file == root.join(agent.project_file()));
         anyhow::ensure!(
-            !is_home || wiring.user,
+            !is_home || options.user,
             "this is your home folder. Run this in a project, or add --user."
         );
         anyhow::ensure!(
-            !(wiring.native && wiring.user),
+            !(options.native && options.user),
             "--native writes one project's rules. Run it without --user."
         );
         let mut plan = Self::default();
         let policy = if is_home {
             None
         } else {
-            Some(plan.add_policy(root, template)?)
+            Some(plan.add_policy(root, template, options.tests)?)
         };
-        if !wiring.user && !wiring.direct {
-            plan.changes.push(
-                Change::new(root.join(LAUNCHER), |_| {
-                    Ok(Some(LAUNCHER_SOURCE.to_owned()))
-                })?
-                .executable(),
-            );
-            plan.keep_or_create(root.join(ATTRIBUTES.0), ATTRIBUTES.1)?;
-        }
+        let has_launcher = !options.user && !options.direct;
+        let is_optional = has_launcher && plan.add_launcher(root, options)?;
         let mut native = None;
-        if let Some(source) = policy.filter(|_| wiring.native) {
+        if let Some(source) = policy.filter(|_| options.native) {
             let (entries, left_out) =
                 native::entries(agent, &Policy::from_source(source, agents::TOOL_NAMES)?);
-            (native, plan.warnings) = (Some(entries), left_out);
+            native = Some(entries);
+            plan.warnings.extend(left_out);
         }
         // Last, so that the hooks never run without the files that they need.
         plan.add_settings(
             agent,
-            settings_file(agent, root, wiring.user)?,
-            &hook_command(wiring)?,
+            root,
+            settings_file(agent, root, options.user)?,
+            &hook_command(options, is_optional)?,
             native.as_deref(),
         )?;
         plan.warnings.extend(ignored_by_git(root, &plan.changes));
@@ -154,31 +158,76 @@ impl Plan {
         Ok(plan)
     }
 
-    fn keep_or_create(&mut self, file: PathBuf, text: &str) -> Result<()> {
-        self.changes.push(Change::new(file, |before| {
-            Ok(Some(before.unwrap_or(text).to_owned()))
-        })?);
-        Ok(())
+    /// Says whether it is optional.
+    fn add_launcher(&mut self, root: &Path, options: Options) -> Result<bool> {
+        let file = root.join(LAUNCHER);
+        let earlier = std::fs::read_to_string(&file).unwrap_or_default();
+        let mut launcher = Launcher::read(&earlier);
+        launcher.is_optional = options.optional.unwrap_or(launcher.is_optional);
+        launcher.hint = options.install_hint.map_or(launcher.hint, str::to_owned);
+        if file.is_symlink() && file.exists() && !Launcher::is_one(&earlier) {
+            self.warnings.push(format!(
+                "{LAUNCHER} links to a file of your own, which was kept. To get hookgate's launcher, remove the link and run this again."
+            ));
+        } else {
+            self.changes
+                .push(Change::new(file, |_| Ok(Some(launcher.text())))?.executable());
+        }
+        self.changes
+            .push(Change::new(root.join(ATTRIBUTES.0), |before| {
+                Ok(Some(before.unwrap_or(ATTRIBUTES.1).to_owned()))
+            })?);
+        Ok(launcher.is_optional)
     }
 
     /// Gives the policy that the project will have.
-    fn add_policy(&mut self, root: &Path, template: &Template) -> Result<Source> {
-        let (new_policy, new_cases) = (template.policy.to_owned(), template.cases.to_owned());
-        let policy = Change::new(root.join(POLICY), |before| {
-            Ok(Some(before.map_or(new_policy, str::to_owned)))
+    fn add_policy(
+        &mut self,
+        root: &Path,
+        template: &Template,
+        tests: Option<&str>,
+    ) -> Result<Source> {
+        let mut policy = Change::new(root.join(POLICY), |before| {
+            Ok(Some(before.unwrap_or(template.policy).to_owned()))
         })?;
+        let new_cases = policy.before.is_none().then_some(template.cases);
+        let mut cases = Change::new(root.join(CASES).join("cases.toml"), |before| {
+            Ok(before.or(new_cases).map(str::to_owned))
+        })?;
+        if let Some(command) = tests {
+            let [old_policy, old_cases] =
+                [&policy, &cases].map(|change| change.after.as_deref().unwrap_or(""));
+            let (with_rule, with_case) = tests_rule::add(old_policy, old_cases, command, root)?;
+            (policy.after, cases.after) = (
+                Some(with_rule),
+                Some(with_case).filter(|text| !text.is_empty()),
+            );
+        }
         let source = Source::new(
             policy.file.display().to_string(),
             policy.after.as_deref().unwrap_or(""),
         );
-        let is_new = policy.before.is_none();
+        let is_named = |name: &&str| {
+            source
+                .text
+                .lines()
+                .any(|line| line.trim_end().strip_prefix("#:schema ./") == Some(name))
+        };
+        let schema = SCHEMAS
+            .into_iter()
+            .find(is_named)
+            .map(|name| policy.file.with_file_name(name));
         self.changes.push(policy);
-        if is_new {
-            self.keep_or_create(root.join(CASES).join("cases.toml"), &new_cases)?;
-        }
-        if source.text.contains("#:schema ./hookgate.schema.json") {
-            self.changes.push(Change::new(root.join(SCHEMA), |_| {
-                Ok(Some(policy::schema()))
+        self.changes
+            .extend(Some(cases).filter(|cases| cases.after.is_some()));
+        if let Some(file) = schema {
+            self.changes.push(Change::new(file.clone(), |before| {
+                let schema = policy::schema();
+                Ok(Some(match before {
+                    Some(text) if layout::is_same_json(text, &schema) => text.to_owned(),
+                    _ if file.ends_with(SCHEMAS[0]) => schema,
+                    _ => layout::tidy(root, &file, None, schema),
+                }))
             })?);
         }
         Ok(source)
@@ -188,6 +237,7 @@ impl Plan {
     fn add_settings(
         &mut self,
         agent: &dyn Agent,
+        root: &Path,
         file: PathBuf,
         hook: &HookCommand,
         native: Option<&[json_text::Entry]>,
@@ -202,10 +252,13 @@ impl Plan {
                 .wire(before.unwrap_or(""), hook)
                 .and_then(|wired| json_text::remove_entries(&wired, &stale))
                 .and_then(|wired| json_text::add_entries(&wired, entries, &mut added));
-            wired.map(Some).with_context(|| file.display().to_string())
+            let wired = wired.with_context(|| file.display().to_string())?;
+            Ok(Some(layout::tidy(root, &file, before, wired)))
         })?;
-        self.warnings
-            .extend(agent.warnings(settings.after.as_deref().unwrap_or("")));
+        self.warnings.extend(agent.warnings(
+            settings.after.as_deref().unwrap_or(""),
+            &survey::formatter_names(root),
+        ));
         self.receipt = Receipt::after(&settings, added, &stale);
         self.changes.push(settings);
         Ok(())
@@ -227,12 +280,13 @@ impl Plan {
         let mut changes = vec![Change::new(file.clone(), |before| {
             unwire(before).with_context(|| file.display().to_string())
         })?];
-        if !user {
-            changes.push(Change::new(root.join(LAUNCHER), |_| Ok(None))?);
-            let theirs = |text: &&str| text.trim_end() != ATTRIBUTES.1.trim_end();
-            changes.push(Change::new(root.join(ATTRIBUTES.0), |before| {
-                Ok(before.filter(theirs).map(str::to_owned))
-            })?);
+        // Other projects may share a folder that is linked from elsewhere.
+        let is_shared = (root.join(LAUNCHER).parent())
+            .is_some_and(|folder| !pathname::real(folder).starts_with(pathname::real(root)));
+        if !user && !is_shared {
+            changes.push(Change::removal(root.join(LAUNCHER), |_| true)?);
+            let is_ours = |text: &str| text.trim_end() == ATTRIBUTES.1.trim_end();
+            changes.push(Change::removal(root.join(ATTRIBUTES.0), is_ours)?);
         }
         changes.retain(Change::is_needed);
         Ok(Self {
@@ -249,15 +303,16 @@ impl Plan {
     }
 }
 
-fn hook_command(wiring: Wiring) -> Result<HookCommand> {
-    let program = match wiring {
-        Wiring { direct: true, .. } => Some("hookgate".into()),
-        Wiring { user: true, .. } => Some(std::env::current_exe()?.to_string_lossy().into_owned()),
+fn hook_command(options: Options, is_optional: bool) -> Result<HookCommand> {
+    let program = match options {
+        Options { direct: true, .. } => Some("hookgate".into()),
+        Options { user: true, .. } => Some(std::env::current_exe()?.to_string_lossy().into_owned()),
         _ => None,
     };
     Ok(HookCommand {
         program,
-        if_policy: wiring.user,
+        if_policy: options.user,
+        is_optional,
     })
 }
 

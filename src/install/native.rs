@@ -54,13 +54,19 @@ fn for_path(agent: &dyn Agent, rule: &PathRule) -> Result<Vec<Entry>, &'static s
     if !rule.unless_command.is_empty() {
         return Err("it exempts commands");
     }
-    let accesses: &[Access] =
-        match [Denied::Read, Denied::Write].map(|denied| rule.deny.contains(&denied)) {
-            [true, true] => &[Access::Read, Access::Write],
-            [false, true] => &[Access::Write],
-            [true, false] => return Err("a native rule against reading also blocks writing"),
-            [false, false] => return Err("programs may still use its files"),
-        };
+    if rule.only.is_some() {
+        return Err("it depends on what git tracks");
+    }
+    let accesses: &[Access] = match (
+        rule.deny.contains(&Denied::Read),
+        [true, false].map(|exists| rule.denies_writing(exists)),
+    ) {
+        (true, [true, true]) => &[Access::Read, Access::Write],
+        (false, [true, true]) => &[Access::Write],
+        (true, _) => return Err("a native rule against reading also blocks writing"),
+        (false, [false, false]) => return Err("programs may still use its files"),
+        (false, _) => return Err("a native rule cannot tell creating a file from changing it"),
+    };
     let mut entries = Vec::new();
     for (start, glob, folders_only) in rule.patterns.plain().ok_or("it uses `!` or braces")? {
         for &access in accesses {

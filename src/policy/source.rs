@@ -122,6 +122,10 @@ impl Sources {
         source.position(&span)
     }
 
+    pub fn is_in_pack(&self, span: &Span) -> bool {
+        self.locate(span).0.is_pack()
+    }
+
     /// `Line 3 of hookgate.toml`.
     pub fn short_position(&self, span: &Span) -> String {
         let (source, span) = self.locate(span);

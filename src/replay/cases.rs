@@ -27,6 +27,28 @@ pub(super) struct Expectation {
     pub is_recorded: bool,
 }
 
+impl Expectation {
+    fn is_met_by(&self, got: Verdict, position: &str) -> Result<bool> {
+        Ok(
+            match (
+                self.verdict.as_str(),
+                Verdict::from_str(&self.verdict, false),
+            ) {
+                ("stop", _) => got.is_stop(),
+                ("deny", _) if self.is_recorded => {
+                    matches!(got, Verdict::Deny | Verdict::Approve | Verdict::Halt)
+                }
+                ("pass", _) if self.is_recorded => matches!(got, Verdict::Pass | Verdict::Warn),
+                (_, Ok(verdict)) => got == verdict,
+                (other, _) => bail!(
+                    "{position}: `{}` is no verdict. Expect pass, warn, ask, approve, deny, halt, withheld or stop.",
+                    text::brief(other)
+                ),
+            },
+        )
+    }
+}
+
 pub struct TestRun<'a> {
     pub policy: &'a Policy,
     pub project: &'a Project,
@@ -115,26 +137,13 @@ impl<'a> TestRun<'a> {
         expected: &Expectation,
         answer: &Answer,
     ) -> Result<()> {
-        let has_verdict = match (
-            expected.verdict.as_str(),
-            Verdict::from_str(&expected.verdict, false),
-        ) {
-            ("stop", _) => answer.verdict.is_stop(),
-            ("deny", _) if expected.is_recorded => {
-                matches!(
-                    answer.verdict,
-                    Verdict::Deny | Verdict::Approve | Verdict::Halt
-                )
-            }
-            ("pass", _) if expected.is_recorded => {
-                matches!(answer.verdict, Verdict::Pass | Verdict::Warn)
-            }
-            (_, Ok(verdict)) => answer.verdict == verdict,
-            (other, _) => bail!(
-                "{position}: `{}` is no verdict. Expect pass, warn, ask, approve, deny, halt, withheld or stop.",
-                text::brief(other)
-            ),
-        };
+        // Cases that are written for enforcing still hold during a roll-out.
+        let terms = self.policy.terms().find(|terms| terms.name == answer.rule);
+        let would_be = terms
+            .and_then(|terms| terms.would_be)
+            .filter(|_| answer.verdict == Verdict::Warn);
+        let has_verdict = expected.is_met_by(answer.verdict, position)?
+            || expected.is_met_by(would_be.unwrap_or(answer.verdict), position)?;
         self.exercised.insert(answer.rule.clone());
         let has_rule = expected
             .rule

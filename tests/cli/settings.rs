@@ -130,6 +130,7 @@ fn a_settings_change_may_not_switch_the_gate_off() {
         ("HOOKGATE_STATE_DIR", moves),
         ("HOOKGATE_ANYTHING", moves),
         ("XDG_STATE_HOME", moves),
+        ("XDG_CONFIG_HOME", moves),
         ("HOME", moves),
         ("PATH", "would change what the hooks run"),
         (

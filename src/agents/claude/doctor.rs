@@ -363,7 +363,7 @@ fn looks_around(matcher: &str) -> bool {
 }
 
 /// Plain names are exact. Anything else is a regular expression that may match anywhere.
-fn matches(matcher: &str, tool: &str) -> bool {
+pub fn matches(matcher: &str, tool: &str) -> bool {
     if matches!(matcher, "" | "*") || looks_around(matcher) {
         true
     } else if matcher

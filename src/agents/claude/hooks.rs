@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::agents::HookCommand;
 use crate::agents::json_text::{JsonText, items};
-use crate::model::text::without_bom;
+use crate::model::text::{among, without_bom};
 use crate::sys::project::LAUNCHER;
 
 /// Every template has these same settings. Each hook is a script that reads the launcher into its own shell, and
@@ -14,12 +14,19 @@ use crate::sys::project::LAUNCHER;
 /// folder keeps a relative one in PATH from following `cd`.
 const TEMPLATE: &str = include_str!("../../../settings-templates/coding/settings.json");
 
+/// An event whose script passes where there is no binary.
+pub const LENIENT_EVENT: &str = "Stop";
+
 /// A settings file with our hooks alone.
 pub fn template(hook: &HookCommand) -> Result<String> {
     let mut text = TEMPLATE.to_owned();
+    if hook.is_optional {
+        let script = |event| in_template(event)["args"][1].to_string();
+        text = text.replace(&script("PreToolUse"), &script(LENIENT_EVENT));
+    }
     if let Some(program) = &hook.program {
-        text = Regex::new(r#""-c", .*/hookgate", "#)?
-            .replace_all(&text, "")
+        text = Regex::new(r#"\s*"-c",\s*.*\s*.*/hookgate",\s*("\w+")\s*"#)?
+            .replace_all(&text, "$1")
             .replace("\"/bin/sh\"", &serde_json::to_string(program)?);
     }
     if hook.if_policy {
@@ -160,11 +167,16 @@ pub fn unwire(settings: &str) -> Result<String> {
     Ok(text.into_string())
 }
 
-/// A warning for each hook of someone else's that seems to format edited files.
-pub fn other_format_hooks(settings: &str) -> Vec<String> {
+/// A warning for each hook of someone else's that formats edited files as one of these formatters would.
+pub fn other_format_hooks(settings: &str, formatters: &[String]) -> Vec<String> {
     let settings: Value = serde_json::from_str(without_bom(settings)).unwrap_or_default();
+    let sees_edits = |group: &&Value| {
+        let matcher = group["matcher"].as_str().unwrap_or("");
+        super::doctor::matches(matcher, "Edit") || super::doctor::matches(matcher, "Write")
+    };
     let hooks = items(&settings["hooks"]["PostToolUse"])
         .iter()
+        .filter(sees_edits)
         .flat_map(|group| items(&group["hooks"]))
         .filter(|hook| !is_ours(hook));
     let lines = hooks.map(|hook| {
@@ -175,16 +187,46 @@ pub fn other_format_hooks(settings: &str) -> Vec<String> {
             .collect::<Vec<_>>()
             .join(" ")
     });
-    let formats = |line: &String| {
-        ["format", "fmt", "prettier", "black", "stylua", "--write"]
-            .iter()
-            .any(|word| line.to_lowercase().contains(word))
-    };
     let warning = |line: String| {
         format!(
             "another hook already formats edits, so that would run twice. Remove it: {}",
             crate::model::text::one_line(&line, 100)
         )
     };
-    lines.filter(formats).map(warning).collect()
+    lines
+        .filter(|line| runs_formatter(line, formatters))
+        .map(warning)
+        .collect()
+}
+
+/// Whether a line rewrites files with one of these. A script that is only called `format` may use any.
+fn runs_formatter(line: &str, formatters: &[String]) -> bool {
+    line.split(['|', ';', '&']).any(|command| {
+        let words: Vec<&str> = command
+            .split_whitespace()
+            .filter_map(|word| word.trim_matches(['"', '\'']).rsplit('/').next())
+            .collect();
+        let has = |list: &str| words.iter().any(|word| among(list, word));
+        let is_script = |word: &&str| {
+            let mut parts = word.split(['-', '_', '.', ':']);
+            !word.starts_with('-')
+                && !word.contains("check")
+                && parts.any(|part| among("format fmt autoformat", part))
+        };
+        let rewrites = |name: &str| match name {
+            "prettier" | "biome" | "gofmt" | "shfmt" | "clang-format" => has("--write -w -i --fix"),
+            "ruff" | "dprint" | "taplo" | "tofu" => has("format fmt"),
+            _ => true,
+        };
+        let names_tool = has(
+            "ruff biome dprint taplo clang-format mix dart deno terraform tofu dotnet cargo go zig",
+        );
+        let runs = |name: &String| {
+            (has(name) && rewrites(name))
+                || (name == "rustfmt" && has("cargo") && has("fmt"))
+                || (name == "gofmt" && has("go") && has("fmt"))
+                || (!names_tool && words.iter().any(is_script))
+        };
+        !has("echo printf --check --diff") && formatters.iter().any(runs)
+    })
 }

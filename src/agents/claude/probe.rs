@@ -114,7 +114,13 @@ impl Probe<'_> {
     fn failure(&self, cwd: &Path) -> Option<String> {
         Some(match self.answer(self.command(false), cwd) {
             Ok(output) if output.status.success() => {
-                "it let through a call that it must deny".into()
+                // An optional launcher says why.
+                let said: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+                let why = said["systemMessage"].as_str();
+                text::one_line(
+                    why.unwrap_or("it let through a call that it must deny"),
+                    400,
+                )
             }
             Ok(output) => match String::from_utf8_lossy(&output.stderr).trim() {
                 reason if output.status.code() == Some(2) && reason.contains(" Rule: ") => {

@@ -55,11 +55,11 @@ impl Settings for ClaudeCode {
             .any(hooks::needs_launcher)
     }
 
-    fn warnings(&self, wired: &str) -> Vec<String> {
+    fn warnings(&self, wired: &str, formatters: &[String]) -> Vec<String> {
         let dropped = SettingsFile::parse(wired).content.err().map(|cause| {
             format!("the gate is off: Claude Code drops these settings, because {cause}. Correct that value.")
         });
-        hooks::other_format_hooks(wired)
+        hooks::other_format_hooks(wired, formatters)
             .into_iter()
             .chain(dropped)
             .collect()

@@ -185,7 +185,9 @@ fn is_our_command(event: &str, hook: &Value, file: &Path) -> bool {
     };
     let is_program = match script {
         [] => program == hooks::program(&wanted) || program == "hookgate" || is_this_binary(),
-        _ => script == hooks::arguments(&wanted).0,
+        _ => [&wanted, &hooks::in_template(hooks::LENIENT_EVENT)]
+            .iter()
+            .any(|ours| script == hooks::arguments(ours).0),
     };
     let spans_projects = !file.ends_with(SETTINGS) && !file.ends_with(scopes::LOCAL_SETTINGS)
         || Some(file) == scopes::user_settings().as_deref();

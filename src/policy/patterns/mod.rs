@@ -20,16 +20,14 @@ impl Patterns {
         Self(patterns)
     }
 
-    /// Exactly these paths and what is below them: some from the root, some absolute and portable.
+    /// These and what is below them: globs from the root, and exact paths that are absolute and portable.
     pub fn literal(from_root: &[&str], absolute: impl Iterator<Item = String>) -> Self {
         let from_root = from_root
             .iter()
-            .map(|path| Pattern::literal(From::Root, path));
-        Self(
-            from_root
-                .chain(absolute.map(|path| Pattern::literal(From::Top, &path)))
-                .collect(),
-        )
+            .map(|glob| Pattern::new(From::Root, (*glob).into()));
+        let escape = |path: String| globset::escape(path.trim_matches('/')).replace('\\', "\\\\");
+        let absolute = absolute.map(|path| Pattern::new(From::Top, escape(path)));
+        Self(from_root.chain(absolute).collect())
     }
 
     /// The last pattern that matches the path or a folder above it decides.

@@ -34,13 +34,12 @@ struct Spelling {
 }
 
 impl Pattern {
-    /// Exactly this path and what is below it.
-    pub(super) fn literal(from: From, path: &str) -> Self {
+    pub(super) fn new(from: From, glob: String) -> Self {
         Self {
             from,
             exempts: false,
             folders_only: false,
-            glob: globset::escape(path.trim_matches('/')).replace('\\', "\\\\"),
+            glob,
             spelling: OnceCell::new(),
         }
     }

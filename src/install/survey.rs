@@ -1,0 +1,189 @@
+//! What a project holds, and what its policy will stop there.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::format::Workspace;
+use crate::gate::Gate;
+use crate::ledger::Ledger;
+use crate::model::Verdict;
+use crate::model::text::{self, among, name_of};
+use crate::policy::{Anchors, Denied, Only, PathRule, Piece, Policy, Terms};
+use crate::sys::project::Project;
+use crate::sys::{Deadline, git, process};
+
+const MAX_FILES_FOR_FORMATTERS: usize = 5000;
+const MAX_NAMED: usize = 3;
+
+/// The formatters that the project clearly wants, each with whether it is installed.
+pub fn formatters(root: &Path) -> BTreeSet<(String, bool)> {
+    let Ok(workspace) = Workspace::at(root) else {
+        return BTreeSet::new();
+    };
+    let mut kinds = HashSet::new();
+    let is_new_kind = |file: &PathBuf| {
+        kinds.insert((
+            file.parent().map(Path::to_owned),
+            file.extension().map(ToOwned::to_owned),
+        ))
+    };
+    let walk = ignore::WalkBuilder::new(root).require_git(false).build();
+    walk.flatten()
+        .take(MAX_FILES_FOR_FORMATTERS)
+        .map(ignore::DirEntry::into_path)
+        .filter(is_new_kind)
+        .filter_map(|file| workspace.wanted_formatter(&file))
+        .collect()
+}
+
+pub fn formatter_names(root: &Path) -> Vec<String> {
+    let mut names: Vec<String> = formatters(root).into_iter().map(|(name, _)| name).collect();
+    names.dedup();
+    names
+}
+
+/// Lines for a person who has just set the project up.
+pub fn summary(policy: &Policy, project: &Project) -> Result<Vec<String>> {
+    let deadline = Deadline::for_event();
+    let mut found = covered_files(policy, project, deadline)?;
+    if deadline.is_over() {
+        found.push("(The project is large, so there may be more.)".into());
+    }
+    let formatters = formatter_names(&project.root).join(", ");
+    found.extend((!formatters.is_empty()).then(|| format!("formatters: {formatters}")));
+    found.extend(default_branch(&project.root).map(|name| format!("default branch: {name}")));
+
+    let paths = policy
+        .paths
+        .iter()
+        .map(|path| (&path.terms, what_is_denied(path)));
+    let others = policy
+        .terms()
+        .skip(policy.paths.len())
+        .map(|terms| (terms, first_sentence(terms)));
+    let entry = |(terms, what): (&Terms, String)| {
+        let verdict = if terms.otherwise == Verdict::Approve {
+            "hold".into()
+        } else {
+            name_of(terms.otherwise)
+        };
+        format!("{verdict:<5} {}: {what}", text::brief(&terms.name))
+    };
+    let stopped: Vec<String> = paths.chain(others).map(entry).collect();
+    let mut lines = Vec::new();
+    for (heading, entries) in [("Found:", found), ("From now on:", stopped)] {
+        lines.extend((!entries.is_empty()).then(|| heading.to_owned()));
+        lines.extend(entries.iter().map(|entry| format!("  {entry}")));
+    }
+    Ok(lines)
+}
+
+/// A line for each path rule that covers files in the project.
+fn covered_files(policy: &Policy, project: &Project, deadline: Deadline) -> Result<Vec<String>> {
+    let (gate, anchors) = (
+        Gate::for_replay(policy, project, Ledger::scratch()?),
+        Anchors::of(project),
+    );
+    // Secrets are among what git ignores. Packages, build output and other checkouts are not the project's.
+    let is_foreign = |entry: &ignore::DirEntry| {
+        let marks = [".git", "CACHEDIR.TAG", "pyvenv.cfg"];
+        among(".git node_modules", &entry.file_name().to_string_lossy())
+            || (entry.file_type().is_some_and(|kind| kind.is_dir())
+                && marks.iter().any(|mark| entry.path().join(mark).exists()))
+    };
+    let walk = ignore::WalkBuilder::new(&project.root)
+        .standard_filters(false)
+        .filter_entry(move |entry| !is_foreign(entry))
+        .build();
+    let mut covered = BTreeMap::<&str, Vec<String>>::new();
+    for entry in walk.flatten().take_while(|_| !deadline.is_over()) {
+        let (file, located) = (entry.path(), anchors.locate(entry.path(), false));
+        if policy
+            .paths
+            .iter()
+            .any(|rule| rule.patterns.matches(&located, &anchors))
+            && file.is_file()
+        {
+            for rule in gate.rules_of(file) {
+                covered
+                    .entry(&rule.terms.name)
+                    .or_default()
+                    .push(project.show(file));
+            }
+        }
+    }
+    let line = |rule: &PathRule| {
+        let mut files = covered.remove(rule.terms.name.as_str())?;
+        files.sort();
+        let rest = files.split_off(files.len().min(MAX_NAMED)).len();
+        let more = if rest == 0 {
+            String::new()
+        } else {
+            format!(" and {rest} more")
+        };
+        Some(format!(
+            "{}: {}{more}",
+            text::brief(&rule.terms.name),
+            files.join(", ")
+        ))
+    };
+    Ok(policy.paths.iter().filter_map(line).collect())
+}
+
+fn default_branch(root: &Path) -> Option<String> {
+    let ask = |arguments: &[&str]| {
+        let answer = process::stdout(
+            git::command(root).args(arguments),
+            b"",
+            Deadline::for_event(),
+        )?;
+        String::from_utf8_lossy(&answer)
+            .lines()
+            .next()
+            .map(text::brief)
+    };
+    ask(&["symbolic-ref", "--short", "refs/remotes/origin/HEAD"])
+        .and_then(|name| name.strip_prefix("origin/").map(str::to_owned))
+        .or_else(|| {
+            ask(&[
+                "branch",
+                "--format=%(refname:short)",
+                "--list",
+                "main",
+                "master",
+            ])
+        })
+}
+
+fn what_is_denied(rule: &PathRule) -> String {
+    let verb = |denied: &Denied| match denied {
+        Denied::Read => "reading",
+        Denied::Show => "showing",
+        Denied::Write => "writing",
+        Denied::Create => "creating",
+        Denied::Change => "changing",
+    };
+    let files = match rule.only {
+        Some(Only::Committed) => "its committed files",
+        Some(Only::Untracked) => "its untracked files",
+        None => "its files",
+    };
+    format!(
+        "{} {files}",
+        rule.deny.iter().map(verb).collect::<Vec<_>>().join(" or ")
+    )
+}
+
+fn first_sentence(terms: &Terms) -> String {
+    let pieces = terms.reason.0.iter().map(|piece| match piece {
+        Piece::Words(words) => words.as_str(),
+        Piece::Value(_) => "…",
+    });
+    let reason: String = pieces.collect();
+    text::one_line(
+        reason.split_inclusive(". ").next().unwrap_or("").trim_end(),
+        100,
+    )
+}
