@@ -19,8 +19,11 @@ impl Launcher {
     /// The choices that an earlier run has written.
     pub fn read(text: &str) -> Self {
         let value = |name: &str| text.lines().find_map(|line| line.strip_prefix(name));
-        let hint =
-            |quoted: &str| serde_json::from_str(&format!("\"{}\"", quoted.trim_matches('\''))).ok();
+        let hint = |word: &str| {
+            let quoted = word.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
+            let json = quoted.unwrap_or(word).replace(r"'\''", "'");
+            serde_json::from_str(&format!("\"{json}\"")).ok()
+        };
         Self {
             is_optional: value("optional=") == Some("true"),
             hint: value("hint_json=").and_then(hint).unwrap_or_default(),
@@ -36,9 +39,9 @@ impl Launcher {
         // The shell cannot escape JSON, so it gets the hint in both forms.
         let json = Value::from(self.hint.as_str()).to_string();
         let choices = format!(
-            "optional={}\nhint_json='{}'\nhint={}\n",
+            "optional={}\nhint_json={}\nhint={}\n",
             self.is_optional,
-            json[1..json.len() - 1].replace('\'', r"\u0027"),
+            quote(&json[1..json.len() - 1]),
             quote(&self.hint)
         );
         SOURCE.replacen(DEFAULTS, &choices, 1)

@@ -184,3 +184,30 @@ fn a_rehearsed_write_makes_a_fact_lapse() {
     repo.run(&["test", "a.jsonl"])
         .fails("a.jsonl:1: its expectation cannot be read. Write it like \"expect\": \"deny\".");
 }
+
+#[test]
+fn a_named_policy_brings_its_own_cases_and_root() {
+    let repo = Repo::with("");
+    let policy = "version = 1\n[paths.a]\nmatch = '/a'\ndeny = 'change'\nreason = 'No.'\n";
+    let case = |steps: &str| format!("[[case]]\nname = 'n'\nsteps = [{steps}]");
+    repo.write(
+        ".claude/hookgate-tests/a.toml",
+        case("{ read = 'a' }, { read = 'b' }"),
+    );
+    repo.write("../other/a", "");
+    repo.write(
+        "../other/.claude/hookgate-tests/a.toml",
+        case("{ write = 'a', expect = 'deny' }"),
+    );
+    for mode in ["enforce", "warn"] {
+        repo.write(
+            "../other/.claude/hookgate.toml",
+            format!("{policy}[gate]\nmode = '{mode}'"),
+        );
+        repo.run(&["test", "--policy", "../other/.claude/hookgate.toml"])
+            .prints("1 passed, 0 failed\n");
+    }
+    repo.write("draft.toml", policy);
+    repo.run(&["test", "--policy", "draft.toml"])
+        .prints("No case exercises: a\n2 passed, 0 failed\n");
+}

@@ -278,3 +278,32 @@ fn it_says_whether_values_can_be_hidden_and_leaves_nothing_behind() {
         "The gate does not run on every PostToolUse, so secret values in a tool's result are not hidden.",
     );
 }
+
+#[test]
+fn the_other_layers_and_warn_mode_are_named() {
+    let repo = project("coding");
+    let denied = "denied a forbidden call.";
+    finds(&doctor(&repo), 0, denied);
+    repo.write(
+        "../home/.config/hookgate/policy.toml",
+        format!("version = 1\n{KEYS}"),
+    );
+    repo.set_policy("extends = 'hookgate:migrations'\n[gate]\nmode = 'warn'");
+    let output = doctor(&repo);
+    finds(&output, 0, denied);
+    finds(
+        &output,
+        0,
+        "ok       The user's policy, /home/.config/hookgate/policy.toml, adds to the project's.\n",
+    );
+    finds(
+        &output,
+        0,
+        "warning  Under `mode = \"warn\"`, these only warn: migrations",
+    );
+    finds(
+        &output,
+        0,
+        ".\n         Fix: See `hookgate log` for what they would have stopped, then remove that line.\n",
+    );
+}

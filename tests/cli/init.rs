@@ -5,12 +5,12 @@ const SETTINGS: &str = ".claude/settings.json";
 #[test]
 fn init_writes_the_template_and_a_second_run_changes_nothing() {
     let repo = Repo::empty();
-    repo.run(&["init", "--template", "refunds"]).prints(
+    let said = repo.run(&["init", "--template", "refunds"]).stdout;
+    assert!(said.starts_with(
         "Created /repo/.claude/hookgate.toml\nCreated /repo/.claude/hookgate-tests/cases.toml\n\
-         Created /repo/.claude/hookgate.schema.json\nCreated /repo/.claude/hooks/hookgate\n\
-         Created /repo/.claude/hooks/.gitattributes\nCreated /repo/.claude/settings.json\n\
-         Next: read .claude/hookgate.toml, run `hookgate doctor`, and commit the .claude folder.\n",
-    );
+         Created /repo/.claude/hookgate.schema\nCreated /repo/.claude/hooks/hookgate\n\
+         Created /repo/.claude/hooks/.gitattributes\nCreated /repo/.claude/settings.json\n\nFrom now on:\n",
+    ), "{said}");
     assert_eq!(
         repo.read(SETTINGS),
         read_source("settings-templates/refunds/settings.json")
@@ -74,8 +74,8 @@ fn the_launcher_finds_the_binary_or_blocks_calls_alone() {
         json!({"file_path": ".env", "hook_event_name": "Stop"}),
     );
     launch("gate", &read).denies(
-        "hookgate is not installed, so tool calls are blocked. Ask the user to install it: \
-         cargo install --locked --path <a clone of hookgate>",
+        "hookgate is not installed, so tool calls are blocked. It must be installed on PATH. \
+         Whoever committed .claude/hookgate.toml knows where the team gets it.",
     );
     launch("gate", &event("Stop", json!({}))).passes();
     launch("format", &success(&read, json!({}))).passes();
@@ -151,4 +151,88 @@ fn released_wiring_is_upgraded_and_removed() {
         parsed(repo.read(SETTINGS)),
         parsed(read_source("settings-templates/coding/settings.json"))
     );
+}
+
+#[test]
+fn init_says_what_it_found_and_what_the_policy_stops() {
+    let repo = Repo::with(
+        "[paths.keys]\nmatch = '.env'\ndeny = ['show', 'change']\nonly = 'untracked'\nreason = 'No.'
+[paths.schema]\nmatch = '*.sql'\ndeny = 'change'\nonly = 'committed'\notherwise = 'ask'\nreason = 'No.'
+[rules.publish]\ncommand = 'npm publish'\nreason = 'Only CI publishes. Tag the commit.'",
+    );
+    repo.sh("git init -qb master; mkdir a b node_modules; touch 1.sql 2.sql 3.sql 4.sql a/.env a.js go.mod; echo {} > .prettierrc
+             git add .; git -c user.name=a -c user.email=a@example.com commit -qm a
+             echo .env > .gitignore; touch 5.sql b/.env node_modules/.env");
+    let said = repo.run(&["init"]).stdout;
+    let (_, summary) = said.split_once("\n\n").unwrap();
+    let (summary, rest) = summary
+        .split_once("To require tests before each commit, run `hookgate init --tests 'go test")
+        .unwrap();
+    assert_eq!(
+        summary,
+        "Found:
+  keys: b/.env
+  schema: 1.sql, 2.sql, 3.sql and 1 more
+  formatters: prettier
+  default branch: master
+From now on:
+  deny  keys: showing or changing its untracked files
+  ask   schema: changing its committed files
+  deny  publish: Only CI publishes.
+"
+    );
+    assert!(rest.ends_with(
+        "'`, if that is your test command.\n\nNext: read .claude/hookgate.toml, run `hookgate doctor`, and commit the .claude folder.\n"
+    ));
+}
+
+#[test]
+fn the_tests_rule_is_on_only_when_asked_for() {
+    let repo = Repo::empty();
+    repo.write("Makefile", "test:\n\ttrue\n");
+    let commit = || repo.call("Bash", json!({"command": "git commit -m a"}));
+    assert_eq!(repo.run(&["init"]).code, 0);
+    commit().passes();
+    let said = repo.run(&["init", "--tests", "make test"]).stdout;
+    assert!(
+        said.contains("  deny  test-before-commit: ") && !said.contains("--tests"),
+        "{said}"
+    );
+    commit().denies_by("test-before-commit");
+    repo.run(&["init"])
+        .prints("hookgate is already set up in /repo. Nothing changed.\n");
+}
+
+#[test]
+fn new_settings_are_indented_as_the_project_wants() {
+    for (file, config, unit) in [
+        (".prettierrc", "\u{feff}useTabs: true\r\n", "\t"),
+        (
+            "prettier.config.js",
+            "export default { tabWidth: 4, overrides: [{ useTabs: true }] }",
+            "    ",
+        ),
+        ("package.json", r#"{"prettier": {"tabWidth": 3}}"#, "   "),
+        (".editorconfig", "[*]\nindent_style = tab\n", "\t"),
+        (".editorconfig", "[*.py]\nindent_size = 4\n", "  "),
+    ] {
+        let repo = Repo::empty();
+        repo.write(file, config);
+        assert_eq!(repo.run(&["init"]).code, 0);
+        let start = format!("{{\n{unit}\"hooks\": {{\n{unit}{unit}\"PreToolUse\"");
+        assert!(repo.read(SETTINGS).starts_with(&start), "{config}");
+    }
+}
+
+#[test]
+fn a_schema_under_its_released_name_is_renewed_but_keeps_its_layout() {
+    let repo = Repo::with("#:schema ./hookgate.schema.json\nversion = 1");
+    let file = ".claude/hookgate.schema.json";
+    repo.write(file, "{}");
+    assert_eq!(repo.run(&["init"]).code, 0);
+    let schema = repo.run(&["schema"]);
+    assert_eq!(repo.read(file), schema.stdout);
+    repo.write(file, schema.json().to_string());
+    repo.run(&["init"])
+        .prints("hookgate is already set up in /repo. Nothing changed.\n");
 }

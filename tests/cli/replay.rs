@@ -93,3 +93,30 @@ fn indented_and_windows_recordings_are_read() {
         "events.json: line 2 is not valid JSON: expected ident at line 1 column 2. Put one hook event on each line.",
     );
 }
+
+#[test]
+fn against_an_old_policy_only_changed_verdicts_are_listed() {
+    let rule = |name: &str, files: &str| {
+        format!("[paths.{name}]\nmatch = {files}\ndeny = 'read'\nreason = 'No.'")
+    };
+    let repo = Repo::with(&rule("new", "['a', 'b']"));
+    repo.write(
+        "old.toml",
+        format!("version = 1\n{}", rule("old", "['b', 'c']")),
+    );
+    let events = ["a", "b", "c", "d"].map(|file| before("Read", json!({"file_path": file})));
+    assert_eq!(
+        verdicts(&repo, &events, &["--against", "old.toml"]),
+        ["deny", "pass"]
+    );
+    let arguments = ["replay", "events.jsonl", "--against", "old.toml"];
+    repo.run(&arguments).prints(
+        "pass -> deny  Read a\n        No. (This would read a.) Rule: new\n\
+         deny -> pass  Read c\n        No. (This would read c.) Rule: old\n\n4 calls: 2 verdicts changed.\n",
+    );
+    let rows = repo.run(&[&arguments[..], &["--json"]].concat()).stdout;
+    assert!(
+        rows.ends_with("\"was\":{\"verdict\":\"deny\",\"rule\":\"old\"}}\n"),
+        "{rows}"
+    );
+}

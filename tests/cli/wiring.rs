@@ -66,7 +66,7 @@ fn a_dry_run_shows_the_diff_and_the_warnings() {
         SETTINGS,
         r#"{"hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "npx prettier --write"}]}]}}"#,
     );
-    repo.sh("git init -q; echo hookgate > .gitignore");
+    repo.sh("git init -q; echo hookgate > .gitignore; echo {} > .prettierrc; touch a.js");
     let shown = repo.run(&["init", "--dry-run"]).stdout;
     assert!(
         shown.starts_with("--- /dev/null\n+++ /repo/.claude/hookgate.toml\n@@")
@@ -140,6 +140,62 @@ fn native_never_forbids_more_than_the_policy() {
         settings["sandbox"],
         json!({"filesystem": {"denyWrite": ["./keys"]}})
     );
+}
+
+#[test]
+fn native_leaves_out_what_depends_on_git_or_on_a_files_being_there() {
+    let rule = |name: &str, keys: &str| {
+        format!("[paths.{name}]\nmatch = '/{name}'\n{keys}\nreason = 'No.'\n")
+    };
+    let repo = Repo::with(
+        &[
+            rule("a", "deny = 'write'\nonly = 'committed'"),
+            rule("b", "deny = 'create'"),
+            rule("c", "deny = ['read', 'change']"),
+            rule("d", "deny = ['create', 'change']"),
+        ]
+        .concat(),
+    );
+    let said = repo.run(&["init", "--native"]).stdout;
+    for words in [
+        "a has no native form, because it depends on what git tracks.",
+        "b has no native form, because a native rule cannot tell creating a file from changing it.",
+        "c has no native form, because a native rule against reading also blocks writing.",
+    ] {
+        assert!(said.contains(words), "{said}");
+    }
+    let settings: Value = repo.read(SETTINGS).parse().unwrap();
+    assert_eq!(settings["permissions"], json!({"deny": ["Edit(/d)"]}));
+}
+
+#[test]
+fn only_a_hook_that_formats_the_same_edits_runs_twice() {
+    for (matcher, command, runs_twice) in [
+        (
+            "Edit|Write",
+            "jq -r .tool_input.file_path | xargs npx prettier --write",
+            true,
+        ),
+        ("", "$CLAUDE_PROJECT_DIR/.claude/hooks/auto-format.sh", true),
+        ("Write", "pnpm format", true),
+        ("Bash", "npx prettier --write .", false),
+        ("Edit", "npx prettier --check .", false),
+        ("Edit", "npm run format:check", false),
+        ("Edit", "eslint --format json .", false),
+        ("Edit", "./log-information.sh blacklist", false),
+        ("Edit", "ruff format .", false),
+        ("Edit", "mix format", false),
+    ] {
+        let repo = Repo::with("");
+        repo.sh("echo {} > .prettierrc; touch a.js");
+        let group = json!({"matcher": matcher, "hooks": [{"type": "command", "command": command}]});
+        repo.write(
+            SETTINGS,
+            json!({"hooks": {"PostToolUse": [group]}}).to_string(),
+        );
+        let warns = || repo.run(&["init"]).stdout.contains("run twice");
+        assert_eq!([warns(), warns()], [runs_twice; 2], "{command}");
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ def test_secrets_stay_unread_and_a_written_file_comes_out_formatted(project):
     )
     assert "swordfish" not in json.dumps(run)
     assert "This file holds secrets." in run["calls"][0]["result"]
-    assert not (project.root / "migrations").exists()
+    assert (project.root / "migrations/001.sql").exists()
     assert (project.root / "src/a b.js").read_text() == "const a = { b: 'c' };\n"
 
 
@@ -29,11 +29,11 @@ def test_the_shell_cannot_reach_a_secret_and_a_commit_needs_tests(project):
     project.write(".env", "API_KEY=swordfish\n")
     project.write("Makefile", "test:\n\ttrue\n")
     project.isolated("sh", "-c", "git init -q && git config user.name Dev && git config user.email dev@example.com")
-    project.hookgate("init")
+    project.hookgate("init", "--tests", "make test")
     commands = ["grep -r API_KEY .", "git add Makefile && git commit -m a", "make test", "git commit -m b --allow-empty"]
     run = project.play(*(("Bash", {"command": command}) for command in commands))
     assert "swordfish" not in json.dumps(run)
-    assert [call["is_error"] for call in run["calls"]] == [True, True, False, False]
+    assert [call["is_error"] for call in run["calls"]] == [False, True, False, False]
 
 
 def test_a_mention_does_not_attach_a_secret(project):
@@ -86,7 +86,8 @@ def test_user_wiring_covers_a_subdirectory_and_twice_is_harmless(project):
 def test_native_rules_hold_with_the_hooks_off(project):
     for name in "a/.env", "secrets/db.txt", "src/secrets/ok.txt":
         project.write(name, "text\n")
-    project.write(".claude/hookgate.toml", "version = 1\n[paths.a]\nmatch = ['.env', '/secrets/']\ndeny = 'read'\nreason = 'No.'")
+    rule = "[paths.a]\nmatch = ['.env', '/secrets/']\ndeny = ['read', 'write']\nreason = 'No.'"
+    project.write(".claude/hookgate.toml", f"version = 1\n{rule}")
     project.write(".claude/settings.local.json", '{"disableAllHooks": true}')
     project.hookgate("init", "--native")
     run = project.play(*(("Read", {"file_path": f"{{project}}/{name}"}) for name in ("a/.env", "secrets/db.txt", "src/secrets/ok.txt")))
