@@ -20,7 +20,9 @@ impl Launcher {
     pub fn read(text: &str) -> Self {
         let value = |name: &str| text.lines().find_map(|line| line.strip_prefix(name));
         let hint = |word: &str| {
-            let quoted = word.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
+            let quoted = word
+                .strip_prefix('\'')
+                .and_then(|rest| rest.strip_suffix('\''));
             let json = quoted.unwrap_or(word).replace(r"'\''", "'");
             serde_json::from_str(&format!("\"{json}\"")).ok()
         };

@@ -30,7 +30,12 @@ def test_the_shell_cannot_reach_a_secret_and_a_commit_needs_tests(project):
     project.write("Makefile", "test:\n\ttrue\n")
     project.isolated("sh", "-c", "git init -q && git config user.name Dev && git config user.email dev@example.com")
     project.hookgate("init", "--tests", "make test")
-    commands = ["grep -r API_KEY .", "git add Makefile && git commit -m a", "make test", "git commit -m b --allow-empty"]
+    commands = [
+        "grep -r API_KEY .",
+        "git add Makefile && git commit -m a",
+        "make test",
+        "git commit -m b --allow-empty",
+    ]
     run = project.play(*(("Bash", {"command": command}) for command in commands))
     assert "swordfish" not in json.dumps(run)
     assert [call["is_error"] for call in run["calls"]] == [False, True, False, False]
@@ -60,7 +65,9 @@ def test_an_edit_a_write_and_sed_all_end_formatted(project):
     for name in "edited", "sed", "mine":
         project.write(f"{name}.js", "const a = 1;\n")
     project.hookgate("init")
-    project.isolated("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a")
+    project.isolated(
+        "sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a"
+    )
     project.write("mine.js", "const   mine=1")
     run = project.play(
         ("Read", {"file_path": "{project}/edited.js"}),
@@ -68,7 +75,9 @@ def test_an_edit_a_write_and_sed_all_end_formatted(project):
         ("Write", {"file_path": "{project}/written.js", "content": "const a=[1,2]"}),
         ("Bash", {"command": "sed -i 's/1/[1,2]/' sed.js"}),
     )
-    assert {(project.root / f"{name}.js").read_text() for name in ("edited", "written", "sed")} == {"const a = [1, 2];\n"}
+    assert {(project.root / f"{name}.js").read_text() for name in ("edited", "written", "sed")} == {
+        "const a = [1, 2];\n"
+    }
     assert (project.root / "mine.js").read_text() == "const   mine=1"
     assert any("prettier reformatted edited.js: line 1 changed." in text for text in run["context"])
 
@@ -90,5 +99,7 @@ def test_native_rules_hold_with_the_hooks_off(project):
     project.write(".claude/hookgate.toml", f"version = 1\n{rule}")
     project.write(".claude/settings.local.json", '{"disableAllHooks": true}')
     project.hookgate("init", "--native")
-    run = project.play(*(("Read", {"file_path": f"{{project}}/{name}"}) for name in ("a/.env", "secrets/db.txt", "src/secrets/ok.txt")))
+    run = project.play(
+        *(("Read", {"file_path": f"{{project}}/{name}"}) for name in ("a/.env", "secrets/db.txt", "src/secrets/ok.txt"))
+    )
     assert [call["is_error"] for call in run["calls"]] == [True, True, False]

@@ -43,7 +43,9 @@ def test_a_fresh_clone_installs_removes_and_installs_again(project):
 def test_a_checkout_from_before_hookgate_keeps_the_gate(project):
     set_up(project)
     project.isolated("sh", "-c", install(project))
-    away, back = (("Bash", {"command": command}) for command in ("git checkout -q HEAD~1 && sleep 6", "git checkout -q main"))
+    away, back = (
+        ("Bash", {"command": command}) for command in ("git checkout -q HEAD~1 && sleep 6", "git checkout -q main")
+    )
     run = project.play(away, READ_SECRET, back, READ_SECRET)
     assert errors(run) == [False, True, False, True]
     assert "This file holds secrets." in run["calls"][1]["result"]
