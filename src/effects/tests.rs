@@ -130,3 +130,31 @@ fn a_read_is_exposed_as_far_as_its_content_gets() {
         );
     }
 }
+
+#[test]
+fn a_run_has_the_variables_that_the_command_has_set_for_it() {
+    let repo = Repo::new();
+    let variables = |effects: Effects| {
+        let env = effects.runs.last().unwrap().env.iter();
+        let settings = env.map(|(name, value)| format!("{name}={value}"));
+        settings.collect::<Vec<_>>().join(" ")
+    };
+    let set = "X=1 a, env X=1 a, export X=1 && a, X=1; export X; a, export X; X=1; a, declare -x X=1; a, \
+        set -a; X=1; a, X=1 sh -c a, sudo X=1 a, X=1 sudo a, npx cross-env X=1 a, f() { a; }; X=1 f, \
+        export X=1; X=2 b; a, export X=2; X=1 a, Y=1 env -i X=1 a, Y=1; X=$Y a, export 'X=1'; a";
+    let unset = "a, X=1; a, X=1 b; a, X=1 b; X=2; a, (export X=1); a, X=1; sh -c a, export X=1; unset X; a, \
+        export X=1; export -n X; a, X=1 env -u X a, export PATH; a, declare X=1; a, a X=1";
+    for (commands, expected) in [(set, "X=1"), (unset, "")] {
+        for command in commands.split(", ") {
+            assert_eq!(
+                variables(repo.judge(shell::bash, command)),
+                expected,
+                "{command}"
+            );
+        }
+    }
+    for setting in ["$env:X = '1'", "$env:X=1", "$Env:X ='1'", "$env:X= \"1\""] {
+        let effects = repo.judge(shell::powershell, &format!("$y = 2; {setting}; git commit"));
+        assert_eq!(variables(effects), "X=1", "{setting}");
+    }
+}

@@ -135,11 +135,12 @@ impl<'a> Shell<'a> {
                     .iter()
                     .for_each(|function| state.env.functions.remove(function));
             }
-            "unset" => operands
-                .iter()
-                .for_each(|variable| state.set(variable, Vec::new())),
+            "unset" => operands.iter().for_each(|variable| {
+                state.set(variable, Vec::new());
+                state.export(variable, false);
+            }),
             "export" | "declare" | "typeset" | "local" | "readonly" => {
-                declare(name == "local", operands, &mut state)
+                declare(name, arguments, &mut state)
             }
             "read" => {
                 status = read(
@@ -251,14 +252,30 @@ impl<'a> Shell<'a> {
 /// The names that the running function has made local, under a name that no variable can have.
 const LOCALS: &str = " locals";
 
-fn declare(is_local: bool, operands: &[String], state: &mut State) {
+fn declare(builtin: &str, arguments: &[String], state: &mut State) {
+    let options = arguments
+        .iter()
+        .take_while(|word| word.starts_with(['-', '+']));
+    let (options, operands) = arguments.split_at(options.count());
+    let has = |sign, letter| {
+        options
+            .iter()
+            .any(|word| word.starts_with(sign) && word.contains(letter))
+    };
+    let exports = match builtin {
+        "export" => Some(!has('-', 'n')),
+        _ => (has('-', 'x') || has('+', 'x')).then(|| has('-', 'x')),
+    };
     for operand in operands {
         let (name, value) = operand.split_once('=').unwrap_or((operand, ""));
         // A plain `name=value` was assigned when its word was expanded.
         if !value.is_empty() {
             state.set(name, vec![untagged(value)]);
         }
-        if is_local {
+        if let Some(is_exported) = exports {
+            state.export(name, is_exported);
+        }
+        if builtin == "local" {
             state.set(
                 LOCALS,
                 [
@@ -295,6 +312,7 @@ fn set(arguments: &[String], state: &mut State) {
         }
         for letter in word.chars() {
             match letter {
+                'a' => switch(state, "allexport", word.starts_with('-')),
                 'e' => switch(state, "errexit", word.starts_with('-')),
                 'f' => switch(state, "noglob", word.starts_with('-')),
                 'o' => switch(

@@ -93,6 +93,9 @@ impl<'a> Shell<'a> {
             }
         };
         state.set(&assignment.name, values);
+        if state.has_option("allexport") {
+            state.export(&assignment.name, true);
+        }
     }
 
     fn alternatives<'w>(&self, word: &'w Word) -> Vec<Vec<&'w Part>> {

@@ -57,6 +57,15 @@ enum Token {
     },
 }
 
+/// Whether the statement so far is one variable, so that `=` needs no spaces around it.
+fn is_assignable(before: &[Token], word: Option<&String>) -> bool {
+    let (name, before) = match (word, before) {
+        (Some(name), before) | (None, [before @ .., Token::Word(name)]) => (name, before),
+        _ => return false,
+    };
+    name.starts_with('$') && matches!(before.last(), None | Some(Token::End { .. }))
+}
+
 fn tokens(text: &str) -> Vec<Token> {
     let (mut tokens, mut word) = (Vec::new(), None::<String>);
     let mut subexpressions = Vec::new();
@@ -98,6 +107,7 @@ fn tokens(text: &str) -> Vec<Token> {
             }),
             ';' | '\n' | '|' | '(' | ')' | '{' | '}' => Some(Token::End { on_success: false }),
             ',' => Some(Token::Comma),
+            '=' if is_assignable(&tokens, word.as_ref()) => Some(Token::Word("=".into())),
             _ if c.is_whitespace() => None,
             _ => {
                 word.get_or_insert_default().push(c);
@@ -155,12 +165,14 @@ impl Shell<'_> {
                 }
             }
             if arguments.get(1).is_some_and(|word| word == &["="]) {
-                let name = arguments
-                    .drain(..2)
-                    .next()
-                    .unwrap_or_default()
-                    .concat()
-                    .to_lowercase();
+                let name = arguments.drain(..2).next().unwrap_or_default().concat();
+                let name = match name.split_once(':') {
+                    Some((scope, name)) if scope.eq_ignore_ascii_case("$env") => {
+                        state.export(name, true);
+                        name.to_owned()
+                    }
+                    _ => name.to_lowercase(),
+                };
                 let is_plain = arguments.len() == 1;
                 state.set(
                     name.trim_start_matches('$'),

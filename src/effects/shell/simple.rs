@@ -24,7 +24,8 @@ impl<'a> Shell<'a> {
         let arguments = self.arguments(words, &mut state, io);
         let shadowed: Vec<_> = assignments
             .iter()
-            .map(|assignment| state.assigned(&assignment.name))
+            .filter(|_| !arguments.is_empty())
+            .map(|Assignment { name, .. }| (name, state.assigned(name), state.export(name, true)))
             .collect();
         let has_substitution = assignments
             .iter()
@@ -53,11 +54,11 @@ impl<'a> Shell<'a> {
             shell.place = place;
             shell.command(&arguments, state, io)
         });
-        for state in states.iter_mut().filter(|_| !arguments.is_empty()) {
-            assignments
-                .iter()
-                .zip(&shadowed)
-                .for_each(|(assignment, old)| state.restore(&assignment.name, old.clone()));
+        for state in &mut states {
+            for (name, old, was_exported) in shadowed.iter().rev() {
+                state.restore(name, old.clone());
+                state.export(name, *was_exported);
+            }
         }
         states
     }

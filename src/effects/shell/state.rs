@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::budget::{Budget, Lease, STRING_BYTES, weight};
+use super::exposure::untagged;
 use super::syntax::Node;
 use super::{Sites, UNKNOWN};
 use crate::model::secret::is_credential;
@@ -140,6 +141,8 @@ pub struct Environment {
     pub folder_stack: Vec<PathBuf>,
     /// Every variable is a list. The arguments are under `@`.
     variables: Table<Values>,
+    /// The variables that programs get.
+    exported: Table<()>,
     pub functions: Table<Arc<Node>>,
     /// The names of `set -o` and `shopt`.
     pub options: BTreeSet<String>,
@@ -165,6 +168,7 @@ impl State {
             cwd: cwd.to_owned(),
             folder_stack: Vec::new(),
             variables,
+            exported: Table::new(&budget),
             functions,
             options: BTreeSet::new(),
         };
@@ -232,6 +236,7 @@ impl State {
             ..Self::new(&self.env.cwd, &self.budget)
         };
         child.env.variables = self.env.variables.clone();
+        child.env.exported = self.env.exported.clone();
         child.env.functions = self.env.functions.clone();
         child.set("0", arguments.iter().take(1).cloned().collect());
         child.set("@", arguments.iter().skip(1).cloned().collect());
@@ -265,6 +270,32 @@ impl State {
             Some(values) => self.env.variables.insert(name, values),
             None => self.env.variables.remove(name),
         }
+    }
+
+    /// Says whether programs get this variable, and returns whether they did.
+    pub fn export(&mut self, name: &str, is_exported: bool) -> bool {
+        let was_exported = self.env.exported.get(name).is_some();
+        match (was_exported, is_exported) {
+            (false, true) => self.env.exported.insert(name, ()),
+            (true, false) => self.env.exported.remove(name),
+            _ => {}
+        }
+        was_exported
+    }
+
+    pub fn export_nothing(&mut self) {
+        self.env.exported = Table::new(&self.budget);
+    }
+
+    /// The variables that the command itself has set for a program that starts now.
+    pub fn exports(&self) -> Vec<(String, String)> {
+        let is_paid = |text: &str| self.budget.spend(text.len() + STRING_BYTES);
+        let with_value = |name: &String| {
+            let value = self.env.variables.get(name)?.first()?;
+            is_paid(value).then(|| (name.clone(), untagged(value)))
+        };
+        let names = self.env.exported.names().take_while(|name| is_paid(name));
+        names.filter_map(with_value).collect()
     }
 
     /// What the command itself has given a variable.
@@ -313,6 +344,11 @@ impl State {
     fn absorb(&mut self, other: &Self) {
         self.status = self.whole_status().either(other.whole_status());
         self.proved = self.proved.intersection(&other.proved);
+        if self.env.exported != other.env.exported {
+            for name in other.env.exported.names() {
+                self.export(name, true);
+            }
+        }
         if self.env.variables == other.env.variables {
             return;
         }

@@ -171,6 +171,7 @@ impl<'a> Shell<'a> {
         self.effects.runs.push(Run {
             site,
             after,
+            env: state.exports(),
             ..describe(program, arguments, &args)
         });
         let (cwd, input, output, status) = (

@@ -24,12 +24,21 @@ impl<'a> Invocation<'_, 'a> {
     /// Starts another program. `NAME=value` words before it set its variables.
     pub(super) fn run_words(&mut self, words: &[String]) -> Status {
         let mut state = self.state.clone();
+        if self.program == "env" {
+            if self.args.has("-i --ignore-environment") {
+                state.export_nothing();
+            }
+            for name in self.args.values("-u --unset") {
+                state.export(&name, false);
+            }
+        }
         let mut count = 0;
         for word in words {
             let plain = untagged(word);
             match plain.split_once('=') {
                 Some((name, value)) if !name.contains(['/', ' ']) => {
-                    state.set(name, vec![value.to_owned()])
+                    state.set(name, vec![value.to_owned()]);
+                    state.export(name, true);
                 }
                 // A line of a secret file is one of env's settings, even where its name is lost.
                 None if self.program == "env"
