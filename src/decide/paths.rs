@@ -72,9 +72,9 @@ pub fn reached<'a>(
     let mut found: Vec<Option<String>> = vec![None; rules.len() + 1];
     let mut skips = Skips::default();
     for touch in &effects.touches {
-        let run = touch.run.and_then(|run| effects.runs.get(run));
         let of_rule = |rule: &'a PathRule| {
-            guard(rule, touch, observed).filter(|_| !run.is_some_and(|run| rule.exempts(run)))
+            guard(rule, touch, observed)
+                .filter(|_| !effects.users(touch).any(|run| rule.exempts(run)))
         };
         let guards = rules
             .iter()

@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 
 pub use tools::{of, of_attachments};
 
-use crate::model::Exposure;
+use crate::model::{Exposure, Run};
 use crate::sys::Deadline;
 
-/// What the policy protects, so that long lists of files can be cut to those that count.
+/// What the policy protects, so that long lists of files can be cut to those that count, and the programs that it names.
 pub trait Protected {
     fn covers(&self, file: &Path) -> bool;
     /// Whether Claude may not read or see it, so that its text must stay out of the effects.
@@ -21,6 +21,10 @@ pub trait Protected {
     fn may_be_in(&self, folder: &Path) -> bool;
     /// The settings that `hookgate init` and `uninstall` rewrite.
     fn settings_file(&self) -> PathBuf;
+    /// Whether some entry is about this program by name.
+    fn names_program(&self, name: &str) -> bool;
+    /// If the policy calls this run a runner, the arguments at which its command may start.
+    fn commands_in(&self, run: &Run) -> Vec<usize>;
 }
 
 /// Where and when a call is being judged.

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::{Context, Protected, shell};
-use crate::model::{Access, Effects, Exposure};
+use crate::model::{Access, Effects, Exposure, Run};
 use crate::sys::Deadline;
 
 /// A repository with a second branch and a stash, in which `.env` is secret.
@@ -27,6 +27,14 @@ impl Protected for Repo {
 
     fn settings_file(&self) -> PathBuf {
         PathBuf::new()
+    }
+
+    fn names_program(&self, _: &str) -> bool {
+        false
+    }
+
+    fn commands_in(&self, _: &Run) -> Vec<usize> {
+        Vec::new()
     }
 }
 

@@ -383,4 +383,12 @@ impl Protected for ProjectFiles<'_> {
     fn settings_file(&self) -> PathBuf {
         self.project.root.join(self.agent.project_file())
     }
+
+    fn names_program(&self, name: &str) -> bool {
+        self.policy.names_program(name)
+    }
+
+    fn commands_in(&self, run: &crate::model::Run) -> Vec<usize> {
+        self.policy.commands_in(run)
+    }
 }

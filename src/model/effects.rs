@@ -80,6 +80,28 @@ pub enum Extent {
 }
 
 impl Effects {
+    /// The run that makes this touch and, if that only loads the file for a program that it starts, that program.
+    pub fn users(&self, touch: &Touch) -> impl Iterator<Item = &Run> {
+        let runs = touch
+            .run
+            .and_then(|run| self.runs.get(run..))
+            .unwrap_or_default();
+        let is_loaded = touch.access == Access::Read && touch.exposure == Exposure::None;
+        let started = runs
+            .iter()
+            .zip(runs.iter().skip(1))
+            .take_while(move |(outer, inner)| {
+                is_loaded
+                    && inner
+                        .runner
+                        .as_ref()
+                        .is_some_and(|runner| runner.site == outer.site)
+            });
+        runs.first()
+            .into_iter()
+            .chain(started.map(|(_, inner)| inner))
+    }
+
     pub fn touch(&mut self, access: Access, path: &Path, extent: Extent) {
         let after_runs = self.runs.len();
         self.touches.push(Touch {

@@ -1,21 +1,59 @@
 //! A program that a command would start.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::Sites;
 use super::text::among;
+
+/// Programs that are known to answer `--help` and do nothing else. A team's own script may ignore the flag.
+const WITH_HELP: &str = "git gh glab npm npx cargo go uv pip poetry twine gem make docker podman kubectl helm terraform tofu \
+                         pulumi gcloud az alembic prisma drizzle-kit flyway goose sqlx rails vercel netlify fly flyctl wrangler rm rsync";
+/// The commands that are known to change nothing under `--dry-run`.
+const WITH_DRY_RUN: &str = "git:add git:clean git:commit git:fetch git:mv git:push git:rm npm:publish pnpm:publish bun:publish \
+                            cargo:publish uv:publish poetry:publish kubectl:apply kubectl:create kubectl:delete \
+                            helm:install helm:upgrade helm:uninstall wrangler:deploy make rsync";
+/// With any of these, a program is taken to succeed without doing its work.
+const IDLE: &str =
+    "--help -help -? --no-run --dry-run --dryrun --collect-only --co --list --listTests";
+/// The same for some programs only.
+const IDLE_FOR: &[(&str, &str)] = &[
+    (
+        "cargo go jest vitest mocha rspec phpunit pytest tox mvn mvnw gradle gradlew ruff mypy eslint tsc",
+        "-h --version",
+    ),
+    (
+        "pytest",
+        "-V --fixtures --markers --setup-only --setup-plan",
+    ),
+    (
+        "make just rsync git:push git:add git:clean git:rm git:mv",
+        "-n --just-print",
+    ),
+    ("pg_dump pg_dumpall pg_restore psql mysql mysqldump", "-V"),
+];
+/// For these, a bare `-h` is not help.
+const HUMAN_READABLE: &str = "df du free ls rsync sort tar";
 
 #[derive(Clone, Default)]
 pub struct Run {
     /// Without its folder.
     pub program: String,
+    /// The program as it was written.
+    pub path: String,
     pub arguments: Vec<String>,
+    /// The run that starts it from its own words: `npx` for `npx prisma`, `python` for `python manage.py`.
+    pub runner: Option<Arc<Run>>,
+    /// Whether the table of programs knows what it does with its operands.
+    pub is_listed: bool,
     pub cwd: PathBuf,
     /// The variables that the command's own text has set for it.
     pub env: Vec<(String, String)>,
     /// Each option on its own, with any value: `-uf` is `-u` and `-f`.
     pub options: Vec<(String, Option<String>)>,
-    /// With whether each may really be the value of the option before it.
+    /// How many of the options come before the subcommand.
+    pub global_options: usize,
+    /// With whether a later one may be meant in its place: it is a file, or perhaps the value of the option before it.
     pub operands: Vec<(String, bool)>,
     /// Equal for runs of the same words in the same place of the text.
     pub site: usize,
@@ -26,21 +64,71 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn program_at(path: &str) -> &str {
+        let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+        name.trim_end_matches(".exe").trim_end_matches(".cmd")
+    }
+
+    /// Whether it is in a list of programs and `program:subcommand`s.
+    pub fn is_among(&self, names: &str) -> bool {
+        names.split(' ').any(|name| match name.split_once(':') {
+            Some((program, subcommand)) => {
+                program == self.program
+                    && self
+                        .operands
+                        .first()
+                        .is_some_and(|(word, _)| word == subcommand)
+            }
+            None => name == self.program,
+        })
+    }
+
     /// Also after `--`, which passes options on to a script.
     fn has_word(&self, words: &str) -> bool {
         self.arguments.iter().any(|argument| among(words, argument))
     }
 
-    /// It is known to change nothing, so it needs no fact.
-    pub fn is_harmless(&self) -> bool {
-        matches!(self.arguments.as_slice(), [_, only] if only == "--help" || only == "--dry-run")
+    fn has_option(&self, names: &str) -> bool {
+        self.options
+            .iter()
+            .any(|(name, value)| among(names, name) && value.is_none())
     }
 
-    /// It succeeds without doing its work.
+    /// It is known to change nothing, so it needs no fact.
+    pub fn is_harmless(&self) -> bool {
+        let is_dry = (self.has_option("--dry-run") && !self.has_word("--no-dry-run false none"))
+            || self.has_word("--dry-run=client --dry-run=server");
+        // Another option may take it for a value.
+        let is_help = self.has_option("--help") && self.options.len() == 1;
+        (is_dry && self.is_among(WITH_DRY_RUN)) || (is_help && self.is_among(WITH_HELP))
+    }
+
+    /// It may succeed without doing its work.
     pub fn is_dry_run(&self) -> bool {
-        self.has_word(
-            "-h --help --version --no-run --dry-run --collect-only --co --list --listTests",
-        )
+        let is_idle = |(index, word): (usize, &String)| {
+            // `pg_dump -h HOST` and `helm upgrade --version 2` do their work.
+            let is_bare = self
+                .arguments
+                .get(index + 1)
+                .is_none_or(|next| next.starts_with('-'));
+            match word.as_str() {
+                "-h" => is_bare && !self.is_among(HUMAN_READABLE),
+                "--version" => is_bare,
+                _ => {
+                    among(IDLE, word)
+                        || word
+                            .strip_prefix("--dry-run=")
+                            .is_some_and(|how| !among("none false", how))
+                }
+            }
+        };
+        let mut runners =
+            std::iter::successors(self.runner.as_deref(), |run| run.runner.as_deref());
+        self.arguments.iter().enumerate().any(is_idle)
+            || IDLE_FOR.iter().any(|(names, options)| {
+                self.is_among(names) && (self.has_word(options) || self.has_option(options))
+            })
+            || runners.any(|runner| runner.is_listed && runner.has_option("-h --help --version"))
     }
 
     /// A formatter or fixer, which finds by itself the files that it changes.

@@ -12,7 +12,9 @@ mod parse;
 mod patterns;
 mod problem;
 mod reason;
+mod runners;
 mod source;
+mod synonyms;
 mod table;
 mod unmatchable;
 
@@ -194,7 +196,7 @@ impl PathRule {
     pub fn exempts(&self, run: &Run) -> bool {
         self.unless_command
             .iter()
-            .any(|command| command.matches(run))
+            .any(|command| command.covers(run))
     }
 
     pub fn guards_content(&self) -> bool {

@@ -46,8 +46,9 @@ SHAPES = [
 
 
 def table_lines():
+    """Each program whose operands the table knows, with their roles."""
     lines = (line.split("|") for line in TABLE.read_text().splitlines() if line and not line.startswith("#"))
-    return [(name, columns[1].split()) for columns in lines for name in columns[0].split()]
+    return [(name, columns[1].split()) for columns in lines if columns[1].strip() for name in columns[0].split()]
 
 
 def commands(count, seed):

@@ -6,10 +6,14 @@ use super::files::Use;
 use super::state::{FAILED, Flow, State, Status};
 use super::stream::{Io, Stream};
 use super::{Shell, UNKNOWN, is_known, programs};
+use crate::model::text::among;
 use crate::sys::pathname;
 
 /// A function that calls itself is followed this deep.
 const MAX_RECURSION: usize = 3;
+/// Those that `table.txt` does not treat as programs.
+const BUILTINS: &str = ": true false test [ cd pushd popd command builtin eval source . exit return break continue shift \
+                        set shopt unset export declare typeset local readonly read mapfile readarray let getopts trap";
 
 impl<'a> Shell<'a> {
     pub(super) fn command(
@@ -57,7 +61,25 @@ impl<'a> Shell<'a> {
         states
     }
 
-    fn builtin(&mut self, words: &[String], mut state: State, io: &mut Io<'a>) -> Vec<State> {
+    fn builtin(&mut self, words: &[String], state: State, io: &mut Io<'a>) -> Vec<State> {
+        let name = words.first().map_or("", String::as_str);
+        if !among(BUILTINS, name) {
+            return self.follow_builtin(words, state, io);
+        }
+        let proved = self.record_builtin(if name == "." { "source" } else { name }, words, &state);
+        let mut states = self.follow_builtin(words, state, io);
+        for state in &mut states {
+            state.status = state.status.clone().proving(&proved);
+        }
+        states
+    }
+
+    fn follow_builtin(
+        &mut self,
+        words: &[String],
+        mut state: State,
+        io: &mut Io<'a>,
+    ) -> Vec<State> {
         let Some((name, arguments)) = words.split_first() else {
             return vec![state.with(Status::success())];
         };
@@ -220,7 +242,9 @@ impl<'a> Shell<'a> {
     /// A script on disk is only read. One that this command has written, or pipes in, is followed.
     fn source(&mut self, operands: &[String], state: State, io: &mut Io<'a>) -> Vec<State> {
         let file = operands.first().map_or("", String::as_str);
-        self.use_path(Use::Load, file, &state.env.cwd, None);
+        let is_named = self.world.context.protected.names_program("source");
+        let run = self.effects.runs.len().checked_sub(1).filter(|_| is_named);
+        self.use_path(Use::Load, file, &state.env.cwd, run);
         let written = self
             .overlay
             .written(&self.overlay.locate(file, &state.env.cwd));

@@ -1,4 +1,4 @@
-//! Shells and interpreters. Code is followed when the command itself holds it; a script on disk is only read.
+//! Shells and interpreters. Code is followed when the command itself holds it; a script on disk is an unknown program.
 
 use super::{Invocation, Use};
 use crate::effects::shell::inline::{self, Language, Step};
@@ -20,13 +20,7 @@ impl Invocation<'_, '_> {
         };
         self.uses(Use::Load, script);
         if code.is_none() {
-            self.is_opaque();
-            self.uses_all(
-                Use::Maybe,
-                arguments
-                    .iter()
-                    .map(|word| word.rsplit('=').next().unwrap_or("").to_owned()),
-            );
+            self.status = self.run_words(&operands);
         }
         (
             code.map(|code| code.text(self.shell.world))
@@ -36,7 +30,8 @@ impl Invocation<'_, '_> {
     }
 
     pub(super) fn runs_code(&mut self, language: Language, code: &str, arguments: &[String]) {
-        let cwd = self.cwd.clone();
+        // Such a script has a run of its own.
+        let (cwd, is_on_disk) = (self.cwd.clone(), self.as_runner.is_some());
         for step in inline::steps(
             language,
             code,
@@ -71,7 +66,7 @@ impl Invocation<'_, '_> {
             self.exposure = self.exposure.max(Exposure::Prints);
         }
         (self.cwd, self.output) = (cwd, Stream::unknown());
-        if language != Language::Awk {
+        if language != Language::Awk && !is_on_disk {
             self.is_opaque();
         }
     }
@@ -102,15 +97,6 @@ pub fn shell(call: &mut Invocation) {
     );
     if !code.is_empty() {
         call.status = call.run_text_in(state, &code);
-    } else if call
-        .args
-        .operands
-        .first()
-        .is_some_and(|script| script.contains('.'))
-        && !call.args.has("-c")
-    {
-        // `bash deploy.sh` runs what `./deploy.sh` does.
-        call.status = call.run_words(&call.args.operands.clone());
     }
 }
 

@@ -7,16 +7,19 @@ mod edit;
 mod find;
 mod git;
 mod interpreters;
+mod line;
 mod names;
 mod nested;
 mod network;
 mod output;
 mod query;
+mod runs;
 mod search;
 mod table;
 mod wrappers;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use edit::patched_files;
 pub use output::printf_text as printf;
@@ -24,7 +27,6 @@ pub use output::printf_text as printf;
 use self::content::Intake;
 use self::table::Arguments;
 use super::budget::{STRING_BYTES, weight};
-use super::exposure::untagged;
 use super::files::Use;
 use super::state::{State, Status};
 use super::stream::{Input, Io, Stream};
@@ -45,6 +47,8 @@ pub struct Invocation<'s, 'a> {
     words: &'s [String],
     args: Arguments,
     run: usize,
+    /// Its run, as the programs that it starts know it.
+    as_runner: Option<Arc<Run>>,
     cwd: PathBuf,
     input: Input<'a>,
     /// Unknown, unless the handler can tell.
@@ -129,28 +133,34 @@ fn handler(name: &str) -> Option<fn(&mut Invocation)> {
 impl<'a> Shell<'a> {
     /// Runs an executable: `words` is its name and arguments.
     pub(super) fn program(&mut self, words: &[String], state: &State, io: &mut Io<'a>) -> Status {
+        self.started_by(None, words, state, io)
+    }
+
+    fn started_by(
+        &mut self,
+        runner: Option<Arc<Run>>,
+        words: &[String],
+        state: &State,
+        io: &mut Io<'a>,
+    ) -> Status {
         let Some((path, arguments)) = words.split_first() else {
             return Status::success();
         };
-        let program = path
-            .rsplit(['/', '\\'])
-            .next()
-            .unwrap_or(path)
-            .trim_end_matches(".exe");
-        // Three copies of the words are kept, and the handler makes more. Each letter of `-abc` may be an option.
+        let program = Run::program_at(path);
+        // Three copies of the words are kept, and the handler makes more.
         let budget = &self.world.budget;
-        let letters: usize = arguments
-            .iter()
-            .filter(|word| word.starts_with('-') && !word.starts_with("--"))
-            .map(String::len)
-            .sum();
-        let _copies = budget.lease(4 * weight(words) + 2 * STRING_BYTES * letters);
+        let letters: usize = arguments.iter().map(|word| runs::option_weight(word)).sum();
+        let _copies = budget.lease(4 * weight(words) + letters);
         budget.spend(RUN_BYTES + 3 * weight(words) + state.weight());
         if self.world.has_ended() {
             return Status::open();
         }
-        let args = Arguments::parse(program, arguments);
-        budget.spend(2 * STRING_BYTES * args.options.len());
+        let mut args = Arguments::parse(program, arguments);
+        budget.spend(if args.line.is_raw() {
+            letters
+        } else {
+            2 * STRING_BYTES * args.options.len()
+        });
         if among(MATCHERS, args.line.handler) {
             // Any long word may be compiled as a pattern or a regular expression.
             let weights = arguments
@@ -161,19 +171,26 @@ impl<'a> Shell<'a> {
                 return Status::open();
             }
         }
-        let sites = self.sites.len();
-        let site = *self
-            .sites
-            .entry((self.place, words.to_vec()))
-            .or_insert(sites);
         let run = self.effects.runs.len();
-        let after = state.clone().with(Status::open()).proved;
-        self.effects.runs.push(Run {
-            site,
-            after,
-            env: state.exports(),
-            ..describe(program, arguments, &args)
-        });
+        let site = self.record(
+            Run {
+                runner,
+                ..runs::describe(path, arguments, &args)
+            },
+            words,
+            state,
+        );
+        let commands = match args.uses().any(|(role, _)| role == "run") {
+            true => Vec::new(),
+            false => self
+                .world
+                .context
+                .protected
+                .commands_in(&self.effects.runs[run]),
+        };
+        if let Some(start) = commands.iter().max() {
+            args = Arguments::parse(program, &arguments[..*start]);
+        }
         let (cwd, input, output, status) = (
             state.env.cwd.clone(),
             io.input.clone(),
@@ -194,6 +211,7 @@ impl<'a> Shell<'a> {
             words: arguments,
             args,
             run,
+            as_runner: None,
             cwd,
             input,
             output,
@@ -211,34 +229,12 @@ impl<'a> Shell<'a> {
         } else if !invocation.args.line.is_listed {
             interpreters::unlisted(&mut invocation, path);
         }
+        for start in commands {
+            invocation.may_run(&arguments[start..]);
+        }
         invocation.deliver();
         io.output.append(invocation.output);
         invocation.status.proving(&Sites::of(site))
-    }
-}
-
-fn describe(program: &str, arguments: &[String], args: &Arguments) -> Run {
-    let subcommand = args
-        .subcommand
-        .iter()
-        .map(|subcommand| (untagged(subcommand), false));
-    Run {
-        program: untagged(program),
-        arguments: arguments.iter().map(|word| untagged(word)).collect(),
-        options: args
-            .options
-            .iter()
-            .map(|given| (untagged(&given.name), given.value.as_deref().map(untagged)))
-            .collect(),
-        operands: subcommand
-            .chain(
-                args.operands
-                    .iter()
-                    .map(|word| untagged(word))
-                    .zip(args.doubtful.iter().copied()),
-            )
-            .collect(),
-        ..Run::default()
     }
 }
 
@@ -293,6 +289,9 @@ impl<'a> Invocation<'_, 'a> {
                 ("run", _) => command.push(word),
                 _ => {}
             }
+        }
+        if self.args.line.has_trait("package") {
+            runs::name_program(&mut command);
         }
         if !command.is_empty() {
             self.status = self.run_words(&command);

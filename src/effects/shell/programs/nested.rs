@@ -1,6 +1,9 @@
 //! The programs and shells that a program starts.
 
+use std::sync::Arc;
+
 use super::Invocation;
+use crate::effects::shell::budget::weight;
 use crate::effects::shell::exposure::untagged;
 use crate::effects::shell::state::{State, Status};
 use crate::effects::shell::stream::{Input, Io, Stream};
@@ -49,9 +52,20 @@ impl<'a> Invocation<'_, 'a> {
             }
             count += 1;
         }
+        let runner = self.as_runner.get_or_insert_with(|| {
+            self.shell.world.budget.spend(2 * weight(self.words));
+            Arc::new(self.shell.effects.runs[self.run].clone())
+        });
+        let runner = Some(runner.clone());
         self.nested(state, |shell, state, io| {
-            shell.program(&words[count..], &state, io)
+            shell.started_by(runner, &words[count..], &state, io)
         })
+    }
+
+    /// Starts one of the commands that a runner's words may mean.
+    pub(super) fn may_run(&mut self, words: &[String]) {
+        let proved = self.run_words(words).if_success.unwrap_or_default();
+        self.status = self.status.clone().proving(&proved);
     }
 
     /// Starts a shell on this text, with `$0` and its arguments.

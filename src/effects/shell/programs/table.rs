@@ -1,108 +1,7 @@
-//! Reads `table.txt`, and a command line by its line there.
+//! Reads a command line by its program's line in `table.txt`.
 
+use super::line::Line;
 use crate::model::text::among;
-
-const TABLE: &str = include_str!("table.txt");
-
-/// For a program with no line. These options hold messages and patterns almost everywhere.
-const UNLISTED: &str = "| maybe | -m,--message,--title,--description,--subject,--grep,--exclude,\
-                        --ignore,--ignore-pattern,--ignore-glob,--filter,--name,--jq,--query,-k= --body,--comment=message --output,--out,--outfile=write";
-
-#[derive(Clone, Copy)]
-pub struct Line {
-    pub operands: &'static str,
-    options: &'static str,
-    pub handler: &'static str,
-    traits: &'static str,
-    pub is_listed: bool,
-}
-
-impl Line {
-    fn parse(text: &'static str) -> Self {
-        let mut columns = text.split('|').map(str::trim);
-        let mut next = || columns.next().unwrap_or("");
-        let line = Self {
-            is_listed: !next().is_empty(),
-            operands: next(),
-            options: next(),
-            handler: next(),
-            traits: next(),
-        };
-        match line.operands {
-            "" => Self {
-                traits: line.traits,
-                ..Self::parse(UNLISTED)
-            },
-            _ => line,
-        }
-    }
-
-    fn find(name: &str) -> Option<Self> {
-        // Splitting every line would cost more than all the rest of a usual command.
-        let line_around = |at: usize| {
-            TABLE[TABLE[..at].rfind('\n').map_or(0, |end| end + 1)..]
-                .lines()
-                .next()
-        };
-        let is_word = |at: &usize| {
-            !name.is_empty()
-                && TABLE[..*at].ends_with([' ', '\n'])
-                && TABLE[at + name.len()..].starts_with(' ')
-        };
-        let names_it = |line: &&str| {
-            !line.starts_with('#')
-                && line
-                    .split_once(" |")
-                    .is_some_and(|(names, _)| among(names, name))
-        };
-        memchr::memmem::find_iter(TABLE.as_bytes(), name)
-            .filter(is_word)
-            .filter_map(line_around)
-            .find(names_it)
-            .map(Self::parse)
-    }
-
-    /// `python3.12` and `git.exe` are found too.
-    pub fn of(program: &str) -> Self {
-        let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        let found = Self::find(program).or_else(|| {
-            (unversioned != program)
-                .then(|| Self::find(unversioned))
-                .flatten()
-        });
-        found.unwrap_or_else(|| Self::parse(UNLISTED))
-    }
-
-    fn option(&self, name: &str) -> Option<OptionKind> {
-        self.options.split_whitespace().find_map(|entry| {
-            let (entry, roles) = entry
-                .split_once('>')
-                .map_or((entry, None), |(entry, roles)| (entry, Some(roles)));
-            let (ends, attached) = (entry.ends_with('!'), entry.ends_with('~'));
-            let entry = entry.trim_end_matches(['!', '~']);
-            let (names, values) = entry
-                .split_once('=')
-                .map_or((entry, None), |(names, values)| (names, Some(values)));
-            names
-                .split(',')
-                .any(|known| known == name)
-                .then_some(OptionKind {
-                    values,
-                    attached,
-                    ends,
-                    roles,
-                })
-        })
-    }
-}
-
-#[derive(Default)]
-struct OptionKind {
-    values: Option<&'static str>,
-    attached: bool,
-    ends: bool,
-    roles: Option<&'static str>,
-}
 
 pub struct Given {
     pub name: String,
@@ -124,13 +23,18 @@ pub struct Arguments {
     /// The options' values that have a role.
     values: Vec<(&'static str, String)>,
     roles: &'static str,
+    /// The operand that `roles` start at. Those before it are text.
+    first_role: usize,
     /// How many of the options came before the subcommand.
     pub global_options: usize,
 }
 
 impl Arguments {
     pub fn parse(program: &str, words: &[String]) -> Self {
-        let line = Line::of(program);
+        Self::parse_by(Line::of(program), program, words)
+    }
+
+    pub fn parse_by(line: Line, program: &str, words: &[String]) -> Self {
         let (options, operands, doubtful, values) = Default::default();
         let mut parsed = Self {
             line,
@@ -141,19 +45,26 @@ impl Arguments {
             dashes: None,
             values,
             roles: line.operands,
+            first_role: 0,
             global_options: 0,
         };
-        let (mut words, mut takes_options, mut after_unknown) = (
-            words.iter(),
-            line.operands != "rest" || !line.options.is_empty(),
-            false,
-        );
+        // In `doppler run npm test -- --watch`, the dashes are npm's.
+        let has_dashes = words
+            .iter()
+            .skip_while(|word| *word != "--")
+            .nth(1)
+            .is_some_and(|next| !next.starts_with('-'));
+        let (mut words, mut takes_options, mut after_unknown) =
+            (words.iter(), !line.is_raw(), false);
         while let Some(word) = words.next() {
             let named_value = word
                 .split_once('=')
                 .filter(|(name, _)| parsed.line.option(name).is_some());
             if takes_options && word == "--" {
                 (takes_options, parsed.dashes) = (false, Some(parsed.operands.len()));
+                if parsed.line.has_trait("dashes") {
+                    parsed.start_roles("run");
+                }
             } else if takes_options
                 && ((word.len() > 1 && word.starts_with('-')) || named_value.is_some())
             {
@@ -161,14 +72,11 @@ impl Arguments {
                 let last = parsed.options.last().filter(|last| last.value.is_none());
                 after_unknown = last.is_some_and(|last| parsed.line.option(&last.name).is_none())
                     && !parsed.line.is_listed;
-            } else if parsed.roles == "sub" {
-                let found = Line::find(&format!("{program}:{word}"))
-                    .or_else(|| Line::find(&format!("{program}:*")));
-                parsed.line = found.unwrap_or_else(|| Line::parse(UNLISTED));
-                (parsed.roles, parsed.subcommand) = (parsed.line.operands, Some(word.clone()));
-                parsed.global_options = parsed.options.len();
-            } else {
-                takes_options &= !matches!(parsed.role(parsed.operands.len()), "run" | "rest");
+            } else if parsed.role(parsed.operands.len()) != "sub"
+                || !parsed.read_subcommand(program, word)
+            {
+                takes_options &= !matches!(parsed.role(parsed.operands.len()), "run" | "rest")
+                    || (has_dashes && parsed.line.has_trait("dashes"));
                 parsed.operands.push(word.clone());
                 // As in `cargo +nightly test`. And make takes its targets in any order.
                 parsed.doubtful.push(
@@ -181,12 +89,39 @@ impl Arguments {
         parsed
     }
 
+    fn start_roles(&mut self, roles: &'static str) {
+        (self.roles, self.first_role) = (roles, self.operands.len());
+    }
+
+    /// Goes on by the line for this word. Returns false if the word is that line's first operand.
+    fn read_subcommand(&mut self, program: &str, word: &str) -> bool {
+        let (line, is_subcommand) = Line::of_subcommand(program, word);
+        match self.subcommand {
+            _ if !is_subcommand => {}
+            None => self.subcommand = Some(word.to_owned()),
+            Some(_) => {
+                self.operands.push(word.to_owned());
+                self.doubtful.push(false);
+            }
+        }
+        (self.line, self.global_options) = (line, self.options.len());
+        self.start_roles(line.operands);
+        is_subcommand
+    }
+
     /// Returns whether more options may follow.
     fn read_option(&mut self, word: &str, later: &mut std::slice::Iter<String>) -> bool {
         let (name, attached) = word
             .split_once('=')
             .map_or((word, None), |(name, value)| (name, Some(value)));
+        // No one writes `-auto-approve` or `-var=x` for a row of letters.
+        let is_one_word = self.line.has_trait("words")
+            || (!self.line.is_listed
+                && name.len() > 2
+                && (attached.is_some() || name.rfind('-') > Some(0))
+                && self.line.option(name.get(..2).unwrap_or("")).is_none());
         if word.starts_with("--")
+            || is_one_word
             || self
                 .line
                 .option(name)
@@ -233,7 +168,10 @@ impl Arguments {
                 .or_else(|| later.next().cloned());
             self.values.extend(value.clone().map(|value| (role, value)));
         }
-        self.roles = kind.roles.unwrap_or(self.roles);
+        match kind.roles {
+            Some(roles) if kind.ends => self.start_roles(roles),
+            roles => self.roles = roles.unwrap_or(self.roles),
+        }
         self.options.push(Given {
             name: name.to_owned(),
             value,
@@ -245,7 +183,7 @@ impl Arguments {
     pub fn role(&self, operand: usize) -> &'static str {
         self.roles
             .split([' ', ','])
-            .take(operand + 1)
+            .take((operand + 1).saturating_sub(self.first_role))
             .last()
             .unwrap_or("text")
     }
@@ -289,51 +227,5 @@ impl Arguments {
 
     pub fn value(&self, names: &str) -> Option<String> {
         self.values(names).pop()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_line_is_well_formed() {
-        let mut seen = std::collections::HashSet::new();
-        for text in TABLE
-            .lines()
-            .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        {
-            let line = Line::parse(text);
-            let after = |mark: char| {
-                line.options
-                    .split(' ')
-                    .filter_map(move |entry| entry.split_once(mark)?.1.split('>').next())
-            };
-            let roles = after('=')
-                .chain(after('>'))
-                .chain([line.operands])
-                .flat_map(|roles| roles.split([' ', ',', '+', '!']));
-            for role in roles {
-                let is_known = super::super::path_use(role).is_some()
-                    || among(" text data header message chdir shell run rest sub", role);
-                assert!(is_known, "{role} in {text}");
-            }
-            assert!(
-                line.handler.is_empty() || super::super::handler(line.handler).is_some(),
-                "{text}"
-            );
-            let mut traits = line.traits.split(' ').take_while(|word| *word != "unless");
-            assert!(
-                traits.all(|word| among(" prints copies opaque", word)),
-                "{text}"
-            );
-            for name in text.split(" |").next().unwrap().split(' ') {
-                assert!(
-                    seen.insert(name)
-                        && Line::find(name).is_some_and(|found| found.options == line.options),
-                    "{name}"
-                );
-            }
-        }
     }
 }

@@ -1,0 +1,109 @@
+//! The record of each run, by which a policy chooses it.
+
+use super::table::Arguments;
+use super::{RUN_BYTES, Use, path_use};
+use crate::effects::shell::budget::{STRING_BYTES, weight};
+use crate::effects::shell::exposure::untagged;
+use crate::effects::shell::state::{State, Status};
+use crate::effects::shell::{Shell, Sites};
+use crate::model::Run;
+
+impl Shell<'_> {
+    /// Notes that a run of these words starts now, and returns its site.
+    pub(super) fn record(&mut self, run: Run, words: &[String], state: &State) -> usize {
+        let sites = self.sites.len();
+        let site = *self
+            .sites
+            .entry((self.place, words.to_vec()))
+            .or_insert(sites);
+        self.effects.runs.push(Run {
+            site,
+            after: state.clone().with(Status::open()).proved,
+            env: state.exports(),
+            cwd: state.env.cwd.clone(),
+            ..run
+        });
+        site
+    }
+
+    /// A builtin counts as a run only for a policy that names it. Returns what its success proves.
+    pub(in crate::effects::shell) fn record_builtin(
+        &mut self,
+        name: &str,
+        words: &[String],
+        state: &State,
+    ) -> Sites {
+        let world = self.world;
+        if !world.context.protected.names_program(name)
+            || !world
+                .budget
+                .spend(RUN_BYTES + 3 * weight(words) + state.weight())
+            || !world
+                .budget
+                .spend(words.iter().map(|word| option_weight(word)).sum())
+        {
+            return Sites::default();
+        }
+        let run = describe(name, &words[1..], &Arguments::parse(name, &words[1..]));
+        Sites::of(self.record(run, words, state))
+    }
+}
+
+/// Each letter of `-abc` may be an option.
+pub fn option_weight(word: &str) -> usize {
+    let is_letters = word.starts_with('-') && !word.starts_with("--");
+    if is_letters {
+        2 * STRING_BYTES * word.len()
+    } else {
+        0
+    }
+}
+
+pub fn describe(path: &str, arguments: &[String], args: &Arguments) -> Run {
+    let (program, is_listed) = (Run::program_at(path), args.line.is_listed);
+    let guessed = args
+        .line
+        .is_raw()
+        .then(|| Arguments::parse_by(args.line.unlisted(), program, arguments));
+    let args = guessed
+        .as_ref()
+        .filter(|_| args.operands.len() == arguments.len())
+        .unwrap_or(args);
+    let subcommand = args.subcommand.iter().map(|word| (untagged(word), false));
+    let operands = args.operands.iter().enumerate().map(|(index, word)| {
+        // Files come in any order.
+        let is_file = path_use(args.role(index)).is_some_and(|how| how != Use::Maybe);
+        (untagged(word), args.doubtful[index] || is_file)
+    });
+    let options = args.options.iter();
+    Run {
+        program: untagged(program),
+        path: untagged(path),
+        arguments: arguments.iter().map(|word| untagged(word)).collect(),
+        options: options
+            .map(|given| (untagged(&given.name), given.value.as_deref().map(untagged)))
+            .collect(),
+        global_options: args.global_options,
+        operands: subcommand.chain(operands).collect(),
+        is_listed,
+        ..Run::default()
+    }
+}
+
+/// Turns a package and its arguments into a command: `prisma@latest -- migrate` is `prisma migrate`.
+pub fn name_program(command: &mut Vec<String>) {
+    if command.get(1).is_some_and(|word| word == "--") {
+        command.remove(1);
+    }
+    if let Some(package) = command
+        .first_mut()
+        .filter(|word| !word.starts_with(['.', '/']))
+    {
+        // A scope's `@` comes first.
+        let mut marks = package
+            .match_indices(['@', '[', '=', '<', '>', '~'])
+            .map(|(at, _)| at);
+        let end = marks.find(|at| *at > 0).unwrap_or(package.len());
+        package.truncate(end);
+    }
+}
