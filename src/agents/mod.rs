@@ -27,6 +27,8 @@ pub fn tool(full_name: &str) -> ToolId {
 /// How a client talks to its hooks.
 pub trait Agent: Settings + Sync {
     fn name(&self) -> &'static str;
+    /// What a policy calls it.
+    fn id(&self) -> &'static str;
     fn event<'a>(&self, json: &'a str) -> Result<Event<'a>>;
     /// What can be told of an event that may be unreadable: its stage, and the tool that it is about.
     fn glance(&self, json: &str) -> (Stage, Option<ToolId>);

@@ -1,6 +1,9 @@
 //! An expression's value as an exact amount.
 
-use cel::Value;
+use std::sync::Arc;
+
+use cel::extractors::This;
+use cel::{ExecutionError, Value};
 use rust_decimal::Decimal;
 
 /// Arithmetic on doubles leaves noise beyond this many decimals.
@@ -28,4 +31,25 @@ pub fn read(value: &Value) -> Option<Decimal> {
         }
         _ => None,
     }
+}
+
+/// `list.sum()`. It adds in decimal, so `[0.1, 0.2].sum() == 0.3`. A list of integers gives an integer.
+pub fn sum(This(list): This<Value>) -> Result<Value, ExecutionError> {
+    let add = |items: Arc<Vec<Value>>| {
+        let total = items
+            .iter()
+            .try_fold(Decimal::ZERO, |total, item| total.checked_add(read(item)?))?
+            .to_string();
+        if !items.is_empty() && items.iter().all(|item| matches!(item, Value::Int(_))) {
+            total.parse().ok().map(Value::Int)
+        } else {
+            total.parse().ok().map(Value::Float)
+        }
+    };
+    let total = if let Value::List(items) = list {
+        add(items)
+    } else {
+        None
+    };
+    total.ok_or_else(|| ExecutionError::function_error("sum", ""))
 }

@@ -1,23 +1,18 @@
-//! Facts about commands: what one call's own steps prove, for its later steps and once it has succeeded.
+//! Facts about commands: what one call's own steps prove, for its later steps and once it has ended.
 
 use std::ops::Range;
 
 use super::Evaluator;
-use crate::model::{Expected, Run};
-use crate::policy::Fact;
+use super::facts::ChosenFact;
+use crate::model::text::among;
+use crate::model::{Effects, Expected, Run};
+use crate::policy::{EarnedOn, Fact};
+
+/// Steps that prepare for a command or show its output. A line's failure is not put down to them.
+const BYSTANDERS: &str =
+    "cd pushd popd export unset set source . mkdir echo printf true cat head tail tee";
 
 impl Evaluator<'_> {
-    /// The last of the first `count` runs that this fact is about, counted from 1.
-    fn last_run(&self, fact: &Fact, count: usize) -> Option<usize> {
-        let runs = &self.subject.effects.runs[..count];
-        let is_chosen = self.concerns(&fact.chooser);
-        // Tests in another project say nothing of this one.
-        let is_elsewhere = |run: &Run| self.subject.files.is_elsewhere(&run.cwd);
-        runs.iter()
-            .rposition(|run| is_chosen && fact.chooser.names(run) && !is_elsewhere(run))
-            .map(|at| at + 1)
-    }
-
     /// Whether the command changes a watched file after one of these runs has started, and before the next.
     /// Runs are counted from 1, and 0 is the start of the command.
     pub fn changes_watched(&self, fact: &Fact, runs: Range<usize>) -> bool {
@@ -34,41 +29,65 @@ impl Evaluator<'_> {
 
     /// Whether the fact would be held when the run at this index starts.
     pub(super) fn held_at(&mut self, fact: &Fact, index: usize) -> bool {
-        let subject = self.subject;
-        if let Some(last) = self.last_run(fact, index) {
-            let (earner, run) = (
-                &subject.effects.runs[last - 1],
-                &subject.effects.runs[index],
-            );
-            let is_earned = run.after.contains(&earner.site)
-                && !earner.is_dry_run()
-                && self.chooses(&fact.chooser) == Ok(true);
-            if is_earned || !fact.keep_on_failure {
-                return is_earned && !self.changes_watched(fact, last..index + 1);
+        let (runs, deciding) = (&self.subject.effects.runs, self.deciding(fact));
+        self.on_run(Some(index), |this| {
+            let (key, tree) = (this.key_of(fact), this.tree_of(fact));
+            let earlier = &deciding[..deciding.partition_point(|by| by.run < Some(index))];
+            let last = earlier
+                .iter()
+                .rfind(|by| by.tree == tree && (by.key.is_none() || by.key == key));
+            if let Some((by, at)) = last.and_then(|by| Some((by, by.run?))) {
+                let is_earned = by.is_sure
+                    && fact.on == EarnedOn::Success
+                    && runs[index].after.contains(&runs[at].site)
+                    && !runs[at].is_dry_run();
+                if is_earned || !fact.keep_on_failure {
+                    return is_earned && !this.changes_watched(fact, at + 1..index + 1);
+                }
             }
-        }
-        self.held(fact).is_some() && !self.changes_watched(fact, 0..index + 1)
+            this.held(fact).is_some() && !this.changes_watched(fact, 0..index + 1)
+        })
     }
 
     /// What can be told of the fact before the call runs.
-    pub fn expected(&mut self, fact: &Fact) -> Expected {
-        let (subject, runs) = (self.subject, &self.subject.effects.runs);
-        let last = self.last_run(fact, runs.len());
-        let mut is_unproved = last.map_or(!fact.chooser.commands.is_empty(), |last| {
-            !subject.effects.proved.contains(&runs[last - 1].site) || runs[last - 1].is_dry_run()
-        });
-        let mut snapshot = None;
-        if let Some(last) = last.filter(|_| fact.while_unchanged.is_some()) {
-            is_unproved |= self.changes_watched(fact, last..usize::MAX);
-            let is_settled = !self.changes_watched(fact, 0..last)
-                && !runs[..last - 1].iter().any(|run| run.is_opaque);
-            snapshot = (is_settled && !is_unproved)
-                .then(|| self.snapshot(fact, None))
-                .flatten();
-        }
+    pub fn expected(&mut self, ChosenFact { fact, by }: &ChosenFact) -> Expected {
+        let Some(at) = by.run else {
+            return Expected::default();
+        };
+        let effects = self.subject.effects;
+        let run = &effects.runs[at];
+        let is_unproved = !effects.proved.contains(&run.site)
+            || run.is_dry_run()
+            || (fact.on == EarnedOn::Failure && may_fail_otherwise(effects, at))
+            || self.changes_watched(fact, at + 1..usize::MAX);
+        let is_settled = !is_unproved
+            && !self.changes_watched(fact, 0..at + 1)
+            && !effects.runs[..at].iter().any(|run| run.is_opaque);
         Expected {
             is_unproved,
-            snapshot,
+            snapshot: is_settled
+                .then(|| self.snapshot(fact, &by.tree, None))
+                .flatten(),
+            cwd: None,
         }
     }
+}
+
+/// Whether the line could fail although the run at this index did not.
+fn may_fail_otherwise(effects: &Effects, at: usize) -> bool {
+    let run = &effects.runs[at];
+    // As `uv run pytest` does `pytest`.
+    let starts = |outer: &Run, inner: &Run| {
+        let before = outer.arguments.strip_suffix(inner.arguments.as_slice());
+        before
+            .and_then(<[String]>::last)
+            .is_some_and(|word| word.contains(&inner.program))
+    };
+    effects.runs.iter().enumerate().any(|(index, other)| {
+        (index > at || effects.proved.contains(&other.site))
+            && other.site != run.site
+            && !among(BYSTANDERS, &other.program)
+            && !starts(other, run)
+            && !starts(run, other)
+    })
 }

@@ -1,25 +1,35 @@
 //! Evaluates a policy's expressions for one event. Each name is fetched when an expression first reads it.
 
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use anyhow::Result;
 use cel::{Context, ExecutionError, Value};
 
-use super::{State, Subject, value};
+use super::facts::{self, Deciding};
+use super::variables::asks_git;
+use super::{State, Subject, amount, value};
 use crate::model::history::PastCall;
 use crate::model::{Record, Time, ToolId, text};
-use crate::policy::{self, Chooser, Expr, Fact, Namespace, On, Piece, Reason, split_name};
+use crate::policy::{self, Chooser, Expr, Fact, On, Piece, Reason, fields_of, split_name};
 
 pub struct Evaluator<'a> {
     pub(super) state: &'a dyn State,
     pub(super) now: Time,
     pub(super) subject: Subject<'a>,
     context: Option<Context<'static, 'static>>,
-    bound: Vec<String>,
-    /// The fields of each namespace's `session` that have been fetched.
-    sessions: BTreeMap<String, HashMap<&'static str, Value>>,
-    /// The facts looked up so far, held or not.
-    facts: BTreeMap<String, Option<Record>>,
+    /// The run that `command` and `git` are about.
+    pub(super) run: Option<usize>,
+    pub(super) may_ask_git: bool,
+    pub(super) bound: Vec<String>,
+    /// What has been fetched of each namespace's `session`, `command`, `git` and `agent`.
+    pub(super) fields: BTreeMap<String, HashMap<&'static str, Value>>,
+    /// The facts looked up so far, held or not, by name, key and tree.
+    facts: BTreeMap<(String, Option<String>, String), Option<Record>>,
+    /// The facts whose keys are being evaluated, so that a key that names its own fact finds nothing and ends.
+    keying: Vec<String>,
+    /// By a fact's name.
+    pub(super) deciding: BTreeMap<String, Rc<[Deciding]>>,
     /// Text for placeholders that are a bare name, where a double would lose the amount's form.
     pub(super) spellings: Vec<(&'static str, String)>,
     fault: Option<anyhow::Error>,
@@ -30,15 +40,19 @@ pub(super) type Evaluated<T> = std::result::Result<T, String>;
 
 impl<'a> Evaluator<'a> {
     pub fn new(subject: Subject<'a>, state: &'a dyn State, now: Time) -> Self {
-        let (bound, sessions, facts, spellings) = Default::default();
+        let (bound, fields, facts, keying, deciding, spellings) = Default::default();
         Self {
             state,
             now,
             subject,
             context: None,
+            run: None,
+            may_ask_git: true,
             bound,
-            sessions,
+            fields,
             facts,
+            keying,
+            deciding,
             spellings,
             fault: None,
         }
@@ -65,9 +79,21 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    pub(super) fn unbind(&mut self, is_stale: impl Fn(&str) -> bool) {
+        self.bound.retain(|name| !is_stale(name));
+        self.fields.retain(|name, _| !is_stale(name));
+        if let Some(Context::Root { variables, .. }) = &mut self.context {
+            variables.retain(|name, _| !is_stale(name));
+        }
+    }
+
     fn context(&mut self) -> &mut Context<'static, 'static> {
-        self.context
-            .get_or_insert_with(|| policy::context(self.subject.is_late.clone()))
+        self.context.get_or_insert_with(|| {
+            let mut context = policy::context(self.subject.is_late.clone());
+            // Fails only for a name that is taken.
+            let _ = context.add_function("sum", amount::sum);
+            context
+        })
     }
 
     pub(super) fn concerns(&self, chooser: &Chooser) -> bool {
@@ -76,10 +102,7 @@ impl<'a> Evaluator<'a> {
             .is_some_and(|call| chooser.concerns(&call.tool, &self.subject.effects.runs))
     }
 
-    pub(super) fn chooses(&mut self, chooser: &Chooser) -> Evaluated<bool> {
-        if !self.concerns(chooser) {
-            return Ok(false);
-        }
+    pub(super) fn when(&mut self, chooser: &Chooser) -> Evaluated<bool> {
         chooser
             .when
             .as_ref()
@@ -99,10 +122,7 @@ impl<'a> Evaluator<'a> {
         {
             return Ok(false);
         }
-        chooser
-            .when
-            .as_ref()
-            .map_or(Ok(true), |when| self.test(when))
+        self.when(chooser)
     }
 
     pub fn is_chosen_by_rule_or_limit(&mut self) -> bool {
@@ -110,29 +130,33 @@ impl<'a> Evaluator<'a> {
         let obliges = policy
             .rules_on(On::Stop)
             .any(|rule| !rule.chooser.tools.is_empty() && self.concerns(&rule.chooser));
-        let rules = policy
-            .rules
-            .iter()
-            .filter(|rule| rule.on != On::Stop)
-            .map(|rule| &rule.chooser);
         obliges
-            || rules
-                .chain(policy.limits.iter().map(|limit| &limit.chooser))
-                .any(|chooser| self.chooses(chooser) != Ok(false))
+            || policy.rules.iter().any(|rule| {
+                rule.on != On::Stop && self.chooses_any(&rule.chooser, &self.turns_of_rule(rule))
+            })
+            || (policy.limits.iter())
+                .any(|limit| self.chooses_any(&limit.chooser, &self.turns_of_limit(limit)))
+    }
+
+    fn chooses_any(&mut self, chooser: &Chooser, turns: &[Vec<usize>]) -> bool {
+        turns
+            .iter()
+            .any(|runs| self.on_run(runs.first().copied(), |this| this.when(chooser)) != Ok(false))
     }
 
     /// Whether `when` could give another answer by the time that the call ends.
     pub(super) fn may_change(&self, chooser: &Chooser) -> bool {
-        let reads_state = |name: &String| {
-            split_name(name).1 == "session"
-                || name == "now"
-                || self.subject.policy.fact(name).is_some()
+        let Some(Ok(when)) = chooser.when.as_ref().map(Expr::compiled) else {
+            return false;
         };
-        chooser
-            .when
-            .as_ref()
-            .and_then(|when| when.compiled().ok())
-            .is_some_and(|when| when.names.iter().any(reads_state))
+        when.names.iter().any(|name| {
+            let variable = split_name(name).1;
+            let is_asked =
+                |field: &&str| asks_git(variable, field) && when.reads_field(name, field);
+            matches!(variable, "session" | "now")
+                || self.subject.policy.fact(name).is_some()
+                || fields_of(variable).iter().any(is_asked)
+        })
     }
 
     pub fn may_be_chosen_later(&self) -> bool {
@@ -164,54 +188,49 @@ impl<'a> Evaluator<'a> {
         let compiled = expr
             .compiled()
             .map_err(|cause| self.explain(expr, &format!("{cause}; run `hookgate check`")))?;
-        let session = expr.namespace.qualified("session");
-        for field in ["facts", "calls", "recent"] {
-            let is_fetched = self
-                .sessions
-                .get(&session)
-                .is_some_and(|fields| fields.contains_key(field));
-            if !is_fetched && compiled.reads_field(&session, field) {
-                let value = self.session_field(field, &expr.namespace);
-                let fields = self.sessions.entry(session.clone()).or_default();
-                fields.insert(field, value);
-                let fields = fields.clone();
-                self.bind(&session, fields.into());
-            }
+        if self.run.is_some() && (self.subject.is_late)() {
+            return Err(self.explain(expr, "it took too long"));
         }
-        for name in &compiled.names {
-            if !self.bound.contains(name)
-                && let Some(value) = self.fetch(name)
-            {
-                self.bind(name, value);
-            }
-        }
-        self.context().resolve(&compiled.tree).map_err(|error| {
-            let cause = match error {
-                _ if (self.subject.is_late)() => "it took too long".to_owned(),
-                ExecutionError::NoSuchKey(name) => format!("`{name}` is missing"),
-                ExecutionError::UndeclaredReference(name)
-                    if self.subject.policy.fact(&name).is_some() =>
-                {
-                    format!("the fact `{}` is not held", split_name(&name).1)
-                }
-                ExecutionError::UndeclaredReference(name) if *name == "result" => {
-                    "the result is missing or too large".to_owned()
-                }
-                ExecutionError::UndeclaredReference(name) => {
-                    format!("`{}` is unknown; run `hookgate check`", split_name(&name).1)
-                }
-                // The library's own words would quote the values, which may be ones that Claude must not see.
-                ExecutionError::FunctionError { function, .. } => {
-                    format!("`{function}` cannot use that value")
-                }
-                ExecutionError::IndexOutOfBounds(_) => "a list is too short".to_owned(),
-                ExecutionError::Overflow(..) | ExecutionError::DivisionByZero(_) => {
-                    "a number is out of range".to_owned()
-                }
-                _ => "a value has the wrong type".to_owned(),
+        let mut unasked = self.bind_names(expr, compiled)?;
+        // git is asked only for a field that the expression turns out to be unable to do without.
+        loop {
+            let error = match self.context().resolve(&compiled.tree) {
+                Ok(value) => return Ok(value),
+                Err(error) => error,
             };
-            self.explain(expr, &cause)
-        })
+            if unasked.is_empty() {
+                return Err(self.explain(expr, &self.cause(error)));
+            }
+            let missed = unasked.iter().position(
+                |(_, field)| matches!(&error, ExecutionError::NoSuchKey(key) if key.as_str() == *field),
+            );
+            let (name, field) = unasked.remove(missed.unwrap_or(0));
+            self.bind_field(expr, name, field)?;
+        }
+    }
+
+    fn cause(&self, error: ExecutionError) -> String {
+        match error {
+            _ if (self.subject.is_late)() => "it took too long".to_owned(),
+            ExecutionError::NoSuchKey(name) => format!("`{name}` is missing"),
+            ExecutionError::UndeclaredReference(name) => match split_name(&name).1 {
+                fact if self.subject.policy.fact(&name).is_some() => {
+                    format!("the fact `{fact}` is not held")
+                }
+                "result" => "the result is missing or too large".to_owned(),
+                "command" => "no command is run".to_owned(),
+                unknown => format!("`{unknown}` is unknown; run `hookgate check`"),
+            },
+            // The library's own words would quote the values, which may be ones that Claude must not see.
+            ExecutionError::FunctionError { function, .. } => {
+                format!("`{function}` cannot use that value")
+            }
+            ExecutionError::IndexOutOfBounds(_) => "a list is too short".to_owned(),
+            ExecutionError::Overflow(..) | ExecutionError::DivisionByZero(_) => {
+                "a number is out of range".to_owned()
+            }
+            _ => "a value has the wrong type".to_owned(),
+        }
     }
 
     pub(super) fn explain(&self, expr: &Expr, cause: &str) -> String {
@@ -222,46 +241,42 @@ impl<'a> Evaluator<'a> {
         )
     }
 
-    fn fetch(&mut self, name: &str) -> Option<Value> {
-        if let Some(fact) = self.subject.policy.fact(name) {
-            return self
-                .held(fact)
-                .map(|held| value::from_json(held.value.clone()));
+    /// The key of the record that the call names.
+    pub(super) fn key_of(&mut self, fact: &Fact) -> Option<String> {
+        let Some(key) = &fact.key else {
+            return Some(String::new());
+        };
+        if self.keying.contains(&fact.name) {
+            return None;
         }
-        match split_name(name).1 {
-            "input" => self
-                .subject
-                .call?
-                .input
-                .to_json()
-                .ok()
-                .map(value::from_json),
-            "tool" => Some(self.subject.call?.tool.name().into()),
-            "now" => Some(Value::Timestamp(self.now.fixed_offset())),
-            "session" => Some(HashMap::<&str, Value>::new().into()),
-            _ => None,
-        }
+        self.keying.push(fact.name.clone());
+        let key = self.key(key).ok();
+        self.keying.pop();
+        key
     }
 
     /// The record of this fact that the call names.
     pub(super) fn held(&mut self, fact: &Fact) -> Option<&Record> {
-        if !self.facts.contains_key(&fact.name) {
-            // Entered first, so that a key that names its own fact finds nothing and ends.
-            self.facts.insert(fact.name.clone(), None);
-            let key = match (&fact.key, self.subject.call) {
-                (Some(key), Some(_)) => Some(self.key(key).ok()?),
-                // With no call to name a record, the newest stands for the fact.
-                (Some(_), None) => None,
-                (None, _) => Some(String::new()),
-            };
-            let held = self.record(fact, key.as_deref());
-            self.facts.insert(fact.name.clone(), held);
+        let key = match (&fact.key, self.subject.call) {
+            // With no call to name a record, the newest stands for the fact.
+            (Some(_), None) => None,
+            _ => Some(self.key_of(fact)?),
+        };
+        let place = (fact.name.clone(), key, self.tree_of(fact));
+        if !self.facts.contains_key(&place) {
+            let held = self.record(fact, place.1.as_deref());
+            self.facts.insert(place.clone(), held);
         }
-        self.facts.get(&fact.name)?.as_ref()
+        self.facts.get(&place)?.as_ref()
     }
 
-    fn record(&mut self, fact: &Fact, key: Option<&str>) -> Option<Record> {
-        self.or_fault(self.state.record(&fact.name, key))
+    pub(super) fn record(&mut self, fact: &Fact, key: Option<&str>) -> Option<Record> {
+        let mut name = facts::kept_as(fact, &self.tree_of(fact));
+        // Until a worktree has a run of its own, the root's counts there, if the files are the same.
+        if name != fact.name && !self.or_fault(self.state.has_decided(&name)) {
+            name.clone_from(&fact.name);
+        }
+        self.or_fault(self.state.record(&name, key))
             .filter(|held| self.is_current(fact, held))
     }
 
@@ -270,14 +285,15 @@ impl<'a> Evaluator<'a> {
         fact.expires
             .is_none_or(|lifetime| self.now - held.earned_at < lifetime)
             && (fact.while_unchanged.is_none()
-                || held.snapshot == self.snapshot(fact, held.snapshot.as_deref()))
+                || held.snapshot
+                    == self.snapshot(fact, &self.tree_of(fact), held.snapshot.as_deref()))
     }
 
     /// The facts that were read and found held.
     pub fn relied_on(&self) -> impl Iterator<Item = (&str, &Record)> {
         self.facts
             .iter()
-            .filter_map(|(name, held)| Some((name.as_str(), held.as_ref()?)))
+            .filter_map(|((name, ..), held)| Some((name.as_str(), held.as_ref()?)))
     }
 
     /// Reads every fact, for a person who needs the whole picture.
@@ -293,36 +309,9 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The state of the files that a fact watches, if it watches any, in a form that compares with `earlier`.
-    pub fn snapshot(&mut self, fact: &Fact, earlier: Option<&str>) -> Option<String> {
+    pub fn snapshot(&mut self, fact: &Fact, tree: &str, earlier: Option<&str>) -> Option<String> {
         fact.while_unchanged.as_ref()?;
-        self.or_fault(self.subject.files.snapshot(fact, earlier).map(Some))
-    }
-
-    fn session_field(&mut self, field: &str, namespace: &Namespace) -> Value {
-        if field == "facts" {
-            let held = self.subject.policy.facts.iter().filter_map(|fact| {
-                fact.name_in(namespace)
-                    .filter(|_| self.record(fact, None).is_some())
-            });
-            return held.map(Value::from).collect::<Vec<Value>>().into();
-        }
-        let call = |((tool, call), n): ((ToolId, PastCall), i64)| {
-            let (tool, ok, stopped_by) =
-                (tool.name().into(), call.ok.into(), call.stopped_by.into());
-            HashMap::<&str, Value>::from([
-                ("n", n.into()),
-                ("tool", tool),
-                ("ok", ok),
-                ("stopped_by", stopped_by),
-            ])
-            .into()
-        };
-        self.or_fault(self.state.calls(field == "recent"))
-            .into_iter()
-            .zip(1..)
-            .map(call)
-            .collect::<Vec<Value>>()
-            .into()
+        self.or_fault(self.subject.files.snapshot(fact, tree, earlier).map(Some))
     }
 
     /// A reason with its values put in. They are not read again for placeholders.

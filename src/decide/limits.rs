@@ -22,34 +22,55 @@ struct Figures {
 
 pub(super) fn judge(evaluator: &mut Evaluator, decision: &mut Decision) {
     for limit in &evaluator.subject.policy.limits {
-        let mut figures = Figures::default();
-        let held = holds(limit, evaluator, &mut figures, &mut decision.charges);
-        if let Figures {
-            amount: Some(amount),
-            used: Some(used),
-            max: Some(max),
-        } = figures
-        {
-            decision.sums.push(Sum {
-                limit: limit.terms.name.clone(),
-                amount,
-                used,
-                max,
-                counts_calls: limit.amount.is_none(),
-            });
-        }
-        if held == Ok(true) {
-            continue;
-        }
-        figures.offer(evaluator);
-        decision.violations.push(match held {
-            Ok(_) => Violation {
-                used: figures.used,
-                ..Violation::new(&limit.terms, evaluator, "")
-            },
-            Err(cause) => Violation::unjudged(&limit.terms, evaluator, &cause),
+        let turns = evaluator.turns_of_limit(limit);
+        let broken = turns.iter().filter_map(|runs| {
+            evaluator.on_run(runs.first().copied(), |evaluator| {
+                judge_once(limit, evaluator, decision)
+            })
+        });
+        let strongest = broken.reduce(|first, next| {
+            if next.verdict > first.verdict {
+                next
+            } else {
+                first
+            }
+        });
+        decision.violations.extend(strongest);
+    }
+}
+
+fn judge_once(
+    limit: &Limit,
+    evaluator: &mut Evaluator,
+    decision: &mut Decision,
+) -> Option<Violation> {
+    let mut figures = Figures::default();
+    let held = holds(limit, evaluator, &mut figures, &mut decision.charges);
+    if let Figures {
+        amount: Some(amount),
+        used: Some(used),
+        max: Some(max),
+    } = figures
+    {
+        decision.sums.push(Sum {
+            limit: limit.terms.name.clone(),
+            amount,
+            used,
+            max,
+            counts_calls: limit.amount.is_none(),
         });
     }
+    if held == Ok(true) {
+        return None;
+    }
+    figures.offer(evaluator);
+    Some(match held {
+        Ok(_) => Violation {
+            used: figures.used,
+            ..Violation::new(&limit.terms, evaluator, "")
+        },
+        Err(cause) => Violation::unjudged(&limit.terms, evaluator, &cause),
+    })
 }
 
 /// The limits that give back what this finished call counted.
@@ -76,7 +97,7 @@ fn holds(
     figures: &mut Figures,
     charges: &mut Vec<Charge>,
 ) -> Evaluated<bool> {
-    if !evaluator.chooses(&limit.chooser)? {
+    if !evaluator.when(&limit.chooser)? {
         return Ok(true);
     }
     let amount = limit
@@ -86,7 +107,7 @@ fn holds(
     let max = read_max(&limit.max, evaluator);
     let sum = limit
         .within
-        .map(|within| read_sum(limit, within, evaluator))
+        .map(|within| read_sum(limit, within, evaluator, charges))
         .transpose();
     let used = sum
         .as_ref()
@@ -99,11 +120,17 @@ fn holds(
     };
     let amount = amount?;
     if let Some((key, _)) = sum? {
-        charges.push(Charge {
-            limit: limit.sum.clone(),
-            key,
-            amount,
-        });
+        match charges
+            .iter_mut()
+            .find(|charge| charge.limit == limit.sum && charge.key == key)
+        {
+            Some(charge) => charge.amount = charge.amount.saturating_add(amount),
+            None => charges.push(Charge {
+                limit: limit.sum.clone(),
+                key,
+                amount,
+            }),
+        }
     }
     let max = max?;
     Ok(used
@@ -142,11 +169,12 @@ fn read_max(max: &Max, evaluator: &mut Evaluator) -> Evaluated<Decimal> {
     }
 }
 
-/// The sum that this call belongs to, and what it stands at.
+/// The sum that this call belongs to, and what it stands at with the call's earlier runs.
 fn read_sum(
     limit: &Limit,
     within: Within,
     evaluator: &mut Evaluator,
+    charges: &[Charge],
 ) -> Evaluated<(String, Decimal)> {
     let per = limit
         .per
@@ -157,6 +185,10 @@ fn read_sum(
         Within::Last(span) => (per, evaluator.now.checked_sub_signed(span)),
     };
     let used = evaluator.or_fault(evaluator.state.used(&limit.sum, &key, since));
+    let earlier = charges
+        .iter()
+        .find(|charge| charge.limit == limit.sum && charge.key == key);
+    let used = earlier.map_or(used, |charge| used.saturating_add(charge.amount));
     Ok((key, used))
 }
 

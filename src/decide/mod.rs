@@ -11,18 +11,22 @@ mod own_files;
 pub mod paths;
 pub mod requests;
 mod rules;
+mod runs;
 #[cfg(test)]
 mod tests;
 mod value;
+mod variables;
 
 use std::path::Path;
 
 use anyhow::Result;
 use rust_decimal::Decimal;
+use serde_json::Value as Json;
 
 pub use evaluator::Evaluator;
 pub use observed::Observed;
 pub use own_files::NAME as OWN_FILES;
+pub use variables::{Caller, Question};
 
 use self::paths::{Guard, Reached, Skips};
 use crate::model::amount::{Charge, Sum};
@@ -39,6 +43,7 @@ pub struct Subject<'a> {
     pub files: &'a dyn Files,
     pub git: &'a dyn Git,
     pub observed: &'a Observed,
+    pub caller: &'a Caller,
     pub is_late: &'a IsLate,
 }
 
@@ -47,6 +52,16 @@ pub trait State {
     /// The record of a fact under this key, or else its newest record.
     fn record(&self, _name: &str, _key: Option<&str>) -> Result<Option<Record>> {
         Ok(None)
+    }
+
+    /// Whether any call has earned or withdrawn a record of this name.
+    fn has_decided(&self, _name: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// State that is read under a lock must not wait for git, and answers from what was asked beforehand.
+    fn ask(&self, git: &dyn Git, question: Question) -> Result<Json> {
+        question.put_to(git)
     }
 
     /// The calls that the policy chose or stopped, oldest first, without the one being judged.
@@ -76,8 +91,14 @@ pub trait Files {
     fn own_files(&self, touch: &Touch) -> Option<&Patterns>;
     /// For each of the call's writes to a file that the fact watches, how many runs have started by then.
     fn watched_writes(&self, fact: &Fact) -> &[usize];
-    /// A digest of the files that the fact watches. It is made as `earlier` was, so that the two compare.
-    fn snapshot(&self, fact: &Fact, earlier: Option<&str>) -> Result<String>;
+    /// The worktree that holds the folder, or else the one that the call starts in. Empty for the root's own.
+    fn tree(&self, folder: Option<&Path>) -> String;
+    /// A digest of the files that the fact watches in a tree. It is made as `earlier` was, so that the two compare.
+    fn snapshot(&self, fact: &Fact, tree: &str, earlier: Option<&str>) -> Result<String>;
+    /// A path from the root, or whole if it lies outside: as written, and then as resolved.
+    fn names(&self, path: &Path, follows: bool) -> [String; 2];
+    /// The lines that a file tool adds.
+    fn added_text(&self) -> String;
     /// Whether the folder exists, and lies outside the project.
     fn is_elsewhere(&self, folder: &Path) -> bool;
 }
@@ -139,9 +160,13 @@ impl Violation {
         } else {
             Verdict::Deny
         };
+        // git may be what has failed, and is not asked more for the sake of a reason.
+        evaluator.may_ask_git = false;
+        let violation = Self::new(terms, evaluator, cause);
+        evaluator.may_ask_git = true;
         Self {
             verdict,
-            ..Self::new(terms, evaluator, cause)
+            ..violation
         }
     }
 

@@ -6,32 +6,49 @@ use crate::policy::{On, Rule};
 
 pub fn broken(on: On, evaluator: &mut Evaluator) -> Vec<Violation> {
     let policy = evaluator.subject.policy;
-    let judge = |rule: &Rule| match holds(rule, evaluator) {
-        Ok(true) => None,
-        Ok(false) => Some(Violation::new(&rule.terms, evaluator, "")),
-        Err(cause) => Some(Violation::unjudged(&rule.terms, evaluator, &cause)),
-    };
-    policy.rules_on(on).filter_map(judge).collect()
+    policy
+        .rules_on(on)
+        .filter_map(|rule| judge(rule, evaluator))
+        .collect()
 }
 
-fn holds(rule: &Rule, evaluator: &mut Evaluator) -> Evaluated<bool> {
+/// The reason is about the first run that breaks the rule.
+fn judge(rule: &Rule, evaluator: &mut Evaluator) -> Option<Violation> {
+    let turns = match rule.on {
+        On::Stop => vec![Vec::new()],
+        On::Call | On::Result => evaluator.turns_of_rule(rule),
+    };
+    let (mut broken, mut unjudged) = (None, None);
+    for runs in turns {
+        evaluator.on_run(runs.first().copied(), |evaluator| {
+            match holds(rule, &runs, evaluator) {
+                Ok(true) => {}
+                Ok(false) => {
+                    _ = broken.get_or_insert_with(|| Violation::new(&rule.terms, evaluator, ""))
+                }
+                Err(cause) => {
+                    unjudged
+                        .get_or_insert_with(|| Violation::unjudged(&rule.terms, evaluator, &cause));
+                }
+            }
+        });
+    }
+    unjudged
+        .into_iter()
+        .chain(broken)
+        .max_by_key(|violation| violation.verdict)
+}
+
+fn holds(rule: &Rule, runs: &[usize], evaluator: &mut Evaluator) -> Evaluated<bool> {
     let is_chosen = if rule.on == On::Stop {
         evaluator.obliges(&rule.chooser)?
     } else {
-        evaluator.chooses(&rule.chooser)?
+        evaluator.when(&rule.chooser)?
     };
     if !is_chosen {
         return Ok(true);
     }
     let policy = evaluator.subject.policy;
-    let runs = evaluator
-        .subject
-        .effects
-        .runs
-        .iter()
-        .enumerate()
-        .filter(|(_, run)| rule.chooser.names(run));
-    let runs: Vec<usize> = runs.map(|(index, _)| index).collect();
     let is_harmless = |run: &usize| evaluator.subject.effects.runs[*run].is_harmless();
     if !runs.is_empty() && !rule.needs.is_empty() && runs.iter().all(is_harmless) {
         return Ok(true);

@@ -74,7 +74,19 @@ impl Files for Given {
         &[]
     }
 
-    fn snapshot(&self, _: &Fact, _: Option<&str>) -> Result<String> {
+    fn tree(&self, _: Option<&Path>) -> String {
+        String::new()
+    }
+
+    fn names(&self, path: &Path, _: bool) -> [String; 2] {
+        [path.display().to_string(), path.display().to_string()]
+    }
+
+    fn added_text(&self) -> String {
+        String::new()
+    }
+
+    fn snapshot(&self, _: &Fact, _: &str, _: Option<&str>) -> Result<String> {
         Ok(self.files_have_changed.to_string())
     }
 
@@ -127,6 +139,11 @@ fn decide(policy: &str, input: &str, effects: &Effects, given: &Given) -> Result
         files: given,
         git: given,
         observed: &Observed::default(),
+        caller: &Caller {
+            client: "",
+            agent_type: String::new(),
+            context: Ok(json!({})),
+        },
         is_late: &is_late,
     };
     let mut evaluator = Evaluator::new(subject, given, NOW);

@@ -1,5 +1,8 @@
 //! A call that has ended.
 
+use std::borrow::Cow;
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde_json::Value;
 
@@ -10,7 +13,7 @@ use crate::decide::facts::{self, ChosenFact};
 use crate::decide::{self, Decision, Evaluator, NewSession, limits};
 use crate::ledger::{Entry, Kind};
 use crate::model::{Answer, Call, Extent, Outcome, Record, Response, Verdict};
-use crate::policy::{Chooser, On};
+use crate::policy::{Chooser, EarnedOn, On};
 
 impl Context<'_> {
     pub(super) fn after(mut self, call: &Call, outcome: &Outcome) -> Answer {
@@ -31,6 +34,10 @@ impl Context<'_> {
             return Ok(Answer::default());
         }
         self.effects = self.effects_of(call).unwrap_or_default();
+        if let Some(cwd) = self.starting_folder(call).filter(|cwd| *cwd != self.cwd) {
+            self.cwd = cwd;
+            self.effects = self.effects_of(call).unwrap_or_default();
+        }
         if self.gate.is_replay && outcome.response().is_some() {
             self.simulate_writes();
         }
@@ -49,6 +56,25 @@ impl Context<'_> {
             let answer = transaction.finish_call(call, outcome, is_guarded)?;
             transaction.close_met_cases().map(|()| answer)
         })
+    }
+
+    /// Where a command that may earn a fact was started. The event tells only where it has left the session.
+    fn starting_folder(&self, call: &Call) -> Option<PathBuf> {
+        let runs = &self.effects.runs;
+        let mut facts = self.policy.facts.iter();
+        facts.find(|fact| !runs.is_empty() && fact.chooser.concerns(&call.tool, runs))?;
+        let ledger = self.gate.ledger(self.deadline).ok()?;
+        let start = ledger
+            .history(&self.event.session, call.id.as_ref()?)
+            .ok()?
+            .pop()?;
+        start
+            .detail
+            .expected
+            .into_values()
+            .next()?
+            .cwd
+            .map(PathBuf::from)
     }
 
     /// A replayed call writes no file, so the facts that it would have made lapse are noted instead.
@@ -135,7 +161,7 @@ impl Transaction<'_> {
         let evidence = self.context.evidence(evaluator);
         let mut entry = self.context.entry_for(Kind::Result, decision, self.now);
         (entry.verdict, entry.detail.result) = match ended.outcome {
-            Outcome::Failure(error) => {
+            Outcome::Failure { error, .. } => {
                 (Verdict::Failed, redactor.error(ended.call, effects, error))
             }
             Outcome::Success(_) if !decision.may_run() => (Verdict::Withheld, Value::Null),
@@ -167,15 +193,22 @@ impl Transaction<'_> {
         started: i64,
         evaluator: &mut Evaluator,
     ) -> Result<()> {
-        let Some(result) = ended
-            .result
-            .as_ref()
-            .filter(|_| ended.proves(chosen, evaluator))
-        else {
+        let outcome = match (chosen.fact.on, ended.outcome) {
+            (EarnedOn::Success, Outcome::Success(_)) => ended.result.as_ref().map(Cow::Borrowed),
+            (
+                EarnedOn::Failure,
+                Outcome::Failure {
+                    error,
+                    was_stopped: false,
+                },
+            ) => Some(Cow::Owned(error.as_str().into())),
+            _ => None,
+        };
+        let Some(outcome) = outcome.filter(|_| ended.proves(chosen, evaluator)) else {
             return Ok(());
         };
-        let snapshot = evaluator.snapshot(chosen.fact, None);
-        for (key, mut value) in facts::earned(chosen, result, evaluator) {
+        let snapshot = evaluator.snapshot(chosen.fact, &chosen.by.tree, None);
+        for (key, mut value) in facts::earned(chosen, &outcome, evaluator) {
             self.context.hide_in(&mut value, None)?;
             let summary = self
                 .context
@@ -189,7 +222,7 @@ impl Transaction<'_> {
                 snapshot: snapshot.clone(),
                 entry: started,
             };
-            self.ledger.earn(self.session, &chosen.fact.name, &record)?;
+            self.ledger.earn(self.session, &chosen.kept_as(), &record)?;
         }
         Ok(())
     }
@@ -198,7 +231,7 @@ impl Transaction<'_> {
 impl Ended<'_> {
     /// Gives expressions the `result` or `error`, and applies the rules on results.
     fn judge(&self, evaluator: &mut Evaluator) -> Decision {
-        if let Outcome::Failure(error) = self.outcome {
+        if let Outcome::Failure { error, .. } = self.outcome {
             evaluator.bind_json("error", error.as_str().into());
             // The client lets no hook replace an error.
             return Decision::default();
@@ -212,17 +245,17 @@ impl Ended<'_> {
         }
     }
 
-    /// Whether success of the call proves success of the fact's command, on the files as they now stand.
-    fn proves(&self, ChosenFact { fact, .. }: &ChosenFact, evaluator: &mut Evaluator) -> bool {
+    /// Whether the fact's command has ended as the call did, on the files as they now stand.
+    fn proves(&self, chosen: &ChosenFact, evaluator: &mut Evaluator) -> bool {
         let expected = self
             .start
-            .and_then(|start| start.detail.expected.get(&fact.name).cloned());
-        let expected = expected.unwrap_or_else(|| evaluator.expected(fact));
+            .and_then(|start| start.detail.expected.get(&chosen.label()).cloned());
+        let expected = expected.unwrap_or_else(|| evaluator.expected(chosen));
         !expected.is_unproved
-            && (fact.chooser.commands.is_empty()
-                || self.outcome.response().is_some_and(Response::is_clean_exit))
-            && expected
-                .snapshot
-                .is_none_or(|then| evaluator.snapshot(fact, Some(&then)) == Some(then))
+            && (chosen.by.run.is_none()
+                || self.outcome.response().is_none_or(Response::is_clean_exit))
+            && expected.snapshot.is_none_or(|then| {
+                evaluator.snapshot(chosen.fact, &chosen.by.tree, Some(&then)) == Some(then)
+            })
     }
 }

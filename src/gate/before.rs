@@ -1,6 +1,6 @@
 //! A call that is about to run.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::Context;
 use super::context::answer_to;
@@ -9,7 +9,7 @@ use crate::decide::facts::{self, ChosenFact};
 use crate::decide::paths::Reached;
 use crate::decide::{self, Decision, Evaluator, Observed, Violation};
 use crate::ledger::{Detail, Entry, Kind};
-use crate::model::{Answer, Call, Verdict};
+use crate::model::{Answer, Call, Expected, Verdict};
 
 /// The mark of a halted session, which holds the rule's name and words.
 pub const HALT: &str = "halt";
@@ -18,6 +18,9 @@ const UNJUDGED: &str = "hookgate-unjudged";
 
 impl Context<'_> {
     pub(super) fn before(mut self, call: &Call) -> Result<Answer> {
+        if let Err(cause) = &self.caller.context {
+            bail!("{cause}");
+        }
         self.effects = self
             .effects_of(call)
             .inspect_err(|cause| self.log_unjudged(cause))?;
@@ -106,12 +109,16 @@ impl Transaction<'_> {
             entry.detail.request,
             entry.detail.person,
         ) = (evidence, request, person.flatten());
-        for ChosenFact { fact, .. } in chosen_facts.iter().filter(|_| decision.may_run()) {
-            let by_command = !fact.chooser.commands.is_empty();
-            entry
-                .detail
-                .expected
-                .extend(by_command.then(|| (fact.name.clone(), evaluator.expected(fact))));
+        for chosen in chosen_facts
+            .iter()
+            .filter(|chosen| decision.may_run() && chosen.by.run.is_some())
+        {
+            let cwd = self.context.cwd.to_str().map(str::to_owned);
+            let expected = Expected {
+                cwd,
+                ..evaluator.expected(chosen)
+            };
+            entry.detail.expected.insert(chosen.label(), expected);
         }
 
         let is_chosen = decision.is_chosen
@@ -164,12 +171,16 @@ impl Transaction<'_> {
     }
 
     pub(super) fn withdraw(&self, chosen_facts: &[ChosenFact], started: i64) -> Result<()> {
-        for ChosenFact { fact, key } in chosen_facts
+        for chosen in chosen_facts
             .iter()
             .filter(|chosen| !chosen.fact.keep_on_failure)
         {
-            self.ledger
-                .withdraw(self.session, &fact.name, key.as_deref(), started)?;
+            self.ledger.withdraw(
+                self.session,
+                &chosen.kept_as(),
+                chosen.by.key.as_deref(),
+                started,
+            )?;
         }
         Ok(())
     }

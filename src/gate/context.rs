@@ -5,18 +5,24 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
+use serde_json::{Value, json};
 
 use super::snapshot::{self, Method};
 use super::{Gate, Redactor, git};
 use crate::decide::paths::{self, Guard, Reached, Skips};
-use crate::decide::{self, Decision, Evaluator, Files, NewSession, Observed, Subject};
+use crate::decide::{
+    self, Caller, Decision, Evaluator, Files, NewSession, Observed, Question, Subject,
+};
 use crate::effects;
 use crate::ledger::{Entry, Kind};
 use crate::model::{Access, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict};
 use crate::observe::session::Session;
 use crate::policy::{Fact, IsLate, Patterns, Policy};
-use crate::sys::{Deadline, pathname};
+use crate::sys::{Deadline, pathname, variable};
+
+/// A fact's name, a tree, and how its files are compared.
+type Watching = (String, String, Method);
 
 pub struct Context<'a> {
     pub gate: &'a Gate<'a>,
@@ -28,11 +34,13 @@ pub struct Context<'a> {
     pub deadline: Deadline,
     pub redactor: Redactor<'a>,
     pub git: git::Asked,
+    pub caller: Caller,
     is_late: IsLate,
     /// By the name of each fact that watches files.
     watched_writes: OnceCell<BTreeMap<String, Vec<usize>>>,
-    /// By a fact's name. `None` if a decision has asked for it, and it has not been taken yet.
-    snapshots: RefCell<BTreeMap<(String, Method), Option<String>>>,
+    /// In these two, `None` is what a decision has asked for under the lock, and is yet to be found out.
+    snapshots: RefCell<BTreeMap<Watching, Option<String>>>,
+    answers: RefCell<BTreeMap<Question, Option<Result<Value, String>>>>,
     pub holds_lock: Cell<bool>,
 }
 
@@ -49,6 +57,12 @@ impl<'a> Context<'a> {
             deadline,
             redactor: Redactor::new(gate),
             git: git::Asked::default(),
+            caller: Caller {
+                client: gate.agent.id(),
+                agent_type: event.agent_type.clone(),
+                context: read_context(),
+            },
+            answers: RefCell::default(),
             is_late: Arc::new(move || deadline.is_over()),
             watched_writes: OnceCell::new(),
             snapshots: RefCell::default(),
@@ -88,6 +102,7 @@ impl<'a> Context<'a> {
             files: self,
             git: self,
             observed: &self.observed,
+            caller: &self.caller,
             is_late,
         }
     }
@@ -115,6 +130,9 @@ impl<'a> Context<'a> {
     pub fn entry(&self, kind: Kind, verdict: Verdict, now: Time) -> Entry {
         let mut entry = Entry::new(kind, verdict, &self.event.session, now);
         entry.policy = self.policy.sources.digest();
+        if let Ok(context) = &self.caller.context {
+            entry.detail.context = self.redactor.context(context);
+        }
         if let Some(call) = self.event.call() {
             entry.call_id = call.id.clone().unwrap_or_default();
             entry.tool = call.tool.full_name().to_owned();
@@ -172,22 +190,49 @@ impl<'a> Context<'a> {
             .get_or_init(|| self.policy.facts.iter().filter_map(of_fact).collect())
     }
 
-    /// The snapshots that a decision has asked for under the lock.
-    pub fn missing_snapshots(&self) -> Vec<(&'a Fact, Method)> {
-        let snapshots = self.snapshots.borrow();
-        let missing = snapshots.iter().filter(|(_, digest)| digest.is_none());
-        missing
-            .filter_map(|((name, method), _)| Some((self.policy.fact(name)?, *method)))
-            .collect()
+    /// Under the lock: what git has said already. A new question is noted for `catch_up`.
+    pub fn answer_of_git(&self, question: Question) -> Result<Value> {
+        match self.answers.borrow_mut().entry(question).or_default() {
+            Some(answer) => answer.clone().map_err(|cause| anyhow!(cause)),
+            None => bail!("git has not been asked yet"),
+        }
     }
 
-    pub fn take_snapshot(&self, fact: &Fact, method: Method) -> Result<String> {
-        let digest = snapshot::take(&self.gate.files, fact, &self.cwd, method, self.deadline)?;
-        self.snapshots
-            .borrow_mut()
-            .insert((fact.name.clone(), method), Some(digest.clone()));
-        Ok(digest)
+    /// Whether a decision has asked for something that is not found out under the lock.
+    pub fn is_behind(&self) -> bool {
+        self.snapshots.borrow().values().any(Option::is_none)
+            || self.answers.borrow().values().any(Option::is_none)
     }
+
+    pub fn catch_up(&self) -> Result<()> {
+        for (question, answer) in self.answers.borrow_mut().iter_mut() {
+            answer
+                .get_or_insert_with(|| question.put_to(self).map_err(|cause| format!("{cause:#}")));
+        }
+        for ((name, tree, method), digest) in self.snapshots.borrow_mut().iter_mut() {
+            if let (None, Some(fact)) = (&digest, self.policy.fact(name)) {
+                *digest = Some(self.take_snapshot(fact, tree, *method)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn take_snapshot(&self, fact: &Fact, tree: &str, method: Method) -> Result<String> {
+        let checkout = self.gate.project.root.join(tree);
+        snapshot::take(&self.gate.files, fact, &checkout, method, self.deadline)
+    }
+}
+
+fn read_context() -> Result<Value, String> {
+    let Some(text) = variable("HOOKGATE_CONTEXT") else {
+        return Ok(json!({}));
+    };
+    let context = text
+        .to_str()
+        .and_then(|text| serde_json::from_str(text.trim_start_matches('\u{feff}')).ok());
+    context.filter(Value::is_object).ok_or_else(|| {
+        r#"HOOKGATE_CONTEXT is not a JSON object. Set it to one, such as {"ticket": "T-1"}, or unset it."#.into()
+    })
 }
 
 /// A decision as the client gets it, with nothing masked.
@@ -230,21 +275,60 @@ impl Files for Context<'_> {
             .map_or(&[], Vec::as_slice)
     }
 
-    fn snapshot(&self, fact: &Fact, earlier: Option<&str>) -> Result<String> {
+    fn tree(&self, folder: Option<&Path>) -> String {
+        let project = self.gate.project;
+        let checkout = |folder: &Path| {
+            project
+                .checkout_of(&pathname::real(folder))
+                .map(pathname::real)
+        };
+        let tree = folder.and_then(checkout).or_else(|| checkout(&self.cwd));
+        let other = tree.filter(|tree| *tree != pathname::real(&project.root));
+        other.unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    fn snapshot(&self, fact: &Fact, tree: &str, earlier: Option<&str>) -> Result<String> {
         let method = Method::of(earlier);
-        let taken = self
-            .snapshots
-            .borrow_mut()
-            .entry((fact.name.clone(), method))
+        let mut snapshots = self.snapshots.borrow_mut();
+        match snapshots
+            .entry((fact.name.clone(), tree.to_owned(), method))
             .or_default()
-            .clone();
-        match taken {
-            Some(digest) => Ok(digest),
+        {
+            Some(digest) => Ok(digest.clone()),
             None if self.holds_lock.get() => {
                 bail!("the watched files have not been read yet. Retry.")
             }
-            None => self.take_snapshot(fact, method),
+            missing => Ok(missing
+                .insert(self.take_snapshot(fact, tree, method)?)
+                .clone()),
         }
+    }
+
+    fn names(&self, path: &Path, follows: bool) -> [String; 2] {
+        let inside = |path: &Path| {
+            let rest = path
+                .strip_prefix(self.gate.project.checkout_of(path)?)
+                .ok()?;
+            Some(match rest.file_name() {
+                Some(_) => rest
+                    .to_string_lossy()
+                    .replace(std::path::MAIN_SEPARATOR, "/"),
+                None => ".".to_owned(),
+            })
+        };
+        let real = match (follows, path.parent(), path.file_name()) {
+            (false, Some(folder), Some(name)) => pathname::real(folder).join(name),
+            _ => pathname::real(path),
+        };
+        let resolved = inside(&real).unwrap_or_else(|| pathname::portable(&real));
+        [
+            inside(&pathname::tidy(path)).unwrap_or_else(|| resolved.clone()),
+            resolved,
+        ]
+    }
+
+    fn added_text(&self) -> String {
+        self.added_lines()
     }
 
     fn is_elsewhere(&self, folder: &Path) -> bool {

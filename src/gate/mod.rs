@@ -1,5 +1,6 @@
 //! One event in, one answer out: gathers what a decision needs, and stores what it asks for.
 
+mod added;
 mod after;
 mod before;
 mod changes;

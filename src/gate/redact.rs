@@ -61,6 +61,16 @@ impl<'a> Redactor<'a> {
         input
     }
 
+    /// `null` for an empty one, which the log leaves out.
+    pub fn context(&self, context: &Value) -> Value {
+        if context.as_object().is_none_or(serde_json::Map::is_empty) {
+            return Value::Null;
+        }
+        let mut context = context.clone();
+        self.clean(&mut context, "context", &|_| false);
+        context
+    }
+
     /// The short fields of a result. Tools that are not about records have no summary.
     pub fn summary(&self, call: &Call, effects: &Effects, result: &Value) -> Value {
         let mut summary = result.clone();

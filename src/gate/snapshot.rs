@@ -45,23 +45,17 @@ struct Watched<'a> {
     deadline: Deadline,
 }
 
-/// Of the checkout that holds `cwd`.
 pub fn take(
     files: &ProjectFiles,
     fact: &Fact,
-    cwd: &Path,
+    checkout: &Path,
     method: Method,
     deadline: Deadline,
 ) -> Result<String> {
     let Some(patterns) = &fact.while_unchanged else {
         return Ok(String::new());
     };
-    let checkout = pathname::real(
-        files
-            .project
-            .checkout_of(&pathname::real(cwd))
-            .unwrap_or(&files.project.root),
-    );
+    let checkout = pathname::real(checkout);
     let watched = Watched {
         files,
         patterns,

@@ -4,10 +4,11 @@ use std::cell::RefCell;
 
 use anyhow::{Result, ensure};
 use rust_decimal::Decimal;
+use serde_json::Value;
 
 use super::Context;
 use crate::agents;
-use crate::decide::{Evaluator, State};
+use crate::decide::{Evaluator, Git, Question, State};
 use crate::ledger::Ledger;
 use crate::model::history::PastCall;
 use crate::model::{Record, Time, ToolId};
@@ -26,7 +27,7 @@ pub struct Transaction<'a> {
 
 impl Context<'_> {
     /// Runs `work` as one transaction on the event's session. Other hooks wait meanwhile, so it reads no tree of
-    /// files: if it asks for a snapshot, it is rolled back and run again once that has been taken.
+    /// files and starts no git: if it asks for either, it is rolled back and run again once the answer is there.
     pub fn in_transaction<T>(&self, work: impl Fn(&Transaction) -> Result<T>) -> Result<T> {
         ensure!(
             !self.event.session.is_empty(),
@@ -40,11 +41,9 @@ impl Context<'_> {
             self.holds_lock.set(true);
             let done = ledger.transaction(&self.event.session, || self.attempt(ledger, &work));
             self.holds_lock.set(false);
-            let missing = self.missing_snapshots();
-            for (fact, method) in &missing {
-                self.take_snapshot(fact, *method)?;
-            }
-            if missing.is_empty() {
+            if self.is_behind() {
+                self.catch_up()?;
+            } else {
                 let (value, now, queued) = done?;
                 self.gate.queued.borrow_mut().extend(queued);
                 // The verdict stands whether or not this works.
@@ -79,8 +78,8 @@ impl Context<'_> {
             queued,
         })?;
         ensure!(
-            self.missing_snapshots().is_empty(),
-            "the watched files have not been read yet. Retry."
+            !self.is_behind(),
+            "the decision needs more than is known yet"
         );
         Ok((value, now, queued.take()))
     }
@@ -95,6 +94,14 @@ impl Transaction<'_> {
 impl State for Transaction<'_> {
     fn record(&self, name: &str, key: Option<&str>) -> Result<Option<Record>> {
         Ok(self.ledger.records(self.session, name, key, 1)?.pop())
+    }
+
+    fn has_decided(&self, name: &str) -> Result<bool> {
+        self.ledger.has_decided(self.session, name)
+    }
+
+    fn ask(&self, _: &dyn Git, question: Question) -> Result<Value> {
+        self.context.answer_of_git(question)
     }
 
     fn calls(&self, only_recent: bool) -> Result<Vec<(ToolId, PastCall)>> {

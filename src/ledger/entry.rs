@@ -74,6 +74,9 @@ impl Entry {
 pub struct Detail {
     #[serde(skip_serializing_if = "Value::is_null")]
     pub input: Value,
+    /// From whoever started the run.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub context: Value,
     /// The short fields of a result, or an error's text.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub result: Value,

@@ -37,6 +37,12 @@ impl Ledger {
         rows.into_iter().map(held).collect()
     }
 
+    /// Whether any call has earned or withdrawn a record of this name.
+    pub fn has_decided(&self, session: &str, name: &str) -> Result<bool> {
+        let sql = "SELECT started FROM facts WHERE session = ?1 AND name = ?2 LIMIT 1";
+        Ok(self.row::<(i64,)>(sql, cells![session, name])?.is_some())
+    }
+
     /// The call logged as `started` has begun, and now decides the record under this key, or else all of them.
     pub fn withdraw(
         &self,

@@ -135,7 +135,11 @@ pub fn each_scalar(value: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
 
 pub enum Outcome<'a> {
     Success(Box<dyn Response + 'a>),
-    Failure(String),
+    Failure {
+        error: String,
+        /// It was interrupted, refused or timed out, so its own work has not failed.
+        was_stopped: bool,
+    },
 }
 
 /// What a successful call gave back. It may be large, so it is read only when asked.

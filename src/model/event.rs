@@ -7,6 +7,8 @@ use super::{Call, Fields, Outcome};
 pub struct Event<'a> {
     pub session: String,
     pub cwd: Option<PathBuf>,
+    /// Empty outside a subagent.
+    pub agent_type: String,
     /// The client's own name for it.
     pub name: &'static str,
     pub stage: Stage,

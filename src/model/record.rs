@@ -22,10 +22,13 @@ pub struct Record {
 /// What is known, when a command starts, of the fact that it would earn.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Expected {
-    /// Success of the call would not prove success of the command.
+    /// How the call ends would not prove how the command did.
     pub is_unproved: bool,
     /// The watched files as the command will find them, where that can be told beforehand.
     pub snapshot: Option<String>,
+    /// Where the call starts. By its end, the session may have followed a `cd`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
 }
 
 /// A fact that a decision relied on.

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::{Arc, LazyLock};
 
-use cel::common::ast::{CallExpr, EntryExpr, Expr as Node, operators};
+use cel::common::ast::{CallExpr, EntryExpr, Expr as Node, SelectExpr, operators};
 use cel::parser::PrattParser;
 use cel::{Context, Env, ExecutionError, IdedExpr};
 
@@ -95,6 +95,14 @@ impl Expr {
             .as_ref()
             .map_err(String::as_str)
     }
+
+    /// Whether it reads this variable or fact. It is compiled only if its text leaves that open.
+    pub fn mentions(&self, name: &str) -> bool {
+        (self.source.contains(name) || !self.namespace.lets().is_empty())
+            && self
+                .compiled()
+                .is_ok_and(|compiled| compiled.names.contains(&self.namespace.qualified(name)))
+    }
 }
 
 pub(super) fn parse(source: &str) -> Result<IdedExpr, String> {
@@ -114,20 +122,28 @@ pub(super) fn parse(source: &str) -> Result<IdedExpr, String> {
 impl Compiled {
     /// Whether it may read this field of a variable.
     pub fn reads_field(&self, variable: &str, field: &str) -> bool {
-        fn reads(tree: &IdedExpr, variable: &str, field: &str) -> bool {
-            let is_variable =
-                |tree: &IdedExpr| matches!(&tree.expr, Node::Ident(name) if name == variable);
-            match &tree.expr {
-                Node::Select(select) if is_variable(&select.operand) => select.field == field,
-                _ => {
-                    is_variable(tree)
-                        || children(tree)
-                            .into_iter()
-                            .any(|child| reads(child, variable, field))
-                }
-            }
+        reads(&self.tree, variable, &|select| select.field == field)
+    }
+
+    /// Whether it could miss the field and still give a value, as `has(git.branch)` or `size(git)` would.
+    pub fn tolerates_missing(&self, variable: &str, field: &str) -> bool {
+        reads(&self.tree, variable, &|select| {
+            select.test && select.field == field
+        })
+    }
+}
+
+/// Whether the variable is used as a whole, or in a selection that counts.
+fn reads(tree: &IdedExpr, variable: &str, counts: &dyn Fn(&SelectExpr) -> bool) -> bool {
+    let is_variable = |tree: &IdedExpr| matches!(&tree.expr, Node::Ident(name) if name == variable);
+    match &tree.expr {
+        Node::Select(select) if is_variable(&select.operand) => counts(select),
+        _ => {
+            is_variable(tree)
+                || children(tree)
+                    .into_iter()
+                    .any(|child| reads(child, variable, counts))
         }
-        reads(&self.tree, variable, field)
     }
 }
 

@@ -4,13 +4,14 @@ use cel::common::ast::{CallExpr, Expr as Node, LiteralValue, operators};
 use cel::{Context, ExecutionError, IdedExpr};
 
 use super::expr::{children, environment};
-use super::names::{TYPE_NAMES, VARIABLES, is_free_name, split_name};
+use super::names::{SHADOWABLE, TYPE_NAMES, VARIABLES, fields_of, is_free_name, split_name};
 use super::table::time_span;
-use super::{Expr, Fact, Max, On, Policy, Problem};
+use super::{EarnedOn, Expr, Fact, Max, On, Policy, Problem};
 use crate::model::ToolNames;
 
-const OF_A_CALL: &[&str] = &["input", "tool"];
-const ALWAYS: &[&str] = &["now", "session"];
+const OF_A_CALL: &[&str] = &["input", "tool", "reads", "writes", "added_text"];
+const ALWAYS: &[&str] = &["now", "session", "git", "agent", "context"];
+const OF_A_PUSH: &[&str] = &["branch", "force"];
 const FIGURES: &[&str] = &["amount", "max", "used", "left"];
 const COMMON_FUNCTIONS: &[&str] = &[
     "all",
@@ -30,6 +31,7 @@ const COMMON_FUNCTIONS: &[&str] = &[
     "split",
     "startsWith",
     "string",
+    "sum",
     "timestamp",
     "trim",
     "upperAscii",
@@ -44,28 +46,30 @@ pub fn policy(policy: &Policy, tools: &dyn ToolNames) -> Vec<Problem> {
     };
     lint.all(
         policy.lets.iter().map(|(_, expr)| expr),
-        &[&["result", "error", "item"], FIGURES].concat(),
+        &[&["command", "result", "error", "item"], FIGURES].concat(),
     );
     let in_lets = std::mem::take(&mut lint.problems);
     for path in &policy.paths {
         lint.all(path.terms.reason.expressions(), &[]);
     }
     for fact in &policy.facts {
-        lint.all(&fact.key, &[]);
-        lint.all(fact.each.iter().map(|each| &each.items), &["result"]);
+        let outcome = match fact.on {
+            EarnedOn::Success => "result",
+            EarnedOn::Failure => "error",
+        };
+        lint.all(&fact.key, &["command"]);
+        lint.all(
+            fact.each.iter().map(|each| &each.items),
+            &["command", outcome],
+        );
         let on_result = [
             fact.chooser.when.as_ref(),
             fact.value.as_ref(),
             fact.each.as_ref().map(|each| &each.key),
         ];
-        lint.all(
-            on_result.into_iter().flatten(),
-            if fact.each.is_some() {
-                &["result", "item"]
-            } else {
-                &["result"]
-            },
-        );
+        let mut known = vec!["command", outcome];
+        known.extend(fact.each.as_ref().map(|_| "item"));
+        lint.all(on_result.into_iter().flatten(), &known);
     }
     for rule in &policy.rules {
         lint.has_call = rule.on != On::Stop;
@@ -77,10 +81,10 @@ pub fn policy(policy: &Policy, tools: &dyn ToolNames) -> Vec<Problem> {
             .chain(rule.terms.reason.expressions());
         lint.all(
             exprs,
-            if rule.on == On::Result {
-                &["result"]
-            } else {
-                &[]
+            match rule.on {
+                On::Call => &["command"],
+                On::Result => &["result"],
+                On::Stop => &[],
             },
         );
     }
@@ -90,13 +94,16 @@ pub fn policy(policy: &Policy, tools: &dyn ToolNames) -> Vec<Problem> {
             [&limit.chooser.when, &limit.amount, &limit.per]
                 .into_iter()
                 .flatten(),
-            &[],
+            &["command"],
         );
         if let Max::Computed(max) = &limit.max {
-            lint.all([max], &[]);
+            lint.all([max], &["command"]);
         }
         lint.all(&limit.release_when, &["result", "error"]);
-        lint.all(limit.terms.reason.expressions(), FIGURES);
+        lint.all(
+            limit.terms.reason.expressions(),
+            &[&["command"], FIGURES].concat(),
+        );
     }
     // A mistake in a `let` is also in each expression that uses it.
     lint.problems.retain(|problem| {
@@ -155,7 +162,9 @@ impl<'a> Lint<'a> {
                 }
             };
             for name in compiled.names.iter().map(|name| split_name(name).1) {
-                if VARIABLES.contains(&name) && !known.contains(&name) {
+                if (VARIABLES.contains(&name) || SHADOWABLE.contains(&name))
+                    && !known.contains(&name)
+                {
                     let help = format!("This expression can use: {}.", known.join(", "));
                     self.problems.push(Problem::new(
                         &expr.span,
@@ -185,16 +194,22 @@ impl<'a> Lint<'a> {
                     .or_else(|| self.never_equal(call, expr));
                 self.problems.extend(problem);
             }
-            Node::Select(select) if matches!(&select.operand.expr, Node::Ident(name) if split_name(name).1 == "session") =>
-            {
-                let known = ["facts", "calls", "recent"];
-                if !known.contains(&select.field.as_str()) {
-                    self.problems.push(Problem::unknown(
-                        &expr.span,
-                        "field of `session`",
+            Node::Select(select) => {
+                if let Some(variable) = self.variable(&select.operand) {
+                    self.field(
                         &select.field,
-                        &known,
-                    ));
+                        &format!("`{variable}`"),
+                        fields_of(variable),
+                        expr,
+                    );
+                }
+            }
+            Node::Comprehension(repeat) => {
+                if let Node::Select(list) = &repeat.iter_range.expr
+                    && self.variable(&list.operand) == Some("command")
+                    && list.field == "pushes"
+                {
+                    self.fields_of_push(&repeat.loop_step, &repeat.iter_var, expr);
                 }
             }
             _ => {}
@@ -202,6 +217,35 @@ impl<'a> Lint<'a> {
         children(tree)
             .into_iter()
             .for_each(|child| self.nodes(child, expr));
+    }
+
+    /// The name, if it is one that no fact shadows.
+    fn variable<'t>(&self, tree: &'t IdedExpr) -> Option<&'t str> {
+        let Node::Ident(name) = &tree.expr else {
+            return None;
+        };
+        let is_fact = self.facts.iter().any(|fact| fact.name == *name);
+        (!is_fact).then(|| split_name(name).1)
+    }
+
+    fn field(&mut self, field: &str, owner: &str, known: &[&str], expr: &Expr) {
+        if !known.is_empty() && !known.contains(&field) {
+            let kind = format!("field of {owner}");
+            self.problems
+                .push(Problem::unknown(&expr.span, &kind, field, known));
+        }
+    }
+
+    fn fields_of_push(&mut self, tree: &IdedExpr, push: &str, expr: &Expr) {
+        match &tree.expr {
+            Node::Select(select) if self.variable(&select.operand) == Some(push) => {
+                self.field(&select.field, "a push", OF_A_PUSH, expr);
+            }
+            Node::Comprehension(inner) if inner.iter_var == push => {}
+            _ => children(tree)
+                .into_iter()
+                .for_each(|child| self.fields_of_push(child, push, expr)),
+        }
     }
 
     /// A literal that `tool` or `session.facts` can never hold.
@@ -329,7 +373,11 @@ fn unknown_function(call: &CallExpr, expr: &Expr) -> Option<Problem> {
     let name = call.func_name.as_str();
     let is_namespaced = matches!(call.target.as_deref(), Some(IdedExpr { expr: Node::Ident(space), .. })
         if TYPE_NAMES.contains(&space.as_str()));
-    if !name.starts_with(char::is_alphabetic) || is_namespaced {
+    let is_sum = name == "sum" && call.target.is_some() && call.args.is_empty();
+    if name == "sum" && !is_sum {
+        let help = "Write it after the list, such as `input.items.map(item, item.price).sum()`.";
+        return Some(Problem::new(&expr.span, "`sum` takes no arguments", help));
+    } else if !name.starts_with(char::is_alphabetic) || is_namespaced || is_sum {
         return None;
     }
     let null = || IdedExpr {

@@ -24,12 +24,12 @@ use rust_decimal::Decimal;
 
 pub use chooser::Chooser;
 pub use command::CommandPattern;
-pub use expr::{Expr, IsLate, context};
+pub use expr::{Compiled, Expr, IsLate, context};
 #[cfg(test)]
 pub use keys::FORMATTER_NAMES;
 pub use keys::schema;
 pub use load::{has_other_layers, other_layers};
-pub use names::{Namespace, split_name};
+pub use names::{Namespace, fields_of, split_name};
 pub use patterns::{Anchors, Patterns, Prefixes};
 pub use problem::Problem;
 use problem::Severity;

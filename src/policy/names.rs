@@ -15,6 +15,16 @@ const MAX_LET_BYTES: usize = 256 << 10;
 pub const VARIABLES: &[&str] = &[
     "input", "tool", "now", "session", "result", "error", "item", "amount", "max", "used", "left",
 ];
+/// More that it gives. A fact or `let` of the same name shadows these, since released policies may have one.
+pub const SHADOWABLE: &[&str] = &[
+    "command",
+    "git",
+    "reads",
+    "writes",
+    "added_text",
+    "agent",
+    "context",
+];
 pub const TYPE_NAMES: &[&str] = &[
     "bool",
     "bytes",
@@ -32,6 +42,17 @@ pub const TYPE_NAMES: &[&str] = &[
 ];
 const KEYWORDS: &str = "as break const continue else false for function if import in let loop namespace null package \
                         return true var void while";
+
+/// The fields of a variable, if hookgate fixes them.
+pub fn fields_of(variable: &str) -> &'static [&'static str] {
+    match variable {
+        "session" => &["facts", "calls", "recent"],
+        "command" => &["program", "args", "cwd", "env", "loses_work", "pushes"],
+        "git" => &["branch", "default_branch", "staged", "changed"],
+        "agent" => &["client", "type"],
+        _ => &[],
+    }
+}
 
 /// Whether a fact or a `let` may take this name.
 pub fn is_free_name(name: &str) -> bool {

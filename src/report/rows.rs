@@ -67,6 +67,8 @@ pub struct LogRow {
     pub tool_use_id: String,
     pub tool: String,
     pub input: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub context: Value,
     pub verdict: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub would_be: Option<Verdict>,
@@ -112,6 +114,7 @@ impl LogRow {
             tool,
             input,
             verdict,
+            context: detail.context,
             would_be: detail.would_be,
             rule,
             reason,

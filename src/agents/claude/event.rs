@@ -13,6 +13,15 @@ use crate::model::{Call, Event, EventKind, Fields, Outcome, Stage, ToolNames};
 const REPORTS: &str = "task-notification agent-message";
 /// Those around what others send to the session.
 const RELAYED: &str = "teammate-message cross-session-message channel";
+/// How the client's own words start, where it has stopped a call.
+const STOPS: &[&str] = &[
+    "[Request interrupted",
+    "Interrupted by user",
+    "Command timed out",
+    "Command was aborted",
+    "Permission to use",
+    "The user doesn't want",
+];
 const NAMES: &[(Stage, &str)] = &[
     (Stage::Prompt, "UserPromptSubmit"),
     (Stage::Expansion, "UserPromptExpansion"),
@@ -59,7 +68,7 @@ pub fn parse(json: &str) -> Result<Event<'_>> {
                 ToolResponse::new(fields.raw("tool_response").unwrap_or(RawValue::NULL), &call);
             EventKind::After(call, Outcome::Success(Box::new(response)))
         }
-        Stage::AfterFailure => EventKind::After(call(&fields)?, Outcome::Failure(text("error"))),
+        Stage::AfterFailure => EventKind::After(call(&fields)?, failure(&fields)),
         Stage::Prompt => prompt(&text("prompt")),
         Stage::Expansion => EventKind::Expansion,
         Stage::Start if matches!(text("source").as_str(), "resume" | "compact") => {
@@ -82,6 +91,7 @@ pub fn parse(json: &str) -> Result<Event<'_>> {
     Ok(Event {
         session: text("session_id"),
         cwd: fields.get("cwd"),
+        agent_type: text("agent_type"),
         name: name(stage),
         stage,
         kind,
@@ -107,6 +117,19 @@ fn call<'a>(fields: &Fields<'a>) -> Result<Call<'a>> {
         tool,
         input,
     })
+}
+
+fn failure(fields: &Fields) -> Outcome<'static> {
+    let error = fields.text("error").unwrap_or_default();
+    // A command's exit code comes first.
+    let mut lines = error
+        .lines()
+        .skip_while(|line| line.starts_with("Exit code "));
+    let was_stopped = fields.get("is_interrupt") == Some(true)
+        || lines
+            .next()
+            .is_some_and(|line| STOPS.iter().any(|words| line.starts_with(words)));
+    Outcome::Failure { error, was_stopped }
 }
 
 fn prompt(text: &str) -> EventKind<'static> {

@@ -41,6 +41,10 @@ impl Agent for ClaudeCode {
         "Claude Code"
     }
 
+    fn id(&self) -> &'static str {
+        "claude"
+    }
+
     fn event<'a>(&self, json: &'a str) -> Result<Event<'a>> {
         event::parse(json)
     }
