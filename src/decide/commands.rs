@@ -4,13 +4,8 @@ use std::ops::Range;
 
 use super::Evaluator;
 use super::facts::ChosenFact;
-use crate::model::text::among;
 use crate::model::{Effects, Expected, Run};
 use crate::policy::{EarnedOn, Fact};
-
-/// Steps that prepare for a command or show its output. A line's failure is not put down to them.
-const BYSTANDERS: &str =
-    "cd pushd popd export unset set source . mkdir echo printf true cat head tail tee";
 
 impl Evaluator<'_> {
     /// Whether the command changes a watched file after one of these runs has started, and before the next.
@@ -76,18 +71,11 @@ impl Evaluator<'_> {
 /// Whether the line could fail although the run at this index did not.
 fn may_fail_otherwise(effects: &Effects, at: usize) -> bool {
     let run = &effects.runs[at];
-    // As `uv run pytest` does `pytest`.
-    let starts = |outer: &Run, inner: &Run| {
-        let before = outer.arguments.strip_suffix(inner.arguments.as_slice());
-        before
-            .and_then(<[String]>::last)
-            .is_some_and(|word| word.contains(&inner.program))
-    };
     effects.runs.iter().enumerate().any(|(index, other)| {
         (index > at || effects.proved.contains(&other.site))
             && other.site != run.site
-            && !among(BYSTANDERS, &other.program)
-            && !starts(other, run)
-            && !starts(run, other)
+            && !other.is_bystander()
+            && !other.starts(run)
+            && !run.starts(other)
     })
 }

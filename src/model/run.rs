@@ -131,6 +131,18 @@ impl Run {
             || runners.any(|runner| runner.is_listed && runner.has_option("-h --help --version"))
     }
 
+    /// As `uv run pytest` starts `pytest`.
+    pub fn starts(&self, inner: &Self) -> bool {
+        let before = self.arguments.strip_suffix(inner.arguments.as_slice());
+        before.and_then(<[String]>::last).is_some_and(|word| word.contains(&inner.program))
+    }
+
+    /// It only prepares for another command, or shows its output.
+    pub fn is_bystander(&self) -> bool {
+        let programs = "cd pushd popd export unset set source . mkdir echo printf true cat head tail tee";
+        among(programs, &self.program)
+    }
+
     /// A formatter or fixer, which finds by itself the files that it changes.
     pub fn rewrites_sources(&self) -> bool {
         let subcommand = self
