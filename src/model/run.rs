@@ -134,12 +134,15 @@ impl Run {
     /// As `uv run pytest` starts `pytest`.
     pub fn starts(&self, inner: &Self) -> bool {
         let before = self.arguments.strip_suffix(inner.arguments.as_slice());
-        before.and_then(<[String]>::last).is_some_and(|word| word.contains(&inner.program))
+        before
+            .and_then(<[String]>::last)
+            .is_some_and(|word| word.contains(&inner.program))
     }
 
     /// It only prepares for another command, or shows its output.
     pub fn is_bystander(&self) -> bool {
-        let programs = "cd pushd popd export unset set source . mkdir echo printf true cat head tail tee";
+        let programs =
+            "cd pushd popd export unset set source . mkdir echo printf true cat head tail tee";
         among(programs, &self.program)
     }
 

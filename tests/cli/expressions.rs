@@ -14,8 +14,10 @@ fn an_entry_that_mentions_command_is_judged_for_each_run() {
         "[rules.r]\nwhen = \"'prod' in command.args\"\nreason = '{command.program} in {command.cwd}'
         [limits.l]\ncommand = 'pay'\namount = 'command.args[0]'\nmax = 10\nwithin = 'session'\nreason = '{left} left.'",
     );
-    repo.gate(&bash("ls && cd .claude && deploy prod")).denies("deploy in .claude Rule: r");
-    repo.call("Read", json!({"file_path": "/repo/prod"})).passes();
+    repo.gate(&bash("ls && cd .claude && deploy prod"))
+        .denies("deploy in .claude Rule: r");
+    repo.call("Read", json!({"file_path": "/repo/prod"}))
+        .passes();
     repo.gate(&bash("pay 6; pay 6")).denies("4 left. Rule: l");
     repo.gate(&bash("pay 4; pay 5")).passes();
     repo.gate(&bash("pay 2")).denies("1 left. Rule: l");
@@ -23,16 +25,23 @@ fn an_entry_that_mentions_command_is_judged_for_each_run() {
 
 #[test]
 fn a_field_of_git_that_cannot_matter_decides_nothing() {
-    let repo = Repo::with("[rules.r]\nwhen = \"git.changed != [] && 'x' in command.args\"\nreason = 'No.'");
+    let repo = Repo::with(
+        "[rules.r]\nwhen = \"git.changed != [] && 'x' in command.args\"\nreason = 'No.'",
+    );
     repo.sh("git init -q .");
     repo.gate(&bash("ls")).passes();
 }
 
 #[test]
 fn paths_added_text_and_the_agent() {
-    showing("[reads, writes]").gate(&bash("cat a > b/c")).denies(r#"[["a"],["b/c"]] Rule: r"#);
-    let edit = json!({"file_path": "/repo/a", "old_string": "kept\r\nold", "new_string": "kept\nnew"});
-    showing("added_text").call("Edit", edit).denies("new Rule: r");
+    showing("[reads, writes]")
+        .gate(&bash("cat a > b/c"))
+        .denies(r#"[["a"],["b/c"]] Rule: r"#);
+    let edit =
+        json!({"file_path": "/repo/a", "old_string": "kept\r\nold", "new_string": "kept\nnew"});
+    showing("added_text")
+        .call("Edit", edit)
+        .denies("new Rule: r");
     showing("agent.client + ' ' + agent.type")
         .gate(&with(&bash("ls"), json!({"agent_type": "Explore"})))
         .denies("claude Explore Rule: r");
@@ -48,7 +57,12 @@ fn a_sum_is_exact() {
 #[test]
 fn the_context_is_read_and_logged_or_fails_closed() {
     let repo = showing("context.ticket");
-    let under = |context| repo.feed(repo.command(&["gate"]).env("HOOKGATE_CONTEXT", context), &repo.wire(&bash("ls")));
+    let under = |context| {
+        repo.feed(
+            repo.command(&["gate"]).env("HOOKGATE_CONTEXT", context),
+            &repo.wire(&bash("ls")),
+        )
+    };
     under(r#"{"ticket": "T-1"}"#).denies("T-1 Rule: r");
     assert!(repo.run(&["log", "--json"]).stdout.contains("\"ticket\""));
     under("[]").denies(
@@ -58,12 +72,18 @@ fn the_context_is_read_and_logged_or_fails_closed() {
 
 #[test]
 fn a_fact_shadows_a_name_and_check_knows_the_fields() {
-    let repo = Repo::with("[facts.git]\ntool = 'a'\n[rules.r]\ntool = 'b'\nrequire = 'git.ok'\nreason = 'No.'");
+    let repo = Repo::with(
+        "[facts.git]\ntool = 'a'\n[rules.r]\ntool = 'b'\nrequire = 'git.ok'\nreason = 'No.'",
+    );
     assert_eq!(repo.run(&["check"]).code, 0);
     repo.complete("s/a", json!({}), json!({"ok": true}));
     repo.call("s/b", json!({})).passes();
-    let problems = showing("git.brnch + command.pushes.map(p, p.forse)[0]").run(&["check"]).stderr;
-    assert!(problems.contains("Did you mean `branch`?") && problems.contains("Did you mean `force`?"));
+    let problems = showing("git.brnch + command.pushes.map(p, p.forse)[0]")
+        .run(&["check"])
+        .stderr;
+    assert!(
+        problems.contains("Did you mean `branch`?") && problems.contains("Did you mean `force`?")
+    );
 }
 
 #[test]
@@ -76,13 +96,22 @@ fn only_a_commands_own_failure_earns_a_fact() {
         ("cd . && uv run pytest", "Exit code 1\nFAILED", false, true),
         ("pytest", "Exit code 2", false, false),
         ("pytest", "FAILED", true, false),
-        ("pytest", "Exit code 143\nCommand timed out\nFAILED", false, false),
+        (
+            "pytest",
+            "Exit code 143\nCommand timed out\nFAILED",
+            false,
+            false,
+        ),
         ("make && pytest", "FAILED", false, false),
         ("pytest; false", "FAILED", false, false),
     ] {
         let call = bash(command);
         repo.gate(&call).passes();
-        repo.gate(&with(&failure(&call, error), json!({"is_interrupt": is_interrupt}))).passes();
+        repo.gate(&with(
+            &failure(&call, error),
+            json!({"is_interrupt": is_interrupt}),
+        ))
+        .passes();
         let write = repo.call("Write", json!({"file_path": "/repo/a", "content": ""}));
         assert_eq!(write.code == 0, earns, "{command}: {error}");
     }
@@ -102,5 +131,6 @@ fn each_worktree_has_its_own_facts() {
     let tests = bash("cd ../wt && npm test");
     repo.gate(&tests).passes();
     repo.gate(&success(&tests, json!({}))).passes();
-    repo.gate(&bash("git commit && git -C ../wt commit")).passes();
+    repo.gate(&bash("git commit && git -C ../wt commit"))
+        .passes();
 }

@@ -14,18 +14,45 @@ fn only_a_whole_run_earns_a_commit() {
         (
             "go test ./...",
             &["go test -v -race -count=1 ./... 2>&1"],
-            &["go test -run Nothing ./...", "go test -list . ./...", "go test", "GOFLAGS=-run=X go test ./..."],
+            &[
+                "go test -run Nothing ./...",
+                "go test -list . ./...",
+                "go test",
+                "GOFLAGS=-run=X go test ./...",
+            ],
         ),
-        ("uv run pytest", &["pytest -xq -n 4", "python -m pytest tests/"], &["pytest -k x", "pytest a.py", "cd .claude && pytest"]),
-        ("cargo test", &["cargo test -q -- --nocapture"], &["cargo test name", "cargo test --no-run"]),
-        ("npm run lint && npm test", &["npm run lint && npm run test"], &["npm test", "npm run lint && npm test -- -t x"]),
+        (
+            "uv run pytest",
+            &["pytest -xq -n 4", "python -m pytest tests/"],
+            &["pytest -k x", "pytest a.py", "cd .claude && pytest"],
+        ),
+        (
+            "cargo test",
+            &["cargo test -q -- --nocapture"],
+            &["cargo test name", "cargo test --no-run"],
+        ),
+        (
+            "npm run lint && npm test",
+            &["npm run lint && npm run test"],
+            &["npm test", "npm run lint && npm test -- -t x"],
+        ),
         (r#"./t "'''{a}\" é""#, &[r#"./t -v "'''{a}\" é""#], &["./t"]),
     ];
     for (tests, whole, partial) in cases {
         let repo = repo(tests);
-        let commit = |run: &str| repo.call("Bash", json!({"command": format!("{run} && git commit -m x")}));
-        whole.iter().chain([&tests]).for_each(|run| assert_eq!(commit(run).stderr, "", "{run}"));
-        partial.iter().for_each(|run| commit(run).denies_by("test-before-commit"));
+        let commit = |run: &str| {
+            repo.call(
+                "Bash",
+                json!({"command": format!("{run} && git commit -m x")}),
+            )
+        };
+        whole
+            .iter()
+            .chain([&tests])
+            .for_each(|run| assert_eq!(commit(run).stderr, "", "{run}"));
+        partial
+            .iter()
+            .for_each(|run| commit(run).denies_by("test-before-commit"));
     }
 }
 

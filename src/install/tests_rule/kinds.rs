@@ -13,7 +13,8 @@ pub struct Kind {
 }
 
 /// Harmless to any program, and not required even where the team's command has them.
-pub const COSMETIC: &str = "-v|-vv|-vvv|-q|-qq|-x|--verbose|--quiet|--silent|--|--colou?r(=\\w+)?|--no-color";
+pub const COSMETIC: &str =
+    "-v|-vv|-vvv|-q|-qq|-x|--verbose|--quiet|--silent|--|--colou?r(=\\w+)?|--no-color";
 
 const KINDS: &[Kind] = &[
     Kind {
@@ -56,7 +57,9 @@ const KINDS: &[Kind] = &[
     Kind {
         programs: "gradle gradlew mvn mvnw",
         watched: ".java .kt .kts .gradle pom.xml",
-        harmless: &["clean|-B|--(batch-mode|offline|info|stacktrace|continue|no-daemon|console=plain)"],
+        harmless: &[
+            "clean|-B|--(batch-mode|offline|info|stacktrace|continue|no-daemon|console=plain)",
+        ],
         variable: "",
     },
 ];
@@ -71,5 +74,8 @@ const UNKNOWN: Kind = Kind {
 };
 
 pub fn of(program: &str) -> &'static Kind {
-    KINDS.iter().find(|kind| among(kind.programs, program)).unwrap_or(&UNKNOWN)
+    KINDS
+        .iter()
+        .find(|kind| among(kind.programs, program))
+        .unwrap_or(&UNKNOWN)
 }

@@ -37,8 +37,13 @@ impl Folder<'_> {
 
     fn rust(&self) -> Option<String> {
         // Without the flag, a workspace that is also a package tests only that package.
-        let is_both = self.has_line("Cargo.toml", "[workspace") && self.has_line("Cargo.toml", "[package");
-        let command = if is_both { "cargo test --workspace" } else { "cargo test" };
+        let is_both =
+            self.has_line("Cargo.toml", "[workspace") && self.has_line("Cargo.toml", "[package");
+        let command = if is_both {
+            "cargo test --workspace"
+        } else {
+            "cargo test"
+        };
         self.has("Cargo.toml").then(|| command.into())
     }
 
@@ -51,7 +56,11 @@ impl Folder<'_> {
         let is_configured = self.has("pytest.ini conftest.py tests/conftest.py");
         let command = if self.has("tests/runtests.py") {
             "python tests/runtests.py"
-        } else if is_configured || settings.split(' ').any(|file| self.text(file).contains("pytest")) {
+        } else if is_configured
+            || settings
+                .split(' ')
+                .any(|file| self.text(file).contains("pytest"))
+        {
             "pytest"
         } else if self.has("manage.py") {
             "python manage.py test"
@@ -67,17 +76,28 @@ impl Folder<'_> {
     }
 
     fn java(&self) -> Option<String> {
-        let commands = [("gradlew", "./gradlew test"), ("mvnw", "./mvnw test"), ("pom.xml", "mvn test")];
-        commands.iter().find(|(file, _)| self.has(file)).map(|(_, command)| (*command).into())
+        let commands = [
+            ("gradlew", "./gradlew test"),
+            ("mvnw", "./mvnw test"),
+            ("pom.xml", "mvn test"),
+        ];
+        commands
+            .iter()
+            .find(|(file, _)| self.has(file))
+            .map(|(_, command)| (*command).into())
     }
 
     fn javascript(&self) -> Option<String> {
         let package: Value = serde_json::from_str(&self.text("package.json")).ok()?;
         // `npm init` writes a script that only fails.
-        package["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"))?;
+        package["scripts"]["test"]
+            .as_str()
+            .filter(|script| !script.contains("no test specified"))?;
         let manager = package["packageManager"].as_str().unwrap_or("");
         let command = match () {
-            () if manager.starts_with("pnpm") || self.has("pnpm-lock.yaml pnpm-workspace.yaml") => "pnpm test",
+            () if manager.starts_with("pnpm") || self.has("pnpm-lock.yaml pnpm-workspace.yaml") => {
+                "pnpm test"
+            }
             () if manager.starts_with("yarn") || self.has("yarn.lock") => "yarn test",
             () if self.has("bun.lock bun.lockb") => "bun run test",
             () => "npm test",
@@ -86,7 +106,8 @@ impl Folder<'_> {
     }
 
     fn make(&self) -> Option<String> {
-        self.has_line("Makefile", "test:").then(|| "make test".into())
+        self.has_line("Makefile", "test:")
+            .then(|| "make test".into())
     }
 }
 
@@ -98,13 +119,22 @@ mod tests {
     fn it_is_right_or_says_nothing() {
         let script = ("package.json", r#"{"scripts": {"test": "x"}}"#);
         let cases: [(&[(&str, &str)], &str); 8] = [
-            (&[("pyproject.toml", "[tool.pytest]"), ("uv.lock", "")], "uv run pytest"),
-            (&[script, ("tests/runtests.py", "")], "python tests/runtests.py"),
+            (
+                &[("pyproject.toml", "[tool.pytest]"), ("uv.lock", "")],
+                "uv run pytest",
+            ),
+            (
+                &[script, ("tests/runtests.py", "")],
+                "python tests/runtests.py",
+            ),
             (&[script, ("manage.py", "")], "python manage.py test"),
             (&[script, ("pnpm-lock.yaml", "")], "pnpm test"),
             (&[("package.json", "{}"), ("pnpm-lock.yaml", "")], ""),
             (&[("go.mod", "")], "go test ./..."),
-            (&[("Cargo.toml", "[package]\r\n[workspace]")], "cargo test --workspace"),
+            (
+                &[("Cargo.toml", "[package]\r\n[workspace]")],
+                "cargo test --workspace",
+            ),
             (&[("Cargo.toml", ""), ("pytest.ini", "")], ""),
         ];
         for (files, expected) in cases {
