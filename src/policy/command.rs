@@ -132,6 +132,11 @@ fn has_arguments(wanted: &[String], run: &Run) -> bool {
                 has_value(run, flag, value)
                     || run.arguments.iter().any(|given| wildcard(word, given))
             }
+            None if takes_value(run, word) && words.peek().is_some_and(|next| !is_flag(next)) => {
+                words
+                    .next()
+                    .is_some_and(|value| has_value(run, word, value))
+            }
             None => {
                 words
                     .next_if(|next| !is_flag(next) && has_value(run, word, next))
@@ -150,6 +155,13 @@ fn has_arguments(wanted: &[String], run: &Run) -> bool {
                 .all(|wanted| last.iter().any(|word| is_same_word(wanted, word)))
         })
     })
+}
+
+/// Whether the run gives this flag the next word for a value, so that the pattern must mean the same.
+fn takes_value(run: &Run, flag: &str) -> bool {
+    let mut options = run.options.iter().skip(run.global_options);
+    let valued = options.find(|(name, value)| value.is_some() && is_among(run, flag, &[name]));
+    valued.is_some_and(|(name, _)| run.arguments.contains(name))
 }
 
 /// As in `--env prod`, `--env=prod` and `-eprod`.
