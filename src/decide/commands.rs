@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Evaluator;
 use super::facts::ChosenFact;
-use crate::model::{Effects, Expected, Run};
+use crate::model::{Effects, Expected};
 use crate::policy::{EarnedOn, Fact};
 
 impl Evaluator<'_> {

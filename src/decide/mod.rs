@@ -17,7 +17,7 @@ mod tests;
 mod value;
 mod variables;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rust_decimal::Decimal;
@@ -97,6 +97,8 @@ pub trait Files {
     fn snapshot(&self, fact: &Fact, tree: &str, earlier: Option<&str>) -> Result<String>;
     /// A path from the root, or whole if it lies outside: as written, and then as resolved.
     fn names(&self, path: &Path, follows: bool) -> [String; 2];
+    /// The same for folders, with `.` if one of them is or holds the root, and `~` the home folder.
+    fn folders(&self, folders: &[PathBuf]) -> Vec<String>;
     /// The lines that a file tool adds.
     fn added_text(&self) -> String;
     /// Whether the folder exists, and lies outside the project.

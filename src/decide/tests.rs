@@ -82,6 +82,10 @@ impl Files for Given {
         [path.display().to_string(), path.display().to_string()]
     }
 
+    fn folders(&self, _: &[std::path::PathBuf]) -> Vec<String> {
+        Vec::new()
+    }
+
     fn added_text(&self) -> String {
         String::new()
     }

@@ -128,6 +128,7 @@ impl Evaluator<'_> {
                 let [_, resolved] = subject.files.names(&run().cwd, true);
                 resolved.into()
             }
+            ("command", "removes") => subject.files.folders(&run().removes).into(),
             _ if !self.may_ask_git => return Err(self.explain(expr, "git was not asked")),
             _ => {
                 let answer = self.state.ask(

@@ -8,6 +8,7 @@ mod tools;
 
 use std::path::{Path, PathBuf};
 
+pub use shell::git_command;
 pub use tools::{of, of_attachments};
 
 use crate::model::{Exposure, Run};

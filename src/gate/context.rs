@@ -327,6 +327,25 @@ impl Files for Context<'_> {
         ]
     }
 
+    fn folders(&self, folders: &[PathBuf]) -> Vec<String> {
+        let folders: Vec<_> = folders
+            .iter()
+            .map(|folder| pathname::real(folder))
+            .collect();
+        let root = &self.gate.project.root;
+        let wholes = [(".", Some(root.clone())), ("~", std::env::home_dir())];
+        let wholes = wholes.into_iter().filter_map(|(name, whole)| {
+            let whole = pathname::real(&whole?);
+            let is_held = folders.iter().any(|folder| whole.starts_with(folder));
+            is_held.then(|| name.to_owned())
+        });
+        let root = pathname::real(root);
+        let parts = folders.iter().filter(|folder| **folder != root);
+        let parts =
+            parts.map(|folder| pathname::portable(folder.strip_prefix(&root).unwrap_or(folder)));
+        wholes.chain(parts).collect()
+    }
+
     fn added_text(&self) -> String {
         self.added_lines()
     }

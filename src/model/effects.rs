@@ -59,6 +59,8 @@ pub struct Touch {
     pub is_git_move: bool,
     /// False for a write that needs the file to be there already, such as a removal.
     pub may_create: bool,
+    /// It deletes the path, or moves it away.
+    pub removes: bool,
     /// False when a link at the end of the path is itself the object, as with `rm`.
     pub follows: bool,
     /// The run that does it. A redirection has none: the shell opens that file.
@@ -111,6 +113,7 @@ impl Effects {
             exposure: access.plain_exposure(),
             is_git_move: false,
             may_create: true,
+            removes: false,
             follows: true,
             run: None,
             after_runs,

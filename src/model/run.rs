@@ -55,6 +55,8 @@ pub struct Run {
     pub global_options: usize,
     /// With whether a later one may be meant in its place: it is a file, or perhaps the value of the option before it.
     pub operands: Vec<(String, bool)>,
+    /// The folders that it removes, or empties with a `*`.
+    pub removes: Vec<PathBuf>,
     /// Equal for runs of the same words in the same place of the text.
     pub site: usize,
     /// The sites that have succeeded whenever this starts.

@@ -47,7 +47,15 @@ const KEYWORDS: &str = "as break const continue else false for function if impor
 pub fn fields_of(variable: &str) -> &'static [&'static str] {
     match variable {
         "session" => &["facts", "calls", "recent"],
-        "command" => &["program", "args", "cwd", "env", "loses_work", "pushes"],
+        "command" => &[
+            "program",
+            "args",
+            "cwd",
+            "env",
+            "removes",
+            "loses_work",
+            "pushes",
+        ],
         "git" => &["branch", "default_branch", "staged", "changed"],
         "agent" => &["client", "type"],
         _ => &[],

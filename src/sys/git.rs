@@ -3,6 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+/// One of these is in git's folder while a merge, or the like, has stopped half way.
+pub const MERGE_HEADS: [&str; 4] = [
+    "MERGE_HEAD",
+    "REBASE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+];
+
 /// It takes no lock, fetches nothing, and starts no monitor that the repository names.
 pub fn command(folder: &Path) -> Command {
     let mut git = Command::new("git");

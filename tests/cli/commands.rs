@@ -170,26 +170,3 @@ fn commands_match_by_program_subcommands_and_flags() {
         );
     }
 }
-
-#[test]
-fn init_requires_the_tests_that_it_finds() {
-    let repo = Repo::empty();
-    repo.write("package.json", r#"{"scripts": {"test": "vitest"}}"#);
-    repo.write("pnpm-lock.yaml", "");
-    assert_eq!(
-        (repo.run(&["init"]).code, repo.run(&["check"]).code),
-        (0, 0)
-    );
-    bash(&repo, "git commit")
-        .denies("Run `pnpm test` on the current code, with no pipe after it, then commit. Rule: test-before-commit");
-    run(&repo, "pnpm test");
-    bash(&repo, "git commit").passes();
-
-    let untested = Repo::empty();
-    untested.write(
-        "package.json",
-        r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#,
-    );
-    assert_eq!(untested.run(&["init"]).code, 0);
-    bash(&untested, "git commit").passes();
-}

@@ -169,18 +169,17 @@ fn what_is_committed_comes_through_unless_it_is_a_random_value_under_show() {
 }
 
 #[test]
-fn without_a_policy_it_hides_what_it_can_and_says_so() {
+fn without_a_usable_policy_it_hides_what_it_can() {
     let repo = Repo::empty();
+    run(&repo, &format!("echo ghp_{OTHER}")).prints("[hidden: github-token]\n");
+    repo.write(".claude/hookgate.toml", "version =");
     let output = run(&repo, &format!("echo ghp_{OTHER}"));
     assert_eq!(
-        (output.code, &*output.stdout, &*output.stderr),
-        (
-            0,
-            "[hidden: github-token]\n",
-            "hookgate: values from files are not hidden in this output: /repo/.claude/hookgate.toml cannot be read: \
-             No such file or directory (os error 2). Restore it, or check its permissions. Run `hookgate doctor`.\n"
-        )
+        (output.code, &*output.stdout),
+        (0, "[hidden: github-token]\n")
     );
+    let warning = "hookgate: values from files are not hidden in this output: ";
+    assert!(output.stderr.starts_with(warning), "{output:?}");
 }
 
 #[test]

@@ -71,8 +71,12 @@ fn what_cannot_be_extended_denies_every_call() {
         ("gone.toml", "this policy cannot be extended."),
     ] {
         let output = Repo::with(&format!("extends = '{name}'")).call("a", json!({}));
+        let (problem, help) = cause
+            .split_once(". ")
+            .unwrap_or((cause.trim_end_matches('.'), ""));
+        let words = format!("{problem} in `extends = '{name}'`. {help}");
         assert!(
-            output.code == 2 && output.stderr.contains(cause),
+            output.code == 2 && output.stderr.contains(&words),
             "{output:?}"
         );
     }
@@ -102,8 +106,10 @@ fn warn_mode_softens_only_paths_and_rules_on_calls() {
         forbids("one", "a"),
         forbids("two", "b"),
     ));
-    repo.call("a", json!({}))
-        .tells_claude("PreToolUse", "WORDS");
+    repo.call("a", json!({})).tells_claude(
+        "PreToolUse",
+        "No a. (Only a warning for now. Once the policy is enforced, this is denied.) Rule: one",
+    );
     assert_eq!(
         write(&repo, "frozen").json()["hookSpecificOutput"]["permissionDecision"],
         Value::Null

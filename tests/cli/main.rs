@@ -53,6 +53,8 @@ mod paths;
 #[cfg(unix)]
 mod payloads;
 #[cfg(unix)]
+mod recipes;
+#[cfg(unix)]
 mod replay;
 #[cfg(unix)]
 mod rollout;

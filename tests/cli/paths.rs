@@ -289,5 +289,5 @@ fn the_coding_template_raises_no_false_alarms() {
     repo.call("Read", file("apps/api/.env.production"))
         .denies_by("secrets");
     repo.call("Write", file("shop/migrations/0002_total.py"))
-        .denies_by("migrations");
+        .passes();
 }

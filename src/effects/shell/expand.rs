@@ -251,6 +251,9 @@ impl<'a> Shell<'a> {
             self.overlay.note_unmatched(&text, state);
             names.push(text);
         }
+        if let Some("*" | "**") = pattern.trim_end_matches('/').rsplit('/').next() {
+            self.overlay.note_star(&names);
+        }
         names
     }
 }

@@ -52,6 +52,8 @@ pub struct Overlay<'a> {
     changed: HashSet<PathBuf>,
     /// Globs that name nothing, and so stay as written.
     unmatched: HashSet<PathBuf>,
+    /// The first and last name that each `*` for a whole folder has stood for.
+    starred: HashMap<String, String>,
     /// Something has run that may have changed any file.
     pub is_stale: bool,
 }
@@ -66,6 +68,7 @@ impl<'a> Overlay<'a> {
             folders,
             changed,
             unmatched,
+            starred: HashMap::new(),
             is_stale: false,
         }
     }
@@ -183,6 +186,11 @@ impl<'a> Overlay<'a> {
         self.unmatched.contains(path)
     }
 
+    pub fn note_star(&mut self, names: &[String]) {
+        let ends = names.first().cloned().zip(names.last().cloned());
+        self.starred.extend(ends);
+    }
+
     pub fn note_unmatched(&mut self, word: &str, state: &State) {
         let path = self.locate(word, &state.env.cwd);
         if path.parent().is_some_and(|folder| folder.is_dir()) && !self.is_stale {
@@ -198,12 +206,14 @@ impl Shell<'_> {
             return;
         }
         let path = self.overlay.locate(word, cwd);
+        if let (Use::Remove, Some(run), false) = (how, run, word.is_empty()) {
+            self.note_removal(word, &path, run);
+        }
         let makes_it = matches!(how, Use::Write | Use::Make);
         if word.is_empty() || word == "-" || (!makes_it && self.overlay.names_nothing(&path)) {
             return;
         }
-        // With a final `/`, a link stands for the folder behind it.
-        let names_link = path.is_symlink() && !word.ends_with('/') && !word.ends_with("/.");
+        let names_link = names_link(word, &path);
         let first = self.effects.touches.len();
         let mut touch =
             |access, extent, follows| self.touch(access, word, cwd, extent, follows, run);
@@ -248,9 +258,21 @@ impl Shell<'_> {
             Use::Maybe => {}
         }
         let may_create = makes_it || how == Use::Change;
-        self.effects.touches[first..]
-            .iter_mut()
-            .for_each(|touch| touch.may_create = may_create);
+        for touch in &mut self.effects.touches[first..] {
+            touch.may_create = may_create;
+            touch.removes = matches!(how, Use::Unlink | Use::Remove);
+        }
+    }
+
+    fn note_removal(&mut self, word: &str, path: &Path, run: usize) {
+        let run = &mut self.effects.runs[run];
+        let last = self.overlay.starred.get(word);
+        if last.is_some_and(|last| run.arguments.contains(last)) {
+            run.removes.extend(path.parent().map(Path::to_owned));
+        }
+        if path.is_dir() && !names_link(word, path) {
+            run.removes.push(path.to_owned());
+        }
     }
 
     /// Where part of the path is unknown, judges the part that is known.
@@ -309,12 +331,18 @@ impl Shell<'_> {
                 exposure: access.plain_exposure(),
                 is_git_move: false,
                 may_create: true,
+                removes: false,
                 follows,
                 run,
                 after_runs,
             });
         }
     }
+}
+
+/// With a final `/`, a link stands for the folder behind it.
+fn names_link(word: &str, path: &Path) -> bool {
+    path.is_symlink() && !word.ends_with('/') && !word.ends_with("/.")
 }
 
 /// These hold no data of their own, so even a policy that confines writing lets them be.

@@ -30,6 +30,7 @@ use anyhow::{Result, bail, ensure};
 use self::budget::Budget;
 use self::exposure::Sources;
 use self::files::Overlay;
+pub use self::programs::git_command;
 pub(super) use self::programs::patched_files;
 use self::state::{State, Status};
 use self::stream::Io;

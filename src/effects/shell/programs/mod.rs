@@ -22,6 +22,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use edit::patched_files;
+pub use git::git_command;
 pub use output::printf_text as printf;
 
 use self::content::Intake;

@@ -1,5 +1,6 @@
 //! The subcommands that change the working tree.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Git;
@@ -161,12 +162,19 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
     // An earlier step may have moved the history that the answer rests on.
     let is_unsure =
         call.shell.overlay.is_stale && paths.iter().any(|path| call.path(path).is_file());
-    if paths.is_empty() && !discards && subcommand != "restore" {
-        call.shell.effects.removes_launcher |= removes_launcher(git, &files, question, &revisions);
-        call.moves(files, paths);
-    } else {
-        call.reaches(Access::Write, files.filter(|_| !is_unsure), paths);
+    if !paths.is_empty() || subcommand == "restore" {
+        return call.reaches(Access::Write, files.filter(|_| !is_unsure), paths);
     }
+    call.shell.effects.removes_launcher |= removes_launcher(git, &files, question, &revisions);
+    let mut files = files.unwrap_or_default();
+    // To discard a change is no move between commits.
+    if discards && !files.is_empty() {
+        let lost = uncommitted().unwrap_or_else(|| files.clone());
+        let lost = BTreeSet::from_iter(lost);
+        let lost = files.extract_if(.., |file| lost.contains(file)).collect();
+        call.reaches(Access::Write, Some(lost), &[]);
+    }
+    call.moves(Some(files), &[]);
 }
 
 pub fn stash(call: &mut Invocation, git: &Git) {

@@ -7,10 +7,10 @@ mod sparse;
 
 use self::ask::Git;
 use super::names::Names;
-use super::table::Given;
+use super::table::{Arguments, Given};
 use super::{Invocation, Use};
 use crate::effects::shell::stream::Stream;
-use crate::model::{Access, Advice, Extent, Touch, Walk};
+use crate::model::{Access, Advice, Extent, GitCommand, Run, Touch, Walk};
 use crate::sys::pathname;
 
 impl Invocation<'_, '_> {
@@ -72,6 +72,20 @@ impl Invocation<'_, '_> {
     }
 }
 
+/// The command line of a run of git.
+pub fn git_command(run: &Run) -> Option<GitCommand> {
+    let mut args = (run.program == "git").then(|| Arguments::parse("git", &run.arguments))?;
+    let own = args.options.split_off(args.global_options).into_iter();
+    let settings = args.options.into_iter().filter(|given| given.name == "-c");
+    Some(GitCommand {
+        subcommand: args.subcommand?,
+        settings: settings.filter_map(|given| given.value).collect(),
+        options: own.map(|given| (given.name, given.value)).collect(),
+        operands: args.operands,
+        dashes: args.dashes,
+    })
+}
+
 pub fn git(call: &mut Invocation) {
     const KINDS_OF_FILES: &str = "-c -o -m -d -i --cached --others --modified --deleted --ignored --exclude-standard --directory --full-name";
     let git = Git {
@@ -92,7 +106,10 @@ pub fn git(call: &mut Invocation) {
         "grep" => reading::grep(call, &git),
         "archive" => reading::archive(call, &git),
         "rm" if !is_dry && !call.args.has("--cached") => {
-            call.reaches(Access::Write, git.files(&[], &operands), &operands)
+            let first = call.shell.effects.touches.len();
+            call.reaches(Access::Write, git.files(&[], &operands), &operands);
+            let touches = call.shell.effects.touches[first..].iter_mut();
+            touches.for_each(|touch| touch.removes = true);
         }
         "clean" if !is_dry => changing::clean(call, &git),
         "apply" | "am" if !call.args.has("--check --stat --numstat --summary --cached") => {

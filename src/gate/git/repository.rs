@@ -1,0 +1,128 @@
+//! The questions that are put to git, each once for an event.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+use std::rc::Rc;
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::{Context, UNKNOWN};
+use crate::sys::{git, process};
+
+/// A checkout as it is on the disk. Without one, every answer is empty.
+pub struct Repository<'a> {
+    context: &'a Context<'a>,
+    top: Option<PathBuf>,
+}
+
+impl<'a> Repository<'a> {
+    pub fn new(context: &'a Context<'a>, top: Option<PathBuf>) -> Self {
+        Self { context, top }
+    }
+
+    pub fn top(&self) -> &Path {
+        self.top.as_deref().unwrap_or(Path::new(""))
+    }
+
+    fn run(&self, folder: &Path, question: &[&str], input: &[u8]) -> Result<Option<Rc<Output>>> {
+        if self.top.is_none() || question.iter().any(|word| word.contains(UNKNOWN)) {
+            return Ok(None);
+        }
+        let mut git = git::command(folder);
+        let arguments = git.args(question).get_args().map(Into::into).collect();
+        let key = (arguments, input.to_vec());
+        let mut answers = self.context.git.answers.borrow_mut();
+        if let Some(answer) = answers.get(&key) {
+            return Ok(Some(answer.clone()));
+        }
+        let answer = process::stream(input)
+            .and_then(|input| process::run(&mut git, &input, self.context.deadline))
+            .map_err(|cause| match cause.kind() {
+                ErrorKind::TimedOut | ErrorKind::FileTooLarge => anyhow!(
+                    "`git {}` took too long. Run `git status` once, then retry.",
+                    question[0]
+                ),
+                _ => anyhow!("git could not be started: {cause}. Ask the user to put it on PATH."),
+            })?;
+        Ok(Some(answers.entry(key).or_insert(answer.into()).clone()))
+    }
+
+    /// `None` if git says no, or a word is unknown.
+    pub fn ask_in(
+        &self,
+        folder: &Path,
+        question: &[&str],
+        input: &[u8],
+    ) -> Result<Option<Vec<u8>>> {
+        let answer = self.run(folder, question, input)?;
+        let answer = answer.filter(|answer| answer.status.success());
+        Ok(answer.map(|answer| answer.stdout.clone()))
+    }
+
+    pub fn ask(&self, question: &[&str]) -> Result<Option<Vec<u8>>> {
+        self.ask_in(self.top(), question, b"")
+    }
+
+    pub fn lines(&self, question: &[&str]) -> Result<Vec<String>> {
+        let answer = self.ask(question)?.unwrap_or_default();
+        let answer = String::from_utf8_lossy(&answer);
+        Ok(answer.lines().map(str::to_owned).collect())
+    }
+
+    /// The files that a question under `-z` names.
+    pub fn files(&self, question: &[&str], input: &[u8]) -> Result<Vec<PathBuf>> {
+        let answer = self.ask_in(self.top(), question, input)?;
+        let names = git::records(answer.as_deref().unwrap_or_default());
+        Ok(names.map(|name| self.top().join(&*name)).collect())
+    }
+
+    /// Each changed or untracked file, after its two letters and a space.
+    pub fn status(&self) -> Result<Vec<String>> {
+        let question = "status --porcelain -z -uall --no-renames --ignore-submodules=dirty";
+        let question: Vec<&str> = question.split(' ').collect();
+        let Some(answer) = self.run(self.top(), &question, b"")? else {
+            return Ok(Vec::new());
+        };
+        ensure!(
+            answer.status.success(),
+            "`git status` fails in {}. Run it there, and repair what it reports.",
+            self.top().display()
+        );
+        Ok(git::records(&answer.stdout).map(Into::into).collect())
+    }
+
+    /// The full name of what a word names, if that is a commit or a tree. It is empty unless that is a ref.
+    pub fn revision(&self, word: &str) -> Result<Option<String>> {
+        if word.starts_with(['-', ':']) {
+            return Ok(None);
+        }
+        let answer = self.ask(&["rev-parse", "-q", "--verify", "--symbolic-full-name", word])?;
+        Ok(answer.map(|name| String::from_utf8_lossy(&name).trim().to_owned()))
+    }
+
+    /// The full names of branches, here and on remotes. One that is symbolic has its target.
+    pub fn refs(&self) -> Result<BTreeMap<String, String>> {
+        let format = "--format=%(refname) %(symref)";
+        let lines = self.lines(&["for-each-ref", format, "refs/heads", "refs/remotes"])?;
+        let pairs = lines.iter().filter_map(|line| line.split_once(' '));
+        Ok(pairs.map(|(name, to)| (name.into(), to.into())).collect())
+    }
+
+    /// The settings that bear on branches, in order. Only these are read, since others may hold credentials.
+    pub fn settings(&self) -> Result<Vec<(String, String)>> {
+        let keys = r"^(push\.default|init\.defaultbranch|remote\.(pushdefault|.*\.(push|mirror))|branch\..*\.(merge|remote|pushremote))$";
+        let lines = self.lines(&["config", "--get-regexp", keys])?;
+        let pairs = lines
+            .iter()
+            .map(|line| line.split_once(' ').unwrap_or((line, "true")));
+        Ok(pairs.map(|(key, to)| (key.into(), to.into())).collect())
+    }
+
+    /// Whether a merge, or the like, has stopped half way.
+    pub fn is_merging(&self) -> bool {
+        let has = |name: &&str| git::folder(self.top()).join(name).exists();
+        self.top.is_some() && git::MERGE_HEADS.iter().any(has)
+    }
+}

@@ -1,0 +1,244 @@
+//! What a step of git does to the status.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::pathspec::Pathspec;
+use super::status::{Edit, File, Files, Status};
+use super::{Step, Tree};
+use crate::model::GitCommand;
+
+impl File {
+    fn stage(&mut self) {
+        self.staged = self.staged.max(std::mem::take(&mut self.unstaged));
+        self.is_untracked = false;
+    }
+
+    fn unstage(&mut self) {
+        self.unstaged = self.unstaged.max(std::mem::take(&mut self.staged));
+        self.is_untracked = self.is_new;
+    }
+}
+
+/// The number in `stash@{2}`, for `stash drop` and its kind.
+pub fn stash_number(command: &GitCommand) -> usize {
+    let word = command.operand(1).unwrap_or("0");
+    let number = word.trim_matches(|c: char| !c.is_ascii_digit());
+    number.parse().unwrap_or(0)
+}
+
+impl Tree<'_> {
+    pub(super) fn staged(&self) -> Result<Vec<PathBuf>> {
+        let mut status = self.status()?;
+        let commit = self.step().filter(|step| step.command.is("commit"));
+        let taken = commit.map(|step| stage_for_commit(&step, &mut status));
+        let taken = taken.unwrap_or_default();
+        let is_staged =
+            |path: &PathBuf, file: &mut File| file.staged != Edit::None && taken.matches(path);
+        status.files.retain(is_staged);
+        Ok(status.files.into_keys().collect())
+    }
+
+    /// A step that may not run, or names unknown files, can stage more. It is never relied on to save anything.
+    pub(super) fn follow(&self, step: &Step, status: &mut Status) -> Result<()> {
+        let command = step.command;
+        match command.subcommand.as_str() {
+            _ if command.has("--dry-run") => {}
+            "add" | "stage" if !command.has("-n") => self.add(step, status)?,
+            _ if !step.is_sure => {}
+            "commit" => {
+                let taken = stage_for_commit(step, status);
+                status.update(|path, file| {
+                    if taken.matches(path) && !taken.is_unsure && file.staged != Edit::None {
+                        (file.staged, file.is_new) = (Edit::None, file.is_untracked);
+                    }
+                });
+            }
+            "stash" => self.stash(step, status)?,
+            "clean" => {
+                let removed = self.cleaned(step, status)?;
+                status.files.retain(|path, _| !removed.contains(path));
+            }
+            "rm" if command.has("--cached") => {
+                for path in self.listed(&["--cached"], step)? {
+                    let file = status.files.entry(path).or_default();
+                    file.staged = if file.is_new { Edit::None } else { Edit::Safe };
+                    (file.unstaged, file.is_untracked) = (Edit::Work, true);
+                }
+            }
+            // Their writes are followed.
+            "rm" | "mv" => {}
+            _ => self.reset(step, status)?,
+        }
+        Ok(())
+    }
+
+    fn listed(&self, options: &[&str], step: &Step) -> Result<Vec<PathBuf>> {
+        let paths = step.command.operands.iter().map(String::as_str);
+        let paths = paths.filter(|path| !path.is_empty());
+        let question = [&["ls-files", "-z", "--full-name"], options, &["--"]].concat();
+        let question: Vec<&str> = question.into_iter().chain(paths).collect();
+        let answer = self.repository.ask_in(&step.place.folder, &question, b"")?;
+        let names = crate::sys::git::records(answer.as_deref().unwrap_or_default());
+        Ok(names
+            .map(|name| self.repository.top().join(&*name))
+            .collect())
+    }
+
+    fn add(&self, step: &Step, status: &mut Status) -> Result<()> {
+        let (command, only_tracked) = (step.command, step.command.has("-u --update"));
+        if command.operands.is_empty()
+            && !command.has("-A --all -u --update -p --patch --pathspec-from-file")
+        {
+            return Ok(());
+        } else if command.has("-f --force") && !only_tracked {
+            for path in self.listed(&["-oi", "--exclude-standard"], step)? {
+                status.files.entry(path).or_insert(File::UNTRACKED);
+            }
+        }
+        let paths = Pathspec::new(&command.operands, step.place);
+        let is_sure =
+            step.is_sure && !paths.is_unsure && !command.has("-p --patch --pathspec-from-file");
+        status.update(|path, file| match () {
+            () if !paths.matches(path) || (only_tracked && file.is_untracked) => {}
+            () if command.has("-N --intent-to-add") => file.is_untracked = false,
+            () if is_sure => file.stage(),
+            () => file.staged = file.staged.max(file.unstaged),
+        });
+        Ok(())
+    }
+
+    fn reset(&self, step: &Step, status: &mut Status) -> Result<()> {
+        let command = step.command;
+        if command.is("reset") && !command.has("--hard --keep --merge") {
+            // What the commits that are undone have changed is left to commit again.
+            if let (Some(revision), []) = self.revision_and_paths(step)? {
+                let question = ["diff-tree", "-rz", "--name-only", revision, "HEAD", "--"];
+                for path in self.repository.files(&question, b"")? {
+                    let file = status.files.entry(path).or_default();
+                    file.staged = file.staged.max(Edit::Safe);
+                }
+            }
+        }
+        let overwrite = self.overwrite(step)?;
+        let Some(overwrite) = overwrite.filter(|overwrite| !overwrite.paths.is_unsure) else {
+            return Ok(());
+        };
+        status.update(|path, file| match (overwrite.in_index, overwrite.on_disk) {
+            _ if file.is_untracked || !overwrite.paths.matches(path) => {}
+            (true, true) => *file = File::default(),
+            (true, false) => file.unstage(),
+            (false, _) => file.unstaged = Edit::None,
+        });
+        // Paths from another revision differ from `HEAD`.
+        let has_paths = command.is("restore")
+            || (command.is("checkout") && !self.revision_and_paths(step)?.1.is_empty());
+        if let Some(source) = overwrite.source.filter(|_| has_paths) {
+            let question = ["diff-tree", "-rz", "--name-only", "--end-of-options"];
+            let question = [&question[..], &["HEAD", &source, "--"]].concat();
+            let files = self.repository.files(&question, b"")?.into_iter();
+            for path in files.filter(|path| overwrite.paths.matches(path)) {
+                let file = status.files.entry(path).or_default();
+                match overwrite.in_index {
+                    true => file.staged = Edit::Safe,
+                    false => file.unstaged = Edit::Safe,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn stash(&self, step: &Step, status: &mut Status) -> Result<()> {
+        let command = step.command;
+        let (number, count) = (stash_number(command), status.stashed.len());
+        if command.does("pop apply drop") && number < count {
+            let files = match command.does("apply") {
+                true => &mut status.stashed[count - 1 - number],
+                false => &mut status.stashed.remove(count - 1 - number),
+            };
+            for (path, mut file) in std::mem::take(files) {
+                if !file.is_new && !command.has("--index") {
+                    file.unstage();
+                }
+                status
+                    .files
+                    .extend((!command.does("drop")).then_some((path, file)));
+            }
+        } else if command.does("pop apply") {
+            let name = format!("stash@{{{}}}", number - count);
+            let question = ["stash", "show", "-uz", "--name-only", "--no-renames", &name];
+            for path in self.repository.files(&question, b"")? {
+                let fresh = if path.exists() {
+                    File::default()
+                } else {
+                    File::UNTRACKED
+                };
+                let file = status.files.entry(path).or_insert(fresh);
+                // What is applied stays in the stash.
+                let edit = if command.does("pop") {
+                    Edit::Work
+                } else {
+                    Edit::Safe
+                };
+                file.unstaged = file.unstaged.max(edit);
+            }
+            status.applied.push(number - count);
+        } else if command.does("push save")
+            || command.operands.is_empty()
+            || command.dashes == Some(0)
+        {
+            push_stash(step, status);
+        }
+        Ok(())
+    }
+}
+
+fn push_stash(step: &Step, status: &mut Status) {
+    let command = step.command;
+    let paths = match () {
+        () if command.does("save") => &[],
+        () if command.does("push") => &command.operands[1..],
+        () => &command.operands[..],
+    };
+    let (paths, mut stashed) = (Pathspec::new(paths, step.place), Files::new());
+    if paths.is_unsure || command.has("-p --patch --pathspec-from-file") {
+        return;
+    }
+    let takes_untracked = command.has("-u --include-untracked -a --all");
+    status.update(|path, file| {
+        let is_left = (file.is_untracked && !takes_untracked)
+            || (command.has("-S --staged") && file.staged == Edit::None);
+        if paths.matches(path) && !is_left {
+            stashed.insert(path.to_owned(), *file);
+            if !command.has("-S --staged") {
+                file.unstaged = Edit::None;
+            }
+            file.staged = match command.has("-k --keep-index") {
+                true => file.staged.min(Edit::Safe),
+                false => Edit::None,
+            };
+        }
+    });
+    status
+        .stashed
+        .extend((!stashed.is_empty()).then_some(stashed));
+}
+
+/// Stages what a commit names, and returns the paths that it is limited to.
+fn stage_for_commit(step: &Step, status: &mut Status) -> Pathspec {
+    let command = step.command;
+    let paths = Pathspec::new(&command.operands, step.place);
+    if command.has("-a --all") || !command.operands.is_empty() {
+        status.update(|path, file| {
+            if paths.matches(path) && !file.is_untracked {
+                file.stage();
+            }
+        });
+    }
+    if command.has("-i --include") {
+        Pathspec::default()
+    } else {
+        paths
+    }
+}
