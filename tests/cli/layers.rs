@@ -117,12 +117,9 @@ fn warn_mode_softens_only_paths_and_rules_on_calls() {
     repo.call("b", json!({})).denies_by("two");
     repo.call("c", json!({"n": 2})).denies_by("size");
     bash(&repo, "rm .claude/hookgate.toml").denies_by("hookgate-files");
-    let log = repo.run(&["log", "--json"]).stdout;
-    let would_be: Vec<Value> = log
-        .lines()
-        .map(|line| serde_json::from_str::<Value>(line).unwrap()["would_be"].clone())
-        .collect();
-    assert_eq!(would_be[..3], [json!("deny"), json!("ask"), Value::Null]);
+    let log = repo.run(&["log", "--json"]).json();
+    let would_be = [0, 1, 2].map(|entry| log[entry]["would_be"].clone());
+    assert_eq!(would_be, [json!("deny"), json!("ask"), Value::Null]);
 }
 
 #[test]

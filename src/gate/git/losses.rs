@@ -30,7 +30,7 @@ impl Tree<'_> {
     }
 
     fn overwrites_work(&self, overwrite: &Overwrite) -> Result<bool> {
-        let mut files = self.status()?.files;
+        let mut files = self.status_at_run()?.files;
         files.retain(|path, file| {
             let is_lost =
                 file.unstaged == Edit::Work || (overwrite.in_index && file.staged == Edit::Work);
@@ -83,7 +83,7 @@ impl Tree<'_> {
         if command.has("-n --dry-run") || untracked.clone().next().is_none() {
             return Ok(BTreeSet::new());
         }
-        let (listed, before) = (self.would_clean(step)?, self.repository.status()?);
+        let (listed, before) = (self.would_clean(step)?, self.repository.status_records()?);
         let before = before
             .iter()
             .filter_map(|record| record.strip_prefix("?? "));
@@ -107,7 +107,7 @@ impl Tree<'_> {
     }
 
     fn cleans_work(&self, step: &Step) -> Result<bool> {
-        let (command, status) = (step.command, self.status()?);
+        let (command, status) = (step.command, self.status_at_run()?);
         let is_work = |path: &PathBuf| status.files[path].has_work();
         if self.cleaned(step, &status)?.iter().any(is_work) {
             return Ok(true);
@@ -123,7 +123,7 @@ impl Tree<'_> {
     }
 
     fn drops_work(&self, step: &Step) -> Result<bool> {
-        let status = self.status()?;
+        let status = self.status_at_run()?;
         let (new, old) = (
             status.stashed.len(),
             self.repository.lines(&["stash", "list"])?.len(),
@@ -172,7 +172,7 @@ impl Tree<'_> {
             let is_named = top == named || top.ends_with(word) || word.contains(UNKNOWN);
             let place = Place::of(&top, false);
             if is_named && place.top == Some(top) {
-                let status = self.context.tree_at(place, self.run).status()?;
+                let status = self.context.tree_at(place, self.run).status_at_run()?;
                 if status.files.values().any(File::has_work) {
                     return Ok(true);
                 }

@@ -202,7 +202,7 @@ impl Git for Context<'_> {
 
     fn changed(&self, run: Option<usize>) -> Result<Vec<String>> {
         let tree = self.tree(run);
-        Ok(self.names_in(&tree, tree.status()?.files.into_keys().collect()))
+        Ok(self.names_in(&tree, tree.status_at_run()?.files.into_keys().collect()))
     }
 
     fn loses_work(&self, run: usize) -> Result<bool> {

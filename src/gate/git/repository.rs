@@ -79,7 +79,7 @@ impl<'a> Repository<'a> {
     }
 
     /// Each changed or untracked file, after its two letters and a space.
-    pub fn status(&self) -> Result<Vec<String>> {
+    pub fn status_records(&self) -> Result<Vec<String>> {
         let question = "status --porcelain -z -uall --no-renames --ignore-submodules=dirty";
         let question: Vec<&str> = question.split(' ').collect();
         let Some(answer) = self.run(self.top(), &question, b"")? else {

@@ -66,7 +66,7 @@ impl Status {
 }
 
 impl Tree<'_> {
-    pub(super) fn status(&self) -> Result<Status> {
+    pub(super) fn status_at_run(&self) -> Result<Status> {
         let mut status = Status {
             files: self.on_disk()?,
             ..Status::default()
@@ -112,7 +112,7 @@ impl Tree<'_> {
             Some((path, file))
         };
         let mut files = Files::new();
-        for (path, file) in self.repository.status()?.iter().filter_map(file) {
+        for (path, file) in self.repository.status_records()?.iter().filter_map(file) {
             // After `git rm --cached`, a file is listed as deleted and again as untracked.
             let both = |first: &mut File| (first.unstaged, first.is_untracked) = (Edit::Work, true);
             files.entry(path).and_modify(both).or_insert(file);

@@ -30,7 +30,7 @@ pub fn stash_number(command: &GitCommand) -> usize {
 
 impl Tree<'_> {
     pub(super) fn staged(&self) -> Result<Vec<PathBuf>> {
-        let mut status = self.status()?;
+        let mut status = self.status_at_run()?;
         let commit = self.step().filter(|step| step.command.is("commit"));
         let taken = commit.map(|step| stage_for_commit(&step, &mut status));
         let taken = taken.unwrap_or_default();

@@ -6,7 +6,8 @@ const TABLE: &str = include_str!("table.txt");
 
 /// For a program with no operands in the table. These options hold messages and patterns almost everywhere.
 const UNLISTED: &str = "-m,--message,--title,--description,--subject,--grep,--exclude,\
-                        --ignore,--ignore-pattern,--ignore-glob,--filter,--name,--jq,--query,-k= --body,--comment=message --output,--out,--outfile=write";
+                        --ignore,--ignore-pattern,--ignore-glob,--filter,--name,--jq,--query,-k= --body,--comment=message --output,--out,--outfile=write \
+                        --config,--config-file,--env-file,--kubeconfig,--key-file,--identity,--credentials=load";
 
 #[derive(Clone, Copy)]
 pub struct Line {

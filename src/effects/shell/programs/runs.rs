@@ -44,7 +44,16 @@ impl Shell<'_> {
         {
             return Sites::default();
         }
-        let run = describe(name, &words[1..], &Arguments::parse(name, &words[1..]));
+        // A declaration was assigned when its word was expanded, which left `NAME=`.
+        let whole = |word: &String| match word.strip_suffix('=') {
+            Some(variable) => format!("{word}{}", state.first(variable)),
+            None => word.clone(),
+        };
+        let arguments: Vec<String> = words[1..].iter().map(whole).collect();
+        if !world.budget.spend(3 * weight(&arguments)) {
+            return Sites::default();
+        }
+        let run = describe(name, &arguments, &Arguments::parse(name, &arguments));
         Sites::of(self.record(run, words, state))
     }
 }
