@@ -7,6 +7,12 @@ const POLICY: &str = "[paths.secrets]\nmatch = ['.env', '.env.*', '!.env.example
 [paths.migrations]\nmatch = '/migrations/'\ndeny = 'write'\nreason = 'No.'";
 
 const USES: &str = r#"
+    cut -d= -f1 .env
+    grep -v '^#' .env | cut -d '=' -f 1 | sort
+    awk -F= '/=/ { print $1 }' .env
+    sed 's/=.*/=***/' .env
+    grep -oE '^[A-Z0-9_]+=' .env
+    grep -o '^[^=]*' .env
     source .env
     set -a; . ./.env; set +a; npm start
     source .env && echo "$PORT"
@@ -140,6 +146,12 @@ const PRINTS: &str = r#"
     sed -n 1p .env
     sed 'r .env' README.md
     cut -d= -f2 .env
+    cut -d= -f1- .env
+    cut -d= -f1 secrets/db.txt
+    sed 's/=.*/&/' .env
+    grep -o '^KEY=.*' .env
+    grep -o '^\S*' .env
+    grep '^[A-Z_]*=' .env
     base64 .env
     base64 < .env
     openssl base64 -in .env

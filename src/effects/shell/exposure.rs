@@ -125,6 +125,16 @@ impl Shell<'_> {
         sources
     }
 
+    pub(super) fn without_dotenv(&self, sources: &Sources) -> Sources {
+        let is_other = |read: &usize| !is_dotenv(&self.effects.touches[*read].path);
+        let mut others = Sources::default();
+        sources
+            .iter()
+            .filter(is_other)
+            .for_each(|read| others.insert(read));
+        others
+    }
+
     pub(super) fn expose(&mut self, sources: &Sources, exposure: Exposure) {
         for read in sources.iter() {
             let touch = &mut self.effects.touches[read];
@@ -133,11 +143,14 @@ impl Shell<'_> {
     }
 }
 
+fn is_dotenv(file: &Path) -> bool {
+    file.file_name()
+        .is_some_and(|name| name.to_string_lossy().contains("env"))
+}
+
 /// A secret file's text with only the names of its variables left.
 pub fn without_values(file: &Path, text: &str) -> String {
-    let is_dotenv = file
-        .file_name()
-        .is_some_and(|name| name.to_string_lossy().contains("env"));
+    let is_dotenv = is_dotenv(file);
     let is_setting = |(name, value): &(&str, &str)| {
         let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');

@@ -66,6 +66,44 @@ impl Invocation<'_, '_> {
             .collect()
     }
 
+    /// Whether it keeps only what stands before each line's `=`, as in the usual ways to list a dotenv file's keys.
+    fn drops_values(&self) -> bool {
+        let args = &self.args;
+        let is = |names, wanted: &str| args.value(names).is_some_and(|value| value == wanted);
+        let script = args.operands.first().map_or("", String::as_str);
+        match args.line.handler {
+            "cut" => {
+                is("-d --delimiter", "=") && is("-f --fields", "1") && !args.has("--complement")
+            }
+            "awk" => {
+                let action = script.split_once('{').map_or("", |(_, action)| action);
+                is("-F --field-separator", "=") && action.replace(' ', "") == "print$1}"
+            }
+            "sed" => {
+                let rest = ["s/=.*/", "s/=.*$/"]
+                    .iter()
+                    .find_map(|start| script.strip_prefix(start));
+                let text = rest.and_then(|rest| rest.trim_end_matches('g').strip_suffix('/'));
+                !args.has("-e --expression -f --file")
+                    && text.is_some_and(|text| !text.contains(['&', '\\', '/']))
+            }
+            "grep" => {
+                let is_key = |c: char| c.is_ascii_alphanumeric() || "[]_-+*".contains(c);
+                let key = script.trim_end_matches('=').strip_prefix('^');
+                let key = key.map(|key| key.replace("[^=]", "").replace("[^#=]", ""));
+                args.has("-o --only-matching")
+                    && !args.has("-e --regexp -f --file")
+                    && key.is_some_and(|key| {
+                        key.replace("\\w", "")
+                            .replace("\\+", "")
+                            .chars()
+                            .all(is_key)
+                    })
+            }
+            _ => false,
+        }
+    }
+
     /// Passes what was read on to the output, or notes that it has been copied.
     pub(super) fn deliver(&mut self) {
         let (exposure, written) = (self.exposure, self.written_paths());
@@ -79,6 +117,9 @@ impl Invocation<'_, '_> {
         sources.add(&self.intake.piped);
         if !self.intake.skips_input {
             sources.add(&self.input.stream.sources);
+        }
+        if self.drops_values() {
+            sources = self.shell.without_dotenv(&sources);
         }
         match exposure {
             Exposure::None => {}
