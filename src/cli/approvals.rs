@@ -79,9 +79,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 pub fn refuse_under_agent() -> Result<()> {
+    require_person("decide requests")
+}
+
+pub fn require_person(job: &str) -> Result<()> {
     if let Some(agent) = agents::ALL.iter().find(|agent| agent.is_ancestor()) {
         bail!(
-            "only a person may decide requests, and this is running under {}. Use your own terminal.",
+            "only a person may {job}, and this is running under {}. Use your own terminal.",
             agent.name()
         );
     }

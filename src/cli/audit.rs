@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::output::{self, Selection};
 use super::{exit_code, say};
-use crate::model::text::counted;
-use crate::report::{AuditRow, LogRow, Row, unconfirmed_note};
+use crate::model::text::{counted, one_line};
+use crate::report::{AuditRow, LogRow, Row, clock, unconfirmed_note};
 
 /// How many problems are listed again at the end.
 const MAX_REPEATED: usize = 100;
@@ -66,6 +66,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     if let Some(note) = unconfirmed_note(ledger.count_unconfirmed(&args.selection.filter())?) {
         writeln!(io::stderr(), "{note}")?;
+    }
+    for loss in ledger.accepted_losses(args.selection.filter().since)? {
+        let (at, person) = (clock(loss.at), loss.detail.person.unwrap_or_default());
+        let note = format!(
+            "This log has a gap, which {person} accepted at {at}. {}",
+            loss.reason
+        );
+        writeln!(io::stderr(), "{}", one_line(&note, 400))?;
     }
     Ok(exit_code(problems == 0))
 }

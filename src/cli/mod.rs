@@ -67,7 +67,7 @@ enum Command {
     Log(log::Args),
     /// Set each gated call that ran beside the decision that passed it
     Audit(audit::Args),
-    /// Set up a ledger that many machines share
+    /// Back up the ledger, go on after a loss, or set up one that many machines share
     #[command(subcommand)]
     Ledger(ledger::Action),
     /// The hook that judges one event on stdin. Fails closed

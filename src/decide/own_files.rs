@@ -36,22 +36,31 @@ pub fn self_approval(effects: &Effects) -> Option<Violation> {
         .iter()
         .any(decides)
         .then(|| Violation::built_in("hookgate-approvals", Verdict::Deny, words, ""))
+        .or_else(|| ledger_upkeep(effects))
 }
 
-/// Whether the run is `hookgate restore`, perhaps through a runner, and does more than list.
-fn restores(run: &Run) -> bool {
-    let words = || [&run.program].into_iter().chain(&run.arguments);
-    let is_named = words()
-        .zip(words().skip(1))
-        .any(|(program, job)| program.rsplit('/').next() == Some("hookgate") && job == "restore");
+/// Whether the run is hookgate with this subcommand, perhaps through a runner, and does more than list.
+fn does(run: &Run, job: &[&str]) -> bool {
+    let words: Vec<&String> = [&run.program].into_iter().chain(&run.arguments).collect();
+    let is_named = words
+        .windows(job.len() + 1)
+        .any(|words| words[0].rsplit('/').next() == Some("hookgate") && words[1..] == *job);
     is_named
         && (run.program == "hookgate" || run.is_opaque)
-        && !words().any(|word| among("--list --help -h", word))
+        && !words.iter().any(|word| among("--list --help -h", word))
+}
+
+/// A command that would write off what the ledger has lost, or copy the ledger to where Claude can read it.
+fn ledger_upkeep(effects: &Effects) -> Option<Violation> {
+    let words = "Only a person may back up the ledger or accept a loss. Ask the user to run this in their own terminal.";
+    let is_upkeep = |run| does(run, &["ledger", "accept"]) || does(run, &["ledger", "backup"]);
+    let is_found = effects.runs.iter().any(is_upkeep);
+    is_found.then(|| Violation::built_in(NAME, Verdict::Deny, words, ""))
 }
 
 /// The change may have been the user's own save.
 pub fn self_restore(effects: &Effects) -> Option<Violation> {
     let words = "The change may be the user's own, so they must agree before it is undone or its copy is dropped.";
-    let is_restore = effects.runs.iter().any(restores);
+    let is_restore = effects.runs.iter().any(|run| does(run, &["restore"]));
     is_restore.then(|| Violation::built_in(CHANGES, Verdict::Ask, words, ""))
 }

@@ -18,7 +18,7 @@ const RECORDING: &str = include_str!("../../examples/support-desk.jsonl");
 const LAST_DAY: i64 = 14;
 
 pub fn fill(folder: &Path) -> Result<PathBuf> {
-    let (file, project) = (folder.join("ledger.db"), Project::at(folder));
+    let (file, project) = (folder.join("demo/ledger.db"), Project::at(folder));
     let policy = Policy::from_source(
         Source::new("hookgate.toml".into(), POLICY),
         agents::TOOL_NAMES,

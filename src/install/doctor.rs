@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::agents::{self, Agent, ChosenTools, Needs};
 use crate::gate::Gate;
-use crate::ledger::{Caller, Ledger};
+use crate::ledger::{Caller, Ledger, Lost, was_used};
 use crate::model::{Findings, Level, ToolPattern, text};
 use crate::policy::{self, Chooser, On, Policy};
 use crate::sys::project::Project;
@@ -147,7 +147,7 @@ fn try_ledger(project: &Project) -> Result<()> {
     }
     let file = project.ledger_file()?;
     match file.ancestors().find(|place| place.exists()) {
-        Some(folder) if folder != file => tempfile::tempfile_in(folder)
+        Some(folder) if !was_used(&file) => tempfile::tempfile_in(folder)
             .map(drop)
             .with_context(|| format!("no ledger can be made in {}", folder.display())),
         _ => Ledger::at(&file, Caller::Command)?.examine(),
@@ -161,7 +161,7 @@ fn ledger(project: &Project, policy: &Policy, findings: &mut Findings) {
     {
         Ok(()) => findings.ok("The ledger works."),
         Err(cause) => findings.add(
-            Level::Warning,
+            Level::error_if(cause.is::<Lost>()),
             "The calls that need the ledger are denied.",
             format!("See to this: {cause:#}"),
         ),

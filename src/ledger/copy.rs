@@ -1,6 +1,6 @@
 //! Copying a SQLite ledger into PostgreSQL.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde_json::Value;
 
 use super::{Ledger, TABLES, cells};
@@ -8,11 +8,12 @@ use super::{Ledger, TABLES, cells};
 const ROWS_AT_ONCE: usize = 500;
 
 impl Ledger {
-    /// Copies every row into an empty shared ledger, or else nothing. Returns how many there were.
+    /// Copies every row into an empty shared ledger, or else nothing, and retires this one. Returns how many there were.
     pub fn copy_to(&self, shared: &Self) -> Result<usize> {
         let mut copied = 0;
+        let mut is_copied = false;
         // The source stays locked, so that no call counts in it half way.
-        self.transaction("", || {
+        let retired = self.transaction("", || {
             shared.transaction("", || {
                 shared.execute(&format!("LOCK TABLE {}", TABLES.join(", ")), &[])?;
                 for table in TABLES {
@@ -47,8 +48,16 @@ impl Ledger {
                         cells![table, last],
                     )?;
                 }
-                Ok(())
-            })
+                self.retire()
+            })?;
+            is_copied = true;
+            Ok(())
+        });
+        retired.map_err(|cause| match is_copied {
+            true => anyhow!(
+                "{cause:#} It was copied but not retired, so move its folder away, or a grant could be spent in both."
+            ),
+            false => cause,
         })?;
         shared
             .execute(&format!("ANALYZE {}", TABLES.join(", ")), &[])

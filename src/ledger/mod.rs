@@ -22,6 +22,7 @@ pub use entry::{Detail, Entry, Kind};
 pub use postgres::serve as serve_postgres;
 pub use reading::{Ending, Filter, Summary};
 pub use relay::program as relay_program;
+pub use sqlite::{Lost, was_used};
 
 use crate::model::Time;
 use crate::sys::project::Project;

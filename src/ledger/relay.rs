@@ -21,6 +21,8 @@ pub const CLOCK: &str = "SELECT (EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::
 pub enum Request {
     /// The milliseconds that the caller has for all that follows. It gets no reply.
     Deadline(u64),
+    /// The caller's working directory, which relative files are taken from. It gets no reply.
+    Folder(String),
     /// Only signs in.
     Open,
     Query(String, Vec<Value>),
@@ -66,13 +68,18 @@ impl Relay {
         })?;
         let command = || {
             let mut command = Command::new(&program);
-            command.env(URL_VARIABLE, url);
+            command.env(URL_VARIABLE, url).envs(libpq_variables());
             command
         };
         let mut channel =
             resident(url, caller, &mut command()).map_or_else(|| child(&mut command()), Ok)?;
+        let folder = std::env::current_dir().unwrap_or_default();
+        // If these are lost, so is the first request, which reports it.
+        let _ = send(
+            &mut channel.requests,
+            &Request::Folder(folder.to_string_lossy().into()),
+        );
         if let Some(deadline) = caller.deadline() {
-            // If this is lost, so is the first request, which reports it.
             let _ = send(
                 &mut channel.requests,
                 &Request::Deadline(deadline.left().as_millis().try_into()?),
@@ -142,13 +149,13 @@ fn resident(url: &str, caller: Caller, command: &mut Command) -> Option<Channel>
     const GREETING_TIMEOUT: Duration = Duration::from_millis(400);
 
     let is_off = variable("HOOKGATE_RELAY").is_some_and(|setting| setting.as_os_str() == "off");
-    // A relative file would mean another one in the resident's folder.
-    let depends_on_folder =
-        option(url, "sslrootcert").is_some_and(|file| file != "system" && !file.starts_with('/'));
-    if is_off || depends_on_folder || matches!(caller, Caller::Command) {
+    if is_off || matches!(caller, Caller::Command) {
         return None;
     }
-    let resident = Resident::new(&format!("{PROGRAM} {} {url}", env!("CARGO_PKG_VERSION")))?;
+    // A relay keeps the variables that it started with, so it serves only callers that have the same.
+    let variables: std::collections::BTreeMap<_, _> = libpq_variables().collect();
+    let (version, home) = (env!("CARGO_PKG_VERSION"), variable("HOME"));
+    let resident = Resident::new(&format!("{PROGRAM} {version} {url} {home:?} {variables:?}"))?;
     let (mut stream, _) = resident.connect(command, Deadline::after(Duration::from_secs(1)))?;
     stream
         .set_read_timeout(Some(GREETING_TIMEOUT))
@@ -170,13 +177,11 @@ fn resident(url: &str, caller: Caller, command: &mut Command) -> Option<Channel>
     })
 }
 
-pub fn option<'u>(url: &'u str, name: &str) -> Option<std::borrow::Cow<'u, str>> {
-    let value = url
-        .split_once('?')?
-        .1
-        .split('&')
-        .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
-    Some(percent_encoding::percent_decode_str(value).decode_utf8_lossy())
+/// `PGHOST`, `PGPASSWORD` and the like.
+pub fn libpq_variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .filter(|(name, value)| name.as_encoded_bytes().starts_with(b"PG") && !value.is_empty())
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
 }
 
 impl Store for Relay {

@@ -13,6 +13,7 @@ pub fn is_credential(name: &str, value: &str) -> bool {
     words().any(|word| among(ANYWHERE, word))
         || words().next_back().is_some_and(|word| among(AT_END, word))
         || url_password(value).is_some()
+        || value.contains("password=")
 }
 
 pub fn url_password(url: &str) -> Option<&str> {

@@ -137,7 +137,7 @@ impl LogRow {
             Kind::Decision => {
                 format!(
                     "{} by {}",
-                    self.request.as_deref().unwrap_or(""),
+                    self.request.as_deref().unwrap_or("a loss of entries"),
                     self.decided_by.as_deref().unwrap_or("")
                 )
             }

@@ -46,6 +46,11 @@ const MOVING_VARIABLES: [(&str, &str); 3] = [
         "change how hooks and commands start",
     ),
 ];
+/// These fill in what HOOKGATE_LEDGER leaves out.
+const LIBPQ_VARIABLES: (&str, &str) = (
+    "PGHOST* PGPORT PGDATABASE PGUSER PGSERVICE* PGSYSCONFDIR PGOPTIONS PGSSLMODE PGSSLROOTCERT",
+    "change how the shared ledger is reached",
+);
 
 /// A settings file, and what it does: "sets disableAllHooks".
 pub type Flaw<'a> = (&'a Path, String);
@@ -105,7 +110,8 @@ impl AllSettings {
             } else {
                 name.to_owned()
             };
-            let (_, effect) = MOVING_VARIABLES.iter().find(|(names, _)| {
+            let shared = crate::sys::variable("HOOKGATE_LEDGER").map(|_| &LIBPQ_VARIABLES);
+            let (_, effect) = MOVING_VARIABLES.iter().chain(shared).find(|(names, _)| {
                 names
                     .split(' ')
                     .any(|known| text::wildcard(known, &spelled))

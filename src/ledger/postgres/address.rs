@@ -1,187 +1,164 @@
-//! `HOOKGATE_LEDGER` as a connection's settings. No message here may quote it, since it holds a password.
+//! The settings as the servers to try, each with its own password.
 
-use std::sync::Arc;
+use std::net::IpAddr;
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{
-    WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature,
-};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use tokio_postgres::config::{Config, Host, SslMode};
+use anyhow::{Context, Result, anyhow};
+use gel_dsn::postgres::{Host, HostType, Password, SslMode};
+use tokio_postgres::config::{self, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::ledger::relay::option;
+use super::settings::{self, PASSED_ON, Settings};
+use super::tls;
+use crate::sys::{Deadline, lookup, variable};
 
 pub struct Address {
-    pub config: Config,
+    /// In the order to try them.
+    pub servers: Vec<Config>,
     pub tls: MakeRustlsConnect,
+    /// Without the user's name and password.
     pub name: String,
+    /// What was passed over, and may be why signing in fails.
+    pub hints: Vec<String>,
 }
 
 impl Address {
-    pub fn parse(url: &str) -> Result<Self> {
-        let unusable = || {
-            anyhow!(
-                "HOOKGATE_LEDGER is not a usable URL. Write it like postgres://user:password@host/database."
-            )
-        };
-        let (start, query) = url.split_once('?').unwrap_or((url, ""));
-        let others: Vec<&str> = query
-            .split('&')
-            .filter(|pair| !pair.starts_with("sslmode=") && !pair.starts_with("sslrootcert="))
+    pub fn new(settings: &Settings, deadline: Deadline) -> Result<Self> {
+        let hosts = hosts(settings)?;
+        let user = (settings.user.as_deref().map(str::to_owned))
+            .or_else(|| whoami::username().ok())
+            .or_else(|| Some(variable("USER")?.to_str()?.to_owned()))
+            .context("HOOKGATE_LEDGER names no user. Add one, or set PGUSER.")?;
+        let database = settings.dbname.as_deref().unwrap_or(&user);
+        let mode = mode(settings, &hosts);
+        let mut shared = passed_on(settings)?;
+        shared.user(&user).dbname(database);
+        let (mut servers, mut hints) = (Vec::new(), Vec::new());
+        for (host, address) in &hosts {
+            let mut server = shared.clone();
+            server.host(host.0.to_string()).port(host.1);
+            server.ssl_mode(match mode {
+                _ if is_socket(host) => config::SslMode::Disable,
+                SslMode::Disable => config::SslMode::Disable,
+                SslMode::Allow | SslMode::Prefer => config::SslMode::Prefer,
+                _ => config::SslMode::Require,
+            });
+            match password(settings, host, database, &user) {
+                Ok(Some(password)) => drop(server.password(password)),
+                Ok(None) => {}
+                Err(hint) => hints = vec![hint],
+            }
+            let addresses = match (address, &host.0) {
+                (Some(address), _) => vec![*address],
+                (None, HostType::Hostname(name)) => lookup::addresses(name, deadline),
+                _ => Vec::new(),
+            };
+            let at = |address: &IpAddr| server.clone().hostaddr(*address).clone();
+            match addresses.is_empty() {
+                true => servers.push(server),
+                false => servers.extend(addresses.iter().map(at)),
+            }
+        }
+        let names: Vec<String> = hosts
+            .iter()
+            .map(|(host, _)| format!("{}:{}", host.0, host.1))
             .collect();
-        // A password with a bare `@` or `/`, or after `&` with no `?`, would be taken for a name, and shown.
-        let has_stray_option = start
-            .rsplit('@')
-            .next()
-            .is_some_and(|names| names.contains(['&', '=']));
-        let is_url = (url.starts_with("postgres://") || url.starts_with("postgresql://"))
-            && start.matches('@').count() <= 1
-            && !has_stray_option;
-        let mut config: Config = format!("{start}?{}", others.join("&"))
-            .parse()
-            .ok()
-            .filter(|_| is_url)
-            .ok_or_else(unusable)?;
-        let (host, is_local) = match config.get_hosts().first().ok_or_else(unusable)? {
-            Host::Tcp(host) => (
-                host.clone(),
-                host == "localhost"
-                    || host
-                        .parse()
-                        .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()),
-            ),
-            #[cfg(unix)]
-            Host::Unix(folder) => (folder.display().to_string(), true),
-        };
-        let roots = option(url, "sslrootcert");
-        // Across a network the server is verified unless the URL says otherwise.
-        let (mode, verifies) = match option(url, "sslmode").as_deref().unwrap_or(if is_local {
-            "prefer"
-        } else {
-            "verify-full"
-        }) {
-            "disable" => (SslMode::Disable, false),
-            "allow" | "prefer" => (SslMode::Prefer, roots.is_some()),
-            "require" => (SslMode::Require, roots.is_some()),
-            "verify-ca" | "verify-full" => (SslMode::Require, true),
-            _ => bail!(
-                "HOOKGATE_LEDGER has an unknown sslmode. Use verify-full, require, prefer or disable."
-            ),
-        };
-        config.ssl_mode(mode).application_name("hookgate");
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but is small and cross-compiles everywhere"
-        )]
-        let provider = Arc::new(ring::default_provider());
-        let builder = ClientConfig::builder_with_provider(provider.clone())
-            .with_safe_default_protocol_versions()?;
-        let check = ServerCheck {
-            trusted: verifies.then(|| trusted(roots.as_deref())).transpose()?,
-            algorithms: provider.signature_verification_algorithms,
-        };
-        let tls = builder
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(check));
-        let name = format!(
-            "{host}:{}/{}",
-            config.get_ports().first().unwrap_or(&5432),
-            config.get_dbname().unwrap_or("")
-        );
         Ok(Self {
-            config,
-            tls: MakeRustlsConnect::new(tls.with_no_client_auth()),
-            name,
+            servers,
+            tls: tls::connector(settings, mode, &mut hints)?,
+            name: format!(
+                "{}/{}",
+                names.join(","),
+                settings.dbname.as_deref().unwrap_or("")
+            ),
+            hints,
         })
     }
 }
 
-fn trusted(file: Option<&str>) -> Result<Vec<CertificateDer<'static>>> {
-    let read = |file: &str| {
-        CertificateDer::pem_file_iter(file)
-            .and_then(Iterator::collect)
-            .ok()
+/// Each with its `hostaddr`.
+fn hosts(settings: &Settings) -> Result<Vec<(Host, Option<IpAddr>)>> {
+    let listed = settings.get_by_name("hostaddr").unwrap_or_default();
+    let addresses: Vec<IpAddr> = (listed.split_terminator(',').map(str::parse))
+        .collect::<Result<_, _>>()
+        .map_err(|_| anyhow!("HOOKGATE_LEDGER has an unusable hostaddr. Write it as for psql."))?;
+    let mut settings = settings.clone();
+    let as_host = |address: &IpAddr| Some(HostType::IP(*address, None));
+    settings
+        .host
+        .get_or_insert_with(|| addresses.iter().map(as_host).collect());
+    let hosts = (settings.hosts().ok())
+        .filter(|hosts| addresses.is_empty() || addresses.len() == hosts.len())
+        .context(
+            "HOOKGATE_LEDGER has more or fewer ports or addresses than hosts. Give one for each.",
+        )?;
+    let with_address = |(index, host)| (host, addresses.get(index).copied());
+    Ok(hosts.into_iter().enumerate().map(with_address).collect())
+}
+
+fn is_socket(host: &Host) -> bool {
+    matches!(host.0, HostType::Path(_) | HostType::Abstract(_))
+}
+
+/// Unlike in libpq, a server across a network is verified unless the settings say otherwise.
+fn mode(settings: &Settings, hosts: &[(Host, Option<IpAddr>)]) -> SslMode {
+    let is_local = |(host, address): &(Host, Option<IpAddr>)| match (address, &host.0) {
+        (Some(address), _) | (None, HostType::IP(address, _)) => address.is_loopback(),
+        (None, HostType::Hostname(name)) => name == "localhost",
+        _ => true,
     };
-    match file.filter(|file| *file != "system") {
-        Some(file) => read(file).context("sslrootcert cannot be read. Name a PEM file."),
-        #[cfg(not(target_os = "macos"))]
-        None => Ok(rustls_native_certs::load_native_certs().certs),
-        // Only Apple's Security framework can read the keychain.
-        #[cfg(target_os = "macos")]
-        None => {
-            let chosen = std::env::var("SSL_CERT_FILE").ok();
-            let file = chosen.filter(|file| !file.is_empty());
-            let file = file.as_deref().unwrap_or("/etc/ssl/cert.pem");
-            read(file).with_context(|| {
-                format!("{file} cannot be read. Name a PEM file in sslrootcert or SSL_CERT_FILE.")
-            })
-        }
+    match settings.sslmode {
+        _ if hosts.iter().all(|(host, _)| is_socket(host)) => SslMode::Disable,
+        Some(mode) => mode,
+        None if hosts.iter().all(is_local) => SslMode::Prefer,
+        None => SslMode::VerifyFull,
     }
 }
 
-/// Checks a server as libpq does.
-#[derive(Debug)]
-struct ServerCheck {
-    /// `None` under `prefer` and `require`, which encrypt, and take the server's word for who it is.
-    trusted: Option<Vec<CertificateDer<'static>>>,
-    algorithms: WebPkiSupportedAlgorithms,
+fn passed_on(settings: &Settings) -> Result<Config> {
+    let mut text = "application_name=hookgate".to_owned();
+    for key in PASSED_ON.split_whitespace() {
+        if let Some(value) = settings.get_by_name(key) {
+            text += &format!(
+                " {key}='{}'",
+                value.replace('\\', r"\\").replace('\'', r"\'")
+            );
+        }
+    }
+    // The client's own words name the setting, and not its value.
+    let mut config: Config = text.parse().map_err(|cause| {
+        let cause = anyhow::Error::from(cause);
+        anyhow!(
+            "HOOKGATE_LEDGER has an {}. Write it as for psql.",
+            cause.root_cause()
+        )
+    })?;
+    if let Some(seconds @ 1..) = settings.connect_timeout {
+        config.connect_timeout(Duration::from_secs(seconds.try_into()?));
+    }
+    Ok(config)
 }
 
-type Checked<T> = Result<T, rustls::Error>;
-
-impl ServerCertVerifier for ServerCheck {
-    fn verify_server_cert(
-        &self,
-        server: &CertificateDer,
-        chain: &[CertificateDer],
-        name: &ServerName,
-        _: &[u8],
-        now: UnixTime,
-    ) -> Checked<ServerCertVerified> {
-        if let Some(trusted) = &self.trusted {
-            let parsed = ParsedCertificate::try_from(server)?;
-            // rustls would refuse a self-signed certificate, even one that is itself the trusted one.
-            if !trusted.contains(server) {
-                let mut roots = RootCertStore::empty();
-                roots.add_parsable_certificates(trusted.iter().cloned());
-                verify_server_cert_signed_by_trust_anchor(
-                    &parsed,
-                    &roots,
-                    chain,
-                    now,
-                    self.algorithms.all,
-                )?;
-            }
-            verify_server_name(&parsed, name)?;
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        cert: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Checked<HandshakeSignatureValid> {
-        verify_tls12_signature(message, cert, signed, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        cert: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Checked<HandshakeSignatureValid> {
-        verify_tls13_signature(message, cert, signed, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
+/// The error says why the password file was passed over.
+fn password(
+    settings: &Settings,
+    host: &Host,
+    database: &str,
+    user: &str,
+) -> Result<Option<String>, String> {
+    let mut password = match (&settings.password, &settings.passfile) {
+        (Some(password), _) => return Ok(Some(password.to_string())),
+        (None, Some(file)) => Password::Passfile(file.to_path_buf()),
+        (None, None) => Password::Unspecified,
+    };
+    // A line may name a socket by its folder, as well as by `localhost`.
+    let names = [
+        host.clone(),
+        Host(HostType::Hostname(host.0.to_string()), host.1),
+    ];
+    match password.resolve(settings::home().as_deref(), &names, database, user) {
+        Ok(None) => Ok(password.password().map(str::to_owned)),
+        Ok(Some(warning)) => Err(format!("{warning}.")),
+        Err(cause) => Err(format!("The password file cannot be read: {cause}.")),
     }
 }

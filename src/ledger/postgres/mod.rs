@@ -2,6 +2,8 @@
 
 mod address;
 mod pool;
+mod settings;
+mod tls;
 
 use std::io::{self, ErrorKind};
 use std::time::Duration;
@@ -12,16 +14,16 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::timeout;
-use tokio_postgres::config::{Config, Host};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Error, Row};
 
 use self::address::Address;
 pub use self::pool::serve;
+use self::settings::Settings;
 use super::{FORMAT_VERSION, SCHEMA};
 use crate::model::text;
-use crate::sys::{Deadline, lookup};
+use crate::sys::Deadline;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -73,14 +75,14 @@ impl Link {
             let source = std::error::Error::source(error);
             let cause =
                 text::brief(&source.map_or(error.to_string(), |cause| format!("{error}: {cause}")));
-            // A refused certificate arrives as invalid data.
-            let is_transient = source.is_none_or(|cause| {
-                cause
-                    .downcast_ref::<io::Error>()
-                    .is_some_and(|cause| cause.kind() != ErrorKind::InvalidData)
-            });
-            let repair = if is_transient {
+            let repair = if is_transient(error) {
                 "A retry may work."
+            } else if cause.ends_with("password missing") {
+                "Ask the user to put it in HOOKGATE_LEDGER, PGPASSWORD or ~/.pgpass, whose line must match and have no byte order mark."
+            } else if cause.contains("UnsupportedCertVersion")
+                || cause.contains("not valid for any names")
+            {
+                "Ask the user to give the server a certificate with a subjectAltName."
             } else {
                 "Ask the user to check HOOKGATE_LEDGER."
             };
@@ -99,6 +101,16 @@ impl Link {
     }
 }
 
+/// Whether the network failed, and nothing was refused.
+fn is_transient(error: &Error) -> bool {
+    // A refused certificate arrives as invalid data.
+    std::error::Error::source(error).is_none_or(|cause| {
+        cause
+            .downcast_ref::<io::Error>()
+            .is_some_and(|cause| cause.kind() != ErrorKind::InvalidData)
+    })
+}
+
 fn lock_call(name: &str) -> String {
     let key = Sha256::digest(name)
         .iter()
@@ -107,41 +119,31 @@ fn lock_call(name: &str) -> String {
     format!("SELECT pg_advisory_xact_lock({key})")
 }
 
-/// The settings for each of the host's addresses, where this process cannot look them up as the system would.
-fn by_address(config: &Config, deadline: Deadline) -> Vec<Config> {
-    let addresses = match (config.get_hosts(), config.get_hostaddrs()) {
-        ([Host::Tcp(host)], []) => lookup::addresses(host, deadline),
-        _ => Vec::new(),
-    };
-    addresses
-        .into_iter()
-        .map(|address| config.clone().hostaddr(address).clone())
-        .collect()
-}
-
 impl Postgres {
     /// Creates the tables if the database has none.
-    fn open(url: &str, deadline: Option<Deadline>) -> Result<Self> {
-        let Address { config, tls, name } = Address::parse(url)?;
-        let runtime = Some(Builder::new_current_thread().enable_all().build()?);
+    fn open(settings: &Settings, deadline: Option<Deadline>) -> Result<Self> {
+        let patience = deadline.unwrap_or_else(|| Deadline::after(CONNECT_TIMEOUT));
+        let address = Address::new(settings, patience)?;
         let link = Link {
-            runtime,
-            name,
+            runtime: Some(Builder::new_current_thread().enable_all().build()?),
+            name: address.name,
             deadline,
         };
-        let deadline = deadline.unwrap_or_else(|| Deadline::after(CONNECT_TIMEOUT));
-        let mut by_address = by_address(&config, deadline);
-        let last = by_address.pop().unwrap_or(config);
         let connect = async {
-            for config in by_address {
-                if let Ok(connected) = config.connect(tls.clone()).await {
-                    return Ok(connected);
+            let mut failures = Vec::new();
+            for server in &address.servers {
+                match server.connect(address.tls.clone()).await {
+                    Ok(connected) => return Ok(connected),
+                    Err(error) => failures.push(error),
                 }
             }
-            last.connect(tls).await
+            // A server that answered says more than one that is down.
+            let failure = failures.iter().min_by_key(|error| is_transient(error));
+            let failure = failure.map(|error| link.explain(error).to_string());
+            let words: Vec<String> = failure.into_iter().chain(address.hints).collect();
+            Err(anyhow!(words.join(" ")))
         };
-        let connected = link.wait(Some(deadline), connect)?;
-        let (client, connection) = connected.map_err(|error| link.explain(&error))?;
+        let (client, connection) = link.wait(Some(patience), connect)??;
         link.runtime
             .as_ref()
             .map(|runtime| runtime.spawn(connection));

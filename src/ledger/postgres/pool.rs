@@ -1,13 +1,14 @@
 //! The relay's own side: it lends a connection to each caller.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::Postgres;
+use super::settings::{self, Settings};
 use crate::ledger::URL_VARIABLE;
 use crate::ledger::relay::{Reply, Request, send};
 use crate::sys::{Deadline, locked};
@@ -21,8 +22,20 @@ const MAX_IDLE: usize = 4;
 
 struct Pool {
     url: String,
-    /// Each with the time at which it signed in.
-    idle: Mutex<Vec<(Postgres, Instant)>>,
+    idle: Mutex<Vec<Login>>,
+}
+
+struct Login {
+    store: Postgres,
+    /// They differ between callers whose folders do, if they name a file by a relative path.
+    settings: Settings,
+    since: Instant,
+}
+
+impl Login {
+    fn is_fresh(&self) -> bool {
+        self.since.elapsed() < LIFETIME
+    }
 }
 
 /// Serves the callers on a socket, or else the one on stdin and stdout.
@@ -45,7 +58,7 @@ pub fn serve(socket: Option<&Path>) -> Result<()> {
                     .write_all(b"\n")
                     .and_then(|()| lender.lend(&stream, &stream));
             };
-            let tidy = || locked(&pool.idle).retain(|(_, since)| since.elapsed() < LIFETIME);
+            let tidy = || locked(&pool.idle).retain(Login::is_fresh);
             Ok(crate::sys::resident::serve(socket, LIFETIME, answer, tidy)?)
         }
         _ => Ok(pool.lend(io::stdin().lock(), io::stdout().lock())?),
@@ -54,16 +67,25 @@ pub fn serve(socket: Option<&Path>) -> Result<()> {
 
 impl Pool {
     /// A connection that has just been seen to work, or else a new one.
-    fn take(&self, deadline: Option<Deadline>) -> Result<(Postgres, Instant)> {
-        let idle = locked(&self.idle).pop();
-        if let Some((mut store, since)) = idle {
-            store.link.deadline = Some(Deadline::after(CHECK_TIMEOUT));
-            if store.require_format().is_ok() {
-                store.link.deadline = deadline;
-                return Ok((store, since));
+    fn take(&self, folder: &Path, deadline: Option<Deadline>) -> Result<Login> {
+        let settings = settings::read(&self.url, folder)?;
+        let idle = {
+            let mut idle = locked(&self.idle);
+            let found = idle.iter().rposition(|login| login.settings == settings);
+            found.map(|index| idle.remove(index))
+        };
+        if let Some(mut login) = idle {
+            login.store.link.deadline = Some(Deadline::after(CHECK_TIMEOUT));
+            if login.store.require_format().is_ok() {
+                login.store.link.deadline = deadline;
+                return Ok(login);
             }
         }
-        Ok((Postgres::open(&self.url, deadline)?, Instant::now()))
+        Ok(Login {
+            store: Postgres::open(&settings, deadline)?,
+            settings,
+            since: Instant::now(),
+        })
     }
 
     /// Serves one caller. Its connection is closed, which rolls back, unless it ended with nothing under way.
@@ -71,11 +93,16 @@ impl Pool {
         let mut replies = BufWriter::new(replies);
         let (mut deadline, mut taken, mut in_transaction, mut has_failed) =
             (None, None, false, false);
+        let mut folder = PathBuf::new();
         for line in BufReader::new(requests).lines() {
             let request = serde_json::from_str(&line?)?;
             match &request {
                 Request::Deadline(milliseconds) => {
                     deadline = Some(Deadline::after(Duration::from_millis(*milliseconds)));
+                    continue;
+                }
+                Request::Folder(callers) => {
+                    folder = callers.into();
                     continue;
                 }
                 Request::Begin(_) => in_transaction = true,
@@ -85,12 +112,14 @@ impl Pool {
                 _ => {}
             }
             // Not before its first request, since a caller that was greeted late has gone.
-            let lent = taken
-                .get_or_insert_with(|| self.take(deadline).map_err(|cause| format!("{cause:#}")));
+            let lent = taken.get_or_insert_with(|| {
+                self.take(&folder, deadline)
+                    .map_err(|cause| format!("{cause:#}"))
+            });
             let done = lent
                 .as_ref()
                 .map_err(String::clone)
-                .and_then(|(store, _)| carry_out(store, &request, &mut replies));
+                .and_then(|login| carry_out(&login.store, &request, &mut replies));
             has_failed = done.is_err();
             send(
                 &mut replies,
@@ -100,12 +129,7 @@ impl Pool {
         }
         let mut idle = locked(&self.idle);
         if !in_transaction && !has_failed && idle.len() < MAX_IDLE {
-            idle.extend(
-                taken
-                    .into_iter()
-                    .flatten()
-                    .filter(|(_, since)| since.elapsed() < LIFETIME),
-            );
+            idle.extend(taken.into_iter().flatten().filter(Login::is_fresh));
         }
         Ok(())
     }
@@ -118,7 +142,7 @@ fn carry_out(store: &Postgres, request: &Request, replies: &mut impl Write) -> R
         }),
         Request::Begin(session) => store.begin(session),
         Request::Lock(name) => store.lock(name),
-        Request::Open | Request::Deadline(_) => Ok(()),
+        Request::Open | Request::Deadline(_) | Request::Folder(_) => Ok(()),
     };
     done.map_err(|cause| format!("{cause:#}"))
 }
