@@ -2,7 +2,7 @@ use std::fs;
 
 use crate::support::*;
 
-const RESTORE: &str = "Ask the user to restore it from a backup, or to move its folder away, which resets every total.";
+const RESTORE: &str = "Ask the user to restore it from a backup, or to move its folder away, and then to run `hookgate ledger accept`.";
 
 fn used_repo() -> (Repo, String) {
     let repo = Repo::suite("refunds");
@@ -48,7 +48,6 @@ fn a_damaged_ledger_is_reported_and_left_while_paths_keep_working() {
         (String::new(), "it has no format version"),
     ] {
         let (repo, blocked) = used_repo();
-        fs::remove_file(repo.ledger_file().with_extension("db-wal")).unwrap();
         fs::write(repo.ledger_file(), &content).unwrap();
         repo.gate(&refund(5))
             .denies(&format!("{blocked} is damaged: {cause}. {RESTORE}"));

@@ -46,6 +46,7 @@ mod layers;
 mod ledger;
 #[cfg(unix)]
 mod log;
+mod losses;
 #[cfg(unix)]
 mod noticing;
 #[cfg(unix)]
@@ -53,8 +54,12 @@ mod paths;
 #[cfg(unix)]
 mod payloads;
 #[cfg(unix)]
+<<<<<<< HEAD
 mod recipes;
 #[cfg(unix)]
+=======
+mod release_1;
+>>>>>>> 5271b91 (Test lost ledgers, each way of connecting, and a ledger of release 1)
 mod replay;
 #[cfg(unix)]
 mod rollout;

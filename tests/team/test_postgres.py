@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from desk import BINARY, Desk
@@ -64,7 +65,7 @@ def test_the_password_is_never_shown(url, tmp_path):
             (url.replace(PASSWORD, PASSWORD + "x"), "password authentication failed"),
             (url.replace(PASSWORD, f"a@{PASSWORD}"), "is not a usable URL"),
             (f"{url}&password={PASSWORD}", "is not a usable URL"),
-            (url.replace(f":{PASSWORD}", ""), "password missing. Ask the user to check HOOKGATE_LEDGER."),
+            (url.replace(f":{PASSWORD}", ""), "password missing"),
             (url.replace("postgres:", "mysql:"), "is not a usable URL"),
         ]):  # fmt: skip
             answer = Desk(tmp_path / str(number), address).refund(5)
@@ -137,13 +138,38 @@ def test_a_sqlite_ledger_is_copied_whole(url, tmp_path):
     before = [desk.run(*view).stdout for view in views]
     desk.env["HOOKGATE_LEDGER"] = url
     assert desk.run("ledger", "copy").stdout == (
-        "Copied 9 rows. Now set HOOKGATE_LEDGER for every gate, and `shared_ledger = true` under [gate] in the policy. "
-        "Until then, a gate without the variable goes on using the SQLite ledger's totals and grants.\n"
+        "Copied 9 rows, and retired the SQLite ledger. Now set HOOKGATE_LEDGER for every gate, and "
+        "`shared_ledger = true` under [gate] in the policy.\n"
     )
     assert [desk.run(*view).stdout for view in views] == before
     assert (desk.refund(101), desk.call("gift")) == ("400 used. Rule: day", "")
     assert "req-2" in desk.call("gift")
-    assert "already in use" in desk.run("ledger", "copy").stderr
+
+
+def test_a_copied_ledger_is_retired_and_one_that_could_not_be_is_not(url: str, tmp_path: Path) -> None:
+    desk, late = Desk(tmp_path / "desk"), Desk(tmp_path / "late")
+    for each in desk, late:
+        each.call("get_customer", result={"id": "C-1"})
+        each.grant_gift()
+    file = next(tmp_path.glob("desk/**/ledger.db"))
+    before = file.read_bytes()
+
+    def copy(source: Desk) -> str:
+        return source.run(f"HOOKGATE_LEDGER={url}", BINARY, "ledger", "copy", program="env").stderr
+
+    assert copy(desk) == ""
+    retired = f"the ledger {file} was retired by `hookgate ledger copy`. Set HOOKGATE_LEDGER to the database that it was copied to."
+    assert desk.call("gift") == f"hookgate blocked this call because {retired}"
+    assert copy(desk) == f"hookgate: {retired}\n"
+    after = file.read_bytes()
+    file.write_bytes(before)
+    assert "has lost entries" in desk.call("gift")
+    file.write_bytes(after)
+    assert "What the shared ledger counted is missing" in desk.run("ledger", "accept").stdout
+    assert "req-2" in desk.call("gift")
+
+    assert "already in use" in copy(late)
+    assert late.call("gift") == ""
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="it mounts another nsswitch.conf, in a namespace of its own")

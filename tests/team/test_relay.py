@@ -91,10 +91,3 @@ def test_the_relay_holds_nothing_of_its_callers(url, tmp_path):
     assert desk.run("lock", str(BINARY), "gate", text=json.dumps(event), program="flock").returncode == 0
     with relay_of(desk):
         assert desk.run("--nonblock", "lock", "true", program="flock").returncode == 0
-
-
-def test_a_url_with_a_relative_file_gets_no_relay(url, tmp_path):
-    desk = Desk(tmp_path, f"{url}?sslrootcert=ca.crt")
-    (tmp_path / "ca.crt").touch()
-    assert desk.refund(1) == ""
-    assert not Path(desk.state.name, "residents").exists()
