@@ -46,6 +46,8 @@ pub trait Agent: Settings + Sync {
     fn install_filter(&self, command: &[String]) -> Result<()>;
     /// At a stop: whether nothing is left running in the background.
     fn is_idle(&self, stop: &Event) -> bool;
+    /// The fields of a tool's input that do not change what it does, and that a model rewords on a retry.
+    fn incidental_fields(&self, tool: &ToolId) -> &'static [&'static str];
     fn resume_command(&self, session: &str) -> String;
 
     /// Where the search for a policy starts, given the event's working directory.

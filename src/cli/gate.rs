@@ -38,7 +38,7 @@ pub fn run(args: &Args) -> ExitCode {
         let (stage, tool) = payload.glance(AGENT);
         *locked(&FAULT) = Fault::before_policy(stage, tool.as_ref());
         let event = payload.event(AGENT)?;
-        locked(&FAULT).stage = event.stage;
+        *locked(&FAULT) = Fault::without_policy(&event);
         answer(&event, args)
     })
 }

@@ -35,10 +35,15 @@ pub fn read(value: &Value) -> Option<Decimal> {
 
 /// `list.sum()`. It adds in decimal, so `[0.1, 0.2].sum() == 0.3`. A list of integers gives an integer.
 pub fn sum(This(list): This<Value>) -> Result<Value, ExecutionError> {
+    // A discount or a credit is a negative term.
+    let term = |item: &Value| match item {
+        Value::String(text) if text.starts_with('-') => read(&text[1..].into()).map(|term| -term),
+        _ => read(item),
+    };
     let add = |items: Arc<Vec<Value>>| {
         let total = items
             .iter()
-            .try_fold(Decimal::ZERO, |total, item| total.checked_add(read(item)?))?
+            .try_fold(Decimal::ZERO, |total, item| total.checked_add(term(item)?))?
             .to_string();
         if !items.is_empty() && items.iter().all(|item| matches!(item, Value::Int(_))) {
             total.parse().ok().map(Value::Int)

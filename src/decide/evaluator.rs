@@ -21,6 +21,8 @@ pub struct Evaluator<'a> {
     /// The run that `command` and `git` are about.
     pub(super) run: Option<usize>,
     pub(super) may_ask_git: bool,
+    /// What the user has typed, while its facts are being earned.
+    pub(super) prompt: Option<&'a str>,
     pub(super) bound: Vec<String>,
     /// What has been fetched of each namespace's `session`, `command`, `git` and `agent`.
     pub(super) fields: BTreeMap<String, HashMap<&'static str, Value>>,
@@ -48,6 +50,7 @@ impl<'a> Evaluator<'a> {
             context: None,
             run: None,
             may_ask_git: true,
+            prompt: None,
             bound,
             fields,
             facts,

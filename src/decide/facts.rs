@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::{Evaluator, value};
 use crate::model::text;
-use crate::policy::Fact;
+use crate::policy::{EarnedOn, Fact};
 
 /// A call, or one of its runs, that will earn or withdraw records of a fact.
 #[derive(Clone)]
@@ -31,6 +31,10 @@ pub struct ChosenFact<'a> {
 impl ChosenFact<'_> {
     pub fn kept_as(&self) -> String {
         kept_as(self.fact, &self.by.tree)
+    }
+
+    pub fn is_withdrawn_at_start(&self) -> bool {
+        !self.fact.keep_on_failure
     }
 
     /// Tells it from the others of its call, without giving the key away.
@@ -67,7 +71,57 @@ pub fn chosen<'a>(evaluator: &mut Evaluator<'a>) -> Vec<ChosenFact<'a>> {
     chosen
 }
 
+/// The facts that a prompt decides.
+pub fn of_prompt<'a>(prompt: &'a str, evaluator: &mut Evaluator<'a>) -> Vec<ChosenFact<'a>> {
+    evaluator.prompt = Some(prompt);
+    let facts = evaluator.subject.policy.facts.iter();
+    let chosen = |fact| {
+        evaluator.require_compiled(fact);
+        evaluator.named(fact)
+    };
+    facts
+        .filter(|fact| fact.on == EarnedOn::Prompt)
+        .map(chosen)
+        .collect()
+}
+
+/// The records that this call uses up or makes stale. A call that names none may have changed any.
+pub fn withdrawn<'a>(evaluator: &mut Evaluator<'a>) -> Vec<ChosenFact<'a>> {
+    let mut withdrawn = Vec::new();
+    for fact in &evaluator.subject.policy.facts {
+        if fact.withdrawn_by.iter().any(|by| evaluator.concerns(by)) {
+            withdrawn.push(evaluator.named(fact));
+        }
+    }
+    withdrawn
+}
+
 impl Evaluator<'_> {
+    /// The record that the event names, or else all of them.
+    fn named<'f>(&mut self, fact: &'f Fact) -> ChosenFact<'f> {
+        let by = Deciding {
+            run: None,
+            key: self.key_of(fact),
+            tree: self.tree_of(fact),
+            is_sure: false,
+        };
+        ChosenFact { fact, by }
+    }
+
+    /// A fact that can never be earned would otherwise have Claude retry for ever.
+    fn require_compiled(&mut self, fact: &Fact) {
+        let sources = &self.subject.policy.sources;
+        for expr in fact.chooser.when.iter().chain(fact.expressions()) {
+            let broken = |cause| {
+                anyhow!(
+                    "the policy is broken. {}: invalid expression: {cause}. Run `hookgate check`.",
+                    sources.position(&expr.span)
+                )
+            };
+            self.or_fault(expr.compiled().map(drop).map_err(broken));
+        }
+    }
+
     /// In the order of the runs.
     pub(super) fn deciding(&mut self, fact: &Fact) -> Rc<[Deciding]> {
         if let Some(known) = self.deciding.get(&fact.name) {
@@ -100,22 +154,7 @@ impl Evaluator<'_> {
         if when == Ok(false) && !self.may_change(&fact.chooser) {
             return None;
         }
-        // A fact that can never be earned would otherwise have Claude retry for ever.
-        let each = fact.each.iter().flat_map(|each| [&each.items, &each.key]);
-        let sources = &self.subject.policy.sources;
-        for expr in [&fact.chooser.when, &fact.key, &fact.value]
-            .into_iter()
-            .flatten()
-            .chain(each)
-        {
-            let broken = |cause| {
-                anyhow!(
-                    "the policy is broken. {}: invalid expression: {cause}. Run `hookgate check`.",
-                    sources.position(&expr.span)
-                )
-            };
-            self.or_fault(expr.compiled().map(drop).map_err(broken));
-        }
+        self.require_compiled(fact);
         Some(Deciding {
             run: self.run,
             key: match fact.each {
@@ -128,45 +167,50 @@ impl Evaluator<'_> {
     }
 }
 
-/// The keys and values that a call earns by its result or error, which must be bound.
-pub fn earned(
-    chosen: &ChosenFact,
-    outcome: &Json,
-    evaluator: &mut Evaluator,
-) -> Vec<(String, Json)> {
+/// One record, before it is stored.
+pub struct Earned {
+    pub key: String,
+    pub value: Json,
+    /// The value of `fixed`, in the form of a key.
+    pub fixed: Option<String>,
+}
+
+/// What a result, an error or a prompt earns. It must be bound.
+pub fn earned(chosen: &ChosenFact, outcome: &Json, evaluator: &mut Evaluator) -> Vec<Earned> {
     evaluator.on_run(chosen.by.run, |evaluator| {
         records(chosen, outcome, evaluator)
     })
 }
 
-fn records(chosen: &ChosenFact, result: &Json, evaluator: &mut Evaluator) -> Vec<(String, Json)> {
+fn records(chosen: &ChosenFact, result: &Json, evaluator: &mut Evaluator) -> Vec<Earned> {
     let fact = chosen.fact;
-    let kept = |evaluator: &mut Evaluator, whole: Option<Json>| {
+    let earned = |evaluator: &mut Evaluator, key: Option<String>, whole: Option<Json>| {
         if evaluator.when(&fact.chooser) != Ok(true) {
             return None;
         }
-        fact.value.as_ref().map_or(whole, |expr| {
-            value::to_json(&evaluator.eval(expr).ok()?).ok()
+        let fixed = fact.fixed.as_ref().map(|fixed| evaluator.key(fixed));
+        Some(Earned {
+            key: key?,
+            value: fact.value.as_ref().map_or(whole, |expr| {
+                value::to_json(&evaluator.eval(expr).ok()?).ok()
+            })?,
+            fixed: fixed.transpose().ok()?,
         })
     };
     let Some(each) = &fact.each else {
-        return chosen
-            .by
-            .key
-            .clone()
-            .zip(kept(evaluator, Some(result.clone())))
-            .into_iter()
-            .collect();
+        return Vec::from_iter(earned(
+            evaluator,
+            chosen.by.key.clone(),
+            Some(result.clone()),
+        ));
     };
     let Ok(Value::List(items)) = evaluator.eval(&each.items) else {
         return Vec::new();
     };
     let record = |item: &Value| {
         evaluator.bind("item", item.clone());
-        evaluator
-            .key(&each.key)
-            .ok()
-            .zip(kept(evaluator, value::to_json(item).ok()))
+        let key = evaluator.key(&each.key).ok();
+        earned(evaluator, key, value::to_json(item).ok())
     };
     items.iter().filter_map(record).collect()
 }

@@ -18,6 +18,8 @@ struct Figures {
     amount: Option<Decimal>,
     max: Option<Decimal>,
     used: Option<Decimal>,
+    /// The part of `used` that has not been paid.
+    held: Decimal,
 }
 
 pub(super) fn judge(evaluator: &mut Evaluator, decision: &mut Decision) {
@@ -45,26 +47,28 @@ fn judge_once(
     decision: &mut Decision,
 ) -> Option<Violation> {
     let mut figures = Figures::default();
-    let held = holds(limit, evaluator, &mut figures, &mut decision.charges);
+    let verdict = holds(limit, evaluator, &mut figures, &mut decision.charges);
     if let Figures {
         amount: Some(amount),
         used: Some(used),
         max: Some(max),
+        held,
     } = figures
     {
         decision.sums.push(Sum {
             limit: limit.terms.name.clone(),
             amount,
             used,
+            held,
             max,
             counts_calls: limit.amount.is_none(),
         });
     }
-    if held == Ok(true) {
+    if verdict == Ok(true) {
         return None;
     }
     figures.offer(evaluator);
-    Some(match held {
+    Some(match verdict {
         Ok(_) => Violation {
             used: figures.used,
             ..Violation::new(&limit.terms, evaluator, "")
@@ -107,17 +111,13 @@ fn holds(
     let max = read_max(&limit.max, evaluator);
     let sum = limit
         .within
-        .map(|within| read_sum(limit, within, evaluator, charges))
+        .map(|within| read_sum(limit, within, evaluator, charges, &mut figures.held))
         .transpose();
     let used = sum
         .as_ref()
         .ok()
         .map(|sum| sum.as_ref().map_or(Decimal::ZERO, |(_, used)| *used));
-    *figures = Figures {
-        amount: amount.clone().ok(),
-        max: max.clone().ok(),
-        used,
-    };
+    (figures.amount, figures.max, figures.used) = (amount.clone().ok(), max.clone().ok(), used);
     let amount = amount?;
     if let Some((key, _)) = sum? {
         match charges
@@ -175,6 +175,7 @@ fn read_sum(
     within: Within,
     evaluator: &mut Evaluator,
     charges: &[Charge],
+    held: &mut Decimal,
 ) -> Evaluated<(String, Decimal)> {
     let per = limit
         .per
@@ -185,6 +186,10 @@ fn read_sum(
         Within::Last(span) => (per, evaluator.now.checked_sub_signed(span)),
     };
     let used = evaluator.or_fault(evaluator.state.used(&limit.sum, &key, since));
+    if limit.count_held {
+        *held = evaluator.or_fault(evaluator.state.held(&limit.sum, &key, since));
+    }
+    let used = used.saturating_add(*held);
     let earlier = charges
         .iter()
         .find(|charge| charge.limit == limit.sum && charge.key == key);

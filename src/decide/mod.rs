@@ -74,6 +74,11 @@ pub trait State {
         Ok(Decimal::ZERO)
     }
 
+    /// What the unpaid requests for other calls would add to it.
+    fn held(&self, _limit: &str, _key: &str, _since: Option<Time>) -> Result<Decimal> {
+        Ok(Decimal::ZERO)
+    }
+
     fn session(&self) -> &str {
         ""
     }

@@ -3,7 +3,8 @@
 use chrono::TimeDelta;
 
 use super::{Decision, Violation};
-use crate::model::{Request, Status, Time};
+use crate::model::amount::Sum;
+use crate::model::{Hold, Request, Status, Time};
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
@@ -18,14 +19,21 @@ pub enum Step {
     Ignore,
 }
 
-/// A grant lasts for `lifetime`, and only while no sum has grown since the person saw it.
+/// A grant lasts for `lifetime`, and only while no sum has grown since the person saw it. Other requests that are
+/// still unpaid do not count against it: each of those is a person's to decide.
 pub fn next_step(request: &Request, decision: &Decision, lifetime: TimeDelta, now: Time) -> Step {
     let is_waived = |violation: &Violation| {
-        request
-            .detail
-            .held_by
-            .iter()
-            .any(|hold| hold.rule == violation.name && violation.used <= hold.used)
+        let sums = || {
+            decision
+                .sums
+                .iter()
+                .filter(|sum| sum.limit == violation.name)
+        };
+        let held = sums().map(|sum| sum.held).min().unwrap_or_default();
+        let paid = violation.used.map(|used| used - held);
+        let fits = |sum: &Sum| (sum.used - sum.held).saturating_add(sum.amount) <= sum.max;
+        let was_seen = |hold: &Hold| hold.rule == violation.name && paid <= hold.used;
+        request.detail.held_by.iter().any(was_seen) || (!held.is_zero() && sums().all(fits))
     };
     match request.status {
         Status::Rejected => Step::Refuse,

@@ -56,13 +56,8 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn turns_of_fact(&self, fact: &Fact) -> Turns {
-        let each = fact.each.iter().flat_map(|each| [&each.items, &each.key]);
-        self.turns(
-            &fact.chooser,
-            fact.key.iter().chain(&fact.value).chain(each),
-            &[],
-        )
-        .1
+        let turns = |chooser| self.turns(chooser, fact.expressions(), &[]).1;
+        fact.earned_by().map(turns).unwrap_or_default()
     }
 
     pub(super) fn turns_of_limit(&self, limit: &Limit) -> Turns {

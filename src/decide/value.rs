@@ -5,17 +5,22 @@ use std::collections::HashMap;
 use cel::Value;
 use serde_json::Value as Json;
 
+use crate::model::json::MIN_INEXACT;
 use crate::model::text;
 
 /// Longer keys are stored as a digest, which keeps indexes small.
 const MAX_KEY_BYTES: usize = 200;
 
-/// Every JSON number becomes a double, as CEL specifies.
+/// A JSON number becomes a double, as CEL specifies, but for an integer that would then equal its neighbour.
 pub fn from_json(json: Json) -> Value {
     match json {
         Json::Null => Value::Null,
         Json::Bool(flag) => Value::Bool(flag),
-        Json::Number(number) => number.as_f64().map_or(Value::Null, Value::Float),
+        Json::Number(number) => match (number.as_i64(), number.as_u64()) {
+            (Some(whole), _) if whole.unsigned_abs() >= MIN_INEXACT => Value::Int(whole),
+            (None, Some(whole)) => Value::UInt(whole),
+            _ => number.as_f64().map_or(Value::Null, Value::Float),
+        },
         Json::String(text) => text.into(),
         Json::Array(items) => items.into_iter().map(from_json).collect::<Vec<_>>().into(),
         Json::Object(fields) => fields
@@ -33,7 +38,9 @@ pub fn to_json(value: &Value) -> Result<Json, String> {
         .map_err(|_| format!("a {} cannot be kept", value.type_of()))?;
     json.sort_all_objects();
     Ok(map_scalars(json, &|scalar| match scalar.as_f64() {
-        Some(number) if scalar.is_f64() && number.fract() == 0.0 && number.abs() < 9e15 => {
+        Some(number)
+            if scalar.is_f64() && number.fract() == 0.0 && number.abs() < MIN_INEXACT as f64 =>
+        {
             Json::from(number as i64)
         }
         _ => scalar,

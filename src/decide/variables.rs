@@ -97,6 +97,7 @@ impl Evaluator<'_> {
             "reads" => self.paths(Access::Read),
             "writes" => self.paths(Access::Write),
             "added_text" => self.subject.files.added_text().into(),
+            "prompt" => self.prompt?.into(),
             "now" => Value::Timestamp(self.now.fixed_offset()),
             "context" => {
                 let context = caller.context.clone().map_err(|cause| anyhow!(cause));

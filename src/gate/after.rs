@@ -8,12 +8,13 @@ use serde_json::Value;
 
 use super::Context;
 use super::context::answer_to;
+use super::session::telling;
 use super::transaction::Transaction;
 use crate::decide::facts::{self, ChosenFact};
 use crate::decide::{self, Decision, Evaluator, NewSession, limits};
 use crate::ledger::{Entry, Kind};
-use crate::model::{Answer, Call, Extent, Outcome, Record, Response, Verdict};
-use crate::policy::{Chooser, EarnedOn, On};
+use crate::model::{Answer, Call, Extent, Outcome, Response, Verdict};
+use crate::policy::{Chooser, EarnedOn, Fact, On};
 
 impl Context<'_> {
     pub(super) fn after(mut self, call: &Call, outcome: &Outcome) -> Answer {
@@ -26,7 +27,7 @@ impl Context<'_> {
             .and(noticed)
     }
 
-    fn record_end(&mut self, call: &Call, outcome: &Outcome) -> Result<Answer> {
+    pub(super) fn record_end(&mut self, call: &Call, outcome: &Outcome) -> Result<Answer> {
         let is_command = call.command().is_some();
         let may_choose =
             |chooser: &Chooser| !chooser.commands.is_empty() || chooser.concerns(&call.tool, &[]);
@@ -52,7 +53,12 @@ impl Context<'_> {
         if !is_guarded && !self.concerns(call) {
             return Ok(Answer::default());
         }
+        let notice = outcome.response().filter(|_| call.tool.is_mcp());
+        let task = notice.and_then(Response::task);
         self.in_transaction(|transaction| {
+            if let Some(task) = &task {
+                return transaction.await_task(task).map(|()| Answer::default());
+            }
             let answer = transaction.finish_call(call, outcome, is_guarded)?;
             transaction.close_met_cases().map(|()| answer)
         })
@@ -61,8 +67,8 @@ impl Context<'_> {
     /// Where a command that may earn a fact was started. The event tells only where it has left the session.
     fn starting_folder(&self, call: &Call) -> Option<PathBuf> {
         let runs = &self.effects.runs;
-        let mut facts = self.policy.facts.iter();
-        facts.find(|fact| !runs.is_empty() && fact.chooser.concerns(&call.tool, runs))?;
+        let mut choosers = self.policy.facts.iter().filter_map(Fact::earned_by);
+        choosers.find(|chooser| !runs.is_empty() && chooser.concerns(&call.tool, runs))?;
         let ledger = self.gate.ledger(self.deadline).ok()?;
         let start = ledger
             .history(&self.event.session, call.id.as_ref()?)
@@ -116,26 +122,41 @@ impl Transaction<'_> {
 
         let mut evaluator = self.evaluator();
         let chosen_facts = facts::chosen(&mut evaluator);
+        let mut withdrawn = facts::withdrawn(&mut evaluator);
         let is_chosen = match start {
             Some(start) => start.kind == Kind::Call || start.fingerprint != fingerprint,
             None => {
-                is_guarded || !chosen_facts.is_empty() || evaluator.is_chosen_by_rule_or_limit()
+                is_guarded
+                    || !chosen_facts.is_empty()
+                    || !withdrawn.is_empty()
+                    || evaluator.is_chosen_by_rule_or_limit()
             }
         };
         let decision = ended.judge(&mut evaluator);
+        let mut refusals = Vec::new();
         if !is_repeat && (is_chosen || !decision.violations.is_empty()) {
             let id = self
                 .ledger
                 .record(&self.result_entry(&ended, &decision, &evaluator))?;
+            // What was read while the call ran may be stale too. What the user said or the call itself earns is not.
+            if start.is_some_and(|start| start.verdict.lets_run()) {
+                withdrawn.retain(|stale| {
+                    let is_its_own = |own: &ChosenFact| own.fact.name == stale.fact.name;
+                    stale.fact.on != EarnedOn::Prompt && !chosen_facts.iter().any(is_its_own)
+                });
+            }
+            self.withdraw(&withdrawn, id)?;
             // A call that ran although it was stopped proves nothing.
             if start.is_none_or(|start| start.verdict.lets_run()) {
                 let started = start.map_or(id, |start| start.id);
-                self.withdraw(if start.is_none() { &chosen_facts } else { &[] }, started)?;
+                let is_due =
+                    |chosen: &&ChosenFact| start.is_none() && chosen.is_withdrawn_at_start();
+                self.withdraw(chosen_facts.iter().filter(is_due), started)?;
                 limits::released(&mut evaluator)
                     .iter()
                     .try_for_each(|limit| self.ledger.release(limit, started))?;
                 for chosen in chosen_facts.iter().filter(|_| decision.may_run()) {
-                    self.earn(chosen, &ended, started, &mut evaluator)?;
+                    refusals.extend(self.earn(chosen, &ended, started, &mut evaluator)?);
                 }
             }
         }
@@ -144,10 +165,11 @@ impl Transaction<'_> {
         } else {
             Verdict::Withheld
         };
-        evaluator.finish().map(|()| Answer {
+        let answer = Answer {
             verdict,
             ..answer_to(&decision)
-        })
+        };
+        evaluator.finish().map(|()| answer.and(telling(refusals)))
     }
 
     fn result_entry(&self, ended: &Ended, decision: &Decision, evaluator: &Evaluator) -> Entry {
@@ -168,7 +190,7 @@ impl Transaction<'_> {
             Outcome::Success(_) => (
                 Verdict::Succeeded,
                 redactor.summary(
-                    ended.call,
+                    Some(ended.call),
                     effects,
                     ended.result.as_ref().unwrap_or(&Value::Null),
                 ),
@@ -192,7 +214,7 @@ impl Transaction<'_> {
         ended: &Ended,
         started: i64,
         evaluator: &mut Evaluator,
-    ) -> Result<()> {
+    ) -> Result<Option<String>> {
         let outcome = match (chosen.fact.on, ended.outcome) {
             (EarnedOn::Success, Outcome::Success(_)) => ended.result.as_ref().map(Cow::Borrowed),
             (
@@ -205,26 +227,10 @@ impl Transaction<'_> {
             _ => None,
         };
         let Some(outcome) = outcome.filter(|_| ended.proves(chosen, evaluator)) else {
-            return Ok(());
+            return Ok(None);
         };
-        let snapshot = evaluator.snapshot(chosen.fact, &chosen.by.tree, None);
-        for (key, mut value) in facts::earned(chosen, &outcome, evaluator) {
-            self.context.hide_in(&mut value, None)?;
-            let summary = self
-                .context
-                .redactor
-                .summary(ended.call, &self.context.effects, &value);
-            let record = Record {
-                key,
-                value,
-                summary,
-                earned_at: self.now,
-                snapshot: snapshot.clone(),
-                entry: started,
-            };
-            self.ledger.earn(self.session, &chosen.kept_as(), &record)?;
-        }
-        Ok(())
+        let records = facts::earned(chosen, &outcome, evaluator);
+        self.store(chosen, records, started, evaluator)
     }
 }
 

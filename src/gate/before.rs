@@ -80,6 +80,7 @@ impl Transaction<'_> {
         let mut evaluator = self.evaluator();
         let mut decision = decide::call(&mut evaluator, reached);
         let chosen_facts = facts::chosen(&mut evaluator);
+        let withdrawn = facts::withdrawn(&mut evaluator);
         let is_path_denied = decision
             .violations
             .iter()
@@ -123,6 +124,7 @@ impl Transaction<'_> {
 
         let is_chosen = decision.is_chosen
             || !chosen_facts.is_empty()
+            || !withdrawn.is_empty()
             || !decision.violations.is_empty()
             || request.is_some();
         if !is_chosen && evaluator.may_be_chosen_later() {
@@ -134,7 +136,10 @@ impl Transaction<'_> {
         } else if is_chosen
             && earlier.is_none_or(|old| old.verdict != entry.verdict && !old.verdict.lets_run())
         {
-            self.store_call(&entry, &decision, &chosen_facts)?;
+            let decided = chosen_facts
+                .iter()
+                .filter(|chosen| chosen.is_withdrawn_at_start());
+            self.store_call(&entry, &decision, decided.chain(&withdrawn))?;
         }
         evaluator.finish().map(|()| Answer {
             used_grant: used_grant(&entry),
@@ -142,22 +147,27 @@ impl Transaction<'_> {
         })
     }
 
-    fn earlier_delivery(&self, call: &Call) -> Result<Option<Entry>> {
+    /// Once a call has ended or gone to the background, its id stands for a new one.
+    pub(super) fn earlier_delivery(&self, call: &Call) -> Result<Option<Entry>> {
         let (history, fingerprint) = (
             self.ledger.history(self.session, self.call_id)?,
             call.fingerprint(),
         );
-        Ok(history
-            .into_iter()
-            .rfind(|old| old.fingerprint == fingerprint && old.kind == Kind::Call))
+        let earlier = (history.into_iter().rev())
+            .take_while(|old| old.kind != Kind::Result)
+            .find(|old| old.fingerprint == fingerprint && old.kind == Kind::Call);
+        match earlier {
+            Some(start) if self.is_in_background(&start)? => Ok(None),
+            earlier => Ok(earlier),
+        }
     }
 
-    /// Logs the call. If it may run, counts its amounts and withdraws the facts that it will decide.
-    fn store_call(
+    /// Logs the call. If it may run, counts its amounts and withdraws these records.
+    fn store_call<'c>(
         &self,
         entry: &Entry,
         decision: &Decision,
-        chosen_facts: &[ChosenFact],
+        withdrawn: impl Iterator<Item = &'c ChosenFact<'c>>,
     ) -> Result<()> {
         let id = self.ledger.record(entry)?;
         if decision.may_run() {
@@ -165,22 +175,7 @@ impl Transaction<'_> {
                 .charges
                 .iter()
                 .try_for_each(|charge| self.ledger.charge(charge, id, self.now))?;
-            self.withdraw(chosen_facts, id)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn withdraw(&self, chosen_facts: &[ChosenFact], started: i64) -> Result<()> {
-        for chosen in chosen_facts
-            .iter()
-            .filter(|chosen| !chosen.fact.keep_on_failure)
-        {
-            self.ledger.withdraw(
-                self.session,
-                &chosen.kept_as(),
-                chosen.by.key.as_deref(),
-                started,
-            )?;
+            self.withdraw(withdrawn, id)?;
         }
         Ok(())
     }

@@ -229,7 +229,7 @@ fn read_context() -> Result<Value, String> {
     };
     let context = text
         .to_str()
-        .and_then(|text| serde_json::from_str(text.trim_start_matches('\u{feff}')).ok());
+        .and_then(|text| crate::model::json::parse(text.trim_start_matches('\u{feff}')).ok());
     context.filter(Value::is_object).ok_or_else(|| {
         r#"HOOKGATE_CONTEXT is not a JSON object. Set it to one, such as {"ticket": "T-1"}, or unset it."#.into()
     })

@@ -26,16 +26,27 @@ impl Fault {
         }
     }
 
+    /// The same, once the event is read.
+    pub fn without_policy(event: &Event) -> Self {
+        Self::guarding(event, |_| true)
+    }
+
     pub fn on(event: &Event, policy: &Policy) -> Self {
-        let is_guarded = |tool: &&ToolId| {
-            policy
-                .rules_on(On::Result)
-                .any(|rule| rule.chooser.concerns(tool, &[]))
-        };
-        Self::before_policy(
-            event.stage,
-            event.call().map(|call| &call.tool).filter(is_guarded),
-        )
+        Self::guarding(event, |tool| Self::guards(policy, tool))
+    }
+
+    /// Whether a rule may withhold this tool's results.
+    pub fn guards(policy: &Policy, tool: &ToolId) -> bool {
+        let mut rules = policy.rules_on(On::Result);
+        rules.any(|rule| rule.chooser.concerns(tool, &[]))
+    }
+
+    fn guarding(event: &Event, is_guarded: impl Fn(&ToolId) -> bool) -> Self {
+        let mut tools = event.results_of().into_iter();
+        Self {
+            stage: event.stage,
+            guards_result: tools.any(|tool| tool.is_mcp() && is_guarded(tool)),
+        }
     }
 
     /// The gate fails closed on a call or a guarded result. Otherwise it only says so: blocking would trap the user.

@@ -2,10 +2,12 @@
 
 mod added;
 mod after;
+mod background;
 mod before;
 mod changes;
 mod commits;
 mod context;
+mod facts;
 mod fault;
 mod files;
 mod git;
@@ -93,9 +95,12 @@ impl<'a> Gate<'a> {
             EventKind::Prompt {
                 is_typed,
                 attachments,
+                text,
+                endings,
             } => {
                 let noticed = context.notice_at_prompt();
-                (context.prompt(attachments, *is_typed), noticed)
+                let typed = is_typed.then_some(text.as_str());
+                (context.prompt(attachments, typed, endings), noticed)
             }
             EventKind::Start => (Ok(Answer::default()), context.start()),
             EventKind::Resume => (context.resume(), context.start()),

@@ -72,14 +72,14 @@ impl<'a> Redactor<'a> {
     }
 
     /// The short fields of a result. Tools that are not about records have no summary.
-    pub fn summary(&self, call: &Call, effects: &Effects, result: &Value) -> Value {
+    pub fn summary(&self, call: Option<&Call>, effects: &Effects, result: &Value) -> Value {
         let mut summary = result.clone();
         self.clean(&mut summary, "result", &|_| false);
         let is_short = |value: &Value| {
             !value.is_object() && !value.is_array() && value.to_string().len() <= MAX_SUMMARY_CHARS
         };
         match summary {
-            _ if !reports_records(call, effects) => Value::Null,
+            _ if call.is_some_and(|call| !reports_records(call, effects)) => Value::Null,
             Value::Object(fields) => {
                 let is_kept = |(name, value): &(String, Value)| {
                     is_short(value) && !among(CONTENTS, name) && !among("text data body", name)

@@ -1,5 +1,7 @@
 //! The queue's part in a decision: holding a call, using a grant, and opening a case.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::Context;
@@ -7,7 +9,11 @@ use super::transaction::Transaction;
 use crate::agents;
 use crate::decide::requests::{self, Step};
 use crate::decide::{Decision, Evaluator, Violation};
-use crate::model::{Call, Hold, Request, RequestDetail, RequestKind, Status, Verdict, text};
+use crate::model::amount::Charge;
+use crate::model::{
+    Action, Call, Hold, Request, RequestDetail, RequestKind, Status, Verdict, text,
+};
+use crate::sys::pathname;
 
 /// The id of the request that a verdict rests on, and who decided it.
 type Basis = (i64, Option<String>);
@@ -24,11 +30,13 @@ impl Transaction<'_> {
         if !policy.has_verdict(Verdict::Approve) || decision.verdict() > Verdict::Approve {
             return Ok(None);
         }
-        let (fingerprint, mut why_again) = (call.fingerprint(), String::new());
-        if let Some(request) =
-            self.ledger
-                .last_request(self.session, RequestKind::Approval, &fingerprint)?
-        {
+        let ([fingerprint, of_old], mut why_again) = (self.fingerprints(call), String::new());
+        let last = |of| (self.ledger).last_request(self.session, RequestKind::Approval, of);
+        let request = match last(&fingerprint)? {
+            None if of_old != fingerprint => last(&of_old)?,
+            request => request,
+        };
+        if let Some(request) = request {
             let basis = Some((
                 request.id,
                 request.decided.as_ref().map(|decided| decided.by.clone()),
@@ -67,6 +75,19 @@ impl Transaction<'_> {
         Ok(waiting(decision, id, &why_again))
     }
 
+    /// What a request for this call is kept under, and what release 0.1 kept it under.
+    pub(super) fn fingerprints(&self, call: &Call) -> [String; 2] {
+        let incidental = self.context.gate.agent.incidental_fields(&call.tool);
+        let of_request = call.fingerprint_without(incidental, self.folder_of(call).as_deref());
+        [of_request, call.fingerprint()]
+    }
+
+    /// The working folder, if the call would do something else in another.
+    fn folder_of(&self, call: &Call) -> Option<PathBuf> {
+        matches!(call.action, Action::Run(..) | Action::Search { .. })
+            .then(|| pathname::real(&self.context.cwd))
+    }
+
     fn hold(
         &self,
         fingerprint: &str,
@@ -79,7 +100,12 @@ impl Transaction<'_> {
             .iter()
             .map(|charge| &charge.key)
             .filter(|key| !key.is_empty());
+        let digested = |charge: &Charge| Charge {
+            key: text::digest(&charge.key),
+            ..charge.clone()
+        };
         let detail = RequestDetail {
+            charges: decision.charges.iter().map(digested).collect(),
             amounts: decision.sums.clone(),
             topics: keys.map(text::digest).collect(),
             ..self.request_detail(&holds, evaluator)
@@ -146,11 +172,11 @@ impl Transaction<'_> {
             reason: redactor.text(&violation.words),
             used: violation.used,
         };
+        let project = (gate.agent.session_folder()).unwrap_or_else(|| gate.project.root.clone());
+        let folder = event.call().and_then(|call| self.folder_of(call));
         RequestDetail {
-            project: gate
-                .agent
-                .session_folder()
-                .unwrap_or_else(|| gate.project.root.clone()),
+            folder: folder.filter(|folder| *folder != pathname::real(&project)),
+            project,
             tool: event
                 .call()
                 .map(|call| call.tool.full_name().to_owned())
@@ -168,10 +194,13 @@ impl Transaction<'_> {
 
     /// Where a request stands, and what Claude should do about it.
     pub(super) fn news(&self, request: &Request) -> String {
-        let (name, call) = (
+        let (name, mut call) = (
             request.name(),
             text::brief(&agents::tool(&request.detail.tool).with_input(&request.detail.input)),
         );
+        if let Some(folder) = &request.detail.folder {
+            call += &format!(" in the working folder {}", folder.display());
+        }
         let Some(decided) = &request.decided else {
             return match request.kind {
                 RequestKind::Approval => {

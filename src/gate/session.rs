@@ -9,8 +9,8 @@ use super::stop::BLOCKS;
 use super::transaction::Transaction;
 use crate::effects;
 use crate::ledger::Kind;
-use crate::model::{Answer, Record, Request, RequestKind, Status, Verdict, text};
-use crate::policy::{Fact, On};
+use crate::model::{Answer, Record, Request, RequestKind, Status, TaskEnding, Verdict, text};
+use crate::policy::{EarnedOn, Fact, On};
 
 /// How many records of one fact a reminder names.
 const MAX_RECORDS: usize = 10;
@@ -33,27 +33,36 @@ impl Context<'_> {
         Answer::default()
     }
 
-    pub(super) fn prompt(&mut self, attachments: &[String], is_typed: bool) -> Result<Answer> {
+    /// `typed` is the text, unless a task, a subagent or another session sent it.
+    pub(super) fn prompt(
+        &mut self,
+        attachments: &[String],
+        typed: Option<&str>,
+        endings: &[TaskEnding],
+    ) -> Result<Answer> {
         self.effects = effects::of_attachments(attachments, &self.cwd);
-        if let Some(refusal) = self.refuse_attachment() {
-            return Ok(refusal);
-        } else if !self.has_queue() {
-            return Ok(Answer::default());
+        let mut answer = self.refuse_attachment().unwrap_or_default();
+        for ending in endings {
+            answer = answer.and(self.end_task(ending)?);
         }
-        self.in_transaction(
-            |transaction @ Transaction {
-                 ledger, session, ..
-             }| {
-                if is_typed {
-                    [HALT, BLOCKS]
-                        .iter()
-                        .try_for_each(|mark| ledger.clear_marks(session, mark))?;
-                }
-                transaction
-                    .tell(ledger.untold_requests(session)?)
-                    .map(telling)
-            },
-        )
+        let is_refused = !answer.verdict.lets_run();
+        let has_facts = (self.policy.facts.iter()).any(|fact| fact.on == EarnedOn::Prompt);
+        let earning = typed.filter(|_| has_facts);
+        let may_have_news = self.has_queue() || self.policy.rules_on(On::Result).next().is_some();
+        if earning.is_none() && (is_refused || !may_have_news) {
+            return Ok(answer);
+        }
+        let told = self.in_transaction(|transaction| {
+            let refusals = earning.map(|prompt| transaction.judge_prompt(prompt, is_refused));
+            let mut lines = refusals.transpose()?.unwrap_or_default();
+            if is_refused {
+                return Ok(Answer::default());
+            }
+            lines.extend(transaction.news_at_prompt(typed.is_some())?);
+            Ok(telling(lines))
+        });
+        // A refusal holds whatever the ledger does.
+        Ok(answer.and(self.or_fault(told)))
     }
 
     /// The client reads a file that a prompt attaches, and reports no call for it.
@@ -88,6 +97,19 @@ impl Context<'_> {
 }
 
 impl Transaction<'_> {
+    fn news_at_prompt(&self, is_typed: bool) -> Result<Vec<String>> {
+        let Self {
+            ledger, session, ..
+        } = self;
+        if is_typed {
+            [HALT, BLOCKS]
+                .iter()
+                .try_for_each(|mark| ledger.clear_marks(session, mark))?;
+        }
+        let decided = self.tell(ledger.untold_requests(session)?)?;
+        Ok([self.take_withheld()?, decided].concat())
+    }
+
     fn held_facts(&self) -> Result<Vec<String>> {
         let (mut evaluator, mut lines) = (self.evaluator(), Vec::new());
         for fact in &self.context.policy.facts {
@@ -143,7 +165,7 @@ fn describe(fact: &Fact, records: &[Record]) -> Option<String> {
     })
 }
 
-fn telling(lines: Vec<String>) -> Answer {
+pub(super) fn telling(lines: Vec<String>) -> Answer {
     if lines.is_empty() {
         Answer::default()
     } else {

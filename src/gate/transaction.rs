@@ -11,7 +11,7 @@ use crate::agents;
 use crate::decide::{Evaluator, Git, Question, State};
 use crate::ledger::Ledger;
 use crate::model::history::PastCall;
-use crate::model::{Record, Time, ToolId};
+use crate::model::{EventKind, Record, Time, ToolId};
 
 #[derive(Clone, Copy)]
 pub struct Transaction<'a> {
@@ -105,7 +105,11 @@ impl State for Transaction<'_> {
     }
 
     fn calls(&self, only_recent: bool) -> Result<Vec<(ToolId, PastCall)>> {
-        let except = Some(self.call_id).filter(|id| !id.is_empty());
+        let is_logged = match &self.context.event.kind {
+            EventKind::Before(call) => self.earlier_delivery(call)?.is_some(),
+            _ => true,
+        };
+        let except = Some(self.call_id).filter(|id| is_logged && !id.is_empty());
         let calls = if only_recent {
             self.ledger.recent_calls(self.session, except)?
         } else {
@@ -119,6 +123,17 @@ impl State for Transaction<'_> {
 
     fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
         self.ledger.used(limit, key, since)
+    }
+
+    fn held(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
+        let own = self
+            .context
+            .event
+            .call()
+            .map(|call| self.fingerprints(call));
+        self.ledger.held(limit, key, since, |session, fingerprint| {
+            session == self.session && own.iter().flatten().any(|own| own == fingerprint)
+        })
     }
 
     fn session(&self) -> &str {

@@ -135,7 +135,7 @@ pub fn handoff(visitor: &Visitor, handoff: &Handoff) -> Markup {
                 section.card {
                     h2 { "Why it needs you" }
                     ul { @for hold in &request.held_by { li { span.tag { (hold.rule) } " " (hold.reason) } } }
-                    @if !request.tool.is_empty() { h2 { "The call" } (fields(&request.input)) }
+                    @if !request.tool.is_empty() { h2 { "The call" } (fields(&request.call_fields())) }
                     ul.quiet { @for line in request.amount_lines() { li { (line) } } }
                 }
                 @if !handoff.summary.is_null() { section.card { h2 { "Claude's summary" } (fields(&handoff.summary)) } }

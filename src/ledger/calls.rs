@@ -16,7 +16,7 @@ impl Ledger {
     pub fn all_calls(&self, session: &str, except: Option<&str>) -> Result<Vec<PastCall>> {
         let mut calls = Vec::new();
         self.extend_calls(&mut calls, session, 0)?;
-        calls.retain(|call| Some(call.id.as_str()) != except);
+        history::remove(&mut calls, except);
         Ok(calls)
     }
 
@@ -31,7 +31,7 @@ impl Ledger {
         if newest - marked >= MARK_INTERVAL {
             self.set_mark(session, MARK, &serde_json::to_string(&(newest, &calls))?)?;
         }
-        calls.retain(|call| Some(call.id.as_str()) != except);
+        history::remove(&mut calls, except);
         Ok(history::recent(calls, RECENT))
     }
 

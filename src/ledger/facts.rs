@@ -62,14 +62,14 @@ impl Ledger {
         self.execute(sql, cells![session, name, key.unwrap_or(""), started])
     }
 
-    /// Stores what a call earned, unless a call that started later decides it.
-    pub fn earn(&self, session: &str, name: &str, record: &Record) -> Result<()> {
+    /// Stores what a call earned, unless a call that started later decides it. Says whether it did.
+    pub fn earn(&self, session: &str, name: &str, record: &Record) -> Result<bool> {
         let sql = "SELECT started FROM facts WHERE session = ?1 AND name = ?2 AND key IN (?3, '') AND started > ?4";
         if self
             .row::<(i64,)>(sql, cells![session, name, record.key, record.entry])?
             .is_some()
         {
-            return Ok(());
+            return Ok(false);
         }
         let sql = "INSERT INTO facts (session, name, key, started, value, earned_at, snapshot, summary)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (session, name, key) DO UPDATE
@@ -92,5 +92,6 @@ impl Ledger {
                 summary
             ],
         )
+        .map(|()| true)
     }
 }

@@ -103,7 +103,7 @@ pub struct Repeat {
 
 /// A call that was let through, and whose end was never reported: it was cancelled, or it ran unrecorded.
 const UNCONFIRMED: &str = "l.kind = 'call' AND l.verdict IN ('pass', 'warn', 'ask') AND NOT EXISTS
-    (SELECT 1 FROM log r WHERE r.session = l.session AND r.call_id = l.call_id AND r.kind = 'result')";
+    (SELECT 1 FROM log r WHERE r.session = l.session AND r.call_id = l.call_id AND r.start = l.id)";
 
 fn columns(table: &str) -> String {
     format!("{table}.{}", COLUMNS.replace(", ", &format!(", {table}.")))

@@ -1,5 +1,7 @@
 //! The queue: calls that wait for a person, and cases.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
@@ -145,7 +147,8 @@ impl Ledger {
         let (at, json) = (now.timestamp_millis(), serde_json::to_string(detail)?);
         let row = self.row(sql, cells![at, session, kind, fingerprint, rule, json])?;
         let (id,): (i64,) = row.context("the ledger did not keep the request. Retry.")?;
-        for topic in &detail.topics {
+        let sums = detail.charges.iter().map(|charge| &charge.key);
+        for topic in detail.topics.iter().chain(sums).collect::<BTreeSet<_>>() {
             self.execute(
                 "INSERT INTO request_topics (topic, request) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
                 cells![topic, id],

@@ -20,13 +20,16 @@ pub struct Sum {
     pub amount: Decimal,
     /// The sum before this call.
     pub used: Decimal,
+    /// The part of `used` that is requests, and has not been paid.
+    #[serde(default, skip_serializing_if = "Decimal::is_zero")]
+    pub held: Decimal,
     pub max: Decimal,
     /// The limit counts calls, and has no `amount`.
     pub counts_calls: bool,
 }
 
 /// What a call adds to one sum.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Charge {
     pub limit: String,
     pub key: String,

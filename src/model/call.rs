@@ -1,13 +1,14 @@
 //! A tool call and how it ended.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use super::ToolId;
+use super::{ToolId, json};
 
 /// Longer values are hashed as they came, without a parsed copy.
 const MAX_CANONICAL_BYTES: usize = 1 << 20;
@@ -42,7 +43,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn to_json(&self) -> serde_json::Result<Value> {
-        serde_json::from_str(self.json)
+        json::parse(self.json)
     }
 }
 
@@ -107,11 +108,20 @@ impl Call<'_> {
 
     /// Equal for the same tool and input, however the JSON was spaced or its keys ordered.
     pub fn fingerprint(&self) -> String {
+        self.fingerprint_without(&[], None)
+    }
+
+    /// The same without these fields, and only in this folder.
+    pub fn fingerprint_without(&self, fields: &[&str], folder: Option<&Path>) -> String {
         let mut hasher = Sha256::new_with_prefix(Value::from(self.tool.full_name()).to_string());
-        for (name, raw) in &self.input.values {
+        if let Some(folder) = folder {
+            hasher.update(Sha256::digest(folder.as_os_str().as_encoded_bytes()));
+        }
+        let values = self.input.values.iter();
+        for (name, raw) in values.filter(|(name, _)| !fields.contains(&name.as_str())) {
             hasher.update(Value::from(name.as_str()).to_string());
             let small = Some(raw.get()).filter(|json| json.len() <= MAX_CANONICAL_BYTES);
-            match small.and_then(|json| serde_json::from_str::<Value>(json).ok()) {
+            match small.and_then(|json| json::parse(json).ok()) {
                 Some(mut value) => {
                     value.sort_all_objects();
                     hasher.update(value.to_string());
@@ -150,6 +160,8 @@ pub trait Response {
     fn whole(&self) -> serde_json::Result<Value>;
     /// Whether the command is still running.
     fn is_in_background(&self) -> bool;
+    /// The task that an MCP call has become, if this is only a notice of that.
+    fn task(&self) -> Option<String>;
     /// The text that a write or an edit found in its file.
     fn original_text(&self) -> Option<String>;
     /// Whether a command really ran to its end with exit code 0.

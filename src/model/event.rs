@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Call, Fields, Outcome};
+use super::{Call, Fields, Outcome, ToolId};
 
 pub struct Event<'a> {
     pub session: String,
@@ -25,6 +25,8 @@ pub enum EventKind<'a> {
         is_typed: bool,
         /// The paths that the client would attach, as written.
         attachments: Vec<String>,
+        text: String,
+        endings: Vec<TaskEnding>,
     },
     /// The user has typed the name of a skill, and the client is about to expand it.
     Expansion,
@@ -36,6 +38,14 @@ pub enum EventKind<'a> {
     /// This settings file has changed, and the client is about to load it.
     SettingsChange(PathBuf),
     Other,
+}
+
+/// How an MCP call has ended in the background.
+pub struct TaskEnding {
+    pub task: String,
+    pub tool: ToolId,
+    /// The text of its result or error.
+    pub outcome: Result<String, String>,
 }
 
 /// When an event fired. It decides the shape of the answer, and can be told even of an unreadable event.
@@ -56,6 +66,18 @@ pub enum Stage {
 impl<'a> Event<'a> {
     pub fn summary(&self) -> String {
         self.call().map_or(self.name.into(), Call::summary)
+    }
+
+    /// The tools whose results it would show to the model.
+    pub fn results_of(&self) -> Vec<&ToolId> {
+        match &self.kind {
+            EventKind::After(call, Outcome::Success(_)) => vec![&call.tool],
+            EventKind::Prompt { endings, .. } => {
+                let results = endings.iter().filter(|ending| ending.outcome.is_ok());
+                results.map(|ending| &ending.tool).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     pub fn call(&self) -> Option<&Call<'a>> {

@@ -40,9 +40,9 @@ pub fn extend(calls: &mut Vec<PastCall>, rows: impl IntoIterator<Item = Row>) {
         rule,
     } in rows
     {
-        let is_new_nameless_call = call_id.is_empty() && is_start;
         let position = positions.entry(call_id.clone()).or_insert(calls.len());
-        if *position == calls.len() || is_new_nameless_call {
+        // An id may be used again, or be missing.
+        if *position == calls.len() || is_start {
             *position = calls.len();
             calls.push(PastCall {
                 id: call_id,
@@ -59,6 +59,13 @@ pub fn extend(calls: &mut Vec<PastCall>, rows: impl IntoIterator<Item = Row>) {
         } else {
             String::new()
         };
+    }
+}
+
+/// Leaves out the last call with this id.
+pub fn remove(calls: &mut Vec<PastCall>, id: Option<&str>) {
+    if let Some(at) = calls.iter().rposition(|call| Some(call.id.as_str()) == id) {
+        calls.remove(at);
     }
 }
 

@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::amount::Sum;
+use super::amount::{Charge, Sum};
 use super::{Evidence, Time, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,6 +49,8 @@ impl Status {
 pub struct RequestDetail {
     /// The folder to resume the session in.
     pub project: PathBuf,
+    /// Where the call would run, if that matters and is another folder.
+    pub folder: Option<PathBuf>,
     pub tool: String,
     pub input: Value,
     pub held_by: Vec<Hold>,
@@ -56,6 +58,22 @@ pub struct RequestDetail {
     pub facts: Vec<Evidence>,
     /// Digests of the `per` values of its limits.
     pub topics: Vec<String>,
+    /// What the call would add to each sum, under a digest of the key.
+    pub charges: Vec<Charge>,
+}
+
+impl RequestDetail {
+    /// What the call would add to a limit's sum for one of its topics.
+    pub fn amount_for(&self, limit: &str, topic: &str) -> Decimal {
+        // Release 0.1 kept no charges.
+        if self.charges.is_empty() {
+            let sums = self.amounts.iter().filter(|sum| sum.limit == limit);
+            return sums.map(|sum| sum.amount).sum();
+        }
+        let is_for = |charge: &&Charge| charge.limit == limit && charge.key == topic;
+        let charges = self.charges.iter().filter(is_for);
+        charges.map(|charge| charge.amount).sum()
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -37,6 +37,7 @@ pub const ONLY: &[(&str, Only)] = &[
 pub const EARNED_ON: &[(&str, EarnedOn)] = &[
     ("success", EarnedOn::Success),
     ("failure", EarnedOn::Failure),
+    ("prompt", EarnedOn::Prompt),
 ];
 pub const MODES: &[(&str, Mode)] = &[("enforce", Mode::Enforce), ("warn", Mode::Warn)];
 
@@ -173,7 +174,7 @@ pub const FACT: &[Key] = &[
     Key(
         "on",
         Shape::EarnedOn,
-        "How the call must end to earn it. The default is `success`.",
+        "What earns it: a call that ends this way, or the user's prompt. The default is `success`.",
     ),
     Key(
         "key",
@@ -194,6 +195,16 @@ pub const FACT: &[Key] = &[
         "value",
         Shape::Text,
         "An expression for what to keep, if not the whole result.",
+    ),
+    Key(
+        "fixed",
+        Shape::Text,
+        "An expression. Once the fact is earned, another value earns nothing in that session.",
+    ),
+    Key(
+        "withdrawn_by",
+        Shape::Texts,
+        "Tools. When one of them is let through, the fact under that call's `key` is gone.",
     ),
     Key("keep_on_failure", Shape::Flag, "Never withdraw it."),
     Key("expires", Shape::Span, "How long it lasts."),
@@ -237,6 +248,11 @@ pub const LIMIT: &[Key] = &[
         "release_when",
         Shape::Text,
         "An expression on `error` or `result` that gives the amount back.",
+    ),
+    Key(
+        "count_held",
+        Shape::Flag,
+        "Requests that have not been paid count toward the sum for other calls.",
     ),
     REASON,
     OTHERWISE,

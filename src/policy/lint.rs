@@ -46,28 +46,29 @@ pub fn policy(policy: &Policy, tools: &dyn ToolNames) -> Vec<Problem> {
     };
     lint.all(
         policy.lets.iter().map(|(_, expr)| expr),
-        &[&["command", "result", "error", "item"], FIGURES].concat(),
+        &[&["command", "result", "error", "item", "prompt"], FIGURES].concat(),
     );
     let in_lets = std::mem::take(&mut lint.problems);
     for path in &policy.paths {
         lint.all(path.terms.reason.expressions(), &[]);
     }
     for fact in &policy.facts {
-        let outcome = match fact.on {
-            EarnedOn::Success => "result",
-            EarnedOn::Failure => "error",
+        let mut known = match fact.on {
+            EarnedOn::Success => vec!["command", "result"],
+            EarnedOn::Failure => vec!["command", "error"],
+            EarnedOn::Prompt => vec!["prompt"],
         };
-        lint.all(&fact.key, &["command"]);
-        lint.all(
-            fact.each.iter().map(|each| &each.items),
-            &["command", outcome],
-        );
+        // With `each`, `key` is evaluated only on the call being judged.
+        lint.has_call = fact.earned_by().is_some() || fact.each.is_some();
+        lint.all(&fact.key, if lint.has_call { &["command"] } else { &[] });
+        lint.has_call = fact.earned_by().is_some();
+        lint.all(fact.each.iter().map(|each| &each.items), &known);
         let on_result = [
             fact.chooser.when.as_ref(),
             fact.value.as_ref(),
+            fact.fixed.as_ref(),
             fact.each.as_ref().map(|each| &each.key),
         ];
-        let mut known = vec!["command", outcome];
         known.extend(fact.each.as_ref().map(|_| "item"));
         lint.all(on_result.into_iter().flatten(), &known);
     }

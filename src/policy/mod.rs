@@ -216,12 +216,26 @@ pub struct Fact {
     pub key: Option<Expr>,
     pub each: Option<Each>,
     pub value: Option<Expr>,
+    pub fixed: Option<Expr>,
+    pub withdrawn_by: Option<Chooser>,
     pub keep_on_failure: bool,
     pub expires: Option<TimeDelta>,
     pub while_unchanged: Option<Patterns>,
 }
 
 impl Fact {
+    /// The calls that may earn it. A fact from a prompt has none.
+    pub fn earned_by(&self) -> Option<&Chooser> {
+        (self.on != EarnedOn::Prompt).then_some(&self.chooser)
+    }
+
+    /// All its expressions but `when`.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let each = self.each.iter().flat_map(|each| [&each.items, &each.key]);
+        let own = [&self.key, &self.value, &self.fixed];
+        own.into_iter().flatten().chain(each)
+    }
+
     /// What expressions in this namespace call it, if they can see it.
     pub fn name_in(&self, namespace: &Namespace) -> Option<&str> {
         let (prefix, name) = split_name(&self.name);
@@ -229,11 +243,12 @@ impl Fact {
     }
 }
 
-/// How a call must end to earn a fact.
+/// What earns a fact: a call that ends this way, or what the user types.
 #[derive(Clone, Copy, PartialEq)]
 pub enum EarnedOn {
     Success,
     Failure,
+    Prompt,
 }
 
 pub struct Each {
@@ -267,6 +282,7 @@ pub struct Limit {
     pub within: Option<Within>,
     pub per: Option<Expr>,
     pub release_when: Option<Expr>,
+    pub count_held: bool,
 }
 
 pub enum Max {
@@ -318,7 +334,8 @@ impl Policy {
 
     /// The choosers of all facts, rules and limits.
     pub fn choosers(&self) -> impl Iterator<Item = &Chooser> {
-        let facts = self.facts.iter().map(|fact| &fact.chooser);
+        let facts = (self.facts.iter())
+            .flat_map(|fact| fact.earned_by().into_iter().chain(&fact.withdrawn_by));
         let rules = self
             .rules
             .iter()

@@ -24,6 +24,7 @@ pub const SHADOWABLE: &[&str] = &[
     "added_text",
     "agent",
     "context",
+    "prompt",
 ];
 pub const TYPE_NAMES: &[&str] = &[
     "bool",

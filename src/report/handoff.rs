@@ -1,6 +1,7 @@
 //! All that a person needs to decide a request, with no access to the conversation.
 
 use std::fmt::{self, Display, Formatter};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -9,7 +10,7 @@ use serde_json::Value;
 use super::summary::Summary;
 use super::{LogRow, call_line, clock, plain, tool_name};
 use crate::agents;
-use crate::ledger::{Filter, Ledger};
+use crate::ledger::{Filter, Kind, Ledger};
 use crate::model::amount::{Sum, show};
 use crate::model::text::{name_of, one_line, quote};
 use crate::model::{Decided, Evidence, Hold, Request, RequestKind, Status, Time, Verdict};
@@ -27,6 +28,9 @@ pub struct Listing {
     pub session: String,
     pub tool: String,
     pub input: Value,
+    /// Where the call would run, if not in the session's own folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
     pub rule: String,
     pub held_by: Vec<Hold>,
     pub amounts: Vec<Sum>,
@@ -58,6 +62,7 @@ impl Listing {
             session,
             tool,
             input,
+            folder: detail.folder,
             rule,
             held_by,
             amounts,
@@ -76,6 +81,15 @@ impl Listing {
                 call_line(&self.tool, &self.input)
             ),
         }
+    }
+
+    /// The call's input, and the folder that it would run in.
+    pub fn call_fields(&self) -> Value {
+        let mut fields = self.input.clone();
+        if let Some((fields, folder)) = fields.as_object_mut().zip(self.folder.as_ref()) {
+            fields.insert("working folder".into(), folder.to_string_lossy().into());
+        }
+        fields
     }
 
     /// `rejected by Sam on …: the note`
@@ -104,11 +118,14 @@ impl Listing {
             !sum.counts_calls || self.held_by.iter().any(|hold| hold.rule == sum.limit)
         };
         let line = |sum: &Sum| {
+            let held = (!sum.held.is_zero())
+                .then(|| format!(" ({} of it asked for and not paid)", show(sum.held)));
             format!(
-                "{}: {} on top of {}, against a limit of {}",
+                "{}: {} on top of {}{}, against a limit of {}",
                 sum.limit,
                 show(sum.amount),
                 show(sum.used),
+                held.unwrap_or_default(),
                 show(sum.max)
             )
         };
@@ -227,6 +244,7 @@ impl LogRow {
                 )
             }
             (None, verdict) if verdict.is_stop() => format!("stopped by {}", self.rule),
+            (None, Verdict::Pass) if self.event == Kind::Prompt => self.reason.clone(),
             (None, verdict) if verdict.lets_run() => "let through, with no result seen".into(),
             (None, verdict) => name_of(verdict) + &detail(&self.reason),
         }
@@ -265,7 +283,7 @@ impl Display for Handoff {
         let sections: [(String, Vec<String>); 8] = [
             (
                 format!("The call: {}", tool_name(&request.tool)),
-                fields(&request.input),
+                fields(&request.call_fields()),
             ),
             (
                 "Why it needs you".into(),

@@ -141,7 +141,7 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
         (
             "true",
             0,
-            "Claude Code moves a slow MCP call to the background, where its result earns no fact and cannot be withheld.\n         \
+            "Claude Code moves a slow MCP call to the background, where Claude goes on without its facts, and learns late of a withheld result.\n         \
              Fix: Add \"CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS\": \"0\" and \"CLAUDE_CODE_DISABLE_MCP_TASK_BACKGROUND\": \"1\" \
              to `env` in .claude/settings.json.",
         ),

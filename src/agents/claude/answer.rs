@@ -50,7 +50,7 @@ fn to_json(
         ])
     };
     let mut json = match verdict {
-        Verdict::Withheld => specific(&[(
+        Verdict::Withheld if stage != Stage::Prompt => specific(&[(
             "updatedToolOutput",
             json!([{"type": "text", "text": reason}]),
         )]),

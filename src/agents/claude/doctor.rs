@@ -203,7 +203,7 @@ impl AllSettings {
         if value(delay) != "0" || !switches::is_on(&value(tasks)) {
             findings.add(
                 Level::Warning,
-                "Claude Code moves a slow MCP call to the background, where its result earns no fact and cannot be withheld.",
+                "Claude Code moves a slow MCP call to the background, where Claude goes on without its facts, and learns late of a withheld result.",
                 format!("Add \"{delay}\": \"0\" and \"{tasks}\": \"1\" to `env` in {SETTINGS}."),
             );
         }

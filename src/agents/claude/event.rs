@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::mentions::mentions;
 use super::response::ToolResponse;
-use super::{ClaudeCode, tools};
+use super::{ClaudeCode, tasks, tools};
 use crate::model::text::among;
 use crate::model::{Call, Event, EventKind, Fields, Outcome, Stage, ToolNames};
 
@@ -69,7 +69,7 @@ pub fn parse(json: &str) -> Result<Event<'_>> {
             EventKind::After(call, Outcome::Success(Box::new(response)))
         }
         Stage::AfterFailure => EventKind::After(call(&fields)?, failure(&fields)),
-        Stage::Prompt => prompt(&text("prompt")),
+        Stage::Prompt => prompt(text("prompt")),
         Stage::Expansion => EventKind::Expansion,
         Stage::Start if matches!(text("source").as_str(), "resume" | "compact") => {
             EventKind::Resume
@@ -132,16 +132,18 @@ fn failure(fields: &Fields) -> Outcome<'static> {
     Outcome::Failure { error, was_stopped }
 }
 
-fn prompt(text: &str) -> EventKind<'static> {
+fn prompt(text: String) -> EventKind<'static> {
     let tag = text
         .trim_start()
         .strip_prefix('<')
         .and_then(|rest| rest.split(['>', ' ', '\n']).next())
         .unwrap_or("");
     let is_report = among(REPORTS, tag);
-    let attached = mentions(text).filter(|_| !is_report);
+    let attached = mentions(&text).filter(|_| !is_report);
     EventKind::Prompt {
         is_typed: !is_report && !among(RELAYED, tag),
         attachments: attached.map(|(_, path)| path.to_owned()).collect(),
+        endings: tasks::endings(&text),
+        text,
     }
 }

@@ -16,6 +16,7 @@ mod scopes;
 mod settings;
 mod skills;
 mod switches;
+mod tasks;
 mod tools;
 mod transcript;
 mod validity;
@@ -89,6 +90,15 @@ impl Agent for ClaudeCode {
             .fields
             .get::<Vec<serde::de::IgnoredAny>>("background_tasks");
         tasks.is_none_or(|tasks| tasks.is_empty())
+    }
+
+    fn incidental_fields(&self, tool: &ToolId) -> &'static [&'static str] {
+        match tool.full_name() {
+            "Agent" | "Bash" | "Monitor" | "PowerShell" => {
+                &["description", "timeout", "timeout_ms"]
+            }
+            _ => &[],
+        }
     }
 
     fn resume_command(&self, session: &str) -> String {

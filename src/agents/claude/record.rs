@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::ClaudeCode;
-use crate::model::{Event, EventKind, ToolNames};
+use super::{ClaudeCode, tasks};
+use crate::model::{Event, EventKind, TaskEnding, ToolNames};
 
-const KEPT: &str = "hook_event_name session_id cwd tool_name tool_input tool_use_id tool_response error prompt source";
+const KEPT: &str = "hook_event_name session_id cwd agent_type tool_name tool_input tool_use_id tool_response error prompt source";
 
 /// A call of a tool that is named as in a policy.
 pub fn call(tool: &str, input: Value) -> Value {
@@ -56,6 +56,17 @@ pub fn ending(call: &Value, outcome: Result<Value, &str>) -> Option<Value> {
     };
     (ending["hook_event_name"], ending[field]) = (json!(name), value);
     Some(ending)
+}
+
+/// The event that would have ended a call if it had stayed in the foreground, from the record of its notice.
+pub fn late_ending(mut notice: Value, task: &TaskEnding) -> Option<Value> {
+    *notice.get_mut("hook_event_name")? = "PreToolUse".into();
+    let block = |text| json!({"type": "text", "text": text});
+    let blocks = |text| tasks::blocks(text).into_iter().map(block).collect();
+    ending(
+        &notice,
+        task.outcome.as_deref().map(blocks).map_err(String::as_str),
+    )
 }
 
 pub fn is_event(record: &Value) -> bool {

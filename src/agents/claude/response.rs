@@ -3,7 +3,10 @@
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::model::{Call, Fields, Response};
+use super::tasks;
+use crate::model::{Call, Fields, Response, json};
+
+const MAX_NOTICE_BYTES: usize = 8 << 10;
 
 pub struct ToolResponse<'a> {
     json: &'a str,
@@ -28,35 +31,36 @@ impl<'a> ToolResponse<'a> {
     }
 }
 
-impl Response for ToolResponse<'_> {
-    /// The first text block that is a JSON object or array, else the text.
-    fn result(&self) -> Option<Value> {
-        // The client reports a result over its size cap as a success, with a notice in the result's place.
-        if self.json.starts_with("\"Error: ")
-            && self.json.contains("exceeds maximum allowed tokens")
-        {
-            return None;
-        }
-        let response: Value = serde_json::from_str(self.json).ok()?;
-        let texts: Vec<&str> = match &response {
-            Value::String(text) => vec![text],
-            Value::Array(blocks) if blocks.iter().all(|block| block["type"].is_string()) => blocks
+fn texts(response: &Value) -> Option<Vec<&str>> {
+    match response {
+        Value::String(text) => Some(vec![text]),
+        Value::Array(blocks) if blocks.iter().all(|block| block["type"].is_string()) => Some(
+            blocks
                 .iter()
                 .filter_map(|block| block["text"].as_str())
                 .collect(),
-            _ => return Some(response),
+        ),
+        _ => None,
+    }
+}
+
+impl Response for ToolResponse<'_> {
+    /// The first text block that is a JSON object or array, else the text.
+    fn result(&self) -> Option<Value> {
+        let response = json::parse(self.json).ok()?;
+        let Some(texts) = texts(&response) else {
+            return Some(response);
         };
-        // The result itself comes later, in a notification.
-        let is_notice = |text: &&str| {
-            text.starts_with("MCP tool \"") && text.contains("moved to the background as task")
-        };
-        if texts.first().is_some_and(is_notice) {
+        let first = texts.first().copied().unwrap_or("");
+        // The client reports a result over its size cap as a success, with a notice in the result's place.
+        let is_cut_off =
+            first.starts_with("Error: ") && first.contains("exceeds maximum allowed tokens");
+        if is_cut_off || tasks::in_notice(first).is_some() {
             return None;
         }
         let structured = |text: &&str| {
-            serde_json::from_str(text)
-                .ok()
-                .filter(|v: &Value| v.is_object() || v.is_array())
+            let json = Some(*text).filter(|text| text.trim_start().starts_with(['{', '[']))?;
+            json::parse(json).ok()
         };
         Some(
             texts
@@ -72,6 +76,14 @@ impl Response for ToolResponse<'_> {
 
     fn is_in_background(&self) -> bool {
         self.runs_in_background || self.is_set("backgroundTaskId")
+    }
+
+    fn task(&self) -> Option<String> {
+        let response = (self.json.len() < MAX_NOTICE_BYTES).then(|| self.whole().ok())??;
+        match texts(&response)?[..] {
+            [text] => tasks::in_notice(text).map(str::to_owned),
+            _ => None,
+        }
     }
 
     fn original_text(&self) -> Option<String> {

@@ -76,7 +76,16 @@ pub fn path_rule(table: &Table) -> PathRule {
 
 pub fn fact(table: &Table, tools: &dyn ToolNames) -> Fact {
     table.allow_only(keys::FACT);
-    if !table.has("command") {
+    let on = table.choice("on", EARNED_ON).unwrap_or(EarnedOn::Success);
+    if on == EarnedOn::Prompt {
+        for key in ["tool", "command"].into_iter().filter(|key| table.has(key)) {
+            table.object(
+                key,
+                format!("a fact from a prompt has no `{key}`"),
+                "Remove this line. To have a tool use the fact up, name it in `withdrawn_by`.",
+            );
+        }
+    } else if !table.has("command") {
         table.require("tool", "\"get_customer\"");
     }
     if !is_free_name(table.name) {
@@ -101,7 +110,7 @@ pub fn fact(table: &Table, tools: &dyn ToolNames) -> Fact {
     }
     Fact {
         name: table.namespace.qualified(table.name),
-        on: table.choice("on", EARNED_ON).unwrap_or(EarnedOn::Success),
+        on,
         chooser: chooser(table, tools),
         key: table.expr("key"),
         each: table
@@ -109,6 +118,13 @@ pub fn fact(table: &Table, tools: &dyn ToolNames) -> Fact {
             .zip(table.expr("each_key"))
             .map(|(items, key)| Each { items, key }),
         value: table.expr("value"),
+        fixed: table.expr("fixed"),
+        withdrawn_by: table.has("withdrawn_by").then(|| Chooser {
+            tools: table.parsed("withdrawn_by", |text| ToolPattern::parse(text, tools)),
+            commands: Vec::new(),
+            when: None,
+            span: table.span_of("withdrawn_by"),
+        }),
         keep_on_failure: table.flag("keep_on_failure").unwrap_or(false),
         expires: table.time_span("expires"),
         while_unchanged: table
@@ -173,7 +189,8 @@ pub fn rule(table: &Table, facts: &[Fact], tools: &dyn ToolNames) -> Rule {
 pub fn limit(table: &Table, tools: &dyn ToolNames) -> Limit {
     table.allow_only(keys::LIMIT);
     table.require("max", "500");
-    if table.has("per") || table.has("release_when") || !table.has("amount") {
+    let count_held = table.flag("count_held").unwrap_or(false);
+    if table.has("per") || table.has("release_when") || count_held || !table.has("amount") {
         table.require("within", "\"session\"");
     }
     Limit {
@@ -185,6 +202,7 @@ pub fn limit(table: &Table, tools: &dyn ToolNames) -> Limit {
         within: within(table),
         per: table.expr("per"),
         release_when: table.expr("release_when"),
+        count_held,
     }
 }
 

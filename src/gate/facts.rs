@@ -1,0 +1,112 @@
+//! Storing what a call or a prompt has earned, and withdrawing it.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::transaction::Transaction;
+use crate::decide::Evaluator;
+use crate::decide::facts::{self, ChosenFact, Earned};
+use crate::ledger::Kind;
+use crate::model::{Record, Verdict, text};
+
+impl Transaction<'_> {
+    /// The call or prompt logged as `started` now decides these records.
+    pub(super) fn withdraw<'c>(
+        &self,
+        chosen: impl IntoIterator<Item = &'c ChosenFact<'c>>,
+        started: i64,
+    ) -> Result<()> {
+        chosen.into_iter().try_for_each(|chosen| {
+            let key = chosen.by.key.as_deref();
+            (self.ledger).withdraw(self.session, &chosen.kept_as(), key, started)
+        })
+    }
+
+    /// If `fixed` refuses a record, gives the words for Claude, which would otherwise retry for ever.
+    pub(super) fn store(
+        &self,
+        chosen: &ChosenFact,
+        records: Vec<Earned>,
+        started: i64,
+        evaluator: &mut Evaluator,
+    ) -> Result<Option<String>> {
+        let (fact, context) = (chosen.fact, self.context);
+        let snapshot = evaluator.snapshot(fact, &chosen.by.tree, None);
+        let mark = format!("fixed {}", fact.name);
+        let mut first = match fact.fixed {
+            Some(_) => self.ledger.mark(self.session, &mark)?,
+            None => None,
+        };
+        let mut is_refused = false;
+        for Earned {
+            key,
+            mut value,
+            fixed,
+        } in records
+        {
+            let fixed = fixed.map(text::digest);
+            if first.is_some() && first != fixed {
+                is_refused = true;
+                continue;
+            }
+            context.hide_in(&mut value, None)?;
+            let record = Record {
+                key,
+                summary: (context.redactor).summary(context.event.call(), &context.effects, &value),
+                value,
+                earned_at: self.now,
+                snapshot: snapshot.clone(),
+                entry: started,
+            };
+            let is_stored = self.ledger.earn(self.session, &chosen.kept_as(), &record)?;
+            if let Some(fixed) = fixed.filter(|_| is_stored && first.is_none()) {
+                self.ledger.set_mark(self.session, &mark, &fixed)?;
+                first = Some(fixed);
+            }
+        }
+        Ok(fact.fixed.as_ref().filter(|_| is_refused).map(|fixed| {
+            format!(
+                "The fact `{}` was not earned, because `{}` differs from its first value in this session. \
+                 Go back to the first, or tell the user that another needs a new conversation.",
+                fact.name,
+                text::brief(&fixed.source)
+            )
+        }))
+    }
+
+    /// Withdraws the last prompt's facts, and stores this one's. A prompt that was refused earns none.
+    pub(super) fn judge_prompt(&self, prompt: &str, is_refused: bool) -> Result<Vec<String>> {
+        let mut evaluator = self.evaluator();
+        let mut chosen = facts::of_prompt(prompt, &mut evaluator);
+        let (whole, mut earned) = (Value::from(prompt), Vec::new());
+        for chosen in chosen.iter().filter(|_| !is_refused) {
+            earned.push(facts::earned(chosen, &whole, &mut evaluator));
+        }
+        let names = chosen
+            .iter()
+            .zip(&earned)
+            .filter(|(_, records)| !records.is_empty());
+        let names: Vec<&str> = names.map(|(chosen, _)| chosen.fact.name.as_str()).collect();
+        // The log says that the prompt came, and holds none of its words.
+        let mut entry = self.context.entry(Kind::Prompt, Verdict::Pass, self.now);
+        entry.reason = format!("It meets the `when` of {}.", names.join(", "));
+        let started = if names.is_empty() {
+            0
+        } else {
+            self.ledger.record(&entry)?
+        };
+        for chosen in &mut chosen {
+            chosen.by.key = None;
+            if chosen.is_withdrawn_at_start()
+                && self.ledger.has_decided(self.session, &chosen.kept_as())?
+            {
+                self.withdraw([&*chosen], started)?;
+            }
+        }
+        let mut refusals = Vec::new();
+        for (chosen, records) in chosen.iter().zip(earned) {
+            refusals.extend(self.store(chosen, records, started, &mut evaluator)?);
+        }
+        evaluator.finish().map(|()| refusals)
+    }
+}
