@@ -232,3 +232,54 @@ fn a_total_is_marked_as_of_the_request() {
             .contains(amounts)
     );
 }
+
+#[test]
+fn a_grant_for_a_command_is_for_its_folder_whatever_the_description() {
+    let repo =
+        Repo::with("[rules.ship]\ncommand = 'make deploy'\notherwise = 'approve'\nreason = 'Ask.'");
+    repo.sh("mkdir staging production");
+    let deploy = |folder: &str, more: Value| {
+        let call = before("Bash", with(&json!({"command": "make deploy"}), more));
+        repo.gate(&with(&call, json!({"cwd": format!("/repo/{folder}")})))
+    };
+    deploy("staging", json!({})).denies_by("ship");
+    deploy("staging", json!({"description": "Again"})).denies_by("ship");
+    assert_eq!(repo.queue(), ["req-1"]);
+    assert!(
+        repo.run(&["approvals", "show", "req-1"])
+            .stdout
+            .contains("\n  working folder: /repo/staging\n")
+    );
+    assert_eq!(repo.decide("approve", "req-1", "").code, 0);
+    repo.prompt("Go on").tells_claude(
+        "UserPromptSubmit",
+        "From hookgate:\nsam approved request req-1 for Bash {\"command\":\"make deploy\"} in the working folder /repo/staging. \
+         Make that call again now, once, with exactly the same input.",
+    );
+    deploy("production", json!({})).denies_by("ship");
+    deploy("staging", json!({"dangerouslyDisableSandbox": true})).denies_by("ship");
+    deploy(
+        "staging",
+        json!({"description": "As approved", "timeout": 9000}),
+    )
+    .passes();
+    assert_eq!(repo.decide("reject", "req-2", "").code, 0);
+    let reworded = deploy("production", json!({"description": "Please"}));
+    assert!(
+        reworded.stderr.contains("sam rejected request req-2"),
+        "{reworded:?}"
+    );
+}
+
+#[test]
+fn a_grant_for_an_mcp_call_is_for_its_description_whatever_the_folder() {
+    let repo = approved("");
+    let input = with(
+        &refund(750)["tool_input"],
+        json!({"description": "Sent to the bank"}),
+    );
+    repo.call("support/process_refund", input)
+        .denies(&held("", 2));
+    repo.gate(&with(&refund(750), json!({"cwd": "/repo/.claude"})))
+        .passes();
+}

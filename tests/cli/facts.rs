@@ -178,3 +178,176 @@ fn a_notice_that_a_call_went_to_the_background_earns_nothing() {
     repo.complete("a/look_up", json!({}), json!({}));
     repo.call("a/pay", json!({})).passes();
 }
+
+#[test]
+fn a_prompt_earns_a_fact_until_the_next_that_the_user_types() {
+    let repo = Repo::with(
+        "[facts.yes]\non = 'prompt'\nwhen = \"prompt.contains('yes')\"\n[rules.first]\ntool = 'pay'\nneeds = 'yes'\nreason = 'Ask.'
+        [paths.a]\nmatch = '/a'\ndeny = 'read'\nreason = 'No.'",
+    );
+    let reports = ["task-notification", "agent-message", "teammate-message"];
+    let report =
+        |words: &str| reports.map(|tag| repo.prompt(&format!("<{tag}>{words}</{tag}>")).passes());
+    report("yes");
+    repo.complete("shop/find", json!({}), json!({}));
+    pay(&repo, json!(1)).denies_by("first");
+    repo.prompt("yes, card 4242").passes();
+    report("no");
+    repo.complete("shop/pay", json!({}), json!({}));
+    pay(&repo, json!(1)).passes();
+    let elsewhere = with(&before("shop/pay", json!({})), json!({"session_id": "s2"}));
+    repo.gate(&elsewhere).denies_by("first");
+    assert!(!repo.run(&["log", "--json"]).stdout.contains("card"));
+    repo.prompt("wait").passes();
+    pay(&repo, json!(1)).denies_by("first");
+    repo.write("a", "");
+    repo.prompt("yes").passes();
+    assert_eq!(repo.prompt("yes, if @a says so").code, 2);
+    pay(&repo, json!(1)).denies_by("first");
+}
+
+#[test]
+fn a_prompt_can_name_records_which_calls_then_use_up() {
+    let repo = Repo::with(&NEEDS.replace(
+        "tool = 'find'",
+        "on = 'prompt'\neach = \"prompt.split(' ')\"\neach_key = 'item'\nkey = 'input.id'\nwithdrawn_by = 'pay'",
+    ));
+    assert_eq!(repo.run(&["check"]).code, 0);
+    repo.prompt("1 2 3").passes();
+    let first = before("shop/pay", json!({"id": 1}));
+    repo.gate(&first).passes();
+    repo.gate(&first).passes();
+    pay(&repo, json!(1)).denies_by("first");
+    pay(&repo, json!(2)).passes();
+    repo.prompt("1").passes();
+    repo.gate(&success(&first, json!({}))).passes();
+    pay(&repo, json!(3)).denies_by("first");
+    pay(&repo, json!(1)).passes();
+}
+
+#[test]
+fn check_knows_what_a_fact_from_a_prompt_can_read() {
+    for (keys, message) in [
+        (
+            "on = 'prompt'\ntool = 'pay'",
+            "a fact from a prompt has no `tool`",
+        ),
+        (
+            "on = 'prompt'\nwhen = 'result.ok'",
+            "`result` has no value here",
+        ),
+        (
+            "on = 'prompt'\nkey = 'input.id'",
+            "`input` has no value here",
+        ),
+        ("tool = 'a'\nfixed = 'prompt'", "`prompt` has no value here"),
+        (
+            "tool = 'a'\nwithdrawn_by = 'Wrte'",
+            "`Wrte` is unlikely to be a tool",
+        ),
+    ] {
+        let checked = Repo::with(&format!("[facts.yes]\n{keys}")).run(&["check"]);
+        assert!(format!("{checked:?}").contains(message), "{checked:?}");
+    }
+}
+
+#[test]
+fn a_call_that_is_let_through_withdraws_what_it_may_change() {
+    let repo = Repo::with(&format!(
+        "{NEEDS}key = 'input.id'\nkeep_on_failure = true\nwithdrawn_by = 'edit'\n[rules.no]\nwhen = 'has(input.bad)'\nreason = 'No.'"
+    ));
+    let find = |id: u32| repo.complete("shop/find", json!({"id": id}), json!({}));
+    find(1);
+    repo.call("shop/edit", json!({"id": 1, "bad": true}))
+        .denies_by("no");
+    pay(&repo, json!(1)).passes();
+
+    // Neither a look-up that started before the change, nor one during it, is fresh.
+    let (early, edit) = (
+        before("shop/find", json!({"id": 1})),
+        before("shop/edit", json!({"id": 1})),
+    );
+    for event in [&early, &edit, &success(&early, json!({}))] {
+        repo.gate(event).passes();
+    }
+    pay(&repo, json!(1)).denies_by("first");
+    find(1);
+    repo.gate(&success(&edit, json!({}))).passes();
+    pay(&repo, json!(1)).denies_by("first");
+
+    find(2);
+    repo.call("shop/edit", json!({"all": true})).passes();
+    pay(&repo, json!(2)).denies_by("first");
+}
+
+#[test]
+fn a_call_can_earn_anew_what_it_withdraws() {
+    let repo = Repo::with(&format!(
+        "{}withdrawn_by = 'edit'",
+        NEEDS.replace("'find'", "['find', 'edit']")
+    ));
+    repo.complete("shop/edit", json!({}), json!({}));
+    pay(&repo, json!(1)).passes();
+}
+
+#[test]
+fn a_conversation_serves_its_first_customer_only() {
+    let repo = Repo::template("refunds");
+    let verify = |session: &str, result: Value| {
+        let call = with(
+            &before("support/get_customer", result.clone()),
+            json!({"session_id": session}),
+        );
+        repo.gate(&call).passes();
+        repo.gate(&success(&call, result))
+    };
+    let second = json!({"customer_id": "C-2", "verified": true});
+    verify("s1", json!({"customer_id": "C-2", "verified": false})).passes();
+    verify("s1", json!({"verified": true})).passes();
+    repo.verify_and_look_up(90.0);
+    verify("s1", second.clone()).tells_claude(
+        "PostToolUse",
+        "From hookgate:\nThe fact `customer` was not earned, because `result.customer_id` differs from its first value \
+         in this session. Go back to the first, or tell the user that another needs a new conversation.",
+    );
+    repo.call("support/lookup_order", json!({"order_id": "61002"}))
+        .denies_by("verify-first");
+    verify("s2", second).passes();
+    repo.verify_and_look_up(90.0);
+    repo.gate(&refund(20)).passes();
+}
+
+#[test]
+fn fixed_holds_across_the_records_of_a_list() {
+    let repo = Repo::with(&format!(
+        "{NEEDS}key = 'input.id'\neach = 'result'\neach_key = 'item.id'\nfixed = 'item.owner'"
+    ));
+    let orders =
+        json!([{"id": 1}, {"id": 2, "owner": 7}, {"id": 3, "owner": 8}, {"id": 4, "owner": "7"}]);
+    repo.gate(&success(&before("shop/find", json!({})), orders));
+    assert_eq!(
+        [1, 2, 3, 4].map(|id| pay(&repo, json!(id)).code),
+        [2, 0, 2, 0]
+    );
+}
+
+#[test]
+fn long_ids_keep_every_digit() {
+    let repo = Repo::with(&format!(
+        "{NEEDS}key = 'input.id'\neach = 'result'\neach_key = 'item.id'
+        [rules.same]\ntool = 'pay'\nrequire = 'order.id != order.next && string(order.id) == input.id'\nreason = 'No.'"
+    ));
+    for id in [
+        (1_i128 << 53) - 1,
+        1 << 53,
+        -(1 << 53) - 1,
+        1 << 63,
+        1 << 64,
+        1 << 100,
+    ] {
+        let listed = format!(r#"[{{"id": {id}, "next": {}}}]"#, id + 1);
+        repo.complete("shop/find", json!({}), listed.into());
+        pay(&repo, json!((id + 1).to_string())).denies_by("first");
+        pay(&repo, json!(id.to_string())).passes();
+    }
+}

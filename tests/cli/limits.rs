@@ -93,3 +93,43 @@ fn a_reused_id_with_another_amount_is_judged_afresh() {
     repo.gate(&with(&refund(900), json!({"tool_use_id": "same"})))
         .denies_by("sum");
 }
+
+#[test]
+fn an_id_that_is_used_again_after_its_result_counts_again() {
+    let repo = limit("amount = 'input.amount'\nmax = 800\nwithin = '1h'");
+    let call = refund(400);
+    for ending in [success(&call, json!({})), failure(&call, "timed out")] {
+        for event in [&call, &call, &ending, &ending] {
+            repo.gate(event).passes();
+        }
+    }
+    repo.gate(&call)
+        .denies("400 + 800 > 800, 0 left. Rule: sum");
+    assert_eq!(
+        repo.run(&["audit", "--json"])
+            .stdout
+            .matches("\"tool_use_id\"")
+            .count(),
+        4
+    );
+    repo.gate(&success(&call, json!({}))).passes();
+    assert_eq!(repo.run(&["audit"]).code, 1);
+}
+
+#[test]
+fn calls_that_share_an_id_are_each_in_the_session_and_the_audit() {
+    let repo = Repo::with(
+        "[rules.twice]\ntool = 'process_refund'\nrequire = 'size(session.calls) < 2'\nreason = 'No.'",
+    );
+    let call = refund(1);
+    for event in [&call, &success(&call, json!({})), &call, &call] {
+        repo.gate(event).passes();
+    }
+    assert!(
+        repo.run(&["audit", "--unconfirmed"])
+            .stdout
+            .contains("process_refund")
+    );
+    repo.gate(&success(&call, json!({}))).passes();
+    repo.gate(&call).denies("No. Rule: twice");
+}

@@ -2,13 +2,16 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 #![cfg_attr(not(unix), allow(dead_code))]
 
+mod background;
 mod check;
 mod facts;
 mod faults;
+mod held;
 mod limits;
 mod obligations;
 mod property;
 mod support;
+mod support_recipes;
 mod templates;
 
 // These rest on sh, links, signals, or Unix's paths and modes.

@@ -80,3 +80,17 @@ def test_a_live_session_becomes_cases_and_its_transcript_replays(project):
     assert project.hookgate("test", "live.jsonl").stdout.endswith(" 0 failed\n")
     replayed = project.hookgate("replay", "--json", project.home / ".claude/projects").stdout.splitlines()
     assert [json.loads(line)["verdict"] for line in replayed] == ["deny", "pass", "pass", "pass"]
+
+
+def test_a_result_from_the_background_is_judged_when_it_arrives(project):
+    project.hookgate("init", "--template", "refunds")
+    slow = "SUPPORT_DELAY=1", "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS=200", "CLAUDE_AUTO_BACKGROUND_TASKS=1"
+    wait = "Bash", {"command": "sleep 2.5"}
+    run = project.play(
+        *(VERIFY, wait, look_up("61002"), look_up("55107"), wait),
+        *(refund("61002", 89), refund("55107", 20), wait),
+        options=[f"--env={variable}" for variable in slow],
+    )
+    assert "moved to the background" in run["calls"][2]["result"]
+    assert "C-200310" not in json.dumps(run["requests"])
+    assert paid(run) == [20]
