@@ -32,6 +32,7 @@ use crate::agents;
 use crate::ledger::{Caller, Ledger};
 use crate::observe::session::Session;
 use crate::policy::{Policy, Source};
+use crate::report::announce::Announcement;
 use crate::sys::project::Project;
 use crate::sys::{lookup, variable};
 
@@ -82,6 +83,9 @@ enum Command {
     Man,
     /// Print the policy's JSON Schema
     Schema,
+    /// Wait for `notify` or `on_decision`, and log a failure. Only hookgate itself runs this
+    #[command(hide = true)]
+    Announce,
 }
 
 pub fn run() -> ExitCode {
@@ -114,11 +118,17 @@ pub fn run() -> ExitCode {
         Command::Doctor(args) => doctor::run(&args),
         Command::Test(args) => test::run(&args),
         Command::Restore(args) => restore::run(&args),
+        Command::Announce => announce(),
         Command::Schema => manual::schema(),
         Command::Ledger(action) => ledger::run(&action),
         Command::Replay(args) => replay::run(&args),
     };
     conclude("hookgate", done)
+}
+
+fn announce() -> Result<ExitCode> {
+    let announcement: Announcement = serde_json::from_reader(io::stdin().lock())?;
+    announcement.watch().map(|()| ExitCode::SUCCESS)
 }
 
 /// `hookgate-postgres [SOCKET]`, which only hookgate itself starts.

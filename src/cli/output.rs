@@ -41,10 +41,17 @@ fn time(text: &str) -> Result<Time> {
 /// Patterns for the full names that a tool may have in the log.
 fn full_names(tool: &str) -> Vec<String> {
     match tool.split_once('/') {
-        // A plugin's name may come before the server's.
-        Some((server, name)) => [server, &format!("*_{server}")]
+        // A plugin's name may come before the server's, and a connector's title has capitals and spaces.
+        Some((server, name)) => {
+            let server = TOOL_NAMES.spell(server);
+            [
+                &server,
+                &format!("*_{server}"),
+                &format!("*_{}", server.replace('-', "_")),
+            ]
             .map(|server| TOOL_NAMES.full_name(server, name))
-            .into(),
+            .into()
+        }
         None => vec![tool.to_owned(), TOOL_NAMES.full_name("*", tool)],
     }
 }

@@ -238,10 +238,7 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn explain(&self, expr: &Expr, cause: &str) -> String {
         let position = self.subject.policy.sources.short_position(&expr.span);
-        format!(
-            "({position} could not be evaluated: {}.)",
-            text::brief(cause)
-        )
+        format!("{position} could not be evaluated: {}.", text::brief(cause))
     }
 
     /// The key of the record that the call names.

@@ -20,6 +20,7 @@ struct Figures {
     used: Option<Decimal>,
     /// The part of `used` that has not been paid.
     held: Decimal,
+    is_amount_wrong: bool,
 }
 
 pub(super) fn judge(evaluator: &mut Evaluator, decision: &mut Decision) {
@@ -53,6 +54,7 @@ fn judge_once(
         used: Some(used),
         max: Some(max),
         held,
+        ..
     } = figures
     {
         decision.sums.push(Sum {
@@ -72,6 +74,11 @@ fn judge_once(
         Ok(_) => Violation {
             used: figures.used,
             ..Violation::new(&limit.terms, evaluator, "")
+        },
+        // No sum was passed, so the policy's words would only mislead.
+        Err(words) if figures.is_amount_wrong => Violation {
+            words,
+            ..Violation::unjudged(&limit.terms, evaluator, "")
         },
         Err(cause) => Violation::unjudged(&limit.terms, evaluator, &cause),
     })
@@ -118,6 +125,7 @@ fn holds(
         .ok()
         .map(|sum| sum.as_ref().map_or(Decimal::ZERO, |(_, used)| *used));
     (figures.amount, figures.max, figures.used) = (amount.clone().ok(), max.clone().ok(), used);
+    figures.is_amount_wrong = amount.is_err() && limit.amount.as_ref().is_some_and(is_sent);
     let amount = amount?;
     if let Some((key, _)) = sum? {
         match charges
@@ -138,11 +146,22 @@ fn holds(
         .is_some_and(|total| total <= max))
 }
 
+/// Whether the amount rests on the call alone, so that Claude can put it right.
+fn is_sent(amount: &Expr) -> bool {
+    let is_of_call = |name: &String| name == "input" || name == "tool";
+    amount
+        .compiled()
+        .is_ok_and(|compiled| compiled.names.iter().all(is_of_call))
+}
+
 fn read_amount(expr: &Expr, evaluator: &mut Evaluator) -> Evaluated<Decimal> {
     let found = match evaluator.eval(expr) {
         Ok(value) => match amount::read(&value) {
             Some(amount) if amount > Decimal::ZERO && amount < Decimal::from(TOO_LARGE) => {
                 return Ok(amount);
+            }
+            _ if !is_sent(expr) => {
+                return Err(evaluator.explain(expr, "the amount is not a positive number"));
             }
             _ if matches!(value, Value::String(_)) => {
                 format!("is {:?}", value::show(&value).unwrap_or_default())
@@ -152,12 +171,12 @@ fn read_amount(expr: &Expr, evaluator: &mut Evaluator) -> Evaluated<Decimal> {
                 value::show(&value).unwrap_or_else(|| "unreadable".into())
             ),
         },
-        Err(cause) if expr.compiled().is_err() => return Err(cause),
+        Err(cause) if !is_sent(expr) => return Err(cause),
         Err(_) => "is missing or unreadable".to_owned(),
     };
     let source = crate::model::text::brief(&expr.source);
     Err(format!(
-        "(The amount, `{source}`, {found}. Send a positive number in plain digits, such as 25 or 19.99.)"
+        "The amount, `{source}`, {found}. Send a positive number in plain digits, such as 25 or 19.99."
     ))
 }
 

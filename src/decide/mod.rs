@@ -160,7 +160,8 @@ impl Violation {
         }
     }
 
-    /// What cannot be evaluated denies, unless the policy asked only for a warning.
+    /// What cannot be evaluated denies, unless the policy asked only for a warning. The cause comes first, since the
+    /// policy's words may be untrue of this call.
     fn unjudged(terms: &Terms, evaluator: &mut Evaluator, cause: &str) -> Self {
         let verdict = if terms.otherwise == Verdict::Warn {
             Verdict::Warn
@@ -169,10 +170,14 @@ impl Violation {
         };
         // git may be what has failed, and is not asked more for the sake of a reason.
         evaluator.may_ask_git = false;
-        let violation = Self::new(terms, evaluator, cause);
+        let violation = Self::new(terms, evaluator, "");
         evaluator.may_ask_git = true;
         Self {
             verdict,
+            words: format!(
+                "{cause} So the rule counts as broken. Its words are: {}",
+                violation.words
+            ),
             ..violation
         }
     }

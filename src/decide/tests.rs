@@ -254,7 +254,7 @@ fn rules() {
         records,
         ..Given::default()
     };
-    let unjudged = "Deny No 7. (Line 9 of hookgate.toml could not be evaluated: `amount` is missing.) Rule: known";
+    let unjudged = "Deny Line 9 of hookgate.toml could not be evaluated: `amount` is missing. So the rule counts as broken. Its words are: No 7. Rule: known";
     for (input, given, verdict) in [
         (
             r#"{"id": 7, "amount": 100}"#,
@@ -335,7 +335,7 @@ fn limits() {
     let policy = "[limits.day]\namount = 'input.amount'\nmax = 500\nwithin = '24h'\notherwise = 'approve'\nreason = '{left} left.'";
     let unreadable = |found: &str| {
         format!(
-            "Deny 500 left. (The amount, `input.amount`, is {found}. Send a positive number in plain digits, such as 25 or 19.99.) Rule: day"
+            "Deny The amount, `input.amount`, is {found}. Send a positive number in plain digits, such as 25 or 19.99. Rule: day"
         )
     };
     for (amount, used, verdict, charge) in [

@@ -21,6 +21,7 @@ pub fn examine(agent: &dyn Agent, project: &Project) -> Findings {
         findings.add(Level::Warning, message, "Run this again.");
     }
     ledger(project, &policy, &mut findings);
+    super::announcements::examine(project, &policy, &mut findings);
     formatters(project, &mut findings);
     servers(agent, project, &policy, &mut findings);
     findings
@@ -186,17 +187,14 @@ fn servers(agent: &dyn Agent, project: &Project, policy: &Policy, findings: &mut
         return;
     };
     let named = |chooser: &Chooser| -> Vec<String> {
-        let server = |tool: &ToolPattern| {
-            tool.server
-                .clone()
-                .or_else(|| agents::tool(&tool.name).server().map(str::to_owned))
+        let absent = |tool: &ToolPattern| match &tool.server {
+            Some(server) => {
+                (!known.iter().any(|name| tool.chooses_server(name))).then(|| server.clone())
+            }
+            None => (agents::tool(&tool.name).server().map(str::to_owned))
+                .filter(|name| !name.contains('*') && !known.contains(name)),
         };
-        chooser
-            .tools
-            .iter()
-            .filter_map(server)
-            .filter(|name| !name.contains('*') && !known.contains(name))
-            .collect()
+        chooser.tools.iter().filter_map(absent).collect()
     };
     let enforcing = policy
         .rules
@@ -206,7 +204,8 @@ fn servers(agent: &dyn Agent, project: &Project, policy: &Policy, findings: &mut
     let enforced: BTreeSet<String> = enforcing.flat_map(named).collect();
     for name in policy.choosers().flat_map(named).collect::<BTreeSet<_>>() {
         // With no likely name there, the server may come from a plugin or the user's own settings.
-        let meant = text::closest(&name, known.iter().map(String::as_str));
+        let meant =
+            text::closest(&name, known.iter().map(String::as_str)).filter(|_| !name.contains('*'));
         let fix = meant.map_or(
             format!(
                 "Use its name there ({}), unless it is configured elsewhere.",

@@ -1,5 +1,6 @@
 //! Putting hookgate into a project, and taking it out.
 
+mod announcements;
 mod change;
 pub mod doctor;
 mod launcher;

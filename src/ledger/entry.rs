@@ -20,6 +20,8 @@ pub enum Kind {
     Decision,
     /// A protected file was found changed after a command.
     Change,
+    /// `notify` or `on_decision` has failed.
+    Announcement,
 }
 
 /// The fields are in the order of `COLUMNS`.

@@ -51,7 +51,10 @@ impl Filter {
                     .replace('*', "%")
                     .into(),
             );
-            format!(r"l.tool LIKE ?{} ESCAPE '\'", parameters.len())
+            format!(
+                r"LOWER(l.tool) LIKE LOWER(?{}) ESCAPE '\'",
+                parameters.len()
+            )
         };
         if !self.tools.is_empty() {
             sql += &format!(

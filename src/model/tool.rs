@@ -73,6 +73,8 @@ pub struct ToolPattern {
     pub name: String,
     /// `name` holds the server too.
     pub is_full_name: bool,
+    /// A server that only may be the one named is not chosen, since its word would earn a fact.
+    pub is_strict: bool,
 }
 
 impl ToolPattern {
@@ -93,20 +95,39 @@ impl ToolPattern {
             server: server.map(|server| names.spell(server)),
             name: names.spell(name),
             is_full_name,
+            is_strict: false,
         })
     }
 
     pub fn matches(&self, tool: &ToolId) -> bool {
         let is_reading = |(server, name): &(String, String)| {
-            wildcard(&self.name, name)
-                && self
-                    .server
-                    .as_ref()
-                    .is_none_or(|wanted| wildcard(wanted, server))
+            wildcard(&self.name, name) && self.chooses_server(server)
         };
         // `*_file` is about tools, so it must not be tried on the server's part of a full name.
         let is_about_whole = self.is_full_name || (self.server.is_none() && !tool.is_mcp());
         (is_about_whole && wildcard(&self.name, tool.full_name()))
             || tool.readings.iter().any(is_reading)
     }
+
+    pub fn chooses_server(&self, server: &str) -> bool {
+        let Some(wanted) = &self.server else {
+            return true;
+        };
+        // An id hides which server it is, so the tool's own name has to tell.
+        let may_be_hidden = || is_id(server) && !is_id(wanted) && !self.name.contains('*');
+        wildcard(wanted, server)
+            || (!self.is_strict && (wildcard(&plain(wanted), &plain(server)) || may_be_hidden()))
+    }
+}
+
+/// A server's name without what differs by who spells it: case, and what stands between the words.
+fn plain(server: &str) -> String {
+    let words = server.split(['-', '_']).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("_").to_lowercase()
+}
+
+/// A UUID, under which a client may connect a server in place of its name.
+fn is_id(server: &str) -> bool {
+    server.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && server.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
 }

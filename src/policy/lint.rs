@@ -1,11 +1,14 @@
 //! Finds expressions that could never be evaluated, before a call depends on one.
 
-use cel::common::ast::{CallExpr, Expr as Node, LiteralValue, operators};
-use cel::{Context, ExecutionError, IdedExpr};
+use std::collections::HashMap;
 
-use super::expr::{children, environment};
+use cel::IdedExpr;
+use cel::common::ast::{CallExpr, Expr as Node, LiteralValue, operators};
+
+use super::expr::children;
 use super::names::{SHADOWABLE, TYPE_NAMES, VARIABLES, fields_of, is_free_name, split_name};
-use super::table::time_span;
+use super::signatures::Signature;
+use super::types::Checker;
 use super::{EarnedOn, Expr, Fact, Max, On, Policy, Problem};
 use crate::model::ToolNames;
 
@@ -13,35 +16,14 @@ const OF_A_CALL: &[&str] = &["input", "tool", "reads", "writes", "added_text"];
 const ALWAYS: &[&str] = &["now", "session", "git", "agent", "context"];
 const OF_A_PUSH: &[&str] = &["branch", "force"];
 const FIGURES: &[&str] = &["amount", "max", "used", "left"];
-const COMMON_FUNCTIONS: &[&str] = &[
-    "all",
-    "contains",
-    "double",
-    "duration",
-    "endsWith",
-    "exists",
-    "exists_one",
-    "filter",
-    "has",
-    "int",
-    "lowerAscii",
-    "map",
-    "matches",
-    "size",
-    "split",
-    "startsWith",
-    "string",
-    "sum",
-    "timestamp",
-    "trim",
-    "upperAscii",
-];
 
 pub fn policy(policy: &Policy, tools: &dyn ToolNames) -> Vec<Problem> {
     let mut lint = Lint {
         facts: &policy.facts,
         tools,
         has_call: true,
+        signatures: &Signature::all(),
+        wanted: wanted(policy),
         problems: Vec::new(),
     };
     lint.all(
@@ -118,10 +100,52 @@ pub fn policy(policy: &Policy, tools: &dyn ToolNames) -> Vec<Problem> {
     lint.problems
 }
 
+/// A key, the types that it takes, and their name.
+type Wanted = (&'static str, &'static str, &'static str);
+
+/// What each expression has to give, by where it starts.
+fn wanted(policy: &Policy) -> HashMap<usize, Wanted> {
+    let mut wanted = HashMap::new();
+    let mut want = |expr: Option<&Expr>, key, (types, words)| {
+        wanted.extend(expr.map(|expr| (expr.span.start, (key, types, words))));
+    };
+    let (test, number) = (("bool", "true or false"), ("number|string", "a number"));
+    let key = (
+        "bool|number|string|bytes|list|map|timestamp|duration",
+        "a value to tell calls apart by",
+    );
+    for chooser in policy.choosers() {
+        want(chooser.when.as_ref(), "`when`", test);
+    }
+    for fact in &policy.facts {
+        want(fact.key.as_ref(), "`key`", key);
+        want(
+            fact.each.as_ref().map(|each| &each.items),
+            "`each`",
+            ("list", "a list"),
+        );
+        want(fact.each.as_ref().map(|each| &each.key), "`each_key`", key);
+    }
+    for rule in &policy.rules {
+        want(rule.require.as_ref(), "`require`", test);
+    }
+    for limit in &policy.limits {
+        want(limit.release_when.as_ref(), "`release_when`", test);
+        want(limit.amount.as_ref(), "`amount`", number);
+        want(limit.per.as_ref(), "`per`", key);
+        if let Max::Computed(max) = &limit.max {
+            want(Some(max), "`max`", number);
+        }
+    }
+    wanted
+}
+
 struct Lint<'a> {
     facts: &'a [Fact],
     tools: &'a dyn ToolNames,
     has_call: bool,
+    signatures: &'a [Signature],
+    wanted: HashMap<usize, Wanted>,
     problems: Vec<Problem>,
 }
 
@@ -162,7 +186,16 @@ impl<'a> Lint<'a> {
                     continue;
                 }
             };
-            for name in compiled.names.iter().map(|name| split_name(name).1) {
+            let mut checker = Checker::new(expr, self.facts, self.signatures);
+            let found = checker.check(&compiled.tree);
+            if let Some((key, types, words)) = self.wanted.get(&expr.span.start) {
+                checker.expect(found, types, key, words);
+            }
+            let names = compiled
+                .names
+                .iter()
+                .filter(|name| !checker.unbound.contains(&name.as_str()));
+            for name in names.map(|name| split_name(name).1) {
                 if (VARIABLES.contains(&name) || SHADOWABLE.contains(&name))
                     && !known.contains(&name)
                 {
@@ -181,6 +214,7 @@ impl<'a> Lint<'a> {
                     ));
                 }
             }
+            self.problems.extend(checker.problems);
             self.nodes(&compiled.tree, expr);
         }
     }
@@ -188,12 +222,7 @@ impl<'a> Lint<'a> {
     fn nodes(&mut self, tree: &IdedExpr, expr: &Expr) {
         match &tree.expr {
             Node::Call(call) => {
-                let problem =
-                    mixed_arithmetic(call, expr).or_else(|| bad_literal(tree, call, expr));
-                let problem = problem
-                    .or_else(|| unknown_function(call, expr))
-                    .or_else(|| self.never_equal(call, expr));
-                self.problems.extend(problem);
+                self.problems.extend(self.never_equal(call, expr));
             }
             Node::Select(select) => {
                 if let Some(variable) = self.variable(&select.operand) {
@@ -287,119 +316,4 @@ impl<'a> Lint<'a> {
                 }
             })
     }
-}
-
-const ARITHMETIC: &[&str] = &[
-    operators::ADD,
-    operators::SUBSTRACT,
-    operators::MULTIPLY,
-    operators::DIVIDE,
-    operators::MODULO,
-];
-
-fn mixed_arithmetic(call: &CallExpr, expr: &Expr) -> Option<Problem> {
-    let [left, right] = call.args.as_slice() else {
-        return None;
-    };
-    if !ARITHMETIC.contains(&call.func_name.as_str()) {
-        return None;
-    }
-    if call.func_name == operators::MODULO && call.args.iter().any(is_double) {
-        let help = "JSON numbers are doubles: wrap the value in `int(…)`.";
-        return Some(Problem::new(&expr.span, "`%` takes only integers", help));
-    }
-    let help =
-        [(left, right), (right, left)]
-            .into_iter()
-            .find_map(|(whole, other)| match &whole.expr {
-                Node::Literal(LiteralValue::Int(n)) if is_double(other) => {
-                    Some(format!("write `{0}.0` for `{0}`", n.inner()))
-                }
-                Node::Call(size) if size.func_name == "size" && is_double(other) => {
-                    Some("write `double(size(…))`".into())
-                }
-                _ => None,
-            })?;
-    Some(Problem::new(
-        &expr.span,
-        "arithmetic mixes a double and an integer",
-        format!("JSON numbers are doubles: {help}."),
-    ))
-}
-
-/// Whether this is a double, if it is a number at all.
-fn is_double(tree: &IdedExpr) -> bool {
-    match &tree.expr {
-        // `n` is the one integer that hookgate supplies, in `session.calls`.
-        Node::Select(select) => select.field != "n" && !select.test,
-        Node::Ident(name) => FIGURES.contains(&name.as_str()),
-        Node::Literal(literal) => matches!(literal, LiteralValue::Double(_)),
-        Node::Call(call) if ARITHMETIC.contains(&call.func_name.as_str()) => {
-            call.args.iter().all(is_double)
-        }
-        Node::Call(call) if call.func_name == operators::INDEX => {
-            call.args.first().is_some_and(is_double)
-        }
-        Node::Call(call) => call.func_name == "double",
-        _ => false,
-    }
-}
-
-fn bad_literal(tree: &IdedExpr, call: &CallExpr, expr: &Expr) -> Option<Problem> {
-    let Node::Literal(LiteralValue::String(literal)) = &call.args.last()?.expr else {
-        return None;
-    };
-    let literal: &str = literal.inner();
-    let fails = || Context::with_env(environment()).resolve(tree).is_err();
-    let help = match call.func_name.as_str() {
-        "duration" if literal.contains(['d', 'w']) || fails() => {
-            let hours = time_span(literal).map_or(24, |span| span.num_hours());
-            format!("CEL counts in h, m and s: write `duration('{hours}h')`.")
-        }
-        "timestamp" if fails() => "Write it like `timestamp('2026-01-31T00:00:00Z')`.".into(),
-        "matches" if regex::Regex::new(literal).is_err() => {
-            "Write a regular expression in RE2 syntax.".into()
-        }
-        _ => return None,
-    };
-    Some(Problem::new(
-        &expr.span,
-        format!("`{}` cannot read '{literal}'", call.func_name),
-        help,
-    ))
-}
-
-/// The library does not list its functions, so this calls the name and sees whether it is known.
-fn unknown_function(call: &CallExpr, expr: &Expr) -> Option<Problem> {
-    let name = call.func_name.as_str();
-    let is_namespaced = matches!(call.target.as_deref(), Some(IdedExpr { expr: Node::Ident(space), .. })
-        if TYPE_NAMES.contains(&space.as_str()));
-    let is_sum = name == "sum" && call.target.is_some() && call.args.is_empty();
-    if name == "sum" && !is_sum {
-        let help = "Write it after the list, such as `input.items.map(item, item.price).sum()`.";
-        return Some(Problem::new(&expr.span, "`sum` takes no arguments", help));
-    } else if !name.starts_with(char::is_alphabetic) || is_namespaced || is_sum {
-        return None;
-    }
-    let null = || IdedExpr {
-        id: 0,
-        expr: Node::Literal(LiteralValue::Null),
-    };
-    let (target, args) = (
-        call.target.as_ref().map(|_| Box::new(null())),
-        call.args.iter().map(|_| null()).collect(),
-    );
-    let probe = IdedExpr {
-        id: 0,
-        expr: Node::Call(CallExpr {
-            func_name: name.to_owned(),
-            target,
-            args,
-        }),
-    };
-    let unknown = matches!(
-        Context::with_env(environment()).resolve(&probe),
-        Err(ExecutionError::UndeclaredReference(_))
-    );
-    unknown.then(|| Problem::unknown(&expr.span, "function", name, COMMON_FUNCTIONS))
 }

@@ -1,5 +1,6 @@
 //! TOML in, a checked [`Policy`] out.
 
+mod advice;
 mod chooser;
 mod command;
 mod expr;
@@ -13,9 +14,11 @@ mod patterns;
 mod problem;
 mod reason;
 mod runners;
+mod signatures;
 mod source;
 mod synonyms;
 mod table;
+mod types;
 mod unmatchable;
 
 use anyhow::{Result, ensure};

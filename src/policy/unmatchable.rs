@@ -57,6 +57,7 @@ fn misspelt(
         server,
         name,
         is_full_name,
+        ..
     }: &ToolPattern,
     names: &dyn ToolNames,
 ) -> Option<(String, String)> {

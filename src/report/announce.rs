@@ -1,78 +1,214 @@
-//! Hands a request or a decision to a team's own command.
+//! Hands a request or a decision to a team's own command, and logs it if that fails.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use super::Handoff;
 use crate::agents;
-use crate::ledger::Ledger;
-use crate::model::Request;
+use crate::ledger::{Caller, Entry, Kind, Ledger};
+use crate::model::text::{among, brief};
+use crate::model::{Request, Verdict};
 use crate::policy::Policy;
-use crate::sys::process;
 use crate::sys::project::Project;
+use crate::sys::{Deadline, process};
+
+pub const NOTIFY: &str = "notify";
+pub const ON_DECISION: &str = "on_decision";
+const SCRIPT_ENDINGS: &str = "bash cjs js mjs php pl ps1 py rb sh ts";
+
+/// One command to run. A second hookgate process gets this on stdin and waits for the command, so that no hook does.
+#[derive(Serialize, Deserialize)]
+pub struct Announcement {
+    key: String,
+    words: Vec<String>,
+    root: PathBuf,
+    session: String,
+    request: String,
+    /// The JSON for the command's stdin.
+    handoff: String,
+}
 
 pub fn request(policy: &Policy, project: &Project, ledger: &Ledger, id: i64) -> Result<()> {
     if policy.approvals.notify.is_empty() {
         return Ok(());
     }
-    send_all(
-        &policy.approvals.notify,
-        &project.root,
-        &Handoff::of(ledger, ledger.request(&Request::name_for(id))?)?,
-    )
+    let handoff = Handoff::of(ledger, ledger.request(&Request::name_for(id))?)?;
+    start_all(NOTIFY, &policy.approvals.notify, project, &handoff)
 }
 
 /// The decision is on disk already, so a failure here is only reported.
 pub fn decision(project: &Project, handoff: &Handoff) {
     let file = Some(project.policy_file()).filter(|file| file.exists());
     let policy = Policy::in_force(file.as_deref(), &[], agents::TOOL_NAMES);
-    if let Err(cause) =
-        policy.and_then(|policy| send_all(&policy.approvals.on_decision, &project.root, handoff))
+    if let Err(cause) = policy
+        .and_then(|policy| start_all(ON_DECISION, &policy.approvals.on_decision, project, handoff))
     {
         let _ = writeln!(
             std::io::stderr(),
-            "The decision stands, but `on_decision` did not run: {cause:#}"
+            "The decision stands, but `on_decision` did not run: {cause:#}."
         );
     }
 }
 
 /// One that fails does not keep the others from starting.
-fn send_all(commands: &[Vec<String>], root: &Path, handoff: &Handoff) -> Result<()> {
-    let sent: Vec<_> = commands
-        .iter()
-        .map(|words| send(words, root, handoff))
-        .collect();
-    sent.into_iter().collect()
+fn start_all(
+    key: &str,
+    commands: &[Vec<String>],
+    project: &Project,
+    handoff: &Handoff,
+) -> Result<()> {
+    let start = |words: &Vec<String>| {
+        let announcement = Announcement {
+            key: key.into(),
+            words: words.clone(),
+            root: project.root.clone(),
+            session: handoff.request.session.clone(),
+            request: handoff.request.id.clone(),
+            handoff: serde_json::to_string(handoff)?,
+        };
+        announcement.start().inspect_err(|cause| {
+            let _ = announcement.log(cause, Caller::Hook(Deadline::for_event()));
+        })
+    };
+    let started: Vec<_> = commands.iter().map(start).collect();
+    started.into_iter().collect()
 }
 
-/// Starts `words` in `root` with the JSON on its stdin, and does not wait for it. A list is a program and its
-/// arguments. One text is a program in the project, or else a line for the shell: nothing is ever put into it.
-fn send(words: &[String], root: &Path, handoff: &Handoff) -> Result<()> {
-    let Some((program, arguments)) = words.split_first() else {
-        return Ok(());
+impl Announcement {
+    fn start(&self) -> Result<()> {
+        // A line of several commands may do without its first.
+        let is_one = shell_line(&self.words, &self.root)
+            .is_none_or(|line| !line.contains([';', '|', '&', '\n']));
+        if let Some(fault) = is_one
+            .then(|| cannot_start(&self.words, &self.root))
+            .flatten()
+        {
+            anyhow::bail!(fault);
+        }
+        // The inbox is another executable in the same folder.
+        let mut program = std::env::current_exe()?;
+        if program
+            .file_stem()
+            .is_some_and(|name| name == "hookgate-inbox")
+        {
+            program.set_file_name(format!("hookgate{}", std::env::consts::EXE_SUFFIX));
+        }
+        let mut watcher = Command::new(program);
+        // The command's job is to reach a chat or resume a session, so it is given the credentials too.
+        watcher.arg("announce").envs(std::env::vars_os());
+        process::detach(&mut watcher, &serde_json::to_vec(self)?)
+            .context("hookgate could not be started")?;
+        Ok(())
+    }
+
+    /// Runs the command to its end.
+    pub fn watch(&self) -> Result<()> {
+        self.run()
+            .or_else(|cause| self.log(&cause, Caller::Command))
+    }
+
+    /// What the command prints is not kept, since it may hold its credentials.
+    fn run(&self) -> Result<()> {
+        let (program, arguments) = self.words.split_first().context("it is empty")?;
+        let mut command = match shell_line(&self.words, &self.root) {
+            Some(line) => {
+                let mut shell = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
+                shell.args([if cfg!(windows) { "/C" } else { "-c" }, line]);
+                shell
+            }
+            None if self.root.join(program).is_file() => Command::new(self.root.join(program)),
+            None => Command::new(program),
+        };
+        command
+            .args(arguments)
+            .current_dir(&self.root)
+            .envs(std::env::vars_os());
+        // Only the first word, since a later one may be a webhook's address.
+        let name = brief(program.split_whitespace().next().unwrap_or(""));
+        let status = process::finish(&mut command, format!("{}\n", self.handoff).as_bytes())
+            .with_context(|| format!("`{name}` could not be started"))?;
+        match status.code() {
+            Some(0) => Ok(()),
+            Some(127) => {
+                anyhow::bail!("`{name}` ended with code 127, for a program that is not found")
+            }
+            Some(code) => anyhow::bail!("`{name}` ended with code {code}"),
+            None => anyhow::bail!("`{name}` was ended by a signal"),
+        }
+    }
+
+    fn log(&self, cause: &anyhow::Error, caller: Caller) -> Result<()> {
+        let ledger = Ledger::open(&Project::at(&self.root), caller)?;
+        let mut entry = Entry {
+            rule: self.key.clone(),
+            reason: format!("{cause:#}."),
+            ..Entry::new(
+                Kind::Announcement,
+                Verdict::Failed,
+                &self.session,
+                ledger.now()?,
+            )
+        };
+        entry.detail.request = self.request.trim_start_matches("req-").parse().ok();
+        ledger.transaction(&self.session, || ledger.record(&entry).map(drop))
+    }
+}
+
+/// A list is a program and its arguments. One text is a program in the project, or else a line for the shell: nothing
+/// is ever put into it.
+fn shell_line<'a>(words: &'a [String], root: &Path) -> Option<&'a str> {
+    match words {
+        [line] if !root.join(line).is_file() => Some(line),
+        _ => None,
+    }
+}
+
+/// What is wrong with the command's first program, or with the script that it is given.
+pub fn cannot_start(words: &[String], root: &Path) -> Option<String> {
+    let line = shell_line(words, root);
+    let is_plain = |word: &&str| {
+        word.chars()
+            .all(|c| c.is_alphanumeric() || "._-/".contains(c))
     };
-    let mut command = if root.join(program).is_file() {
-        Command::new(root.join(program))
-    } else if arguments.is_empty() {
-        let mut shell = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
-        shell.args([if cfg!(windows) { "/C" } else { "-c" }, program]);
-        shell
-    } else {
-        Command::new(program)
+    let words: Vec<&str> = match line {
+        // cmd has commands of its own, and no way to list them.
+        Some(_) if cfg!(windows) => return None,
+        Some(line) => line.split_whitespace().take_while(is_plain).collect(),
+        None => words.iter().map(String::as_str).collect(),
     };
-    // Its job is to reach a chat or resume a session, so it is given the credentials too.
-    command
-        .args(arguments)
-        .current_dir(root)
-        .envs(std::env::vars_os());
-    let started = process::detach(
-        &mut command,
-        format!("{}\n", serde_json::to_string(handoff)?).as_bytes(),
+    let program = *words.first()?;
+    let is_local = program.contains('/') || (line.is_none() && root.join(program).is_file());
+    let is_built_in = || {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"command -v "$0""#, program]);
+        line.is_some() && process::stdout(&mut shell, b"", Deadline::for_event()).is_some()
+    };
+    let is_script = |word: &&&str| {
+        word.rsplit_once('.')
+            .is_some_and(|(_, end)| among(SCRIPT_ENDINGS, end))
+    };
+    let is_interpreter = among(
+        "bash bun node perl php pwsh python python3 ruby sh",
+        program,
     );
-    started
-        .map(drop)
-        .with_context(|| format!("`{program}` could not be started"))
+    let (word, fault) = match is_local {
+        true if which::which(root.join(program)).is_ok() => return None,
+        true if root.join(program).exists() => (program, "is not executable"),
+        true => (program, "does not exist"),
+        false if which::which(program).is_err() && !is_built_in() => (program, "is not on PATH"),
+        false => {
+            let script = words
+                .get(1)
+                .filter(|word| is_interpreter && is_script(word));
+            (
+                *script.filter(|script| !root.join(script).exists())?,
+                "does not exist",
+            )
+        }
+    };
+    Some(format!("`{}` {fault}", brief(word)))
 }

@@ -134,6 +134,13 @@ impl LogRow {
             Kind::Stop => "(finishing)".into(),
             Kind::Prompt => "(a prompt)".into(),
             Kind::Change if self.tool.is_empty() => "(a background command)".into(),
+            Kind::Announcement => {
+                format!(
+                    "{} for {}",
+                    self.rule,
+                    self.request.as_deref().unwrap_or("")
+                )
+            }
             Kind::Decision => {
                 format!(
                     "{} by {}",

@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, Write};
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::time::Duration;
 
 use wait_timeout::ChildExt;
@@ -98,16 +98,25 @@ pub fn detach(command: &mut Command, input: &[u8]) -> io::Result<u32> {
     // It must not hold a pipe or a lock that this process's caller left open.
     #[cfg(unix)]
     close_fds::set_fds_cloexec(3, &[]);
-    let mut child = start(
-        command
-            .stdin(stream(input)?)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null()),
-    )?;
+    let mut child = start_quietly(command, input)?;
     let id = child.id();
     std::thread::Builder::new()
         .spawn(move || child.wait())
         .map(|_| id)
+}
+
+/// Runs a program for as long as it takes, and drops what it prints.
+pub fn finish(command: &mut Command, input: &[u8]) -> io::Result<ExitStatus> {
+    start_quietly(command, input)?.wait()
+}
+
+fn start_quietly(command: &mut Command, input: &[u8]) -> io::Result<Child> {
+    start(
+        command
+            .stdin(stream(input)?)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null()),
+    )
 }
 
 /// Starts the user's own command in this process's place: in its group, and with its environment.

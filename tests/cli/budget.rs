@@ -157,7 +157,7 @@ fn an_expression_that_runs_out_of_time_keeps_claude_from_finishing() {
         "[rules.slow]\non = 'stop'\nreason = 'No.'\nrequire = '[{list}].all(l, l.all(a, l.all(b, l.all(c, l.all(d, a == d)))))'"
     ));
     repo.gate(&event("Stop", json!({}))).blocks(
-        "No. (Line 5 of hookgate.toml could not be evaluated: it took too long.) Rule: slow",
+        "Line 5 of hookgate.toml could not be evaluated: it took too long. So the rule counts as broken. Its words are: No. Rule: slow",
     );
 }
 

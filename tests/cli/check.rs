@@ -214,3 +214,147 @@ fn a_pattern_that_is_not_what_it_seems_is_reported_and_still_loads() {
             .starts_with("note: the braces in `*.{pem,key}` are alternatives\n")
     );
 }
+
+/// The problems of one `require`, or of a limit's other key.
+fn of_expression(key: &str, source: &str) -> Vec<String> {
+    let table = if key == "require" {
+        "[rules.r]"
+    } else {
+        "[limits.r]\nmax = 1\nwithin = '1h'"
+    };
+    problems(&format!(
+        "[facts.order]\ntool = 'a'\n{table}\nreason = 'No.'\n{key} = \"{source}\""
+    ))
+}
+
+#[test]
+fn an_expression_that_can_never_run_is_a_problem() {
+    let unwrap = "`.?` gives an optional: end it with `.orValue(…)`.";
+    let times = "Read a time with `timestamp(…)`, and a span with `duration(…)`.";
+    let looped = "`all` takes a name and one expression. Write it after a list, as in `input.items.all(item, item.price > 0)`.";
+    let compare = "Compare it with something, using `==`, `<` or `in`.";
+    for (source, problem) in [
+        ("input.items.all(input.ok)", looped),
+        ("input.items.all(at, line, line.ok)", looped),
+        ("all(input.items, line, line.ok)", looped),
+        (
+            "has(input.a, 'b')",
+            "`has` takes one field. Write it like `has(input.amount)`.",
+        ),
+        (
+            "input.a.startsWith()",
+            "`startsWith` cannot take 0 arguments. Write it as `string.startsWith(string)`.",
+        ),
+        (
+            "input.a.sum(1) > 0",
+            "`sum` cannot take 1 argument. Write it as `list.sum()`.",
+        ),
+        (
+            "contains(input.a, 'b')",
+            "`contains` must follow a value and a dot. Write it as `string.contains(string)`.",
+        ),
+        (
+            "input.a.int() > 0",
+            "`int` does not follow a dot. Write it as `int(number|string|timestamp)`.",
+        ),
+        (
+            "tool.endsWith(1)",
+            "`endsWith` cannot take a string and an int. Write it as `string.endsWith(string)`.",
+        ),
+        (
+            "strings.quot('a') == ''",
+            "unknown function `strings.quot`. Did you mean `strings.quote`?",
+        ),
+        (
+            "input.?a.orvalue(true)",
+            "unknown function `orvalue`. Did you mean `orValue`?",
+        ),
+        (
+            "order.at < now",
+            &format!("`<` cannot take a JSON value and a timestamp. {times}"),
+        ),
+        (
+            "input.?kind == 'gift'",
+            &format!("an optional is never equal to a string. {unwrap}"),
+        ),
+        (
+            "input.?ok",
+            &format!("`require` gives an optional, not true or false. {unwrap}"),
+        ),
+        (
+            "size(input.items)",
+            &format!("`require` gives an int, not true or false. {compare}"),
+        ),
+        (
+            "writes.all(path, path)",
+            &format!("a condition gives a string, not true or false. {compare}"),
+        ),
+        (
+            "'refund' in tool",
+            "`in` cannot take a string and a string. For text, write `text.contains(part)`.",
+        ),
+        (
+            "writes.length > 0",
+            "a list has no field `length`. Write `.size()`.",
+        ),
+        (
+            "tool.all(c, true)",
+            "what a loop runs over gives a string, not a list or a map. Write something that gives a list or a map.",
+        ),
+        (
+            "type(input.a) == 'string'",
+            "a type is never equal to a string. Write a type without quotes, as in `type(input.id) == string`.",
+        ),
+        (
+            "order.items.map(i, i.price).sum() * 100 > 1.0",
+            "arithmetic mixes a double and an integer. JSON numbers are doubles: write `100.0` for `100`.",
+        ),
+        (
+            "input.a % 2 == 0",
+            "`%` takes only integers. JSON numbers are doubles: wrap the value in `int(…)`.",
+        ),
+        (
+            "now.getHours('Paris') > 9",
+            "`getHours` cannot read 'Paris'. Write a time zone like 'Europe/Paris' or '-05:00'.",
+        ),
+        (
+            "tool.matches('(?=a)')",
+            "`matches` cannot read '(?=a)'. Write a regular expression in RE2 syntax.",
+        ),
+        (
+            "now - duration('1h2d') < now",
+            "`duration` cannot read '1h2d'. CEL counts in h, m and s: write `duration('49h')`.",
+        ),
+        (
+            "size(tool) / 0 > 1",
+            "this always fails: Division by zero of Int(1). Correct that value.",
+        ),
+        (
+            "input == Order{id: 1}",
+            "there are no message types. Write a map, such as `{'id': 1}`.",
+        ),
+    ] {
+        assert_eq!(of_expression("require", source), [problem], "{source}");
+    }
+    assert_eq!(
+        of_expression("amount", "input.amount > 0"),
+        ["`amount` gives a bool, not a number. Write something that gives a number."]
+    );
+}
+
+#[test]
+fn an_expression_that_may_run_is_no_problem() {
+    for source in [
+        "input.ok && input.amount <= 50 && input.amount != null",
+        "{'a': 1}.a + 1 == 2 && [1, 2].sum() + 1 > 0",
+        "session.recent.all(call, call.n + 1 > 0)",
+        "input.items[0].?price.or(order.?price).orValue(0.0) * 2.0 > 1",
+        "input.items.map(i, int(i.count)).filter(n, n % 2 == 0).sum() + 1 > 0",
+        "input.all(key, key.startsWith('a')) && command.env.exists_one(name, name == 'A')",
+        "now.getHours('Europe/Paris') > 9 && now - timestamp(order.at) < duration('1h30m')",
+        "type(input.a) in [string, double] && input.a.split(',')[0].trim() != ''",
+        "(input.ok ? 'a' : null) == null && [].all(never, never > 1)",
+    ] {
+        assert_eq!(of_expression("require", source), [""; 0], "{source}");
+    }
+}

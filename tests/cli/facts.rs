@@ -123,8 +123,7 @@ fn values_in_a_reason_stay_text() {
 #[test]
 fn a_rule_that_cannot_be_evaluated_denies_unless_it_only_warns() {
     let rule = "[rules.r]\nrequire = 'input.n > 1'\nreason = 'Send n.'\notherwise = ";
-    let reason =
-        "Send n. (Line 3 of hookgate.toml could not be evaluated: `n` is missing.) Rule: r";
+    let reason = "Line 3 of hookgate.toml could not be evaluated: `n` is missing. So the rule counts as broken. Its words are: Send n. Rule: r";
     Repo::with(&format!("{rule}'ask'"))
         .call("shop/x", json!({}))
         .denies(reason);

@@ -133,3 +133,26 @@ fn calls_that_share_an_id_are_each_in_the_session_and_the_audit() {
     repo.gate(&success(&call, json!({}))).passes();
     repo.gate(&call).denies("No. Rule: twice");
 }
+
+#[test]
+fn what_cannot_be_added_up_leads_with_its_cause() {
+    let limit = |keys: &str| {
+        Repo::with(&format!(
+            "[facts.order]\ntool = 'a'\n[limits.size]\nreason = 'Over $500.'\n{keys}"
+        ))
+        .call("shop/pay", json!({}))
+    };
+    limit("amount = 'input.amount'\nmax = 500").denies(
+        "The amount, `input.amount`, is missing or unreadable. Send a positive number in plain digits, such as 25 or \
+         19.99. Rule: size",
+    );
+    for keys in [
+        "amount = 'order.total'\nmax = 500",
+        "max = 'order.total'\namount = '1'",
+    ] {
+        limit(keys).denies(
+            "Line 6 of hookgate.toml could not be evaluated: the fact `order` is not held. So the rule counts as \
+             broken. Its words are: Over $500. Rule: size",
+        );
+    }
+}

@@ -16,6 +16,8 @@ mod templates;
 
 // These rest on sh, links, signals, or Unix's paths and modes.
 #[cfg(unix)]
+mod announcements;
+#[cfg(unix)]
 mod approvals;
 #[cfg(unix)]
 mod architecture;

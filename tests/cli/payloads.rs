@@ -25,7 +25,7 @@ fn send(repo: &Repo, hook: &str, payload: &Value) -> Output {
 fn expected_denial(name: &str) -> Option<String> {
     let amount = |found: &str| {
         let advice = "Send a positive number in plain digits, such as 25 or 19.99.";
-        format!("{OVER_500} (The amount, `input.amount`, is {found}. {advice}) Rule: refund-size")
+        format!("The amount, `input.amount`, is {found}. {advice} Rule: refund-size")
     };
     Some(
         match name

@@ -77,12 +77,20 @@ fn server_names(server: &str) -> impl Iterator<Item = String> {
         .match_indices('_')
         .map(|(at, _)| &in_plugin[at + 1..]);
     let connector = server.strip_prefix("claude_ai_");
+    // A second connector of one title is `Stripe (2)`.
+    let unnumbered = connector
+        .and_then(|title| title.rsplit_once('_'))
+        .filter(|(_, number)| number.len() == 1 && number.parse::<u8>().is_ok())
+        .map(|(title, _)| title);
+    let titles = connector.into_iter().chain(unnumbered).flat_map(|title| {
+        let lower = title.to_lowercase();
+        [title.to_owned(), lower.replace('_', "-"), lower]
+    });
     [server]
         .into_iter()
         .chain(endings)
-        .chain(connector)
         .map(str::to_owned)
-        .chain(connector.map(str::to_lowercase))
+        .chain(titles)
 }
 
 pub fn action(tool: &ToolId, input: &Fields) -> Action {

@@ -27,4 +27,4 @@ DROP POLICY IF EXISTS judging ON log;
 DROP POLICY IF EXISTS deciding ON log;
 CREATE POLICY reading ON log FOR SELECT USING (true);
 CREATE POLICY judging ON log FOR INSERT TO hookgate_gate WITH CHECK (kind <> 'decision');
-CREATE POLICY deciding ON log FOR INSERT TO hookgate_approver WITH CHECK (kind = 'decision');
+CREATE POLICY deciding ON log FOR INSERT TO hookgate_approver WITH CHECK (kind IN ('decision', 'announcement'));

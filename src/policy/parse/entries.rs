@@ -108,10 +108,14 @@ pub fn fact(table: &Table, tools: &dyn ToolNames) -> Fact {
             }
         }
     }
+    let mut chooser = chooser(table, tools);
+    for tool in &mut chooser.tools {
+        tool.is_strict = true;
+    }
     Fact {
         name: table.namespace.qualified(table.name),
         on,
-        chooser: chooser(table, tools),
+        chooser,
         key: table.expr("key"),
         each: table
             .expr("each")

@@ -1,0 +1,71 @@
+//! Finds a `notify` or `on_decision` command that leaves people untold.
+
+use anyhow::Result;
+use chrono::TimeDelta;
+
+use crate::ledger::{Caller, Filter, Kind, Ledger};
+use crate::model::text::counted;
+use crate::model::{Findings, Level, Request, Verdict};
+use crate::policy::Policy;
+use crate::report::announce::{self, NOTIFY, ON_DECISION};
+use crate::report::clock;
+use crate::sys::project::Project;
+
+pub fn examine(project: &Project, policy: &Policy, findings: &mut Findings) {
+    let approvals = &policy.approvals;
+    for (key, commands) in [
+        (NOTIFY, &approvals.notify),
+        (ON_DECISION, &approvals.on_decision),
+    ] {
+        for fault in commands
+            .iter()
+            .filter_map(|words| announce::cannot_start(words, &project.root))
+        {
+            let fix = format!(
+                "Put the program there and make it executable, or correct `approvals.{key}`."
+            );
+            findings.add(Level::Warning, format!("`{key}` cannot run: {fault}."), fix);
+        }
+        if !commands.is_empty() {
+            // A ledger that cannot be read is a finding of its own.
+            let _ = failures(key, project, findings);
+        }
+    }
+}
+
+fn failures(key: &str, project: &Project, findings: &mut Findings) -> Result<()> {
+    let ledger = match Ledger::shared(Caller::Command) {
+        Some(shared) => shared?,
+        None if project.ledger_file()?.exists() => Ledger::open(project, Caller::Command)?,
+        None => return Ok(()),
+    };
+    let filter = Filter {
+        rule: Some(key.into()),
+        verdict: Some(Verdict::Failed),
+        since: Some(ledger.now()? - TimeDelta::days(7)),
+        ..Filter::default()
+    };
+    let (mut count, mut last) = (0, None);
+    ledger.each_entry(&filter, &mut |entry, _| {
+        if entry.kind == Kind::Announcement {
+            (count, last) = (count + 1, Some(entry));
+        }
+        Ok(())
+    })?;
+    if let Some(last) = last {
+        let (times, at) = (counted(count, "time"), clock(last.at));
+        let request = last
+            .detail
+            .request
+            .map(Request::name_for)
+            .unwrap_or_default();
+        findings.add(
+            Level::Warning,
+            format!("`{key}` has failed {times} in 7 days, last on {at}: {}", last.reason),
+            format!(
+                "To see why, pipe `hookgate approvals show {request} --json` into it. `hookgate log --rule {key}` lists what was missed."
+            ),
+        );
+    }
+    Ok(())
+}
