@@ -17,9 +17,20 @@ fi
 npm install --silent --no-audit --no-fund --prefix "$tools" @anthropic-ai/claude-code@2.1.358 prettier@3.10.3 \
     @biomejs/biome@2.6.11 oxfmt@0.83.0 dprint@0.65.0 @dprint/json
 
+# The SDKs that the examples name. The rig runs the system's Python, which its unprivileged user can reach.
+sdk=$tools/agent-sdk
+if ! diff -q examples/agent-sdk/requirements.txt "$sdk/requirements.txt" >/dev/null 2>&1; then
+    rm -rf "$sdk/python"
+    "$tools/python/bin/pip" --python /usr/bin/python3 install --quiet --root-user-action ignore --target "$sdk/python" \
+        --requirement examples/agent-sdk/requirements.txt
+fi
+cp examples/agent-sdk/{requirements.txt,package.json} "$sdk"
+npm install --silent --no-audit --no-fund --prefix "$sdk"
+
 [ -d "$tools/conda" ] ||
     micromamba create --yes --quiet --prefix "$tools/conda" --channel conda-forge go-nocgo go-shfmt taplo stylua opentofu actionlint
 
 export PATH=$tools/python/bin:$PATH:$tools/conda/bin
 export HOOKGATE_TEST_NODE_MODULES=$tools/node_modules
+export HOOKGATE_TEST_AGENT_SDK=$sdk
 export PYTHONDONTWRITEBYTECODE=1

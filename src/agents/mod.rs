@@ -48,7 +48,8 @@ pub trait Agent: Settings + Sync {
     fn is_idle(&self, stop: &Event) -> bool;
     /// The fields of a tool's input that do not change what it does, and that a model rewords on a retry.
     fn incidental_fields(&self, tool: &ToolId) -> &'static [&'static str];
-    fn resume_command(&self, session: &str) -> String;
+    /// `settings` is a shell word that gives the inline settings which the session ran under.
+    fn resume_command(&self, session: &str, settings: Option<&str>) -> String;
 
     /// Where the search for a policy starts, given the event's working directory.
     fn start_folder(&self, cwd: Option<&Path>) -> Result<PathBuf> {
@@ -73,6 +74,8 @@ pub trait Settings {
     /// The settings with our hooks, in place of any earlier ones of ours.
     fn wire(&self, settings: &str, hook: &HookCommand) -> Result<String>;
     fn unwire(&self, settings: &str) -> Result<String>;
+    /// An application's own settings, which may be empty, with all that makes the gate hold when it hands them over.
+    fn inline(&self, own: &str, wiring: &InlineWiring) -> Result<serde_json::Value>;
     fn is_wired(&self, file: &Path) -> bool;
     /// False if a hook of ours starts the launcher file itself, and so fails once a checkout removes it.
     fn outlives_launcher(&self, project: &Project) -> bool;
@@ -125,6 +128,15 @@ pub struct HookCommand {
     pub if_policy: bool,
     /// They pass where no binary is found.
     pub is_optional: bool,
+}
+
+/// How the hooks start hookgate when they can rely on no folder and no environment. Every path is absolute.
+pub struct InlineWiring<'a> {
+    pub program: &'a str,
+    /// The gate's arguments.
+    pub gate: &'a [&'a str],
+    /// The state folder.
+    pub state: &'a str,
 }
 
 /// Something that a policy forbids with no condition.

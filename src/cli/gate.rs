@@ -1,21 +1,22 @@
 //! `hookgate gate`: reads one event and answers it, whatever goes wrong.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::time::Duration;
 use std::{io, panic, process, thread};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 
 use crate::agents::{self, Agent, Payload};
-use crate::gate::{Fault, Gate};
+use crate::gate::{Fault, Gate, Wiring};
+use crate::ledger;
 use crate::model::{Action, Answer, Event, EventKind, Verdict, text};
 use crate::observe::session::Session;
 use crate::policy::{self, Policy, Source};
 use crate::replay;
 use crate::report::announce;
-use crate::sys::project::Project;
+use crate::sys::project::{POLICY, Project};
 use crate::sys::{Deadline, git, locked, pathname, variable};
 
 /// The last resort, for work that does not keep to the event's own deadline.
@@ -25,11 +26,17 @@ const AGENT: &dyn Agent = agents::DEFAULT;
 /// Locked while answering, so that the watchdog and the verdict cannot both speak.
 static FAULT: Mutex<Fault> = Mutex::new(Fault::UNREAD);
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Args {
     /// Pass where no policy exists, for wiring that spans repositories
     #[arg(long)]
     pub if_policy: bool,
+    /// Judge by the policy of this root, wherever the session runs
+    #[arg(long, value_name = "ROOT", conflicts_with = "if_policy")]
+    pub project: Option<PathBuf>,
+    /// Deny every call unless HOOKGATE_LEDGER is set
+    #[arg(long)]
+    pub shared_ledger: bool,
 }
 
 pub fn run(args: &Args) -> ExitCode {
@@ -80,14 +87,23 @@ fn answer(event: &Event, args: &Args) -> Result<Answer> {
         return Ok(Answer::default());
     }
     let start = AGENT.start_folder(event.cwd.as_deref())?;
-    let (project, kept) = find_project(&start, event).unzip();
+    let named = args.project.as_ref().map(std::path::absolute).transpose()?;
+    let (project, kept) = match &named {
+        Some(root) => project_at(&pathname::tidy(root), event),
+        None => (pathname::tidy(&start).ancestors()).find_map(|root| project_at(root, event)),
+    }
+    .unzip();
+    let missing = || match &named {
+        Some(root) => Err(anyhow!(
+            "there is no {POLICY} in {}. Put it back, or run `hookgate settings` again.",
+            root.display()
+        )),
+        None => Project::require(&start),
+    };
     let is_personal = || args.if_policy && policy::has_other_layers();
     let project =
         project.or_else(|| is_personal().then(|| Project::at(git::top(&start).unwrap_or(&start))));
-    let project = match (
-        project.map_or_else(|| Project::require(&start), Ok),
-        &event.kind,
-    ) {
+    let project = match (project.map_or_else(missing, Ok), &event.kind) {
         (Err(_), EventKind::Start) => return Ok(Answer::default()),
         (Err(_), _) if args.if_policy => return Ok(Answer::default()),
         // This needs no policy, so a broken one does not let the gate be switched off.
@@ -109,36 +125,43 @@ fn answer(event: &Event, args: &Args) -> Result<Answer> {
     }
 }
 
-/// The nearest folder that has a policy, or had one in this session. Also the policy that holds in place of its file.
-fn find_project(start: &Path, event: &Event) -> Option<(Project, Option<Vec<Source>>)> {
-    pathname::tidy(start).ancestors().find_map(|root| {
-        let kept = Session::new(&event.session, root)
-            .ok()
-            .and_then(|session| session.policy(Some(event)));
-        (kept.is_some() || Project::has_policy(root)).then(|| (Project::at(root), kept))
-    })
+/// The project, if this folder has a policy or had one in this session. Also the policy that holds in place of its file.
+fn project_at(root: &Path, event: &Event) -> Option<(Project, Option<Vec<Source>>)> {
+    let kept = Session::new(&event.session, root)
+        .ok()
+        .and_then(|session| session.policy(Some(event)));
+    (kept.is_some() || Project::has_policy(root)).then(|| (Project::at(root), kept))
 }
 
 fn judge(event: &Event, args: &Args, policy: &Policy, project: &Project) -> Result<Answer> {
     *locked(&FAULT) = Fault::on(event, policy);
     policy.require_its_ledger()?;
+    ensure!(
+        !args.shared_ledger || ledger::is_shared(),
+        "it was wired for the shared ledger, and HOOKGATE_LEDGER has not reached it. Pass that variable on in the application's `env` option."
+    );
     let mut gate = Gate::new(AGENT, policy, project);
-    gate.wiring = match (AGENT.is_plugin(), args.if_policy) {
-        (true, _) => "plugin",
-        (false, true) => "user",
-        (false, false) => "project",
+    gate.wiring = match () {
+        () if args.project.is_some() => Wiring::Inline,
+        () if AGENT.is_plugin() => Wiring::Plugin,
+        () if args.if_policy => Wiring::User,
+        () => Wiring::Project,
     };
     let answer = gate.answer_with_implied(event)?;
     // Neither of these may change a verdict, and the requests are safe in the queue.
+    announce_queued(&gate, policy, project);
+    if let Some(file) = variable("HOOKGATE_RECORD") {
+        let _ = replay::record(&file, event, &answer, &gate, &project.root);
+    }
+    Ok(answer)
+}
+
+pub fn announce_queued(gate: &Gate, policy: &Policy, project: &Project) {
     for id in gate.take_queued() {
         let _ = gate
             .ledger(Deadline::for_event())
             .and_then(|ledger| announce::request(policy, project, ledger, id));
     }
-    if let Some(file) = variable("HOOKGATE_RECORD") {
-        let _ = replay::record(&file, event, &answer, &gate, &project.root);
-    }
-    Ok(answer)
 }
 
 /// Claude can always read a broken policy, and so help to repair it.

@@ -6,6 +6,7 @@ mod check;
 mod doctor;
 mod explain;
 mod filter;
+mod finish;
 mod format;
 mod gate;
 #[cfg(feature = "inbox")]
@@ -17,13 +18,14 @@ mod manual;
 mod output;
 mod replay;
 mod restore;
+mod settings;
 mod test;
 
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
 
 #[cfg(feature = "inbox")]
@@ -50,6 +52,10 @@ enum Command {
     Init(init::Args),
     /// Take the hooks out of the settings again
     Uninstall(init::Target),
+    /// Print wiring for the Agent SDK, which holds whatever its setting sources and its folder
+    Settings(settings::Args),
+    /// Open a case for each stop rule that a run has left unmet, when it was cut short
+    Finish(finish::Args),
     /// Run the hook as it is wired, and find each way in which the gate could be off
     Doctor(doctor::Args),
     /// Run the team's own cases against the policy
@@ -95,7 +101,10 @@ pub fn run() -> ExitCode {
     let if_policy = std::env::args_os().len() > 2;
     let is_hook = |job| is(&[job]) || is(&[job, "--if-policy"]);
     let command = match () {
-        () if is_hook("gate") => Command::Gate(gate::Args { if_policy }),
+        () if is_hook("gate") => Command::Gate(gate::Args {
+            if_policy,
+            ..Default::default()
+        }),
         () if is_hook("format") => Command::Format(format::Args {
             files: Vec::new(),
             if_policy,
@@ -107,6 +116,8 @@ pub fn run() -> ExitCode {
         Command::Format(args) => format::run(&args),
         Command::Filter(args) => filter::run(&args),
         Command::Init(args) => init::run(&args),
+        Command::Settings(args) => settings::run(&args),
+        Command::Finish(args) => finish::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Approvals(args) => approvals::run(&args),
@@ -210,6 +221,18 @@ fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
         Project::find(&start).unwrap_or_else(|| Project::at(&start)),
         file.to_owned(),
     ))
+}
+
+/// The project that holds this folder, or else the working directory.
+fn named_project(folder: Option<&Path>) -> Result<Project> {
+    let folder = folder.unwrap_or(Path::new("."));
+    // A mistyped name would otherwise lead to the policy above it.
+    ensure!(
+        folder.is_dir(),
+        "{} is not a folder. Name the one that holds .claude.",
+        folder.display()
+    );
+    Project::require(&dunce::canonicalize(folder)?)
 }
 
 /// The ledger that the project's gates use. It stays readable under a broken policy.

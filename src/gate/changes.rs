@@ -123,7 +123,12 @@ impl Context<'_> {
             .map(|name| root.join(name))
             .chain(agent.user_file())
             .any(|named| is_named(&named))
-            && !agent.weakens_gate(self.event, file, &root, self.gate.wiring == "user");
+            && !agent.weakens_gate(
+                self.event,
+                file,
+                &root,
+                self.gate.wiring == super::Wiring::User,
+            );
         let is_own = own_files.iter().any(is_named) && !exempt.iter().any(|name| name == OWN_FILES);
         (is_own && !is_harmless).then_some((OWN_FILES, IfChanged::Tell))
     }

@@ -34,7 +34,7 @@ use self::context::Context;
 use self::files::ProjectFiles;
 use crate::agents::Agent;
 use crate::ledger::{Caller, Ledger};
-use crate::model::{Answer, Call, Effects, Event, EventKind, Time};
+use crate::model::{Answer, Call, Effects, Event, EventKind, Fields, Stage, Time};
 use crate::observe::secrets::Secrets;
 use crate::policy::Policy;
 use crate::sys::Deadline;
@@ -54,8 +54,20 @@ pub struct Gate<'a> {
     queued: RefCell<Vec<i64>>,
     /// The time of a recorded event, in place of the clock.
     pub recorded_time: Option<Time>,
-    /// Which of several wirings started this process. A stop has no id, so each counts its own blocks.
-    pub wiring: &'static str,
+    /// A stop has no id, so each wiring counts its own blocks.
+    pub wiring: Wiring,
+}
+
+/// Which settings started this process. Several may hold at once.
+#[derive(Clone, Copy, Default, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Wiring {
+    #[default]
+    Project,
+    User,
+    Plugin,
+    /// Those of `hookgate settings`.
+    Inline,
 }
 
 impl<'a> Gate<'a> {
@@ -118,6 +130,20 @@ impl<'a> Gate<'a> {
             notice: self.hide(&answer.notice),
             ..answer
         }
+    }
+
+    /// Judges the stop rules as the session's end would, and leaves the session free to go on.
+    pub fn finish(&self, session: &str) -> Result<()> {
+        let event = Event {
+            session: session.to_owned(),
+            cwd: None,
+            agent_type: String::new(),
+            name: "",
+            stage: Stage::End,
+            kind: EventKind::End,
+            fields: Fields::parse("{}")?,
+        };
+        Context::new(self, &event).stop(true).map(drop)
     }
 
     fn fault(&self, event: &Event, cause: &anyhow::Error) -> Answer {

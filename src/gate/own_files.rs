@@ -102,6 +102,8 @@ fn guarded(
     let mut files: Vec<PathBuf> = project::state_home().into_iter().collect();
     files.extend(
         nearer
+            // Inline wiring lets a session run outside the root, where it still loads its own folder's settings.
+            .chain(Some(start.as_path()).filter(|start| start.is_absolute()))
             .chain([root])
             .flat_map(|folder| own.iter().map(|file| folder.join(file))),
     );

@@ -177,6 +177,7 @@ impl Transaction<'_> {
         RequestDetail {
             folder: folder.filter(|folder| *folder != pathname::real(&project)),
             project,
+            inline_root: (gate.wiring == super::Wiring::Inline).then(|| gate.project.root.clone()),
             tool: event
                 .call()
                 .map(|call| call.tool.full_name().to_owned())

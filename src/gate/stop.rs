@@ -8,6 +8,7 @@ use super::context::answer_to;
 use super::transaction::Transaction;
 use crate::decide::{self, Decision, Evaluator};
 use crate::ledger::Kind;
+use crate::model::text::name_of;
 use crate::model::{Answer, Evidence, Request, Status, Verdict};
 use crate::policy::{On, Rule};
 
@@ -32,7 +33,7 @@ impl Transaction<'_> {
         let decision = decide::rules_on(On::Stop, &mut evaluator);
         self.close_cases(&self.open_obligations()?, &decision)?;
 
-        let counter = format!("{BLOCKS} {}", self.context.gate.wiring);
+        let counter = format!("{BLOCKS} {}", name_of(self.context.gate.wiring));
         let blocks: u32 = self
             .ledger
             .mark(self.session, &counter)?

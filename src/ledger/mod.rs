@@ -47,6 +47,11 @@ const TABLES: &[&str] = &[
     "approvers",
 ];
 
+/// Whether this process is to use a team's PostgreSQL ledger.
+pub fn is_shared() -> bool {
+    variable(URL_VARIABLE).is_some()
+}
+
 /// A database. Statements number their parameters `?1`, `?2`. Cells are text, integers or null.
 trait Store: Send {
     fn query(

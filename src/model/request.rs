@@ -51,6 +51,9 @@ pub struct RequestDetail {
     pub project: PathBuf,
     /// Where the call would run, if that matters and is another folder.
     pub folder: Option<PathBuf>,
+    /// The root that `hookgate settings` had wired the session to. Resumed without those, it may have no gate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inline_root: Option<PathBuf>,
     pub tool: String,
     pub input: Value,
     pub held_by: Vec<Hold>,

@@ -199,11 +199,7 @@ impl Handoff {
             .into_iter()
             .map(Listing::of)
             .collect();
-        let resume = format!(
-            "cd {} && {}",
-            quote(&request.detail.project.to_string_lossy()),
-            agents::DEFAULT.resume_command(&request.session)
-        );
+        let resume = resume_line(&request);
         let summary = summary.best;
         Ok(Self {
             request: Listing::of(request),
@@ -214,6 +210,17 @@ impl Handoff {
             resume,
         })
     }
+}
+
+fn resume_line(request: &Request) -> String {
+    let word = |path: &std::path::Path| quote(&path.to_string_lossy()).to_string();
+    let root = request.detail.inline_root.as_deref();
+    // As a step of its own, so that its failure keeps the client from starting.
+    let wire = root.map_or(String::new(), |root| {
+        format!("gate=$(hookgate settings --project {}) && ", word(root))
+    });
+    let resume = agents::DEFAULT.resume_command(&request.session, root.and(Some("\"$gate\"")));
+    format!("{wire}cd {} && {resume}", word(&request.detail.project))
 }
 
 impl Established {

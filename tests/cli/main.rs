@@ -16,7 +16,11 @@ mod templates;
 
 // These rest on sh, links, signals, or Unix's paths and modes.
 #[cfg(unix)]
+<<<<<<< HEAD
 mod announcements;
+=======
+mod agent_sdk;
+>>>>>>> a0583af (Print wiring for the Agent SDK, with an example in each language)
 #[cfg(unix)]
 mod approvals;
 #[cfg(unix)]

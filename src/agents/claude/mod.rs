@@ -6,6 +6,7 @@ mod event;
 mod filter;
 mod hooks;
 mod imports;
+mod inline;
 mod markdown;
 mod mentions;
 mod probe;
@@ -101,7 +102,8 @@ impl Agent for ClaudeCode {
         }
     }
 
-    fn resume_command(&self, session: &str) -> String {
-        format!("claude --resume {}", quote(session))
+    fn resume_command(&self, session: &str, settings: Option<&str>) -> String {
+        let settings = settings.map_or(String::new(), |word| format!(" --settings {word}"));
+        format!("claude --resume {}{settings}", quote(session))
     }
 }

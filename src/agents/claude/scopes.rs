@@ -98,7 +98,15 @@ impl AllSettings {
         Self::from(managed_folders(), own.chain(user_settings()))
     }
 
-    fn from(managed: impl Iterator<Item = PathBuf>, others: impl Iterator<Item = PathBuf>) -> Self {
+    /// The organisation's alone.
+    pub fn managed() -> Self {
+        Self::from(managed_folders(), std::iter::empty())
+    }
+
+    pub fn from(
+        managed: impl Iterator<Item = PathBuf>,
+        others: impl Iterator<Item = PathBuf>,
+    ) -> Self {
         let managed: Vec<PathBuf> = managed.flat_map(|folder| managed_files(&folder)).collect();
         let read = |path: PathBuf| (path.clone(), SettingsFile::read(path));
         Self {

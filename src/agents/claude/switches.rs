@@ -126,13 +126,19 @@ impl AllSettings {
         self.variables().into_iter().filter_map(flaw).collect()
     }
 
-    /// `wiring` is the file that is meant to hold our hooks.
-    fn flaws<'a>(&'a self, wiring: &'a Path) -> Vec<Flaw<'a>> {
+    /// What switches every hook off.
+    pub fn off_switches(&self) -> Vec<Flaw<'_>> {
         let mut flaws = Vec::new();
         if let Some((file, Value::Bool(true))) = self.strongest("disableAllHooks") {
             flaws.push((file, "sets disableAllHooks".into()));
         }
         flaws.extend(self.no_hooks_variables());
+        flaws
+    }
+
+    /// `wiring` is the file that is meant to hold our hooks.
+    fn flaws<'a>(&'a self, wiring: &'a Path) -> Vec<Flaw<'a>> {
+        let mut flaws = self.off_switches();
         flaws.extend(self.moving_variables());
         if !ClaudeCode.is_plugin() {
             flaws.extend(EVENTS.iter().flat_map(|event| self.flaws_on(event, wiring)));

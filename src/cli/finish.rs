@@ -1,0 +1,49 @@
+//! `hookgate finish`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
+
+use super::say;
+use crate::agents;
+use crate::gate::{Gate, Wiring};
+use crate::model::text::brief;
+use crate::model::{RequestKind, Status};
+use crate::sys::Deadline;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The session's id
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    session: String,
+    /// A folder in the project [default: this one]
+    #[arg(long, value_name = "FOLDER")]
+    project: Option<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let root = super::named_project(args.project.as_deref())?.root;
+    let (project, policy) = super::session_policy(&root, &args.session)?;
+    policy.require_its_ledger()?;
+    let mut gate = Gate::new(agents::DEFAULT, &policy, &project);
+    gate.wiring = Wiring::Inline;
+    gate.finish(&args.session)?;
+    super::gate::announce_queued(&gate, &policy, &project);
+    let mut cases = gate
+        .ledger(Deadline::for_event())?
+        .requests_of(&args.session)?;
+    cases.retain(|case| case.kind == RequestKind::Case && case.status == Status::Open);
+    if cases.is_empty() {
+        say!("Session {} has no open case.", brief(&args.session))?;
+    }
+    for case in cases {
+        say!(
+            "Case {} is open, under the rule {}.",
+            case.name(),
+            case.rule
+        )?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
