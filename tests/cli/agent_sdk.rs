@@ -154,7 +154,7 @@ fn a_projects_own_wiring_gives_way() {
 fn own_settings_that_would_take_the_gate_with_them_are_refused() {
     let repo = Repo::with(POLICY);
     merged(&repo, br#"{"model": 5}"#).fails(
-        "Claude Code would drop the merged settings, and the gate with them, because `model` must be a string. Correct that.",
+        "Claude Code would drop the merged settings, and the gate with them, because `model` is 5, where a string belongs. Correct that.",
     );
     for own in [
         "[]",

@@ -16,11 +16,9 @@ mod templates;
 
 // These rest on sh, links, signals, or Unix's paths and modes.
 #[cfg(unix)]
-<<<<<<< HEAD
-mod announcements;
-=======
 mod agent_sdk;
->>>>>>> a0583af (Print wiring for the Agent SDK, with an example in each language)
+#[cfg(unix)]
+mod announcements;
 #[cfg(unix)]
 mod approvals;
 #[cfg(unix)]
@@ -63,12 +61,10 @@ mod paths;
 #[cfg(unix)]
 mod payloads;
 #[cfg(unix)]
-<<<<<<< HEAD
+mod release_1;
+#[cfg(unix)]
 mod recipes;
 #[cfg(unix)]
-=======
-mod release_1;
->>>>>>> 5271b91 (Test lost ledgers, each way of connecting, and a ledger of release 1)
 mod replay;
 #[cfg(unix)]
 mod rollout;

@@ -36,6 +36,8 @@ class App:
     def __init__(self, project: Project, sdk: Path) -> None:
         self.project, self.sdk = project, sdk
         self.calls = project.base / "calls.jsonl"
+        server = [str(project.tools / "rig/support_server.py"), str(self.calls)]
+        self.servers = {"support": {"command": "python3", "args": server}}
         (project.base / "node_modules").symlink_to(sdk / "node_modules")
 
     def run(self, command: list[Any], *turns: Any) -> Json:
@@ -51,8 +53,7 @@ class App:
 
     def chat(self, *turns: Any, **options: Any) -> Json:
         """With the rig's support desk, and what `hookgate settings` prints unless `options` says otherwise."""
-        server = {"command": "python3", "args": [str(self.project.tools / "rig/support_server.py"), str(self.calls)]}
-        usual = {"mcp_servers": {"support": server}, "allowed_tools": ["mcp__support"], "tools": []}
+        usual: Json = {"mcp_servers": self.servers, "allowed_tools": ["mcp__support"], "tools": []}
         usual["settings"] = self.project.hookgate("settings").stdout
         self.calls.touch()
         run = self.run(["python3", self.sdk / "chat.py", self.project.root, json.dumps(usual | options)], *turns)
@@ -119,7 +120,7 @@ def test_a_session_that_stays_open_gets_its_case_from_finish_and_only_one(desk: 
         {"cwd": "service"},
         {"cwd": "../home"},
         {"cwd": "hooks-off"},
-        {"env": {"CLAUDE_CODE_SIMPLE": "1", "CLAUDE_CODE_SAFE_MODE": "1"}},
+        {"env": {"CLAUDE_CODE_SIMPLE": "1"}},
     ],
     ids=json.dumps,
 )
@@ -133,27 +134,29 @@ def test_the_printed_settings_hold_where_the_projects_own_do_not(desk: App, opti
     assert desk.paid() == [750]
 
 
-def test_wired_twice_a_grant_is_spent_once_and_the_printed_command_resumes_gated(desk: App) -> None:
+def test_safe_mode_does_not_switch_the_gate_off(app: App) -> None:
+    run = app.example("CLAUDE_CODE_SAFE_MODE=1 python3 agent.py", ["C-1", "Refund me."], REFUND)
+    assert "Look up order 1001 with lookup_order first." in run["calls"][0]["result"]
+
+
+def test_wired_twice_a_grant_pays_once(desk: App) -> None:
     large = refund("54980", 750)
     desk.chat(VERIFY, look_up("54980"), large, HANDOFF, setting_sources=["project"])
     (request,) = desk.queue()
-    decided = json.loads(desk.project.hookgate("approvals", "approve", request["id"], "--json").stdout)
+    desk.project.hookgate("approvals", "approve", request["id"])
     desk.chat(large, large, setting_sources=["project"], resume=request["session"])
     assert desk.paid() == [750]
     desk.project.hookgate("audit")
 
-    server = {"command": "python3", "args": [str(desk.project.tools / "rig/support_server.py"), str(desk.calls)]}
-    flags = '--setting-sources "" --allowedTools mcp__support --mcp-config "$1" -p "Go on."'
+
+def test_the_printed_command_resumes_the_session_with_its_gate(desk: App) -> None:
+    large = refund("54980", 750)
+    desk.project.write("service/README", "")
+    desk.chat(VERIFY, look_up("54980"), large, HANDOFF, cwd="service")
+    resume = json.loads(desk.project.hookgate("approvals", "approve", "req-1", "--json").stdout)["resume"]
+    line = f'{resume} --allowedTools mcp__support --mcp-config "$1" -p "Go on." </dev/null'
     path = f"PATH={desk.project.tools}:{desk.project.path}"
-    line = [
-        path,
-        "sh",
-        "-c",
-        f"{decided['resume']} {flags} </dev/null",
-        "sh",
-        json.dumps({"mcpServers": {"support": server}}),
-    ]
-    assert "Rule: " in desk.run(line, large)["calls"][0]["result"]
+    desk.run([path, "sh", "-c", line, "sh", json.dumps({"mcpServers": desk.servers})], large, large)
     assert desk.paid() == [750]
 
 
