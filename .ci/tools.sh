@@ -15,7 +15,7 @@ fi
     black==26.12.0 clang-format==23.1.5
 
 npm install --silent --no-audit --no-fund --prefix "$tools" @anthropic-ai/claude-code@2.1.358 prettier@3.10.3 \
-    @biomejs/biome@2.6.11 oxfmt@0.83.0 dprint@0.65.0 @dprint/json
+    @biomejs/biome@2.6.11 oxfmt@0.83.0 dprint@0.65.0 @dprint/json prettier-plugin-organize-imports@4 typescript@5
 
 # The SDKs that the examples name. The rig runs the system's Python, which its unprivileged user can reach.
 sdk=$tools/agent-sdk

@@ -21,26 +21,43 @@ pub fn run() {
         run()
     };
     let script =
-        "export function total(items:{price:number}[]){\nreturn items.reduce((sum,item)=>sum+item.price,0)\n}\n"
+        "export function total(items:{price:number}[]){\n  return items.reduce((sum,item)=>sum+item.price,0)\n}\n"
             .repeat(15);
+    let by_npx = || {
+        timed(
+            &repo,
+            repo.program("npx")
+                .args(["--no", "--", "prettier", "--write", "a.ts"]),
+            b"",
+        )
+    };
     let [npx, warm] = race(
         21,
-        [
-            &|| {
-                on_untidy("a.ts", &script, &|| {
-                    timed(
-                        &repo,
-                        repo.program("npx")
-                            .args(["--no", "--", "prettier", "--write", "a.ts"]),
-                        b"",
-                    )
-                })
-            },
-            &|| on_untidy("b.ts", &script, &|| hook(&repo, "format", &event("b.ts"))),
-        ],
+        [&|| on_untidy("a.ts", &script, &by_npx), &|| {
+            on_untidy("b.ts", &script, &|| hook(&repo, "format", &event("b.ts")))
+        }],
     );
     assert_eq!(repo.read("a.ts"), repo.read("b.ts"));
     report("npx prettier --write, 45 lines", npx, "a warm edit", warm);
+
+    let edited = script.replacen("sum+item.price,0", "sum+item.price,1", 1);
+    let edit = success(
+        &before("Edit", json!({"file_path": "/repo/b.ts"})),
+        json!({"originalFile": script}),
+    );
+    let [npx, warm] = race(
+        21,
+        [&|| on_untidy("a.ts", &edited, &by_npx), &|| {
+            on_untidy("b.ts", &edited, &|| hook(&repo, "format", &edit))
+        }],
+    );
+    assert!(![&edited, &repo.read("a.ts")].contains(&&repo.read("b.ts")));
+    report(
+        "The same",
+        npx,
+        "a warm edit of one line in an untidy file",
+        warm,
+    );
 
     let (gofmt, code) = (
         source("target/tools/conda/bin/gofmt"),

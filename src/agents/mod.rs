@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 pub use payload::Payload;
 
-use crate::model::{Access, Answer, Event, Findings, Stage, ToolId, ToolNames, ToolPattern};
+use crate::model::{Access, Answer, Event, Findings, Stage, Time, ToolId, ToolNames, ToolPattern};
 use crate::sys::project::Project;
 
 pub const ALL: &[&dyn Agent] = &[DEFAULT];
@@ -50,6 +50,11 @@ pub trait Agent: Settings + Sync {
     fn incidental_fields(&self, tool: &ToolId) -> &'static [&'static str];
     /// `settings` is a shell word that gives the inline settings which the session ran under.
     fn resume_command(&self, session: &str, settings: Option<&str>) -> String;
+
+    /// At a stop: the commands that were run since then and the paths that were edited, if the client has a record.
+    fn commands_and_edits(&self, _stop: &Event, _since: Time) -> Option<String> {
+        None
+    }
 
     /// Where the search for a policy starts, given the event's working directory.
     fn start_folder(&self, cwd: Option<&Path>) -> Result<PathBuf> {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::{exit_code, say};
 use crate::agents::{self, Payload};
-use crate::format::{self, Formatted, Workspace};
+use crate::format::{self, Formatted, Occasion, Workspace};
 use crate::model::Answer;
 use crate::sys::project::Project;
 
@@ -55,10 +55,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     let mut all_well = true;
     for file in &files {
-        let formatted = workspace.format(file, &|_| false);
+        let formatted = workspace.format(file, &Occasion::Request);
         all_well &= !matches!(
             formatted,
             Formatted::Failed { .. }
+                | Formatted::Unusable(_)
                 | Formatted::Missing {
                     is_doubtful: false,
                     ..

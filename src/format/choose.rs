@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::table::{FORMATTERS, Formatter};
-use super::{Workspace, detect, ignored};
+use super::{Workspace, detect, generated, ignored};
 use crate::model::text::among;
 use crate::model::text::without_bom;
 use crate::policy::CustomFormatter;
@@ -65,6 +65,7 @@ impl Workspace {
             return Err("it is not the project's own source".into());
         }
         let ignores = |list: PathBuf| Err(format!("{} ignores it", self.project.show(&list)));
+        let unless_generated = |choice| generated::reason(file, top).map_or(Ok(choice), Err);
         let is_on = |name: &str| !settings.disable.iter().any(|off| off == name);
         let mut customs = self
             .policy
@@ -73,7 +74,8 @@ impl Workspace {
             .filter(|custom| is_on(&custom.name));
         if let Some(custom) = customs.find(|custom| custom.patterns.matches(&place, &self.anchors))
         {
-            return ignored::by_git(file, top).map_or(Ok(Choice::Custom(custom)), ignores);
+            return ignored::by_git(file, top)
+                .map_or_else(|| unless_generated(Choice::Custom(custom)), ignores);
         }
         let is_replaced = |name: &str| {
             self.policy
@@ -106,15 +108,27 @@ impl Workspace {
             .ok_or("the project shows no formatter for it")?;
         ignored::by_formatter(&known, file, top)
             .or_else(|| ignored::by_git(file, top))
-            .map_or(Ok(Choice::Known(known)), ignores)
+            .map_or_else(|| unless_generated(Choice::Known(known)), ignores)
     }
-}
 
-/// Whether any known formatter could be about a file of this name.
-pub fn is_candidate(file: &Path) -> bool {
-    FORMATTERS
-        .iter()
-        .any(|known| among(known.extensions, extension(file)) || among(known.also, extension(file)))
+    /// Whether any formatter could be about a file of this name.
+    pub(super) fn is_candidate(&self, file: &Path) -> bool {
+        let is_known = |known: &Formatter| {
+            among(known.extensions, extension(file)) || among(known.also, extension(file))
+        };
+        let matches = |custom: &CustomFormatter| {
+            custom
+                .patterns
+                .matches(&self.anchors.locate(file, false), &self.anchors)
+        };
+        FORMATTERS.iter().any(is_known) || self.policy.formatters.iter().any(matches)
+    }
+
+    pub(super) fn is_secret(&self, file: &Path) -> bool {
+        let place = self.anchors.locate(file, false);
+        let mut rules = self.policy.paths.iter();
+        rules.any(|rule| rule.guards_content() && rule.patterns.matches(&place, &self.anchors))
+    }
 }
 
 /// Also of a name such as `.babelrc`. `-` if there is none.

@@ -24,14 +24,10 @@ pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Kn
         config.is_none(),
         config.or_else(|| nearest(formatter.hints))?,
     );
-    let settings = || {
-        jsonc_parser::parse_to_serde_value::<Value>(&read(&found), &Default::default())
-            .unwrap_or_default()
-    };
     let is_used = match formatter.name {
-        "biome" => biome_is_on(&settings(), extension),
+        "biome" => biome_is_on(&biome_settings(&found, top, 0), extension),
         "dprint" => {
-            let plugins = settings()["plugins"].to_string();
+            let plugins = settings(&found)["plugins"].to_string();
             let mut known = DPRINT_PLUGINS
                 .iter()
                 .filter(|(word, _)| plugins.contains(word))
@@ -44,7 +40,9 @@ pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Kn
         "prettier" if among(PRETTIER_PLUGINS, extension) => read(&found).contains("plugin"),
         "clang-format" if extension == "m" => !is_matlab(&read(file)),
         "shfmt" => has_shell_style(&read(&found)),
-        "tofu" if extension == "hcl" => file.to_string_lossy().ends_with(".tftest.hcl"),
+        "tofu" if extension == "hcl" => [".tftest.hcl", ".tofutest.hcl"]
+            .iter()
+            .any(|end| file.to_string_lossy().ends_with(end)),
         _ => true,
     };
     is_used.then_some(Known {
@@ -87,7 +85,7 @@ fn requires(line: &str, package: &str) -> bool {
         let is_item = before
             .strip_suffix(['"', '\''])
             .is_some_and(|start| start.is_empty() || start.trim_end().ends_with(['[', ',']));
-        (before.is_empty() || is_item)
+        (matches!(before, "" | "-") || is_item)
             && (after.is_empty() || after.starts_with(|c| "\"'[(<>=~!;@".contains(c)))
     })
 }
@@ -104,16 +102,74 @@ pub fn ruff_formats(ruff: &Known, black: Option<usize>) -> bool {
     !has_rival || config.contains("format]")
 }
 
+fn settings(config: &Path) -> Value {
+    jsonc_parser::parse_to_serde_value(&read(config), &Default::default()).unwrap_or_default()
+}
+
+/// A config and those that it extends, the strongest first.
+fn biome_settings(config: &Path, top: &Path, depth: usize) -> Vec<Value> {
+    let own = settings(config);
+    let bases = match &own["extends"] {
+        Value::Array(names) => names.iter().rev().filter_map(Value::as_str).collect(),
+        name => Vec::from_iter(name.as_str()),
+    };
+    let find = |name: &str| {
+        let mut above = folders(config, top);
+        if name == "//" {
+            let names = ["biome.json", "biome.jsonc", ".biome.json", ".biome.jsonc"];
+            let configs = above
+                .skip(1)
+                .flat_map(|folder| names.map(|name| folder.join(name)));
+            return configs.filter(|file| file.is_file()).last();
+        }
+        let beside = Some(config.with_file_name(name)).filter(|file| file.is_file());
+        beside.or_else(|| above.find_map(|folder| exported(&folder.join("node_modules"), name)))
+    };
+    let bases: Vec<PathBuf> = bases
+        .into_iter()
+        .filter(|_| depth < 2)
+        .filter_map(find)
+        .collect();
+    let inherited = bases
+        .iter()
+        .flat_map(|base| biome_settings(base, top, depth + 1));
+    std::iter::once(own).chain(inherited).collect()
+}
+
+/// The file that an npm package gives for a name such as `@acme/style/biome`.
+fn exported(modules: &Path, name: &str) -> Option<PathBuf> {
+    let package = Path::new(name)
+        .ancestors()
+        .map(|package| modules.join(package))
+        .find(|package| package.join("package.json").is_file())?;
+    let (manifest, path) = (settings(&package.join("package.json")), modules.join(name));
+    let key = format!("./{}", path.strip_prefix(&package).ok()?.to_str()?);
+    let export = &manifest["exports"][key.trim_end_matches('/')];
+    let targets = [
+        export,
+        &export["default"],
+        &manifest["exports"],
+        &manifest["main"],
+    ];
+    let targets = targets
+        .into_iter()
+        .filter_map(|target| Some(package.join(target.as_str()?)));
+    std::iter::once(path)
+        .chain(targets)
+        .find(|file| file.is_file())
+}
+
 /// A language's own switch overrides the general one.
-fn biome_is_on(settings: &Value, extension: &str) -> bool {
+fn biome_is_on(configs: &[Value], extension: &str) -> bool {
     let language = match extension {
         "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => "javascript",
         "jsonc" => "json",
         "gql" => "graphql",
         other => other,
     };
-    [&settings[language], settings]
-        .iter()
+    let of_language = configs.iter().map(|config| &config[language]);
+    of_language
+        .chain(configs)
         .find_map(|scope| scope["formatter"]["enabled"].as_bool())
         != Some(false)
 }

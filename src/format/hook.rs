@@ -1,14 +1,17 @@
 //! Formatting as a hook: what each event sets off, and who is told.
 
+use std::cell::LazyCell;
 use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::{Formatted, Workspace};
+use super::rewrite::Earlier;
+use super::snapshot::{MAX_FILES, Snapshot};
+use super::{Formatted, Occasion, Workspace, turn};
 use crate::agents::Agent;
-use crate::model::{Action, Answer, Event, EventKind, Outcome};
+use crate::model::{Action, Answer, Event, EventKind, Outcome, text};
 use crate::sys::pathname;
 
 /// At Stop, no further file is started after this long, to stay inside the hook's timeout.
@@ -38,17 +41,27 @@ pub fn on_event(agent: &dyn Agent, event: &Event) -> Result<Answer> {
     match (&event.kind, edited) {
         (_, Some((file, response))) => {
             let file = pathname::absolute(file, &cwd);
-            let formatted = workspace.format(&file, &|is_untidy| {
-                response
-                    .original_text()
-                    .is_some_and(|text| is_untidy(text.as_bytes()))
-            });
+            let real = pathname::real(&file);
+            let at_start = || match workspace.turn(&event.session) {
+                Some(turn) => turn.earlier(&real),
+                None => turn::committed(&real).map_or(Earlier::Unknown, Earlier::Text),
+            };
+            let occasion = Occasion::Edit {
+                original: response.original_text(),
+                keeps_line_ends: event
+                    .call()
+                    .is_some_and(|call| matches!(call.action, Action::Edit(_))),
+                at_start: &at_start,
+            };
+            let formatted = workspace.format(&file, &occasion);
             Ok(
                 match (
                     workspace.worth_telling(&event.session, &file, &formatted),
                     formatted,
                 ) {
-                    (Some(text), Formatted::Missing { .. }) => Answer::tell_user(text),
+                    (Some(text), Formatted::Missing { .. } | Formatted::Unusable(_)) => {
+                        Answer::tell_user(text)
+                    }
                     (Some(text), Formatted::Changed { .. }) => Answer::tell_model(format!(
                         "{text} Your next Edit must match the new text."
                     )),
@@ -56,7 +69,7 @@ pub fn on_event(agent: &dyn Agent, event: &Event) -> Result<Answer> {
                 },
             )
         }
-        (EventKind::Stop, _) => at_stop(&workspace, &event.session, top),
+        (EventKind::Stop, _) => at_stop(&workspace, agent, event, top),
         // A notice from a background task may arrive in the middle of a turn.
         (
             EventKind::Prompt {
@@ -70,42 +83,87 @@ pub fn on_event(agent: &dyn Agent, event: &Event) -> Result<Answer> {
             Ok(Answer::default())
         }
         _ => workspace
-            .start_turn(&event.session, top, false)
+            .start_turn(
+                &event.session,
+                top,
+                workspace.snapshot(top, &Snapshot::default()),
+                false,
+            )
             .map(|()| Answer::default()),
     }
 }
 
-fn at_stop(workspace: &Workspace, session: &str, top: &Path) -> Result<Answer> {
+fn at_stop(workspace: &Workspace, agent: &dyn Agent, stop: &Event, top: &Path) -> Result<Answer> {
+    let session = &stop.session;
     let Some(turn) = workspace.turn(session) else {
         return Ok(Answer::default());
     };
-    let (started, files) = (Instant::now(), workspace.written_in(&turn, top));
-    let mut lines = Vec::new();
-    for (done, file) in files.iter().enumerate() {
-        if started.elapsed() > STOP_BUDGET {
-            lines.push(format!(
-                "There was no time for {} more. Run `hookgate format FILE...` on them.",
-                files.len() - done
-            ));
-            break;
+    // A task may be in the middle of writing a file.
+    if !agent.is_idle(stop) {
+        return workspace
+            .pause_turn(session, turn)
+            .map(|()| Answer::default());
+    }
+    let started = Instant::now();
+    let mut works = workspace.work_of(&turn, top).context(
+        "`git status` failed or took more than 8 s. Run `hookgate format FILE...` on what the turn has changed.",
+    )?;
+    let named = LazyCell::new(|| agent.commands_and_edits(stop, turn.started));
+    let (mut lines, mut late, mut crowded) = (Vec::new(), Vec::new(), Vec::new());
+    for work in &mut works {
+        for name in std::mem::take(&mut work.written) {
+            if started.elapsed() > STOP_BUDGET {
+                late.push(name);
+                continue;
+            }
+            let file = work.top.join(&name);
+            let own_name = name.rsplit('/').next().unwrap_or(&name);
+            let occasion = Occasion::Stop {
+                is_by_program: named
+                    .as_ref()
+                    .is_some_and(|calls| !calls.contains(own_name)),
+                at_start: &|| turn.earlier_or_origin(work, &file),
+            };
+            let formatted = workspace.format(&file, &occasion);
+            lines.extend(workspace.worth_telling(session, &file, &formatted));
+            work.now.refresh(&work.top, &name);
         }
-        lines.extend(workspace.worth_telling(
-            session,
-            file,
-            &workspace.format(file, &|is_untidy| turn.was_untidy(file, is_untidy)),
-        ));
+        let shown = |folder: &String| {
+            if folder.is_empty() {
+                "the whole project".into()
+            } else {
+                folder.clone()
+            }
+        };
+        crowded.extend(work.now.crowded.iter().map(shown));
     }
     // Another hook may keep Claude going.
-    workspace.start_turn(session, top, true)?;
+    let now = works
+        .into_iter()
+        .find(|work| work.top == top)
+        .map(|work| work.now);
+    let now = now.or_else(|| workspace.snapshot(top, &Snapshot::default()));
+    workspace.start_turn(session, top, now, true)?;
     if lines.len() > MAX_LINES {
-        let more = lines.len() - MAX_LINES;
+        let more = lines.len() - MAX_LINES + 1;
         lines.splice(
-            ..more + 1,
-            [format!(
-                "{} more files were formatted or could not be.",
-                more + 1
-            )],
+            ..more,
+            [format!("{more} more files were formatted or could not be.")],
         );
+    }
+    if !late.is_empty() {
+        lines.push(format!(
+            "There was no time for {}. Run `hookgate format FILE...` on them.",
+            some_of(&late)
+        ));
+    }
+    if !crowded.is_empty() {
+        let notice = format!(
+            "More than {MAX_FILES} files are uncommitted, so what commands changed in {} was not formatted. \
+             Commit them, or list them in .gitignore.",
+            some_of(&crowded)
+        );
+        lines.extend(workspace.is_first(session, &notice).then_some(notice));
     }
     Ok(if lines.is_empty() {
         Answer::default()
@@ -114,7 +172,25 @@ fn at_stop(workspace: &Workspace, session: &str, top: &Path) -> Result<Answer> {
     })
 }
 
+fn some_of(names: &[String]) -> String {
+    let shown: Vec<String> = names
+        .iter()
+        .take(MAX_LINES)
+        .map(|name| text::brief(name))
+        .collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
 impl Workspace {
+    /// True once a session.
+    fn is_first(&self, session: &str, topic: &str) -> bool {
+        let note = self.note_file(session, &text::digest(topic)[..8]);
+        note.map_or(true, |note| File::create_new(note).is_ok())
+    }
+
     fn worth_telling(&self, session: &str, file: &Path, formatted: &Formatted) -> Option<String> {
         let is_news = match formatted {
             Formatted::Skipped(_)
@@ -122,10 +198,10 @@ impl Workspace {
             | Formatted::Missing {
                 is_doubtful: true, ..
             } => false,
-            Formatted::Missing { formatter, .. } => {
-                let note = self.note_file(session, &crate::model::text::digest(formatter)[..8]);
-                note.map_or(true, |note| File::create_new(note).is_ok())
+            Formatted::Missing {
+                formatter: topic, ..
             }
+            | Formatted::Unusable(topic) => self.is_first(session, topic),
             Formatted::Changed { .. } | Formatted::Failed { .. } => true,
         };
         is_news.then(|| self.describe(file, formatted))

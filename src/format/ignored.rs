@@ -43,6 +43,53 @@ pub fn by_formatter(known: &Known, file: &Path, top: &Path) -> Option<PathBuf> {
         .iter()
         .find_map(in_file)
         .or_else(|| by_config(known, file))
+        .or_else(|| by_ruff_include(known, file))
+}
+
+/// ruff formats whatever it is named, though its own search would take only what `include` lists.
+fn by_ruff_include(known: &Known, file: &Path) -> Option<PathBuf> {
+    let load = |config: PathBuf| {
+        let all = toml::Value::Table(read(&config).parse().ok()?);
+        let own = all
+            .get("tool")
+            .and_then(|tool| tool.get("ruff"))
+            .unwrap_or(&all)
+            .clone();
+        Some((config, own))
+    };
+    let first = Some(known.config.clone())
+        .filter(|_| known.formatter.name == "ruff")
+        .and_then(load);
+    let base = |(config, settings): &(PathBuf, toml::Value)| {
+        load(config.with_file_name(settings.get("extend")?.as_str()?))
+    };
+    let configs: Vec<_> = std::iter::successors(first, base).take(8).collect();
+    let (inner, name) = (
+        file.strip_prefix(known.config.parent()?).ok()?,
+        file.file_name()?,
+    );
+    let lists = |settings: &toml::Value, key: &str| {
+        let globs = settings
+            .get(key)?
+            .as_array()?
+            .iter()
+            .filter_map(toml::Value::as_str);
+        let mut globs = globs.filter_map(|glob| {
+            Some(
+                globset::Glob::new(glob.trim_start_matches("./"))
+                    .ok()?
+                    .compile_matcher(),
+            )
+        });
+        Some(globs.any(|glob| glob.is_match(inner) || glob.is_match(name)))
+    };
+    let is_included = configs
+        .iter()
+        .find_map(|(_, settings)| lists(settings, "include"))?
+        || configs
+            .iter()
+            .any(|(_, settings)| lists(settings, "extend-include") == Some(true));
+    (!is_included).then(|| known.config.clone())
 }
 
 fn by_config(known: &Known, file: &Path) -> Option<PathBuf> {

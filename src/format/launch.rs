@@ -67,6 +67,9 @@ impl Known {
             return formatted;
         }
         let mut command = self.command(program, file, top);
+        if self.formatter.name == "rustfmt" {
+            return super::rustfmt::run(&mut command, self.folder(file), input, timeout);
+        }
         match filter::run(&mut command, self.folder(file), &stream(input)?, timeout) {
             // Its failure names no line, and before version 19 it lacks that option. With a cursor it tells more.
             Err(error) if self.formatter.name == "clang-format" && !error.is::<TooSlow>() => {
@@ -238,7 +241,8 @@ fn rust_edition(file: &Path, top: &Path, config: &Path) -> String {
         .unwrap_or_else(|| "2021".into())
 }
 
-/// black applies only `force-exclude` to a file that it is given, so all its lists go there.
+/// black applies only `force-exclude` to a file that it is given, so all its lists go there, and whatever its
+/// `include` does not match.
 fn black_excludes(file: &Path, top: &Path) -> String {
     let manifests = manifests("pyproject.toml", file, top);
     let settings = manifests
@@ -277,6 +281,7 @@ fn black_excludes(file: &Path, top: &Path) -> String {
         .into_iter()
         .flatten()
         .map(group)
+        .chain(list("include").map(|list| format!(r"^(?![\s\S]*?{}).", group(list))))
         .collect::<Vec<_>>()
         .join("|")
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::ask_git;
 use super::choose::{extension, read};
+use crate::model::text::without_bom;
 
 const ASKS_FOR_LF: &str = r#"(?i-u)(endofline|lineending|newlinekind|newline_style|line[-_]endings?|crlf)"?\s*[:=]\s*["']?(lf|unix|false)"#;
 
@@ -55,4 +56,20 @@ fn asks_for_lf(file: &Path, config: Option<&Path>) -> bool {
 fn mentions(text: &str, word: &str) -> bool {
     text.split(|c: char| !c.is_ascii_alphanumeric())
         .any(|found| found == word)
+}
+
+pub fn bom(text: &str) -> &str {
+    &text[..text.len() - without_bom(text).len()]
+}
+
+/// `text` with the byte order mark of `model`, and the line end that most of its lines have.
+pub fn like(model: &str, text: &str) -> String {
+    let is_crlf = 2 * model.matches("\r\n").count() > model.matches('\n').count();
+    let plain = without_bom(text).replace("\r\n", "\n");
+    bom(model).to_owned()
+        + &if is_crlf {
+            plain.replace('\n', "\r\n")
+        } else {
+            plain
+        }
 }

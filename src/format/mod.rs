@@ -2,26 +2,31 @@
 
 mod changes;
 mod choose;
+mod custom;
 mod detect;
 mod filter;
+mod generated;
 mod hook;
 mod ignored;
 mod launch;
 mod line_ends;
+mod rewrite;
+mod rustfmt;
 mod snapshot;
 mod table;
+mod touched;
 mod turn;
+mod words;
 #[cfg(unix)]
 mod worker;
 
-use std::fs::{self, File};
-use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 pub use hook::on_event;
+pub use rewrite::Occasion;
 
 use self::choose::Choice;
 use crate::agents;
@@ -31,9 +36,6 @@ use crate::sys::project::Project;
 use crate::sys::{Deadline, git, pathname, process};
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
-/// How often a file that keeps changing under the formatter is formatted again.
-const MAX_TRIES: usize = 3;
-
 const GIT_TIMEOUT: Duration = Duration::from_secs(8);
 
 pub enum Formatted {
@@ -43,6 +45,8 @@ pub enum Formatted {
     Changed {
         formatter: String,
         lines: String,
+        /// Where the earlier text is, if some of it was deleted.
+        copy: Option<PathBuf>,
     },
     Failed {
         formatter: String,
@@ -53,10 +57,9 @@ pub enum Formatted {
         formatter: String,
         is_doubtful: bool,
     },
+    /// It is installed, but not as the project needs it. With what to tell the user.
+    Unusable(String),
 }
-
-/// Applies a test of a text to the file as it was before Claude changed it.
-pub type WasUntidy<'a> = &'a dyn Fn(&dyn Fn(&[u8]) -> bool) -> bool;
 
 pub struct Workspace {
     project: Project,
@@ -158,14 +161,11 @@ impl Workspace {
     /// The text as this file's formatter would leave it, if that is installed and succeeds.
     pub fn tidied(&self, file: &Path, text: &str) -> Option<String> {
         let job = self.job(file).ok()?;
-        String::from_utf8(
-            self.run(&job, job.program.as_ref()?, text.as_bytes())
-                .ok()?,
-        )
-        .ok()
+        let formatted = self.run(&job, text).ok()?;
+        self.vet(&job, text, &formatted).ok().map(|_| formatted)
     }
 
-    pub fn format(&self, file: &Path, was_untidy: WasUntidy) -> Formatted {
+    pub fn format(&self, file: &Path, occasion: &Occasion) -> Formatted {
         let job = match (self.job(file), file.metadata()) {
             (Err(why), _) => return Formatted::Skipped(why),
             (Ok(job), Ok(found))
@@ -185,21 +185,15 @@ impl Workspace {
                 None
             },
         );
-        let Some(program) = &job.program else {
+        if job.program.is_none() {
             return Formatted::Missing {
                 formatter,
                 is_doubtful: known.is_some_and(choose::Known::is_doubtful),
             };
-        };
-        let is_untidy = |original: &[u8]| {
-            self.run(&job, program, original)
-                .is_ok_and(|tidied| tidied != original)
-        };
-        if self.policy.format.skip_unformatted && was_untidy(&is_untidy) {
-            return Formatted::Skipped("it was not formatted before".into());
         }
-        self.rewrite(&job, program)
+        self.rewrite(&job, occasion)
             .unwrap_or_else(|cause| match known {
+                _ if cause.is::<filter::Unusable>() => Formatted::Unusable(cause.to_string()),
                 Some(known) if known.only_declines(&cause, &job.file) => Formatted::Unchanged,
                 _ => Formatted::Failed {
                     formatter,
@@ -209,20 +203,16 @@ impl Workspace {
     }
 
     /// The formatted text.
-    fn run(&self, job: &Job, program: &Path, input: &[u8]) -> Result<Vec<u8>> {
+    fn run(&self, job: &Job, text: &str) -> Result<String> {
+        let (program, input) = (
+            job.program.as_ref().context("it is not installed.")?,
+            text.as_bytes(),
+        );
         let timeout = self.policy.format.timeout.to_std().unwrap_or_default();
         let (output, config) = match &job.choice {
-            Choice::Custom(custom) => (
-                filter::custom(
-                    custom,
-                    program,
-                    &job.file,
-                    input,
-                    &self.project.root,
-                    timeout,
-                )?,
-                None,
-            ),
+            Choice::Custom(custom) => {
+                (self.run_custom(custom, program, job, input, timeout)?, None)
+            }
             Choice::Known(known) => (
                 known.run(program, &job.file, &job.top, input, timeout)?,
                 Some(known.config.as_path()),
@@ -230,35 +220,11 @@ impl Workspace {
         };
         // That is how some say that they ignore a file.
         if output.trim_ascii().is_empty() && !input.trim_ascii().is_empty() {
-            return Ok(input.to_vec());
+            return Ok(text.to_owned());
         }
-        Ok(line_ends::keep(&job.file, config, input, output))
-    }
-
-    fn rewrite(&self, job: &Job, program: &Path) -> Result<Formatted> {
-        for _ in 0..MAX_TRIES {
-            let before = fs::read(&job.file)?;
-            let text = std::str::from_utf8(&before)
-                .ok()
-                .context("it is not UTF-8 text.")?;
-            if ["<<<<<<< ", ">>>>>>> "]
-                .iter()
-                .all(|marker| text.lines().any(|line| line.starts_with(marker)))
-            {
-                return Ok(Formatted::Skipped("it holds a merge conflict".into()));
-            }
-            let after = self.run(job, program, &before)?;
-            if after == before {
-                return Ok(Formatted::Unchanged);
-            } else if replace(&job.file, &before, &after)? {
-                let lines = changes::lines(text, &String::from_utf8_lossy(&after));
-                return Ok(Formatted::Changed {
-                    formatter: job.name.clone(),
-                    lines,
-                });
-            }
-        }
-        Ok(Formatted::Unchanged)
+        String::from_utf8(line_ends::keep(&job.file, config, input, output))
+            .ok()
+            .context("its output is not UTF-8 text.")
     }
 
     pub fn describe(&self, file: &Path, formatted: &Formatted) -> String {
@@ -269,9 +235,20 @@ impl Workspace {
         match formatted {
             Formatted::Skipped(why) => format!("{shown} was left alone, because {why}."),
             Formatted::Unchanged => format!("{shown} needed no change."),
-            Formatted::Changed { formatter, lines } => {
-                format!("{formatter} reformatted {shown}: {lines}.")
+            Formatted::Changed {
+                formatter,
+                lines,
+                copy,
+            } => {
+                let kept = copy.as_ref().map_or(String::new(), |copy| {
+                    format!(
+                        " It removed or merged imports. The earlier text is in {}",
+                        copy.display()
+                    )
+                });
+                format!("{formatter} reformatted {shown}: {lines}.{kept}")
             }
+            Formatted::Unusable(advice) => advice.clone(),
             Formatted::Missing { formatter, .. } => {
                 format!(
                     "This project uses {formatter}, which is not installed. Install it to have edits formatted."
@@ -309,23 +286,4 @@ fn ask_git(folder: &Path, arguments: &[&str], input: &str) -> Option<Vec<u8>> {
         input.as_bytes(),
         Deadline::after(GIT_TIMEOUT),
     )
-}
-
-/// Writes in place, which keeps the mode and any links. Does nothing, and says so, if the file has changed meanwhile.
-fn replace(path: &Path, before: &[u8], after: &[u8]) -> Result<bool> {
-    let mut file = File::options().read(true).write(true).open(path)?;
-    file.lock()?;
-    let mut now = Vec::new();
-    file.read_to_end(&mut now)?;
-    if now != before {
-        return Ok(false);
-    }
-    let mut write = |content: &[u8]| {
-        file.rewind()
-            .and_then(|()| file.write_all(content))
-            .and_then(|()| file.set_len(content.len() as u64))
-    };
-    // The old text fits in the space that it had, even on a full disk.
-    write(after).or_else(|error| write(before).and(Err(error)))?;
-    Ok(true)
 }

@@ -8,7 +8,7 @@ pub struct Formatter {
     /// What only some versions or plugins handle. Any other formatter comes first, and a failure is not reported.
     pub also: &'static str,
     /// Files that show that a project uses it. `*` ends a prefix, and `file:text` looks for text in the file,
-    /// and `file:=name` for a Python dependency.
+    /// and `file:=name` for a Python dependency or a pre-commit hook.
     pub configs: &'static [&'static str],
     /// The same for weaker evidence, which counts when no formatter for the file has a config.
     pub hints: &'static [&'static str],
@@ -46,7 +46,7 @@ pub const FORMATTERS: &[Formatter] = &[
         name: "biome",
         extensions: "js jsx mjs cjs ts tsx mts cts json jsonc css graphql gql",
         also: "vue svelte astro md yaml yml scss",
-        configs: &["biome.json", "biome.jsonc"],
+        configs: &["biome.json", "biome.jsonc", ".biome.json", ".biome.jsonc"],
         hints: &["package.json:\"@biomejs/biome\""],
         homes: &[
             "node_modules/@biomejs/biome/../cli-{platform}*/biome",
@@ -60,7 +60,7 @@ pub const FORMATTERS: &[Formatter] = &[
         name: "oxfmt",
         extensions: "js jsx mjs cjs ts tsx mts cts json jsonc json5 css scss less html vue md mdx yaml yml graphql gql",
         also: "toml",
-        configs: &[".oxfmtrc.json", ".oxfmtrc.jsonc"],
+        configs: &[".oxfmtrc.json", ".oxfmtrc.jsonc", "oxfmt.config.*"],
         hints: &["package.json:\"oxfmt\""],
         homes: &["node_modules/.bin/oxfmt"],
         arguments: "--stdin-filepath={file}",
@@ -96,6 +96,7 @@ pub const FORMATTERS: &[Formatter] = &[
             "package.json:\"prettier\": {",
             "package.json:\"prettier\": \"@",
             "package.json:\"prettier\": \"./",
+            "package.yaml:prettier:",
         ],
         hints: &["package.json:\"prettier\""],
         homes: &["node_modules/.bin/prettier"],
@@ -108,6 +109,7 @@ pub const FORMATTERS: &[Formatter] = &[
         extensions: "py pyi ipynb",
         also: "md",
         configs: &["ruff.toml", ".ruff.toml", "pyproject.toml:[tool.ruff"],
+        hints: &[".pre-commit-config.yaml:=id: ruff-format"],
         homes: &[".venv/bin/ruff", "venv/bin/ruff", ".venv/Scripts/ruff"],
         on_path: &["ruff"],
         arguments: "format --force-exclude --no-cache --stdin-filename {file} -",
@@ -120,7 +122,8 @@ pub const FORMATTERS: &[Formatter] = &[
         hints: &[
             "pyproject.toml:=black",
             "requirements*:=black",
-            ".pre-commit-config.yaml:id: black",
+            ".pre-commit-config.yaml:=id: black",
+            ".pre-commit-config.yaml:=id: black-jupyter",
         ],
         homes: &[".venv/bin/black", "venv/bin/black", ".venv/Scripts/black"],
         on_path: &["black"],
@@ -140,13 +143,13 @@ pub const FORMATTERS: &[Formatter] = &[
     Formatter {
         name: "gofmt",
         extensions: "go",
-        configs: &["go.mod"],
+        configs: &["go.mod", "go.work"],
         on_path: &["gofmt"],
         ..PLAIN
     },
     Formatter {
         name: "clang-format",
-        extensions: "c h cc cpp cxx hh hpp hxx m mm",
+        extensions: "c h cc cpp cxx hh hpp hxx c++ h++ cppm ipp cu cuh m mm",
         configs: &[".clang-format", "_clang-format"],
         homes: &[
             ".venv/lib/*/site-packages/clang_format/data/bin/clang-format",

@@ -8,13 +8,16 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::rewrite::Earlier;
 use super::snapshot::Snapshot;
 use super::{Workspace, ask_git};
-use crate::model::text;
-use crate::sys::project;
+use crate::model::{Time, text};
+use crate::sys::{git, pathname, project, store};
 
 const NOTES_LAST: Duration = Duration::from_secs(7 * 86_400);
-const MAX_KEPT_BYTES: usize = 16 << 20;
+const MAX_KEPT_BYTES: u64 = 16 << 20;
+/// How many of the files that have gone are compared with a new one, which may be one of them.
+const MAX_ORIGINS: usize = 8;
 /// What a checkout, a merge or a stash could bring into the working tree.
 const EARLIER_COMMITS: [&str; 8] = [
     "rev-list",
@@ -30,113 +33,218 @@ const EARLIER_COMMITS: [&str; 8] = [
 /// How things stood when the turn began, or last stopped.
 #[derive(Serialize, Deserialize)]
 pub struct Turn {
-    top: PathBuf,
+    pub top: PathBuf,
     checkouts: Vec<PathBuf>,
     files: Snapshot,
     commits: Vec<String>,
-    /// The text of uncommitted files, under `skip_unformatted`.
+    /// The text of uncommitted files, as far as there is room.
     texts: BTreeMap<String, String>,
     pub has_stopped: bool,
+    #[serde(default)]
+    pub started: Time,
+    /// The digests of the files that a stop has left, because of work in the background.
+    #[serde(default)]
+    waiting: BTreeMap<String, String>,
 }
 
 impl Workspace {
-    /// A file of the formatter's own for this session, which outlives it by a week.
-    pub(super) fn note_file(&self, session: &str, name: &str) -> Result<PathBuf> {
+    /// The formatter's own folder, in which nothing stays for more than a week.
+    pub(super) fn notes(&self) -> Result<PathBuf> {
         let folder = self.project.state()?.join("format");
         project::create_private(&folder)?;
-        Ok(folder.join(format!("{}.{name}", &text::digest(session)[..20])))
+        Ok(folder)
     }
 
-    pub(super) fn start_turn(&self, session: &str, top: &Path, has_stopped: bool) -> Result<()> {
-        let file = self.note_file(session, "turn")?;
-        let age = |entry: &fs::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        let notes = file
-            .parent()
-            .into_iter()
-            .flat_map(fs::read_dir)
-            .flatten()
-            .flatten();
-        for old in notes.filter(|note| age(note) > Some(NOTES_LAST)) {
-            let _ = fs::remove_file(old.path());
-        }
-        let turn = self.snapshot(top, &Snapshot::default()).map(|files| Turn {
+    pub(super) fn note_file(&self, session: &str, name: &str) -> Result<PathBuf> {
+        Ok(self
+            .notes()?
+            .join(format!("{}.{name}", &text::digest(session)[..20])))
+    }
+
+    /// `files` is `None` if git did not answer.
+    pub(super) fn start_turn(
+        &self,
+        session: &str,
+        top: &Path,
+        files: Option<Snapshot>,
+        has_stopped: bool,
+    ) -> Result<()> {
+        store::prune(&self.notes()?.join("replaced"), NOTES_LAST);
+        store::prune(&self.notes()?, NOTES_LAST);
+        let mut turn = files.map(|files| Turn {
             top: top.to_owned(),
             checkouts: self.repository.checkouts.clone(),
             commits: lines(ask_git(top, &EARLIER_COMMITS, "").unwrap_or_default()),
-            texts: if self.policy.format.skip_unformatted {
-                texts(top, &files)
-            } else {
-                BTreeMap::new()
-            },
+            texts: self.texts(top, &files),
             files,
             has_stopped,
+            started: chrono::Utc::now(),
+            waiting: BTreeMap::new(),
         });
-        Ok(fs::write(file, serde_json::to_string(&turn)?)?)
+        if let Some((turn, last)) = turn
+            .as_mut()
+            .filter(|_| !has_stopped)
+            .zip(self.turn(session))
+        {
+            turn.take_over(last);
+        }
+        Ok(store::write(&self.note_file(session, "turn")?, &turn)?)
     }
 
     /// `None` if its start was not seen: then nothing tells Claude's changes from the user's.
     pub(super) fn turn(&self, session: &str) -> Option<Turn> {
-        serde_json::from_slice(&fs::read(self.note_file(session, "turn").ok()?).ok()?).ok()?
+        store::read(&self.note_file(session, "turn").ok()?)?
     }
 
-    /// `top` is where the session now works.
-    pub(super) fn written_in(&self, turn: &Turn, top: &Path) -> Vec<PathBuf> {
-        let since = |top: &Path, start: &Snapshot| {
-            written(
-                top,
-                start,
-                &self.snapshot(top, start).unwrap_or_default(),
-                &turn.commits,
-            )
-        };
-        let (nothing, mut files) = (Snapshot::default(), since(&turn.top, &turn.files));
-        // All that is uncommitted in a worktree that the turn has made is the turn's.
-        if self
-            .repository
-            .checkouts
-            .iter()
-            .any(|checkout| checkout == top)
-            && !turn.checkouts.iter().any(|old| old == top)
-        {
-            files.extend(since(top, &nothing));
-        }
-        files
+    /// Notes what the turn has written so far, in case the user's next prompt comes before its end.
+    pub(super) fn pause_turn(&self, session: &str, mut turn: Turn) -> Result<()> {
+        turn.waiting = self
+            .snapshot(&turn.top, &turn.files)
+            .unwrap_or_default()
+            .digests;
+        turn.waiting
+            .retain(|name, digest| turn.files.digests.get(name) != Some(digest));
+        Ok(store::write(&self.note_file(session, "turn")?, &turn)?)
     }
+
+    /// Each checkout that the turn has worked in. `top` is where the session now works.
+    pub(super) fn work_of(&self, turn: &Turn, top: &Path) -> Option<Vec<Work>> {
+        // All that is uncommitted in a worktree that the turn has made is the turn's.
+        let has = |checkouts: &[PathBuf]| checkouts.iter().any(|checkout| checkout == top);
+        let is_new = top != turn.top && has(&self.repository.checkouts) && !has(&turn.checkouts);
+        let since = |top: &Path, start: &Snapshot| {
+            let now = self.snapshot(top, start)?;
+            Some(Work {
+                written: written(top, start, &now, &turn.commits),
+                top: top.to_owned(),
+                now,
+            })
+        };
+        let new = is_new.then(|| since(top, &Snapshot::default()));
+        std::iter::once(since(&turn.top, &turn.files))
+            .chain(new)
+            .collect()
+    }
+
+    /// The smallest first. No copy is made of a file that Claude may not see.
+    fn texts(&self, top: &Path, files: &Snapshot) -> BTreeMap<String, String> {
+        let names = files
+            .digests
+            .keys()
+            .filter(|name| !self.is_secret(&top.join(name)));
+        let mut sized: Vec<(u64, &String)> = names
+            .filter_map(|name| Some((top.join(name).metadata().ok()?.len(), name)))
+            .collect();
+        sized.sort_unstable();
+        let mut room = MAX_KEPT_BYTES;
+        let fitting = sized.into_iter().map_while(|(size, name)| {
+            room = room.checked_sub(size)?;
+            Some(name)
+        });
+        fitting
+            .filter_map(|name| Some((name.clone(), fs::read_to_string(top.join(name)).ok()?)))
+            .collect()
+    }
+}
+
+/// What a turn has done in one checkout.
+pub struct Work {
+    pub top: PathBuf,
+    pub now: Snapshot,
+    pub written: Vec<String>,
 }
 
 impl Turn {
-    /// Whether the file may have been untidy when the turn began.
-    pub fn was_untidy(&self, file: &Path, is_untidy: &dyn Fn(&[u8]) -> bool) -> bool {
-        let name = file.strip_prefix(&self.top).ok().and_then(Path::to_str);
-        let committed = || {
-            let object = format!("HEAD:./{}", file.file_name()?.to_str()?);
-            ask_git(file.parent()?, &["cat-file", "blob", &object], "")
-        };
-        match name.filter(|name| self.files.digests.contains_key(*name)) {
-            Some(name) => self
-                .texts
-                .get(name)
-                .is_none_or(|text| is_untidy(text.as_bytes())),
-            None => committed().is_some_and(|text| is_untidy(&text)),
+    /// The files that the last turn left waiting are this one's, unless somebody has changed them since.
+    fn take_over(&mut self, mut last: Self) {
+        for (name, digest) in &last.waiting {
+            if last.top == self.top && self.files.digests.get(name) == Some(digest) {
+                self.files.digests.remove(name);
+                self.files
+                    .digests
+                    .extend(last.files.digests.remove_entry(name));
+                self.texts.remove(name);
+                self.texts.extend(last.texts.remove_entry(name));
+                self.started = last.started;
+            }
         }
+    }
+
+    /// The file as it was when the turn began.
+    pub fn earlier(&self, file: &Path) -> Earlier {
+        let name = file.strip_prefix(&self.top).ok().map(pathname::portable);
+        match name {
+            Some(name) if self.files.digests.contains_key(&name) => self
+                .texts
+                .get(&name)
+                .cloned()
+                .map_or(Earlier::Unknown, Earlier::Text),
+            Some(name)
+                if !self
+                    .files
+                    .crowded
+                    .iter()
+                    .any(|folder| name.starts_with(folder)) =>
+            {
+                committed(file).map_or(Earlier::Absent, Earlier::Text)
+            }
+            _ => committed(file).map_or(Earlier::Unknown, Earlier::Text),
+        }
+    }
+
+    /// The same, where a new file may be one that the turn has moved and then changed.
+    pub fn earlier_or_origin(&self, work: &Work, file: &Path) -> Earlier {
+        let earlier = if work.top == self.top {
+            self.earlier(file)
+        } else {
+            committed(file).map_or(Earlier::Absent, Earlier::Text)
+        };
+        if !matches!(earlier, Earlier::Absent) {
+            return earlier;
+        }
+        let vanished = self
+            .texts
+            .keys()
+            .filter(|name| !work.now.digests.contains_key(*name));
+        let mut gone: Vec<PathBuf> = vanished
+            .chain(&work.now.deleted)
+            .map(|name| work.top.join(name))
+            .collect();
+        gone.sort_by_key(|old| {
+            (
+                old.file_name() != file.file_name(),
+                old.file_stem() != file.file_stem(),
+                old.parent() != file.parent(),
+            )
+        });
+        let text = fs::read_to_string(file).unwrap_or_default();
+        let lines: HashSet<&str> = text.lines().collect();
+        let is_alike = |old: &String| {
+            2 * old.lines().filter(|line| lines.contains(line)).count()
+                >= old.lines().count().max(lines.len())
+        };
+        let text_of = |old: &PathBuf| {
+            let name = pathname::portable(old.strip_prefix(&work.top).ok()?);
+            self.texts.get(&name).cloned().or_else(|| committed(old))
+        };
+        gone.iter()
+            .filter(|old| !old.exists())
+            .take(MAX_ORIGINS)
+            .filter_map(text_of)
+            .find(is_alike)
+            .map_or(Earlier::Absent, Earlier::Text)
     }
 }
 
-fn texts(top: &Path, files: &Snapshot) -> BTreeMap<String, String> {
-    let mut room = MAX_KEPT_BYTES;
-    let texts = files
-        .digests
-        .keys()
-        .filter_map(|name| Some((name.clone(), fs::read_to_string(top.join(name)).ok()?)));
-    texts
-        .map_while(|(name, text)| {
-            room = room.checked_sub(text.len())?;
-            Some((name, text))
-        })
-        .collect()
+/// The file's text in `HEAD`.
+pub fn committed(file: &Path) -> Option<String> {
+    let top = git::top(file)?;
+    let object = format!("HEAD:{}", pathname::portable(file.strip_prefix(top).ok()?));
+    let blob = ask_git(top, &["cat-file", "blob", &object], "")?;
+    Some(String::from_utf8_lossy(&blob).into_owned())
 }
 
-fn written(top: &Path, start: &Snapshot, now: &Snapshot, commits: &[String]) -> Vec<PathBuf> {
+fn written(top: &Path, start: &Snapshot, now: &Snapshot, commits: &[String]) -> Vec<String> {
     let moved: HashSet<&String> = start
         .digests
         .iter()
@@ -154,7 +262,7 @@ fn written(top: &Path, start: &Snapshot, now: &Snapshot, commits: &[String]) -> 
     changed
         .into_iter()
         .filter(|name| !restored.contains(name))
-        .map(|name| top.join(name))
+        .cloned()
         .collect()
 }
 

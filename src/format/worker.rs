@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::filter::TooSlow;
 use crate::sys::resident::Resident;
-use crate::sys::{Deadline, pathname};
+use crate::sys::{Deadline, pathname, process};
 
 const SOURCE: &str = include_str!("worker.cjs");
 
@@ -67,6 +67,8 @@ fn ask(mut stream: UnixStream, request: &str, timeout: Duration) -> std::io::Res
     stream.write_all(request.as_bytes())?;
     stream.shutdown(std::net::Shutdown::Write)?;
     let mut reply = Vec::new();
-    stream.read_to_end(&mut reply)?;
+    stream
+        .take(process::MAX_OUTPUT_BYTES)
+        .read_to_end(&mut reply)?;
     Ok(serde_json::from_slice(&reply)?)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Denied, EarnedOn, IfChanged, Mode, On, Only};
+use super::{Denied, EarnedOn, IfChanged, Mode, On, Only, Untidy};
 use crate::model::Verdict;
 
 pub const VERDICTS: &[(&str, Verdict)] = &[
@@ -39,6 +39,11 @@ pub const EARNED_ON: &[(&str, EarnedOn)] = &[
     ("failure", EarnedOn::Failure),
     ("prompt", EarnedOn::Prompt),
 ];
+pub const UNTIDY: &[(&str, Untidy)] = &[
+    ("changes", Untidy::Changes),
+    ("whole", Untidy::Whole),
+    ("skip", Untidy::Skip),
+];
 pub const MODES: &[(&str, Mode)] = &[("enforce", Mode::Enforce), ("warn", Mode::Warn)];
 
 #[derive(Clone, Copy)]
@@ -57,6 +62,7 @@ pub enum Shape {
     Only,
     EarnedOn,
     Mode,
+    Untidy,
     NamedTexts,
     Table(&'static [Key]),
     NamedTables(&'static [Key]),
@@ -313,9 +319,14 @@ pub const FORMAT: &[Key] = &[
         "How long one file may take. The default is 20s.",
     ),
     Key(
+        "untidy",
+        Shape::Untidy,
+        "What to format in a file that was untidy before Claude's edit. The default is changes.",
+    ),
+    Key(
         "skip_unformatted",
         Shape::Flag,
-        "Leave files that were untidy before Claude's edit.",
+        "The older form of `untidy`: true is skip, and false is whole.",
     ),
 ];
 pub const FORMATTER: &[Key] = &[
@@ -363,6 +374,7 @@ impl Shape {
             Self::On => choice(ON_VALUES),
             Self::Only => choice(ONLY),
             Self::EarnedOn => choice(EARNED_ON),
+            Self::Untidy => choice(UNTIDY),
             Self::Mode => choice(MODES),
             Self::NamedTexts => {
                 json!({"type": "object", "additionalProperties": Self::Text.schema()})

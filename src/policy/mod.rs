@@ -64,7 +64,15 @@ pub struct Format {
     pub disable: Vec<String>,
     pub exclude: Patterns,
     pub timeout: TimeDelta,
-    pub skip_unformatted: bool,
+    pub untidy: Untidy,
+}
+
+/// What is formatted in a file that was not tidy before Claude changed it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Untidy {
+    Changes,
+    Whole,
+    Skip,
 }
 
 impl Default for Format {
@@ -73,7 +81,7 @@ impl Default for Format {
             disable: Vec::new(),
             exclude: Patterns::default(),
             timeout: TimeDelta::seconds(20),
-            skip_unformatted: false,
+            untidy: Untidy::Changes,
         }
     }
 }

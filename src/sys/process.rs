@@ -4,6 +4,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use wait_timeout::ChildExt;
 use super::Deadline;
 use crate::model::secret;
 
-const MAX_OUTPUT_BYTES: u64 = 64 << 20;
+pub const MAX_OUTPUT_BYTES: u64 = 64 << 20;
 const OUTPUT_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A nameless file that holds `content`, ready to be read. Unlike a pipe, no stray child can hold it open and no
@@ -50,6 +51,16 @@ fn start(command: &mut Command) -> io::Result<Child> {
 
 /// What the program prints for this input. Fails with `TimedOut` past the deadline.
 pub fn run(command: &mut Command, input: &File, deadline: Deadline) -> io::Result<Output> {
+    run_into(command, input, deadline, None)
+}
+
+/// The same for a program that writes its result to a file, which then counts as its output.
+pub fn run_into(
+    command: &mut Command,
+    input: &File,
+    deadline: Deadline,
+    result: Option<&Path>,
+) -> io::Result<Output> {
     let (stdout, stderr) = (stream(b"")?, stream(b"")?);
     let mut child = start(
         command
@@ -59,7 +70,10 @@ pub fn run(command: &mut Command, input: &File, deadline: Deadline) -> io::Resul
     )?;
     let mut wait = || loop {
         let status = child.wait_timeout(deadline.left().min(OUTPUT_CHECK_INTERVAL))?;
-        if stdout.metadata()?.len() + stderr.metadata()?.len() > MAX_OUTPUT_BYTES {
+        let written = result
+            .and_then(|file| file.metadata().ok())
+            .map_or(0, |found| found.len());
+        if written + stdout.metadata()?.len() + stderr.metadata()?.len() > MAX_OUTPUT_BYTES {
             return Err(io::Error::new(
                 ErrorKind::FileTooLarge,
                 "it printed more than 64 MiB",

@@ -1,6 +1,6 @@
 use crate::support::*;
 
-fn edit(repo: &Repo, path: &str, content: &str) -> Output {
+pub fn edit(repo: &Repo, path: &str, content: &str) -> Output {
     repo.write(path, content);
     let event = success(
         &before("Write", json!({"file_path": repo.root.join(path)})),
@@ -43,7 +43,7 @@ fn a_formatter_that_is_missing_or_prints_nothing_changes_nothing() {
 }
 
 /// A project whose `*.txt` files go through this script, with the file as `$1`.
-fn with_script(script: &str, settings: &str) -> Repo {
+pub fn with_script(script: &str, settings: &str) -> Repo {
     let repo = Repo::with(&format!(
         "[formatters.shout]\nmatch = '*.txt'\ncommand = ['./shout', '{{file}}']\n{settings}"
     ));
@@ -51,7 +51,7 @@ fn with_script(script: &str, settings: &str) -> Repo {
     repo
 }
 
-const SHOUT: &str = r#"sed -i 's/.*/\U&/' "$1""#;
+pub const SHOUT: &str = r#"sed -i 's/.*/\U&/' "$1""#;
 
 #[test]
 fn claude_is_told_the_lines_and_the_file_keeps_its_mode_and_links() {
@@ -150,15 +150,18 @@ fn stop_formats_what_the_turn_changed_and_not_the_users_earlier_work() {
         send("UserPromptSubmit").passes();
         repo.sh("echo c >> theirs.txt; echo c > new.txt");
         send("Stop")
-            .tells_user("shout reformatted new.txt: line 1 changed.\nshout reformatted theirs.txt: lines 1-2 changed.");
-        assert_eq!(repo.sh("cat old.txt mine.txt draft.txt"), "a\na\nb\nb\n");
+            .tells_user("shout reformatted new.txt: line 1 changed.\nshout reformatted theirs.txt: line 2 changed.");
+        assert_eq!(
+            repo.sh("cat old.txt mine.txt draft.txt theirs.txt"),
+            "a\na\nb\nb\na\nC\n"
+        );
         send("Stop").passes();
     }
 }
 
-const GIT: &str = "git -c user.name=a -c user.email=a@example.com";
+pub const GIT: &str = "git -c user.name=a -c user.email=a@example.com";
 
-fn send(repo: &Repo, name: &str, fields: Value) -> Output {
+pub fn send(repo: &Repo, name: &str, fields: Value) -> Output {
     repo.feed(
         &mut repo.command(&["format"]),
         &repo.wire(&event(name, fields)),
@@ -166,13 +169,13 @@ fn send(repo: &Repo, name: &str, fields: Value) -> Output {
 }
 
 /// What Stop says after a turn that runs this script.
-fn turn(repo: &Repo, script: &str) -> Output {
+pub fn turn(repo: &Repo, script: &str) -> Output {
     send(repo, "UserPromptSubmit", json!({"prompt": "Go"})).passes();
     repo.sh(script);
     send(repo, "Stop", json!({}))
 }
 
-fn committed(settings: &str) -> Repo {
+pub fn committed(settings: &str) -> Repo {
     let repo = with_script(SHOUT, settings);
     repo.sh(&format!(
         "git init -qb main; seq 9 | sed s/^/a/ | tee a.txt b.txt; echo T > t.txt; git add .; {GIT} commit -qm a"
@@ -287,6 +290,7 @@ fn a_command_that_takes_no_input_cannot_replace_the_file() {
 
 #[test]
 fn only_a_real_sign_chooses_a_formatter() {
+    let off = r#"{"formatter": {"enabled": false}}"#;
     let (ruff, clang) = (("pyproject.toml", "[tool.ruff]"), (".clang-format", ""));
     for (files, file, formatter) in [
         (
@@ -387,6 +391,88 @@ fn only_a_real_sign_chooses_a_formatter() {
             "a.js",
             "prettier",
         ),
+        (&[(".biome.json", "{}")], "a.ts", "biome"),
+        (&[("oxfmt.config.ts", "")], "a.ts", "oxfmt"),
+        (
+            &[
+                ("biome.json", r#"{"extends": ["./base.json"]}"#),
+                ("base.json", off),
+            ],
+            "a.ts",
+            "none,",
+        ),
+        (
+            &[
+                ("web/biome.json", r#"{"extends": "//"}"#),
+                ("biome.json", off),
+            ],
+            "web/a.ts",
+            "none,",
+        ),
+        (
+            &[
+                (
+                    "biome.json",
+                    r#"{"extends": ["base.json"], "formatter": {"enabled": true}}"#,
+                ),
+                ("base.json", off),
+            ],
+            "a.ts",
+            "biome",
+        ),
+        (
+            &[
+                ("biome.json", r#"{"extends": ["@acme/style/biome"]}"#),
+                (
+                    "node_modules/@acme/style/package.json",
+                    r#"{"exports": {"./biome": "./lint.json"}}"#,
+                ),
+                ("node_modules/@acme/style/lint.json", off),
+            ],
+            "a.ts",
+            "none,",
+        ),
+        (
+            &[(".pre-commit-config.yaml", "  - id: blacken-docs")],
+            "a.py",
+            "none,",
+        ),
+        (
+            &[(".pre-commit-config.yaml", "  - id: black\r\n")],
+            "a.py",
+            "black",
+        ),
+        (
+            &[(".pre-commit-config.yaml", "  - id: ruff-format")],
+            "a.py",
+            "ruff",
+        ),
+        (
+            &[("ruff.toml", "include = ['src/**/*.py']")],
+            "src/a.py",
+            "ruff",
+        ),
+        (
+            &[("pyproject.toml", "[tool.ruff]\ninclude = ['src/**/*.py']")],
+            "docs/a.py",
+            "none,",
+        ),
+        (
+            &[(
+                "ruff.toml",
+                "include = ['src/*.py']\nextend-include = ['a.py']",
+            )],
+            "docs/a.py",
+            "ruff",
+        ),
+        (
+            &[
+                ("ruff.toml", "extend = 'base.toml'"),
+                ("base.toml", "include = ['*.pyi']"),
+            ],
+            "a.py",
+            "none,",
+        ),
         (&[(".prettierrc", "")], "src/.babelrc", "prettier"),
         (&[("main.tf", "")], "a.tftest.hcl", "tofu"),
         (&[("main.tf", "")], "terragrunt.hcl", "none,"),
@@ -457,8 +543,8 @@ fn explain_says_which_formatter_and_why() {
 #[test]
 fn a_worktree_uses_the_main_checkouts_formatter() {
     let repo = Repo::suite("files");
-    repo.script("node_modules/.bin/prettier", "tr a b");
+    repo.script("node_modules/.bin/prettier", "tr a A");
     repo.write(".claude/worktrees/fix/.prettierrc", "{}");
     assert_eq!(edit(&repo, ".claude/worktrees/fix/a.js", "a\n").code, 0);
-    assert_eq!(repo.read(".claude/worktrees/fix/a.js"), "b\n");
+    assert_eq!(repo.read(".claude/worktrees/fix/a.js"), "A\n");
 }

@@ -53,6 +53,7 @@ mod layers;
 mod ledger;
 #[cfg(unix)]
 mod log;
+#[cfg(unix)]
 mod losses;
 #[cfg(unix)]
 mod noticing;
@@ -61,9 +62,9 @@ mod paths;
 #[cfg(unix)]
 mod payloads;
 #[cfg(unix)]
-mod release_1;
-#[cfg(unix)]
 mod recipes;
+#[cfg(unix)]
+mod release_1;
 #[cfg(unix)]
 mod replay;
 #[cfg(unix)]
@@ -78,5 +79,7 @@ mod shell;
 mod stress;
 #[cfg(unix)]
 mod tests_rule;
+#[cfg(unix)]
+mod unasked;
 #[cfg(unix)]
 mod wiring;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import subprocess
 import time
 from pathlib import Path
@@ -60,16 +61,22 @@ class Repo:
         env = self.env | {"PATH": f"{MODULES}/.bin:{self.env['PATH']}"}
         return subprocess.run(line, shell=True, cwd=self.root, env=env, capture_output=True).returncode
 
-    def edit(self, name, text):
-        """The file afterwards, and what Claude is told."""
+    def read(self, name: str) -> str:
+        return (self.root / name).read_bytes().decode()
+
+    def edit(self, name, text, original=None):
+        """The file afterwards, and what Claude is told. With no original, the file is new."""
         self.write(name, text)
-        event = {"hook_event_name": "PostToolUse", "session_id": "s", "tool_name": "Write", "cwd": str(self.root / "src")}
-        event["tool_input"] = {"file_path": str(self.root / name)}
+        call = {"tool_name": "Edit" if original else "Write", "tool_input": {"file_path": str(self.root / name)}}
+        answer = self.send("PostToolUse", call | {"tool_response": {"originalFile": original}})
+        return self.read(name), answer["hookSpecificOutput"]["additionalContext"] if answer else ""
+
+    def send(self, name: str, fields: dict[str, object] | None = None) -> dict:
+        event = {"hook_event_name": name, "session_id": "s", "cwd": str(self.root / "src")} | (fields or {})
         hook = [os.environ["HOOKGATE_TEST_BINARY"], "format"]
         done = subprocess.run(hook, input=json.dumps(event), cwd="/", env=self.env, capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, "")
-        told = json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"] if done.stdout else ""
-        return (self.root / name).read_bytes().decode(), told
+        return json.loads(done.stdout or "{}")
 
     def workers(self):
         ids = [file.read_text() for file in (self.root.parent / "state/residents").glob("*.pid")]
@@ -112,6 +119,56 @@ def test_formatter(name, make_repo):
     assert repo.sh(check) == 0
 
 
+# For each formatter: the first lines of a file, an untidy block, and the untidy lines that an edit may put in it.
+SCRIPT = ("", "function f#( a ){\n~call( 'x' )\n~@\n~return  a\n}\n", ["b( 1,2 )", "if(a){b()}", f"b( {'argument,' * 14}1 )"])
+PYTHON = ("", "def f#( a ):\n~call( 'x' )\n~@\n~return  a\n", ["b( 1,2 )", "if a: b='c'", f"b( {'argument,' * 14}1 )"])
+BLOCKS = {
+    "prettier": ("  ", *SCRIPT),
+    "biome": ("\t", *SCRIPT),
+    "ruff": ("    ", *PYTHON),
+    "gofmt": ("\t", "package  a\n", "func f#( a int ){\n~call( 1 )\n~@\n~last( a )\n}\n", ["b:=c( 1,2 )", "if a>1 {b();c()}"]),
+    "rustfmt": ("  ", "", "fn f#( a:u8 ){\n~call( 1 );\n~@\n~last( a );\n}\n", ["let b=c( 1,2 );", "if a>1 {b();c()}"]),
+    "clang-format": ("  ", "", "int f#( int a ){\n~call( 1 );\n~@\n~return  a;\n}\n", ["b( 1,2 );", "if(a){b();c();}"]),
+    "shfmt": ("  ", "", "f#(){\n~call  1\n~@\n~last  2\n}\n", ["a|b", "a&&b  >  c"]),
+    "stylua": ("    ", "", "function f#( a )\n~call( 'x' )\n~@\n~return  a\nend\n", ["b( 1,2 )", "if a then b() end"]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_an_edit_to_an_untidy_file_is_formatted_and_every_other_line_keeps_its_bytes(name: str, make_repo) -> None:
+    files, _, extension, _, _ = FORMATTERS[name]
+    indent, start, block, additions = BLOCKS[name]
+    repo, file, chance = make_repo(files), f"src/a.{extension}", random.Random(name)
+    for _ in range(5):
+        blocks = [block.replace("#", str(n)).replace("~", indent) + "\n" * chance.randrange(4) for n in range(5)]
+        parts, at = (start + "".join(blocks)).split(indent + "@\n"), chance.randrange(1, 6)
+        before, after, line = "".join(parts[:at]), "".join(parts[at:]), indent + chance.choice(additions) + "\n"
+        result, _ = repo.edit(file, before + line + after, before + after)
+        assert result.startswith(before) and result.endswith(after) and line not in result
+        assert repo.edit(file, result)[0] == repo.edit(file, before + line + after)[0]
+
+
+def test_an_import_waits_for_its_use_until_stop(make_repo) -> None:
+    repo, start = make_repo({".prettierrc": '{"plugins": ["prettier-plugin-organize-imports"]}', ".gitignore": "node_modules"}), "run();\n"
+    repo.write("src/a.ts", start)
+    repo.send("UserPromptSubmit", {"prompt": "Go"})
+    imported = 'import { spare, used } from "./b";\n' + start
+    assert repo.edit("src/a.ts", imported, start) == (imported, "")
+    assert repo.edit("src/a.ts", imported + "used( )\n", imported)[0] == imported + "used();\n"
+    kept = repo.send("Stop")["systemMessage"].split("The earlier text is in ")[1]
+    assert repo.read("src/a.ts") == 'import { used } from "./b";\nrun();\nused();\n'
+    assert Path(kept).read_text() == imported + "used();\n"
+
+
+def test_a_linter_that_is_given_as_a_formatter_replaces_nothing(make_repo) -> None:
+    for command in ["ruff", "check", "-"], ["black", "-q", "--diff", "-"]:
+        policy = f"version = 1\n[formatters.x]\nmatch = '*.py'\ncommand = {command}"
+        repo = make_repo({".claude/hookgate.toml": policy})
+        after, told = repo.edit("src/a.py", "total  = 1\n")
+        assert after == "total  = 1\n" and "its output is not the same program." in told
+        subprocess.run(["rm", "-r", repo.root], check=True)
+
+
 def test_a_syntax_error_names_file_and_line(make_repo):
     for config in ".prettierrc", "biome.json":
         repo = make_repo({config: "{}"})
@@ -125,6 +182,8 @@ def test_a_syntax_error_names_file_and_line(make_repo):
     ({"biome.json": '{"overrides": [{"includes": ["*.js"], "formatter": {"enabled": false}}]}'}, "a.js", "a( )", ""),
     ({".oxfmtrc.json": "{}"}, "package-lock.json", "{ }", ""),
     ({"pyproject.toml": "[tool.black]\nextend-exclude = '(?i)gen'"}, "GEN.py", "a( )", ""),
+    ({"pyproject.toml": "[tool.black]\ninclude = '^/src/.*py$'"}, "a.py", "a( )", ""),
+    ({"pyproject.toml": "[tool.black]\ninclude = '^/src/.*py$'"}, "src/a.py", "a(", "black could not format"),
     ({".prettierrc": '{"plugins": ["absent"]}'}, "a.js", "a( )", "Cannot find package 'absent'"),
 ])  # fmt: skip
 def test_claude_hears_of_errors_and_not_of_files_that_are_declined(files, name, text, told, make_repo):
@@ -166,7 +225,7 @@ def test_the_worker_sees_every_change_and_ends_with_its_project(make_repo):
         assert repo.edit("src/a.js", code)[0] == expected
 
     repo.write("src/.prettierrc", '{"plugins": ["../plugin.mjs"], "parser": "word"}')
-    for word in "one", "two":
+    for word in "a[b]", "a{b}":
         parser = "{ parse: () => ({}), astFormat: 'word', locStart: () => 0, locEnd: () => 0 }"
         repo.write("plugin.mjs", f"export default {{ parsers: {{ word: {parser} }}, printers: {{ word: {{ print: () => '{word}' }} }} }}")
         assert repo.edit("src/a.js", code)[0] == word

@@ -89,8 +89,18 @@ impl Agent for ClaudeCode {
     fn is_idle(&self, stop: &Event) -> bool {
         let tasks = stop
             .fields
-            .get::<Vec<serde::de::IgnoredAny>>("background_tasks");
-        tasks.is_none_or(|tasks| tasks.is_empty())
+            .get::<Vec<serde_json::Value>>("background_tasks");
+        let has_ended = |task: &serde_json::Value| {
+            matches!(
+                task["status"].as_str(),
+                Some("completed" | "failed" | "killed")
+            )
+        };
+        tasks.is_none_or(|tasks| tasks.iter().all(has_ended))
+    }
+
+    fn commands_and_edits(&self, stop: &Event, since: crate::model::Time) -> Option<String> {
+        transcript::commands_and_edits(&stop.fields.get::<PathBuf>("transcript_path")?, since)
     }
 
     fn incidental_fields(&self, tool: &ToolId) -> &'static [&'static str] {

@@ -87,7 +87,11 @@ impl Response for ToolResponse<'_> {
     }
 
     fn original_text(&self) -> Option<String> {
-        Fields::parse(self.json).ok()?.text("originalFile")
+        let fields = Fields::parse(self.json).ok()?;
+        let is_new = || fields.text("type").is_some_and(|kind| kind == "create");
+        fields
+            .text("originalFile")
+            .or_else(|| is_new().then(String::new))
     }
 
     /// The client also reports success for a command that went to the background, and for a failure that it

@@ -1,10 +1,17 @@
 //! Claude Code's own transcripts, as the hook events that their sessions would have sent.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::model::{Time, text};
+use crate::sys::store;
+
+/// How much of a transcript's end is searched for a turn's calls.
+const TAIL_BYTES: u64 = 16 << 20;
 /// A call whose result never comes is given up on once this many are waiting.
 const MAX_WAITING: usize = 256;
 
@@ -122,4 +129,54 @@ pub fn with_subagents(files: &[PathBuf]) -> Vec<Vec<&Path>> {
         .into_iter()
         .map(|file| [vec![file], subagents.remove(file).unwrap_or_default()].concat())
         .collect()
+}
+
+/// One to a line, with those of the subagents. `None` if the transcript has no call from that time on.
+pub fn commands_and_edits(transcript: &Path, since: Time) -> Option<String> {
+    let is_recent = |file: &PathBuf| {
+        let found = file.metadata().ok().filter(|found| found.is_file());
+        found
+            .and_then(|found| found.modified().ok())
+            .is_some_and(|time| Time::from(time).timestamp() + 1 >= since.timestamp())
+    };
+    let tail = |path: PathBuf| {
+        let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
+        file.seek(SeekFrom::Start(
+            file.metadata().ok()?.len().saturating_sub(TAIL_BYTES),
+        ))
+        .ok()?;
+        file.read_to_end(&mut bytes).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    };
+    let subagents =
+        store::entries(&transcript.with_extension("").join("subagents")).map(|entry| entry.path());
+    let mut found = None::<String>;
+    for rows in subagents
+        .chain([transcript.to_owned()])
+        .filter(is_recent)
+        .filter_map(tail)
+    {
+        let rows = rows
+            .lines()
+            .rev()
+            .filter(|row| row.contains("\"tool_use\""));
+        let rows = rows.filter_map(|row| serde_json::from_str::<Value>(row).ok());
+        let is_older = |row: &Value| {
+            row["timestamp"]
+                .as_str()
+                .and_then(|time| text::time(time).ok())
+                .is_some_and(|time| time < since)
+        };
+        for row in rows.take_while(|row| !is_older(row)) {
+            let calls = row["message"]["content"].as_array().into_iter().flatten();
+            for call in calls.filter(|call| call["type"] == "tool_use" && call["name"] != "Read") {
+                let fields = ["command", "file_path", "notebook_path", "path"]
+                    .map(|field| call["input"][field].as_str());
+                found
+                    .get_or_insert_default()
+                    .extend(fields.into_iter().flatten().flat_map(|text| [text, "\n"]));
+            }
+        }
+    }
+    found
 }

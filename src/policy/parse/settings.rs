@@ -3,7 +3,9 @@
 use crate::policy::keys::{self, Key};
 use crate::policy::layers::Layer;
 use crate::policy::table::Table;
-use crate::policy::{Approvals, CommandPattern, CustomFormatter, Format, Log, Patterns, Problem};
+use crate::policy::{
+    Approvals, CommandPattern, CustomFormatter, Format, Log, Patterns, Problem, Untidy,
+};
 
 const TABLES: &[(&str, &[Key])] = &[
     ("gate", keys::GATE),
@@ -120,12 +122,21 @@ impl<'a> Settings<'a> {
             }
         }
         let timeouts = self.of_layers("format", |table| table.time_span("timeout"));
+        let chosen = self.of_layers("format", |table| {
+            let older = table
+                .flag("skip_unformatted")
+                .map(|skips| if skips { Untidy::Skip } else { Untidy::Whole });
+            table.choice("untidy", keys::UNTIDY).or(older)
+        });
+        // The layer that changes least decides.
+        let untidy = [Untidy::Skip, Untidy::Changes, Untidy::Whole]
+            .into_iter()
+            .find(|untidy| chosen.contains(untidy))
+            .unwrap_or(format.untidy);
         Format {
             exclude: Patterns::new(exclude),
             timeout: timeouts.first().copied().unwrap_or(format.timeout),
-            skip_unformatted: self
-                .of_layers("format", |table| table.flag("skip_unformatted"))
-                .contains(&true),
+            untidy,
             ..format
         }
     }

@@ -1,0 +1,220 @@
+//! How much of a formatter's output a file gets, and writing it.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::line_ends::{self, like};
+use super::words::{self, Difference};
+use super::{Formatted, Job, Workspace, changes, generated, touched};
+use crate::model::text::{self, without_bom};
+use crate::policy::Untidy;
+use crate::sys::project;
+
+/// How often a file that keeps changing under the formatter is formatted again.
+const MAX_TRIES: usize = 3;
+
+/// A file before Claude changed it.
+#[derive(Clone)]
+pub enum Earlier {
+    Absent,
+    Text(String),
+    Unknown,
+}
+
+/// Why a file is being formatted. `at_start` gives it as the turn found it.
+pub enum Occasion<'a> {
+    /// A person has named it.
+    Request,
+    Edit {
+        /// What the client found in the file.
+        original: Option<String>,
+        /// The client has kept the file's line ends, and left them out of `original`.
+        keeps_line_ends: bool,
+        at_start: &'a dyn Fn() -> Earlier,
+    },
+    Stop {
+        /// No call has named the file, so a program chose to write it.
+        is_by_program: bool,
+        at_start: &'a dyn Fn() -> Earlier,
+    },
+}
+
+impl Occasion<'_> {
+    fn earlier(&self, text: &str) -> Earlier {
+        match self {
+            Self::Request => Earlier::Absent,
+            Self::Edit {
+                original: Some(original),
+                keeps_line_ends: true,
+                ..
+            } if !original.contains('\r') => Earlier::Text(like(text, original)),
+            Self::Edit {
+                original: Some(original),
+                ..
+            } => Earlier::Text(original.clone()),
+            Self::Edit { at_start, .. } => match at_start() {
+                Earlier::Unknown => Earlier::Absent,
+                known => known,
+            },
+            Self::Stop { at_start, .. } => at_start(),
+        }
+    }
+}
+
+impl Workspace {
+    pub(super) fn rewrite(&self, job: &Job, occasion: &Occasion) -> Result<Formatted> {
+        for _ in 0..MAX_TRIES {
+            let text = String::from_utf8(fs::read(&job.file)?)
+                .ok()
+                .context("it is not UTF-8 text.")?;
+            let has = |marker: &str| text.lines().any(|line| line.starts_with(marker));
+            if has("<<<<<<< ") && has(">>>>>>> ") {
+                return Ok(Formatted::Skipped("it holds a merge conflict".into()));
+            }
+            let formatted = self.run(job, &text)?;
+            if formatted == text {
+                break;
+            }
+            let difference = self.vet(job, &text, &formatted)?;
+            // The next edit may use the import that this one has added.
+            let must_wait =
+                difference == Difference::FewerImports && matches!(occasion, Occasion::Edit { .. });
+            let after = self.share(job, occasion, &text, &formatted, must_wait);
+            let Some(after) = after.filter(|after| *after != text) else {
+                break;
+            };
+            let loses_words =
+                difference != Difference::None && !words::of(&text).eq(words::of(&after));
+            let copy = self.keep(&job.file, &text);
+            let copy = if loses_words {
+                Some(copy.context("no copy of it could be kept.")?)
+            } else {
+                None
+            };
+            if replace(&job.file, text.as_bytes(), after.as_bytes())? {
+                return Ok(Formatted::Changed {
+                    formatter: job.name.clone(),
+                    lines: changes::lines(&text, &after),
+                    copy: copy.filter(|_| difference == Difference::FewerImports),
+                });
+            }
+        }
+        Ok(Formatted::Unchanged)
+    }
+
+    /// Fails unless the output is the same program. A report or a banner also shows itself by not being formatted.
+    pub(super) fn vet(&self, job: &Job, text: &str, formatted: &str) -> Result<Difference> {
+        let is_settled = || {
+            self.run(job, formatted)
+                .is_ok_and(|again| words::difference(formatted, &again) == Difference::None)
+        };
+        let difference = words::difference(text, formatted);
+        ensure!(
+            difference == Difference::None
+                || (difference != Difference::AnotherProgram && is_settled()),
+            "its output is not the same program. Check that its command formats, and gives nothing but the result."
+        );
+        Ok(difference)
+    }
+
+    /// The text that the file is to have. `None` leaves it.
+    fn share(
+        &self,
+        job: &Job,
+        occasion: &Occasion,
+        text: &str,
+        formatted: &str,
+        must_wait: bool,
+    ) -> Option<String> {
+        let is_a_tools = matches!(occasion, Occasion::Stop { is_by_program, .. }
+            if *is_by_program || generated::is_shared_with_tools(&job.file, &job.top));
+        let whole = |text: String| Some(text).filter(|_| !must_wait);
+        let mut earlier = match (self.policy.format.untidy, occasion) {
+            (Untidy::Whole, _) if !is_a_tools => return whole(formatted.into()),
+            _ => match occasion.earlier(text) {
+                Earlier::Text(earlier) if !earlier.trim().is_empty() => earlier,
+                Earlier::Unknown => return None,
+                _ => return whole(formatted.into()).filter(|_| !is_a_tools),
+            },
+        };
+        let mut tidied = self.run(job, &earlier);
+        // This edit may mend the syntax error of an earlier one.
+        if let (
+            Err(_),
+            Occasion::Edit {
+                original: Some(_),
+                at_start,
+                ..
+            },
+        ) = (&tidied, occasion)
+        {
+            match at_start() {
+                Earlier::Absent => return whole(formatted.into()),
+                Earlier::Text(text) => (tidied, earlier) = (self.run(job, &text), text),
+                Earlier::Unknown => {}
+            }
+        }
+        match tidied {
+            Ok(tidied) if tidied == earlier => whole(formatted.into()),
+            Ok(tidied) if like(&earlier, &tidied) == earlier => whole(like(text, formatted)),
+            Ok(_) if self.policy.format.untidy == Untidy::Skip => None,
+            _ if is_a_tools => None,
+            _ => self.part(job, &earlier, text, &like(text, formatted), must_wait),
+        }
+    }
+
+    /// Only the changes that touch the edit, if the formatter makes of them what it makes of the text.
+    fn part(
+        &self,
+        job: &Job,
+        earlier: &str,
+        text: &str,
+        formatted: &str,
+        must_wait: bool,
+    ) -> Option<String> {
+        let part = touched::only(
+            without_bom(earlier),
+            without_bom(text),
+            without_bom(formatted),
+        );
+        let part = format!("{}{part}", line_ends::bom(text));
+        if part == text || part == formatted {
+            return Some(part).filter(|_| !must_wait);
+        }
+        let again = self.run(job, &part).ok()?;
+        (like(text, &again) == formatted).then_some(part)
+    }
+
+    /// Copies the text that is about to be replaced into the state folder.
+    fn keep(&self, file: &Path, text: &str) -> Result<PathBuf> {
+        let folder = self.notes()?.join("replaced");
+        project::create_private(&folder)?;
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let name = &name[name.ceil_char_boundary(name.len().saturating_sub(200))..];
+        let copy = folder.join(format!("{}-{name}", &text::digest(text)[..12]));
+        fs::write(&copy, text)?;
+        Ok(copy)
+    }
+}
+
+/// Writes in place, which keeps the mode and any links. Does nothing, and says so, if the file has changed meanwhile.
+fn replace(path: &Path, before: &[u8], after: &[u8]) -> Result<bool> {
+    let mut file = File::options().read(true).write(true).open(path)?;
+    file.lock()?;
+    let mut now = Vec::new();
+    file.read_to_end(&mut now)?;
+    if now != before {
+        return Ok(false);
+    }
+    let mut write = |content: &[u8]| {
+        file.rewind()
+            .and_then(|()| file.write_all(content))
+            .and_then(|()| file.set_len(content.len() as u64))
+    };
+    // The old text fits in the space that it had, even on a full disk.
+    write(after).or_else(|error| write(before).and(Err(error)))?;
+    Ok(true)
+}
