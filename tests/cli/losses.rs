@@ -103,7 +103,8 @@ fn with_no_hook_running_the_one_file_is_whole() {
 
 #[test]
 fn a_lost_or_damaged_log_is_noticed_until_it_is_back() {
-    let mishaps: [fn(&[u8]) -> Option<Vec<u8>>; 5] = [
+    type Mishap = fn(&[u8]) -> Option<Vec<u8>>;
+    let mishaps: [Mishap; 5] = [
         |_| None,
         |_| Some(Vec::new()),
         |log| Some(log[..log.len() - 1].into()),
