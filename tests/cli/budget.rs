@@ -195,7 +195,7 @@ fn an_abort_denies() {
 #[test]
 fn the_programs_that_hookgate_starts_get_no_credentials() {
     let repo = Repo::with(
-        "[formatters.env]\nmatch = '*.txt'\ncommand = ['sh', '-c', 'cat; env | grep ^X_ | sort']",
+        "[formatters.env]\nmatch = '*.txt'\ncommand = ['sh', '-c', 'cat; env | grep ^X_ | sort > seen']",
     );
     repo.write("a.txt", "text\n");
     let kept = [
@@ -218,8 +218,8 @@ fn the_programs_that_hookgate_starts_get_no_credentials() {
         0
     );
     assert_eq!(
-        repo.read("a.txt"),
-        "text\nX_COLOUR=red\nX_KEY_0=name\nX_URL=https://user@example.com\n"
+        repo.read("seen"),
+        "X_COLOUR=red\nX_KEY_0=name\nX_URL=https://user@example.com\n"
     );
 }
 

@@ -52,6 +52,8 @@ pub fn with_script(script: &str, settings: &str) -> Repo {
 }
 
 pub const SHOUT: &str = r#"sed -i 's/.*/\U&/' "$1""#;
+/// Changes layout alone, so that a part of its work can be applied.
+pub const SQUEEZE: &str = r#"sed -i 's/  */ /g' "$1""#;
 
 #[test]
 fn claude_is_told_the_lines_and_the_file_keeps_its_mode_and_links() {
@@ -143,17 +145,17 @@ fn stop_formats_what_the_turn_changed_and_not_the_users_earlier_work() {
         "git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm a",
         ":",
     ] {
-        let repo = with_script(SHOUT, "");
-        repo.sh(&format!("echo a | tee old.txt mine.txt theirs.txt; {setup}; echo b >> mine.txt; echo b > draft.txt"));
+        let repo = with_script(SQUEEZE, "");
+        repo.sh(&format!("echo 'a  a' | tee old.txt mine.txt theirs.txt; {setup}; echo 'b  b' | tee -a mine.txt draft.txt"));
         let send = |name: &str| send(&repo, name, json!({"prompt": "Go"}));
         send("Stop").passes();
         send("UserPromptSubmit").passes();
-        repo.sh("echo c >> theirs.txt; echo c > new.txt");
+        repo.sh("echo 'c  c' | tee -a theirs.txt new.txt");
         send("Stop")
             .tells_user("shout reformatted new.txt: line 1 changed.\nshout reformatted theirs.txt: line 2 changed.");
         assert_eq!(
             repo.sh("cat old.txt mine.txt draft.txt theirs.txt"),
-            "a\na\nb\nb\na\nC\n"
+            "a  a\na  a\nb  b\nb  b\na  a\nc c\n"
         );
         send("Stop").passes();
     }

@@ -81,7 +81,9 @@ fn no_order_of_events_pays_an_unverified_customer_or_passes_a_limit() {
             .map(|line| serde_json::from_str::<Value>(line).unwrap()["verdict"] == "pass");
         // For each session, the verification that started last and whom it verified.
         let mut verified: HashMap<&Value, (&Value, Value)> = HashMap::new();
-        let (mut ran, mut paid): (Vec<&Value>, Vec<&Value>) = Default::default();
+        let mut served: HashMap<&Value, &str> = HashMap::new();
+        // An id that comes again after its call has ended starts another call.
+        let (mut running, mut paid): (Vec<&Value>, Vec<&Value>) = Default::default();
         for event in &events {
             let (session, id, input) = (
                 &event["session_id"],
@@ -90,7 +92,15 @@ fn no_order_of_events_pays_an_unverified_customer_or_passes_a_limit() {
             );
             let tool = event["tool_name"].as_str().unwrap();
             if event["hook_event_name"] != "PreToolUse" {
-                paid.retain(|call| call["tool_use_id"] != *id || event["error"] != "declined");
+                let Some(at) = running.iter().position(|other| *other == id) else {
+                    continue;
+                };
+                running.remove(at);
+                if event["error"] == "declined"
+                    && let Some(at) = paid.iter().rposition(|call| call["tool_use_id"] == *id)
+                {
+                    paid.remove(at);
+                }
                 let result: Value = event["tool_response"][0]["text"]
                     .as_str()
                     .map_or(Value::Null, |text| text.parse().unwrap());
@@ -100,8 +110,8 @@ fn no_order_of_events_pays_an_unverified_customer_or_passes_a_limit() {
                 {
                     *customer = result["customer_id"].clone();
                 }
-            } else if passes.next().unwrap() && !ran.contains(&id) {
-                ran.push(id);
+            } else if passes.next().unwrap() && !running.contains(&id) {
+                running.push(id);
                 if tool.ends_with("get_customer") {
                     verified.insert(session, (id, Value::Null));
                 } else if tool.ends_with("process_refund") {
@@ -121,6 +131,11 @@ fn no_order_of_events_pays_an_unverified_customer_or_passes_a_limit() {
                     assert!(
                         verified[session].1 == owner && input["customer_id"] == owner,
                         "seed {seed}: {event}"
+                    );
+                    assert_eq!(
+                        *served.entry(session).or_insert(owner),
+                        owner,
+                        "seed {seed}"
                     );
                     assert!(
                         sum("customer_id") <= 500 && sum("order_id") <= total.into(),

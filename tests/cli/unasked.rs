@@ -1,6 +1,6 @@
 //! The formatter leaves no diff that nobody asked for.
 
-use crate::format::{GIT, SHOUT, committed, edit, send, turn, with_script};
+use crate::format::{GIT, SQUEEZE, committed, edit, send, turn, with_script};
 use crate::support::*;
 
 /// The file after an Edit from one text to the other. The client gives the original with LF and no mark.
@@ -126,15 +126,15 @@ fn seeded_edits_change_no_other_line_and_the_result_formats_as_the_whole_does() 
 #[test]
 fn the_policy_says_how_much_of_an_untidy_file_is_formatted() {
     for (setting, expected) in [
-        ("", "a\nB\n"),
-        ("untidy = 'whole'", "A\nB\n"),
-        ("untidy = 'skip'", "a\nb\n"),
-        ("skip_unformatted = false", "A\nB\n"),
-        ("skip_unformatted = true", "a\nb\n"),
+        ("", "a  a\nb b\n"),
+        ("untidy = 'whole'", "a a\nb b\n"),
+        ("untidy = 'skip'", "a  a\nb  b\n"),
+        ("skip_unformatted = false", "a a\nb b\n"),
+        ("skip_unformatted = true", "a  a\nb  b\n"),
     ] {
-        let repo = with_script(SHOUT, &format!("[format]\n{setting}"));
+        let repo = with_script(SQUEEZE, &format!("[format]\n{setting}"));
         assert_eq!(
-            change(&repo, "a.txt", "a\n", "a\nb\n"),
+            change(&repo, "a.txt", "a  a\n", "a  a\nb  b\n"),
             expected,
             "{setting}"
         );
