@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::{exit_code, say};
 use crate::agents::{self, Payload};
-use crate::format::{self, Formatted, Occasion, Workspace};
+use crate::format::{self, Formatted, Trigger, Workspace};
 use crate::model::Answer;
 use crate::sys::project::Project;
 
@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     let mut all_well = true;
     for file in &files {
-        let formatted = workspace.format(file, &Occasion::Request);
+        let formatted = workspace.format(file, &Trigger::Request);
         all_well &= !matches!(
             formatted,
             Formatted::Failed { .. }

@@ -5,7 +5,7 @@ use crate::policy::{Chooser, Expr, Fact, Limit, Max, Rule, split_name};
 
 /// What an entry's expressions are about, from widest to narrowest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Scope {
+enum JudgedPer {
     Call,
     /// Each run, or else the call that runs nothing.
     RunOrCall,
@@ -66,8 +66,8 @@ impl Evaluator<'_> {
             Max::Fixed(_) => None,
         };
         let exprs = limit.amount.iter().chain(&limit.per).chain(max);
-        let (scope, mut turns) = self.turns(&limit.chooser, exprs, &[]);
-        if scope == Scope::Call {
+        let (per, mut turns) = self.turns(&limit.chooser, exprs, &[]);
+        if per == JudgedPer::Call {
             // The call counts once, however many commands it runs.
             turns.truncate(1);
         }
@@ -79,25 +79,25 @@ impl Evaluator<'_> {
         chooser: &'e Chooser,
         exprs: impl Iterator<Item = &'e Expr>,
         needs: &[String],
-    ) -> (Scope, Turns) {
+    ) -> (JudgedPer, Turns) {
         if !self.concerns(chooser) {
-            return (Scope::Call, Vec::new());
+            return (JudgedPer::Call, Vec::new());
         }
-        let scope = self.scope(&exprs.chain(&chooser.when).collect::<Vec<_>>(), needs);
+        let per = self.judged_per(&exprs.chain(&chooser.when).collect::<Vec<_>>(), needs);
         let runs = &self.subject.effects.runs;
         let is_chosen = |run: &usize| match chooser.commands.is_empty() {
-            true => scope != Scope::Call,
+            true => per != JudgedPer::Call,
             false => chooser.names(&runs[*run]),
         };
         let chosen: Vec<usize> = (0..runs.len()).filter(is_chosen).collect();
-        if chosen.is_empty() && scope != Scope::Run {
-            return (scope, vec![Vec::new()]);
+        if chosen.is_empty() && per != JudgedPer::Run {
+            return (per, vec![Vec::new()]);
         }
         // Runs in another folder may be in another tree, whose facts are its own.
         let go_together =
-            |a: &usize, b: &usize| scope == Scope::Call && runs[*a].cwd == runs[*b].cwd;
+            |a: &usize, b: &usize| per == JudgedPer::Call && runs[*a].cwd == runs[*b].cwd;
         (
-            scope,
+            per,
             chosen
                 .chunk_by(go_together)
                 .map(<[usize]>::to_vec)
@@ -105,7 +105,7 @@ impl Evaluator<'_> {
         )
     }
 
-    fn scope(&self, exprs: &[&Expr], needs: &[String]) -> Scope {
+    fn judged_per(&self, exprs: &[&Expr], needs: &[String]) -> JudgedPer {
         let policy = self.subject.policy;
         let reads = |expr: &Expr, name: &str| {
             expr.mentions(name) && policy.fact(&expr.namespace.qualified(name)).is_none()
@@ -121,13 +121,13 @@ impl Evaluator<'_> {
                     }))
         };
         if exprs.iter().any(|expr| reads(expr, "command")) {
-            Scope::Run
+            JudgedPer::Run
         } else if exprs.iter().any(|expr| reads(expr, "git"))
             || policy.facts.iter().any(is_keyed_by_run)
         {
-            Scope::RunOrCall
+            JudgedPer::RunOrCall
         } else {
-            Scope::Call
+            JudgedPer::Call
         }
     }
 }

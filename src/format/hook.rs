@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use super::rewrite::Earlier;
 use super::snapshot::{MAX_FILES, Snapshot};
-use super::{Formatted, Occasion, Workspace, turn};
+use super::{Formatted, Trigger, Workspace, turn};
 use crate::agents::Agent;
 use crate::model::{Action, Answer, Event, EventKind, Outcome, text};
 use crate::sys::pathname;
@@ -46,14 +46,14 @@ pub fn on_event(agent: &dyn Agent, event: &Event) -> Result<Answer> {
                 Some(turn) => turn.earlier(&real),
                 None => turn::committed(&real).map_or(Earlier::Unknown, Earlier::Text),
             };
-            let occasion = Occasion::Edit {
+            let trigger = Trigger::Edit {
                 original: response.original_text(),
                 keeps_line_ends: event
                     .call()
                     .is_some_and(|call| matches!(call.action, Action::Edit(_))),
                 at_start: &at_start,
             };
-            let formatted = workspace.format(&file, &occasion);
+            let formatted = workspace.format(&file, &trigger);
             Ok(
                 match (
                     workspace.worth_telling(&event.session, &file, &formatted),
@@ -118,13 +118,13 @@ fn at_stop(workspace: &Workspace, agent: &dyn Agent, stop: &Event, top: &Path) -
             }
             let file = work.top.join(&name);
             let own_name = name.rsplit('/').next().unwrap_or(&name);
-            let occasion = Occasion::Stop {
+            let trigger = Trigger::Stop {
                 is_by_program: named
                     .as_ref()
                     .is_some_and(|calls| !calls.contains(own_name)),
                 at_start: &|| turn.earlier_or_origin(work, &file),
             };
-            let formatted = workspace.format(&file, &occasion);
+            let formatted = workspace.format(&file, &trigger);
             lines.extend(workspace.worth_telling(session, &file, &formatted));
             work.now.refresh(&work.top, &name);
         }

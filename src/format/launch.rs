@@ -277,11 +277,14 @@ fn black_excludes(file: &Path, top: &Path) -> String {
             (flags, false) => format!("(?{flags}-x:{body})"),
         }
     };
-    lists
+    let any = lists
         .into_iter()
         .flatten()
         .map(group)
         .chain(list("include").map(|list| format!(r"^(?![\s\S]*?{}).", group(list))))
         .collect::<Vec<_>>()
-        .join("|")
+        .join("|");
+    // The lists are about the path from the project's root, but black first tries them on the absolute one.
+    let absolute = regex::escape(&file.to_string_lossy());
+    format!(r"\A(?!(?-x:{absolute})\Z)[\s\S]*?(?:{any})")
 }

@@ -26,7 +26,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 pub use hook::on_event;
-pub use rewrite::Occasion;
+pub use rewrite::Trigger;
 
 use self::choose::Choice;
 use crate::agents;
@@ -165,7 +165,7 @@ impl Workspace {
         self.vet(&job, text, &formatted).ok().map(|_| formatted)
     }
 
-    pub fn format(&self, file: &Path, occasion: &Occasion) -> Formatted {
+    pub fn format(&self, file: &Path, trigger: &Trigger) -> Formatted {
         let job = match (self.job(file), file.metadata()) {
             (Err(why), _) => return Formatted::Skipped(why),
             (Ok(job), Ok(found))
@@ -191,7 +191,7 @@ impl Workspace {
                 is_doubtful: known.is_some_and(choose::Known::is_doubtful),
             };
         }
-        self.rewrite(&job, occasion)
+        self.rewrite(&job, trigger)
             .unwrap_or_else(|cause| match known {
                 _ if cause.is::<filter::Unusable>() => Formatted::Unusable(cause.to_string()),
                 Some(known) if known.only_declines(&cause, &job.file) => Formatted::Unchanged,

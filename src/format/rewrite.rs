@@ -25,7 +25,7 @@ pub enum Earlier {
 }
 
 /// Why a file is being formatted. `at_start` gives it as the turn found it.
-pub enum Occasion<'a> {
+pub enum Trigger<'a> {
     /// A person has named it.
     Request,
     Edit {
@@ -42,7 +42,7 @@ pub enum Occasion<'a> {
     },
 }
 
-impl Occasion<'_> {
+impl Trigger<'_> {
     fn earlier(&self, text: &str) -> Earlier {
         match self {
             Self::Request => Earlier::Absent,
@@ -65,7 +65,7 @@ impl Occasion<'_> {
 }
 
 impl Workspace {
-    pub(super) fn rewrite(&self, job: &Job, occasion: &Occasion) -> Result<Formatted> {
+    pub(super) fn rewrite(&self, job: &Job, trigger: &Trigger) -> Result<Formatted> {
         for _ in 0..MAX_TRIES {
             let text = String::from_utf8(fs::read(&job.file)?)
                 .ok()
@@ -81,8 +81,8 @@ impl Workspace {
             let difference = self.vet(job, &text, &formatted)?;
             // The next edit may use the import that this one has added.
             let must_wait =
-                difference == Difference::FewerImports && matches!(occasion, Occasion::Edit { .. });
-            let after = self.share(job, occasion, &text, &formatted, must_wait);
+                difference == Difference::FewerImports && matches!(trigger, Trigger::Edit { .. });
+            let after = self.share(job, trigger, &text, &formatted, must_wait);
             let Some(after) = after.filter(|after| *after != text) else {
                 break;
             };
@@ -124,17 +124,17 @@ impl Workspace {
     fn share(
         &self,
         job: &Job,
-        occasion: &Occasion,
+        trigger: &Trigger,
         text: &str,
         formatted: &str,
         must_wait: bool,
     ) -> Option<String> {
-        let is_a_tools = matches!(occasion, Occasion::Stop { is_by_program, .. }
+        let is_a_tools = matches!(trigger, Trigger::Stop { is_by_program, .. }
             if *is_by_program || generated::is_shared_with_tools(&job.file, &job.top));
         let whole = |text: String| Some(text).filter(|_| !must_wait);
-        let mut earlier = match (self.policy.format.untidy, occasion) {
+        let mut earlier = match (self.policy.format.untidy, trigger) {
             (Untidy::Whole, _) if !is_a_tools => return whole(formatted.into()),
-            _ => match occasion.earlier(text) {
+            _ => match trigger.earlier(text) {
                 Earlier::Text(earlier) if !earlier.trim().is_empty() => earlier,
                 Earlier::Unknown => return None,
                 _ => return whole(formatted.into()).filter(|_| !is_a_tools),
@@ -144,12 +144,12 @@ impl Workspace {
         // This edit may mend the syntax error of an earlier one.
         if let (
             Err(_),
-            Occasion::Edit {
+            Trigger::Edit {
                 original: Some(_),
                 at_start,
                 ..
             },
-        ) = (&tidied, occasion)
+        ) = (&tidied, trigger)
         {
             match at_start() {
                 Earlier::Absent => return whole(formatted.into()),

@@ -26,6 +26,8 @@ def test_real_settings_survive_init_and_uninstall(original, keeps_state, tmp_pat
     settings = tmp_path / "repo/.claude/settings.json"
     settings.parent.mkdir(parents=True)
     settings.write_bytes(original.read_bytes())
+    for name in ".prettierrc", "a.js", "ruff.toml", "a.py":
+        (tmp_path / "repo" / name).touch()
 
     def hookgate(command, state="state"):
         env = {"HOME": str(tmp_path), "HOOKGATE_STATE_DIR": str(tmp_path / state)}

@@ -85,7 +85,8 @@ class Repo:
 
 @pytest.fixture
 def make_repo(tmp_path):
-    yield lambda files: Repo(tmp_path, files)
+    # Formatters skip a folder of this name, which must not count above the project.
+    yield lambda files: Repo(tmp_path / "build", files)
     subprocess.run(["rm", "-rf", tmp_path], check=True)
 
 
