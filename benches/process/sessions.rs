@@ -10,6 +10,12 @@ pub fn run() {
 fn session_of(calls: usize) -> Repo {
     let repo = Repo::template("refunds").on_sqlite();
     repo.verify_and_look_up(9000.0);
+    // The held refunds count toward their own order, so the timed ones go to another.
+    repo.complete(
+        "support/lookup_order",
+        json!({"order_id": "61002"}),
+        order("C-1", 9000.0),
+    );
     for number in 0..calls / 10 * 3 {
         repo.gate(&refund(600 + number)).denies_by("refund-size");
         repo.complete(
@@ -31,11 +37,9 @@ fn session_of(calls: usize) -> Repo {
 fn long_sessions() {
     let (short, long, cents) = (session_of(500), session_of(5000), std::cell::Cell::new(0));
     let pay = |repo| {
-        hook(
-            repo,
-            "gate",
-            &refund(f64::from(cents.replace(cents.get() + 1) + 1) / 100.0),
-        )
+        let amount = f64::from(cents.replace(cents.get() + 1) + 1) / 100.0;
+        let input = json!({"customer_id": "C-1", "order_id": "61002", "amount": amount});
+        hook(repo, "gate", &before("support/process_refund", input))
     };
     let [few, many] = race(101, [&|| pay(&short), &|| pay(&long)]);
     report("A refund after 5,000 calls", many, "after 500", few);

@@ -215,11 +215,13 @@ impl<'a> Index<'a> {
         let deadline = Deadline::after(deadline.left().min(TIMEOUT));
         let (mut found, mut listings) = (Found::default(), Listings::new());
         let mut is_changed = known.is_empty();
-        let (mut ahead, files): (VecDeque<PathBuf>, _) =
-            self.starts().into_iter().partition(|start| start.is_dir());
-        let files = files.into_iter().filter(|file| Stamp::of(file).is_some());
+        let (mut ahead, files): (VecDeque<PathBuf>, _) = (self.starts().into_iter())
+            .filter(|start| Stamp::of(start).is_some())
+            .partition(|start| start.is_dir());
         found.files.extend(
-            files.filter_map(|file| self.guards(&file, false).map(|guards| (file, guards))),
+            files
+                .into_iter()
+                .filter_map(|file| self.guards(&file, false).map(|guards| (file, guards))),
         );
         ahead.extend(known.keys().filter(|_| !is_thorough).map(PathBuf::from));
 

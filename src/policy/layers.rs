@@ -84,7 +84,7 @@ pub struct Parts<'a> {
     pub problems: Vec<Problem>,
     /// Texts that hold in place of their files.
     kept: &'a [Source],
-    /// The real names of the files that are being read, each extended by the one before.
+    /// The files that are being read, each extended by the one before.
     open: Vec<PathBuf>,
 }
 
@@ -121,15 +121,15 @@ impl<'a> Parts<'a> {
         let (named, file) = (extended(&source.text), PathBuf::from(&source.name));
         let source = self.sources.add(source);
         let mut extends = Vec::new();
+        self.open.push(file.clone());
         for (name, span) in named {
             let start = self.sources.start_of(source);
-            self.open.push(pathname::real(&file));
             match self.add_extended(layer, &name, &file, &(start + span.start..start + span.end)) {
                 Ok(part) => extends.push(part),
                 Err(problem) => self.problems.push(problem),
             }
-            self.open.pop();
         }
+        self.open.pop();
         self.parts.push(Part {
             layer,
             source,
@@ -162,7 +162,8 @@ impl<'a> Parts<'a> {
                 .ok()
                 .and_then(|by| Some(pathname::real(by.parent()?)));
             let file = pathname::tidy(&pathname::absolute(name, &folder.unwrap_or_default()));
-            if self.open.contains(&pathname::real(&file)) {
+            let real = pathname::real(&file);
+            if self.open.iter().any(|open| pathname::real(open) == real) {
                 return problem(
                     "these policies extend each other in a circle",
                     "Remove one of the entries from `extends`.",

@@ -71,20 +71,18 @@ impl Patterns {
 
     /// The folders or files to walk, for all that matches in one checkout.
     pub fn starts(&self, checkout: &Path) -> BTreeSet<PathBuf> {
-        let start = |pattern: &Pattern| {
-            // An accent may be stored in either form.
-            let wildcards = pattern.glob.replace(|c: char| !c.is_ascii(), "?");
-            let literal = literal_start(&wildcards);
-            match pattern.from {
-                From::Root => checkout.join(literal),
-                From::Home => pathname::absolute(&format!("~/{literal}"), checkout),
-                From::Top => pathname::absolute(&format!("/{literal}"), checkout),
-            }
+        let start = |(from, literal): (From, &str)| match from {
+            From::Root => checkout.join(literal),
+            From::Home => pathname::absolute(&format!("~/{literal}"), checkout),
+            From::Top => pathname::absolute(&format!("/{literal}"), checkout),
         };
-        self.0
-            .iter()
+        let mut literals: Vec<_> = (self.0.iter())
             .filter(|pattern| !pattern.exempts)
-            .map(|pattern| pathname::tidy(&start(pattern)))
+            .map(|pattern| (pattern.from, ascii_start(&pattern.glob)))
+            .collect();
+        literals.dedup();
+        (literals.into_iter())
+            .map(|literal| pathname::tidy(&start(literal)))
             .collect()
     }
 
@@ -123,6 +121,15 @@ impl Patterns {
             all,
             ignore_case: anchors.ignore_case,
         }
+    }
+}
+
+/// An accent may be stored in either form, so it counts as a wildcard.
+fn ascii_start(glob: &str) -> &str {
+    let literal = literal_start(glob);
+    match literal.bytes().position(|byte| !byte.is_ascii()) {
+        Some(at) => literal[..at].rsplit_once('/').unwrap_or_default().0,
+        None => literal,
     }
 }
 

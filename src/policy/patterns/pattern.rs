@@ -81,7 +81,10 @@ impl Pattern {
             return refuse(
                 "Write the path alone, such as `.env`, and `read` or `write` in `deny`.",
             );
-        } else if body.replace("\\,", "").contains(", ") && !body.contains('{') {
+        } else if has_any(body, b",")
+            && body.replace("\\,", "").contains(", ")
+            && !body.contains('{')
+        {
             return refuse("Write several patterns as a list, or `\\,` for a comma in a name.");
         } else if matches!(body.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic())
         {
@@ -100,7 +103,7 @@ impl Pattern {
         let glob = match body {
             "" => "**".to_owned(),
             _ if anchored.is_some() || body.contains('/') => body.to_owned(),
-            _ => format!("**/{body}"),
+            _ => ["**/", body].concat(),
         };
         if !is_well_formed(&glob) {
             return refuse("Close each `[` and `{`, or put a `\\` before it.");
@@ -200,20 +203,31 @@ pub fn literal_start(glob: &str) -> &str {
 
 /// The longest text outside wildcards, classes and alternatives.
 fn longest_plain_run(glob: &str) -> &str {
-    let simple = glob.split('\\').next().unwrap_or("");
     // Each can hold the other, so only the text around them all is certain.
-    let before = simple.split(['[', '{']).next().unwrap_or("");
-    let after = glob.rsplit([']', '}', '\\']).next().unwrap_or("");
-    [before, after]
-        .into_iter()
-        .flat_map(|text| text.split(['*', '?']))
-        .map(|run| run.trim_matches('/'))
-        .max_by_key(|run| run.len())
-        .unwrap_or("")
+    let start = glob
+        .bytes()
+        .position(|byte| matches!(byte, b'[' | b'{' | b'\\'));
+    let end = glob
+        .bytes()
+        .rposition(|byte| matches!(byte, b']' | b'}' | b'\\'));
+    [
+        &glob[..start.unwrap_or(0)],
+        &glob[end.map_or(0, |end| end + 1)..],
+    ]
+    .into_iter()
+    .flat_map(|text| text.split(['*', '?']))
+    .map(|run| run.trim_matches('/'))
+    .max_by_key(|run| run.len())
+    .unwrap_or("")
 }
 
 fn is_well_formed(glob: &str) -> bool {
-    !glob.contains(['[', '{', '}', '\\']) || compile(glob).is_some()
+    !has_any(glob, b"[{}\\") || compile(glob).is_some()
+}
+
+/// Each hook reads the packs' 200 patterns, and a search by characters takes several times as long.
+fn has_any(text: &str, marks: &[u8]) -> bool {
+    text.bytes().any(|byte| marks.contains(&byte))
 }
 
 /// What its author should know about braces, which git takes as plain text.
