@@ -40,24 +40,28 @@ pub fn run() {
     assert_eq!(repo.read("a.ts"), repo.read("b.ts"));
     report("npx prettier --write, 45 lines", npx, "a warm edit", warm);
 
-    let edited = script.replacen("sum+item.price,0", "sum+item.price,1", 1);
-    let edit = success(
-        &before("Edit", json!({"file_path": "/repo/b.ts"})),
-        json!({"originalFile": script}),
-    );
-    let [npx, warm] = race(
+    let edit = |original: &str| {
+        let edited = original.replacen("sum+item.price,0", "sum+item.price,1", 1);
+        let call = before("Edit", json!({"file_path": "/repo/b.ts"}));
+        let event = success(&call, json!({"originalFile": original}));
+        let time = on_untidy("b.ts", &edited, &|| hook(&repo, "format", &event));
+        assert!(![&edited, &repo.read("a.ts")].contains(&&repo.read("b.ts")));
+        time
+    };
+    let second = || {
+        edit(&script);
+        edit(&repo.read("b.ts"))
+    };
+    let [npx, first, second] = race(
         21,
-        [&|| on_untidy("a.ts", &edited, &by_npx), &|| {
-            on_untidy("b.ts", &edited, &|| hook(&repo, "format", &edit))
-        }],
+        [
+            &|| on_untidy("a.ts", &script, &by_npx),
+            &|| edit(&script),
+            &second,
+        ],
     );
-    assert!(![&edited, &repo.read("a.ts")].contains(&&repo.read("b.ts")));
-    report(
-        "The same",
-        npx,
-        "a warm edit of one line in an untidy file",
-        warm,
-    );
+    report("The same", npx, "the first edit of an untidy file", first);
+    report("The same", npx, "the next edit of it", second);
 
     let (gofmt, code) = (
         source("target/tools/conda/bin/gofmt"),

@@ -116,7 +116,9 @@ fn noticing() {
     (0..4000).for_each(|folder| repo.write(&format!("lib/{}/{folder}/a.js", folder % 40), ""));
     repo.sh("git add lib");
     for (count, pattern) in [("1,000", "/src/7/"), ("40,000", "/src/")] {
-        repo.set_policy(&coding.replace("/db/migrate/", pattern));
+        repo.set_policy(&format!(
+            "{coding}[paths.kept]\nmatch = '{pattern}'\ndeny = ['write']\nreason = 'No.'"
+        ));
         let both = |command: &str| {
             let call = before("Bash", json!({"command": command}));
             hook(&repo, "gate", &call) + hook(&repo, "gate", &success(&call, json!({"stdout": ""})))

@@ -140,6 +140,16 @@ impl Workspace {
                 _ => return whole(formatted.into()).filter(|_| !is_a_tools),
             },
         };
+        if !is_a_tools && self.policy.format.untidy != Untidy::Skip {
+            // Each run of the formatter is most of a hook's time, so it is asked only what is not known.
+            if self.was_left_untidy(job, &earlier) {
+                return self.part(job, &earlier, text, &like(text, formatted), must_wait);
+            } else if like(text, formatted) == formatted
+                && touched(&earlier, text, formatted) == formatted
+            {
+                return whole(formatted.into());
+            }
+        }
         let mut tidied = self.run(job, &earlier);
         // This edit may mend the syntax error of an earlier one.
         if let (
@@ -175,17 +185,32 @@ impl Workspace {
         formatted: &str,
         must_wait: bool,
     ) -> Option<String> {
-        let part = touched::only(
-            without_bom(earlier),
-            without_bom(text),
-            without_bom(formatted),
-        );
-        let part = format!("{}{part}", line_ends::bom(text));
-        if part == text || part == formatted {
-            return Some(part).filter(|_| !must_wait);
+        let part = touched(earlier, text, formatted);
+        let part = if part == text || part == formatted {
+            Some(part).filter(|_| !must_wait)
+        } else {
+            let again = self.run(job, &part).ok()?;
+            (like(text, &again) == formatted).then_some(part)
+        };
+        let left = part.as_deref().unwrap_or(text);
+        if left != formatted
+            && let Ok(note) = self.untidy_note(job)
+        {
+            let _ = fs::write(note, text::digest(left));
         }
-        let again = self.run(job, &part).ok()?;
-        (like(text, &again) == formatted).then_some(part)
+        part
+    }
+
+    /// Holds the digest of the untidy text that the file was last left with.
+    fn untidy_note(&self, job: &Job) -> Result<PathBuf> {
+        self.note_file(&job.file.to_string_lossy(), "untidy")
+    }
+
+    fn was_left_untidy(&self, job: &Job, earlier: &str) -> bool {
+        let noted = self
+            .untidy_note(job)
+            .and_then(|note| Ok(fs::read_to_string(note)?));
+        noted.is_ok_and(|noted| noted == text::digest(earlier))
     }
 
     /// Copies the text that is about to be replaced into the state folder.
@@ -198,6 +223,15 @@ impl Workspace {
         fs::write(&copy, text)?;
         Ok(copy)
     }
+}
+
+fn touched(earlier: &str, text: &str, formatted: &str) -> String {
+    let part = touched::only(
+        without_bom(earlier),
+        without_bom(text),
+        without_bom(formatted),
+    );
+    format!("{}{part}", line_ends::bom(text))
 }
 
 /// Writes in place, which keeps the mode and any links. Does nothing, and says so, if the file has changed meanwhile.

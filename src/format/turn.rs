@@ -55,10 +55,11 @@ impl Workspace {
         Ok(folder)
     }
 
-    pub(super) fn note_file(&self, session: &str, name: &str) -> Result<PathBuf> {
+    /// `subject` is a session or a file.
+    pub(super) fn note_file(&self, subject: &str, name: &str) -> Result<PathBuf> {
         Ok(self
             .notes()?
-            .join(format!("{}.{name}", &text::digest(session)[..20])))
+            .join(format!("{}.{name}", &text::digest(subject)[..20])))
     }
 
     /// `files` is `None` if git did not answer.

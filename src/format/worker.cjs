@@ -1,6 +1,6 @@
 // Keeps a project's own Prettier loaded, and formats text for hookgate over a Unix socket.
 // Arguments: Prettier's folder, the project's folder, the socket's name in the working directory.
-// A request is one line of JSON, {file, text, cwd}. The reply is {text}, {error}, or {} if this worker is stale.
+// A request is one line of JSON, {file, text, cwd, isFirst}. The reply is {text}, {error}, or {} if this worker is stale.
 "use strict";
 const fs = require("fs");
 const inspector = require("inspector");
@@ -39,12 +39,13 @@ function watchModules() {
 }
 
 const setups = new Set();
-async function format({ file, text, cwd }) {
+async function format({ file, text, cwd, isFirst }) {
   if ([...loaded].some(([module, then]) => stamp(module) !== then)) return {};
   let config;
   try {
     process.chdir(cwd);
-    await prettier.clearConfigCache();
+    // Each hook sees the config as it is now. Reading it again takes a third of a small file's time.
+    if (isFirst) await prettier.clearConfigCache();
     config = await prettier.resolveConfig(file, { editorconfig: true });
     const formatted = await prettier.format(text, { ...config, filepath: file });
     const setup = JSON.stringify([await prettier.resolveConfigFile(file), config], (_, value) =>

@@ -1,9 +1,11 @@
 //! The resident Prettier worker. Starting Node and loading Prettier is nearly all that a direct call costs.
 
+use std::collections::BTreeSet;
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -12,9 +14,12 @@ use serde_json::json;
 
 use super::filter::TooSlow;
 use crate::sys::resident::Resident;
-use crate::sys::{Deadline, pathname, process};
+use crate::sys::{Deadline, locked, pathname, process};
 
 const SOURCE: &str = include_str!("worker.cjs");
+
+/// The workers that this process has used, each by its Prettier and its project.
+static ASKED: Mutex<BTreeSet<(PathBuf, PathBuf)>> = Mutex::new(BTreeSet::new());
 
 #[derive(Deserialize, Default)]
 struct Reply {
@@ -34,8 +39,13 @@ pub fn format(
     let prettier = Some(pathname::real(&program.parent()?.join("../prettier")))
         .filter(|folder| folder.join("package.json").is_file())?;
     let worker = Resident::new(&format!("{prettier:?} {top:?} {SOURCE}"))?;
-    let request =
-        json!({"file": file.to_str()?, "text": std::str::from_utf8(text).ok()?, "cwd": cwd.to_str()?}).to_string();
+    let (file, text, cwd) = (
+        file.to_str()?,
+        std::str::from_utf8(text).ok()?,
+        cwd.to_str()?,
+    );
+    let is_first = locked(&ASKED).insert((prettier.clone(), top.to_owned()));
+    let request = json!({"file": file, "text": text, "cwd": cwd, "isFirst": is_first}).to_string();
     for _ in 0..2 {
         let mut node = Command::new("node");
         let (stream, process) = worker.connect(

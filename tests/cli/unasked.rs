@@ -142,6 +142,20 @@ fn the_policy_says_how_much_of_an_untidy_file_is_formatted() {
 }
 
 #[test]
+fn the_formatter_is_asked_only_what_is_not_known() {
+    let repo = with_script(&format!("echo >> runs; {SQUEEZE}"), "");
+    for (original, text, expected, runs) in [
+        ("a a\n", "a a\nb  b\n", "a a\nb b\n", 1),
+        ("a  a\n", "a  a\nb  b\n", "a  a\nb b\n", 3),
+        ("a  a\nb b\n", "a  a\nb b\nc  c\n", "a  a\nb b\nc c\n", 2),
+    ] {
+        repo.write("runs", "");
+        assert_eq!(change(&repo, "a.txt", original, text), expected);
+        assert_eq!(repo.read("runs").len(), runs, "{text}");
+    }
+}
+
+#[test]
 fn a_part_is_not_applied_if_the_formatter_then_gives_other_bytes() {
     // It ends every line with a full stop, unless one has it already.
     let repo = with_script(r#"grep -q '\.' "$1" || sed -i 's/$/./' "$1""#, "");
