@@ -5,7 +5,10 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use aho_corasick::Anchored;
+use aho_corasick::automaton::Automaton;
+use aho_corasick::dfa::DFA;
+use aho_corasick::nfa::{contiguous, noncontiguous};
 
 use super::shapes::{self, Shape};
 use super::spellings::{self, Spelling};
@@ -15,6 +18,8 @@ use super::values::Value;
 const LONG_TEXT_BYTES: usize = 512 << 10;
 /// A DFA takes about a kilobyte for each probe.
 const MAX_DFA_PROBES: usize = 20_000;
+/// So few are quicker to search one by one.
+const FEW_PROBES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -47,7 +52,8 @@ pub struct Matcher {
     spellings: Vec<Spelling>,
     probes: Vec<(Probe, Vec<u8>)>,
     scanned: AtomicUsize,
-    complete: OnceLock<Option<AhoCorasick>>,
+    dfa: OnceLock<Option<DFA>>,
+    nfa: OnceLock<Option<contiguous::NFA>>,
 }
 
 impl Matcher {
@@ -70,7 +76,8 @@ impl Matcher {
             spellings,
             probes,
             scanned: AtomicUsize::new(0),
-            complete: OnceLock::new(),
+            dfa: OnceLock::new(),
+            nfa: OnceLock::new(),
         }
     }
 
@@ -121,41 +128,69 @@ impl Matcher {
         let is_long =
             self.scanned.fetch_add(text.len(), Ordering::Relaxed) + text.len() > LONG_TEXT_BYTES;
         let mut probes: Vec<_> = self.probes.iter().collect();
-        let partial;
-        let automaton = if is_long {
-            let kind = match probes.len() {
-                ..=MAX_DFA_PROBES => AhoCorasickKind::DFA,
-                _ => AhoCorasickKind::ContiguousNFA,
-            };
-            self.complete.get_or_init(|| automaton(&probes, kind))
-        } else {
+        if !is_long {
             let trigrams = Trigrams::of(text);
             probes.retain(|(_, bytes)| trigrams.may_hold(bytes));
-            partial = automaton(&probes, AhoCorasickKind::NoncontiguousNFA);
-            &partial
+        }
+        let patterns = probes.iter().map(|(_, bytes)| bytes);
+        let found = &mut |index: usize, at| visit(&probes[index].0, at);
+        let searched = match probes.len() {
+            count if count <= FEW_PROBES => None,
+            _ if !is_long => {
+                let nfa = noncontiguous::NFA::builder()
+                    .prefilter(false)
+                    .build(patterns);
+                search(nfa.ok().as_ref(), text, found)
+            }
+            ..=MAX_DFA_PROBES => {
+                let build = || DFA::builder().prefilter(false).build(patterns).ok();
+                search(self.dfa.get_or_init(build).as_ref(), text, found)
+            }
+            _ => {
+                let build = || {
+                    contiguous::NFA::builder()
+                        .prefilter(false)
+                        .build(patterns)
+                        .ok()
+                };
+                search(self.nfa.get_or_init(build).as_ref(), text, found)
+            }
         };
-        match automaton {
-            Some(automaton) => automaton
-                .find_overlapping_iter(text)
-                .for_each(|found| visit(&probes[found.pattern().as_usize()].0, found.start())),
-            None => probes.iter().for_each(|(probe, bytes)| {
-                memchr::memmem::find_iter(text, bytes).for_each(|at| visit(probe, at));
-            }),
+        if searched.is_none() {
+            for (index, (_, bytes)) in probes.iter().enumerate() {
+                memchr::memmem::find_iter(text, bytes).for_each(|at| found(index, at));
+            }
         }
     }
 }
 
-/// None for a few probes, which are quicker to search one by one, and for more than the library can hold.
-fn automaton(probes: &[&(Probe, Vec<u8>)], kind: AhoCorasickKind) -> Option<AhoCorasick> {
-    let patterns = probes.iter().map(|(_, bytes)| bytes);
-    let build = || {
-        AhoCorasick::builder()
-            .kind(Some(kind))
-            .prefilter(false)
-            .build(patterns)
-            .ok()
-    };
-    (probes.len() > 16).then(build).flatten()
+/// Gives each pattern's index and start, in any order. `None` if the library could not hold the patterns.
+fn search(
+    automaton: Option<&impl Automaton>,
+    text: &[u8],
+    found: &mut dyn FnMut(usize, usize),
+) -> Option<()> {
+    // Each step waits for memory, so several parts of the text are stepped through side by side.
+    const PARTS: usize = 8;
+    let (automaton, length) = (automaton?, text.len().div_ceil(PARTS));
+    let mut states = [automaton.start_state(Anchored::No).ok()?; PARTS];
+    for step in 0..length + automaton.max_pattern_len() {
+        for (part, state) in states.iter_mut().enumerate() {
+            let at = part * length + step;
+            let Some(byte) = text.get(at) else { break };
+            *state = automaton.next_state(Anchored::No, *state, *byte);
+            if automaton.is_match(*state) {
+                for index in 0..automaton.match_len(*state) {
+                    let pattern = automaton.match_pattern(*state, index);
+                    let start = at + 1 - automaton.pattern_len(pattern);
+                    if start < (part + 1) * length {
+                        found(pattern.as_usize(), start);
+                    }
+                }
+            }
+        }
+    }
+    Some(())
 }
 
 /// A Bloom filter of each three bytes in a text. It rules out nearly every probe before anything is built.
@@ -179,5 +214,25 @@ impl Trigrams {
                 >> 16;
             (hash as usize / 64, 1 << (hash % 64))
         })
+    }
+}
+
+#[test]
+fn the_search_in_parts_finds_what_the_librarys_own_does() {
+    let dfa = DFA::new(["ab", "abab", "b", "bbabbab"]).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    for length in 0..200 {
+        let text: Vec<u8> = (0..length).map(|_| random.u8(b'a'..=b'b')).collect();
+        let mut ours = Vec::new();
+        search(Some(&dfa), &text, &mut |index, at| ours.push((index, at)));
+        let theirs = dfa
+            .try_find_overlapping_iter(aho_corasick::Input::new(&text))
+            .unwrap();
+        let mut theirs: Vec<_> = theirs
+            .map(|found| (found.pattern().as_usize(), found.start()))
+            .collect();
+        ours.sort();
+        theirs.sort();
+        assert_eq!(ours, theirs);
     }
 }
