@@ -44,10 +44,11 @@ async function format({ file, text, cwd, isFirst }) {
   let config;
   try {
     process.chdir(cwd);
-    // Each hook sees the config as it is now. Reading it again takes a third of a small file's time.
+    // A hook may ask three times about one file, and finding its config is a third of the work.
     if (isFirst) await prettier.clearConfigCache();
     config = await prettier.resolveConfig(file, { editorconfig: true });
     const formatted = await prettier.format(text, { ...config, filepath: file });
+    if (!isFirst && setups.size) return { text: formatted };
     const setup = JSON.stringify([await prettier.resolveConfigFile(file), config], (_, value) =>
       value?.parsers || value?.printers ? "a plugin" : value,
     );

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -18,8 +18,8 @@ use crate::sys::{Deadline, locked, pathname, process};
 
 const SOURCE: &str = include_str!("worker.cjs");
 
-/// The workers that this process has used, each by its Prettier and its project.
-static ASKED: Mutex<BTreeSet<(PathBuf, PathBuf)>> = Mutex::new(BTreeSet::new());
+/// The files that this process has asked about.
+static ASKED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 #[derive(Deserialize, Default)]
 struct Reply {
@@ -44,7 +44,7 @@ pub fn format(
         std::str::from_utf8(text).ok()?,
         cwd.to_str()?,
     );
-    let is_first = locked(&ASKED).insert((prettier.clone(), top.to_owned()));
+    let is_first = locked(&ASKED).insert(file.to_owned());
     let request = json!({"file": file, "text": text, "cwd": cwd, "isFirst": is_first}).to_string();
     for _ in 0..2 {
         let mut node = Command::new("node");

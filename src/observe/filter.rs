@@ -133,7 +133,7 @@ impl Filter {
             }
         };
         // A child that never stops writing must not keep the command from ending.
-        while self.batch_bytes() < 2 * MAX_BATCH_BYTES && self.read(None, Some(Duration::ZERO))? {}
+        while self.batch_bytes() < 4 * MAX_BATCH_BYTES && self.read(None, Some(Duration::ZERO))? {}
         self.pass_on();
         for channel in &mut self.channels {
             if channel.stream.held_bytes() <= MAX_LAST_WORD_BYTES {
@@ -177,6 +177,11 @@ impl Filter {
                     channel.stream.push(&self.buffer[..length]);
                     channel.new_bytes += length;
                     channel.has_ended = length == 0;
+                    // A command that fills its pipe can then go on writing while a batch is searched.
+                    #[cfg(target_os = "linux")]
+                    if length == READ_BYTES {
+                        let _ = rustix::pipe::fcntl_setpipe_size(&channel.input, MAX_BATCH_BYTES);
+                    }
                 }
                 Err(error)
                     if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
