@@ -140,11 +140,12 @@ impl Workspace {
                 _ => return whole(formatted.into()).filter(|_| !is_a_tools),
             },
         };
+        let with_its_line_ends = like(text, formatted);
         if !is_a_tools && self.policy.format.untidy != Untidy::Skip {
             // Each run of the formatter is most of a hook's time, so it is asked only what is not known.
             if self.was_left_untidy(job, &earlier) {
-                return self.part(job, &earlier, text, &like(text, formatted), must_wait);
-            } else if like(text, formatted) == formatted
+                return self.part(job, &earlier, text, &with_its_line_ends, must_wait);
+            } else if with_its_line_ends == formatted
                 && touched(&earlier, text, formatted) == formatted
             {
                 return whole(formatted.into());
@@ -169,10 +170,10 @@ impl Workspace {
         }
         match tidied {
             Ok(tidied) if tidied == earlier => whole(formatted.into()),
-            Ok(tidied) if like(&earlier, &tidied) == earlier => whole(like(text, formatted)),
+            Ok(tidied) if like(&earlier, &tidied) == earlier => whole(with_its_line_ends),
             Ok(_) if self.policy.format.untidy == Untidy::Skip => None,
             _ if is_a_tools => None,
-            _ => self.part(job, &earlier, text, &like(text, formatted), must_wait),
+            _ => self.part(job, &earlier, text, &with_its_line_ends, must_wait),
         }
     }
 

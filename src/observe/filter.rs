@@ -132,7 +132,8 @@ impl Filter {
                 None => self.step(Some(signals.as_fd()))?,
             }
         };
-        // A child that never stops writing must not keep the command from ending.
+        // A child that never stops writing must not keep the command from ending. The limit leaves room for the
+        // open batch and two full pipes.
         while self.batch_bytes() < 4 * MAX_BATCH_BYTES && self.read(None, Some(Duration::ZERO))? {}
         self.pass_on();
         for channel in &mut self.channels {

@@ -208,8 +208,10 @@ mod tests {
         }
         // Here the table follows the specification. The library adds a map's keys to a list, gives a type back as
         // text, and does not look at an argument that it has no need of.
-        let departures = ["['1'] + {", "type(", "(optional.of(1)).or("];
-        wrong.retain(|source| !departures.iter().any(|start| source.starts_with(start)));
-        assert_eq!(wrong, [""; 0]);
+        let mut departures = vec!["['1'] + {'1': 1}".to_owned()];
+        departures.extend(SAMPLES.map(|sample| format!("type({sample})")));
+        let others = SAMPLES.iter().filter(|sample| **sample != "optional.of(1)");
+        departures.extend(others.map(|sample| format!("(optional.of(1)).or({sample})")));
+        assert_eq!(wrong, departures);
     }
 }
