@@ -5,7 +5,16 @@ pub fn run() {
     assert_eq!(repo.run(&["init"]).code, 0);
     repo.set_policy(&read_source("settings-templates/coding/hookgate.toml"));
     let edit = payload("PreToolUse.Edit.single");
-    let [yardstick, direct] = race(501, [&|| cat(&repo, &edit), &|| hook(&repo, "gate", &edit)]);
+    let other = event("Notification", json!({}));
+    let [yardstick, direct, idle] = race(
+        501,
+        [
+            &|| cat(&repo, &edit),
+            &|| hook(&repo, "gate", &edit),
+            &|| hook(&repo, "gate", &other),
+        ],
+    );
+    report("An event that needs no policy", idle, "cat", yardstick);
     report("Edit, coding template", direct, "cat", yardstick);
 
     let (small, large) = (shop(0), shop(1_000_000));
