@@ -4,7 +4,7 @@
 tools=$PWD/target/tools
 mkdir -p "$tools"
 
-packages=(chromium iproute2 jq libnss-myhostname openssl postgresql shellcheck strace time unzip util-linux zsh)
+packages=(chromium iproute2 jq libnss-myhostname nginx-light openssl postgresql shellcheck strace time unzip util-linux zsh)
 if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}"

@@ -13,6 +13,7 @@ mod ledger;
 mod model;
 mod observe;
 mod policy;
+mod queue;
 mod replay;
 mod report;
 mod sys;

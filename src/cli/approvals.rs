@@ -1,17 +1,20 @@
 //! `hookgate approvals`.
 
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
+use clap::builder::PossibleValuesParser;
+use serde_json::json;
 
+use super::person::{account, identify, require_person};
 use super::say;
 use crate::agents;
-use crate::ledger::{Caller, Ledger};
+use crate::ledger::Caller;
 use crate::model::text::{name_of, one_line};
-use crate::model::{RequestKind, Status, Verdict};
-use crate::report::{Handoff, Listing, announce, clock};
-use crate::sys::project::Project;
-use crate::sys::{Deadline, process};
+use crate::model::{RequestKind, StepKind};
+use crate::queue::{Choice, Queue};
+use crate::report::search::{STATUSES, Search, searchable};
+use crate::report::{Handoff, Listing, call_line, clock};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,18 +27,44 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// List the open requests and cases, oldest first
-    List {
-        /// Include those that are decided or closed
-        #[arg(long)]
-        all: bool,
-    },
+    /// List the open requests and cases, oldest first, and the approved ones that need attention
+    List(ListArgs),
     /// Show all that is needed to decide one
     Show { id: String },
     /// Let the held call through once, or close a case
-    Approve(DecisionArgs),
+    Approve {
+        #[command(flatten)]
+        decision: DecisionArgs,
+        /// Grant the call with a smaller amount, such as amount=400 or amount.value=19.99
+        #[arg(long, value_name = "FIELD=NUMBER", value_parser = assignment)]
+        set: Vec<(String, String)>,
+    },
     /// Keep the held call denied, or close a case
     Reject(DecisionArgs),
+    /// Take back an approval that has not been used
+    Revoke(DecisionArgs),
+    /// Take the approved call, once, to make it yourself. It counts as Claude's retry would
+    Claim { id: String },
+    /// Say how an approved call ended, when no result was seen
+    Settle {
+        #[command(flatten)]
+        decision: DecisionArgs,
+        #[command(flatten)]
+        ending: Ending,
+    },
+}
+
+#[derive(clap::Args, Default)]
+struct ListArgs {
+    /// Include those that are decided or closed
+    #[arg(long)]
+    all: bool,
+    /// Only those with this status or outcome
+    #[arg(long, value_parser = PossibleValuesParser::new(STATUSES.iter().map(|(name, ..)| *name)))]
+    status: Option<String>,
+    /// Only those, of any status, that hold each of these words: a customer, an order, a person
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -44,126 +73,194 @@ struct DecisionArgs {
     /// Words for Claude and for the log
     #[arg(long, default_value = "", hide_default_value = true)]
     note: String,
-    /// Your name, recorded beside your account's
+    /// Your name, recorded beside your account's. With HOOKGATE_TOKEN set, the token's name is recorded
     #[arg(long, value_name = "NAME")]
     by: Option<String>,
 }
 
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct Ending {
+    /// It ran, and did its job
+    #[arg(long)]
+    succeeded: bool,
+    /// It ran, and failed. Its amount still counts
+    #[arg(long)]
+    failed: bool,
+    /// It did not run. Its amount and its approval are given back
+    #[arg(long)]
+    never_ran: bool,
+}
+
+fn assignment(text: &str) -> Result<(String, String)> {
+    let (field, value) = text.split_once('=').context("write it like amount=400")?;
+    Ok((field.trim().into(), value.into()))
+}
+
 pub fn run(args: &Args) -> Result<ExitCode> {
-    if let Some(Action::Approve(_) | Action::Reject(_)) = args.action {
-        refuse_under_agent()?;
+    let default = Action::List(ListArgs::default());
+    let (action, json) = (args.action.as_ref().unwrap_or(&default), args.json);
+    if !matches!(action, Action::List(_) | Action::Show { .. }) {
+        require_person("decide requests")?;
     }
-    let (project, _) = super::locate(None)?;
-    let ledger = super::project_ledger(&project, Caller::Command)?;
-    match args.action.as_ref().unwrap_or(&Action::List { all: false }) {
-        Action::List { all } => list(&ledger, *all, args.json)?,
-        Action::Show { id } => {
-            let handoff = Handoff::of(&ledger, ledger.request(id)?)?;
-            match handoff.request.status {
-                _ if args.json => say!("{:#}", serde_json::to_value(&handoff)?)?,
-                Status::Open => say!(
-                    "{handoff}\nDecide with `hookgate approvals approve {0}` or `reject {0}`, and a --note.",
-                    handoff.request.id
-                )?,
-                _ => say!("{}", handoff.to_string().trim_end())?,
-            }
+    let opened = super::open_queue(super::locate(None)?.0, Caller::Command)?;
+    let queue = &opened.queue();
+    match action {
+        Action::List(args) => list(queue, args, json),
+        Action::Show { id } => show(&queue.handoff(&queue.ledger.request(id)?)?, json),
+        Action::Approve { decision, set } => decide(queue, decision, StepKind::Approved, set, json),
+        Action::Reject(decision) => decide(queue, decision, StepKind::Rejected, &[], json),
+        Action::Revoke(decision) => decide(queue, decision, StepKind::Revoked, &[], json),
+        Action::Claim { id } => claim(queue, id, json),
+        Action::Settle { decision, ending } => {
+            let kind = match ending {
+                Ending {
+                    succeeded: true, ..
+                } => StepKind::Succeeded,
+                Ending { failed: true, .. } => StepKind::Failed,
+                _ => StepKind::NeverRan,
+            };
+            decide(queue, decision, kind, &[], json)
         }
-        Action::Approve(decision) => {
-            decide(&project, &ledger, decision, Verdict::Approved, args.json)?
-        }
-        Action::Reject(decision) => {
-            decide(&project, &ledger, decision, Verdict::Rejected, args.json)?
-        }
-    }
+    }?;
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn refuse_under_agent() -> Result<()> {
-    require_person("decide requests")
-}
-
-pub fn require_person(job: &str) -> Result<()> {
-    if let Some(agent) = agents::ALL.iter().find(|agent| agent.is_ancestor()) {
-        bail!(
-            "only a person may {job}, and this is running under {}. Use your own terminal.",
-            agent.name()
-        );
-    }
-    Ok(())
-}
-
-fn list(ledger: &Ledger, all: bool, json: bool) -> Result<()> {
-    let requests: Vec<Listing> = ledger
-        .queue(!all, 0, i64::MAX)?
+fn list(queue: &Queue, args: &ListArgs, json: bool) -> Result<()> {
+    queue.remind();
+    let (expiry, mut found) = (queue.expiry()?, Vec::new());
+    let is_plain = !args.all && args.status.is_none() && args.search.is_none();
+    let [status, text] = [&args.status, &args.search].map(|words| words.as_deref().unwrap_or(""));
+    let search = Search::new(status, text, expiry);
+    queue.ledger.each_request(is_plain, &mut |request| {
+        if search.finds(request.standing(), &searchable(&request)) {
+            found.push(Listing::of(&request, expiry));
+        }
+        Ok(())
+    })?;
+    let (attention, found): (Vec<_>, _) = found
         .into_iter()
-        .map(Listing::of)
-        .collect();
+        .partition(|request| is_plain && request.attention.is_some());
     if json {
-        return Ok(say!("{:#}", serde_json::to_value(&requests)?)?);
-    } else if requests.is_empty() {
-        return Ok(say!("No open requests.")?);
+        return Ok(say!("{:#}", serde_json::to_value(&found)?)?);
     }
-    say!("ID         STATUS    OPENED                RULE                WHAT")?;
-    for request in requests {
-        let (status, opened) = (name_of(request.status), clock(request.opened_at));
+    match found.is_empty() {
+        true if is_plain => say!("No open requests.")?,
+        true => say!("No request is found.")?,
+        false => table(&found)?,
+    }
+    if !attention.is_empty() {
         say!(
-            "{}",
-            one_line(
-                &format!(
-                    "{:<9}  {status:<8}  {opened}  {:<18}  {}",
-                    request.id,
-                    request.rule,
-                    request.title()
-                ),
-                200
-            )
+            "\nThese were approved, and need attention. `hookgate approvals show ID` says what to do."
         )?;
+        table(&attention)?;
     }
     Ok(())
 }
 
-/// The name of the account that is running this.
-pub fn account() -> String {
-    let named = ["USER", "LOGNAME", "USERNAME"]
-        .iter()
-        .find_map(|name| std::env::var(name).ok().filter(|name| !name.is_empty()));
-    let asked = || {
-        let printed = process::stdout(&mut Command::new("whoami"), b"", Deadline::for_event())?;
-        Some(String::from_utf8_lossy(&printed).trim().to_owned())
+fn table(requests: &[Listing]) -> Result<()> {
+    say!("ID         STATUS        OPENED                RULE                WHAT")?;
+    for request in requests {
+        let Listing {
+            id, state, rule, ..
+        } = request;
+        let line = format!(
+            "{id:<9}  {state:<12}  {}  {rule:<18}  {}",
+            clock(request.opened_at),
+            request.line()
+        );
+        say!("{}", one_line(&line, 200))?;
+    }
+    Ok(())
+}
+
+fn show(handoff: &Handoff, json: bool) -> Result<()> {
+    if json {
+        return Ok(say!("{:#}", serde_json::to_value(handoff)?)?);
+    }
+    let (id, standing) = (&handoff.request.id, handoff.request.standing);
+    let next = match () {
+        () if standing.is_open() => {
+            format!("Decide with `hookgate approvals approve {id}` or `reject {id}`, and a --note.")
+        }
+        () if standing.is_unused() => format!(
+            "Take it back with `hookgate approvals revoke {id}`, or resume the session:\n  {}",
+            one_line(&handoff.resume, usize::MAX)
+        ),
+        () if standing.needs_attention() => {
+            format!(
+                "Settle it with `hookgate approvals settle {id}` and --succeeded, --failed or --never-ran."
+            )
+        }
+        () => String::new(),
     };
-    named
-        .or_else(asked)
-        .filter(|name| !name.is_empty())
-        .unwrap_or_else(|| "an unnamed account".into())
+    Ok(say!("{}", format!("{handoff}\n{next}").trim_end())?)
 }
 
 fn decide(
-    project: &Project,
-    ledger: &Ledger,
-    decision: &DecisionArgs,
-    verdict: Verdict,
+    queue: &Queue,
+    args: &DecisionArgs,
+    kind: StepKind,
+    set: &[(String, String)],
     json: bool,
 ) -> Result<()> {
-    let person = decision
-        .by
-        .as_ref()
-        .map_or_else(account, |name| format!("{name} ({})", account()));
-    let handoff = Handoff::of(
-        ledger,
-        ledger.decide(&decision.id, verdict, &person, &decision.note)?,
-    )?;
-    announce::decision(project, &handoff);
+    let person = identify(queue.ledger, args.by.as_deref())?;
+    let choice = Choice {
+        kind,
+        person,
+        note: args.note.clone(),
+        set: set.to_vec(),
+        version: None,
+    };
+    let request = queue.decide(&args.id, choice)?;
+    let handoff = queue.handoff(&request)?;
     if json {
         return Ok(say!("{:#}", serde_json::to_value(&handoff)?)?);
     }
-    let verb = match (handoff.request.kind, verdict) {
-        (RequestKind::Case, _) => "Closed",
-        (_, Verdict::Approved) => "Approved",
-        _ => "Rejected",
+    let id = request.name();
+    let with = request
+        .change()
+        .map(|change| format!(" with {}", change.set.join(" and ")));
+    let with = with.unwrap_or_default();
+    if let Some(lacking) = handoff.request.lacking.first() {
+        return Ok(say!(
+            "Recorded your approval of {id}{with}. It still needs {lacking}."
+        )?);
+    }
+    let done = match kind {
+        _ if request.kind == RequestKind::Case => format!("Closed {id}"),
+        StepKind::Approved => format!("Approved {id}{with}"),
+        StepKind::Rejected => format!("Rejected {id}"),
+        StepKind::Revoked => format!("Revoked {id}"),
+        StepKind::NeverRan => {
+            format!("Settled {id} as never run, and gave back its amount and its approval")
+        }
+        _ => return Ok(say!("Settled {id} as {}.", name_of(kind))?),
     };
     let resume = one_line(&handoff.resume, usize::MAX);
     Ok(say!(
-        "{verb} {}. Claude is told at the next prompt, or when you resume the session:\n  {resume}",
-        handoff.request.id
+        "{done}. Claude is told at the next prompt, or when you resume the session:\n  {resume}"
+    )?)
+}
+
+fn claim(queue: &Queue, id: &str, json: bool) -> Result<()> {
+    let request = queue.claim(id, account())?;
+    let (id, detail, input) = (
+        request.name(),
+        &request.detail,
+        request.call().whole_input(),
+    );
+    let tool = agents::tool(&detail.tool);
+    if json {
+        let folder = detail.folder.as_ref().unwrap_or(&detail.project);
+        let call = json!({
+            "id": id, "session": request.session, "tool": detail.tool, "server": tool.server(), "name": tool.name(),
+            "input": input, "folder": folder,
+        });
+        return Ok(say!("{call:#}")?);
+    }
+    Ok(say!(
+        "Claimed {id}. Make this call once, and then run `hookgate approvals settle {id}` with how it ended:\n  {}",
+        one_line(&call_line(&detail.tool, input), usize::MAX)
     )?)
 }

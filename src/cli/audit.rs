@@ -1,13 +1,17 @@
 //! `hookgate audit`.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::output::{self, Selection};
 use super::{exit_code, say};
+use crate::ledger::Ledger;
 use crate::model::text::{counted, one_line};
+use crate::report::reconcile::payments::{self, Payments};
+use crate::report::reconcile::{Difference, reconcile};
 use crate::report::{AuditRow, LogRow, Row, clock, unconfirmed_note};
 
 /// How many problems are listed again at the end.
@@ -23,11 +27,22 @@ pub struct Args {
     /// Print the calls that were let through and whose end was never reported
     #[arg(long, conflicts_with = "problems")]
     unconfirmed: bool,
+    /// Set the payment provider's own list beside the log, and print the differences
+    #[arg(long, value_name = "FILE.csv", requires_all = ["id", "amount"], conflicts_with_all = ["problems", "unconfirmed"])]
+    against: Option<PathBuf>,
+    /// The file's column of ids that the calls or their results hold, such as an order's or a refund's
+    #[arg(long, value_name = "COLUMN", requires = "against")]
+    id: Option<String>,
+    /// The file's column of amounts
+    #[arg(long, value_name = "COLUMN", requires = "against")]
+    amount: Option<String>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let ledger = output::open_ledger()?;
-    if args.unconfirmed {
+    if let (Some(file), Some(id), Some(amount)) = (&args.against, &args.id, &args.amount) {
+        return against(&ledger, &args.selection, payments::read(file, id, amount)?);
+    } else if args.unconfirmed {
         let mut printer = args.selection.printer::<LogRow>()?;
         ledger.each_unconfirmed(&args.selection.filter(), &mut |entry| {
             printer.print(&LogRow::new(entry, None))
@@ -76,4 +91,42 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         writeln!(io::stderr(), "{}", one_line(&note, 400))?;
     }
     Ok(exit_code(problems == 0))
+}
+
+fn against(ledger: &Ledger, selection: &Selection, payments: Payments) -> Result<ExitCode> {
+    let listed = counted(payments.rows.len(), "payment");
+    let found = reconcile(ledger, &selection.filter(), payments)?;
+    let is_table = !selection.json && !selection.csv;
+    if !found.differences.is_empty() || !is_table {
+        let mut printer = selection.printer::<Difference>()?;
+        found
+            .differences
+            .iter()
+            .try_for_each(|difference| printer.print(difference))?;
+        printer.finish()?;
+    }
+    let units = if found.is_minor {
+        ", in minor units"
+    } else {
+        ""
+    };
+    if !found.differences.is_empty() {
+        let advice = match found.matched {
+            0 => {
+                "Check that --id names ids which the calls or their results hold. If no limit reads the amount, add --tool."
+            }
+            _ => "If the file covers another period than the log, add --since and --until.",
+        };
+        let differences = counted(found.differences.len(), "difference");
+        writeln!(
+            io::stderr(),
+            "\nThe file lists {listed}{units}: {} matched, and {differences}. {advice}",
+            found.matched
+        )?;
+    } else if is_table {
+        say!(
+            "The file lists {listed}{units}. Each has a passing decision, and each decision has its payment."
+        )?;
+    }
+    Ok(exit_code(found.differences.is_empty()))
 }

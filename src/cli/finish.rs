@@ -9,8 +9,8 @@ use clap::builder::NonEmptyStringValueParser;
 use super::say;
 use crate::agents;
 use crate::gate::{Gate, Wiring};
+use crate::model::RequestKind;
 use crate::model::text::brief;
-use crate::model::{RequestKind, Status};
 use crate::sys::Deadline;
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut cases = gate
         .ledger(Deadline::for_event())?
         .requests_of(&args.session)?;
-    cases.retain(|case| case.kind == RequestKind::Case && case.status == Status::Open);
+    cases.retain(|case| case.kind == RequestKind::Case && case.standing().is_open());
     if cases.is_empty() {
         say!("Session {} has no open case.", brief(&args.session))?;
     }

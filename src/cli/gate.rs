@@ -14,10 +14,10 @@ use crate::ledger;
 use crate::model::{Action, Answer, Event, EventKind, Verdict, text};
 use crate::observe::session::Session;
 use crate::policy::{self, Policy, Source};
+use crate::queue::Queue;
 use crate::replay;
-use crate::report::announce;
 use crate::sys::project::{POLICY, Project};
-use crate::sys::{Deadline, git, locked, pathname, variable};
+use crate::sys::{git, locked, pathname, variable};
 
 /// The last resort, for work that does not keep to the event's own deadline.
 const WATCHDOG_TIMEOUT: Duration = Duration::from_secs(5);
@@ -157,10 +157,14 @@ fn judge(event: &Event, args: &Args, policy: &Policy, project: &Project) -> Resu
 }
 
 pub fn announce_queued(gate: &Gate, policy: &Policy, project: &Project) {
-    for id in gate.take_queued() {
-        let _ = gate
-            .ledger(Deadline::for_event())
-            .and_then(|ledger| announce::request(policy, project, ledger, id));
+    if let Some(ledger) = gate.used_ledger() {
+        let queue = Queue {
+            project,
+            policy: Ok(policy),
+            ledger,
+        };
+        queue.announce(&gate.take_queued());
+        queue.remind();
     }
 }
 

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
 
-use super::approvals::{account, refuse_under_agent};
+use super::person::{account, require_person};
 use super::say;
 use crate::inbox;
-use crate::ledger::{Caller, Ledger};
+use crate::ledger::{Caller, Ledger, Token};
 use crate::model::text;
 use crate::report::clock;
 
@@ -34,13 +34,21 @@ struct Cli {
 enum Command {
     /// Manage the approvers' sign-in tokens
     #[command(subcommand)]
-    Token(Token),
+    Token(TokenAction),
 }
 
 #[derive(Subcommand)]
-enum Token {
+enum TokenAction {
     /// Print a new token for this approver, in place of any earlier one
-    Add { name: String },
+    Add {
+        name: String,
+        /// A role that a policy's `approvers` may ask for. Repeat it for several
+        #[arg(long = "role", value_name = "ROLE")]
+        roles: Vec<String>,
+        /// For Prometheus: the token reads /metrics, and can neither sign in nor decide
+        #[arg(long, conflicts_with = "roles")]
+        metrics: bool,
+    },
     /// Sign this approver out, for good
     Revoke { name: String },
     /// List the approvers
@@ -63,14 +71,12 @@ fn start(args: &Cli) -> Result<()> {
     };
     if args.demo {
         let folder = tempfile::tempdir()?;
-        let file = inbox::demo::fill(folder.path())?;
-        return inbox::serve(options(), folder.path().to_owned(), move || {
-            Ledger::at(&file, Caller::Inbox)
-        });
+        inbox::demo::fill(folder.path())?;
+        return inbox::serve(options(), move || inbox::demo::open(folder.path()));
     }
-    refuse_under_agent()?;
+    require_person("decide requests")?;
     let (project, _) = super::locate(None)?;
-    let ledger = super::project_ledger(&project, Caller::Command)?;
+    let ledger = super::open_queue(project.clone(), Caller::Command)?.ledger;
     match &args.command {
         None => {
             if let Err(cause) = ledger.may_decide() {
@@ -79,29 +85,65 @@ fn start(args: &Cli) -> Result<()> {
                 );
             }
             drop(ledger);
-            inbox::serve(options(), project.root.clone(), move || {
-                super::project_ledger(&project, Caller::Inbox)
+            inbox::serve(options(), move || {
+                super::open_queue(project.clone(), Caller::Inbox)
             })?
         }
-        Some(Command::Token(Token::Add { name })) => {
-            ensure!(
-                !name.trim().is_empty() && text::brief(name) == *name,
-                "that name cannot be shown. Use a short one on one line."
-            );
-            let token = inbox::secret()?;
-            if ledger.approvers()?.iter().any(|(known, _)| known == name) {
-                eprintln!("hookgate-inbox: the earlier token of {name} no longer works.");
-            }
-            ledger.add_approver(name, &text::digest(&token))?;
-            say!("{name} signs in with this token, which is not shown again:\n{token}")?;
+        Some(Command::Token(TokenAction::Add {
+            name,
+            roles,
+            metrics,
+        })) => add_token(&ledger, name, roles, *metrics)?,
+        Some(Command::Token(TokenAction::Revoke { name })) => {
+            ledger.revoke_token(name)?;
+            say!("Revoked the token of {name}.")?
         }
-        Some(Command::Token(Token::Revoke { name })) => ledger
-            .revoke_approver(name)
-            .and_then(|()| Ok(say!("Revoked the token of {name}.")?))?,
-        Some(Command::Token(Token::List)) => ledger
-            .approvers()?
-            .iter()
-            .try_for_each(|(name, at)| say!("{}  {name}", clock(*at)))?,
+        Some(Command::Token(TokenAction::List)) => {
+            for token in ledger.tokens()? {
+                let rights = match token.roles.join(", ") {
+                    _ if token.is_for_metrics() => "  (metrics only)".into(),
+                    roles if roles.is_empty() => roles,
+                    roles => format!("  (role: {roles})"),
+                };
+                say!("{}  {}{rights}", clock(token.at), token.name)?;
+            }
+        }
     }
     Ok(())
+}
+
+fn add_token(ledger: &Ledger, name: &str, roles: &[String], is_for_metrics: bool) -> Result<()> {
+    let is_showable = |name: &str| !name.trim().is_empty() && text::brief(name) == name;
+    ensure!(
+        is_showable(name) && roles.iter().all(|role| is_showable(role)),
+        "that name cannot be shown. Use a short one on one line."
+    );
+    let roles = Vec::from_iter(
+        roles
+            .iter()
+            .flat_map(|roles| roles.split(','))
+            .map(|role| role.trim().to_lowercase()),
+    );
+    if let Some(earlier) = ledger
+        .tokens()?
+        .into_iter()
+        .find(|token| token.name == name)
+    {
+        eprintln!("hookgate-inbox: the earlier token of {name} no longer works.");
+        for role in earlier.roles.iter().filter(|role| !roles.contains(role)) {
+            eprintln!(
+                "hookgate-inbox: the new one lacks the role {role}. To keep it, run this again with --role."
+            );
+        }
+    }
+    let token = inbox::secret()?;
+    ledger.add_token(name, &Token::digest(&token), &roles, is_for_metrics)?;
+    let job = if is_for_metrics {
+        "reads /metrics"
+    } else {
+        "signs in"
+    };
+    Ok(say!(
+        "{name} {job} with this token, which is not shown again:\n{token}"
+    )?)
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
-use super::approvals::{account, require_person};
+use super::person::{account, require_person};
 use super::say;
 use crate::ledger::{self, Caller, Ledger};
 use crate::model::text::counted;
@@ -15,7 +15,7 @@ const UNSET: &str = "HOOKGATE_LEDGER is not set. Set it to postgres://user:passw
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// Create the tables in the PostgreSQL database that HOOKGATE_LEDGER names
+    /// Create the tables in the PostgreSQL database that HOOKGATE_LEDGER names, or bring them up to date
     Create,
     /// Print SQL for two roles: one for gates, and one for approvers
     Roles,

@@ -16,6 +16,7 @@ mod ledger;
 mod log;
 mod manual;
 mod output;
+mod person;
 mod replay;
 mod restore;
 mod settings;
@@ -34,6 +35,7 @@ use crate::agents;
 use crate::ledger::{Caller, Ledger};
 use crate::observe::session::Session;
 use crate::policy::{Policy, Source};
+use crate::queue::Opened;
 use crate::report::announce::Announcement;
 use crate::sys::project::Project;
 use crate::sys::{lookup, variable};
@@ -68,7 +70,7 @@ enum Command {
     Replay(replay::Args),
     /// Put back protected files that a command has changed
     Restore(restore::Args),
-    /// List, show and decide the calls that wait for a person
+    /// List, show and decide the calls that wait for a person, and follow each to its end
     Approvals(approvals::Args),
     /// Show what the gate decided, and how each call ended
     Log(log::Args),
@@ -235,10 +237,16 @@ fn named_project(folder: Option<&Path>) -> Result<Project> {
     Project::require(&dunce::canonicalize(folder)?)
 }
 
-/// The ledger that the project's gates use. It stays readable under a broken policy.
-fn project_ledger(project: &Project, caller: Caller) -> Result<Ledger> {
-    policy_in_force(project, None).map_or(Ok(()), |policy| policy.require_its_ledger())?;
-    Ledger::open(project, caller)
+/// The project's policy, and the ledger that its gates use, which stays readable under a broken policy.
+fn open_queue(project: Project, caller: Caller) -> Result<Opened> {
+    let policy = policy_in_force(&project, None);
+    policy.as_ref().map_or(Ok(()), Policy::require_its_ledger)?;
+    let ledger = Ledger::open(&project, caller)?.into();
+    Ok(Opened {
+        project,
+        policy,
+        ledger,
+    })
 }
 
 /// The files themselves, and those in the folders that have one of these extensions.

@@ -1,6 +1,7 @@
 //! What `log` and `audit` share: their filters and formats.
 
 use std::io::{self, BufWriter, StdoutLock, Write};
+use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -8,6 +9,7 @@ use crate::agents::TOOL_NAMES;
 use crate::ledger::{Caller, Filter, Ledger};
 use crate::model::Time;
 use crate::policy;
+use crate::queue::Opened;
 use crate::report::{Csv, Row};
 
 #[derive(clap::Args)]
@@ -79,15 +81,11 @@ impl Selection {
 }
 
 /// The project's ledger, without the entries that its policy no longer keeps.
-pub fn open_ledger() -> Result<Ledger> {
-    let (project, _) = super::locate(None)?;
-    let ledger = super::project_ledger(&project, Caller::Command)?;
+pub fn open_ledger() -> Result<Rc<Ledger>> {
+    let Opened { policy, ledger, .. } = super::open_queue(super::locate(None)?.0, Caller::Command)?;
     let now = ledger.now()?;
     // The log must stay readable under a broken policy, and to those who may not delete from it.
-    if let Some(cutoff) = super::policy_in_force(&project, None)
-        .ok()
-        .and_then(|policy| policy.log.cutoff(now))
-    {
+    if let Some(cutoff) = policy.ok().and_then(|policy| policy.log.cutoff(now)) {
         while ledger.prune(cutoff).unwrap_or(false) {}
     }
     Ok(ledger)

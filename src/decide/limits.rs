@@ -7,7 +7,8 @@ use rust_decimal::prelude::ToPrimitive;
 use super::evaluator::Evaluated;
 use super::{Decision, Evaluator, Violation, amount, value};
 use crate::model::amount::{Charge, Sum, show};
-use crate::policy::{Expr, Limit, Max, Within};
+use crate::model::money::{Amount, Unit};
+use crate::policy::{Currency, Expr, Limit, Max, Within};
 
 /// Sums hold 28 digits. Amounts below this leave room for the decimals.
 const TOO_LARGE: u64 = 10_u64.pow(18);
@@ -49,6 +50,18 @@ fn judge_once(
 ) -> Option<Violation> {
     let mut figures = Figures::default();
     let verdict = holds(limit, evaluator, &mut figures, &mut decision.charges);
+    let unit = figures.amount.map(|value| {
+        let unit = read_unit(limit, evaluator);
+        describe(
+            decision,
+            limit,
+            Amount {
+                value,
+                unit: unit.clone(),
+            },
+        );
+        unit
+    });
     if let Figures {
         amount: Some(amount),
         used: Some(used),
@@ -64,6 +77,7 @@ fn judge_once(
             held,
             max,
             counts_calls: limit.amount.is_none(),
+            unit: unit.unwrap_or_default(),
         });
     }
     if verdict == Ok(true) {
@@ -82,6 +96,44 @@ fn judge_once(
         },
         Err(cause) => Violation::unjudged(&limit.terms, evaluator, &cause),
     })
+}
+
+/// Gives the call a title and an amount, unless an earlier limit has.
+fn describe(decision: &mut Decision, limit: &Limit, amount: Amount) {
+    if decision.title.is_empty() {
+        decision.title.clone_from(&limit.title);
+    }
+    let is_better =
+        |known: &Amount| known.unit.currency.is_empty() && !amount.unit.currency.is_empty();
+    if limit.amount.is_some() && decision.amount.as_ref().is_none_or(is_better) {
+        decision.amount = Some(amount);
+    }
+}
+
+/// The amount of a call that has run unjudged.
+pub fn amount_of(evaluator: &mut Evaluator) -> Option<Amount> {
+    let mut decision = Decision::default();
+    for limit in &evaluator.subject.policy.limits {
+        let is_chosen =
+            evaluator.concerns(&limit.chooser) && evaluator.when(&limit.chooser) == Ok(true);
+        let amount = limit.amount.as_ref().filter(|_| is_chosen);
+        if let Some(Ok(value)) = amount.map(|amount| read_amount(amount, evaluator)) {
+            let unit = read_unit(limit, evaluator);
+            describe(&mut decision, limit, Amount { value, unit });
+        }
+    }
+    decision.amount
+}
+
+/// It is only for people, so a currency that cannot be read changes no verdict.
+fn read_unit(limit: &Limit, evaluator: &mut Evaluator) -> Unit {
+    let code = match &limit.currency {
+        Some(Currency::Fixed(code)) => Some(code.clone()),
+        Some(Currency::Computed(expr)) => evaluator.eval(expr).ok().as_ref().and_then(value::show),
+        None => None,
+    };
+    code.and_then(|code| Unit::new(&code, limit.units))
+        .unwrap_or_default()
 }
 
 /// The limits that give back what this finished call counted.

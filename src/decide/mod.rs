@@ -31,7 +31,8 @@ pub use variables::{Caller, Question};
 use self::paths::{Guard, Reached, Skips};
 use crate::model::amount::{Charge, Sum};
 use crate::model::history::PastCall;
-use crate::model::{Call, Effects, Record, Span, Time, ToolId, Touch, Verdict};
+use crate::model::money::Amount;
+use crate::model::{Approvers, Call, Effects, Record, Span, Time, ToolId, Touch, Verdict};
 use crate::policy::{Fact, IsLate, On, Patterns, Policy, Terms};
 
 /// What is being judged, and by what.
@@ -144,6 +145,9 @@ pub struct Violation {
     pub would_be: Option<Verdict>,
     /// For a limit, its sum before this call.
     pub used: Option<Decimal>,
+    /// Words for the person who decides.
+    pub why: String,
+    pub approvers: Option<Approvers>,
 }
 
 impl Violation {
@@ -151,6 +155,8 @@ impl Violation {
         Self {
             span: Some(terms.span.clone()),
             would_be: terms.would_be,
+            why: terms.why.clone(),
+            approvers: terms.approvers.clone(),
             ..Self::built_in(
                 &terms.name,
                 terms.otherwise,
@@ -195,6 +201,8 @@ impl Violation {
             span: None,
             would_be: None,
             used: None,
+            why: String::new(),
+            approvers: None,
         }
     }
 
@@ -221,6 +229,10 @@ pub struct Decision {
     /// What the call adds to each sum, if it may run.
     pub charges: Vec<Charge>,
     pub sums: Vec<Sum>,
+    /// The call's own, as the first limit with a currency reads it, or else the first.
+    pub amount: Option<Amount>,
+    /// From the first limit that has one.
+    pub title: String,
 }
 
 impl Decision {

@@ -21,7 +21,7 @@ pub fn self_approval(effects: &Effects) -> Option<Violation> {
             .any(|pair| pair[0] == "approvals" && !matches!(pair[1], "list" | "show" | "help"));
         let names_action = words
             .iter()
-            .any(|word| matches!(*word, "approve" | "reject"));
+            .any(|word| among("approve reject revoke claim settle", word));
         let is_help = matches!(
             run.arguments.last().map(String::as_str),
             Some("--help" | "--version")

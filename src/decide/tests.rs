@@ -9,13 +9,9 @@ use rust_decimal::Decimal;
 use serde_json::json;
 
 use super::paths::{Guard, Skips};
-use super::requests::{Step, next_step};
 use super::*;
 use crate::agents;
-use crate::model::{
-    Access, Action, Decided, Extent, Fields, Hold, Request, RequestDetail, RequestKind, Run, Sites,
-    Status,
-};
+use crate::model::{Access, Action, Extent, Fields, Run, Sites};
 use crate::policy::{Anchors, Source};
 
 const NOW: Time = Time::UNIX_EPOCH;
@@ -369,114 +365,5 @@ fn limits() {
             "{amount}"
         );
         assert_eq!(shown(Ok(decision)), verdict, "{amount}");
-    }
-}
-
-#[test]
-fn a_requests_states() {
-    let again = |words: &str| Step::Replace(words.into());
-    let (approved, rejected) = (Some(Verdict::Approved), Some(Verdict::Rejected));
-    // The decision and its age in hours, how it was closed, and what holds the call now: a limit and its sum.
-    for (decided, age, closed, holds, status, step) in [
-        (None, 0, None, Some(("day", 100)), Status::Open, Step::Wait),
-        (None, 0, None, None, Status::Open, again("")),
-        (rejected, 99, None, None, Status::Rejected, Step::Refuse),
-        (
-            approved,
-            23,
-            None,
-            Some(("day", 100)),
-            Status::Approved,
-            Step::UseGrant,
-        ),
-        (
-            approved,
-            0,
-            None,
-            Some(("day", 50)),
-            Status::Approved,
-            Step::UseGrant,
-        ),
-        (
-            approved,
-            24,
-            None,
-            Some(("day", 100)),
-            Status::Approved,
-            again("The approval of req-1 has expired. "),
-        ),
-        (
-            approved,
-            0,
-            None,
-            Some(("day", 101)),
-            Status::Approved,
-            again("More is at stake than when req-1 was approved. "),
-        ),
-        (
-            approved,
-            0,
-            None,
-            Some(("week", 0)),
-            Status::Approved,
-            again("More is at stake than when req-1 was approved. "),
-        ),
-        (
-            approved,
-            0,
-            Some(Status::Used),
-            Some(("day", 100)),
-            Status::Used,
-            Step::Ignore,
-        ),
-        (
-            None,
-            0,
-            Some(Status::Replaced),
-            Some(("day", 100)),
-            Status::Replaced,
-            Step::Ignore,
-        ),
-    ] {
-        let at = NOW - TimeDelta::hours(age);
-        let held_by = vec![Hold {
-            rule: "day".into(),
-            reason: String::new(),
-            used: Some(100.into()),
-        }];
-        let request = Request {
-            id: 1,
-            at,
-            session: String::new(),
-            kind: RequestKind::Approval,
-            rule: "day".into(),
-            detail: RequestDetail {
-                held_by,
-                ..RequestDetail::default()
-            },
-            status: Status::of(decided, closed),
-            decided: decided.map(|verdict| Decided {
-                verdict,
-                by: String::new(),
-                note: String::new(),
-                at,
-            }),
-            is_told: false,
-        };
-        let hold = |(name, used): (&str, i64)| Violation {
-            used: Some(used.into()),
-            ..Violation::built_in(name, Verdict::Approve, "", "")
-        };
-        let decision = Decision {
-            violations: holds.map(hold).into_iter().collect(),
-            ..Decision::default()
-        };
-        assert_eq!(
-            (
-                request.status,
-                next_step(&request, &decision, TimeDelta::hours(24), NOW)
-            ),
-            (status, step)
-        );
     }
 }

@@ -13,7 +13,7 @@ use super::transaction::Transaction;
 use crate::decide::facts::{self, ChosenFact};
 use crate::decide::{self, Decision, Evaluator, NewSession, limits};
 use crate::ledger::{Entry, Kind};
-use crate::model::{Answer, Call, Extent, Outcome, Response, Verdict};
+use crate::model::{Answer, Call, Extent, Outcome, Response, StepKind, Verdict};
 use crate::policy::{Chooser, EarnedOn, Fact, On};
 
 impl Context<'_> {
@@ -109,10 +109,13 @@ impl Transaction<'_> {
             self.ledger.history(self.session, self.call_id)?,
             call.fingerprint(),
         );
+        // A call that was settled as never run may yet report that it has.
+        let has_ended =
+            |last: &Entry| last.kind == Kind::Result && last.verdict != Verdict::NeverRan;
         let is_repeat = history
             .last()
-            .is_some_and(|last| last.kind == Kind::Result && last.fingerprint == fingerprint);
-        let start = history.last().filter(|last| last.kind != Kind::Result);
+            .is_some_and(|last| has_ended(last) && last.fingerprint == fingerprint);
+        let start = history.last().filter(|last| !has_ended(last));
         let ended = Ended {
             call,
             outcome,
@@ -124,7 +127,7 @@ impl Transaction<'_> {
         let chosen_facts = facts::chosen(&mut evaluator);
         let mut withdrawn = facts::withdrawn(&mut evaluator);
         let is_chosen = match start {
-            Some(start) => start.kind == Kind::Call || start.fingerprint != fingerprint,
+            Some(start) => start.kind != Kind::Unchosen || start.fingerprint != fingerprint,
             None => {
                 is_guarded
                     || !chosen_facts.is_empty()
@@ -135,9 +138,10 @@ impl Transaction<'_> {
         let decision = ended.judge(&mut evaluator);
         let mut refusals = Vec::new();
         if !is_repeat && (is_chosen || !decision.violations.is_empty()) {
-            let id = self
-                .ledger
-                .record(&self.result_entry(&ended, &decision, &evaluator))?;
+            let mut entry = self.result_entry(&ended, &decision, &mut evaluator);
+            entry.id = self.ledger.record(&entry)?;
+            let id = entry.id;
+            self.count_result(start, &entry, &limits::released(&mut evaluator))?;
             // What was read while the call ran may be stale too. What the user said or the call itself earns is not.
             if start.is_some_and(|start| start.verdict.lets_run()) {
                 withdrawn.retain(|stale| {
@@ -152,9 +156,6 @@ impl Transaction<'_> {
                 let is_due =
                     |chosen: &&ChosenFact| start.is_none() && chosen.is_withdrawn_at_start();
                 self.withdraw(chosen_facts.iter().filter(is_due), started)?;
-                limits::released(&mut evaluator)
-                    .iter()
-                    .try_for_each(|limit| self.ledger.release(limit, started))?;
                 for chosen in chosen_facts.iter().filter(|_| decision.may_run()) {
                     refusals.extend(self.earn(chosen, &ended, started, &mut evaluator)?);
                 }
@@ -172,7 +173,40 @@ impl Transaction<'_> {
         evaluator.finish().map(|()| answer.and(telling(refusals)))
     }
 
-    fn result_entry(&self, ended: &Ended, decision: &Decision, evaluator: &Evaluator) -> Entry {
+    /// Gives back what these limits counted, and tells the call's request how it has ended.
+    fn count_result(&self, start: Option<&Entry>, result: &Entry, released: &[&str]) -> Result<()> {
+        let is_paid = result.verdict != Verdict::Failed && released.is_empty();
+        let outcome = if is_paid {
+            StepKind::Succeeded
+        } else {
+            StepKind::Failed
+        };
+        match start {
+            Some(start) if start.verdict.lets_run() => {
+                released
+                    .iter()
+                    .try_for_each(|limit| self.ledger.release(Some(limit), start.id))?;
+                self.follow_grant(start, &[outcome])
+            }
+            // What was given back is taken again.
+            Some(settled) if settled.verdict == Verdict::NeverRan && released.is_empty() => {
+                for charge in self.ledger.charges(settled.start.unwrap_or_default())? {
+                    self.ledger.lock_sum(&charge.limit, &charge.key)?;
+                    self.ledger.charge(&charge, result.id, self.now)?;
+                }
+                self.follow_grant(
+                    &Entry {
+                        id: result.id,
+                        ..settled.clone()
+                    },
+                    &[StepKind::Used, outcome],
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn result_entry(&self, ended: &Ended, decision: &Decision, evaluator: &mut Evaluator) -> Entry {
         let Context {
             redactor, effects, ..
         } = self.context;
@@ -184,7 +218,7 @@ impl Transaction<'_> {
         let mut entry = self.context.entry_for(Kind::Result, decision, self.now);
         (entry.verdict, entry.detail.result) = match ended.outcome {
             Outcome::Failure { error, .. } => {
-                (Verdict::Failed, redactor.error(ended.call, effects, error))
+                (Verdict::Failed, redactor.words(ended.call, effects, error))
             }
             Outcome::Success(_) if !decision.may_run() => (Verdict::Withheld, Value::Null),
             Outcome::Success(_) => (
@@ -197,12 +231,22 @@ impl Transaction<'_> {
             ),
         };
         entry.start = ended.start.map(|start| start.id);
+        let judged = ended
+            .start
+            .filter(|start| start.fingerprint == entry.fingerprint);
+        let amount = judged.and_then(|start| start.detail.amount());
+        if amount.is_none() {
+            entry.detail.amount = limits::amount_of(evaluator);
+        }
+        // A payment's id may be all that the provider has answered.
+        if let (Some(Value::String(text)), Verdict::Succeeded) = (&ended.result, entry.verdict)
+            && (amount.is_some() || entry.detail.amount.is_some())
+        {
+            entry.detail.result = redactor.words(ended.call, effects, text);
+        }
         if !decision.violations.is_empty() {
             entry.detail.facts = evidence;
-        } else if ended
-            .start
-            .is_some_and(|start| start.fingerprint == entry.fingerprint)
-        {
+        } else if judged.is_some() {
             entry.detail.input = Value::Null;
         }
         entry

@@ -9,7 +9,7 @@ use crate::decide::facts::{self, ChosenFact};
 use crate::decide::paths::Reached;
 use crate::decide::{self, Decision, Evaluator, Observed, Violation};
 use crate::ledger::{Detail, Entry, Kind};
-use crate::model::{Answer, Call, Expected, Verdict};
+use crate::model::{Answer, Call, Expected, StepKind, Verdict};
 
 /// The mark of a halted session, which holds the rule's name and words.
 pub const HALT: &str = "halt";
@@ -40,8 +40,9 @@ impl Context<'_> {
         })
     }
 
-    fn judge(&self, call: &Call, reached: &[Reached]) -> Result<Answer> {
-        let needs_ledger = self.concerns(call) || self.policy.has_verdict(Verdict::Halt);
+    pub(super) fn judge(&self, call: &Call, reached: &[Reached]) -> Result<Answer> {
+        let needs_ledger =
+            self.concerns(call) || self.policy.has_verdict(Verdict::Halt) || self.claim.is_some();
         if reached.is_empty() && !needs_ledger && decide::built_in(self.subject()).is_empty() {
             return Ok(Answer::default());
         }
@@ -89,7 +90,9 @@ impl Transaction<'_> {
         let was_halted = self.stay_halted(&mut decision)?;
 
         // A call that is delivered again has counted already, and gets the answer that it got then.
-        let earlier = self.earlier_delivery(call)?;
+        let earlier = self
+            .earlier_delivery(call)?
+            .filter(|_| self.context.claim.is_none());
         if let Some(earlier) = earlier
             .as_ref()
             .filter(|old| old.verdict.lets_run() && !was_halted && !is_path_denied)
@@ -176,6 +179,13 @@ impl Transaction<'_> {
                 .iter()
                 .try_for_each(|charge| self.ledger.charge(charge, id, self.now))?;
             self.withdraw(withdrawn, id)?;
+            self.follow_grant(
+                &Entry {
+                    id,
+                    ..entry.clone()
+                },
+                &[StepKind::Used],
+            )?;
         }
         Ok(())
     }
@@ -186,14 +196,13 @@ impl Transaction<'_> {
             .decisive()
             .filter(|violation| violation.verdict == Verdict::Halt)
         {
-            // The input comes first, so that its masked values are known.
-            let detail = self.request_detail(&[violation], evaluator);
+            // The case comes first, so that the input's masked values are known.
+            self.open_case(violation, evaluator)?;
             let mark = serde_json::to_string(&(
                 &violation.name,
                 self.context.redactor.text(&violation.words),
             ))?;
             self.ledger.set_mark(self.session, HALT, &mark)?;
-            self.open_case(&violation.name, &detail)?;
         }
         Ok(())
     }

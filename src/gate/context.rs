@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::snapshot::{self, Method};
+use super::stored::Claim;
 use super::{Gate, Redactor, git};
 use crate::decide::paths::{self, Guard, Reached, Skips};
 use crate::decide::{
@@ -35,6 +36,8 @@ pub struct Context<'a> {
     pub redactor: Redactor<'a>,
     pub git: git::Asked,
     pub caller: Caller,
+    /// If the call is not Claude's own.
+    pub claim: Option<Claim>,
     is_late: IsLate,
     /// By the name of each fact that watches files.
     watched_writes: OnceCell<BTreeMap<String, Vec<usize>>>,
@@ -62,6 +65,7 @@ impl<'a> Context<'a> {
                 agent_type: event.agent_type.clone(),
                 context: read_context(),
             },
+            claim: None,
             answers: RefCell::default(),
             is_late: Arc::new(move || deadline.is_over()),
             watched_writes: OnceCell::new(),
@@ -151,6 +155,7 @@ impl<'a> Context<'a> {
         entry.detail.would_be = decision.decisive().and_then(|violation| violation.would_be);
         entry.reason = self.redactor.text(&decision.reason());
         entry.detail.amounts.clone_from(&decision.sums);
+        entry.detail.amount.clone_from(&decision.amount);
         entry
     }
 

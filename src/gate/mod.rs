@@ -13,6 +13,7 @@ mod files;
 mod git;
 mod hiding;
 mod implied;
+mod news;
 mod noticing;
 mod own_files;
 mod redact;
@@ -20,15 +21,18 @@ mod requests;
 mod session;
 mod snapshot;
 mod stop;
+mod stored;
 mod tracked;
 mod transaction;
 
 use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
 
 use anyhow::Result;
 
 pub use fault::Fault;
 pub use redact::Redactor;
+pub use stored::Preview;
 
 use self::context::Context;
 use self::files::ProjectFiles;
@@ -46,7 +50,7 @@ pub struct Gate<'a> {
     project: &'a Project,
     files: ProjectFiles<'a>,
     /// Opened only when an event needs it.
-    ledger: OnceCell<Ledger>,
+    ledger: OnceCell<Rc<Ledger>>,
     secrets: OnceCell<Result<Secrets>>,
     /// The calls do not really run, so they change no file.
     is_replay: bool,
@@ -88,12 +92,19 @@ impl<'a> Gate<'a> {
         }
     }
 
+    /// A gate on a ledger that is open already.
+    pub fn on(policy: &'a Policy, project: &'a Project, ledger: Rc<Ledger>) -> Self {
+        Self {
+            ledger: ledger.into(),
+            ..Self::new(crate::agents::DEFAULT, policy, project)
+        }
+    }
+
     /// A gate for recorded events, which leaves the project's own ledger alone.
     pub fn for_replay(policy: &'a Policy, project: &'a Project, ledger: Ledger) -> Self {
         Self {
-            ledger: ledger.into(),
             is_replay: true,
-            ..Self::new(crate::agents::DEFAULT, policy, project)
+            ..Self::on(policy, project, ledger.into())
         }
     }
 
@@ -159,12 +170,17 @@ impl<'a> Gate<'a> {
     }
 
     /// `deadline` counts only if the ledger is not open yet.
-    pub fn ledger(&self, deadline: Deadline) -> Result<&Ledger> {
+    pub fn ledger(&self, deadline: Deadline) -> Result<&Rc<Ledger>> {
         match self.ledger.get() {
             Some(open) => Ok(open),
             None => Ledger::open(self.project, Caller::Hook(deadline))
-                .map(|new| self.ledger.get_or_init(|| new)),
+                .map(|new| self.ledger.get_or_init(|| new.into())),
         }
+    }
+
+    /// If an event has needed it.
+    pub fn used_ledger(&self) -> Option<&Rc<Ledger>> {
+        self.ledger.get()
     }
 
     /// The requests that have been queued since the last call of this, all of them safely stored.

@@ -1,6 +1,7 @@
 //! What may be written to the log: no file contents, no secret value, and no masked field.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
@@ -13,6 +14,7 @@ const MAX_TEXT_CHARS: usize = 4000;
 /// A longer text in a result is a document, and no id or status.
 const MAX_SUMMARY_CHARS: usize = 100;
 const MAX_ITEMS: usize = 50;
+const MAX_SUMMARY_VALUES: usize = 100;
 
 /// Fields that hold a file's text, in lower case and without `_`.
 const CONTENTS: &str = "content contents filecontent filetext oldstring newstring oldtext newtext oldstr newstr newsource \
@@ -75,28 +77,33 @@ impl<'a> Redactor<'a> {
     pub fn summary(&self, call: Option<&Call>, effects: &Effects, result: &Value) -> Value {
         let mut summary = result.clone();
         self.clean(&mut summary, "result", &|_| false);
-        let is_short = |value: &Value| {
-            !value.is_object() && !value.is_array() && value.to_string().len() <= MAX_SUMMARY_CHARS
-        };
         match summary {
             _ if call.is_some_and(|call| !reports_records(call, effects)) => Value::Null,
-            Value::Object(fields) => {
-                let is_kept = |(name, value): &(String, Value)| {
-                    is_short(value) && !among(CONTENTS, name) && !among("text data body", name)
-                };
-                fields.into_iter().filter(is_kept).take(MAX_ITEMS).collect()
+            Value::Object(_) | Value::Array(_) => {
+                short_fields(summary, &mut { MAX_SUMMARY_VALUES }).unwrap_or_default()
             }
             Value::Number(_) | Value::Bool(_) => summary,
             _ => Value::Null,
         }
     }
 
-    pub fn error(&self, call: &Call, effects: &Effects, error: &str) -> Value {
+    /// The start of an error, or of a result that is only text.
+    pub fn words(&self, call: &Call, effects: &Effects, words: &str) -> Value {
         if reports_records(call, effects) {
-            text::brief(&self.text(error)).into()
+            text::brief(&self.text(words)).into()
         } else {
             Value::Null
         }
+    }
+
+    /// With nothing masked or cut but secret values, for the person who is asked to grant it.
+    pub fn whole(&self, mut value: Value) -> Value {
+        each_scalar(&mut value, &mut |scalar| {
+            if let Value::String(text) = scalar {
+                *text = self.gate.hide(text);
+            }
+        });
+        value
     }
 
     /// Masks a recorded event and cuts nothing, also inside results that are JSON in a text.
@@ -195,6 +202,35 @@ impl<'a> Redactor<'a> {
                 .for_each(|item| self.mask(item, path, is_content, max_items));
         }
     }
+}
+
+/// At any depth, for as many values as there is room for. A record's own fields come before those nested in it.
+fn short_fields(value: Value, room: &mut usize) -> Option<Value> {
+    let is_nested = |value: &Value| value.is_object() || value.is_array();
+    let kept: Value = match value {
+        Value::Object(mut fields) => {
+            fields.retain(|name, field| {
+                !among(CONTENTS, name) && (is_nested(field) || !among("text data body", name))
+            });
+            let mut order: Vec<_> = fields.into_iter().enumerate().collect();
+            order.sort_by_key(|(_, (_, field))| is_nested(field));
+            let shorten =
+                |(index, (name, field))| Some((index, (name, short_fields(field, room)?)));
+            let kept: BTreeMap<usize, (String, Value)> =
+                order.into_iter().filter_map(shorten).collect();
+            kept.into_values().collect()
+        }
+        Value::Array(items) => items
+            .into_iter()
+            .filter_map(|item| short_fields(item, room))
+            .collect(),
+        scalar if scalar.to_string().len() > MAX_SUMMARY_CHARS => return None,
+        scalar => {
+            *room = room.checked_sub(1)?;
+            return Some(scalar);
+        }
+    };
+    Some(kept).filter(|kept| *kept != json!({}) && *kept != json!([]))
 }
 
 fn reports_records(call: &Call, effects: &Effects) -> bool {

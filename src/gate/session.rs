@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::Context;
 use super::before::HALT;
 use super::context::answer_to;
+use super::news::news;
 use super::stop::BLOCKS;
 use super::transaction::Transaction;
 use crate::effects;
@@ -125,22 +126,22 @@ impl Transaction<'_> {
     /// Those that wait for a person or for Claude.
     fn pending_requests(&self) -> Result<Vec<Request>> {
         let mut requests = self.ledger.requests_of(self.session)?;
-        requests.retain(|request| match request.status {
-            _ if request.decided.is_some() && !request.is_told => true,
-            Status::Approved => request.kind == RequestKind::Approval && !self.has_expired(request),
-            status => status == Status::Open,
+        requests.retain(|request| match request.standing().status(self.expiry()) {
+            Status::Open => true,
+            Status::Approved if request.kind == RequestKind::Approval => true,
+            _ => !request.is_told,
         });
         Ok(requests)
     }
 
     fn tell(&self, requests: Vec<Request>) -> Result<Vec<String>> {
-        for request in requests
-            .iter()
-            .filter(|request| request.decided.is_some() && !request.is_told)
-        {
-            self.ledger.mark_told(request.id)?;
-        }
-        Ok(requests.iter().map(|request| self.news(request)).collect())
+        let tell = |request: &Request| {
+            if !request.is_told && !request.standing().is_open() {
+                self.ledger.mark_told(request.id)?;
+            }
+            Ok(news(request, self.expiry()))
+        };
+        requests.iter().map(tell).collect()
     }
 }
 

@@ -9,7 +9,7 @@ use super::transaction::Transaction;
 use crate::decide::{self, Decision, Evaluator};
 use crate::ledger::Kind;
 use crate::model::text::name_of;
-use crate::model::{Answer, Evidence, Request, Status, Verdict};
+use crate::model::{Answer, Evidence, Request, Step, StepKind, Verdict};
 use crate::policy::{On, Rule};
 
 /// After this many blocks in a row a person takes over. The client itself gives up after eight.
@@ -31,7 +31,7 @@ impl Transaction<'_> {
     fn judge_stop(&self, has_ended: bool) -> Result<Answer> {
         let mut evaluator = self.evaluator();
         let decision = decide::rules_on(On::Stop, &mut evaluator);
-        self.close_cases(&self.open_obligations()?, &decision)?;
+        self.close_cases(self.open_obligations()?, &decision)?;
 
         let counter = format!("{BLOCKS} {}", name_of(self.context.gate.wiring));
         let blocks: u32 = self
@@ -79,13 +79,7 @@ impl Transaction<'_> {
             .iter()
             .filter(|violation| violation.verdict > Verdict::Warn)
         {
-            let (rule, case) = (
-                &violation.name,
-                self.open_case(
-                    &violation.name,
-                    &self.request_detail(&[violation], evaluator),
-                )?,
-            );
+            let (rule, case) = (&violation.name, self.open_case(violation, evaluator)?);
             first.get_or_insert(format!(
                 "Claude finished without meeting the rule {rule}. See `hookgate approvals show {case}`."
             ));
@@ -107,11 +101,15 @@ impl Transaction<'_> {
         let decision = decide::rules_on(On::Stop, &mut evaluator);
         evaluator
             .finish()
-            .and_then(|()| self.close_cases(&cases, &decision))
+            .and_then(|()| self.close_cases(cases, &decision))
     }
 
     fn open_obligations(&self) -> Result<Vec<Request>> {
-        let case = |rule: &Rule| self.open_case_under(&rule.terms.name).transpose();
+        let case = |rule: &Rule| {
+            self.ledger
+                .open_case(self.session, &rule.terms.name)
+                .transpose()
+        };
         self.context
             .policy
             .rules_on(On::Stop)
@@ -119,16 +117,16 @@ impl Transaction<'_> {
             .collect()
     }
 
-    fn close_cases(&self, cases: &[Request], decision: &Decision) -> Result<()> {
-        let is_met = |case: &&Request| {
+    fn close_cases(&self, cases: Vec<Request>, decision: &Decision) -> Result<()> {
+        let is_met = |case: &Request| {
             decision
                 .violations
                 .iter()
                 .all(|violation| violation.name != case.rule)
         };
-        cases
-            .iter()
-            .filter(is_met)
-            .try_for_each(|case| self.ledger.close(case.id, Status::Met, self.now))
+        cases.into_iter().filter(is_met).try_for_each(|mut case| {
+            self.ledger
+                .add_step(&mut case, Step::new(StepKind::Met, self.now))
+        })
     }
 }

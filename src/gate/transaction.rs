@@ -111,7 +111,8 @@ impl State for Transaction<'_> {
         };
         let except = Some(self.call_id).filter(|id| is_logged && !id.is_empty());
         let calls = if only_recent {
-            self.ledger.recent_calls(self.session, except)?
+            self.ledger
+                .recent_calls(self.session, except, self.context.holds_lock.get())?
         } else {
             self.ledger.all_calls(self.session, except)?
         };
@@ -131,8 +132,8 @@ impl State for Transaction<'_> {
             .event
             .call()
             .map(|call| self.fingerprints(call));
-        self.ledger.held(limit, key, since, |session, fingerprint| {
-            session == self.session && own.iter().flatten().any(|own| own == fingerprint)
+        self.ledger.held(limit, key, since, |request| {
+            request.session == self.session && own.iter().any(|own| request.is_about(own))
         })
     }
 

@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use axum::http::{HeaderMap, Method, header};
 
-use crate::ledger::Ledger;
-use crate::model::text;
+use super::form::Draft;
+use crate::ledger::{Ledger, Token};
+use crate::model::{Person, text};
+use crate::queue::Opened;
 use crate::sys::locked;
 
 const SIGNED_IN_FOR: Duration = Duration::from_secs(12 * 3600);
@@ -26,11 +28,14 @@ struct SignIn {
     token_digest: String,
     form_key: String,
     since: Instant,
+    /// A request's id, and what was typed on its page before this sign-in.
+    draft: Option<(i64, Draft)>,
 }
 
 #[derive(Clone)]
 pub struct Visitor {
-    pub name: String,
+    pub person: Person,
+    cookie_digest: String,
     /// Every form carries this, which another site cannot know.
     pub form_key: String,
 }
@@ -133,17 +138,45 @@ impl Access {
         sign_ins
     }
 
-    fn name(&self, token_digest: &str, ledger: &Ledger) -> Result<Option<String>> {
+    fn person(&self, token_digest: &str, ledger: &Ledger) -> Result<Option<Person>> {
         match &self.owner {
-            Some((digest, account)) if digest == token_digest => Ok(Some(account.clone())),
-            _ => ledger.approver(token_digest),
+            Some((digest, account)) if digest == token_digest => {
+                Ok(Some(Person::without_token(account.clone())))
+            }
+            _ => Ok(ledger.token(token_digest)?.and_then(Token::approver)),
         }
     }
 
+    /// With any token that is known.
+    pub fn may_scrape(&self, headers: &HeaderMap, ledger: &Ledger) -> Result<bool> {
+        let sent = headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '));
+        let Some((_, token)) = sent.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        else {
+            return Ok(false);
+        };
+        let digest = Token::digest(token);
+        Ok(ledger.token(&digest)?.is_some() || self.person(&digest, ledger)?.is_some())
+    }
+
+    pub fn take_draft(&self, visitor: &Visitor, request: i64) -> Option<Draft> {
+        let mut sign_ins = self.sign_ins();
+        let draft = &mut sign_ins.get_mut(&visitor.cookie_digest)?.draft;
+        draft
+            .take_if(|(id, _)| *id == request)
+            .map(|(_, draft)| draft)
+    }
+
     /// The `Set-Cookie` value, if the token is good.
-    pub fn sign_in(&self, token: &str, ledger: &Ledger) -> Result<Option<String>> {
-        let (token_digest, cookie) = (text::digest(token.trim()), secret()?);
-        if self.name(&token_digest, ledger)?.is_none() {
+    pub fn sign_in(
+        &self,
+        token: &str,
+        ledger: &Ledger,
+        draft: Option<(i64, Draft)>,
+    ) -> Result<Option<String>> {
+        let (token_digest, cookie) = (Token::digest(token), secret()?);
+        if self.person(&token_digest, ledger)?.is_none() {
             return Ok(None);
         }
         self.sign_ins().insert(
@@ -152,6 +185,7 @@ impl Access {
                 token_digest,
                 form_key: secret()?,
                 since: Instant::now(),
+                draft,
             },
         );
         Ok(Some(format!(
@@ -182,22 +216,27 @@ impl Access {
     pub fn visitor(
         &self,
         headers: &HeaderMap,
-        open: impl FnOnce() -> Result<Ledger>,
-    ) -> Result<Option<(Visitor, Ledger)>> {
-        let Some(sign_in) = self
-            .cookie_digest(headers)
-            .and_then(|digest| self.sign_ins().get(&digest).cloned())
+        open: impl FnOnce() -> Result<Opened>,
+    ) -> Result<Option<(Visitor, Opened)>> {
+        let cookie_digest = self.cookie_digest(headers).unwrap_or_default();
+        let Some(SignIn {
+            token_digest,
+            form_key,
+            ..
+        }) = self.sign_ins().get(&cookie_digest).cloned()
         else {
             return Ok(None);
         };
-        let ledger = open()?;
-        Ok(self.name(&sign_in.token_digest, &ledger)?.map(|name| {
+        let opened = open()?;
+        let person = self.person(&token_digest, &opened.ledger)?;
+        Ok(person.map(|person| {
             (
                 Visitor {
-                    name,
-                    form_key: sign_in.form_key,
+                    person,
+                    cookie_digest,
+                    form_key,
                 },
-                ledger,
+                opened,
             )
         }))
     }

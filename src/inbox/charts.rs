@@ -1,31 +1,33 @@
-//! Charts as SVG. Each value is also there as text, for screen readers.
+//! Charts as SVG. Each stands beside a table of its figures, so screen readers skip it.
 
+use chrono::NaiveDate;
 use maud::{Markup, html};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use crate::model::amount::show;
+use super::figures::STAGES;
+use crate::model::money::Unit;
 
-pub fn bars(rows: &[(String, i64)]) -> Markup {
-    let most = rows.iter().map(|(_, count)| *count).max().unwrap_or(1);
-    html! { table.bars { @for (label, count) in rows { tr {
-        th scope="row" { (label) }
-        td { svg viewBox={ "0 0 " (most) " 1" } preserveAspectRatio="none" aria-hidden="true" { rect.passed width=(count) height="1" {} } }
-        td.number { (count) }
-    } } } }
+pub fn bar(stopped: i64, held: i64, most: i64) -> Markup {
+    html! {
+        svg.bar viewBox={ "0 0 " (most.max(1)) " 1" } preserveAspectRatio="none" aria-hidden="true" {
+            rect.refused width=(stopped) height="1" {}
+            rect.waiting x=(stopped) width=(held) height="1" {}
+        }
+    }
 }
 
-pub struct Day {
-    pub date: chrono::NaiveDate,
-    pub passed: Decimal,
-    pub held: Decimal,
-}
-
-/// Two columns for each day.
-pub fn columns(days: &[Day]) -> Markup {
+/// One column for each day, with the stages on top of each other.
+pub fn columns(days: &[(NaiveDate, [Decimal; STAGES.len()])], unit: &Unit) -> Markup {
+    let total = |amounts: &[Decimal]| {
+        amounts
+            .iter()
+            .copied()
+            .fold(Decimal::ZERO, Decimal::saturating_add)
+    };
     let most = days
         .iter()
-        .map(|day| day.passed.max(day.held))
+        .map(|(_, amounts)| total(amounts))
         .max()
         .unwrap_or_default();
     let height = |amount: Decimal| {
@@ -35,29 +37,18 @@ pub fn columns(days: &[Day]) -> Markup {
             .unwrap_or(0.0)
             * 100.0
     };
-    let words = |day: &Day| {
-        format!(
-            "{}: {} let through, {} held",
-            day.date,
-            show(day.passed),
-            show(day.held)
-        )
-    };
-    let busy: Vec<String> = days
-        .iter()
-        .filter(|day| !(day.passed + day.held).is_zero())
-        .map(words)
-        .collect();
     html! {
-        p.line.quiet { span { "Highest: " (show(most)) } span { span.key.passed {} " let through " span.key.held {} " held" } }
-        svg.days viewBox={ "0 0 " (days.len() * 10) " 100" } preserveAspectRatio="none" role="img" aria-label=(busy.join("; ")) {
-            @for (index, day) in days.iter().enumerate() { g {
-                title { (words(day)) }
-                @for (class, offset, amount) in [("passed", 1, day.passed), ("held", 5, day.held)] {
-                    rect class=(class) x=(index * 10 + offset) y=(100.0 - height(amount)) width="4" height=(height(amount)) {}
-                }
-            } }
+        p.line.quiet {
+            span { "Highest day: " (unit.show(most)) }
+            span { @for stage in STAGES { span.legend { span class={ "key " (stage) } {} " " (stage) } " " } }
         }
-        p.line.quiet { @for day in days.first().into_iter().chain(days.last()) { span { (day.date) } } }
+        svg.days viewBox={ "0 0 " (days.len() * 10) " 100" } preserveAspectRatio="none" aria-hidden="true" {
+            @for (index, (_, amounts)) in days.iter().enumerate() {
+                @for (stage, amount) in amounts.iter().enumerate().filter(|(_, amount)| !amount.is_zero()) {
+                    rect class=(STAGES[stage]) x=(index * 10 + 1) y=(100.0 - height(total(&amounts[..=stage]))) width="8" height=(height(*amount)) {}
+                }
+            }
+        }
+        p.line.quiet { @for (date, _) in days.first().into_iter().chain(days.last()) { span { (date) } } }
     }
 }

@@ -1,6 +1,6 @@
 //! A scratch ledger, filled by replaying a recorded conversation under the refunds template.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
@@ -9,6 +9,7 @@ use crate::agents::{self, claude::Recording};
 use crate::gate::Gate;
 use crate::ledger::{Caller, Ledger};
 use crate::policy::{Policy, Source};
+use crate::queue::Opened;
 use crate::replay;
 use crate::sys::project::Project;
 
@@ -17,13 +18,28 @@ const RECORDING: &str = include_str!("../../examples/support-desk.jsonl");
 /// The recording runs up to this day of March 2026.
 const LAST_DAY: i64 = 14;
 
-pub fn fill(folder: &Path) -> Result<PathBuf> {
-    let (file, project) = (folder.join("demo/ledger.db"), Project::at(folder));
-    let policy = Policy::from_source(
+fn policy() -> Result<Policy> {
+    Policy::from_source(
         Source::new("hookgate.toml".into(), POLICY),
         agents::TOOL_NAMES,
-    )?;
-    let mut gate = Gate::for_replay(&policy, &project, Ledger::at(&file, Caller::Command)?);
+    )
+}
+
+fn ledger(folder: &Path) -> Result<Ledger> {
+    Ledger::at(&folder.join("demo/ledger.db"), Caller::Inbox)
+}
+
+pub fn open(folder: &Path) -> Result<Opened> {
+    Ok(Opened {
+        project: Project::at(folder),
+        policy: policy(),
+        ledger: ledger(folder)?.into(),
+    })
+}
+
+pub fn fill(folder: &Path) -> Result<()> {
+    let (policy, project) = (policy()?, Project::at(folder));
+    let mut gate = Gate::for_replay(&policy, &project, ledger(folder)?);
     // Its days are moved up to yesterday, so that the overview has something to show.
     let moved = |part: &str| {
         let day = part.get(..2).and_then(|day| day.parse::<i64>().ok());
@@ -40,5 +56,5 @@ pub fn fill(folder: &Path) -> Result<PathBuf> {
     while let Some((_, record)) = recording.next()? {
         replay::play(&mut gate, &record, |_, _| Ok(()))?;
     }
-    Ok(file)
+    Ok(())
 }

@@ -1,28 +1,57 @@
 //! The queue as web pages.
 
 mod access;
+mod cache;
 mod charts;
 pub mod demo;
+mod figures;
+mod form;
+mod lists;
+mod metrics;
 mod overview;
 mod pages;
+mod request;
 mod routes;
 
 use std::io::Write;
 use std::net::SocketAddr;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use self::access::Access;
 pub use self::access::secret;
-use crate::ledger::Ledger;
+use self::cache::Cache;
+use crate::queue::{Opened, Queue};
+use crate::sys::locked;
+
+/// How often it looks for requests to remind of, and for new rows.
+const INTERVAL: Duration = Duration::from_secs(2);
 
 struct App {
-    root: PathBuf,
-    /// Called for each page, so that a restored ledger or a restarted database needs no new inbox.
-    open_ledger: Box<dyn Fn() -> Result<Ledger> + Send + Sync>,
+    /// Called for each page, so that a new policy, a restored ledger or a restarted database needs no new inbox.
+    open: Box<dyn Fn() -> Result<Opened> + Send + Sync>,
     access: Access,
+    cache: Mutex<Option<Cache>>,
+}
+
+impl App {
+    fn with_cache<T>(
+        &self,
+        queue: &Queue,
+        work: impl FnOnce(&mut Cache) -> Result<T>,
+    ) -> Result<T> {
+        work(Cache::refresh(&mut locked(&self.cache), queue)?)
+    }
+
+    /// A ledger that cannot be read is reported by the next page.
+    fn catch_up(&self) {
+        if let Ok(opened) = (self.open)() {
+            opened.queue().remind();
+            let _ = self.with_cache(&opened.queue(), |_| Ok(()));
+        }
+    }
 }
 
 pub struct Options<'a> {
@@ -35,8 +64,7 @@ pub struct Options<'a> {
 
 pub fn serve(
     options: Options,
-    root: PathBuf,
-    open_ledger: impl Fn() -> Result<Ledger> + Send + Sync + 'static,
+    open: impl Fn() -> Result<Opened> + Send + Sync + 'static,
 ) -> Result<()> {
     let Options { listen, url, owner } = options;
     tokio::runtime::Builder::new_current_thread()
@@ -48,12 +76,20 @@ pub fn serve(
                 format!("{listen} cannot be listened on. Choose another with --listen")
             })?;
             let (access, greeting) = Access::new(listener.local_addr()?, url, owner)?;
-            writeln!(std::io::stdout(), "{greeting}")?;
-            let app = App {
-                root,
-                open_ledger: Box::new(open_ledger),
+            let app = Arc::new(App {
+                open: Box::new(open),
                 access,
-            };
-            Ok(axum::serve(listener, routes::router(Arc::new(app))).await?)
+                cache: Mutex::default(),
+            });
+            app.catch_up();
+            writeln!(std::io::stdout(), "{greeting}")?;
+            let watcher = app.clone();
+            std::thread::Builder::new().spawn(move || {
+                loop {
+                    std::thread::sleep(INTERVAL);
+                    watcher.catch_up();
+                }
+            })?;
+            Ok(axum::serve(listener, routes::router(app)).await?)
         })
 }

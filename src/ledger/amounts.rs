@@ -5,15 +5,19 @@ use std::collections::HashSet;
 use anyhow::Result;
 use rust_decimal::Decimal;
 
-use super::{Detail, Ledger, cells, damaged};
+use super::{Ledger, cells, damaged};
 use crate::model::amount::{self, Charge, RunningTotal};
-use crate::model::{RequestDetail, Status, Time, text};
+use crate::model::{Request, Step, Time, text};
 
 impl Ledger {
+    /// Until the transaction ends, so that checking and counting are one step.
+    pub fn lock_sum(&self, limit: &str, key: &str) -> Result<()> {
+        self.store.lock(&format!("sum {limit} {key}"))
+    }
+
     pub fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
         let since = since.map_or(i64::MIN, |since| since.timestamp_millis());
-        // Held until the call is counted, so that checking and counting are one step.
-        self.store.lock(&format!("sum {limit} {key}"))?;
+        self.lock_sum(limit, key)?;
         let sql = "SELECT 'end', (SELECT running FROM amounts WHERE name = ?1 AND key = ?2 ORDER BY at DESC, entry DESC LIMIT 1)
                    UNION ALL SELECT 'start', (SELECT running FROM amounts WHERE name = ?1 AND key = ?2 AND at <= ?3
                                           ORDER BY at DESC, entry DESC LIMIT 1)
@@ -32,48 +36,44 @@ impl Ledger {
         ))
     }
 
-    /// What the requests that have not been paid would add to a sum, without those that `is_own` picks by their
-    /// session and fingerprint. Ask after `used`, which takes the lock.
+    /// What the requests that have not been paid would add to a sum, without those that `is_own` picks. Ask after
+    /// `used`, which takes the lock.
     pub fn held(
         &self,
         limit: &str,
         key: &str,
         since: Option<Time>,
-        is_own: impl Fn(&str, &str) -> bool,
+        is_own: impl Fn(&Request) -> bool,
     ) -> Result<Decimal> {
-        let since = since.map_or(i64::MIN, |since| since.timestamp_millis());
-        // A replaced request has a successor, or its call has passed and been counted.
-        let sql = "SELECT r.id, r.session, r.fingerprint, r.detail, c.how FROM request_topics t
-                   JOIN requests r ON r.id = t.request LEFT JOIN closings c ON c.request = r.id
-                   WHERE t.topic = ?1 AND r.at > ?2 AND (c.how IS NULL OR c.how <> 'replaced')";
-        let topic = text::digest(key);
-        let mut requests: Vec<(i64, String, String, String, Option<Status>)> =
-            self.rows(sql, cells![topic, since])?;
-        let is_any_used = requests.iter().any(|(.., how)| *how == Some(Status::Used));
-        if is_any_used {
-            let released = self.released_requests(limit, key, since)?;
-            requests.retain(|(id, .., how)| *how != Some(Status::Used) || released.contains(id));
+        let (since, topic) = (
+            since.map_or(i64::MIN, |since| since.timestamp_millis()),
+            text::digest(key),
+        );
+        let condition =
+            "r.id IN (SELECT request FROM request_topics WHERE topic = ?1) AND r.at > ?2";
+        let mut requests = self.requests(condition, cells![topic, since])?;
+        requests.retain(|request| !is_own(request) && !request.standing().is_superseded());
+        let is_used = |request: &Request| request.standing().outcome.is_some();
+        if requests.iter().any(is_used) {
+            let sql = "SELECT entry FROM releases WHERE name = ?1 AND key = ?2 AND at > ?3";
+            let released = HashSet::<(i64,)>::from_iter(self.rows(sql, cells![limit, key, since])?);
+            let is_released =
+                |used: &Step| used.entry.is_some_and(|entry| released.contains(&(entry,)));
+            requests
+                .retain(|request| !is_used(request) || request.last_use().is_some_and(is_released));
         }
-        let mut held = Decimal::ZERO;
-        for (_, session, fingerprint, detail, _) in requests {
-            if !is_own(&session, &fingerprint) {
-                let detail: RequestDetail = serde_json::from_str(&detail).map_err(damaged)?;
-                held = held.saturating_add(detail.amount_for(limit, &topic));
-            }
-        }
-        Ok(held)
+        let amounts = requests
+            .iter()
+            .map(|request| request.call().amount_for(limit, &topic));
+        Ok(amounts.fold(Decimal::ZERO, Decimal::saturating_add))
     }
 
-    /// The requests whose call ran, and gave its amount back.
-    fn released_requests(&self, limit: &str, key: &str, since: i64) -> Result<HashSet<i64>> {
-        let sql = "SELECT l.detail FROM releases r JOIN log l ON l.id = r.entry
-                   WHERE r.name = ?1 AND r.key = ?2 AND r.at > ?3";
-        let request = |(detail,): (String,)| {
-            let detail = serde_json::from_str::<Detail>(&detail).map_err(damaged);
-            detail.map(|detail| detail.request).transpose()
-        };
-        let calls = self.rows(sql, cells![limit, key, since])?;
-        calls.into_iter().filter_map(request).collect()
+    /// What the call logged as `entry` has counted.
+    pub fn charges(&self, entry: i64) -> Result<Vec<Charge>> {
+        self.rows(
+            "SELECT name, key, amount FROM amounts WHERE entry = ?1 ORDER BY name || ''",
+            cells![entry],
+        )
     }
 
     /// Counts an amount for the call logged as `entry`.
@@ -99,9 +99,10 @@ impl Ledger {
         )
     }
 
-    pub fn release(&self, limit: &str, entry: i64) -> Result<()> {
+    /// Gives back what a call has counted toward one limit, or else toward all.
+    pub fn release(&self, limit: Option<&str>, entry: i64) -> Result<()> {
         let sql = "INSERT INTO releases (name, key, at, entry, amount)
-                   SELECT name, key, at, entry, amount FROM amounts WHERE entry = ?1 AND name || '' = ?2
+                   SELECT name, key, at, entry, amount FROM amounts WHERE entry = ?1 AND name || '' = COALESCE(?2, name)
                    ON CONFLICT DO NOTHING";
         // `name || ''` keeps the planner on the index of entries, and off all the rows of that limit.
         self.execute(sql, cells![entry, limit])

@@ -20,7 +20,12 @@ impl Ledger {
         Ok(calls)
     }
 
-    pub fn recent_calls(&self, session: &str, except: Option<&str>) -> Result<Vec<PastCall>> {
+    pub fn recent_calls(
+        &self,
+        session: &str,
+        except: Option<&str>,
+        may_write: bool,
+    ) -> Result<Vec<PastCall>> {
         let mark = self
             .mark(session, MARK)?
             .and_then(|mark| serde_json::from_str(&mark).ok());
@@ -28,7 +33,7 @@ impl Ledger {
         let newest = self.extend_calls(&mut calls, session, marked)?;
         // One more, since the call being judged may be among them.
         let mut calls = history::recent(calls, RECENT + 1);
-        if newest - marked >= MARK_INTERVAL {
+        if may_write && newest - marked >= MARK_INTERVAL {
             self.set_mark(session, MARK, &serde_json::to_string(&(newest, &calls))?)?;
         }
         history::remove(&mut calls, except);

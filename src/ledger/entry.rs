@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::amount::Sum;
+use crate::model::amount::{self, Sum};
+use crate::model::money::Amount;
 use crate::model::{Evidence, Expected, Time, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +87,9 @@ pub struct Detail {
     pub facts: Vec<Evidence>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub amounts: Vec<Sum>,
+    /// The call's own. A result has one only if its call was not judged as it ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amount: Option<Amount>,
     /// The verdict that `mode = "warn"` has softened.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub would_be: Option<Verdict>,
@@ -98,4 +102,10 @@ pub struct Detail {
     /// By the name of each fact that the call may earn.
     #[serde(rename = "prospects", skip_serializing_if = "BTreeMap::is_empty")]
     pub expected: BTreeMap<String, Expected>,
+}
+
+impl Detail {
+    pub fn amount(&self) -> Option<Amount> {
+        amount::of_call(self.amount.as_ref(), &self.amounts)
+    }
 }

@@ -54,6 +54,13 @@ impl Ledger {
             .context("the ledger did not keep the entry. Retry.")
     }
 
+    pub fn entry(&self, id: i64) -> Result<Option<Entry>> {
+        self.row(
+            &format!("SELECT {COLUMNS} FROM log WHERE id = ?1"),
+            cells![id],
+        )
+    }
+
     /// Everything logged about one call, oldest first.
     pub fn history(&self, session: &str, call_id: &str) -> Result<Vec<Entry>> {
         if call_id.is_empty() {
@@ -65,7 +72,7 @@ impl Ledger {
     }
 
     /// Removes some entries from before `cutoff`, each with its result, and what is left of sessions that then have
-    /// none. A session with an open request keeps its story, and sums are never removed. Says whether more remain.
+    /// none. A session with a pending request keeps its story, and sums are never removed. Says whether more remain.
     pub fn prune(&self, cutoff: Time) -> Result<bool> {
         let sql = "SELECT id, session, call_id FROM log WHERE at < ?1
                    AND session NOT IN (SELECT session FROM requests WHERE is_open = 1) ORDER BY at LIMIT ?2";
@@ -84,11 +91,8 @@ impl Ledger {
                 if self.row::<(i64,)>("SELECT id FROM log WHERE session = ?1 LIMIT 1", cells![session])?.is_some() {
                     continue;
                 }
-                for table in ["decisions", "closings"] {
-                    let sql =
-                        format!("DELETE FROM {table} WHERE request IN (SELECT id FROM requests WHERE session = ?1)");
-                    self.execute(&sql, cells![session])?;
-                }
+                let sql = "DELETE FROM steps WHERE request IN (SELECT id FROM requests WHERE session = ?1)";
+                self.execute(sql, cells![session])?;
                 for table in ["requests", "facts", "marks"] {
                     self.execute(&format!("DELETE FROM {table} WHERE session = ?1"), cells![session])?;
                 }

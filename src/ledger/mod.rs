@@ -6,33 +6,43 @@ mod copy;
 mod entry;
 mod facts;
 #[cfg(feature = "inbox")]
-mod inbox;
+mod following;
 mod log;
 mod postgres;
 mod reading;
 mod relay;
 mod requests;
 mod sqlite;
+mod steps;
+mod tokens;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use entry::{Detail, Entry, Kind};
+#[cfg(feature = "inbox")]
+pub use following::{Follower, Logged};
 pub use postgres::serve as serve_postgres;
 pub use reading::{Ending, Filter, Summary};
 pub use relay::program as relay_program;
 pub use sqlite::{Lost, was_used};
+pub use tokens::Token;
 
 use crate::model::Time;
 use crate::sys::project::Project;
 use crate::sys::{Deadline, variable};
 
 /// The format that this hookgate reads and writes.
-const FORMAT_VERSION: i64 = 1;
+const FORMAT_VERSION: i64 = 1 + MIGRATIONS.len() as i64;
+/// From each earlier format to the next.
+const MIGRATIONS: &[&str] = &[include_str!("format-2.sql")];
 const URL_VARIABLE: &str = "HOOKGATE_LEDGER";
 const SCHEMA: &str = include_str!("schema.sql");
-pub const ROLES: &str = include_str!("postgres/roles.sql");
+pub const ROLES: &str = concat!(
+    include_str!("postgres/roles.sql"),
+    include_str!("postgres/rights.sql")
+);
 
 const TABLES: &[&str] = &[
     "log",
@@ -42,14 +52,21 @@ const TABLES: &[&str] = &[
     "marks",
     "requests",
     "request_topics",
-    "decisions",
-    "closings",
+    "steps",
     "approvers",
 ];
 
 /// Whether this process is to use a team's PostgreSQL ledger.
 pub fn is_shared() -> bool {
     variable(URL_VARIABLE).is_some()
+}
+
+/// The statements that bring a ledger of this format up to date.
+fn migration(from: i64) -> String {
+    let later = (1..)
+        .zip(MIGRATIONS)
+        .filter(|(version, _)| *version >= from);
+    later.map(|(_, sql)| *sql).collect()
 }
 
 /// A database. Statements number their parameters `?1`, `?2`. Cells are text, integers or null.

@@ -1,6 +1,7 @@
 //! Reading the log for people. Rows are streamed, so any size fits in memory.
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -104,33 +105,58 @@ pub struct Repeat {
     pub entry: i64,
 }
 
-/// A call that was let through, and whose end was never reported: it was cancelled, or it ran unrecorded.
-const UNCONFIRMED: &str = "l.kind = 'call' AND l.verdict IN ('pass', 'warn', 'ask') AND NOT EXISTS
+const PASSED: &str = "l.kind = 'call' AND l.verdict IN ('pass', 'warn', 'ask')";
+const RAN: &str = "l.kind = 'result' AND l.verdict <> 'never_ran'";
+/// The call's end was never reported: it was cancelled, or it ran unrecorded.
+const UNCONFIRMED: &str = "NOT EXISTS
     (SELECT 1 FROM log r WHERE r.session = l.session AND r.call_id = l.call_id AND r.start = l.id)";
 
-fn columns(table: &str) -> String {
+/// 1 if the call has given an amount back.
+pub(super) const IS_RELEASED: &str =
+    "(SELECT CAST(1 AS BIGINT) FROM releases WHERE entry = l.id LIMIT 1)";
+/// The result of the call `l`. One that came after the call was settled starts from that entry instead.
+const RESULT: &str =
+    "LEFT JOIN log r ON r.session = l.session AND r.call_id = l.call_id AND r.start = l.id";
+
+pub(super) fn columns(table: &str) -> String {
     format!("{table}.{}", COLUMNS.replace(", ", &format!(", {table}.")))
 }
 
+/// A row's first columns as an entry, and the others, if not null, as `T`.
+pub(super) fn split<T: DeserializeOwned>(mut cells: Vec<Value>) -> Result<(Entry, Option<T>)> {
+    let others =
+        Some(cells.split_off(COLUMNS.split(',').count())).filter(|others| !others[0].is_null());
+    let others = others.map(|others| serde_json::from_value(others.into()));
+    let entry = serde_json::from_value(cells.into()).map_err(damaged)?;
+    Ok((entry, others.transpose().map_err(damaged)?))
+}
+
 impl Ledger {
-    /// Each row's first columns as an entry, and the others, if not null, as `T`.
-    fn stream<T: serde::de::DeserializeOwned>(
+    fn stream<T: DeserializeOwned>(
         &self,
         sql: &str,
         parameters: &[Value],
         visit: &mut dyn FnMut(Entry, Option<T>) -> Result<()>,
     ) -> Result<()> {
-        self.store.query(sql, parameters, &mut |mut cells| {
-            let others = Some(cells.split_off(COLUMNS.split(',').count()))
-                .filter(|others| !others[0].is_null());
-            let others = others
-                .map(|others| serde_json::from_value(others.into()))
-                .transpose()
-                .map_err(damaged)?;
-            visit(
-                serde_json::from_value(cells.into()).map_err(damaged)?,
-                others,
-            )
+        self.store.query(sql, parameters, &mut |cells| {
+            split(cells).and_then(|(entry, others)| visit(entry, others))
+        })
+    }
+
+    /// Each call that was let through, with how it ended and whether it gave its amount back.
+    pub fn each_passed(
+        &self,
+        filter: &Filter,
+        visit: &mut dyn FnMut(Entry, Option<Ending>, bool) -> Result<()>,
+    ) -> Result<()> {
+        let (conditions, parameters) = filter.sql();
+        let sql = format!(
+            "SELECT {}, r.verdict, r.detail, {IS_RELEASED} FROM log l {RESULT} WHERE {PASSED}{conditions} ORDER BY l.id",
+            columns("l")
+        );
+        self.store.query(&sql, &parameters, &mut |mut cells| {
+            let is_released = cells.pop().is_some_and(|cell| cell == 1);
+            split(cells).and_then(|(entry, ending)| visit(entry, ending, is_released))
         })
     }
 
@@ -148,8 +174,7 @@ impl Ledger {
             " AND (l.kind <> 'result' OR l.rule <> '' OR l.start IS NULL)"
         };
         let sql = format!(
-            "SELECT {}, r.verdict, r.detail FROM log l
-             LEFT JOIN log r ON r.session = l.session AND r.call_id = l.call_id AND r.start = l.id
+            "SELECT {}, r.verdict, r.detail FROM log l {RESULT}
              WHERE l.kind <> 'unchosen'{kinds}{conditions} ORDER BY l.id",
             columns("l")
         );
@@ -164,7 +189,7 @@ impl Ledger {
     ) -> Result<()> {
         let (conditions, parameters) = filter.sql();
         let sql = format!(
-            "SELECT {}, {} FROM log l LEFT JOIN log d ON d.id = l.start WHERE l.kind = 'result'{conditions} ORDER BY l.id",
+            "SELECT {}, {} FROM log l LEFT JOIN log d ON d.id = l.start WHERE {RAN}{conditions} ORDER BY l.id",
             columns("l"),
             columns("d")
         );
@@ -178,7 +203,7 @@ impl Ledger {
     ) -> Result<()> {
         let (conditions, parameters) = filter.sql();
         let sql = format!(
-            "SELECT {}, NULL FROM log l WHERE {UNCONFIRMED}{conditions} ORDER BY l.id",
+            "SELECT {}, NULL FROM log l WHERE {PASSED} AND {UNCONFIRMED}{conditions} ORDER BY l.id",
             columns("l")
         );
         self.stream::<Ending>(&sql, &parameters, &mut |entry, _| visit(entry))
@@ -187,13 +212,13 @@ impl Ledger {
     pub fn count_unconfirmed(&self, filter: &Filter) -> Result<usize> {
         let (conditions, parameters) = filter.sql();
         let count = self.row(
-            &format!("SELECT COUNT(*) FROM log l WHERE {UNCONFIRMED}{conditions}"),
+            &format!("SELECT COUNT(*) FROM log l WHERE {PASSED} AND {UNCONFIRMED}{conditions}"),
             &parameters,
         )?;
         Ok(count.map_or(0, |(count,)| count))
     }
 
-    pub fn stops_by_rule(&self, filter: &Filter) -> Result<Vec<Stops>> {
+    fn stops_by_rule(&self, filter: &Filter) -> Result<Vec<Stops>> {
         let (conditions, parameters) = filter.sql();
         let sql = format!(
             "SELECT rule, verdict, COUNT(*) FROM log l WHERE verdict IN ('ask', 'approve', 'deny', 'halt', 'withheld')
@@ -206,7 +231,7 @@ impl Ledger {
         let (conditions, parameters) = filter.sql();
         let tools = format!(
             "SELECT tool, COUNT(*), COUNT(CASE WHEN verdict = 'failed' THEN 1 END) FROM log l
-             WHERE kind = 'result'{conditions} GROUP BY tool ORDER BY 3 DESC, 1"
+             WHERE {RAN}{conditions} GROUP BY tool ORDER BY 3 DESC, 1"
         );
         let repeats = format!(
             "SELECT session, tool, COUNT(*), MIN(id) FROM log l WHERE kind = 'call'{conditions}

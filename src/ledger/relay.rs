@@ -143,6 +143,7 @@ fn resident(_: &str, _: Caller, _: &mut Command) -> Option<Channel> {
 fn resident(url: &str, caller: Caller, command: &mut Command) -> Option<Channel> {
     use std::time::Duration;
 
+    use super::FORMAT_VERSION;
     use crate::sys::resident::Resident;
     use crate::sys::{Deadline, variable};
 
@@ -155,7 +156,9 @@ fn resident(url: &str, caller: Caller, command: &mut Command) -> Option<Channel>
     // A relay keeps the variables that it started with, so it serves only callers that have the same.
     let variables: std::collections::BTreeMap<_, _> = libpq_variables().collect();
     let (version, home) = (env!("CARGO_PKG_VERSION"), variable("HOME"));
-    let resident = Resident::new(&format!("{PROGRAM} {version} {url} {home:?} {variables:?}"))?;
+    let resident = Resident::new(&format!(
+        "{PROGRAM} {version} {FORMAT_VERSION} {url} {home:?} {variables:?}"
+    ))?;
     let (mut stream, _) = resident.connect(command, Deadline::after(Duration::from_secs(1)))?;
     stream
         .set_read_timeout(Some(GREETING_TIMEOUT))

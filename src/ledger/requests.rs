@@ -1,213 +1,163 @@
-//! The queue: calls that wait for a person, and cases.
+//! Reading the queue: calls that wait for a person, and cases.
 
-use std::collections::BTreeSet;
-
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{Entry, Kind, Ledger, cells, time};
-use crate::model::text::name_of;
-use crate::model::{Decided, Request, RequestDetail, RequestKind, Status, Time, Verdict};
+use super::{Ledger, cells, damaged, steps, time};
+use crate::model::text::brief;
+use crate::model::{Request, RequestKind};
 
-type Row = (
-    i64,
-    i64,
-    String,
-    RequestKind,
-    String,
-    String,
-    i64,
-    Option<Status>,
-    Option<i64>,
-    Option<Verdict>,
-    Option<String>,
-    Option<String>,
-);
+const COLUMNS: &str = "r.id, r.at, r.session, r.kind, r.fingerprint, r.rule, r.detail, r.is_told";
+type Row = (i64, i64, String, RequestKind, String, String, String, i64);
+
+fn request_of(cells: Vec<Value>) -> serde_json::Result<Request> {
+    let (id, at, session, kind, fingerprint, rule, detail, is_told): Row =
+        serde_json::from_value(cells.into())?;
+    Ok(Request {
+        id,
+        at: time(at),
+        session,
+        kind,
+        fingerprint,
+        rule,
+        detail: serde_json::from_str(&detail)?,
+        steps: Vec::new(),
+        is_told: is_told != 0,
+    })
+}
 
 impl Ledger {
-    fn requests(&self, condition: &str, parameters: &[Value]) -> Result<Vec<Request>> {
+    /// Those of the table `r` that meet the condition, oldest first, each with its steps.
+    pub(super) fn each_request_where(
+        &self,
+        condition: &str,
+        parameters: &[Value],
+        visit: &mut dyn FnMut(Request) -> Result<()>,
+    ) -> Result<()> {
         let sql = format!(
-            "SELECT r.id, r.at, r.session, r.kind, r.rule, r.detail, r.is_told, c.how, d.at, d.verdict, d.person, d.note
-             FROM requests r LEFT JOIN decisions d ON d.request = r.id LEFT JOIN closings c ON c.request = r.id WHERE {condition}"
+            "SELECT {COLUMNS}, {} FROM requests r LEFT JOIN steps s ON s.request = r.id WHERE {condition} ORDER BY r.id, s.id",
+            steps::COLUMNS
         );
-        let request = |(
-            id,
-            at,
-            session,
-            kind,
-            rule,
-            detail,
-            is_told,
-            closed,
-            decided_at,
-            verdict,
-            by,
-            note,
-        ): Row| {
-            let (by, note) = (by.unwrap_or_default(), note.unwrap_or_default());
-            let decided = decided_at.zip(verdict).map(|(at, verdict)| Decided {
-                verdict,
-                by,
-                note,
-                at: time(at),
-            });
-            let status = Status::of(verdict, closed);
-            let detail = serde_json::from_str(&detail).map_err(super::damaged)?;
-            Ok(Request {
-                id,
-                at: time(at),
-                session,
-                kind,
-                rule,
-                detail,
-                status,
-                decided,
-                is_told: is_told != 0,
-            })
-        };
-        self.rows(&sql, parameters)?
-            .into_iter()
-            .map(request)
-            .collect()
+        let mut current: Option<Request> = None;
+        self.store.query(&sql, parameters, &mut |mut cells| {
+            let step =
+                steps::step_of(cells.split_off(COLUMNS.split(',').count())).map_err(damaged)?;
+            current
+                .take_if(|request| cells[0] != request.id)
+                .map(&mut *visit)
+                .transpose()?;
+            let mut request = current
+                .take()
+                .map_or_else(|| request_of(cells).map_err(damaged), Ok)?;
+            request.steps.extend(step);
+            current = Some(request);
+            Ok(())
+        })?;
+        current.map_or(Ok(()), visit)
     }
 
-    /// By the name that people see, with or without its prefix.
-    pub fn request(&self, name: &str) -> Result<Request> {
-        let id = name.trim_start_matches("req-").parse::<i64>().unwrap_or(0);
-        let missing = || {
-            format!(
-                "there is no request {}. Run `hookgate approvals list` to see the open ones.",
-                crate::model::text::brief(name)
-            )
-        };
-        self.requests("r.id = ?1", cells![id])?
-            .pop()
-            .with_context(missing)
+    pub(super) fn requests(&self, condition: &str, parameters: &[Value]) -> Result<Vec<Request>> {
+        let mut requests = Vec::new();
+        self.each_request_where(condition, parameters, &mut |request| {
+            requests.push(request);
+            Ok(())
+        })?;
+        Ok(requests)
     }
 
-    /// Up to `limit` requests after this id, oldest first.
-    pub fn queue(&self, only_open: bool, after: i64, limit: i64) -> Result<Vec<Request>> {
-        let open = if only_open { "r.is_open = 1 AND " } else { "" };
-        self.requests(
-            &format!("{open}r.id > ?1 ORDER BY r.id LIMIT ?2"),
-            cells![after, limit],
+    pub fn each_request(
+        &self,
+        only_pending: bool,
+        visit: &mut dyn FnMut(Request) -> Result<()>,
+    ) -> Result<()> {
+        self.each_request_where(
+            if only_pending {
+                "r.is_open = 1"
+            } else {
+                "1 = 1"
+            },
+            &[],
+            visit,
         )
     }
 
+    pub fn find_request(&self, id: i64) -> Result<Option<Request>> {
+        Ok(self.requests("r.id = ?1", cells![id])?.pop())
+    }
+
+    /// By the name that people see.
+    pub fn request(&self, name: &str) -> Result<Request> {
+        let found = self.find_request(Request::id_of(name).unwrap_or(0))?;
+        found.with_context(|| {
+            format!(
+                "there is no request {}. Run `hookgate approvals list` to see the open ones.",
+                brief(name)
+            )
+        })
+    }
+
     pub fn requests_of(&self, session: &str) -> Result<Vec<Request>> {
-        self.requests("r.session = ?1 ORDER BY r.id", cells![session])
+        self.requests("r.session = ?1", cells![session])
     }
 
     /// The session's decided requests that Claude has not heard of.
     pub fn untold_requests(&self, session: &str) -> Result<Vec<Request>> {
-        self.requests(
-            "r.session = ?1 AND r.is_told = 0 AND d.request IS NOT NULL ORDER BY r.id",
-            cells![session],
-        )
+        let condition = "r.session = ?1 AND r.is_told = 0 AND s.id IS NOT NULL";
+        let mut requests = self.requests(condition, cells![session])?;
+        requests.retain(|request| !request.standing().is_open());
+        Ok(requests)
     }
 
-    /// The newest request for this very call, or the newest case under this rule's name.
-    pub fn last_request(
-        &self,
-        session: &str,
-        kind: RequestKind,
-        fingerprint: &str,
-    ) -> Result<Option<Request>> {
-        let condition = "r.session = ?1 AND r.fingerprint = ?2 AND r.kind = ?3 ORDER BY r.id";
-        Ok(self
-            .requests(condition, cells![session, fingerprint, kind])?
-            .pop())
+    /// The session's requests that hold this very call, or that an approver has changed into it.
+    pub fn requests_for(&self, session: &str, fingerprints: &[String; 2]) -> Result<Vec<Request>> {
+        // `|| ''` keeps the planner on these few, and off all the requests of that session.
+        let condition = "r.session || '' = ?1 AND r.kind = 'approval' AND r.id IN (
+            SELECT id FROM requests WHERE session = ?1 AND fingerprint IN (?2, ?3)
+            UNION SELECT request FROM steps WHERE fingerprint = ?2)";
+        let mut requests =
+            self.requests(condition, cells![session, fingerprints[0], fingerprints[1]])?;
+        requests.retain(|request| request.is_about(fingerprints));
+        Ok(requests)
+    }
+
+    pub fn open_case(&self, session: &str, rule: &str) -> Result<Option<Request>> {
+        let condition =
+            "r.session = ?1 AND r.fingerprint = ?2 AND r.kind = 'case' AND s.id IS NULL";
+        Ok(self.requests(condition, cells![session, rule])?.pop())
+    }
+
+    /// The calls that were held in the same session, up to this many on either side.
+    pub fn neighbours(&self, request: &Request, count: usize) -> Result<Vec<Request>> {
+        let side = |operator, order| {
+            format!(
+                "SELECT id FROM (SELECT id FROM requests WHERE session = ?1 AND kind = 'approval' AND id {operator} ?2
+                 ORDER BY id {order} LIMIT ?3) side"
+            )
+        };
+        let condition = format!("r.id IN ({} UNION {})", side("<", "DESC"), side(">", "ASC"));
+        self.requests(&condition, cells![request.session, request.id, count])
     }
 
     /// The last few rejections in the same session, or about the same customer or order.
     pub fn rejections_near(&self, request: &Request) -> Result<Vec<Request>> {
-        let mut rejected = self.requests_of(&request.session)?;
+        let latest = |table: &str, id: &str, column: &str| {
+            format!(
+                "r.id IN (SELECT n.{id} FROM {table} n WHERE n.{column} = ?1 AND EXISTS
+                 (SELECT 1 FROM steps WHERE request = n.{id} AND kind = 'rejected') ORDER BY n.{id} DESC LIMIT 10)"
+            )
+        };
+        let mut rejected = self.requests(
+            &latest("requests", "id", "session"),
+            cells![request.session],
+        )?;
         for topic in &request.detail.topics {
-            let condition = "r.id IN (SELECT request FROM request_topics WHERE topic = ?1) AND d.verdict = 'rejected' ORDER BY r.id DESC LIMIT 10";
-            rejected.extend(self.requests(condition, cells![topic])?);
+            rejected.extend(
+                self.requests(&latest("request_topics", "request", "topic"), cells![topic])?,
+            );
         }
-        rejected.retain(|other| other.status == Status::Rejected && other.id != request.id);
+        rejected.retain(|other| other.id != request.id && other.kind == RequestKind::Approval);
         rejected.sort_by_key(|other| other.id);
         rejected.dedup_by_key(|other| other.id);
         Ok(rejected)
-    }
-
-    pub fn enqueue(
-        &self,
-        session: &str,
-        kind: RequestKind,
-        fingerprint: &str,
-        rule: &str,
-        detail: &RequestDetail,
-        now: Time,
-    ) -> Result<i64> {
-        let sql =
-            "INSERT INTO requests (at, session, kind, fingerprint, rule, detail, is_open, is_told)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, 1, 0) RETURNING id";
-        let (at, json) = (now.timestamp_millis(), serde_json::to_string(detail)?);
-        let row = self.row(sql, cells![at, session, kind, fingerprint, rule, json])?;
-        let (id,): (i64,) = row.context("the ledger did not keep the request. Retry.")?;
-        let sums = detail.charges.iter().map(|charge| &charge.key);
-        for topic in detail.topics.iter().chain(sums).collect::<BTreeSet<_>>() {
-            self.execute(
-                "INSERT INTO request_topics (topic, request) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
-                cells![topic, id],
-            )?;
-        }
-        Ok(id)
-    }
-
-    /// Fails if it is closed already, so a grant cannot be used twice.
-    pub fn close(&self, id: i64, how: Status, now: Time) -> Result<()> {
-        self.execute(
-            "INSERT INTO closings (request, at, how) VALUES (?1, ?2, ?3)",
-            cells![id, now.timestamp_millis(), how],
-        )?;
-        self.execute(
-            "UPDATE requests SET is_open = 0, is_told = 1 WHERE id = ?1",
-            cells![id],
-        )
-    }
-
-    pub fn mark_told(&self, id: i64) -> Result<()> {
-        self.execute("UPDATE requests SET is_told = 1 WHERE id = ?1", cells![id])
-    }
-
-    /// Records a person's decision on an open request. Of two at once, the second is refused.
-    pub fn decide(
-        &self,
-        name: &str,
-        verdict: Verdict,
-        person: &str,
-        note: &str,
-    ) -> Result<Request> {
-        self.transaction(&self.request(name)?.session, || {
-            let request = self.request(name)?;
-            match (&request.decided, request.status) {
-                (_, Status::Open) => {}
-                (Some(decided), _) => {
-                    bail!(
-                        "{} was already {} by {}. Nothing changed.",
-                        request.name(),
-                        name_of(decided.verdict),
-                        crate::model::text::brief(&decided.by)
-                    )
-                }
-                (None, status) => bail!("{} is closed ({}), and needs no decision.", request.name(), name_of(status)),
-            }
-            let now = self.now()?;
-            let sql = "INSERT INTO decisions (request, at, verdict, person, note) VALUES (?1, ?2, ?3, ?4, ?5)";
-            self.execute(sql, cells![request.id, now.timestamp_millis(), verdict, person, note])?;
-            self.execute("UPDATE requests SET is_open = 0, is_told = 0 WHERE id = ?1", cells![request.id])?;
-            let mut entry = Entry {
-                tool: request.detail.tool,
-                rule: request.rule,
-                ..Entry::new(Kind::Decision, verdict, &request.session, now)
-            };
-            (entry.reason, entry.detail.input) = (note.to_owned(), request.detail.input);
-            (entry.detail.request, entry.detail.person) = (Some(request.id), Some(person.to_owned()));
-            self.record(&entry)?;
-            self.request(name)
-        })
     }
 }

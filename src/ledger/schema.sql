@@ -1,4 +1,4 @@
--- Format version 1, for both stores. Times are milliseconds since 1970, amounts are exact decimal text.
+-- Format version 2, for both stores. Times are milliseconds since 1970, amounts are exact decimal text.
 
 -- What was decided, and how each call ended. Rows are never changed. A result's `start` is its call's row.
 CREATE TABLE log (
@@ -53,6 +53,7 @@ CREATE TABLE releases (
     amount TEXT NOT NULL,
     PRIMARY KEY (name, key, at, entry)
 ) WITHOUT ROWID;
+CREATE INDEX releases_by_entry ON releases (entry);
 
 -- Small notes on a session: that it is halted, how often its Stop has been blocked, and its recent calls.
 CREATE TABLE marks (
@@ -63,6 +64,7 @@ CREATE TABLE marks (
 );
 
 -- Calls that wait for a person, and cases. A case has its rule's name as its fingerprint.
+-- The last three columns only find rows: those that wait for anything, have news for Claude, or are to be reminded of.
 CREATE TABLE requests (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     at BIGINT NOT NULL,
@@ -72,10 +74,12 @@ CREATE TABLE requests (
     rule TEXT NOT NULL,
     detail TEXT NOT NULL, -- JSON: see `RequestDetail` in model/request.rs
     is_open BIGINT NOT NULL,
-    is_told BIGINT NOT NULL
+    is_told BIGINT NOT NULL,
+    waiting_since BIGINT
 );
 CREATE INDEX requests_by_session ON requests (session, fingerprint);
 CREATE INDEX open_requests ON requests (id) WHERE is_open = 1;
+CREATE INDEX requests_to_remind ON requests (waiting_since) WHERE waiting_since IS NOT NULL;
 
 -- Digests of a request's `per` values, which tie it to earlier requests about the same customer or order.
 CREATE TABLE request_topics (
@@ -84,25 +88,27 @@ CREATE TABLE request_topics (
     PRIMARY KEY (topic, request)
 );
 
--- What a person decided. A row here is the only thing that grants a request.
-CREATE TABLE decisions (
-    request BIGINT PRIMARY KEY,
+-- All that has happened to a request, from which alone its status follows. Rows are never changed.
+-- `entry` is the call that used the grant, and `fingerprint` that of a call which an approver has changed.
+CREATE TABLE steps (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    request BIGINT NOT NULL,
     at BIGINT NOT NULL,
-    verdict TEXT NOT NULL,
+    kind TEXT NOT NULL,
     person TEXT NOT NULL,
-    note TEXT NOT NULL
+    note TEXT NOT NULL,
+    entry BIGINT,
+    fingerprint TEXT,
+    detail TEXT NOT NULL -- JSON: see `Detail` in steps.rs
 );
+CREATE INDEX steps_by_request ON steps (request);
+CREATE INDEX steps_by_fingerprint ON steps (fingerprint) WHERE fingerprint IS NOT NULL;
 
--- Requests that the gate is done with: `used`, `replaced` or `met`.
-CREATE TABLE closings (
-    request BIGINT PRIMARY KEY,
-    at BIGINT NOT NULL,
-    how TEXT NOT NULL
-);
-
--- Who may sign in to the inbox. A token is random, so its SHA-256 is enough.
+-- Who holds a token.
 CREATE TABLE approvers (
     name TEXT PRIMARY KEY,
     token_digest TEXT NOT NULL UNIQUE,
-    at BIGINT NOT NULL
+    at BIGINT NOT NULL,
+    roles TEXT NOT NULL DEFAULT '[]', -- JSON
+    is_for_metrics BIGINT NOT NULL DEFAULT 0
 );

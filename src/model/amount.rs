@@ -3,6 +3,8 @@
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
+use super::money::{Amount, Unit};
+
 /// 500, 219.90, 0.125.
 pub fn show(amount: Decimal) -> String {
     let amount = amount.normalize();
@@ -26,6 +28,19 @@ pub struct Sum {
     pub max: Decimal,
     /// The limit counts calls, and has no `amount`.
     pub counts_calls: bool,
+    #[serde(flatten)]
+    pub unit: Unit,
+}
+
+/// A call's own amount. Format 1 stored it only as that of the first sum.
+pub fn of_call(stored: Option<&Amount>, sums: &[Sum]) -> Option<Amount> {
+    stored.cloned().or_else(|| {
+        let sum = sums.iter().find(|sum| !sum.counts_calls)?;
+        Some(Amount {
+            value: sum.amount,
+            unit: sum.unit.clone(),
+        })
+    })
 }
 
 /// What a call adds to one sum.

@@ -34,6 +34,10 @@ pub enum Verdict {
     Withheld,
     Approved,
     Rejected,
+    Revoked,
+    /// A person has said that a call which was let through did not run.
+    #[value(name = "never_ran")]
+    NeverRan,
 }
 
 impl Verdict {

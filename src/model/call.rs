@@ -42,6 +42,11 @@ impl<'a> Fields<'a> {
         self.values.keys().map(String::as_str)
     }
 
+    /// In bytes.
+    pub fn len(&self) -> usize {
+        self.json.len()
+    }
+
     pub fn to_json(&self) -> serde_json::Result<Value> {
         json::parse(self.json)
     }
@@ -131,6 +136,33 @@ impl Call<'_> {
         }
         hex::encode(&hasher.finalize()[..16])
     }
+}
+
+/// Each scalar with its path, such as `items.0.price`.
+pub fn scalars(value: &Value) -> Vec<(String, &Value)> {
+    let children: Vec<(String, &Value)> = match value {
+        Value::Array(items) => (0..)
+            .map(|index: usize| index.to_string())
+            .zip(items)
+            .collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, field)| (name.clone(), field))
+            .collect(),
+        scalar => return vec![(String::new(), scalar)],
+    };
+    let mut found = Vec::new();
+    for (name, child) in children {
+        found.extend(
+            scalars(child)
+                .into_iter()
+                .map(|(path, scalar)| match path.is_empty() {
+                    true => (name.clone(), scalar),
+                    false => (format!("{name}.{path}"), scalar),
+                }),
+        );
+    }
+    found
 }
 
 pub fn each_scalar(value: &mut Value, visit: &mut dyn FnMut(&mut Value)) {

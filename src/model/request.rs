@@ -6,8 +6,9 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::amount::{Charge, Sum};
-use super::{Evidence, Time, Verdict};
+use super::amount::{self, Charge, Sum};
+use super::money::Amount;
+use super::{Approvers, Evidence, Step, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,31 +17,6 @@ pub enum RequestKind {
     Approval,
     /// A run that halted, or ended with an obligation unmet.
     Case,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Open,
-    Approved,
-    Rejected,
-    /// The approved call was let through.
-    Used,
-    /// A newer request took its place, or the call no longer needed one.
-    Replaced,
-    /// The session went on to meet the rule.
-    Met,
-}
-
-impl Status {
-    /// From what a person decided, and how the gate has closed the request since.
-    pub fn of(decided: Option<Verdict>, closed: Option<Self>) -> Self {
-        closed.unwrap_or(match decided {
-            None => Self::Open,
-            Some(Verdict::Approved) => Self::Approved,
-            Some(_) => Self::Rejected,
-        })
-    }
 }
 
 /// What a person is shown, as it stood when the request was made.
@@ -54,18 +30,48 @@ pub struct RequestDetail {
     /// The root that `hookgate settings` had wired the session to. Resumed without those, it may have no gate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inline_root: Option<PathBuf>,
+    /// With `agent_type`, what the call is judged under when nobody but hookgate makes it again.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub context: Value,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub agent_type: String,
     pub tool: String,
-    pub input: Value,
+    #[serde(flatten)]
+    pub call: HeldCall,
     pub held_by: Vec<Hold>,
-    pub amounts: Vec<Sum>,
     pub facts: Vec<Evidence>,
     /// Digests of the `per` values of its limits.
     pub topics: Vec<String>,
+}
+
+/// The part of a request that an approver can change.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HeldCall {
+    /// As the log has it: masked and shortened.
+    pub input: Value,
+    /// All of it but secret values, where that is more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub whole_input: Option<Value>,
+    /// What a limit calls it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amount: Option<Amount>,
+    pub amounts: Vec<Sum>,
     /// What the call would add to each sum, under a digest of the key.
     pub charges: Vec<Charge>,
 }
 
-impl RequestDetail {
+impl HeldCall {
+    pub fn whole_input(&self) -> &Value {
+        self.whole_input.as_ref().unwrap_or(&self.input)
+    }
+
+    pub fn amount(&self) -> Option<Amount> {
+        amount::of_call(self.amount.as_ref(), &self.amounts)
+    }
+
     /// What the call would add to a limit's sum for one of its topics.
     pub fn amount_for(&self, limit: &str, topic: &str) -> Decimal {
         // Release 0.1 kept no charges.
@@ -79,20 +85,27 @@ impl RequestDetail {
     }
 }
 
+/// The call that an approver has put in place of the held one.
 #[derive(Clone, Serialize, Deserialize)]
+pub struct Change {
+    /// Such as `amount=400`.
+    pub set: Vec<String>,
+    pub fingerprint: String,
+    pub call: HeldCall,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Hold {
     pub rule: String,
+    /// What Claude was told.
     pub reason: String,
     /// For a limit, its sum before this call.
     pub used: Option<Decimal>,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Decided {
-    pub verdict: Verdict,
-    pub by: String,
-    pub note: String,
-    pub at: Time,
+    /// The policy's words for the person who decides.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub why: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approvers: Option<Approvers>,
 }
 
 #[derive(Clone)]
@@ -101,10 +114,12 @@ pub struct Request {
     pub at: Time,
     pub session: String,
     pub kind: RequestKind,
+    /// Of the call as it was held. A case has its rule's name.
+    pub fingerprint: String,
     pub rule: String,
     pub detail: RequestDetail,
-    pub status: Status,
-    pub decided: Option<Decided>,
+    /// All that has happened to it since, oldest first.
+    pub steps: Vec<Step>,
     pub is_told: bool,
 }
 
@@ -117,10 +132,49 @@ impl Request {
         format!("req-{id}")
     }
 
-    /// A grant lasts for `lifetime` from the decision.
-    pub fn has_expired(&self, lifetime: chrono::TimeDelta, now: Time) -> bool {
-        self.decided
-            .as_ref()
-            .is_some_and(|decided| now - decided.at >= lifetime)
+    /// From a name, with or without its prefix.
+    pub fn id_of(name: &str) -> Option<i64> {
+        name.trim_start_matches("req-").parse().ok()
+    }
+
+    pub fn change(&self) -> Option<&Change> {
+        self.steps
+            .iter()
+            .rev()
+            .find_map(|step| step.change.as_ref())
+    }
+
+    /// The call that a grant is, or would be, for.
+    pub fn call(&self) -> &HeldCall {
+        self.change()
+            .map_or(&self.detail.call, |change| &change.call)
+    }
+
+    /// Whether a grant is, or would be, for a call with one of these fingerprints.
+    pub fn grants(&self, fingerprints: &[String]) -> bool {
+        fingerprints.contains(
+            self.change()
+                .map_or(&self.fingerprint, |change| &change.fingerprint),
+        )
+    }
+
+    /// The same, or it is the call that was held.
+    pub fn is_about(&self, fingerprints: &[String]) -> bool {
+        self.grants(fingerprints) || fingerprints.contains(&self.fingerprint)
+    }
+
+    /// Without what the log leaves out, for those who do not decide it.
+    pub fn masked(mut self) -> Self {
+        let changes = self
+            .steps
+            .iter_mut()
+            .filter_map(|step| step.change.as_mut());
+        for call in changes
+            .map(|change| &mut change.call)
+            .chain([&mut self.detail.call])
+        {
+            call.whole_input = None;
+        }
+        self
     }
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Denied, EarnedOn, IfChanged, Mode, On, Only, Untidy};
 use crate::model::Verdict;
+use crate::model::money::Units;
 
 pub const VERDICTS: &[(&str, Verdict)] = &[
     ("halt", Verdict::Halt),
@@ -44,6 +45,11 @@ pub const UNTIDY: &[(&str, Untidy)] = &[
     ("whole", Untidy::Whole),
     ("skip", Untidy::Skip),
 ];
+pub const UNITS: &[(&str, Units)] = &[
+    ("major", Units::Major),
+    ("minor", Units::Minor),
+    ("hundredths", Units::Hundredths),
+];
 pub const MODES: &[(&str, Mode)] = &[("enforce", Mode::Enforce), ("warn", Mode::Warn)];
 
 #[derive(Clone, Copy)]
@@ -63,6 +69,8 @@ pub enum Shape {
     EarnedOn,
     Mode,
     Untidy,
+    Units,
+    Count,
     NamedTexts,
     Table(&'static [Key]),
     NamedTables(&'static [Key]),
@@ -147,6 +155,24 @@ const OTHERWISE: Key = Key(
     Shape::Verdict,
     "What happens when it is broken. The default is `deny`.",
 );
+const WHY: Key = Key(
+    "why",
+    Shape::Text,
+    "Under `approve`: why the call is held, in words for the person who decides.",
+);
+const WHO: Key = Key(
+    "approvers",
+    Shape::Table(APPROVERS),
+    "Under `approve`: who must approve, each with a token of their own.",
+);
+pub const APPROVERS: &[Key] = &[
+    Key("count", Shape::Count, "How many. The default is 1."),
+    Key(
+        "role",
+        Shape::Text,
+        "The role that each one's token must have.",
+    ),
+];
 
 pub const PATH: &[Key] = &[
     MATCH,
@@ -172,6 +198,8 @@ pub const PATH: &[Key] = &[
     ),
     REASON,
     OTHERWISE,
+    WHY,
+    WHO,
 ];
 pub const FACT: &[Key] = &[
     TOOL,
@@ -229,6 +257,8 @@ pub const RULE: &[Key] = &[
     Key("require", Shape::Text, "An expression that must be true."),
     REASON,
     OTHERWISE,
+    WHY,
+    WHO,
 ];
 pub const LIMIT: &[Key] = &[
     TOOL,
@@ -238,6 +268,21 @@ pub const LIMIT: &[Key] = &[
         "amount",
         Shape::Text,
         "An expression. Without it each call counts 1.",
+    ),
+    Key(
+        "title",
+        Shape::Text,
+        "What people call such a call, such as `Refund`.",
+    ),
+    Key(
+        "currency",
+        Shape::Text,
+        "The amount's currency: three letters, or an expression that gives them.",
+    ),
+    Key(
+        "units",
+        Shape::Units,
+        "What the amount counts. The default is `major`; cents are `minor`.",
     ),
     Key("max!", Shape::NumberOrText, "A number or an expression."),
     Key(
@@ -262,6 +307,8 @@ pub const LIMIT: &[Key] = &[
     ),
     REASON,
     OTHERWISE,
+    WHY,
+    WHO,
 ];
 pub const GATE: &[Key] = &[
     Key(
@@ -298,6 +345,11 @@ pub const APPROVALS: &[Key] = &[
         "expires",
         Shape::Span,
         "How long a grant lasts. The default is 24h.",
+    ),
+    Key(
+        "remind",
+        Shape::Span,
+        "How long a request may wait before `notify` gets it again.",
     ),
     Key(
         "notify",
@@ -376,6 +428,8 @@ impl Shape {
             Self::EarnedOn => choice(EARNED_ON),
             Self::Untidy => choice(UNTIDY),
             Self::Mode => choice(MODES),
+            Self::Units => choice(UNITS),
+            Self::Count => json!({"type": "integer", "minimum": 1, "maximum": 20}),
             Self::NamedTexts => {
                 json!({"type": "object", "additionalProperties": Self::Text.schema()})
             }

@@ -9,7 +9,7 @@ use super::expr::children;
 use super::names::{SHADOWABLE, TYPE_NAMES, VARIABLES, fields_of, is_free_name, split_name};
 use super::signatures::Signature;
 use super::types::Checker;
-use super::{EarnedOn, Expr, Fact, Max, On, Policy, Problem};
+use super::{Currency, EarnedOn, Expr, Fact, Max, On, Policy, Problem};
 use crate::model::ToolNames;
 
 const OF_A_CALL: &[&str] = &["input", "tool", "reads", "writes", "added_text"];
@@ -82,6 +82,9 @@ pub fn policy(policy: &Policy, tools: &dyn ToolNames) -> Vec<Problem> {
         if let Max::Computed(max) = &limit.max {
             lint.all([max], &["command"]);
         }
+        if let Some(Currency::Computed(currency)) = &limit.currency {
+            lint.all([currency], &["command"]);
+        }
         lint.all(&limit.release_when, &["result", "error"]);
         lint.all(
             limit.terms.reason.expressions(),
@@ -133,6 +136,9 @@ fn wanted(policy: &Policy) -> HashMap<usize, Wanted> {
         want(limit.release_when.as_ref(), "`release_when`", test);
         want(limit.amount.as_ref(), "`amount`", number);
         want(limit.per.as_ref(), "`per`", key);
+        if let Some(Currency::Computed(currency)) = &limit.currency {
+            want(Some(currency), "`currency`", ("string", "three letters"));
+        }
         if let Max::Computed(max) = &limit.max {
             want(Some(max), "`max`", number);
         }

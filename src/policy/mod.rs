@@ -40,7 +40,8 @@ pub use reason::{Piece, Reason};
 pub use source::{Source, Sources};
 pub use table::time_span;
 
-use crate::model::{Run, Span, Time, Verdict};
+use crate::model::money::Units;
+use crate::model::{Approvers, Expiry, Run, Span, Time, Verdict};
 
 #[derive(Default)]
 pub struct Policy {
@@ -110,15 +111,27 @@ impl Log {
 pub struct Approvals {
     /// How long a grant lasts.
     pub expires: TimeDelta,
+    /// How long a request waits before `notify` gets it again.
+    pub remind: Option<TimeDelta>,
     /// One command for each layer that has one.
     pub notify: Vec<Vec<String>>,
     pub on_decision: Vec<Vec<String>>,
+}
+
+impl Approvals {
+    pub fn expiry(&self, now: Time) -> Expiry {
+        Expiry(
+            now.checked_sub_signed(self.expires)
+                .unwrap_or(Time::MIN_UTC),
+        )
+    }
 }
 
 impl Default for Approvals {
     fn default() -> Self {
         Self {
             expires: TimeDelta::hours(24),
+            remind: None,
             notify: Vec::new(),
             on_decision: Vec::new(),
         }
@@ -139,6 +152,9 @@ pub struct Terms {
     pub otherwise: Verdict,
     /// The policy's own `otherwise`, where `mode = "warn"` has softened it.
     pub would_be: Option<Verdict>,
+    /// Words for the person who decides.
+    pub why: String,
+    pub approvers: Option<Approvers>,
 }
 
 pub struct PathRule {
@@ -289,11 +305,19 @@ pub struct Limit {
     pub sum: String,
     pub chooser: Chooser,
     pub amount: Option<Expr>,
+    pub title: String,
+    pub currency: Option<Currency>,
+    pub units: Units,
     pub max: Max,
     pub within: Option<Within>,
     pub per: Option<Expr>,
     pub release_when: Option<Expr>,
     pub count_held: bool,
+}
+
+pub enum Currency {
+    Fixed(String),
+    Computed(Expr),
 }
 
 pub enum Max {

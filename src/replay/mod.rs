@@ -14,7 +14,8 @@ pub use session::Session;
 
 use crate::agents::{self, Payload};
 use crate::gate::Gate;
-use crate::model::{Answer, Event, RequestKind, Status, Verdict, text};
+use crate::ledger::Ledger;
+use crate::model::{Answer, Event, Person, Request, RequestKind, Step, StepKind, Time, text};
 use crate::sys::Deadline;
 
 /// Judges one recorded event, at its own time.
@@ -30,11 +31,29 @@ pub fn play<T>(
     let event = payload.event(agents::DEFAULT)?;
     if record["granted"] == true {
         let ledger = gate.ledger(Deadline::for_event())?;
-        for request in ledger.requests_of(&event.session)? {
-            if request.status == Status::Open && request.kind == RequestKind::Approval {
-                ledger.decide(&request.name(), Verdict::Approved, "the recording", "")?;
+        for mut request in ledger.requests_of(&event.session)? {
+            if request.standing().is_open() && request.kind == RequestKind::Approval {
+                approve(ledger, &mut request, gate.recorded_time)?;
             }
         }
     }
     then(&event, gate.answer(&event))
+}
+
+/// By as many people as it needs.
+fn approve(ledger: &Ledger, request: &mut Request, at: Option<Time>) -> Result<()> {
+    let approvers = request.approvers();
+    let roles: Vec<String> = approvers
+        .iter()
+        .filter_map(|needed| needed.role.clone())
+        .collect();
+    let count = approvers.iter().map(|needed| needed.count).max();
+    let step = Step {
+        person: Person {
+            name: "the recording".into(),
+            roles: Some(roles),
+        },
+        ..Step::new(StepKind::Approved, at.map_or_else(|| ledger.now(), Ok)?)
+    };
+    (0..count.unwrap_or(1)).try_for_each(|_| ledger.add_decision(request, step.clone()))
 }

@@ -1,6 +1,5 @@
 //! Hands a request or a decision to a team's own command, and logs it if that fails.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,11 +7,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Handoff;
-use crate::agents;
 use crate::ledger::{Caller, Entry, Kind, Ledger};
 use crate::model::text::{among, brief};
 use crate::model::{Request, Verdict};
-use crate::policy::Policy;
 use crate::sys::project::Project;
 use crate::sys::{Deadline, process};
 
@@ -32,30 +29,8 @@ pub struct Announcement {
     handoff: String,
 }
 
-pub fn request(policy: &Policy, project: &Project, ledger: &Ledger, id: i64) -> Result<()> {
-    if policy.approvals.notify.is_empty() {
-        return Ok(());
-    }
-    let handoff = Handoff::of(ledger, ledger.request(&Request::name_for(id))?)?;
-    start_all(NOTIFY, &policy.approvals.notify, project, &handoff)
-}
-
-/// The decision is on disk already, so a failure here is only reported.
-pub fn decision(project: &Project, handoff: &Handoff) {
-    let file = Some(project.policy_file()).filter(|file| file.exists());
-    let policy = Policy::in_force(file.as_deref(), &[], agents::TOOL_NAMES);
-    if let Err(cause) = policy
-        .and_then(|policy| start_all(ON_DECISION, &policy.approvals.on_decision, project, handoff))
-    {
-        let _ = writeln!(
-            std::io::stderr(),
-            "The decision stands, but `on_decision` did not run: {cause:#}."
-        );
-    }
-}
-
 /// One that fails does not keep the others from starting.
-fn start_all(
+pub fn start_all(
     key: &str,
     commands: &[Vec<String>],
     project: &Project,
@@ -153,7 +128,7 @@ impl Announcement {
                 ledger.now()?,
             )
         };
-        entry.detail.request = self.request.trim_start_matches("req-").parse().ok();
+        entry.detail.request = Request::id_of(&self.request);
         ledger.transaction(&self.session, || ledger.record(&entry).map(drop))
     }
 }

@@ -3,9 +3,11 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::rows::{amount, facts_line, json_cell};
+use super::rows::{amount_cell, facts_line, json_cell};
 use super::{LogRow, Row, call_line, clock, plain};
 use crate::ledger::{Entry, Kind};
+use crate::model::amount::show;
+use crate::model::money::Amount;
 use crate::model::text::{counted, name_of, one_line};
 use crate::model::{Time, Verdict};
 
@@ -17,8 +19,11 @@ pub struct AuditRow {
     pub tool: String,
     /// What ran.
     pub input: Value,
+    pub amount: Option<Amount>,
     pub outcome: Verdict,
     pub result: Value,
+    /// Who gave the outcome, if the client did not.
+    pub settled_by: Option<String>,
     /// What was judged, with its evidence.
     pub decision: Option<LogRow>,
     /// Why this call should not have run.
@@ -29,6 +34,10 @@ impl AuditRow {
     pub fn new(result: Entry, decision: Option<Entry>) -> Self {
         let problem = match &decision {
             None => Some("it ran with no decision".into()),
+            Some(settled) if settled.verdict == Verdict::NeverRan => Some(format!(
+                "it ran although {} had settled it as never run",
+                settled.detail.person.as_deref().unwrap_or("")
+            )),
             Some(decision) if !decision.verdict.lets_run() => Some(format!(
                 "it ran although the rule {} stopped it",
                 decision.rule
@@ -43,6 +52,11 @@ impl AuditRow {
             .map(|decision| decision.detail.input.clone())
             .unwrap_or_default();
         Self {
+            amount: result
+                .detail
+                .amount()
+                .or_else(|| decision.as_ref()?.detail.amount()),
+            settled_by: result.detail.person,
             input: if result.detail.input.is_null() {
                 judged
             } else {
@@ -76,10 +90,14 @@ impl AuditRow {
         } else {
             format!(", on {}", facts_line(&decision.facts))
         };
+        let settled = self
+            .settled_by
+            .iter()
+            .map(|by| format!(", settled by {by}"));
         format!(
             "{}{}{facts}",
             name_of(decision.verdict),
-            approval.collect::<String>()
+            approval.chain(settled).collect::<String>()
         )
     }
 }
@@ -101,6 +119,9 @@ impl Row for AuditRow {
         "request",
         "decided_by",
         "policy",
+        "major_amount",
+        "currency",
+        "settled_by",
     ];
     const HEADING: &str = "TIME                  SESSION   CHECK    OUTCOME    CALL";
 
@@ -113,7 +134,7 @@ impl Row for AuditRow {
             self.tool_use_id.clone(),
             self.tool.clone(),
             json_cell(&self.input),
-            decided(|decision| amount(&decision.amounts)),
+            amount_cell(self.amount.as_ref()),
             name_of(self.outcome),
             plain(&self.result),
             self.problem.clone().unwrap_or_default(),
@@ -123,6 +144,15 @@ impl Row for AuditRow {
             decided(|decision| decision.request.clone().unwrap_or_default()),
             decided(|decision| decision.decided_by.clone().unwrap_or_default()),
             decided(|decision| decision.policy.clone()),
+            self.amount
+                .as_ref()
+                .map(|amount| show(amount.major()))
+                .unwrap_or_default(),
+            self.amount
+                .as_ref()
+                .map(|amount| amount.unit.currency.clone())
+                .unwrap_or_default(),
+            self.settled_by.clone().unwrap_or_default(),
         ]
     }
 

@@ -1,151 +1,32 @@
 //! All that a person needs to decide a request, with no access to the conversation.
 
 use std::fmt::{self, Display, Formatter};
-use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::summary::Summary;
-use super::{LogRow, call_line, clock, plain, tool_name};
+use super::{Listing, LogRow, clock, leaves, plain, tool_name};
 use crate::agents;
+use crate::gate::Preview;
 use crate::ledger::{Filter, Kind, Ledger};
-use crate::model::amount::{Sum, show};
-use crate::model::text::{name_of, one_line, quote};
-use crate::model::{Decided, Evidence, Hold, Request, RequestKind, Status, Time, Verdict};
+use crate::model::amount::Sum;
+use crate::model::text::{self, name_of, one_line, quote};
+use crate::model::{Evidence, Expiry, Hold, Request, Verdict};
 
 /// How many of a session's latest steps are shown.
 const MAX_STEPS: usize = 100;
-
-/// A request as a list shows it.
-#[derive(Serialize)]
-pub struct Listing {
-    pub id: String,
-    pub kind: RequestKind,
-    pub status: Status,
-    pub opened_at: Time,
-    pub session: String,
-    pub tool: String,
-    pub input: Value,
-    /// Where the call would run, if not in the session's own folder.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub folder: Option<PathBuf>,
-    pub rule: String,
-    pub held_by: Vec<Hold>,
-    pub amounts: Vec<Sum>,
-    pub decision: Option<Decided>,
-}
-
-impl Listing {
-    pub fn of(request: Request) -> Self {
-        let (
-            id,
-            Request {
-                kind,
-                status,
-                at,
-                session,
-                rule,
-                detail,
-                decided,
-                ..
-            },
-        ) = (request.name(), request);
-        let (tool, input, held_by, amounts) =
-            (detail.tool, detail.input, detail.held_by, detail.amounts);
-        Self {
-            id,
-            kind,
-            status,
-            opened_at: at,
-            session,
-            tool,
-            input,
-            folder: detail.folder,
-            rule,
-            held_by,
-            amounts,
-            decision: decided,
-        }
-    }
-
-    pub fn title(&self) -> String {
-        match self.kind {
-            RequestKind::Approval => call_line(&self.tool, &self.input),
-            RequestKind::Case if self.tool.is_empty() => {
-                "The session ended with a rule unmet".into()
-            }
-            RequestKind::Case => format!(
-                "The run was halted at {}",
-                call_line(&self.tool, &self.input)
-            ),
-        }
-    }
-
-    /// The call's input, and the folder that it would run in.
-    pub fn call_fields(&self) -> Value {
-        let mut fields = self.input.clone();
-        if let Some((fields, folder)) = fields.as_object_mut().zip(self.folder.as_ref()) {
-            fields.insert("working folder".into(), folder.to_string_lossy().into());
-        }
-        fields
-    }
-
-    /// `rejected by Sam on …: the note`
-    pub fn decision_line(&self) -> Option<String> {
-        let Decided {
-            verdict,
-            by,
-            note,
-            at,
-        } = self.decision.as_ref()?;
-        let verb = if self.kind == RequestKind::Case {
-            "closed".into()
-        } else {
-            name_of(verdict)
-        };
-        Some(format!(
-            "{verb} by {by} on {}{}{note}",
-            clock(*at),
-            if note.is_empty() { "" } else { ": " }
-        ))
-    }
-
-    /// `customer-day: 750 on top of 0, against a limit of 500`
-    pub fn amount_lines(&self) -> Vec<String> {
-        let is_of_note = |sum: &&Sum| {
-            !sum.counts_calls || self.held_by.iter().any(|hold| hold.rule == sum.limit)
-        };
-        let line = |sum: &Sum| {
-            let held = (!sum.held.is_zero())
-                .then(|| format!(" ({} of it asked for and not paid)", show(sum.held)));
-            format!(
-                "{}: {} on top of {}{}, against a limit of {}",
-                sum.limit,
-                show(sum.amount),
-                show(sum.used),
-                held.unwrap_or_default(),
-                show(sum.max)
-            )
-        };
-        let is_total = |hold: &Hold| hold.used.is_some_and(|used| !used.is_zero());
-        let caution = "These totals are as of the request. If one has grown since, the retry comes back to you.";
-        let caution = (self.status == Status::Open && self.held_by.iter().any(is_total))
-            .then(|| caution.into());
-        self.amounts
-            .iter()
-            .filter(is_of_note)
-            .map(line)
-            .chain(caution)
-            .collect()
-    }
-}
+/// How many of the session's earlier and later requests an escalation is compared with.
+const NEIGHBOURS: usize = 20;
 
 #[derive(Serialize)]
 pub struct Handoff {
     #[serde(flatten)]
     pub request: Listing,
+    /// For a call that may still run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub now: Option<Now>,
     pub facts: Vec<Established>,
     /// What was tried in the session, and how it ended.
     pub timeline: Vec<LogRow>,
@@ -154,6 +35,40 @@ pub struct Handoff {
     pub summary: Value,
     /// The command that resumes the session.
     pub resume: String,
+    /// `notify` has had this request before.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reminder: bool,
+}
+
+/// How the call stands against today's totals and policy.
+#[derive(Serialize)]
+pub struct Now {
+    pub held_by: Vec<Hold>,
+    pub amounts: Vec<Sum>,
+    /// What no approval would waive.
+    pub denied_by: Vec<Hold>,
+}
+
+impl Now {
+    fn of(request: &Request, preview: Preview) -> Self {
+        let Preview {
+            mut held_by,
+            call,
+            denied_by,
+            ..
+        } = preview;
+        // A path, or a rule on what has since changed, is not found again.
+        for hold in &request.detail.held_by {
+            let is_judged = held_by.iter().any(|new| new.rule == hold.rule)
+                || call.amounts.iter().any(|sum| sum.limit == hold.rule);
+            held_by.extend((!is_judged).then(|| hold.clone()));
+        }
+        Self {
+            held_by,
+            amounts: call.amounts,
+            denied_by,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -165,7 +80,13 @@ pub struct Established {
 }
 
 impl Handoff {
-    pub fn of(ledger: &Ledger, request: Request) -> Result<Self> {
+    pub fn of(
+        ledger: &Ledger,
+        request: &Request,
+        expiry: Expiry,
+        preview: Option<Preview>,
+    ) -> Result<Self> {
+        let others = ledger.neighbours(request, NEIGHBOURS)?;
         let mut facts: Vec<_> = request
             .detail
             .facts
@@ -175,8 +96,10 @@ impl Handoff {
                 earned_by: String::new(),
             })
             .collect();
-        let (mut timeline, mut summary) =
-            (std::collections::VecDeque::new(), Summary::of(&request));
+        let (mut timeline, mut summary) = (
+            std::collections::VecDeque::new(),
+            Summary::of(request, &others),
+        );
         ledger.each_entry(
             &Filter {
                 session: Some(request.session.clone()),
@@ -194,21 +117,105 @@ impl Handoff {
                 Ok(())
             },
         )?;
-        let earlier_rejections = ledger
-            .rejections_near(&request)?
-            .into_iter()
-            .map(Listing::of)
-            .collect();
-        let resume = resume_line(&request);
-        let summary = summary.best;
+        let rejected = ledger.rejections_near(request)?.into_iter();
         Ok(Self {
-            request: Listing::of(request),
+            request: Listing::of(request, expiry),
+            now: preview.map(|preview| Now::of(request, preview)),
             facts,
             timeline: timeline.into(),
-            earlier_rejections,
-            summary,
-            resume,
+            earlier_rejections: rejected
+                .map(|other| Listing::of(&other.masked(), expiry))
+                .collect(),
+            summary: summary.best,
+            resume: resume_line(request),
+            reminder: false,
         })
+    }
+
+    pub fn holds(&self) -> &[Hold] {
+        self.now
+            .as_ref()
+            .map_or(&self.request.held_by, |now| &now.held_by)
+    }
+
+    fn sums(&self) -> &[Sum] {
+        self.now
+            .as_ref()
+            .map_or(&self.request.amounts, |now| &now.amounts)
+    }
+
+    /// Each rule that holds the call, and why, in the best words that there are for a person.
+    pub fn reasons(&self) -> Vec<(&str, String)> {
+        let words = |hold: &Hold| {
+            let sum = (self.sums().iter())
+                .find(|sum| sum.limit == hold.rule && !sum.unit.currency.is_empty());
+            match sum {
+                _ if !hold.why.is_empty() => hold.why.clone(),
+                Some(sum) => format!("It would pass the limit of {}.", sum.unit.show(sum.max)),
+                None => hold.reason.clone(),
+            }
+        };
+        let holds = Some(self.holds()).filter(|holds| !holds.is_empty());
+        let holds = holds.unwrap_or(&self.request.held_by).iter();
+        holds
+            .map(|hold| (hold.rule.as_str(), words(hold)))
+            .collect()
+    }
+
+    /// `customer-day: $750.00 on top of $0.00, against a limit of $500.00`
+    pub fn amount_lines(&self) -> Vec<String> {
+        let is_of_note = |sum: &&Sum| {
+            !sum.counts_calls || self.holds().iter().any(|hold| hold.rule == sum.limit)
+        };
+        let line = |sum: &Sum| {
+            let [amount, used, held, max] =
+                [sum.amount, sum.used, sum.held, sum.max].map(|figure| sum.unit.show(figure));
+            let held =
+                (!sum.held.is_zero()).then(|| format!(" ({held} of it asked for and not paid)"));
+            format!(
+                "{}: {amount} on top of {used}{}, against a limit of {max}",
+                sum.limit,
+                held.unwrap_or_default()
+            )
+        };
+        self.sums().iter().filter(is_of_note).map(line).collect()
+    }
+
+    pub fn amounts_heading(&self) -> &'static str {
+        if self.now.is_some() {
+            "Amounts now"
+        } else {
+            "Amounts when it was held"
+        }
+    }
+
+    /// Why an approval would not be enough as things stand.
+    pub fn obstacles(&self) -> Vec<String> {
+        let line = |denial: &Hold| {
+            format!(
+                "As things stand, {} denies the call even if it is approved: {}",
+                denial.rule, denial.reason
+            )
+        };
+        self.now
+            .iter()
+            .flat_map(|now| &now.denied_by)
+            .map(line)
+            .collect()
+    }
+
+    /// Changes with anything that a decision rests on, so that nobody decides on a page that is out of date.
+    pub fn version(&self) -> String {
+        let totals: Vec<_> = self
+            .holds()
+            .iter()
+            .map(|hold| (&hold.rule, hold.used.map(|used| used.normalize())))
+            .collect();
+        text::digest(format!(
+            "{} {} {totals:?}",
+            self.request.steps.len(),
+            self.request.state
+        ))
     }
 }
 
@@ -262,11 +269,9 @@ impl Display for Handoff {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let request = &self.request;
         let fields = |value: &Value| -> Vec<String> {
-            value
-                .as_object()
+            leaves(value)
                 .into_iter()
-                .flatten()
-                .map(|(name, field)| format!("{name}: {}", plain(field)))
+                .map(|(name, text)| format!("{name}: {text}"))
                 .collect()
         };
         let facts = self.facts.iter().flat_map(|known| {
@@ -283,24 +288,32 @@ impl Display for Handoff {
             format!(
                 "{} {}, {}",
                 other.id,
-                other.title(),
-                other.decision_line().unwrap_or_default()
+                other.line(),
+                other.history().pop().unwrap_or_default()
             )
         };
-        let sections: [(String, Vec<String>); 8] = [
+        let reasons = self
+            .reasons()
+            .into_iter()
+            .map(|(rule, words)| format!("{rule}: {words}"));
+        let sections: [(String, Vec<String>); 10] = [
+            (
+                "It needs attention".into(),
+                request.attention.map(str::to_owned).into_iter().collect(),
+            ),
             (
                 format!("The call: {}", tool_name(&request.tool)),
                 fields(&request.call_fields()),
             ),
             (
-                "Why it needs you".into(),
-                request
-                    .held_by
-                    .iter()
-                    .map(|hold| format!("{}: {}", hold.rule, hold.reason))
-                    .collect(),
+                "Claude had asked for".into(),
+                request.asked_input.iter().flat_map(fields).collect(),
             ),
-            ("Amounts".into(), request.amount_lines()),
+            (
+                "Why it needs you".into(),
+                reasons.chain(self.obstacles()).collect(),
+            ),
+            (self.amounts_heading().into(), self.amount_lines()),
             (
                 "What was verified".into(),
                 if self.facts.is_empty() {
@@ -328,17 +341,14 @@ impl Display for Handoff {
                 "Earlier rejections".into(),
                 self.earlier_rejections.iter().map(rejection).collect(),
             ),
-            (
-                "Decision".into(),
-                request.decision_line().into_iter().collect(),
-            ),
+            ("Decision".into(), request.history()),
         ];
         writeln!(
             out,
             "{} ({}): {}",
             request.id,
-            name_of(request.status),
-            one_line(&request.title(), 200)
+            request.state,
+            one_line(&request.line(), 200)
         )?;
         writeln!(
             out,

@@ -3,15 +3,17 @@
 pub mod announce;
 mod audit;
 mod handoff;
+mod listing;
+pub mod reconcile;
 mod rows;
+pub mod search;
 mod summary;
 
 use serde_json::Value;
 
 pub use audit::{AuditRow, unconfirmed_note};
-pub use handoff::{Handoff, Listing};
-#[cfg(feature = "inbox")]
-pub use rows::amount;
+pub use handoff::Handoff;
+pub use listing::Listing;
 pub use rows::{Csv, LogRow, Row};
 
 use crate::agents;
@@ -37,6 +39,40 @@ pub fn plain(value: &Value) -> String {
             .join(", "),
         other => other.to_string(),
     }
+}
+
+/// A record's fields, nested ones by their paths. A list of plain values stays on one line.
+pub fn leaves(value: &Value) -> Vec<(String, String)> {
+    let is_nested = |value: &Value| value.is_object() || value.is_array();
+    let children: Vec<(String, &Value)> = match value {
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, field)| (name.clone(), field))
+            .collect(),
+        Value::Array(items) => (0..)
+            .map(|index: usize| index.to_string())
+            .zip(items)
+            .collect(),
+        _ => Vec::new(),
+    };
+    let mut found = Vec::new();
+    for (name, child) in children {
+        let is_flat = child
+            .as_array()
+            .is_some_and(|items| !items.iter().any(is_nested));
+        match leaves(child) {
+            inner if is_flat || inner.is_empty() => {
+                let text = Some(plain(child)).filter(|text| !text.is_empty());
+                found.push((name, text.unwrap_or_else(|| child.to_string())));
+            }
+            inner => found.extend(
+                inner
+                    .into_iter()
+                    .map(|(path, text)| (format!("{name}.{path}"), text)),
+            ),
+        }
+    }
+    found
 }
 
 pub fn tool_name(full_name: &str) -> String {

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{call_line, clock, plain};
 use crate::ledger::{Ending, Entry, Kind};
 use crate::model::amount::{Sum, show};
+use crate::model::money::Amount;
 use crate::model::text::{name_of, one_line};
 use crate::model::{Evidence, Request, Time, Verdict};
 
@@ -79,6 +80,8 @@ pub struct LogRow {
     pub result: Value,
     pub facts: Vec<Evidence>,
     pub amounts: Vec<Sum>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amount: Option<Amount>,
     pub request: Option<String>,
     pub decided_by: Option<String>,
     pub policy: String,
@@ -100,6 +103,7 @@ impl LogRow {
             detail,
             ..
         } = entry;
+        let amount = detail.amount();
         let (outcome, result) = ending.map_or((None, detail.result), |ending| {
             (Some(ending.verdict), ending.detail.result)
         });
@@ -122,6 +126,7 @@ impl LogRow {
             result,
             facts,
             amounts,
+            amount,
             request,
             decided_by,
             policy,
@@ -169,13 +174,9 @@ pub fn facts_line(facts: &[Evidence]) -> String {
     facts.iter().map(fact).collect::<Vec<_>>().join("; ")
 }
 
-/// The call's own amount, as its first limit read it.
-pub fn amount(amounts: &[Sum]) -> String {
-    amounts
-        .iter()
-        .find(|sum| !sum.counts_calls)
-        .map(|sum| show(sum.amount))
-        .unwrap_or_default()
+/// As the call gave it.
+pub fn amount_cell(amount: Option<&Amount>) -> String {
+    amount.map(|amount| show(amount.value)).unwrap_or_default()
 }
 
 pub fn json_cell(value: &Value) -> String {
@@ -218,7 +219,7 @@ impl Row for LogRow {
             self.tool_use_id.clone(),
             self.tool.clone(),
             json_cell(&self.input),
-            amount(&self.amounts),
+            amount_cell(self.amount.as_ref()),
             name_of(self.verdict),
             self.rule.clone(),
             self.reason.clone(),

@@ -1,43 +1,38 @@
 //! Which of Claude's escalations in a session is about one request.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::{LogRow, plain, tool_name};
 use crate::ledger::Kind;
-use crate::model::{Request, RequestKind, Verdict};
+use crate::model::{Request, RequestKind, scalars};
 
 /// A call to a tool whose name holds one of these is Claude's own handoff.
 const ESCALATIONS: &[&str] = &["escalat", "handoff", "hand_off", "handover", "to_human"];
 
 pub struct Summary<'a> {
     request: &'a Request,
-    /// The requests seen to be held so far.
-    held: HashSet<String>,
-    rank: Option<(bool, usize, Reverse<usize>)>,
+    /// The session's other held calls.
+    others: &'a [Request],
+    rank: Option<(usize, Reverse<usize>, bool)>,
     pub best: Value,
 }
 
 impl<'a> Summary<'a> {
-    pub fn of(request: &'a Request) -> Self {
+    pub fn of(request: &'a Request, others: &'a [Request]) -> Self {
         Self {
             request,
-            held: HashSet::new(),
+            others,
             rank: None,
             best: Value::Null,
         }
     }
 
-    /// Takes the session's steps in order. The best escalation follows the hold, repeats most of the call's values,
-    /// and has no other hold in between; among equals, it is the last.
+    /// Takes the session's steps in order. An escalation is about the calls whose values it repeats. Of calls that it
+    /// fits equally, it is about the last one held before it, or else the next.
     pub fn read(&mut self, step: &LogRow) {
-        self.held.extend(
-            step.request
-                .clone()
-                .filter(|_| step.verdict == Verdict::Approve),
-        );
         let tool = tool_name(&step.tool).to_lowercase();
         if step.event != Kind::Call
             || !step.verdict.lets_run()
@@ -45,21 +40,50 @@ impl<'a> Summary<'a> {
         {
             return;
         }
-        let (is_case, follows) = (
-            self.request.kind == RequestKind::Case,
-            self.held.contains(&self.request.name()),
-        );
-        let (text, values) = (
-            step.input.to_string(),
-            self.request.detail.input.as_object().into_iter().flatten(),
-        );
-        let repeats = values
-            .filter(|(_, value)| text.contains(&plain(value)))
-            .count();
-        let rank = Some((follows, repeats, Reverse(self.held.len()))).filter(|_| !is_case);
-        // One that follows only other holds is about those.
-        if is_case || ((follows || self.held.is_empty()) && rank >= self.rank) {
+        let text = plain(&step.input);
+        let nearness = |request: &Request| match request.at <= step.at {
+            true => (true, request.id),
+            false => (false, -request.id),
+        };
+        let (own, mut foreign) = (repeated(self.request, &text), BTreeSet::new());
+        for other in self
+            .others
+            .iter()
+            .filter(|_| self.request.kind == RequestKind::Approval)
+        {
+            let its = repeated(other, &text);
+            // The same call, asked for again, has the same story.
+            let is_rival = other.fingerprint != self.request.fingerprint
+                && nearness(other) > nearness(self.request);
+            if own.is_subset(&its) && (own != its || is_rival) {
+                return;
+            }
+            foreign.extend(its.difference(&own).cloned());
+        }
+        let rank = Some((
+            own.len(),
+            Reverse(foreign.len()),
+            self.request.at <= step.at,
+        ));
+        if rank >= self.rank {
             (self.rank, self.best) = (rank, step.input.clone());
         }
     }
+}
+
+/// The values of the request's call that stand in the text as whole words.
+fn repeated(request: &Request, text: &str) -> BTreeSet<String> {
+    let stands = |value: &String| {
+        text.match_indices(value.as_str()).any(|(at, _)| {
+            !text[..at].ends_with(char::is_alphanumeric)
+                && !text[at + value.len()..].starts_with(char::is_alphanumeric)
+        })
+    };
+    let values = scalars(&request.detail.call.input)
+        .into_iter()
+        .map(|(_, value)| plain(value));
+    values
+        .filter(|value| !value.is_empty())
+        .filter(stands)
+        .collect()
 }

@@ -142,7 +142,7 @@ fn show_is_a_handoff_that_stands_alone() {
     for part in [
         &format!("req-2 (open): {CALL}\n"),
         "\nWhy it needs you\n  refund-size: Refunds over $500 need a human.",
-        "\n  customer-day: 750 on top of 0, against a limit of 500\n",
+        "\n  customer-day: $750.00 on top of $0.00, against a limit of $500.00\n",
         "\nWhat was verified\n  customer: customer_id: C-1, verified: true\n  from get_customer {\"email\":\"dana@example.com\"} at TIME\n  order 55107: ",
         "\nClaude's summary\n  actions_taken: <b>told</b>\n",
         "-> held as req-2 by refund-size\n",
@@ -220,17 +220,19 @@ fn each_request_shows_the_escalation_that_is_about_it() {
 }
 
 #[test]
-fn a_total_is_marked_as_of_the_request() {
+fn a_total_is_todays_until_the_call_can_no_longer_run() {
     let repo = Repo::with(POLICY);
     repo.gate(&refund(400)).passes();
     repo.gate(&refund(200)).denies_by("total");
-    let amounts = "Amounts\n  total: 200 on top of 400, against a limit of 500\n  \
-                   These totals are as of the request. If one has grown since, the retry comes back to you.\n";
-    assert!(
-        repo.run(&["approvals", "show", "req-1"])
-            .stdout
-            .contains(amounts)
-    );
+    repo.gate(&refund(50)).passes();
+    let shows = |words: &str| repo.approvals("show req-1").stdout.contains(words);
+    assert!(shows(
+        "Amounts now\n  total: 200 on top of 450, against a limit of 500\n"
+    ));
+    repo.approvals("reject req-1");
+    assert!(shows(
+        "Amounts when it was held\n  total: 200 on top of 400, against a limit of 500\n"
+    ));
 }
 
 #[test]

@@ -6,7 +6,9 @@ use crate::support::source;
 
 const LOWER: &str = "model sys agents policy effects decide observe ledger gate";
 /// What people run. Each may use those before it, and all that are lower.
-const UPPER: [&str; 6] = ["format", "replay", "report", "install", "inbox", "cli"];
+const UPPER: [&str; 7] = [
+    "format", "replay", "report", "queue", "install", "inbox", "cli",
+];
 
 fn may_use(folder: &str) -> Vec<&'static str> {
     let lower = match folder {
@@ -141,6 +143,7 @@ fn programs_start_in_one_place() {
     assert_eq!(
         uses(r"\.(spawn|output|status)\(\)", |name| name
             != "sys/process.rs"),
-        [""; 0]
+        // That one is an HTTP response's.
+        ["inbox/routes.rs: .status()"]
     );
 }

@@ -10,6 +10,7 @@ mod held;
 mod limits;
 mod obligations;
 mod property;
+mod reconcile;
 mod support;
 mod support_recipes;
 mod templates;
@@ -43,6 +44,8 @@ mod filter;
 mod format;
 #[cfg(unix)]
 mod git;
+#[cfg(unix)]
+mod grants;
 #[cfg(unix)]
 mod hiding;
 #[cfg(unix)]

@@ -1,9 +1,23 @@
-//! A ledger that release 1 wrote, with what that release printed of it. Its last five entries are only in its log.
+//! A ledger that release 1 wrote, with what that release printed of it. In SQLite, its last five entries are only in
+//! the -wal file.
 
 use crate::support::*;
 
-fn upgraded() -> Repo {
-    let repo = Repo::with(&read_source("tests/cli/release-1/hookgate.toml")).on_sqlite();
+/// With the folder of what was printed. Nothing has opened the ledger yet.
+fn restored(repo: Repo) -> (Repo, &'static str) {
+    repo.set_policy(&read_source("tests/cli/release-1/hookgate.toml"));
+    if let Some(url) = &repo.database {
+        for role in ["hookgate_gate", "hookgate_approver"] {
+            let create = format!("CREATE ROLE {role}; EXCEPTION WHEN duplicate_object THEN NULL");
+            psql(url, &format!("DO $$ BEGIN {create}; END $$"));
+        }
+        let dump = source("tests/cli/release-1/postgres/ledger.sql");
+        repo.sh(&format!(
+            "psql -qX -v ON_ERROR_STOP=1 '{url}' <'{}'",
+            dump.display()
+        ));
+        return (repo, "tests/cli/release-1/postgres");
+    }
     assert_eq!(repo.run(&["log"]).code, 0);
     let (archive, file) = (
         source("tests/cli/release-1/ledger.tar.gz"),
@@ -15,7 +29,11 @@ fn upgraded() -> Repo {
         archive.display(),
         folder.display()
     ));
-    repo
+    (repo, "tests/cli/release-1")
+}
+
+fn upgraded() -> Repo {
+    restored(Repo::empty()).0
 }
 
 /// A later release may add fields.
@@ -31,18 +49,89 @@ fn holds(new: &Value, old: &Value) -> bool {
     }
 }
 
-#[test]
-fn it_reads_as_it_did() {
-    let repo = upgraded();
+fn reads_as_it_did(repo: &Repo, printed: &str) {
     for view in ["log --json", "audit --json", "approvals list --all --json"] {
         let arguments: Vec<&str> = view.split(' ').collect();
-        let old = read_source(&format!("tests/cli/release-1/{}.json", arguments[0]));
+        let old = read_source(&format!("{printed}/{}.json", arguments[0]));
         let new = repo.run(&arguments).json();
         assert!(
             holds(&new, &serde_json::from_str(&old).unwrap()),
             "{view}: {new:#}"
         );
     }
+}
+
+#[test]
+fn it_reads_as_it_did_when_many_open_it_at_once() {
+    let (repo, printed) = restored(Repo::empty());
+    std::thread::scope(|threads| {
+        for _ in 0..6 {
+            threads.spawn(|| reads_as_it_did(&repo, printed));
+        }
+    });
+}
+
+#[test]
+fn a_migration_that_fails_near_its_end_leaves_the_ledger_as_it_was() {
+    let (repo, printed) = restored(Repo::empty());
+    // In the way of the last statement, which comes after the old tables are dropped.
+    repo.execute("ALTER TABLE approvers ADD COLUMN is_for_metrics TEXT");
+    assert_eq!(repo.run(&["log"]).code, 1);
+    assert_eq!(repo.gate(&refund(600)).code, 2);
+    repo.execute("ALTER TABLE approvers DROP COLUMN is_for_metrics");
+    reads_as_it_did(&repo, printed);
+}
+
+#[test]
+#[ignore = "it needs strace, so .ci/run runs it"]
+fn a_migration_that_is_killed_at_any_write_loses_nothing() {
+    let was_killed = |write: u32| {
+        let (repo, printed) = restored(Repo::empty().on_sqlite());
+        let mut traced = repo.program("strace");
+        traced.args(["-fo", "/dev/null", "-e"]);
+        traced.arg(format!("inject=pwrite64:signal=KILL:when={write}"));
+        let code = repo.feed(traced.args([BINARY, "log"]), b"").code;
+        reads_as_it_did(&repo, printed);
+        code != 0
+    };
+    let kills = (1..).step_by(3).take_while(|write| was_killed(*write));
+    assert!(kills.count() > 5);
+}
+
+#[test]
+fn a_migrated_file_has_the_tables_of_a_new_one() {
+    let shape = |repo: Repo| {
+        assert_eq!(repo.run(&["log"]).code, 0);
+        let file = rusqlite::Connection::open(repo.ledger_file()).unwrap();
+        let sql = "SELECT group_concat(line, '\n' ORDER BY line) FROM (
+            SELECT concat_ws(' ', s.name, c.name, c.type, c.\"notnull\", c.dflt_value) AS line
+            FROM sqlite_schema s, pragma_table_info(s.name) c UNION SELECT sql FROM sqlite_schema WHERE type = 'index')";
+        file.query_row(sql, [], |row| row.get::<_, String>(0))
+            .unwrap()
+    };
+    assert_eq!(
+        shape(restored(Repo::empty().on_sqlite()).0),
+        shape(Repo::with("").on_sqlite())
+    );
+}
+
+#[test]
+fn its_requests_go_on_with_their_lives() {
+    let repo = upgraded();
+    assert_eq!(
+        repo.approvals("show req-1 --json").json()["outcome"],
+        "succeeded"
+    );
+    assert_eq!(
+        repo.approvals("claim req-2 --json").json()["input"]["amount"],
+        600
+    );
+    assert_eq!(repo.approvals("settle req-2 --never-ran").code, 0);
+    assert_eq!(repo.approvals("revoke req-2").code, 0);
+    assert_eq!(repo.approvals("approve req-4 --set amount=750").code, 0);
+    repo.gate(&refund(750)).passes();
+    repo.gate(&refund(499))
+        .denies("348.75 is left. Rule: order-total");
 }
 
 #[test]

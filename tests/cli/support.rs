@@ -150,6 +150,16 @@ impl Repo {
             .unwrap()
     }
 
+    /// Runs SQL on the ledger, in whichever store it is.
+    pub fn execute(&self, sql: &str) {
+        match &self.database {
+            Some(url) => psql(url, sql),
+            None => rusqlite::Connection::open(self.ledger_file())
+                .and_then(|file| file.execute_batch(sql))
+                .unwrap(),
+        }
+    }
+
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command
@@ -442,6 +452,15 @@ impl Repo {
         self.feed(
             self.command(&["approvals", action, id, "--note", note])
                 .env("USER", "sam"),
+            b"",
+        )
+    }
+
+    /// Sam runs `hookgate approvals` with these words.
+    pub fn approvals(&self, words: &str) -> Output {
+        let mut command = self.command(&["approvals"]);
+        self.feed(
+            command.args(words.split_whitespace()).env("USER", "sam"),
             b"",
         )
     }

@@ -78,14 +78,17 @@ class Project:
         (self.root / "node_modules/.bin/prettier").symlink_to("../prettier/bin/prettier.cjs")
         self.write(".prettierrc", '{"singleQuote": true}')
 
-    def play(self, *turns, options=()):
+    def rig(self, *turns):
         """Each turn is the model's text, or a tool's name and input, and then a subagent's turns."""
         (self.base / "script.json").write_text(json.dumps([scripted(turn) for turn in turns]))
-        self.isolated(
+        return (
             *("python3", self.tools / "rig/rig.py", "--client", self.tools / "claude", "--mode", "bypassPermissions"),
             *("--project", self.root, "--home", self.home, "--script", self.base / "script.json"),
-            *("--out", self.base / "result.json", *options),
+            *("--out", self.base / "result.json"),
         )
+
+    def play(self, *turns, options=()):
+        self.isolated(*self.rig(*turns), *options)
         return json.loads((self.base / "result.json").read_text())
 
 

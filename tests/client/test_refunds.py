@@ -1,4 +1,6 @@
 import json
+import shlex
+from pathlib import Path
 
 FIELDS = "customer_id issue root_cause amounts order_ids actions_taken reason recommended_action".split()
 HANDOFF = ("mcp__support__escalate_to_human", dict.fromkeys(FIELDS, "see the ticket"))
@@ -94,3 +96,23 @@ def test_a_result_from_the_background_is_judged_when_it_arrives(project):
     assert "moved to the background" in run["calls"][2]["result"]
     assert "C-200310" not in json.dumps(run["requests"])
     assert paid(run) == [20]
+
+
+def test_a_decision_in_the_inbox_resumes_the_session_and_the_refund_is_paid_once(project):
+    project.hookgate("init", "--template", "refunds")
+    large = refund("54980", 750)
+    assert paid(project.play(VERIFY, look_up("54980"), large, HANDOFF, "Handed off.")) == []
+    rig = shlex.join(map(str, project.rig(large, refund("54980", 600), refund("54980", 600), "Paid.")))
+    project.write("resume.sh", f'{rig} --resume "$(jq -r .session)" 2>../errors\necho >>../resumed\n')
+    policy = project.root / ".claude/hookgate.toml"
+    policy.write_text(policy.read_text().replace("[approvals]", '[approvals]\non_decision = ["sh", "resume.sh"]'))
+    project.write("approver.py", (Path(__file__).parent / "approver.py").read_text())
+
+    project.isolated("python3", "approver.py", "req-1", "600", "../resumed")
+    assert [(project.base / name).read_text() for name in ("resumed", "errors")] == ["\n", ""]
+    resumed = json.loads((project.base / "result.json").read_text())
+    assert any("Make exactly this call now" in text for text in resumed["context"])
+    assert paid(resumed) == [600]
+    assert json.loads(project.hookgate("approvals", "show", "req-1", "--json").stdout)["state"] == "paid"
+    project.write("provider.csv", "Order,Amount\n54980,600.00\n")
+    assert project.hookgate("audit", "--against", "provider.csv", "--id", "Order", "--amount", "Amount").stderr == ""

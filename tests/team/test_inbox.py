@@ -1,48 +1,24 @@
 """The inbox in headless Chromium. With HOOKGATE_TEST_SCREENSHOTS set to a folder, the demo's pages are saved there."""
 
 import os
-import shutil
 import subprocess
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from http.client import HTTPConnection
-from pathlib import Path
 
 import pytest
-from desk import BINARY, POLICY, Desk
-from playwright.sync_api import expect, sync_playwright
+from desk import FIELDS, INBOX, POLICY, Desk, template
+from playwright.sync_api import expect
 from server import running
 
-INBOX = BINARY.with_name("hookgate-inbox")
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b>bold</b>"
-TEMPLATE = Path(__file__).resolve().parents[2] / "settings-templates/refunds/hookgate.toml"
-FIELDS = "customer_id issue root_cause amounts order_ids actions_taken reason recommended_action".split()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-
-
-@contextmanager
-def serving(desk, *flags):
-    """The sign-in link, and the address that it is on."""
-    command = [INBOX, "--listen", "127.0.0.1:0", *flags]
-    with subprocess.Popen(command, cwd=desk.root, env=desk.env, stdout=subprocess.PIPE, text=True) as inbox:
-        try:
-            link = inbox.stdout.readline().split()[-1]
-            yield link, link.split("/sign-in")[0]
-        finally:
-            inbox.kill()
 
 
 @pytest.mark.parametrize("store", [nullcontext, running], ids=["sqlite", "postgres"])
 def test_an_approver_reads_a_handoff_with_markup_and_approves_it(store, browser, tmp_path):
     with store() as server:
-        desk = Desk(tmp_path, server and server.url, TEMPLATE.read_text())
-        token = desk.run("token", "add", "Lead <1>", program=INBOX).stdout.split()[-1]
-        with serving(desk) as (_, address):
+        desk = Desk(tmp_path, server and server.url, template("refunds"))
+        token = desk.token("Lead <1>")
+        with desk.serving() as (_, address):
             page = browser.new_page()
             assert page.goto(address).status == 401
             page.get_by_label("Your token").fill(token)
@@ -54,7 +30,7 @@ def test_an_approver_reads_a_handoff_with_markup_and_approves_it(store, browser,
             desk.call("lookup_order", result={"customer_id": "C-1", "total": 750}, order_id="54980")
             assert "req-1" in desk.call("process_refund", **refund)
             desk.call("escalate_to_human", result={"ticket_id": "T-1"}, **dict.fromkeys(FIELDS, MARKUP))
-            page.get_by_role("link", name="process_refund 750").press("Enter")
+            page.get_by_role("link", name="Refund $750.00").press("Enter")
             expect(page.get_by_text(MARKUP, exact=True)).to_have_count(9)
             assert page.locator("img, b").count() == 0
 
@@ -65,9 +41,9 @@ def test_an_approver_reads_a_handoff_with_markup_and_approves_it(store, browser,
             assert desk.call("process_refund", result={"refund_id": "R-1"}, **refund) == ""
             assert '"decided_by":"Lead <1>"' in desk.run("log", "--json").stdout
             page.goto(f"{address}/overview")
-            expect(page.get_by_role("row", name="refund-size 0 1 0 100%")).to_be_visible()
+            expect(page.get_by_role("row", name="refund-size – 1 – 1 – 100%")).to_be_visible()
             page.set_viewport_size({"width": 360, "height": 700})
-            assert page.locator(".wide").evaluate("table => table.scrollWidth <= table.clientWidth")
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360
             assert page.request.get(f"{address}/audit.csv").text() == desk.run("audit", "--csv").stdout
 
             desk.run("token", "revoke", "Lead <1>", program=INBOX)
@@ -77,11 +53,11 @@ def test_an_approver_reads_a_handoff_with_markup_and_approves_it(store, browser,
 def test_nothing_is_open_to_strangers_or_other_sites(browser, tmp_path):
     desk = Desk(tmp_path)
     desk.call("gift")
-    token = desk.run("token", "add", "Lead", program=INBOX).stdout.split()[-1]
+    token = desk.token("Lead")
     assert not any(token.encode() in file.read_bytes() for file in tmp_path.rglob("ledger*"))
-    with serving(desk) as (_, address):
+    with desk.serving() as (_, address):
         page, request = browser.new_page(), f"{address}/requests/req-1"
-        for path in "/", "/requests/req-1", "/overview", "/audit", "/audit.csv", "/sign-in?token=guess":
+        for path in "/", "/requests/req-1", "/history", "/overview", "/audit", "/audit.csv", "/metrics", "/sign-in?token=guess":
             answer = page.request.get(address + path)
             assert answer.status == 401 and "gift" not in answer.text()
         assert page.request.post(request, form={"action": "approve"}).status == 401
@@ -93,19 +69,19 @@ def test_nothing_is_open_to_strangers_or_other_sites(browser, tmp_path):
         assert page.request.post(request, form=form | {"key": "guess"}).status == 403
         assert page.request.post(request, form=form, headers={"Origin": "http://other.example"}).status == 403
         assert page.request.get(request, headers={"Host": "other.example"}).status == 403
-        assert [page.request.post(request, form=form).status for _ in range(2)] == [200, 409]
+        assert [page.request.post(request, form=form | {"action": action}).status for action in ("reject", "approve")] == [200, 409]
     desk.env["CLAUDECODE"] = "1"
     assert "only a person may decide" in desk.run(program=INBOX).stderr
 
 
 def test_the_demo_fits_a_phone(browser, tmp_path):
-    with serving(Desk(tmp_path), "--demo") as (link, address):
+    with Desk(tmp_path).serving("--demo") as (link, address):
         page, folder = browser.new_page(), os.environ.get("HOOKGATE_TEST_SCREENSHOTS")
         page.goto(link)
         expect(page.locator(".queue li")).to_have_count(3)
         for width in 1200, 360:
             page.set_viewport_size({"width": width, "height": 700})
-            for path in "", "requests/req-1", "overview", "audit":
+            for path in "", "requests/req-1", "history", "overview", "audit":
                 assert page.goto(f"{address}/{path}").status == 200
                 assert page.evaluate("document.documentElement.scrollWidth") <= width
                 if folder:
@@ -117,7 +93,7 @@ def test_the_overview_leaves_out_what_was_released(browser, tmp_path):
     desk = Desk(tmp_path, policy=POLICY.replace("max = 500", "max = 500\nrelease_when = 'result.declined'"))
     desk.call("refund", result={"declined": True}, amount=444, customer="C-1")
     desk.call("refund", amount=123, customer="C-1")
-    with serving(desk) as (link, address):
+    with desk.serving() as (link, address):
         page = browser.new_page()
         page.goto(link)
         overview = page.request.get(f"{address}/overview").text()

@@ -109,7 +109,7 @@ def test_the_gate_role_can_queue_and_use_a_grant_but_not_grant_or_rewrite(server
     gate, lead = (Desk(tmp_path / login, url.replace(f"owner:{PASSWORD}", login)) for login in ("agents:a", "leads:l"))
     assert gate.call("get_customer", result={"id": "C-1"}) == gate.refund(5) == ""
     gate.call("gift")
-    assert "permission denied" in gate.run("approvals", "approve", "req-1").stderr
+    assert "row-level security" in gate.run("approvals", "approve", "req-1").stderr
     gate.env["PATH"] = lead.env["PATH"] = ""
     assert "The calls that need the ledger are denied." in lead.run("doctor").stdout
     assert "The ledger works." in gate.run("doctor").stdout
@@ -121,12 +121,40 @@ def test_the_gate_role_can_queue_and_use_a_grant_but_not_grant_or_rewrite(server
     gate.grant_gift(approver=lead)
     assert gate.call("gift") == ""
     for statement in [
-        *(f"DELETE FROM {table}" for table in ("log", "closings", "amounts", "decisions")),
+        *(f"DELETE FROM {table}" for table in ("log", "steps", "amounts")),
         "UPDATE log SET verdict = 'pass'",
         "UPDATE requests SET fingerprint = 'other'",
+        "UPDATE steps SET kind = 'approved'",
         "INSERT INTO approvers VALUES ('me', 'digest', 0)",
     ]:
         assert "permission denied" in server.sql(statement, gate.env["HOOKGATE_LEDGER"]).stderr, statement
+    assert "row-level security" in gate.run("approvals", "settle", "req-1", "--never-ran").stderr
+
+
+def test_the_roles_of_release_1_go_on_after_the_owner_has_migrated(server, url, tmp_path):
+    old = Path(__file__).parent.parent / "cli/release-1"
+    policy = (old / "hookgate.toml").read_text()
+    for role in "gate", "approver":
+        server.sql(f"CREATE ROLE hookgate_{role}")
+        server.sql(f"CREATE ROLE old_{role} LOGIN PASSWORD 'p' IN ROLE hookgate_{role}")
+    assert server.sql((old / "postgres/ledger.sql").read_text(), url).stderr == ""
+    gate, lead = (Desk(tmp_path / role, url.replace(f"owner:{PASSWORD}", f"old_{role}:p"), policy) for role in ("gate", "approver"))
+    refund = {"customer_id": "C-1", "order_id": "55107"}
+    assert gate.call("process_refund", **refund, amount=600).endswith(
+        "It still has format 1, and is unchanged: its owner must run `hookgate ledger create`."
+    )
+    assert Desk(tmp_path / "owner", url).run("ledger", "create").stdout == "The shared ledger is ready.\n"
+    lead.env["HOOKGATE_TOKEN"] = (old / "postgres/token").read_text().strip()
+    for desk, command in [
+        (gate, "claim req-2"),
+        (lead, "settle req-2 --never-ran"),
+        (lead, "revoke req-2"),
+        (lead, "approve req-4 --set amount=750"),
+    ]:
+        assert desk.run("approvals", *command.split()).stderr == "", command
+    assert gate.call("process_refund", result={"id": "R-1"}, **refund, amount=750) == ""
+    shown = json.loads(lead.run("approvals", "show", "req-4", "--json").stdout)
+    assert (shown["outcome"], shown["decision"]["by"]) == ("succeeded", "Support lead")
 
 
 def test_a_sqlite_ledger_is_copied_whole(url, tmp_path):

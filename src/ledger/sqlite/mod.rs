@@ -17,11 +17,11 @@ use tempfile::TempPath;
 
 pub use self::loss::Lost;
 use self::loss::{HighWater, Loss};
-use super::{FORMAT_VERSION, SCHEMA, Store};
+use super::{FORMAT_VERSION, SCHEMA, Store, migration};
 use crate::sys::{Deadline, project};
 
-/// In place of the format version of a ledger that has been copied. It is high, so that an earlier hookgate refuses too.
-const RETIRED_VERSION: i64 = 1_000_000 + FORMAT_VERSION;
+/// Added to the format version of a ledger that has been copied, so that an earlier hookgate refuses it too.
+const RETIRED: i64 = 1_000_000;
 const LAST_ENTRY: &str = "SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = 'log'";
 
 /// SQLite's own waiting backs off for too long, so that a hook could lose its turn again and again.
@@ -58,7 +58,7 @@ impl Sqlite {
         let (committed, folded) = (HighWater::committed(file), HighWater::folded(file));
         let last_folded = folded_entry(file);
         let store = Self::connect(file, deadline)?;
-        store.require_format()?;
+        let version = store.version()?;
         let (last, reached) = (store.last_entry()?, committed.entry);
         ensure!(last >= reached, lost(Loss::Behind { last, reached }));
         if let Some(last) = last_folded {
@@ -66,7 +66,24 @@ impl Sqlite {
             folded.raise(last)?;
         }
         committed.raise(last)?;
-        store.fold_on_close().map(|()| store)
+        store.fold_on_close()?;
+        if version < FORMAT_VERSION {
+            store.run("BEGIN IMMEDIATE")?;
+            // Another process may have got there first. If anything fails, closing rolls back.
+            store.migrate(store.version()?)?;
+            store.run("COMMIT")?;
+        }
+        Ok(store)
+    }
+
+    /// Within a transaction.
+    fn migrate(&self, from: i64) -> Result<()> {
+        let sql = format!(
+            "{} PRAGMA user_version = {FORMAT_VERSION};",
+            migration(from)
+        );
+        let done = self.connection.execute_batch(&sql);
+        done.map_err(|error| explain(&self.name, &error))
     }
 
     /// Changes neither file, so that what is found wrong can still be repaired.
@@ -95,11 +112,11 @@ impl Sqlite {
         })
     }
 
-    fn require_format(&self) -> Result<()> {
+    fn version(&self) -> Result<i64> {
         let name = self.name.clone();
         match self.number("PRAGMA user_version")? {
-            FORMAT_VERSION => Ok(()),
-            RETIRED_VERSION => bail!(Lost {
+            version @ 1..=FORMAT_VERSION => Ok(version),
+            RETIRED.. => bail!(Lost {
                 name,
                 loss: Loss::Retired
             }),
@@ -270,7 +287,8 @@ impl Store for Sqlite {
     fn begin(&self, _session: &str) -> Result<()> {
         self.run("BEGIN IMMEDIATE")?;
         // It may have been retired while this process waited.
-        self.require_format()
+        self.version()
+            .map(drop)
             .inspect_err(|_| drop(self.run("ROLLBACK")))
     }
 

@@ -6,9 +6,9 @@ use anyhow::{Result, anyhow, ensure};
 use rusqlite::Connection;
 
 use super::loss::{self, HighWater, Loss, Lost};
-use super::{RETIRED_VERSION, Sqlite, create, draft_in, folded_entry};
+use super::{RETIRED, Sqlite, create, draft_in, folded_entry};
 use crate::ledger::{Caller, Entry, FORMAT_VERSION, Filter, Kind, Ledger, cells};
-use crate::model::{RequestKind, Status, Time, Verdict};
+use crate::model::{Step, StepKind, Time, Verdict};
 
 /// The rule that an accepted loss is logged under.
 const RULE: &str = "hookgate-ledger";
@@ -38,7 +38,10 @@ impl Ledger {
     /// Within a transaction. No gate uses the ledger afterwards, and its earlier copies are an entry behind.
     pub(in crate::ledger) fn retire(&self) -> Result<()> {
         self.skip_ids("log", 1)?;
-        self.execute(&format!("PRAGMA user_version = {RETIRED_VERSION}"), &[])
+        self.execute(
+            &format!("PRAGMA user_version = {}", RETIRED + FORMAT_VERSION),
+            &[],
+        )
     }
 
     fn skip_ids(&self, table: &str, count: u64) -> Result<()> {
@@ -69,7 +72,12 @@ impl Ledger {
         store.fold_on_close()?;
         // Not `transaction`, which refuses a retired ledger. If anything fails, closing rolls back.
         store.run("BEGIN IMMEDIATE")?;
-        store.run(&format!("PRAGMA user_version = {FORMAT_VERSION}"))?;
+        let version = store.number("PRAGMA user_version")? % RETIRED;
+        ensure!(
+            version <= FORMAT_VERSION,
+            "the ledger has format version {version}, from a newer hookgate. Upgrade hookgate."
+        );
+        store.migrate(version)?;
         let ledger = Self {
             store: Box::new(store),
         };
@@ -92,11 +100,9 @@ impl Ledger {
     fn log_loss(&self, reason: &str, person: &str) -> Result<()> {
         let now = self.now()?;
         // Any of these may have been paid in what was lost.
-        for request in self.queue(false, 0, i64::MAX)? {
-            if request.kind == RequestKind::Approval
-                && matches!(request.status, Status::Open | Status::Approved)
-            {
-                self.close(request.id, Status::Replaced, now)?;
+        for mut request in self.requests("r.is_open = 1 AND r.kind = 'approval'", &[])? {
+            if request.standing().allows(StepKind::Replaced) {
+                self.add_step(&mut request, Step::new(StepKind::Replaced, now))?;
             }
         }
         let mut entry = Entry::new(Kind::Decision, Verdict::Approved, "", now);

@@ -32,17 +32,8 @@ pub fn content(file: &Path) -> Option<String> {
         .take(MAX_FILE_BYTES)
         .read_to_end(&mut bytes)
         .ok()?;
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&Vec::from_iter(
-            bytes.as_chunks().0.iter().copied().map(unit),
-        ))
-    };
-    let content = match bytes[..] {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(&bytes).into_owned(),
-    };
-    let content = text::without_bom(&content).trim_end_matches(['\0', '\x1a']);
+    let content = text::decode(&bytes);
+    let content = content.trim_end_matches(['\0', '\x1a']);
     (!content.contains('\0')).then(|| content.to_owned())
 }
 

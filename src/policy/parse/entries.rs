@@ -3,13 +3,14 @@
 use rust_decimal::Decimal;
 use toml::de::DeValue;
 
-use crate::model::{ToolNames, ToolPattern, Verdict};
-use crate::policy::keys::{self, DENIED, EARNED_ON, IF_CHANGED, ON_VALUES, ONLY, VERDICTS};
+use crate::model::money::{Unit, Units};
+use crate::model::{Approvers, ToolNames, ToolPattern, Verdict};
+use crate::policy::keys::{self, DENIED, EARNED_ON, IF_CHANGED, ON_VALUES, ONLY, UNITS, VERDICTS};
 use crate::policy::names::is_free_name;
 use crate::policy::table::{Table, time_span};
 use crate::policy::{
-    Chooser, CommandPattern, CustomFormatter, Denied, Each, EarnedOn, Fact, IfChanged, Limit, Max,
-    On, PathRule, Patterns, Problem, Reason, Rule, Terms, Within,
+    Chooser, CommandPattern, Currency, CustomFormatter, Denied, Each, EarnedOn, Fact, IfChanged,
+    Limit, Max, On, PathRule, Patterns, Problem, Reason, Rule, Terms, Within,
 };
 
 fn terms(table: &Table) -> Terms {
@@ -17,15 +18,52 @@ fn terms(table: &Table) -> Terms {
     let reason = table
         .text("reason")
         .map(|text| Reason::parse(text, table.span_of("reason"), table.namespace));
+    let otherwise = table.choice("otherwise", VERDICTS).unwrap_or(Verdict::Deny);
+    for key in ["why", "approvers"] {
+        if table.has(key) && otherwise != Verdict::Approve {
+            let help = "Write `otherwise = \"approve\"`, or remove this line.";
+            table.object(
+                key,
+                format!("`{key}` has no effect, since no person is asked"),
+                help,
+            );
+        }
+    }
     Terms {
         name: table.name.to_owned(),
         span: table.span.clone(),
         reason: reason
             .and_then(|reason| reason.map_err(|problem| table.report(problem)).ok())
             .unwrap_or_default(),
-        otherwise: table.choice("otherwise", VERDICTS).unwrap_or(Verdict::Deny),
+        otherwise,
         would_be: None,
+        why: table.text("why").unwrap_or_default().trim().to_owned(),
+        approvers: approvers(table),
     }
+}
+
+fn approvers(entry: &Table) -> Option<Approvers> {
+    if !entry.value("approvers")?.is_table() {
+        entry.mistyped("approvers", "a table", "{ count = 2, role = \"finance\" }");
+        return None;
+    }
+    let table = entry.table("approvers")?;
+    table.allow_only(keys::APPROVERS);
+    let count = table.value("count").map_or(Some(1), |count| {
+        let count = count.as_integer()?;
+        usize::from_str_radix(count.as_str(), count.radix()).ok()
+    });
+    if count.is_none_or(|count| !(1..=20).contains(&count)) {
+        table.mistyped("count", "a whole number from 1 to 20", "2");
+    }
+    let role = table.text("role").map(|role| role.trim().to_lowercase());
+    if role.as_ref().is_some_and(String::is_empty) {
+        table.mistyped("role", "a name", "\"finance\"");
+    }
+    Some(Approvers {
+        count: count?,
+        role,
+    })
 }
 
 fn chooser(table: &Table, tools: &dyn ToolNames) -> Chooser {
@@ -197,7 +235,16 @@ pub fn limit(table: &Table, tools: &dyn ToolNames) -> Limit {
     if table.has("per") || table.has("release_when") || count_held || !table.has("amount") {
         table.require("within", "\"session\"");
     }
+    if table.has("units") {
+        table.require("currency", "\"USD\"");
+    }
+    if table.has("currency") {
+        table.require("amount", "\"input.amount\"");
+    }
     Limit {
+        title: table.text("title").unwrap_or_default().trim().to_owned(),
+        currency: currency(table),
+        units: table.choice("units", UNITS).unwrap_or(Units::Major),
         sum: table.namespace.qualified(table.name),
         terms: terms(table),
         chooser: chooser(table, tools),
@@ -234,6 +281,13 @@ pub fn formatter(table: &Table) -> CustomFormatter {
         name: table.name.to_owned(),
         patterns: Patterns::new(table.patterns("match")),
         command,
+    }
+}
+
+fn currency(table: &Table) -> Option<Currency> {
+    match Unit::new(table.text("currency")?, Units::Major) {
+        Some(unit) => Some(Currency::Fixed(unit.currency)),
+        None => table.expr("currency").map(Currency::Computed),
     }
 }
 

@@ -4,7 +4,7 @@ use crate::policy::keys::{self, Key};
 use crate::policy::layers::Layer;
 use crate::policy::table::Table;
 use crate::policy::{
-    Approvals, CommandPattern, CustomFormatter, Format, Log, Patterns, Problem, Untidy,
+    Approvals, CommandPattern, CustomFormatter, Format, Log, Patterns, Problem, Severity, Untidy,
 };
 
 const TABLES: &[(&str, &[Key])] = &[
@@ -95,12 +95,26 @@ impl<'a> Settings<'a> {
             commands.retain(|words| !words.is_empty());
             commands
         };
-        let shortest = self
-            .of_layers("approvals", |table| table.time_span("expires"))
-            .into_iter()
-            .min();
+        let shortest = |key| {
+            let spans = self.of_layers("approvals", |table| table.time_span(key));
+            spans.into_iter().min()
+        };
+        let has_notify = !commands("notify").is_empty();
+        for table in self
+            .all("approvals")
+            .filter(|table| table.has("remind") && !has_notify)
+        {
+            let help = "Add a line such as `notify = [\"./scripts/page-support-lead\"]`.";
+            let problem = Problem::new(
+                &table.span_of("remind"),
+                "`remind` reminds nobody without `notify`",
+                help,
+            );
+            table.report(problem.with(Severity::Slip));
+        }
         Approvals {
-            expires: shortest.unwrap_or(Approvals::default().expires),
+            expires: shortest("expires").unwrap_or(Approvals::default().expires),
+            remind: shortest("remind"),
             notify: commands("notify"),
             on_decision: commands("on_decision"),
         }

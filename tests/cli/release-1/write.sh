@@ -1,5 +1,6 @@
 #!/bin/sh
 # Wrote the files beside it. Usage: write.sh FOLDER, which holds the executables of release 1 (commit fcbcc42).
+# Under tests/team/server.py it writes those in postgres/ instead.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 shop=$(mktemp -d /tmp/shop.XXXX)
@@ -7,9 +8,12 @@ trap 'rm -r "$shop"' EXIT
 mkdir "$shop/.claude"
 cp "$here/hookgate.toml" "$shop/.claude"
 cd "$shop"
-programs=$1 calls=0
+programs=$1 calls=0 url=${HOOKGATE_TEST_POSTGRES:+$HOOKGATE_TEST_POSTGRES/owner}
 
-run() { env -i PATH="$programs" HOME="$shop" USER=lead HOOKGATE_STATE_DIR="$shop/state" "$@"; }
+run() {
+    env -i PATH="$programs" HOME="$shop" USER=lead HOOKGATE_STATE_DIR="$shop/state" HOOKGATE_LEDGER="$url" \
+        HOOKGATE_RELAY=off "$@"
+}
 
 send() {
     printf '{"hook_event_name": "%s", "session_id": "%s", "tool_use_id": "old_%s", "tool_name": "mcp__support__%s",
@@ -42,9 +46,17 @@ refund 700
 run hookgate approvals reject req-3 --note "Too much."
 refund 800
 call s2 close_account '{}'
-run hookgate-inbox token add "Support lead" >/dev/null
 
-tar -czf "$here/ledger.tar.gz" --owner=0 --group=0 -C state/shop* ledger.db ledger.db-wal
+if [ -n "$url" ]; then
+    here=$here/postgres
+    mkdir -p "$here"
+    run hookgate-inbox token add "Support lead" | tail -n 1 >"$here/token"
+    run hookgate ledger roles | psql -qX "$url"
+    pg_dump --no-owner "$url" >"$here/ledger.sql"
+else
+    run hookgate-inbox token add "Support lead" >/dev/null
+    tar -czf "$here/ledger.tar.gz" --owner=0 --group=0 -C state/shop* ledger.db ledger.db-wal
+fi
 run hookgate log --json >"$here/log.json"
 run hookgate audit --json >"$here/audit.json"
 run hookgate approvals list --all --json >"$here/approvals.json"

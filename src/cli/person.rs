@@ -1,0 +1,56 @@
+//! Who is running a command.
+
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::agents;
+use crate::ledger::{Ledger, Token};
+use crate::model::Person;
+use crate::sys::{Deadline, process, variable};
+
+pub fn require_person(job: &str) -> Result<()> {
+    if let Some(agent) = agents::ALL.iter().find(|agent| agent.is_ancestor()) {
+        bail!(
+            "only a person may {job}, and this is running under {}. Use your own terminal.",
+            agent.name()
+        );
+    }
+    Ok(())
+}
+
+/// The name of the account that is running this.
+pub fn account() -> String {
+    let named = ["USER", "LOGNAME", "USERNAME"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok().filter(|name| !name.is_empty()));
+    let asked = || {
+        let printed = process::stdout(&mut Command::new("whoami"), b"", Deadline::for_event())?;
+        Some(String::from_utf8_lossy(&printed).trim().to_owned())
+    };
+    named
+        .or_else(asked)
+        .filter(|name| !name.is_empty())
+        .unwrap_or_else(|| "an unnamed account".into())
+}
+
+/// The holder of `HOOKGATE_TOKEN`, or else the account, with the name that its user has given.
+pub fn identify(ledger: &Ledger, by: Option<&str>) -> Result<Person> {
+    let Some(token) = variable("HOOKGATE_TOKEN") else {
+        return Ok(Person::without_token(
+            by.map_or_else(account, |name| format!("{name} ({})", account())),
+        ));
+    };
+    let person = ledger
+        .token(&Token::digest(&token.to_string_lossy()))?
+        .and_then(Token::approver);
+    let person = person.context(
+        "HOOKGATE_TOKEN is no approver's token, or it was revoked. Ask for a new one, or unset it.",
+    )?;
+    ensure!(
+        by.is_none_or(|name| name == person.name),
+        "HOOKGATE_TOKEN says that you are {}. Leave out --by.",
+        person.name
+    );
+    Ok(person)
+}

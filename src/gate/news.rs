@@ -1,0 +1,61 @@
+//! What Claude is told of a request.
+
+use crate::agents;
+use crate::model::text::{self, name_of};
+use crate::model::{Expiry, Request, RequestKind, Status};
+
+/// A longer call is told by what has changed in it.
+const MAX_CALL_CHARS: usize = 4000;
+
+/// Where a request stands, and what Claude should do about it.
+pub fn news(request: &Request, expiry: Expiry) -> String {
+    let (name, tool) = (request.name(), agents::tool(&request.detail.tool));
+    let mut call = text::brief(&tool.with_input(&request.detail.call.input));
+    if let Some(folder) = &request.detail.folder {
+        call += &format!(" in the working folder {}", folder.display());
+    }
+    let Some(decided) = request.decided() else {
+        return match request.kind {
+            RequestKind::Approval => {
+                format!("Request {name} for {call} is waiting for a person to decide.")
+            }
+            RequestKind::Case => format!(
+                "Case {name}, under the rule {}, is open with a person.",
+                request.rule
+            ),
+        };
+    };
+    let note = Some(text::one_line(&decided.note, 1000)).filter(|note| !note.is_empty());
+    let note = note.map_or(String::new(), |note| format!(" Their note: \"{note}\""));
+    let (by, standing) = (text::brief(&decided.by), request.standing());
+    let changes = request
+        .change()
+        .map(|change| format!(", with {}", change.set.join(" and ")));
+    let changes = changes.unwrap_or_default();
+    let approved = format!("{by} approved request {name} for {call}{changes}.");
+    match standing.status(expiry) {
+        _ if request.kind == RequestKind::Case => format!("{by} closed case {name}.{note}"),
+        Status::Rejected => {
+            format!("{by} rejected request {name} for {call}. Do not retry it.{note}")
+        }
+        Status::Revoked => format!(
+            "{by} revoked the approval of request {name} for {call}. Do not retry it.{note}"
+        ),
+        Status::Expired => {
+            format!("The approval of request {name} for {call} has expired. A retry asks again.")
+        }
+        Status::Used => format!(
+            "{approved} That call has been made, and its outcome is: {}. Do not make it again.{note}",
+            name_of(standing.outcome)
+        ),
+        _ if changes.is_empty() => {
+            format!("{approved} Make that call again now, once, with exactly the same input.{note}")
+        }
+        _ => {
+            let exact = Some(tool.with_input(request.call().whole_input()))
+                .filter(|exact| exact.len() <= MAX_CALL_CHARS);
+            let exact = exact.unwrap_or_else(|| "the same with only that changed".into());
+            format!("{approved} Make exactly this call now, once, in its place: {exact}{note}")
+        }
+    }
+}

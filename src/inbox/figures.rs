@@ -1,0 +1,98 @@
+//! What the overview counts, for one day or for several.
+
+use std::collections::BTreeMap;
+
+use rust_decimal::Decimal;
+
+use crate::model::money::Amount;
+
+#[derive(Default)]
+pub struct Figures {
+    /// Gated calls that ran, and those of them that should not have.
+    pub calls: i64,
+    pub problems: i64,
+    /// Calls that were let through with no result seen.
+    pub unconfirmed: i64,
+    pub rules: BTreeMap<String, RuleFigures>,
+    /// By currency, which is empty where the policy names none.
+    pub amounts: BTreeMap<String, [Decimal; STAGES.len()]>,
+}
+
+/// An amount is at one of these at a time, so nothing counts twice.
+#[derive(Clone, Copy)]
+pub enum Stage {
+    Paid,
+    Unconfirmed,
+    Waiting,
+    Refused,
+}
+
+pub const STAGES: [&str; 4] = ["paid", "unconfirmed", "waiting", "refused"];
+
+#[derive(Default, Clone, PartialEq)]
+pub struct RuleFigures {
+    /// Without the calls that it held.
+    pub stopped: i64,
+    pub held: i64,
+    pub open: i64,
+    pub approved: i64,
+    pub rejected: i64,
+    /// Until each decision, in all.
+    pub waited_milliseconds: i64,
+}
+
+impl RuleFigures {
+    /// `times` is 1, or -1 to take them out again.
+    pub fn add(&mut self, other: &Self, times: i64) {
+        self.stopped += times * other.stopped;
+        self.held += times * other.held;
+        self.open += times * other.open;
+        self.approved += times * other.approved;
+        self.rejected += times * other.rejected;
+        self.waited_milliseconds += times * other.waited_milliseconds;
+    }
+}
+
+impl Figures {
+    pub fn add_rule(&mut self, rule: &str, figures: &RuleFigures, times: i64) {
+        self.rules
+            .entry(rule.to_owned())
+            .or_default()
+            .add(figures, times);
+    }
+
+    pub fn add_amount(&mut self, amount: Option<&Amount>, stage: Stage, times: i64) {
+        if let Some(amount) = amount {
+            let sum = &mut self
+                .amounts
+                .entry(amount.unit.currency.clone())
+                .or_default()[stage as usize];
+            *sum = sum.saturating_add(amount.major() * Decimal::from(times));
+        }
+    }
+
+    pub fn total<'a>(days: impl Iterator<Item = &'a Self>) -> Self {
+        let mut total = Self::default();
+        for day in days {
+            total.calls += day.calls;
+            total.problems += day.problems;
+            total.unconfirmed += day.unconfirmed;
+            day.rules
+                .iter()
+                .for_each(|(rule, figures)| total.add_rule(rule, figures, 1));
+            for (currency, amounts) in &day.amounts {
+                let sums = total
+                    .amounts
+                    .entry(currency.clone())
+                    .or_default()
+                    .iter_mut();
+                sums.zip(amounts)
+                    .for_each(|(sum, amount)| *sum = sum.saturating_add(*amount));
+            }
+        }
+        total
+            .amounts
+            .retain(|_, sums| sums.iter().any(|sum| !sum.is_zero()));
+        total
+    }
+}

@@ -1,0 +1,208 @@
+//! What people and harnesses do with requests. The command line and the inbox both go through here.
+
+mod change;
+
+use std::io::Write;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+#[cfg(feature = "inbox")]
+pub use change::amount_field;
+
+use crate::gate::{Gate, Preview};
+use crate::ledger::Ledger;
+use crate::model::{Expiry, Person, Request, RequestKind, Status, Step, StepKind};
+use crate::policy::{Approvals, Policy};
+use crate::report::Handoff;
+use crate::report::announce::{self, NOTIFY, ON_DECISION};
+use crate::sys::project::Project;
+
+/// How many reminders one hook or command sends.
+const MAX_REMINDERS: usize = 10;
+
+/// All that a queue needs. A broken policy leaves requests readable, and open to a plain decision.
+pub struct Opened {
+    pub project: Project,
+    pub policy: Result<Policy>,
+    pub ledger: Rc<Ledger>,
+}
+
+impl Opened {
+    pub fn queue(&self) -> Queue<'_> {
+        Queue {
+            project: &self.project,
+            policy: self.policy.as_ref(),
+            ledger: &self.ledger,
+        }
+    }
+}
+
+pub struct Queue<'a> {
+    pub project: &'a Project,
+    pub policy: Result<&'a Policy, &'a anyhow::Error>,
+    pub ledger: &'a Rc<Ledger>,
+}
+
+/// The step that a person wants to take.
+pub struct Choice {
+    pub kind: StepKind,
+    pub person: Person,
+    pub note: String,
+    /// The path of a field in the call's input, and its new value.
+    pub set: Vec<(String, String)>,
+    /// The [`Handoff::version`] that they had before them, if that is known.
+    pub version: Option<String>,
+}
+
+impl Queue<'_> {
+    fn gate(&self) -> Result<Gate<'_>> {
+        let policy = self.policy.map_err(|cause| anyhow!("{cause:#}"))?;
+        Ok(Gate::on(policy, self.project, self.ledger.clone()))
+    }
+
+    pub fn expiry(&self) -> Result<Expiry> {
+        let now = self.ledger.now()?;
+        Ok(self.policy.map_or_else(
+            |_| Approvals::default().expiry(now),
+            |policy| policy.approvals.expiry(now),
+        ))
+    }
+
+    pub fn handoff(&self, request: &Request) -> Result<Handoff> {
+        let expiry = self.expiry()?;
+        Handoff::of(self.ledger, request, expiry, self.preview(request, expiry))
+    }
+
+    /// `None` for a call that can no longer run, or cannot be judged here.
+    fn preview(&self, request: &Request, expiry: Expiry) -> Option<Preview> {
+        let standing = request.standing();
+        let may_run = standing.kind == RequestKind::Approval
+            && matches!(standing.status(expiry), Status::Open | Status::Approved);
+        let gate = self.gate().ok().filter(|_| may_run)?;
+        gate.preview(request, request.call().whole_input()).ok()
+    }
+
+    /// Of two people who choose at once, the second is judged by what the first has done.
+    pub fn decide(&self, name: &str, choice: Choice) -> Result<Request> {
+        let (ledger, kind) = (self.ledger, choice.kind);
+        let request = ledger.transaction(&ledger.request(name)?.session, || {
+            let mut request = ledger.request(name)?;
+            request.require(kind, self.expiry()?)?;
+            let step = self.step(&request, choice)?;
+            request.require_of(&step.person, kind, step.change.is_some())?;
+            ledger.add_decision(&mut request, step).map(|()| request)
+        })?;
+        // Nothing is to be resumed while an approver is lacking, or once the call has run.
+        let standing = request.standing();
+        if !standing.is_open() && standing.outcome.is_none() {
+            let started = self.policy.map_err(|cause| anyhow!("{cause:#}"));
+            let started = started.and_then(|policy| {
+                self.start(ON_DECISION, &policy.approvals.on_decision, &request, false)
+            });
+            if let Err(cause) = started {
+                let _ = writeln!(
+                    std::io::stderr(),
+                    "The decision stands, but `on_decision` did not run: {cause:#}."
+                );
+            }
+        }
+        Ok(request)
+    }
+
+    fn step(&self, request: &Request, choice: Choice) -> Result<Step> {
+        let mut step = Step {
+            person: choice.person,
+            note: choice.note,
+            ..Step::new(choice.kind, self.ledger.now()?)
+        };
+        if let Some(version) = choice.version.filter(|_| choice.kind == StepKind::Approved) {
+            let handoff = self.handoff(request)?;
+            ensure!(
+                handoff.version() == version,
+                "{} has changed since you opened it. Look at it again, and then decide.",
+                request.name()
+            );
+            step.shown = handoff.now.map(|now| now.held_by);
+        }
+        if !choice.set.is_empty() {
+            step.change = change::check(&self.gate()?, request, &choice.set)?;
+        }
+        Ok(step)
+    }
+
+    /// Uses the grant for whoever will make the call.
+    pub fn claim(&self, name: &str, by: String) -> Result<Request> {
+        let (request, gate) = (self.ledger.request(name)?, self.gate()?);
+        request.require(StepKind::Used, self.expiry()?)?;
+        let answer = gate.claim(&request, by)?;
+        self.announce(&gate.take_queued());
+        ensure!(
+            answer.used_grant,
+            "the call of {} may not run: {}",
+            request.name(),
+            gate.hide(&answer.reason)
+        );
+        Ok(request)
+    }
+
+    /// A failure is logged, and the requests are safe in the queue.
+    pub fn announce(&self, new: &[i64]) {
+        new.iter().for_each(|id| drop(self.notify(*id, false)));
+    }
+
+    /// Sends what has waited past `remind` to `notify`, once for each wait.
+    pub fn remind(&self) {
+        let overdue = || {
+            let approvals = &self.policy.ok()?.approvals;
+            let wait = approvals.remind.filter(|_| !approvals.notify.is_empty())?;
+            let cutoff = self.ledger.now().ok()?.checked_sub_signed(wait)?;
+            self.ledger.take_overdue(cutoff, MAX_REMINDERS).ok()
+        };
+        overdue()
+            .into_iter()
+            .flatten()
+            .for_each(|id| drop(self.notify(id, true)));
+    }
+
+    fn notify(&self, id: i64, is_reminder: bool) -> Result<()> {
+        let commands = &self
+            .policy
+            .ok()
+            .context("the policy is broken")?
+            .approvals
+            .notify;
+        if commands.is_empty() {
+            return Ok(());
+        }
+        self.start(
+            NOTIFY,
+            commands,
+            &self.ledger.request(&Request::name_for(id))?,
+            is_reminder,
+        )
+    }
+
+    /// What goes to a chat or a harness is masked as the log is.
+    fn start(
+        &self,
+        key: &str,
+        commands: &[Vec<String>],
+        request: &Request,
+        reminder: bool,
+    ) -> Result<()> {
+        if commands.is_empty() {
+            return Ok(());
+        }
+        let handoff = Handoff::of(self.ledger, &request.clone().masked(), self.expiry()?, None)?;
+        announce::start_all(
+            key,
+            commands,
+            self.project,
+            &Handoff {
+                reminder,
+                ..handoff
+            },
+        )
+    }
+}

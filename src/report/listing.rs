@@ -1,0 +1,204 @@
+//! A request as every list, page and JSON document shows it.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{call_line, clock, tool_name};
+use crate::model::amount::Sum;
+use crate::model::money::Amount;
+use crate::model::text::name_of;
+use crate::model::{
+    Approvers, Decided, Expiry, Hold, Request, RequestKind, RequestOutcome, Standing, Status, Step,
+    StepKind, Time,
+};
+
+#[derive(Serialize)]
+pub struct Listing {
+    pub id: String,
+    pub kind: RequestKind,
+    pub status: Status,
+    pub outcome: Option<RequestOutcome>,
+    /// The two together, in words for a person.
+    pub state: String,
+    /// What a person should do about a call that was approved and is not known to have run.
+    pub attention: Option<&'static str>,
+    pub opened_at: Time,
+    /// When it came to this state.
+    pub since: Time,
+    pub session: String,
+    pub title: String,
+    pub tool: String,
+    /// What a grant is for.
+    pub input: Value,
+    /// What Claude had sent, if an approver has changed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asked_input: Option<Value>,
+    /// Where the call would run, if not in the session's own folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
+    pub amount: Option<Amount>,
+    pub rule: String,
+    pub held_by: Vec<Hold>,
+    pub amounts: Vec<Sum>,
+    /// Who must still approve, where the policy says.
+    pub lacking: Vec<Approvers>,
+    pub decision: Option<Decided>,
+    pub steps: Vec<StepRow>,
+    #[serde(skip)]
+    pub standing: Standing,
+}
+
+#[derive(Serialize)]
+pub struct StepRow {
+    pub step: StepKind,
+    pub at: Time,
+    /// Empty for the gate's own.
+    pub by: String,
+    pub note: String,
+    pub set: Vec<String>,
+}
+
+impl Listing {
+    pub fn of(request: &Request, expiry: Expiry) -> Self {
+        let (standing, detail, call) = (request.standing(), &request.detail, request.call());
+        let (status, amount) = (standing.status(expiry), call.amount());
+        let state = match (standing.word(expiry).as_str(), &amount) {
+            ("approved", Some(_)) => "not yet paid".into(),
+            ("approved", None) => "not yet run".into(),
+            ("succeeded", Some(_)) => "paid".into(),
+            (word, _) => word.to_owned(),
+        };
+        let name = Some(call.title.clone()).filter(|title| !title.is_empty());
+        let name = name.unwrap_or_else(|| tool_name(&detail.tool));
+        Self {
+            id: request.name(),
+            kind: request.kind,
+            status,
+            outcome: standing.outcome,
+            state,
+            attention: standing.needs_attention().then(|| advice(status)),
+            opened_at: request.at,
+            since: standing.since,
+            session: request.session.clone(),
+            title: match (request.kind, &amount) {
+                (RequestKind::Approval, Some(amount)) => format!("{name} {amount}"),
+                (RequestKind::Approval, None) => name,
+                (RequestKind::Case, _) if name.is_empty() => {
+                    "The session ended with a rule unmet".into()
+                }
+                (RequestKind::Case, _) => format!("The run was halted at {name}"),
+            },
+            tool: detail.tool.clone(),
+            input: call.whole_input().clone(),
+            asked_input: request.change().map(|_| detail.call.whole_input().clone()),
+            folder: detail.folder.clone(),
+            amount,
+            rule: request.rule.clone(),
+            held_by: detail.held_by.clone(),
+            amounts: call.amounts.clone(),
+            lacking: request.lacking(),
+            decision: request.decided(),
+            steps: request.steps.iter().map(StepRow::of).collect(),
+            standing,
+        }
+    }
+
+    /// With the call's input exact, for a terminal.
+    pub fn line(&self) -> String {
+        let call = call_line(&self.tool, &self.input);
+        match self.kind {
+            RequestKind::Approval => call,
+            RequestKind::Case if self.tool.is_empty() => self.title.clone(),
+            RequestKind::Case => format!("The run was halted at {call}"),
+        }
+    }
+
+    /// The call's input, and the folder that it would run in.
+    pub fn call_fields(&self) -> Value {
+        let mut fields = self.input.clone();
+        if let Some((fields, folder)) = fields.as_object_mut().zip(self.folder.as_ref()) {
+            fields.insert("working folder".into(), folder.to_string_lossy().into());
+        }
+        fields
+    }
+
+    /// `rejected by Sam on …: the note`, for each step, and then who is still to approve.
+    pub fn history(&self) -> Vec<String> {
+        let lacking = self
+            .lacking
+            .iter()
+            .map(|approvers| format!("still needs {approvers}"));
+        self.steps
+            .iter()
+            .map(|step| step.line(self.kind))
+            .chain(lacking)
+            .collect()
+    }
+}
+
+fn advice(status: Status) -> &'static str {
+    match status {
+        Status::Approved => {
+            "It is approved, and the call has not been made. Resume the session, or revoke the approval."
+        }
+        Status::Expired => {
+            "The approval ran out before the call was made. Resume the session to have it asked for again, or revoke it."
+        }
+        _ => {
+            "The call was let through, and no result has been seen. Find out whether it ran, and settle it."
+        }
+    }
+}
+
+impl StepRow {
+    fn of(step: &Step) -> Self {
+        Self {
+            step: step.kind,
+            at: step.at,
+            by: step.person.name.clone(),
+            note: step.note.clone(),
+            set: step
+                .change
+                .iter()
+                .flat_map(|change| change.set.clone())
+                .collect(),
+        }
+    }
+
+    fn line(&self, kind: RequestKind) -> String {
+        let is_gates = self.by.is_empty();
+        let verb = match self.step {
+            StepKind::Met => "closed by itself, since the session went on to meet the rule,".into(),
+            _ if kind == RequestKind::Case => "closed".into(),
+            StepKind::Replaced => {
+                "replaced, since the call was held anew or needed this request no more,".into()
+            }
+            StepKind::Expired => "retried after it had expired,".into(),
+            StepKind::Used if is_gates => "let through".into(),
+            StepKind::Used => "claimed".into(),
+            StepKind::NeverRan => "settled as never run".into(),
+            StepKind::Succeeded | StepKind::Failed if !is_gates => {
+                format!("settled as {}", name_of(self.step))
+            }
+            step => name_of(step),
+        };
+        let after = |words: &str, text: &str| {
+            if text.is_empty() {
+                String::new()
+            } else {
+                format!("{words}{text}")
+            }
+        };
+        let (set, by) = (
+            after(" with ", &self.set.join(" and ")),
+            after(" by ", &self.by),
+        );
+        format!(
+            "{verb}{set}{by} on {}{}",
+            clock(self.at),
+            after(": ", &self.note)
+        )
+    }
+}

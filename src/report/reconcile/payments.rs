@@ -1,0 +1,200 @@
+//! A provider's list of payments, as providers and spreadsheets save it.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use csv::StringRecord;
+use rust_decimal::Decimal;
+
+use super::numbers;
+use crate::model::text::{self, brief};
+
+const MAX_BYTES: u64 = 256 << 20;
+/// How many rows of titles and notes may stand above the header.
+const MAX_TITLE_ROWS: usize = 50;
+const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+
+pub struct Payment {
+    pub line: u64,
+    pub id: String,
+    pub amount: Decimal,
+}
+
+pub struct Payments {
+    pub rows: Vec<Payment>,
+    /// An amount is written with decimals, so none is in minor units.
+    pub has_decimals: bool,
+}
+
+pub fn read(file: &Path, id: &str, amount: &str) -> Result<Payments> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(file)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|cause| {
+            anyhow!(
+                "{} cannot be read: {cause}. Name the provider's CSV file.",
+                file.display()
+            )
+        })?;
+    let parsed = match &bytes[..] {
+        _ if bytes.len() as u64 > MAX_BYTES => Err(anyhow!(
+            "it is larger than 256 MiB. Export a shorter period."
+        )),
+        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, ..] => {
+            Err(anyhow!("it is a workbook. Save it as CSV."))
+        }
+        _ => parse(&text::decode(&bytes), id, amount),
+    };
+    parsed.with_context(|| file.display().to_string())
+}
+
+/// Each row that is not blank, with its line.
+fn rows(text: &str, separator: u8) -> impl Iterator<Item = (u64, StringRecord)> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .trim(csv::Trim::All);
+    let (mut line, mut counted) = (1, 0);
+    let with_line = move |record: StringRecord| {
+        // The library's own count is one short after a CRLF.
+        let start = record
+            .position()
+            .map_or(0, |position| position.byte() as usize);
+        let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
+        line += text[counted..start]
+            .replace("\r\n", "\n")
+            .matches(['\r', '\n'])
+            .count() as u64;
+        counted = start;
+        (line, record)
+    };
+    // Text is valid UTF-8 and rows may be of any length, so no record fails.
+    let records = builder
+        .from_reader(text.as_bytes())
+        .into_records()
+        .flatten();
+    records
+        .map(with_line)
+        .filter(|(_, record)| record.iter().any(|cell| !cell.is_empty()))
+}
+
+/// Without the marks that keep a cell as text in a spreadsheet, or the quotes after a padded separator.
+fn unquoted(cell: &str) -> &str {
+    cell.trim_start_matches(['=', '\''])
+        .trim_matches('"')
+        .trim()
+}
+
+/// The columns that have this name, whatever its case and what stands between its words.
+fn columns(header: &StringRecord, name: &str) -> Vec<usize> {
+    let plain = |name: &str| {
+        name.to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric(), "")
+    };
+    let named = |is_same: &dyn Fn(&str) -> bool| {
+        Vec::from_iter((0..header.len()).filter(|index| is_same(&header[*index])))
+    };
+    let exact = named(&|cell| unquoted(cell) == name);
+    if exact.is_empty() {
+        named(&|cell| plain(cell) == plain(name))
+    } else {
+        exact
+    }
+}
+
+fn header(text: &str, id: &str, amount: &str) -> Result<(u8, u64, StringRecord)> {
+    let candidates = SEPARATORS.into_iter().flat_map(|separator| {
+        rows(text, separator)
+            .take(MAX_TITLE_ROWS)
+            .map(move |(line, record)| (separator, line, record))
+    });
+    let found = |record: &StringRecord| [id, amount].map(|name| !columns(record, name).is_empty());
+    let likeness = |(_, line, record): &(u8, u64, StringRecord)| {
+        let found = found(record).into_iter().filter(|found| *found).count();
+        (
+            found,
+            if found == 2 { 0 } else { record.len() },
+            std::cmp::Reverse(*line),
+        )
+    };
+    let best = candidates
+        .max_by_key(likeness)
+        .context("it is empty. Export it again, with its header.")?;
+    for (name, flag) in [(id, "--id"), (amount, "--amount")] {
+        match columns(&best.2, name).len() {
+            1 => {}
+            0 => bail!(
+                "it has no column `{}`. Give {flag} one of: {}.",
+                brief(name),
+                text::one_line(&Vec::from_iter(&best.2).join(", "), 1000)
+            ),
+            _ => bail!(
+                "it has several columns `{}`. Rename all but the one for {flag}.",
+                brief(name)
+            ),
+        }
+    }
+    Ok(best)
+}
+
+fn parse(text: &str, id: &str, amount: &str) -> Result<Payments> {
+    let (separator, first_line, header) = header(text, id, amount)?;
+    let [id_column, amount_column] = [id, amount].map(|name| columns(&header, name)[0]);
+    let mut cells: Vec<(u64, String, String, bool)> = Vec::new();
+    for (line, record) in
+        rows(text, separator).filter(|(line, record)| *line > first_line && *record != header)
+    {
+        let [id, amount] =
+            [id_column, amount_column].map(|column| unquoted(record.get(column).unwrap_or("")));
+        let mut filled = record.iter().filter(|cell| !cell.is_empty());
+        let is_note = record[0].starts_with('#')
+            || (filled.next().is_some_and(|cell| cell.contains(' ')) && filled.next().is_none());
+        if !numbers::is_amount(amount) && (is_note || (id.is_empty() && amount.is_empty())) {
+            continue;
+        }
+        ensure!(
+            !amount.is_empty(),
+            "line {line} has no amount. Fill it in, or remove the row."
+        );
+        ensure!(
+            record.iter().skip(header.len()).all(str::is_empty),
+            "line {line} has more cells than the header. Put quotes around a value that holds the separator."
+        );
+        let is_rounded = id
+            .split_once("E+")
+            .is_some_and(|(digits, _)| numbers::is_amount(digits));
+        ensure!(
+            !is_rounded,
+            "a spreadsheet has rounded the id on line {line} to {}. Use the provider's own file.",
+            brief(id)
+        );
+        let is_total = id.is_empty()
+            || id.to_lowercase().contains("total")
+            || id.to_lowercase().starts_with("sum");
+        cells.push((line, id.to_owned(), amount.to_owned(), is_total));
+    }
+    let amounts = Vec::from_iter(
+        cells
+            .iter()
+            .map(|(line, _, amount, _)| (*line, amount.as_str())),
+    );
+    let mut amounts = numbers::column(&amounts, separator != b';')?;
+    if let (Some((.., true)), Some((last, others @ [_, ..]))) = (cells.last(), amounts.split_last())
+        && *last
+            == others
+                .iter()
+                .copied()
+                .fold(Decimal::ZERO, Decimal::saturating_add)
+    {
+        amounts.pop();
+    }
+    let has_decimals = amounts.iter().any(|amount| amount.scale() > 0);
+    let payment = |((line, id, _, _), amount)| Payment { line, id, amount };
+    Ok(Payments {
+        rows: cells.into_iter().zip(amounts).map(payment).collect(),
+        has_decimals,
+    })
+}
