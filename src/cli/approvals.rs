@@ -218,10 +218,11 @@ fn decide(
         return Ok(say!("{:#}", serde_json::to_value(&handoff)?)?);
     }
     let id = request.name();
-    let with = request
-        .change()
-        .map(|change| format!(" with {}", change.set.join(" and ")));
-    let with = with.unwrap_or_default();
+    let money = (request.call().amount()).filter(|amount| amount.unit.minor_digits > 0);
+    let money = money.map_or(String::new(), |amount| format!(" ({amount})"));
+    let with = (request.change()).map_or(String::new(), |change| {
+        format!(" with {}{money}", change.set.join(" and "))
+    });
     if let Some(lacking) = handoff.request.lacking.first() {
         return Ok(say!(
             "Recorded your approval of {id}{with}. It still needs {lacking}."

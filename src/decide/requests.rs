@@ -38,7 +38,7 @@ pub fn next(
             StepKind::Expired,
             format!("The approval of {name} has expired. "),
         ),
-        Status::Approved if !request.grants(fingerprints) => Next::Refuse,
+        Status::Approved | Status::Used if !request.grants(fingerprints) => Next::Refuse,
         Status::Approved
             if !decision
                 .holds()

@@ -42,7 +42,9 @@ pub fn news(request: &Request, expiry: Expiry) -> String {
             "{by} revoked the approval of request {name} for {call}. Do not retry it.{note}"
         ),
         Status::Expired => {
-            format!("The approval of request {name} for {call} has expired. A retry asks again.")
+            format!(
+                "The approval of request {name} for {call}{changes} has expired. A retry asks again."
+            )
         }
         Status::Used => format!(
             "{approved} That call has been made, and its outcome is: {}. Do not make it again.{note}",

@@ -132,9 +132,8 @@ impl State for Transaction<'_> {
             .event
             .call()
             .map(|call| self.fingerprints(call));
-        self.ledger.held(limit, key, since, |request| {
-            request.session == self.session && own.iter().any(|own| request.is_about(own))
-        })
+        let own = own.as_ref().map_or(&[][..], |own| own);
+        self.ledger.held(limit, key, since, self.session, own)
     }
 
     fn session(&self) -> &str {

@@ -39,7 +39,7 @@ pub fn columns(days: &[(NaiveDate, [Decimal; STAGES.len()])], unit: &Unit) -> Ma
     };
     html! {
         p.line.quiet {
-            span { "Highest day: " (unit.show(most)) }
+            span { "Tallest column: " (unit.show(most)) }
             span { @for stage in STAGES { span.legend { span class={ "key " (stage) } {} " " (stage) } " " } }
         }
         svg.days viewBox={ "0 0 " (days.len() * 10) " 100" } preserveAspectRatio="none" aria-hidden="true" {

@@ -1,11 +1,12 @@
 //! What a visitor sends from a request's page.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
 use super::access::Visitor;
 use super::request::ACTIONS;
+use crate::model::money::Unit;
 use crate::model::text::brief;
 use crate::model::{Request, StepKind};
 use crate::queue::{Choice, Queue, amount_field};
@@ -81,12 +82,20 @@ impl Sent {
         let field = amount_field(request).zip(request.call().amount());
         let (field, amount) =
             field.context("this call has no one amount to lower. Leave the amount empty.")?;
-        let major = Decimal::from_str_exact(typed).ok().with_context(|| {
+        let most = Unit::major(&amount.unit.currency).max_decimals();
+        let is_plain = |major: &Decimal| most.is_none_or(|most| major.scale() <= most);
+        let major = Decimal::from_str_exact(typed).ok().filter(is_plain);
+        let major = major.with_context(|| {
             format!(
-                "`{}` is no amount. Write it in plain digits with a point, such as 400 or 19.99.",
-                brief(typed)
+                "`{}` is no amount. Write it without thousands marks, as {} stands for {amount}.",
+                brief(typed),
+                amount.major()
             )
         })?;
+        ensure!(
+            major <= amount.major(),
+            "the amount can only be lowered, and {typed} is more than {amount}. Nothing changed."
+        );
         Ok(Some((field, amount.unit.to_own(major))))
     }
 }

@@ -109,7 +109,7 @@ fn rules(total: &Figures) -> Markup {
             rule.rejected,
         ];
         let counts = counts.map(|count| (count > 0).then(|| count.to_string()));
-        let rate = (100 * rule.approved)
+        let rate = (100 * rule.approved + decided / 2)
             .checked_div(decided)
             .map(|rate| format!("{rate}%"));
         counts.into_iter().chain([

@@ -83,7 +83,7 @@ fn evidence(handoff: &Handoff) -> Markup {
         @if !handoff.earlier_rejections.is_empty() { section.card {
             h2 { "Earlier rejections" }
             ul { @for other in &handoff.earlier_rejections {
-                li { a href={ "/requests/" (other.id) } { (other.title) } ", " (other.history().pop().unwrap_or_default()) }
+                li { a href={ "/requests/" (other.id) } { (other.title) } " (" (one_line(&plain(&other.input), 160)) "), " (other.history().pop().unwrap_or_default()) }
             } }
         } }
         section.card {

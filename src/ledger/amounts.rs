@@ -36,14 +36,15 @@ impl Ledger {
         ))
     }
 
-    /// What the requests that have not been paid would add to a sum, without those that `is_own` picks. Ask after
-    /// `used`, which takes the lock.
+    /// What requests have asked of a sum and not been paid, without the call that has these fingerprints in this
+    /// session. Ask after `used`, which takes the lock.
     pub fn held(
         &self,
         limit: &str,
         key: &str,
         since: Option<Time>,
-        is_own: impl Fn(&Request) -> bool,
+        session: &str,
+        fingerprints: &[String],
     ) -> Result<Decimal> {
         let (since, topic) = (
             since.map_or(i64::MIN, |since| since.timestamp_millis()),
@@ -52,19 +53,27 @@ impl Ledger {
         let condition =
             "r.id IN (SELECT request FROM request_topics WHERE topic = ?1) AND r.at > ?2";
         let mut requests = self.requests(condition, cells![topic, since])?;
-        requests.retain(|request| !is_own(request) && !request.standing().is_superseded());
-        let is_used = |request: &Request| request.standing().outcome.is_some();
-        if requests.iter().any(is_used) {
+        let is_own =
+            |request: &Request| request.session == session && request.is_about(fingerprints);
+        requests.retain(|request| !is_own(request) || request.grants(fingerprints));
+        let mut released = HashSet::<(i64,)>::new();
+        if requests.iter().any(|request| request.last_use().is_some()) {
             let sql = "SELECT entry FROM releases WHERE name = ?1 AND key = ?2 AND at > ?3";
-            let released = HashSet::<(i64,)>::from_iter(self.rows(sql, cells![limit, key, since])?);
-            let is_released =
-                |used: &Step| used.entry.is_some_and(|entry| released.contains(&(entry,)));
-            requests
-                .retain(|request| !is_used(request) || request.last_use().is_some_and(is_released));
+            released.extend(self.rows::<(i64,)>(sql, cells![limit, key, since])?);
         }
-        let amounts = requests
-            .iter()
-            .map(|request| request.call().amount_for(limit, &topic));
+        let is_released =
+            |used: &Step| used.entry.is_some_and(|entry| released.contains(&(entry,)));
+        // What an approver has taken off stays unpaid, whatever becomes of the rest.
+        let amounts = requests.iter().map(|request| {
+            let standing = request.standing();
+            let is_paid =
+                standing.outcome.is_some() && !request.last_use().is_some_and(is_released);
+            let asked = request.detail.call.amount_for(limit, &topic);
+            match is_paid || standing.is_superseded() || is_own(request) {
+                true => asked - request.call().amount_for(limit, &topic),
+                false => asked,
+            }
+        });
         Ok(amounts.fold(Decimal::ZERO, Decimal::saturating_add))
     }
 

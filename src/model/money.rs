@@ -74,6 +74,12 @@ impl Unit {
         major.saturating_mul(self.per_major()).normalize()
     }
 
+    /// How many decimals an amount can have. `None` without a currency.
+    pub fn max_decimals(&self) -> Option<u32> {
+        (!self.currency.is_empty())
+            .then(|| decimals(&self.currency).saturating_sub(self.minor_digits))
+    }
+
     /// `$1,750.00`, `80.00 CHF`, or with no currency `1750`. Nothing is rounded away.
     pub fn show(&self, amount: Decimal) -> String {
         if self.currency.is_empty() {

@@ -14,6 +14,9 @@ impl Request {
             return Ok(());
         }
         let (what, only) = match (kind, self.decided()) {
+            (StepKind::Approved, _) if status == Status::Expired => bail!(
+                "the approval of {name} has expired. Resume the session to have the call asked for again."
+            ),
             (StepKind::Approved | StepKind::Rejected, Some(decided)) => {
                 let verb = if self.kind == RequestKind::Case {
                     "closed".into()

@@ -50,6 +50,7 @@ pub fn check(gate: &Gate, request: &Request, set: &[(String, String)]) -> Result
     for (path, text) in set {
         if let Some(value) = lower(&mut input, path, text)? {
             let next = gate.preview(request, &input)?;
+            require_payable(value, request)?;
             compare(&last, &next, path)?;
             words.retain(|earlier| !earlier.starts_with(&format!("{path}=")));
             words.push(format!("{path}={value}"));
@@ -99,6 +100,22 @@ fn lower(input: &mut Value, path: &str, text: &str) -> Result<Option<Decimal>> {
         false => serde_json::from_str(&new.normalize().to_string())?,
     };
     Ok(Some(new))
+}
+
+/// As it was typed: `400.00` for a call in cents is far more likely dollars.
+fn require_payable(value: Decimal, request: &Request) -> Result<()> {
+    let Some(amount) = request.call().amount() else {
+        return Ok(());
+    };
+    ensure!(
+        amount
+            .unit
+            .max_decimals()
+            .is_none_or(|most| value.scale() <= most),
+        "{value} has too many decimals. Write it as the call does, where {} is {amount}.",
+        amount.value
+    );
+    Ok(())
 }
 
 fn compare(before: &Preview, after: &Preview, path: &str) -> Result<()> {

@@ -130,9 +130,18 @@ impl Listing {
             .lacking
             .iter()
             .map(|approvers| format!("still needs {approvers}"));
+        let changed = self.steps.iter().rposition(|step| !step.set.is_empty());
+        let line = |(index, step): (usize, &StepRow)| match Some(index) < changed {
+            true => format!(
+                "no longer counts, since the call was changed: {}",
+                step.line(self.kind)
+            ),
+            false => step.line(self.kind),
+        };
         self.steps
             .iter()
-            .map(|step| step.line(self.kind))
+            .enumerate()
+            .map(line)
             .chain(lacking)
             .collect()
     }

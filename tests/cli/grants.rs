@@ -109,6 +109,29 @@ fn an_amount_lowered_under_the_limit_still_uses_its_grant() {
 }
 
 #[test]
+fn the_original_stays_denied_once_less_has_been_paid() {
+    let repo = held("");
+    repo.approvals("approve req-1 --set amount=100");
+    repo.gate(&refund(100)).passes();
+    assert!(
+        repo.gate(&refund(750))
+            .stderr
+            .contains("That call has been made")
+    );
+    assert_eq!(repo.queue(), [""; 0]);
+}
+
+#[test]
+fn an_amount_in_cents_is_not_taken_for_dollars() {
+    let repo = Repo::with(&POLICY.replace("'USD'", "'USD'\nunits = 'minor'"));
+    repo.gate(&refund(750)).denies_by("size");
+    repo.approvals("approve req-1 --set amount=4.00")
+        .fails("4.00 has too many decimals. Write it as the call does, where 750 is $7.50.");
+    repo.approvals("approve req-1 --set amount=400")
+        .prints(&format!("Approved req-1 with amount=400 ($4.00). {RESUME}"));
+}
+
+#[test]
 fn only_what_a_limit_counts_can_be_set_and_only_lower() {
     let repo = held("");
     for (set, words) in [
@@ -278,6 +301,8 @@ fn approvers_need_their_number_and_their_role() {
     ));
     repo.gate(&refund(700)).denies_by("size");
     assert_eq!(repo.queue(), ["req-1"]);
+    let shown = repo.approvals("show req-1").stdout;
+    assert!(shown.contains("no longer counts, since the call was changed: approved by Ana"));
     approve(&ana, &[]).prints(&format!("Approved req-1 with amount=700. {RESUME}"));
     repo.complete(
         "support/process_refund",

@@ -122,3 +122,31 @@ fn it_needs_a_sum_to_count_toward() {
         "{checked:?}"
     );
 }
+
+#[test]
+fn what_an_approver_takes_off_goes_on_counting() {
+    let repo = Repo::with(POLICY);
+    is_held(&repo, &refund(750), 0);
+    assert_eq!(repo.approvals("approve req-1 --set amount=100").code, 0);
+    let reworded = with(&refund(100)["tool_input"], json!({"reason": "Torn"}));
+    is_held(&repo, &before("support/process_refund", reworded), 750);
+    repo.gate(&refund(100)).passes();
+    is_held(&repo, &refund(400), 850);
+}
+
+#[test]
+fn a_lowered_grant_that_has_expired_is_asked_for_again() {
+    let repo = Repo::with(&format!("{POLICY}[approvals]\nexpires = '1s'"));
+    is_held(&repo, &refund(750), 0);
+    assert_eq!(repo.approvals("approve req-1 --set amount=400").code, 0);
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    repo.approvals("approve req-1").fails(
+        "the approval of req-1 has expired. Resume the session to have the call asked for again.",
+    );
+    assert!(
+        repo.prompt("Go on")
+            .stdout
+            .contains(", with amount=400 has expired.")
+    );
+    is_held(&repo, &refund(400), 350);
+}

@@ -92,6 +92,21 @@ fn calls_in_minor_units_match_a_file_in_either() {
     against(&repo, "id,amount\nre_1,19.99\nre_2,5.00\n", &[]).prints(AGREES);
     against(&repo, "id,amount\nre_1,1999\nre_2,500\n", &[])
         .prints(&AGREES.replace("payments.", "payments, in minor units."));
+    assert_eq!(
+        against(&repo, "id,amount\nre_1,$1999\nre_2,$500\n", &[]).code,
+        1
+    );
+}
+
+#[test]
+fn a_last_payment_with_no_id_is_no_total() {
+    let file = "id,amount,status\nre_1,1250.50,paid\nre_2,40,paid\n,1290.50,";
+    against(&shop(), file, &[]).prints(AGREES);
+    let found = against(&shop(), format!("{file}paid"), &[]);
+    assert!(
+        found.stdout.contains("no passing decision  line 4"),
+        "{found:?}"
+    );
 }
 
 #[test]

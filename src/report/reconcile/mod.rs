@@ -132,7 +132,7 @@ pub fn reconcile(ledger: &Ledger, filter: &Filter, payments: Payments) -> Result
     // A whole file is in one unit. Whole numbers may be either, and the wrong one matches next to nothing.
     let count = |pairs: &[Option<usize>]| pairs.iter().flatten().count();
     let major = pair(&payments.rows, &calls, false);
-    let minor = (!payments.has_decimals).then(|| pair(&payments.rows, &calls, true));
+    let minor = (!payments.is_major).then(|| pair(&payments.rows, &calls, true));
     let minor = minor.filter(|minor| count(minor) > count(&major));
     let (is_minor, pairs) = (minor.is_some(), minor.unwrap_or(major));
 

@@ -23,8 +23,8 @@ pub struct Payment {
 
 pub struct Payments {
     pub rows: Vec<Payment>,
-    /// An amount is written with decimals, so none is in minor units.
-    pub has_decimals: bool,
+    /// An amount is written with decimals or a currency, so none is in minor units.
+    pub is_major: bool,
 }
 
 pub fn read(file: &Path, id: &str, amount: &str) -> Result<Payments> {
@@ -171,9 +171,18 @@ fn parse(text: &str, id: &str, amount: &str) -> Result<Payments> {
             "a spreadsheet has rounded the id on line {line} to {}. Use the provider's own file.",
             brief(id)
         );
-        let is_total = id.is_empty()
-            || id.to_lowercase().contains("total")
-            || id.to_lowercase().starts_with("sum");
+        let is_label = |cell: &str| {
+            let cell = cell.to_lowercase();
+            cell.contains("total") || cell.starts_with("sum")
+        };
+        let has_label = record
+            .iter()
+            .find(|cell| !cell.is_empty())
+            .is_some_and(is_label);
+        let has_only_figures = record
+            .iter()
+            .all(|cell| cell.is_empty() || numbers::is_amount(cell));
+        let is_total = is_label(id) || (id.is_empty() && (has_label || has_only_figures));
         cells.push((line, id.to_owned(), amount.to_owned(), is_total));
     }
     let amounts = Vec::from_iter(
@@ -191,10 +200,14 @@ fn parse(text: &str, id: &str, amount: &str) -> Result<Payments> {
     {
         amounts.pop();
     }
-    let has_decimals = amounts.iter().any(|amount| amount.scale() > 0);
+    let is_symbol = |c: char| !c.is_ascii_digit() && !c.is_whitespace() && !"+-(),.'".contains(c);
+    let is_major = amounts.iter().any(|amount| amount.scale() > 0)
+        || cells
+            .iter()
+            .any(|(_, _, amount, _)| amount.contains(is_symbol));
     let payment = |((line, id, _, _), amount)| Payment { line, id, amount };
     Ok(Payments {
         rows: cells.into_iter().zip(amounts).map(payment).collect(),
-        has_decimals,
+        is_major,
     })
 }
