@@ -5,6 +5,7 @@
 mod filter;
 mod format;
 mod gate;
+mod inbox;
 mod replay;
 mod sessions;
 mod shell;
@@ -30,6 +31,7 @@ fn main() {
         ("sessions", sessions::run),
         ("shell", shell::run),
         ("stores", stores::run),
+        ("inbox", inbox::run),
         ("replay", replay::run),
         ("format", format::run),
         ("filter", filter::run),

@@ -1,6 +1,3 @@
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-
 use super::*;
 
 const CALLERS: usize = 32;
@@ -55,35 +52,17 @@ pub fn run() {
         names[0],
         yardstick,
     );
-    let mut inboxes = repos.each_ref().map(Inbox::start);
-    let pages = each(101, &|index| inboxes[index].first_page());
-    (0..4).for_each(|index| {
-        report(
-            &format!("Inbox on {}", names[index]),
-            pages[index],
-            names[0],
-            pages[0],
-        )
-    });
-    inboxes
-        .iter_mut()
-        .for_each(|inbox| inbox.process.kill().unwrap());
 }
 
-/// With a tenth as many requests, of which one in a hundred is open.
 fn filled(rows: u32, shared: bool) -> Repo {
-    let mut repo = gate::shop(rows);
-    let requests = "INSERT INTO requests (at, session, kind, fingerprint, rule, detail, is_open, is_told)
-                    SELECT at, session, 'approval', call_id, 'refund-size', '{}', id % 1000 = 0, 1 FROM log WHERE id % 10 = 0";
-    rusqlite::Connection::open(repo.ledger_file())
-        .unwrap()
-        .execute_batch(requests)
-        .unwrap();
-    if shared {
-        repo.database = Repo::empty().database;
-        assert_eq!(repo.run(&["ledger", "copy"]).stderr, "");
-        psql(repo.database.as_ref().unwrap(), "CHECKPOINT");
-    }
+    let repo = gate::shop(rows);
+    if shared { to_postgres(repo) } else { repo }
+}
+
+pub fn to_postgres(mut repo: Repo) -> Repo {
+    repo.database = Repo::empty().database;
+    assert_eq!(repo.run(&["ledger", "copy"]).stderr, "");
+    repo.execute("CHECKPOINT");
     repo
 }
 
@@ -132,60 +111,4 @@ fn crowded(repo: &Repo) -> (f64, f64) {
         times[times.len() / 2],
         times.len() as f64 / started.elapsed().as_secs_f64(),
     )
-}
-
-struct Inbox {
-    process: std::process::Child,
-    host: String,
-    cookie: String,
-}
-
-impl Inbox {
-    fn start(repo: &Repo) -> Self {
-        let mut process = repo
-            .program(env!("CARGO_BIN_EXE_hookgate-inbox"))
-            .args(["--listen", "127.0.0.1:0"])
-            .spawn()
-            .unwrap();
-        let link = BufReader::new(process.stdout.as_mut().unwrap())
-            .lines()
-            .next()
-            .unwrap()
-            .unwrap();
-        let (host, path) = link.split_once("//").unwrap().1.split_once('/').unwrap();
-        let mut inbox = Self {
-            process,
-            host: host.into(),
-            cookie: String::new(),
-        };
-        inbox.cookie = inbox
-            .get(path)
-            .split("set-cookie: ")
-            .nth(1)
-            .unwrap()
-            .split(';')
-            .next()
-            .unwrap()
-            .into();
-        inbox
-    }
-
-    fn get(&self, path: &str) -> String {
-        let (mut stream, mut answer) = (TcpStream::connect(&self.host).unwrap(), String::new());
-        let request = format!(
-            "GET /{path} HTTP/1.1\r\nHost: {}\r\nCookie: {}\r\nConnection: close\r\n\r\n",
-            self.host, self.cookie
-        );
-        stream
-            .write_all(request.as_bytes())
-            .and_then(|()| stream.read_to_string(&mut answer))
-            .unwrap();
-        answer
-    }
-
-    fn first_page(&self) -> f64 {
-        let started = Instant::now();
-        assert!(self.get("").contains("Newer requests"));
-        started.elapsed().as_secs_f64() * 1e3
-    }
 }
