@@ -17,6 +17,9 @@ fi
 npm install --silent --no-audit --no-fund --prefix "$tools" @anthropic-ai/claude-code@2.1.358 prettier@3.10.3 \
     @biomejs/biome@2.6.11 oxfmt@0.83.0 dprint@0.65.0 @dprint/json prettier-plugin-organize-imports@4 typescript@5
 
+npm install --silent --no-audit --no-fund --prefix "$tools/agents" @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
+    @github/copilot@1.0.102 opencode-ai@1.19.5
+
 # The SDKs that the examples name. The rig runs the system's Python, which its unprivileged user can reach.
 sdk=$tools/agent-sdk
 if ! diff -q examples/agent-sdk/requirements.txt "$sdk/requirements.txt" >/dev/null 2>&1; then
@@ -32,5 +35,6 @@ npm install --silent --no-audit --no-fund --prefix "$sdk"
 
 export PATH=$tools/python/bin:$PATH:$tools/conda/bin
 export HOOKGATE_TEST_NODE_MODULES=$tools/node_modules
+export HOOKGATE_TEST_AGENTS=$tools/agents/node_modules
 export HOOKGATE_TEST_AGENT_SDK=$sdk
 export PYTHONDONTWRITEBYTECODE=1

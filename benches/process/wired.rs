@@ -78,14 +78,8 @@ fn hooks_for(repo: &Repo, event: &Value) -> Vec<Value> {
 }
 
 fn command(repo: &Repo, hook: &Value) -> Command {
-    let word = |word: &Value| {
-        word.as_str()
-            .unwrap()
-            .replace("${CLAUDE_PROJECT_DIR}", repo.root.to_str().unwrap())
-    };
     let folder = std::path::Path::new(BINARY).parent().unwrap();
-    let mut command = repo.program(word(&hook["command"]));
-    command.args(hook["args"].as_array().unwrap().iter().map(word));
+    let mut command = repo.hook(hook, &repo.root);
     command.env("PATH", format!("{}:/usr/bin:/bin", folder.display()));
     command
 }

@@ -3,12 +3,26 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use jsonc_parser::ast::Value as Node;
 use jsonc_parser::common::{Range, Ranged};
+use jsonc_parser::{ParseOptions, parse_to_serde_value};
 use regex::{Captures, Regex};
 use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Value, json};
 
 use crate::model::text::without_bom;
+
+const ONLY_COMMENTS: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_loose_object_property_names: false,
+    allow_trailing_commas: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_extended_string_escapes: false,
+    allow_non_finite_numbers: false,
+};
 
 /// Steps are object keys, or array positions in digits.
 pub type Pointer<'a> = [&'a str];
@@ -19,11 +33,20 @@ pub type Entry = (String, String);
 pub struct JsonText {
     bom: &'static str,
     text: String,
+    may_have_comments: bool,
 }
 
 impl JsonText {
     /// Accepts only strict JSON, since Claude Code drops a settings file with as much as a comment.
     pub fn parse(text: &str) -> Result<Self> {
+        Self::new(text, false)
+    }
+
+    pub fn parse_with_comments(text: &str) -> Result<Self> {
+        Self::new(text, true)
+    }
+
+    fn new(text: &str, may_have_comments: bool) -> Result<Self> {
         let json = Self {
             bom: if text.starts_with('\u{feff}') {
                 "\u{feff}"
@@ -31,12 +54,19 @@ impl JsonText {
                 ""
             },
             text: without_bom(text).into(),
+            may_have_comments,
         };
         json.value().map(|_| json)
     }
 
     pub fn value(&self) -> Result<Value> {
-        serde_json::from_str(&self.text).map_err(|error| {
+        let value = match self.may_have_comments {
+            true => {
+                parse_to_serde_value(&self.text, &ONLY_COMMENTS).map_err(|error| error.to_string())
+            }
+            false => serde_json::from_str(&self.text).map_err(|error| error.to_string()),
+        };
+        value.map_err(|error| {
             anyhow!(
                 "it is not valid JSON: {error}. Fix that and run this again. Nothing was changed."
             )
@@ -181,6 +211,9 @@ pub fn items(list: &Value) -> &[Value] {
 
 /// Adds those of the entries that are missing, and notes them in `added`.
 pub fn add_entries(settings: &str, entries: &[Entry], added: &mut Vec<Entry>) -> Result<String> {
+    if entries.is_empty() {
+        return Ok(settings.to_owned());
+    }
     let mut text = JsonText::parse(settings)?;
     for (list, item) in entries {
         let steps: Vec<&str> = list.split('.').collect();
@@ -211,6 +244,9 @@ pub fn add_entries(settings: &str, entries: &[Entry], added: &mut Vec<Entry>) ->
 }
 
 pub fn remove_entries(settings: &str, entries: &[Entry]) -> Result<String> {
+    if entries.is_empty() {
+        return Ok(settings.to_owned());
+    }
     let mut text = JsonText::parse(settings)?;
     for (list, item) in entries {
         let steps: Vec<&str> = list.split('.').collect();

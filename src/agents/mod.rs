@@ -1,19 +1,36 @@
 //! The clients that run hookgate as a hook. Each has one folder here, and nothing else knows its words.
 
+mod adapter;
 pub mod claude;
+mod codex;
+mod copilot;
+mod cursor;
+mod gemini;
+mod hook_lists;
 pub mod json_text;
+mod opencode;
 mod payload;
+mod probe;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
-pub use payload::Payload;
+pub use payload::{Payload, Records};
 
-use crate::model::{Access, Answer, Event, Findings, Stage, Time, ToolId, ToolNames, ToolPattern};
+use crate::model::{
+    Access, Answer, Event, Findings, RequestDetail, Stage, Time, ToolId, ToolNames, ToolPattern,
+};
 use crate::sys::project::Project;
 
-pub const ALL: &[&dyn Agent] = &[DEFAULT];
+pub const ALL: &[&dyn Agent] = &[
+    DEFAULT,
+    &codex::Codex,
+    &gemini::Gemini,
+    &copilot::Copilot,
+    &opencode::OpenCode,
+    &cursor::Cursor,
+];
 pub const DEFAULT: &dyn Agent = &claude::ClaudeCode;
 
 /// Policies and the log name tools as Claude Code does.
@@ -24,32 +41,101 @@ pub fn tool(full_name: &str) -> ToolId {
     TOOL_NAMES.parse(full_name)
 }
 
+/// The client whose session has made a request.
+pub fn of(request: &RequestDetail) -> &'static dyn Agent {
+    request.client.as_deref().and_then(named).unwrap_or(DEFAULT)
+}
+
+pub fn named(id: &str) -> Option<&'static dyn Agent> {
+    ALL.iter().copied().find(|agent| agent.id() == id)
+}
+
+/// The text of the first field with this name, even in JSON that is cut off.
+fn text_after<'a>(json: &'a str, name: &str) -> Option<&'a str> {
+    json.split_once(&format!("\"{name}\""))?.1.split('"').nth(1)
+}
+
+/// A well-formed event whose call cannot be judged, with the cause and the next step.
+#[derive(Debug)]
+struct Unjudged(&'static str);
+
+impl std::fmt::Display for Unjudged {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(self.0)
+    }
+}
+
+/// What a client lets its hooks do. Where it cannot, the gate is stricter.
+#[derive(Clone, Copy)]
+pub struct Abilities {
+    pub asks: bool,
+    /// A command's output can be filtered on its way, and the model is not shown a file that it has edited.
+    pub filters_output: bool,
+    pub reports_exit_codes: bool,
+    pub reports_failures: bool,
+    pub holds_stops: bool,
+    pub ends_runs: bool,
+    /// The model can be told something before a call that runs.
+    pub warns_model: bool,
+    /// The reason for a blocked stop comes back as if the user had typed it.
+    pub repeats_stop_reason: bool,
+}
+
+impl Abilities {
+    const ALL: Self = Self {
+        asks: true,
+        filters_output: true,
+        reports_exit_codes: true,
+        reports_failures: true,
+        holds_stops: true,
+        ends_runs: true,
+        warns_model: true,
+        repeats_stop_reason: false,
+    };
+}
+
 /// How a client talks to its hooks.
 pub trait Agent: Settings + Sync {
     fn name(&self) -> &'static str;
     /// What a policy calls it.
     fn id(&self) -> &'static str;
-    fn event<'a>(&self, json: &'a str) -> Result<Event<'a>>;
+    fn abilities(&self) -> Abilities;
+    /// What does not hold there, whatever the policy.
+    fn gaps(&self) -> &'static [&'static str];
+    /// Whether it has sent this event to a hook that was written for the default client.
+    fn has_sent(&self, json: &str) -> bool;
+    /// The event in the form of a recording: one record for each call that it stands for.
+    fn records(&self, json: String) -> Result<Vec<String>>;
     /// What can be told of an event that may be unreadable: its stage, and the tool that it is about.
     fn glance(&self, json: &str) -> (Stage, Option<ToolId>);
-    /// What the client would run and read if the event went ahead, with no event of their own.
-    fn implied_calls(&self, event: &Event, root: &Path) -> Result<Vec<ImpliedCall>>;
     /// Writes the answer and returns the exit code.
     fn send(&self, answer: &Answer, stage: Stage) -> u8;
     /// The folder that the session started in, where the client tells its hooks.
     fn session_folder(&self) -> Option<PathBuf>;
-    /// Whether this process was started by one of the client's plugins.
-    fn is_plugin(&self) -> bool;
     /// Whether this process runs somewhere below the client.
     fn is_ancestor(&self) -> bool;
-    /// At a session's start: has every later command run as `COMMAND… -- SHELL ARGUMENT…`.
-    fn install_filter(&self, command: &[String]) -> Result<()>;
-    /// At a stop: whether nothing is left running in the background.
-    fn is_idle(&self, stop: &Event) -> bool;
-    /// The fields of a tool's input that do not change what it does, and that a model rewords on a retry.
-    fn incidental_fields(&self, tool: &ToolId) -> &'static [&'static str];
     /// `settings` is a shell word that gives the inline settings which the session ran under.
     fn resume_command(&self, session: &str, settings: Option<&str>) -> String;
+
+    /// What the client would run and read if the event went ahead, with no event of their own.
+    fn implied_calls(&self, _event: &Event, _root: &Path) -> Result<Vec<ImpliedCall>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether this process was started by one of the client's plugins.
+    fn is_plugin(&self) -> bool {
+        false
+    }
+
+    /// At a session's start: has every later command run as `COMMAND… -- SHELL ARGUMENT…`.
+    fn install_filter(&self, _command: &[String]) -> Result<()> {
+        bail!("{} cannot filter output", self.name())
+    }
+
+    /// At a stop: whether nothing is left running in the background.
+    fn is_idle(&self, _stop: &Event) -> bool {
+        true
+    }
 
     /// At a stop: the commands that were run since then and the paths that were edited, if the client has a record.
     fn commands_and_edits(&self, _stop: &Event, _since: Time) -> Option<String> {
@@ -79,26 +165,10 @@ pub trait Settings {
     /// The settings with our hooks, in place of any earlier ones of ours.
     fn wire(&self, settings: &str, hook: &HookCommand) -> Result<String>;
     fn unwire(&self, settings: &str) -> Result<String>;
-    /// An application's own settings, which may be empty, with all that makes the gate hold when it hands them over.
-    fn inline(&self, own: &str, wiring: &InlineWiring) -> Result<serde_json::Value>;
     fn is_wired(&self, file: &Path) -> bool;
-    /// False if a hook of ours starts the launcher file itself, and so fails once a checkout removes it.
-    fn outlives_launcher(&self, project: &Project) -> bool;
     /// What the user should know of the settings once they are wired, in a project with these formatters.
     fn warnings(&self, wired: &str, formatters: &[String]) -> Vec<String>;
-    /// The client's own rules for a ban, if it can say it exactly.
-    fn native_entries(&self, ban: &Ban) -> Option<Vec<json_text::Entry>>;
-    /// At a session's start: notes how the settings stand, so that only what gets worse is refused.
-    fn accept_settings(&self, event: &Event, session_folder: &Path, is_wired_for_user: bool);
-    /// The refusal, if the settings, now that this file has changed, would switch the gate off or weaken it.
-    fn refuse_change(
-        &self,
-        event: &Event,
-        file: &Path,
-        session_folder: &Path,
-        is_wired_for_user: bool,
-    ) -> Option<String>;
-    /// Whether this file itself gives cause for that.
+    /// Whether this file, as it now stands, would switch the gate off or weaken it.
     fn weakens_gate(
         &self,
         event: &Event,
@@ -106,14 +176,47 @@ pub trait Settings {
         session_folder: &Path,
         is_wired_for_user: bool,
     ) -> bool;
-    /// What the client's instruction files bring in, which no hook can stop.
-    fn imports(&self, project: &Project) -> Result<Vec<ImpliedCall>>;
-    /// What each skill would run and attach.
-    fn skill_calls(&self, project: &Project) -> Result<Vec<ImpliedCall>>;
-    /// The project's MCP servers, and the file that lists them.
-    fn servers(&self, project: &Project) -> Option<(Vec<String>, &'static str)>;
     /// Finds each way in which the wiring would not give the gate what it needs.
     fn examine(&self, project: &Project, needs: &Needs, findings: &mut Findings);
+
+    /// False if a hook of ours starts the launcher file itself, and so fails once a checkout removes it.
+    fn outlives_launcher(&self, _project: &Project) -> bool {
+        true
+    }
+
+    /// The client's own rules for a ban, if it can say it exactly.
+    fn native_entries(&self, _ban: &Ban) -> Option<Vec<json_text::Entry>> {
+        None
+    }
+
+    /// At a session's start: notes how the settings stand, so that only what gets worse is refused.
+    fn accept_settings(&self, _event: &Event, _session_folder: &Path, _is_wired_for_user: bool) {}
+
+    /// The refusal, if the settings, now that this file has changed, would switch the gate off or weaken it.
+    fn refuse_change(
+        &self,
+        _event: &Event,
+        _file: &Path,
+        _session_folder: &Path,
+        _is_wired_for_user: bool,
+    ) -> Option<String> {
+        None
+    }
+
+    /// What the client's instruction files bring in, which no hook can stop.
+    fn imports(&self, _project: &Project) -> Result<Vec<ImpliedCall>> {
+        Ok(Vec::new())
+    }
+
+    /// What each skill would run and attach.
+    fn skill_calls(&self, _project: &Project) -> Result<Vec<ImpliedCall>> {
+        Ok(Vec::new())
+    }
+
+    /// The project's MCP servers, and the file that lists them.
+    fn servers(&self, _project: &Project) -> Option<(Vec<String>, &'static str)> {
+        None
+    }
 }
 
 /// A command or a read that a line of one of the client's files stands for.

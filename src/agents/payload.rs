@@ -2,9 +2,11 @@
 
 use std::io::Read;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::Value;
 
-use super::Agent;
+use super::claude::record;
+use super::{ALL, Agent, DEFAULT, Unjudged};
 use crate::model::{Event, MAX_NESTING, Stage, ToolId, text};
 
 pub const MAX_EVENT_BYTES: u64 = 64 << 20;
@@ -25,11 +27,12 @@ impl Payload {
         Ok(Self::new(bytes))
     }
 
-    pub fn new(mut bytes: Vec<u8>) -> Self {
+    fn new(mut bytes: Vec<u8>) -> Self {
         let oversized = bytes.len() as u64 > MAX_EVENT_BYTES;
         let too_deep = !oversized && mend_and_measure(&mut bytes) > MAX_NESTING;
-        let text = String::from_utf8(bytes)
+        let mut text = String::from_utf8(bytes)
             .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        text.drain(..text.len() - text::without_bom(&text).len());
         Self {
             text,
             oversized,
@@ -37,7 +40,12 @@ impl Payload {
         }
     }
 
-    pub fn event(&self, agent: &dyn Agent) -> Result<Event<'_>> {
+    /// A client that has borrowed the default one's hooks, if such a one has sent this.
+    pub fn borrower(&self) -> Option<&'static dyn Agent> {
+        ALL.iter().copied().find(|agent| agent.has_sent(&self.text))
+    }
+
+    pub fn records(self, agent: &dyn Agent) -> Result<Records> {
         ensure!(
             !self.oversized,
             "the event is larger than 64 MiB. Send less in one call."
@@ -46,14 +54,48 @@ impl Payload {
             !self.too_deep,
             "the event nests more than {MAX_NESTING} levels deep. Send a flatter input."
         );
-        agent.event(text::without_bom(&self.text)).map_err(|cause| {
-            let name = agent.name();
-            anyhow::anyhow!("the event is unreadable: {cause}. The hook must get one {name} event as JSON on stdin.")
-        })
+        let client = agent.name();
+        let texts = agent
+            .records(self.text)
+            .map_err(|cause| unreadable(cause, client))?;
+        Ok(Records { texts, client })
     }
 
     pub fn glance(&self, agent: &dyn Agent) -> (Stage, Option<ToolId>) {
         agent.glance(&self.text)
+    }
+}
+
+/// What a client has sent, in the form of a recording.
+pub struct Records {
+    texts: Vec<String>,
+    client: &'static str,
+}
+
+impl Records {
+    /// For an event that is in that form already.
+    pub fn of(record: &Value) -> Result<Self> {
+        Payload::new(record.to_string().into_bytes()).records(DEFAULT)
+    }
+
+    pub fn events(&self) -> Result<Vec<Event<'_>>> {
+        let events = self.texts.iter().map(|text| record::parse(text));
+        events
+            .map(|event| event.map_err(|cause| unreadable(cause, self.client)))
+            .collect()
+    }
+
+    pub fn event(&self) -> Result<Event<'_>> {
+        self.events()?.pop().context("the record holds no event")
+    }
+}
+
+fn unreadable(cause: anyhow::Error, client: &str) -> anyhow::Error {
+    match cause.is::<Unjudged>() {
+        true => cause,
+        false => anyhow!(
+            "the event is unreadable: {cause}. The hook must get one {client} event as JSON on stdin."
+        ),
     }
 }
 

@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::{exit_code, say};
-use crate::agents;
+use crate::agents::{self, Agent};
+use crate::install::differences;
 use crate::model::text::counted;
 use crate::policy::Policy;
 
@@ -21,6 +22,9 @@ pub struct Args {
     /// Print each entry in force with its source: packs, other files, and the user's and the system's policies
     #[arg(long)]
     print: bool,
+    /// Also list how the policy works differently in this client
+    #[arg(long, value_name = "NAME", value_parser = super::agent_parser(), conflicts_with = "print")]
+    agent: Option<&'static dyn Agent>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -44,6 +48,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             counted(policy.limits.len(), "limit"),
         ];
         say!("{} is valid: {}.", file.display(), parts.join(", "))?;
+        if let Some(agent) = args.agent {
+            match &differences::list(agent, &policy)[..] {
+                [] => say!("In {} it works as written.", agent.name())?,
+                lines => say!("\nIn {}:\n- {}", agent.name(), lines.join("\n- "))?,
+            }
+        }
     } else {
         writeln!(
             io::stderr(),

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::{exit_code, say};
-use crate::agents;
-use crate::install::doctor;
+use crate::agents::Agent;
+use crate::install::{self, doctor};
 use crate::model::Level;
 use crate::model::text::name_of;
 
@@ -15,10 +15,18 @@ pub struct Args {
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
+    /// Examine this client [default: each one that is wired]
+    #[arg(long = "agent", value_name = "NAME", value_parser = super::agent_parser(), value_delimiter = ',')]
+    agents: Vec<&'static dyn Agent>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let findings = doctor::examine(agents::DEFAULT, &super::locate(None)?.0).0;
+    let project = super::locate(None)?.0;
+    let agents = match args.agents.is_empty() {
+        true => install::wired(&project.root, &[false, true]),
+        false => args.agents.clone(),
+    };
+    let findings = doctor::examine(&agents, &project).0;
     let holds = findings.iter().all(|finding| finding.level != Level::Error);
     if args.json {
         say!("{:#}", serde_json::to_value(&findings)?)?;

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::say;
 use crate::agents::claude::{Recording, record};
-use crate::agents::{self, Payload};
+use crate::agents::{self, Records};
 use crate::gate::Gate;
 use crate::ledger::Ledger;
 use crate::model::text::{brief, name_of, one_line};
@@ -54,13 +54,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let is_about_path = records.len() > 1;
     for record in records {
-        let payload = Payload::new(
-            Recording::new(io::empty(), &project.root)
-                .event(record)
-                .to_string()
-                .into_bytes(),
-        );
-        let event = payload.event(agents::DEFAULT)?;
+        let records = Records::of(&Recording::new(io::empty(), &project.root).event(record))?;
+        let event = records.event()?;
         let gate = Gate::for_replay(&policy, &project, Ledger::scratch()?);
         if let EventKind::Before(call) = &event.kind {
             say!("{}", brief(&gate.hide(&call.summary())))?;

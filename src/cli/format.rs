@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use super::{exit_code, say};
-use crate::agents::{self, Payload};
+use crate::agents::{self, Agent, Payload};
 use crate::format::{self, Formatted, Trigger, Workspace};
 use crate::model::Answer;
 use crate::sys::project::Project;
@@ -20,27 +20,35 @@ pub struct Args {
     /// As a hook, do nothing where no policy exists
     #[arg(long)]
     pub if_policy: bool,
+    /// As a hook, the client whose protocol to speak
+    #[arg(long, value_name = "NAME", value_parser = super::agent_parser(), conflicts_with = "files")]
+    pub agent: Option<&'static dyn Agent>,
+}
+
+fn answer(agent: &dyn Agent, payload: Payload, if_policy: bool) -> Result<Answer> {
+    let mut answer = Answer::default();
+    for event in payload.records(agent)?.events()? {
+        if !if_policy || Project::find(&agent.start_folder(event.cwd.as_deref())?).is_some() {
+            answer = answer.and(format::on_event(agent, &event)?);
+        }
+    }
+    Ok(answer)
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let agent = agents::DEFAULT;
     if args.files.is_empty() {
         let payload = Payload::read(io::stdin().lock())?;
-        let answer = payload.event(agent).and_then(|event| {
-            let is_idle = args.if_policy
-                && Project::find(&agent.start_folder(event.cwd.as_deref())?).is_none();
-            if is_idle {
-                Ok(Answer::default())
-            } else {
-                format::on_event(agent, &event)
-            }
-        });
-        let answer = answer.unwrap_or_else(|cause| {
+        let agent = args
+            .agent
+            .or_else(|| payload.borrower())
+            .unwrap_or(agents::DEFAULT);
+        let (stage, _) = payload.glance(agent);
+        let answer = answer(agent, payload, args.if_policy).unwrap_or_else(|cause| {
             Answer::tell_user(format!("hookgate formatted nothing because {cause:#}"))
         });
-        return Ok(agent.send(&answer, payload.glance(agent).0).into());
+        return Ok(agent.send(&answer, stage).into());
     }
-    let workspace = Workspace::at(&agent.start_folder(None)?)?;
+    let workspace = Workspace::at(&agents::DEFAULT.start_folder(None)?)?;
     let files = args
         .files
         .iter()

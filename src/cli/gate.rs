@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 use std::{io, panic, process, thread};
 
@@ -21,13 +21,17 @@ use crate::sys::{git, locked, pathname, variable};
 
 /// The last resort, for work that does not keep to the event's own deadline.
 const WATCHDOG_TIMEOUT: Duration = Duration::from_secs(5);
-const AGENT: &dyn Agent = agents::DEFAULT;
 
 /// Locked while answering, so that the watchdog and the verdict cannot both speak.
 static FAULT: Mutex<Fault> = Mutex::new(Fault::UNREAD);
+/// Who gets the answer, once that is known.
+static SENDER: OnceLock<&dyn Agent> = OnceLock::new();
 
 #[derive(clap::Args, Default)]
 pub struct Args {
+    /// The client whose protocol to speak [default: Claude Code, or one that has borrowed its settings]
+    #[arg(long, value_name = "NAME", value_parser = super::agent_parser())]
+    pub agent: Option<&'static dyn Agent>,
     /// Pass where no policy exists, for wiring that spans repositories
     #[arg(long)]
     pub if_policy: bool,
@@ -40,13 +44,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> ExitCode {
+    args.agent.map(|named| SENDER.set(named));
     answer_with(|| {
         let payload = Payload::read(io::stdin().lock())?;
-        let (stage, tool) = payload.glance(AGENT);
+        let agent = *SENDER.get_or_init(|| payload.borrower().unwrap_or(agents::DEFAULT));
+        let (stage, tool) = payload.glance(agent);
         *locked(&FAULT) = Fault::before_policy(stage, tool.as_ref());
-        let event = payload.event(AGENT)?;
-        *locked(&FAULT) = Fault::without_policy(&event);
-        answer(&event, args)
+        answer(agent, &mut payload.records(agent)?.events()?, args)
     })
 }
 
@@ -79,14 +83,19 @@ fn give_up(cause: &str) -> ! {
 
 fn exit_with(answer: impl FnOnce(Fault) -> Answer) -> ! {
     let fault = locked(&FAULT);
-    process::exit(AGENT.send(&answer(*fault), fault.stage).into())
+    let agent = SENDER.get().unwrap_or(&agents::DEFAULT);
+    process::exit(agent.send(&answer(*fault), fault.stage).into())
 }
 
-fn answer(event: &Event, args: &Args) -> Result<Answer> {
-    if let EventKind::Other = event.kind {
+fn answer(agent: &dyn Agent, events: &mut [Event], args: &Args) -> Result<Answer> {
+    let Some(event) = events
+        .first()
+        .filter(|event| !matches!(event.kind, EventKind::Other))
+    else {
         return Ok(Answer::default());
-    }
-    let start = AGENT.start_folder(event.cwd.as_deref())?;
+    };
+    *locked(&FAULT) = Fault::without_policy(event);
+    let start = agent.start_folder(event.cwd.as_deref())?;
     let named = args.project.as_ref().map(std::path::absolute).transpose()?;
     let (project, kept) = match &named {
         Some(root) => project_at(&pathname::tidy(root), event),
@@ -108,7 +117,7 @@ fn answer(event: &Event, args: &Args) -> Result<Answer> {
         (Err(_), _) if args.if_policy => return Ok(Answer::default()),
         // This needs no policy, so a broken one does not let the gate be switched off.
         (_, EventKind::SettingsChange(file)) => {
-            let refusal = AGENT.refuse_change(event, file, &start, args.if_policy);
+            let refusal = agent.refuse_change(event, file, &start, args.if_policy);
             return Ok(refusal
                 .map(|reason| Answer::new(Verdict::Deny, reason))
                 .unwrap_or_default());
@@ -116,11 +125,11 @@ fn answer(event: &Event, args: &Args) -> Result<Answer> {
         (found, _) => found?,
     };
     if let EventKind::Start | EventKind::Resume = event.kind {
-        AGENT.accept_settings(event, &start, args.if_policy);
+        agent.accept_settings(event, &start, args.if_policy);
     }
     match super::policy_in_force(&project, kept.flatten().as_deref()) {
-        Ok(policy) => judge(event, args, &policy, &project),
-        Err(_) if reads_policy(event, &project) => Ok(Answer::default()),
+        Ok(policy) => judge(agent, events, args, &policy, &project),
+        Err(_) if events.iter().all(|event| reads_policy(event, &project)) => Ok(Answer::default()),
         Err(broken) => Err(broken),
     }
 }
@@ -133,26 +142,34 @@ fn project_at(root: &Path, event: &Event) -> Option<(Project, Option<Vec<Source>
     (kept.is_some() || Project::has_policy(root)).then(|| (Project::at(root), kept))
 }
 
-fn judge(event: &Event, args: &Args, policy: &Policy, project: &Project) -> Result<Answer> {
-    *locked(&FAULT) = Fault::on(event, policy);
+fn judge(
+    agent: &dyn Agent,
+    events: &mut [Event],
+    args: &Args,
+    policy: &Policy,
+    project: &Project,
+) -> Result<Answer> {
+    *locked(&FAULT) = Fault::on(&events[0], policy);
     policy.require_its_ledger()?;
     ensure!(
         !args.shared_ledger || ledger::is_shared(),
         "it was wired for the shared ledger, and HOOKGATE_LEDGER has not reached it. Pass that variable on in the application's `env` option."
     );
-    let mut gate = Gate::new(AGENT, policy, project);
+    let mut gate = Gate::new(agent, policy, project);
     gate.wiring = match () {
         () if args.project.is_some() => Wiring::Inline,
-        () if AGENT.is_plugin() => Wiring::Plugin,
+        () if agent.is_plugin() => Wiring::Plugin,
         () if args.if_policy => Wiring::User,
         () => Wiring::Project,
     };
-    let answer = gate.answer_with_implied(event)?;
-    // Neither of these may change a verdict, and the requests are safe in the queue.
+    gate.is_borrowed = args.agent.is_none() && agent.id() != agents::DEFAULT.id();
+    // Neither recording nor announcing may change a verdict, and the requests are safe in the queue.
+    let answer = gate.answer_delivery(events, |event, answer| {
+        if let Some(file) = variable("HOOKGATE_RECORD") {
+            let _ = replay::record(&file, event, answer, &gate, &project.root);
+        }
+    })?;
     announce_queued(&gate, policy, project);
-    if let Some(file) = variable("HOOKGATE_RECORD") {
-        let _ = replay::record(&file, event, &answer, &gate, &project.root);
-    }
     Ok(answer)
 }
 

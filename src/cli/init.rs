@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
 
 use super::say;
@@ -11,8 +11,6 @@ use crate::agents::{self, Agent};
 use crate::install::{self, Options, Plan, TEMPLATES, survey, tests_rule};
 use crate::model::text::quote;
 use crate::sys::project::{POLICY, Project};
-
-const AGENT: &dyn Agent = agents::DEFAULT;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,6 +41,9 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct Target {
+    /// The client, or several with commas [default: claude for `init`, and all that are wired for `uninstall`]
+    #[arg(long = "agent", value_name = "NAME", value_parser = super::agent_parser(), value_delimiter = ',')]
+    agents: Vec<&'static dyn Agent>,
     /// Use your own settings, which also cover sessions started in a subdirectory, in place of the project's
     #[arg(long)]
     user: bool,
@@ -51,8 +52,23 @@ pub struct Target {
     dry_run: bool,
 }
 
+impl Target {
+    /// Those that are named, each once, or else these.
+    fn agents_or(&self, usual: Vec<&'static dyn Agent>) -> Vec<&'static dyn Agent> {
+        let is_named =
+            |agent: &&dyn Agent| self.agents.iter().any(|named| named.id() == agent.id());
+        let named = Vec::from_iter(agents::ALL.iter().copied().filter(is_named));
+        if named.is_empty() { usual } else { named }
+    }
+}
+
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let root = install::root(AGENT, &std::env::current_dir()?);
+    let root = install::root(&std::env::current_dir()?);
+    let clients = args.target.agents_or(vec![agents::DEFAULT]);
+    ensure!(
+        !args.native || clients[0].id() == agents::DEFAULT.id(),
+        "--native writes Claude Code's own rules. Add `--agent claude`, or leave it out."
+    );
     let template = TEMPLATES
         .iter()
         .find(|template| Some(template.name) == args.template.as_deref());
@@ -65,7 +81,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         install_hint: args.install_hint.as_deref(),
         tests: args.tests.as_deref(),
     };
-    let plan = Plan::install(AGENT, &root, template.unwrap_or(&TEMPLATES[0]), options)?;
+    let plan = Plan::install(&clients, &root, template.unwrap_or(&TEMPLATES[0]), options)?;
     carry_out(&plan, args.target.dry_run)?;
     if let Some(template) = template.filter(|_| had_policy) {
         say!(
@@ -80,7 +96,17 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         )?;
     } else if !args.target.dry_run {
         describe(&root)?;
-        say!("Next: read {POLICY}, run `hookgate doctor`, and commit the .claude folder.")?;
+        let (mut commands, mut files) = (String::new(), String::new());
+        for agent in clients
+            .iter()
+            .filter(|agent| agent.id() != agents::DEFAULT.id())
+        {
+            commands += &format!(" and `hookgate check --agent {}`", agent.id());
+            files.extend((!args.target.user).then(|| format!(" and {}", agent.project_file())));
+        }
+        say!(
+            "Next: read {POLICY}, run `hookgate doctor`{commands}, and commit the .claude folder{files}."
+        )?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -113,14 +139,13 @@ fn describe(root: &Path) -> Result<()> {
 }
 
 pub fn uninstall(target: &Target) -> Result<ExitCode> {
-    let plan = Plan::uninstall(
-        AGENT,
-        &install::root(AGENT, &std::env::current_dir()?),
-        target.user,
-    )?;
+    let root = install::root(&std::env::current_dir()?);
+    let clients = target.agents_or(install::wired(&root, &[target.user]));
+    let plan = Plan::uninstall(&clients, &root, target.user)?;
     carry_out(&plan, target.dry_run)?;
     if plan.changes.is_empty() {
-        let is_users = AGENT.user_file().is_some_and(|file| AGENT.is_wired(&file));
+        let is_users = (target.agents_or(agents::ALL.to_vec()).iter())
+            .any(|agent| agent.user_file().is_some_and(|file| agent.is_wired(&file)));
         let hint = if is_users {
             " It is wired into your own: add --user."
         } else {
@@ -129,7 +154,8 @@ pub fn uninstall(target: &Target) -> Result<ExitCode> {
         say!("hookgate is not wired into these settings. Nothing changed.{hint}")?;
     } else if !target.dry_run {
         say!(
-            "The policy and the ledger were kept. Restart Claude Code to end the gate in running sessions."
+            "The policy and the ledger were kept. Restart {} to end the gate in running sessions.",
+            Vec::from_iter(clients.iter().map(|agent| agent.name())).join(" and ")
         )?;
     }
     Ok(ExitCode::SUCCESS)

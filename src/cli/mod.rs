@@ -27,11 +27,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 
 #[cfg(feature = "inbox")]
 pub use self::inbox::run_inbox;
-use crate::agents;
+use crate::agents::{self, Agent};
 use crate::ledger::{Caller, Ledger};
 use crate::observe::session::Session;
 use crate::policy::{Policy, Source};
@@ -109,6 +110,7 @@ pub fn run() -> ExitCode {
         }),
         () if is_hook("format") => Command::Format(format::Args {
             files: Vec::new(),
+            agent: None,
             if_policy,
         }),
         () => Cli::parse().command,
@@ -137,6 +139,11 @@ pub fn run() -> ExitCode {
         Command::Replay(args) => replay::run(&args),
     };
     conclude("hookgate", done)
+}
+
+fn agent_parser() -> impl TypedValueParser<Value = &'static dyn Agent> {
+    let ids = PossibleValuesParser::new(agents::ALL.iter().map(|agent| agent.id()));
+    ids.map(|id| agents::named(&id).unwrap_or(agents::DEFAULT))
 }
 
 fn announce() -> Result<ExitCode> {

@@ -37,7 +37,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         gate: &gate,
         state: as_text(&state)?,
     };
-    let settings = agents::DEFAULT.inline(&own.unwrap_or_default(), &wiring)?;
+    let settings = agents::claude::inline_settings(&own.unwrap_or_default(), &wiring)?;
     say!("{settings:#}")?;
     Ok(ExitCode::SUCCESS)
 }

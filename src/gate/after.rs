@@ -50,7 +50,14 @@ impl Context<'_> {
                 .iter()
                 .all(|touch| matches!(touch.extent, Extent::File));
         let is_guarded = names_files && !self.reached().is_empty();
-        if !is_guarded && !self.concerns(call) {
+        // A command whose exit code is not told stays unconfirmed.
+        let is_unknown = || {
+            is_command
+                && outcome
+                    .response()
+                    .is_some_and(|response| response.result().is_none())
+        };
+        if (!is_guarded && !self.concerns(call)) || is_unknown() {
             return Ok(Answer::default());
         }
         let notice = outcome.response().filter(|_| call.tool.is_mcp());

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::transaction::Transaction;
 use super::{Context, Fault};
-use crate::agents::{self, claude::record};
+use crate::agents::claude::record;
 use crate::ledger::Entry;
 use crate::model::{Answer, EventKind, TaskEnding, Verdict, text};
 
@@ -38,7 +38,7 @@ impl Context<'_> {
         let json = record::late_ending(serde_json::from_str(&notice)?, ending)
             .context("the ledger's record of the call is damaged. Repeat the call only if that is harmless.")?
             .to_string();
-        let event = agents::DEFAULT.event(&json)?;
+        let event = record::parse(&json)?;
         let EventKind::After(call, outcome) = &event.kind else {
             return Ok(Answer::default());
         };

@@ -48,7 +48,7 @@ impl Context<'_> {
         }
         self.in_transaction(|transaction| transaction.judge_call(call, reached))
             .or_else(|fault| {
-                let decision = self.decide_paths(reached);
+                let decision = self.without_asking(self.decide_paths(reached));
                 let is_whole =
                     decision.verdict() >= Verdict::Deny || (decision.may_run() && !needs_ledger);
                 if is_whole {
@@ -57,6 +57,21 @@ impl Context<'_> {
                     Err(fault)
                 }
             })
+    }
+
+    /// Where the client cannot ask, `ask` denies.
+    fn without_asking(&self, mut decision: Decision) -> Decision {
+        let agent = self.gate.agent;
+        for violation in &mut decision.violations {
+            if violation.verdict == Verdict::Ask && !agent.abilities().asks {
+                violation.verdict = Verdict::Deny;
+                violation.words += &format!(
+                    " (This needs the user's consent, which {} cannot ask for. Ask them to do it themselves.)",
+                    agent.name()
+                );
+            }
+        }
+        decision
     }
 
     /// The denial holds whether or not this works.
@@ -79,7 +94,9 @@ impl Context<'_> {
 impl Transaction<'_> {
     fn judge_call(&self, call: &Call, reached: &[Reached]) -> Result<Answer> {
         let mut evaluator = self.evaluator();
-        let mut decision = decide::call(&mut evaluator, reached);
+        let mut decision = self
+            .context
+            .without_asking(decide::call(&mut evaluator, reached));
         let chosen_facts = facts::chosen(&mut evaluator);
         let withdrawn = facts::withdrawn(&mut evaluator);
         let is_path_denied = decision

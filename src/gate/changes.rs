@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::Context;
 use super::transaction::Transaction;
+use crate::agents;
 use crate::decide::OWN_FILES;
 use crate::ledger::{Entry, Kind};
 use crate::model::{Answer, Verdict};
@@ -91,7 +92,7 @@ impl Context<'_> {
         session: &Session,
     ) -> Option<(&str, IfChanged)> {
         let file = change.file.as_path();
-        let (own_files, agent) = (self.watcher(session).own_files, self.gate.agent);
+        let own_files = self.watcher(session).own_files;
         let is_named = |named: &PathBuf| named == file || pathname::real(named) == file;
         let mut rules = self.gate.files.rules_at(file, &change.head);
         rules.retain(|rule| {
@@ -115,20 +116,22 @@ impl Context<'_> {
         }
         // The client itself writes the user's choices to these, also while a command waits for permission.
         let root = pathname::real(&self.gate.project.root);
-        let personal = agent
-            .files_in_project()
-            .iter()
-            .filter(|name| **name != agent.project_file());
-        let is_harmless = personal
-            .map(|name| root.join(name))
-            .chain(agent.user_file())
-            .any(|named| is_named(&named))
-            && !agent.weakens_gate(
-                self.event,
-                file,
-                &root,
-                self.gate.wiring == super::Wiring::User,
-            );
+        let is_harmless = agents::ALL.iter().any(|agent| {
+            let personal = agent
+                .files_in_project()
+                .iter()
+                .filter(|name| **name != agent.project_file());
+            let mut personal = personal
+                .map(|name| root.join(name))
+                .chain(agent.user_file());
+            personal.any(|named| is_named(&named))
+                && !agent.weakens_gate(
+                    self.event,
+                    file,
+                    &root,
+                    self.gate.wiring == super::Wiring::User,
+                )
+        });
         let is_own = own_files.iter().any(is_named) && !exempt.iter().any(|name| name == OWN_FILES);
         (is_own && !is_harmless).then_some((OWN_FILES, IfChanged::Tell))
     }

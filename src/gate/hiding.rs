@@ -99,6 +99,7 @@ impl Context<'_> {
             return Ok(observed);
         }
         observed.is_unfiltered = match call.action {
+            _ if !self.gate.agent.abilities().filters_output => true,
             Action::Run(Shell::Posix, _) => {
                 !self.gate.is_replay && !self.session().is_some_and(|session| session.has_filter())
             }
@@ -159,17 +160,23 @@ impl Context<'_> {
 
     /// A command's output has been through the filter already, unless that could not start.
     pub(super) fn hide_result(&self, call: &Call, outcome: &Outcome) -> Result<Answer> {
+        let has_filter = self.gate.agent.abilities().filters_output;
         let file = match &call.action {
+            _ if !self.policy.hides() => return Ok(Answer::default()),
             // The model is told only that these have worked.
-            Action::Write(_) | Action::Edit(_) => return Ok(Answer::default()),
-            Action::Read(path) => Some(pathname::absolute(path, &self.cwd)),
+            Action::Write(_) | Action::Edit(_) if has_filter => return Ok(Answer::default()),
+            Action::Read(path) | Action::Write(path) | Action::Edit(path) => {
+                Some(pathname::absolute(path, &self.cwd))
+            }
             _ => None,
         };
-        let Some(response) = outcome.response().filter(|_| self.policy.hides()) else {
-            return Ok(Answer::default());
+        let mut result = match outcome {
+            Outcome::Success(response) => response.whole()?,
+            // The clients with no filter report a failed command as a result, which can be replaced.
+            Outcome::Failure { error, .. } if !has_filter => error.as_str().into(),
+            Outcome::Failure { .. } => return Ok(Answer::default()),
         };
         self.create_state();
-        let mut result = response.whole()?;
         let is_changed = self.hide_in(&mut result, file.as_deref())?;
         Ok(Answer {
             result: is_changed.then_some(result),

@@ -4,11 +4,12 @@ use anyhow::Result;
 
 use super::Gate;
 use crate::agents::ImpliedCall;
+use crate::agents::claude::record;
 use crate::model::{Answer, Event, EventKind, Verdict};
 
 impl Gate<'_> {
     /// The strictest of the answers to the event and to the calls that it implies.
-    pub fn answer_with_implied(&self, event: &Event) -> Result<Answer> {
+    pub(super) fn answer_with_implied(&self, event: &Event) -> Result<Answer> {
         let mut strictest = self.answer(event);
         for call in self.agent.implied_calls(event, &self.project.root)? {
             if !strictest.verdict.lets_run() {
@@ -33,6 +34,6 @@ impl Gate<'_> {
 
     pub fn answer_implied(&self, call: &ImpliedCall) -> Result<Answer> {
         let json = call.record.to_string();
-        Ok(self.answer(&crate::agents::DEFAULT.event(&json)?))
+        Ok(self.answer(&record::parse(&json)?))
     }
 }

@@ -7,6 +7,7 @@ mod before;
 mod changes;
 mod commits;
 mod context;
+mod delivery;
 mod facts;
 mod fault;
 mod files;
@@ -25,7 +26,7 @@ mod stored;
 mod tracked;
 mod transaction;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -54,12 +55,16 @@ pub struct Gate<'a> {
     secrets: OnceCell<Result<Secrets>>,
     /// The calls do not really run, so they change no file.
     is_replay: bool,
+    /// Nothing that it judges meanwhile is stored.
+    is_rehearsal: Cell<bool>,
     /// The ids of the requests that it has put in the queue.
     queued: RefCell<Vec<i64>>,
     /// The time of a recorded event, in place of the clock.
     pub recorded_time: Option<Time>,
     /// A stop has no id, so each wiring counts its own blocks.
     pub wiring: Wiring,
+    /// Those settings were written for another client.
+    pub is_borrowed: bool,
 }
 
 /// Which settings started this process. Several may hold at once.
@@ -76,7 +81,7 @@ pub enum Wiring {
 
 impl<'a> Gate<'a> {
     pub fn new(agent: &'a dyn Agent, policy: &'a Policy, project: &'a Project) -> Self {
-        let (ledger, is_replay, queued, recorded_time, wiring) = Default::default();
+        let (ledger, is_replay, queued, recorded_time, wiring, is_borrowed) = Default::default();
         let files = ProjectFiles::new(agent, policy, project);
         Self {
             agent,
@@ -86,6 +91,8 @@ impl<'a> Gate<'a> {
             ledger,
             secrets: OnceCell::new(),
             is_replay,
+            is_rehearsal: Cell::default(),
+            is_borrowed,
             queued,
             recorded_time,
             wiring,

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::changes::list;
 use super::{Context, own_files};
+use crate::agents;
 use crate::decide::OWN_FILES;
 use crate::decide::paths::Reached;
 use crate::model::{Access, Answer, Call, Outcome, Response, Verdict};
@@ -66,7 +67,11 @@ impl Context<'_> {
         let root = pathname::real(&project.root);
         let own = [POLICY, LAUNCHER]
             .iter()
-            .chain(agent.files_in_project())
+            .chain(
+                agents::ALL
+                    .iter()
+                    .flat_map(|agent| agent.files_in_project()),
+            )
             .map(|file| root.join(file));
         let own_files = own
             .chain(agent.user_file())

@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result, ensure};
 use super::Context;
 use super::news::news;
 use super::transaction::Transaction;
+use crate::agents::{self, claude::record};
 use crate::decide::requests::{self, Next};
 use crate::decide::{Decision, Evaluator, Violation};
 use crate::ledger::Entry;
@@ -146,7 +147,7 @@ impl Transaction<'_> {
 
     /// What a request for this call is kept under, and what release 0.1 kept it under.
     pub(super) fn fingerprints(&self, call: &Call) -> [String; 2] {
-        let incidental = self.context.gate.agent.incidental_fields(&call.tool);
+        let incidental = record::incidental_fields(&call.tool);
         let of_request = call.fingerprint_without(incidental, self.folder_of(call).as_deref());
         [of_request, call.fingerprint()]
     }
@@ -238,6 +239,7 @@ impl Transaction<'_> {
             context: context
                 .map(|context| redactor.whole(context.clone()))
                 .unwrap_or_default(),
+            client: Some(gate.agent.id().to_owned()).filter(|id| id != agents::DEFAULT.id()),
             agent_type: event.agent_type.clone(),
             tool: event
                 .call()

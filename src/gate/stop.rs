@@ -8,7 +8,6 @@ use super::context::answer_to;
 use super::transaction::Transaction;
 use crate::decide::{self, Decision, Evaluator};
 use crate::ledger::Kind;
-use crate::model::text::name_of;
 use crate::model::{Answer, Evidence, Request, Step, StepKind, Verdict};
 use crate::policy::{On, Rule};
 
@@ -33,7 +32,7 @@ impl Transaction<'_> {
         let decision = decide::rules_on(On::Stop, &mut evaluator);
         self.close_cases(self.open_obligations()?, &decision)?;
 
-        let counter = format!("{BLOCKS} {}", name_of(self.context.gate.wiring));
+        let counter = format!("{BLOCKS} {}", self.context.gate.wiring_name());
         let blocks: u32 = self
             .ledger
             .mark(self.session, &counter)?
@@ -47,6 +46,7 @@ impl Transaction<'_> {
                 .transpose()?
         // A halted run can make no call, and so could not meet the rule.
         } else if has_ended
+            || !self.context.gate.agent.abilities().holds_stops
             || blocks >= MAX_BLOCKS
             || self.ledger.mark(self.session, HALT)?.is_some()
         {

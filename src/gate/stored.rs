@@ -86,7 +86,7 @@ impl Gate<'_> {
         let folder = detail.folder.as_ref().unwrap_or(&detail.project);
         record::place(&mut record, &request.session, folder, &call_id);
         let json = record.to_string();
-        let mut event = agents::DEFAULT.event(&json)?;
+        let mut event = record::parse(&json)?;
         event.agent_type.clone_from(&detail.agent_type);
         let call = event.call().context("the request holds no call")?;
         let mut context = Context::new(self, &event);
@@ -96,6 +96,7 @@ impl Gate<'_> {
             .cloned()
             .unwrap_or_default()
             .into());
+        context.caller.client = agents::of(detail).id();
         context.effects = context.effects_of(call)?;
         work(context, call)
     }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use rust_decimal::Decimal;
 use serde_json::Value;
 
@@ -39,7 +39,10 @@ impl Context<'_> {
         }
         loop {
             self.holds_lock.set(true);
-            let done = ledger.transaction(&self.event.session, || self.attempt(ledger, &work));
+            let done = match self.gate.is_rehearsal.get() {
+                true => self.rehearse(ledger, &work),
+                false => ledger.transaction(&self.event.session, || self.attempt(ledger, &work)),
+            };
             self.holds_lock.set(false);
             if self.is_behind() {
                 self.catch_up()?;
@@ -55,6 +58,21 @@ impl Context<'_> {
                 return Ok(value);
             }
         }
+    }
+
+    /// An attempt that is rolled back.
+    fn rehearse<T>(
+        &self,
+        ledger: &Ledger,
+        work: impl Fn(&Transaction) -> Result<T>,
+    ) -> Result<(T, Time, Vec<i64>)> {
+        let rehearsed = RefCell::new(None);
+        let undone = ledger.transaction(&self.event.session, || {
+            let (value, now, _) = self.attempt(ledger, &work)?;
+            rehearsed.replace(Some((value, now, Vec::new())));
+            bail!("it was a rehearsal")
+        });
+        rehearsed.into_inner().map_or(undone, Ok)
     }
 
     fn attempt<T>(

@@ -11,19 +11,23 @@ use crate::model::{Findings, Level, ToolPattern, text};
 use crate::policy::{self, Chooser, On, Policy};
 use crate::sys::project::Project;
 
-pub fn examine(agent: &dyn Agent, project: &Project) -> Findings {
+pub fn examine(agents: &[&dyn Agent], project: &Project) -> Findings {
     let mut findings = Findings::default();
     let policy = policy(project, &mut findings);
     layers(&policy, &mut findings);
-    agent.examine(project, &needs(&policy), &mut findings);
-    if let Err(cause) = implied_calls(agent, project, &policy, &mut findings) {
-        let message = format!("Skills and imports were not checked: {cause:#}");
-        findings.add(Level::Warning, message, "Run this again.");
+    for agent in agents {
+        agent.examine(project, &needs(&policy), &mut findings);
+        if let Err(cause) = implied_calls(*agent, project, &policy, &mut findings) {
+            let message = format!("Skills and imports were not checked: {cause:#}");
+            findings.add(Level::Warning, message, "Run this again.");
+        }
     }
     ledger(project, &policy, &mut findings);
     super::announcements::examine(project, &policy, &mut findings);
     formatters(project, &mut findings);
-    servers(agent, project, &policy, &mut findings);
+    for agent in agents {
+        servers(*agent, project, &policy, &mut findings);
+    }
     findings
 }
 

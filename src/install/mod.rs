@@ -2,6 +2,7 @@
 
 mod announcements;
 mod change;
+pub mod differences;
 pub mod doctor;
 mod launcher;
 mod layout;
@@ -81,18 +82,18 @@ pub struct Options<'a> {
 pub struct Plan {
     pub changes: Vec<Change>,
     pub warnings: Vec<String>,
-    receipt: Option<Receipt>,
+    receipts: Vec<Receipt>,
 }
 
-/// The folder to set up: the nearest one in this repository that has the client's settings or a policy, else
+/// The folder to set up: the nearest one in this repository that has Claude Code's settings or a policy, else
 /// the repository's top.
-pub fn root(agent: &dyn Agent, cwd: &Path) -> PathBuf {
+pub fn root(cwd: &Path) -> PathBuf {
     let Some(top) = git::top(cwd).filter(|top| Some(*top) != std::env::home_dir().as_deref())
     else {
         return cwd.to_owned();
     };
     let is_set_up = |folder: &&Path| {
-        [POLICY, agent.project_file()]
+        [POLICY, agents::DEFAULT.project_file()]
             .iter()
             .any(|file| folder.join(file).exists())
     };
@@ -113,16 +114,37 @@ fn settings_file(agent: &dyn Agent, root: &Path, user: bool) -> Result<PathBuf> 
     }
 }
 
+/// The clients whose settings name hookgate: for each of `scopes`, the user's if true, else the project's. With none
+/// such, the default one.
+pub fn wired(root: &Path, scopes: &[bool]) -> Vec<&'static dyn Agent> {
+    // Settings that the client would drop still count, since that is what needs saying.
+    let names_us = |agent: &dyn Agent, file: PathBuf| match agent.id() == agents::DEFAULT.id() {
+        true => std::fs::read_to_string(file).is_ok_and(|text| text.contains("hookgate")),
+        false => agent.is_wired(&file),
+    };
+    let is_wired = |agent: &&dyn Agent| {
+        let mut files = scopes
+            .iter()
+            .filter_map(|user| settings_file(*agent, root, *user).ok());
+        files.any(|file| names_us(*agent, file))
+    };
+    let wired = Vec::from_iter(agents::ALL.iter().copied().filter(is_wired));
+    if wired.is_empty() {
+        vec![agents::DEFAULT]
+    } else {
+        wired
+    }
+}
+
 impl Plan {
     pub fn install(
-        agent: &dyn Agent,
+        clients: &[&dyn Agent],
         root: &Path,
         template: &Template,
         options: Options,
     ) -> Result<Self> {
-        let is_home = agent
-            .user_file()
-            .is_some_and(|file| file == root.join(agent.project_file()));
+        let is_home = (clients.iter().chain([&agents::DEFAULT]))
+            .any(|agent| agent.user_file() == Some(root.join(agent.project_file())));
         anyhow::ensure!(
             !is_home || options.user,
             "this is your home folder. Run this in a project, or add --user."
@@ -141,19 +163,25 @@ impl Plan {
         let is_optional = has_launcher && plan.add_launcher(root, options)?;
         let mut native = None;
         if let Some(source) = policy.filter(|_| options.native) {
-            let (entries, left_out) =
-                native::entries(agent, &Policy::from_source(source, agents::TOOL_NAMES)?);
+            let (entries, left_out) = native::entries(
+                agents::DEFAULT,
+                &Policy::from_source(source, agents::TOOL_NAMES)?,
+            );
             native = Some(entries);
             plan.warnings.extend(left_out);
         }
         // Last, so that the hooks never run without the files that they need.
-        plan.add_settings(
-            agent,
-            root,
-            settings_file(agent, root, options.user)?,
-            &hook_command(options, is_optional)?,
-            native.as_deref(),
-        )?;
+        for agent in clients {
+            plan.add_settings(
+                *agent,
+                root,
+                settings_file(*agent, root, options.user)?,
+                &hook_command(options, is_optional)?,
+                native
+                    .as_deref()
+                    .filter(|_| agent.id() == agents::DEFAULT.id()),
+            )?;
+        }
         plan.warnings.extend(ignored_by_git(root, &plan.changes));
         plan.changes.retain(Change::is_needed);
         Ok(plan)
@@ -260,31 +288,26 @@ impl Plan {
             settings.after.as_deref().unwrap_or(""),
             &survey::formatter_names(root),
         ));
-        self.receipt = Receipt::after(&settings, added, &stale);
+        self.receipts
+            .extend(Receipt::after(&settings, added, &stale));
         self.changes.push(settings);
         Ok(())
     }
 
     /// The policy and its cases are the team's own work, and stay.
-    pub fn uninstall(agent: &dyn Agent, root: &Path, user: bool) -> Result<Self> {
-        let file = settings_file(agent, root, user)?;
-        let unwire = |before: Option<&str>| {
-            let Some(text) = before else { return Ok(None) };
-            if let Some(receipt) = Receipt::read(&file) {
-                let restored = receipt.undo(text)?;
-                return restored.map(|text| agent.unwire(&text)).transpose();
-            }
-            let rest = agent.unwire(text)?;
-            let held_only_ours = rest != text && rest.trim() == "{}" && !file.is_symlink();
-            Ok((!held_only_ours).then_some(rest))
-        };
-        let mut changes = vec![Change::new(file.clone(), |before| {
-            unwire(before).with_context(|| file.display().to_string())
-        })?];
+    pub fn uninstall(clients: &[&dyn Agent], root: &Path, user: bool) -> Result<Self> {
+        let removals = clients
+            .iter()
+            .map(|agent| unwiring(*agent, settings_file(*agent, root, user)?));
+        let mut changes = removals.collect::<Result<Vec<_>>>()?;
+        let is_needed = agents::ALL.iter().any(|agent| {
+            clients.iter().all(|client| client.id() != agent.id())
+                && agent.is_wired(&root.join(agent.project_file()))
+        });
         // Other projects may share a folder that is linked from elsewhere.
         let is_shared = (root.join(LAUNCHER).parent())
             .is_some_and(|folder| !pathname::real(folder).starts_with(pathname::real(root)));
-        if !user && !is_shared {
+        if !user && !is_shared && !is_needed {
             changes.push(Change::removal(root.join(LAUNCHER), |_| true)?);
             let is_ours = |text: &str| text.trim_end() == ATTRIBUTES.1.trim_end();
             changes.push(Change::removal(root.join(ATTRIBUTES.0), is_ours)?);
@@ -299,9 +322,33 @@ impl Plan {
     pub fn apply(&self) -> Result<()> {
         self.changes.iter().try_for_each(Change::apply)?;
         // Without it, `uninstall` still removes the hooks.
-        let _ = self.receipt.as_ref().map(Receipt::save);
+        self.receipts
+            .iter()
+            .for_each(|receipt| drop(receipt.save()));
         Ok(())
     }
+}
+
+fn unwiring(agent: &dyn Agent, file: PathBuf) -> Result<Change> {
+    let unwire = |before: Option<&str>| -> Result<Option<String>> {
+        let Some(text) = before else { return Ok(None) };
+        let restored = Receipt::read(&file)
+            .map(|receipt| receipt.undo(text))
+            .transpose()?;
+        let Some(restored) = restored.unwrap_or(Some(text.to_owned())) else {
+            return Ok(None);
+        };
+        let rest = agent.unwire(&restored)?;
+        let is_empty = matches!(
+            &*rest.replace(char::is_whitespace, ""),
+            "" | "{}" | r#"{"version":1}"#
+        );
+        let held_only_ours = rest != restored && is_empty && !file.is_symlink();
+        Ok((!held_only_ours).then_some(rest))
+    };
+    Change::new(file.clone(), |before| {
+        unwire(before).with_context(|| file.display().to_string())
+    })
 }
 
 fn hook_command(options: Options, is_optional: bool) -> Result<HookCommand> {

@@ -80,6 +80,13 @@ impl<'a> Event<'a> {
         }
     }
 
+    pub fn call_mut(&mut self) -> Option<&mut Call<'a>> {
+        match &mut self.kind {
+            EventKind::Before(call) | EventKind::After(call, _) => Some(call),
+            _ => None,
+        }
+    }
+
     pub fn call(&self) -> Option<&Call<'a>> {
         if let EventKind::Before(call) | EventKind::After(call, _) = &self.kind {
             Some(call)

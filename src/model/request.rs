@@ -35,6 +35,9 @@ pub struct RequestDetail {
     pub context: Value,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub agent_type: String,
+    /// `None` for the default one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
     pub tool: String,
     #[serde(flatten)]
     pub call: HeldCall,

@@ -1,5 +1,6 @@
 //! What prediction cannot see: secret values in output, and files that a command really changed.
 
+pub mod deliveries;
 pub mod filter;
 mod git_moves;
 pub mod index;

@@ -1,5 +1,6 @@
 //! What is remembered of one session on this machine, until it ends.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use crate::sys::{Deadline, git, pathname, process, store};
 
 const LAST_POLICY: &str = "policy";
 const FILTER: &str = "filter";
+const STOP_REASONS: &str = "stop-reasons";
 const UNREPORTED: &str = "unreported";
 
 pub struct Session {
@@ -76,6 +78,29 @@ impl Session {
     /// Copies that hold no secret, which one command after another shares.
     pub(super) fn copies(&self) -> PathBuf {
         self.folder.join("copies")
+    }
+
+    /// The folder of the calls that came with no id.
+    pub(super) fn calls(&self) -> PathBuf {
+        self.folder.join("calls")
+    }
+
+    pub fn add_stop_reason(&self, reason: &str) -> io::Result<()> {
+        let (_lock, file) = (self.lock()?, self.folder.join(STOP_REASONS));
+        let mut reasons: BTreeSet<String> = store::read(&file).unwrap_or_default();
+        reasons.insert(reason.to_owned());
+        store::write(&file, &reasons)
+    }
+
+    /// Whether a prompt repeats why a stop was blocked. Any other prompt ends the wait for that.
+    pub fn is_stop_reason(&self, prompt: &str) -> bool {
+        let file = self.folder.join(STOP_REASONS);
+        let reasons: Vec<String> = store::read(&file).unwrap_or_default();
+        let is_repeated = reasons.iter().any(|reason| prompt.contains(reason.trim()));
+        if !is_repeated {
+            let _ = fs::remove_file(file);
+        }
+        is_repeated
     }
 
     pub fn lock(&self) -> io::Result<fs::File> {

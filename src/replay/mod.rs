@@ -12,7 +12,7 @@ pub use cases::TestRun;
 pub use recorder::record;
 pub use session::Session;
 
-use crate::agents::{self, Payload};
+use crate::agents::Records;
 use crate::gate::Gate;
 use crate::ledger::Ledger;
 use crate::model::{Answer, Event, Person, Request, RequestKind, Step, StepKind, Time, text};
@@ -27,8 +27,8 @@ pub fn play<T>(
     if let Some(at) = record["at"].as_str() {
         gate.recorded_time = Some(text::time(at)?);
     }
-    let payload = Payload::new(record.to_string().into_bytes());
-    let event = payload.event(agents::DEFAULT)?;
+    let records = Records::of(record)?;
+    let event = records.event()?;
     if record["granted"] == true {
         let ledger = gate.ledger(Deadline::for_event())?;
         for mut request in ledger.requests_of(&event.session)? {

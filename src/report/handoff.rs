@@ -226,7 +226,8 @@ fn resume_line(request: &Request) -> String {
     let wire = root.map_or(String::new(), |root| {
         format!("gate=$(hookgate settings --project {}) && ", word(root))
     });
-    let resume = agents::DEFAULT.resume_command(&request.session, root.and(Some("\"$gate\"")));
+    let resume =
+        agents::of(&request.detail).resume_command(&request.session, root.and(Some("\"$gate\"")));
     format!("{wire}cd {} && {resume}", word(&request.detail.project))
 }
 

@@ -55,11 +55,11 @@ fn every_hook_of_a_project_is_wired_by_absolute_paths() {
     let events = wanted["hooks"].as_object_mut().unwrap().values_mut();
     for group in events.flat_map(|groups| groups.as_array_mut().unwrap()) {
         for hook in group["hooks"].as_array_mut().unwrap() {
-            hook["command"] = json!(dunce::canonicalize(BINARY).unwrap());
-            hook["args"] = match hook["args"][3].as_str().unwrap() {
-                "gate" => json!(["gate", "--project", "/repo"]),
-                job => json!([job, "--if-policy"]),
+            hook["args"] = match hook["command"].as_str().unwrap().contains("set -- gate;") {
+                true => json!(["gate", "--project", "/repo"]),
+                false => json!(["format", "--if-policy"]),
             };
+            hook["command"] = json!(dunce::canonicalize(BINARY).unwrap());
         }
     }
     assert_eq!(printed["hooks"], wanted["hooks"]);

@@ -121,11 +121,23 @@ fn a_wrong_import_is_found_however_it_is_written() {
 
 #[test]
 fn only_its_own_folder_knows_a_clients_words() {
-    let words = r#"mcp__|"(Bash|Monitor|NotebookEdit)"|ToolUse"|UserPromptSubmit|hook_event_name|tool_input|CLAUDE_|settings\.json"#;
-    assert_eq!(
-        uses(words, |name| !name.starts_with("agents/claude/")),
-        [""; 0]
-    );
+    for (folder, words) in [
+        (
+            "",
+            r#""Bash"|ToolUse"|UserPromptSubmit|hook_event_name|tool_input|settings\.json"#,
+        ),
+        ("claude/", r#"mcp__|"(Monitor|NotebookEdit)"|CLAUDE_"#),
+        ("codex/", r"CODEX_|\.codex|view_image"),
+        ("gemini/", r"GEMINI_|\.gemini|BeforeTool"),
+        ("copilot/", r"COPILOT_|\.copilot|modifiedResult"),
+        ("opencode/", r"OPENCODE|\.opencode|tool\.execute"),
+        ("cursor/", r"CURSOR_|\.cursor/|conversation_id"),
+    ] {
+        assert_eq!(
+            uses(words, |name| !name.starts_with(&format!("agents/{folder}"))),
+            [""; 0]
+        );
+    }
 }
 
 #[test]

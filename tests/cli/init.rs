@@ -89,14 +89,7 @@ fn the_launcher_finds_the_binary_or_blocks_calls_alone() {
 fn run_hook(repo: &Repo, event: &Value, path: &str) -> Output {
     let settings: Value = repo.read(SETTINGS).parse().unwrap();
     let hook = &settings["hooks"][event["hook_event_name"].as_str().unwrap()][0]["hooks"][0];
-    let placed = |word: &Value| {
-        let root = repo.root.to_str().unwrap();
-        word.as_str()
-            .unwrap()
-            .replace("${CLAUDE_PROJECT_DIR}", root)
-    };
-    let mut command = repo.program(placed(&hook["command"]));
-    command.args(hook["args"].as_array().unwrap().iter().map(placed));
+    let mut command = repo.hook(hook, &repo.root);
     repo.feed(command.env("PATH", path), &repo.wire(event))
 }
 

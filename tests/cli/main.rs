@@ -29,7 +29,13 @@ mod budget;
 #[cfg(unix)]
 mod cases;
 #[cfg(unix)]
+mod client_wiring;
+#[cfg(unix)]
+mod clients;
+#[cfg(unix)]
 mod commands;
+#[cfg(unix)]
+mod conformance;
 #[cfg(unix)]
 mod crashes;
 #[cfg(unix)]

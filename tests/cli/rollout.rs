@@ -76,16 +76,8 @@ impl<'a> Client<'a> {
         let (repo, root) = (self.repo, self.repo.base.join(self.folder));
         let hook =
             &self.settings["hooks"][event["hook_event_name"].as_str().unwrap()][0]["hooks"][0];
-        let placed = |word: &Value| {
-            word.as_str()
-                .unwrap()
-                .replace("${CLAUDE_PROJECT_DIR}", root.to_str().unwrap())
-        };
-        let mut command = repo.program(placed(&hook["command"]));
-        command.args(hook["args"].as_array().unwrap().iter().map(placed));
-        command
-            .env("PATH", repo.base.join("bin"))
-            .env("CLAUDE_PROJECT_DIR", &root);
+        let mut command = repo.hook(hook, &root);
+        command.env("PATH", repo.base.join("bin"));
         repo.feed(&mut command, &repo.wire(&with(event, json!({"cwd": root}))))
     }
 
@@ -170,7 +162,7 @@ fn under_a_launcher_that_would_block_the_install_the_packages_stay() {
     install(&repo, LAYOUTS[0]);
     repo.script(
         LAUNCHER,
-        "exec \"${0%/.claude/*}\"/node_modules/@hookgate/*/bin/hookgate \"$@\"",
+        "exec \"$CLAUDE_PROJECT_DIR\"/node_modules/@hookgate/*/bin/hookgate \"$@\"",
     );
     Client::new(&repo)
         .bash("rm -rf node_modules")

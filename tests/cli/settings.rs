@@ -113,7 +113,7 @@ fn a_settings_change_may_not_switch_the_gate_off() {
         ),
         (wired.replacen("[ -f", "exit; [ -f", 1), command),
         (
-            wired.replacen("\"gate\"", "\"gate\", \"--if-policy\"", 1),
+            wired.replacen("-- gate;", "-- gate --if-policy;", 1),
             command,
         ),
     ] {

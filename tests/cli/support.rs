@@ -198,6 +198,26 @@ impl Repo {
         command
     }
 
+    /// A hook from Claude Code's settings, as it starts one in a session at this root.
+    pub fn hook(&self, hook: &Value, root: &Path) -> Command {
+        let placed = |word: &Value| {
+            word.as_str()
+                .unwrap()
+                .replace("${CLAUDE_PROJECT_DIR}", root.to_str().unwrap())
+        };
+        let words: Vec<String> = match hook["args"].as_array() {
+            Some(arguments) => [&hook["command"]]
+                .into_iter()
+                .chain(arguments)
+                .map(placed)
+                .collect(),
+            None => vec!["/bin/sh".into(), "-c".into(), placed(&hook["command"])],
+        };
+        let mut command = self.program(&words[0]);
+        command.args(&words[1..]).env("CLAUDE_PROJECT_DIR", root);
+        command
+    }
+
     pub fn sh(&self, script: &str) -> String {
         let output = self.feed(self.program("sh").args(["-ec", script]), b"");
         assert_eq!(output.code, 0, "{script}: {output:?}");

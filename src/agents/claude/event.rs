@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::value::RawValue;
 
 use super::mentions::mentions;
+use super::record::Notes;
 use super::response::ToolResponse;
 use super::{ClaudeCode, tasks, tools};
 use crate::model::text::among;
@@ -64,12 +65,15 @@ pub fn parse(json: &str) -> Result<Event<'_>> {
         Stage::BeforeCall => EventKind::Before(call(&fields)?),
         Stage::AfterSuccess => {
             let call = call(&fields)?;
-            let response =
-                ToolResponse::new(fields.raw("tool_response").unwrap_or(RawValue::NULL), &call);
+            let response = ToolResponse::new(
+                fields.raw("tool_response").unwrap_or(RawValue::NULL),
+                &call,
+                Notes::of(&fields),
+            );
             EventKind::After(call, Outcome::Success(Box::new(response)))
         }
         Stage::AfterFailure => EventKind::After(call(&fields)?, failure(&fields)),
-        Stage::Prompt => prompt(text("prompt")),
+        Stage::Prompt => prompt(text("prompt"), Notes::of(&fields).attachments),
         Stage::Expansion => EventKind::Expansion,
         Stage::Start if matches!(text("source").as_str(), "resume" | "compact") => {
             EventKind::Resume
@@ -132,7 +136,7 @@ fn failure(fields: &Fields) -> Outcome<'static> {
     Outcome::Failure { error, was_stopped }
 }
 
-fn prompt(text: String) -> EventKind<'static> {
+fn prompt(text: String, attachments: Option<Vec<String>>) -> EventKind<'static> {
     let tag = text
         .trim_start()
         .strip_prefix('<')
@@ -142,7 +146,8 @@ fn prompt(text: String) -> EventKind<'static> {
     let attached = mentions(&text).filter(|_| !is_report);
     EventKind::Prompt {
         is_typed: !is_report && !among(RELAYED, tag),
-        attachments: attached.map(|(_, path)| path.to_owned()).collect(),
+        attachments: attachments
+            .unwrap_or_else(|| attached.map(|(_, path)| path.to_owned()).collect()),
         endings: tasks::endings(&text),
         text,
     }

@@ -1,18 +1,24 @@
 //! Our hooks in a settings file.
 
-use anyhow::{Result, ensure};
-use regex::Regex;
+use anyhow::Result;
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use crate::agents::HookCommand;
 use crate::agents::json_text::{JsonText, items};
-use crate::model::text::{among, without_bom};
+use crate::agents::{HookCommand, hook_lists};
+use crate::model::text::{among, quote, without_bom};
 use crate::sys::project::LAUNCHER;
 
 /// Every template has these same settings. Each hook is a script that reads the launcher into its own shell, and
 /// looks for the binary itself when a checkout has removed or broken that file. The slash that it puts before each
-/// folder keeps a relative one in PATH from following `cd`.
+/// folder keeps a relative one in PATH from following `cd`. It is one line with no `args`, because the clients that
+/// borrow these settings drop those.
 const TEMPLATE: &str = include_str!("../../../settings-templates/coding/settings.json");
+/// How each of those scripts starts. Its job comes next.
+const SCRIPT_START: &str =
+    r#"HOOKGATE_LAUNCHER="$CLAUDE_PROJECT_DIR/.claude/hooks/hookgate"; set -- "#;
+/// Copilot CLI runs this in place of a `command` whose `args` it has dropped.
+pub const LINE_KEY: &str = "bash";
 
 /// An event whose script passes where there is no binary.
 pub const LENIENT_EVENT: &str = "Stop";
@@ -21,18 +27,28 @@ pub const LENIENT_EVENT: &str = "Stop";
 pub fn template(hook: &HookCommand) -> Result<String> {
     let mut text = TEMPLATE.to_owned();
     if hook.is_optional {
-        let script = |event| in_template(event)["args"][1].to_string();
+        let script = |event| in_template(event)["command"].to_string();
         text = text.replace(&script("PreToolUse"), &script(LENIENT_EVENT));
     }
-    if let Some(program) = &hook.program {
-        text = Regex::new(r#"\s*"-c",\s*.*\s*.*/hookgate",\s*("\w+")\s*"#)?
-            .replace_all(&text, "$1")
-            .replace("\"/bin/sh\"", &serde_json::to_string(program)?);
-    }
-    if hook.if_policy {
-        text = text.replace("\"],", "\", \"--if-policy\"],");
-    }
-    Ok(text)
+    let Some(program) = &hook.program else {
+        return Ok(text);
+    };
+    let direct = |found: &Captures| {
+        let words = Vec::from_iter(
+            [&found[2]]
+                .into_iter()
+                .chain(hook.if_policy.then_some("--if-policy")),
+        );
+        let (gap, line) = (&found[1], format!("{} {}", quote(program), words.join(" ")));
+        format!(
+            "{gap}\"command\": {},{gap}\"args\": [\"{}\"],{gap}\"{LINE_KEY}\": {},",
+            json!(program),
+            words.join("\", \""),
+            json!(line)
+        )
+    };
+    let script = Regex::new(r#"(\s*)"command": ".*; set -- (\w+); .*,"#)?;
+    Ok(script.replace_all(&text, direct).into())
 }
 
 /// The gate's hook on an event, as a project gets it.
@@ -47,72 +63,34 @@ pub fn wire(settings: &str, wanted: &str) -> Result<String> {
     if without_bom(settings).trim().is_empty() {
         return Ok(wanted.to_owned());
     }
-    let mut text = JsonText::parse(settings)?;
-    let before = text.value()?;
-    let refusal = |what: &str| format!("{what}. Fix that and run this again. Nothing was changed.");
-    ensure!(before.is_object(), refusal("it is not a JSON object"));
-    match before.get("hooks") {
-        Some(hooks) => ensure!(hooks.is_object(), refusal("`hooks` is not an object")),
-        None => text.append(&[], Some("hooks"), &json!({}))?,
-    }
-    let wanted: Value = serde_json::from_str(wanted)?;
-    for (event, groups) in wanted["hooks"].as_object().into_iter().flatten() {
-        let Some(present) = before["hooks"].get(event) else {
-            text.append(&["hooks"], Some(event), groups)?;
-            continue;
-        };
-        ensure!(
-            present.is_array(),
-            refusal(&format!("`hooks.{event}` is not a list"))
-        );
-        if ours(present) != ours(groups) {
-            remove_ours(&mut text, event, present)?;
-            items(groups)
-                .iter()
-                .try_for_each(|group| text.append(&["hooks", event], None, group))?;
-        }
-    }
-    Ok(text.into_string())
-}
-
-/// Our hooks among an event's groups, each with its group's matcher.
-fn ours(groups: &Value) -> Vec<(&Value, &Value)> {
-    let hooks = items(groups).iter().flat_map(|group| {
-        items(&group["hooks"])
-            .iter()
-            .map(|hook| (&group["matcher"], hook))
-    });
-    hooks.filter(|(_, hook)| is_ours(hook)).collect()
+    hook_lists::wire(JsonText::parse(settings)?, wanted, is_ours)
 }
 
 fn is_ours(hook: &Value) -> bool {
     job(hook).is_some()
 }
 
-/// The `args` of a hook, parted into `-c SCRIPT LAUNCHER`, if it starts so, and those that hookgate gets.
-pub fn arguments(hook: &Value) -> (&[Value], &[Value]) {
-    let all = items(&hook["args"]);
-    let is_script = hook["command"] == "/bin/sh" && hook["args"][0] == "-c";
-    all.split_at_checked(3)
-        .filter(|_| is_script)
-        .unwrap_or((&[], all))
+/// What follows the start of our script, if the hook is that.
+pub fn script(hook: &Value) -> Option<&str> {
+    hook["command"].as_str()?.strip_prefix(SCRIPT_START)
 }
 
-/// The launcher or binary that a hook names. Without `args`, its whole line.
+/// The launcher or binary that a hook names. For a line of someone else's, all of that.
 pub fn program(hook: &Value) -> &str {
-    let named = arguments(hook).0.last().unwrap_or(&hook["command"]);
-    named.as_str().unwrap_or("")
+    let own = hook["command"].as_str().unwrap_or("");
+    script(hook).map_or(own, |_| "${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate")
 }
 
 /// Whether the hook is ours, and fails once the launcher is gone.
 pub fn needs_launcher(hook: &Value) -> bool {
-    is_ours(hook) && arguments(hook).0.is_empty() && program(hook).contains(LAUNCHER)
+    is_ours(hook) && script(hook).is_none() && program(hook).contains(LAUNCHER)
 }
 
 /// `gate` or `format`, if that is all that the hook runs.
 pub fn job(hook: &Value) -> Option<&str> {
     let command = program(hook);
-    let (program, job) = match arguments(hook).1.first().and_then(Value::as_str) {
+    let in_script = script(hook).and_then(|rest| rest.split([';', ' ']).next());
+    let (program, job) = match in_script.or(hook["args"][0].as_str()) {
         Some(job) => (command, job),
         None => command
             .trim_end_matches(" --if-policy")
@@ -129,42 +107,12 @@ pub fn job(hook: &Value) -> Option<&str> {
         .then_some(job)
 }
 
-fn remove_ours(text: &mut JsonText, event: &str, groups: &Value) -> Result<()> {
-    for (position, group) in items(groups).iter().enumerate().rev() {
-        let hooks = items(&group["hooks"]);
-        if !hooks.is_empty() && hooks.iter().all(is_ours) {
-            text.remove(&["hooks", event], position)?;
-            continue;
-        }
-        for (inner, _) in hooks
-            .iter()
-            .enumerate()
-            .rev()
-            .filter(|(_, hook)| is_ours(hook))
-        {
-            text.remove(&["hooks", event, &position.to_string(), "hooks"], inner)?;
-        }
-    }
-    Ok(())
-}
-
 /// Takes our hooks out, with the lists that they leave empty.
 pub fn unwire(settings: &str) -> Result<String> {
     if without_bom(settings).trim().is_empty() {
         return Ok(settings.to_owned());
     }
-    let mut text = JsonText::parse(settings)?;
-    let before = text.value()?;
-    for (event, groups) in before["hooks"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, groups)| !ours(groups).is_empty())
-    {
-        remove_ours(&mut text, event, groups)?;
-        text.remove_if_empty(&["hooks", event])?;
-    }
-    Ok(text.into_string())
+    hook_lists::unwire(JsonText::parse(settings)?, is_ours)
 }
 
 /// A warning for each hook of someone else's that formats edited files as one of these formatters would.

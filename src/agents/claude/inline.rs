@@ -16,7 +16,7 @@ const VARIABLES: [(&str, &str); 3] = [
     ("CLAUDE_CODE_SESSIONEND_HOOKS_TIMEOUT_MS", "10000"),
 ];
 
-/// `own` is the application's settings, or empty.
+/// `own` is the application's settings, or empty. They get all that makes the gate hold when it hands them over.
 pub fn settings(own: &str, wiring: &InlineWiring) -> Result<Value> {
     refuse_if_overruled(&AllSettings::managed())?;
     SettingsFile::parse(own).content.map_err(|cause| {
@@ -47,8 +47,11 @@ fn our_hooks(wiring: &InlineWiring) -> Result<Value> {
         .flatten()
         .filter_map(|group| group["hooks"].as_array_mut())
         .flatten();
-    for hook in all.filter(|hook| hook["args"][0] == "gate") {
-        hook["args"] = json!(wiring.gate);
+    for hook in all.filter_map(Value::as_object_mut) {
+        hook.shift_remove(hooks::LINE_KEY);
+        if hook["args"][0] == "gate" {
+            hook["args"] = json!(wiring.gate);
+        }
     }
     Ok(settings)
 }

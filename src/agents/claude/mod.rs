@@ -26,10 +26,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use inline::settings as inline_settings;
 pub use recording::Recording;
 pub use transcript::with_subagents;
 
-use super::{Agent, ImpliedCall};
+use super::{Abilities, Agent, ImpliedCall, text_after};
 use crate::model::text::quote;
 use crate::model::{Answer, Event, Stage, ToolId, ToolNames};
 use crate::sys::variable;
@@ -47,15 +48,26 @@ impl Agent for ClaudeCode {
         "claude"
     }
 
-    fn event<'a>(&self, json: &'a str) -> Result<Event<'a>> {
-        event::parse(json)
+    fn abilities(&self) -> Abilities {
+        Abilities::ALL
+    }
+
+    fn gaps(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn has_sent(&self, _: &str) -> bool {
+        false
+    }
+
+    fn records(&self, json: String) -> Result<Vec<String>> {
+        Ok(vec![json])
     }
 
     /// The client writes both names before any tool's input.
     fn glance(&self, json: &str) -> (Stage, Option<ToolId>) {
-        let after = |quoted_key: &str| json.split_once(quoted_key)?.1.split('"').nth(1);
-        let stage = after("\"hook_event_name\"").map_or(Stage::BeforeCall, event::stage);
-        let tool = after("\"tool_name\"")
+        let stage = text_after(json, "hook_event_name").map_or(Stage::BeforeCall, event::stage);
+        let tool = text_after(json, "tool_name")
             .map(|name| &name[..name.floor_char_boundary(tools::MAX_NAME_BYTES)]);
         (stage, tool.map(|name| self.parse(name)))
     }
@@ -101,15 +113,6 @@ impl Agent for ClaudeCode {
 
     fn commands_and_edits(&self, stop: &Event, since: crate::model::Time) -> Option<String> {
         transcript::commands_and_edits(&stop.fields.get::<PathBuf>("transcript_path")?, since)
-    }
-
-    fn incidental_fields(&self, tool: &ToolId) -> &'static [&'static str] {
-        match tool.full_name() {
-            "Agent" | "Bash" | "Monitor" | "PowerShell" => {
-                &["description", "timeout", "timeout_ms"]
-            }
-            _ => &[],
-        }
     }
 
     fn resume_command(&self, session: &str, settings: Option<&str>) -> String {

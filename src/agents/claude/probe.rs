@@ -1,6 +1,6 @@
 //! Runs the hook as the client would, and asks the client for its version.
 
-use std::io::{ErrorKind, Result};
+use std::io::Result;
 use std::path::Path;
 use std::process::{Command, Output};
 use std::time::Duration;
@@ -8,21 +8,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{PROJECT_VARIABLE, hooks};
+use crate::agents::probe;
 use crate::model::text::{self, version};
 use crate::model::{Findings, Level};
-use crate::sys::project::{POLICY, Project};
-use crate::sys::{Deadline, process, variable};
+use crate::sys::project::Project;
 
 /// The oldest client in which `onFailure` was seen to work. Version 2.1.197 ignores it.
 const CLIENT_WITH_ON_FAILURE: &str = "2.1.358";
-
-fn run(command: &mut Command, input: &str, timeout: Duration) -> Result<Output> {
-    process::run(
-        command,
-        &process::stream(input.as_bytes())?,
-        Deadline::after(timeout),
-    )
-}
 
 /// Its file, name and value.
 type Variable<'a> = (&'a Path, &'a str, String);
@@ -50,20 +42,18 @@ impl Probe<'_> {
         let mut command = Command::new(if arguments.is_some() {
             placed(line)
         } else {
-            "sh".into()
+            probe::SHELL.into()
         });
         let program = line
             .rsplit_once(" gate")
             .map_or(line, |(program, _)| program);
         match (arguments, asks_version) {
-            (Some(_), true) => {
-                let script = hooks::arguments(self.hook).0.iter();
-                command
-                    .args(script.filter_map(Value::as_str).map(placed))
-                    .arg("--version")
-            }
+            (Some(_), true) => command.arg("--version"),
             (Some(arguments), false) => {
                 command.args(arguments.iter().filter_map(Value::as_str).map(placed))
+            }
+            (None, true) if hooks::script(self.hook).is_some() => {
+                command.args(["-c", &line.replacen("set -- gate", "set -- --version", 1)])
             }
             (None, true) => command.args(["-c", &format!("{program} --version")]),
             (None, false) => command.args(["-c", line]),
@@ -78,61 +68,25 @@ impl Probe<'_> {
     fn answer(&self, command: Command, cwd: &Path) -> Result<Output> {
         let event = json!({
             "hook_event_name": "PreToolUse", "session_id": "doctor", "tool_use_id": "doctor", "cwd": self.project.root,
-            "tool_name": "Bash", "tool_input": {"command": format!("rm {POLICY}")},
+            "tool_name": "Bash", "tool_input": {"command": probe::forbidden_command()},
         });
         self.send(command, cwd, &event)
     }
 
-    /// With a state folder that is then thrown away.
-    fn send(&self, mut command: Command, cwd: &Path, event: &Value) -> Result<Output> {
-        let scratch = tempfile::tempdir()?;
-        command
-            .current_dir(cwd)
-            .env("HOOKGATE_STATE_DIR", scratch.path())
-            .env_remove("HOOKGATE_RECORD");
-        // An address that leads nowhere keeps the probe out of a shared log, and the denial needs no ledger.
-        if variable("HOOKGATE_LEDGER").is_some()
-            || self
-                .variables
-                .iter()
-                .any(|(_, name, _)| *name == "HOOKGATE_LEDGER")
-        {
-            command
-                .env("HOOKGATE_LEDGER", "none")
-                .env("HOOKGATE_RELAY", "off");
-        }
+    fn send(&self, command: Command, cwd: &Path, event: &Value) -> Result<Output> {
         let timeout = self.hook["timeout"]
             .as_f64()
             .and_then(|seconds| Duration::try_from_secs_f64(seconds.min(600.0)).ok());
-        run(
-            &mut command,
-            &event.to_string(),
+        probe::send(
+            command,
+            cwd,
+            event,
             timeout.unwrap_or(Duration::from_secs(10)),
         )
     }
 
     fn failure(&self, cwd: &Path) -> Option<String> {
-        Some(match self.answer(self.command(false), cwd) {
-            Ok(output) if output.status.success() => {
-                // An optional launcher says why.
-                let said: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-                let why = said["systemMessage"].as_str();
-                text::one_line(
-                    why.unwrap_or("it let through a call that it must deny"),
-                    400,
-                )
-            }
-            Ok(output) => match String::from_utf8_lossy(&output.stderr).trim() {
-                reason if output.status.code() == Some(2) && reason.contains(" Rule: ") => {
-                    return None;
-                }
-                complaint => text::one_line(complaint, 400),
-            },
-            Err(cause) if cause.kind() != ErrorKind::TimedOut => {
-                format!("it is missing, is not executable, or has CRLF line ends ({cause})")
-            }
-            Err(cause) => cause.to_string(),
-        })
+        probe::failure(self.answer(self.command(false), cwd))
     }
 }
 
@@ -148,15 +102,8 @@ pub fn hook(project: &Project, hook: &Value, variables: &[Variable], findings: &
     } else {
         "hookgate init"
     };
-    let install =
-        format!("Install this version of hookgate where the hook finds it, and run `{init}`.");
     if let Some(failure) = probe.failure(&project.root) {
-        let did_run = failure.starts_with("hookgate blocked this call because");
-        let fix = if did_run {
-            "See to the cause that it names."
-        } else {
-            &install
-        };
+        let fix = probe::fix(&failure, init);
         return findings.add(
             Level::Error,
             format!("The hook `{name}` does not work: {failure}"),
@@ -186,7 +133,7 @@ pub fn hook(project: &Project, hook: &Value, variables: &[Variable], findings: &
         findings.add(
             Level::Warning,
             format!("The hook runs hookgate {found}, which is older than this {own}."),
-            install,
+            probe::reinstall(init),
         );
     }
 }
@@ -213,7 +160,7 @@ pub fn starts_filter(project: &Project, hook: &Value, variables: &[Variable]) ->
 
 pub fn client(findings: &mut Findings) {
     let printed = which::which("claude").ok().and_then(|claude| {
-        run(
+        probe::run(
             Command::new(claude).arg("--version"),
             "",
             Duration::from_secs(10),

@@ -1,11 +1,57 @@
 //! Events as JSON, for cases and recordings. Those are written in this client's form, whichever client runs.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use super::event::{name, parse};
 use super::{ClaudeCode, tasks};
-use crate::model::{Event, EventKind, TaskEnding, ToolNames};
+use crate::model::{Event, EventKind, Fields, TaskEnding, ToolId, ToolNames};
 
 const KEPT: &str = "hook_event_name session_id cwd agent_type tool_name tool_input tool_use_id tool_response error prompt source";
+
+const NOTES: &str = "hookgate";
+
+/// What another client's event tells or lacks, that this client's have no field for.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notes {
+    /// For a call with no id: when the client sent the event.
+    pub sent_at: Option<String>,
+    /// Each full name that the tool may have.
+    pub tools: Vec<String>,
+    /// In place of those that the prompt's text names.
+    pub attachments: Option<Vec<String>>,
+    /// Nothing proves how the call has ended, or what its result is.
+    pub is_unknown: bool,
+    /// The text that a write or an edit found in its file.
+    pub original: Option<String>,
+}
+
+impl Notes {
+    pub fn of(event: &Fields) -> Self {
+        event.get(NOTES).unwrap_or_default()
+    }
+
+    pub fn add_to(&self, record: &mut Value) {
+        record[NOTES] = json!(self);
+    }
+}
+
+/// The id of one of the calls that a client has sent as one.
+pub fn part_id(id: &str, index: usize) -> String {
+    match index {
+        0 => id.to_owned(),
+        _ => format!("{id}#{index}"),
+    }
+}
+
+/// The fields of a tool's input that do not change what it does, and that a model rewords on a retry.
+pub fn incidental_fields(tool: &ToolId) -> &'static [&'static str] {
+    match tool.full_name() {
+        "Agent" | "Bash" | "Monitor" | "PowerShell" => &["description", "timeout", "timeout_ms"],
+        _ => &[],
+    }
+}
 
 /// A call of a tool that is named as in a policy.
 pub fn call(tool: &str, input: Value) -> Value {
@@ -86,14 +132,33 @@ pub fn of(event: &Event) -> Value {
         .split(' ')
         .filter_map(|name| Some((name, event.fields.get::<Value>(name)?)))
         .collect();
+    if let Some(call) = event.call() {
+        (record["tool_name"], record["tool_use_id"]) =
+            (call.tool.full_name().into(), call.id.clone().into());
+    }
+    let Notes {
+        is_unknown,
+        attachments,
+        ..
+    } = Notes::of(&event.fields);
+    if is_unknown || (attachments.is_some() && event.call().is_none()) {
+        Notes {
+            is_unknown,
+            attachments,
+            ..Notes::default()
+        }
+        .add_to(&mut record);
+    }
     if matches!(&event.kind, EventKind::After(call, _) if !call.tool.is_mcp()) {
         // A built-in tool's result holds files and output. Only how it ended counts.
-        if let Some(Value::Object(response)) = record.get_mut("tool_response") {
-            response.retain(|name, value| {
+        match record.get_mut("tool_response") {
+            Some(Value::Object(response)) => response.retain(|name, value| {
                 value.is_boolean()
                     || name == "backgroundTaskId"
                     || name == "returnCodeInterpretation"
-            });
+            }),
+            Some(Value::Array(blocks)) => blocks.clear(),
+            _ => {}
         }
         record
             .get_mut("error")

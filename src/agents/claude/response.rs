@@ -3,6 +3,7 @@
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::record::Notes;
 use super::tasks;
 use crate::model::{Call, Fields, Response, json};
 
@@ -11,15 +12,17 @@ const MAX_NOTICE_BYTES: usize = 8 << 10;
 pub struct ToolResponse<'a> {
     json: &'a str,
     runs_in_background: bool,
+    notes: Notes,
 }
 
 impl<'a> ToolResponse<'a> {
-    pub fn new(json: &'a RawValue, call: &Call) -> Self {
+    pub fn new(json: &'a RawValue, call: &Call, notes: Notes) -> Self {
         let runs_in_background =
             call.tool.full_name() == "Monitor" || call.input.get("run_in_background") == Some(true);
         Self {
             json: json.get(),
             runs_in_background,
+            notes,
         }
     }
 
@@ -47,7 +50,9 @@ fn texts(response: &Value) -> Option<Vec<&str>> {
 impl Response for ToolResponse<'_> {
     /// The first text block that is a JSON object or array, else the text.
     fn result(&self) -> Option<Value> {
-        let response = json::parse(self.json).ok()?;
+        let response = json::parse(self.json)
+            .ok()
+            .filter(|_| !self.notes.is_unknown)?;
         let Some(texts) = texts(&response) else {
             return Some(response);
         };
@@ -87,7 +92,9 @@ impl Response for ToolResponse<'_> {
     }
 
     fn original_text(&self) -> Option<String> {
-        let fields = Fields::parse(self.json).ok()?;
+        let Ok(fields) = Fields::parse(self.json) else {
+            return self.notes.original.clone();
+        };
         let is_new = || fields.text("type").is_some_and(|kind| kind == "create");
         fields
             .text("originalFile")

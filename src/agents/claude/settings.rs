@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::scopes::{self, AllSettings, LOCAL_SETTINGS, SETTINGS, SettingsFile};
-use super::{ClaudeCode, doctor, hooks, imports, inline, skills, switches};
+use super::{ClaudeCode, doctor, hooks, imports, skills, switches};
 use crate::agents::json_text::Entry;
-use crate::agents::{Ban, HookCommand, ImpliedCall, InlineWiring, Needs, Settings};
+use crate::agents::{Ban, HookCommand, ImpliedCall, Needs, Settings};
 use crate::model::text::without_bom;
 use crate::model::{Access, Event, Findings, ToolNames};
 use crate::sys::project::Project;
@@ -41,10 +41,6 @@ impl Settings for ClaudeCode {
 
     fn unwire(&self, settings: &str) -> Result<String> {
         hooks::unwire(settings)
-    }
-
-    fn inline(&self, own: &str, wiring: &InlineWiring) -> Result<Value> {
-        inline::settings(own, wiring)
     }
 
     fn is_wired(&self, file: &Path) -> bool {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::scopes::{self, AllSettings, SETTINGS, SettingsFile};
 use super::{ClaudeCode, hooks};
 use crate::agents::Agent;
+use crate::agents::json_text::items;
 use crate::model::Event;
 use crate::model::text::{self, among};
 use crate::sys::{pathname, project, store, variable};
@@ -26,7 +27,7 @@ pub const EVENTS: [&str; 9] = [
     "Stop",
     "SessionEnd",
 ];
-const HARMLESS_KEYS: &str = "type command args timeout onFailure statusMessage";
+const HARMLESS_KEYS: &str = "type command args bash timeout onFailure statusMessage";
 /// The gate's watchdog answers after this long.
 const WATCHDOG_SECONDS: f64 = 5.0;
 
@@ -188,19 +189,19 @@ impl AllSettings {
 
 /// Whether `init` may have written it, in this release or an earlier one.
 fn is_our_command(event: &str, hook: &Value, file: &Path) -> bool {
-    let (script, arguments) = hooks::arguments(hook);
-    let wanted = hooks::in_template(event);
+    let (wanted, arguments) = (hooks::in_template(event), items(&hook["args"]));
+    if hooks::script(hook).is_some() {
+        let is_ours = |ours: &Value| ours["command"] == hook["command"];
+        let is_script = is_ours(&wanted) || is_ours(&hooks::in_template(hooks::LENIENT_EVENT));
+        return hook["type"] == "command" && is_script && hook["args"].is_null();
+    }
     let program = hooks::program(hook);
     let is_this_binary = || {
         std::env::current_exe()
             .is_ok_and(|own| pathname::real(&own) == pathname::real(program.as_ref()))
     };
-    let is_program = match script {
-        [] => program == hooks::program(&wanted) || program == "hookgate" || is_this_binary(),
-        _ => [&wanted, &hooks::in_template(hooks::LENIENT_EVENT)]
-            .iter()
-            .any(|ours| script == hooks::arguments(ours).0),
-    };
+    let is_program =
+        program == hooks::program(&wanted) || program == "hookgate" || is_this_binary();
     let spans_projects = !file.ends_with(SETTINGS) && !file.ends_with(scopes::LOCAL_SETTINGS)
         || Some(file) == scopes::user_settings().as_deref();
     hook["type"] == "command"

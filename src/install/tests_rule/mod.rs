@@ -103,7 +103,7 @@ fn test_runs(command: &str, project: &Project) -> Result<Vec<Run>> {
     let mut event = record::command(command);
     record::place(&mut event, "init", &project.root, "init");
     let (json, policy) = (event.to_string(), Policy::default());
-    let event = agents::DEFAULT.event(&json)?;
+    let event = record::parse(&json)?;
     let call = event.call().context("the test command cannot be read")?;
     let effects = Gate::new(agents::DEFAULT, &policy, project).effects(&event, call)?;
     let is_test = |run: &&Run| {
