@@ -285,7 +285,10 @@ fn a_stop_that_comes_back_as_a_prompt_is_no_word_of_the_users() {
         |client| {
             let echo = || client.send(&client.prompt("Get a yes. Rule: finish"));
             let is_blocked = || client.send(&client.stop()).stdout.contains("Get a yes.");
-            let blocks = (0..9).take_while(|_| is_blocked()).map(|_| echo()).count();
+            let blocks = (0..9)
+                .take_while(|_| is_blocked())
+                .inspect(|_| drop(echo()))
+                .count();
             assert_eq!(blocks, 3);
             assert_eq!(client.tries(pay(1)), "pay");
             echo();

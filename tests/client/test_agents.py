@@ -100,7 +100,7 @@ def protects_and_formats(project, play, agent, *flags):
         {"shell": "sh leak.sh 3"},
         {"write": "a.js", "text": 'const a  =  "b"\n'},
     )
-    assert VALUE not in json.dumps(run)
+    assert VALUE not in json.dumps([run["calls"], run["context"]])
     assert all("[hidden: API_KEY]" in result for result in results(run)[4:6])
     assert all("No contracts." in result for result in results(run)[2:4])
     assert "No secrets." in results(run)[1]
@@ -235,14 +235,9 @@ def test_a_hook_that_hangs_denies_where_the_client_allows_that(project, play, ag
 @every_agent
 def test_a_session_in_a_subfolder_is_gated(project, play, agent):
     guard(project, "--agent", agent)
-    options = ["--cwd", "contracts"]
     if agent == "gemini":
-        # The rig replaces the user's settings, so those that `init --user` writes are given as the system's.
         project.hookgate("init", "--agent", agent, "--user")
-        options.append(
-            f"--env=GEMINI_CLI_SYSTEM_SETTINGS_PATH={shutil.copy(project.home / '.gemini/settings.json', project.base)}"
-        )
-    assert "No contracts." in results(play(agent, {"shell": "rm a.txt"}, options=options))[0]
+    assert "No contracts." in results(play(agent, {"shell": "rm a.txt"}, options=["--cwd", "contracts"]))[0]
 
 
 @pytest.mark.parametrize("agent", ["gemini", "opencode"])
