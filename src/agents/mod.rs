@@ -71,6 +71,8 @@ pub struct Abilities {
     pub asks: bool,
     /// A command's output can be filtered on its way, and the model is not shown a file that it has edited.
     pub filters_output: bool,
+    /// Its search tool takes several globs, and so can leave files out.
+    pub excludes_files: bool,
     pub reports_exit_codes: bool,
     pub reports_failures: bool,
     pub holds_stops: bool,
@@ -79,18 +81,22 @@ pub struct Abilities {
     pub warns_model: bool,
     /// The reason for a blocked stop comes back as if the user had typed it.
     pub repeats_stop_reason: bool,
+    /// It also runs the hooks in the default client's settings.
+    pub borrows_hooks: bool,
 }
 
 impl Abilities {
     const ALL: Self = Self {
         asks: true,
         filters_output: true,
+        excludes_files: true,
         reports_exit_codes: true,
         reports_failures: true,
         holds_stops: true,
         ends_runs: true,
         warns_model: true,
         repeats_stop_reason: false,
+        borrows_hooks: false,
     };
 }
 

@@ -51,11 +51,19 @@ pub fn send(mut command: Command, cwd: &Path, event: &Value, timeout: Duration) 
 pub fn failure(answer: Result<Output>) -> Option<String> {
     Some(match answer {
         Ok(output) if output.status.success() => {
-            // An optional launcher says why.
             let said: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+            let reason = said["reason"]
+                .as_str()
+                .filter(|_| said["decision"] == "block");
+            if reason.is_some_and(|reason| reason.contains(" Rule: ")) {
+                return None;
+            }
+            // An optional launcher says why.
             let why = said["systemMessage"].as_str();
             text::one_line(
-                why.unwrap_or("it let through a call that it must deny"),
+                reason
+                    .or(why)
+                    .unwrap_or("it let through a call that it must deny"),
                 400,
             )
         }

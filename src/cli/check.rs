@@ -22,9 +22,9 @@ pub struct Args {
     /// Print each entry in force with its source: packs, other files, and the user's and the system's policies
     #[arg(long)]
     print: bool,
-    /// Also list how the policy works differently in this client
-    #[arg(long, value_name = "NAME", value_parser = super::agent_parser(), conflicts_with = "print")]
-    agent: Option<&'static dyn Agent>,
+    /// Also list how the policy works differently in this client, or several with commas
+    #[arg(long, value_name = "NAME", value_parser = super::agent_parser(), value_delimiter = ',', conflicts_with = "print")]
+    agent: Vec<&'static dyn Agent>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             counted(policy.limits.len(), "limit"),
         ];
         say!("{} is valid: {}.", file.display(), parts.join(", "))?;
-        if let Some(agent) = args.agent {
+        for &agent in &args.agent {
             match &differences::list(agent, &policy)[..] {
                 [] => say!("In {} it works as written.", agent.name())?,
                 lines => say!("\nIn {}:\n- {}", agent.name(), lines.join("\n- "))?,

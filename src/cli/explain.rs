@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::say;
 use crate::agents::claude::{Recording, record};
-use crate::agents::{self, Records};
+use crate::agents::{self, Agent, Records};
 use crate::gate::Gate;
 use crate::ledger::Ledger;
 use crate::model::text::{brief, name_of, one_line};
@@ -27,6 +27,9 @@ pub struct Args {
     /// The policy to judge it by [default: the nearest .claude/hookgate.toml]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// Judge it as in this client
+    #[arg(long, value_name = "NAME", value_parser = super::agent_parser(), default_value = agents::DEFAULT.id())]
+    agent: &'static dyn Agent,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -56,7 +59,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     for record in records {
         let records = Records::of(&Recording::new(io::empty(), &project.root).event(record))?;
         let event = records.event()?;
-        let gate = Gate::for_replay(&policy, &project, Ledger::scratch()?);
+        let gate = Gate::for_replay(&policy, &project, Ledger::scratch()?).in_client(args.agent);
         if let EventKind::Before(call) = &event.kind {
             say!("{}", brief(&gate.hide(&call.summary())))?;
             // An error is the verdict, and is printed as that.

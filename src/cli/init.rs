@@ -96,14 +96,18 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         )?;
     } else if !args.target.dry_run {
         describe(&root)?;
-        let (mut commands, mut files) = (String::new(), String::new());
-        for agent in clients
-            .iter()
-            .filter(|agent| agent.id() != agents::DEFAULT.id())
-        {
-            commands += &format!(" and `hookgate check --agent {}`", agent.id());
-            files.extend((!args.target.user).then(|| format!(" and {}", agent.project_file())));
-        }
+        let others = (clients.iter()).filter(|agent| agent.id() != agents::DEFAULT.id());
+        let (ids, files): (Vec<_>, Vec<_>) = others
+            .map(|agent| (agent.id(), agent.project_file()))
+            .unzip();
+        let commands = match ids.is_empty() {
+            true => String::new(),
+            false => format!(" and `hookgate check --agent {}`", ids.join(",")),
+        };
+        let files = match ids.is_empty() || args.target.user {
+            true => String::new(),
+            false => format!(" and {}", files.join(", ")),
+        };
         say!(
             "Next: read {POLICY}, run `hookgate doctor`{commands}, and commit the .claude folder{files}."
         )?;
@@ -157,6 +161,14 @@ pub fn uninstall(target: &Target) -> Result<ExitCode> {
             "The policy and the ledger were kept. Restart {} to end the gate in running sessions.",
             Vec::from_iter(clients.iter().map(|agent| agent.name())).join(" and ")
         )?;
+        let is_lent = agents::DEFAULT.is_wired(&root.join(agents::DEFAULT.project_file()));
+        for agent in (clients.iter()).filter(|agent| is_lent && agent.abilities().borrows_hooks) {
+            say!(
+                "{} also runs the hooks in {}, so it stays gated.",
+                agent.name(),
+                agents::DEFAULT.project_file()
+            )?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

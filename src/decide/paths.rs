@@ -82,16 +82,24 @@ pub fn reached<'a>(
             .chain([files.own_files(touch).map(Guard::from)]);
         // A rule that is broken already matters only for the advice.
         let guards = guards
-            .zip(&mut found)
-            .filter(|(_, found)| found.is_none() || !skips.is_futile);
+            .zip(found.iter_mut().enumerate())
+            .filter(|(_, (_, found))| found.is_none() || !skips.is_futile);
         let (guards, slots): (Vec<_>, Vec<_>) = guards
             .filter_map(|(guard, found)| Some((guard?, found)))
             .unzip();
-        for (slot, sentence) in slots
+        for ((index, slot), sentence) in slots
             .into_iter()
             .zip(files.reach(touch, &guards, &mut skips))
         {
-            *slot = slot.take().or(sentence);
+            let is_only_used = |rule: &PathRule| {
+                let is_used = touch.access == Access::Read && touch.exposure == Exposure::None;
+                is_used && rule.hides() && !rule.deny.contains(&Denied::Read)
+            };
+            let why = match rules.get(index).is_some_and(is_only_used) {
+                true => " This session has no output filter, so no program may use it either.",
+                false => "",
+            };
+            *slot = slot.take().or(sentence.map(|sentence| sentence + why));
         }
     }
     let advice = skips

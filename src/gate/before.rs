@@ -48,7 +48,7 @@ impl Context<'_> {
         }
         self.in_transaction(|transaction| transaction.judge_call(call, reached))
             .or_else(|fault| {
-                let decision = self.without_asking(self.decide_paths(reached));
+                let decision = self.within_abilities(self.decide_paths(reached));
                 let is_whole =
                     decision.verdict() >= Verdict::Deny || (decision.may_run() && !needs_ledger);
                 if is_whole {
@@ -59,8 +59,8 @@ impl Context<'_> {
             })
     }
 
-    /// Where the client cannot ask, `ask` denies.
-    fn without_asking(&self, mut decision: Decision) -> Decision {
+    /// Where the client cannot ask, `ask` denies. Where it cannot earn a fact, the reason says what would work.
+    fn within_abilities(&self, mut decision: Decision) -> Decision {
         let agent = self.gate.agent;
         for violation in &mut decision.violations {
             if violation.verdict == Verdict::Ask && !agent.abilities().asks {
@@ -70,8 +70,26 @@ impl Context<'_> {
                     agent.name()
                 );
             }
+            if !agent.abilities().reports_exit_codes && self.needs_command(&violation.name) {
+                let step = match self.effects.is_command {
+                    true => "Run that command and this one on one line, joined by `&&`.",
+                    false => "Ask the user to do this step.",
+                };
+                violation.words += &format!(
+                    " ({} does not tell whether a command has passed. {step})",
+                    agent.name()
+                );
+            }
         }
         decision
+    }
+
+    fn needs_command(&self, rule: &str) -> bool {
+        let rules = (self.policy.rules.iter()).filter(|known| known.terms.name == rule);
+        let mut facts = rules
+            .flat_map(|rule| &rule.needs)
+            .filter_map(|name| self.policy.fact(name));
+        facts.any(|fact| !fact.chooser.commands.is_empty())
     }
 
     /// The denial holds whether or not this works.
@@ -96,7 +114,7 @@ impl Transaction<'_> {
         let mut evaluator = self.evaluator();
         let mut decision = self
             .context
-            .without_asking(decide::call(&mut evaluator, reached));
+            .within_abilities(decide::call(&mut evaluator, reached));
         let chosen_facts = facts::chosen(&mut evaluator);
         let withdrawn = facts::withdrawn(&mut evaluator);
         let is_path_denied = decision

@@ -17,7 +17,9 @@ use crate::decide::{
 };
 use crate::effects;
 use crate::ledger::{Entry, Kind};
-use crate::model::{Access, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict};
+use crate::model::{
+    Access, Advice, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict,
+};
 use crate::observe::session::Session;
 use crate::policy::{Fact, IsLate, Patterns, Policy};
 use crate::sys::{Deadline, pathname, variable};
@@ -76,7 +78,7 @@ impl<'a> Context<'a> {
 
     pub fn effects_of(&self, call: &Call) -> Result<Effects> {
         let (root, protected) = (&self.gate.project.root, &self.gate.files);
-        effects::of(
+        let mut effects = effects::of(
             call,
             &effects::Context {
                 cwd: &self.cwd,
@@ -84,7 +86,16 @@ impl<'a> Context<'a> {
                 protected,
                 deadline: self.deadline,
             },
-        )
+        )?;
+        for touch in &mut effects.touches {
+            if let Extent::Tree(walk) = &mut touch.extent
+                && walk.advice == Advice::GrepTool
+                && !self.gate.agent.abilities().excludes_files
+            {
+                walk.advice = Advice::Narrower;
+            }
+        }
+        Ok(effects)
     }
 
     /// `None` in a replay, where nothing runs, and without a place to keep it.

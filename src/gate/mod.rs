@@ -115,6 +115,10 @@ impl<'a> Gate<'a> {
         }
     }
 
+    pub fn in_client(self, agent: &'a dyn Agent) -> Self {
+        Self { agent, ..self }
+    }
+
     pub fn answer(&self, event: &Event) -> Answer {
         let mut context = Context::new(self, event);
         let (judged, observed) = match &event.kind {

@@ -34,6 +34,8 @@ pub enum Advice {
     #[default]
     None,
     GrepTool,
+    /// A search tool that cannot leave files out.
+    Narrower,
     Grep,
     Ripgrep,
     GitPathspec,
@@ -78,6 +80,9 @@ impl Advice {
             Self::GrepTool => Some(format!(
                 "To skip protected files, end `glob` with {flags} and search again."
             )),
+            Self::Narrower => {
+                Some("To skip protected files, search one folder or one kind of file.".into())
+            }
             Self::Exclude => Some(format!(
                 "To skip protected files, put {flags} before the paths."
             )),

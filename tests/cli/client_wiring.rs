@@ -209,3 +209,29 @@ fn check_lists_what_changes() {
          - A command earns no fact, since its exit code is not told. Join it to the next with `&&`: tested.\n"
     ));
 }
+
+#[test]
+fn what_stays_gated_and_what_does_not_is_said() {
+    let repo = installed();
+    let printed = repo
+        .run(&["init", "--agent", "claude,gemini,copilot"])
+        .stdout;
+    assert!(printed.ends_with(
+        "`hookgate check --agent gemini,copilot`, and commit the .claude folder and .gemini/settings.json, .github/hooks/hookgate.json.\n"
+    ));
+    assert_eq!(
+        repo.run(&["check", "--agent", "gemini,copilot"])
+            .stdout
+            .matches("\nIn ")
+            .count(),
+        2
+    );
+    let gap = "A session of Gemini CLI that starts in a subfolder has no gate.\n         Fix: Start it in the root, or run `hookgate init --agent gemini --user`.";
+    assert!(doctor(&repo).stdout.contains(gap));
+    repo.run(&["init", "--agent", "gemini", "--user"]);
+    assert!(!doctor(&repo).stdout.contains(gap));
+    let printed = repo.run(&["uninstall", "--agent", "copilot"]).stdout;
+    assert!(printed.ends_with(
+        "Copilot CLI also runs the hooks in .claude/settings.json, so it stays gated.\n"
+    ));
+}

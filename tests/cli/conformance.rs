@@ -525,3 +525,64 @@ fn each_row_of_the_manuals_table_names_a_test() {
         );
     }
 }
+
+#[test]
+fn a_reason_names_a_step_that_works_in_that_client() {
+    let reason =
+        |client: &Client, step| client.denial(&client.send(&client.before(&client.call(step))));
+    each(&OTHERS, guarded, |client| {
+        let words = "No. (This would read .env. This session has no output filter, so no program may use it either.) Rule: secrets";
+        assert_eq!(reason(client, Shell("source .env && make")), words);
+        assert_eq!(
+            reason(client, Shell("cat .env")),
+            "No. (This would read .env.) Rule: secrets"
+        );
+        let explained =
+            client
+                .repo
+                .run(&["explain", "--agent", client.name, "source .env && make"]);
+        assert!(explained.stdout.contains(words), "{explained:?}");
+    });
+    let policy = "[facts.tested]\ncommand = 'make'\n[rules.commit]\ncommand = 'git commit'\nneeds = 'tested'\nreason = 'Run make.'
+[rules.pay]\ntool = 'process_refund'\nneeds = 'tested'\nreason = 'Run make.'";
+    each(
+        &["codex"],
+        || Repo::with(policy),
+        |client| {
+            let start = "Run make. (Codex CLI does not tell whether a command has passed.";
+            assert_eq!(
+                reason(client, Shell("git commit")),
+                format!(
+                    "{start} Run that command and this one on one line, joined by `&&`.) Rule: commit"
+                )
+            );
+            assert_eq!(
+                reason(client, pay(1)),
+                format!("{start} Ask the user to do this step.) Rule: pay")
+            );
+        },
+    );
+}
+
+#[test]
+fn gemini_clis_search_reaches_an_ignored_file_only_when_told_to() {
+    each(&["gemini"], guarded, |client| {
+        client.repo.sh("git init -q; echo .env > .gitignore");
+        let search = |input: Value| {
+            let call = json!({"tool_name": "grep_search", "tool_input": with(&input, json!({"pattern": "a"}))});
+            client.denial(&client.send(&with(&client.before(&client.call(Shell(""))), call)))
+        };
+        assert_eq!(search(json!({"include_pattern": "**/*"})), "");
+        assert_eq!(
+            search(json!({"include_pattern": "*.sql", "no_ignore": true})),
+            ""
+        );
+        let denial = search(json!({"no_ignore": true}));
+        assert!(
+            denial.ends_with(
+                " To skip protected files, search one folder or one kind of file.) Rule: secrets"
+            ),
+            "{denial}"
+        );
+    });
+}

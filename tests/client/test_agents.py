@@ -240,11 +240,25 @@ def test_a_session_in_a_subfolder_is_gated(project, play, agent):
     assert "No contracts." in results(play(agent, {"shell": "rm a.txt"}, options=["--cwd", "contracts"]))[0]
 
 
-@pytest.mark.parametrize("agent", ["gemini", "opencode"])
+@pytest.mark.parametrize("agent", ["gemini", "copilot", "opencode"])
 def test_a_prompt_attaches_no_protected_file(project, play, agent):
     guard(project, "--agent", agent, more='[paths.private]\nmatch = "private.txt"\ndeny = "read"\nreason = "Private."')
     project.write("private.txt", "my diary\n")
-    options = ["--prompt", "See @private.txt"] if agent == "gemini" else ["--", "--file", "private.txt"]
+    options = ["--", "--file", "private.txt"] if agent == "opencode" else ["--prompt", "See @private.txt"]
     run = play(agent, {"say": "Seen."}, options=options)
     assert run["unplayed_steps"] == 1 and "my diary" not in json.dumps(run["context"])
     assert "private" in project.hookgate("log").stdout
+    assert "Private." in json.dumps(run["client"])
+
+
+def test_a_subagents_task_attaches_no_protected_file(project, play):
+    guard(project, "--agent", "opencode")
+    task = {"description": "look", "prompt": "Check @.env", "subagent_type": "general"}
+    run = play("opencode", {"tool": "task", "input": task})
+    assert VALUE not in json.dumps(run) and "No secrets." in results(run)[0]
+
+
+def test_a_denial_is_no_broken_hook_to_gemini(project, play):
+    guard(project, "--agent", "gemini")
+    run = play("gemini", {"shell": "cat .env"})
+    assert "No secrets." in results(run)[0] and "failed" not in run["client"]["stderr"]

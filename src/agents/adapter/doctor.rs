@@ -18,7 +18,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn needs_trust<T: Adapter>() -> String {
     format!(
-        "{} runs no hook, and may not say so, until each teammate has trusted them.",
+        "{} skips hooks that a teammate has not trusted, and may not say so.",
         T::NAME
     )
 }
@@ -106,6 +106,13 @@ pub fn examine<T: Adapter>(agent: &T, project: &Project, findings: &mut Findings
             agent.project_file()
         );
         return findings.add(Level::Error, message, format!("Run `{init}`."));
+    }
+    if !T::GATES_SUBFOLDERS && wired.iter().all(|(_, flag)| flag.is_empty()) {
+        findings.add(
+            Level::Warning,
+            format!("A session of {name} that starts in a subfolder has no gate."),
+            format!("Start it in the root, or run `{init} --user`."),
+        );
     }
     for (file, flag) in wired {
         let (shown, rewire) = (

@@ -43,6 +43,8 @@ pub trait Adapter: Sync {
     const USER_FILES: &'static [&'static str];
     /// Each JSON pointer, with the value that switches hooks off.
     const OFF_SWITCHES: &'static [(&'static str, bool)];
+    /// It loads a project's hooks in a session that starts below the root.
+    const GATES_SUBFOLDERS: bool = true;
     /// What each teammate must do before the hooks run.
     const TRUST: Option<&'static str>;
 

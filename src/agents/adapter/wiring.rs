@@ -78,9 +78,12 @@ pub(super) fn line_of(hook: &Value) -> Option<&str> {
     static OURS: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let program =
             r#"/bin/sh -c '[^']*' \S*hookgate|[^\s;&|]*hookgate(\.exe)?"?|'.*hookgate(\.exe)?'"#;
-        let ending = r"( \|\| (true|\{ [^{}]* exit 2; \}))?";
+        let (start, ending) = (
+            r"(hookgate_said=\$\()?",
+            r#"( \|\| true|\) \|\| case .* "\$hookgate_said")?"#,
+        );
         Regex::new(&format!(
-            r"^({program}) (gate|format) --agent \w+( --if-policy)?{ending}$"
+            r"^{start}({program}) (gate|format) --agent \w+( --if-policy)?{ending}$"
         ))
         .ok()
     });

@@ -73,7 +73,7 @@ pub fn parse(json: &str) -> Result<Event<'_>> {
             EventKind::After(call, Outcome::Success(Box::new(response)))
         }
         Stage::AfterFailure => EventKind::After(call(&fields)?, failure(&fields)),
-        Stage::Prompt => prompt(text("prompt"), Notes::of(&fields).attachments),
+        Stage::Prompt => prompt(text("prompt"), Notes::of(&fields)),
         Stage::Expansion => EventKind::Expansion,
         Stage::Start if matches!(text("source").as_str(), "resume" | "compact") => {
             EventKind::Resume
@@ -136,7 +136,7 @@ fn failure(fields: &Fields) -> Outcome<'static> {
     Outcome::Failure { error, was_stopped }
 }
 
-fn prompt(text: String, attachments: Option<Vec<String>>) -> EventKind<'static> {
+fn prompt(text: String, notes: Notes) -> EventKind<'static> {
     let tag = text
         .trim_start()
         .strip_prefix('<')
@@ -145,8 +145,8 @@ fn prompt(text: String, attachments: Option<Vec<String>>) -> EventKind<'static> 
     let is_report = among(REPORTS, tag);
     let attached = mentions(&text).filter(|_| !is_report);
     EventKind::Prompt {
-        is_typed: !is_report && !among(RELAYED, tag),
-        attachments: attachments
+        is_typed: !is_report && !among(RELAYED, tag) && !notes.is_relayed,
+        attachments: (notes.attachments)
             .unwrap_or_else(|| attached.map(|(_, path)| path.to_owned()).collect()),
         endings: tasks::endings(&text),
         text,

@@ -21,6 +21,8 @@ pub struct Notes {
     pub tools: Vec<String>,
     /// In place of those that the prompt's text names.
     pub attachments: Option<Vec<String>>,
+    /// The prompt is a subagent's task, and no word of the user's.
+    pub is_relayed: bool,
     /// Nothing proves how the call has ended, or what its result is.
     pub is_unknown: bool,
     /// The text that a write or an edit found in its file.

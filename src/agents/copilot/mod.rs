@@ -20,7 +20,9 @@ impl Adapter for Copilot {
     const ABILITIES: Abilities = Abilities {
         ends_runs: false,
         filters_output: false,
+        excludes_files: false,
         repeats_stop_reason: true,
+        borrows_hooks: true,
         ..Abilities::ALL
     };
     const GAPS: &[&str] = &[

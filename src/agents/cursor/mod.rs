@@ -24,7 +24,9 @@ impl Adapter for Cursor {
         asks: false,
         ends_runs: false,
         filters_output: false,
+        excludes_files: false,
         repeats_stop_reason: true,
+        borrows_hooks: true,
         ..Abilities::ALL
     };
     const GAPS: &[&str] = &[

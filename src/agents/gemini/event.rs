@@ -83,7 +83,7 @@ fn tool(event: &Value) -> Tool {
         "read_file" => renamed("Read", &[]),
         "write_file" => renamed("Write", &[]),
         "replace" => renamed("Edit", &[("allow_multiple", "replace_all")]),
-        "grep_search" => renamed("Grep", &[("dir_path", "path"), ("include_pattern", "glob")]),
+        "grep_search" => search(&input),
         "read_many_files" => {
             let globs = input["include"].as_array().into_iter().flatten().map(text);
             Tool::new("Grep", json!({"glob": Vec::from_iter(globs).join(" ")}))
@@ -97,6 +97,20 @@ fn tool(event: &Value) -> Tool {
             None => renamed(name, &[]),
         },
     }
+}
+
+/// In a `Grep`, a glob overrides the ignore files. Here only `no_ignore` does.
+fn search(input: &Value) -> Tool {
+    let (mut input, glob) = (input.clone(), text(&input["include_pattern"]));
+    let takes_all = glob.chars().all(|c| "*/.".contains(c));
+    if takes_all && input.is_object() {
+        input["include_pattern"] = if input["no_ignore"] == true { "*" } else { "" }.into();
+    }
+    Tool::renamed(
+        "Grep",
+        &input,
+        &[("dir_path", "path"), ("include_pattern", "glob")],
+    )
 }
 
 fn ending(event: &Value) -> Ending {

@@ -22,6 +22,7 @@ impl Adapter for Gemini {
         asks: false,
         warns_model: false,
         filters_output: false,
+        excludes_files: false,
         repeats_stop_reason: true,
         ..Abilities::ALL
     };
@@ -48,6 +49,7 @@ impl Adapter for Gemini {
     const PROJECT_FILES: &[&str] = &[".gemini/settings.json"];
     const USER_FILES: &[&str] = &["settings.json", "trustedFolders.json"];
     const OFF_SWITCHES: &[(&str, bool)] = &[("/hooksConfig/enabled", false)];
+    const GATES_SUBFOLDERS: bool = false;
     const TRUST: Option<&str> =
         Some("Trust the folder when it asks. Do not use --skip-trust, which runs without hooks.");
 
@@ -59,16 +61,17 @@ impl Adapter for Gemini {
         )
     }
 
-    /// It runs the call after a hook that is killed or exits with 1, and blocks a prompt for one that is missing.
+    /// It runs the call after a hook that is killed or exits with 1, and blocks a prompt for one that is missing. It
+    /// shows any exit but 0 as a broken hook, so a denial is passed on with that.
     fn hooks(lines: &Lines) -> String {
         let hook = |stage, line: &str, seconds: u32| {
-            let on_failure = match stage {
-                Stage::BeforeCall => {
-                    "{ [ $? = 2 ] || echo 'hookgate failed, so this call is blocked. Ask the user to run hookgate doctor.' >&2; exit 2; }"
-                }
-                _ => "true",
+            let command = match stage {
+                Stage::BeforeCall => format!(
+                    r#"hookgate_said=$({line}) || case $hookgate_said in *'"block"'*) ;; *) echo 'hookgate failed, so this call is blocked. Ask the user to run hookgate doctor.' >&2; exit 2;; esac; printf %s "$hookgate_said""#
+                ),
+                _ => format!("{line} || true"),
             };
-            json!({"type": "command", "command": format!("{line} || {on_failure}"), "timeout": seconds * 1000})
+            json!({"type": "command", "command": command, "timeout": seconds * 1000})
         };
         format!(
             "{:#}\n",

@@ -40,8 +40,8 @@ pub fn records(event: &Value, stage: Stage) -> Result<Vec<Value>> {
             &state["input"],
             Some(failure(text(&state["error"]))),
         ),
+        (Stage::Prompt, _) => return Ok(prompt(head, items(&output["parts"]), is_subagent)),
         _ if is_subagent => return Ok(Vec::new()),
-        (Stage::Prompt, _) => return Ok(prompt(head, items(&output["parts"]))),
         (_, "session.created") => return Ok(head.plain(Stage::Start, event)),
         (_, "session.idle") => return Ok(head.plain(Stage::Stop, event)),
         _ => return Ok(Vec::new()),
@@ -56,8 +56,9 @@ pub fn records(event: &Value, stage: Stage) -> Result<Vec<Value>> {
     ))
 }
 
-/// A message with nothing that the user has typed or attached is the client's own, or the plugin's.
-fn prompt(mut head: Head, parts: &[Value]) -> Vec<Value> {
+/// A message with nothing that the user has typed or attached is the client's own, or the plugin's. A subagent's task
+/// attaches files too.
+fn prompt(mut head: Head, parts: &[Value], is_subagent: bool) -> Vec<Value> {
     let typed = parts.iter().filter(|part| part["synthetic"] != true);
     let typed = Vec::from_iter(typed.filter_map(|part| part["text"].as_str()));
     let path = |part: &Value| {
@@ -71,10 +72,10 @@ fn prompt(mut head: Head, parts: &[Value]) -> Vec<Value> {
     let paths = Vec::from_iter(
         files.filter_map(|part| path(part).or(part["source"]["path"].as_str().map(str::to_owned))),
     );
-    if typed.is_empty() && paths.is_empty() {
+    if (is_subagent || typed.is_empty()) && paths.is_empty() {
         return Vec::new();
     }
-    head.notes.attachments = Some(paths);
+    (head.notes.attachments, head.notes.is_relayed) = (Some(paths), is_subagent);
     head.plain(Stage::Prompt, &json!({"prompt": typed.join("\n")}))
 }
 

@@ -23,6 +23,7 @@ impl Adapter for OpenCode {
         holds_stops: false,
         ends_runs: false,
         filters_output: false,
+        excludes_files: false,
         ..Abilities::ALL
     };
     const GAPS: &[&str] = &["`opencode --pure` loads no plugin, and so runs with no gate."];

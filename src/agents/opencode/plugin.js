@@ -31,6 +31,8 @@ export const Hookgate = async ({ client, directory }) => {
     }
     const message = answer.systemMessage ?? (event.hook === "chat.message" && answer.reason);
     if (message) client.tui.showToast({ body: { message, variant: "warning" } }).catch(() => {});
+    // A headless run shows no toast.
+    if (message && process.argv.includes("run")) console.error(message);
     if (done.status !== 0 && event.hook === "tool.execute.before") {
       throw new Error(answer.reason ?? `hookgate failed, so this call is blocked. Ask the user to run hookgate doctor. ${done.stderr ?? ""}`);
     }
