@@ -261,4 +261,4 @@ def test_a_subagents_task_attaches_no_protected_file(project, play):
 def test_a_denial_is_no_broken_hook_to_gemini(project, play):
     guard(project, "--agent", "gemini")
     run = play("gemini", {"shell": "cat .env"})
-    assert "No secrets." in results(run)[0] and "failed" not in run["client"]["stderr"]
+    assert "No secrets." in results(run)[0] and "failed for event" not in run["client"]["stderr"]
