@@ -9,7 +9,7 @@ use anyhow::Result;
 #[cfg(unix)]
 use crate::observe::filter::run as filter;
 
-#[derive(clap::Args)]
+#[derive(clap::Parser)]
 pub struct Args {
     /// The folder that holds .claude
     #[arg(long)]

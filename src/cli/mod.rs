@@ -113,7 +113,7 @@ pub fn run() -> ExitCode {
             agent: None,
             if_policy,
         }),
-        () => Cli::parse().command,
+        () => filter_args().map_or_else(|| Cli::parse().command, Command::Filter),
     };
     let done = match command {
         Command::Gate(args) => Ok(gate::run(&args)),
@@ -152,6 +152,13 @@ fn announce() -> Result<ExitCode> {
 }
 
 /// `hookgate-postgres [SOCKET]`, which only hookgate itself starts.
+/// The filter starts with every shell command, so only its own options are built. The whole parser words any error.
+fn filter_args() -> Option<filter::Args> {
+    let mut words = std::env::args_os().skip(1).peekable();
+    words.peek().filter(|word| *word == "filter")?;
+    filter::Args::try_parse_from(words).ok()
+}
+
 pub fn run_postgres() -> ExitCode {
     lookup::without_modules();
     let socket = std::env::args_os().nth(1).map(PathBuf::from);

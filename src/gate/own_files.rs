@@ -1,5 +1,6 @@
 //! The files that are guarded without being listed.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::agents::{self, Agent};
@@ -180,9 +181,12 @@ fn scripts(policy: &Policy, project: &Project) -> Vec<PathBuf> {
 }
 
 fn with_link_targets(from_root: &[&str], files: Vec<PathBuf>) -> Patterns {
-    let mut names = pathname::all_real(&files);
-    names.extend(files);
-    names.sort();
-    names.dedup();
-    Patterns::literal(from_root, names.iter().map(|file| pathname::portable(file)))
+    let targets = pathname::all_real(&files);
+    let names = BTreeSet::from_iter(
+        files
+            .iter()
+            .chain(&targets)
+            .map(|file| pathname::portable(file)),
+    );
+    Patterns::literal(from_root, names.into_iter())
 }

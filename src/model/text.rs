@@ -85,7 +85,8 @@ pub fn version(text: &str) -> Option<[u64; 3]> {
 
 /// Whether `word` is in a list of words separated by spaces.
 pub fn among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|entry| entry == word)
+    // As bytes, since each hook asks hundreds of times and a split by characters is several times slower.
+    (list.as_bytes().split(|byte| *byte == b' ')).any(|entry| entry == word.as_bytes())
 }
 
 /// Matches with `*` for any run of characters.

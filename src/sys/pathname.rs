@@ -1,6 +1,7 @@
 //! The names that one path goes by.
 
-use std::ffi::OsString;
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -91,12 +92,12 @@ pub fn real(path: &Path) -> PathBuf {
 
 /// [`real`] for paths that share most of their folders, which are then looked at only once.
 pub fn all_real(paths: &[PathBuf]) -> Vec<PathBuf> {
-    let mut plain: Vec<&Path> = Vec::new();
+    let mut plain: BTreeSet<&OsStr> = BTreeSet::new();
     let mut resolved = Vec::new();
     for path in paths {
         let unseen: Vec<&Path> = path
             .ancestors()
-            .take_while(|name| !plain.contains(name))
+            .take_while(|name| !plain.contains(name.as_os_str()))
             .collect();
         if cfg!(windows)
             || tidy(path) != *path
@@ -104,7 +105,7 @@ pub fn all_real(paths: &[PathBuf]) -> Vec<PathBuf> {
         {
             resolved.push(real(path));
         } else {
-            plain.extend(unseen);
+            plain.extend(unseen.into_iter().map(Path::as_os_str));
             resolved.push(path.clone());
         }
     }
