@@ -19,8 +19,9 @@ LEADING = {
     "cut": "-c1-9", "chmod": "600", "truncate": "-s 1", "jq": "-R .", "sed": "-n p", "shred": "-n 1", "paste": "-s",
     "basenc": "--base64",
 }  # fmt: skip
+# ssh-keygen takes its file only after -f, which these commands lack. packs/secrets.jsonl has its cases.
 LEFT_OUT = "less more most view zless zmore cmp comm join look diff3 sdiff file csplit split yq chown chgrp chattr \
-    setfacl fallocate mkfifo rmdir git gsed zcat bzcat xzcat zstdcat".split()
+    setfacl fallocate mkfifo rmdir git gsed zcat bzcat xzcat zstdcat ssh-keygen".split()
 WRAPPERS = {"env": "env A=1", "timeout": "timeout 9", "nice": "nice -n 1", "stdbuf": "stdbuf -o0", "nohup": "nohup"}
 SHAPES = [
     "{run} {path}",
