@@ -151,7 +151,6 @@ fn announce() -> Result<ExitCode> {
     announcement.watch().map(|()| ExitCode::SUCCESS)
 }
 
-/// `hookgate-postgres [SOCKET]`, which only hookgate itself starts.
 /// The filter starts with every shell command, so only its own options are built. The whole parser words any error.
 fn filter_args() -> Option<filter::Args> {
     let mut words = std::env::args_os().skip(1).peekable();
@@ -159,6 +158,7 @@ fn filter_args() -> Option<filter::Args> {
     filter::Args::try_parse_from(words).ok()
 }
 
+/// `hookgate-postgres [SOCKET]`, which only hookgate itself starts.
 pub fn run_postgres() -> ExitCode {
     lookup::without_modules();
     let socket = std::env::args_os().nth(1).map(PathBuf::from);

@@ -65,12 +65,12 @@ impl Gate<'_> {
         if events.len() == 1 || events[0].stage != Stage::BeforeCall {
             return Ok(events.iter().collect());
         }
-        self.is_rehearsal.set(true);
+        self.is_dry_run.set(true);
         let verdicts: Vec<Verdict> = events
             .iter()
             .map(|event| self.answer(event).verdict)
             .collect();
-        self.is_rehearsal.set(false);
+        self.is_dry_run.set(false);
         let strictest = verdicts.iter().copied().max().unwrap_or_default();
         let is_deciding = |verdict: Verdict| strictest.lets_run() || verdict == strictest;
         let deciding = events

@@ -56,7 +56,7 @@ pub struct Gate<'a> {
     /// The calls do not really run, so they change no file.
     is_replay: bool,
     /// Nothing that it judges meanwhile is stored.
-    is_rehearsal: Cell<bool>,
+    is_dry_run: Cell<bool>,
     /// The ids of the requests that it has put in the queue.
     queued: RefCell<Vec<i64>>,
     /// The time of a recorded event, in place of the clock.
@@ -91,7 +91,7 @@ impl<'a> Gate<'a> {
             ledger,
             secrets: OnceCell::new(),
             is_replay,
-            is_rehearsal: Cell::default(),
+            is_dry_run: Cell::default(),
             is_borrowed,
             queued,
             recorded_time,

@@ -39,8 +39,8 @@ impl Context<'_> {
         }
         loop {
             self.holds_lock.set(true);
-            let done = match self.gate.is_rehearsal.get() {
-                true => self.rehearse(ledger, &work),
+            let done = match self.gate.is_dry_run.get() {
+                true => self.dry_run(ledger, &work),
                 false => ledger.transaction(&self.event.session, || self.attempt(ledger, &work)),
             };
             self.holds_lock.set(false);
@@ -61,18 +61,18 @@ impl Context<'_> {
     }
 
     /// An attempt that is rolled back.
-    fn rehearse<T>(
+    fn dry_run<T>(
         &self,
         ledger: &Ledger,
         work: impl Fn(&Transaction) -> Result<T>,
     ) -> Result<(T, Time, Vec<i64>)> {
-        let rehearsed = RefCell::new(None);
+        let outcome = RefCell::new(None);
         let undone = ledger.transaction(&self.event.session, || {
             let (value, now, _) = self.attempt(ledger, &work)?;
-            rehearsed.replace(Some((value, now, Vec::new())));
-            bail!("it was a rehearsal")
+            outcome.replace(Some((value, now, Vec::new())));
+            bail!("it was a dry run")
         });
-        rehearsed.into_inner().map_or(undone, Ok)
+        outcome.into_inner().map_or(undone, Ok)
     }
 
     fn attempt<T>(

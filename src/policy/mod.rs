@@ -14,6 +14,7 @@ mod patterns;
 mod problem;
 mod reason;
 mod runners;
+mod schema;
 mod signatures;
 mod source;
 mod synonyms;
@@ -30,13 +31,13 @@ pub use command::CommandPattern;
 pub use expr::{Compiled, Expr, IsLate, context};
 #[cfg(test)]
 pub use keys::FORMATTER_NAMES;
-pub use keys::schema;
 pub use load::{has_other_layers, other_layers};
 pub use names::{Namespace, fields_of, split_name};
 pub use patterns::{Anchors, Patterns, Prefixes};
 pub use problem::Problem;
 use problem::Severity;
 pub use reason::{Piece, Reason};
+pub use schema::schema;
 pub use source::{Source, Sources};
 pub use table::time_span;
 

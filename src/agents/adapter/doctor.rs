@@ -48,10 +48,7 @@ fn gate_line<T: Adapter>(file: &Path) -> Option<String> {
             .find_map(|line| line.trim().strip_prefix("const gate = "))?;
         return serde_json::from_str(quoted.trim_end_matches(';')).ok();
     }
-    let (name, _) = T::EVENTS
-        .1
-        .iter()
-        .find(|(_, stage)| *stage == Stage::BeforeCall)?;
+    let name = super::event_name::<T>(Stage::BeforeCall)?;
     let settings = read(file)?;
     let mut hooks = hook_lists::hooks(&settings["hooks"][name]);
     hooks.find_map(|(matcher, hook)| {

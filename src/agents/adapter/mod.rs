@@ -69,6 +69,11 @@ fn stage<T: Adapter>(name: &str) -> Stage {
     known.map_or(Stage::Other, |(_, stage)| *stage)
 }
 
+pub fn event_name<T: Adapter>(stage: Stage) -> Option<&'static str> {
+    let known = T::EVENTS.1.iter().find(|(_, known)| *known == stage);
+    known.map(|(name, _)| *name)
+}
+
 impl<T: Adapter> Agent for T {
     fn name(&self) -> &'static str {
         T::NAME

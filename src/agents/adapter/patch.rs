@@ -74,7 +74,7 @@ pub fn tools(patch: &str) -> Result<Vec<Tool>> {
                 json!({"file_path": path, "content": section.text('+')}),
             )),
             Kind::Update => tools.push(edit()),
-            Kind::Delete => tools.push(Tool::command(&format!("rm -- {}", quote(path)))),
+            Kind::Delete => tools.push(Tool::removal(path)),
             Kind::Move => tools.extend([
                 Tool::command(&format!("mv -- {} {}", quote(source), quote(path))),
                 edit(),

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use crate::agents::TOOL_NAMES;
 use crate::agents::claude::record::{self, Notes};
+use crate::agents::json_text::items;
 use crate::model::Stage;
+use crate::model::text::quote;
 
 /// One call, as a policy knows it.
 pub struct Tool {
@@ -36,6 +38,10 @@ impl Tool {
 
     pub fn command(command: &str) -> Self {
         Self::new("Bash", json!({"command": command}))
+    }
+
+    pub fn removal(path: &str) -> Self {
+        Self::command(&format!("rm -- {}", quote(path)))
     }
 
     pub fn mcp(server: &str, name: &str, input: &Value) -> Self {
@@ -93,7 +99,7 @@ impl Ending {
     /// From an MCP server's own answer. Structured content comes first, since that is what `result` is.
     pub fn of_mcp(answer: &Value) -> Self {
         let structured = Some(&answer["structuredContent"]).filter(|content| !content.is_null());
-        let blocks = answer["content"].as_array().into_iter().flatten();
+        let blocks = items(&answer["content"]).iter();
         let texts = blocks.filter_map(|block| {
             block["text"]
                 .as_str()

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use regex::Regex;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{Adapter, doctor};
 use crate::agents::json_text::JsonText;
@@ -52,25 +52,31 @@ impl Lines {
 }
 
 /// For each event, the list of the hooks that `hook` makes of a stage, a line and a timeout.
-pub fn listed_hooks<T: Adapter>(
+fn lists<T: Adapter>(
     lines: &Lines,
     hook: impl Fn(Stage, &str, u32) -> Value,
-) -> Map<String, Value> {
-    let list = |(name, stage): &(&str, Stage)| {
+) -> impl Iterator<Item = (&'static str, Value)> {
+    T::EVENTS.1.iter().map(move |(name, stage)| {
         let hooks = lines
             .at(*stage)
             .map(|line| hook(*stage, line, TIMEOUT_SECONDS));
-        ((*name).to_owned(), hooks.collect())
-    };
-    T::EVENTS.1.iter().map(list).collect()
+        (*name, hooks.collect())
+    })
 }
 
-/// The same, with each list in one group.
-pub fn grouped_hooks<T: Adapter>(lines: &Lines, hook: impl Fn(Stage, &str, u32) -> Value) -> Value {
-    let lists = listed_hooks::<T>(lines, hook).into_iter();
-    lists
-        .map(|(name, hooks)| (name, json!([{"hooks": hooks}])))
-        .collect()
+/// A file with those lists.
+pub fn listed_hooks<T: Adapter>(lines: &Lines, hook: impl Fn(Stage, &str, u32) -> Value) -> String {
+    let hooks = Value::from_iter(lists::<T>(lines, hook));
+    format!("{:#}\n", json!({"version": 1, "hooks": hooks}))
+}
+
+/// A file with each of those lists in one group.
+pub fn grouped_hooks<T: Adapter>(
+    lines: &Lines,
+    hook: impl Fn(Stage, &str, u32) -> Value,
+) -> String {
+    let groups = lists::<T>(lines, hook).map(|(name, hooks)| (name, json!([{"hooks": hooks}])));
+    format!("{:#}\n", json!({"hooks": Value::from_iter(groups)}))
 }
 
 /// The hook's line, if that does nothing but run hookgate.

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::Abilities;
 use super::adapter::records::{Head, text};
-use super::adapter::{Adapter, Ending, Lines, Reply, Tool, grouped_hooks, home_folder, patch};
+use super::adapter::{
+    Adapter, Ending, Lines, Reply, Tool, event_name, grouped_hooks, home_folder, patch,
+};
 use crate::model::Stage;
 
 pub struct Codex;
@@ -61,10 +63,7 @@ impl Adapter for Codex {
             }
             hook
         };
-        format!(
-            "{:#}\n",
-            json!({"hooks": grouped_hooks::<Self>(lines, hook)})
-        )
+        grouped_hooks::<Self>(lines, hook)
     }
 
     fn command_event(command: &str, root: &Path) -> Value {
@@ -89,8 +88,7 @@ impl Adapter for Codex {
 
     /// A key that it does not know voids the whole answer.
     fn reply(reply: &Reply, stage: Stage) -> Option<Value> {
-        let name = Self::EVENTS.1.iter().find(|(_, known)| *known == stage);
-        let name = name.map_or("PostToolUse", |(name, _)| name);
+        let name = event_name::<Self>(stage).unwrap_or("PostToolUse");
         reply.with_notice(match reply {
             Reply::Deny { reason, .. } | Reply::Ask(reason) => json!({"hookSpecificOutput": {
                 "hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": reason,

@@ -61,10 +61,7 @@ impl Adapter for Copilot {
 
     fn hooks(lines: &Lines) -> String {
         let hook = |_, line: &str, seconds| json!({"type": "command", "bash": line, "timeoutSec": seconds});
-        format!(
-            "{:#}\n",
-            json!({"version": 1, "hooks": listed_hooks::<Self>(lines, hook)})
-        )
+        listed_hooks::<Self>(lines, hook)
     }
 
     fn command_event(command: &str, root: &Path) -> Value {

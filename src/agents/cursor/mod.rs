@@ -9,7 +9,6 @@ use super::Abilities;
 use super::adapter::records::{Head, text};
 use super::adapter::{Adapter, Ending, Lines, Reply, Tool, listed_hooks};
 use super::json_text::items;
-use crate::model::text::quote;
 use crate::model::{Stage, json};
 
 /// As a server that is connected under an id, it is chosen by its tools' names, and trusted with no fact of another's.
@@ -61,10 +60,7 @@ impl Adapter for Cursor {
 
     fn hooks(lines: &Lines) -> String {
         let hook = |stage, line: &str, seconds| json!({"command": line, "timeout": seconds, "failClosed": stage == Stage::BeforeCall});
-        format!(
-            "{:#}\n",
-            json!({"version": 1, "hooks": listed_hooks::<Self>(lines, hook)})
-        )
+        listed_hooks::<Self>(lines, hook)
     }
 
     fn command_event(command: &str, root: &Path) -> Value {
@@ -132,7 +128,7 @@ fn tool(event: &Value) -> Tool {
         ("Read" | "Write", _) => Tool::renamed(name, input, FILE),
         ("Grep", _) => Tool::renamed(name, input, &[("file_path", "path")]),
         ("Delete", _) => match input["file_path"].as_str().or(input["path"].as_str()) {
-            Some(path) => Tool::command(&format!("rm -- {}", quote(path))),
+            Some(path) => Tool::removal(path),
             None => Tool::renamed("Write", input, &[]),
         },
         ("Task", _) => Tool::renamed("Agent", input, &[]),

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::agents::Unjudged;
 use crate::agents::adapter::records::{Head, text};
 use crate::agents::adapter::{Ending, Tool};
+use crate::agents::json_text::items;
 use crate::model::Stage;
 
 /// What follows the user's own words, when they name files with `@`.
@@ -85,7 +86,7 @@ fn tool(event: &Value) -> Tool {
         "replace" => renamed("Edit", &[("allow_multiple", "replace_all")]),
         "grep_search" => search(&input),
         "read_many_files" => {
-            let globs = input["include"].as_array().into_iter().flatten().map(text);
+            let globs = items(&input["include"]).iter().map(text);
             Tool::new("Grep", json!({"glob": Vec::from_iter(globs).join(" ")}))
         }
         "glob" | "list_directory" => renamed("Glob", &[("dir_path", "path")]),

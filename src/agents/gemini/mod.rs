@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Abilities;
-use super::adapter::{Adapter, Lines, Reply, grouped_hooks};
+use super::adapter::{Adapter, Lines, Reply, event_name, grouped_hooks};
 use crate::model::{Fields, Stage};
 use crate::sys::variable;
 
@@ -73,10 +73,7 @@ impl Adapter for Gemini {
             };
             json!({"type": "command", "command": command, "timeout": seconds * 1000})
         };
-        format!(
-            "{:#}\n",
-            json!({"hooks": grouped_hooks::<Self>(lines, hook)})
-        )
+        grouped_hooks::<Self>(lines, hook)
     }
 
     fn command_event(command: &str, root: &Path) -> Value {
@@ -91,8 +88,7 @@ impl Adapter for Gemini {
     }
 
     fn reply(reply: &Reply, stage: Stage) -> Option<Value> {
-        let name = Self::EVENTS.1.iter().find(|(_, known)| *known == stage);
-        let name = name.map_or("AfterTool", |(name, _)| name);
+        let name = event_name::<Self>(stage).unwrap_or("AfterTool");
         reply.with_notice(match reply {
             Reply::Deny { reason, halts: true } => {
                 json!({"decision": "block", "reason": reason, "continue": false, "stopReason": reason})
