@@ -1,5 +1,7 @@
 //! All that a client sends at once: one event, or one for each file of a patch. What it leaves unsaid is filled in here.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
 
 use super::Gate;
@@ -38,7 +40,12 @@ impl Gate<'_> {
         }
 
         let mut answer = Answer::default();
-        for event in self.deciding(events)? {
+        let (ordered, deciding) = self.strictest_first(events);
+        for (index, event) in ordered.into_iter().enumerate() {
+            // What stopped the dry run may have gone since, and then the other parts must still be judged.
+            if index >= deciding && !answer.verdict.lets_run() {
+                break;
+            }
             let own = self.answer_with_implied(event)?;
             each(event, &own);
             answer = if own == answer {
@@ -61,29 +68,26 @@ impl Gate<'_> {
     }
 
     /// A patch runs whole or not at all. So if any part is stopped, no other may be counted or use up a grant.
-    fn deciding<'e>(&self, events: &'e [Event<'e>]) -> Result<Vec<&'e Event<'e>>> {
+    /// Also gives how many of the parts are to be judged whatever the answer.
+    fn strictest_first<'e>(&self, events: &'e [Event<'e>]) -> (Vec<&'e Event<'e>>, usize) {
         if events.len() == 1 || events[0].stage != Stage::BeforeCall {
-            return Ok(events.iter().collect());
+            return (events.iter().collect(), events.len());
         }
         self.is_dry_run.set(true);
-        let verdicts: Vec<Verdict> = events
-            .iter()
-            .map(|event| self.answer(event).verdict)
-            .collect();
+        let stop = |event| Some(self.answer(event).verdict).filter(|verdict| !verdict.lets_run());
+        let mut parts = Vec::from_iter(events.iter().map(|event| (stop(event), event)));
         self.is_dry_run.set(false);
-        let strictest = verdicts.iter().copied().max().unwrap_or_default();
-        let is_deciding = |verdict: Verdict| strictest.lets_run() || verdict == strictest;
-        let deciding = events
-            .iter()
-            .zip(verdicts)
-            .filter(|(_, verdict)| is_deciding(*verdict));
-        // A person gets every part that needs her at once.
-        let count = if strictest > Verdict::Approve {
-            1
-        } else {
-            events.len()
+        parts.sort_by_key(|(stop, _)| Reverse(*stop));
+        let deciding = match parts[0].0 {
+            None => parts.len(),
+            // A person gets every part that needs her at once.
+            Some(Verdict::Approve) => parts.partition_point(|(stop, _)| stop.is_some()),
+            Some(_) => 1,
         };
-        Ok(deciding.map(|(event, _)| event).take(count).collect())
+        (
+            parts.into_iter().map(|(_, event)| event).collect(),
+            deciding,
+        )
     }
 
     /// Without a place to remember them, calls are counted and never paired with their ends.

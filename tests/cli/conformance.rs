@@ -90,6 +90,35 @@ fn every_file_of_a_patch_is_judged() {
 }
 
 #[test]
+fn a_fault_that_passes_leaves_no_file_of_a_patch_unjudged() {
+    let rule = "[rules.small]\ntool = 'Write'\nrequire = 'size(git.changed) < 100'\nreason = 'No.'";
+    each(
+        &PATCHING,
+        || Repo::with(&[PATHS, rule].concat()),
+        |client| {
+            let repo = &client.repo;
+            let git = repo.sh("git init -q && command -v git");
+            let fails_once =
+                "case $* in *status*) mkdir \"$0.failed\" 2>/dev/null && exit 128 ;; esac";
+            repo.script(
+                "bin/git",
+                &format!("{fails_once}\nexec {} \"$@\"", git.trim()),
+            );
+            let patch = Patch("*** Add File: a.txt\n+a\n*** Add File: migrations/2.sql\n+b");
+            let path = format!("{}/bin:/usr/bin:/bin", repo.root.display());
+            let output = repo.feed(
+                repo.command(&["gate", "--agent", client.name])
+                    .env("PATH", path),
+                &repo.wire(&client.before(&client.call(patch))),
+            );
+            assert!(repo.root.join("bin/git.failed").exists());
+            let reason = client.denial(&output);
+            assert!(reason.ends_with(" Rule: migrations"), "{reason}");
+        },
+    );
+}
+
+#[test]
 fn a_patch_that_is_stopped_uses_no_grant_of_its_other_files() {
     let policy = "[rules.review]\ntool = 'Write'\nrequire = '!input.file_path.endsWith(\".sql\")'\notherwise = 'approve'\nreason = 'Ask.'";
     each(
