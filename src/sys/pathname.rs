@@ -1,8 +1,9 @@
 //! The names that one path goes by.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 /// Linux gives up after this many links, so a longer chain opens nothing.
@@ -90,24 +91,42 @@ pub fn real(path: &Path) -> PathBuf {
     aliases(path).pop().unwrap_or_else(|| path.to_owned())
 }
 
-/// [`real`] for paths that share most of their folders, which are then looked at only once.
+/// What is met on the way down to a path.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Plain,
+    Link,
+    Missing,
+}
+
+/// [`real`] for paths that share most of their folders. Each is looked at once, and nothing below a missing one.
 pub fn all_real(paths: &[PathBuf]) -> Vec<PathBuf> {
-    let mut plain: BTreeSet<&OsStr> = BTreeSet::new();
+    let mut seen: BTreeMap<&OsStr, Way> = BTreeMap::new();
     let mut resolved = Vec::new();
     for path in paths {
-        let unseen: Vec<&Path> = path
-            .ancestors()
-            .take_while(|name| !plain.contains(name.as_os_str()))
-            .collect();
-        if cfg!(windows)
-            || tidy(path) != *path
-            || unseen.iter().any(|name| name.read_link().is_ok())
-        {
-            resolved.push(real(path));
-        } else {
-            plain.extend(unseen.into_iter().map(Path::as_os_str));
-            resolved.push(path.clone());
+        let (mut way, mut unseen) = (Way::Plain, Vec::new());
+        // With `/` or `/.` left at its end, a link would be followed and not read.
+        let trimmed = path.components().as_path();
+        for name in trimmed.ancestors().map(Path::as_os_str) {
+            if let Some(known) = seen.get(name) {
+                way = *known;
+                break;
+            }
+            unseen.push(name);
         }
+        for name in unseen.into_iter().rev() {
+            if way == Way::Plain && !name.is_empty() {
+                way = match fs::read_link(name) {
+                    Ok(_) => Way::Link,
+                    Err(error) if error.kind() == ErrorKind::NotFound => Way::Missing,
+                    Err(_) => Way::Plain,
+                };
+            }
+            seen.insert(name, way);
+        }
+        let is_dots = |part| matches!(part, Component::CurDir | Component::ParentDir);
+        let is_real = !cfg!(windows) && way != Way::Link && !path.components().any(is_dots);
+        resolved.push(if is_real { path.clone() } else { real(path) });
     }
     resolved
 }
@@ -176,6 +195,39 @@ mod tests {
             from_windows(r"\\?\UNC\files\team\a"),
             from_windows(r"\\files\team\a")
         );
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn paths_lead_to_the_same_place_together_as_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = real(folder.path());
+        fs::create_dir(root.join("plain")).unwrap();
+        fs::write(root.join("file"), "").unwrap();
+        for (link, target) in [
+            ("link", "plain"),
+            ("dangling", "missing"),
+            ("plain/link", "../file"),
+        ] {
+            std::os::unix::fs::symlink(target, root.join(link)).unwrap();
+        }
+        let names = [
+            "plain", "file", "link", "dangling", "missing", "..", ".", "",
+        ];
+        let mut paths = vec![root.clone()];
+        for _ in 0..3 {
+            let deeper = paths
+                .iter()
+                .flat_map(|path| names.map(|name| path.join(name)));
+            paths.extend(deeper.collect::<Vec<_>>());
+        }
+        for _ in 0..2 {
+            for (path, together) in paths.iter().zip(all_real(&paths)) {
+                assert_eq!(together, real(path), "{path:?}");
+            }
+            paths.reverse();
+        }
+        assert_eq!(all_real(&[root.join("link/link")]), [root.join("file")]);
     }
 
     #[test]

@@ -81,7 +81,7 @@ impl Pattern {
             return refuse(
                 "Write the path alone, such as `.env`, and `read` or `write` in `deny`.",
             );
-        } else if has_any(body, b",")
+        } else if body.as_bytes().contains(&b',')
             && body.replace("\\,", "").contains(", ")
             && !body.contains('{')
         {
@@ -222,12 +222,9 @@ fn longest_plain_run(glob: &str) -> &str {
 }
 
 fn is_well_formed(glob: &str) -> bool {
-    !has_any(glob, b"[{}\\") || compile(glob).is_some()
-}
-
-/// Each hook reads the packs' 200 patterns, and a search by characters takes several times as long.
-fn has_any(text: &str, marks: &[u8]) -> bool {
-    text.bytes().any(|byte| marks.contains(&byte))
+    // Each hook reads the packs' 200 patterns, and a search by characters takes several times as long.
+    let is_mark = |byte| matches!(byte, b'[' | b'{' | b'}' | b'\\');
+    !glob.bytes().any(is_mark) || compile(glob).is_some()
 }
 
 /// What its author should know about braces, which git takes as plain text.
