@@ -1,3 +1,5 @@
+use std::cell::Cell;
+
 use super::*;
 
 /// Needs the formatters that `.ci/tools.sh` installs.
@@ -31,32 +33,41 @@ pub fn run() {
             b"",
         )
     };
+    // Prettier remembers some config for each file, so each first edit is of another.
+    let count = Cell::new(0);
+    let last_file = || format!("b{}.ts", count.get());
+    let next_file = || {
+        count.set(count.get() + 1);
+        last_file()
+    };
     let [npx, warm] = race(
         21,
         [&|| on_untidy("a.ts", &script, &by_npx), &|| {
-            on_untidy("b.ts", &script, &|| hook(&repo, "format", &event("b.ts")))
+            let file = next_file();
+            on_untidy(&file, &script, &|| hook(&repo, "format", &event(&file)))
         }],
     );
-    assert_eq!(repo.read("a.ts"), repo.read("b.ts"));
+    assert_eq!(repo.read("a.ts"), repo.read(&last_file()));
     report("npx prettier --write, 45 lines", npx, "a warm edit", warm);
 
-    let edit = |original: &str| {
+    let edit = |file: &str, original: &str| {
         let edited = original.replacen("sum+item.price,0", "sum+item.price,1", 1);
-        let call = before("Edit", json!({"file_path": "/repo/b.ts"}));
+        let call = before("Edit", json!({"file_path": format!("/repo/{file}")}));
         let event = success(&call, json!({"originalFile": original}));
-        let time = on_untidy("b.ts", &edited, &|| hook(&repo, "format", &event));
-        assert!(![&edited, &repo.read("a.ts")].contains(&&repo.read("b.ts")));
+        let time = on_untidy(file, &edited, &|| hook(&repo, "format", &event));
+        assert!(![&edited, &repo.read("a.ts")].contains(&&repo.read(file)));
         time
     };
     let second = || {
-        edit(&script);
-        edit(&repo.read("b.ts"))
+        let file = next_file();
+        edit(&file, &script);
+        edit(&file, &repo.read(&file))
     };
     let [npx, first, second] = race(
         21,
         [
             &|| on_untidy("a.ts", &script, &by_npx),
-            &|| edit(&script),
+            &|| edit(&next_file(), &script),
             &second,
         ],
     );

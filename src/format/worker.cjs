@@ -1,6 +1,6 @@
 // Keeps a project's own Prettier loaded, and formats text for hookgate over a Unix socket.
 // Arguments: Prettier's folder, the project's folder, the socket's name in the working directory.
-// A request is one line of JSON, {file, text, cwd, isFirst}. The reply is {text}, {error}, or {} if this worker is stale.
+// A request is one line of JSON, {file, text, cwd}. The reply is {text}, {error}, or {} if this worker is stale.
 "use strict";
 const fs = require("fs");
 const inspector = require("inspector");
@@ -38,18 +38,37 @@ function watchModules() {
   files.filter((file) => !file.startsWith(prettierFolder + path.sep)).forEach(watch);
 }
 
+// The files that Prettier may take a config from, and the tops of repositories, where it stops looking for .editorconfig.
+const CONFIG_NAME = /^(\.prettierrc.*|prettier\.config\..*|package\.(json|yaml)|\.editorconfig)$/i;
+const TOP_NAME = /^\.(git|hg)$/;
+function configStamps(file) {
+  const folder = path.dirname(file);
+  if (folder === file) return [];
+  const stamps = configStamps(folder);
+  try {
+    for (const name of fs.readdirSync(folder)) {
+      if (CONFIG_NAME.test(name)) stamps.push(folder, name, stamp(path.join(folder, name)));
+      else if (TOP_NAME.test(name)) stamps.push(folder, name);
+    }
+  } catch {
+    // A folder above the project, such as /home, may be closed to listing.
+  }
+  return stamps;
+}
+
+let cachedStamps;
 const setups = new Set();
-async function format({ file, text, cwd, isFirst }) {
+async function format({ file, text, cwd }) {
   if ([...loaded].some(([module, then]) => stamp(module) !== then)) return {};
-  let config;
   try {
     process.chdir(cwd);
-    // A hook may ask three times about one file, and finding its config is a third of the work.
-    if (isFirst) await prettier.clearConfigCache();
-    config = await prettier.resolveConfig(file, { editorconfig: true });
+    // Prettier's own search for a config takes as long as formatting a short file.
+    const stamps = configStamps(file).join();
+    if (stamps !== cachedStamps) await prettier.clearConfigCache();
+    cachedStamps = stamps;
+    const config = await prettier.resolveConfig(file, { editorconfig: true });
     const formatted = await prettier.format(text, { ...config, filepath: file });
-    if (!isFirst && setups.size) return { text: formatted };
-    const setup = JSON.stringify([await prettier.resolveConfigFile(file), config], (_, value) =>
+    const setup = JSON.stringify([stamps, config], (_, value) =>
       value?.parsers || value?.printers ? "a plugin" : value,
     );
     if (!setups.has(setup)) watchModules();

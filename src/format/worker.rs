@@ -1,11 +1,9 @@
 //! The resident Prettier worker. Starting Node and loading Prettier is nearly all that a direct call costs.
 
-use std::collections::BTreeSet;
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::Command;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -14,12 +12,9 @@ use serde_json::json;
 
 use super::filter::TooSlow;
 use crate::sys::resident::Resident;
-use crate::sys::{Deadline, locked, pathname, process};
+use crate::sys::{Deadline, pathname, process};
 
 const SOURCE: &str = include_str!("worker.cjs");
-
-/// The files that this process has asked about.
-static ASKED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 #[derive(Deserialize, Default)]
 struct Reply {
@@ -44,8 +39,7 @@ pub fn format(
         std::str::from_utf8(text).ok()?,
         cwd.to_str()?,
     );
-    let is_first = locked(&ASKED).insert(file.to_owned());
-    let request = json!({"file": file, "text": text, "cwd": cwd, "isFirst": is_first}).to_string();
+    let request = json!({"file": file, "text": text, "cwd": cwd}).to_string();
     for _ in 0..2 {
         let mut node = Command::new("node");
         let (stream, process) = worker.connect(

@@ -238,6 +238,32 @@ def test_the_worker_sees_every_change_and_ends_with_its_project(make_repo):
     assert repo.workers() == []
 
 
+def test_the_worker_agrees_with_prettier_after_each_change_of_config(make_repo):
+    repo = make_repo({".prettierrc": "{}"})
+    code = "if (a) { b( 'c' ) }"
+    changes = [
+        "true",
+        "printf '[*]\\nindent_size = 3' > .editorconfig",
+        "printf '[*]\\nindent_size = 4' > .editorconfig",
+        "printf '[*]\\nindent_size = 5' > src/.editorconfig",
+        "rm src/.editorconfig",
+        """echo '{"prettier": {"semi": false}}' > src/package.json""",
+        "echo '{}' > src/package.json",
+        "echo 'singleQuote = true' > src/.prettierrc.toml",
+        "echo 'tabWidth = 6' > style.toml; ln -sf ../style.toml src/.prettierrc.toml",
+        "echo 'tabWidth = 7' > style.toml",
+        "mv src/.prettierrc.toml src/unused.toml",
+        """echo '{"semi": false}' > .prettierrc""",
+    ]
+    results = []
+    for change in changes:
+        assert repo.sh(change) == 0
+        results.append(repo.edit("src/a.js", code)[0])
+        assert repo.sh("prettier --check src/a.js") == 0, change
+    assert all(earlier != later for earlier, later in zip(results, results[1:], strict=False))
+    assert len(repo.workers()) == 1
+
+
 def test_a_new_prettier_gets_a_new_worker_and_without_one_it_is_called_directly(make_repo):
     repo = make_repo({".prettierrc": "{}"})
     repo.sh(f"rm node_modules; mkdir -p node_modules/.bin; cp -r '{MODULES}/prettier' node_modules")
