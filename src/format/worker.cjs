@@ -41,6 +41,7 @@ function watchModules() {
 // The files that Prettier may take a config from, and the tops of repositories, where it stops looking for .editorconfig.
 const CONFIG_NAME = /^(\.prettierrc.*|prettier\.config\..*|package\.(json|yaml)|\.editorconfig)$/i;
 const TOP_NAME = /^\.(git|hg)$/;
+const UNKNOWN = "\0";
 function configStamps(file) {
   const folder = path.dirname(file);
   if (folder === file) return [];
@@ -51,7 +52,8 @@ function configStamps(file) {
       else if (TOP_NAME.test(name)) stamps.push(folder, name);
     }
   } catch {
-    // A folder above the project, such as /home, may be closed to listing.
+    // A folder such as /home may be closed to listing, and Prettier still finds a config in it.
+    stamps.push(UNKNOWN);
   }
   return stamps;
 }
@@ -62,9 +64,9 @@ async function format({ file, text, cwd }) {
   if ([...loaded].some(([module, then]) => stamp(module) !== then)) return {};
   try {
     process.chdir(cwd);
-    // Prettier's own search for a config takes as long as formatting a short file.
+    // Prettier's own search for a config is slower than this look.
     const stamps = configStamps(file).join();
-    if (stamps !== cachedStamps) await prettier.clearConfigCache();
+    if (stamps !== cachedStamps || stamps.includes(UNKNOWN)) await prettier.clearConfigCache();
     cachedStamps = stamps;
     const config = await prettier.resolveConfig(file, { editorconfig: true });
     const formatted = await prettier.format(text, { ...config, filepath: file });

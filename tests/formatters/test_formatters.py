@@ -238,11 +238,13 @@ def test_the_worker_sees_every_change_and_ends_with_its_project(make_repo):
     assert repo.workers() == []
 
 
-def test_the_worker_agrees_with_prettier_after_each_change_of_config(make_repo):
-    repo = make_repo({".prettierrc": "{}"})
+# A link to itself fails the look at its folder, as a folder that is closed to listing does for all but root.
+@pytest.mark.parametrize("first", ["true", "ln -s .prettierrc.bak src/.prettierrc.bak"])
+def test_the_worker_agrees_with_prettier_after_each_change_of_config(first, make_repo):
+    repo = make_repo({".prettierrc": "{}", "src/a.js": ""})
     code = "if (a) { b( 'c' ) }"
     changes = [
-        "true",
+        first,
         "printf '[*]\\nindent_size = 3' > .editorconfig",
         "printf '[*]\\nindent_size = 4' > .editorconfig",
         "printf '[*]\\nindent_size = 5' > src/.editorconfig",
