@@ -16,14 +16,17 @@ fn with_values(count: usize) -> Repo {
     repo.write(".env", (0..count).map(line).collect::<String>());
     // A file that was just saved is read again at every look.
     repo.sh("touch -t 202001010000 .env");
+    repo.start();
     repo
 }
 
-fn arguments<'a>(repo: &'a Repo, file: &'a str) -> [&'a str; 6] {
+fn arguments<'a>(repo: &'a Repo, file: &'a str) -> [&'a str; 8] {
     [
         "filter",
         "--root",
         repo.root.to_str().unwrap(),
+        "--session",
+        "s1",
         "--",
         "/bin/cat",
         file,

@@ -113,7 +113,7 @@ pub fn run() -> ExitCode {
             agent: None,
             if_policy,
         }),
-        () => filter_args().map_or_else(|| Cli::parse().command, Command::Filter),
+        () => filter::Args::as_wired().map_or_else(|| Cli::parse().command, Command::Filter),
     };
     let done = match command {
         Command::Gate(args) => Ok(gate::run(&args)),
@@ -149,13 +149,6 @@ fn agent_parser() -> impl TypedValueParser<Value = &'static dyn Agent> {
 fn announce() -> Result<ExitCode> {
     let announcement: Announcement = serde_json::from_reader(io::stdin().lock())?;
     announcement.watch().map(|()| ExitCode::SUCCESS)
-}
-
-/// The filter starts with every shell command, so only its own options are built. The whole parser words any error.
-fn filter_args() -> Option<filter::Args> {
-    let mut words = std::env::args_os().skip(1).peekable();
-    words.peek().filter(|word| *word == "filter")?;
-    filter::Args::try_parse_from(words).ok()
 }
 
 /// `hookgate-postgres [SOCKET]`, which only hookgate itself starts.

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::secrets::{Secrets, Stream};
+use super::secrets::{Secrets, Stream, Unparsed};
 use crate::policy::Policy;
 use crate::sys::project::Project;
 use crate::sys::signals::{self, Signals};
@@ -32,25 +32,33 @@ pub fn run(
     command: &[OsString],
     load: impl FnOnce() -> Result<(Project, Policy)>,
 ) -> Result<ExitCode> {
+    let read = || {
+        let (project, policy) = load()?;
+        let files = Unparsed::read(&policy, &project, Deadline::for_event())?;
+        Ok((project, policy, files))
+    };
+    let (stdout, stderr) = (rustix::stdio::stdout(), rustix::stdio::stderr());
     let Some((program, arguments)) = command.split_first() else {
-        let mut filter = Filter::new(load());
-        filter.channels.push(Channel::new(
-            io::stdin().as_fd().try_clone_to_owned()?,
-            rustix::stdio::stdout(),
-        )?);
+        let channel = Channel::new(io::stdin().as_fd().try_clone_to_owned()?, stdout)?;
+        let mut filter = Filter::new(read(), vec![channel]);
         return filter.run_to_end().map(|()| ExitCode::SUCCESS);
     };
     // Before anything waits for git, which installs a handler that calls this one.
     let signals = Signals::watch()?;
-    // Before the command starts, since it may remove a file whose values it prints.
-    let mut filter = Filter::new(load());
-    let (stdout, stderr) = (rustix::stdio::stdout(), rustix::stdio::stderr());
+    // Before the command starts, since it may remove a file whose values it prints. They are parsed while it runs.
+    let read = read();
+    let mut channels = Vec::new();
+    let mut pipe_to = |output| -> io::Result<_> {
+        let (reader, writer) = io::pipe()?;
+        channels.push(Channel::new(reader.into(), output)?);
+        Ok(writer)
+    };
     let mut command = Command::new(program);
-    let pipe = filter.pipe_to(stdout)?;
+    let pipe = pipe_to(stdout)?;
     command.stderr(if identity(stdout)? == identity(stderr)? {
         pipe.try_clone()?
     } else {
-        filter.pipe_to(stderr)?
+        pipe_to(stderr)?
     });
     command.args(arguments).stdout(pipe);
     let mut child = process::wrap(command).with_context(|| {
@@ -59,6 +67,7 @@ pub fn run(
             program.display()
         )
     })?;
+    let mut filter = Filter::new(read, channels);
     let status = filter.run_beside(&mut child, &signals)?;
     if !filter.channels.is_empty() && process::fork_detached()? {
         drop(signals);
@@ -68,7 +77,8 @@ pub fn run(
     if let Some(signal) = status.signal() {
         signals::end_by(signal);
     }
-    Ok(ExitCode::from(status.code().unwrap_or(1) as u8))
+    // The command's caller is waiting, so nothing is freed.
+    std::process::exit(status.code().unwrap_or(1))
 }
 
 fn identity(file: BorrowedFd) -> io::Result<(u64, u64)> {
@@ -87,11 +97,8 @@ struct Filter {
 }
 
 impl Filter {
-    fn new(source: Result<(Project, Policy)>) -> Self {
-        let loaded = source.and_then(|(project, policy)| {
-            let secrets = Secrets::load(&policy, &project, Deadline::for_event())?;
-            Ok((Some((project, policy)), secrets))
-        });
+    fn new(read: Result<(Project, Policy, Unparsed)>, channels: Vec<Channel>) -> Self {
+        let loaded = read.map(|(project, policy, files)| (Some((project, policy)), files.parse()));
         let (source, secrets) = loaded.unwrap_or_else(|error| {
             warn(
                 "values from files are not hidden in this output",
@@ -100,20 +107,15 @@ impl Filter {
             );
             (None, Secrets::of_environment())
         });
+        secrets.prepare();
         Self {
             source,
             secrets,
-            channels: Vec::new(),
+            channels,
             next_pass: Instant::now(),
             buffer: vec![0; READ_BYTES],
             output: Vec::new(),
         }
-    }
-
-    fn pipe_to(&mut self, output: BorrowedFd<'static>) -> io::Result<io::PipeWriter> {
-        let (reader, writer) = io::pipe()?;
-        self.channels.push(Channel::new(reader.into(), output)?);
-        Ok(writer)
     }
 
     fn run_to_end(&mut self) -> Result<()> {

@@ -2,18 +2,34 @@
 
 use std::fs::{File, Metadata};
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::formats::{self, Entry};
 use crate::model::text;
 
 /// Of a larger file only the start is read.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const EXAMPLE_ENDINGS: [&str; 3] = [".example", ".sample", ".template"];
 
+pub struct Content {
+    pub file: PathBuf,
+    pub text: String,
+    /// The texts of `.env.example` and its like beside it.
+    pub examples: Vec<String>,
+}
+
+impl Content {
+    pub fn read(file: &Path) -> Option<Self> {
+        Some(Self {
+            file: file.to_owned(),
+            text: text_of(file)?,
+            examples: examples(file),
+        })
+    }
+}
+
 /// Nothing for a file that is gone, unreadable, binary or no regular file.
-pub fn content(file: &Path) -> Option<String> {
+fn text_of(file: &Path) -> Option<String> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
@@ -44,21 +60,16 @@ pub fn name(file: &Path) -> String {
         .into_owned()
 }
 
-/// The entries of `.env.example` and its like beside this file.
-pub fn examples(file: &Path) -> Vec<Entry> {
+fn examples(file: &Path) -> Vec<String> {
     let own = name(file);
     let mut names = vec![own.as_str(), ".env"];
     names.dedup();
     let siblings = names
         .iter()
         .flat_map(|name| EXAMPLE_ENDINGS.map(|ending| format!("{name}{ending}")));
-    let entries = |sibling| {
-        Some(formats::entries(
-            &own,
-            &content(&file.with_file_name(sibling))?,
-        ))
-    };
-    siblings.filter_map(entries).flatten().collect()
+    siblings
+        .filter_map(|sibling| text_of(&file.with_file_name(sibling)))
+        .collect()
 }
 
 /// Tells whether a file needs reading again.

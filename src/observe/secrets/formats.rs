@@ -5,6 +5,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::random::looks_random;
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
     /// Empty for a line that stands alone.
     pub name: String,
@@ -162,7 +163,9 @@ fn read_value(text: &str, line: &str, earlier: &[Entry]) -> (String, usize) {
         let end = text.find("-----END").unwrap_or(line.len());
         return (text[..end].to_owned(), end);
     }
-    let comment = line.find(" #").or(line.find("\t#")).unwrap_or(line.len());
+    let comment = (line.match_indices('#').map(|(at, _)| at))
+        .find(|at| line[..*at].ends_with([' ', '\t']))
+        .unwrap_or(line.len());
     let value = line[..comment].trim_end();
     let unclosed = value.strip_prefix(['"', '\'']).unwrap_or(value);
     (expand(unclosed, earlier), line.len())
@@ -192,6 +195,9 @@ fn quoted(text: &str) -> Option<(String, usize)> {
 /// Fills in `${NAME}` and `${NAME:-default}`. An unknown reference stays.
 fn expand(value: &str, earlier: &[Entry]) -> String {
     const MAX_BYTES: usize = 16 << 10;
+    if !value.contains('$') {
+        return value.to_owned();
+    }
     let known = |name: &str| {
         Some(
             earlier

@@ -194,16 +194,16 @@ fn search(
 }
 
 /// A Bloom filter of each three bytes in a text. It rules out nearly every probe before anything is built.
-struct Trigrams([u64; 1024]);
+pub struct Trigrams([u64; 1024]);
 
 impl Trigrams {
-    fn of(text: &[u8]) -> Self {
+    pub fn of(text: &[u8]) -> Self {
         let mut words = [0; 1024];
         Self::places(text).for_each(|(word, bit)| words[word] |= bit);
         Self(words)
     }
 
-    fn may_hold(&self, probe: &[u8]) -> bool {
+    pub fn may_hold(&self, probe: &[u8]) -> bool {
         Self::places(probe).all(|(word, bit)| self.0[word] & bit != 0)
     }
 

@@ -10,25 +10,28 @@ mod formats;
 mod matcher;
 mod random;
 mod shapes;
+mod sources;
 mod spellings;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod values;
+mod words;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use anyhow::Result;
 
 use self::committed::Committed;
-use self::files::Stamp;
-use self::matcher::{Hit, Kind, Matcher};
+use self::files::{Content, Stamp};
+use self::formats::Entry;
+use self::matcher::{Hit, Kind};
+use self::sources::{Sources, Values};
 pub use self::stream::Stream;
-use self::values::Value;
 use super::index;
 use crate::policy::Policy;
 use crate::sys::project::Project;
@@ -39,24 +42,35 @@ const MARKER_START: &str = "[hidden: ";
 #[derive(Default)]
 pub struct Secrets {
     root: Option<PathBuf>,
-    /// Each with the file that it is from.
-    values: Vec<(Value, Option<PathBuf>)>,
-    known: BTreeSet<(String, Option<String>, Option<PathBuf>)>,
+    sources: Sources,
     files: BTreeMap<PathBuf, Option<Stamp>>,
     /// The files that hold no secret as far as they are committed.
     public_if_committed: BTreeSet<PathBuf>,
-    examples: BTreeSet<String>,
-    matcher: OnceLock<Matcher>,
     committed: Mutex<Committed>,
+}
+
+/// What the files hold at one moment. Parsing it takes longer than reading it, and can wait.
+pub struct Unparsed(Secrets, Vec<Content>);
+
+impl Unparsed {
+    pub fn read(policy: &Policy, project: &Project, deadline: Deadline) -> Result<Self> {
+        let mut secrets = Secrets::default();
+        let contents = secrets.read_changed(policy, project, deadline)?;
+        Ok(Self(secrets, contents))
+    }
+
+    pub fn parse(self) -> Secrets {
+        let Self(mut secrets, contents) = self;
+        secrets.add_files(contents);
+        secrets.add_environment();
+        secrets
+    }
 }
 
 impl Secrets {
     /// Those of the files under `show`, of the environment, and in the shape of a token.
     pub fn load(policy: &Policy, project: &Project, deadline: Deadline) -> Result<Self> {
-        let mut secrets = Self::default();
-        secrets.refresh(policy, project, deadline)?;
-        secrets.add_environment();
-        Ok(secrets)
+        Unparsed::read(policy, project, deadline).map(Unparsed::parse)
     }
 
     pub fn of_environment() -> Self {
@@ -72,6 +86,18 @@ impl Secrets {
         project: &Project,
         deadline: Deadline,
     ) -> Result<()> {
+        let contents = self.read_changed(policy, project, deadline)?;
+        self.add_files(contents);
+        Ok(())
+    }
+
+    fn read_changed(
+        &mut self,
+        policy: &Policy,
+        project: &Project,
+        deadline: Deadline,
+    ) -> Result<Vec<Content>> {
+        let mut contents = Vec::new();
         self.root.get_or_insert_with(|| project.root.clone());
         for (file, guards) in index::hidden_files(policy, project, deadline)? {
             if !guards.is_hidden_if_tracked() && project.checkout_of(&file).is_some() {
@@ -79,65 +105,54 @@ impl Secrets {
             }
             let stamp = Stamp::of(&file);
             if stamp.is_none() || self.files.get(&file) != Some(&stamp) {
-                self.add_file(&file);
+                contents.extend(Content::read(&file));
                 self.files.insert(file, stamp);
             }
         }
-        Ok(())
+        Ok(contents)
     }
 
-    fn add_file(&mut self, file: &Path) {
-        let name = files::name(file);
-        let entries = formats::entries(&name, &files::content(file).unwrap_or_default());
-        let values = values::of_file(&name, &entries);
-        if !values.is_empty() {
-            let examples = files::examples(file);
-            self.examples.extend(
-                values::of_file(&name, &examples)
-                    .into_iter()
-                    .map(|value| value.text),
-            );
-            self.examples
-                .extend(examples.into_iter().map(|entry| entry.value));
+    fn add_files(&mut self, contents: Vec<Content>) {
+        for Content {
+            file,
+            text,
+            examples,
+        } in contents
+        {
+            let entries = |text: &String| formats::entries(&files::name(&file), text);
+            let examples = examples.iter().flat_map(entries).collect();
+            self.sources.add(Some(&file), entries(&text), examples);
         }
-        self.add(values, Some(file));
     }
 
     fn add_environment(&mut self) {
-        for (name, value) in std::env::vars_os() {
-            self.add(
-                values::of_variable(&name.to_string_lossy(), &value.to_string_lossy()),
-                None,
-            );
-        }
+        let entries = std::env::vars_os().map(|(name, value)| Entry {
+            name: name.to_string_lossy().into(),
+            value: value.to_string_lossy().into(),
+        });
+        self.sources.add(None, entries.collect(), Vec::new());
     }
 
-    fn add(&mut self, values: Vec<Value>, file: Option<&Path>) {
-        for value in values {
-            let file = file.map(Path::to_owned);
-            let key = (value.text.clone(), value.after.clone(), file.clone());
-            if !self.examples.contains(&value.text) && self.known.insert(key) {
-                self.values.push((value, file));
-                self.matcher.take();
-            }
-        }
+    /// Does now what any text will need.
+    pub fn prepare(&self) {
+        self.sources.without_words();
     }
 
     /// `file` is the one that the text is from.
     pub fn hide<'t>(&self, text: &'t str, file: Option<&Path>) -> Cow<'t, str> {
-        let hits = self.hits(text.as_bytes(), file);
+        let (values, hits) = self.hits(text.as_bytes(), file);
         if hits.is_empty() {
             return text.into();
         }
         let mut hidden = Vec::with_capacity(text.len());
-        self.replace(text.as_bytes(), 0..text.len(), &hits, &mut hidden);
+        replace(values, text.as_bytes(), 0..text.len(), &hits, &mut hidden);
         String::from_utf8_lossy(&hidden).into_owned().into()
     }
 
     /// The name of the first secret in the text. `file` is the one that it is to be written to.
     pub fn find(&self, text: &str, file: Option<&Path>) -> Option<String> {
-        let hits = self.hits(text.as_bytes(), file);
-        hits.first().map(|hit| self.name(hit.kind).to_owned())
+        let (values, hits) = self.hits(text.as_bytes(), file);
+        hits.first().map(|hit| values.name(hit.kind).to_owned())
     }
 
     /// Whether this `[hidden: NAME]` names a known secret or a shape.
@@ -146,36 +161,32 @@ impl Secrets {
             .strip_prefix(MARKER_START)
             .and_then(|rest| rest.strip_suffix(']'));
         name.is_some_and(|name| {
-            self.values.iter().any(|(value, _)| value.name == name)
+            (self.sources.all().values.iter()).any(|(value, _)| value.name == name)
                 || shapes::all().any(|shape| shape.name == name)
         })
     }
 
-    fn matcher(&self) -> &Matcher {
-        self.matcher
-            .get_or_init(|| Matcher::new(self.values.iter().map(|(value, _)| value)))
-    }
-
-    fn name(&self, kind: Kind) -> &str {
-        match kind {
-            Kind::Value(index) => &self.values[index].0.name,
-            Kind::Shape(name) => name,
-        }
-    }
-
-    fn hits(&self, text: &[u8], file: Option<&Path>) -> Vec<Hit> {
-        self.confirmed(text, self.matcher().scan(text, true).hits, file)
+    fn hits(&self, text: &[u8], file: Option<&Path>) -> (&Values, Vec<Hit>) {
+        let values = self.sources.for_text(text, true);
+        let hits = values.matcher.scan(text, true).hits;
+        (values, self.confirmed(values, text, hits, file))
     }
 
     /// The hits that no example and no commit has made public.
-    fn confirmed(&self, text: &[u8], mut hits: Vec<Hit>, file: Option<&Path>) -> Vec<Hit> {
+    fn confirmed(
+        &self,
+        values: &Values,
+        text: &[u8],
+        mut hits: Vec<Hit>,
+        file: Option<&Path>,
+    ) -> Vec<Hit> {
         let mut committed = locked(&self.committed);
         let mut covered = 0;
         hits.retain(|hit| match hit.kind {
             Kind::Value(index) => {
                 // A team may commit real secrets, so only what is not random is taken for a placeholder.
-                let (value, source) = &self.values[index];
-                let source = source.as_ref().filter(|file| {
+                let (value, source) = &values.values[index];
+                let source = source.as_deref().filter(|file| {
                     self.public_if_committed.contains(*file) || !random::looks_random(&value.text)
                 });
                 let is_secret =
@@ -185,7 +196,7 @@ impl Secrets {
             }
             Kind::Shape(_) => {
                 hit.range.end > covered
-                    && !self
+                    && !values
                         .examples
                         .contains(&*String::from_utf8_lossy(&text[hit.range.clone()]))
             }
@@ -215,28 +226,30 @@ impl Secrets {
         }
         hits
     }
+}
 
-    /// Appends this part of the text with a marker for each hit, and returns how far that has come.
-    fn replace(
-        &self,
-        text: &[u8],
-        part: Range<usize>,
-        hits: &[Hit],
-        output: &mut Vec<u8>,
-    ) -> usize {
-        let mut at = part.start;
-        for hit in hits {
-            if hit.range.end > at {
-                output.extend_from_slice(&text[at..hit.range.start.max(at)]);
-                output.extend_from_slice(
-                    [MARKER_START, self.name(hit.kind), "]"].concat().as_bytes(),
-                );
-                at = hit.range.end;
-            }
+/// Appends this part of the text with a marker for each hit, and returns how far that has come.
+fn replace(
+    values: &Values,
+    text: &[u8],
+    part: Range<usize>,
+    hits: &[Hit],
+    output: &mut Vec<u8>,
+) -> usize {
+    let mut at = part.start;
+    for hit in hits {
+        if hit.range.end > at {
+            output.extend_from_slice(&text[at..hit.range.start.max(at)]);
+            output.extend_from_slice(
+                [MARKER_START, values.name(hit.kind), "]"]
+                    .concat()
+                    .as_bytes(),
+            );
+            at = hit.range.end;
         }
-        output.extend_from_slice(&text[at..part.end.max(at)]);
-        part.end.max(at)
     }
+    output.extend_from_slice(&text[at..part.end.max(at)]);
+    part.end.max(at)
 }
 
 /// Each `[hidden: NAME]` in the text.

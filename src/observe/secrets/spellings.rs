@@ -11,7 +11,7 @@ use super::values::Value;
 
 /// The matcher looks for this many bytes of a spelling. The rest is compared after a hit.
 const PROBE_BYTES: usize = 4;
-const LEAST_FRAGMENT_BYTES: usize = 16;
+pub const LEAST_FRAGMENT_BYTES: usize = 16;
 /// No encoder wraps base64 sooner.
 const LEAST_WRAPPED_LINE: usize = 60;
 const MAX_BREAK_BYTES: usize = 24;
@@ -220,15 +220,9 @@ impl Spelling {
     }
 
     fn break_before(&self, text: &[u8], at: usize) -> usize {
-        let length = if self.is_base64 {
-            blanks(text[..at].iter().rev())
-        } else {
-            0
-        };
-        if length > 0 && wraps_at(text, at - length) {
-            length
-        } else {
-            0
+        match self.is_base64 {
+            true => break_before(text, at),
+            false => 0,
         }
     }
 
@@ -242,6 +236,16 @@ impl Spelling {
         let end = before.len() - signs.count();
         let start = end.checked_sub(name.len()).filter(|_| end < before.len());
         start.is_some_and(|start| before[start..end].eq_ignore_ascii_case(name.as_bytes()))
+    }
+}
+
+/// How many bytes before `at` only break a line of base64.
+pub fn break_before(text: &[u8], at: usize) -> usize {
+    let length = blanks(text[..at].iter().rev());
+    if length > 0 && wraps_at(text, at - length) {
+        length
+    } else {
+        0
     }
 }
 

@@ -1,7 +1,7 @@
 //! Hiding in text that comes in pieces. However it is cut, the result is the same.
 
-use super::Secrets;
 use super::shapes::MAX_TOKEN_BYTES;
+use super::{Secrets, replace};
 
 /// What is kept of the text that has been passed on: a match may depend on a name or a line before it.
 const CONTEXT_BYTES: usize = 2 * MAX_TOKEN_BYTES;
@@ -26,11 +26,12 @@ impl Stream {
         if self.held_bytes() == 0 {
             return;
         }
-        let mut scan = secrets.matcher().scan(&self.text, is_end);
+        let values = secrets.sources.for_text(&self.text, is_end);
+        let mut scan = values.matcher.scan(&self.text, is_end);
         scan.hits
             .retain(|hit| hit.range.end > self.passed && hit.range.start < scan.decided);
-        let hits = secrets.confirmed(&self.text, scan.hits, None);
-        self.passed = secrets.replace(&self.text, self.passed..scan.decided, &hits, output);
+        let hits = secrets.confirmed(values, &self.text, scan.hits, None);
+        self.passed = replace(values, &self.text, self.passed..scan.decided, &hits, output);
         let dropped = scan.needed.saturating_sub(CONTEXT_BYTES);
         self.text.drain(..dropped);
         self.passed -= dropped;

@@ -8,10 +8,8 @@ const BODY: &str = concat!("R8x2Kq9ZmP4vT7bN", "c3WdY6hL1sJf5GaE0uXo");
 
 fn of(name: &str, content: &str) -> Secrets {
     let mut secrets = Secrets::default();
-    secrets.add(
-        values::of_file(name, &formats::entries(name, content)),
-        None,
-    );
+    let entries = formats::entries(name, content);
+    (secrets.sources).add(Some(Path::new(name)), entries, Vec::new());
     secrets
 }
 
@@ -178,7 +176,10 @@ fn settings_and_placeholders_come_through() {
         TENANT_ID=0b6f3c1e-8a4d-4f2b-9c7e-5d1a2b3c4e6f PASSWORD_MIN_LENGTH=1000 SINCE=2024-01-01T00:00:00Z";
     for setting in settings.split(' ') {
         let (name, value) = setting.split_once('=').unwrap();
-        assert!(of(".env", setting).values.is_empty(), "{setting}");
+        assert!(
+            of(".env", setting).sources.all().values.is_empty(),
+            "{setting}"
+        );
         assert!(values::of_variable(name, value).is_empty(), "{setting}");
     }
 }
@@ -267,6 +268,8 @@ fn a_private_key_keeps_its_header_and_its_lines() {
     }
     assert!(
         of("site.pem", &key.replace("RSA PRIVATE KEY", "CERTIFICATE"))
+            .sources
+            .all()
             .values
             .is_empty()
     );
@@ -352,4 +355,51 @@ fn any_chunking_gives_the_same_output() {
         );
         assert!(!secrets.hide(&text, None).contains(KEY));
     }
+}
+
+#[test]
+fn a_word_is_left_alone_until_a_text_may_hold_it() {
+    let secrets = of(".env", &format!("KEY={KEY}\nDB_PASSWORD=hunter2"));
+    let count = |text: &str| {
+        secrets
+            .sources
+            .for_text(text.as_bytes(), false)
+            .values
+            .len()
+    };
+    assert_eq!(count("All 12 tests of the_order_service have passed.\n"), 1);
+    assert_eq!(count(&format!("<{KEY}>")), 2);
+}
+
+#[test]
+fn leaving_words_alone_changes_no_output() {
+    let (mut rng, mut hidden) = (fastrand::Rng::with_seed(4), 0);
+    for _ in 0..2000 {
+        let (start, length) = (
+            rng.choice(["", "", "live_", "shop-orders-"]),
+            rng.usize(10..40),
+        );
+        let value = start.unwrap().to_owned() + &random(&mut rng, length);
+        let name = rng.choice(["A=", "PASSWORD=", "CACHE_KEY: ", ""]).unwrap();
+        let (cut, offset) = (rng.usize(..=value.len()), rng.usize(..120));
+        let part = rng.choice([&value, &value[..cut], &value[cut..]]).unwrap();
+        let text = match rng.bool() {
+            true => format!("{name}{part}\n"),
+            false => wrapped(&(random(&mut rng, offset) + part + " and more"), "\r\n"),
+        };
+        let (first, second) = text.as_bytes().split_at(rng.usize(..text.len()));
+        let [lazy, eager] = [false, true].map(|is_eager| {
+            let secrets = of(".env", &format!("{name}{value}"));
+            is_eager.then(|| secrets.sources.all());
+            let (mut stream, mut output) = (Stream::default(), Vec::new());
+            for (piece, is_end) in [(first, false), (second, true)] {
+                stream.push(piece);
+                stream.release(&secrets, is_end, &mut output);
+            }
+            String::from_utf8(output).unwrap()
+        });
+        assert_eq!(lazy, eager, "{name}{value}");
+        hidden += usize::from(lazy != text);
+    }
+    assert!(hidden > 800, "{hidden}");
 }

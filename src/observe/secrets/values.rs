@@ -41,10 +41,10 @@ pub fn of_variable(name: &str, value: &str) -> Vec<Value> {
     }
 }
 
-/// The secrets in a file under `show`.
-pub fn of_file(file_name: &str, entries: &[formats::Entry]) -> Vec<Value> {
-    let is_plain = entries.iter().all(|entry| entry.name.is_empty());
-    let of_entry = |formats::Entry { name, value }: &formats::Entry| match name.as_str() {
+/// The secrets in one entry of a file under `show`. `is_plain` if no entry of that file has a name.
+pub fn of_entry(file_name: &str, is_plain: bool, entry: &formats::Entry) -> Vec<Value> {
+    let formats::Entry { name, value } = entry;
+    match name.as_str() {
         "" if is_plain && !is_address(value) => {
             Collector::run(file_name, file_name, Naming::Credential, value)
         }
@@ -53,8 +53,7 @@ pub fn of_file(file_name: &str, entries: &[formats::Entry]) -> Vec<Value> {
             Collector::run(file_name, name, Naming::Neutral, value)
         }
         _ => Collector::run(name, name, naming(name), value),
-    };
-    entries.iter().flat_map(of_entry).collect()
+    }
 }
 
 struct Collector {
