@@ -123,18 +123,21 @@ fn noticing() {
             let call = before("Bash", json!({"command": command}));
             hook(&repo, "gate", &call) + hook(&repo, "gate", &success(&call, json!({"stdout": ""})))
         };
-        let first = both("make");
+        let started = Instant::now();
+        repo.start();
+        let (start, first) = (started.elapsed().as_secs_f64() * 1e3, both("make"));
         let [yardstick, opaque, plain] = race(
             21,
             [&|| git_status(&repo), &|| both("make"), &|| both("ls")],
         );
         for (name, time) in [
-            ("make, the first time", first),
-            ("make", opaque),
-            ("ls", plain),
+            ("The session's start", start),
+            ("Both hooks of its first make", first),
+            ("Both hooks of make", opaque),
+            ("Both hooks of ls", plain),
         ] {
             report(
-                &format!("Both hooks of {name}, {count} protected files"),
+                &format!("{name}, {count} protected files"),
                 time,
                 "git status",
                 yardstick,
