@@ -4,12 +4,13 @@ use super::*;
 
 const MEGABYTES: usize = 200;
 
-fn with_values(count: usize) -> Repo {
+/// Each is 40 letters and digits, and then `ending`.
+fn with_values(count: usize, ending: &str) -> Repo {
     let repo = Repo::with("[paths.secrets]\nmatch = ['.env']\ndeny = ['show']\nreason = 'No.'");
     let mut random = fastrand::Rng::with_seed(1);
     let line = |number| {
         format!(
-            "KEY_{number}={}\n",
+            "KEY_{number}={}{ending}\n",
             String::from_iter((0..40).map(|_| random.alphanumeric()))
         )
     };
@@ -34,8 +35,13 @@ fn arguments<'a>(repo: &'a Repo, file: &'a str) -> [&'a str; 8] {
 }
 
 pub fn run() {
-    for count in [20, 1000] {
-        let repo = with_values(count);
+    for (count, ending, kind) in [
+        (20, "", "keys"),
+        (1000, "", "keys"),
+        (20, "!", "passwords"),
+        (1000, "!", "passwords"),
+    ] {
+        let repo = with_values(count, ending);
         repo.write("short", read_source("README.md"));
         let [filtered, plain] = race(
             300,
@@ -45,13 +51,13 @@ pub fn run() {
             ],
         );
         report(
-            &format!("Added by the filter, {count} values"),
+            &format!("Added by the filter, {count} {kind}"),
             filtered - plain,
             "cat",
             plain,
         );
     }
-    let repo = with_values(1000);
+    let repo = with_values(1000, "");
     let text = ["Cargo.lock", "README.md", "tests/cli/support.rs"]
         .map(read_source)
         .concat()

@@ -1,7 +1,7 @@
 //! What the files and the environment hold. Judging and spelling a value costs far more than reading it, so most are
 //! left as they are until a text may hold one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -36,6 +36,8 @@ impl Source {
 #[derive(Default)]
 pub struct Sources {
     sources: Vec<Source>,
+    /// The places of each file's sources.
+    by_file: BTreeMap<Option<Arc<Path>>, Vec<usize>>,
     all: OnceLock<Values>,
     without_words: OnceLock<Values>,
     texts: AtomicUsize,
@@ -45,14 +47,17 @@ impl Sources {
     /// What the file held earlier stays.
     pub fn add(&mut self, file: Option<&Path>, mut entries: Vec<Entry>, examples: Vec<Entry>) {
         let is_plain = entries.iter().all(|entry| entry.name.is_empty());
-        let earlier: BTreeSet<&Entry> = (self.sources.iter())
-            .filter(|source| source.file.as_deref() == file && source.is_plain == is_plain)
+        let file = file.map(Arc::from);
+        let places = self.by_file.entry(file.clone()).or_default();
+        let earlier: BTreeSet<&Entry> = (places.iter().map(|place| &self.sources[*place]))
+            .filter(|source| source.is_plain == is_plain)
             .flat_map(|source| &source.entries)
             .collect();
         entries.retain(|entry| !earlier.contains(entry));
         if !entries.is_empty() {
+            places.push(self.sources.len());
             self.sources.push(Source {
-                file: file.map(Arc::from),
+                file,
                 entries,
                 is_plain,
                 examples,

@@ -403,3 +403,16 @@ fn leaving_words_alone_changes_no_output() {
     }
     assert!(hidden > 800, "{hidden}");
 }
+
+#[test]
+fn a_file_that_is_read_again_adds_only_what_is_new() {
+    let mut secrets = of(".env", &format!("OLD={KEY}\nDB_PASSWORD=hunter2"));
+    assert_eq!(secrets.hide(BODY, None), BODY);
+    for _ in 0..3 {
+        let entries = formats::entries(".env", &format!("NEW={BODY}\nDB_PASSWORD=hunter2"));
+        (secrets.sources).add(Some(Path::new(".env")), entries, Vec::new());
+    }
+    let text = format!("{KEY} {BODY}");
+    assert_eq!(secrets.hide(&text, None), "[hidden: OLD] [hidden: NEW]");
+    assert_eq!(secrets.sources.all().values.len(), 3);
+}
