@@ -8,6 +8,7 @@ use anyhow::Result;
 
 #[cfg(unix)]
 use crate::observe::filter::run as filter;
+use crate::sys::pathname;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,7 +42,10 @@ impl Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     filter(&args.command, || {
-        super::session_policy(&args.root, &args.session)
+        super::session_policy(
+            &pathname::tidy(&std::path::absolute(&args.root)?),
+            &args.session,
+        )
     })
 }
 

@@ -59,6 +59,9 @@ impl Context<'_> {
             let Some(change) = kept.add(change, rule)? else {
                 continue;
             };
+            if self.is_hidden(&change.file) {
+                kept.keep_hidden(&change.file)?;
+            }
             let (described, file) = (self.describe(&change), change.file.clone());
             let fate = match change.can_restore() {
                 false => Fate::Lost,

@@ -150,7 +150,7 @@ impl Context<'_> {
         Ok(observed)
     }
 
-    fn is_hidden(&self, file: &Path) -> bool {
+    pub(super) fn is_hidden(&self, file: &Path) -> bool {
         self.gate
             .files
             .rules_of(file)

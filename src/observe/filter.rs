@@ -21,8 +21,11 @@ use crate::sys::{Deadline, process};
 
 const READ_BYTES: usize = 64 << 10;
 const MAX_BATCH_BYTES: usize = 1 << 20;
-/// Output is gathered for this long between two looks at the files, or for longer where a look is slow.
+/// Output is gathered until the command has been quiet for this long, since `tee` prints a key before it saves it.
+const QUIET: Duration = Duration::from_millis(100);
+/// Between two looks at the files. It is longer where a look is slow.
 const LEAST_PAUSE: Duration = Duration::from_millis(2);
+/// No output waits longer than this.
 const MAX_PAUSE: Duration = Duration::from_millis(250);
 /// When the command ends, so few held bytes are its last word rather than half of what a child will finish.
 const MAX_LAST_WORD_BYTES: usize = 7;
@@ -91,7 +94,9 @@ struct Filter {
     source: Option<(Project, Policy)>,
     secrets: Secrets,
     channels: Vec<Channel>,
-    next_pass: Instant,
+    next_look: Instant,
+    /// When the first and the last of the gathered output came.
+    batch: Option<(Instant, Instant)>,
     buffer: Vec<u8>,
     output: Vec<u8>,
 }
@@ -112,7 +117,8 @@ impl Filter {
             source,
             secrets,
             channels,
-            next_pass: Instant::now(),
+            next_look: Instant::now(),
+            batch: None,
             buffer: vec![0; READ_BYTES],
             output: Vec::new(),
         }
@@ -147,16 +153,28 @@ impl Filter {
     }
 
     fn step(&mut self, wake: Option<BorrowedFd>) -> io::Result<()> {
-        let pause = self.next_pass.saturating_duration_since(Instant::now());
-        self.read(wake, (self.batch_bytes() > 0).then_some(pause))?;
-        let is_due = self.batch_bytes() > 0 && Instant::now() >= self.next_pass;
-        if is_due
+        let timeout = self
+            .due()
+            .map(|due| due.saturating_duration_since(Instant::now()));
+        let (has_read, now) = (self.read(wake, timeout)?, Instant::now());
+        if has_read {
+            self.batch = Some((self.batch.map_or(now, |(first, _)| first), now));
+        }
+        if self.due().is_some_and(|due| now >= due)
             || self.batch_bytes() >= MAX_BATCH_BYTES
             || self.channels.iter().any(|channel| channel.has_ended)
         {
             self.pass_on();
+        } else if has_read && now >= self.next_look {
+            // The file that this came from may be gone when the batch is due.
+            self.look_at_files();
         }
         Ok(())
+    }
+
+    fn due(&self) -> Option<Instant> {
+        let (first, last) = self.batch?;
+        Some((last + QUIET).min(first + MAX_PAUSE))
     }
 
     fn batch_bytes(&self) -> usize {
@@ -194,20 +212,27 @@ impl Filter {
         Ok(has_read)
     }
 
+    fn look_at_files(&mut self) {
+        let start = Instant::now();
+        if let Some((project, policy)) = &self.source
+            && let Err(error) = self.secrets.refresh(policy, project, Deadline::for_event())
+        {
+            warn(
+                "new values in files are not hidden in this output",
+                &error,
+                &self.secrets,
+            );
+            self.source = None;
+        }
+        self.next_look = Instant::now() + (start.elapsed() * 10).clamp(LEAST_PAUSE, MAX_PAUSE);
+    }
+
     /// The files are looked at after the output was read, so they hold any value that was saved before it was printed.
     fn pass_on(&mut self) {
-        let start = Instant::now();
-        if let Some((project, policy)) = self.source.as_ref().filter(|_| self.batch_bytes() > 0) {
-            if let Err(error) = self.secrets.refresh(policy, project, Deadline::for_event()) {
-                warn(
-                    "new values in files are not hidden in this output",
-                    &error,
-                    &self.secrets,
-                );
-                self.source = None;
-            }
-            self.next_pass = Instant::now() + (start.elapsed() * 10).clamp(LEAST_PAUSE, MAX_PAUSE);
+        if self.batch_bytes() > 0 {
+            self.look_at_files();
         }
+        self.batch = None;
         for channel in &mut self.channels {
             channel.pass_on(&self.secrets, channel.has_ended, &mut self.output);
         }

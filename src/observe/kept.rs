@@ -1,5 +1,6 @@
 //! The earlier content of files that a command has changed, until someone restores it or lets it go.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -16,6 +17,8 @@ use crate::sys::project::{Project, create_private};
 use crate::sys::store;
 
 const MAX_AGE: Duration = store::DAY.saturating_mul(30);
+/// The files under `show` that have been changed, each with the place of its copy.
+const HIDDEN: &str = "hidden";
 
 pub struct Kept {
     folder: PathBuf,
@@ -126,6 +129,11 @@ impl Kept {
                     .as_ref()
                     .filter(|last| !last.is_settled)
                     .and_then(KeptChange::copy)
+                    .filter(|older| {
+                        !earlier
+                            .as_ref()
+                            .is_some_and(|earlier| earlier.has_bytes_of(older))
+                    })
                 {
                     self.displace(older, file)?;
                 }
@@ -151,6 +159,21 @@ impl Kept {
             is_settled: false,
         };
         store::write(&self.place("changes", file), &kept).map(|()| Some(kept))
+    }
+
+    /// Has the values in the file's earlier content hidden for as long as that is kept.
+    pub fn keep_hidden(&self, file: &Path) -> io::Result<()> {
+        let list = self.folder.join(HIDDEN);
+        let mut copies: BTreeMap<PathBuf, PathBuf> = store::read(&list).unwrap_or_default();
+        copies.retain(|_, copy| copy.exists());
+        copies.insert(file.to_owned(), self.place("copies", file));
+        store::write(&list, &copies)
+    }
+
+    /// By file. A copy is gone once its change is settled.
+    pub fn hidden_copies(project: &Project) -> BTreeMap<PathBuf, PathBuf> {
+        let list = project.state().map(|state| state.join("kept").join(HIDDEN));
+        (list.ok().and_then(|list| store::read(&list))).unwrap_or_default()
     }
 
     /// The changes that still stand, by file.

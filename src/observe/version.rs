@@ -29,11 +29,15 @@ impl Version {
         Stamp::of(file).is_some_and(|now| {
             let is_alike = now.mode() == self.stamp.mode() && now.size() == self.stamp.size();
             match &self.content {
-                Content::Copy(copy) => is_alike && fs::read(copy).ok() == fs::read(file).ok(),
+                Content::Copy(_) => is_alike && self.has_bytes_of(file),
                 Content::Link(target) => file.read_link().is_ok_and(|found| found == *target),
                 Content::Unknown => now == self.stamp,
             }
         })
+    }
+
+    pub fn has_bytes_of(&self, file: &Path) -> bool {
+        matches!(&self.content, Content::Copy(copy) if fs::read(copy).ok() == fs::read(file).ok())
     }
 
     /// Replaces the file in one step. It must have a known content.

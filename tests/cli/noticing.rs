@@ -287,6 +287,45 @@ fn a_save_between_two_changes_loses_neither_version() {
 }
 
 #[test]
+fn the_same_content_is_kept_only_once() {
+    let repo = repo_with(POLICY);
+    is_told(&make(&repo, "echo one > .env"), ".env was changed", "keys");
+    repo.write(".env", "KEY=only-in-this-file\n");
+    is_told(&make(&repo, "echo two > .env"), ".env was changed", "keys");
+    assert_eq!(copies_of(&repo, "only-in-this-file"), 1);
+    assert_eq!(repo.run(&["restore", "--forget"]).code, 0);
+    assert_eq!(copies_of(&repo, "only-in-this-file"), 0);
+}
+
+#[test]
+fn a_value_that_a_command_has_removed_stays_hidden_until_it_is_forgotten() {
+    let key = concat!("q7Zp2LmX9vKd", "4TbR8sWn3HyC");
+    for script in ["rm .env", "echo API_KEY=changeme > .env", "mv .env old"] {
+        let repo = repo_with("extends = ['hookgate:secrets']");
+        repo.write(".env", format!("API_KEY={key}\n"));
+        repo.start();
+        assert_eq!(make(&repo, script).code, 0);
+        let filtered = || {
+            repo.feed(
+                &mut repo.command(&["filter", "--root", "."]),
+                key.as_bytes(),
+            )
+        };
+        filtered().prints("[hidden: API_KEY]");
+        let read = before("Read", json!({"file_path": "/repo/app.log"}));
+        let answer = repo
+            .gate(&success(&read, json!({"file": {"content": key}})))
+            .json();
+        assert_eq!(
+            answer["hookSpecificOutput"]["updatedToolOutput"]["file"]["content"],
+            "[hidden: API_KEY]"
+        );
+        assert_eq!(repo.run(&["restore", "--forget"]).code, 0);
+        filtered().prints(key);
+    }
+}
+
+#[test]
 fn a_file_too_large_to_keep_is_still_noticed() {
     let repo = repo_with(POLICY);
     repo.sh("dd if=/dev/null of=db/migrations/dump bs=1048576 seek=17 2>/dev/null");

@@ -19,10 +19,11 @@ pub struct Content {
 }
 
 impl Content {
-    pub fn read(file: &Path) -> Option<Self> {
+    /// `place` is the file itself, or a copy of it.
+    pub fn read(file: &Path, place: &Path) -> Option<Self> {
         Some(Self {
             file: file.to_owned(),
-            text: text_of(file)?,
+            text: text_of(place)?,
             examples: examples(file),
         })
     }

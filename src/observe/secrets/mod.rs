@@ -33,6 +33,7 @@ use self::matcher::{Hit, Kind};
 use self::sources::{Sources, Values};
 pub use self::stream::Stream;
 use super::index;
+use super::kept::Kept;
 use crate::policy::Policy;
 use crate::sys::project::Project;
 use crate::sys::{Deadline, locked, pathname};
@@ -97,16 +98,20 @@ impl Secrets {
         project: &Project,
         deadline: Deadline,
     ) -> Result<Vec<Content>> {
-        let mut contents = Vec::new();
         self.root.get_or_insert_with(|| project.root.clone());
+        let (mut places, mut contents) = (Vec::new(), Vec::new());
         for (file, guards) in index::hidden_files(policy, project, deadline)? {
             if !guards.is_hidden_if_tracked() && project.checkout_of(&file).is_some() {
                 self.public_if_committed.insert(file.clone());
             }
-            let stamp = Stamp::of(&file);
-            if stamp.is_none() || self.files.get(&file) != Some(&stamp) {
-                contents.extend(Content::read(&file));
-                self.files.insert(file, stamp);
+            places.push((file.clone(), file));
+        }
+        // A key that a command has overwritten still works.
+        for (file, place) in places.into_iter().chain(Kept::hidden_copies(project)) {
+            let stamp = Stamp::of(&place);
+            if stamp.is_none() || self.files.get(&place) != Some(&stamp) {
+                contents.extend(Content::read(&file, &place));
+                self.files.insert(place, stamp);
             }
         }
         Ok(contents)
