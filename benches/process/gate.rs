@@ -6,28 +6,60 @@ pub fn run() {
     repo.set_policy(&read_source("settings-templates/coding/hookgate.toml"));
     let edit = payload("PreToolUse.Edit.single");
     let other = event("Notification", json!({}));
-    let [yardstick, direct, idle] = race(
+    let plain = Repo::with("[paths.secrets]\nmatch = '.env'\ndeny = 'read'\nreason = 'No.'");
+    plain.sh(&format!(
+        "dd if='{BINARY}' of=../copy bs=16M status=none; chmod +x ../copy"
+    ));
+    let copy = || {
+        timed(
+            &plain,
+            plain.program(plain.base.join("copy")).arg("gate"),
+            &plain.wire(&edit),
+        )
+    };
+    let [yardstick, direct, idle, one_rule, just_written] = race(
         501,
         [
             &|| cat(&repo, &edit),
             &|| hook(&repo, "gate", &edit),
             &|| hook(&repo, "gate", &other),
+            &|| hook(&plain, "gate", &edit),
+            &copy,
         ],
     );
     report("An event that needs no policy", idle, "cat", yardstick);
     report("Edit, coding template", direct, "cat", yardstick);
+    report("Edit, one path rule", one_rule, "cat", yardstick);
+    report(
+        "The same, by a binary that was just written",
+        just_written,
+        "cat",
+        yardstick,
+    );
 
     let (small, large) = (shop(0), shop(1_000_000));
     let cent = || refund(0.01);
-    let [yardstick, few, many] = race(
+    let (diskless, memory) = (shop(0), tempfile::tempdir_in("/dev/shm").unwrap());
+    diskless.sh(&format!(
+        "mv ../state {0}; ln -s {0}/state ..",
+        memory.path().display()
+    ));
+    let [yardstick, few, many, in_memory] = race(
         501,
         [
             &|| cat(&small, &cent()),
             &|| hook(&small, "gate", &cent()),
             &|| hook(&large, "gate", &cent()),
+            &|| hook(&diskless, "gate", &cent()),
         ],
     );
     report("Passing refund", few, "cat", yardstick);
+    report(
+        "Passing refund, ledger in memory",
+        in_memory,
+        "cat",
+        yardstick,
+    );
     report(
         "Passing refund, a million rows",
         many,
