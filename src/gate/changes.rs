@@ -54,14 +54,12 @@ impl Context<'_> {
         if forbidden.is_empty() {
             return Ok(());
         }
-        let (kept, mut unreported) = (Kept::open(self.gate.project)?, Vec::new());
+        let kept = Kept::open(self.gate.project)?;
+        let (mut hidden, mut unreported) = (Vec::new(), Vec::new());
         for (change, (rule, if_changed)) in forbidden {
             let Some(change) = kept.add(change, rule)? else {
                 continue;
             };
-            if self.is_hidden(&change.file) {
-                kept.keep_hidden(&change.file)?;
-            }
             let (described, file) = (self.describe(&change), change.file.clone());
             let fate = match change.can_restore() {
                 false => Fate::Lost,
@@ -71,6 +69,7 @@ impl Context<'_> {
                 }
                 true => Fate::Kept,
             };
+            hidden.extend(self.is_hidden(&file).then(|| file.clone()));
             unreported.extend((!matches!(fate, Fate::Restored(_))).then_some(file));
             match reports
                 .iter_mut()
@@ -84,6 +83,7 @@ impl Context<'_> {
                 }),
             }
         }
+        kept.keep_hidden(hidden)?;
         Ok(session.add_unreported(unreported)?)
     }
 

@@ -23,7 +23,7 @@ const READ_BYTES: usize = 64 << 10;
 const MAX_BATCH_BYTES: usize = 1 << 20;
 /// Output is gathered until the command has been quiet for this long, since `tee` prints a key before it saves it.
 const QUIET: Duration = Duration::from_millis(100);
-/// Between two looks at the files. It is longer where a look is slow.
+/// Between two looks at the files while output is gathered. It is longer where a look is slow.
 const LEAST_PAUSE: Duration = Duration::from_millis(2);
 /// No output waits longer than this.
 const MAX_PAUSE: Duration = Duration::from_millis(250);

@@ -161,12 +161,18 @@ impl Kept {
         store::write(&self.place("changes", file), &kept).map(|()| Some(kept))
     }
 
-    /// Has the values in the file's earlier content hidden for as long as that is kept.
-    pub fn keep_hidden(&self, file: &Path) -> io::Result<()> {
+    /// Has the values in these files' earlier contents hidden for as long as those are kept.
+    pub fn keep_hidden(&self, files: Vec<PathBuf>) -> io::Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
         let list = self.folder.join(HIDDEN);
         let mut copies: BTreeMap<PathBuf, PathBuf> = store::read(&list).unwrap_or_default();
+        for file in files {
+            let copy = self.place("copies", &file);
+            copies.insert(file, copy);
+        }
         copies.retain(|_, copy| copy.exists());
-        copies.insert(file.to_owned(), self.place("copies", file));
         store::write(&list, &copies)
     }
 
