@@ -228,7 +228,7 @@ def test_a_hook_that_hangs_denies_where_the_client_allows_that(project, play, ag
     guard(project, "--agent", agent)
     wiring = project.root / WIRINGS[agent]
     wiring.write_text(re.sub(r'(timeout\w*"?: )60', r"\g<1>2", wiring.read_text()))
-    run_with_gate(project, play, agent, 'case $(cat) in *"touch ran"*) exec sleep 20; esac')
+    run_with_gate(project, play, agent, 'case $(cat) in *"touch ran"*) exec sleep 6; esac')
     assert (project.root / "ran").exists() == (agent in ("gemini", "copilot"))
 
 
