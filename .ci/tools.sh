@@ -4,7 +4,8 @@
 tools=$PWD/target/tools
 mkdir -p "$tools"
 
-packages=(chromium iproute2 jq libnss-myhostname nginx-light openssl postgresql shellcheck strace time unzip util-linux zsh)
+packages=(bubblewrap chromium iproute2 jq libnss-myhostname nginx-light openssl postgresql shellcheck socat strace time unzip
+    util-linux zsh)
 if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}"

@@ -133,8 +133,8 @@ pub trait Agent: Settings + Sync {
         false
     }
 
-    /// At a session's start: has every later command run as `COMMAND… -- SHELL ARGUMENT…`.
-    fn install_filter(&self, _command: &[String]) -> Result<()> {
+    /// At a session's start: has every later command's shell run this text first.
+    fn run_before_commands(&self, _text: &str) -> Result<()> {
         bail!("{} cannot filter output", self.name())
     }
 
@@ -270,6 +270,8 @@ pub struct Needs<'a> {
     pub guards_paths: bool,
     pub has_stop_rules: bool,
     pub hides: bool,
+    /// What the output filter must be able to read.
+    pub filter_folder: PathBuf,
     /// A fact or a rule rests on what an MCP tool gives back.
     pub awaits_results: bool,
     pub calls: Vec<ChosenTools<'a>>,

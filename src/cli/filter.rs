@@ -6,10 +6,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-#[cfg(unix)]
-use crate::observe::filter::run as filter;
-use crate::sys::pathname;
-
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder that holds .claude
@@ -18,6 +14,12 @@ pub struct Args {
     /// The session whose policy holds
     #[arg(long, default_value = "")]
     session: String,
+    /// What the hooks know of the secret files
+    #[arg(long, hide = true, requires = "spool")]
+    known: Option<PathBuf>,
+    /// The files that a shell has opened for its command's output
+    #[arg(long, hide = true, requires = "known")]
+    spool: Option<PathBuf>,
     /// Without one, the filter reads its standard input
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -29,27 +31,32 @@ impl Args {
         let mut words = std::env::args_os().skip(1);
         words.next().filter(|word| word == "filter")?;
         let mut value_of = |flag: &str| words.next().filter(|word| word == flag).and(words.next());
-        let root = value_of("--root")?.into();
-        let session = value_of("--session")?.into_string().ok()?;
-        let is_wired = words.next().is_none_or(|word| word == "--");
-        is_wired.then(|| Self {
-            root,
-            session,
-            command: words.collect(),
+        Some(Self {
+            root: value_of("--root")?.into(),
+            session: value_of("--session")?.into_string().ok()?,
+            known: Some(value_of("--known")?.into()),
+            spool: Some(value_of("--spool")?.into()),
+            command: Vec::new(),
         })
     }
 }
 
+#[cfg(unix)]
 pub fn run(args: &Args) -> Result<ExitCode> {
-    filter(&args.command, || {
-        super::session_policy(
-            &pathname::tidy(&std::path::absolute(&args.root)?),
-            &args.session,
-        )
-    })
+    use crate::secrets::filter;
+    let root = crate::sys::pathname::tidy(&std::path::absolute(&args.root)?);
+    let (project, policy) = super::session_policy(&root, &args.session);
+    match args.spool.as_ref().zip(args.known.as_ref()) {
+        Some((spool, known)) => filter::follow(spool, known, &project, policy.ok().as_ref()),
+        None => filter::run(
+            &args.command,
+            &project,
+            policy.inspect_err(filter::warn).ok().as_ref(),
+        ),
+    }
 }
 
 #[cfg(not(unix))]
-fn filter<T>(_: &[OsString], _: impl FnOnce() -> T) -> Result<ExitCode> {
+pub fn run(_: &Args) -> Result<ExitCode> {
     anyhow::bail!("output cannot be filtered on Windows. Use WSL to hide values.")
 }

@@ -25,7 +25,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let root = super::named_project(args.project.as_deref())?.root;
-    let (project, policy) = super::session_policy(&root, &args.session)?;
+    let (project, policy) = super::session_policy(&root, &args.session);
+    let policy = policy?;
     policy.require_its_ledger()?;
     let mut gate = Gate::new(agents::DEFAULT, &policy, &project);
     gate.wiring = Wiring::Inline;

@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow, ensure};
 use crate::agents::{self, Agent, Payload};
 use crate::gate::{Fault, Gate, Wiring};
 use crate::ledger;
-use crate::model::{Action, Answer, Event, EventKind, Verdict, text};
+use crate::model::{Action, Answer, Event, EventKind, Stage, Verdict, text};
 use crate::observe::session::Session;
 use crate::policy::{self, Policy, Source};
 use crate::queue::Queue;
@@ -81,10 +81,10 @@ fn give_up(cause: &str) -> ! {
     exit_with(|fault| fault.answer(cause))
 }
 
-fn exit_with(answer: impl FnOnce(Fault) -> Answer) -> ! {
+fn exit_with(answer: impl FnOnce(&Fault) -> Answer) -> ! {
     let fault = locked(&FAULT);
     let agent = SENDER.get().unwrap_or(&agents::DEFAULT);
-    process::exit(agent.send(&answer(*fault), fault.stage).into())
+    process::exit(agent.send(&answer(&fault), fault.stage).into())
 }
 
 fn answer(agent: &dyn Agent, events: &mut [Event], args: &Args) -> Result<Answer> {
@@ -94,7 +94,7 @@ fn answer(agent: &dyn Agent, events: &mut [Event], args: &Args) -> Result<Answer
     else {
         return Ok(Answer::default());
     };
-    *locked(&FAULT) = Fault::without_policy(event);
+    *locked(&FAULT) = Fault::without_policy(event).hiding(event, agent);
     let start = agent.start_folder(event.cwd.as_deref())?;
     let named = args.project.as_ref().map(std::path::absolute).transpose()?;
     let (project, kept) = match &named {
@@ -149,7 +149,9 @@ fn judge(
     policy: &Policy,
     project: &Project,
 ) -> Result<Answer> {
-    *locked(&FAULT) = Fault::on(&events[0], policy);
+    if !policy.hides() || events[0].stage != Stage::AfterSuccess {
+        *locked(&FAULT) = Fault::on(&events[0], policy);
+    }
     policy.require_its_ledger()?;
     ensure!(
         !args.shared_ledger || ledger::is_shared(),

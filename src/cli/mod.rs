@@ -200,12 +200,13 @@ fn load_policy(file: &Path) -> Result<Policy> {
 }
 
 /// The project at `root`, and the policy that holds there for this session.
-fn session_policy(root: &Path, session: &str) -> Result<(Project, Policy)> {
+fn session_policy(root: &Path, session: &str) -> (Project, Result<Policy>) {
     let kept = Session::new(session, root)
         .ok()
         .and_then(|session| session.policy(None));
     let project = Project::at(root);
-    policy_in_force(&project, kept.as_deref()).map(|policy| (project, policy))
+    let policy = policy_in_force(&project, kept.as_deref());
+    (project, policy)
 }
 
 /// In a folder with no policy of its own, that is the user's and the system's.

@@ -301,7 +301,10 @@ pub fn without_state(evaluator: &mut Evaluator, reached: &[Reached]) -> Decision
 /// What is broken of the rules that every policy has.
 pub fn built_in(
     Subject {
-        effects, observed, ..
+        policy,
+        effects,
+        observed,
+        ..
     }: Subject,
 ) -> Vec<Violation> {
     let own = [
@@ -310,7 +313,7 @@ pub fn built_in(
     ];
     own.into_iter()
         .flatten()
-        .chain(observed.violations())
+        .chain(observed.violations(policy))
         .collect()
 }
 

@@ -2,41 +2,71 @@
 
 use super::Violation;
 use crate::model::Verdict;
+use crate::model::secret::{self, Misuse};
+use crate::policy::Policy;
 
-const SECRETS: &str = "hookgate-secrets";
 pub const CHANGES: &str = "hookgate-changes";
 
 #[derive(Default)]
 pub struct Observed {
     /// Its output would reach Claude as it is.
     pub is_unfiltered: bool,
-    /// The name of a secret whose value it would write or send.
-    pub secret: Option<String>,
-    /// A marker that it would write.
-    pub marker: Option<String>,
+    pub misuse: Option<Misuse>,
     /// A protected file that an earlier command has changed, and that it would commit.
     pub commits_change: Option<String>,
 }
 
 impl Observed {
-    pub(super) fn violations(&self) -> impl Iterator<Item = Violation> {
-        let secret = self.secret.iter().map(|name| {
-            format!(
-                "This holds the secret value {name}, which may not be written or sent. Refer to it by name, as an environment variable for example."
-            )
-        });
-        let marker = self.marker.iter().map(|marker| {
-            format!(
-                "{marker} stands for a secret that is hidden from you, and writing it would replace the real value. Edit only the text around it, or ask the user."
-            )
-        });
+    pub(super) fn violations(&self, policy: &Policy) -> impl Iterator<Item = Violation> {
         let commit = self.commits_change.iter().map(|file| {
             let words = format!(
                 "This commit takes in {file}, a protected file that a command has changed, so the user must agree to it. `hookgate restore` undoes the change."
             );
             Violation::built_in(CHANGES, Verdict::Ask, &words, "")
         });
-        let denial = |words: String| Violation::built_in(SECRETS, Verdict::Deny, &words, "");
-        secret.chain(marker).map(denial).chain(commit)
+        let misuse = self.misuse.as_ref().map(|misuse| violation(misuse, policy));
+        misuse.into_iter().chain(commit)
+    }
+}
+
+fn violation(misuse: &Misuse, policy: &Policy) -> Violation {
+    let (verdict, words) = match misuse {
+        Misuse::WritesSecret(name) => (
+            Verdict::Deny,
+            format!(
+                "This holds the secret value {name}, which may not be written or sent. Refer to it by name, as an environment variable for example."
+            ),
+        ),
+        Misuse::MayWriteSecret(name) => (
+            Verdict::Ask,
+            format!(
+                "This holds what may be a secret ({name}), so the user must agree to it. If it is a real one, refer to it by name, as an environment variable for example."
+            ),
+        ),
+        Misuse::WritesMarker(marker) => (
+            Verdict::Deny,
+            format!(
+                "{marker} stands for a secret that is hidden from you, and writing it would replace the real value. Edit only the text around it, or ask the user."
+            ),
+        ),
+        Misuse::Drops(name) => (
+            Verdict::Ask,
+            format!(
+                "This would drop the secret value {name} from the file, so the user must agree to it. To keep it, edit only the text around it."
+            ),
+        ),
+    };
+    let violation = Violation::built_in(secret::RULE, verdict, &words, "");
+    let mut hiding = policy.paths.iter().filter(|rule| rule.hides_values());
+    // A marker in place of a value is a loss that hiding itself has caused.
+    match hiding.all(|rule| rule.terms.would_be.is_some())
+        && !matches!(misuse, Misuse::WritesMarker(_))
+    {
+        true => Violation {
+            verdict: Verdict::Warn,
+            would_be: Some(verdict),
+            ..violation
+        },
+        false => violation,
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Evaluator, Observed, Subject, Violation, own_files};
-use crate::model::{Access, Advice, Exposure, Touch, Verdict};
+use crate::model::{Access, Advice, Displaces, Exposure, Touch, Verdict};
 use crate::policy::{Denied, Only, PathRule, Patterns};
 
 /// With more protected names than this, listing them all would not help.
@@ -16,6 +16,8 @@ pub struct Guard<'a> {
     pub only: Option<Only>,
     /// Only those that are there, or only those that are not.
     pub exists: Option<bool>,
+    /// Only those in which the touch would show or destroy a secret.
+    pub only_secrets: bool,
 }
 
 impl<'a> From<&'a Patterns> for Guard<'a> {
@@ -24,6 +26,7 @@ impl<'a> From<&'a Patterns> for Guard<'a> {
             patterns,
             only: None,
             exists: None,
+            only_secrets: false,
         }
     }
 }
@@ -35,6 +38,8 @@ pub struct Reached<'a> {
     /// Which file, and how to avoid it.
     detail: String,
     by_command: bool,
+    /// It would only edit a secret file, which the user may well want.
+    is_edit: bool,
 }
 
 impl Reached<'_> {
@@ -44,7 +49,18 @@ impl Reached<'_> {
 
     pub(super) fn violation(&self, evaluator: &mut Evaluator) -> Violation {
         let (verdict, words) = match self.rule {
-            Some(rule) => return Violation::new(&rule.terms, evaluator, &self.detail),
+            Some(rule) => {
+                let mut violation = Violation::new(&rule.terms, evaluator, &self.detail);
+                if self.is_edit && rule.guards_only_secrets() {
+                    violation.verdict = violation.verdict.min(Verdict::Ask);
+                    violation.would_be = violation.would_be.map(|_| Verdict::Ask);
+                    violation.words = format!(
+                        "This file holds secrets, so the user must agree to a change in it. {}",
+                        self.detail
+                    );
+                }
+                return violation;
+            }
             None if self.by_command => (
                 Verdict::Deny,
                 "Commands may not touch the gate's own files. Ask the user to do this.",
@@ -69,11 +85,25 @@ pub fn reached<'a>(
     }: Subject<'a>,
 ) -> Vec<Reached<'a>> {
     let rules = &policy.paths;
-    let mut found: Vec<Option<String>> = vec![None; rules.len() + 1];
+    let mut found: Vec<Option<(String, bool)>> = vec![None; rules.len() + 1];
     let mut skips = Skips::default();
-    for touch in &effects.touches {
+    let is_edit = |touch: &Touch| touch.access == Access::Write && touch.displaces < Displaces::All;
+    let mut touches = Vec::from_iter(&effects.touches);
+    // The first that reaches a file decides, so the mildest come last.
+    touches.sort_by_key(|touch| is_edit(touch) && rules.iter().any(PathRule::guards_only_secrets));
+    for touch in touches {
+        // Nothing is lost by adding a setting to one of the project's own secret files.
+        let adds_setting = |rule: &PathRule| {
+            rule.guards_only_secrets()
+                && touch.displaces == Displaces::Nothing
+                && !touch
+                    .path
+                    .parent()
+                    .is_some_and(|folder| files.is_elsewhere(folder))
+        };
         let of_rule = |rule: &'a PathRule| {
             guard(rule, touch, observed)
+                .filter(|_| !adds_setting(rule))
                 .filter(|_| !effects.users(touch).any(|run| rule.exempts(run)))
         };
         let guards = rules
@@ -99,16 +129,20 @@ pub fn reached<'a>(
                 true => " This session has no output filter, so no program may use it either.",
                 false => "",
             };
-            *slot = slot.take().or(sentence.map(|sentence| sentence + why));
+            *slot = slot
+                .take()
+                .or(sentence.map(|sentence| (sentence + why, is_edit(touch))));
         }
     }
     let advice = skips
         .advice()
         .map_or(String::new(), |text| format!(" {text}"));
-    let reached = |(index, found): (usize, Option<String>)| {
+    let reached = |(index, found): (usize, Option<(String, bool)>)| {
+        let (sentence, is_edit) = found?;
         Some(Reached {
+            is_edit,
             rule: rules.get(index),
-            detail: format!("({}{advice})", found?),
+            detail: format!("({sentence}{advice})"),
             by_command: effects.is_command,
         })
     };
@@ -119,18 +153,23 @@ fn guard<'a>(rule: &'a PathRule, touch: &Touch, observed: &Observed) -> Option<G
     let is_read = touch.access == Access::Read;
     let is_shown = touch.exposure > Exposure::None || (observed.is_unfiltered && is_read);
     let is_seen = (is_read && rule.deny.contains(&Denied::Read)) || (is_shown && rule.hides());
+    let shows_values =
+        observed.is_unfiltered && touch.exposure > Exposure::None && rule.hides_values();
     let is_written = !(is_read || touch.is_git_move && rule.only == Some(Only::Committed));
     let denies = |exists| is_seen || (is_written && rule.denies_writing(exists));
     let exists = match (denies(true), denies(false)) {
         (true, true) => None,
         (true, false) => Some(true),
         (false, true) if touch.may_create => Some(false),
+        (false, _) if shows_values => Some(true),
         (false, _) => return None,
     };
     Some(Guard {
         patterns: &rule.patterns,
         only: rule.only,
         exists,
+        only_secrets: (rule.guards_only_secrets() && exists != Some(false))
+            || !(denies(true) || denies(false)),
     })
 }
 

@@ -8,6 +8,7 @@ use super::{Workspace, detect, generated, ignored};
 use crate::model::text::among;
 use crate::model::text::without_bom;
 use crate::policy::CustomFormatter;
+use crate::secrets::Secrets;
 
 pub enum Choice<'a> {
     Known(Known),
@@ -63,6 +64,10 @@ impl Workspace {
                 .any(|part| part == "node_modules" || part == ".git")
         }) {
             return Err("it is not the project's own source".into());
+        } else if self.policy.hides() && Secrets::new(&self.policy, &self.project).has_secret(file)
+        {
+            // The client would show the model what the formatter has changed.
+            return Err("it holds secrets".into());
         }
         let ignores = |list: PathBuf| Err(format!("{} ignores it", self.project.show(&list)));
         let unless_generated = |choice| generated::reason(file, top).map_or(Ok(choice), Err);

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Context;
 use super::context::answer_to;
 use super::session::telling;
 use super::transaction::Transaction;
+use super::{Context, Fault};
 use crate::decide::facts::{self, ChosenFact};
 use crate::decide::{self, Decision, Evaluator, NewSession, limits};
 use crate::ledger::{Entry, Kind};
@@ -19,12 +19,13 @@ use crate::policy::{Chooser, EarnedOn, Fact, On};
 impl Context<'_> {
     pub(super) fn after(mut self, call: &Call, outcome: &Outcome) -> Answer {
         let noticed = self.notice_after(call, outcome);
-        let hidden = self.hide_result(call, outcome);
+        let hidden = self.hide_result(call, outcome).unwrap_or_else(|cause| {
+            let fault = Fault::on(self.event, self.policy).hiding(self.event, self.gate.agent);
+            fault.answer(&format!("{cause:#}"))
+        });
         // A fault of the ledger must not let a secret through.
         let recorded = self.record_end(call, outcome);
-        self.or_fault(recorded)
-            .and(self.or_fault(hidden))
-            .and(noticed)
+        self.or_fault(recorded).and(hidden).and(noticed)
     }
 
     pub(super) fn record_end(&mut self, call: &Call, outcome: &Outcome) -> Result<Answer> {

@@ -27,6 +27,9 @@ impl Context<'_> {
         self.observed = self.observe(call)?;
         let reached = self.reached();
         let answer = self.judge(call, &reached)?;
+        if answer.verdict.lets_run() && self.policy.hides() {
+            (self.gate.secrets()).note_input(call, &self.effects, self.session().as_ref());
+        }
         Ok(match answer.verdict.lets_run() {
             true => answer.and(self.start_watch(call, &reached)),
             false => answer,

@@ -10,15 +10,13 @@ use super::transaction::Transaction;
 use crate::agents;
 use crate::decide::OWN_FILES;
 use crate::ledger::{Entry, Kind};
+use crate::model::text::list;
 use crate::model::{Answer, Verdict};
 use crate::observe::kept::{Kept, KeptChange};
 use crate::observe::session::Session;
 use crate::observe::watch::Change;
 use crate::policy::IfChanged;
 use crate::sys::{git, pathname, process};
-
-/// How many files a message names.
-const MAX_NAMED: usize = 10;
 
 /// The changes under one rule that had the same fate.
 pub struct Report {
@@ -55,7 +53,7 @@ impl Context<'_> {
             return Ok(());
         }
         let kept = Kept::open(self.gate.project)?;
-        let (mut hidden, mut unreported) = (Vec::new(), Vec::new());
+        let mut unreported = Vec::new();
         for (change, (rule, if_changed)) in forbidden {
             let Some(change) = kept.add(change, rule)? else {
                 continue;
@@ -69,7 +67,6 @@ impl Context<'_> {
                 }
                 true => Fate::Kept,
             };
-            hidden.extend(self.is_hidden(&file).then(|| file.clone()));
             unreported.extend((!matches!(fate, Fate::Restored(_))).then_some(file));
             match reports
                 .iter_mut()
@@ -83,7 +80,6 @@ impl Context<'_> {
                 }),
             }
         }
-        kept.keep_hidden(hidden)?;
         Ok(session.add_unreported(unreported)?)
     }
 
@@ -102,6 +98,7 @@ impl Context<'_> {
             rule.is_watched()
                 && rule.denies_writing(!change.is_addition())
                 && !exempt.contains(&rule.terms.name)
+                && !(rule.guards_only_secrets() && exempt.iter().any(|path| file.starts_with(path)))
         });
         if let Some(rule) = rules
             .into_iter()
@@ -238,13 +235,5 @@ impl Context<'_> {
             rule: rule.clone(),
             ..Answer::new(Verdict::Warn, format!("{what} {for_claude} Rule: {rule}"))
         }
-    }
-}
-
-pub fn list(items: &[String]) -> String {
-    let named = items[..items.len().min(MAX_NAMED)].join(", ");
-    match items.len().saturating_sub(MAX_NAMED) {
-        0 => named,
-        more => format!("{named}, and {more} more"),
     }
 }

@@ -20,9 +20,11 @@ use crate::ledger::{Entry, Kind};
 use crate::model::{
     Access, Advice, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict,
 };
+use crate::observe::index;
 use crate::observe::session::Session;
 use crate::policy::{Fact, IsLate, Patterns, Policy};
-use crate::sys::{Deadline, pathname, variable};
+use crate::secrets;
+use crate::sys::{Deadline, pathname, project, variable};
 
 /// A fact's name, a tree, and how its files are compared.
 type Watching = (String, String, Method);
@@ -95,7 +97,26 @@ impl<'a> Context<'a> {
                 walk.advice = Advice::Narrower;
             }
         }
+        if self.policy.hides() {
+            secrets::pass_harmless_copies(&mut effects, |file| self.is_hidden(file));
+        }
         Ok(effects)
+    }
+
+    /// The index is kept only where this has succeeded.
+    pub fn create_state(&self) {
+        let state = self
+            .gate
+            .project
+            .state()
+            .ok()
+            .filter(|_| !self.gate.is_replay);
+        let _ = state.map(|state| project::create_private(&state));
+    }
+
+    pub fn checkouts(&self) -> Vec<PathBuf> {
+        let folders = self.effects.runs.iter().map(|run| run.cwd.as_path());
+        index::checkouts(self.gate.project, folders.chain([self.cwd.as_path()]))
     }
 
     /// `None` in a replay, where nothing runs, and without a place to keep it.

@@ -49,7 +49,7 @@ impl Transaction<'_> {
                 is_refused = true;
                 continue;
             }
-            context.hide_in(&mut value, None)?;
+            context.gate.secrets().hide_in(&mut value, None);
             let record = Record {
                 key,
                 summary: (context.redactor).summary(context.event.call(), &context.effects, &value),

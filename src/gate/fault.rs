@@ -1,14 +1,18 @@
 //! The answer when the gate itself fails.
 
-use crate::model::{Answer, Event, Stage, ToolId, Verdict};
+use serde_json::Value;
+
+use crate::agents::Agent;
+use crate::model::{Action, Answer, Event, EventKind, Outcome, Shell, Stage, ToolId, Verdict};
 use crate::policy::{On, Policy};
 
 /// What is known of the event that a fault would have to answer.
-#[derive(Clone, Copy)]
 pub struct Fault {
     pub stage: Stage,
     /// The event is a result that a rule may have to withhold.
     guards_result: bool,
+    /// The result of one of the client's own tools without its text, since it must keep its shape.
+    emptied: Option<Value>,
 }
 
 impl Fault {
@@ -16,6 +20,7 @@ impl Fault {
     pub const UNREAD: Self = Self {
         stage: Stage::BeforeCall,
         guards_result: false,
+        emptied: None,
     };
 
     /// Until the policy is read, any MCP tool's result may be guarded.
@@ -23,6 +28,7 @@ impl Fault {
         Self {
             stage,
             guards_result: stage == Stage::AfterSuccess && tool.is_some_and(ToolId::is_mcp),
+            emptied: None,
         }
     }
 
@@ -46,11 +52,31 @@ impl Fault {
         Self {
             stage: event.stage,
             guards_result: tools.any(|tool| tool.is_mcp() && is_guarded(tool)),
+            emptied: None,
+        }
+    }
+
+    /// Until its secrets are hidden, any result that the filter has not seen is withheld.
+    pub fn hiding(self, event: &Event, agent: &dyn Agent) -> Self {
+        let EventKind::After(call, Outcome::Success(response)) = &event.kind else {
+            return self;
+        };
+        let is_hidden_already = matches!(
+            call.action,
+            Action::Write(_) | Action::Edit(_) | Action::Run(Shell::Posix, _)
+        );
+        if is_hidden_already && agent.abilities().filters_output {
+            return self;
+        }
+        Self {
+            guards_result: true,
+            emptied: (!call.tool.is_mcp()).then(|| response.emptied()).flatten(),
+            ..self
         }
     }
 
     /// The gate fails closed on a call or a guarded result. Otherwise it only says so: blocking would trap the user.
-    pub fn answer(self, cause: &str) -> Answer {
+    pub fn answer(&self, cause: &str) -> Answer {
         // The cause may invite a retry, which could pay twice.
         let caution = match self.stage {
             Stage::AfterSuccess => {
@@ -61,10 +87,13 @@ impl Fault {
         let words = |what: &str| format!("hookgate {what} because {cause}{caution}");
         match self.stage {
             Stage::BeforeCall => Answer::new(Verdict::Deny, words("blocked this call")),
-            _ if self.guards_result => Answer::new(
-                Verdict::Withheld,
-                words("withheld the result of this call, which did run,"),
-            ),
+            _ if self.guards_result => Answer {
+                result: self.emptied.clone(),
+                ..Answer::new(
+                    Verdict::Withheld,
+                    words("withheld the result of this call, which did run,"),
+                )
+            },
             Stage::AfterSuccess | Stage::AfterFailure => {
                 Answer::new(Verdict::Warn, words("could not record this result"))
             }

@@ -12,6 +12,7 @@ use crate::decide::paths::{Guard, Skips};
 use crate::effects::Protected;
 use crate::model::{Access, Advice, Extent, Touch, Walk};
 use crate::policy::{Anchors, Fact, PathRule, Patterns, Policy, Prefixes};
+use crate::secrets::Secrets;
 use crate::sys::project::Project;
 use crate::sys::walk::{self, Unfinished};
 use crate::sys::{Deadline, pathname};
@@ -21,6 +22,7 @@ pub struct ProjectFiles<'a> {
     agent: &'a dyn Agent,
     policy: &'a Policy,
     pub project: &'a Project,
+    pub secrets: Secrets<'a>,
     anchors: OnceCell<Anchors>,
     unreadable: OnceCell<Patterns>,
     unwritable: OnceCell<Patterns>,
@@ -39,6 +41,7 @@ impl<'a> ProjectFiles<'a> {
             agent,
             policy,
             project,
+            secrets: Secrets::new(policy, project),
             anchors,
             unreadable,
             unwritable,
@@ -331,7 +334,7 @@ impl Search<'_> {
     }
 
     fn meets_conditions(&self, guard: &Guard, name: &Path) -> bool {
-        if guard.only.is_none() && guard.exists.is_none() {
+        if guard.only.is_none() && guard.exists.is_none() && !guard.only_secrets {
             return true;
         }
         let file = match (
@@ -353,6 +356,7 @@ impl Search<'_> {
             && guard
                 .only
                 .is_none_or(|only| files.tracked.holds(only, &file, "HEAD", files.project))
+            && (!guard.only_secrets || files.secrets.is_at_stake(name, self.touch))
     }
 
     /// A link in a tree that is removed is itself the object.
@@ -371,7 +375,7 @@ impl Protected for ProjectFiles<'_> {
     fn is_secret(&self, file: &Path) -> bool {
         self.rules_of(file)
             .into_iter()
-            .any(PathRule::guards_content)
+            .any(|rule| rule.guards_content() || rule.hides_values())
     }
 
     fn may_be_in(&self, folder: &Path) -> bool {

@@ -40,8 +40,8 @@ use self::files::ProjectFiles;
 use crate::agents::Agent;
 use crate::ledger::{Caller, Ledger};
 use crate::model::{Answer, Call, Effects, Event, EventKind, Fields, Stage, Time};
-use crate::observe::secrets::Secrets;
 use crate::policy::Policy;
+use crate::secrets::Secrets;
 use crate::sys::Deadline;
 use crate::sys::project::Project;
 
@@ -52,7 +52,6 @@ pub struct Gate<'a> {
     files: ProjectFiles<'a>,
     /// Opened only when an event needs it.
     ledger: OnceCell<Rc<Ledger>>,
-    secrets: OnceCell<Result<Secrets>>,
     /// The calls do not really run, so they change no file.
     is_replay: bool,
     /// Nothing that it judges meanwhile is stored.
@@ -89,7 +88,6 @@ impl<'a> Gate<'a> {
             project,
             files,
             ledger,
-            secrets: OnceCell::new(),
             is_replay,
             is_dry_run: Cell::default(),
             is_borrowed,
@@ -132,13 +130,17 @@ impl<'a> Gate<'a> {
                 text,
                 endings,
             } => {
-                let noticed = context.notice_at_prompt();
                 let typed = is_typed.then_some(text.as_str());
+                let hiding = typed.map(|typed| context.start_hiding(Some(typed)));
+                let noticed = context.notice_at_prompt().and(hiding.unwrap_or_default());
                 (context.prompt(attachments, typed, endings), noticed)
             }
             EventKind::Start => (Ok(Answer::default()), context.start()),
             EventKind::Resume => (context.resume(), context.start()),
-            EventKind::Stop => (context.stop(false), context.notice_at_stop()),
+            EventKind::Stop => (
+                context.stop(false),
+                context.notice_at_stop().and(context.stop_hiding()),
+            ),
             EventKind::End => (context.stop(true), context.notice_at_end()),
             EventKind::Expansion | EventKind::SettingsChange(_) | EventKind::Other => {
                 return Answer::default();
@@ -147,11 +149,23 @@ impl<'a> Gate<'a> {
         let answer = judged
             .unwrap_or_else(|cause| self.fault(event, &cause))
             .and(observed);
+        let (reason, notice) = (self.hide(&answer.reason), self.hide(&answer.notice));
+        // If this fails, the filter goes by what was saved before, or refuses to run.
+        let _ = (!self.is_replay).then(|| self.secrets().save());
         Answer {
-            reason: self.hide(&answer.reason),
-            notice: self.hide(&answer.notice),
+            reason,
+            notice,
             ..answer
         }
+    }
+
+    pub fn secrets(&self) -> &Secrets<'a> {
+        &self.files.secrets
+    }
+
+    /// The text as a message, the log or a recording may have it.
+    pub fn hide(&self, text: &str) -> String {
+        self.secrets().hide(text)
     }
 
     /// Judges the stop rules as the session's end would, and leaves the session free to go on.

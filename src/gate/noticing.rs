@@ -6,11 +6,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::changes::list;
 use super::{Context, own_files};
 use crate::agents;
 use crate::decide::OWN_FILES;
 use crate::decide::paths::Reached;
+use crate::model::text::list;
 use crate::model::{Access, Answer, Call, Outcome, Response, Verdict};
 use crate::observe::kept::Kept;
 use crate::observe::session::Session;
@@ -39,7 +39,7 @@ impl Context<'_> {
             .unwrap_or_default()
     }
 
-    /// The rules under which this call has been let write.
+    /// The rules under which this call has been let write, and the paths that it names.
     fn exempt(&self, reached: &[Reached]) -> Vec<String> {
         let is_exempt = |rule: &&PathRule| self.effects.runs.iter().any(|run| rule.exempts(run));
         let by_command = self
@@ -59,7 +59,11 @@ impl Context<'_> {
         let names = by_command
             .chain(reached.iter().map(Reached::name))
             .chain(moves_own.then_some(OWN_FILES));
-        names.map(str::to_owned).collect()
+        // The secrets pack lets some writes through, such as an append.
+        let written = (self.effects.touches.iter()).filter(|touch| touch.access == Access::Write);
+        let written =
+            written.map(|touch| pathname::real(&touch.path).to_string_lossy().into_owned());
+        names.map(str::to_owned).chain(written).collect()
     }
 
     pub(super) fn watcher<'w>(&'w self, session: &'w Session) -> Watcher<'w> {
@@ -119,7 +123,6 @@ impl Context<'_> {
         let Some(session) = self.session() else {
             return Answer::default();
         };
-        self.find_hidden_files();
         let noticed = self.notice_in_background(&session);
         // Without it, only a policy that is deleted later is not kept.
         let _ = session.keep_policy(&self.policy.sources);

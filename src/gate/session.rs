@@ -24,14 +24,12 @@ impl Context<'_> {
             || self.policy.rules_on(On::Stop).next().is_some()
     }
 
-    /// What fails here is made up for later: without the filter, `show` is judged as `read`.
     pub(super) fn start(&self) -> Answer {
         if let Some(session) = self.session() {
             session.prune_others();
             let _ = session.keep_policy(&self.policy.sources);
-            self.start_hiding(&session);
         }
-        Answer::default()
+        self.start_hiding(None)
     }
 
     /// `typed` is the text, unless a task, a subagent or another session sent it.
@@ -42,6 +40,7 @@ impl Context<'_> {
         endings: &[TaskEnding],
     ) -> Result<Answer> {
         self.effects = effects::of_attachments(attachments, &self.cwd);
+        self.observed.is_unfiltered = true;
         let mut answer = self.refuse_attachment().unwrap_or_default();
         for ending in endings {
             answer = answer.and(self.end_task(ending)?);

@@ -30,7 +30,7 @@ pub fn list(agent: &dyn Agent, policy: &Policy) -> Vec<String> {
     let hidden = policy
         .paths
         .iter()
-        .filter(|path| path.hides())
+        .filter(|path| path.hides_values())
         .map(|path| path.terms.name.as_str());
     let released = policy
         .limits

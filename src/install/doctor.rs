@@ -9,6 +9,7 @@ use crate::gate::Gate;
 use crate::ledger::{Caller, Ledger, Lost, was_used};
 use crate::model::{Findings, Level, ToolPattern, text};
 use crate::policy::{self, Chooser, On, Policy};
+use crate::secrets::{self, Secrets};
 use crate::sys::project::Project;
 
 pub fn examine(agents: &[&dyn Agent], project: &Project) -> Findings {
@@ -22,6 +23,9 @@ pub fn examine(agents: &[&dyn Agent], project: &Project) -> Findings {
             findings.add(Level::Warning, message, "Run this again.");
         }
     }
+    if let Some(message) = unignored_secrets(&policy, project) {
+        findings.add(Level::Warning, message, IGNORE_THEM);
+    }
     ledger(project, &policy, &mut findings);
     super::announcements::examine(project, &policy, &mut findings);
     formatters(project, &mut findings);
@@ -29,6 +33,20 @@ pub fn examine(agents: &[&dyn Agent], project: &Project) -> Findings {
         servers(*agent, project, &policy, &mut findings);
     }
     findings
+}
+
+pub const IGNORE_THEM: &str = "Add them to .gitignore.";
+
+pub fn unignored_secrets(policy: &Policy, project: &Project) -> Option<String> {
+    let files = policy
+        .hides()
+        .then(|| Secrets::new(policy, project).unignored_files())?;
+    (!files.is_empty()).then(|| {
+        format!(
+            "git does not ignore these secret files, so they could be committed: {}.",
+            text::list(&files)
+        )
+    })
 }
 
 /// As much of the policy as can be read.
@@ -94,6 +112,7 @@ fn needs(policy: &Policy) -> Needs<'_> {
         guards_paths: !policy.paths.is_empty(),
         has_stop_rules: policy.rules_on(On::Stop).next().is_some(),
         hides: policy.hides(),
+        filter_folder: secrets::filter_folder().unwrap_or_default(),
         awaits_results: policy.rules_on(On::Result).next().is_some()
             || policy
                 .facts

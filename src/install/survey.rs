@@ -77,6 +77,8 @@ pub fn summary(policy: &Policy, project: &Project) -> Result<Vec<String>> {
         lines.extend((!entries.is_empty()).then(|| heading.to_owned()));
         lines.extend(entries.iter().map(|entry| format!("  {entry}")));
     }
+    let unignored = super::doctor::unignored_secrets(policy, project);
+    lines.extend(unignored.map(|message| format!("{message} {}", super::doctor::IGNORE_THEM)));
     Ok(lines)
 }
 
@@ -161,6 +163,7 @@ fn what_is_denied(rule: &PathRule) -> String {
     let verb = |denied: &Denied| match denied {
         Denied::Read => "reading",
         Denied::Show => "showing",
+        Denied::Values => "seeing the secrets in",
         Denied::Write => "writing",
         Denied::Create => "creating",
         Denied::Change => "changing",

@@ -190,6 +190,8 @@ pub trait Response {
     fn result(&self) -> Option<Value>;
     /// All of it, as the client sent it.
     fn whole(&self) -> serde_json::Result<Value>;
+    /// The same with none of its texts.
+    fn emptied(&self) -> Option<Value>;
     /// Whether the command is still running.
     fn is_in_background(&self) -> bool;
     /// The task that an MCP call has become, if this is only a notice of that.

@@ -31,6 +31,16 @@ pub enum Exposure {
     Copies,
 }
 
+/// How much of a file's content a write displaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Displaces {
+    /// It appends.
+    Nothing,
+    /// It edits in place.
+    Part,
+    All,
+}
+
 #[derive(Default)]
 pub struct Effects {
     pub touches: Vec<Touch>,
@@ -61,6 +71,7 @@ pub struct Touch {
     pub may_create: bool,
     /// It deletes the path, or moves it away.
     pub removes: bool,
+    pub displaces: Displaces,
     /// False when a link at the end of the path is itself the object, as with `rm`.
     pub follows: bool,
     /// The run that does it. A redirection has none: the shell opens that file.
@@ -114,6 +125,7 @@ impl Effects {
             is_git_move: false,
             may_create: true,
             removes: false,
+            displaces: Displaces::All,
             follows: true,
             run: None,
             after_runs,

@@ -24,7 +24,7 @@ mod walk;
 
 pub use answer::{Answer, Verdict};
 pub use call::{Action, Call, Fields, Outcome, Response, Shell, each_scalar, scalars};
-pub use effects::{Access, Effects, Exposure, Extent, Touch};
+pub use effects::{Access, Displaces, Effects, Exposure, Extent, Touch};
 pub use event::{Event, EventKind, Stage, TaskEnding};
 pub use finding::{Findings, Level};
 pub use git::GitCommand;

@@ -44,6 +44,16 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The first few, and how many more there are.
+pub fn list(items: &[String]) -> String {
+    const MAX_NAMED: usize = 10;
+    let named = items[..items.len().min(MAX_NAMED)].join(", ");
+    match items.len().saturating_sub(MAX_NAMED) {
+        0 => named,
+        more => format!("{named}, and {more} more"),
+    }
+}
+
 /// SHA-256, in hexadecimal.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))

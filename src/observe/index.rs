@@ -1,27 +1,26 @@
 //! Which protected files exist. A folder is listed again only when its stamp has changed.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::Result;
+use aho_corasick::AhoCorasick;
+use ignore::{IncrementalIgnore, WalkBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::stamp::Stamp;
-use crate::model::text::{self, among};
-use crate::policy::{Anchors, Only, PathRule, Policy};
+use crate::model::text;
+use crate::policy::{Anchors, Only, PathRule, Policy, Prefixes};
 use crate::sys::project::Project;
 use crate::sys::{Deadline, pathname, store};
 
 /// Tools fill these, and no rule is meant for what is in them unless it names a path there.
-const SKIPPED: &str = ".git node_modules __pycache__ site-packages";
+const SKIPPED: [&str; 4] = [".git", "node_modules", "__pycache__", "site-packages"];
 /// A folder with one of these is a cache or a virtual environment.
-const SKIP_MARKS: &str = "CACHEDIR.TAG pyvenv.cfg";
-/// The next walk goes on where this time ran out.
-const TIMEOUT: Duration = Duration::from_secs(1);
-/// With no more folders than this, looking at all of them costs next to nothing.
-const FEW_FOLDERS: usize = 32;
+const SKIP_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/// How many names are read in a tree that git ignores, or that lies outside the project.
+pub const MAX_NAMES: usize = 5000;
 
 /// What the policy asks for one file.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -32,17 +31,26 @@ impl Guards {
     const SECRET: u8 = 2;
     const WATCHED: u8 = 4;
     const HIDDEN_IF_TRACKED: u8 = 8;
+    const HIDES_VALUES: u8 = 16;
     pub const WATCHED_SECRET: Self = Self(Self::WATCHED | Self::SECRET);
 
     fn of(rule: &PathRule) -> u8 {
+        let holds_if_tracked = rule.hides_values() && rule.only != Some(Only::Untracked);
         u8::from(rule.hides()) * Self::HIDDEN
             + u8::from(rule.guards_content()) * Self::SECRET
             + u8::from(rule.is_watched()) * Self::WATCHED
-            + u8::from(rule.hides() && rule.only != Some(Only::Untracked)) * Self::HIDDEN_IF_TRACKED
+            + u8::from(holds_if_tracked) * Self::HIDDEN_IF_TRACKED
+            + u8::from(rule.hides_values()) * Self::HIDES_VALUES
     }
 
-    fn is_hidden(self) -> bool {
+    /// It is under `show`.
+    pub fn is_hidden(self) -> bool {
         self.0 & Self::HIDDEN != 0
+    }
+
+    /// It is under `show` or `values`.
+    pub fn hides_values(self) -> bool {
+        self.0 & Self::HIDES_VALUES != 0
     }
 
     /// If not, what `HEAD` has in the file is no secret.
@@ -63,6 +71,10 @@ impl Guards {
 pub struct Found {
     /// Links too, but no folders.
     pub files: Vec<(PathBuf, Guards)>,
+    /// All that were listed.
+    pub folders: Vec<PathBuf>,
+    /// The ignored folders that hold more than [`MAX_NAMES`] names.
+    pub too_large: Vec<PathBuf>,
     pub ran_out_of_time: bool,
 }
 
@@ -70,35 +82,28 @@ pub struct Found {
 struct Listing {
     /// `None` if it was too recent to rely on.
     stamp: Option<Stamp>,
-    folders: Vec<String>,
+    names: usize,
+    /// Each with whether git ignores it.
+    folders: Vec<(String, bool)>,
     files: Vec<(String, Guards)>,
 }
 
-type Listings = BTreeMap<String, Listing>;
+#[derive(Default, Serialize, Deserialize)]
+struct Cache {
+    listings: BTreeMap<String, Listing>,
+    /// The next walk then takes these listings as they are, and so gets further however slow the disk is.
+    ran_out_of_time: bool,
+}
 
 /// The protected files of one checkout, and those outside the project.
 pub struct Index<'a> {
     policy: &'a Policy,
     project: &'a Project,
     anchors: Anchors,
-    checkout: &'a Path,
-}
-
-/// The files under `show`. One in a folder that had none is seen only after the next [`Index::refresh`].
-pub fn hidden_files(
-    policy: &Policy,
-    project: &Project,
-    deadline: Deadline,
-) -> Result<BTreeMap<PathBuf, Guards>> {
-    let mut files = BTreeMap::new();
-    for checkout in checkouts(project, std::env::current_dir().ok().as_deref()) {
-        let found = Index::new(policy, project, &checkout)
-            .glance(deadline)
-            .files
-            .into_iter();
-        files.extend(found.filter(|(_, guards)| guards.is_hidden()));
-    }
-    Ok(files)
+    pub checkout: &'a Path,
+    prefixes: OnceCell<Prefixes>,
+    names: OnceCell<Option<AhoCorasick>>,
+    ignored: OnceCell<RefCell<Option<IncrementalIgnore>>>,
 }
 
 /// The root, and each other worktree that holds one of these folders.
@@ -106,18 +111,12 @@ pub fn checkouts<'p>(
     project: &Project,
     folders: impl IntoIterator<Item = &'p Path>,
 ) -> Vec<PathBuf> {
-    let mut checkouts = vec![project.root.as_path()];
-    for folder in folders {
-        checkouts.extend(
-            project
-                .checkout_of(folder)
-                .filter(|found| !checkouts.contains(found)),
-        );
-    }
-    let mut checkouts: Vec<PathBuf> = checkouts.into_iter().map(pathname::real).collect();
-    checkouts.sort();
-    checkouts.dedup();
-    checkouts
+    let others = folders
+        .into_iter()
+        .filter_map(|folder| project.checkout_of(folder));
+    let checkouts: BTreeSet<&Path> = others.chain([project.root.as_path()]).collect();
+    let real: BTreeSet<PathBuf> = checkouts.into_iter().map(pathname::real).collect();
+    real.into_iter().collect()
 }
 
 impl<'a> Index<'a> {
@@ -127,199 +126,219 @@ impl<'a> Index<'a> {
             project,
             anchors: Anchors::of(project),
             checkout,
+            prefixes: OnceCell::new(),
+            names: OnceCell::new(),
+            ignored: OnceCell::new(),
         }
     }
 
-    /// Looks at every folder.
+    /// Looks at every folder: first those that git does not ignore.
     pub fn refresh(&self, deadline: Deadline) -> Found {
-        let cache = self.cache("all");
-        let known: Listings = cache.as_deref().and_then(store::read).unwrap_or_default();
-        let (found, mut listings, is_changed) = self.walk(known, true, deadline);
+        let file = self.cache_file();
+        let mut old: Cache = file.as_deref().and_then(store::read).unwrap_or_default();
+        let (mut new, mut is_changed) = (Cache::default(), old.ran_out_of_time);
+        let (starts, files) = self.starts();
+        let mut found = Found {
+            files,
+            ..Found::default()
+        };
+        let mut trees = VecDeque::from([(starts, usize::MAX)]);
+        while let Some((tops, mut names_left)) = trees.pop_front() {
+            let (is_ignored, mut ahead) = (names_left != usize::MAX, VecDeque::from(tops.clone()));
+            while let Some(folder) = ahead.pop_front() {
+                let name = folder.to_string_lossy().into_owned();
+                found.ran_out_of_time |= deadline.is_over();
+                if new.listings.contains_key(&name) {
+                    continue;
+                }
+                let is_current = |listing: &Listing| {
+                    old.ran_out_of_time
+                        || found.ran_out_of_time
+                        || (listing.stamp.is_some() && listing.stamp == Stamp::of_target(&folder))
+                };
+                let listing = match old.listings.remove(&name).filter(is_current) {
+                    Some(listing) => listing,
+                    None if found.ran_out_of_time => continue,
+                    None => {
+                        is_changed = true;
+                        self.list(&folder, names_left, !is_ignored)
+                    }
+                };
+                let below = listing.folders.iter();
+                for (name, is_ignored) in below.filter(|_| !self.is_too_wide(&folder)) {
+                    match is_ignored {
+                        true => trees.push_back((vec![folder.join(name)], MAX_NAMES)),
+                        false => ahead.push_back(folder.join(name)),
+                    }
+                }
+                names_left = names_left.saturating_sub(listing.names);
+                found.add(folder, &listing);
+                new.listings.insert(name, listing);
+                if names_left == 0 {
+                    found.too_large.extend(tops);
+                    break;
+                }
+            }
+        }
+        new.ran_out_of_time = found.ran_out_of_time;
         // Without the cache the answers are the same, only slower. An explanation or a replay has no state folder.
         let is_in_use = self.project.state().is_ok_and(|state| state.is_dir());
-        if let (Some(all), Some(some), true) = (cache, self.cache("some"), is_changed && is_in_use)
-        {
-            all.parent()
+        if let Some(file) = file.filter(|_| is_changed && is_in_use) {
+            file.parent()
                 .inspect(|folder| store::prune(folder, 30 * store::DAY));
-            let _ = store::write(&all, &listings);
-            if listings.len() > FEW_FOLDERS {
-                let starts = self.starts();
-                listings.retain(|folder, listing| {
-                    starts.iter().any(|start| start == Path::new(folder))
-                        || listing.files.iter().any(|(_, guards)| guards.is_hidden())
-                });
-            }
-            for listing in listings.values_mut() {
-                listing.files.retain(|(_, guards)| guards.is_hidden());
-            }
-            let _ = store::write(&some, &listings);
+            let _ = store::write(&file, &new);
         }
         found
     }
 
-    /// Looks only where hidden files were last time, and where the patterns start.
-    fn glance(&self, deadline: Deadline) -> Found {
-        match self.cache("some").as_deref().and_then(store::read) {
-            Some(known) => self.walk(known, false, deadline).0,
-            None => self.refresh(deadline),
+    /// Lists those of the folders that have changed since this time, and likewise this many levels below them.
+    pub fn changed_since(&self, time: i64, folders: Vec<PathBuf>, levels: usize) -> Found {
+        let (mut found, mut names_left) = (Found::default(), MAX_NAMES);
+        let mut ahead: VecDeque<_> = folders.into_iter().map(|folder| (folder, 0)).collect();
+        while let Some((folder, level)) = ahead.pop_front() {
+            if (level == 0 || names_left > 0)
+                && Stamp::of_target(&folder).is_some_and(|stamp| stamp.may_be_after(time))
+            {
+                let listing = self.list(&folder, 4 * MAX_NAMES, false);
+                names_left = names_left.saturating_sub(listing.names);
+                let is_entered = level < levels && (time == 0 || !self.is_too_wide(&folder));
+                let below = listing.folders.iter().filter(|_| is_entered);
+                ahead.extend(below.map(|(name, _)| (folder.join(name), level + 1)));
+                found.add(folder, &listing);
+            }
         }
+        found
     }
 
-    fn cache(&self, part: &str) -> Option<PathBuf> {
-        let key = text::digest(format!(
-            "{:?}{}",
-            self.checkout,
-            self.policy.sources.digest()
-        ));
-        Some(
-            self.project
-                .state()
-                .ok()?
-                .join(format!("index/{}-{part}", &key[..16])),
-        )
+    fn cache_file(&self) -> Option<PathBuf> {
+        let policy = self.policy.sources.digest();
+        let key = text::digest(format!("{:?}{policy}", self.checkout));
+        Some(self.project.state().ok()?.join("index").join(&key[..16]))
     }
 
     fn rules(&self) -> impl Iterator<Item = &PathRule> {
-        self.policy
-            .paths
-            .iter()
-            .filter(|rule| rule.hides() || rule.is_watched())
+        let rules = self.policy.paths.iter();
+        rules.filter(|rule| rule.hides_values() || rule.is_watched())
     }
 
-    fn starts(&self) -> Vec<PathBuf> {
-        let mut starts: Vec<PathBuf> = self
+    /// The folders in which patterns start, and the files that they name outright.
+    pub fn starts(&self) -> (Vec<PathBuf>, Vec<(PathBuf, Guards)>) {
+        let mut starts: BTreeSet<PathBuf> = self
             .rules()
             .flat_map(|rule| rule.patterns.starts(self.checkout))
             .collect();
         // Such as `//**`, which is watched only in the project.
-        let is_above = |start: &PathBuf| self.checkout.starts_with(start);
-        starts.extend(
-            starts
-                .iter()
-                .any(is_above)
-                .then(|| self.checkout.to_owned()),
-        );
-        starts.retain(|start| start == self.checkout || !is_skipped(start));
-        starts.sort();
-        starts.dedup();
-        starts
-    }
-
-    /// Also gives the listings, and whether they differ from those known.
-    fn walk(
-        &self,
-        mut known: Listings,
-        is_thorough: bool,
-        deadline: Deadline,
-    ) -> (Found, Listings, bool) {
-        let deadline = Deadline::after(deadline.left().min(TIMEOUT));
-        let (mut found, mut listings) = (Found::default(), Listings::new());
-        let mut is_changed = known.is_empty();
-        let (mut ahead, files): (VecDeque<PathBuf>, _) = (self.starts().into_iter())
+        if starts.iter().any(|start| self.checkout.starts_with(start)) {
+            starts.insert(self.checkout.to_owned());
+        }
+        let (folders, files): (_, Vec<_>) = (starts.into_iter())
+            .filter(|start| start == self.checkout || !is_skipped(start))
             .filter(|start| Stamp::of(start).is_some())
             .partition(|start| start.is_dir());
-        found.files.extend(
-            files
-                .into_iter()
-                .filter_map(|file| self.guards(&file, false).map(|guards| (file, guards))),
-        );
-        ahead.extend(known.keys().filter(|_| !is_thorough).map(PathBuf::from));
-
-        while let Some(folder) = ahead.pop_front() {
-            let name = folder.to_string_lossy().into_owned();
-            if deadline.is_over() {
-                found.ran_out_of_time = true;
-                listings.append(&mut known);
-                break;
-            } else if listings.contains_key(&name) {
-                continue;
-            }
-            let (mut listing, stamp) = (
-                known.remove(&name).unwrap_or_default(),
-                Stamp::of_target(&folder),
-            );
-            let mut earlier = None;
-            if stamp.is_none() || listing.stamp != stamp {
-                earlier = Some(std::mem::replace(&mut listing, self.list(&folder, stamp)).folders);
-                is_changed = true;
-            }
-            let is_new = |name: &String| {
-                earlier
-                    .as_ref()
-                    .is_some_and(|old| old.binary_search(name).is_err())
-            };
-            let below = listing
-                .folders
-                .iter()
-                .filter(|name| is_thorough || is_new(name));
-            ahead.extend(below.map(|name| folder.join(name)));
-            found.files.extend(
-                listing
-                    .files
-                    .iter()
-                    .map(|(name, guards)| (folder.join(name), *guards)),
-            );
-            listings.insert(name, listing);
-        }
-        (found, listings, is_changed)
+        let guarded = |file: PathBuf| self.guards(&file, false).map(|guards| (file, guards));
+        (folders, files.into_iter().filter_map(guarded).collect())
     }
 
-    fn list(&self, folder: &Path, stamp: Option<Stamp>) -> Listing {
+    fn is_too_wide(&self, folder: &Path) -> bool {
+        folder != self.checkout
+            && (self.checkout.starts_with(folder)
+                || std::env::home_dir().is_some_and(|home| home == folder))
+    }
+
+    fn list(&self, folder: &Path, max_names: usize, marks_ignored: bool) -> Listing {
         let mut listing = Listing {
-            stamp: stamp.filter(|stamp| !stamp.is_recent()),
+            stamp: Stamp::of_target(folder).filter(|stamp| !stamp.is_recent()),
             ..Listing::default()
         };
-        let is_top = folder == self.checkout;
-        let is_too_wide = !is_top
-            && (self.checkout.starts_with(folder)
-                || std::env::home_dir().is_some_and(|home| home == folder));
-        let is_link = || fs::read_link(folder).is_ok();
-        for entry in store::entries(folder) {
-            let (Ok(name), Ok(kind), path) = (
-                entry.file_name().into_string(),
-                entry.file_type(),
-                entry.path(),
-            ) else {
+        let is_covered = self.guards(folder, true).is_some();
+        let may_match = |name: &str| {
+            let names = self.names.get_or_init(|| self.parts_of_names());
+            is_covered
+                || !name.is_ascii()
+                || names.as_ref().is_none_or(|names| names.is_match(name))
+        };
+        for entry in store::entries(folder).take(max_names) {
+            listing.names += 1;
+            let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else {
                 continue;
             };
-            if !is_top && among(SKIP_MARKS, &name) {
-                return Listing {
-                    stamp: listing.stamp,
-                    ..Listing::default()
-                };
+            if folder != self.checkout && SKIP_MARKS.contains(&name.as_str()) {
+                (listing.names, listing.folders, listing.files) = Default::default();
+                break;
+            } else if !kind.is_dir() && !may_match(&name) {
+                continue;
             }
+            let path = entry.path();
             // Only a link that a pattern names is followed, so no walk goes round in a circle.
             let is_named_link = kind.is_symlink()
+                && !is_covered
                 && path.is_dir()
                 && self.guards(&path, true).is_some()
-                && self.guards(folder, true).is_none()
-                && !is_link();
+                && fs::read_link(folder).is_err();
             if !kind.is_dir() && !is_named_link {
-                listing
-                    .files
-                    .extend(self.guards(&path, false).map(|guards| (name, guards)));
-            } else if !is_too_wide && !is_skipped(&path) && !self.project.checkouts.contains(&path)
-            {
-                listing.folders.push(name);
+                let guards = self.guards(&path, false);
+                listing.files.extend(guards.map(|guards| (name, guards)));
+            } else if self.is_entered(&path) {
+                let is_ignored = marks_ignored && self.is_ignored(&path);
+                listing.folders.push((name, is_ignored));
             }
         }
         listing.folders.sort();
         listing
     }
 
-    fn guards(&self, path: &Path, is_folder: bool) -> Option<Guards> {
+    fn is_entered(&self, folder: &Path) -> bool {
+        let prefixes = self.prefixes.get_or_init(|| {
+            let each = self
+                .rules()
+                .map(|rule| rule.patterns.prefixes(&self.anchors));
+            each.fold(Prefixes::default(), Prefixes::join)
+        });
+        !is_skipped(folder)
+            && !self.project.checkouts.iter().any(|other| other == folder)
+            && (prefixes.overlaps(folder) || !folder.starts_with(self.checkout))
+    }
+
+    /// A folder that a rule covers is searched whole, ignored or not.
+    fn is_ignored(&self, folder: &Path) -> bool {
+        let matcher = self.ignored.get_or_init(|| {
+            let mut builder = WalkBuilder::new(self.checkout);
+            builder.hidden(false).ignore(false);
+            builder.build_matchers().pop().into()
+        });
+        let inside = folder.strip_prefix(self.checkout).ok();
+        (matcher.borrow_mut().as_mut().zip(inside))
+            .is_some_and(|(matcher, inside)| matcher.matched(inside, true).is_ignore())
+            && self.guards(folder, true).is_none()
+    }
+
+    /// Matching the patterns costs a hundred times as much as ruling a name out with this.
+    fn parts_of_names(&self) -> Option<AhoCorasick> {
+        let parts = self.rules().flat_map(|rule| rule.patterns.parts_of_names());
+        let mut builder = AhoCorasick::builder();
+        builder.kind(Some(aho_corasick::AhoCorasickKind::NoncontiguousNFA));
+        builder.ascii_case_insensitive(true).build(parts).ok()
+    }
+
+    pub fn guards(&self, path: &Path, is_folder: bool) -> Option<Guards> {
         let located = self.anchors.locate(path, is_folder);
         let rules = self.policy.paths.iter();
         let matched = rules.filter(|rule| rule.patterns.matches(&located, &self.anchors));
-        Some(Guards(
-            matched.fold(0, |guards, rule| guards | Guards::of(rule)),
-        ))
-        .filter(|guards| guards.is_hidden() || guards.is_watched())
+        let guards = Guards(matched.fold(0, |guards, rule| guards | Guards::of(rule)));
+        (guards.hides_values() || guards.is_watched()).then_some(guards)
+    }
+}
+
+impl Found {
+    fn add(&mut self, folder: PathBuf, listing: &Listing) {
+        let files = listing.files.iter();
+        self.files
+            .extend(files.map(|(name, guards)| (folder.join(name), *guards)));
+        self.folders.push(folder);
     }
 }
 
 fn is_skipped(folder: &Path) -> bool {
-    folder
-        .file_name()
-        .is_some_and(|name| among(SKIPPED, &name.to_string_lossy()))
+    let name = folder.file_name().unwrap_or_default();
+    SKIPPED.iter().any(|skipped| name == *skipped)
 }

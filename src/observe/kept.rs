@@ -1,6 +1,5 @@
 //! The earlier content of files that a command has changed, until someone restores it or lets it go.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -17,8 +16,6 @@ use crate::sys::project::{Project, create_private};
 use crate::sys::store;
 
 const MAX_AGE: Duration = store::DAY.saturating_mul(30);
-/// The files under `show` that have been changed, each with the place of its copy.
-const HIDDEN: &str = "hidden";
 
 pub struct Kept {
     folder: PathBuf,
@@ -159,27 +156,6 @@ impl Kept {
             is_settled: false,
         };
         store::write(&self.place("changes", file), &kept).map(|()| Some(kept))
-    }
-
-    /// Has the values in these files' earlier contents hidden for as long as those are kept.
-    pub fn keep_hidden(&self, files: Vec<PathBuf>) -> io::Result<()> {
-        if files.is_empty() {
-            return Ok(());
-        }
-        let list = self.folder.join(HIDDEN);
-        let mut copies: BTreeMap<PathBuf, PathBuf> = store::read(&list).unwrap_or_default();
-        for file in files {
-            let copy = self.place("copies", &file);
-            copies.insert(file, copy);
-        }
-        copies.retain(|_, copy| copy.exists());
-        store::write(&list, &copies)
-    }
-
-    /// By file. A copy is gone once its change is settled.
-    pub fn hidden_copies(project: &Project) -> BTreeMap<PathBuf, PathBuf> {
-        let list = project.state().map(|state| state.join("kept").join(HIDDEN));
-        (list.ok().and_then(|list| store::read(&list))).unwrap_or_default()
     }
 
     /// The changes that still stand, by file.

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::stamp::Stamp;
@@ -15,7 +16,6 @@ use crate::sys::project::{self, POLICY};
 use crate::sys::{Deadline, git, pathname, process, store};
 
 const LAST_POLICY: &str = "policy";
-const FILTER: &str = "filter";
 const STOP_REASONS: &str = "stop-reasons";
 const UNREPORTED: &str = "unreported";
 
@@ -192,13 +192,33 @@ impl Session {
         let _ = fs::remove_file(watch.join(LAST_POLICY));
     }
 
-    pub fn note_filter(&self, program: &Path) -> io::Result<()> {
-        store::write(&self.folder.join(FILTER), &program)
+    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        store::read(&self.folder.join(name))
     }
 
-    /// Whether the client passes each command's output through the filter.
-    pub fn has_filter(&self) -> bool {
-        store::read::<PathBuf>(&self.folder.join(FILTER)).is_some_and(|program| program.is_file())
+    pub fn write(&self, name: &str, value: &impl Serialize) -> io::Result<()> {
+        store::write(&self.folder.join(name), value)
+    }
+
+    /// Adds to a set that is seldom read, without reading it.
+    pub fn append(&self, name: &str, numbers: BTreeSet<u64>) -> io::Result<()> {
+        if numbers.is_empty() {
+            return Ok(());
+        }
+        project::create_private(&self.folder)?;
+        let bytes = Vec::from_iter(numbers.into_iter().flat_map(u64::to_le_bytes));
+        let mut options = fs::File::options();
+        (options
+            .create(true)
+            .append(true)
+            .open(self.folder.join(name))?)
+        .write_all(&bytes)
+    }
+
+    pub fn appended(&self, name: &str) -> BTreeSet<u64> {
+        let bytes = fs::read(self.folder.join(name)).unwrap_or_default();
+        let numbers = bytes.as_chunks().0.iter();
+        numbers.map(|number| u64::from_le_bytes(*number)).collect()
     }
 
     /// Notes changed files that Claude has yet to report.

@@ -35,14 +35,19 @@ impl Stamp {
         self.3
     }
 
-    /// Whether a further change could leave it the same. A time of whole seconds shows a coarse clock.
+    /// Whether a further change could leave it the same.
     pub fn is_recent(self) -> bool {
+        self.may_be_after(now())
+    }
+
+    /// The file system's clock lags by up to a tick. A time of whole seconds shows a coarse one.
+    pub fn may_be_after(self, time: i64) -> bool {
         let tick = if self.time() % SECOND == 0 {
             2 * SECOND
         } else {
             SECOND / 50
         };
-        now() - self.time() < tick
+        time - self.time() < tick
     }
 
     pub fn file_name(self) -> String {

@@ -86,10 +86,11 @@ impl Watcher<'_> {
             .map(|file| (file.clone(), Guards::WATCHED_SECRET));
         let mut all = Found {
             files: own.collect(),
-            ran_out_of_time: false,
+            ..Found::default()
         };
         for checkout in checkouts {
-            let found = Index::new(self.policy, self.project, checkout).refresh(self.deadline);
+            let deadline = Deadline::after(self.deadline.left().min(COPY_TIMEOUT));
+            let found = Index::new(self.policy, self.project, checkout).refresh(deadline);
             all.files.extend(
                 found
                     .files

@@ -19,6 +19,7 @@ pub const ON_VALUES: &[(&str, On)] = &[
 pub const DENIED: &[(&str, Denied)] = &[
     ("read", Denied::Read),
     ("show", Denied::Show),
+    ("values", Denied::Values),
     ("write", Denied::Write),
     ("create", Denied::Create),
     ("change", Denied::Change),
@@ -109,6 +110,11 @@ pub const TOP: &[Key] = &[
         Shape::Table(GATE),
         "What the policy needs of hookgate.",
     ),
+    Key(
+        "secrets",
+        Shape::Table(SECRETS),
+        "Adjusts which values are hidden.",
+    ),
     Key("log", Shape::Table(LOG), "What the log keeps."),
     Key(
         "approvals",
@@ -175,9 +181,14 @@ pub const APPROVERS: &[Key] = &[
 pub const PATH: &[Key] = &[
     MATCH,
     Key(
+        "elsewhere",
+        Shape::Texts,
+        "File names for which `match` also holds outside the project, when a call names such a file. `*` is a wildcard.",
+    ),
+    Key(
         "deny!",
         Shape::Denied,
-        "Under `show`, programs may use the file but Claude may not see it. `write` is `create` and `change`, which includes moving, deleting and changing the mode.",
+        "Under `show`, programs may use the file but Claude may not see it. Under `values`, Claude may read and edit it, and only its secrets are hidden. `write` is `create` and `change`, which includes moving, deleting and changing the mode.",
     ),
     Key(
         "only",
@@ -330,6 +341,12 @@ pub const GATE: &[Key] = &[
         "Refuse to run unless HOOKGATE_LEDGER names a PostgreSQL database.",
     ),
 ];
+pub const SECRETS: &[Key] = &[Key(
+    "public",
+    Shape::Texts,
+    "Names whose values are no secret, such as `SENTRY_DSN`. `*` is a wildcard.",
+)];
+
 pub const LOG: &[Key] = &[
     Key(
         "mask",

@@ -56,6 +56,8 @@ pub struct Policy {
     pub rules: Vec<Rule>,
     pub limits: Vec<Limit>,
     pub shared_ledger: bool,
+    /// The names whose values are no secret, with `*` as a wildcard.
+    pub public_names: Vec<String>,
     pub log: Log,
     pub approvals: Approvals,
     pub format: Format,
@@ -172,6 +174,8 @@ pub enum Denied {
     Read,
     /// Programs may use the file, but Claude may not see it.
     Show,
+    /// Claude may read and edit the file, but not see the secrets in it.
+    Values,
     Write,
     /// Making a file that is not there.
     Create,
@@ -233,6 +237,19 @@ impl PathRule {
 
     pub fn hides(&self) -> bool {
         self.deny.contains(&Denied::Show)
+    }
+
+    pub fn hides_values(&self) -> bool {
+        self.hides() || self.deny.contains(&Denied::Values)
+    }
+
+    /// Whether it guards a file only for the sake of the secrets in it, as the `secrets` pack does.
+    pub fn guards_only_secrets(&self) -> bool {
+        let is_about_file = |denied: &Denied| matches!(denied, Denied::Read | Denied::Write);
+        self.hides()
+            && self.deny.contains(&Denied::Change)
+            && self.only == Some(Only::Untracked)
+            && !self.deny.iter().any(is_about_file)
     }
 }
 
@@ -349,7 +366,7 @@ impl Policy {
 
     /// Whether secret values are hidden in what tools give back.
     pub fn hides(&self) -> bool {
-        self.paths.iter().any(PathRule::hides)
+        self.paths.iter().any(PathRule::hides_values)
     }
 
     pub fn rules_on(&self, on: On) -> impl Iterator<Item = &Rule> {

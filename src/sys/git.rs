@@ -55,3 +55,19 @@ pub fn records(answer: &[u8]) -> impl Iterator<Item = std::borrow::Cow<'_, str>>
         .filter(|record| !record.is_empty())
         .map(String::from_utf8_lossy)
 }
+
+/// Those of the files that git neither tracks nor ignores, from this folder.
+pub fn untracked(folder: &Path, files: Vec<&Path>) -> Vec<String> {
+    let mut question = command(folder);
+    question.args([
+        "--literal-pathspecs",
+        "ls-files",
+        "-z",
+        "--others",
+        "--exclude-standard",
+        "--",
+    ]);
+    let ask = || super::process::stdout(question.args(&files), b"", super::Deadline::for_event());
+    let answer = (!files.is_empty()).then(ask).flatten().unwrap_or_default();
+    records(&answer).map(String::from).collect()
+}

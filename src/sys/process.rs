@@ -150,6 +150,17 @@ pub fn wrap(mut command: Command) -> io::Result<Child> {
     command.spawn()
 }
 
+/// A file that this process's caller has left open for it.
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "a descriptor is known only by its number")]
+pub fn inherited(descriptor: i32) -> io::Result<File> {
+    // SAFETY: it is checked to be open, and nothing else in this process owns it.
+    match unsafe { libc::fcntl(descriptor, libc::F_GETFD) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(unsafe { std::os::fd::FromRawFd::from_raw_fd(descriptor) }),
+    }
+}
+
 /// Copies this process into a session of its own, without the standard streams. True in the copy.
 #[cfg(unix)]
 #[allow(

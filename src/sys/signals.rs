@@ -57,6 +57,13 @@ fn set_action(signal: libc::c_int, action: libc::sighandler_t) -> libc::sighandl
     unsafe { libc::signal(signal, action) }
 }
 
+/// For a process that must outlast the others of its group.
+pub fn ignore_endings() {
+    for signal in FORWARDED {
+        set_action(signal.as_raw(), libc::SIG_IGN);
+    }
+}
+
 impl Signals {
     pub fn watch() -> io::Result<Self> {
         extern "C" fn note(signal: libc::c_int) {

@@ -246,11 +246,44 @@ fn it_says_whether_values_can_be_hidden_and_leaves_nothing_behind() {
             &format!("{first_line}\nexec hookgate \"$@\""),
         )
     };
-    launcher("[ \"$CLAUDE_ENV_FILE\" ] && echo : >> \"$CLAUDE_ENV_FILE\"");
+    launcher(":");
     finds(
         &doctor(&repo),
         0,
-        "ok       The output filter starts, so secret values are hidden.\n",
+        "ok       The output filter hid a secret in a failing command's output.\n",
+    );
+    let with_local = |settings: Value| {
+        repo.write(".claude/settings.local.json", settings.to_string());
+        doctor(&repo)
+    };
+    let sandbox =
+        |paths: Value| with_local(json!({"sandbox": {"enabled": true, "filesystem": paths}}));
+    finds(
+        &sandbox(json!({"denyRead": ["~/", "./.env"]})),
+        0,
+        "The output filter hid a secret",
+    );
+    finds(
+        &sandbox(json!({"denyRead": ["/tmp"]})),
+        1,
+        ", which the output filter needs, so no command would run.\n",
+    );
+    repo.write(
+        "trim.py",
+        "print(json.dumps({'updatedToolOutput': trimmed}))",
+    );
+    let hook = json!({"type": "command", "command": "python3 \"$CLAUDE_PROJECT_DIR\"/trim.py"});
+    finds(
+        &with_local(json!({"hooks": {"PostToolUse": [{"hooks": [hook]}]}})),
+        1,
+        "The hook `python3 $CLAUDE_PROJECT_DIR/trim.py` in .claude/settings.local.json also replaces results, and can \
+         bring back the secrets that hookgate has hidden in them.\n         Fix: Remove it, or limit its matcher to Bash.\n",
+    );
+    launcher("[ \"$CLAUDE_ENV_FILE\" ] && echo : >> \"$CLAUDE_ENV_FILE\" && exit");
+    finds(
+        &with_local(json!({})),
+        1,
+        "The output filter does not work: a secret came through",
     );
     let cannot = |cause: &str| {
         format!("The output filter cannot start, because {cause}. So `show` is judged as `read`.")

@@ -1,7 +1,9 @@
 //! `hookgate filter`, and the shell text that puts every command through it.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Child, Command};
 
 use crate::support::*;
@@ -168,7 +170,7 @@ fn examples_fifos_and_binary_files_give_no_values() {
         format!("\u{feff}API_KEY={KEY}\r\nDEMO_KEY={OTHER}\r\n"),
     );
     repo.write(".env.example", format!("DEMO_KEY=\"{OTHER}\"\n"));
-    repo.write("binary.key", format!("\0\n{OTHER}x\n"));
+    repo.write("binary.key", format!("{}\n{OTHER}x\n", "\x01".repeat(20)));
     repo.sh("mkfifo pipe.key");
     run(&repo, &format!("echo {KEY} {OTHER}x")).prints(&format!("[hidden: API_KEY] {OTHER}x\n"));
 }
@@ -206,46 +208,160 @@ fn a_missing_program_is_named() {
 }
 
 /// The shell text of two wirings, in a project whose name needs quoting.
-fn installed(repo: &Repo) -> String {
+fn installed(repo: &Repo, program: &Path) -> String {
     let root = repo.base.join("it's a $repo");
     std::os::unix::fs::symlink(&repo.root, &root).unwrap();
-    for session in ["a", "a", "b"] {
+    for session in ["s1", "s1", "s2"] {
         let start = event(
             "SessionStart",
             json!({"source": "startup", "session_id": session}),
         );
-        let mut gate = repo.command(&["gate"]);
-        gate.env("CLAUDE_ENV_FILE", repo.root.join("start.sh"))
+        let mut gate = repo.program(program);
+        gate.arg("gate")
+            .env("CLAUDE_ENV_FILE", repo.base.join("start.sh"))
             .env("CLAUDE_PROJECT_DIR", &root);
         assert_eq!(repo.feed(&mut gate, &repo.wire(&start)).code, 0);
     }
-    repo.read("start.sh")
+    repo.read("../start.sh").trim_end().to_owned()
+}
+
+/// Runs a command as the client does: after the hooks' lines, with one regular file for all its output.
+fn as_client(repo: &Repo, lines: &str, command: &str) -> (i32, String) {
+    repo.write("../output", "");
+    let output = File::options()
+        .append(true)
+        .open(repo.base.join("output"))
+        .unwrap();
+    let script = format!(
+        "true && {lines}\n: && eval '{}' < /dev/null && pwd -P >| ../cwd",
+        command.replace('\'', r"'\''")
+    );
+    let mut shell = repo.program("bash");
+    shell
+        .args(["-c", &script])
+        .stdout(output.try_clone().unwrap())
+        .stderr(output);
+    (
+        shell.status().unwrap().code().unwrap_or(-1),
+        repo.read("../output"),
+    )
 }
 
 #[test]
-fn the_shell_runs_under_one_filter_and_keeps_its_mode() {
+fn a_command_behaves_as_it_does_without_the_filter() {
     let repo = repo();
-    let text = installed(&repo);
-    assert_eq!(text.matches("export ").count(), 2);
-    let script = format!(
-        "echo pass >> passes || true && {text}\n: && eval 'trap \"cat .env\" EXIT; sleep 0 & wait; \
-         printenv HOOKGATE_FILTERED; shopt -q login_shell; exit $((4 + $?))'"
-    );
-    for (flags, code) in [("-c", 5), ("-lc", 4)] {
-        repo.write("passes", "");
-        let output = repo.feed(repo.program("bash").args([flags, &script]), b"");
-        assert_eq!(
-            (output.code, &*output.stdout),
-            (code, "API_KEY=[hidden: API_KEY]\n")
+    let text = installed(&repo, BINARY.as_ref());
+    assert_eq!(text.lines().count(), 2);
+    for command in [
+        "echo 1; echo 2 >&2; printf 3; exit 3",
+        "trap 'echo bye' EXIT; sleep 0 & wait; echo $# $SHLVL; env | grep -ci __hookgate",
+        "test -f /dev/fd/1 && test -f /dev/fd/2 && exec echo regular",
+        "echo lost; sleep 0.2; echo kept > /dev/stderr; echo more",
+        "echo last words; kill $$",
+        "seq 600000",
+        "printf 'at http://host'",
+    ] {
+        assert!(
+            as_client(&repo, &text, command) == as_client(&repo, ":", command),
+            "{command}"
         );
-        assert_eq!(repo.read("passes"), "pass\npass\n");
+    }
+    let (code, output) = as_client(&repo, &text, "cat .env; no-such-program");
+    assert_eq!(
+        (code, &*output),
+        (
+            127,
+            "API_KEY=[hidden: API_KEY]\nbash: line 2: no-such-program: command not found\n"
+        )
+    );
+}
+
+#[test]
+fn other_hooks_lines_run_once_and_their_tokens_are_hidden() {
+    let repo = repo();
+    let text = installed(&repo, BINARY.as_ref());
+    let lines = format!(
+        "echo 1 >> runs; PATH=/first:$PATH\n{text}\necho 2 >> runs; export LATE_TOKEN={OTHER}; echo $LATE_TOKEN"
+    );
+    let (code, output) = as_client(&repo, &lines, "echo ${PATH%%:*} $LATE_TOKEN");
+    assert_eq!(
+        (code, &*output),
+        (0, "[hidden: LATE_TOKEN]\n/first [hidden: LATE_TOKEN]\n")
+    );
+    assert_eq!(repo.read("runs"), "1\n2\n");
+}
+
+#[test]
+fn a_daemon_stays_filtered_and_takes_no_room_for_what_was_passed_on() {
+    let repo = repo();
+    let daemon = "mkfifo go; (read _ < go; seq 2000000; cat .env; until grep -q API ../output; do sleep 0.1; done; \
+                  stat -L -c %b /dev/fd/3 > new; mv new blocks) 3>&1 &";
+    assert_eq!(
+        as_client(&repo, &installed(&repo, BINARY.as_ref()), daemon),
+        (0, String::new())
+    );
+    repo.sh("echo > go");
+    repo.sh("until [ -e blocks ]; do sleep 0.1; done");
+    assert!(
+        repo.read("../output")
+            .ends_with("\n2000000\nAPI_KEY=[hidden: API_KEY]\n")
+    );
+    if cfg!(target_os = "linux") {
+        assert!(repo.read("blocks").trim().parse::<u64>().unwrap() * 512 < 3 << 20);
     }
 }
 
 #[test]
 fn a_shell_that_reads_a_script_is_filtered_too() {
     let repo = repo();
-    repo.write("run.sh", installed(&repo) + "cat .env >&2; wait");
-    repo.feed(repo.program("bash").arg("run.sh"), b"")
-        .prints("API_KEY=[hidden: API_KEY]\n");
+    repo.write(
+        "run.sh",
+        installed(&repo, BINARY.as_ref()) + "\ncat .env; wait",
+    );
+    for shell in ["bash", "sh"] {
+        repo.feed(repo.program(shell).arg("run.sh"), b"")
+            .prints("API_KEY=[hidden: API_KEY]\n");
+    }
+}
+
+#[test]
+fn it_hides_without_its_program_its_state_its_policy_or_the_file() {
+    let repo = repo();
+    repo.sh(&format!(
+        "cp -p '{BINARY}' ../old-hookgate; echo 'PASSWORD=Tr0ub4dor&3' >> .env; cp .env app.log"
+    ));
+    let text = installed(&repo, &repo.base.join("old-hookgate"));
+    repo.sh("rm -r ../old-hookgate ../state .claude/hookgate.toml; ln -sf /dev/null .env");
+    let hidden = "API_KEY=[hidden: API_KEY]\nPASSWORD=[hidden: PASSWORD]\n";
+    assert_eq!(
+        as_client(&repo, &text, "cat app.log; false"),
+        (1, hidden.into())
+    );
+}
+
+#[test]
+fn where_it_cannot_hide_the_command_does_not_run() {
+    let repo = repo();
+    let text = installed(&repo, BINARY.as_ref());
+    let known = text
+        .split(" --known ")
+        .nth(1)
+        .unwrap()
+        .split(' ')
+        .next()
+        .unwrap();
+    std::fs::remove_file(known).unwrap();
+    let folder = Path::new(known).parent().unwrap().display();
+    let refusal = format!(
+        "hookgate did not run this command, because it could not have hidden the secrets in its output: {folder} cannot \
+         be used from here. If the sandbox hides it, add \"{folder}\" to sandbox.filesystem.allowRead. Else start a new session.\n"
+    );
+    assert_eq!(as_client(&repo, &text, "touch ran"), (126, refusal));
+    assert!(!repo.root.join("ran").exists());
+    repo.call("Bash", json!({"command": "make"})).passes();
+    assert_eq!(
+        as_client(&repo, &text, "cat .env").1,
+        "API_KEY=[hidden: API_KEY]\n"
+    );
+    assert!(!std::fs::read_to_string(known).unwrap().contains(&KEY[..8]));
 }

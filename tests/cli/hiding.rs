@@ -207,5 +207,8 @@ fn a_token_that_a_file_has_in_head_stays_readable_and_writable_there() {
         )
     };
     write("/repo/test.py").passes();
-    write("/repo/main.py").denies_by("hookgate-secrets");
+    write("/repo/main.py").asks(
+        "This holds what may be a secret (github-token), so the user must agree to it. If it is a real one, refer to it \
+         by name, as an environment variable for example. Rule: hookgate-secrets",
+    );
 }

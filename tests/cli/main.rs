@@ -81,6 +81,8 @@ mod rollout;
 #[cfg(unix)]
 mod runners;
 #[cfg(unix)]
+mod secrets_pack;
+#[cfg(unix)]
 mod settings;
 #[cfg(unix)]
 mod shell;

@@ -298,7 +298,7 @@ fn the_same_content_is_kept_only_once() {
 }
 
 #[test]
-fn a_value_that_a_command_has_removed_stays_hidden_until_it_is_forgotten() {
+fn a_value_that_a_command_has_removed_stays_hidden() {
     let key = concat!("q7Zp2LmX9vKd", "4TbR8sWn3HyC");
     for script in ["rm .env", "echo API_KEY=changeme > .env", "mv .env old"] {
         let repo = repo_with("extends = ['hookgate:secrets']");
@@ -320,8 +320,6 @@ fn a_value_that_a_command_has_removed_stays_hidden_until_it_is_forgotten() {
             answer["hookSpecificOutput"]["updatedToolOutput"]["file"]["content"],
             "[hidden: API_KEY]"
         );
-        assert_eq!(repo.run(&["restore", "--forget"]).code, 0);
-        filtered().prints(key);
     }
 }
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -54,14 +55,20 @@ def test_commands_behave_as_before(project, shell):
         bash("trap 'echo bye' EXIT; sleep 0.1 & wait $!; wait; echo waited"),
         bash("mkfifo go; (read line < go; echo late; echo done > late.txt) & echo early"),
         bash("echo > go; sleep 0.3; cat late.txt; rm go late.txt"),
+        bash("no-such-program"),
+        bash("node -e 'setTimeout(() => {}, 2000)' & sleep 0.5; seq 600000"),
+        bash("node -e 'process.stdout.write(\"x\".repeat(1e6)); process.exit()'"),
+        bash('cat $(ls -t "$HOME"/.claude/projects/*/*/tool-results/* | head -2) | cksum'),
+        bash("trap 'echo bye' EXIT; pgrep -g 0 -f no-such-server; echo $?"),
         bash("cd src"),
-        bash("pwd; printenv HOOKGATE_FILTERED; echo $# $0 $SHLVL; setopt 2>/dev/null || shopt login_shell; exec echo a"),
+        bash("pwd; echo $# $0 $SHLVL; setopt 2>/dev/null || shopt login_shell; exec echo a"),
     ]
     filtered = project.play(*calls, options=shell)
     assert (project.root / "out.txt").read_text() == f"file: {VALUE}\n"
     project.write(".claude/settings.local.json", '{"disableAllHooks": true}')
     plain = project.play(*calls, options=shell)
-    results = [[(call["is_error"], call["result"]) for call in run["calls"]] for run in (filtered, plain)]
+    results = [[(call["is_error"], re.sub(r"saved to: .*", "", call["result"])) for call in run["calls"]]
+               for run in (filtered, plain)]
     assert results[0] == results[1]
     assert results[0][0] == (True, "Exit code 3\n1\n2\n3")
 
@@ -83,3 +90,31 @@ def test_no_request_holds_a_value_from_a_file_a_search_or_a_server(project):
     )
     assert VALUE[:16] not in "".join(run["requests"])
     assert [MARKER in call["result"] for call in run["calls"]] == [True] * 3
+
+
+@pytest.mark.parametrize("denied", ["~/", "./.env"])
+def test_values_stay_hidden_in_the_sandbox(project, denied):
+    (project.home / ".local/bin").mkdir(parents=True)
+    shutil.copy(project.tools / "bin/hookgate", project.home / ".local/bin")
+    project.path = f"{project.home}/.local/bin:/usr/bin:/bin"
+    sandbox = {"enabled": True, "failIfUnavailable": True, "filesystem": {"denyRead": [denied]}}
+    project.write(".claude/settings.local.json", json.dumps({"sandbox": sandbox}))
+    project.write("app.log", f"started with {VALUE}\n")
+    run = project.play(bash("echo $SANDBOX_RUNTIME; cat app.log; exit 3"))
+    assert run["calls"][0]["result"] == f"Exit code 3\n1\nstarted with {MARKER}"
+    assert "output in the sandbox.\n" in project.isolated("hookgate", "doctor").stdout
+
+
+def test_the_note_on_a_changed_file_shows_no_value(project):
+    project.write(".claude/hookgate.toml", "version = 1\nextends = ['hookgate:secrets']\n")
+    project.write("prod.tfvars", f'region = "a"\nsize = 1\ndb_password = "{VALUE[::-1]}"\n')
+    file = {"file_path": "{project}/prod.tfvars"}
+    run = project.play(
+        ("Read", file),
+        ("Edit", {**file, "old_string": '"a"', "new_string": '"b"'}),
+        bash("sleep 0.1; sed -i 's/size = 1/size = 2/' prod.tfvars"),
+        ("Read", file),
+    )
+    assert VALUE[::-1][:16] not in "".join(run["requests"])
+    assert not any(call["is_error"] for call in run["calls"]) and not run["stop_feedback"]
+    assert "size = 2" in run["calls"][3]["result"]

@@ -50,10 +50,17 @@ fn to_json(
         ])
     };
     let mut json = match verdict {
-        Verdict::Withheld if stage != Stage::Prompt => specific(&[(
-            "updatedToolOutput",
-            json!([{"type": "text", "text": reason}]),
-        )]),
+        Verdict::Withheld if stage != Stage::Prompt => match result {
+            // An MCP tool's result is a list of blocks. Any other must keep its shape, which has no room for the reason.
+            Some(emptied @ Value::Object(_)) => specific(&[
+                ("updatedToolOutput", emptied.clone()),
+                ("additionalContext", json!(reason)),
+            ]),
+            _ => specific(&[(
+                "updatedToolOutput",
+                json!([{"type": "text", "text": reason}]),
+            )]),
+        },
         _ if verdict.is_stop() && stage != Stage::BeforeCall => {
             json!({"decision": "block", "reason": reason})
         }

@@ -40,7 +40,7 @@ pub fn examine(project: &Project, needs: &Needs, findings: &mut Findings) {
             );
         }
         if needs.hides {
-            settings.check_hiding(project, findings);
+            settings.check_hiding(project, &needs.filter_folder, findings);
         }
     } else {
         settings.report_unwired(project, findings);
@@ -162,26 +162,26 @@ impl AllSettings {
         }
     }
 
-    fn check_hiding(&self, project: &Project, findings: &mut Findings) {
-        let failure = match self.gate_for_all("SessionStart") {
-            _ if cfg!(windows) => Some(("it does not work on Windows", "Use WSL.")),
-            None => Some(("the gate does not run on every SessionStart", REWIRE)),
-            Some(hook) if !probe::starts_filter(project, hook, &self.variables()) => Some((
+    fn check_hiding(&self, project: &Project, folder: &Path, findings: &mut Findings) {
+        let text = match self.gate_for_all("SessionStart") {
+            _ if cfg!(windows) => Err(("it does not work on Windows", "Use WSL.")),
+            None => Err(("the gate does not run on every SessionStart", REWIRE)),
+            Some(hook) => probe::text_before_commands(project, hook, &self.variables()).ok_or((
                 "the SessionStart hook did not set it up",
                 "Install this version of hookgate where the hook finds it.",
             )),
-            Some(_) => None,
         };
-        let sees_results = self.gate_for_all("PostToolUse").is_some();
-        if let Some((cause, fix)) = failure {
-            let message = format!(
-                "The output filter cannot start, because {cause}. So `show` is judged as `read`."
-            );
-            findings.add(Level::Warning, message, fix);
-        } else if sees_results {
-            findings.ok("The output filter starts, so secret values are hidden.");
+        match text {
+            Ok(text) => self.try_filter(&text, &project.root, folder, findings),
+            Err((cause, fix)) => {
+                let message = format!(
+                    "The output filter cannot start, because {cause}. So `show` is judged as `read`."
+                );
+                findings.add(Level::Warning, message, fix);
+            }
         }
-        if !sees_results {
+        self.check_replacing_hooks(&project.root, findings);
+        if self.gate_for_all("PostToolUse").is_none() {
             let message = "The gate does not run on every PostToolUse, so secret values in a tool's result are not hidden.";
             findings.add(Level::Error, message, REWIRE);
         }

@@ -4,6 +4,7 @@ mod answer;
 mod doctor;
 mod event;
 mod filter;
+mod hiding;
 mod hooks;
 mod imports;
 mod inline;
@@ -94,8 +95,8 @@ impl Agent for ClaudeCode {
             .any(|name| variable(name).is_some())
     }
 
-    fn install_filter(&self, command: &[String]) -> Result<()> {
-        filter::install(command)
+    fn run_before_commands(&self, text: &str) -> Result<()> {
+        filter::install(text)
     }
 
     fn is_idle(&self, stop: &Event) -> bool {

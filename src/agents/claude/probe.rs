@@ -138,8 +138,12 @@ pub fn hook(project: &Project, hook: &Value, variables: &[Variable], findings: &
     }
 }
 
-/// Whether a SessionStart hook adds to the text that the client runs before every command.
-pub fn starts_filter(project: &Project, hook: &Value, variables: &[Variable]) -> bool {
+/// What a SessionStart hook adds to the text that the client runs before every command.
+pub fn text_before_commands(
+    project: &Project,
+    hook: &Value,
+    variables: &[Variable],
+) -> Option<String> {
     let probe = Probe {
         project,
         hook,
@@ -148,14 +152,14 @@ pub fn starts_filter(project: &Project, hook: &Value, variables: &[Variable]) ->
     let event = json!({
         "hook_event_name": "SessionStart", "session_id": "doctor", "source": "startup", "cwd": project.root,
     });
-    let added_bytes = || -> Result<u64> {
+    let added = || -> Result<String> {
         let file = tempfile::NamedTempFile::new()?;
         let mut command = probe.command(false);
         command.env("CLAUDE_ENV_FILE", file.path());
         probe.send(command, &project.root, &event)?;
-        Ok(file.path().metadata()?.len())
+        std::fs::read_to_string(file.path())
     };
-    added_bytes().is_ok_and(|bytes| bytes > 0)
+    added().ok().filter(|text| !text.is_empty())
 }
 
 pub fn client(findings: &mut Findings) {

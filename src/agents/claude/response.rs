@@ -79,6 +79,23 @@ impl Response for ToolResponse<'_> {
         serde_json::from_str(self.json)
     }
 
+    fn emptied(&self) -> Option<Value> {
+        fn empty(value: &mut Value) {
+            match value {
+                Value::String(text) => text.clear(),
+                Value::Array(items) => items.iter_mut().for_each(empty),
+                // The client discards a replacement in which these are not one of its own words.
+                Value::Object(fields) => (fields.iter_mut())
+                    .filter(|(name, _)| !["type", "mode", "status"].contains(&name.as_str()))
+                    .for_each(|(_, field)| empty(field)),
+                _ => {}
+            }
+        }
+        let mut whole = self.whole().ok()?;
+        empty(&mut whole);
+        Some(whole)
+    }
+
     fn is_in_background(&self) -> bool {
         self.runs_in_background || self.is_set("backgroundTaskId")
     }

@@ -10,7 +10,7 @@ use super::state::State;
 use super::stream::Stream;
 use super::{Shell, UNKNOWN, is_known};
 use crate::effects::{Protected, looks_like_file};
-use crate::model::{Access, Extent, Touch};
+use crate::model::{Access, Displaces, Extent, Touch};
 use crate::sys::pathname;
 
 /// A file that names others is read up to this size.
@@ -26,6 +26,8 @@ pub enum Use {
     Load,
     /// Creates it or replaces its content.
     Write,
+    /// Creates it or adds to its end.
+    Append,
     /// Reads and rewrites it.
     Edit,
     /// Edits it, or files that it picks in this folder.
@@ -209,7 +211,7 @@ impl Shell<'_> {
         if let (Use::Remove, Some(run), false) = (how, run, word.is_empty()) {
             self.note_removal(word, &path, run);
         }
-        let makes_it = matches!(how, Use::Write | Use::Make);
+        let makes_it = matches!(how, Use::Write | Use::Append | Use::Make);
         if word.is_empty() || word == "-" || (!makes_it && self.overlay.names_nothing(&path)) {
             return;
         }
@@ -224,8 +226,8 @@ impl Shell<'_> {
                 self.take_sources(first, run, |_| false);
             }
             Use::Rewrite if path.is_dir() => touch(Access::Write, Extent::Folder, true),
-            Use::Write | Use::Edit if path.is_dir() => {}
-            Use::Write | Use::Change => touch(Access::Write, Extent::File, true),
+            Use::Write | Use::Append | Use::Edit if path.is_dir() => {}
+            Use::Write | Use::Append | Use::Change => touch(Access::Write, Extent::File, true),
             Use::Edit | Use::Rewrite => [Access::Read, Access::Write]
                 .into_iter()
                 .for_each(|access| touch(access, Extent::File, true)),
@@ -261,6 +263,11 @@ impl Shell<'_> {
         for touch in &mut self.effects.touches[first..] {
             touch.may_create = may_create;
             touch.removes = matches!(how, Use::Unlink | Use::Remove);
+            touch.displaces = match how {
+                Use::Append => Displaces::Nothing,
+                Use::Edit | Use::Rewrite | Use::Change | Use::ChangeTree => Displaces::Part,
+                _ => Displaces::All,
+            };
         }
     }
 
@@ -332,6 +339,7 @@ impl Shell<'_> {
                 is_git_move: false,
                 may_create: true,
                 removes: false,
+                displaces: Displaces::All,
                 follows,
                 run,
                 after_runs,

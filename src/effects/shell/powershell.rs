@@ -14,15 +14,12 @@ const CMDLETS: &[(&str, &str, usize)] = &[
         1,
     ),
     (
-        "set-content sc add-content ac out-file clear-content clc tee-object tee export-csv export-clixml",
+        "set-content sc out-file clear-content clc tee-object tee export-csv export-clixml",
         "tee",
         1,
     ),
-    (
-        "writealltext writealllines writeallbytes appendalltext",
-        "tee",
-        1,
-    ),
+    ("writealltext writealllines writeallbytes", "tee", 1),
+    ("add-content ac appendalltext", "tee -a", 1),
     ("get-filehash", "sha256sum", 1),
     (".", "sh", 1),
     ("new-item ni mkdir md set-itemproperty set-acl", "touch", 1),

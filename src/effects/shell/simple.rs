@@ -117,10 +117,12 @@ impl<'a> Shell<'a> {
                         .add(&self.take_sources(first, None, |_| true));
                     inner.input = Input::new(content);
                 } else {
-                    self.use_path(Use::Write, &target, cwd, None);
+                    let appends = operator.ends_with(">>");
+                    let how = if appends { Use::Append } else { Use::Write };
+                    self.use_path(how, &target, cwd, None);
                     if descriptor < 2 && path != Path::new("/dev/stdout") {
                         exposure = exposure.max(exposure_in(&path));
-                        destination = Some((path, operator.ends_with(">>")));
+                        destination = Some((path, appends));
                     }
                 }
             }

@@ -105,7 +105,7 @@ pub fn path_rule(table: &Table) -> PathRule {
             .choice("if_changed", IF_CHANGED)
             .unwrap_or(IfChanged::Tell),
         terms: terms(table),
-        patterns: Patterns::new(table.patterns("match")),
+        patterns: Patterns::new(table.patterns("match")).also_for(table.strings("elsewhere")),
         deny,
         only: table.choice("only", ONLY),
         unless_command: table.parsed("unless_command", CommandPattern::parse),

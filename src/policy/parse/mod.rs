@@ -71,6 +71,7 @@ pub fn parse(
         shared_ledger: settings.shared_ledger(),
         runners: settings.runners(),
         format: settings.format(&formatters),
+        public_names: settings.public_names(),
         log: settings.log(),
         approvals: settings.approvals(),
         formatters,

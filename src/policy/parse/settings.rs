@@ -9,6 +9,7 @@ use crate::policy::{
 
 const TABLES: &[(&str, &[Key])] = &[
     ("gate", keys::GATE),
+    ("secrets", keys::SECRETS),
     ("log", keys::LOG),
     ("approvals", keys::APPROVALS),
     ("format", keys::FORMAT),
@@ -71,6 +72,12 @@ impl<'a> Settings<'a> {
     pub fn runners(&self) -> Vec<CommandPattern> {
         self.all("gate")
             .flat_map(|gate| gate.parsed("runners", CommandPattern::parse))
+            .collect()
+    }
+
+    pub fn public_names(&self) -> Vec<String> {
+        self.all("secrets")
+            .flat_map(|secrets| secrets.strings("public"))
             .collect()
     }
 

@@ -10,14 +10,24 @@ pub use self::anchors::Anchors;
 use self::anchors::{Located, comparable};
 use self::pattern::{From, literal_start};
 pub use self::pattern::{Pattern, braces};
+use crate::model::text::wildcard;
 use crate::sys::pathname::{self, below};
 
 #[derive(Default)]
-pub struct Patterns(Vec<Pattern>);
+pub struct Patterns {
+    list: Vec<Pattern>,
+    /// Outside the project, a file with one of these names is matched as if it lay in the root.
+    elsewhere: Vec<String>,
+}
 
 impl Patterns {
-    pub fn new(patterns: Vec<Pattern>) -> Self {
-        Self(patterns)
+    pub fn new(list: Vec<Pattern>) -> Self {
+        let elsewhere = Vec::new();
+        Self { list, elsewhere }
+    }
+
+    pub fn also_for(self, elsewhere: Vec<String>) -> Self {
+        Self { elsewhere, ..self }
     }
 
     /// These and what is below them: globs from the root, and exact paths that are absolute and portable.
@@ -27,22 +37,38 @@ impl Patterns {
             .map(|glob| Pattern::new(From::Root, (*glob).into()));
         let escape = |path: String| globset::escape(path.trim_matches('/')).replace('\\', "\\\\");
         let absolute = absolute.map(|path| Pattern::new(From::Top, escape(path)));
-        Self(from_root.chain(absolute).collect())
+        Self::new(from_root.chain(absolute).collect())
     }
 
     /// The last pattern that matches the path or a folder above it decides.
     pub fn matches(&self, located: &Located, anchors: &Anchors) -> bool {
+        let name = located.path.rsplit('/').next().unwrap_or("");
+        let is_named = located.inside.is_none()
+            && !located.is_folder
+            && self.elsewhere.iter().any(|names| wildcard(names, name));
+        let in_root = is_named.then(|| Located {
+            path: located.path.clone(),
+            inside: Some(located.path.len() - name.len()),
+            is_folder: false,
+        });
+        let located = in_root.as_ref().unwrap_or(located);
         // Most paths match nothing, and then no exemption needs compiling.
         let covers = |pattern: &Pattern| pattern.covers(located, anchors);
         let last = self
-            .0
+            .list
             .iter()
             .rposition(|pattern| !pattern.exempts && covers(pattern));
         last.is_some_and(|last| {
-            !self.0[last..]
+            !self.list[last..]
                 .iter()
                 .any(|pattern| pattern.exempts && covers(pattern))
         })
+    }
+
+    /// Each file that matches has one of these in its name, unless a folder above it matches.
+    pub fn parts_of_names(&self) -> impl Iterator<Item = &str> {
+        let including = self.list.iter().filter(|pattern| !pattern.exempts);
+        including.map(Pattern::part_of_name)
     }
 
     /// Each pattern as its start (`/`, `~/` or `//`), its glob, and whether it is for folders only. `None` if
@@ -53,7 +79,7 @@ impl Patterns {
             From::Home => "~/",
             From::Top => "//",
         };
-        self.0
+        self.list
             .iter()
             .map(|p| {
                 (!p.exempts && !p.glob.contains('{'))
@@ -63,7 +89,7 @@ impl Patterns {
     }
 
     pub fn anchored_to_root(&self) -> impl Iterator<Item = String> {
-        self.0
+        self.list
             .iter()
             .filter(|pattern| matches!(pattern.from, From::Root))
             .map(|pattern| format!("/{}", pattern.glob))
@@ -76,7 +102,7 @@ impl Patterns {
             From::Home => pathname::absolute(&format!("~/{literal}"), checkout),
             From::Top => pathname::absolute(&format!("/{literal}"), checkout),
         };
-        let mut literals: Vec<_> = (self.0.iter())
+        let mut literals: Vec<_> = (self.list.iter())
             .filter(|pattern| !pattern.exempts)
             .map(|pattern| (pattern.from, ascii_start(&pattern.glob)))
             .collect();
@@ -89,7 +115,7 @@ impl Patterns {
     /// Folders or files outside which nothing matches, so that a walk can skip the rest.
     pub fn prefixes(&self, anchors: &Anchors) -> Prefixes {
         let (mut all, mut exempt) = (Vec::<Prefix>::new(), Vec::new());
-        for pattern in self.0.iter().rev() {
+        for pattern in self.list.iter().rev() {
             if pattern.exempts {
                 exempt.extend(pattern.exempt_folder(anchors).map(str::to_owned));
                 continue;
@@ -173,7 +199,7 @@ mod tests {
             ignore_case,
             ..Anchors::at("/repo")
         };
-        let patterns = Patterns(
+        let patterns = Patterns::new(
             patterns
                 .iter()
                 .map(|text| Pattern::parse(text).unwrap())
@@ -236,7 +262,7 @@ mod tests {
     fn an_exempt_folder_needs_no_walk_unless_a_later_pattern_reaches_into_it() {
         let overlaps = |texts: &[&str], folder: &str| {
             let patterns = texts.iter().map(|text| Pattern::parse(text).unwrap());
-            let prefixes = Patterns(patterns.collect()).prefixes(&Anchors::at("/vendor/repo"));
+            let prefixes = Patterns::new(patterns.collect()).prefixes(&Anchors::at("/vendor/repo"));
             prefixes.overlaps(&Path::new("/vendor/repo").join(folder))
         };
         assert!(!overlaps(&[".env", "!vendor/"], "a/vendor/b"));

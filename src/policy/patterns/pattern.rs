@@ -121,6 +121,16 @@ impl Pattern {
         &self.spelling(anchors).literal_start
     }
 
+    pub(super) fn part_of_name(&self) -> &str {
+        let name = self.glob.rsplit('/').next().unwrap_or("");
+        let is_plain = name.is_ascii() && !self.glob.contains(['{', '[', '\\']);
+        if is_plain {
+            longest_plain_run(name)
+        } else {
+            ""
+        }
+    }
+
     /// The name, if it exempts all that is in each folder of that name in a checkout.
     pub(super) fn exempt_folder(&self, anchors: &Anchors) -> Option<&str> {
         let Spelling { glob, needle, .. } = self.spelling(anchors);

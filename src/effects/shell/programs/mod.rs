@@ -65,6 +65,7 @@ fn path_use(role: &str) -> Option<Use> {
         "read" => Use::Read,
         "load" => Use::Load,
         "write" => Use::Write,
+        "append" => Use::Append,
         "edit" => Use::Edit,
         "rewrite" => Use::Rewrite,
         "change" => Use::Change,

@@ -1,16 +1,34 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use super::contents::Source;
+use super::hider::{Hider, markers};
+use super::stream::Stream;
 use super::*;
 
 const KEY: &str = concat!("q7Zp2LmX9vKd", "4TbR8sWn3HyC", "6fJg1AeU");
 const BODY: &str = concat!("R8x2Kq9ZmP4vT7bN", "c3WdY6hL1sJf5GaE0uXo");
 
-fn of(name: &str, content: &str) -> Secrets {
-    let mut secrets = Secrets::default();
-    let entries = formats::entries(name, content);
-    (secrets.sources).add(Some(Path::new(name)), entries, Vec::new());
-    secrets
+fn under(name: &str, content: &str, is_hidden: bool) -> Hider {
+    let source = Source {
+        name,
+        is_hidden,
+        public_names: &["SENTRY_*".into()],
+        typed: None,
+    };
+    let mut hider = Hider::default();
+    hider.add_contents(source.parse(content, ""), None);
+    hider
+}
+
+fn of(name: &str, content: &str) -> Hider {
+    under(name, content, true)
+}
+
+/// The name of the first secret that keeps the text from being written.
+fn first(hider: &Hider, text: &str) -> Option<String> {
+    let mut found = hider.find(text, None).into_iter();
+    found.next().map(|(secret, _)| secret.name)
 }
 
 fn random(rng: &mut fastrand::Rng, length: usize) -> String {
@@ -96,7 +114,7 @@ fn each_format_gives_its_values() {
             format!("<[hidden: {name}]>"),
             "{content}"
         );
-        assert_eq!(secrets.find(KEY, None).unwrap(), name);
+        assert_eq!(first(&secrets, KEY).unwrap(), name);
     }
 }
 
@@ -109,7 +127,7 @@ fn escaped_values_and_long_fragments_are_hidden() {
     for text in [&KEY[..16], &KEY[..20], &KEY[16..], &KEY[3..]] {
         assert_eq!(secrets.hide(text, None), "[hidden: KEY]");
     }
-    assert_eq!(secrets.find(&KEY[..15], None), None);
+    assert_eq!(first(&secrets, &KEY[..15]), None);
     assert_eq!(secrets.hide("plain-text-42", None), "[hidden: B_TOKEN]");
     for text in [
         r#"p\"ä ss/w&rd+1"#,
@@ -141,24 +159,24 @@ fn base64_is_hidden_at_every_offset_and_over_lines() {
 fn a_short_value_is_hidden_only_after_its_name() {
     let secrets = of(
         ".env",
-        "DB_PASSWORD=hunter2\nURL=redis://app:sesame@cache:6379",
+        "DB_PASSWORD=hunt2\nURL=redis://app:sesam@cache:6379",
     );
     for text in ["DB_PASSWORD=@", r#""DB_PASSWORD": "@""#, "db_password: @\n"] {
         assert_eq!(
-            secrets.hide(&text.replace('@', "hunter2"), None),
+            secrets.hide(&text.replace('@', "hunt2"), None),
             text.replace('@', "[hidden: DB_PASSWORD]")
         );
     }
     assert_eq!(
-        secrets.hide("redis://app:sesame@cache:6379", None),
+        secrets.hide("redis://app:sesam@cache:6379", None),
         "redis://app:[hidden: URL]@cache:6379"
     );
     assert_eq!(
-        secrets.find(&STANDARD.encode("app:sesame"), None).unwrap(),
+        first(&secrets, &STANDARD.encode("app:sesam")).unwrap(),
         "URL"
     );
     assert_eq!(
-        secrets.find("hunter2, open sesame, DB_PASSWORD=hunter22", None),
+        first(&secrets, "hunt2, open sesam, DB_PASSWORD=hunt22"),
         None
     );
 }
@@ -176,11 +194,12 @@ fn settings_and_placeholders_come_through() {
         TENANT_ID=0b6f3c1e-8a4d-4f2b-9c7e-5d1a2b3c4e6f PASSWORD_MIN_LENGTH=1000 SINCE=2024-01-01T00:00:00Z";
     for setting in settings.split(' ') {
         let (name, value) = setting.split_once('=').unwrap();
-        assert!(
-            of(".env", setting).sources.all().values.is_empty(),
-            "{setting}"
+        let hider = of(".env", setting);
+        assert_eq!(
+            (hider.hide(value, None), first(&hider, setting)),
+            (value.into(), None),
+            "{name}"
         );
-        assert!(values::of_variable(name, value).is_empty(), "{setting}");
     }
 }
 
@@ -192,9 +211,9 @@ fn what_many_values_share_comes_through() {
         &format!("A=sk-ant-api03-{BODY}\nB={header}.eyJhIjoxfQ.{KEY}\nC=django-insecure-{KEY}"),
     );
     assert_eq!(
-        secrets.find(
-            &format!("sk-ant-api03-... {header}.eyJ django-insecure-abc"),
-            None
+        first(
+            &secrets,
+            &format!("sk-ant-api03-... {header}.eyJ django-insecure-abc")
         ),
         None
     );
@@ -206,7 +225,7 @@ fn what_many_values_share_comes_through() {
 
 #[test]
 fn a_token_is_known_by_its_shape_if_it_is_random() {
-    let secrets = Secrets::default();
+    let secrets = Hider::default();
     for (prefix, name) in [
         ("ghp_", "github-token"),
         ("sk-ant-api03-", "anthropic-key"),
@@ -220,17 +239,15 @@ fn a_token_is_known_by_its_shape_if_it_is_random() {
             "x".repeat(36),
             "0123456789abcdefghijklmnopqrstuvwxyz".into(),
         ] {
-            assert_eq!(secrets.find(&format!("{prefix}{body}"), None), None);
+            assert_eq!(first(&secrets, &format!("{prefix}{body}")), None);
         }
     }
     assert_eq!(
-        secrets
-            .find(concat!("AKIA", "Q3ZT7XK2MWD5RB6N"), None)
-            .unwrap(),
+        first(&secrets, concat!("AKIA", "Q3ZT7XK2MWD5RB6N")).unwrap(),
         "aws-access-key"
     );
     assert_eq!(
-        secrets.find(&format!("{}IOSFODNN7EXAMPLE task-{BODY}", "AKIA"), None),
+        first(&secrets, &format!("{}IOSFODNN7EXAMPLE task-{BODY}", "AKIA")),
         None
     );
 }
@@ -257,7 +274,7 @@ fn nearly_every_generated_value_looks_random() {
 fn a_private_key_keeps_its_header_and_its_lines() {
     let key = private_key();
     for (secrets, name) in [
-        (Secrets::default(), "private-key"),
+        (Hider::default(), "private-key"),
         (of("id.pem", &key), "id.pem"),
     ] {
         let mut lines: Vec<String> = key.split('\n').map(str::to_owned).collect();
@@ -268,8 +285,7 @@ fn a_private_key_keeps_its_header_and_its_lines() {
     }
     assert!(
         of("site.pem", &key.replace("RSA PRIVATE KEY", "CERTIFICATE"))
-            .sources
-            .all()
+            .matcher
             .values
             .is_empty()
     );
@@ -357,62 +373,202 @@ fn any_chunking_gives_the_same_output() {
     }
 }
 
+/// Each is a line's text after the name, and what a program would get.
+const AWKWARD: &[(&str, &str, &str)] = &[
+    (
+        "DATABASE_URL",
+        "postgres://app:k9/Rm2xw@db:5432/app",
+        "k9/Rm2xw",
+    ),
+    (
+        "CACHE_URL",
+        "redis://:p@ss#w0rd?@cache:6379/0",
+        "p@ss#w0rd?",
+    ),
+    ("BROKER", "amqp://app:pl%40n%2Fb77@mq", "pl@n/b77"),
+    (
+        "WALLET_PASSPHRASE",
+        "\"correct horse battery staple\"",
+        "correct horse battery staple",
+    ),
+    ("# OLD_PASSWORD", "winter-is-coming", "winter-is-coming"),
+    ("SMTP_PASS", "notyourbusiness", "notyourbusiness"),
+    (
+        "ADMIN_PASSWORD",
+        "change-your-mind-77",
+        "change-your-mind-77",
+    ),
+    ("A_SECRET", "'k3v$(9x2m)z7'", "k3v$(9x2m)z7"),
+    ("UPSTREAM", "reporter:tulip4ever", "tulip4ever"),
+    ("B_PASSWORD", "maple77#syrup", "maple77"),
+    ("C_PASSWORD", "orchid42$river", "orchid42"),
+    ("D_PASSWORD", "\"gr4nite\\$peak\"", "gr4nite$peak"),
+    ("E_PASSWORD", "c0pper$$wire", "c0pper$wire"),
+    ("F_PASSWORD", "'it\\'s-m1ne'", "it's-m1ne"),
+    ("G_PASSWORD", "'l'\\''eau-2-vie'", "l'eau-2-vie"),
+    (
+        "export H_PASSWORD",
+        "\"say \"hi\" 2 me\" # was Tr0ub4dor&3",
+        "Tr0ub4dor&3",
+    ),
+    ("I_PASSWORD", "`b4ck'tick\"`", "b4ck'tick\""),
+    ("J_PASSWORD", "pässwörd-süß", "pässwörd-süß"),
+    ("K_PASSWORD", "tin$UNSET!kettle", "tin!kettle"),
+    ("GATE", "Xy7!qPz#2", "Xy7!qPz#2"),
+    ("BANK_PIN", "48291377", "48291377"),
+    ("MULTI_SECRET", "\"first-half\nsecond-half\"", "second-half"),
+];
+
 #[test]
-fn a_word_is_left_alone_until_a_text_may_hold_it() {
-    let secrets = of(".env", &format!("KEY={KEY}\nDB_PASSWORD=hunter2"));
-    let count = |text: &str| {
-        secrets
-            .sources
-            .for_text(text.as_bytes(), false)
-            .values
-            .len()
-    };
-    assert_eq!(count("All 12 tests of the_order_service have passed.\n"), 1);
-    assert_eq!(count(&format!("<{KEY}>")), 2);
+fn a_printed_file_shows_no_value_and_a_secret_is_hidden_alone_too() {
+    let plain = "# rotate it on Fridays\nDOOR=open sesame\nPW=ab1\nCODE_PIN=4821\nMODE='blue'\njust a stray line\n";
+    let lines = AWKWARD
+        .iter()
+        .map(|(name, written, _)| format!("{name}={written}\n"));
+    let file: String = lines.chain([plain.into()]).collect();
+    for end in ["\n", "\r\n"] {
+        let file = file.replace('\n', end);
+        let hider = of(".env", &file);
+        for line in hider.hide(&file, None).lines() {
+            let mut rest = line
+                .split_once('=')
+                .map_or(line, |(_, value)| value)
+                .to_owned();
+            markers(line).for_each(|marker| rest = rest.replace(marker, ""));
+            assert!(!rest.contains(char::is_alphanumeric), "{line}");
+        }
+        for (_, _, secret) in AWKWARD {
+            let hidden = hider
+                .hide(&format!("with {secret} today"), None)
+                .into_owned();
+            let marker = markers(&hidden).next().unwrap_or(secret);
+            assert_eq!(hidden.replace(marker, "*"), "with * today");
+            assert_ne!(marker, *secret);
+        }
+    }
 }
 
 #[test]
-fn leaving_words_alone_changes_no_output() {
-    let (mut rng, mut hidden) = (fastrand::Rng::with_seed(4), 0);
-    for _ in 0..2000 {
-        let (start, length) = (
-            rng.choice(["", "", "live_", "shop-orders-"]),
-            rng.usize(10..40),
+fn a_setting_is_hidden_only_as_its_file_has_it_and_may_be_written() {
+    let hider = of(
+        ".env",
+        "# Mail\nNODE_ENV=staging\nPORT=8080\nDEBUG=true\nPIN=8080",
+    );
+    for (text, hidden) in [
+        ("NODE_ENV: 'staging',", "NODE_ENV: '[hidden: NODE_ENV]',"),
+        ("# Mail\n", "# [hidden: .env]\n"),
+        ("PIN=8080", "PIN=[hidden: PIN]"),
+    ] {
+        assert_eq!(hider.hide(text, None), hidden);
+    }
+    let harmless =
+        "staging MY_NODE_ENV=staging NODE_ENV=staging2 PORT=8080 DEBUG=true Mail\n# Mail server";
+    assert_eq!(hider.hide(harmless, None), harmless);
+    assert_eq!(first(&hider, "ENV NODE_ENV=staging"), None);
+    let config = "apiVersion: v1\nkind: Config\nregion = eu-west-1\nname: default\n";
+    assert_eq!(of("config", config).hide(config, None), config);
+}
+
+#[test]
+fn public_names_and_ids_are_shown_whatever_their_shape() {
+    let file = format!(
+        "NEXT_PUBLIC_MAPS_KEY=AIza{BODY}\nSENTRY_DSN=https://{KEY}@o1.example.com/2\nPLAN=price_1{}\n",
+        &KEY[3..]
+    );
+    let hider = of(".env", &file);
+    assert_eq!(
+        (hider.hide(&file, None).into_owned(), first(&hider, &file)),
+        (file, None)
+    );
+    assert_eq!(
+        of(".env", &format!("VITE_SECRET={KEY}")).hide(KEY, None),
+        "[hidden: VITE_SECRET]"
+    );
+}
+
+#[test]
+fn under_values_only_secrets_are_hidden() {
+    for (name, content) in [
+        (
+            ".mcp.json",
+            r#"{"mcpServers": {"a": {"command": "npx", "args": ["-y", "--api-key", "@"]}}}"#,
+        ),
+        (
+            ".mcp.json",
+            r#"{"url": "https://example.com/mcp", "headers": {"Authorization": "@"}}"#,
+        ),
+        (
+            ".zshrc",
+            "# My tools\nalias ll='ls -l'\nexport EDITOR=vim\nexport WORK_TOKEN=\"@\"\nsource ~/.more",
+        ),
+        ("config.fish", "set -gx EDITOR vim\nset -gx WORK_TOKEN @"),
+        (
+            "a.tfvars",
+            "region = \"eu-west-1\"\nami = \"ami-0c55b159cbfafe1f0\"\ndb_password = \"@\"",
+        ),
+        (
+            "a.tfstate",
+            r#"{"lineage": "0b6f3c1e-8a4d-4f2b-9c7e-5d1a2b3c4e6f", "password": "@"}"#,
+        ),
+        (
+            "secrets.yaml",
+            "kind: Secret\nstringData:\n  host: db.internal\n  password: @",
+        ),
+    ] {
+        for secret in [KEY, "plum-tree-house"] {
+            let text = content.replace('@', secret);
+            let hidden = under(name, &text, false).hide(&text, None).into_owned();
+            assert_eq!(
+                hidden.replace(markers(&hidden).next().unwrap_or("?"), "@"),
+                content
+            );
+        }
+    }
+}
+
+#[test]
+fn every_token_in_the_table_is_hidden() {
+    let (hider, mut rng) = (Hider::default(), fastrand::Rng::with_seed(5));
+    for (name, prefixes, least, ..) in tokens::TOKENS {
+        for prefix in *prefixes {
+            let mut is_hidden = || {
+                let text = format!("a {prefix}{} b", random(&mut rng, *least));
+                hider.hide(&text, None) == format!("a [hidden: {name}] b")
+            };
+            assert!((0..20).filter(|_| is_hidden()).count() >= 17, "{prefix}");
+        }
+    }
+}
+
+#[test]
+fn a_value_from_no_file_is_known_by_its_url_or_its_label() {
+    let hider = Hider::default();
+    for (text, secret, name) in [
+        (
+            "at mysql://app:*@db:3306/app.",
+            "n0/way#j0se",
+            "url-password",
+        ),
+        ("\"redis://:*@cache\"", "p@ssw0rd!", "url-password"),
+        (
+            r#"{"SecretAccessKey": "*", "a": 1}"#,
+            &format!("/{KEY}+a"),
+            "SecretAccessKey",
+        ),
+        (
+            "aws_session_token = *\n",
+            &BODY.repeat(20),
+            "aws_session_token",
+        ),
+    ] {
+        assert_eq!(
+            hider.hide(&text.replace('*', secret), None),
+            text.replace('*', &format!("[hidden: {name}]"))
         );
-        let value = start.unwrap().to_owned() + &random(&mut rng, length);
-        let name = rng.choice(["A=", "PASSWORD=", "CACHE_KEY: ", ""]).unwrap();
-        let (cut, offset) = (rng.usize(..=value.len()), rng.usize(..120));
-        let part = rng.choice([&value, &value[..cut], &value[cut..]]).unwrap();
-        let text = match rng.bool() {
-            true => format!("{name}{part}\n"),
-            false => wrapped(&(random(&mut rng, offset) + part + " and more"), "\r\n"),
-        };
-        let (first, second) = text.as_bytes().split_at(rng.usize(..text.len()));
-        let [lazy, eager] = [false, true].map(|is_eager| {
-            let secrets = of(".env", &format!("{name}{value}"));
-            is_eager.then(|| secrets.sources.all());
-            let (mut stream, mut output) = (Stream::default(), Vec::new());
-            for (piece, is_end) in [(first, false), (second, true)] {
-                stream.push(piece);
-                stream.release(&secrets, is_end, &mut output);
-            }
-            String::from_utf8(output).unwrap()
-        });
-        assert_eq!(lazy, eager, "{name}{value}");
-        hidden += usize::from(lazy != text);
     }
-    assert!(hidden > 800, "{hidden}");
-}
-
-#[test]
-fn a_file_that_is_read_again_adds_only_what_is_new() {
-    let mut secrets = of(".env", &format!("OLD={KEY}\nDB_PASSWORD=hunter2"));
-    assert_eq!(secrets.hide(BODY, None), BODY);
-    for _ in 0..3 {
-        let entries = formats::entries(".env", &format!("NEW={BODY}\nDB_PASSWORD=hunter2"));
-        (secrets.sources).add(Some(Path::new(".env")), entries, Vec::new());
-    }
-    let text = format!("{KEY} {BODY}");
-    assert_eq!(secrets.hide(&text, None), "[hidden: OLD] [hidden: NEW]");
-    assert_eq!(secrets.sources.all().values.len(), 3);
+    let harmless = "http://localhost:5173/@vite/client https://user:password@host postgres://app:${PW}@db \
+        docker://ubuntu:22.04@sha256:ab ssh://git@host:22/a https://a.com/b:c@d http://h:80?to=a@b.c \
+        f\"redis://{user}:{password}@{host}\" SessionToken: credentials.sessionToken, \
+        eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.eyJzdWIiOiIxIn0.dBjftJeZ4CVPmB92K27uhbUJU1p1r_wW1gFWFOEjXk";
+    assert_eq!(hider.hide(harmless, None), harmless);
 }

@@ -7,75 +7,72 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
 use super::random::random_parts;
-use super::values::Value;
+use super::shapes::{SIGNS, starts_word};
+use super::values::{Place, Secrecy, Value};
 
 /// The matcher looks for this many bytes of a spelling. The rest is compared after a hit.
-const PROBE_BYTES: usize = 4;
-pub const LEAST_FRAGMENT_BYTES: usize = 16;
+pub const PROBE_BYTES: usize = 4;
+const LEAST_FRAGMENT_BYTES: usize = 16;
 /// No encoder wraps base64 sooner.
 const LEAST_WRAPPED_LINE: usize = 60;
 const MAX_BREAK_BYTES: usize = 24;
 
 pub struct Spelling {
-    /// The index of its value.
-    pub value: usize,
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
     least_prefix: usize,
     least_suffix: Option<usize>,
-    is_base64: bool,
-    after: Option<String>,
+    /// Its neighbours are encoded too, so it counts in any place.
+    pub is_base64: bool,
 }
 
 pub fn is_base64(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)
 }
 
-pub fn of(index: usize, value: &Value) -> Vec<Spelling> {
-    let mut all = Vec::new();
-    for text in escaped(&value.text) {
-        let (least_prefix, least_suffix) = match value.after {
-            Some(_) => (text.len(), None),
-            None => least_fragments(&text),
+/// The plain text first.
+pub fn of(value: &Value) -> Vec<Spelling> {
+    let Value { text, place, .. } = value;
+    if text.is_empty() {
+        return Vec::new();
+    }
+    let spelling = |text: String| {
+        let (least_prefix, least_suffix) = match place {
+            Place::Anywhere => least_fragments(&text),
+            _ => (text.len(), None),
         };
-        let (bytes, after) = (text.into_bytes(), value.after.clone());
-        all.push(Spelling {
-            value: index,
-            bytes,
+        Spelling {
+            bytes: text.into_bytes(),
             least_prefix,
             least_suffix,
             is_base64: false,
-            after,
-        });
-    }
-    let encoded = match &value.after {
-        Some(name) => vec![
-            format!("{name}={}", value.text),
-            format!("{name}:{}", value.text),
-        ],
-        None => vec![value.text.clone()],
+        }
+    };
+    let mut all: Vec<_> = escaped(text, value.secrecy)
+        .into_iter()
+        .map(spelling)
+        .collect();
+    let encoded = match place {
+        _ if value.secrecy == Secrecy::Setting => Vec::new(),
+        Place::After(name) => vec![format!("{name}={text}"), format!("{name}:{text}")],
+        _ => vec![text.clone()],
     };
     for text in encoded {
         let least = least_fragments(&text).0 * 4 / 3;
-        for bytes in in_base64(&text)
-            .into_iter()
-            .filter(|bytes| bytes.len() >= 2 * PROBE_BYTES)
-        {
-            let least_prefix = least.min(bytes.len());
+        let encodings = in_base64(&text).into_iter();
+        for bytes in encodings.filter(|bytes| bytes.len() >= 2 * PROBE_BYTES) {
             all.push(Spelling {
-                value: index,
+                least_prefix: least.min(bytes.len()),
                 bytes,
-                least_prefix,
                 least_suffix: None,
                 is_base64: true,
-                after: None,
             });
         }
     }
     all
 }
 
-/// The text itself, and as the common JSON and URL encoders write it. They differ in what they leave alone.
-fn escaped(text: &str) -> Vec<String> {
+/// The text itself, and as the common encoders write it. They differ in what they leave alone.
+fn escaped(text: &str, secrecy: Secrecy) -> Vec<String> {
     let mut all = vec![text.to_owned()];
     if text
         .bytes()
@@ -99,13 +96,14 @@ fn escaped(text: &str) -> Vec<String> {
             json
         }));
     }
-    for (kept, space) in [
+    let in_urls = [
         ("~", "%20"),
         ("~/", "%20"),
         ("~!*'()", "%20"),
         ("~", "+"),
         ("*", "+"),
-    ] {
+    ];
+    for (kept, space) in in_urls.into_iter().filter(|_| secrecy > Secrecy::Setting) {
         all.push(text.bytes().fold(String::new(), |mut url, byte| {
             match char::from(byte) {
                 ' ' => url.push_str(space),
@@ -117,8 +115,20 @@ fn escaped(text: &str) -> Vec<String> {
             url
         }));
     }
+    // Python's `repr` and the shell's `declare -p` and `set -x` escape these.
+    let backslashed = text.replace('\\', "\\\\");
+    all.extend([
+        backslashed.replace('\'', "\\'"),
+        backslashed
+            .replace('$', "\\$")
+            .replace('"', "\\\"")
+            .replace('`', "\\`"),
+        text.replace('\'', "'\\''"),
+    ]);
+    all.retain(|other| other != text);
     all.sort();
     all.dedup();
+    all.insert(0, text.to_owned());
     all
 }
 
@@ -162,8 +172,14 @@ impl Spelling {
         offsets.map(|offset| (offset, &self.bytes[offset..offset + PROBE_BYTES]))
     }
 
-    /// The match in which this spelling's byte `offset` is the text's byte `at`.
-    pub fn find(&self, text: &[u8], at: usize, offset: usize) -> Option<Range<usize>> {
+    /// The match in which this spelling's byte `offset` is the text's byte `at`, with the start of its context.
+    pub fn find(
+        &self,
+        text: &[u8],
+        at: usize,
+        offset: usize,
+        place: &Place,
+    ) -> Option<(usize, Range<usize>)> {
         let (start, first) = self.back(text, at, offset);
         let (mut end, mut last) = (at, offset);
         while let Some(byte) = self.bytes.get(last) {
@@ -175,21 +191,27 @@ impl Spelling {
         }
         let is_long = (first == 0 && last >= self.least_prefix)
             || (last == self.bytes.len() && self.is_suffix(first));
-        let ends_word = self.after.is_none()
-            || !text
-                .get(end)
-                .is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
-        (is_long && ends_word && self.follows_name(&text[..start])).then_some(start..end)
+        let place = if self.is_base64 {
+            &Place::Anywhere
+        } else {
+            place
+        };
+        is_long.then(|| in_place(text, start..end, place))?
     }
 
     /// Where the text ends in what more text could make a match, or a longer one.
-    pub fn begun(&self, text: &[u8]) -> Option<usize> {
+    pub fn begun(&self, text: &[u8], place: &Place) -> Option<usize> {
+        let place = if self.is_base64 {
+            &Place::Anywhere
+        } else {
+            place
+        };
         let end = text.len() - self.break_before(text, text.len());
-        let unfinished = &self.bytes[..self.bytes.len() - usize::from(self.after.is_none())];
+        let unfinished = &self.bytes[..self.bytes.len() - usize::from(*place == Place::Anywhere)];
         memchr::memchr_iter(*text[..end].last()?, unfinished)
             .map(|offset| self.back(text, end, offset + 1))
             .filter(|(start, first)| {
-                (*first == 0 || self.is_suffix(*first)) && self.follows_name(&text[..*start])
+                (*first == 0 || self.is_suffix(*first)) && context(&text[..*start], place).is_some()
             })
             .map(|(start, _)| start)
             .min()
@@ -225,17 +247,40 @@ impl Spelling {
             false => 0,
         }
     }
+}
 
-    fn follows_name(&self, before: &[u8]) -> bool {
-        let Some(name) = &self.after else { return true };
-        let signs = before
-            .iter()
-            .rev()
-            .take(MAX_BREAK_BYTES)
-            .take_while(|byte| b"=:>\"'\\] \t".contains(byte));
-        let end = before.len() - signs.count();
-        let start = end.checked_sub(name.len()).filter(|_| end < before.len());
-        start.is_some_and(|start| before[start..end].eq_ignore_ascii_case(name.as_bytes()))
+/// If the text stands in this place: where its context starts, and what is hidden.
+pub fn in_place(text: &[u8], range: Range<usize>, place: &Place) -> Option<(usize, Range<usize>)> {
+    let next = text.get(range.end).unwrap_or(&b'\n');
+    let (ends_well, shown) = match place {
+        Place::Anywhere => (true, 0),
+        Place::Word | Place::After(_) => (!next.is_ascii_alphanumeric() && *next != b'_', 0),
+        Place::Line(shown) => {
+            let mut rest = text[range.end..].iter().take(MAX_BREAK_BYTES);
+            let next = rest.find(|byte| !b" \t".contains(byte)).unwrap_or(&b'\n');
+            (b"\r\n\\\"'#,\x1b".contains(next), *shown)
+        }
+    };
+    let context = context(&text[..range.start], place).filter(|_| ends_well)?;
+    Some((context, range.start + shown..range.end))
+}
+
+/// Where the context starts, if a value may stand in this place after this text.
+fn context(before: &[u8], place: &Place) -> Option<usize> {
+    match place {
+        Place::Anywhere => Some(before.len()),
+        Place::Word | Place::Line(_) => starts_word(before).then_some(before.len()),
+        Place::After(name) => {
+            let signs = before.iter().rev().take(MAX_BREAK_BYTES);
+            let end = before.len() - signs.take_while(|byte| SIGNS.contains(byte)).count();
+            let start = end.checked_sub(name.len()).filter(|_| end < before.len())?;
+            let (before, found) = (&before[..start], &before[start..end]);
+            let is_whole = name == "/" || (starts_word(before) && !before.ends_with(b"_"));
+            // Programs print `db_password` for `DB_PASSWORD`, but `host` is a word in any text.
+            let is_name = found == name.as_bytes()
+                || (name.contains('_') && found.eq_ignore_ascii_case(name.as_bytes()));
+            (is_name && is_whole).then_some(start)
+        }
     }
 }
 

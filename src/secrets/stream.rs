@@ -1,10 +1,10 @@
-//! Hiding in text that comes in pieces. However it is cut, the result is the same.
+//! Hides secrets in text that comes in pieces.
 
+use super::hider::Hider;
 use super::shapes::MAX_TOKEN_BYTES;
-use super::{Secrets, replace};
 
 /// What is kept of the text that has been passed on: a match may depend on a name or a line before it.
-const CONTEXT_BYTES: usize = 2 * MAX_TOKEN_BYTES;
+const CONTEXT_BYTES: usize = MAX_TOKEN_BYTES;
 
 #[derive(Default)]
 pub struct Stream {
@@ -22,16 +22,15 @@ impl Stream {
     }
 
     /// Appends all to `output` but the bytes that could begin a secret, and at the end those too.
-    pub fn release(&mut self, secrets: &Secrets, is_end: bool, output: &mut Vec<u8>) {
+    pub fn release(&mut self, hider: &Hider, is_end: bool, output: &mut Vec<u8>) {
         if self.held_bytes() == 0 {
             return;
         }
-        let values = secrets.sources.for_text(&self.text, is_end);
-        let mut scan = values.matcher.scan(&self.text, is_end);
+        let mut scan = hider.matcher.scan(&self.text, is_end);
         scan.hits
             .retain(|hit| hit.range.end > self.passed && hit.range.start < scan.decided);
-        let hits = secrets.confirmed(values, &self.text, scan.hits, None);
-        self.passed = replace(values, &self.text, self.passed..scan.decided, &hits, output);
+        let hits = hider.unseen(&self.text, scan.hits, None);
+        self.passed = hider.replace(&self.text, self.passed..scan.decided, &hits, output);
         let dropped = scan.needed.saturating_sub(CONTEXT_BYTES);
         self.text.drain(..dropped);
         self.passed -= dropped;

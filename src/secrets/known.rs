@@ -1,0 +1,239 @@
+//! What the hooks remember of a project's secret files. It holds digests, and no value. With it the filter hides what
+//! it cannot read itself: a file that the sandbox denies, or that a command has just removed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::contents::Contents;
+use super::digests::Digest;
+use super::own::Typed;
+use super::shared;
+use super::values::{Secrecy, Value};
+use crate::observe::index::{Found, Guards, Index};
+use crate::observe::stamp::{self, Stamp};
+use crate::policy::Policy;
+use crate::sys::project::Project;
+use crate::sys::{Deadline, store};
+
+/// How long a value stays hidden after it has left its file. A key that was overwritten still works.
+const FORMER_NANOSECONDS: i64 = 30 * store::DAY.as_nanos() as i64;
+const MAX_FORMER: usize = 2000;
+const MAX_TYPED: usize = 2000;
+/// With no more folders than this, looking at all of them costs next to nothing.
+const FEW_FOLDERS: usize = 32;
+
+pub type Digested = (Value, Vec<Digest>);
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Known {
+    /// The digest of the policy under which the files were found.
+    policy: String,
+    /// When the user last spoke.
+    turn_started: i64,
+    /// By checkout.
+    searches: BTreeMap<PathBuf, Search>,
+    pub files: BTreeMap<PathBuf, SecretFile>,
+    /// Each with the time at which it left its file, the oldest first.
+    pub former: Vec<(i64, Digested)>,
+    /// The digests of the settings and tokens that Claude has typed anywhere, the oldest first.
+    pub typed: Vec<u64>,
+    /// The folders that Claude has made in this turn.
+    pub made_folders: BTreeSet<PathBuf>,
+    /// What cannot be searched. The user is told of each once.
+    pub unsearched: BTreeSet<PathBuf>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Search {
+    started: i64,
+    /// Where a new secret file is most likely.
+    folders: BTreeSet<PathBuf>,
+    /// Whether any search has reached the end.
+    has_ended: bool,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SecretFile {
+    pub guards: Guards,
+    /// Of the content that `values` are from. `None` if it was too recent to rely on.
+    pub stamp: Option<Stamp>,
+    pub values: Vec<Digested>,
+    pub public: BTreeSet<u64>,
+    pub typed: Option<Typed>,
+    was_there: bool,
+    /// One of Claude's commands has made it, and nobody else has changed it since.
+    pub is_generated: bool,
+}
+
+impl Known {
+    fn file(project: &Project) -> Option<PathBuf> {
+        Some(project.state().ok()?.join("secrets/known"))
+    }
+
+    pub fn open(project: &Project) -> Self {
+        (Self::file(project).as_deref().and_then(store::read)).unwrap_or_default()
+    }
+
+    /// `opened` is what this started as. What another hook has added since is kept.
+    pub fn save(&mut self, opened: &Self, project: &Project) -> io::Result<()> {
+        let file = Self::file(project).ok_or(io::ErrorKind::NotFound)?;
+        if self != opened {
+            let _lock = store::lock(file.parent().unwrap_or(&file))?;
+            let theirs = Self::open(project);
+            if theirs != *opened {
+                self.take_additions(theirs, opened);
+            }
+            store::write(&file, self)?;
+        }
+        shared::mirror(&file, project)
+    }
+
+    fn take_additions(&mut self, theirs: Self, opened: &Self) {
+        for (path, file) in theirs.files {
+            if self.files.get(&path) == opened.files.get(&path) {
+                self.files.insert(path, file);
+            }
+        }
+        let former = theirs.former.into_iter();
+        self.former
+            .extend(former.filter(|value| !opened.former.contains(value)));
+        self.add_typed(theirs.typed);
+        self.made_folders.extend(
+            theirs
+                .made_folders
+                .difference(&opened.made_folders)
+                .cloned(),
+        );
+    }
+
+    pub fn add_typed(&mut self, digests: Vec<u64>) {
+        for digest in digests {
+            self.typed
+                .extend((!self.typed.contains(&digest)).then_some(digest));
+        }
+        self.typed
+            .drain(..self.typed.len().saturating_sub(MAX_TYPED));
+    }
+
+    pub fn add_files(&mut self, files: impl IntoIterator<Item = (PathBuf, Guards)>) {
+        for (file, guards) in files
+            .into_iter()
+            .filter(|(_, guards)| guards.hides_values())
+        {
+            self.files.entry(file).or_default().guards = guards;
+        }
+    }
+
+    /// What was found under another policy is judged anew.
+    pub fn follow(&mut self, policy: &Policy, index: &Index) {
+        if self.policy != policy.sources.digest() {
+            (self.policy, self.searches) = (policy.sources.digest(), BTreeMap::new());
+            self.files.retain(|path, file| {
+                file.guards = index.guards(path, false).unwrap_or_default();
+                (file.stamp, file.values) = Default::default();
+                file.guards.hides_values()
+            });
+        }
+    }
+
+    /// Looks through all of a checkout's folders. Gives those that are too large to search.
+    pub fn search(&mut self, index: &Index, deadline: Deadline) -> Vec<PathBuf> {
+        let started = stamp::now();
+        let Found {
+            files,
+            mut folders,
+            too_large,
+            ran_out_of_time,
+        } = index.refresh(deadline);
+        if folders.len() > FEW_FOLDERS {
+            let secret = files.iter().filter(|(_, guards)| guards.hides_values());
+            folders =
+                Vec::from_iter(secret.filter_map(|(file, _)| file.parent().map(Path::to_owned)));
+        }
+        let search = self.searches.entry(index.checkout.to_owned()).or_default();
+        (search.started, search.folders) = (started, folders.into_iter().collect());
+        search.has_ended |= !ran_out_of_time;
+        self.add_files(files);
+        too_large
+    }
+
+    /// Looks only where secret files are, and where the patterns start. False if that would miss some, since the
+    /// checkout has never been searched to the end.
+    pub fn look(&mut self, index: &Index) -> bool {
+        let search = self
+            .searches
+            .get(index.checkout)
+            .cloned()
+            .unwrap_or_default();
+        let (starts, files) = index.starts();
+        self.add_files(files);
+        if search.has_ended {
+            let folders = BTreeSet::from_iter(starts.into_iter().chain(search.folders));
+            let found = index.changed_since(search.started, Vec::from_iter(folders), usize::MAX);
+            self.add_files(found.files);
+        }
+        search.has_ended
+    }
+
+    pub fn start_turn(&mut self) {
+        self.turn_started = stamp::now();
+        self.made_folders.clear();
+        self.files.retain(|_, file| file.was_there);
+        self.searches.retain(|checkout, _| checkout.exists());
+        (self.former).retain(|(time, _)| self.turn_started - time < FORMER_NANOSECONDS);
+    }
+
+    /// Takes digests of the files that have changed. `by_command` if one of Claude's has just ended.
+    pub fn read_files(&mut self, policy: &Policy, by_command: bool) {
+        for (path, file) in &mut self.files {
+            let stamp = Stamp::of_target(path);
+            if stamp == file.stamp && (stamp.is_some() || !file.was_there) {
+                continue;
+            }
+            let contents =
+                Contents::read(path, file.guards, &policy.public_names, file.typed.as_ref());
+            let Contents { values, public, .. } = contents.unwrap_or_default();
+            let digested = |value: Value| {
+                let digests = Digest::all(&value);
+                (
+                    Value {
+                        text: String::new(),
+                        ..value
+                    },
+                    digests,
+                )
+            };
+            let values: Vec<Digested> = values.into_iter().map(digested).collect();
+            let is_new =
+                !file.was_there && stamp.is_some_and(|stamp| stamp.may_be_after(self.turn_started));
+            if values != file.values || is_new {
+                file.is_generated = by_command && (is_new || file.is_generated);
+            }
+            let current: BTreeSet<&Digest> = values
+                .iter()
+                .flat_map(|(_, digests)| digests.first())
+                .collect();
+            for (value, digests) in std::mem::take(&mut file.values) {
+                if value.secrecy > Secrecy::Setting
+                    && digests
+                        .first()
+                        .is_some_and(|plain| !current.contains(plain))
+                {
+                    // The user may have taken it out in order to publish it.
+                    let value = Value {
+                        secrecy: Secrecy::Likely,
+                        ..value
+                    };
+                    self.former.push((stamp::now(), (value, digests)));
+                }
+            }
+            (file.values, file.public, file.was_there) = (values, public, stamp.is_some());
+            file.stamp = stamp.filter(|stamp| !stamp.is_recent());
+        }
+        self.former
+            .drain(..self.former.len().saturating_sub(MAX_FORMER));
+    }
+}

@@ -1,0 +1,202 @@
+//! Finds every spelling, digest and shape in a text, in one pass.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use super::digests::Digest;
+use super::shapes::{self, Shape};
+use super::spellings::{self, PROBE_BYTES, Spelling};
+use super::values::Value;
+
+/// So many bits fit in a processor's first cache.
+const HASH_BITS: u32 = 18;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Match {
+    /// The index of a value.
+    Value(usize),
+    Shape(Shape),
+}
+
+#[derive(PartialEq)]
+pub struct Hit {
+    /// What is hidden.
+    pub range: Range<usize>,
+    /// Where the name, the `#` or the URL starts that makes it a hit.
+    pub context: usize,
+    pub of: Match,
+}
+
+#[derive(Default)]
+pub struct Scan {
+    /// By start, the longest first.
+    pub hits: Vec<Hit>,
+    /// More text changes nothing that starts before this.
+    pub decided: usize,
+    /// The next scan needs the text from here on, and a little before.
+    pub needed: usize,
+}
+
+/// What is compared where four bytes have a certain hash.
+#[derive(Clone, Copy)]
+enum Probe {
+    Spelling { index: usize, offset: usize },
+    Digest { value: usize, digest: Digest },
+    Shape(Shape),
+}
+
+pub struct Matcher {
+    pub values: Vec<Value>,
+    spellings: Vec<(usize, Spelling)>,
+    probes: Vec<Probe>,
+    /// Each hash with the index of its probe, in order.
+    hashes: Vec<(u32, u32)>,
+    /// One bit for each hash.
+    has_hash: Box<[u64; 1 << (HASH_BITS - 6)]>,
+}
+
+pub fn hash(bytes: &[u8]) -> u32 {
+    let four = bytes.iter().take(PROBE_BYTES);
+    hash_of_window(four.fold(0, |window, byte| window << 8 | u32::from(*byte)))
+}
+
+#[inline(always)]
+fn hash_of_window(window: u32) -> u32 {
+    window.wrapping_mul(0x9e37_79b1) >> (32 - HASH_BITS)
+}
+
+impl Default for Matcher {
+    fn default() -> Self {
+        let mut matcher = Self {
+            values: Vec::new(),
+            spellings: Vec::new(),
+            probes: Vec::new(),
+            hashes: Vec::new(),
+            has_hash: Box::new([0; _]),
+        };
+        for shape in shapes::all() {
+            match *shape.prefix.as_bytes() {
+                [a, b, c] => {
+                    let hashes = (b'!'..=b'z').map(|next| hash(&[a, b, c, next]));
+                    matcher.add_probe(Probe::Shape(shape), hashes);
+                }
+                _ => matcher.add_probe(Probe::Shape(shape), [hash(shape.prefix.as_bytes())]),
+            }
+        }
+        matcher.hashes.sort_unstable();
+        matcher
+    }
+}
+
+impl Matcher {
+    /// A value is found by its text, or else by its digests.
+    pub fn add(&mut self, values: impl IntoIterator<Item = (Value, Vec<Digest>)>) {
+        for (value, digests) in values {
+            let number = self.values.len();
+            for spelling in spellings::of(&value) {
+                let index = self.spellings.len();
+                for (offset, bytes) in spelling.probes() {
+                    self.add_probe(Probe::Spelling { index, offset }, [hash(bytes)]);
+                }
+                self.spellings.push((number, spelling));
+            }
+            for digest in digests {
+                self.add_probe(
+                    Probe::Digest {
+                        value: number,
+                        digest,
+                    },
+                    [digest.start],
+                );
+            }
+            self.values.push(value);
+        }
+        self.hashes.sort_unstable();
+    }
+
+    fn add_probe(&mut self, probe: Probe, hashes: impl IntoIterator<Item = u32>) {
+        for hash in hashes {
+            self.has_hash[hash as usize / 64] |= 1 << (hash % 64);
+            self.hashes.push((hash, self.probes.len() as u32));
+        }
+        self.probes.push(probe);
+    }
+
+    pub fn name(&self, of: Match) -> &str {
+        match of {
+            Match::Value(index) => &self.values[index].name,
+            Match::Shape(shape) => shape.name,
+        }
+    }
+
+    pub fn scan(&self, text: &[u8], is_whole: bool) -> Scan {
+        let mut scan = Scan {
+            hits: Vec::new(),
+            decided: text.len(),
+            needed: text.len(),
+        };
+        // The build is optimised for size, under which only a plain loop is quick.
+        let (mut window, mut end) = (0_u32, 0);
+        while end < text.len() {
+            window = window << 8 | text[end] as u32;
+            end += 1;
+            let hash = hash_of_window(window);
+            if self.has_hash[hash as usize / 64] >> (hash % 64) & 1 != 0 && end >= PROBE_BYTES {
+                self.compare(hash, text, end - PROBE_BYTES, &mut scan);
+            }
+        }
+        if is_whole {
+            scan.decided = text.len();
+        } else if !text.ends_with(b"\n") || spellings::break_before(text, text.len()) > 0 {
+            let spellings = (self.spellings.iter())
+                .filter_map(|(value, spelling)| spelling.begun(text, &self.values[*value].place));
+            let shapes = shapes::all().filter_map(|shape| shape.begun(text));
+            scan.decided = spellings.chain(shapes).fold(scan.decided, usize::min);
+        }
+        scan.needed = scan.needed.min(scan.decided);
+        scan.hits
+            .sort_by_key(|hit| (hit.range.start, Reverse(hit.range.end), hit.of));
+        scan.hits.dedup();
+        scan
+    }
+
+    #[inline(never)]
+    fn compare(&self, hash: u32, text: &[u8], at: usize, scan: &mut Scan) {
+        let first = self.hashes.partition_point(|(other, _)| *other < hash);
+        let same = self.hashes[first..].iter();
+        for (_, probe) in same.take_while(|(other, _)| *other == hash) {
+            let mut undecided = None;
+            let (value, found) = match self.probes[*probe as usize] {
+                Probe::Spelling { index, offset } => {
+                    let (value, spelling) = &self.spellings[index];
+                    (
+                        *value,
+                        spelling.find(text, at, offset, &self.values[*value].place),
+                    )
+                }
+                Probe::Digest { value, digest } => {
+                    undecided = digest.is_begun(&text[at..]).then_some(at);
+                    (value, digest.find(text, at, &self.values[value].place))
+                }
+                Probe::Shape(shape) if text[at..].starts_with(shape.prefix.as_bytes()) => {
+                    let (found, of) = (shape.find(text, at), Match::Shape(shape));
+                    let hit = |range: Range<usize>| {
+                        let is_line = shape.body == shapes::Body::PrivateKey;
+                        let context = if is_line { range.start } else { at };
+                        Hit { range, context, of }
+                    };
+                    scan.hits.extend(found.ranges.into_iter().map(hit));
+                    undecided = found.undecided;
+                    (0, None)
+                }
+                Probe::Shape(_) => continue,
+            };
+            let of = Match::Value(value);
+            scan.hits
+                .extend(found.map(|(context, range)| Hit { range, context, of }));
+            if let Some(undecided) = undecided {
+                (scan.decided, scan.needed) = (scan.decided.min(undecided), scan.needed.min(at));
+            }
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Keeps secret values from Claude, and from all that it writes or sends. [`Secrets`] has the hook's steps.
+#![cfg_attr(not(unix), allow(dead_code, reason = "only the filter streams"))]
+
+mod committed;
+mod contents;
+mod digests;
+mod edited;
+mod entries;
+#[cfg(unix)]
+pub mod filter;
+mod hider;
+mod hook;
+mod input;
+mod known;
+mod matcher;
+mod naming;
+mod own;
+mod random;
+mod readings;
+mod shapes;
+mod shared;
+mod shell;
+mod spellings;
+#[cfg(unix)]
+mod spool;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod values;
+
+pub use hook::Secrets;
+pub use input::{check as check_input, pass_harmless_copies};
+pub use shared::folder as filter_folder;

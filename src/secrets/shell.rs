@@ -1,0 +1,97 @@
+//! The text that the client runs in each command's own shell, before the command, and that puts it under the filter.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::shared;
+use crate::model::text::quote;
+use crate::sys::project::Project;
+
+/// For stdout and stderr: how the name of its file ends, and the descriptor on which the filter gets it.
+pub const WRITERS: [(&str, i32); 2] = [("out", 8), ("err", 9)];
+
+/// The filter's program, and the copy that stands in for it where it is hidden or has been moved.
+#[derive(Serialize, Deserialize)]
+pub struct Programs {
+    pub own: PathBuf,
+    pub copy: PathBuf,
+}
+
+impl Programs {
+    pub fn current() -> io::Result<Self> {
+        let own = std::env::current_exe()?;
+        shared::program_file(&own).map(|copy| Self { own, copy })
+    }
+
+    /// Makes the copy if it is not there. False if there is then neither.
+    pub fn provide(&self) -> bool {
+        shared::copy_program(&self.copy).is_ok() || self.own.is_file()
+    }
+}
+
+/// All of it is on one line, so that the shell's messages give the same line numbers as without it.
+///
+/// The shell's whole script is the user's settings, the hooks' lines and then the command. What comes before this line
+/// has run already. The later hooks' lines run next, so that the filter inherits the tokens that they export. The
+/// command runs in a subshell, where it is free to `exec`, `wait` and set traps, and its exit code goes to the filter.
+/// The trap makes a shell that is terminated wait until the filter has passed everything on.
+///
+/// If the command has `pgrep` or `pkill`, the client keeps it out of the list of processes: bash then has the script in
+/// a variable that is unset by now, and zsh renames itself, which must happen before it forks.
+///
+/// A shell that does not tell its script has its output redirected, and lingers for the filter.
+pub fn text(programs: &Programs, project: &Project, session: &str) -> io::Result<String> {
+    let word = |path: &Path| quote(&path.to_string_lossy());
+    let (folder, known) = (shared::folder()?, word(&shared::known_file(project)?));
+    let refusal = quote(&format!(
+        "hookgate did not run this command, because it could not have hidden the secrets in its output: {0} cannot be \
+         used from here. If the sandbox hides it, add \"{0}\" to sandbox.filesystem.allowRead. Else start a new session.",
+        folder.display()
+    ));
+    let [own, copy, folder, root] =
+        [&programs.own, &programs.copy, &folder, &project.root].map(|path| word(path));
+    let [(out, out_writer), (err, err_writer)] = WRITERS;
+    let session = quote(session);
+    let filter = format!(
+        r#""$__hookgate_program" filter --root {root} --session {session} --known {known} --spool "$__hookgate_spool" >&6 2>&7 6>&- 7>&-"#
+    );
+    let script = format!(
+        r##"
+        if [ "${{__hookgate-}}" != $$ ]; then
+          __hookgate=$$ __hookgate_program={own} __hookgate_spool={folder};
+          [ -x "$__hookgate_program" ] || __hookgate_program={copy};
+          [ -w "$__hookgate_spool" ] || __hookgate_spool=${{TMPDIR:-/tmp}};
+          if [ ! -x "$__hookgate_program" ] || [ ! -r {known} ] || [ ! -O "$__hookgate_spool" ]; then
+            printf '%s\n' {refusal} >&2; exit 126;
+          fi;
+          __hookgate_spool=$__hookgate_spool/output-$$-${{RANDOM-}}${{RANDOM-}};
+          true >|"$__hookgate_spool.{out}" && true >|"$__hookgate_spool.{err}" || exit 126;
+          exec 6>&1 7>&2 {out_writer}>>"$__hookgate_spool.{out}" {err_writer}>>"$__hookgate_spool.{err}";
+          if [ /dev/fd/1 -ef /dev/fd/2 ]; then exec >&{out_writer} 2>&1; else exec >&{out_writer} 2>&{err_writer}; fi;
+          __hookgate_rest=${{BASH_EXECUTION_STRING-${{ZSH_EXECUTION_STRING-}}}};
+          case ${{BASH-}}$__hookgate_rest in
+            *"# end of "hookgate*) case $__hookgate_rest in *"jobs -"Z*) [ -z "${{ZSH_NAME-}}" ] || builtin jobs "-"Z _;; esac;;
+            /*eval*) [ ! -r /proc/$$/environ ] || while IFS= read -r -d '' __hookgate_lines; do
+              case $__hookgate_rest in *"\${{${{__hookgate_lines%%=*}}?}}"*) __hookgate_rest=$__hookgate_lines;; esac;
+            done </proc/$$/environ;;
+          esac;
+          __hookgate_lines=${{__hookgate_rest%%"# end of "hookgate*}};
+          if [ "$__hookgate_lines" != "$__hookgate_rest" ]; then
+            __hookgate_rest=${{__hookgate_rest:${{#__hookgate_lines}}}};
+            __hookgate_lines=${{__hookgate_rest%%$'\n: && '*}};
+            [ "$__hookgate_lines" != "$__hookgate_rest" ] || __hookgate_lines=${{__hookgate_rest%%$'\n'*}};
+            __hookgate_rest=${{__hookgate_lines//[!$'\n']/}}${{__hookgate_rest:${{#__hookgate_lines}}}};
+            eval "$__hookgate_lines";
+            trap 'trap - TERM; kill -TERM $$' TERM;
+            {{ (eval "${{__hookgate_rest:1}}") >&{out_writer} 2>&5 5>&- 6>&- 7>&- {out_writer}>&- {err_writer}>&- && echo 0 || echo $?; }} 5>&2 2>/dev/null | {filter};
+            exit;
+          fi;
+          echo 0 | {filter} || exit;
+          trap 'sleep 0.4' EXIT;
+          exec 6>&- 7>&- {out_writer}>&- {err_writer}>&-;
+        fi # end of hookgate"##
+    );
+    Ok(script.replace("\n        ", " ").trim().to_owned() + "\n")
+}
