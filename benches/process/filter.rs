@@ -16,7 +16,7 @@ fn with_values(count: usize, ending: &str) -> Repo {
     };
     repo.write(".env", (0..count).map(line).collect::<String>());
     // A file that was just saved is read again at every look.
-    repo.sh("touch -t 202001010000 .env");
+    repo.sh("sleep 0.1");
     repo.start();
     repo
 }

@@ -94,11 +94,13 @@ impl Shape {
         }
     }
 
-    /// A prefix that starts with a dot is the middle of its token. One without a sign also turns up inside base64.
+    /// Some prefixes are the middle of their token. One without a sign also turns up inside base64.
     fn may_follow(&self, before: &[u8]) -> bool {
         let is_in_base64 = matches!(before, [.., b'+' | b'/'])
             && self.prefix.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        self.prefix.starts_with(['.', '~']) || (starts_word(before) && !is_in_base64)
+        self.prefix.starts_with('.')
+            || self.prefix.ends_with("Q~")
+            || (starts_word(before) && !is_in_base64)
     }
 
     /// Where the text ends in the start of a token's prefix.

@@ -274,12 +274,13 @@ fn context(before: &[u8], place: &Place) -> Option<usize> {
             let signs = before.iter().rev().take(MAX_BREAK_BYTES);
             let end = before.len() - signs.take_while(|byte| SIGNS.contains(byte)).count();
             let start = end.checked_sub(name.len()).filter(|_| end < before.len())?;
+            let is_comparison = before[end..].windows(2).any(|two| two == b"==");
             let (before, found) = (&before[..start], &before[start..end]);
             let is_whole = name == "/" || (starts_word(before) && !before.ends_with(b"_"));
             // Programs print `db_password` for `DB_PASSWORD`, but `host` is a word in any text.
             let is_name = found == name.as_bytes()
                 || (name.contains('_') && found.eq_ignore_ascii_case(name.as_bytes()));
-            (is_name && is_whole).then_some(start)
+            (is_name && is_whole && !is_comparison).then_some(start)
         }
     }
 }

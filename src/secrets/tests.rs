@@ -461,8 +461,7 @@ fn a_setting_is_hidden_only_as_its_file_has_it_and_may_be_written() {
     ] {
         assert_eq!(hider.hide(text, None), hidden);
     }
-    let harmless =
-        "staging MY_NODE_ENV=staging NODE_ENV=staging2 PORT=8080 DEBUG=true Mail\n# Mail server";
+    let harmless = "staging NODE_ENV === 'staging' MY_NODE_ENV=staging NODE_ENV=staging2 PORT=8080 DEBUG=true Mail\n# Mail server";
     assert_eq!(hider.hide(harmless, None), harmless);
     assert_eq!(first(&hider, "ENV NODE_ENV=staging"), None);
     let config = "apiVersion: v1\nkind: Config\nregion = eu-west-1\nname: default\n";

@@ -28,6 +28,7 @@ pub const TOKENS: &[Token] = &[
     ("aws-access-key", &["AKIA", "ASIA", "ABIA", "ACCA"], 16, 16, ""),
     ("aws-access-key", &["A3T"], 17, 17, ""),
     ("aws-bedrock-key", &["ABSK", "bedrock-api-key-"], 28, ANY, "+/="),
+    ("azure-secret", &["7Q~", "8Q~"], 31, 34, "-_.~"),
     ("clojars-token", &["CLOJARS_"], 60, 60, ""),
     ("cloudflare-key", &["v1.0-"], 171, 171, "-"),
     ("databricks-token", &["dapi"], 32, 32, ""),
