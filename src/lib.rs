@@ -16,6 +16,7 @@ mod policy;
 mod queue;
 mod replay;
 mod report;
+mod restore;
 mod secrets;
 mod sys;
 

@@ -7,6 +7,7 @@ mod format;
 mod gate;
 mod inbox;
 mod replay;
+mod restore;
 mod sessions;
 mod shell;
 mod stores;
@@ -29,6 +30,7 @@ fn main() {
         ("gate", gate::run),
         ("wired", wired::run),
         ("sessions", sessions::run),
+        ("restore", restore::run),
         ("shell", shell::run),
         ("stores", stores::run),
         ("inbox", inbox::run),

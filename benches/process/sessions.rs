@@ -3,7 +3,6 @@ use super::*;
 pub fn run() {
     long_sessions();
     watched_files();
-    noticing();
 }
 
 /// Under the refunds template, after this many calls. Three in ten are held, and each of those is handed off.
@@ -106,42 +105,4 @@ fn watched_files() {
         yardstick,
     );
     report("The slowest of 8 at once", eight, "one alone", one);
-}
-
-/// Both hooks of a command that the gate cannot see into, with this many protected files among the others.
-fn noticing() {
-    let repo = large_tree("");
-    let coding = read_source("settings-templates/coding/hookgate.toml");
-    repo.write(".env", "API_KEY=q8Zr41VxTn7KpW3mYc92LbHd\n");
-    (0..4000).for_each(|folder| repo.write(&format!("lib/{}/{folder}/a.js", folder % 40), ""));
-    repo.sh("git add lib");
-    for (count, pattern) in [("1,000", "/src/7/"), ("40,000", "/src/")] {
-        repo.set_policy(&format!(
-            "{coding}[paths.kept]\nmatch = '{pattern}'\ndeny = ['write']\nreason = 'No.'"
-        ));
-        let both = |command: &str| {
-            let call = before("Bash", json!({"command": command}));
-            hook(&repo, "gate", &call) + hook(&repo, "gate", &success(&call, json!({"stdout": ""})))
-        };
-        let started = Instant::now();
-        repo.start();
-        let (start, first) = (started.elapsed().as_secs_f64() * 1e3, both("make"));
-        let [yardstick, opaque, plain] = race(
-            21,
-            [&|| git_status(&repo), &|| both("make"), &|| both("ls")],
-        );
-        for (name, time) in [
-            ("The session's start", start),
-            ("Both hooks of its first make", first),
-            ("Both hooks of make", opaque),
-            ("Both hooks of ls", plain),
-        ] {
-            report(
-                &format!("{name}, {count} protected files"),
-                time,
-                "git status",
-                yardstick,
-            );
-        }
-    }
 }

@@ -1,26 +1,35 @@
 //! `hookgate restore`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
 
 use super::say;
 use crate::agents;
-use crate::observe::kept::{Kept, KeptChange};
+use crate::model::{Time, text};
+use crate::observe::stamp;
+use crate::restore::{self, Content, Store, Version, Versions};
 use crate::sys::pathname;
-use crate::sys::project::Project;
+use crate::sys::project::{self, Project};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files, or folders that hold them [default: all that have changed]
+    /// Files, or folders that hold them [default: those of the last command that was reported]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Only list the changes
+    /// List the versions that are kept, the newest first
     #[arg(long)]
     list: bool,
-    /// Leave the files as they are, and remove the copies of their earlier content
+    /// Print that list as JSON
+    #[arg(long, requires = "list")]
+    json: bool,
+    /// Put back the version with this id
+    #[arg(long, value_name = "ID", conflicts_with_all = ["list", "forget"])]
+    version: Option<String>,
+    /// Leave the files as they are, and erase their versions [default: of all files that were reported]
     #[arg(long, conflicts_with = "list")]
     forget: bool,
 }
@@ -29,73 +38,154 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     // The policy itself may be what has gone.
     let start = pathname::tidy(&agents::DEFAULT.start_folder(None)?);
     let mut above = start.ancestors().map(Project::at);
-    let project = above.find(|project| Kept::exists(project) || Project::has_policy(&project.root));
+    let project =
+        above.find(|project| Store::exists(project) || Project::has_policy(&project.root));
     let project = project.map_or_else(|| Project::require(&start), Ok)?;
-    let kept = Kept::open(&project)?;
-    let changes = choose(kept.pending()?, &args.paths)?;
-    if changes.is_empty() {
-        say!("No command has left a protected file changed, so there is nothing to restore.")?;
+    let cwd = std::env::current_dir()?;
+    // A notice names its files from the root, wherever the user is.
+    let names = |path: &PathBuf| {
+        [
+            pathname::aliases(&cwd.join(path)),
+            pathname::aliases(&project.root.join(path)),
+        ]
+    };
+    let named: Vec<[Vec<PathBuf>; 2]> = args.paths.iter().map(names).collect();
+    let is_among = |names: &[PathBuf], path: &Path| names.iter().any(|name| path.starts_with(name));
+    if args.list {
+        return list(&project, args.json, |path| {
+            named.is_empty() || named.iter().any(|[names, _]| is_among(names, path))
+        });
     }
-    let mut is_done = true;
-    for change in changes {
-        let (name, how) = (project.show(&change.file), change.how());
-        if args.list {
-            let note = if change.can_restore() {
-                ""
-            } else {
-                "  (no copy was kept)"
-            };
+    let mut store = Store::open(&project, None)?;
+    let versions = Versions::complete(&mut store);
+    let mut chosen = Vec::new();
+    for (path, places) in args
+        .paths
+        .iter()
+        .zip(&named)
+        .filter(|_| args.version.is_none())
+    {
+        let mut found = places
+            .iter()
+            .map(|names| versions.displaced_last(|path| is_among(names, path)));
+        let found = found.find(|found| !found.is_empty());
+        ensure!(
+            found.is_some() || args.forget,
+            "no earlier version of {} is kept. If it is committed, use `git restore`. `hookgate restore --list` shows what is kept.",
+            path.display()
+        );
+        chosen.extend(found.into_iter().flatten());
+    }
+    if args.forget {
+        let reported = if named.is_empty() {
+            versions.reported_paths()
+        } else {
+            Default::default()
+        };
+        let is_named = |path: &Path| {
+            reported.contains(path) || named.iter().any(|[names, _]| is_among(names, path))
+        };
+        let erased = versions.forget(&store, is_named)?;
+        erased.iter().try_for_each(|path| {
             say!(
-                "{}  {how:7}  {name}{note}",
-                change.time().format("%Y-%m-%d %H:%M:%S UTC")
-            )?;
-        } else if args.forget {
-            kept.settle(change)?;
-            say!("Left {name} as it is.")?;
-        } else if let Err(cause) = restore(&kept, change, &name) {
-            is_done = false;
-            writeln!(
-                io::stderr(),
-                "hookgate: {name} cannot be restored: {cause}. Put it back by hand, or accept it with `hookgate restore --forget`."
-            )?;
-        }
+                "Left {} as it is, and erased its versions.",
+                project.show(path)
+            )
+        })?;
+        erased
+            .is_empty()
+            .then(|| say!("No such version is kept, so nothing was erased."))
+            .transpose()?;
+        return Ok(ExitCode::SUCCESS);
+    } else if let Some(id) = &args.version {
+        let unknown = || {
+            format!(
+                "no version has the id {}. Run `hookgate restore --list` for the ids.",
+                text::brief(id)
+            )
+        };
+        chosen.push(versions.with_id(id).with_context(unknown)?);
+    } else if named.is_empty() {
+        chosen = versions.reported_last();
+    }
+    if chosen.is_empty() {
+        say!("No reported change is left to undo. Name a path, or run `hookgate restore --list`.")?;
+    }
+    let (time, mut is_done) = (stamp::now(), true);
+    for version in chosen {
+        is_done &= restore(&mut store, version, time, &project.show(&version.path))?;
     }
     Ok(super::exit_code(is_done))
 }
 
-fn restore(kept: &Kept, change: KeptChange, name: &str) -> Result<()> {
-    anyhow::ensure!(change.can_restore(), "no copy of it was kept");
-    let done = if change.how() == "added" {
-        "Removed"
-    } else {
-        "Restored"
+/// Says whether it has worked.
+fn restore(store: &mut Store, version: &Version, time: i64, name: &str) -> Result<bool> {
+    let words = match version.content {
+        _ if version.content.is_at(&version.path) => {
+            say!("{name} has that content already.")?;
+            return Ok(true);
+        }
+        Content::Absent => format!("Removed {name}."),
+        _ => format!("Restored {name}."),
     };
-    // A closed pipe must not be taken for a failure to restore.
-    let _ = match kept.restore(change)? {
-        Some(displaced) => say!(
-            "{done} {name}. What was there is now in {}",
-            displaced.display()
-        ),
-        None => say!("{done} {name}."),
-    };
-    Ok(())
+    let done = restore::put_back(store, &version.path, &version.content, time);
+    match &done {
+        // A closed pipe must not be taken for a failure to restore.
+        Ok(()) => drop(say!("{words}")),
+        Err(cause) => writeln!(
+            io::stderr(),
+            "hookgate: {name} cannot be restored: {cause:#}. See to that and retry, or look for it in git or a backup."
+        )?,
+    }
+    Ok(done.is_ok())
 }
 
-fn choose(mut changes: Vec<KeptChange>, paths: &[PathBuf]) -> Result<Vec<KeptChange>> {
-    let cwd = std::env::current_dir()?;
-    let is_named = |change: &KeptChange, path: &PathBuf| {
-        let mut names = pathname::aliases(&cwd.join(path)).into_iter();
-        names.any(|name| change.file.starts_with(name))
+fn list(project: &Project, as_json: bool, is_named: impl Fn(&Path) -> bool) -> Result<ExitCode> {
+    // A sandbox lets nothing be written there, or hides the folder altogether.
+    let opened = Store::exists(project)
+        .then(|| Store::open(project, None).ok())
+        .flatten();
+    let versions = match opened {
+        Some(mut store) => Versions::complete(&mut store),
+        None => Versions::read(project)?,
     };
-    if let Some(path) = paths
-        .iter()
-        .find(|path| !changes.iter().any(|change| is_named(change, path)))
-    {
-        bail!(
-            "no change to {} is known. Run `hookgate restore --list` to see what has changed.",
-            path.display()
-        );
+    let versions = versions.list(is_named);
+    let time = |version: &Version| Time::from_timestamp_nanos(version.time);
+    let call = |version: &Version| version.by.as_ref().map(|by| by.text.clone());
+    if as_json {
+        let root = pathname::real(&project.root);
+        let row = |version: &&Version| {
+            let path = version.path.strip_prefix(&root).unwrap_or(&version.path);
+            let is_kept = !matches!(version.content, Content::Unkept(_));
+            json!({"id": version.id(), "path": path, "time": time(version), "call": call(version), "is_kept": is_kept})
+        };
+        say!(
+            "{:#}",
+            serde_json::Value::from_iter(versions.iter().map(row))
+        )?;
+    } else if versions.is_empty() {
+        let home = project::state_home()?;
+        match home.exists() {
+            true => say!("No earlier version is kept."),
+            false => say!(
+                "No earlier version is kept, or a sandbox hides {}. In that case, run this outside it.",
+                home.display()
+            ),
+        }?;
     }
-    changes.retain(|change| paths.is_empty() || paths.iter().any(|path| is_named(change, path)));
-    Ok(changes)
+    for version in versions.iter().filter(|_| !as_json) {
+        let note = match version.content {
+            Content::Unkept(_) => " (no copy was kept)",
+            Content::Absent => " (was not there)",
+            _ => "",
+        };
+        let by = call(version).map_or(String::new(), |call| format!("  before: {call}"));
+        say!(
+            "{}  {}  {}{note}{by}",
+            version.id(),
+            time(version).format("%Y-%m-%d %H:%M:%S UTC"),
+            project.show(&version.path)
+        )?;
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -121,7 +121,8 @@ pub trait Git {
     fn staged(&self, run: Option<usize>) -> Result<Vec<String>>;
     /// All that differs from `HEAD`, and the untracked files that git does not ignore.
     fn changed(&self, run: Option<usize>) -> Result<Vec<String>>;
-    fn loses_work(&self, run: usize) -> Result<bool>;
+    /// The names of the work that it would discard.
+    fn lost_work(&self, run: usize) -> Result<Vec<String>>;
     fn pushes(&self, run: usize) -> Result<Vec<Push>>;
 }
 

@@ -1,8 +1,8 @@
 //! What the gate has found out about a call, beyond the files that it names.
 
 use super::Violation;
-use crate::model::Verdict;
 use crate::model::secret::{self, Misuse};
+use crate::model::{Verdict, text};
 use crate::policy::Policy;
 
 pub const CHANGES: &str = "hookgate-changes";
@@ -20,7 +20,8 @@ impl Observed {
     pub(super) fn violations(&self, policy: &Policy) -> impl Iterator<Item = Violation> {
         let commit = self.commits_change.iter().map(|file| {
             let words = format!(
-                "This commit takes in {file}, a protected file that a command has changed, so the user must agree to it. `hookgate restore` undoes the change."
+                "This commit takes in {file}, a protected file that a command has changed, so the user must agree to it. `hookgate restore {}` undoes the change.",
+ text::quote(file)
             );
             Violation::built_in(CHANGES, Verdict::Ask, &words, "")
         });

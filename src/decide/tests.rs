@@ -112,8 +112,8 @@ impl Git for Given {
         Ok(Vec::new())
     }
 
-    fn loses_work(&self, _: usize) -> Result<bool> {
-        Ok(false)
+    fn lost_work(&self, _: usize) -> Result<Vec<String>> {
+        Ok(Vec::new())
     }
 
     fn pushes(&self, _: usize) -> Result<Vec<Push>> {

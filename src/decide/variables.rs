@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::evaluator::Evaluated;
 use super::{Evaluator, Git, Push, value};
 use crate::model::history::PastCall;
-use crate::model::{Access, ToolId};
+use crate::model::{Access, ToolId, text};
 use crate::policy::{Compiled, Expr, Namespace, fields_of, split_name};
 
 /// Who makes the call.
@@ -37,14 +37,15 @@ impl Question {
             "default_branch" => git.default_branch(run)?.into(),
             "staged" => git.staged(run)?.into(),
             "changed" => git.changed(run)?.into(),
-            "loses_work" => git.loses_work(command)?.into(),
+            "loses_work" => (!git.lost_work(command)?.is_empty()).into(),
+            "lost_work" => text::list(&git.lost_work(command)?).into(),
             _ => git.pushes(command)?.into_iter().map(push).collect(),
         })
     }
 }
 
 pub(super) fn asks_git(variable: &str, field: &str) -> bool {
-    variable == "git" || matches!(field, "loses_work" | "pushes")
+    variable == "git" || matches!(field, "loses_work" | "lost_work" | "pushes")
 }
 
 impl Evaluator<'_> {

@@ -34,6 +34,14 @@ pub struct Context<'a> {
     pub root: &'a Path,
     pub protected: &'a dyn Protected,
     pub deadline: Deadline,
+    pub unset: Unset,
+}
+
+/// What a shell variable is taken to hold that neither the command nor the gate's environment sets.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unset {
+    Unknown,
+    Empty,
 }
 
 /// Whether a word that may as well be prose, a package or a branch is worth judging as this path.

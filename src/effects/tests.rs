@@ -65,6 +65,7 @@ impl Repo {
             root: self.0.path(),
             protected: self,
             deadline: Deadline::after(Duration::from_secs(60)),
+            unset: super::Unset::Unknown,
         };
         shell(command, &context).unwrap()
     }

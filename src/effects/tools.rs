@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::{Context, looks_like_file, mcp, search_exposure, shell};
-use crate::model::{Access, Action, Advice, Call, Effects, Extent, Shell, Walk};
+use crate::model::{Access, Action, Advice, Call, Displaces, Effects, Extent, Shell, Walk};
 use crate::sys::pathname;
 
 /// Fails where the call cannot be judged.
@@ -30,6 +30,12 @@ pub fn of(call: &Call, context: &Context) -> Result<Effects> {
         accesses
             .iter()
             .for_each(|access| effects.touch(*access, &path, extent.clone()));
+    }
+    if matches!(call.action, Action::Edit(_)) {
+        effects
+            .touches
+            .iter_mut()
+            .for_each(|touch| touch.displaces = Displaces::Part);
     }
     if matches!(call.action, Action::Search { .. }) {
         for touch in &mut effects.touches {

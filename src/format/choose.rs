@@ -132,7 +132,10 @@ impl Workspace {
     pub(super) fn is_secret(&self, file: &Path) -> bool {
         let place = self.anchors.locate(file, false);
         let mut rules = self.policy.paths.iter();
-        rules.any(|rule| rule.guards_content() && rule.patterns.matches(&place, &self.anchors))
+        rules.any(|rule| {
+            (rule.guards_content() || rule.hides_values())
+                && rule.patterns.matches(&place, &self.anchors)
+        })
     }
 }
 

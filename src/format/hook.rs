@@ -8,11 +8,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::rewrite::Earlier;
-use super::snapshot::{MAX_FILES, Snapshot};
-use super::{Formatted, Trigger, Workspace, turn};
+use super::snapshot::Snapshot;
+use super::{Formatted, GIT_TIMEOUT, Trigger, Workspace, turn};
 use crate::agents::Agent;
 use crate::model::{Action, Answer, Event, EventKind, Outcome, text};
-use crate::sys::pathname;
+use crate::observe::session::Session;
+use crate::observe::status::{MAX_FILES, Status};
+use crate::restore::Turns;
+use crate::sys::{Deadline, pathname};
 
 /// At Stop, no further file is started after this long, to stay inside the hook's timeout.
 const STOP_BUDGET: Duration = Duration::from_secs(35);
@@ -82,14 +85,16 @@ pub fn on_event(agent: &dyn Agent, event: &Event) -> Result<Answer> {
         {
             Ok(Answer::default())
         }
-        _ => workspace
-            .start_turn(
-                &event.session,
-                top,
-                workspace.snapshot(top, &Snapshot::default()),
-                false,
-            )
-            .map(|()| Answer::default()),
+        _ => {
+            let session = Session::new(&event.session, &workspace.project.root)?;
+            let status =
+                Status::shared(top, &session, event, "format", Deadline::after(GIT_TIMEOUT));
+            let files = status
+                .ok()
+                .map(|status| workspace.snapshot_of(top, &status, &Snapshot::default()));
+            workspace.start_turn(&event.session, top, files, false)?;
+            Ok(Answer::default())
+        }
     }
 }
 
@@ -136,6 +141,10 @@ fn at_stop(workspace: &Workspace, agent: &dyn Agent, stop: &Event, top: &Path) -
             }
         };
         crowded.extend(work.now.crowded.iter().map(shown));
+    }
+    if !lines.is_empty() {
+        // What has just been formatted is Claude's work, and not the user's.
+        Turns::prolong(&Session::new(session, &workspace.project.root)?)?;
     }
     // Another hook may keep Claude going.
     let now = works

@@ -33,7 +33,7 @@ use crate::agents;
 use crate::model::text;
 use crate::policy::{Anchors, Policy};
 use crate::sys::project::Project;
-use crate::sys::{Deadline, git, pathname, process};
+use crate::sys::{Deadline, git, pathname};
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
 const GIT_TIMEOUT: Duration = Duration::from_secs(8);
@@ -281,9 +281,5 @@ impl Workspace {
 
 /// What git prints, if it succeeds in time.
 fn ask_git(folder: &Path, arguments: &[&str], input: &str) -> Option<Vec<u8>> {
-    process::stdout(
-        git::command(folder).args(arguments),
-        input.as_bytes(),
-        Deadline::after(GIT_TIMEOUT),
-    )
+    git::at(folder, Deadline::after(GIT_TIMEOUT)).ask(arguments, input.as_bytes())
 }

@@ -6,11 +6,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_FILE_BYTES, Workspace, ask_git};
+use super::{GIT_TIMEOUT, MAX_FILE_BYTES, Workspace};
 use crate::model::text;
-
-/// Each is read at every prompt and stop.
-pub const MAX_FILES: usize = 20_000;
+use crate::observe::status::{MAX_FILES, Status};
+use crate::sys::Deadline;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -30,9 +29,15 @@ pub struct Snapshot {
 impl Workspace {
     /// One that can be compared with `earlier`.
     pub(super) fn snapshot(&self, top: &Path, earlier: &Snapshot) -> Option<Snapshot> {
+        let status = Status::of(top, Deadline::after(GIT_TIMEOUT)).ok()?;
+        Some(self.snapshot_of(top, &status, earlier))
+    }
+
+    pub(super) fn snapshot_of(&self, top: &Path, status: &Status, earlier: &Snapshot) -> Snapshot {
         let in_git = top.join(".git").exists();
         let is_by_time = !in_git || earlier.is_by_time;
-        let mut entries = if in_git { status(top)? } else { walk(top) };
+        let entry = |(name, letters): (&String, &String)| (letters.clone(), name.clone());
+        let mut entries: Vec<_> = status.all_files().map(entry).collect();
         let mut crowded = earlier.crowded.clone();
         // Outside git the search has stopped short, so what it has missed may be anywhere.
         crowded.extend((!in_git && entries.len() > MAX_FILES).then(String::new));
@@ -47,9 +52,7 @@ impl Workspace {
             let file = Some(top.join(name)).filter(|file| self.is_candidate(file))?;
             Some((name.clone(), digest(&file, is_by_time)?))
         };
-        let has_conflict = entries
-            .iter()
-            .any(|(code, _)| code.contains('U') || code == "AA");
+        let has_conflict = status.has_conflict();
         let with = |is_wanted: &dyn Fn(&str) -> bool| -> Vec<String> {
             entries
                 .iter()
@@ -57,7 +60,7 @@ impl Workspace {
                 .map(|(_, name)| name.clone())
                 .collect()
         };
-        Some(Snapshot {
+        Snapshot {
             digests: entries
                 .iter()
                 .filter_map(|(_, name)| digest(name))
@@ -69,7 +72,7 @@ impl Workspace {
             has_conflict,
             is_by_time,
             crowded,
-        })
+        }
     }
 }
 
@@ -110,48 +113,4 @@ fn fullest(entries: &[(String, String)]) -> String {
         .max_by_key(|folder| folder.len())
         .unwrap_or("")
         .to_owned()
-}
-
-/// git's two letters for each uncommitted file, and its name. A submodule gives its own.
-fn status(top: &Path) -> Option<Vec<(String, String)>> {
-    let printed = ask_git(
-        top,
-        &["status", "--porcelain", "-z", "-uall", "--no-renames"],
-        "",
-    )?;
-    let mut entries = Vec::new();
-    for (code, name) in String::from_utf8_lossy(&printed)
-        .split('\0')
-        .filter_map(|line| line.get(..2).zip(line.get(3..)))
-    {
-        let inner = top.join(name);
-        if code != "??" && !inner.is_symlink() && inner.join(".git").exists() {
-            entries.extend(
-                status(&inner)
-                    .into_iter()
-                    .flatten()
-                    .map(|(code, file)| (code, format!("{name}/{file}"))),
-            );
-        } else {
-            entries.push((code.to_owned(), name.to_owned()));
-        }
-    }
-    Some(entries)
-}
-
-fn walk(top: &Path) -> Vec<(String, String)> {
-    let walk = ignore::WalkBuilder::new(top)
-        .require_git(false)
-        .filter_entry(|entry| entry.file_name() != "node_modules")
-        .build();
-    let untracked = |entry: ignore::DirEntry| {
-        Some((
-            "??".into(),
-            entry.path().strip_prefix(top).ok()?.to_str()?.to_owned(),
-        ))
-    };
-    walk.flatten()
-        .take(MAX_FILES + 1)
-        .filter_map(untracked)
-        .collect()
 }

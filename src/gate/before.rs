@@ -31,7 +31,7 @@ impl Context<'_> {
             (self.gate.secrets()).note_input(call, &self.effects, self.session().as_ref());
         }
         Ok(match answer.verdict.lets_run() {
-            true => answer.and(self.start_watch(call, &reached)),
+            true => answer.and(self.keep_before(call, &reached)),
             false => answer,
         })
     }

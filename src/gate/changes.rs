@@ -1,104 +1,106 @@
-//! What is done about the changes that a watch has found, and how they are told.
+//! What is done about the changes that a call has made, and how they are told.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-
-use anyhow::Result;
 
 use super::Context;
 use super::transaction::Transaction;
 use crate::agents;
 use crate::decide::OWN_FILES;
 use crate::ledger::{Entry, Kind};
-use crate::model::text::list;
-use crate::model::{Answer, Verdict};
-use crate::observe::kept::{Kept, KeptChange};
-use crate::observe::session::Session;
-use crate::observe::watch::Change;
+use crate::model::{Answer, Verdict, text};
 use crate::policy::IfChanged;
-use crate::sys::{git, pathname, process};
+use crate::restore::{Change, Content, Course, Keeper};
+use crate::sys::{git, pathname};
+
+/// What the log gives as the rule where the user's work has gone.
+const WORK: &str = "hookgate-work";
+/// For more files than this, the suggested command names the folder that holds them all.
+const MAX_PATHS: usize = 10;
 
 /// The changes under one rule that had the same fate.
 pub struct Report {
     rule: String,
     fate: Fate,
-    files: Vec<String>,
+    /// Each with what became of it.
+    files: Vec<(PathBuf, String)>,
 }
 
 #[derive(PartialEq)]
 enum Fate {
     Kept,
-    /// It was too large to keep.
+    /// It changed while this command ran in the background, and is as likely the user's own save.
+    Unclear(String),
+    /// There is no copy.
     Lost,
-    Restored(PathBuf),
+    Restored,
 }
 
 impl Context<'_> {
-    /// Keeps or undoes each change that a rule forbids.
-    pub(super) fn settle(
-        &self,
-        changes: Vec<Change>,
-        exempt: &[String],
-        session: &Session,
-        reports: &mut Vec<Report>,
-    ) -> Result<()> {
-        let by_products = self.by_products(&changes);
-        let changes = changes
+    /// Reports or undoes each change that a rule forbids, and reports the user's work that has gone.
+    pub(super) fn settle(&self, changes: Vec<Change>, keeper: &mut Keeper) -> Vec<Report> {
+        let (by_products, mut reports) = (self.by_products(&changes), Vec::<Report>::new());
+        for change in changes
             .iter()
-            .filter(|change| !by_products.contains(&change.file));
-        let forbidden: Vec<_> = changes
-            .filter_map(|change| Some((change, self.rule_for(change, exempt, session)?)))
-            .collect();
-        if forbidden.is_empty() {
-            return Ok(());
-        }
-        let kept = Kept::open(self.gate.project)?;
-        let mut unreported = Vec::new();
-        for (change, (rule, if_changed)) in forbidden {
-            let Some(change) = kept.add(change, rule)? else {
+            .filter(|change| !by_products.contains(&change.path))
+        {
+            let broken = self.rule_for(change);
+            if broken.is_none() && !keeper.take_loss(change) {
                 continue;
-            };
-            let (described, file) = (self.describe(&change), change.file.clone());
-            let fate = match change.can_restore() {
-                false => Fate::Lost,
-                // One that cannot be undone is told like any other.
-                true if if_changed == IfChanged::Restore && kept.restore(change).is_ok() => {
-                    Fate::Restored(kept.displaced().to_owned())
+            }
+            let name = change.protected_as.as_ref().unwrap_or(&change.path);
+            let is_emptied = matches!(change.now, Content::Absent | Content::File { size: 0, .. });
+            let may_undo = change.call.course == Course::Foreground && !change.is_from_git;
+            let fate = match broken {
+                _ if change.call.course == Course::Background && !is_emptied => {
+                    Fate::Unclear(change.call.text.clone())
                 }
-                true => Fate::Kept,
+                _ if !keeper.store.can_restore(&change.earlier) => Fate::Lost,
+                // One that cannot be undone is told like any other.
+                Some((_, IfChanged::Restore)) if may_undo && keeper.undo(change).is_ok() => {
+                    Fate::Restored
+                }
+                _ => Fate::Kept,
             };
-            unreported.extend((!matches!(fate, Fate::Restored(_))).then_some(file));
+            match fate {
+                Fate::Unclear(_) if !keeper.is_news(&name.to_string_lossy()) => continue,
+                Fate::Kept | Fate::Lost => keeper.report(change, broken.map(|(rule, _)| rule)),
+                _ => {}
+            }
+            let rule = broken.map_or(WORK, |(rule, _)| rule).to_owned();
+            let file = (
+                name.clone(),
+                self.describe(name, &change.earlier, &change.now),
+            );
             match reports
                 .iter_mut()
                 .find(|report| report.rule == rule && report.fate == fate)
             {
-                Some(report) => report.files.push(described),
+                Some(report) => report.files.push(file),
                 None => reports.push(Report {
-                    rule: rule.to_owned(),
+                    rule,
                     fate,
-                    files: vec![described],
+                    files: vec![file],
                 }),
             }
         }
-        Ok(session.add_unreported(unreported)?)
+        reports
     }
 
     /// The strictest rule that the change breaks.
-    fn rule_for(
-        &self,
-        change: &Change,
-        exempt: &[String],
-        session: &Session,
-    ) -> Option<(&str, IfChanged)> {
-        let file = change.file.as_path();
-        let own_files = self.watcher(session).own_files;
-        let is_named = |named: &PathBuf| named == file || pathname::real(named) == file;
-        let mut rules = self.gate.files.rules_at(file, &change.head);
+    fn rule_for(&self, change: &Change) -> Option<(&str, IfChanged)> {
+        let (file, call) = (change.protected_as.as_deref()?, &change.call);
+        let head = git::top(file).and_then(|top| call.heads.get(top));
+        let mut rules = self
+            .gate
+            .files
+            .rules_at(file, head.map_or("HEAD", String::as_str));
         rules.retain(|rule| {
             rule.is_watched()
-                && rule.denies_writing(!change.is_addition())
-                && !exempt.contains(&rule.terms.name)
-                && !(rule.guards_only_secrets() && exempt.iter().any(|path| file.starts_with(path)))
+                && rule.denies_writing(change.earlier != Content::Absent)
+                && !call.exempt.contains(&rule.terms.name)
+                // The secrets pack lets some writes through, such as an append.
+                && !(rule.guards_only_secrets() && call.names(&change.path))
         });
         if let Some(rule) = rules
             .into_iter()
@@ -124,7 +126,7 @@ impl Context<'_> {
             let mut personal = personal
                 .map(|name| root.join(name))
                 .chain(agent.user_file());
-            personal.any(|named| is_named(&named))
+            personal.any(|named| named == file)
                 && !agent.weakens_gate(
                     self.event,
                     file,
@@ -132,7 +134,8 @@ impl Context<'_> {
                     self.gate.wiring == super::Wiring::User,
                 )
         });
-        let is_own = own_files.iter().any(is_named) && !exempt.iter().any(|name| name == OWN_FILES);
+        let is_own = self.own_paths().iter().any(|own| own == file)
+            && !call.exempt.iter().any(|name| name == OWN_FILES);
         (is_own && !is_harmless).then_some((OWN_FILES, IfChanged::Tell))
     }
 
@@ -141,80 +144,93 @@ impl Context<'_> {
         let (files, root) = (&self.gate.files, pathname::real(&self.gate.project.root));
         let added = changes
             .iter()
-            .filter(|change| change.is_addition() && change.file.starts_with(&root));
-        let with_folder = added.filter_map(|Change { file, .. }| {
-            let rules = files.rules_of(file);
+            .filter(|change| change.earlier == Content::Absent && change.path.starts_with(&root));
+        let with_folder = added.filter_map(|Change { path, .. }| {
+            let rules = files.rules_of(path);
             let is_covered = |folder: &&Path| {
-                let path = files.anchors().locate(folder, true);
-                rules.iter().all(|rule| {
-                    !rule.guards_content() && rule.patterns.matches(&path, files.anchors())
+                let located = files.anchors().locate(folder, true);
+                (rules.iter()).all(|rule| {
+                    !rule.guards_content() && rule.patterns.matches(&located, files.anchors())
                 })
             };
-            let highest = file
+            let above = path
                 .ancestors()
                 .skip(1)
-                .take_while(|folder| folder.starts_with(&root))
-                .filter(is_covered)
-                .last();
+                .take_while(|folder| folder.starts_with(&root));
             Some([
-                file.to_str()?,
-                highest.filter(|_| !rules.is_empty())?.to_str()?,
+                path.as_path(),
+                above
+                    .filter(is_covered)
+                    .last()
+                    .filter(|_| !rules.is_empty())?,
             ])
         });
-        let pairs: Vec<[&str; 2]> = with_folder.collect();
-        if pairs.is_empty() {
-            return BTreeSet::new();
-        }
-        let mut question = git::command(&root);
-        question.args(["check-ignore", "-z", "--stdin"]);
-        let answer = process::stdout(
-            &mut question,
-            pairs.concat().join("\0").as_bytes(),
-            self.deadline,
-        )
-        .unwrap_or_default();
-        let ignored: BTreeSet<_> = git::records(&answer).collect();
-        let is_by_product =
-            |[file, folder]: &[&str; 2]| ignored.contains(*file) && !ignored.contains(*folder);
-        pairs
-            .into_iter()
-            .filter(is_by_product)
-            .map(|[file, _]| file.into())
-            .collect()
+        let pairs: Vec<[&Path; 2]> = with_folder.collect();
+        let ignored = git::at(&root, self.deadline).ignored(pairs.iter().flatten().copied());
+        let by_products = pairs
+            .iter()
+            .filter(|[file, folder]| ignored.contains(*file) && !ignored.contains(*folder));
+        by_products.map(|[file, _]| file.into()).collect()
     }
 
-    pub(super) fn describe(&self, change: &KeptChange) -> String {
+    pub(super) fn describe(&self, file: &Path, earlier: &Content, now: &Content) -> String {
         format!(
             "{} was {}",
-            self.gate.project.show(&change.file),
-            change.how()
+            self.gate.project.show(file),
+            earlier.how_changed(now)
+        )
+    }
+
+    /// In backticks, and with paths from the root.
+    pub(super) fn restore_command<'p>(&self, files: impl Iterator<Item = &'p Path>) -> String {
+        let (root, mut files) = (
+            pathname::real(&self.gate.project.root),
+            Vec::from_iter(files),
+        );
+        if files.len() > MAX_PATHS {
+            files = Vec::from_iter(
+                files[0]
+                    .ancestors()
+                    .find(|folder| files.iter().all(|file| file.starts_with(folder))),
+            );
+        }
+        let word = |file: &Path| match file.strip_prefix(&root).unwrap_or(file).to_string_lossy() {
+            name if name.is_empty() || name.starts_with('-') => text::quote(&format!("./{name}")),
+            name => text::quote(&text::one_line(&name, usize::MAX)),
+        };
+        format!(
+            "`hookgate restore {}`",
+            Vec::from_iter(files.into_iter().map(word)).join(" ")
         )
     }
 
     pub(super) fn tell(&self, Report { rule, fate, files }: &Report) -> Answer {
-        let what = format!(
-            "While a command ran, protected files changed: {}.",
-            list(files)
-        );
+        let listed = text::list(&Vec::from_iter(
+            files.iter().map(|(_, described)| described.clone()),
+        ));
+        let command = self.restore_command(files.iter().map(|(file, _)| file.as_path()));
+        let what = match fate {
+            Fate::Unclear(call) => format!("While `{call}` ran in the background, {listed}."),
+            _ if rule == WORK => format!("Uncommitted work has gone: {listed}."),
+            _ => format!("While a command ran, protected files changed: {listed}."),
+        };
         let (for_claude, for_user) = match fate {
+            Fate::Unclear(_) => return Answer::tell_user(format!("hookgate: {what} If that was not you, run {command}.")),
+            Fate::Kept if rule == WORK => (
+                format!("It was the user's. If they did not ask for that, tell them that {command} brings it back."),
+                format!("To bring it back, run {command}."),
+            ),
             Fate::Kept => (
-                "Do not undo this, since it may be the user's own save. Tell the user, who can run `hookgate restore`.",
-                "If you did not mean this, run `hookgate restore`.".to_owned(),
+                format!("Do not undo this, since it may be the user's own save. Tell the user, who can run {command}."),
+                format!("If you did not mean this, run {command}."),
             ),
             Fate::Lost => (
-                "No copy could be kept. Tell the user, who may find the earlier content in git or a backup.",
-                "No copy could be kept, so look for the earlier content in git or a backup."
-                    .to_owned(),
+                "No copy could be kept. Tell the user, who may find the earlier content in git or a backup.".into(),
+                "No copy could be kept, so look for the earlier content in git or a backup.".into(),
             ),
-            Fate::Restored(displaced) => (
-                "That has been undone. Do not repeat it: find another way, or ask the user.",
-                match displaced.exists() {
-                    true => format!(
-                        "That has been undone, and what was there is in {}.",
-                        displaced.display()
-                    ),
-                    false => "That has been undone.".to_owned(),
-                },
+            Fate::Restored => (
+                "That has been undone. Do not repeat it: find another way, or ask the user.".into(),
+                format!("That has been undone. To have the change after all, run {command}."),
             ),
         };
         // They are told even if it cannot be logged.

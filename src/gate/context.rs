@@ -15,13 +15,14 @@ use crate::decide::paths::{self, Guard, Reached, Skips};
 use crate::decide::{
     self, Caller, Decision, Evaluator, Files, NewSession, Observed, Question, Subject,
 };
-use crate::effects;
+use crate::effects::{self, Unset};
 use crate::ledger::{Entry, Kind};
 use crate::model::{
     Access, Advice, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict,
 };
 use crate::observe::index;
 use crate::observe::session::Session;
+use crate::observe::snapshot::Snapshot;
 use crate::policy::{Fact, IsLate, Patterns, Policy};
 use crate::secrets;
 use crate::sys::{Deadline, pathname, project, variable};
@@ -39,6 +40,7 @@ pub struct Context<'a> {
     pub deadline: Deadline,
     pub redactor: Redactor<'a>,
     pub git: git::Asked,
+    pub snapshot: Snapshot<'a>,
     pub caller: Caller,
     /// If the call is not Claude's own.
     pub claim: Option<Claim>,
@@ -64,6 +66,7 @@ impl<'a> Context<'a> {
             deadline,
             redactor: Redactor::new(gate),
             git: git::Asked::default(),
+            snapshot: Snapshot::new(gate.policy, gate.project, deadline),
             caller: Caller {
                 client: gate.agent.id(),
                 agent_type: event.agent_type.clone(),
@@ -79,6 +82,10 @@ impl<'a> Context<'a> {
     }
 
     pub fn effects_of(&self, call: &Call) -> Result<Effects> {
+        self.effects_if(call, Unset::Unknown)
+    }
+
+    pub fn effects_if(&self, call: &Call, unset: Unset) -> Result<Effects> {
         let (root, protected) = (&self.gate.project.root, &self.gate.files);
         let mut effects = effects::of(
             call,
@@ -87,6 +94,7 @@ impl<'a> Context<'a> {
                 root,
                 protected,
                 deadline: self.deadline,
+                unset,
             },
         )?;
         for touch in &mut effects.touches {

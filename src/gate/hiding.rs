@@ -26,7 +26,7 @@ impl Context<'_> {
             Some(prompt) => secrets.note_prompt(&session, prompt),
             None => secrets.install_filter(self.gate.agent, &session, &self.event.session),
         };
-        secrets.start_turn(&self.cwd, self.deadline)
+        secrets.start_turn(&self.cwd, &self.snapshot)
     }
 
     pub(super) fn look_for_secrets(&self, call: &Call) -> Result<Observed> {
@@ -35,7 +35,7 @@ impl Context<'_> {
         }
         let secrets = self.gate.secrets();
         self.create_state();
-        secrets.find_files(&self.effects, &self.cwd, self.deadline)?;
+        secrets.find_files(&self.effects, &self.cwd, &self.snapshot)?;
         let is_unfiltered = match call.action {
             _ if !self.gate.agent.abilities().filters_output => true,
             Action::Run(Shell::Posix, _) => {
@@ -88,7 +88,7 @@ impl Context<'_> {
         );
         self.create_state();
         if call.command().is_some() {
-            secrets.after_command(&self.cwd);
+            secrets.after_command(&self.cwd, &self.snapshot);
         }
         let file = match &call.action {
             Action::Read(path) | Action::Write(path) | Action::Edit(path) => {

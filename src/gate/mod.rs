@@ -5,7 +5,6 @@ mod after;
 mod background;
 mod before;
 mod changes;
-mod commits;
 mod context;
 mod delivery;
 mod facts;
@@ -132,7 +131,9 @@ impl<'a> Gate<'a> {
             } => {
                 let typed = is_typed.then_some(text.as_str());
                 let hiding = typed.map(|typed| context.start_hiding(Some(typed)));
-                let noticed = context.notice_at_prompt().and(hiding.unwrap_or_default());
+                let noticed = context
+                    .notice_at_prompt(*is_typed)
+                    .and(hiding.unwrap_or_default());
                 (context.prompt(attachments, typed, endings), noticed)
             }
             EventKind::Start => (Ok(Answer::default()), context.start()),

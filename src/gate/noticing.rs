@@ -1,8 +1,6 @@
-//! When protected files are looked at: around each command that the gate cannot see into, and while one runs in
-//! the background.
+//! Where each event meets the store of earlier contents, and the policy that a session keeps.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -10,36 +8,138 @@ use super::{Context, own_files};
 use crate::agents;
 use crate::decide::OWN_FILES;
 use crate::decide::paths::Reached;
-use crate::model::text::list;
-use crate::model::{Access, Answer, Call, Outcome, Response, Verdict};
-use crate::observe::kept::Kept;
+use crate::model::{Access, Answer, Call, Outcome, Response, Verdict, text};
 use crate::observe::session::Session;
-use crate::observe::watch::{Watch, Watcher};
 use crate::policy::PathRule;
+use crate::restore::{self, Change, Keeper, Running, Versions};
 use crate::sys::pathname;
 use crate::sys::project::{LAUNCHER, POLICY};
 
+/// How much of a call's text the list of versions keeps.
+const MAX_CALL_CHARS: usize = 120;
+
 impl Context<'_> {
-    pub(super) fn start_watch(&self, call: &Call, reached: &[Reached]) -> Answer {
-        let Some(session) = self.effects.is_opaque.then(|| self.session()).flatten() else {
+    /// Does the work, and tells of the changes that it has found. A fault here stops nothing.
+    fn keeping(
+        &self,
+        session: &Session,
+        work: impl FnOnce(&mut Keeper) -> Result<Vec<Change>>,
+    ) -> Answer {
+        let unkept = |cause: anyhow::Error| {
+            Answer::tell_user(format!(
+                "hookgate could not keep your uncommitted work, or tell what has changed: {cause:#}. Run `hookgate doctor`."
+            ))
+        };
+        let mut keeper = match Keeper::open(&self.snapshot, session, self.own_paths()) {
+            Ok(keeper) => keeper,
+            Err(cause) => return unkept(cause),
+        };
+        let reports = work(&mut keeper).map(|changes| self.settle(changes, &mut keeper));
+        // The log is written only once the store is free again.
+        let notices = keeper
+            .close()
+            .map(|notices| Answer::tell_user(notices.join("\n")));
+        let told = reports.map(|reports| {
+            reports
+                .iter()
+                .map(|report| self.tell(report))
+                .fold(Answer::default(), Answer::and)
+        });
+        told.unwrap_or_else(unkept)
+            .and(notices.unwrap_or_else(unkept))
+    }
+
+    pub(super) fn started_session(&self) -> Option<Session> {
+        self.session()
+            .filter(|session| Keeper::has_started(&self.snapshot, session))
+    }
+
+    pub(super) fn own_paths(&self) -> Vec<PathBuf> {
+        let root = pathname::real(&self.gate.project.root);
+        let settings = agents::ALL
+            .iter()
+            .flat_map(|agent| agent.files_in_project());
+        let in_project = [POLICY, LAUNCHER]
+            .iter()
+            .chain(settings)
+            .map(|file| root.join(file));
+        let named = own_files::named_by(self.policy, self.gate.project);
+        in_project
+            .chain(self.gate.agent.user_file())
+            .chain(named)
+            .collect()
+    }
+
+    /// At the session's start, and at each prompt that the user has typed.
+    pub(super) fn keep_at_prompt(&self) -> Answer {
+        // A support agent's sessions are many, and change no file. If one does, its first such call makes up for this.
+        let is_for_code = !self.policy.paths.is_empty()
+            || self
+                .policy
+                .choosers()
+                .any(|chooser| !chooser.commands.is_empty());
+        restore::prune();
+        let Some(session) = (if is_for_code {
+            self.session()
+        } else {
+            self.started_session()
+        }) else {
             return Answer::default();
         };
         self.create_state();
-        let (folder, exempt) = (session.watch_of(call), self.exempt(reached));
-        let started = session.lock().and_then(|_lock| match Watch::open(&folder) {
-            // Another wiring's hook was first.
-            Some(_) => Ok(()),
-            None => self
-                .watcher(&session)
-                .start(&folder, self.checkouts(), exempt),
-        });
-        started
-            .err()
-            .map(|cause| unnoticed(&cause.into()))
-            .unwrap_or_default()
+        self.keeping(&session, |keeper| {
+            keeper.start_turn(&self.checkouts(), self.event)
+        })
     }
 
-    /// The rules under which this call has been let write, and the paths that it names.
+    pub(super) fn notice_at_prompt(&self, is_typed: bool) -> Answer {
+        let Some(session) = self.session() else {
+            return Answer::default();
+        };
+        let noticed = match self.started_session() {
+            _ if is_typed => self.keep_at_prompt(),
+            Some(session) => self.keeping(&session, |keeper| Ok(keeper.look_at_background())),
+            None => Answer::default(),
+        };
+        let kept = session
+            .background()
+            .exists()
+            .then(|| self.keep_policy(&session, None, false));
+        // Without it, only a policy that is deleted later is not kept.
+        let _ = session.keep_policy(&self.policy.sources);
+        noticed.and(kept.unwrap_or_default())
+    }
+
+    pub(super) fn keep_before(&self, call: &Call, reached: &[Reached]) -> Answer {
+        let writes = self
+            .effects
+            .touches
+            .iter()
+            .any(|touch| touch.access == Access::Write);
+        let Some(session) = (self.effects.is_opaque || writes)
+            .then(|| self.session())
+            .flatten()
+        else {
+            return Answer::default();
+        };
+        self.create_state();
+        if self.effects.is_opaque {
+            // Without it, a policy that this command changes takes effect.
+            let _ = session.keep_policy_for(call, &self.policy.sources);
+        }
+        let summary = self.gate.hide(call.command().unwrap_or(&call.summary()));
+        let running = Running::new(
+            call.key(),
+            text::one_line(&summary, MAX_CALL_CHARS),
+            &self.effects,
+            self.exempt(reached),
+        );
+        self.keeping(&session, |keeper| {
+            keeper.before(running, &self.effects, &self.checkouts())
+        })
+    }
+
+    /// The rules under which this call has been let write.
     fn exempt(&self, reached: &[Reached]) -> Vec<String> {
         let is_exempt = |rule: &&PathRule| self.effects.runs.iter().any(|run| rule.exempts(run));
         let by_command = self
@@ -50,207 +150,131 @@ impl Context<'_> {
             .map(|rule| rule.terms.name.as_str());
         let (files, mut touches) = (&self.gate.files, self.effects.touches.iter());
         let moves_own = touches.any(|touch| {
-            let path = files.anchors().locate(&pathname::tidy(&touch.path), false);
+            let path = || files.anchors().locate(&pathname::tidy(&touch.path), false);
             touch.is_git_move
                 && files
                     .own_files(Access::Write)
-                    .matches(&path, files.anchors())
+                    .matches(&path(), files.anchors())
         });
         let names = by_command
             .chain(reached.iter().map(Reached::name))
             .chain(moves_own.then_some(OWN_FILES));
-        // The secrets pack lets some writes through, such as an append.
-        let written = (self.effects.touches.iter()).filter(|touch| touch.access == Access::Write);
-        let written =
-            written.map(|touch| pathname::real(&touch.path).to_string_lossy().into_owned());
-        names.map(str::to_owned).chain(written).collect()
-    }
-
-    pub(super) fn watcher<'w>(&'w self, session: &'w Session) -> Watcher<'w> {
-        let (policy, project, agent) = (self.policy, self.gate.project, self.gate.agent);
-        let root = pathname::real(&project.root);
-        let own = [POLICY, LAUNCHER]
-            .iter()
-            .chain(
-                agents::ALL
-                    .iter()
-                    .flat_map(|agent| agent.files_in_project()),
-            )
-            .map(|file| root.join(file));
-        let own_files = own
-            .chain(agent.user_file())
-            .chain(own_files::named_by(policy, project))
-            .collect();
-        Watcher {
-            policy,
-            project,
-            session,
-            own_files,
-            leaves_running: self.effects.leaves_running,
-            deadline: self.deadline,
-        }
+        names.map(str::to_owned).collect()
     }
 
     pub(super) fn notice_after(&mut self, call: &Call, outcome: &Outcome) -> Answer {
-        let Some(session) = self.session() else {
+        let Some(session) = self.started_session().filter(|_| call.may_write()) else {
             return Answer::default();
         };
+        let mut goes_on = outcome.response().is_some_and(Response::is_in_background);
+        let noticed = self.keeping(&session, |keeper| {
+            let changes = keeper.after(&call.key(), goes_on);
+            goes_on = keeper.is_in_background(&call.key());
+            Ok(changes)
+        });
         let own = call
             .command()
             .map(|_| session.watch_of(call))
             .filter(|folder| folder.exists());
         if own.is_none() && !session.background().exists() {
-            return Answer::default();
+            return noticed;
         } else if own.is_none() {
             self.effects = self.effects_of(call).unwrap_or_default();
         }
-        let goes_on = outcome.response().is_some_and(Response::is_in_background);
-        self.notice(&session, own.as_deref(), goes_on)
-            .unwrap_or_else(|cause| unnoticed(&cause))
+        noticed.and(self.keep_policy(&session, own, goes_on))
     }
 
-    fn notice_in_background(&self, session: &Session) -> Answer {
-        let noticed = session
-            .background()
-            .exists()
-            .then(|| self.notice(session, None, false));
-        noticed
-            .map(|noticed| noticed.unwrap_or_else(|cause| unnoticed(&cause)))
-            .unwrap_or_default()
-    }
-
-    pub(super) fn notice_at_prompt(&self) -> Answer {
-        let Some(session) = self.session() else {
-            return Answer::default();
-        };
-        let noticed = self.notice_in_background(&session);
-        // Without it, only a policy that is deleted later is not kept.
-        let _ = session.keep_policy(&self.policy.sources);
-        noticed
-    }
-
-    /// Blocks once, so that Claude reports what still stands.
-    pub(super) fn notice_at_stop(&self) -> Answer {
-        let Some(session) = self.session() else {
-            return Answer::default();
-        };
-        let Answer { notice, .. } = self.notice_in_background(&session);
-        if self.gate.agent.is_idle(self.event) {
-            session.drop_watches();
-        }
-        let unreported = session.take_unreported();
-        let pending =
-            (!unreported.is_empty()).then(|| Kept::open(self.gate.project).ok()?.pending().ok());
-        let mut pending = pending.flatten().unwrap_or_default();
-        pending.retain(|change| unreported.contains(&change.file));
-        let Some(first) = pending.first() else {
-            return Answer::tell_user(notice);
-        };
-        let reason = format!(
-            "Before you finish, tell the user what a command did to protected files: {}. Say that `hookgate restore` undoes it. Rule: {}",
-            list(
-                &pending
-                    .iter()
-                    .map(|change| self.describe(change))
-                    .collect::<Vec<_>>()
-            ),
-            first.rule
-        );
-        Answer {
-            notice,
-            rule: first.rule.clone(),
-            ..Answer::new(Verdict::Deny, reason)
-        }
-    }
-
-    pub(super) fn notice_at_end(&self) -> Answer {
-        if let Some(session) = self.session() {
-            // Nobody is left to tell, but the change is logged and kept.
-            let _ = self.notice_in_background(&session);
-            session.end();
-        }
-        Answer::default()
-    }
-
-    /// Looks at the watch of the command that has ended, and at that over the background.
-    fn notice(&self, session: &Session, ended: Option<&Path>, goes_on: bool) -> Result<Answer> {
-        let _lock = session.lock()?;
-        let (watcher, mut reports) = (self.watcher(session), Vec::new());
-        let (ended, background) = (
-            ended.and_then(Watch::open),
-            Watch::open(&session.background()),
-        );
-        let exempt = ended.as_ref().map_or_else(
-            || self.exempt(&self.reached()),
-            |watch| watch.exempt.clone(),
-        );
-        let mut is_stale = false;
-        for watch in [&ended, &background].into_iter().flatten() {
-            let (changes, is_any) = watcher.changes(watch);
-            self.settle(
-                changes,
-                &[&exempt[..], &watch.exempt].concat(),
-                session,
-                &mut reports,
-            )?;
-            is_stale |= is_any;
-        }
+    /// Has the session keep the policy that it had, if a command has changed that. `ended` is the command's own note.
+    fn keep_policy(&self, session: &Session, ended: Option<PathBuf>, goes_on: bool) -> Answer {
         // An edit that the user has agreed to is their own save.
         let is_agreed = self
             .event
             .call()
             .is_some_and(|call| call.command().is_none())
-            && exempt.iter().any(|name| name == OWN_FILES);
-        let keeps_policy = !is_agreed && session.keep_policy(&self.policy.sources)?;
-
-        let goes_on = ended
-            .as_ref()
-            .filter(|watch| goes_on || watch.leaves_running);
-        let running: Vec<&Watch> = goes_on.into_iter().chain(&background).collect();
-        if goes_on.is_some() || (is_stale && background.is_some()) {
-            let checkouts: BTreeSet<_> = running
+            && self
+                .reached()
                 .iter()
-                .flat_map(|watch| watch.checkouts.clone())
-                .collect();
-            let exempt = running
-                .iter()
-                .flat_map(|watch| watch.exempt.clone())
-                .collect();
-            watcher.start(
-                &session.background(),
-                checkouts.into_iter().collect(),
-                exempt,
-            )?;
-            if is_agreed {
-                session.forget_policy_in(&session.background());
-            }
-        }
-        ended.map(Watch::end).transpose()?;
-
-        let answers = reports.iter().map(|report| self.tell(report));
-        let told = answers.fold(Answer::default(), Answer::and);
-        Ok(told.and(if keeps_policy {
-            self.tell_of_policy()
-        } else {
-            Answer::default()
-        }))
-    }
-
-    fn tell_of_policy(&self) -> Answer {
+                .any(|reached| reached.name() == OWN_FILES);
         let how = if self.gate.project.policy_file().exists() {
             "has changed"
         } else {
             "is gone"
         };
-        Answer::tell_user(format!(
-            "hookgate: {POLICY} {how}, and this session keeps the policy that it had. A committed policy is taken up at your next prompt, and any other when you save it again or start a new session."
-        ))
+        match session.end_watch(ended, goes_on, is_agreed, &self.policy.sources) {
+            Ok(false) => Answer::default(),
+            Ok(true) => Answer::tell_user(format!(
+                "hookgate: {POLICY} {how}, and this session keeps the policy that it had. A committed policy is taken up at your next prompt, and any other when you save it again or start a new session."
+            )),
+            Err(cause) => Answer::tell_user(format!(
+                "hookgate cannot tell whether this command has changed the policy: {cause}. Run `hookgate doctor`."
+            )),
+        }
     }
-}
 
-/// Such a fault stops nothing: the paths have been judged as ever.
-fn unnoticed(cause: &anyhow::Error) -> Answer {
-    Answer::tell_user(format!(
-        "hookgate cannot tell whether this command changes protected files: {cause:#}. Run `hookgate doctor`."
-    ))
+    /// Blocks once, so that Claude reports what still stands.
+    pub(super) fn notice_at_stop(&self) -> Answer {
+        let Some(session) = self.started_session() else {
+            return Answer::default();
+        };
+        let (is_idle, mut unreported) = (self.gate.agent.is_idle(self.event), Default::default());
+        let Answer { notice, .. } = self.keeping(&session, |keeper| {
+            unreported = keeper.take_unreported();
+            keeper.stop(is_idle)
+        });
+        let kept = session
+            .background()
+            .exists()
+            .then(|| self.keep_policy(&session, None, false));
+        if is_idle {
+            session.drop_watches();
+        }
+        let versions = (!unreported.is_empty())
+            .then(|| Versions::read(self.gate.project).ok())
+            .flatten();
+        let mut standing = versions
+            .as_ref()
+            .map(Versions::standing)
+            .unwrap_or_default();
+        standing.retain(|(version, _)| unreported.contains(&version.path));
+        let told = Answer::tell_user(notice).and(kept.unwrap_or_default());
+        let Some((_, rule)) = standing.first() else {
+            return told;
+        };
+        let described = standing.iter().flat_map(|(version, _)| {
+            let left = version.report.as_ref().map(|report| &report.left)?;
+            Some(self.describe(&version.path, &version.content, left))
+        });
+        let reason = format!(
+            "Before you finish, tell the user what a command did to protected files: {}. Say that {} undoes it. Rule: {rule}",
+            text::list(&Vec::from_iter(described)),
+            self.restore_command(standing.iter().map(|(version, _)| version.path.as_path())),
+        );
+        Answer {
+            rule: (*rule).to_owned(),
+            ..Answer::new(Verdict::Deny, reason)
+        }
+        .and(told)
+    }
+
+    pub(super) fn notice_at_end(&self) -> Answer {
+        if let Some(session) = self.started_session() {
+            // Nobody is left to tell, but the change is logged and kept.
+            let _ = self.keeping(&session, |keeper| keeper.stop(true));
+            let _ = Keeper::open(&self.snapshot, &session, Vec::new()).and_then(Keeper::remove);
+        }
+        self.session().inspect(Session::end);
+        Answer::default()
+    }
+
+    /// A protected file that an earlier command has changed, and that this one would commit.
+    pub(super) fn committed_change(&self) -> Option<String> {
+        self.commits().next().filter(|_| !self.gate.is_replay)?;
+        let versions = Versions::read(self.gate.project).ok()?;
+        let standing = Some(versions.standing()).filter(|standing| !standing.is_empty())?;
+        let taken = self.committed_files().ok()?;
+        let (version, _) = standing
+            .iter()
+            .find(|(version, _)| taken.contains(&version.path))?;
+        Some(self.gate.project.show(&version.path))
+    }
 }

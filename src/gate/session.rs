@@ -10,7 +10,9 @@ use super::stop::BLOCKS;
 use super::transaction::Transaction;
 use crate::effects;
 use crate::ledger::Kind;
-use crate::model::{Answer, Record, Request, RequestKind, Status, TaskEnding, Verdict, text};
+use crate::model::{
+    Answer, EventKind, Record, Request, RequestKind, Status, TaskEnding, Verdict, text,
+};
 use crate::policy::{EarnedOn, Fact, On};
 
 /// How many records of one fact a reminder names.
@@ -29,7 +31,15 @@ impl Context<'_> {
             session.prune_others();
             let _ = session.keep_policy(&self.policy.sources);
         }
-        self.start_hiding(None)
+        // After a compaction, the turn goes on.
+        let is_under_way =
+            matches!(self.event.kind, EventKind::Resume) && self.started_session().is_some();
+        let kept = if is_under_way {
+            Answer::default()
+        } else {
+            self.keep_at_prompt()
+        };
+        self.start_hiding(None).and(kept)
     }
 
     /// `typed` is the text, unless a task, a subagent or another session sent it.

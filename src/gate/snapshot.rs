@@ -12,7 +12,7 @@ use super::files::ProjectFiles;
 use crate::model::Walk;
 use crate::policy::{Fact, Patterns};
 use crate::sys::walk::{self, Unfinished};
-use crate::sys::{Deadline, git, pathname, process};
+use crate::sys::{Deadline, git, pathname};
 
 /// Past these sizes, a file is compared by its size and time.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -92,13 +92,9 @@ impl Watched<'_> {
     }
 
     fn git(&self, arguments: &[&str], input: &str) -> Option<std::process::Output> {
-        let input = process::stream(input.as_bytes()).ok()?;
-        process::run(
-            git::command(&self.checkout).args(arguments),
-            &input,
-            self.deadline,
-        )
-        .ok()
+        git::at(&self.checkout, self.deadline)
+            .run(arguments, input.as_bytes())
+            .ok()
     }
 
     /// The blob of each watched file that git answers for. `starts` is left with the places that it does not.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::policy::Only;
 use crate::sys::project::Project;
-use crate::sys::{Deadline, git, pathname, process};
+use crate::sys::{Deadline, git, pathname};
 
 /// After so many questions about single files, one about all of them is quicker.
 const MAX_SINGLE_FILES: usize = 3;
@@ -66,21 +66,22 @@ impl Tracked {
 }
 
 fn list(top: &Path, commit: Option<&str>, one: Option<&str>) -> Option<Vec<u8>> {
-    let deadline = Deadline::after(TIMEOUT);
-    let mut question = git::command(top);
-    question.arg("--literal-pathspecs");
-    match commit {
-        Some(commit) => question.args(["ls-tree", "-rz", "--name-only", commit]),
-        None => question.args(["ls-files", "-z"]),
+    let git = git::at(top, Deadline::after(TIMEOUT));
+    let mut question = match commit {
+        Some(commit) => vec![
+            "--literal-pathspecs",
+            "ls-tree",
+            "-rz",
+            "--name-only",
+            commit,
+            "--",
+        ],
+        None => vec!["--literal-pathspecs", "ls-files", "-z", "--"],
     };
-    process::stdout(question.arg("--").args(one), b"", deadline).or_else(|| {
+    question.extend(one);
+    git.ask(&question, b"").or_else(|| {
         // Before the first commit there is nothing to list.
-        let mut verify = git::command(top);
-        let verified = process::run(
-            verify.args(["rev-parse", "-q", "--verify", commit?]),
-            &process::stream(b"").ok()?,
-            deadline,
-        );
+        let verified = git.run(&["rev-parse", "-q", "--verify", commit?], b"");
         (verified.ok()?.status.code() == Some(1)).then(Vec::new)
     })
 }

@@ -22,7 +22,7 @@ use self::receipt::Receipt;
 use crate::agents::{self, Agent, HookCommand, json_text};
 use crate::policy::{self, Policy, Source};
 use crate::sys::project::{CASES, LAUNCHER, POLICY};
-use crate::sys::{Deadline, git, pathname, process};
+use crate::sys::{Deadline, git, pathname};
 
 /// Under `core.autocrlf`, a clone would otherwise get a launcher that cannot run.
 const ATTRIBUTES: (&str, &str) = (".claude/hooks/.gitattributes", "/hookgate text eol=lf\n");
@@ -368,15 +368,11 @@ fn ignored_by_git(root: &Path, changes: &[Change]) -> Vec<String> {
     let files = changes
         .iter()
         .filter_map(|change| change.file.strip_prefix(root).ok());
-    let names = process::stdout(
-        git::command(root).args(["check-ignore", "--"]).args(files),
-        b"",
-        Deadline::for_event(),
-    )
-    .unwrap_or_default();
-    String::from_utf8_lossy(&names)
-        .lines()
+    let ignored = git::at(root, Deadline::for_event()).ignored(files);
+    ignored
+        .iter()
         .map(|name| {
+            let name = name.display();
             format!("git ignores {name}, so your team will not get it. Change .gitignore, or use `git add -f`.")
         })
         .collect()

@@ -12,7 +12,7 @@ use crate::model::Verdict;
 use crate::model::text::{self, among, name_of};
 use crate::policy::{Anchors, Denied, Only, PathRule, Piece, Policy, Terms};
 use crate::sys::project::Project;
-use crate::sys::{Deadline, git, process};
+use crate::sys::{Deadline, git};
 
 const MAX_FILES_FOR_FORMATTERS: usize = 5000;
 const MAX_NAMED: usize = 3;
@@ -136,15 +136,8 @@ fn covered_files(policy: &Policy, project: &Project, deadline: Deadline) -> Resu
 
 fn default_branch(root: &Path) -> Option<String> {
     let ask = |arguments: &[&str]| {
-        let answer = process::stdout(
-            git::command(root).args(arguments),
-            b"",
-            Deadline::for_event(),
-        )?;
-        String::from_utf8_lossy(&answer)
-            .lines()
-            .next()
-            .map(text::brief)
+        let lines = git::at(root, Deadline::for_event()).lines(arguments, &[])?;
+        lines.first().map(|line| text::brief(line))
     };
     ask(&["symbolic-ref", "--short", "refs/remotes/origin/HEAD"])
         .and_then(|name| name.strip_prefix("origin/").map(str::to_owned))

@@ -42,6 +42,10 @@ impl<'a> Fields<'a> {
         self.values.keys().map(String::as_str)
     }
 
+    pub fn digest(&self) -> String {
+        super::text::digest(self.json)
+    }
+
     /// In bytes.
     pub fn len(&self) -> usize {
         self.json.len()
@@ -109,6 +113,18 @@ impl Call<'_> {
         } else {
             None
         }
+    }
+
+    /// What its start and its end have in common.
+    pub fn key(&self) -> String {
+        self.id.clone().unwrap_or_else(|| self.fingerprint())
+    }
+
+    pub fn may_write(&self) -> bool {
+        !matches!(
+            self.action,
+            Action::Read(_) | Action::Search { .. } | Action::Other
+        )
     }
 
     /// Equal for the same tool and input, however the JSON was spaced or its keys ordered.

@@ -72,6 +72,8 @@ pub struct Touch {
     /// It deletes the path, or moves it away.
     pub removes: bool,
     pub displaces: Displaces,
+    /// It throws the content away: it deletes the path, or moves another over it.
+    pub discards: bool,
     /// False when a link at the end of the path is itself the object, as with `rm`.
     pub follows: bool,
     /// The run that does it. A redirection has none: the shell opens that file.
@@ -126,6 +128,7 @@ impl Effects {
             may_create: true,
             removes: false,
             displaces: Displaces::All,
+            discards: false,
             follows: true,
             run: None,
             after_runs,

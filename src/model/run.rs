@@ -57,6 +57,8 @@ pub struct Run {
     pub operands: Vec<(String, bool)>,
     /// The folders that it removes, or empties with a `*`.
     pub removes: Vec<PathBuf>,
+    /// It deletes or replaces something, or is a subcommand of git that can.
+    pub may_discard: bool,
     /// Equal for runs of the same words in the same place of the text.
     pub site: usize,
     /// The sites that have succeeded whenever this starts.

@@ -9,7 +9,7 @@ use aho_corasick::AhoCorasick;
 use ignore::{IncrementalIgnore, WalkBuilder};
 use serde::{Deserialize, Serialize};
 
-use super::stamp::Stamp;
+use super::stamp::{self, Stamp};
 use crate::model::text;
 use crate::policy::{Anchors, Only, PathRule, Policy, Prefixes};
 use crate::sys::project::Project;
@@ -22,6 +22,9 @@ const SKIP_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 /// How many names are read in a tree that git ignores, or that lies outside the project.
 pub const MAX_NAMES: usize = 5000;
 
+/// With no more folders than this, looking at all of them costs next to nothing.
+const FEW_FOLDERS: usize = 32;
+
 /// What the policy asks for one file.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Guards(u8);
@@ -32,7 +35,6 @@ impl Guards {
     const WATCHED: u8 = 4;
     const HIDDEN_IF_TRACKED: u8 = 8;
     const HIDES_VALUES: u8 = 16;
-    pub const WATCHED_SECRET: Self = Self(Self::WATCHED | Self::SECRET);
 
     fn of(rule: &PathRule) -> u8 {
         let holds_if_tracked = rule.hides_values() && rule.only != Some(Only::Untracked);
@@ -72,10 +74,49 @@ pub struct Found {
     /// Links too, but no folders.
     pub files: Vec<(PathBuf, Guards)>,
     /// All that were listed.
-    pub folders: Vec<PathBuf>,
+    folders: Vec<PathBuf>,
     /// The ignored folders that hold more than [`MAX_NAMES`] names.
     pub too_large: Vec<PathBuf>,
     pub ran_out_of_time: bool,
+    started: i64,
+}
+
+/// What is remembered of a walk, so that new files can be found without another.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    started: i64,
+    /// Where a new file is most likely.
+    folders: BTreeSet<PathBuf>,
+    /// Whether any walk has reached the end.
+    pub has_ended: bool,
+}
+
+impl Search {
+    pub fn update(&mut self, found: &Found, is_wanted: fn(Guards) -> bool) {
+        let wanted = found.files.iter().filter(|(_, guards)| is_wanted(*guards));
+        self.folders = match found.folders.len() {
+            ..=FEW_FOLDERS => found.folders.iter().cloned().collect(),
+            _ => wanted
+                .filter_map(|(file, _)| file.parent().map(Path::to_owned))
+                .collect(),
+        };
+        self.started = found.started;
+        self.has_ended |= !found.ran_out_of_time;
+    }
+
+    /// The files that patterns name outright, and those in the likely folders that have changed since.
+    pub fn look(&self, index: &Index) -> Vec<(PathBuf, Guards)> {
+        let (starts, mut files) = index.starts();
+        let folders = BTreeSet::from_iter(starts.into_iter().chain(self.folders.iter().cloned()));
+        if self.started > 0 {
+            files.extend(
+                index
+                    .changed_since(self.started, Vec::from_iter(folders), usize::MAX)
+                    .files,
+            );
+        }
+        files
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -140,6 +181,7 @@ impl<'a> Index<'a> {
         let (starts, files) = self.starts();
         let mut found = Found {
             files,
+            started: stamp::now(),
             ..Found::default()
         };
         let mut trees = VecDeque::from([(starts, usize::MAX)]);
@@ -222,7 +264,7 @@ impl<'a> Index<'a> {
     }
 
     /// The folders in which patterns start, and the files that they name outright.
-    pub fn starts(&self) -> (Vec<PathBuf>, Vec<(PathBuf, Guards)>) {
+    fn starts(&self) -> (Vec<PathBuf>, Vec<(PathBuf, Guards)>) {
         let mut starts: BTreeSet<PathBuf> = self
             .rules()
             .flat_map(|rule| rule.patterns.starts(self.checkout))

@@ -1,10 +1,8 @@
-//! What prediction cannot see: which files are there, and which a command really changed.
+//! What is on the disk: a tree's protected and uncommitted files, and a session's state.
 
 pub mod deliveries;
-mod git_moves;
 pub mod index;
-pub mod kept;
 pub mod session;
+pub mod snapshot;
 pub mod stamp;
-mod version;
-pub mod watch;
+pub mod status;

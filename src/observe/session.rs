@@ -1,6 +1,7 @@
 //! What is remembered of one session on this machine, until it ends.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -13,11 +14,10 @@ use super::stamp::Stamp;
 use crate::model::{Call, Event, EventKind, text};
 use crate::policy::{Source, Sources};
 use crate::sys::project::{self, POLICY};
-use crate::sys::{Deadline, git, pathname, process, store};
+use crate::sys::{Deadline, git, pathname, store};
 
 const LAST_POLICY: &str = "policy";
 const STOP_REASONS: &str = "stop-reasons";
-const UNREPORTED: &str = "unreported";
 
 pub struct Session {
     folder: PathBuf,
@@ -60,24 +60,23 @@ impl Session {
         })
     }
 
-    /// The folder of a command's watch.
-    pub fn watch_of(&self, call: &Call) -> PathBuf {
-        let id = call.id.clone().unwrap_or_else(|| call.fingerprint());
-        self.watches().join(&text::digest(id)[..16])
+    /// It differs for each session and root.
+    pub fn name(&self) -> &OsStr {
+        self.folder.file_name().unwrap_or_default()
     }
 
-    /// The folder of the one watch over all that runs in the background.
+    /// The folder that holds the policy under which a command started.
+    pub fn watch_of(&self, call: &Call) -> PathBuf {
+        self.watches().join(&text::digest(call.key())[..16])
+    }
+
+    /// The same for all that runs in the background.
     pub fn background(&self) -> PathBuf {
         self.folder.join("background")
     }
 
     fn watches(&self) -> PathBuf {
         self.folder.join("watches")
-    }
-
-    /// Copies that hold no secret, which one command after another shares.
-    pub(super) fn copies(&self) -> PathBuf {
-        self.folder.join("copies")
     }
 
     /// The folder of the calls that came with no id.
@@ -105,6 +104,11 @@ impl Session {
 
     pub fn lock(&self) -> io::Result<fs::File> {
         store::lock(&self.folder)
+    }
+
+    /// A lock of its own for one part of the state, which is kept in a folder of that name.
+    pub fn lock_for(&self, name: &str) -> io::Result<fs::File> {
+        store::lock(&self.folder.join(name))
     }
 
     /// The policy that holds in place of the file's: the one that a command has changed, or the last one if the
@@ -159,9 +163,7 @@ impl Session {
         else {
             return false;
         };
-        let ask = |question: &[&str]| {
-            process::stdout(git::command(top).args(question), b"", Deadline::for_event())
-        };
+        let ask = |question: &[&str]| git::at(top, Deadline::for_event()).ask(question, b"");
         let name = name
             .to_string_lossy()
             .replace(std::path::MAIN_SEPARATOR, "/");
@@ -178,7 +180,31 @@ impl Session {
         }
     }
 
-    pub(super) fn keep_policy_in(&self, folder: &Path, policy: &Sources) -> io::Result<bool> {
+    /// Before a command that may change the policy's files.
+    pub fn keep_policy_for(&self, call: &Call, policy: &Sources) -> io::Result<()> {
+        self.keep_policy_in(&self.watch_of(call), policy).map(drop)
+    }
+
+    /// After it, and at each event while one runs in the background. Says whether the session now keeps a policy that
+    /// differs from the files'. `is_agreed` if the user has let this call edit them.
+    pub fn end_watch(
+        &self,
+        ended: Option<PathBuf>,
+        goes_on: bool,
+        is_agreed: bool,
+        policy: &Sources,
+    ) -> io::Result<bool> {
+        let _lock = self.lock()?;
+        let differs = !is_agreed && self.keep_policy(policy)?;
+        if is_agreed {
+            let _ = fs::remove_file(self.background().join(LAST_POLICY));
+        } else if goes_on || differs && self.background().exists() {
+            self.keep_policy_in(&self.background(), policy)?;
+        }
+        ended.map(fs::remove_dir_all).transpose().map(|_| differs)
+    }
+
+    fn keep_policy_in(&self, folder: &Path, policy: &Sources) -> io::Result<bool> {
         let kept = KeptPolicy {
             stamps: stamps(policy.files()),
             differs: !policy.files().all(is_on_disk),
@@ -187,13 +213,14 @@ impl Session {
         store::write(&folder.join(LAST_POLICY), &kept).map(|()| kept.differs)
     }
 
-    /// Lets the policy's file hold again.
-    pub fn forget_policy_in(&self, watch: &Path) {
-        let _ = fs::remove_file(watch.join(LAST_POLICY));
-    }
-
     pub fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         store::read(&self.folder.join(name))
+    }
+
+    /// Reads it and removes it.
+    pub fn take<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        self.read(name)
+            .filter(|_| fs::remove_file(self.folder.join(name)).is_ok())
     }
 
     pub fn write(&self, name: &str, value: &impl Serialize) -> io::Result<()> {
@@ -221,20 +248,6 @@ impl Session {
         numbers.map(|number| u64::from_le_bytes(*number)).collect()
     }
 
-    /// Notes changed files that Claude has yet to report.
-    pub fn add_unreported(&self, files: impl IntoIterator<Item = PathBuf>) -> io::Result<()> {
-        let mut all = self.take_unreported();
-        all.extend(files);
-        store::write(&self.folder.join(UNREPORTED), &all)
-    }
-
-    pub fn take_unreported(&self) -> Vec<PathBuf> {
-        let file = self.folder.join(UNREPORTED);
-        store::read(&file)
-            .filter(|_| fs::remove_file(&file).is_ok())
-            .unwrap_or_default()
-    }
-
     /// For when nothing runs any more. A command that the user refused has left its watch behind.
     pub fn drop_watches(&self) {
         for folder in [self.watches(), self.background()] {
@@ -246,14 +259,15 @@ impl Session {
         let _ = fs::remove_dir_all(&self.folder);
     }
 
-    /// Removes what sessions that were killed have left: their copies after a day, and the rest after a month.
+    /// Removes what sessions that were killed have left.
     pub fn prune_others(&self) {
         let Some(sessions) = self.folder.parent() else {
             return;
         };
+        // Under format 2 these held copies of secret files.
         for other in store::entries(sessions) {
             for copies in ["watches", "background", "copies"] {
-                store::prune(&other.path().join(copies), store::DAY);
+                store::prune(&other.path().join(copies), 2 * store::DAY);
             }
         }
         store::prune(sessions, 30 * store::DAY);

@@ -31,6 +31,10 @@ impl Stamp {
         self.2
     }
 
+    pub fn is_link(self) -> bool {
+        self.mode() & 0o170_000 == 0o120_000
+    }
+
     pub fn time(self) -> i64 {
         self.3
     }
@@ -48,10 +52,6 @@ impl Stamp {
             SECOND / 50
         };
         time - self.time() < tick
-    }
-
-    pub fn file_name(self) -> String {
-        format!("{:x}-{:x}-{:x}", self.0, self.1, self.3)
     }
 }
 

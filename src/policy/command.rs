@@ -4,6 +4,9 @@ use super::synonyms;
 use crate::model::Run;
 use crate::model::text::wildcard;
 
+/// No pattern that is parsed has a space in its program.
+const DISCARDING: &str = "any that discards";
+
 pub struct CommandPattern {
     /// The program comes first.
     words: Vec<String>,
@@ -28,6 +31,13 @@ impl CommandPattern {
         Ok(Self { words })
     }
 
+    /// Matches each run that may throw work away, whatever its program.
+    pub(super) fn discarding() -> Self {
+        Self {
+            words: vec![DISCARDING.into()],
+        }
+    }
+
     pub(super) fn program(&self) -> &str {
         &self.words[0]
     }
@@ -38,7 +48,7 @@ impl CommandPattern {
     }
 
     pub fn matches(&self, run: &Run) -> bool {
-        matches(&self.words, run)
+        (run.may_discard && self.program() == DISCARDING) || matches(&self.words, run)
     }
 
     /// Whether it names the run, or the runner of an unknown program. `dotenv` does not cover `dotenv -- cat`.

@@ -115,6 +115,11 @@ pub const TOP: &[Key] = &[
         Shape::Table(SECRETS),
         "Adjusts which values are hidden.",
     ),
+    Key(
+        "restore",
+        Shape::Table(RESTORE),
+        "How much of what was replaced is kept.",
+    ),
     Key("log", Shape::Table(LOG), "What the log keeps."),
     Key(
         "approvals",
@@ -346,6 +351,19 @@ pub const SECRETS: &[Key] = &[Key(
     Shape::Texts,
     "Names whose values are no secret, such as `SENTRY_DSN`. `*` is a wildcard.",
 )];
+
+pub const RESTORE: &[Key] = &[
+    Key(
+        "keep",
+        Shape::Span,
+        "How long a version is kept after it was replaced. The default is 14d.",
+    ),
+    Key(
+        "max_size",
+        Shape::Text,
+        "How much room a project's versions may take. The default is 1GiB.",
+    ),
+];
 
 pub const LOG: &[Key] = &[
     Key(

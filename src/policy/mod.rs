@@ -58,6 +58,7 @@ pub struct Policy {
     pub shared_ledger: bool,
     /// The names whose values are no secret, with `*` as a wildcard.
     pub public_names: Vec<String>,
+    pub restore: Restore,
     pub log: Log,
     pub approvals: Approvals,
     pub format: Format,
@@ -95,6 +96,22 @@ pub struct CustomFormatter {
     pub patterns: Patterns,
     /// A program and its arguments.
     pub command: Vec<String>,
+}
+
+/// The limits of a project's store of earlier contents.
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Restore {
+    pub keep: std::time::Duration,
+    pub max_bytes: u64,
+}
+
+impl Default for Restore {
+    fn default() -> Self {
+        Self {
+            keep: crate::sys::store::DAY * 14,
+            max_bytes: 1 << 30,
+        }
+    }
 }
 
 #[derive(Default)]

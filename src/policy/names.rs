@@ -55,6 +55,7 @@ pub fn fields_of(variable: &str) -> &'static [&'static str] {
             "env",
             "removes",
             "loses_work",
+            "lost_work",
             "pushes",
         ],
         "git" => &["branch", "default_branch", "staged", "changed"],

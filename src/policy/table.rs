@@ -257,6 +257,32 @@ impl<'a> Table<'a> {
         picked
     }
 
+    /// In bytes.
+    pub fn size(&self, key: &str) -> Option<u64> {
+        let bytes = |text: &str| {
+            let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
+            let units = [
+                ("b", 1e0),
+                ("kb", 1e3),
+                ("mb", 1e6),
+                ("gb", 1e9),
+                ("kib", 1024.),
+                ("mib", 1048576.),
+                ("gib", 1073741824.),
+            ];
+            let (_, factor) = units
+                .iter()
+                .find(|(name, _)| unit.trim().eq_ignore_ascii_case(name))?;
+            let bytes = number.trim().parse::<f64>().ok()? * factor;
+            (bytes >= 1.0).then_some(bytes as u64)
+        };
+        let size = self.value(key)?.as_str().and_then(bytes);
+        if size.is_none() {
+            self.mistyped(key, "a size in KiB, MiB or GiB", "\"1GiB\"");
+        }
+        size
+    }
+
     pub fn time_span(&self, key: &str) -> Option<TimeDelta> {
         let span = self.value(key)?.as_str().and_then(time_span);
         if span.is_none() {

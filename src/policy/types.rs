@@ -76,6 +76,7 @@ fn given(name: &str) -> Option<Type> {
         "command.pushes" => Type::new("list", "map|string|bool"),
         "command.env" => Type::new("map", "string"),
         "command.loses_work" => Type::new("bool", ""),
+        "command.lost_work" => Type::new("string", ""),
         _ => return None,
     })
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use memchr::memmem;
 
-use crate::sys::{Deadline, git, pathname, process};
+use crate::sys::{Deadline, git, pathname};
 
 /// For all questions together, so that output full of tokens does not crawl.
 const BUDGET: Duration = Duration::from_secs(2);
@@ -75,7 +75,7 @@ impl Committed {
     fn ask(&mut self, top: &Path, arguments: &[&str], input: &[u8]) -> Option<Vec<u8>> {
         let deadline = Deadline::after(BUDGET.checked_sub(self.spent)?);
         let start = Instant::now();
-        let answer = process::stdout(git::command(top).args(arguments), input, deadline);
+        let answer = git::at(top, deadline).ask(arguments, input);
         self.spent += start.elapsed();
         answer
     }

@@ -245,7 +245,8 @@ impl<'a> Filter<'a> {
         }) {
             let index = Index::new(policy, self.project, checkout);
             if !self.known.look(&index) {
-                self.known.search(&index, Deadline::for_event());
+                self.known
+                    .add_found(checkout, &index.refresh(Deadline::for_event()));
             }
         }
         self.hider.update(&self.known, self.policy);

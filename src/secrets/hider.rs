@@ -159,12 +159,12 @@ impl Hider {
 
     /// A setting is the same whatever stands between its name and its value.
     fn line(&self, text: &[u8], hit: &Hit) -> Vec<u8> {
-        match hit.of {
-            Match::Value(index) if let Place::After(name) = &self.matcher.values[index].place => {
-                [name.as_bytes(), b"=", &text[hit.range.clone()]].concat()
-            }
-            _ => text[hit.context..hit.range.end].to_vec(),
+        if let Match::Value(index) = hit.of
+            && let Place::After(name) = &self.matcher.values[index].place
+        {
+            return [name.as_bytes(), b"=", &text[hit.range.clone()]].concat();
         }
+        text[hit.context..hit.range.end].to_vec()
     }
 
     fn typed_digest(&self, text: &[u8], hit: &Hit) -> u64 {

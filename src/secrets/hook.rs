@@ -25,6 +25,7 @@ use crate::model::{
 };
 use crate::observe::index::{self, Index, MAX_NAMES};
 use crate::observe::session::Session;
+use crate::observe::snapshot::Snapshot;
 use crate::policy::Policy;
 use crate::sys::project::Project;
 use crate::sys::{Deadline, git, pathname};
@@ -90,7 +91,10 @@ impl<'a> Secrets<'a> {
             if self.policy.hides() {
                 let (mut known, index) = (self.known(), self.index());
                 if !known.look(&index) {
-                    known.search(&index, Deadline::after(SEARCH_TIMEOUT));
+                    known.add_found(
+                        index.checkout,
+                        &index.refresh(Deadline::after(SEARCH_TIMEOUT)),
+                    );
                 }
                 hider.update(&known, Some(self.policy));
             }
@@ -137,11 +141,12 @@ impl<'a> Secrets<'a> {
     }
 
     /// At a session's start and at each prompt. Tells the user once of what cannot be searched.
-    pub fn start_turn(&self, cwd: &Path, deadline: Deadline) -> Answer {
+    pub fn start_turn(&self, cwd: &Path, snapshot: &Snapshot) -> Answer {
         let (mut known, mut unsearched) = (self.known(), Vec::new());
         for checkout in index::checkouts(self.project, [cwd]) {
-            unsearched
-                .extend(known.search(&Index::new(self.policy, self.project, &checkout), deadline));
+            let found = snapshot.protected(&checkout);
+            known.add_found(&checkout, &found);
+            unsearched.extend(found.too_large.iter().cloned());
         }
         known.read_files(self.policy, false);
         known.start_turn();
@@ -176,7 +181,7 @@ impl<'a> Secrets<'a> {
     }
 
     /// Before a call: finds the secret files that it could print. Fails if some may not have been found.
-    pub fn find_files(&self, effects: &Effects, cwd: &Path, deadline: Deadline) -> Result<()> {
+    pub fn find_files(&self, effects: &Effects, cwd: &Path, snapshot: &Snapshot) -> Result<()> {
         self.hider.take();
         let mut known = self.known();
         let folders: BTreeSet<&Path> = (effects.runs.iter().map(|run| run.cwd.as_path()))
@@ -186,7 +191,7 @@ impl<'a> Secrets<'a> {
         for checkout in index::checkouts(self.project, folders.iter().copied()) {
             let index = Index::new(self.policy, self.project, &checkout);
             if !known.look(&index) || effects.touches.iter().any(is_tree) {
-                known.search(&index, Deadline::after(deadline.left() / 2));
+                known.add_found(&checkout, &snapshot.protected(&checkout));
                 if !known.look(&index) && (effects.is_command || !effects.touches.is_empty()) {
                     bail!(
                         "it is still looking for the secret files of this large project. Retry: it goes on where it stopped."
@@ -257,12 +262,11 @@ impl<'a> Secrets<'a> {
     }
 
     /// After a command: it may have made or changed secret files.
-    pub fn after_command(&self, cwd: &Path) {
+    pub fn after_command(&self, cwd: &Path, snapshot: &Snapshot) {
         self.hider.take();
         let mut known = self.known();
         for checkout in index::checkouts(self.project, [cwd]) {
-            let deadline = Deadline::after(SEARCH_TIMEOUT);
-            known.search(&Index::new(self.policy, self.project, &checkout), deadline);
+            known.add_found(&checkout, &snapshot.protected(&checkout));
         }
         known.read_files(self.policy, true);
     }
@@ -383,7 +387,7 @@ impl<'a> Secrets<'a> {
     /// The files with a secret that git would take in with `git add .`, as the user would name them.
     pub fn unignored_files(&self) -> Vec<String> {
         let (mut known, index) = (self.known(), self.index());
-        known.search(&index, Deadline::for_event());
+        known.add_found(index.checkout, &index.refresh(Deadline::for_event()));
         let has_secret = |(path, file): &(&PathBuf, &SecretFile)| {
             let contents = || {
                 Contents::read(
@@ -402,7 +406,8 @@ impl<'a> Secrets<'a> {
             .iter()
             .filter(has_secret)
             .map(|(path, _)| path.as_path());
-        let untracked = git::untracked(index.checkout, files.collect());
+        let untracked =
+            git::at(index.checkout, Deadline::for_event()).untracked(&Vec::from_iter(files));
         untracked.iter().map(|name| text::brief(name)).collect()
     }
 }

@@ -12,18 +12,16 @@ use super::digests::Digest;
 use super::own::Typed;
 use super::shared;
 use super::values::{Secrecy, Value};
-use crate::observe::index::{Found, Guards, Index};
+use crate::observe::index::{Found, Guards, Index, Search};
 use crate::observe::stamp::{self, Stamp};
 use crate::policy::Policy;
 use crate::sys::project::Project;
-use crate::sys::{Deadline, store};
+use crate::sys::store;
 
 /// How long a value stays hidden after it has left its file. A key that was overwritten still works.
 const FORMER_NANOSECONDS: i64 = 30 * store::DAY.as_nanos() as i64;
 const MAX_FORMER: usize = 2000;
 const MAX_TYPED: usize = 2000;
-/// With no more folders than this, looking at all of them costs next to nothing.
-const FEW_FOLDERS: usize = 32;
 
 pub type Digested = (Value, Vec<Digest>);
 
@@ -44,15 +42,6 @@ pub struct Known {
     pub made_folders: BTreeSet<PathBuf>,
     /// What cannot be searched. The user is told of each once.
     pub unsearched: BTreeSet<PathBuf>,
-}
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Search {
-    started: i64,
-    /// Where a new secret file is most likely.
-    folders: BTreeSet<PathBuf>,
-    /// Whether any search has reached the end.
-    has_ended: bool,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -139,42 +128,21 @@ impl Known {
         }
     }
 
-    /// Looks through all of a checkout's folders. Gives those that are too large to search.
-    pub fn search(&mut self, index: &Index, deadline: Deadline) -> Vec<PathBuf> {
-        let started = stamp::now();
-        let Found {
-            files,
-            mut folders,
-            too_large,
-            ran_out_of_time,
-        } = index.refresh(deadline);
-        if folders.len() > FEW_FOLDERS {
-            let secret = files.iter().filter(|(_, guards)| guards.hides_values());
-            folders =
-                Vec::from_iter(secret.filter_map(|(file, _)| file.parent().map(Path::to_owned)));
-        }
-        let search = self.searches.entry(index.checkout.to_owned()).or_default();
-        (search.started, search.folders) = (started, folders.into_iter().collect());
-        search.has_ended |= !ran_out_of_time;
-        self.add_files(files);
-        too_large
+    /// Takes in a walk through all of a checkout's folders.
+    pub fn add_found(&mut self, checkout: &Path, found: &Found) {
+        let search = self.searches.entry(checkout.to_owned()).or_default();
+        search.update(found, Guards::hides_values);
+        self.add_files(found.files.iter().cloned());
     }
 
-    /// Looks only where secret files are, and where the patterns start. False if that would miss some, since the
-    /// checkout has never been searched to the end.
+    /// Looks only where secret files are likely. False if the checkout has never been walked to the end.
     pub fn look(&mut self, index: &Index) -> bool {
         let search = self
             .searches
             .get(index.checkout)
             .cloned()
             .unwrap_or_default();
-        let (starts, files) = index.starts();
-        self.add_files(files);
-        if search.has_ended {
-            let folders = BTreeSet::from_iter(starts.into_iter().chain(search.folders));
-            let found = index.changed_since(search.started, Vec::from_iter(folders), usize::MAX);
-            self.add_files(found.files);
-        }
+        self.add_files(search.look(index));
         search.has_ended
     }
 

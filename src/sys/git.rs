@@ -1,7 +1,12 @@
-//! git, for questions only.
+//! The one client of git, for questions only. It takes no lock, and writes nothing in a repository.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
+use std::{fs, io};
+
+use super::{Deadline, process};
 
 /// One of these is in git's folder while a merge, or the like, has stopped half way.
 pub const MERGE_HEADS: [&str; 4] = [
@@ -11,23 +16,138 @@ pub const MERGE_HEADS: [&str; 4] = [
     "REVERT_HEAD",
 ];
 
-/// It takes no lock, fetches nothing, and starts no monitor that the repository names.
-pub fn command(folder: &Path) -> Command {
-    let mut git = Command::new("git");
-    git.arg("-C").arg(folder);
-    for setting in [
-        "core.fsmonitor=false",
-        "core.quotePath=false",
-        "log.showSignature=false",
-    ] {
-        git.args(["-c", setting]);
+#[derive(Clone, Copy)]
+pub struct Git<'a> {
+    folder: &'a Path,
+    deadline: Deadline,
+}
+
+pub fn at(folder: &Path, deadline: Deadline) -> Git<'_> {
+    Git { folder, deadline }
+}
+
+impl Git<'_> {
+    /// It fetches nothing, and starts no monitor that the repository names.
+    pub fn run(self, question: &[impl AsRef<OsStr>], input: &[u8]) -> io::Result<Output> {
+        let mut git = Command::new("git");
+        git.arg("-C").arg(self.folder);
+        for setting in [
+            "core.fsmonitor=false",
+            "core.quotePath=false",
+            "log.showSignature=false",
+        ] {
+            git.args(["-c", setting]);
+        }
+        git.envs([
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("LC_ALL", "C"),
+        ]);
+        // `git diff` refreshes the index even where locks are optional, so it gets a copy.
+        let index = question.first().is_some_and(|word| word.as_ref() == "diff");
+        let index = index.then(|| self.copy_of_index()).transpose()?.flatten();
+        git.envs(
+            index
+                .iter()
+                .map(|folder| ("GIT_INDEX_FILE", folder.path().join("index"))),
+        );
+        process::run(git.args(question), &process::stream(input)?, self.deadline)
     }
-    git.envs([
-        ("GIT_OPTIONAL_LOCKS", "0"),
-        ("GIT_NO_LAZY_FETCH", "1"),
-        ("LC_ALL", "C"),
-    ]);
-    git
+
+    fn copy_of_index(self) -> io::Result<Option<tempfile::TempDir>> {
+        let index = top(self.folder).map(|top| folder(top).join("index"));
+        let Some(index) = index.filter(|index| index.is_file()) else {
+            return Ok(None);
+        };
+        let (scratch, modified) = (tempfile::tempdir()?, index.metadata()?.modified()?);
+        let mut copy = fs::File::create(scratch.path().join("index"))?;
+        io::copy(&mut fs::File::open(index)?, &mut copy)?;
+        // git trusts only the entries that are older than the index itself.
+        copy.set_modified(modified).map(|()| Some(scratch))
+    }
+
+    /// What git prints, if it succeeds in time.
+    pub fn ask(self, question: &[impl AsRef<OsStr>], input: &[u8]) -> Option<Vec<u8>> {
+        let output = self.run(question, input).ok()?;
+        output.status.success().then_some(output.stdout)
+    }
+
+    /// The same for a question that reads one item a line, and answers in lines.
+    pub fn lines(self, question: &[&str], items: &[String]) -> Option<Vec<String>> {
+        let input: String = items.iter().flat_map(|item| [item, "\n"]).collect();
+        let answer = self.ask(question, input.as_bytes())?;
+        Some(
+            String::from_utf8_lossy(&answer)
+                .lines()
+                .map(str::to_owned)
+                .collect(),
+        )
+    }
+
+    /// Those of the paths that git ignores and does not track, as they were given.
+    pub fn ignored<'p>(self, paths: impl Iterator<Item = &'p Path>) -> BTreeSet<PathBuf> {
+        let input: Vec<u8> = paths
+            .flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat())
+            .collect();
+        let answer =
+            (!input.is_empty()).then(|| self.ask(&["check-ignore", "-z", "--stdin"], &input));
+        records(&answer.flatten().unwrap_or_default())
+            .map(|name| PathBuf::from(&*name))
+            .collect()
+    }
+
+    /// Those of the files that git neither tracks nor ignores.
+    pub fn untracked(self, files: &[&Path]) -> Vec<String> {
+        let words = [
+            "--literal-pathspecs",
+            "ls-files",
+            "-z",
+            "--others",
+            "--exclude-standard",
+            "--",
+        ];
+        let question = [&words.map(Path::new)[..], files].concat();
+        let answer = (!files.is_empty()).then(|| self.ask(&question, b""));
+        records(&answer.flatten().unwrap_or_default())
+            .map(String::from)
+            .collect()
+    }
+
+    /// The commit that is checked out. git is started only if its plain files do not tell.
+    pub fn head(self) -> Option<String> {
+        let own = folder(top(self.folder)?);
+        let common = pointer(&own.join("commondir"), "").unwrap_or(own.clone());
+        let head = fs::read_to_string(own.join("HEAD")).ok()?;
+        let commit = match head.strip_prefix("ref: ") {
+            Some(name) => fs::read_to_string(common.join(name.trim())).unwrap_or_default(),
+            None => head,
+        };
+        match commit.trim() {
+            commit if commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+                Some(commit.into())
+            }
+            _ => self
+                .lines(&["rev-parse", "-q", "--verify", "HEAD"], &[])?
+                .pop(),
+        }
+    }
+}
+
+/// What to tell where git gave no answer to this subcommand.
+pub fn failure(subcommand: &str, cause: &io::Error) -> anyhow::Error {
+    match cause.kind() {
+        io::ErrorKind::TimedOut | io::ErrorKind::FileTooLarge => {
+            anyhow::anyhow!("`git {subcommand}` took too long. Run `git status` once, then retry.")
+        }
+        _ => anyhow::anyhow!("git could not be started: {cause}. Ask the user to put it on PATH."),
+    }
+}
+
+/// Whether a merge, or the like, has stopped half way.
+pub fn is_merging(top: &Path) -> bool {
+    MERGE_HEADS
+        .iter()
+        .any(|name| folder(top).join(name).exists())
 }
 
 /// The top of the checkout that holds `path`.
@@ -42,7 +162,7 @@ pub fn folder(top: &Path) -> PathBuf {
 
 /// The path that one of git's one-line files names.
 pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
-    let target = std::fs::read_to_string(file).ok()?;
+    let target = fs::read_to_string(file).ok()?;
     Some(super::pathname::tidy(
         &file.parent()?.join(target.strip_prefix(prefix)?.trim()),
     ))
@@ -54,20 +174,4 @@ pub fn records(answer: &[u8]) -> impl Iterator<Item = std::borrow::Cow<'_, str>>
         .split(|byte| *byte == 0)
         .filter(|record| !record.is_empty())
         .map(String::from_utf8_lossy)
-}
-
-/// Those of the files that git neither tracks nor ignores, from this folder.
-pub fn untracked(folder: &Path, files: Vec<&Path>) -> Vec<String> {
-    let mut question = command(folder);
-    question.args([
-        "--literal-pathspecs",
-        "ls-files",
-        "-z",
-        "--others",
-        "--exclude-standard",
-        "--",
-    ]);
-    let ask = || super::process::stdout(question.args(&files), b"", super::Deadline::for_event());
-    let answer = (!files.is_empty()).then(ask).flatten().unwrap_or_default();
-    records(&answer).map(String::from).collect()
 }

@@ -4,7 +4,7 @@ use regex::Regex;
 
 use crate::support::source;
 
-const LOWER: &str = "model sys agents policy effects decide observe secrets ledger gate";
+const LOWER: &str = "model sys agents policy effects decide observe secrets restore ledger gate";
 /// What people run. Each may use those before it, and all that are lower.
 const UPPER: [&str; 7] = [
     "format", "replay", "report", "queue", "install", "inbox", "cli",
@@ -17,6 +17,7 @@ fn may_use(folder: &str) -> Vec<&'static str> {
         "agents" | "policy" | "effects" | "ledger" => "model sys",
         "decide" => "model policy",
         "observe" => "model sys policy",
+        "restore" => "model sys policy observe",
         "secrets" => "model sys agents policy observe",
         _ => LOWER,
     };

@@ -118,7 +118,7 @@ fn each_entry_names_its_cause_and_the_next_step() {
         ),
         (
             "git restore b",
-            "This would discard work that no commit holds. Commit or stash it first, or ask the user whether it may go. Rule: lose-work",
+            "This would discard work that no commit holds: b. Commit or stash it first, or ask the user whether it may go. Rule: lose-work",
         ),
         (
             "git commit -n",

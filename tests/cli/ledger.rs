@@ -38,7 +38,7 @@ fn the_ledger_is_private() {
 fn a_call_that_nothing_concerns_opens_no_ledger() {
     let repo = Repo::suite("refunds");
     repo.call("Edit", json!({"file_path": "a.js"})).passes();
-    assert!(!repo.base.join("state").exists());
+    assert_eq!(repo.sh("find ../state -name 'ledger*'"), "");
 }
 
 #[test]

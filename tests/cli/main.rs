@@ -77,6 +77,8 @@ mod release_1;
 #[cfg(unix)]
 mod replay;
 #[cfg(unix)]
+mod restore;
+#[cfg(unix)]
 mod rollout;
 #[cfg(unix)]
 mod runners;

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const POLICY: &str = r#"
+pub const POLICY: &str = r#"
 [paths.migrations]
 match = "migrations/"
 deny = "write"
@@ -13,13 +13,11 @@ match = ".env"
 deny = ["read", "write"]
 reason = "No."
 "#;
-const FOR_CLAUDE: &str = "Do not undo this, since it may be the user's own save. Tell the user, who can run `hookgate restore`.";
-const FOR_USER: &str = "If you did not mean this, run `hookgate restore`.";
 const KEEPS_POLICY: &str = "and this session keeps the policy that it had. A committed policy is taken up at your next \
     prompt, and any other when you save it again or start a new session.";
-const GIT: &str = "git -c user.name=t -c user.email=t@example.com";
+pub const GIT: &str = "git -c user.name=t -c user.email=t@example.com";
 
-fn repo_with(policy: &str) -> Repo {
+pub fn repo_with(policy: &str) -> Repo {
     let repo = Repo::with(policy);
     repo.write("db/migrations/1.sql", "one\n");
     repo.write("db/migrations/2.sql", "two\n");
@@ -31,12 +29,12 @@ fn repo_with(policy: &str) -> Repo {
     repo
 }
 
-fn bash(command: &str) -> Value {
+pub fn bash(command: &str) -> Value {
     before("Bash", json!({"command": command}))
 }
 
 /// `make`, which really does this.
-fn make(repo: &Repo, script: &str) -> Output {
+pub fn make(repo: &Repo, script: &str) -> Output {
     let call = bash("make");
     repo.gate(&call).passes();
     repo.sh(script);
@@ -44,7 +42,9 @@ fn make(repo: &Repo, script: &str) -> Output {
 }
 
 #[track_caller]
-fn is_told(output: &Output, what: &str, rule: &str) {
+pub fn is_told(output: &Output, what: &str, rule: &str) {
+    let paths = what.split(", ").map(|file| file.split(' ').next().unwrap());
+    let command = format!("`hookgate restore {}`", Vec::from_iter(paths).join(" "));
     let (json, what) = (
         output.json(),
         format!("While a command ran, protected files changed: {what}."),
@@ -52,28 +52,32 @@ fn is_told(output: &Output, what: &str, rule: &str) {
     assert_eq!(output.code, 0);
     assert_eq!(
         json["hookSpecificOutput"]["additionalContext"],
-        format!("{what} {FOR_CLAUDE} Rule: {rule}")
+        format!(
+            "{what} Do not undo this, since it may be the user's own save. Tell the user, who can run {command}. Rule: {rule}"
+        )
     );
     assert!(
         json["systemMessage"]
             .as_str()
             .unwrap()
-            .starts_with(&format!("hookgate: {what} {FOR_USER}")),
+            .starts_with(&format!(
+                "hookgate: {what} If you did not mean this, run {command}."
+            )),
         "{json}"
     );
 }
 
-fn copies_of(repo: &Repo, text: &str) -> usize {
+pub fn copies_of(repo: &Repo, text: &str) -> usize {
     repo.sh(&format!("grep -rlF '{text}' ../state || true"))
         .lines()
         .count()
 }
 
-fn stop() -> Value {
+pub fn stop() -> Value {
     event("Stop", json!({"background_tasks": []}))
 }
 
-fn prompt() -> Value {
+pub fn prompt() -> Value {
     event("UserPromptSubmit", json!({"prompt": "Go on."}))
 }
 
@@ -148,14 +152,6 @@ fn what_changes_nothing_protected_is_not_told() {
     }
     repo.write("db/migrations/1.sql", "saved between two commands");
     make(&repo, "true").passes();
-    assert_eq!(copies_of(&repo, "only-in-this-file"), 0);
-}
-
-#[test]
-fn a_command_that_is_seen_into_is_not_watched() {
-    let repo = repo_with(POLICY);
-    repo.gate(&bash("ls | sort > names.txt")).passes();
-    assert!(!repo.base.join("state/sessions").exists());
 }
 
 #[test]
@@ -193,7 +189,7 @@ fn a_failing_command_is_told_logged_and_blocks_one_stop() {
     );
     repo.gate(&stop()).blocks(
         "Before you finish, tell the user what a command did to protected files: .env was changed. Say that \
-         `hookgate restore` undoes it. Rule: keys",
+         `hookgate restore .env` undoes it. Rule: keys",
     );
     repo.gate(&stop()).passes();
 }
@@ -228,51 +224,46 @@ fn a_background_command_is_watched_until_nothing_runs() {
 }
 
 #[test]
-fn a_copy_is_private_guarded_and_then_removed() {
+fn a_copy_is_private_guarded_and_kept_once_until_it_is_forgotten() {
     let repo = repo_with(POLICY);
     repo.sh("chmod 640 .env");
-    is_told(
-        &make(&repo, "echo newer > .env"),
-        ".env was changed",
-        "keys",
-    );
-    is_told(
-        &make(&repo, "echo newest > .env"),
-        ".env was changed",
-        "keys",
-    );
+    for _ in 0..2 {
+        repo.write(".env", "KEY=only-in-this-file\n");
+        is_told(
+            &make(&repo, "echo newer > .env"),
+            ".env was changed",
+            "keys",
+        );
+    }
     let copy = repo.sh("grep -rlF only-in-this-file ../state");
-    assert_eq!(repo.mode(copy.trim()), 0o600);
+    assert_eq!((copy.lines().count(), repo.mode(copy.trim())), (1, 0o600));
     repo.gate(&bash(&format!("cat {copy}")))
         .denies_by("hookgate-files");
-
-    assert!(
-        repo.run(&["restore", "--list"])
-            .stdout
-            .ends_with(" UTC  changed  .env\n")
+    repo.run(&["restore", "db"]).fails(
+        "no earlier version of db is kept. If it is committed, use `git restore`. `hookgate restore --list` shows what is kept.",
     );
-    repo.run(&["restore", "db"])
-        .fails("no change to db is known. Run `hookgate restore --list` to see what has changed.");
-    let said = repo.run(&["restore", ".env"]).stdout;
-    let displaced = said
-        .strip_prefix("Restored .env. What was there is now in ")
-        .unwrap();
-    assert_eq!(repo.read(&format!("..{}", displaced.trim())), "newest\n");
+    repo.run(&["restore", ".env"]).prints("Restored .env.\n");
     assert_eq!(
         (repo.read(".env").as_str(), repo.mode(".env")),
         ("KEY=only-in-this-file\n", 0o640)
     );
-    assert_eq!(copies_of(&repo, "only-in-this-file"), 0);
-    repo.run(&["restore"])
-        .prints("No command has left a protected file changed, so there is nothing to restore.\n");
+    repo.run(&["restore"]).prints(
+        "No reported change is left to undo. Name a path, or run `hookgate restore --list`.\n",
+    );
+    repo.run(&["restore", ".env"]).prints("Restored .env.\n");
+    assert_eq!(repo.read(".env"), "newer\n");
 
-    is_told(&make(&repo, "rm .env"), ".env was deleted", "keys");
-    repo.run(&["restore", "--forget"])
-        .prints("Left .env as it is.\n");
-    repo.gate(&bash("make")).passes();
     repo.gate(&event("SessionEnd", json!({}))).passes();
+    assert_eq!(
+        (
+            repo.sh("ls ../state/sessions").as_str(),
+            copies_of(&repo, "only-in-this-file")
+        ),
+        ("", 1)
+    );
+    repo.run(&["restore", "--forget"])
+        .prints("Left .env as it is, and erased its versions.\n");
     assert_eq!(copies_of(&repo, "only-in-this-file"), 0);
-    assert_eq!(repo.sh("ls ../state/sessions"), "");
 }
 
 #[test]
@@ -284,17 +275,6 @@ fn a_save_between_two_changes_loses_neither_version() {
     assert_eq!(repo.run(&["restore"]).code, 0);
     assert_eq!(repo.read(".env"), "the user's second");
     assert_eq!(copies_of(&repo, "only-in-this-file"), 1);
-}
-
-#[test]
-fn the_same_content_is_kept_only_once() {
-    let repo = repo_with(POLICY);
-    is_told(&make(&repo, "echo one > .env"), ".env was changed", "keys");
-    repo.write(".env", "KEY=only-in-this-file\n");
-    is_told(&make(&repo, "echo two > .env"), ".env was changed", "keys");
-    assert_eq!(copies_of(&repo, "only-in-this-file"), 1);
-    assert_eq!(repo.run(&["restore", "--forget"]).code, 0);
-    assert_eq!(copies_of(&repo, "only-in-this-file"), 0);
 }
 
 #[test]
@@ -327,14 +307,16 @@ fn a_value_that_a_command_has_removed_stays_hidden() {
 fn a_file_too_large_to_keep_is_still_noticed() {
     let repo = repo_with(POLICY);
     repo.sh("dd if=/dev/null of=db/migrations/dump bs=1048576 seek=17 2>/dev/null");
+    repo.prompt("Go on.").tells_user(
+        "hookgate keeps no copy of db/migrations/dump, because too much is uncommitted. Commit it, or list it in .gitignore.",
+    );
     assert_eq!(
         make(&repo, "rm db/migrations/dump").json()["systemMessage"],
         "hookgate: While a command ran, protected files changed: db/migrations/dump was deleted. No copy could be \
          kept, so look for the earlier content in git or a backup."
     );
     repo.run(&["restore"]).fails(
-        "db/migrations/dump cannot be restored: no copy of it was kept. Put it back by hand, or accept it with \
-         `hookgate restore --forget`.",
+        "db/migrations/dump cannot be restored: no copy of it was kept. See to that and retry, or look for it in git or a backup.",
     );
 }
 
@@ -358,7 +340,7 @@ fn restoring_and_committing_need_the_user() {
     let asks = |command: &str| {
         repo.gate(&bash(command)).asks(
             "This commit takes in db/migrations/1.sql, a protected file that a command has changed, so the user must \
-             agree to it. `hookgate restore` undoes the change. Rule: hookgate-changes",
+             agree to it. `hookgate restore db/migrations/1.sql` undoes the change. Rule: hookgate-changes",
         );
     };
     for command in [
@@ -405,7 +387,7 @@ fn if_changed_restores_or_ignores() {
             repo.sh("git status --short").as_str(),
             copies_of(&repo, "made")
         ),
-        ("", 2)
+        ("", 1)
     );
     repo.gate(&stop()).passes();
 

@@ -309,7 +309,9 @@ fn a_lister_that_is_missing_or_slow_denies() {
         "hookgate blocked this call because the archive is too large to check. \
          Unpack it outside the project, and move in what you need.",
     );
-    with_path("tar xf big.tar -C /nowhere/else").passes();
+    with_path("tar xf big.tar -C /nowhere/else").tells_user(
+        "hookgate keeps no copy of your uncommitted work in this turn: `git status` took too long. Run `git status` once, then retry.",
+    );
 }
 
 #[test]

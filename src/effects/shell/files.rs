@@ -263,6 +263,7 @@ impl Shell<'_> {
         for touch in &mut self.effects.touches[first..] {
             touch.may_create = may_create;
             touch.removes = matches!(how, Use::Unlink | Use::Remove);
+            touch.discards = touch.removes;
             touch.displaces = match how {
                 Use::Append => Displaces::Nothing,
                 Use::Edit | Use::Rewrite | Use::Change | Use::ChangeTree => Displaces::Part,
@@ -340,6 +341,7 @@ impl Shell<'_> {
                 may_create: true,
                 removes: false,
                 displaces: Displaces::All,
+                discards: false,
                 follows,
                 run,
                 after_runs,

@@ -88,15 +88,23 @@ impl World<'_> {
 
     /// Runs a program that only lists files. If it gives no answer, the command is refused.
     fn ask(&self, lister: &mut Command, if_too_slow: &str) -> Option<Output> {
-        let refusal = match process::stream(b"")
-            .and_then(|input| process::run(lister, &input, self.context.deadline))
-        {
+        let answer = process::stream(b"")
+            .and_then(|input| process::run(lister, &input, self.context.deadline));
+        self.answer_of(&lister.get_program().to_string_lossy(), answer, if_too_slow)
+    }
+
+    fn answer_of(
+        &self,
+        program: &str,
+        answer: std::io::Result<Output>,
+        if_too_slow: &str,
+    ) -> Option<Output> {
+        let refusal = match answer {
             Ok(answer) => return Some(answer),
             Err(cause) if matches!(cause.kind(), ErrorKind::TimedOut | ErrorKind::FileTooLarge) => {
                 if_too_slow.to_owned()
             }
             Err(cause) => {
-                let program = lister.get_program().display();
                 format!(
                     "it needs {program} to check the command, and could not start it: {cause}. Ask the user to put {program} on PATH."
                 )
@@ -187,6 +195,19 @@ fn analyse(
         .filter(|_| !shell.hides_status)
         .unwrap_or_default();
     shell.effects.is_opaque |= shell.overlay.is_stale;
+    let Effects { touches, runs, .. } = &mut shell.effects;
+    for run in touches
+        .iter()
+        .filter(|touch| touch.discards)
+        .filter_map(|touch| touch.run)
+    {
+        runs[run].may_discard = true;
+    }
+    for run in runs.iter_mut().filter(|run| run.program == "git") {
+        let discarding =
+            "reset clean checkout switch restore stash rm worktree checkout-index read-tree";
+        run.may_discard = super::git_command(run).is_some_and(|command| command.is(discarding));
+    }
     Ok(shell.effects)
 }
 

@@ -7,6 +7,7 @@ use super::state::State;
 use super::stream::Io;
 use super::syntax::Variable;
 use super::{Shell, UNKNOWN, is_known};
+use crate::effects::Unset;
 
 /// Pattern operators try every stretch of a value. Longer values are no file names.
 const MAX_EDITED_BYTES: usize = 400;
@@ -56,6 +57,10 @@ impl<'a> Shell<'a> {
                 Err(_) => budget.collect(values.iter()),
             });
         let operator = variable.operator;
+        let is_empty = self.world.context.unset == Unset::Empty
+            && !operator.ends_with('?')
+            && !is_shells_own(&name);
+        let values = values.or_else(|| is_empty.then(Vec::new));
         let is_unset = values.as_ref().is_none_or(|values| {
             values.is_empty() || (operator.starts_with(':') && values.concat().is_empty())
         });
@@ -173,6 +178,18 @@ impl<'a> Shell<'a> {
             .map(edit)
             .collect()
     }
+}
+
+/// The shell sets these itself, and exports none.
+fn is_shells_own(name: &str) -> bool {
+    let own = [
+        "0", "_", "OLDPWD", "RANDOM", "SRANDOM", "SECONDS", "LINENO", "UID", "EUID", "PPID",
+        "HOSTNAME", "OSTYPE",
+    ];
+    own.contains(&name)
+        || ["BASH", "ZSH", "EPOCH"]
+            .iter()
+            .any(|start| name.starts_with(start))
 }
 
 fn from_start(position: isize, length: usize) -> usize {

@@ -1,4 +1,4 @@
-//! Whether a step discards work that no commit holds.
+//! The work that a step discards, and that no commit holds.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -11,10 +11,11 @@ use super::status::{Edit, File, Status};
 use super::steps::stash_number;
 use super::{Place, Step, Tree, UNKNOWN};
 use crate::effects::Protected;
+use crate::restore;
 use crate::sys::pathname;
 
 impl Tree<'_> {
-    pub(super) fn loses(&self, step: &Step) -> Result<bool> {
+    pub(super) fn loses(&self, step: &Step) -> Result<Vec<PathBuf>> {
         let command = step.command;
         match command.subcommand.as_str() {
             "clean" => self.cleans_work(step),
@@ -24,28 +25,30 @@ impl Tree<'_> {
             }
             _ => match self.overwrite(step)? {
                 Some(overwrite) if overwrite.on_disk => self.overwrites_work(&overwrite),
-                _ => Ok(false),
+                _ => Ok(Vec::new()),
             },
         }
     }
 
-    fn overwrites_work(&self, overwrite: &Overwrite) -> Result<bool> {
+    fn overwrites_work(&self, overwrite: &Overwrite) -> Result<Vec<PathBuf>> {
         let mut files = self.status_at_run()?.files;
         files.retain(|path, file| {
             let is_lost =
                 file.unstaged == Edit::Work || (overwrite.in_index && file.staged == Edit::Work);
             is_lost && overwrite.paths.matches(path)
         });
-        if files.values().any(|file| !file.is_untracked) {
-            return Ok(true);
-        }
         // An untracked file is lost only if the revision has one of that name.
-        let Some(source) = overwrite.source.as_ref().filter(|_| !files.is_empty()) else {
-            return Ok(false);
+        let has_untracked = files.values().any(|file| file.is_untracked);
+        let incoming = match overwrite.source.as_ref().filter(|_| has_untracked) {
+            Some(source) => self.repository.files(
+                &["ls-tree", "-rz", "--name-only", "--end-of-options", source],
+                b"",
+            )?,
+            None => Vec::new(),
         };
-        let question = ["ls-tree", "-rz", "--name-only", "--end-of-options", source];
-        let incoming = self.repository.files(&question, b"")?;
-        Ok(incoming.iter().any(|path| files.contains_key(path)))
+        let incoming = BTreeSet::from_iter(incoming);
+        files.retain(|path, file| !file.is_untracked || incoming.contains(path));
+        Ok(files.into_keys().collect())
     }
 
     /// The files and folders that `git clean` would remove as the disk is now.
@@ -83,12 +86,13 @@ impl Tree<'_> {
         if command.has("-n --dry-run") || untracked.clone().next().is_none() {
             return Ok(BTreeSet::new());
         }
-        let (listed, before) = (self.would_clean(step)?, self.repository.status_records()?);
+        let (listed, before) = (self.would_clean(step)?, self.repository.uncommitted()?);
         let before = before
+            .files
             .iter()
-            .filter_map(|record| record.strip_prefix("?? "));
+            .filter(|(_, letters)| letters.ends_with('?'));
         let before: BTreeSet<_> = before
-            .map(|name| self.repository.top().join(name))
+            .map(|(name, _)| self.repository.top().join(name))
             .collect();
         let paths = match command.operands.is_empty() {
             true => Pathspec::new(&[".".into()], step.place),
@@ -106,23 +110,26 @@ impl Tree<'_> {
             .collect())
     }
 
-    fn cleans_work(&self, step: &Step) -> Result<bool> {
+    fn cleans_work(&self, step: &Step) -> Result<Vec<PathBuf>> {
         let (command, status) = (step.command, self.status_at_run()?);
         let is_work = |path: &PathBuf| status.files[path].has_work();
-        if self.cleaned(step, &status)?.iter().any(is_work) {
-            return Ok(true);
-        } else if !command.has("-x -X") || command.has("-n --dry-run") {
-            return Ok(false);
+        let mut lost = Vec::from_iter(self.cleaned(step, &status)?.into_iter().filter(is_work));
+        if !command.has("-x -X") || command.has("-n --dry-run") {
+            return Ok(lost);
         }
-        // What git ignores can be built again, unless it is a secret.
+        // What git ignores is kept or can be built again, unless it is a secret or too large.
         let is_secret = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             path.is_file() && (name.starts_with(".env") || self.context.gate.files.is_secret(path))
         };
-        Ok(self.would_clean(step)?.iter().any(is_secret))
+        lost.extend(self.would_clean(step)?.into_iter().filter(is_secret));
+        let touches = self.context.effects.touches.iter();
+        let touches = Vec::from_iter(touches.filter(|touch| touch.run == Some(step.index)));
+        lost.extend(restore::too_large(&touches, &self.context.snapshot)?);
+        Ok(Vec::from_iter(BTreeSet::from_iter(lost)))
     }
 
-    fn drops_work(&self, step: &Step) -> Result<bool> {
+    fn drops_work(&self, step: &Step) -> Result<Vec<PathBuf>> {
         let status = self.status_at_run()?;
         let (new, old) = (
             status.stashed.len(),
@@ -138,10 +145,10 @@ impl Tree<'_> {
                 Some(older) => !status.applied.contains(&older) && !self.is_applied(older)?,
             };
             if is_lost {
-                return Ok(true);
+                return Ok(vec![format!("stash@{{{number}}}").into()]);
             }
         }
-        Ok(false)
+        Ok(Vec::new())
     }
 
     /// Whether the files on the disk hold all of a stash's changes.
@@ -160,25 +167,24 @@ impl Tree<'_> {
     }
 
     /// A worktree is named by its path, or by the end of it.
-    fn removes_work(&self, word: &str) -> Result<bool> {
+    fn removes_work(&self, word: &str) -> Result<Vec<PathBuf>> {
         let lines = self
             .repository
             .lines(&["worktree", "list", "--porcelain"])?;
         let tops = lines
             .iter()
             .filter_map(|line| line.strip_prefix("worktree "));
-        let named = pathname::real(&self.place.folder.join(word));
+        let (named, mut lost) = (pathname::real(&self.place.folder.join(word)), Vec::new());
         for top in tops.skip(1).map(|top| pathname::real(Path::new(top))) {
             let is_named = top == named || top.ends_with(word) || word.contains(UNKNOWN);
             let place = Place::of(&top, false);
             if is_named && place.top == Some(top) {
-                let status = self.context.tree_at(place, self.run).status_at_run()?;
-                if status.files.values().any(File::has_work) {
-                    return Ok(true);
-                }
+                let mut status = self.context.tree_at(place, self.run).status_at_run()?;
+                status.files.retain(|_, file| file.has_work());
+                lost.extend(status.files.into_keys());
             }
         }
-        Ok(false)
+        Ok(lost)
     }
 }
 

@@ -21,8 +21,9 @@ use anyhow::{Result, ensure};
 use self::repository::Repository;
 use super::Context;
 use crate::decide::{Git, Push};
-use crate::effects;
-use crate::model::{GitCommand, Run};
+use crate::effects::{self, Unset};
+use crate::model::{Call, Effects, GitCommand, Run, Touch};
+use crate::restore;
 use crate::sys::{git, pathname};
 
 /// Stands for text that only running the command would tell.
@@ -129,6 +130,41 @@ impl Context<'_> {
         commands.filter_map(|(run, located)| located.command.is("commit").then_some(*run))
     }
 
+    /// What a program other than git would throw away.
+    fn removed_work(&self, run: usize) -> Result<Vec<PathBuf>> {
+        let discarded = |effects: &Effects| -> Vec<Touch> {
+            let is_by_it = |other: usize| effects.runs[other].site == self.effects.runs[run].site;
+            let touches = effects.touches.iter();
+            touches
+                .filter(|touch| touch.discards && touch.run.is_some_and(is_by_it))
+                .cloned()
+                .collect()
+        };
+        let mut touches = discarded(&self.effects);
+        // A variable that was set in an earlier call is empty in this one.
+        let is_unknown = |touch: &Touch| touch.path.to_string_lossy().contains('…');
+        if let Some(call) = self
+            .event
+            .call()
+            .filter(|call| touches.iter().any(is_unknown) && !stops_at_unset(call))
+        {
+            touches.extend(discarded(&self.effects_if(call, Unset::Empty)?));
+        }
+        let uncommitted = |top: &Path| {
+            let status = self
+                .tree_at(Place::of(top, false), Some(run))
+                .status_at_run()?;
+            let files = status.files.into_iter().filter(|(_, file)| file.has_work());
+            Ok(files.map(|(path, _)| path).collect())
+        };
+        restore::lost_work(
+            &Vec::from_iter(&touches),
+            &self.snapshot,
+            self.session().as_ref(),
+            &uncommitted,
+        )
+    }
+
     /// A file beside the root, in the same repository, starts with `..`.
     fn names_in(&self, tree: &Tree, files: Vec<PathBuf>) -> Vec<String> {
         let top = tree.repository.top();
@@ -205,9 +241,16 @@ impl Git for Context<'_> {
         Ok(self.names_in(&tree, tree.status_at_run()?.files.into_keys().collect()))
     }
 
-    fn loses_work(&self, run: usize) -> Result<bool> {
+    fn lost_work(&self, run: usize) -> Result<Vec<String>> {
         let tree = self.tree(Some(run));
-        tree.step().map_or(Ok(false), |step| tree.loses(&step))
+        let lost = match tree.step() {
+            Some(step) => tree.loses(&step)?,
+            None => self.removed_work(run)?,
+        };
+        Ok(lost
+            .iter()
+            .map(|path| self.gate.project.show(path))
+            .collect())
     }
 
     fn pushes(&self, run: usize) -> Result<Vec<Push>> {
@@ -215,4 +258,12 @@ impl Git for Context<'_> {
         let push = tree.step().filter(|step| step.command.is("push"));
         push.map_or(Ok(Vec::new()), |step| tree.pushes(step.command))
     }
+}
+
+/// Whether the command has `set -u`.
+fn stops_at_unset(call: &Call) -> bool {
+    let words = Vec::from_iter(call.command().unwrap_or("").split([' ', '\n', ';']));
+    let sets_it =
+        |pair: &[&str]| pair[0] == "set" && pair[1].starts_with('-') && pair[1].contains('u');
+    words.windows(2).any(sets_it) || words.contains(&"nounset")
 }

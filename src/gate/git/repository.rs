@@ -1,15 +1,15 @@
 //! The questions that are put to git, each once for an event.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::rc::Rc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::Result;
 
 use super::{Context, UNKNOWN};
-use crate::sys::{git, process};
+use crate::observe::status::Status;
+use crate::sys::git;
 
 /// A checkout as it is on the disk. Without one, every answer is empty.
 pub struct Repository<'a> {
@@ -30,22 +30,14 @@ impl<'a> Repository<'a> {
         if self.top.is_none() || question.iter().any(|word| word.contains(UNKNOWN)) {
             return Ok(None);
         }
-        let mut git = git::command(folder);
-        let arguments = git.args(question).get_args().map(Into::into).collect();
-        let key = (arguments, input.to_vec());
+        let words = question.iter().map(Into::into);
+        let key = (words.chain([folder.into()]).collect(), input.to_vec());
         let mut answers = self.context.git.answers.borrow_mut();
         if let Some(answer) = answers.get(&key) {
             return Ok(Some(answer.clone()));
         }
-        let answer = process::stream(input)
-            .and_then(|input| process::run(&mut git, &input, self.context.deadline))
-            .map_err(|cause| match cause.kind() {
-                ErrorKind::TimedOut | ErrorKind::FileTooLarge => anyhow!(
-                    "`git {}` took too long. Run `git status` once, then retry.",
-                    question[0]
-                ),
-                _ => anyhow!("git could not be started: {cause}. Ask the user to put it on PATH."),
-            })?;
+        let answer = git::at(folder, self.context.deadline).run(question, input);
+        let answer = answer.map_err(|cause| git::failure(question[0], &cause))?;
         Ok(Some(answers.entry(key).or_insert(answer.into()).clone()))
     }
 
@@ -78,19 +70,12 @@ impl<'a> Repository<'a> {
         Ok(names.map(|name| self.top().join(&*name)).collect())
     }
 
-    /// Each changed or untracked file, after its two letters and a space.
-    pub fn status_records(&self) -> Result<Vec<String>> {
-        let question = "status --porcelain -z -uall --no-renames --ignore-submodules=dirty";
-        let question: Vec<&str> = question.split(' ').collect();
-        let Some(answer) = self.run(self.top(), &question, b"")? else {
-            return Ok(Vec::new());
-        };
-        ensure!(
-            answer.status.success(),
-            "`git status` fails in {}. Run it there, and repair what it reports.",
-            self.top().display()
-        );
-        Ok(git::records(&answer.stdout).map(Into::into).collect())
+    pub fn uncommitted(&self) -> Result<Rc<Status>> {
+        let status = self
+            .top
+            .as_ref()
+            .map(|top| self.context.snapshot.status(top));
+        status.unwrap_or_else(|| Ok(Rc::default()))
     }
 
     /// The full name of what a word names, if that is a commit or a tree. It is empty unless that is a ref.
@@ -122,7 +107,6 @@ impl<'a> Repository<'a> {
 
     /// Whether a merge, or the like, has stopped half way.
     pub fn is_merging(&self) -> bool {
-        let has = |name: &&str| git::folder(self.top()).join(name).exists();
-        self.top.is_some() && git::MERGE_HEADS.iter().any(has)
+        self.top.as_deref().is_some_and(git::is_merging)
     }
 }

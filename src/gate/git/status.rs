@@ -86,9 +86,8 @@ impl Tree<'_> {
 
     fn on_disk(&self) -> Result<Files> {
         let is_merging = self.repository.is_merging();
-        let file = |record: &String| {
-            let (letters, name) = record.split_at_checked(3)?;
-            let (path, letters) = (self.repository.top().join(name), &letters[..2]);
+        let file = |(name, letters): (&String, &String)| {
+            let (path, letters) = (self.repository.top().join(name), letters.as_str());
             let edit = |at: usize| match letters.as_bytes()[at] {
                 b' ' => Edit::None,
                 b'D' => Edit::Safe,
@@ -98,6 +97,12 @@ impl Tree<'_> {
             };
             let file = match letters {
                 "??" => File::UNTRACKED,
+                // After `git rm --cached`, a file is both deleted and untracked.
+                "D?" => File {
+                    staged: edit(0),
+                    is_new: false,
+                    ..File::UNTRACKED
+                },
                 "DD" | "AU" | "UD" | "UA" | "DU" | "AA" | "UU" => File {
                     unstaged: Edit::Safe,
                     ..File::default()
@@ -109,15 +114,15 @@ impl Tree<'_> {
                     is_new: letters.contains('A'),
                 },
             };
-            Some((path, file))
+            (path, file)
         };
-        let mut files = Files::new();
-        for (path, file) in self.repository.status_records()?.iter().filter_map(file) {
-            // After `git rm --cached`, a file is listed as deleted and again as untracked.
-            let both = |first: &mut File| (first.unstaged, first.is_untracked) = (Edit::Work, true);
-            files.entry(path).and_modify(both).or_insert(file);
-        }
-        Ok(files)
+        Ok(self
+            .repository
+            .uncommitted()?
+            .files
+            .iter()
+            .map(file)
+            .collect())
     }
 
     /// The earlier writes in this checkout that git does not ignore, other than those that `follow` knows of.

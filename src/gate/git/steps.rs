@@ -114,7 +114,15 @@ impl Tree<'_> {
         if command.is("reset") && !command.has("--hard --keep --merge") {
             // What the commits that are undone have changed is left to commit again.
             if let (Some(revision), []) = self.revision_and_paths(step)? {
-                let question = ["diff-tree", "-rz", "--name-only", revision, "HEAD", "--"];
+                let question = [
+                    "diff-tree",
+                    "-r",
+                    "-z",
+                    "--name-only",
+                    revision,
+                    "HEAD",
+                    "--",
+                ];
                 for path in self.repository.files(&question, b"")? {
                     let file = status.files.entry(path).or_default();
                     file.staged = file.staged.max(Edit::Safe);

@@ -185,7 +185,7 @@ pub fn rule(table: &Table, facts: &[Fact], tools: &dyn ToolNames) -> Rule {
     for (name, span) in needs.iter().filter(|(name, _)| !known.contains(name)) {
         table.report(Problem::unknown(span, "fact", name, &known));
     }
-    let (terms, chooser, on) = (
+    let (terms, mut chooser, on) = (
         terms(table),
         chooser(table, tools),
         table.choice("on", ON_VALUES).unwrap_or(On::Call),
@@ -215,6 +215,13 @@ pub fn rule(table: &Table, facts: &[Fact], tools: &dyn ToolNames) -> Rule {
             "only an MCP tool's result can be withheld",
             "Guard files with `[paths.NAME]`.",
         );
+    }
+    // Every other run would meet the rule, so it need not be judged or logged.
+    let is_about_loss = table
+        .text("require")
+        .is_some_and(|text| text.trim() == "!command.loses_work");
+    if is_about_loss && on == On::Call && needs.is_empty() && chooser.commands.is_empty() {
+        chooser.commands.push(CommandPattern::discarding());
     }
     Rule {
         on,

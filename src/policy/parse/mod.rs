@@ -72,6 +72,7 @@ pub fn parse(
         runners: settings.runners(),
         format: settings.format(&formatters),
         public_names: settings.public_names(),
+        restore: settings.restore(),
         log: settings.log(),
         approvals: settings.approvals(),
         formatters,

@@ -4,12 +4,14 @@ use crate::policy::keys::{self, Key};
 use crate::policy::layers::Layer;
 use crate::policy::table::Table;
 use crate::policy::{
-    Approvals, CommandPattern, CustomFormatter, Format, Log, Patterns, Problem, Severity, Untidy,
+    Approvals, CommandPattern, CustomFormatter, Format, Log, Patterns, Problem, Restore, Severity,
+    Untidy,
 };
 
 const TABLES: &[(&str, &[Key])] = &[
     ("gate", keys::GATE),
     ("secrets", keys::SECRETS),
+    ("restore", keys::RESTORE),
     ("log", keys::LOG),
     ("approvals", keys::APPROVALS),
     ("format", keys::FORMAT),
@@ -79,6 +81,18 @@ impl<'a> Settings<'a> {
         self.all("secrets")
             .flat_map(|secrets| secrets.strings("public"))
             .collect()
+    }
+
+    pub fn restore(&self) -> Restore {
+        let keep = self.of_layers("restore", |table| table.time_span("keep")?.to_std().ok());
+        let (sizes, default) = (
+            self.of_layers("restore", |table| table.size("max_size")),
+            Restore::default(),
+        );
+        Restore {
+            keep: keep.first().copied().unwrap_or(default.keep),
+            max_bytes: sizes.first().copied().unwrap_or(default.max_bytes),
+        }
     }
 
     pub fn log(&self) -> Log {

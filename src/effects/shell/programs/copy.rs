@@ -55,6 +55,15 @@ fn landings(call: &Invocation) -> Vec<(String, String)> {
 }
 
 impl Invocation<'_, '_> {
+    /// Says of the touches that `work` makes whether they throw content away.
+    fn discarding(&mut self, discards: bool, work: impl FnOnce(&mut Self)) {
+        let first = self.shell.effects.touches.len();
+        work(self);
+        for touch in &mut self.shell.effects.touches[first..] {
+            touch.discards = discards;
+        }
+    }
+
     /// Writes at `landing` what `source` holds.
     fn lands(&mut self, source: &str, landing: &str, walk: &Walk, follows: bool) {
         let (from, to) = (self.path(source), self.path(landing));
@@ -112,10 +121,14 @@ pub fn relocate(call: &mut Invocation) {
         return;
     }
     for (source, landing) in landings(call) {
-        call.uses(Use::Remove, &source);
+        call.discarding(false, |call| call.uses(Use::Remove, &source));
         // Under its new name the content would no longer be protected.
         call.reads_tree(&source, &Walk::default(), false);
-        call.lands(&source, &landing, &Walk::default(), false);
+        // `jq … file > new && mv new file` is an edit.
+        let replaces = call.path(&source).is_file() && !call.args.has("-b --backup");
+        call.discarding(replaces, |call| {
+            call.lands(&source, &landing, &Walk::default(), false)
+        });
     }
 }
 
@@ -174,7 +187,7 @@ pub fn rename(call: &mut Invocation) {
         .map(|file| (file, renamed(file)))
         .filter(|(file, new)| new.as_ref() != Some(file))
     {
-        call.uses(Use::Remove, file);
+        call.discarding(false, |call| call.uses(Use::Remove, file));
         call.uses_all(Use::Write, new);
     }
 }
@@ -277,14 +290,16 @@ pub fn rsync(call: &mut Invocation) {
                 skip: Some(Arc::new(kept)),
                 ..Walk::default()
             };
-            call.shell.touch(
-                Access::Write,
-                &landing,
-                &call.cwd,
-                Extent::Tree(extra),
-                true,
-                Some(call.run),
-            );
+            call.discarding(true, |call| {
+                call.shell.touch(
+                    Access::Write,
+                    &landing,
+                    &call.cwd,
+                    Extent::Tree(extra),
+                    true,
+                    Some(call.run),
+                );
+            });
         }
     }
 }

@@ -40,14 +40,12 @@ impl Git<'_> {
             self.world.refuse_walk(Unfinished::Blocked(file));
             return None;
         }
-        let mut git = git::command(&self.folder);
-        git.args(question)
-            .args(revisions)
-            .args((!paths.is_empty()).then_some("--"))
-            .args(paths);
-        let answer = self
-            .world
-            .ask(&mut git, TOO_SLOW)
+        let mut words = question.to_vec();
+        words.extend(revisions.iter().map(String::as_str));
+        words.extend((!paths.is_empty()).then_some("--"));
+        words.extend(paths.iter().map(String::as_str));
+        let answer = git::at(&self.folder, self.world.context.deadline).run(&words, b"");
+        let answer = (self.world.answer_of("git", answer, TOO_SLOW))
             .filter(|answer| answer.status.success())?;
         let answer = String::from_utf8_lossy(&answer.stdout);
         let mut seen = BTreeSet::new();

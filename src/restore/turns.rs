@@ -1,0 +1,81 @@
+//! When it was Claude's turn. What changed at any other time is the user's.
+
+use std::fs::Metadata;
+use std::io;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Time;
+use crate::observe::session::Session;
+use crate::observe::stamp::{self, Stamp};
+
+const TURNS: &str = "turns";
+const OPEN: i64 = i64::MAX;
+/// The clock that dates files lags by up to this much.
+const CLOCK_LAG: Duration = Duration::from_millis(5);
+
+/// The start and the end of each, in nanoseconds.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Turns(Vec<(i64, i64)>);
+
+impl Turns {
+    pub(super) fn of(session: &Session) -> Self {
+        session.read(TURNS).unwrap_or_default()
+    }
+
+    /// Starts a turn at this time, unless one is under way.
+    pub(super) fn open(&mut self, time: i64, session: &Session) -> io::Result<()> {
+        if self.0.last().is_some_and(|(_, end)| *end == OPEN) {
+            return Ok(());
+        }
+        self.0.push((time, OPEN));
+        self.save(time, session)
+    }
+
+    /// Ends the turn that is under way, if any.
+    pub(super) fn close(&mut self, time: i64, session: &Session) -> io::Result<()> {
+        match self.0.last_mut() {
+            Some((start, end @ OPEN)) => *end = time.max(*start),
+            _ => return Ok(()),
+        }
+        self.save(time, session)
+    }
+
+    /// Has the last turn last until now, even if another hook has ended it.
+    pub fn prolong(session: &Session) -> io::Result<()> {
+        let (_lock, mut turns, now) = (session.lock()?, Self::of(session), stamp::now());
+        turns
+            .0
+            .last_mut()
+            .into_iter()
+            .for_each(|(_, end)| *end = now);
+        turns.save(now, session)
+    }
+
+    /// Returns only once any later change gets a later time.
+    fn save(&self, time: i64, session: &Session) -> io::Result<()> {
+        session.write(TURNS, self)?;
+        let passed = Duration::from_nanos((stamp::now() - time).try_into().unwrap_or(0));
+        std::thread::sleep(CLOCK_LAG.saturating_sub(passed));
+        Ok(())
+    }
+
+    fn has(&self, time: i64) -> bool {
+        (self.0.iter()).any(|(start, end)| time > *start && time <= *end)
+    }
+
+    /// Whether Claude has made it. A file keeps that time when it is moved.
+    pub(super) fn has_birth(&self, found: &Metadata) -> bool {
+        let born = found
+            .created()
+            .ok()
+            .and_then(|born| Time::from(born).timestamp_nanos_opt());
+        self.has(born.unwrap_or(Stamp::from(found).time()))
+    }
+
+    /// Whether the user has made the uncommitted part of a file. Of an untracked one, that is all of it.
+    pub(super) fn is_users(&self, found: &Metadata, is_untracked: bool) -> bool {
+        !self.has(Stamp::from(found).time()) || (is_untracked && !self.has_birth(found))
+    }
+}

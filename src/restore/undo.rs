@@ -1,0 +1,212 @@
+//! Which version a restore means, and putting it back.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::content::Content;
+use super::list::{self, Author, Report, Version};
+use super::prune;
+use super::store::Store;
+use super::watch::{Course, Look, MAX_FILE_BYTES, Watch};
+use crate::observe::stamp::Stamp;
+use crate::sys::project::Project;
+use crate::sys::{Deadline, pathname};
+
+/// What the list gives as the call of a restore.
+const RESTORE: &str = "hookgate restore";
+
+/// A project's versions, the oldest first.
+pub struct Versions(Vec<Version>);
+
+impl Versions {
+    /// It writes nothing, and so works in a sandbox.
+    pub fn read(project: &Project) -> Result<Self> {
+        Ok(Self(list::read(&Store::folder_of(project)?).collect()))
+    }
+
+    /// With what the calls have displaced whose end no hook has seen, as after Ctrl-C.
+    pub fn complete(store: &mut Store) -> Self {
+        for mut watch in Watch::all(store) {
+            watch
+                .running
+                .retain(|call| call.course == Course::Foreground);
+            if watch.running.is_empty() {
+                continue;
+            }
+            let changed = watch
+                .files
+                .iter()
+                .filter(|(path, file)| file.stamp.is_none() || file.stamp != Stamp::of(path));
+            let paths = changed.map(|(path, _)| path.clone()).collect();
+            let (commit_of, deadline, failures) =
+                (|_: &Path| None, Deadline::for_event(), BTreeMap::new());
+            let mut look = Look {
+                store,
+                ended: None,
+                is_after_pause: true,
+                commit_of: &commit_of,
+                deadline,
+                failures,
+            };
+            watch.look(paths, MAX_FILE_BYTES, &mut look);
+            for call in &watch.running {
+                for (path, (earlier, _)) in call.earlier.iter().filter(|(_, (_, is_its))| *is_its) {
+                    let Some(file) = watch.files.get(path) else {
+                        continue;
+                    };
+                    let left = file.content.clone().unwrap_or_default();
+                    let is_lost = file.is_users && left == Content::Absent;
+                    if left != *earlier
+                        && (is_lost
+                            || (call.is_script && file.protected_as.is_some() && !call.names(path)))
+                    {
+                        let version = Version::displaced(path, earlier, Some(call.author()));
+                        store.add(Version {
+                            report: Some(Report { rule: None, left }),
+                            ..version
+                        });
+                    }
+                }
+            }
+        }
+        // On a full disk they still count for this restore.
+        let unsaved = store.unsaved().to_vec();
+        let saved = list::read(&store.folder).chain(unsaved).collect();
+        let _ = store.save();
+        Self(saved)
+    }
+
+    /// The newest first, each once, without what a path holds now and has always held.
+    pub fn list(&self, is_named: impl Fn(&Path) -> bool) -> Vec<&Version> {
+        let mut by_id = BTreeMap::<String, &Version>::new();
+        for version in self.0.iter().filter(|version| is_named(&version.path)) {
+            let best = by_id.entry(version.id()).or_insert(version);
+            if (version.by.is_some(), version.is_displaced)
+                >= (best.by.is_some(), best.is_displaced)
+            {
+                *best = version;
+            }
+        }
+        let is_of_use = |version: &&Version| match version.content {
+            Content::Absent => version.report.is_some(),
+            _ => version.is_displaced || !version.content.is_at(&version.path),
+        };
+        let mut versions = Vec::from_iter(by_id.into_values().filter(is_of_use));
+        versions.sort_by_key(|version| (-version.time, &version.path));
+        versions
+    }
+
+    pub fn with_id(&self, id: &str) -> Option<&Version> {
+        self.0.iter().rfind(|version| version.id() == id)
+    }
+
+    /// What the last call that changed any of these paths has displaced of them. If no call has, what each held last.
+    pub fn displaced_last(&self, is_named: impl Fn(&Path) -> bool) -> Vec<&Version> {
+        let named = || self.0.iter().filter(|version| is_named(&version.path));
+        let by_call = last_call(named());
+        if !by_call.is_empty() {
+            return by_call;
+        }
+        let others = named().filter(|version| !version.content.is_at(&version.path));
+        BTreeMap::from_iter(others.map(|version| (&version.path, version)))
+            .into_values()
+            .collect()
+    }
+
+    /// The changes of the last call that was reported, as far as nobody has restored them.
+    pub fn reported_last(&self) -> Vec<&Version> {
+        let mut versions = last_call(self.0.iter().filter(|version| version.report.is_some()));
+        versions
+            .retain(|version| !self.is_restored(version) && !version.content.is_at(&version.path));
+        versions
+    }
+
+    /// The reported changes to protected files that still stand.
+    pub fn standing(&self) -> Vec<(&Version, &str)> {
+        let reported = self
+            .0
+            .iter()
+            .filter_map(|version| Some((&version.path, (version, version.report.as_ref()?))));
+        let last = BTreeMap::from_iter(reported).into_values();
+        let standing = last.filter(|(version, report)| report.left.is_at(&version.path));
+        standing
+            .filter_map(|(version, report)| Some((version, report.rule.as_deref()?)))
+            .collect()
+    }
+
+    fn is_restored(&self, version: &Version) -> bool {
+        let started = version.by.as_ref().map_or(0, |by| by.started);
+        let mut authors = self
+            .0
+            .iter()
+            .filter(|other| other.path == version.path)
+            .flat_map(|other| &other.by);
+        authors.any(|by| by.restored.is_some() && by.started > started)
+    }
+
+    pub fn reported_paths(&self) -> BTreeSet<PathBuf> {
+        let reported = self.0.iter().filter(|version| version.report.is_some());
+        reported.map(|version| version.path.clone()).collect()
+    }
+
+    /// Erases every version of these paths. Gives the paths that had any.
+    pub fn forget(
+        self,
+        store: &Store,
+        is_named: impl Fn(&Path) -> bool,
+    ) -> Result<BTreeSet<PathBuf>> {
+        let (erased, kept): (Vec<_>, Vec<_>) = self
+            .0
+            .into_iter()
+            .partition(|version| is_named(&version.path));
+        prune::replace(store, &kept, &BTreeSet::new())?;
+        Ok(erased.into_iter().map(|version| version.path).collect())
+    }
+}
+
+/// One for each path.
+fn last_call<'v>(versions: impl Iterator<Item = &'v Version> + Clone) -> Vec<&'v Version> {
+    let started = |version: &Version| version.by.as_ref().map(|by| by.started);
+    let last = versions.clone().filter_map(started).max();
+    let by_it = versions.filter(|version| last.is_some() && started(version) == last);
+    BTreeMap::from_iter(by_it.map(|version| (&version.path, version)))
+        .into_values()
+        .collect()
+}
+
+/// What is there now is kept first, so that this can be undone. All that has one `started` is undone together.
+pub fn put_back(store: &mut Store, path: &Path, content: &Content, started: i64) -> Result<()> {
+    ensure!(store.can_restore(content), "no copy of it was kept");
+    let folder = path.parent().unwrap_or(path);
+    let real = pathname::real(folder);
+    ensure!(
+        real == folder,
+        "its folder is now a link to {}",
+        real.display()
+    );
+    ensure!(
+        path.is_symlink() || !path.is_dir(),
+        "a folder has taken its place"
+    );
+    store.held.extend(content.hash().map(str::to_owned));
+    let cannot = "what is there now cannot be kept";
+    let present = store
+        .keep(path, Content::of(path, u64::MAX))
+        .context(cannot)?;
+    ensure!(store.can_restore(&present), "{cannot}");
+    // The original is about to go, so the copy must survive a crash.
+    store
+        .file_of(&present)
+        .map(|copy| std::fs::File::options().append(true).open(copy)?.sync_all())
+        .transpose()?;
+    let by = Author {
+        text: RESTORE.into(),
+        started,
+        restored: Some(content.clone()),
+    };
+    store.add(Version::displaced(path, &present, Some(by)));
+    store.save().context(cannot)?;
+    store.put(path, content)
+}
