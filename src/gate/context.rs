@@ -105,6 +105,18 @@ impl<'a> Context<'a> {
                 walk.advice = Advice::Narrower;
             }
         }
+        for touch in effects.touches.iter_mut().filter(|touch| touch.discards) {
+            // Another worktree goes as by `git worktree remove`: its policy and its committed files live on in git.
+            let top = pathname::real(&touch.path);
+            let is_in_use = || {
+                [root, &self.cwd]
+                    .iter()
+                    .any(|folder| pathname::real(folder).starts_with(&top))
+            };
+            touch.is_git_move |= self.gate.project.checkout_of(&top).is_some()
+                && top.join(".git").is_file()
+                && !is_in_use();
+        }
         if self.policy.hides() {
             secrets::pass_harmless_copies(&mut effects, |file| self.is_hidden(file));
         }

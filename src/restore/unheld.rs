@@ -44,8 +44,7 @@ pub fn displaces(touch: &Touch) -> bool {
     };
     touch.access == Access::Write
         && is_content
-        && !touch.is_git_move
-        && (touch.discards || !touch.removes)
+        && (touch.discards || !(touch.removes || touch.is_git_move))
 }
 
 /// The path with no link among its folders, and none at its end if the touch follows that.

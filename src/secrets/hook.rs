@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::committed::Committed;
-use super::contents::{Contents, MAX_FILE_BYTES};
+use super::contents::{self, Contents, MAX_FILE_BYTES};
 use super::edited::Edited;
 use super::entries::{Entry, Form};
 use super::hider::Hider;
@@ -351,7 +351,18 @@ impl<'a> Secrets<'a> {
                 && file
                     .ancestors()
                     .any(|folder| known.made_folders.contains(folder));
-            if is_test_key || is_scratch {
+            let is_copy = || {
+                let (removed, content) = (pathname::real(&touch.path), contents::text_of(file));
+                let mut others = known
+                    .files
+                    .keys()
+                    .filter(|other| !pathname::real(other).starts_with(&removed));
+                content.is_some()
+                    && others.any(|other| {
+                        other.file_name() == file.file_name() && contents::text_of(other) == content
+                    })
+            };
+            if is_test_key || is_scratch || (touch.is_git_move && touch.discards && is_copy()) {
                 return false;
             }
         }

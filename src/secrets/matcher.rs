@@ -40,8 +40,15 @@ pub struct Scan {
 /// What is compared where four bytes have a certain hash.
 #[derive(Clone, Copy)]
 enum Probe {
-    Spelling { index: usize, offset: usize },
-    Digest { value: usize, digest: Digest },
+    Spelling {
+        index: usize,
+        offset: usize,
+        window: u32,
+    },
+    Digest {
+        value: usize,
+        digest: Digest,
+    },
     Shape(Shape),
 }
 
@@ -53,11 +60,18 @@ pub struct Matcher {
     hashes: Vec<(u32, u32)>,
     /// One bit for each hash.
     has_hash: Box<[u64; 1 << (HASH_BITS - 6)]>,
+    /// For each of those words, the place in `hashes` of its first.
+    starts: Vec<u32>,
+}
+
+fn window(bytes: &[u8]) -> u32 {
+    bytes
+        .first_chunk::<PROBE_BYTES>()
+        .map_or(0, |four| u32::from_be_bytes(*four))
 }
 
 pub fn hash(bytes: &[u8]) -> u32 {
-    let four = bytes.iter().take(PROBE_BYTES);
-    hash_of_window(four.fold(0, |window, byte| window << 8 | u32::from(*byte)))
+    hash_of_window(window(bytes))
 }
 
 #[inline(always)]
@@ -73,6 +87,7 @@ impl Default for Matcher {
             probes: Vec::new(),
             hashes: Vec::new(),
             has_hash: Box::new([0; _]),
+            starts: Vec::new(),
         };
         for shape in shapes::all() {
             match *shape.prefix.as_bytes() {
@@ -83,7 +98,7 @@ impl Default for Matcher {
                 _ => matcher.add_probe(Probe::Shape(shape), [hash(shape.prefix.as_bytes())]),
             }
         }
-        matcher.hashes.sort_unstable();
+        matcher.sort();
         matcher
     }
 }
@@ -96,7 +111,14 @@ impl Matcher {
             for spelling in spellings::of(&value) {
                 let index = self.spellings.len();
                 for (offset, bytes) in spelling.probes() {
-                    self.add_probe(Probe::Spelling { index, offset }, [hash(bytes)]);
+                    self.add_probe(
+                        Probe::Spelling {
+                            index,
+                            offset,
+                            window: window(bytes),
+                        },
+                        [hash(bytes)],
+                    );
                 }
                 self.spellings.push((number, spelling));
             }
@@ -111,7 +133,15 @@ impl Matcher {
             }
             self.values.push(value);
         }
+        self.sort();
+    }
+
+    fn sort(&mut self) {
         self.hashes.sort_unstable();
+        self.starts = vec![0; self.has_hash.len()];
+        for (place, (hash, _)) in self.hashes.iter().enumerate().rev() {
+            self.starts[*hash as usize / 64] = place as u32;
+        }
     }
 
     fn add_probe(&mut self, probe: Probe, hashes: impl IntoIterator<Item = u32>) {
@@ -142,7 +172,7 @@ impl Matcher {
             end += 1;
             let hash = hash_of_window(window);
             if self.has_hash[hash as usize / 64] >> (hash % 64) & 1 != 0 && end >= PROBE_BYTES {
-                self.compare(hash, text, end - PROBE_BYTES, &mut scan);
+                self.look_up(window, text, end - PROBE_BYTES, &mut scan);
             }
         }
         if is_whole {
@@ -161,42 +191,52 @@ impl Matcher {
     }
 
     #[inline(never)]
-    fn compare(&self, hash: u32, text: &[u8], at: usize, scan: &mut Scan) {
-        let first = self.hashes.partition_point(|(other, _)| *other < hash);
-        let same = self.hashes[first..].iter();
-        for (_, probe) in same.take_while(|(other, _)| *other == hash) {
-            let mut undecided = None;
-            let (value, found) = match self.probes[*probe as usize] {
-                Probe::Spelling { index, offset } => {
-                    let (value, spelling) = &self.spellings[index];
-                    (
-                        *value,
-                        spelling.find(text, at, offset, &self.values[*value].place),
-                    )
-                }
-                Probe::Digest { value, digest } => {
-                    undecided = digest.is_begun(&text[at..]).then_some(at);
-                    (value, digest.find(text, at, &self.values[value].place))
-                }
-                Probe::Shape(shape) if text[at..].starts_with(shape.prefix.as_bytes()) => {
-                    let (found, of) = (shape.find(text, at), Match::Shape(shape));
-                    let hit = |range: Range<usize>| {
-                        let is_line = shape.body == shapes::Body::PrivateKey;
-                        let context = if is_line { range.start } else { at };
-                        Hit { range, context, of }
-                    };
-                    scan.hits.extend(found.ranges.into_iter().map(hit));
-                    undecided = found.undecided;
-                    (0, None)
-                }
-                Probe::Shape(_) => continue,
-            };
-            let of = Match::Value(value);
-            scan.hits
-                .extend(found.map(|(context, range)| Hit { range, context, of }));
-            if let Some(undecided) = undecided {
-                (scan.decided, scan.needed) = (scan.decided.min(undecided), scan.needed.min(at));
+    fn look_up(&self, found: u32, text: &[u8], at: usize, scan: &mut Scan) {
+        let hash = hash_of_window(found);
+        let mut place = self.starts[hash as usize / 64] as usize;
+        while place < self.hashes.len() && self.hashes[place].0 <= hash {
+            let (other, probe) = self.hashes[place];
+            place += 1;
+            match &self.probes[probe as usize] {
+                _ if other != hash => {}
+                Probe::Spelling { window, .. } if *window != found => {}
+                probe => self.compare(*probe, text, at, scan),
             }
+        }
+    }
+
+    fn compare(&self, probe: Probe, text: &[u8], at: usize, scan: &mut Scan) {
+        let mut undecided = None;
+        let (value, found) = match probe {
+            Probe::Spelling { index, offset, .. } => {
+                let (value, spelling) = &self.spellings[index];
+                (
+                    *value,
+                    spelling.find(text, at, offset, &self.values[*value].place),
+                )
+            }
+            Probe::Digest { value, digest } => {
+                undecided = digest.is_begun(&text[at..]).then_some(at);
+                (value, digest.find(text, at, &self.values[value].place))
+            }
+            Probe::Shape(shape) if text[at..].starts_with(shape.prefix.as_bytes()) => {
+                let (found, of) = (shape.find(text, at), Match::Shape(shape));
+                let hit = |range: Range<usize>| {
+                    let is_line = shape.body == shapes::Body::PrivateKey;
+                    let context = if is_line { range.start } else { at };
+                    Hit { range, context, of }
+                };
+                scan.hits.extend(found.ranges.into_iter().map(hit));
+                undecided = found.undecided;
+                (0, None)
+            }
+            Probe::Shape(_) => return,
+        };
+        let of = Match::Value(value);
+        scan.hits
+            .extend(found.map(|(context, range)| Hit { range, context, of }));
+        if let Some(undecided) = undecided {
+            (scan.decided, scan.needed) = (scan.decided.min(undecided), scan.needed.min(at));
         }
     }
 }

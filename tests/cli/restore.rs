@@ -158,7 +158,8 @@ fn the_users_work_comes_back_and_she_is_told_once() {
         repo.write("notes/plan.md", "other");
         repo.gate(&success(&call, json!({})))
     };
-    let ways: [(&dyn Fn(&Repo) -> Output, _); 4] = [
+    type Loss<'a> = &'a dyn Fn(&Repo) -> Output;
+    let ways: [(Loss, _); 4] = [
         (&write, "changed"),
         (&|repo| run(repo, "echo > notes/plan.md"), "changed"),
         (&|repo| make(repo, "rm -r notes"), "deleted"),
@@ -439,7 +440,10 @@ fn every_content_that_a_hook_saw_can_be_got_back() {
                 // The command is killed, and no hook hears of it.
                 4 => running.pop().and(None),
                 5 => Some(repo.run(&["restore", file])).and(None),
-                _ => Some(repo.write(file, format!("saved at {step}"))).and(None),
+                _ => {
+                    repo.write(file, format!("saved at {step}"));
+                    None
+                }
             };
             if let Some(event) = sent {
                 assert_eq!(repo.gate(&event).code, 0);
@@ -466,4 +470,16 @@ fn every_content_that_a_hook_saw_can_be_got_back() {
         }
         assert_eq!(seen, BTreeSet::new(), "seed {seed}");
     }
+}
+
+#[test]
+fn a_clean_worktree_may_go_with_its_copy_of_the_keys() {
+    let repo = repo_with("extends = ['hookgate:git', 'hookgate:secrets', 'hookgate:migrations']");
+    repo.sh("git worktree add -q ../other; cp .env ../other");
+    repo.start();
+    repo.gate(&bash("rm -rf ../other")).passes();
+    repo.gate(&bash("rm -rf ../other/.claude"))
+        .denies_by("hookgate-files");
+    repo.write("../other/.env", "KEY=only-in-that-file");
+    repo.gate(&bash("rm -rf ../other")).denies_by("secrets");
 }

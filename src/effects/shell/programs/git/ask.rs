@@ -62,6 +62,28 @@ impl Git<'_> {
         self.ask(&[&["ls-files", "-z"], options].concat(), &[], paths)
     }
 
+    /// The changed and untracked files, as absolute paths. `status` finds them sooner than `ls-files` does.
+    pub fn unstaged(&self, paths: &[String]) -> Option<Vec<String>> {
+        let question = [
+            "status",
+            "--porcelain",
+            "-z",
+            "-uall",
+            "--no-renames",
+            "--ignore-submodules=dirty",
+        ];
+        let (records, top) = (self.ask(&question, &[], paths)?, self.top());
+        let names = records
+            .iter()
+            .filter(|record| record.get(1..2) != Some(" "))
+            .filter_map(|record| record.get(3..));
+        Some(
+            names
+                .map(|name| top.join(name).to_string_lossy().into())
+                .collect(),
+        )
+    }
+
     /// The files that `diff`, `show` or `log` would be about, as absolute paths.
     pub fn changed(
         &self,

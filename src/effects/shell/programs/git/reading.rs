@@ -44,12 +44,12 @@ pub fn add(call: &mut Invocation, git: &Git) {
     } else {
         call.args.operands.clone()
     };
-    let options: &[&str] = match () {
-        () if call.args.has("-u --update") => &["-m"],
-        () if call.args.has("-f --force") => &["-m", "-o"],
-        () => &["-m", "-o", "--exclude-standard"],
+    let files = match () {
+        () if call.args.has("-u --update") => git.files(&["-m"], &paths),
+        () if call.args.has("-f --force") => git.files(&["-m", "-o"], &paths),
+        () => git.unstaged(&paths),
     };
-    call.reaches(Access::Read, git.files(options, &paths), &paths);
+    call.reaches(Access::Read, files, &paths);
 }
 
 pub fn archive(call: &mut Invocation, git: &Git) {
