@@ -12,6 +12,7 @@ use crate::observe::stamp::Stamp;
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Content {
+    /// Also where a folder is.
     #[default]
     Absent,
     /// The store has the bytes under this hash.
@@ -30,7 +31,7 @@ pub enum Content {
 impl Content {
     /// Hashes a file of at most this size, and copies nothing.
     pub fn of(path: &Path, max_bytes: u64) -> Self {
-        let Ok(found) = path.symlink_metadata() else {
+        let Some(found) = path.symlink_metadata().ok().filter(|found| !found.is_dir()) else {
             return Self::Absent;
         };
         let stamp = Stamp::from(&found);

@@ -274,7 +274,7 @@ impl Watch {
 
 impl Look<'_> {
     fn keep(&mut self, path: &Path, file: &Watched, max_bytes: u64) -> Content {
-        let Some(stamp) = Stamp::of(path) else {
+        let Some(stamp) = Stamp::of(path).filter(|_| path.is_symlink() || !path.is_dir()) else {
             return Content::Absent;
         };
         // A secret is copied even so, since git can be told to overlook a change.
