@@ -21,6 +21,9 @@ npm install --silent --no-audit --no-fund --prefix "$tools" @anthropic-ai/claude
 npm install --silent --no-audit --no-fund --prefix "$tools/agents" @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
     @github/copilot@1.0.102 opencode-ai@1.19.5
 
+npm install --silent --no-audit --no-fund --prefix "$tools/providers" @stripe/mcp@0.2.5 @paypal/agent-toolkit@1.8.0 \
+    square-mcp-server@0.1.2
+
 # The SDKs that the examples name. The rig runs the system's Python, which its unprivileged user can reach.
 sdk=$tools/agent-sdk
 if ! diff -q examples/agent-sdk/requirements.txt "$sdk/requirements.txt" >/dev/null 2>&1; then
@@ -37,5 +40,6 @@ npm install --silent --no-audit --no-fund --prefix "$sdk"
 export PATH=$tools/python/bin:$PATH:$tools/conda/bin
 export HOOKGATE_TEST_NODE_MODULES=$tools/node_modules
 export HOOKGATE_TEST_AGENTS=$tools/agents/node_modules
+export HOOKGATE_TEST_PROVIDERS=$tools/providers
 export HOOKGATE_TEST_AGENT_SDK=$sdk
 export PYTHONDONTWRITEBYTECODE=1

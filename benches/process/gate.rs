@@ -90,6 +90,7 @@ pub fn run() {
         .unwrap()
         .execute_batch(results)
         .unwrap();
+    chain_all(&large);
     for arguments in [
         &["log", "--json"][..],
         &["log", "--summary"],

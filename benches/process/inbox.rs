@@ -68,11 +68,12 @@ fn desk(conversations: u32) -> Repo {
     repo.execute(&format!(
         "{copies} INSERT INTO log SELECT id + 10 * i, at - ago, 'chat' || i, kind, call_id, tool, fingerprint, verdict, rule,
              reason, policy, start + 10 * i, {detail} FROM n, log WHERE id <= 10;
-         {copies} INSERT INTO requests SELECT i + 1, at - ago, 'chat' || i, kind, fingerprint, rule, {detail}, i % 100 = 0, 1,
+         {copies} INSERT INTO requests SELECT i + 1, at - ago, 'chat' || i, kind, fingerprint, rule, {detail}, i % 100 = 0,
              NULL FROM n, requests WHERE id = 1;
          {copies} INSERT INTO steps SELECT id + 3 * i, i + 1, at - ago, kind, person, note, entry + 10 * i, fingerprint, detail
              FROM n, steps WHERE request = 1 AND i % 100 <> 0;"
     ));
+    chain_all(&repo);
     repo
 }
 

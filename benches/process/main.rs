@@ -94,6 +94,22 @@ fn report(what: &str, time: f64, yardstick: &str, its_time: f64) {
     );
 }
 
+/// Adds the rows that a benchmark has put in to the chain, as those of an earlier format are.
+fn chain_all(repo: &Repo) {
+    let tables = [
+        ("log", "id"),
+        ("amounts", "entry"),
+        ("requests", "id"),
+        ("steps", "id"),
+    ];
+    for (table, id) in tables {
+        repo.execute(&format!(
+            "INSERT INTO unchained SELECT '{table}', 0, COALESCE(MAX({id}), 0) FROM {table}"
+        ));
+    }
+    assert_eq!(repo.run(&["ledger", "create"]).code, 0);
+}
+
 /// Peak resident memory in MB, from GNU time.
 fn peak_memory(repo: &Repo, arguments: &[&str], input: &[u8]) -> f64 {
     let mut time = repo.program("/usr/bin/time");

@@ -10,6 +10,7 @@ mod hook_lists;
 pub mod json_text;
 mod opencode;
 mod payload;
+mod plain;
 mod probe;
 
 use std::path::{Path, PathBuf};
@@ -31,6 +32,8 @@ pub const ALL: &[&dyn Agent] = &[
     &opencode::OpenCode,
     &cursor::Cursor,
 ];
+/// Any other harness. It has no settings to wire, so it is not among the others.
+pub const PLAIN: &dyn Agent = &plain::Plain;
 pub const DEFAULT: &dyn Agent = &claude::ClaudeCode;
 
 /// Policies and the log name tools as Claude Code does.
@@ -47,7 +50,10 @@ pub fn of(request: &RequestDetail) -> &'static dyn Agent {
 }
 
 pub fn named(id: &str) -> Option<&'static dyn Agent> {
-    ALL.iter().copied().find(|agent| agent.id() == id)
+    ALL.iter()
+        .copied()
+        .chain([PLAIN])
+        .find(|agent| agent.id() == id)
 }
 
 /// The text of the first field with this name, even in JSON that is cut off.
@@ -69,6 +75,8 @@ impl std::fmt::Display for Unjudged {
 #[derive(Clone, Copy)]
 pub struct Abilities {
     pub asks: bool,
+    /// The gate can change a call's input, and the event of its result shows what was sent.
+    pub rewrites_input: bool,
     /// A command's output can be filtered on its way, and the model is not shown a file that it has edited.
     pub filters_output: bool,
     /// Its search tool takes several globs, and so can leave files out.
@@ -88,6 +96,7 @@ pub struct Abilities {
 impl Abilities {
     const ALL: Self = Self {
         asks: true,
+        rewrites_input: false,
         filters_output: true,
         excludes_files: true,
         reports_exit_codes: true,

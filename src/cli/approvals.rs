@@ -27,7 +27,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// List the open requests and cases, oldest first, and the approved ones that need attention
+    /// List the open requests and cases, oldest first, and the grants and payments that need attention
     List(ListArgs),
     /// Show all that is needed to decide one
     Show { id: String },
@@ -45,7 +45,7 @@ enum Action {
     Revoke(DecisionArgs),
     /// Take the approved call, once, to make it yourself. It counts as Claude's retry would
     Claim { id: String },
-    /// Say how an approved call ended, when no result was seen
+    /// Say how a call ended that has failed or is unconfirmed
     Settle {
         #[command(flatten)]
         decision: DecisionArgs,
@@ -87,7 +87,7 @@ struct Ending {
     /// It ran, and failed. Its amount still counts
     #[arg(long)]
     failed: bool,
-    /// It did not run. Its amount and its approval are given back
+    /// It did not run, or paid nothing. Its amount and any approval are given back
     #[arg(long)]
     never_ran: bool,
 }
@@ -150,9 +150,7 @@ fn list(queue: &Queue, args: &ListArgs, json: bool) -> Result<()> {
         false => table(&found)?,
     }
     if !attention.is_empty() {
-        say!(
-            "\nThese were approved, and need attention. `hookgate approvals show ID` says what to do."
-        )?;
+        say!("\nThese need attention. `hookgate approvals show ID` says what to do.")?;
         table(&attention)?;
     }
     Ok(())
@@ -230,6 +228,11 @@ fn decide(
     }
     let done = match kind {
         _ if request.kind == RequestKind::Case => format!("Closed {id}"),
+        StepKind::NeverRan if request.kind == RequestKind::Payment => {
+            return Ok(say!(
+                "Settled {id} as never run, and gave back its amount."
+            )?);
+        }
         StepKind::Approved => format!("Approved {id}{with}"),
         StepKind::Rejected => format!("Rejected {id}"),
         StepKind::Revoked => format!("Revoked {id}"),
@@ -245,12 +248,8 @@ fn decide(
 }
 
 fn claim(queue: &Queue, id: &str, json: bool) -> Result<()> {
-    let request = queue.claim(id, account())?;
-    let (id, detail, input) = (
-        request.name(),
-        &request.detail,
-        request.call().whole_input(),
-    );
+    let (request, input) = &queue.claim(id, account())?;
+    let (id, detail) = (request.name(), &request.detail);
     let tool = agents::tool(&detail.tool);
     if json {
         let folder = detail.folder.as_ref().unwrap_or(&detail.project);

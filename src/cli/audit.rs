@@ -4,15 +4,16 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use super::output::{self, Selection};
 use super::{exit_code, say};
-use crate::ledger::Ledger;
+use crate::ledger::{Checkpoint, Ledger, Unstarted};
 use crate::model::text::{counted, one_line};
-use crate::report::reconcile::payments::{self, Payments};
+use crate::queue::Opened;
+use crate::report::reconcile::payments::{self, Columns, Payments};
 use crate::report::reconcile::{Difference, reconcile};
-use crate::report::{AuditRow, LogRow, Row, clock, unconfirmed_note};
+use crate::report::{AuditRow, LogRow, Row, chain_lines, clock, unconfirmed_note};
 
 /// How many problems are listed again at the end.
 const MAX_REPEATED: usize = 100;
@@ -24,7 +25,7 @@ pub struct Args {
     /// Print only the calls that should not have run
     #[arg(long)]
     problems: bool,
-    /// Print the calls that were let through and whose end was never reported
+    /// Print the calls that were let through and are not known to have succeeded or failed
     #[arg(long, conflicts_with = "problems")]
     unconfirmed: bool,
     /// Set the payment provider's own list beside the log, and print the differences
@@ -36,19 +37,68 @@ pub struct Args {
     /// The file's column of amounts
     #[arg(long, value_name = "COLUMN", requires = "against")]
     amount: Option<String>,
+    /// The file's column of currencies [default: one that is named as providers name it]
+    #[arg(long, value_name = "COLUMN", requires = "against")]
+    currency: Option<String>,
+    /// Compare only the file's rows that have this value. Repeat it for other columns, or other values of one
+    #[arg(long = "where", value_name = "COLUMN=VALUE", value_parser = condition, requires = "against")]
+    conditions: Vec<(String, String)>,
+    /// Prove that nothing was rewritten up to this checkpoint, which an earlier audit has printed
+    #[arg(long, value_name = "TEXT")]
+    checkpoint: Option<Checkpoint>,
+}
+
+fn condition(text: &str) -> Result<(String, String)> {
+    let (column, value) = text.split_once('=').context("write it like Type=Refund")?;
+    Ok((column.trim().into(), value.trim().into()))
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let ledger = output::open_ledger()?;
-    if let (Some(file), Some(id), Some(amount)) = (&args.against, &args.id, &args.amount) {
-        return against(&ledger, &args.selection, payments::read(file, id, amount)?);
-    } else if args.unconfirmed {
-        let mut printer = args.selection.printer::<LogRow>()?;
-        ledger.each_unconfirmed(&args.selection.filter(), &mut |entry| {
-            printer.print(&LogRow::new(entry, None))
-        })?;
-        return printer.finish().map(|()| ExitCode::SUCCESS);
+    let Opened { ledger, policy, .. } = output::open_queue()?;
+    // An empty ledger that stands in for a lost one must give no all-clear.
+    ensure!(
+        !policy.is_ok_and(|policy| policy.has_totals()) || ledger.is_started()?,
+        Unstarted
+    );
+    let is_clear = match (&args.against, &args.id, &args.amount) {
+        (Some(file), Some(id), Some(amount)) => {
+            let columns = Columns {
+                id,
+                amount,
+                currency: args.currency.as_deref(),
+                conditions: &args.conditions,
+            };
+            against(&ledger, &args.selection, payments::read(file, &columns)?)?
+        }
+        _ if args.unconfirmed => {
+            let mut printer = args.selection.printer::<LogRow>()?;
+            ledger.each_unconfirmed(&args.selection.filter(), &mut |entry, ending| {
+                printer.print(&LogRow::new(entry, ending))
+            })?;
+            printer.finish().map(|()| true)?
+        }
+        _ => calls(&ledger, args)?,
+    };
+    Ok(exit_code(chain(&ledger, args)? && is_clear))
+}
+
+/// Says whether the ledger is as it was written.
+fn chain(ledger: &Ledger, args: &Args) -> Result<bool> {
+    let verified = ledger.verify(args.checkpoint.as_ref())?;
+    let lines = chain_lines(&verified, args.checkpoint.is_some()).join("\n");
+    let is_table = !args.selection.json && !args.selection.csv;
+    let is_asked_for =
+        args.checkpoint.is_some() || (is_table && args.against.is_none() && !args.unconfirmed);
+    match verified.checkpoint {
+        Some(_) if !is_asked_for => {}
+        Some(_) if is_table => say!("{lines}")?,
+        _ => writeln!(io::stderr(), "{lines}")?,
     }
+    Ok(verified.checkpoint.is_some())
+}
+
+/// Says whether each call that ran had its decision.
+fn calls(ledger: &Ledger, args: &Args) -> Result<bool> {
     let mut printer = args.selection.printer::<AuditRow>()?;
     let (mut calls, mut problems, mut listed) = (0, 0, Vec::new());
     ledger.each_run(&args.selection.filter(), &mut |result, decision| {
@@ -90,11 +140,15 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         );
         writeln!(io::stderr(), "{}", one_line(&note, 400))?;
     }
-    Ok(exit_code(problems == 0))
+    Ok(problems == 0)
 }
 
-fn against(ledger: &Ledger, selection: &Selection, payments: Payments) -> Result<ExitCode> {
-    let listed = counted(payments.rows.len(), "payment");
+fn against(ledger: &Ledger, selection: &Selection, payments: Payments) -> Result<bool> {
+    let left_out = match payments.left_out {
+        0 => String::new(),
+        count => format!(" beside {} not compared", counted(count, "other row")),
+    };
+    let listed = counted(payments.rows.len(), "payment") + &left_out;
     let found = reconcile(ledger, &selection.filter(), payments)?;
     let is_table = !selection.json && !selection.csv;
     if !found.differences.is_empty() || !is_table {
@@ -128,5 +182,5 @@ fn against(ledger: &Ledger, selection: &Selection, payments: Payments) -> Result
             "The file lists {listed}{units}. Each has a passing decision, and each decision has its payment."
         )?;
     }
-    Ok(exit_code(found.differences.is_empty()))
+    Ok(found.differences.is_empty())
 }

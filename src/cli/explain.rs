@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Judge it as in this client
-    #[arg(long, value_name = "NAME", value_parser = super::agent_parser(), default_value = agents::DEFAULT.id())]
+    #[arg(long, value_name = "NAME", value_parser = super::agent_parser_with(Some(agents::PLAIN)), default_value = agents::DEFAULT.id())]
     agent: &'static dyn Agent,
 }
 

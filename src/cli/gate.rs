@@ -30,7 +30,7 @@ static SENDER: OnceLock<&dyn Agent> = OnceLock::new();
 #[derive(clap::Args, Default)]
 pub struct Args {
     /// The client whose protocol to speak [default: Claude Code, or one that has borrowed its settings]
-    #[arg(long, value_name = "NAME", value_parser = super::agent_parser())]
+    #[arg(long, value_name = "NAME", value_parser = super::agent_parser_with(Some(agents::PLAIN)))]
     pub agent: Option<&'static dyn Agent>,
     /// Pass where no policy exists, for wiring that spans repositories
     #[arg(long)]

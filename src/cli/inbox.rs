@@ -10,7 +10,7 @@ use super::person::{account, require_person};
 use super::say;
 use crate::inbox;
 use crate::ledger::{Caller, Ledger, Token};
-use crate::model::text;
+use crate::model::{Person, text};
 use crate::report::clock;
 
 /// The calls that wait for a person, in the browser.
@@ -49,7 +49,7 @@ enum TokenAction {
         #[arg(long, conflicts_with = "roles")]
         metrics: bool,
     },
-    /// Sign this approver out, for good
+    /// Sign this approver out, for good. Their approvals that have not been used no longer count
     Revoke { name: String },
     /// List the approvers
     List,
@@ -95,8 +95,14 @@ fn start(args: &Cli) -> Result<()> {
             metrics,
         })) => add_token(&ledger, name, roles, *metrics)?,
         Some(Command::Token(TokenAction::Revoke { name })) => {
-            ledger.revoke_token(name)?;
-            say!("Revoked the token of {name}.")?
+            let withdrawn = ledger.revoke_token(name)?;
+            say!("Revoked the token of {name}.")?;
+            if !withdrawn.is_empty() {
+                say!(
+                    "Their approval of {} no longer counts.",
+                    text::list(&withdrawn)
+                )?;
+            }
         }
         Some(Command::Token(TokenAction::List)) => {
             for token in ledger.tokens()? {
@@ -113,6 +119,7 @@ fn start(args: &Cli) -> Result<()> {
 }
 
 fn add_token(ledger: &Ledger, name: &str, roles: &[String], is_for_metrics: bool) -> Result<()> {
+    let name = &Vec::from_iter(name.split(' ').filter(|word| !word.is_empty())).join(" ");
     let is_showable = |name: &str| !name.trim().is_empty() && text::brief(name) == name;
     ensure!(
         is_showable(name) && roles.iter().all(|role| is_showable(role)),
@@ -124,12 +131,16 @@ fn add_token(ledger: &Ledger, name: &str, roles: &[String], is_for_metrics: bool
             .flat_map(|roles| roles.split(','))
             .map(|role| role.trim().to_lowercase()),
     );
-    if let Some(earlier) = ledger
+    for earlier in ledger
         .tokens()?
         .into_iter()
-        .find(|token| token.name == name)
+        .filter(|token| Person::is_same(&token.name, name))
     {
-        eprintln!("hookgate-inbox: the earlier token of {name} no longer works.");
+        ledger.remove_token(&earlier.name)?;
+        eprintln!(
+            "hookgate-inbox: the earlier token of {} no longer works.",
+            earlier.name
+        );
         for role in earlier.roles.iter().filter(|role| !roles.contains(role)) {
             eprintln!(
                 "hookgate-inbox: the new one lacks the role {role}. To keep it, run this again with --role."

@@ -73,6 +73,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         .iter()
         .find(|template| Some(template.name) == args.template.as_deref());
     let had_policy = root.join(POLICY).exists();
+    let is_first_wiring = !(install::is_wired(&root) || (had_policy && args.target.user));
     let options = Options {
         user: args.target.user,
         direct: args.direct,
@@ -95,7 +96,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             root.display()
         )?;
     } else if !args.target.dry_run {
-        describe(&root)?;
+        describe(&root, is_first_wiring)?;
         let others = (clients.iter()).filter(|agent| agent.id() != agents::DEFAULT.id());
         let (ids, files): (Vec<_>, Vec<_>) = others
             .map(|agent| (agent.id(), agent.project_file()))
@@ -116,7 +117,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 /// Says what the policy in force means for this project.
-fn describe(root: &Path) -> Result<()> {
+fn describe(root: &Path, is_first_wiring: bool) -> Result<()> {
     if !Project::has_policy(root) {
         return Ok(());
     }
@@ -128,6 +129,20 @@ fn describe(root: &Path) -> Result<()> {
     say!("")?;
     for line in survey::summary(&policy, &project)? {
         say!("{line}")?;
+    }
+    // A project that was wired before may have totals somewhere else.
+    match policy
+        .has_totals()
+        .then(|| is_first_wiring.then(|| super::ledger::create(&project)))
+    {
+        Some(Some(Ok(words))) => say!("{words}")?,
+        Some(Some(Err(cause))) => say!(
+            "Warning: no ledger was started, because {cause:#} Then run `hookgate ledger create`."
+        )?,
+        Some(None) => say!(
+            "This policy keeps totals. If it has no ledger yet, run `hookgate ledger create`."
+        )?,
+        None => {}
     }
     let has_rule = policy
         .facts

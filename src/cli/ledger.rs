@@ -7,15 +7,17 @@ use anyhow::{Context, Result, ensure};
 
 use super::person::{account, require_person};
 use super::say;
+use crate::decide::sums;
 use crate::ledger::{self, Caller, Ledger};
 use crate::model::text::counted;
-use crate::sys::variable;
+use crate::sys::project::Project;
 
+const SHARED_IS_READY: &str = "The shared ledger is ready.";
 const UNSET: &str = "HOOKGATE_LEDGER is not set. Set it to postgres://user:password@host/database.";
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// Create the tables in the PostgreSQL database that HOOKGATE_LEDGER names, or bring them up to date
+    /// Start the ledger, so that totals can be counted, or bring it up to date. With HOOKGATE_LEDGER set, the shared one
     Create,
     /// Print SQL for two roles: one for gates, and one for approvers
     Roles,
@@ -23,14 +25,24 @@ pub enum Action {
     Copy,
     /// Write this project's SQLite ledger to a new file, while hooks go on
     Backup { file: PathBuf },
-    /// Go on with a SQLite ledger that has lost entries, has vanished or was retired
+    /// Go on with a ledger that has lost entries, has vanished, or was restored or retired
     Accept,
 }
 
 pub fn run(action: &Action) -> Result<ExitCode> {
     let shared = || Ledger::shared(Caller::Command).context(UNSET)?;
     match action {
-        Action::Create => shared().and_then(|_| Ok(say!("The shared ledger is ready.")?))?,
+        Action::Create => {
+            require_person("start a ledger")?;
+            match super::locate(None) {
+                Ok((project, _)) => say!("{}", create(&project)?)?,
+                Err(cause) if !ledger::is_shared() => return Err(cause),
+                // The owner of a shared ledger need not have the project.
+                Err(_) => shared()?
+                    .start()
+                    .and_then(|_| Ok(say!("{SHARED_IS_READY}")?))?,
+            }
+        }
         Action::Roles => say!("{}", ledger::ROLES.trim_end())?,
         Action::Copy => {
             let rows = Ledger::at(&own_file()?, Caller::Command)?.copy_to(&shared()?)?;
@@ -41,11 +53,16 @@ pub fn run(action: &Action) -> Result<ExitCode> {
             )?;
         }
         Action::Backup { file } => {
-            let own = file_in_use("back up the ledger")?;
+            require_person("back up the ledger")?;
+            ensure!(
+                !ledger::is_shared(),
+                "this is for a SQLite ledger, and HOOKGATE_LEDGER names a shared one. Use PostgreSQL's own backups, or unset it."
+            );
+            let own = own_file()?;
             Ledger::back_up(&own, file)?;
             say!("Saved {} as {}.", own.display(), file.display())?;
         }
-        Action::Accept => match Ledger::accept_loss(&file_in_use("accept a loss")?, &account())? {
+        Action::Accept => match accept()? {
             Some(loss) => say!(
                 "The ledger is in use again. {loss} Check them against your own records. \
                  Held calls and unused approvals must be asked for again."
@@ -57,7 +74,8 @@ pub fn run(action: &Action) -> Result<ExitCode> {
 }
 
 fn own_file() -> Result<PathBuf> {
-    let file = super::locate(None)?.0.ledger_file()?;
+    let (project, _) = super::locate(None)?;
+    let file = ledger::file(&project, super::ledger_name(&project, None).as_deref())?;
     ensure!(
         ledger::was_used(&file),
         "this project has no SQLite ledger at {}, so there is nothing to do.",
@@ -66,11 +84,48 @@ fn own_file() -> Result<PathBuf> {
     Ok(file)
 }
 
-fn file_in_use(job: &str) -> Result<PathBuf> {
-    require_person(job)?;
-    ensure!(
-        variable("HOOKGATE_LEDGER").is_none(),
-        "this is for a SQLite ledger, and HOOKGATE_LEDGER names a shared one. Use PostgreSQL's own backups, or unset it."
-    );
-    own_file()
+/// Starts the project's ledger, and has each limit that is new to it count from zero. Says what it has done.
+pub fn create(project: &Project) -> Result<String> {
+    let policy = super::policy_in_force(project, None)?;
+    policy.require_its_ledger()?;
+    let name = policy.ledger.as_deref();
+    let (ledger, file) = match Ledger::shared(Caller::Command) {
+        Some(shared) => (shared?, None),
+        None => {
+            let (found, named) = (
+                ledger::file(project, name)?,
+                name.map(ledger::named_file).transpose()?,
+            );
+            let file = named.unwrap_or(found.clone());
+            if file != found {
+                Ledger::move_to_name(&found, &file)?;
+            }
+            (Ledger::at(&file, Caller::Command)?, Some(file))
+        }
+    };
+    let is_new = ledger.start()?;
+    while ledger.chain_old_rows()? {}
+    ledger.transaction("", || {
+        let changes = sums::changes(&policy, &ledger.sums()?, true);
+        changes.iter().try_for_each(|sum| ledger.keep_sum(sum))
+    })?;
+    Ok(match file {
+        None => SHARED_IS_READY.into(),
+        Some(file) if is_new => format!(
+            "Started the ledger {}. Its totals count from zero.",
+            file.display()
+        ),
+        Some(file) => format!(
+            "The ledger {} is ready, and has kept its totals. A new limit counts from zero.",
+            file.display()
+        ),
+    })
+}
+
+fn accept() -> Result<Option<String>> {
+    require_person("accept a loss")?;
+    match Ledger::shared(Caller::Command) {
+        Some(shared) => shared?.accept_restore(&account()),
+        None => Ledger::accept_loss(&own_file()?, &account()),
+    }
 }

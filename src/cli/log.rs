@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let ledger = output::open_ledger()?;
+    let ledger = output::open_queue()?.ledger;
     let filter = Filter {
         rule: args.rule.clone(),
         verdict: args.verdict,

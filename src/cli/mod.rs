@@ -141,8 +141,20 @@ pub fn run() -> ExitCode {
     conclude("hookgate", done)
 }
 
+/// The clients that have settings to wire.
 fn agent_parser() -> impl TypedValueParser<Value = &'static dyn Agent> {
-    let ids = PossibleValuesParser::new(agents::ALL.iter().map(|agent| agent.id()));
+    agent_parser_with(None)
+}
+
+fn agent_parser_with(
+    further: Option<&dyn Agent>,
+) -> impl TypedValueParser<Value = &'static dyn Agent> + use<> {
+    let ids = PossibleValuesParser::new(
+        agents::ALL
+            .iter()
+            .map(|agent| agent.id())
+            .chain(further.map(Agent::id)),
+    );
     ids.map(|id| agents::named(&id).unwrap_or(agents::DEFAULT))
 }
 
@@ -249,12 +261,29 @@ fn named_project(folder: Option<&Path>) -> Result<Project> {
 fn open_queue(project: Project, caller: Caller) -> Result<Opened> {
     let policy = policy_in_force(&project, None);
     policy.as_ref().map_or(Ok(()), Policy::require_its_ledger)?;
-    let ledger = Ledger::open(&project, caller)?.into();
+    let ledger = Ledger::open(
+        &project,
+        ledger_name(&project, policy.as_ref().ok()).as_deref(),
+        caller,
+    )?;
+    if ledger.is_shared() {
+        // It fails if the database has been restored.
+        ledger.is_started()?;
+    }
+    let ledger = ledger.into();
     Ok(Opened {
         project,
         policy,
         ledger,
     })
+}
+
+/// `policy` is `None` if it is broken.
+fn ledger_name(project: &Project, policy: Option<&Policy>) -> Option<String> {
+    policy.map_or_else(
+        || crate::policy::ledger_name(&project.policy_file(), agents::TOOL_NAMES),
+        |policy| policy.ledger.clone(),
+    )
 }
 
 /// The files themselves, and those in the folders that have one of these extensions.

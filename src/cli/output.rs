@@ -1,12 +1,11 @@
 //! What `log` and `audit` share: their filters and formats.
 
 use std::io::{self, BufWriter, StdoutLock, Write};
-use std::rc::Rc;
 
 use anyhow::Result;
 
 use crate::agents::TOOL_NAMES;
-use crate::ledger::{Caller, Filter, Ledger};
+use crate::ledger::{Caller, Filter};
 use crate::model::Time;
 use crate::policy;
 use crate::queue::Opened;
@@ -81,14 +80,19 @@ impl Selection {
 }
 
 /// The project's ledger, without the entries that its policy no longer keeps.
-pub fn open_ledger() -> Result<Rc<Ledger>> {
-    let Opened { policy, ledger, .. } = super::open_queue(super::locate(None)?.0, Caller::Command)?;
+pub fn open_queue() -> Result<Opened> {
+    let opened = super::open_queue(super::locate(None)?.0, Caller::Command)?;
+    let Opened { policy, ledger, .. } = &opened;
     let now = ledger.now()?;
     // The log must stay readable under a broken policy, and to those who may not delete from it.
-    if let Some(cutoff) = policy.ok().and_then(|policy| policy.log.cutoff(now)) {
+    if let Some(cutoff) = policy
+        .as_ref()
+        .ok()
+        .and_then(|policy| policy.log.cutoff(now))
+    {
         while ledger.prune(cutoff).unwrap_or(false) {}
     }
-    Ok(ledger)
+    Ok(opened)
 }
 
 type Out = BufWriter<StdoutLock<'static>>;

@@ -77,16 +77,17 @@ fn judge_once(
             held,
             max,
             counts_calls: limit.amount.is_none(),
-            unit: unit.unwrap_or_default(),
+            unit: unit.clone().unwrap_or_default(),
         });
     }
     if verdict == Ok(true) {
         return None;
     }
-    figures.offer(evaluator);
+    figures.offer(evaluator, &unit.unwrap_or_default());
     Some(match verdict {
         Ok(_) => Violation {
             used: figures.used,
+            is_pooled: limit.is_pooled,
             ..Violation::new(&limit.terms, evaluator, "")
         },
         // No sum was passed, so the policy's words would only mislead.
@@ -100,6 +101,12 @@ fn judge_once(
 
 /// Gives the call a title and an amount, unless an earlier limit has.
 fn describe(decision: &mut Decision, limit: &Limit, amount: Amount) {
+    decision.is_payment |=
+        limit.amount.is_some() || limit.confirm_when.is_some() || limit.idempotency_key.is_some();
+    decision.idempotency_key = decision
+        .idempotency_key
+        .take()
+        .or(limit.idempotency_key.clone());
     if decision.title.is_empty() {
         decision.title.clone_from(&limit.title);
     }
@@ -110,19 +117,11 @@ fn describe(decision: &mut Decision, limit: &Limit, amount: Amount) {
     }
 }
 
-/// The amount of a call that has run unjudged.
-pub fn amount_of(evaluator: &mut Evaluator) -> Option<Amount> {
+/// What the limits make of a call, whatever the rules say.
+pub fn alone(evaluator: &mut Evaluator) -> Decision {
     let mut decision = Decision::default();
-    for limit in &evaluator.subject.policy.limits {
-        let is_chosen =
-            evaluator.concerns(&limit.chooser) && evaluator.when(&limit.chooser) == Ok(true);
-        let amount = limit.amount.as_ref().filter(|_| is_chosen);
-        if let Some(Ok(value)) = amount.map(|amount| read_amount(amount, evaluator)) {
-            let unit = read_unit(limit, evaluator);
-            describe(&mut decision, limit, Amount { value, unit });
-        }
-    }
-    decision.amount
+    judge(evaluator, &mut decision);
+    decision
 }
 
 /// It is only for people, so a currency that cannot be read changes no verdict.
@@ -136,22 +135,39 @@ fn read_unit(limit: &Limit, evaluator: &mut Evaluator) -> Unit {
         .unwrap_or_default()
 }
 
-/// The limits that give back what this finished call counted.
-pub fn released<'a>(evaluator: &mut Evaluator<'a>) -> Vec<&'a str> {
-    let policy = evaluator.subject.policy;
-    let releases = |limit: &&Limit| {
-        evaluator.concerns(&limit.chooser)
-            && limit
-                .release_when
-                .as_ref()
-                .is_some_and(|when| evaluator.test(when) == Ok(true))
-    };
-    policy
-        .limits
-        .iter()
-        .filter(releases)
-        .map(|limit| limit.sum.as_str())
-        .collect()
+/// The sums that give back what this finished call counted.
+pub fn released(evaluator: &mut Evaluator) -> Vec<String> {
+    let mut sums = Vec::new();
+    for limit in &evaluator.subject.policy.limits {
+        let when = limit
+            .release_when
+            .as_ref()
+            .filter(|_| evaluator.concerns(&limit.chooser));
+        if when.is_some_and(|when| evaluator.test(when) == Ok(true)) {
+            sums.push(sum_of(limit, evaluator));
+        }
+    }
+    sums
+}
+
+/// Whether the result proves all that the limits ask of it. What cannot be evaluated proves nothing.
+pub fn is_confirmed(evaluator: &mut Evaluator) -> bool {
+    evaluator.subject.policy.limits.iter().all(|limit| {
+        let proof = limit
+            .confirm_when
+            .as_ref()
+            .filter(|_| evaluator.concerns(&limit.chooser));
+        proof.is_none_or(|proof| {
+            evaluator.when(&limit.chooser) == Ok(false) || evaluator.test(proof) == Ok(true)
+        })
+    })
+}
+
+fn sum_of(limit: &Limit, evaluator: &mut Evaluator) -> String {
+    match limit.spans_sessions() {
+        true => evaluator.or_fault(evaluator.state.kept_as(limit)),
+        false => limit.sum.clone(),
+    }
 }
 
 fn holds(
@@ -179,17 +195,13 @@ fn holds(
     (figures.amount, figures.max, figures.used) = (amount.clone().ok(), max.clone().ok(), used);
     figures.is_amount_wrong = amount.is_err() && limit.amount.as_ref().is_some_and(is_sent);
     let amount = amount?;
-    if let Some((key, _)) = sum? {
+    if let Some((charge, _)) = sum? {
         match charges
             .iter_mut()
-            .find(|charge| charge.limit == limit.sum && charge.key == key)
+            .find(|earlier| earlier.limit == charge.limit && earlier.key == charge.key)
         {
-            Some(charge) => charge.amount = charge.amount.saturating_add(amount),
-            None => charges.push(Charge {
-                limit: limit.sum.clone(),
-                key,
-                amount,
-            }),
+            Some(earlier) => earlier.amount = earlier.amount.saturating_add(amount),
+            None => charges.push(Charge { amount, ..charge }),
         }
     }
     let max = max?;
@@ -247,7 +259,7 @@ fn read_sum(
     evaluator: &mut Evaluator,
     charges: &[Charge],
     held: &mut Decimal,
-) -> Evaluated<(String, Decimal)> {
+) -> Evaluated<(Charge, Decimal)> {
     let per = limit
         .per
         .as_ref()
@@ -256,34 +268,46 @@ fn read_sum(
         Within::Session => (format!("session {} {per}", evaluator.state.session()), None),
         Within::Last(span) => (per, evaluator.now.checked_sub_signed(span)),
     };
-    let used = evaluator.or_fault(evaluator.state.used(&limit.sum, &key, since));
+    let sum = sum_of(limit, evaluator);
+    let used = evaluator.or_fault(evaluator.state.used(&sum, &key, since));
     if limit.count_held {
-        *held = evaluator.or_fault(evaluator.state.held(&limit.sum, &key, since));
+        *held = evaluator.or_fault(evaluator.state.held(&sum, &key, since));
     }
     let used = used.saturating_add(*held);
     let earlier = charges
         .iter()
-        .find(|charge| charge.limit == limit.sum && charge.key == key);
+        .find(|charge| charge.limit == sum && charge.key == key);
     let used = earlier.map_or(used, |charge| used.saturating_add(charge.amount));
-    Ok((key, used))
+    Ok((
+        Charge {
+            limit: sum,
+            key,
+            amount: Decimal::ZERO,
+        },
+        used,
+    ))
 }
 
 impl Figures {
-    fn offer(&self, evaluator: &mut Evaluator) {
+    fn offer(&self, evaluator: &mut Evaluator, unit: &Unit) {
         let left = self
             .max
             .zip(self.used)
             .map(|(max, used)| max.saturating_sub(used).max(Decimal::ZERO));
         evaluator.spellings.clear();
-        for (name, figure) in [
-            ("amount", self.amount),
-            ("max", self.max),
-            ("used", self.used),
-            ("left", left),
+        for (name, as_money, figure) in [
+            ("amount", "money.amount", self.amount),
+            ("max", "money.max", self.max),
+            ("used", "money.used", self.used),
+            ("left", "money.left", left),
         ] {
-            evaluator
-                .spellings
-                .push((name, figure.map_or("?".into(), show)));
+            evaluator.spellings.extend([
+                (name, figure.map_or("?".into(), show)),
+                (
+                    as_money,
+                    figure.map_or("?".into(), |figure| unit.show(figure)),
+                ),
+            ]);
             evaluator.bind(
                 name,
                 figure

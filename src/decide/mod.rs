@@ -12,6 +12,7 @@ pub mod paths;
 pub mod requests;
 mod rules;
 mod runs;
+pub mod sums;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -33,7 +34,7 @@ use crate::model::amount::{Charge, Sum};
 use crate::model::history::PastCall;
 use crate::model::money::Amount;
 use crate::model::{Approvers, Call, Effects, Record, Span, Time, ToolId, Touch, Verdict};
-use crate::policy::{Fact, IsLate, On, Patterns, Policy, Terms};
+use crate::policy::{Fact, IsLate, Limit, On, Patterns, Policy, Terms};
 
 /// What is being judged, and by what.
 #[derive(Clone, Copy)]
@@ -68,6 +69,11 @@ pub trait State {
     /// The calls that the policy chose or stopped, oldest first, without the one being judged.
     fn calls(&self, _only_recent: bool) -> Result<Vec<(ToolId, PastCall)>> {
         Ok(Vec::new())
+    }
+
+    /// The name that the limit's amounts are kept under.
+    fn kept_as(&self, limit: &Limit) -> Result<String> {
+        Ok(limit.sum.clone())
     }
 
     /// What has counted toward a sum after `since`.
@@ -149,6 +155,8 @@ pub struct Violation {
     /// Words for the person who decides.
     pub why: String,
     pub approvers: Option<Approvers>,
+    /// It is a limit whose sum unrelated calls share.
+    pub is_pooled: bool,
 }
 
 impl Violation {
@@ -204,6 +212,7 @@ impl Violation {
             used: None,
             why: String::new(),
             approvers: None,
+            is_pooled: false,
         }
     }
 
@@ -234,6 +243,10 @@ pub struct Decision {
     pub amount: Option<Amount>,
     /// From the first limit that has one.
     pub title: String,
+    /// A limit has read an amount from the call, or cares how it ends.
+    pub is_payment: bool,
+    /// The field that the gate is to write a key to.
+    pub idempotency_key: Option<String>,
 }
 
 impl Decision {

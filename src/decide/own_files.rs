@@ -50,10 +50,14 @@ fn does(run: &Run, job: &[&str]) -> bool {
         && !words.iter().any(|word| among("--list --help -h", word))
 }
 
-/// A command that would write off what the ledger has lost, or copy the ledger to where Claude can read it.
+/// A command that would restart the totals, write off what the ledger has lost, or copy the ledger to where Claude can read it.
 fn ledger_upkeep(effects: &Effects) -> Option<Violation> {
-    let words = "Only a person may back up the ledger or accept a loss. Ask the user to run this in their own terminal.";
-    let is_upkeep = |run| does(run, &["ledger", "accept"]) || does(run, &["ledger", "backup"]);
+    let words = "Only a person may start a ledger, back it up or accept a loss. Ask the user to run this in their own terminal.";
+    let is_upkeep = |run| {
+        ["create", "accept", "backup"]
+            .iter()
+            .any(|job| does(run, &["ledger", job]))
+    };
     let is_found = effects.runs.iter().any(is_upkeep);
     is_found.then(|| Violation::built_in(NAME, Verdict::Deny, words, ""))
 }

@@ -55,7 +55,7 @@ pub fn next(
 }
 
 /// A grant holds only while no sum has grown since each approver saw it. Other requests that are still unpaid do not
-/// count against it: each of those is a person's to decide.
+/// count against it: each of those is a person's to decide. Nor does a pooled sum, which other customers add to.
 fn is_waived(violation: &Violation, request: &Request, decision: &Decision) -> bool {
     let sums = || (decision.sums.iter()).filter(|sum| sum.limit == violation.name);
     let held = sums().map(|sum| sum.held).min().unwrap_or_default();
@@ -66,7 +66,9 @@ fn is_waived(violation: &Violation, request: &Request, decision: &Decision) -> b
         let shown = approval.shown.as_ref().unwrap_or(&request.detail.held_by);
         shown.iter().any(covers)
     };
-    request.approvals().into_iter().all(has_seen) || (!held.is_zero() && sums().all(fits))
+    violation.is_pooled
+        || request.approvals().into_iter().all(has_seen)
+        || (!held.is_zero() && sums().all(fits))
 }
 
 #[cfg(test)]
@@ -156,7 +158,6 @@ mod tests {
                     ..RequestDetail::default()
                 },
                 steps,
-                is_told: false,
             };
             let violation = |(name, used, count): (&str, i64, usize)| Violation {
                 used: Some(used.into()),

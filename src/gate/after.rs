@@ -13,7 +13,7 @@ use super::{Context, Fault};
 use crate::decide::facts::{self, ChosenFact};
 use crate::decide::{self, Decision, Evaluator, NewSession, limits};
 use crate::ledger::{Entry, Kind};
-use crate::model::{Answer, Call, Extent, Outcome, Response, StepKind, Verdict};
+use crate::model::{Answer, Call, Extent, Outcome, Response, Verdict};
 use crate::policy::{Chooser, EarnedOn, Fact, On};
 
 impl Context<'_> {
@@ -113,9 +113,10 @@ struct Ended<'a> {
 
 impl Transaction<'_> {
     fn finish_call(&self, call: &Call, outcome: &Outcome, is_guarded: bool) -> Result<Answer> {
+        self.lock_call(call)?;
         let (history, fingerprint) = (
             self.ledger.history(self.session, self.call_id)?,
-            call.fingerprint(),
+            self.context.fingerprint(call),
         );
         // A call that was settled as never run may yet report that it has.
         let has_ended =
@@ -146,10 +147,16 @@ impl Transaction<'_> {
         let decision = ended.judge(&mut evaluator);
         let mut refusals = Vec::new();
         if !is_repeat && (is_chosen || !decision.violations.is_empty()) {
+            let released = limits::released(&mut evaluator);
             let mut entry = self.result_entry(&ended, &decision, &mut evaluator);
+            if !released.is_empty() {
+                entry.verdict = Verdict::Failed;
+            } else if entry.verdict == Verdict::Succeeded && !limits::is_confirmed(&mut evaluator) {
+                entry.verdict = Verdict::Unconfirmed;
+            }
             entry.id = self.ledger.record(&entry)?;
             let id = entry.id;
-            self.count_result(start, &entry, &limits::released(&mut evaluator))?;
+            self.count_result(start, &entry, &released, ended.has_run(), &mut evaluator)?;
             // What was read while the call ran may be stale too. What the user said or the call itself earns is not.
             if start.is_some_and(|start| start.verdict.lets_run()) {
                 withdrawn.retain(|stale| {
@@ -164,7 +171,8 @@ impl Transaction<'_> {
                 let is_due =
                     |chosen: &&ChosenFact| start.is_none() && chosen.is_withdrawn_at_start();
                 self.withdraw(chosen_facts.iter().filter(is_due), started)?;
-                for chosen in chosen_facts.iter().filter(|_| decision.may_run()) {
+                let is_proof = decision.may_run() && entry.verdict != Verdict::Unconfirmed;
+                for chosen in chosen_facts.iter().filter(|_| is_proof) {
                     refusals.extend(self.earn(chosen, &ended, started, &mut evaluator)?);
                 }
             }
@@ -179,39 +187,6 @@ impl Transaction<'_> {
             ..answer_to(&decision)
         };
         evaluator.finish().map(|()| answer.and(telling(refusals)))
-    }
-
-    /// Gives back what these limits counted, and tells the call's request how it has ended.
-    fn count_result(&self, start: Option<&Entry>, result: &Entry, released: &[&str]) -> Result<()> {
-        let is_paid = result.verdict != Verdict::Failed && released.is_empty();
-        let outcome = if is_paid {
-            StepKind::Succeeded
-        } else {
-            StepKind::Failed
-        };
-        match start {
-            Some(start) if start.verdict.lets_run() => {
-                released
-                    .iter()
-                    .try_for_each(|limit| self.ledger.release(Some(limit), start.id))?;
-                self.follow_grant(start, &[outcome])
-            }
-            // What was given back is taken again.
-            Some(settled) if settled.verdict == Verdict::NeverRan && released.is_empty() => {
-                for charge in self.ledger.charges(settled.start.unwrap_or_default())? {
-                    self.ledger.lock_sum(&charge.limit, &charge.key)?;
-                    self.ledger.charge(&charge, result.id, self.now)?;
-                }
-                self.follow_grant(
-                    &Entry {
-                        id: result.id,
-                        ..settled.clone()
-                    },
-                    &[StepKind::Used, outcome],
-                )
-            }
-            _ => Ok(()),
-        }
     }
 
     fn result_entry(&self, ended: &Ended, decision: &Decision, evaluator: &mut Evaluator) -> Entry {
@@ -243,9 +218,11 @@ impl Transaction<'_> {
             .start
             .filter(|start| start.fingerprint == entry.fingerprint);
         let amount = judged.and_then(|start| start.detail.amount());
-        if amount.is_none() {
-            entry.detail.amount = limits::amount_of(evaluator);
+        if judged.is_none() {
+            entry.detail.amount = limits::alone(evaluator).amount;
         }
+        entry.detail.idempotency_key =
+            judged.and_then(|start| self.context.sent_key(ended.call, start));
         // A payment's id may be all that the provider has answered.
         if let (Some(Value::String(text)), Verdict::Succeeded) = (&ended.result, entry.verdict)
             && (amount.is_some() || entry.detail.amount.is_some())
@@ -287,6 +264,15 @@ impl Transaction<'_> {
 }
 
 impl Ended<'_> {
+    /// False if the client only reports that the call was stopped, as some do with the gate's own words.
+    fn has_run(&self) -> bool {
+        let Outcome::Failure { error, was_stopped } = self.outcome else {
+            return true;
+        };
+        let is_ours = |start: &Entry| error.contains(&format!("Rule: {}", start.rule));
+        !was_stopped && !self.start.is_some_and(is_ours) && !error.contains("hookgate blocked")
+    }
+
     /// Gives expressions the `result` or `error`, and applies the rules on results.
     fn judge(&self, evaluator: &mut Evaluator) -> Decision {
         if let Outcome::Failure { error, .. } = self.outcome {

@@ -4,12 +4,13 @@ use anyhow::{Result, bail};
 
 use super::Context;
 use super::context::answer_to;
+use super::payments::EarlierTry;
 use super::transaction::Transaction;
 use crate::decide::facts::{self, ChosenFact};
 use crate::decide::paths::Reached;
 use crate::decide::{self, Decision, Evaluator, Observed, Violation};
 use crate::ledger::{Detail, Entry, Kind};
-use crate::model::{Answer, Call, Expected, StepKind, Verdict};
+use crate::model::{Answer, Call, Expected, Step, StepKind, Verdict};
 
 /// The mark of a halted session, which holds the rule's name and words.
 pub const HALT: &str = "halt";
@@ -114,6 +115,7 @@ impl Context<'_> {
 
 impl Transaction<'_> {
     fn judge_call(&self, call: &Call, reached: &[Reached]) -> Result<Answer> {
+        self.lock_call(call)?;
         let mut evaluator = self.evaluator();
         let mut decision = self
             .context
@@ -135,13 +137,25 @@ impl Transaction<'_> {
             .as_ref()
             .filter(|old| old.verdict.lets_run() && !was_halted && !is_path_denied)
         {
-            return evaluator.finish().map(|()| repeated(earlier));
+            let answer = Answer {
+                rule: earlier.rule.clone(),
+                ..Answer::new(earlier.verdict, earlier.reason.clone())
+            };
+            return evaluator
+                .finish()
+                .map(|()| self.with_basis(answer, call, &decision, earlier));
         }
 
         let evidence = self.context.evidence(&evaluator);
-        let (request, person) = self
-            .consult_queue(call, &mut decision, &mut evaluator)?
-            .unzip();
+        let earlier_try = self.earlier_try(call, &mut decision)?;
+        let (request, person) = match &earlier_try {
+            Some(earlier) => earlier
+                .call
+                .grant()
+                .map(|id| (id, earlier.call.detail.person.clone())),
+            None => self.consult_queue(call, &mut decision, &mut evaluator)?,
+        }
+        .unzip();
         if !was_halted {
             self.halt(&decision, &mut evaluator)?;
         }
@@ -151,6 +165,7 @@ impl Transaction<'_> {
             entry.detail.request,
             entry.detail.person,
         ) = (evidence, request, person.flatten());
+        entry.detail.idempotency_key = self.key_for(&entry, &decision, earlier_try.as_ref());
         for chosen in chosen_facts
             .iter()
             .filter(|chosen| decision.may_run() && chosen.by.run.is_some())
@@ -180,19 +195,41 @@ impl Transaction<'_> {
             let decided = chosen_facts
                 .iter()
                 .filter(|chosen| chosen.is_withdrawn_at_start());
-            self.store_call(&entry, &decision, decided.chain(&withdrawn))?;
+            self.store_call(
+                &entry,
+                &decision,
+                earlier_try.as_ref(),
+                decided.chain(&withdrawn),
+            )?;
         }
-        evaluator.finish().map(|()| Answer {
-            used_grant: used_grant(&entry),
-            ..answer_to(&decision)
-        })
+        evaluator
+            .finish()
+            .map(|()| self.with_basis(answer_to(&decision), call, &decision, &entry))
+    }
+
+    /// Adds what the call's entry says of its request and its key.
+    fn with_basis(
+        &self,
+        answer: Answer,
+        call: &Call,
+        decision: &Decision,
+        entry: &Entry,
+    ) -> Answer {
+        Answer {
+            used_grant: entry.grant().is_some(),
+            request: entry.detail.request,
+            input: self
+                .context
+                .keyed_input(call, decision.idempotency_key.as_deref(), entry),
+            ..answer
+        }
     }
 
     /// Once a call has ended or gone to the background, its id stands for a new one.
     pub(super) fn earlier_delivery(&self, call: &Call) -> Result<Option<Entry>> {
         let (history, fingerprint) = (
             self.ledger.history(self.session, self.call_id)?,
-            call.fingerprint(),
+            self.context.fingerprint(call),
         );
         let earlier = (history.into_iter().rev())
             .take_while(|old| old.kind != Kind::Result)
@@ -208,24 +245,24 @@ impl Transaction<'_> {
         &self,
         entry: &Entry,
         decision: &Decision,
+        earlier_try: Option<&EarlierTry>,
         withdrawn: impl Iterator<Item = &'c ChosenFact<'c>>,
     ) -> Result<()> {
         let id = self.ledger.record(entry)?;
-        if decision.may_run() {
-            decision
-                .charges
-                .iter()
-                .try_for_each(|charge| self.ledger.charge(charge, id, self.now))?;
-            self.withdraw(withdrawn, id)?;
-            self.follow_grant(
-                &Entry {
-                    id,
-                    ..entry.clone()
-                },
-                &[StepKind::Used],
-            )?;
+        if !decision.may_run() {
+            return Ok(());
         }
-        Ok(())
+        let call = Entry {
+            id,
+            ..entry.clone()
+        };
+        earlier_try
+            .map(|earlier| self.replace_try(earlier))
+            .transpose()?;
+        self.count(&call, decision)?;
+        self.withdraw(withdrawn, id)?;
+        let kind = earlier_try.map_or(StepKind::Used, |_| StepKind::Retried);
+        self.follow_grant(&call, Step::new(kind, self.now))
     }
 
     /// If the decision is to halt, marks the session and opens a case.
@@ -261,17 +298,5 @@ impl Transaction<'_> {
             .violations
             .insert(0, Violation::built_in(&name, Verdict::Halt, &words, detail));
         Ok(true)
-    }
-}
-
-fn used_grant(entry: &Entry) -> bool {
-    entry.detail.person.is_some() && entry.verdict.lets_run()
-}
-
-fn repeated(entry: &Entry) -> Answer {
-    Answer {
-        rule: entry.rule.clone(),
-        used_grant: used_grant(entry),
-        ..Answer::new(entry.verdict, entry.reason.clone())
     }
 }

@@ -17,6 +17,7 @@ use crate::decide::{
 };
 use crate::effects::{self, Unset};
 use crate::ledger::{Entry, Kind};
+use crate::model::amount::KeptSum;
 use crate::model::{
     Access, Advice, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict,
 };
@@ -51,6 +52,9 @@ pub struct Context<'a> {
     snapshots: RefCell<BTreeMap<Watching, Option<String>>>,
     answers: RefCell<BTreeMap<Question, Option<Result<Value, String>>>>,
     pub holds_lock: Cell<bool>,
+    /// False if the ledger may stand where one with earlier totals was.
+    pub is_started: Cell<bool>,
+    pub sums: OnceCell<Vec<KeptSum>>,
 }
 
 impl<'a> Context<'a> {
@@ -78,6 +82,8 @@ impl<'a> Context<'a> {
             watched_writes: OnceCell::new(),
             snapshots: RefCell::default(),
             holds_lock: Cell::new(false),
+            is_started: Cell::new(true),
+            sums: OnceCell::new(),
         }
     }
 
@@ -192,7 +198,7 @@ impl<'a> Context<'a> {
         if let Some(call) = self.event.call() {
             entry.call_id = call.id.clone().unwrap_or_default();
             entry.tool = call.tool.full_name().to_owned();
-            entry.fingerprint = call.fingerprint();
+            entry.fingerprint = self.fingerprint(call);
             entry.detail.input = self.redactor.input(call, &self.effects);
         }
         entry
@@ -208,6 +214,7 @@ impl<'a> Context<'a> {
         entry.reason = self.redactor.text(&decision.reason());
         entry.detail.amounts.clone_from(&decision.sums);
         entry.detail.amount.clone_from(&decision.amount);
+        entry.detail.title.clone_from(&decision.title);
         entry
     }
 

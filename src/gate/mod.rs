@@ -16,6 +16,7 @@ mod implied;
 mod news;
 mod noticing;
 mod own_files;
+mod payments;
 mod redact;
 mod requests;
 mod session;
@@ -199,8 +200,12 @@ impl<'a> Gate<'a> {
     pub fn ledger(&self, deadline: Deadline) -> Result<&Rc<Ledger>> {
         match self.ledger.get() {
             Some(open) => Ok(open),
-            None => Ledger::open(self.project, Caller::Hook(deadline))
-                .map(|new| self.ledger.get_or_init(|| new.into())),
+            None => Ledger::open(
+                self.project,
+                self.policy.ledger.as_deref(),
+                Caller::Hook(deadline),
+            )
+            .map(|new| self.ledger.get_or_init(|| new.into())),
         }
     }
 

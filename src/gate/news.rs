@@ -10,13 +10,23 @@ const MAX_CALL_CHARS: usize = 4000;
 /// Where a request stands, and what Claude should do about it.
 pub fn news(request: &Request, expiry: Expiry) -> String {
     let (name, tool) = (request.name(), agents::tool(&request.detail.tool));
-    let mut call = text::brief(&tool.with_input(&request.detail.call.input));
+    let mut call = match &request.detail.call.input {
+        // `log.keep` has removed it.
+        serde_json::Value::Null => tool.name().to_owned(),
+        input => text::brief(&tool.with_input(input)),
+    };
     if let Some(folder) = &request.detail.folder {
         call += &format!(" in the working folder {}", folder.display());
     }
+    if request.standing().status(expiry) == Status::Replaced {
+        let note = request.steps.last().map_or("", |step| &step.note);
+        return format!("Request {name} for {call} is closed, and nobody will decide it. {note}")
+            .trim_end()
+            .to_owned();
+    }
     let Some(decided) = request.decided() else {
         return match request.kind {
-            RequestKind::Approval => {
+            RequestKind::Approval | RequestKind::Payment => {
                 format!("Request {name} for {call} is waiting for a person to decide.")
             }
             RequestKind::Case => format!(

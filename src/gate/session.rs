@@ -134,19 +134,20 @@ impl Transaction<'_> {
 
     /// Those that wait for a person or for Claude.
     fn pending_requests(&self) -> Result<Vec<Request>> {
+        let untold = self.ledger.untold_requests(self.session)?;
         let mut requests = self.ledger.requests_of(self.session)?;
         requests.retain(|request| match request.standing().status(self.expiry()) {
             Status::Open => true,
             Status::Approved if request.kind == RequestKind::Approval => true,
-            _ => !request.is_told,
+            _ => untold.iter().any(|other| other.id == request.id),
         });
         Ok(requests)
     }
 
     fn tell(&self, requests: Vec<Request>) -> Result<Vec<String>> {
         let tell = |request: &Request| {
-            if !request.is_told && !request.standing().is_open() {
-                self.ledger.mark_told(request.id)?;
+            if !request.standing().is_open() {
+                self.ledger.set_told(self.session, request.id, true)?;
             }
             Ok(news(request, self.expiry()))
         };

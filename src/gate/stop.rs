@@ -124,9 +124,9 @@ impl Transaction<'_> {
                 .iter()
                 .all(|violation| violation.name != case.rule)
         };
-        cases.into_iter().filter(is_met).try_for_each(|mut case| {
-            self.ledger
-                .add_step(&mut case, Step::new(StepKind::Met, self.now))
-        })
+        cases
+            .into_iter()
+            .filter(is_met)
+            .try_for_each(|mut case| self.add_step(&mut case, Step::new(StepKind::Met, self.now)))
     }
 }

@@ -8,10 +8,12 @@ use serde_json::Value;
 
 use super::Context;
 use crate::agents;
-use crate::decide::{Evaluator, Git, Question, State};
-use crate::ledger::Ledger;
+use crate::decide::{Evaluator, Git, Question, State, sums};
+use crate::ledger::{Ledger, Unstarted};
+use crate::model::amount::KeptSum;
 use crate::model::history::PastCall;
-use crate::model::{EventKind, Record, Time, ToolId};
+use crate::model::{EventKind, Record, Request, Time, ToolId, Verdict};
+use crate::policy::Limit;
 
 #[derive(Clone, Copy)]
 pub struct Transaction<'a> {
@@ -34,6 +36,12 @@ impl Context<'_> {
             "the event has no session_id. Send the whole event."
         );
         let ledger = self.gate.ledger(self.deadline)?;
+        let guards_totals = !self.gate.is_replay && self.policy.has_totals();
+        // A shared ledger that was restored would also let a spent grant work again.
+        let is_in_doubt =
+            guards_totals || (ledger.is_shared() && self.policy.has_verdict(Verdict::Approve));
+        self.is_started
+            .set(!is_in_doubt || ledger.is_started_for_gate(guards_totals)?);
         if self.effects.is_command {
             self.find_watched_writes();
         }
@@ -49,12 +57,13 @@ impl Context<'_> {
             } else {
                 let (value, now, queued) = done?;
                 self.gate.queued.borrow_mut().extend(queued);
-                // The verdict stands whether or not this works.
+                // The verdict stands whether or not these work.
                 let _ = self
                     .policy
                     .log
                     .cutoff(now)
                     .map(|cutoff| ledger.prune(cutoff));
+                let _ = ledger.chain_old_rows();
                 return Ok(value);
             }
         }
@@ -107,6 +116,22 @@ impl Transaction<'_> {
     pub fn evaluator(&self) -> Evaluator<'_> {
         Evaluator::new(self.context.subject(), self, self.now)
     }
+
+    fn sums(&self) -> Result<&[KeptSum]> {
+        match self.context.sums.get() {
+            Some(known) => Ok(known),
+            None => self
+                .ledger
+                .sums()
+                .map(|read| &self.context.sums.get_or_init(|| read)[..]),
+        }
+    }
+
+    /// Notes the policy's limits in the ledger, so that a renamed one can be told later.
+    pub fn update_sums(&self) -> Result<()> {
+        let changes = sums::changes(self.context.policy, self.sums()?, false);
+        changes.iter().try_for_each(|sum| self.ledger.keep_sum(sum))
+    }
 }
 
 impl State for Transaction<'_> {
@@ -140,18 +165,26 @@ impl State for Transaction<'_> {
             .collect())
     }
 
+    fn kept_as(&self, limit: &Limit) -> Result<String> {
+        ensure!(
+            self.context.is_started.get() || !limit.is_total(),
+            Unstarted
+        );
+        sums::kept_as(self.context.policy, self.sums()?, limit)
+    }
+
     fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
         self.ledger.used(limit, key, since)
     }
 
     fn held(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
-        let own = self
-            .context
-            .event
-            .call()
-            .map(|call| self.fingerprints(call));
-        let own = own.as_ref().map_or(&[][..], |own| own);
-        self.ledger.held(limit, key, since, self.session, own)
+        let Some(call) = self.context.event.call() else {
+            return self.ledger.held(limit, key, since, &|_| false, &[]);
+        };
+        let fingerprints = self.fingerprints(call);
+        let is_own =
+            |request: &Request| request.is_about(&fingerprints) && self.may_share(call, request);
+        self.ledger.held(limit, key, since, &is_own, &fingerprints)
     }
 
     fn session(&self) -> &str {

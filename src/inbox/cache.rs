@@ -150,17 +150,27 @@ impl Tally {
             self.day(entry.at).add_rule(&entry.rule, &stop, 1);
         }
         self.add_unconfirmed(&entry, 1);
+        let is_proved = |verdict| verdict != Verdict::Unconfirmed;
+        let (is_first, was_proved) = (
+            entry.detail.was.is_none(),
+            entry.detail.was.is_some_and(is_proved),
+        );
+        let change = i64::from(was_proved) - i64::from(is_proved(entry.verdict));
         start
             .iter()
-            .for_each(|start| self.add_unconfirmed(start, -1));
-        if entry.kind != Kind::Result || entry.verdict == Verdict::NeverRan {
+            .for_each(|start| self.add_unconfirmed(start, change));
+        if entry.kind != Kind::Result || (entry.verdict == Verdict::NeverRan && is_first) {
             return;
         }
+        let is_paid = match entry.verdict {
+            Verdict::Succeeded | Verdict::Withheld => !is_released || entry.detail.person.is_some(),
+            _ => false,
+        };
         let row = AuditRow::new(entry, start);
         let day = self.day(row.at);
-        day.calls += 1;
-        day.problems += i64::from(row.problem.is_some());
-        if row.outcome != Verdict::Failed && !is_released {
+        day.calls += i64::from(is_first);
+        day.problems += i64::from(is_first && row.problem.is_some());
+        if is_paid {
             day.add_amount(row.amount.as_ref(), Stage::Paid, 1);
         }
         let rows = if row.problem.is_some() {

@@ -150,7 +150,7 @@ pub fn audit(visitor: &Visitor, cache: &Cache) -> Markup {
             @if problems > 0 { (problems) " of them without a passing decision for that input. " } @else { "each with a passing decision for exactly its input. " }
             (download(cache))
         }
-        @if let Some(note) = unconfirmed_note(count(unconfirmed)) { p.card { (note) } }
+        @if let Some(note) = unconfirmed_note((count(unconfirmed), 0)) { p.card { (note) } }
         section.card {
             h2 { "Problems first, then the latest calls" }
             ol.timeline { @for row in cache.audit_rows() { li.stopped[row.problem.is_some()] {

@@ -115,7 +115,7 @@ fn form(visitor: &Visitor, request: &Request, handoff: &Handoff, draft: &Draft) 
             actions.filter_map(|(value, kind, words)| match (request.kind, kind) {
                 (RequestKind::Case, StepKind::Approved) => Some((value, "Close the case")),
                 (RequestKind::Case, _) => None,
-                (RequestKind::Approval, _) => Some((value, *words)),
+                (RequestKind::Approval | RequestKind::Payment, _) => Some((value, *words)),
             }),
         );
     let may_lower = standing.is_open()

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use chrono::TimeDelta;
 
-use crate::ledger::{Caller, Filter, Kind, Ledger};
+use crate::ledger::{Filter, Kind};
 use crate::model::text::counted;
 use crate::model::{Findings, Level, Request, Verdict};
 use crate::policy::Policy;
@@ -28,16 +28,14 @@ pub fn examine(project: &Project, policy: &Policy, findings: &mut Findings) {
         }
         if !commands.is_empty() {
             // A ledger that cannot be read is a finding of its own.
-            let _ = failures(key, project, findings);
+            let _ = failures(key, project, policy, findings);
         }
     }
 }
 
-fn failures(key: &str, project: &Project, findings: &mut Findings) -> Result<()> {
-    let ledger = match Ledger::shared(Caller::Command) {
-        Some(shared) => shared?,
-        None if project.ledger_file()?.exists() => Ledger::open(project, Caller::Command)?,
-        None => return Ok(()),
+fn failures(key: &str, project: &Project, policy: &Policy, findings: &mut Findings) -> Result<()> {
+    let Some(ledger) = super::doctor::find_ledger(project, policy)? else {
+        return Ok(());
     };
     let filter = Filter {
         rule: Some(key.into()),

@@ -36,6 +36,10 @@ pub fn list(agent: &dyn Agent, policy: &Policy) -> Vec<String> {
         .limits
         .iter()
         .filter(|limit| limit.release_when.is_some());
+    let keyed = policy
+        .limits
+        .iter()
+        .filter(|limit| limit.idempotency_key.is_some());
     let at_stop = policy
         .rules_on(On::Stop)
         .map(|rule| rule.terms.name.as_str());
@@ -64,6 +68,11 @@ pub fn list(agent: &dyn Agent, policy: &Policy) -> Vec<String> {
             can.reports_failures,
             released.map(|limit| limit.terms.name.as_str()).collect(),
             "An error gives no amount back, and its call stays unconfirmed",
+        ),
+        (
+            can.rewrites_input,
+            keyed.map(|limit| limit.terms.name.as_str()).collect(),
+            "No idempotency key is written, so a retry is a new call",
         ),
         (
             can.holds_stops,

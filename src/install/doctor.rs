@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::agents::{self, Agent, ChosenTools, Needs};
+use crate::decide::sums;
 use crate::gate::Gate;
-use crate::ledger::{Caller, Ledger, Lost, was_used};
+use crate::ledger::{Caller, Ledger, Lost, Unstarted, was_used};
 use crate::model::{Findings, Level, ToolPattern, text};
 use crate::policy::{self, Chooser, On, Policy};
 use crate::secrets::{self, Secrets};
@@ -164,28 +165,46 @@ fn implied_calls(
     Ok(())
 }
 
-/// Leaves no ledger behind where there was none.
-fn try_ledger(project: &Project) -> Result<()> {
+/// `None` if there is none yet, and one could be made. It leaves none behind.
+pub(super) fn find_ledger(project: &Project, policy: &Policy) -> Result<Option<Ledger>> {
     if let Some(shared) = Ledger::shared(Caller::Command) {
-        return shared?.examine();
+        return shared.map(Some);
     }
-    let file = project.ledger_file()?;
+    let file = crate::ledger::file(project, policy.ledger.as_deref())?;
     match file.ancestors().find(|place| place.exists()) {
         Some(folder) if !was_used(&file) => tempfile::tempfile_in(folder)
-            .map(drop)
+            .map(|_| None)
             .with_context(|| format!("no ledger can be made in {}", folder.display())),
-        _ => Ledger::at(&file, Caller::Command)?.examine(),
+        _ => Ledger::at(&file, Caller::Command).map(Some),
     }
 }
 
+/// Gives the places where the ledger is not as it was written.
+fn try_ledger(project: &Project, policy: &Policy) -> Result<Vec<String>> {
+    policy.require_its_ledger()?;
+    let Some(ledger) = find_ledger(project, policy)? else {
+        ensure!(!policy.has_totals(), Unstarted);
+        return Ok(Vec::new());
+    };
+    ledger.examine()?;
+    ensure!(ledger.is_started()? || !policy.has_totals(), Unstarted);
+    let kept = ledger.sums()?;
+    for limit in policy.limits.iter().filter(|limit| limit.spans_sessions()) {
+        sums::kept_as(policy, &kept, limit)?;
+    }
+    Ok(ledger.verify(None)?.breaks)
+}
+
 fn ledger(project: &Project, policy: &Policy, findings: &mut Findings) {
-    match policy
-        .require_its_ledger()
-        .and_then(|()| try_ledger(project))
-    {
-        Ok(()) => findings.ok("The ledger works."),
+    match try_ledger(project, policy).as_deref() {
+        Ok([]) => findings.ok("The ledger works."),
+        Ok([first, ..]) => findings.add(
+            Level::Error,
+            format!("The ledger is not as hookgate wrote it: {first}."),
+            "Run `hookgate audit` for each place, and put a backup back.",
+        ),
         Err(cause) => findings.add(
-            Level::error_if(cause.is::<Lost>()),
+            Level::error_if(cause.is::<Lost>() || cause.is::<Unstarted>()),
             "The calls that need the ledger are denied.",
             format!("See to this: {cause:#}"),
         ),

@@ -11,6 +11,7 @@ mod receipt;
 pub mod survey;
 pub mod tests_rule;
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -20,6 +21,7 @@ pub use change::Change;
 use self::launcher::Launcher;
 use self::receipt::Receipt;
 use crate::agents::{self, Agent, HookCommand, json_text};
+use crate::model::text;
 use crate::policy::{self, Policy, Source};
 use crate::sys::project::{CASES, LAUNCHER, POLICY};
 use crate::sys::{Deadline, git, pathname};
@@ -136,6 +138,30 @@ pub fn wired(root: &Path, scopes: &[bool]) -> Vec<&'static dyn Agent> {
     }
 }
 
+/// Whether the project's own settings run hookgate, in any client.
+pub fn is_wired(root: &Path) -> bool {
+    agents::ALL
+        .iter()
+        .any(|agent| agent.is_wired(&root.join(agent.project_file())))
+}
+
+/// The template, with a name for its ledger that no other project has.
+fn with_ledger_name(template: &str, root: &Path) -> String {
+    let folder = text::folded(&root.file_name().unwrap_or_default().to_string_lossy());
+    let folder: String = folder
+        .chars()
+        .filter(|c| c.is_ascii_alphanumeric() || *c == '-')
+        .take(32)
+        .collect();
+    let suffix = RandomState::new().hash_one(root) as u32;
+    let name = format!("{folder}-{suffix:08x}");
+    template.replacen(
+        "# ledger = \"NAME\"",
+        &format!("ledger = \"{}\"", name.trim_start_matches('-')),
+        1,
+    )
+}
+
 impl Plan {
     pub fn install(
         clients: &[&dyn Agent],
@@ -217,7 +243,10 @@ impl Plan {
         tests: Option<&str>,
     ) -> Result<Source> {
         let mut policy = Change::new(root.join(POLICY), |before| {
-            Ok(Some(before.unwrap_or(template.policy).to_owned()))
+            Ok(Some(before.map_or_else(
+                || with_ledger_name(template.policy, root),
+                str::to_owned,
+            )))
         })?;
         let new_cases = policy.before.is_none().then_some(template.cases);
         let mut cases = Change::new(root.join(CASES).join("cases.toml"), |before| {

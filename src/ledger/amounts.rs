@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use anyhow::Result;
 use rust_decimal::Decimal;
 
+use super::chain::{AMOUNTS, RELEASES};
 use super::{Ledger, cells, damaged};
-use crate::model::amount::{self, Charge, RunningTotal};
-use crate::model::{Request, Step, Time, text};
+use crate::model::amount::{self, Charge, KeptSum, RunningTotal};
+use crate::model::{Request, RequestOutcome, Step, Time, text};
 
 impl Ledger {
     /// Until the transaction ends, so that checking and counting are one step.
@@ -36,14 +37,14 @@ impl Ledger {
         ))
     }
 
-    /// What requests have asked of a sum and not been paid, without the call that has these fingerprints in this
-    /// session. Ask after `used`, which takes the lock.
+    /// What requests have asked of a sum and not been paid, without those that are for the call being judged, which
+    /// has these fingerprints. Ask after `used`, which takes the lock.
     pub fn held(
         &self,
         limit: &str,
         key: &str,
         since: Option<Time>,
-        session: &str,
+        is_own: &dyn Fn(&Request) -> bool,
         fingerprints: &[String],
     ) -> Result<Decimal> {
         let (since, topic) = (
@@ -53,8 +54,6 @@ impl Ledger {
         let condition =
             "r.id IN (SELECT request FROM request_topics WHERE topic = ?1) AND r.at > ?2";
         let mut requests = self.requests(condition, cells![topic, since])?;
-        let is_own =
-            |request: &Request| request.session == session && request.is_about(fingerprints);
         requests.retain(|request| !is_own(request) || request.grants(fingerprints));
         let mut released = HashSet::<(i64,)>::new();
         if requests.iter().any(|request| request.last_use().is_some()) {
@@ -66,8 +65,8 @@ impl Ledger {
         // What an approver has taken off stays unpaid, whatever becomes of the rest.
         let amounts = requests.iter().map(|request| {
             let standing = request.standing();
-            let is_paid =
-                standing.outcome.is_some() && !request.last_use().is_some_and(is_released);
+            let is_paid = standing.outcome == Some(RequestOutcome::Succeeded)
+                || (standing.outcome.is_some() && !request.last_use().is_some_and(is_released));
             let asked = request.detail.call.amount_for(limit, &topic);
             match is_paid || standing.is_superseded() || is_own(request) {
                 true => asked - request.call().amount_for(limit, &topic),
@@ -77,10 +76,10 @@ impl Ledger {
         Ok(amounts.fold(Decimal::ZERO, Decimal::saturating_add))
     }
 
-    /// What the call logged as `entry` has counted.
-    pub fn charges(&self, entry: i64) -> Result<Vec<Charge>> {
+    /// What the call logged as `entry` has given back.
+    pub fn released(&self, entry: i64) -> Result<Vec<Charge>> {
         self.rows(
-            "SELECT name, key, amount FROM amounts WHERE entry = ?1 ORDER BY name || ''",
+            "SELECT name, key, amount FROM releases WHERE entry = ?1 ORDER BY name || ''",
             cells![entry],
         )
     }
@@ -95,7 +94,8 @@ impl Ledger {
             .add(charge.amount, now.timestamp_millis())
             .ok_or_else(|| damaged("a total is out of range"))?;
         let sql = "INSERT INTO amounts (name, key, at, entry, amount, running) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-        self.execute(
+        self.write_chained(
+            &AMOUNTS,
             sql,
             cells![
                 charge.limit,
@@ -106,6 +106,16 @@ impl Ledger {
                 next.total
             ],
         )
+        .map(drop)
+    }
+
+    /// Counts what the call logged as `from` has given back, now under `entry`.
+    pub fn charge_again(&self, from: i64, entry: i64, now: Time) -> Result<()> {
+        for charge in self.released(from)? {
+            self.lock_sum(&charge.limit, &charge.key)?;
+            self.charge(&charge, entry, now)?;
+        }
+        Ok(())
     }
 
     /// Gives back what a call has counted toward one limit, or else toward all.
@@ -114,6 +124,36 @@ impl Ledger {
                    SELECT name, key, at, entry, amount FROM amounts WHERE entry = ?1 AND name || '' = COALESCE(?2, name)
                    ON CONFLICT DO NOTHING";
         // `name || ''` keeps the planner on the index of entries, and off all the rows of that limit.
-        self.execute(sql, cells![entry, limit])
+        self.write_chained(&RELEASES, sql, cells![entry, limit])
+            .map(drop)
+    }
+
+    pub fn sums(&self) -> Result<Vec<KeptSum>> {
+        let sql = "SELECT name, kept_as, definition, is_dropped,
+                   (SELECT at FROM amounts WHERE name = s.kept_as LIMIT 1) FROM sums s ORDER BY name";
+        let sum =
+            |(name, kept_as, definition, is_dropped, counted): (_, _, _, i64, Option<i64>)| {
+                KeptSum {
+                    name,
+                    kept_as,
+                    definition,
+                    is_dropped: is_dropped != 0,
+                    is_empty: counted.is_none(),
+                }
+            };
+        Ok(self.rows(sql, &[])?.into_iter().map(sum).collect())
+    }
+
+    pub fn keep_sum(&self, sum: &KeptSum) -> Result<()> {
+        let sql = "INSERT INTO sums VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO UPDATE SET definition = ?3, is_dropped = ?4";
+        self.execute(
+            sql,
+            cells![
+                sum.name,
+                sum.kept_as,
+                sum.definition,
+                i64::from(sum.is_dropped)
+            ],
+        )
     }
 }

@@ -1,21 +1,22 @@
 //! Copying a SQLite ledger into PostgreSQL.
 
 use anyhow::{Result, anyhow, ensure};
-use serde_json::Value;
 
-use super::{Ledger, TABLES, cells};
-
-const ROWS_AT_ONCE: usize = 500;
+use super::{Ledger, ROWS_AT_ONCE, TABLES, Unstarted, cells};
 
 impl Ledger {
     /// Copies every row into an empty shared ledger, or else nothing, and retires this one. Returns how many there were.
     pub fn copy_to(&self, shared: &Self) -> Result<usize> {
+        ensure!(self.is_started()?, Unstarted);
         let mut copied = 0;
         let mut is_copied = false;
         // The source stays locked, so that no call counts in it half way.
         let retired = self.transaction("", || {
             shared.transaction("", || {
                 shared.execute(&format!("LOCK TABLE {}", TABLES.join(", ")), &[])?;
+                // `ledger create` may have filled these.
+                shared.execute("DELETE FROM origin", &[])?;
+                shared.execute("DELETE FROM sums", &[])?;
                 for table in TABLES {
                     let is_empty = shared
                         .row::<(i64,)>(
@@ -35,10 +36,10 @@ impl Ledger {
                             if rows.len() < ROWS_AT_ONCE {
                                 Ok(())
                             } else {
-                                shared.insert(table, std::mem::take(&mut rows))
+                                shared.insert(table, &std::mem::take(&mut rows))
                             }
                         })?;
-                    shared.insert(table, rows)?;
+                    shared.insert(table, &rows)?;
                 }
                 for (table, last) in
                     self.rows::<(String, i64)>("SELECT name, seq FROM sqlite_sequence", &[])?
@@ -48,6 +49,7 @@ impl Ledger {
                         cells![table, last],
                     )?;
                 }
+                shared.trust_from_now()?;
                 self.retire()
             })?;
             is_copied = true;
@@ -62,24 +64,5 @@ impl Ledger {
         shared
             .execute(&format!("ANALYZE {}", TABLES.join(", ")), &[])
             .map(|()| copied)
-    }
-
-    fn insert(&self, table: &str, rows: Vec<Vec<Value>>) -> Result<()> {
-        let Some(width) = rows.first().map(Vec::len) else {
-            return Ok(());
-        };
-        let places = |row: usize| {
-            (1..=width)
-                .map(|column| format!("?{}", row * width + column))
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        self.execute(
-            &format!(
-                "INSERT INTO {table} VALUES ({})",
-                (0..rows.len()).map(places).collect::<Vec<_>>().join("), (")
-            ),
-            &rows.concat(),
-        )
     }
 }

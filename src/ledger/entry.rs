@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::model::amount::{self, Sum};
 use crate::model::money::Amount;
-use crate::model::{Evidence, Expected, Time, Verdict};
+use crate::model::{Evidence, Expected, Time, Verdict, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -69,6 +69,37 @@ impl Entry {
             detail,
         }
     }
+
+    /// The request whose grant this call has used.
+    pub fn grant(&self) -> Option<i64> {
+        let is_granted = self.detail.person.is_some()
+            && (self.verdict.lets_run() || self.verdict == Verdict::NeverRan);
+        self.detail.request.filter(|id| is_granted && *id > 0)
+    }
+
+    /// The start of a further result for this call, which takes the place of any earlier one.
+    pub fn later_result(&self, verdict: Verdict, was: Option<Verdict>, at: Time) -> Self {
+        Self {
+            call_id: self.call_id.clone(),
+            tool: self.tool.clone(),
+            fingerprint: self.fingerprint.clone(),
+            start: Some(self.id),
+            detail: Detail {
+                was,
+                ..Detail::default()
+            },
+            ..Self::new(Kind::Result, verdict, &self.session, at)
+        }
+    }
+
+    /// What a result or an error has said.
+    pub fn result_line(&self) -> String {
+        match &self.detail.result {
+            Value::Null => String::new(),
+            Value::String(words) => text::one_line(words, 400),
+            fields => text::one_line(&fields.to_string(), 400),
+        }
+    }
 }
 
 /// What else is kept, already masked and without file contents. Absent fields are empty.
@@ -90,6 +121,15 @@ pub struct Detail {
     /// The call's own. A result has one only if its call was not judged as it ran.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub amount: Option<Amount>,
+    /// What a limit calls a payment.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    /// The idempotency key that the gate gave a call. A result has it only if the call was sent with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
+    /// The earlier result that this one takes the place of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub was: Option<Verdict>,
     /// The verdict that `mode = "warn"` has softened.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub would_be: Option<Verdict>,

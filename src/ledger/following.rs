@@ -169,8 +169,12 @@ impl Follower {
 impl Ledger {
     /// Oldest first, without those that have been removed.
     pub fn requests_by_id(&self, ids: &[i64]) -> Result<Vec<Request>> {
-        let ids: String = ids.iter().map(|id| format!(", {id}")).collect();
-        self.requests(&format!("r.id IN (0{ids})"), &[])
+        let list: String = ids.iter().map(|id| format!(", {id}")).collect();
+        let mut requests = self.requests(&format!("r.id IN (0{list})"), &[])?;
+        for entry in ids.iter().filter_map(|id| Request::payment_of(*id)) {
+            requests.extend(self.payment(entry)?);
+        }
+        Ok(requests)
     }
 }
 

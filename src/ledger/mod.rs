@@ -2,19 +2,27 @@
 
 mod amounts;
 mod calls;
+mod chain;
 mod copy;
 mod entry;
 mod facts;
 #[cfg(feature = "inbox")]
 mod following;
 mod log;
+mod origin;
+mod payments;
 mod postgres;
+mod prune;
 mod reading;
 mod relay;
 mod requests;
 mod sqlite;
 mod steps;
 mod tokens;
+mod verify;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
@@ -23,20 +31,23 @@ use serde_json::Value;
 pub use entry::{Detail, Entry, Kind};
 #[cfg(feature = "inbox")]
 pub use following::{Follower, Logged};
+pub use origin::Unstarted;
 pub use postgres::serve as serve_postgres;
 pub use reading::{Ending, Filter, Summary};
 pub use relay::program as relay_program;
 pub use sqlite::{Lost, was_used};
 pub use tokens::Token;
+pub use verify::{Checkpoint, Verified};
 
-use crate::model::Time;
-use crate::sys::project::Project;
+use self::origin::NoteFile;
+use crate::model::{Time, text};
+use crate::sys::project::{self, Project};
 use crate::sys::{Deadline, variable};
 
 /// The format that this hookgate reads and writes.
 const FORMAT_VERSION: i64 = 1 + MIGRATIONS.len() as i64;
 /// From each earlier format to the next.
-const MIGRATIONS: &[&str] = &[include_str!("format-2.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("format-2.sql"), include_str!("format-3.sql")];
 const URL_VARIABLE: &str = "HOOKGATE_LEDGER";
 const SCHEMA: &str = include_str!("schema.sql");
 pub const ROLES: &str = concat!(
@@ -54,11 +65,36 @@ const TABLES: &[&str] = &[
     "request_topics",
     "steps",
     "approvers",
+    "request_sessions",
+    "payments",
+    "sums",
+    "origin",
+    "chain",
+    "digests",
+    "unchained",
 ];
+/// How many rows one statement inserts.
+const ROWS_AT_ONCE: usize = 500;
 
 /// Whether this process is to use a team's PostgreSQL ledger.
 pub fn is_shared() -> bool {
     variable(URL_VARIABLE).is_some()
+}
+
+/// A project's SQLite ledger. One that was kept by its path stays in use until `ledger create` has moved it to its name.
+pub fn file(project: &Project, name: Option<&str>) -> Result<PathBuf> {
+    let by_path = project.ledger_file()?;
+    let named = name.map(named_file).transpose()?;
+    Ok(named
+        .filter(|named| was_used(named) || !was_used(&by_path))
+        .unwrap_or(by_path))
+}
+
+pub fn named_file(name: &str) -> Result<PathBuf> {
+    // The notes beside the folder take its name with their own extension, so it must have none.
+    Ok(project::state_home()?
+        .join(format!("ledger_{}", name.replace('.', "+")))
+        .join("ledger.db"))
 }
 
 /// The statements that bring a ledger of this format up to date.
@@ -81,6 +117,10 @@ trait Store: Send {
     fn begin(&self, session: &str) -> Result<()>;
     /// Keeps other processes away from this name until the transaction ends.
     fn lock(&self, name: &str) -> Result<()>;
+    /// Returns once the transactions that are under way have ended.
+    fn wait_for_transactions(&self) -> Result<()>;
+    /// An expression whose value changes when the ledger is restored from a dump.
+    fn place(&self) -> &'static str;
     /// The query for the store's own time, if it is not this machine's.
     fn clock(&self) -> Option<&'static str>;
 }
@@ -108,45 +148,76 @@ impl Caller {
 
 pub struct Ledger {
     store: Box<dyn Store>,
+    /// What the current transaction has written.
+    unlinked: RefCell<Vec<chain::RowDigest>>,
+    /// Only a shared ledger has one.
+    note: Option<NoteFile>,
 }
 
 impl Ledger {
-    /// The shared ledger if there is one, else the project's own. Either is created on first use.
-    pub fn open(project: &Project, caller: Caller) -> Result<Self> {
-        Self::shared(caller).unwrap_or_else(|| Self::at(&project.ledger_file()?, caller))
+    fn new(store: impl Store + 'static) -> Self {
+        Self {
+            store: Box::new(store),
+            unlinked: RefCell::default(),
+            note: None,
+        }
+    }
+
+    /// The shared ledger if there is one, else the project's own. Either is created on first use, but not started.
+    pub fn open(project: &Project, name: Option<&str>, caller: Caller) -> Result<Self> {
+        Self::shared(caller).unwrap_or_else(|| Self::at(&file(project, name)?, caller))
     }
 
     pub fn shared(caller: Caller) -> Option<Result<Self>> {
         let url = variable(URL_VARIABLE)?;
-        Some(
-            relay::Relay::connect(&url.to_string_lossy(), caller).map(|store| Self {
-                store: Box::new(store),
-            }),
-        )
+        let url = url.to_string_lossy();
+        let variables = std::collections::BTreeMap::from_iter(relay::libpq_variables());
+        let name = format!(
+            "shared_{}.json",
+            &text::digest(format!("{url} {variables:?}"))[..16]
+        );
+        let note = project::state_home().ok().map(|home| NoteFile {
+            file: home.join(name),
+            since: None.into(),
+        });
+        Some(relay::Relay::connect(&url, caller).map(|store| Self {
+            note,
+            ..Self::new(store)
+        }))
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.store.clock().is_some()
     }
 
     pub fn at(file: &std::path::Path, caller: Caller) -> Result<Self> {
-        Ok(Self {
-            store: Box::new(sqlite::Sqlite::open(file, caller.deadline())?),
-        })
+        sqlite::Sqlite::open(file, caller.deadline()).map(Self::new)
     }
 
     /// An empty ledger that vanishes when dropped.
     pub fn scratch() -> Result<Self> {
-        Ok(Self {
-            store: Box::new(sqlite::Sqlite::scratch()?),
-        })
+        sqlite::Sqlite::scratch().map(Self::new)
     }
 
     /// Runs `work` as one transaction. When this returns `Ok`, what it wrote is on disk.
     pub fn transaction<T>(&self, session: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.store.begin(session)?;
-        let done = work().and_then(|value| self.execute("COMMIT", &[]).map(|()| value));
+        let done = work().and_then(|value| self.commit().map(|()| value));
         if done.is_err() {
+            self.unlinked.take();
             // The first error is the one to report, and closing the connection rolls back too.
             let _ = self.execute("ROLLBACK", &[]);
         }
         done
+    }
+
+    fn commit(&self) -> Result<()> {
+        let link = self.add_link()?;
+        self.execute("COMMIT", &[])?;
+        if let Some((note, (link, hash))) = self.note.as_ref().zip(link) {
+            note.raise(link, hash);
+        }
+        Ok(())
     }
 
     /// Fails if a gate could not lock the ledger, read one of its tables, or count an amount.
@@ -158,7 +229,7 @@ impl Ledger {
                 .filter(|table| **table != "approvers")
                 .try_for_each(read)
         })?;
-        self.may_add_to("amounts")
+        self.may_add_to("payments")
     }
 
     fn may_add_to(&self, table: &str) -> Result<()> {
@@ -184,6 +255,22 @@ impl Ledger {
 
     fn execute(&self, sql: &str, parameters: &[Value]) -> Result<()> {
         self.store.query(sql, parameters, &mut |_| Ok(()))
+    }
+
+    fn insert(&self, table: &str, rows: &[Vec<Value>]) -> Result<()> {
+        for rows in rows.chunks(ROWS_AT_ONCE) {
+            let width = rows[0].len();
+            let places = |row: usize| {
+                Vec::from_iter((1..=width).map(|column| format!("?{}", row * width + column)))
+                    .join(", ")
+            };
+            let places = Vec::from_iter((0..rows.len()).map(places)).join("), (");
+            self.execute(
+                &format!("INSERT INTO {table} VALUES ({places})"),
+                &rows.concat(),
+            )?;
+        }
+        Ok(())
     }
 
     /// Each row as a tuple, or as a struct with its fields in the order of the columns.

@@ -106,17 +106,20 @@ pub struct Repeat {
 }
 
 const PASSED: &str = "l.kind = 'call' AND l.verdict IN ('pass', 'warn', 'ask')";
-const RAN: &str = "l.kind = 'result' AND l.verdict <> 'never_ran'";
-/// The call's end was never reported: it was cancelled, or it ran unrecorded.
-const UNCONFIRMED: &str = "NOT EXISTS
-    (SELECT 1 FROM log r WHERE r.session = l.session AND r.call_id = l.call_id AND r.start = l.id)";
+/// A later result of the same call takes the place of one that has proved nothing.
+const RAN: &str = "l.kind = 'result' AND (l.verdict IN ('succeeded', 'withheld') OR (
+    NOT EXISTS (SELECT 1 FROM log o WHERE o.session = l.session AND o.call_id = l.call_id AND o.start = l.start AND o.id + 0 > l.id)
+    AND (l.verdict <> 'never_ran' OR EXISTS
+    (SELECT 1 FROM log o WHERE o.session = l.session AND o.call_id = l.call_id AND o.start = l.start AND o.id + 0 < l.id))))";
+/// The call's end was never reported, or its result has not proved that it succeeded.
+const UNCONFIRMED: &str = "COALESCE(r.verdict, 'unconfirmed') = 'unconfirmed'";
 
 /// 1 if the call has given an amount back.
 pub(super) const IS_RELEASED: &str =
     "(SELECT CAST(1 AS BIGINT) FROM releases WHERE entry = l.id LIMIT 1)";
-/// The result of the call `l`. One that came after the call was settled starts from that entry instead.
-const RESULT: &str =
-    "LEFT JOIN log r ON r.session = l.session AND r.call_id = l.call_id AND r.start = l.id";
+/// The latest result of the call `l`. One that came after it was settled as never run starts from that entry instead.
+const RESULT: &str = "LEFT JOIN log r ON r.id =
+    (SELECT MAX(id + 0) FROM log WHERE session = l.session AND call_id = l.call_id AND start = l.id)";
 
 pub(super) fn columns(table: &str) -> String {
     format!("{table}.{}", COLUMNS.replace(", ", &format!(", {table}.")))
@@ -167,7 +170,10 @@ impl Ledger {
         visit: &mut dyn FnMut(Entry, Option<Ending>) -> Result<()>,
     ) -> Result<()> {
         let (conditions, parameters) = filter.sql();
-        let wants_results = matches!(filter.verdict, Some(Verdict::Succeeded | Verdict::Failed));
+        let wants_results = matches!(
+            filter.verdict,
+            Some(Verdict::Succeeded | Verdict::Failed | Verdict::Unconfirmed | Verdict::Retried)
+        );
         let kinds = if wants_results {
             ""
         } else {
@@ -199,23 +205,23 @@ impl Ledger {
     pub fn each_unconfirmed(
         &self,
         filter: &Filter,
-        visit: &mut dyn FnMut(Entry) -> Result<()>,
+        visit: &mut dyn FnMut(Entry, Option<Ending>) -> Result<()>,
     ) -> Result<()> {
         let (conditions, parameters) = filter.sql();
         let sql = format!(
-            "SELECT {}, NULL FROM log l WHERE {PASSED} AND {UNCONFIRMED}{conditions} ORDER BY l.id",
+            "SELECT {}, r.verdict, r.detail FROM log l {RESULT} WHERE {PASSED} AND {UNCONFIRMED}{conditions} ORDER BY l.id",
             columns("l")
         );
-        self.stream::<Ending>(&sql, &parameters, &mut |entry, _| visit(entry))
+        self.stream(&sql, &parameters, visit)
     }
 
-    pub fn count_unconfirmed(&self, filter: &Filter) -> Result<usize> {
+    /// Those with no result, and those whose result has proved nothing.
+    pub fn count_unconfirmed(&self, filter: &Filter) -> Result<(usize, usize)> {
         let (conditions, parameters) = filter.sql();
-        let count = self.row(
-            &format!("SELECT COUNT(*) FROM log l WHERE {PASSED} AND {UNCONFIRMED}{conditions}"),
-            &parameters,
-        )?;
-        Ok(count.map_or(0, |(count,)| count))
+        let sql = format!(
+            "SELECT COUNT(*) - COUNT(r.id), COUNT(r.id) FROM log l {RESULT} WHERE {PASSED} AND {UNCONFIRMED}{conditions}"
+        );
+        Ok(self.row(&sql, &parameters)?.unwrap_or_default())
     }
 
     fn stops_by_rule(&self, filter: &Filter) -> Result<Vec<Stops>> {

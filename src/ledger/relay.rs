@@ -14,6 +14,8 @@ use super::{Caller, Store, URL_VARIABLE};
 use crate::sys::process::Conversation;
 
 const PROGRAM: &str = "hookgate-postgres";
+/// The lock that all transactions share.
+pub const ALL_TRANSACTIONS: &str = "transactions";
 pub const CLOCK: &str = "SELECT (EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::BIGINT";
 
 /// One line of JSON.
@@ -203,6 +205,15 @@ impl Store for Relay {
 
     fn lock(&self, name: &str) -> Result<()> {
         self.ask(&Request::Lock(name.into()), &mut |_| Ok(()))
+    }
+
+    /// Outside a transaction, the lock is given up as soon as it is got.
+    fn wait_for_transactions(&self) -> Result<()> {
+        self.lock(ALL_TRANSACTIONS)
+    }
+
+    fn place(&self) -> &'static str {
+        "(SELECT oid || '/' || 'log'::regclass::oid FROM pg_database WHERE datname = current_database())"
     }
 
     fn clock(&self) -> Option<&'static str> {

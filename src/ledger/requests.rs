@@ -7,11 +7,11 @@ use super::{Ledger, cells, damaged, steps, time};
 use crate::model::text::brief;
 use crate::model::{Request, RequestKind};
 
-const COLUMNS: &str = "r.id, r.at, r.session, r.kind, r.fingerprint, r.rule, r.detail, r.is_told";
-type Row = (i64, i64, String, RequestKind, String, String, String, i64);
+const COLUMNS: &str = "r.id, r.at, r.session, r.kind, r.fingerprint, r.rule, r.detail";
+type Row = (i64, i64, String, RequestKind, String, String, String);
 
 fn request_of(cells: Vec<Value>) -> serde_json::Result<Request> {
-    let (id, at, session, kind, fingerprint, rule, detail, is_told): Row =
+    let (id, at, session, kind, fingerprint, rule, detail): Row =
         serde_json::from_value(cells.into())?;
     Ok(Request {
         id,
@@ -22,7 +22,6 @@ fn request_of(cells: Vec<Value>) -> serde_json::Result<Request> {
         rule,
         detail: serde_json::from_str(&detail)?,
         steps: Vec::new(),
-        is_told: is_told != 0,
     })
 }
 
@@ -65,24 +64,29 @@ impl Ledger {
         Ok(requests)
     }
 
+    /// The requests, and then the payments that have none and need attention.
     pub fn each_request(
         &self,
         only_pending: bool,
         visit: &mut dyn FnMut(Request) -> Result<()>,
     ) -> Result<()> {
-        self.each_request_where(
-            if only_pending {
-                "r.is_open = 1"
-            } else {
-                "1 = 1"
-            },
-            &[],
-            visit,
-        )
+        let condition = if only_pending {
+            "r.is_open = 1"
+        } else {
+            "1 = 1"
+        };
+        self.each_request_where(condition, &[], visit)?;
+        for id in self.open_payments()? {
+            self.find_request(id)?.map(&mut *visit).transpose()?;
+        }
+        Ok(())
     }
 
     pub fn find_request(&self, id: i64) -> Result<Option<Request>> {
-        Ok(self.requests("r.id = ?1", cells![id])?.pop())
+        match Request::payment_of(id) {
+            Some(entry) => self.payment(entry),
+            None => Ok(self.requests("r.id = ?1", cells![id])?.pop()),
+        }
     }
 
     /// By the name that people see.
@@ -96,23 +100,42 @@ impl Ledger {
         })
     }
 
+    /// Those that the session has made or joined.
     pub fn requests_of(&self, session: &str) -> Result<Vec<Request>> {
-        self.requests("r.session = ?1", cells![session])
+        self.requests(
+            "r.id IN (SELECT request FROM request_sessions WHERE session = ?1)",
+            cells![session],
+        )
+    }
+
+    pub fn has_joined(&self, session: &str, request: i64) -> Result<bool> {
+        let sql = "SELECT request FROM request_sessions WHERE session = ?1 AND request = ?2";
+        Ok(self.row::<(i64,)>(sql, cells![session, request])?.is_some())
     }
 
     /// The session's decided requests that Claude has not heard of.
     pub fn untold_requests(&self, session: &str) -> Result<Vec<Request>> {
-        let condition = "r.session = ?1 AND r.is_told = 0 AND s.id IS NOT NULL";
+        let condition = "r.id IN (SELECT request FROM request_sessions WHERE session = ?1 AND is_told = 0) AND s.id IS NOT NULL";
         let mut requests = self.requests(condition, cells![session])?;
         requests.retain(|request| !request.standing().is_open());
         Ok(requests)
     }
 
-    /// The session's requests that hold this very call, or that an approver has changed into it.
-    pub fn requests_for(&self, session: &str, fingerprints: &[String; 2]) -> Result<Vec<Request>> {
+    /// Until the transaction ends, since several sessions may act on one request. Take it before any sum's lock.
+    pub fn lock_call(&self, fingerprint: &str) -> Result<()> {
+        self.store.lock(&format!("call {fingerprint}"))
+    }
+
+    /// The requests that hold this very call, or that an approver has changed into it: one session's, or all.
+    pub fn requests_for(
+        &self,
+        session: Option<&str>,
+        fingerprints: &[String; 2],
+    ) -> Result<Vec<Request>> {
         // `|| ''` keeps the planner on these few, and off all the requests of that session.
-        let condition = "r.session || '' = ?1 AND r.kind = 'approval' AND r.id IN (
-            SELECT id FROM requests WHERE session = ?1 AND fingerprint IN (?2, ?3)
+        let condition =
+            "r.session || '' = COALESCE(?1, r.session) AND r.kind = 'approval' AND r.id IN (
+            SELECT id FROM requests WHERE fingerprint IN (?2, ?3)
             UNION SELECT request FROM steps WHERE fingerprint = ?2)";
         let mut requests =
             self.requests(condition, cells![session, fingerprints[0], fingerprints[1]])?;

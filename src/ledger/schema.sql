@@ -1,4 +1,4 @@
--- Format version 2, for both stores. Times are milliseconds since 1970, amounts are exact decimal text.
+-- Format version 3, for both stores. Times are milliseconds since 1970, amounts are exact decimal text.
 
 -- What was decided, and how each call ended. Rows are never changed. A result's `start` is its call's row.
 CREATE TABLE log (
@@ -64,7 +64,7 @@ CREATE TABLE marks (
 );
 
 -- Calls that wait for a person, and cases. A case has its rule's name as its fingerprint.
--- The last three columns only find rows: those that wait for anything, have news for Claude, or are to be reminded of.
+-- The last two columns only find rows: those that wait for anything, or are to be reminded of.
 CREATE TABLE requests (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     at BIGINT NOT NULL,
@@ -74,10 +74,10 @@ CREATE TABLE requests (
     rule TEXT NOT NULL,
     detail TEXT NOT NULL, -- JSON: see `RequestDetail` in model/request.rs
     is_open BIGINT NOT NULL,
-    is_told BIGINT NOT NULL,
     waiting_since BIGINT
 );
 CREATE INDEX requests_by_session ON requests (session, fingerprint);
+CREATE INDEX requests_by_fingerprint ON requests (fingerprint);
 CREATE INDEX open_requests ON requests (id) WHERE is_open = 1;
 CREATE INDEX requests_to_remind ON requests (waiting_since) WHERE waiting_since IS NOT NULL;
 
@@ -111,4 +111,64 @@ CREATE TABLE approvers (
     at BIGINT NOT NULL,
     roles TEXT NOT NULL DEFAULT '[]', -- JSON
     is_for_metrics BIGINT NOT NULL DEFAULT 0
+);
+
+-- The sessions that have made a request's call, and whether each knows how it stands.
+CREATE TABLE request_sessions (
+    session TEXT NOT NULL,
+    request BIGINT NOT NULL,
+    is_told BIGINT NOT NULL,
+    PRIMARY KEY (session, request)
+);
+CREATE INDEX sessions_by_request ON request_sessions (request);
+
+-- The log entries of payments that are neither known to have succeeded nor settled. `request` is the grant's.
+CREATE TABLE payments (
+    entry BIGINT NOT NULL PRIMARY KEY,
+    session TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    request BIGINT,
+    has_result BIGINT NOT NULL,
+    waiting_since BIGINT
+);
+CREATE INDEX payments_by_fingerprint ON payments (fingerprint);
+
+-- Each limit that has counted across sessions, with the name that its amounts are kept under.
+CREATE TABLE sums (
+    name TEXT NOT NULL PRIMARY KEY,
+    kept_as TEXT NOT NULL,
+    definition TEXT NOT NULL,
+    is_dropped BIGINT NOT NULL
+);
+
+-- At most one row: whether the totals can be trusted, since when, and in which PostgreSQL database.
+CREATE TABLE origin (
+    id BIGINT NOT NULL PRIMARY KEY,
+    state TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    place TEXT NOT NULL
+);
+
+-- One link for each transaction. Its hash covers its parent's and its digests.
+CREATE TABLE chain (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    parent BIGINT NOT NULL,
+    hash TEXT NOT NULL
+);
+
+-- A digest of each row that a transaction has added. An empty one says that `log.keep` has removed the row.
+CREATE TABLE digests (
+    link BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    source TEXT NOT NULL,
+    row_id BIGINT NOT NULL,
+    digest TEXT NOT NULL,
+    PRIMARY KEY (link, position)
+) WITHOUT ROWID;
+
+-- The rows from an earlier format that are yet to be added to the chain.
+CREATE TABLE unchained (
+    source TEXT NOT NULL PRIMARY KEY,
+    after_id BIGINT NOT NULL,
+    last_id BIGINT NOT NULL
 );

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::chain::{REQUESTS, STEPS};
 use super::{Entry, Kind, Ledger, cells, time};
 use crate::model::{
     Change, HeldCall, Hold, Person, Request, RequestDetail, RequestKind, Step, StepKind, Time,
@@ -59,11 +60,16 @@ impl Ledger {
         detail: &RequestDetail,
         now: Time,
     ) -> Result<i64> {
-        let sql = "INSERT INTO requests (at, session, kind, fingerprint, rule, detail, is_open, is_told, waiting_since)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, 1, 0, ?1) RETURNING id";
+        let sql = "INSERT INTO requests (at, session, kind, fingerprint, rule, detail, is_open, waiting_since)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, 1, ?1)";
         let (at, json) = (now.timestamp_millis(), serde_json::to_string(detail)?);
-        let row = self.row(sql, cells![at, session, kind, fingerprint, rule, json])?;
-        let (id,): (i64,) = row.context("the ledger did not keep the request. Retry.")?;
+        let id = self.write_chained(
+            &REQUESTS,
+            sql,
+            cells![at, session, kind, fingerprint, rule, json],
+        )?;
+        let id = id.context("the ledger did not keep the request. Retry.")?;
+        self.set_told(session, id, false)?;
         self.add_topics(id, &detail.call).map(|()| id)
     }
 
@@ -76,8 +82,7 @@ impl Ledger {
             .try_for_each(|topic| self.execute(sql, cells![topic, request]))
     }
 
-    /// Within a transaction on the request's session, in which the request was read.
-    pub fn add_step(&self, request: &mut Request, step: Step) -> Result<()> {
+    pub(super) fn write_step(&self, request: i64, step: &Step) -> Result<()> {
         let detail = serde_json::to_string(&Detail {
             roles: step.person.roles.clone(),
             change: step.change.clone(),
@@ -87,11 +92,12 @@ impl Ledger {
             step.at.timestamp_millis(),
             step.change.as_ref().map(|change| &change.fingerprint),
         );
-        self.execute(
+        self.write_chained(
+            &STEPS,
             "INSERT INTO steps (request, at, kind, person, note, entry, fingerprint, detail)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
             cells![
-                request.id,
+                request,
                 at,
                 step.kind,
                 step.person.name,
@@ -101,72 +107,102 @@ impl Ledger {
                 detail
             ],
         )?;
-        if let Some(change) = &step.change {
-            self.add_topics(request.id, &change.call)?;
-        }
-        // Claude knows what the gate does, since the gate answers it.
-        request.is_told = step.person.name.is_empty();
+        step.change
+            .iter()
+            .try_for_each(|change| self.add_topics(request, &change.call))
+    }
+
+    /// Within the transaction in which the request was read. `told` is the session that knows of the step, since
+    /// the gate takes it on that session's own call.
+    pub fn add_step(&self, request: &mut Request, step: Step, told: Option<&str>) -> Result<()> {
+        self.write_step(request.id, &step)?;
+        let at = step.at.timestamp_millis();
         request.steps.push(step);
         let is_pending = request.standing().is_pending();
         self.execute(
-            "UPDATE requests SET is_open = ?2, is_told = ?3, waiting_since = ?4 WHERE id = ?1",
-            cells![
-                request.id,
-                i64::from(is_pending),
-                i64::from(request.is_told),
-                is_pending.then_some(at)
-            ],
-        )
+            "UPDATE requests SET is_open = ?2, waiting_since = ?3 WHERE id = ?1",
+            cells![request.id, i64::from(is_pending), is_pending.then_some(at)],
+        )?;
+        self.execute(
+            "UPDATE request_sessions SET is_told = 0 WHERE request = ?1",
+            cells![request.id],
+        )?;
+        told.map_or(Ok(()), |session| self.set_told(session, request.id, true))
     }
 
-    /// The same for a person's step, which is logged too.
+    /// Runs `work` on the request as it stands, while no gate and no other person can change it.
+    pub fn with_request<T>(
+        &self,
+        name: &str,
+        work: impl FnOnce(Request) -> Result<T>,
+    ) -> Result<T> {
+        let request = self.request(name)?;
+        self.transaction(&request.session, || {
+            self.lock_call(&request.fingerprint)?;
+            let changed = self
+                .request(name)?
+                .change()
+                .map(|change| self.lock_call(&change.fingerprint));
+            changed.transpose()?;
+            work(self.request(name)?)
+        })
+    }
+
+    /// Adds a person's step, and logs it.
     pub fn add_decision(&self, request: &mut Request, step: Step) -> Result<()> {
         let verdict = step
             .kind
             .verdict()
             .context("only the gate takes that step")?;
-        let mut entry = Entry {
-            tool: request.detail.tool.clone(),
-            rule: request.rule.clone(),
-            reason: step.note.clone(),
-            ..Entry::new(Kind::Decision, verdict, &request.session, step.at)
+        let used = request
+            .last_use()
+            .filter(|_| request.standing().outcome.is_some());
+        let mut entry = match used
+            .and_then(|used| used.entry)
+            .map(|id| self.entry(id))
+            .transpose()?
+            .flatten()
+        {
+            Some(call) => {
+                let was = self.results_of(&call)?.pop().map(|earlier| earlier.verdict);
+                call.later_result(verdict, was, step.at)
+            }
+            None => Entry::new(Kind::Decision, verdict, &request.session, step.at),
         };
+        (entry.tool, entry.rule, entry.reason) = (
+            request.detail.tool.clone(),
+            request.rule.clone(),
+            step.note.clone(),
+        );
         (entry.detail.request, entry.detail.person) =
             (Some(request.id), Some(step.person.name.clone()));
-        if let Some(used) = request
-            .last_use()
-            .filter(|_| request.standing().outcome.is_some())
-        {
+        if used.is_some() {
             (entry.kind, entry.rule) = (Kind::Result, SETTLED.into());
             entry.detail.result = Some(step.note.clone())
                 .filter(|note| !note.is_empty())
                 .into();
-            if let Some(start) = used.entry.map(|id| self.entry(id)).transpose()?.flatten() {
-                (entry.start, entry.call_id, entry.fingerprint) =
-                    (Some(start.id), start.call_id, start.fingerprint);
-            }
-            if let (StepKind::NeverRan, Some(start)) = (step.kind, used.entry) {
-                self.release(None, start)?;
-            }
         }
-        self.add_step(request, step)?;
+        let kind = step.kind;
+        match request.kind {
+            RequestKind::Payment => request.steps.push(step),
+            _ => self.add_step(request, step, None)?,
+        }
         entry.detail.input = request.call().input.clone();
-        self.record(&entry).map(drop)
-    }
-
-    pub fn mark_told(&self, id: i64) -> Result<()> {
-        self.execute("UPDATE requests SET is_told = 1 WHERE id = ?1", cells![id])
-    }
-
-    /// Up to `limit` requests that have waited since `cutoff` or longer. Each wait is given to one caller, once.
-    pub fn take_overdue(&self, cutoff: Time, limit: usize) -> Result<Vec<i64>> {
-        let (cutoff, mut taken) = (cutoff.timestamp_millis(), Vec::new());
-        let sql =
-            "SELECT id FROM requests WHERE waiting_since <= ?1 ORDER BY waiting_since LIMIT ?2";
-        for (id,) in self.rows::<(i64,)>(sql, cells![cutoff, limit])? {
-            let sql = "UPDATE requests SET waiting_since = NULL WHERE id = ?1 AND waiting_since <= ?2 RETURNING id";
-            taken.extend(self.row::<(i64,)>(sql, cells![id, cutoff])?.map(|(id,)| id));
+        let id = self.record(&entry)?;
+        let Some(call) = entry.start else {
+            return Ok(());
+        };
+        self.close_payment(call)?;
+        match kind {
+            StepKind::NeverRan => self.release(None, call),
+            StepKind::Succeeded => self.charge_again(call, id, entry.at),
+            _ => Ok(()),
         }
-        Ok(taken)
+    }
+
+    /// The session also joins the request, if it had not.
+    pub fn set_told(&self, session: &str, request: i64, is_told: bool) -> Result<()> {
+        let sql = "INSERT INTO request_sessions VALUES (?1, ?2, ?3) ON CONFLICT (session, request) DO UPDATE SET is_told = ?3";
+        self.execute(sql, cells![session, request, i64::from(is_told)])
     }
 }

@@ -5,6 +5,8 @@ use serde::Deserialize;
 
 use super::{Ledger, cells};
 use crate::model::{Person, Time, text};
+#[cfg(feature = "inbox")]
+use crate::model::{Step, StepKind};
 
 const COLUMNS: &str = "name, at, roles, is_for_metrics";
 
@@ -75,16 +77,44 @@ impl Ledger {
         )
     }
 
-    pub fn revoke_token(&self, name: &str) -> Result<()> {
-        let removed = self.row::<(String,)>(
-            "DELETE FROM approvers WHERE name = ?1 RETURNING name",
-            cells![name],
-        )?;
+    /// Also withdraws that person's approvals which have not been used. Gives the names of their requests.
+    pub fn revoke_token(&self, name: &str) -> Result<Vec<String>> {
+        let mut tokens = self.tokens()?;
+        tokens.retain(|token| Person::is_same(&token.name, name));
         anyhow::ensure!(
-            removed.is_some(),
+            !tokens.is_empty(),
             "there is no approver named {name}. Run `hookgate-inbox token list`."
         );
-        Ok(())
+        let mut withdrawn = Vec::new();
+        // The token goes last, so that after a failure this can be run again.
+        for pending in self.requests("r.is_open = 1 AND r.kind = 'approval'", &[])? {
+            let is_hers = |step: &&Step| {
+                step.person.roles.is_some() && Person::is_same(&step.person.name, name)
+            };
+            let Some(approval) = pending.approvals().into_iter().find(is_hers) else {
+                continue;
+            };
+            let step = Step {
+                person: approval.person.clone(),
+                note: "The token was revoked.".into(),
+                ..Step::new(StepKind::Withdrawn, self.now()?)
+            };
+            self.with_request(&pending.name(), |mut request| {
+                if request.standing().allows(step.kind) {
+                    withdrawn.push(request.name());
+                    self.add_decision(&mut request, step)?;
+                }
+                Ok(())
+            })?;
+        }
+        tokens
+            .iter()
+            .try_for_each(|token| self.remove_token(&token.name))?;
+        Ok(withdrawn)
+    }
+
+    pub fn remove_token(&self, name: &str) -> Result<()> {
+        self.execute("DELETE FROM approvers WHERE name = ?1", cells![name])
     }
 
     /// Only the role that may decide may also manage tokens.

@@ -51,6 +51,19 @@ pub struct Charge {
     pub amount: Decimal,
 }
 
+/// What a ledger knows of a limit that has counted across sessions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KeptSum {
+    pub name: String,
+    /// The name that the limit had first, which its amounts stay under.
+    pub kept_as: String,
+    /// Which calls it counts, and how.
+    pub definition: String,
+    /// The policy has gone on without it.
+    pub is_dropped: bool,
+    pub is_empty: bool,
+}
+
 /// All that was ever added to one sum, up to a moment. Any window is the difference of two of these.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 pub struct RunningTotal {

@@ -38,6 +38,10 @@ pub enum Verdict {
     /// A person has said that a call which was let through did not run.
     #[value(name = "never_ran")]
     NeverRan,
+    /// Its result does not prove that it has succeeded.
+    Unconfirmed,
+    /// It was made again with the same idempotency key, and counts there.
+    Retried,
 }
 
 impl Verdict {
@@ -67,6 +71,10 @@ pub struct Answer {
     /// Where the policy says so.
     pub span: Option<Span>,
     pub used_grant: bool,
+    /// The id of the request that holds the call, or has decided it.
+    pub request: Option<i64>,
+    /// What the tool gets in place of the call's input.
+    pub input: Option<serde_json::Value>,
     /// What the model gets in place of a tool's result, in the same shape.
     pub result: Option<serde_json::Value>,
 }
@@ -106,6 +114,11 @@ impl Answer {
             reason: join(first.reason, second.reason),
             notice: join(first.notice, second.notice),
             result: first.result.or(second.result),
+            request: first.request.or(second.request),
+            input: first
+                .input
+                .or(second.input)
+                .filter(|_| first.verdict.lets_run()),
             ..first
         }
     }

@@ -132,7 +132,7 @@ impl Call<'_> {
         self.fingerprint_without(&[], None)
     }
 
-    /// The same without these fields, and only in this folder.
+    /// The same without the fields at these paths, such as `request.key`, and only in this folder.
     pub fn fingerprint_without(&self, fields: &[&str], folder: Option<&Path>) -> String {
         let mut hasher = Sha256::new_with_prefix(Value::from(self.tool.full_name()).to_string());
         if let Some(folder) = folder {
@@ -144,6 +144,12 @@ impl Call<'_> {
             let small = Some(raw.get()).filter(|json| json.len() <= MAX_CANONICAL_BYTES);
             match small.and_then(|json| json::parse(json).ok()) {
                 Some(mut value) => {
+                    let inner = fields
+                        .iter()
+                        .filter_map(|path| path.strip_prefix(name.as_str())?.strip_prefix('.'));
+                    for path in inner {
+                        parent_mut(&mut value, path).map(|(fields, name)| fields.remove(name));
+                    }
                     value.sort_all_objects();
                     hasher.update(value.to_string());
                 }
@@ -151,6 +157,17 @@ impl Call<'_> {
             }
         }
         hex::encode(&hasher.finalize()[..16])
+    }
+}
+
+/// The object that holds, or would hold, the field at a path such as `request.key`, and that field's name.
+pub fn parent_mut<'v, 'p>(
+    value: &'v mut Value,
+    path: &'p str,
+) -> Option<(&'v mut serde_json::Map<String, Value>, &'p str)> {
+    match path.split_once('.') {
+        Some((first, rest)) => parent_mut(value.get_mut(first)?, rest),
+        None => Some((value.as_object_mut()?, path)),
     }
 }
 

@@ -23,7 +23,7 @@ mod tool;
 mod walk;
 
 pub use answer::{Answer, Verdict};
-pub use call::{Action, Call, Fields, Outcome, Response, Shell, each_scalar, scalars};
+pub use call::{Action, Call, Fields, Outcome, Response, Shell, each_scalar, parent_mut, scalars};
 pub use effects::{Access, Displaces, Effects, Exposure, Extent, Touch};
 pub use event::{Event, EventKind, Stage, TaskEnding};
 pub use finding::{Findings, Level};

@@ -14,6 +14,11 @@ impl Request {
             return Ok(());
         }
         let (what, only) = match (kind, self.decided()) {
+            (StepKind::Approved | StepKind::Rejected, _) if self.kind == RequestKind::Payment => {
+                bail!(
+                    "{name} has been let through already, and needs no decision. Settle it with how it ended."
+                )
+            }
             (StepKind::Approved, _) if status == Status::Expired => bail!(
                 "the approval of {name} has expired. Resume the session to have the call asked for again."
             ),
@@ -39,7 +44,7 @@ impl Request {
                 "claimed",
                 "an approval that has neither been used nor expired",
             ),
-            _ => ("settled", "a call whose outcome is unconfirmed"),
+            _ => ("settled", "a call that has failed or is unconfirmed"),
         };
         let state = match standing.outcome {
             _ if self.kind == RequestKind::Case => "a case".into(),
@@ -73,7 +78,7 @@ impl Request {
         let has_approved = self
             .approvals()
             .iter()
-            .any(|step| step.person.name == person.name);
+            .any(|step| Person::is_same(&step.person.name, &person.name));
         ensure!(
             kind != StepKind::Approved || changes_call || !has_approved,
             "{who} has approved {name} already, and it still needs {first}. Ask someone else."

@@ -17,6 +17,8 @@ pub enum RequestKind {
     Approval,
     /// A run that halted, or ended with an obligation unmet.
     Case,
+    /// A payment that needed no grant, and is not known to have succeeded.
+    Payment,
 }
 
 /// What a person is shown, as it stood when the request was made.
@@ -109,6 +111,9 @@ pub struct Hold {
     pub why: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approvers: Option<Approvers>,
+    /// Unrelated calls share its sum.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_pooled: bool,
 }
 
 #[derive(Clone)]
@@ -123,7 +128,6 @@ pub struct Request {
     pub detail: RequestDetail,
     /// All that has happened to it since, oldest first.
     pub steps: Vec<Step>,
-    pub is_told: bool,
 }
 
 impl Request {
@@ -132,12 +136,26 @@ impl Request {
     }
 
     pub fn name_for(id: i64) -> String {
-        format!("req-{id}")
+        Self::payment_of(id).map_or_else(|| format!("req-{id}"), |entry| format!("pay-{entry}"))
     }
 
-    /// From a name, with or without its prefix.
+    /// From a name. A request's may lack its prefix.
     pub fn id_of(name: &str) -> Option<i64> {
-        name.trim_start_matches("req-").parse().ok()
+        let number = |digits: &str| digits.parse().ok().filter(|id| *id > 0);
+        match name.strip_prefix("pay-") {
+            Some(entry) => number(entry).map(Self::id_for_payment),
+            None => number(name.trim_start_matches("req-")),
+        }
+    }
+
+    /// A payment goes by its call's entry in the log. The sign keeps it apart from the requests.
+    pub fn id_for_payment(entry: i64) -> i64 {
+        -entry
+    }
+
+    /// The entry, if the id is a payment's.
+    pub fn payment_of(id: i64) -> Option<i64> {
+        id.checked_neg().filter(|entry| *entry > 0)
     }
 
     pub fn change(&self) -> Option<&Change> {
@@ -164,6 +182,29 @@ impl Request {
     /// The same, or it is the call that was held.
     pub fn is_about(&self, fingerprints: &[String]) -> bool {
         self.grants(fingerprints) || fingerprints.contains(&self.fingerprint)
+    }
+
+    /// If a person has refused the call or a part of it: only what keeps that refusal in force.
+    pub fn into_refusal(mut self) -> Option<Self> {
+        if self.kind != RequestKind::Approval
+            || !(self.standing().is_refused() || self.change().is_some())
+        {
+            return None;
+        }
+        self.detail.facts.clear();
+        self.detail
+            .held_by
+            .iter_mut()
+            .for_each(|hold| hold.reason.clear());
+        let mut calls = vec![&mut self.detail.call];
+        for step in &mut self.steps {
+            (step.note, step.shown) = Default::default();
+            calls.extend(step.change.as_mut().map(|change| &mut change.call));
+        }
+        for call in calls {
+            (call.input, call.whole_input) = Default::default();
+        }
+        Some(self)
     }
 
     /// Without what the log leaves out, for those who do not decide it.

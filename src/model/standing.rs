@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::text::name_of;
-use super::{Approvers, Request, RequestKind, Step, StepKind, Time, Verdict};
+use super::{Approvers, Person, Request, RequestKind, Step, StepKind, Time, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,6 +28,8 @@ pub enum RequestOutcome {
     Succeeded,
     Failed,
     Unconfirmed,
+    /// Only of a payment with no request. A grant is given back instead.
+    NeverRan,
 }
 
 /// Grants that were given up to this time have expired.
@@ -41,6 +43,8 @@ pub struct Standing {
     status: Status,
     pub outcome: Option<RequestOutcome>,
     pub since: Time,
+    /// If its call fails, a person must say whether money has moved, and has not yet.
+    is_unsettled: bool,
 }
 
 impl Standing {
@@ -60,9 +64,19 @@ impl Standing {
         self.status == Status::Approved && self.kind == RequestKind::Approval
     }
 
-    /// It was approved, and nobody can say that its call has run.
+    pub fn is_refused(self) -> bool {
+        matches!(self.status, Status::Rejected | Status::Revoked)
+    }
+
+    /// Its call was let through, and a person must find out how it has ended.
+    pub fn is_in_doubt(self) -> bool {
+        self.outcome == Some(RequestOutcome::Unconfirmed)
+            || (self.outcome == Some(RequestOutcome::Failed) && self.is_unsettled)
+    }
+
+    /// Its call was meant to run, and nobody can say that it has succeeded.
     pub fn needs_attention(self) -> bool {
-        self.is_unused() || self.outcome == Some(RequestOutcome::Unconfirmed)
+        self.is_unused() || self.is_in_doubt()
     }
 
     pub fn is_pending(self) -> bool {
@@ -85,7 +99,11 @@ impl Standing {
 
     /// `None` if a step of this kind cannot follow. So whoever may write only the gate's steps can grant nothing.
     fn after(self, kind: StepKind, at: Time) -> Option<Self> {
-        let is_unconfirmed = self.outcome == Some(RequestOutcome::Unconfirmed);
+        let is_unproved = matches!(
+            self.outcome,
+            Some(RequestOutcome::Unconfirmed | RequestOutcome::Failed)
+        );
+        let has_grant = self.kind != RequestKind::Payment;
         let (status, outcome) = match kind {
             StepKind::Approved if self.is_open() => (Status::Approved, None),
             StepKind::Rejected if self.is_open() => (Status::Rejected, None),
@@ -94,11 +112,15 @@ impl Standing {
             StepKind::Revoked if self.is_unused() => (Status::Revoked, None),
             StepKind::Expired if self.is_unused() => (Status::Expired, None),
             StepKind::Used if self.is_unused() => (Status::Used, Some(RequestOutcome::Unconfirmed)),
-            StepKind::Succeeded if is_unconfirmed => {
-                (Status::Used, Some(RequestOutcome::Succeeded))
+            StepKind::Withdrawn if self.is_open() || self.is_unused() => return Some(self),
+            StepKind::Retried if is_unproved && !has_grant => (Status::Replaced, None),
+            StepKind::Retried | StepKind::Unconfirmed if is_unproved => {
+                (Status::Used, Some(RequestOutcome::Unconfirmed))
             }
-            StepKind::Failed if is_unconfirmed => (Status::Used, Some(RequestOutcome::Failed)),
-            StepKind::NeverRan if is_unconfirmed => (Status::Approved, None),
+            StepKind::Succeeded if is_unproved => (Status::Used, Some(RequestOutcome::Succeeded)),
+            StepKind::Failed if self.is_in_doubt() => (Status::Used, Some(RequestOutcome::Failed)),
+            StepKind::NeverRan if is_unproved && has_grant => (Status::Approved, None),
+            StepKind::NeverRan if is_unproved => (Status::Used, Some(RequestOutcome::NeverRan)),
             _ => return None,
         };
         Some(Self {
@@ -126,25 +148,45 @@ pub struct Decided {
 /// The approvals of the call as it stands after these steps. A change starts them afresh.
 fn approvals(steps: &[Step]) -> Vec<&Step> {
     let changed = steps.iter().rposition(|step| step.change.is_some());
-    let since = steps[changed.unwrap_or(0)..].iter();
-    since
-        .filter(|step| step.kind == StepKind::Approved)
-        .collect()
+    let mut approvals: Vec<&Step> = Vec::new();
+    for step in &steps[changed.unwrap_or(0)..] {
+        match step.kind {
+            StepKind::Approved => approvals.push(step),
+            StepKind::Withdrawn => {
+                approvals.retain(|given| !Person::is_same(&given.person.name, &step.person.name))
+            }
+            _ => {}
+        }
+    }
+    approvals
 }
 
 impl Request {
     pub fn standing(&self) -> Standing {
+        let is_payment = self.kind == RequestKind::Payment;
         let mut standing = Standing {
             kind: self.kind,
-            status: Status::Open,
-            outcome: None,
+            status: if is_payment {
+                Status::Used
+            } else {
+                Status::Open
+            },
+            outcome: is_payment.then_some(RequestOutcome::Unconfirmed),
             since: self.at,
+            is_unsettled: true,
         };
+        let moves_money = is_payment || self.call().amount().is_some();
         for (index, step) in self.steps.iter().enumerate() {
-            if step.kind != StepKind::Approved
-                || self.lacking_after(&self.steps[..=index]).is_empty()
-            {
-                standing = standing.after(step.kind, step.at).unwrap_or(standing);
+            let so_far = &self.steps[..=index];
+            let is_granted =
+                || !approvals(so_far).is_empty() && self.lacking_after(so_far).is_empty();
+            if step.kind == StepKind::Approved && !is_granted() {
+                continue;
+            }
+            standing = standing.after(step.kind, step.at).unwrap_or(standing);
+            standing.is_unsettled = moves_money && step.person.name.is_empty();
+            if step.kind == StepKind::Withdrawn && standing.is_unused() && !is_granted() {
+                (standing.status, standing.since) = (Status::Open, step.at);
             }
         }
         standing
@@ -201,7 +243,9 @@ impl Request {
 
     /// The latest use of its grant.
     pub fn last_use(&self) -> Option<&Step> {
-        self.steps.iter().rfind(|step| step.kind == StepKind::Used)
+        self.steps
+            .iter()
+            .rfind(|step| matches!(step.kind, StepKind::Used | StepKind::Retried))
     }
 }
 
@@ -210,7 +254,7 @@ mod tests {
     use chrono::TimeDelta;
 
     use super::*;
-    use crate::model::{Change, Hold, Person, RequestDetail};
+    use crate::model::{Change, Hold, RequestDetail};
 
     /// Steps are an hour apart. `approved:NAME:ROLE` has a token, and a name in capitals changes the call.
     fn request(steps: &str, approvers: Option<Approvers>) -> Request {
@@ -247,7 +291,6 @@ mod tests {
                 ..RequestDetail::default()
             },
             steps: steps.split_whitespace().enumerate().map(step).collect(),
-            is_told: false,
         }
     }
 
@@ -262,7 +305,11 @@ mod tests {
             ("approved expired", "expired", false),
             ("approved revoked used", "revoked", false),
             ("approved used", "unconfirmed", true),
-            ("approved used failed never_ran", "failed", false),
+            ("approved used failed", "failed", false),
+            ("approved used failed never_ran", "approved", true),
+            ("approved used failed retried", "unconfirmed", true),
+            ("approved:a withdrawn:a", "open", false),
+            ("approved retried", "expired", true),
             ("approved used never_ran", "approved", true),
             ("approved used never_ran used succeeded", "succeeded", false),
             ("approved replaced", "replaced", false),

@@ -11,8 +11,14 @@ pub enum StepKind {
     Approved,
     Rejected,
     Revoked,
+    /// One person's approval no longer counts, since their token was revoked.
+    Withdrawn,
     /// The call was let through, or claimed.
     Used,
+    /// It was let through again, with the same idempotency key.
+    Retried,
+    /// Its result has proved nothing.
+    Unconfirmed,
     Succeeded,
     Failed,
     /// The call that used the grant did not run, so the grant is given back.
@@ -29,11 +35,28 @@ impl StepKind {
         match self {
             Self::Approved => Some(Verdict::Approved),
             Self::Rejected => Some(Verdict::Rejected),
-            Self::Revoked => Some(Verdict::Revoked),
+            Self::Revoked | Self::Withdrawn => Some(Verdict::Revoked),
             Self::Succeeded => Some(Verdict::Succeeded),
             Self::Failed => Some(Verdict::Failed),
             Self::NeverRan => Some(Verdict::NeverRan),
-            Self::Used | Self::Expired | Self::Replaced | Self::Met => None,
+            Self::Used
+            | Self::Retried
+            | Self::Unconfirmed
+            | Self::Expired
+            | Self::Replaced
+            | Self::Met => None,
+        }
+    }
+
+    /// The step that a result in the log stands for.
+    pub fn of_ending(verdict: Verdict) -> Option<Self> {
+        match verdict {
+            Verdict::Succeeded | Verdict::Withheld => Some(Self::Succeeded),
+            Verdict::Failed => Some(Self::Failed),
+            Verdict::Unconfirmed => Some(Self::Unconfirmed),
+            Verdict::NeverRan => Some(Self::NeverRan),
+            Verdict::Retried => Some(Self::Retried),
+            _ => None,
         }
     }
 }
@@ -78,6 +101,13 @@ impl Person {
     pub fn without_token(name: String) -> Self {
         Self { name, roles: None }
     }
+
+    /// Case, accents, spaces and punctuation do not make a second person.
+    pub fn is_same(first: &str, second: &str) -> bool {
+        let letters = |name| super::text::folded(name).replace(|c: char| !c.is_alphanumeric(), "");
+        first == second
+            || Some(letters(first)).filter(|letters| !letters.is_empty()) == Some(letters(second))
+    }
 }
 
 /// Who must approve.
@@ -95,8 +125,13 @@ impl Approvers {
 
     /// Those who must still approve after these approvals, each by another person.
     pub fn lacking(&self, approvals: &[&Step]) -> Option<Self> {
-        let given = approvals.iter().filter(|step| self.admit(&step.person));
-        let count = self.count.saturating_sub(given.count());
+        let mut given: Vec<&str> = Vec::new();
+        for Step { person, .. } in approvals {
+            if self.admit(person) && !given.iter().any(|name| Person::is_same(name, &person.name)) {
+                given.push(&person.name);
+            }
+        }
+        let count = self.count.saturating_sub(given.len());
         (count > 0).then(|| Self {
             count,
             role: self.role.clone(),

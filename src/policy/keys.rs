@@ -315,6 +315,21 @@ pub const LIMIT: &[Key] = &[
         "An expression on `error` or `result` that gives the amount back.",
     ),
     Key(
+        "confirm_when",
+        Shape::Text,
+        "An expression on `result`. The call has succeeded only if it holds, and is else unconfirmed.",
+    ),
+    Key(
+        "idempotency_key",
+        Shape::Text,
+        "The field of the input that the gate writes a key to, such as `request.idempotency_key`. Only for a server that honours it.",
+    ),
+    Key(
+        "pooled",
+        Shape::Flag,
+        "Unrelated calls share the sum, so its growth voids no approval.",
+    ),
+    Key(
         "count_held",
         Shape::Flag,
         "Requests that have not been paid count toward the sum for other calls.",
@@ -339,6 +354,11 @@ pub const GATE: &[Key] = &[
         "min_version",
         Shape::Text,
         "The lowest hookgate version that may judge by this policy.",
+    ),
+    Key(
+        "ledger",
+        Shape::Text,
+        "A name that the ledger is found by, so that it does not depend on the project's folder.",
     ),
     Key(
         "shared_ledger",
@@ -388,6 +408,11 @@ pub const APPROVALS: &[Key] = &[
         "notify",
         Shape::Texts,
         "A command that gets each new request as JSON on stdin.",
+    ),
+    Key(
+        "inbox",
+        Shape::Text,
+        "Where approvers reach the inbox, for the link that `notify` gets. The default is http://127.0.0.1:7411.",
     ),
     Key(
         "on_decision",

@@ -24,6 +24,9 @@ const PACKS: &[(&str, &str)] = &[
         "hookgate:lockfiles",
         include_str!("../../packs/lockfiles.toml"),
     ),
+    ("hookgate:stripe", include_str!("../../packs/stripe.toml")),
+    ("hookgate:paypal", include_str!("../../packs/paypal.toml")),
+    ("hookgate:square", include_str!("../../packs/square.toml")),
 ];
 
 /// Whose policy it is. No layer can switch off, replace or soften another's entries.

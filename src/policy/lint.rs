@@ -86,9 +86,10 @@ pub fn policy(policy: &Policy, tools: &dyn ToolNames) -> Vec<Problem> {
             lint.all([currency], &["command"]);
         }
         lint.all(&limit.release_when, &["result", "error"]);
+        lint.all(&limit.confirm_when, &["result"]);
         lint.all(
             limit.terms.reason.expressions(),
-            &[&["command"], FIGURES].concat(),
+            &[&["command", "money"], FIGURES].concat(),
         );
     }
     // A mistake in a `let` is also in each expression that uses it.
@@ -134,6 +135,7 @@ fn wanted(policy: &Policy) -> HashMap<usize, Wanted> {
     }
     for limit in &policy.limits {
         want(limit.release_when.as_ref(), "`release_when`", test);
+        want(limit.confirm_when.as_ref(), "`confirm_when`", test);
         want(limit.amount.as_ref(), "`amount`", number);
         want(limit.per.as_ref(), "`per`", key);
         if let Some(Currency::Computed(currency)) = &limit.currency {

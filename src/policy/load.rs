@@ -19,6 +19,24 @@ pub fn has_other_layers() -> bool {
     other_layers().any(|file| file.symlink_metadata().is_ok())
 }
 
+/// As far as it can be read, so that a broken policy still leads to its ledger.
+pub fn ledger_name(file: &Path, tools: &dyn ToolNames) -> Option<String> {
+    let source = Source::read(file).ok()?;
+    let (document, _) = toml::de::DeTable::parse_recoverable(&source.text);
+    let own = document
+        .get_ref()
+        .get("gate")
+        .and_then(|gate| gate.get_ref().get("ledger")?.get_ref().as_str());
+    let inherited = || {
+        parse::parse(with_layers(Some(file), &[], &[]).ok()?, tools, false)
+            .policy
+            .ledger
+    };
+    own.filter(|name| parse::is_ledger_name(name))
+        .map(str::to_owned)
+        .or_else(inherited)
+}
+
 impl Policy {
     /// One file and what it extends, whatever else is on this machine. Expressions are compiled later, when a call
     /// concerns them.

@@ -31,7 +31,7 @@ pub use command::CommandPattern;
 pub use expr::{Compiled, Expr, IsLate, context};
 #[cfg(test)]
 pub use keys::FORMATTER_NAMES;
-pub use load::{has_other_layers, other_layers};
+pub use load::{has_other_layers, ledger_name, other_layers};
 pub use names::{Namespace, fields_of, split_name};
 pub use patterns::{Anchors, Patterns, Prefixes};
 pub use problem::Problem;
@@ -56,6 +56,8 @@ pub struct Policy {
     pub rules: Vec<Rule>,
     pub limits: Vec<Limit>,
     pub shared_ledger: bool,
+    /// What the SQLite ledger is found by, in place of the project's path.
+    pub ledger: Option<String>,
     /// The names whose values are no secret, with `*` as a wildcard.
     pub public_names: Vec<String>,
     pub restore: Restore,
@@ -136,6 +138,8 @@ pub struct Approvals {
     /// One command for each layer that has one.
     pub notify: Vec<Vec<String>>,
     pub on_decision: Vec<Vec<String>>,
+    /// Where approvers reach the inbox, with no slash at its end.
+    pub inbox: String,
 }
 
 impl Approvals {
@@ -154,6 +158,7 @@ impl Default for Approvals {
             remind: None,
             notify: Vec::new(),
             on_decision: Vec::new(),
+            inbox: "http://127.0.0.1:7411".into(),
         }
     }
 }
@@ -347,7 +352,24 @@ pub struct Limit {
     pub within: Option<Within>,
     pub per: Option<Expr>,
     pub release_when: Option<Expr>,
+    pub confirm_when: Option<Expr>,
+    /// The path of the input's field that the gate writes a key to.
+    pub idempotency_key: Option<String>,
     pub count_held: bool,
+    pub is_pooled: bool,
+    /// The keys that say which calls it counts, and how. A renamed limit is known by these.
+    pub definition: String,
+}
+
+impl Limit {
+    pub fn spans_sessions(&self) -> bool {
+        matches!(self.within, Some(Within::Last(_)))
+    }
+
+    /// Whether it adds amounts up across sessions.
+    pub fn is_total(&self) -> bool {
+        self.spans_sessions() && self.amount.is_some()
+    }
 }
 
 pub enum Currency {
@@ -375,6 +397,10 @@ impl Policy {
             "the policy needs the shared ledger, and HOOKGATE_LEDGER is not set. Set it to the team's postgres:// URL."
         );
         Ok(())
+    }
+
+    pub fn has_totals(&self) -> bool {
+        self.limits.iter().any(Limit::is_total)
     }
 
     pub fn fact(&self, name: &str) -> Option<&Fact> {

@@ -60,6 +60,7 @@ pub fn fields_of(variable: &str) -> &'static [&'static str] {
         ],
         "git" => &["branch", "default_branch", "staged", "changed"],
         "agent" => &["client", "type"],
+        "money" => &["amount", "max", "used", "left"],
         _ => &[],
     }
 }
@@ -95,6 +96,10 @@ impl Namespace {
             prefix,
             lets: OnceLock::new(),
         }
+    }
+
+    pub(super) fn is_pack(&self) -> bool {
+        self.prefix.contains(super::source::PACK_PREFIX)
     }
 
     pub fn qualified(&self, name: &str) -> String {

@@ -71,7 +71,20 @@ impl Queue<'_> {
 
     pub fn handoff(&self, request: &Request) -> Result<Handoff> {
         let expiry = self.expiry()?;
-        Handoff::of(self.ledger, request, expiry, self.preview(request, expiry))
+        Handoff::of(
+            self.ledger,
+            request,
+            expiry,
+            &self.inbox(),
+            self.preview(request, expiry),
+        )
+    }
+
+    fn inbox(&self) -> String {
+        self.policy.map_or_else(
+            |_| Approvals::default().inbox,
+            |policy| policy.approvals.inbox.clone(),
+        )
     }
 
     /// `None` for a call that can no longer run, or cannot be judged here.
@@ -86,8 +99,7 @@ impl Queue<'_> {
     /// Of two people who choose at once, the second is judged by what the first has done.
     pub fn decide(&self, name: &str, choice: Choice) -> Result<Request> {
         let (ledger, kind) = (self.ledger, choice.kind);
-        let request = ledger.transaction(&ledger.request(name)?.session, || {
-            let mut request = ledger.request(name)?;
+        let request = ledger.with_request(name, |mut request| {
             request.require(kind, self.expiry()?)?;
             let step = self.step(&request, choice)?;
             request.require_of(&step.person, kind, step.change.is_some())?;
@@ -131,8 +143,8 @@ impl Queue<'_> {
         Ok(step)
     }
 
-    /// Uses the grant for whoever will make the call.
-    pub fn claim(&self, name: &str, by: String) -> Result<Request> {
+    /// Uses the grant for whoever will make the call. Gives the input to send too.
+    pub fn claim(&self, name: &str, by: String) -> Result<(Request, serde_json::Value)> {
         let (request, gate) = (self.ledger.request(name)?, self.gate()?);
         request.require(StepKind::Used, self.expiry()?)?;
         let answer = gate.claim(&request, by)?;
@@ -143,7 +155,10 @@ impl Queue<'_> {
             request.name(),
             gate.hide(&answer.reason)
         );
-        Ok(request)
+        let input = answer
+            .input
+            .unwrap_or_else(|| request.call().whole_input().clone());
+        Ok((request, input))
     }
 
     /// A failure is logged, and the requests are safe in the queue.
@@ -194,11 +209,18 @@ impl Queue<'_> {
         if commands.is_empty() {
             return Ok(());
         }
-        let handoff = Handoff::of(self.ledger, &request.clone().masked(), self.expiry()?, None)?;
+        let handoff = Handoff::of(
+            self.ledger,
+            &request.clone().masked(),
+            self.expiry()?,
+            &self.inbox(),
+            None,
+        )?;
         announce::start_all(
             key,
             commands,
             self.project,
+            self.policy.ok().and_then(|policy| policy.ledger.as_deref()),
             &Handoff {
                 reminder,
                 ..handoff

@@ -48,12 +48,25 @@ fn approve(ledger: &Ledger, request: &mut Request, at: Option<Time>) -> Result<(
         .filter_map(|needed| needed.role.clone())
         .collect();
     let count = approvers.iter().map(|needed| needed.count).max();
-    let step = Step {
-        person: Person {
-            name: "the recording".into(),
-            roles: Some(roles),
-        },
-        ..Step::new(StepKind::Approved, at.map_or_else(|| ledger.now(), Ok)?)
-    };
-    (0..count.unwrap_or(1)).try_for_each(|_| ledger.add_decision(request, step.clone()))
+    let step = Step::new(StepKind::Approved, at.map_or_else(|| ledger.now(), Ok)?);
+    ledger.transaction(&request.session.clone(), || {
+        (1..=count.unwrap_or(1)).try_for_each(|number| {
+            let name = if number == 1 {
+                "the recording".into()
+            } else {
+                format!("approver {number}")
+            };
+            let person = Person {
+                name,
+                roles: Some(roles.clone()),
+            };
+            ledger.add_decision(
+                request,
+                Step {
+                    person,
+                    ..step.clone()
+                },
+            )
+        })
+    })
 }

@@ -23,6 +23,8 @@ pub struct Announcement {
     key: String,
     words: Vec<String>,
     root: PathBuf,
+    /// The policy's name for it.
+    ledger: Option<String>,
     session: String,
     request: String,
     /// The JSON for the command's stdin.
@@ -34,6 +36,7 @@ pub fn start_all(
     key: &str,
     commands: &[Vec<String>],
     project: &Project,
+    ledger: Option<&str>,
     handoff: &Handoff,
 ) -> Result<()> {
     let start = |words: &Vec<String>| {
@@ -41,6 +44,7 @@ pub fn start_all(
             key: key.into(),
             words: words.clone(),
             root: project.root.clone(),
+            ledger: ledger.map(str::to_owned),
             session: handoff.request.session.clone(),
             request: handoff.request.id.clone(),
             handoff: serde_json::to_string(handoff)?,
@@ -117,7 +121,7 @@ impl Announcement {
     }
 
     fn log(&self, cause: &anyhow::Error, caller: Caller) -> Result<()> {
-        let ledger = Ledger::open(&Project::at(&self.root), caller)?;
+        let ledger = Ledger::open(&Project::at(&self.root), self.ledger.as_deref(), caller)?;
         let mut entry = Entry {
             rule: self.key.clone(),
             reason: format!("{cause:#}."),

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::rows::{amount_cell, facts_line, json_cell};
 use super::{LogRow, Row, call_line, clock, plain};
-use crate::ledger::{Entry, Kind};
+use crate::ledger::{Entry, Kind, Verified};
 use crate::model::amount::show;
 use crate::model::money::Amount;
 use crate::model::text::{counted, name_of, one_line};
@@ -38,6 +38,7 @@ impl AuditRow {
                 "it ran although {} had settled it as never run",
                 settled.detail.person.as_deref().unwrap_or("")
             )),
+            Some(result) if result.kind == Kind::Result => Some("it ran with no decision".into()),
             Some(decision) if !decision.verdict.lets_run() => Some(format!(
                 "it ran although the rule {} stopped it",
                 decision.rule
@@ -180,13 +181,57 @@ impl Row for AuditRow {
 }
 
 /// What an audit says of the calls that it cannot vouch for.
-pub fn unconfirmed_note(count: usize) -> Option<String> {
-    let words = "let through with no result seen, and may have run. Run `hookgate audit --unconfirmed` for a list.";
-    (count > 0).then(|| {
-        format!(
-            "{} {} {words}",
-            counted(count, "more call"),
-            if count == 1 { "was" } else { "were" }
-        )
-    })
+pub fn unconfirmed_note((without_result, unproved): (usize, usize)) -> Option<String> {
+    let sentence = |count, noun, [one, many]: [&str; 2], words| {
+        (count > 0).then(|| {
+            format!(
+                "{} {} {words} ",
+                counted(count, noun),
+                if count == 1 { one } else { many }
+            )
+        })
+    };
+    let sentences = [
+        sentence(
+            without_result,
+            "more call",
+            ["was", "were"],
+            "let through with no result seen, and may have run.",
+        ),
+        sentence(
+            unproved,
+            "call",
+            ["has", "have"],
+            "a result that does not show whether it paid.",
+        ),
+    ];
+    let sentences: String = sentences.into_iter().flatten().collect();
+    (!sentences.is_empty()).then(|| sentences + "Run `hookgate audit --unconfirmed` for a list.")
+}
+
+/// What an audit says of the hash chain.
+pub fn chain_lines(verified: &Verified, has_earlier: bool) -> Vec<String> {
+    let Some(checkpoint) = &verified.checkpoint else {
+        let places = verified
+            .breaks
+            .iter()
+            .map(|place| format!("The ledger is not as hookgate wrote it: {place}."));
+        let more = verified.break_count - verified.breaks.len();
+        let more =
+            (more > 0).then(|| format!("The same holds in {}.", counted(more, "more place")));
+        let step = "Compare it with a backup, and with the provider's list.".to_owned();
+        return places.chain(more).chain([step]).collect();
+    };
+    let earlier = if has_earlier {
+        ", and nothing up to the earlier checkpoint was rewritten"
+    } else {
+        ""
+    };
+    let removed = match verified.removed {
+        0 => String::new(),
+        count => format!(" `log.keep` has removed {count} of its entries."),
+    };
+    vec![format!(
+        "The ledger's hash chain is whole{earlier}.{removed} Checkpoint: {checkpoint}"
+    )]
 }

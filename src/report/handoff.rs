@@ -24,6 +24,10 @@ const NEIGHBOURS: usize = 20;
 pub struct Handoff {
     #[serde(flatten)]
     pub request: Listing,
+    /// For a chat. It may hold the customer's words, so it must be sent as plain text.
+    pub sentence: String,
+    /// To the request in the inbox.
+    pub link: String,
     /// For a call that may still run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub now: Option<Now>,
@@ -84,6 +88,7 @@ impl Handoff {
         ledger: &Ledger,
         request: &Request,
         expiry: Expiry,
+        inbox: &str,
         preview: Option<Preview>,
     ) -> Result<Self> {
         let others = ledger.neighbours(request, NEIGHBOURS)?;
@@ -118,7 +123,9 @@ impl Handoff {
             },
         )?;
         let rejected = ledger.rejections_near(request)?.into_iter();
-        Ok(Self {
+        let mut handoff = Self {
+            sentence: String::new(),
+            link: format!("{inbox}/requests/{}", request.name()),
             request: Listing::of(request, expiry),
             now: preview.map(|preview| Now::of(request, preview)),
             facts,
@@ -129,7 +136,36 @@ impl Handoff {
             summary: summary.best,
             resume: resume_line(request),
             reminder: false,
-        })
+        };
+        handoff.sentence = handoff.sentence();
+        Ok(handoff)
+    }
+
+    /// `Refund $750.00 (order_id: 54980) waits for a decision as req-1. Refunds over $500 need a human.`
+    fn sentence(&self) -> String {
+        let Listing {
+            id, title, state, ..
+        } = &self.request;
+        let fields = one_line(&plain(&self.request.input), 200);
+        let what = if fields.is_empty() {
+            title.clone()
+        } else {
+            format!("{title} ({fields})")
+        };
+        let (stands, more) = match self.request.standing.is_open() {
+            true => (
+                format!("waits for a decision as {id}"),
+                self.reasons().into_iter().next().map(|(_, words)| words),
+            ),
+            false => (
+                format!("is {state} as {id}"),
+                self.request.attention.map(str::to_owned),
+            ),
+        };
+        one_line(
+            format!("{what} {stands}. {}", more.unwrap_or_default()).trim_end(),
+            1000,
+        )
     }
 
     pub fn holds(&self) -> &[Hold] {
@@ -209,6 +245,7 @@ impl Handoff {
         let totals: Vec<_> = self
             .holds()
             .iter()
+            .filter(|hold| !hold.is_pooled)
             .map(|hold| (&hold.rule, hold.used.map(|used| used.normalize())))
             .collect();
         text::digest(format!(

@@ -22,7 +22,7 @@ pub struct Listing {
     pub outcome: Option<RequestOutcome>,
     /// The two together, in words for a person.
     pub state: String,
-    /// What a person should do about a call that was approved and is not known to have run.
+    /// What a person should do about a call that was meant to run and is not known to have succeeded.
     pub attention: Option<&'static str>,
     pub opened_at: Time,
     /// When it came to this state.
@@ -67,6 +67,7 @@ impl Listing {
         let state = match (standing.word(expiry).as_str(), &amount) {
             ("approved", Some(_)) => "not yet paid".into(),
             ("approved", None) => "not yet run".into(),
+            ("never_ran", _) => "never ran".into(),
             ("succeeded", Some(_)) => "paid".into(),
             (word, _) => word.to_owned(),
         };
@@ -78,13 +79,15 @@ impl Listing {
             status,
             outcome: standing.outcome,
             state,
-            attention: standing.needs_attention().then(|| advice(status)),
+            attention: standing.needs_attention().then(|| advice(status, request)),
             opened_at: request.at,
             since: standing.since,
             session: request.session.clone(),
             title: match (request.kind, &amount) {
-                (RequestKind::Approval, Some(amount)) => format!("{name} {amount}"),
-                (RequestKind::Approval, None) => name,
+                (RequestKind::Approval | RequestKind::Payment, Some(amount)) => {
+                    format!("{name} {amount}")
+                }
+                (RequestKind::Approval | RequestKind::Payment, None) => name,
                 (RequestKind::Case, _) if name.is_empty() => {
                     "The session ended with a rule unmet".into()
                 }
@@ -109,7 +112,7 @@ impl Listing {
     pub fn line(&self) -> String {
         let call = call_line(&self.tool, &self.input);
         match self.kind {
-            RequestKind::Approval => call,
+            RequestKind::Approval | RequestKind::Payment => call,
             RequestKind::Case if self.tool.is_empty() => self.title.clone(),
             RequestKind::Case => format!("The run was halted at {call}"),
         }
@@ -147,13 +150,23 @@ impl Listing {
     }
 }
 
-fn advice(status: Status) -> &'static str {
+fn advice(status: Status, request: &Request) -> &'static str {
     match status {
         Status::Approved => {
             "It is approved, and the call has not been made. Resume the session, or revoke the approval."
         }
         Status::Expired => {
             "The approval ran out before the call was made. Resume the session to have it asked for again, or revoke it."
+        }
+        _ if request.standing().outcome == Some(RequestOutcome::Failed) => {
+            "The call has failed, and may still have paid. Ask the provider whether it did, and settle it."
+        }
+        _ if request
+            .steps
+            .last()
+            .is_some_and(|step| step.kind == StepKind::Unconfirmed) =>
+        {
+            "The call's result does not show that it has paid. Ask the provider whether it did, and settle it."
         }
         _ => {
             "The call was let through, and no result has been seen. Find out whether it ran, and settle it."
@@ -186,6 +199,9 @@ impl StepRow {
             }
             StepKind::Expired => "retried after it had expired,".into(),
             StepKind::Used if is_gates => "let through".into(),
+            StepKind::Retried => "let through again, with the same idempotency key,".into(),
+            StepKind::Unconfirmed => "answered with no proof of payment".into(),
+            StepKind::Withdrawn => "no longer approved".into(),
             StepKind::Used => "claimed".into(),
             StepKind::NeverRan => "settled as never run".into(),
             StepKind::Succeeded | StepKind::Failed if !is_gates => {

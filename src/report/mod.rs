@@ -11,7 +11,7 @@ mod summary;
 
 use serde_json::Value;
 
-pub use audit::{AuditRow, unconfirmed_note};
+pub use audit::{AuditRow, chain_lines, unconfirmed_note};
 pub use handoff::Handoff;
 pub use listing::Listing;
 pub use rows::{Csv, LogRow, Row};

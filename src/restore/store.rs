@@ -202,7 +202,7 @@ impl Store {
 }
 
 /// The file's mode in this commit, and its bytes as a checkout would write them.
-fn committed(path: &Path, commit: &str) -> Option<(u32, Vec<u8>)> {
+pub(super) fn committed(path: &Path, commit: &str) -> Option<(u32, Vec<u8>)> {
     let top = git::top(path)?;
     let (git, name) = (
         git::at(top, Deadline::for_event()),

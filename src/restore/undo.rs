@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::content::Content;
 use super::list::{self, Author, Report, Version};
 use super::prune;
-use super::store::Store;
+use super::store::{Store, committed};
 use super::watch::{Course, Look, MAX_FILE_BYTES, Watch};
 use crate::observe::stamp::Stamp;
 use crate::sys::project::Project;
@@ -58,7 +58,16 @@ impl Versions {
                     };
                     let left = file.content.clone().unwrap_or_default();
                     let is_lost = file.is_users && left == Content::Absent;
-                    if left != *earlier
+                    // Git is not asked above, so a committed file that was only looked at again seems changed.
+                    let is_unchanged = || match earlier {
+                        Content::Committed(commit) => {
+                            committed(path, commit).is_some_and(|(_, bytes)| {
+                                std::fs::read(path).is_ok_and(|now| now == bytes)
+                            })
+                        }
+                        _ => left == *earlier,
+                    };
+                    if !is_unchanged()
                         && (is_lost
                             || (call.is_script && file.protected_as.is_some() && !call.names(path)))
                     {

@@ -23,7 +23,7 @@ fn approved(extra: &str) -> Repo {
 }
 
 #[test]
-fn a_grant_is_for_one_session_and_input_and_works_once() {
+fn a_grant_is_for_one_input_and_context_and_works_once() {
     let repo = approved("");
     let news = format!(
         "From hookgate:\nsam approved request req-1 for {CALL}. Make that call again now, once, with exactly the same input. Their note: \"Fine\""
@@ -33,8 +33,13 @@ fn a_grant_is_for_one_session_and_input_and_works_once() {
     repo.gate(&event("SessionStart", json!({"source": "compact"})))
         .tells_claude("SessionStart", &news);
     repo.gate(&refund(751)).denies(&held("", 2));
-    repo.gate(&with(&refund(750), json!({"session_id": "s2"})))
-        .denies(&held("", 3));
+    let elsewhere = repo.wire(&with(&refund(750), json!({"session_id": "s2"})));
+    repo.feed(
+        repo.command(&["gate"])
+            .env("HOOKGATE_CONTEXT", r#"{"ticket": 2}"#),
+        &elsewhere,
+    )
+    .denies(&held("", 3));
     let passed = std::thread::scope(|threads| {
         let running: Vec<_> = (0..8)
             .map(|_| threads.spawn(|| repo.gate(&refund(750)).code))

@@ -5,6 +5,8 @@ use std::cell::Cell;
 use crate::support::*;
 
 pub const OTHERS: [&str; 5] = ["codex", "gemini", "copilot", "opencode", "cursor"];
+/// Those, and a harness that calls the gate itself.
+pub const WITH_PLAIN: [&str; 6] = ["codex", "gemini", "copilot", "opencode", "cursor", "plain"];
 
 /// What the model does, in no client's words.
 #[derive(Clone)]
@@ -60,6 +62,12 @@ impl<'a> Client<'a> {
 
     pub fn call(&self, step: Step) -> Call {
         let (name, input): (String, _) = match (self.name, step.clone()) {
+            ("plain", Step::Shell(command)) => ("Bash".into(), json!({"command": command})),
+            ("plain", Step::Read(path)) => ("Read".into(), json!({"file_path": path})),
+            ("plain", Step::Write(path, text)) => {
+                ("Write".into(), json!({"file_path": path, "content": text}))
+            }
+            ("plain", Step::Mcp(server, tool, input)) => (format!("{server}/{tool}"), input),
             (_, Step::Shell(command)) => (
                 self.pick(["Bash", "run_shell_command", "Bash", "bash", "Shell"])
                     .into(),
@@ -148,8 +156,16 @@ impl<'a> Client<'a> {
         json!({"hook": hook, "directory": "/repo", "input": input, "output": output})
     }
 
+    fn of_harness(event: &str, call: &Call, more: Value) -> Value {
+        with(
+            &json!({"event": event, "session": "s1", "id": call.id.to_string(), "tool": call.name, "input": call.input}),
+            more,
+        )
+    }
+
     pub fn before(&self, call: &Call) -> Value {
         match self.name {
+            "plain" => Self::of_harness("before", call, json!({})),
             "opencode" => Self::of_plugin("tool.execute.before", call, json!({"args": call.input})),
             _ => self.about(
                 call,
@@ -161,6 +177,14 @@ impl<'a> Client<'a> {
 
     /// `code` is a command's exit code.
     pub fn after(&self, call: &Call, text: &str, code: i32) -> Value {
+        if self.name == "plain" {
+            let result = text.parse().unwrap_or_else(|_| json!(text));
+            return Self::of_harness(
+                "after",
+                call,
+                json!({if code == 0 { "result" } else { "error" }: result}),
+            );
+        }
         let content = json!({"content": [{"type": "text", "text": text}]});
         let or_text = if call.mcp.is_some() {
             content.clone()
@@ -196,6 +220,9 @@ impl<'a> Client<'a> {
 
     /// Codex sends none.
     pub fn failure(&self, call: &Call, error: &str) -> Option<Value> {
+        if self.name == "plain" {
+            return Some(self.after(call, error, 1));
+        }
         let names = [
             "",
             "AfterTool",
@@ -233,6 +260,7 @@ impl<'a> Client<'a> {
             "opencode" => json!({
                 "hook": "chat.message", "input": {"sessionID": "s1"}, "output": {"parts": [{"type": "text", "text": text}]},
             }),
+            "plain" => json!({"event": "prompt", "session": "s1", "text": text}),
             _ => self.event(names, json!({"prompt": text})),
         }
     }
@@ -242,6 +270,7 @@ impl<'a> Client<'a> {
             "opencode" => {
                 json!({"hook": "event", "input": {"event": {"type": "session.idle", "properties": {"sessionID": "s1"}}}})
             }
+            "plain" => json!({"event": "stop", "session": "s1"}),
             _ => self.event(["Stop", "AfterAgent", "Stop", "", "stop"], json!({})),
         }
     }
@@ -260,7 +289,14 @@ impl<'a> Client<'a> {
     /// The reason, checked to be in the one form that this client obeys. Empty for a pass.
     #[track_caller]
     pub fn denial(&self, answer: &Output) -> String {
-        if answer.code == 0 {
+        if self.name == "plain" {
+            let object = answer.json();
+            assert_eq!(
+                (answer.code, &*answer.stderr),
+                (if object["verdict"] == "pass" { 0 } else { 2 }, "")
+            );
+            return object["reason"].as_str().unwrap_or("").into();
+        } else if answer.code == 0 {
             assert_eq!(
                 (answer.stdout.as_str(), answer.stderr.as_str()),
                 (self.pick(["", "", "", "", "{}\n"]), "")
@@ -301,6 +337,9 @@ impl<'a> Client<'a> {
 
     /// What the model gets in place of the result.
     pub fn replacement(&self, answer: &Output) -> String {
+        if self.name == "plain" {
+            return answer.json()["result"].as_str().unwrap().into();
+        }
         let pointer = self.pick([
             "/reason",
             "/reason",

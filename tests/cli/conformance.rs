@@ -1,7 +1,7 @@
 //! One policy means the same in every client, or something stricter.
 
 use crate::clients::Step::{Mcp, Patch, Read, Shell, Write};
-use crate::clients::{Client, OTHERS, Step, each};
+use crate::clients::{Client, OTHERS, Step, WITH_PLAIN, each};
 use crate::support::*;
 
 const PATHS: &str = "[paths.secrets]\nmatch = '.env'\ndeny = 'show'\nreason = 'No.'
@@ -36,7 +36,7 @@ fn used(client: &Client) -> String {
 
 #[test]
 fn protected_files_are_neither_read_nor_written() {
-    each(&OTHERS, guarded, |client| {
+    each(&WITH_PLAIN, guarded, |client| {
         for (step, rule) in [
             (Read("/repo/.env"), "secrets"),
             (Shell("cat .env"), "secrets"),
@@ -142,7 +142,7 @@ fn a_patch_that_is_stopped_uses_no_grant_of_its_other_files() {
 #[test]
 fn a_refund_needs_its_facts_is_held_when_large_and_is_paid_once() {
     each(
-        &OTHERS,
+        &WITH_PLAIN,
         || Repo::template("refunds"),
         |client| {
             assert_eq!(client.tries(pay(20)), "verify-first");
@@ -160,7 +160,8 @@ fn a_refund_needs_its_facts_is_held_when_large_and_is_paid_once() {
             assert_eq!(client.tries(pay(750)), "refund-size");
             let approved = client.repo.decide("approve", "req-1", "").stdout;
             assert!(
-                approved.contains(&format!("cd /repo && {}", client.name)),
+                client.name == "plain"
+                    || approved.contains(&format!("cd /repo && {}", client.name)),
                 "{approved}"
             );
             client.runs(pay(750), "{}", 0);
@@ -178,26 +179,26 @@ fn a_refund_needs_its_facts_is_held_when_large_and_is_paid_once() {
 #[test]
 fn all_clients_share_one_total() {
     let repo = Repo::with(COUNTED);
-    for name in OTHERS {
+    for name in WITH_PLAIN {
         let client = Client::new(name, &repo);
         client.runs(
             Mcp(
                 "support",
                 "process_refund",
-                json!({"amount": 20, "in": name}),
+                json!({"amount": 15, "in": name}),
             ),
             "{}",
             0,
         );
     }
-    repo.gate(&refund(1)).denies("100 used. Rule: day");
+    repo.gate(&refund(11)).denies("90 used. Rule: day");
 }
 
 #[test]
 fn a_tool_is_found_whatever_marks_its_names_hold() {
     let policy = "[facts.seen]\ntool = 'my-big_shop/get-order'\n[rules.first]\ntool = 'send-money_now'\nneeds = 'seen'\nreason = 'No.'";
     each(
-        &OTHERS,
+        &WITH_PLAIN,
         || Repo::with(policy),
         |client| {
             let send = Mcp("my-big_shop", "send-money_now", json!({}));
@@ -216,7 +217,7 @@ fn a_failure_earns_no_fact() {
 [rules.commit]\ncommand = 'git commit'\nneeds = 'tested'\nreason = 'No.'
 [rules.ship]\ntool = 'ship'\nneeds = 'ran'\nreason = 'No.'\n[rules.pay]\ntool = 'process_refund'\nneeds = 'customer'\nreason = 'No.'";
     each(
-        &OTHERS,
+        &WITH_PLAIN,
         || Repo::with(policy),
         |client| {
             let forged =
@@ -248,7 +249,7 @@ fn a_failure_earns_no_fact() {
 #[test]
 fn a_declined_payment_is_given_back_where_the_client_tells_of_it() {
     each(
-        &OTHERS,
+        &WITH_PLAIN,
         || Repo::with(COUNTED),
         |client| {
             let call = client.call(pay(30));
@@ -374,7 +375,7 @@ fn ask_denies_and_counts_nothing_where_the_client_cannot_ask() {
         "{COUNTED}[rules.odd]\nwhen = 'input.amount == 7'\notherwise = 'ask'\nreason = 'Odd.'"
     );
     each(
-        &OTHERS,
+        &WITH_PLAIN,
         || Repo::with(&policy),
         |client| {
             let answer = client.send(&client.before(&client.call(pay(7))));
@@ -423,7 +424,7 @@ fn each_clients_hook_files_are_guarded_in_all() {
 #[test]
 fn a_fault_denies_a_call_and_traps_no_one() {
     each(
-        &OTHERS,
+        &WITH_PLAIN,
         || Repo::with("[broken"),
         |client| {
             assert!(
@@ -559,7 +560,7 @@ fn each_row_of_the_manuals_table_names_a_test() {
 fn a_reason_names_a_step_that_works_in_that_client() {
     let reason =
         |client: &Client, step| client.denial(&client.send(&client.before(&client.call(step))));
-    each(&OTHERS, guarded, |client| {
+    each(&WITH_PLAIN, guarded, |client| {
         let words = "No. (This would read .env. This session has no output filter, so no program may use it either.) Rule: secrets";
         assert_eq!(reason(client, Shell("source .env && make")), words);
         assert_eq!(

@@ -103,7 +103,7 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             "and run `hookgate init --user`.",
         ),
         (
-            "printf '[gate]\\nshared_ledger = true' >> .claude/hookgate.toml",
+            "sed -i 's/^.gate.$/&\\nshared_ledger = true/' .claude/hookgate.toml",
             1,
             "postgres:// URL.\n         Fix: See to the cause that it names.",
         ),

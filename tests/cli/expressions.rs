@@ -134,3 +134,29 @@ fn each_worktree_has_its_own_facts() {
     repo.gate(&bash("git commit && git -C ../wt commit"))
         .passes();
 }
+
+#[test]
+fn the_manuals_examples_of_dates_and_of_all_records_work() {
+    let manual = read_source("docs/expressions.md");
+    let example = |name: &str| {
+        let block = manual
+            .split("```toml\n")
+            .find(|block| block.starts_with(name))
+            .unwrap();
+        Repo::with(block.split("```").next().unwrap())
+    };
+    let repo = example("[rules.refund-window]");
+    let delivered = |day: String| repo.call("support/process_refund", json!({"delivered_on": day}));
+    delivered(chrono::Utc::now().date_naive().to_string()).passes();
+    delivered("2020-03-14".into())
+        .denies("It was delivered more than 30 days ago. Rule: refund-window");
+    let repo = example("[facts.orders]");
+    for (status, code) in [("delivered", 0), ("disputed", 2)] {
+        repo.complete(
+            "support/list_orders",
+            json!({}),
+            json!({"orders": [{"status": "paid"}, {"status": status}]}),
+        );
+        assert_eq!(repo.gate(&refund(5)).code, code);
+    }
+}

@@ -43,7 +43,7 @@ fn a_request_is_followed_until_it_is_paid() {
     assert_eq!(
         timeless(&repo.approvals("list").stdout),
         format!(
-            "No open requests.\n\nThese were approved, and need attention. `hookgate approvals show ID` says what to do.\n\
+            "No open requests.\n\nThese need attention. `hookgate approvals show ID` says what to do.\n\
              ID         STATUS        OPENED                RULE                WHAT\n\
              req-1      not yet paid  TIME  size                {CALL}\n"
         )
@@ -56,7 +56,7 @@ fn a_request_is_followed_until_it_is_paid() {
     assert_eq!(standing(&repo), "used, succeeded, paid");
     repo.approvals("list").prints("No open requests.\n");
     repo.approvals("settle req-1 --never-ran").fails(
-        "req-1 is used (succeeded), and only a call whose outcome is unconfirmed can be settled. Nothing changed.",
+        "req-1 is used (succeeded), and only a call that has failed or is unconfirmed can be settled. Nothing changed.",
     );
 }
 
@@ -323,7 +323,11 @@ fn each_wait_gets_one_reminder() {
     let wait = || std::thread::sleep(std::time::Duration::from_millis(1100));
     assert_eq!(next(), "\"open\" null");
     wait();
-    repo.gate(&refund(1)).passes();
+    repo.complete(
+        "support/process_refund",
+        refund(1)["tool_input"].clone(),
+        json!({}),
+    );
     assert_eq!(next(), "\"open\" true");
     wait();
     repo.queue();

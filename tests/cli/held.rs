@@ -29,7 +29,7 @@ fn an_unpaid_request_counts_whatever_its_status_and_session() {
             .into_iter()
             .for_each(|action| decide(&repo, action, "req-1"));
         repo.gate(&refund(500)).denies(
-            "This order has had $750 refunded or asked for, and over $500 needs a human. Use escalate_to_human with a \
+            "This order has had $750.00 refunded or asked for, and over $500 needs a human. Use escalate_to_human with a \
              handoff summary. (A person will decide request req-2. Do not retry until you are told their decision.) Rule: order-split",
         );
         let line = "order-split: $500.00 on top of $750.00 ($750.00 of it asked for and not paid), against a limit of $500.00\n";

@@ -16,7 +16,9 @@ fn init_writes_the_template_and_a_second_run_changes_nothing() {
         read_source("settings-templates/refunds/settings.json")
     );
     assert_eq!(
-        repo.read(".claude/hookgate.toml"),
+        regex::Regex::new("ledger = \"repo-[0-9a-f]{8}\"")
+            .unwrap()
+            .replace(&repo.read(".claude/hookgate.toml"), "# ledger = \"NAME\""),
         read_source("settings-templates/refunds/hookgate.toml")
     );
     repo.run(&["init"])

@@ -36,7 +36,8 @@ fn the_ledger_is_private() {
 
 #[test]
 fn a_call_that_nothing_concerns_opens_no_ledger() {
-    let repo = Repo::suite("refunds");
+    let repo = Repo::suite("refunds").on_sqlite();
+    repo.sh("rm -r ../state/*");
     repo.call("Edit", json!({"file_path": "a.js"})).passes();
     assert_eq!(repo.sh("find ../state -name 'ledger*'"), "");
 }

@@ -71,8 +71,8 @@ fn the_audit_lists_what_ran_without_a_passing_decision() {
     let clean = repo.run(&["audit"]);
     assert!(
         clean.code == 0
-            && clean.stdout.ends_with(
-                "\n4 gated calls ran, each with a passing decision for exactly its input.\n"
+            && clean.stdout.contains(
+                "\n4 gated calls ran, each with a passing decision for exactly its input.\nThe ledger's hash chain is whole. Checkpoint: "
             )
     );
     assert!(
@@ -193,9 +193,20 @@ fn neither_file_contents_nor_masked_fields_are_logged() {
 #[test]
 fn old_entries_go_and_sums_stay() {
     let repo = busy();
+    for payment in repo.needing_attention() {
+        assert_eq!(
+            repo.approvals(&format!("settle {payment} --failed")).code,
+            0
+        );
+    }
     repo.set_policy(&(repo.read(".claude/hookgate.toml") + "[log]\nkeep = '1s'"));
     std::thread::sleep(std::time::Duration::from_millis(1100));
     repo.run(&["log", "--json"]).prints("[]\n");
+    assert!(
+        repo.run(&["audit"])
+            .stdout
+            .contains("The ledger's hash chain is whole. `log.keep` has removed ")
+    );
     repo.set_policy(&read_source("tests/cases/refunds/policy.toml"));
     repo.verify_and_look_up(750.0);
     repo.gate(&refund(490)).denies_by("customer-day");

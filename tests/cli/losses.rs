@@ -227,7 +227,7 @@ fn claude_may_neither_accept_a_loss_nor_take_a_backup() {
     let bash = |command: &str| repo.call("Bash", json!({"command": command}));
     for command in ["hookgate ledger accept", "npx hookgate ledger backup a.db"] {
         bash(command).denies(
-            "Only a person may back up the ledger or accept a loss. Ask the user to run this in their own terminal. \
+            "Only a person may start a ledger, back it up or accept a loss. Ask the user to run this in their own terminal. \
              Rule: hookgate-files",
         );
     }

@@ -29,6 +29,8 @@ mod budget;
 #[cfg(unix)]
 mod cases;
 #[cfg(unix)]
+mod chain;
+#[cfg(unix)]
 mod client_wiring;
 #[cfg(unix)]
 mod clients;
@@ -65,6 +67,8 @@ mod log;
 #[cfg(unix)]
 mod losses;
 #[cfg(unix)]
+mod money;
+#[cfg(unix)]
 mod noticing;
 #[cfg(unix)]
 mod paths;
@@ -73,7 +77,7 @@ mod payloads;
 #[cfg(unix)]
 mod recipes;
 #[cfg(unix)]
-mod release_1;
+mod releases;
 #[cfg(unix)]
 mod replay;
 #[cfg(unix)]
@@ -89,9 +93,13 @@ mod settings;
 #[cfg(unix)]
 mod shell;
 #[cfg(unix)]
+mod simulation;
+#[cfg(unix)]
 mod stress;
 #[cfg(unix)]
 mod tests_rule;
+#[cfg(unix)]
+mod totals;
 #[cfg(unix)]
 mod unasked;
 #[cfg(unix)]

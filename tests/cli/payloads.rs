@@ -72,6 +72,7 @@ fn each_recorded_payload_gets_its_answer() {
             json!({"session_id": "s1"}),
         );
         let _ = fs::remove_dir_all(repo.base.join("state"));
+        repo.start_ledger();
         if name == "PreToolUse.Read.symlink" {
             let link = payload["tool_input"]["file_path"]
                 .as_str()

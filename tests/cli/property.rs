@@ -60,25 +60,41 @@ fn events(random: &mut fastrand::Rng) -> Vec<Value> {
     events
 }
 
+/// To each call, in a replay.
+fn answers(repo: &Repo, events: &[Value]) -> Vec<Value> {
+    repo.write(
+        "events.jsonl",
+        String::from_iter(events.iter().map(|event| format!("{event}\n"))),
+    );
+    let output = repo.run(&["replay", "events.jsonl", "--json"]).stdout;
+    let lines = output.lines().filter(|line| line.contains("PreToolUse"));
+    lines.map(|line| line.parse().unwrap()).collect()
+}
+
 #[test]
 fn no_order_of_events_pays_an_unverified_customer_or_passes_a_limit() {
     let repo = Repo::template("refunds");
     let mut payments = 0;
     for seed in 0..40 {
-        let events = events(&mut fastrand::Rng::with_seed(seed));
-        repo.write(
-            "events.jsonl",
-            events
-                .iter()
-                .map(|event| format!("{event}\n"))
-                .collect::<String>(),
-        );
-        let output = repo.run(&["replay", "events.jsonl", "--json"]);
-        let mut passes = output
-            .stdout
-            .lines()
-            .filter(|line| line.contains("PreToolUse"))
-            .map(|line| serde_json::from_str::<Value>(line).unwrap()["verdict"] == "pass");
+        let mut events = events(&mut fastrand::Rng::with_seed(seed));
+        // A refund that runs against a rule counts too, and so many would leave no room under any limit.
+        let calls = events
+            .iter()
+            .filter(|event| event["hook_event_name"] == "PreToolUse");
+        let is_ruled_out = |(call, answer): &(&Value, Value)| {
+            call["tool_input"]["amount"].is_u64()
+                && ["verify-first", "look-up-first", "own-order"]
+                    .iter()
+                    .any(|rule| answer["rule"] == *rule)
+        };
+        let ruled_out = calls.zip(answers(&repo, &events)).filter(is_ruled_out);
+        let ruled_out = Vec::from_iter(ruled_out.map(|(call, _)| call["tool_use_id"].clone()));
+        events.retain(|event| {
+            event["hook_event_name"] == "PreToolUse" || !ruled_out.contains(&event["tool_use_id"])
+        });
+        let mut passes = answers(&repo, &events)
+            .into_iter()
+            .map(|answer| answer["verdict"] == "pass");
         // For each session, the verification that started last and whom it verified.
         let mut verified: HashMap<&Value, (&Value, Value)> = HashMap::new();
         let mut served: HashMap<&Value, &str> = HashMap::new();

@@ -8,6 +8,7 @@ fn verdicts(repo: &Repo, events: &[Value], flags: &[&str]) -> Vec<String> {
             .map(|event| format!("{event}\n"))
             .collect::<String>(),
     );
+    let _ = std::fs::remove_dir_all(repo.base.join("state"));
     let output = repo.run(&[&["replay", "events.jsonl", "--json"], flags].concat());
     assert!(!repo.base.join("state").exists());
     output

@@ -210,6 +210,7 @@ fn an_interrupted_command_loses_nothing() {
         let repo = repo_with(POLICY);
         repo.gate(&bash("make")).passes();
         repo.write(".env", "half");
+        repo.sh("touch db/migrations/2.sql");
         next.inspect(|event| assert_eq!(repo.gate(event).code, 0));
         repo.run(&["restore"]).prints("Restored .env.\n");
         assert_eq!(repo.read(".env"), KEYS);

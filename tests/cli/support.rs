@@ -73,10 +73,12 @@ impl Repo {
 
     /// For tests that are about the SQLite file itself.
     pub fn on_sqlite(self) -> Self {
-        Self {
+        let repo = Self {
             database: None,
             ..self
-        }
+        };
+        repo.start_ledger();
+        repo
     }
 
     /// `version = 1` is added unless it is there.
@@ -110,6 +112,18 @@ impl Repo {
             "version = 1\n"
         };
         self.write(".claude/hookgate.toml", format!("{version}{policy}"));
+        self.start_ledger();
+    }
+
+    /// As a person must, where the policy keeps totals.
+    pub fn start_ledger(&self) {
+        let policy =
+            fs::read_to_string(self.root.join(".claude/hookgate.toml")).unwrap_or_default();
+        if (policy.contains("amount") && policy.contains("within"))
+            || policy.contains("_payment_max")
+        {
+            self.run(&["ledger", "create"]);
+        }
     }
 
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
@@ -459,7 +473,15 @@ fn decision(decision: &str, reason: &str) -> Value {
 impl Repo {
     /// The ids of the open requests and cases.
     pub fn queue(&self) -> Vec<String> {
-        let list = self.run(&["approvals", "list", "--json"]).json();
+        self.listed("list --json")
+    }
+
+    pub fn needing_attention(&self) -> Vec<String> {
+        self.listed("list --status attention --json")
+    }
+
+    fn listed(&self, words: &str) -> Vec<String> {
+        let list = self.approvals(words).json();
         list.as_array()
             .unwrap()
             .iter()

@@ -6,7 +6,12 @@ fn judge(template: &str, tool: &str, cases: &[(Value, &str)]) {
     for (input, rule) in cases {
         println!("{input}");
         if rule.is_empty() {
-            repo.call(tool, input.clone()).passes()
+            let answer = repo.call(tool, input.clone());
+            assert_eq!(
+                (answer.code, answer.stdout.contains("permissionDecision")),
+                (0, false),
+                "{answer:?}"
+            );
         } else {
             repo.call(tool, input.clone()).denies_by(rule)
         }
@@ -85,7 +90,7 @@ fn stripe() {
             (
                 hosted(
                     "PostRefunds",
-                    json!({"payment_intent": "pi_1", "amount": 1999}),
+                    json!({"payment_intent": "pi_2", "amount": 1999}),
                 ),
                 "",
             ),

@@ -49,6 +49,7 @@ class App:
     def example(self, example: str, arguments: list[str], *turns: Any) -> Json:
         local = shutil.ignore_patterns("node_modules", ".venv")
         shutil.copytree(TESTS.parent / "examples/agent-sdk", self.project.root, ignore=local, dirs_exist_ok=True)
+        self.project.hookgate("ledger", "create")
         return self.run([*example.split(), *arguments], *turns)
 
     def chat(self, *turns: Any, **options: Any) -> Json:

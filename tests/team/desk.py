@@ -40,7 +40,7 @@ def template(name):
 
 
 class Desk:
-    def __init__(self, folder, url=None, policy=POLICY):
+    def __init__(self, folder, url=None, policy=POLICY, is_started=True):
         self.root = folder
         (folder / ".claude").mkdir(parents=True)
         (folder / ".claude/hookgate.toml").write_text(policy)
@@ -49,6 +49,9 @@ class Desk:
             # pytest's own folders are too deep for the relay's socket. The relay exits when this one goes.
             self.state = tempfile.TemporaryDirectory()
             self.env["HOOKGATE_STATE_DIR"] = self.state.name
+        if is_started:
+            # It fails where a test means the database to be out of reach.
+            self.run("ledger", "create")
 
     def run(self, *arguments, text="", program=BINARY):
         return subprocess.run([program, *arguments], input=text, cwd=self.root, env=self.env, capture_output=True, text=True)

@@ -104,8 +104,8 @@ SERVICE = "[other]\nport=1\n\n# The ledger\n[ledger]\nhost=127.0.0.1\nport={port
 def test_what_psql_takes(server: Server, tmp_path: Path, address: str, setup: dict[str, str]) -> None:
     desk = desk_with(server, tmp_path, address, setup)
     assert psql_connects(desk)
-    assert desk.refund(5, customer=tmp_path.name) == ""
     assert desk.run("ledger", "create").stdout == "The shared ledger is ready.\n"
+    assert desk.refund(5, customer=tmp_path.name) == ""
 
 
 @pytest.mark.parametrize("address, setup, words", [

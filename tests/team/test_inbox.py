@@ -75,7 +75,7 @@ def test_nothing_is_open_to_strangers_or_other_sites(browser, tmp_path):
 
 
 def test_the_demo_fits_a_phone(browser, tmp_path):
-    with Desk(tmp_path).serving("--demo") as (link, address):
+    with Desk(tmp_path, is_started=False).serving("--demo") as (link, address):
         page, folder = browser.new_page(), os.environ.get("HOOKGATE_TEST_SCREENSHOTS")
         page.goto(link)
         expect(page.locator(".queue li")).to_have_count(3)

@@ -88,6 +88,7 @@ def test_tls(server, url, tmp_path):
     server.sql("ALTER SYSTEM SET ssl = on")
     server.stop()
     server.start()
+    desk.run("ledger", "create")
     assert desk.refund(5) == ""
     for authority, is_trusted in ("ca", True), ("other", False):
         desk.env["HOOKGATE_LEDGER"] = f"{url}?sslmode=verify-full&sslrootcert={server.folder}/{authority}.crt"
@@ -166,7 +167,7 @@ def test_a_sqlite_ledger_is_copied_whole(url, tmp_path):
     before = [desk.run(*view).stdout for view in views]
     desk.env["HOOKGATE_LEDGER"] = url
     assert desk.run("ledger", "copy").stdout == (
-        "Copied 9 rows, and retired the SQLite ledger. Now set HOOKGATE_LEDGER for every gate, and "
+        "Copied 26 rows, and retired the SQLite ledger. Now set HOOKGATE_LEDGER for every gate, and "
         "`shared_ledger = true` under [gate] in the policy.\n"
     )
     assert [desk.run(*view).stdout for view in views] == before

@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 pub use records::{Ending, Tool};
-pub use reply::Reply;
+pub use reply::{Reply, text_of};
 pub use wiring::{Lines, grouped_hooks, listed_hooks};
 
 use super::{Abilities, Agent, TOOL_NAMES};

@@ -92,7 +92,7 @@ fn paragraphs(first: &str, second: &str) -> String {
 }
 
 /// The text of a result that an [`Ending`](super::Ending) has given.
-fn text_of(result: &Value) -> String {
+pub fn text_of(result: &Value) -> String {
     match result {
         Value::Array(blocks) => {
             Vec::from_iter(blocks.iter().filter_map(|block| block["text"].as_str())).join("\n")

@@ -31,6 +31,7 @@ fn to_json(
         reason,
         notice,
         result,
+        input,
         ..
     }: &Answer,
     stage: Stage,
@@ -67,7 +68,7 @@ fn to_json(
         Verdict::Ask => decision("ask"),
         _ if verdict.is_stop() => decision("deny"),
         _ if !reason.is_empty() => specific(&[("additionalContext", json!(reason))]),
-        _ if result.is_some() => specific(&[]),
+        _ if result.is_some() || input.is_some() => specific(&[]),
         _ if !notice.is_empty() => json!({}),
         _ => return None,
     };
@@ -76,6 +77,9 @@ fn to_json(
     }
     if let Some(result) = result.as_ref().filter(|_| *verdict != Verdict::Withheld) {
         json["hookSpecificOutput"]["updatedToolOutput"] = result.clone();
+    }
+    if let Some(input) = input {
+        json["hookSpecificOutput"]["updatedInput"] = input.clone();
     }
     if !notice.is_empty() {
         json["systemMessage"] = json!(notice);

@@ -50,7 +50,10 @@ impl Agent for ClaudeCode {
     }
 
     fn abilities(&self) -> Abilities {
-        Abilities::ALL
+        Abilities {
+            rewrites_input: true,
+            ..Abilities::ALL
+        }
     }
 
     fn gaps(&self) -> &'static [&'static str] {

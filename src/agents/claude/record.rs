@@ -55,16 +55,19 @@ pub fn incidental_fields(tool: &ToolId) -> &'static [&'static str] {
     }
 }
 
-/// A call of a tool that is named as in a policy.
-pub fn call(tool: &str, input: Value) -> Value {
-    let full_name = match tool.split_once('/') {
+/// Of a tool that is named as in a policy.
+pub fn full_name(tool: &str) -> String {
+    match tool.split_once('/') {
         Some((server, name)) => ClaudeCode.full_name(&ClaudeCode.spell(server), name),
         None if tool.starts_with("mcp__") || tool.starts_with(char::is_uppercase) => {
             tool.to_owned()
         }
         None => ClaudeCode.full_name("server", tool),
-    };
-    json!({"hook_event_name": "PreToolUse", "tool_name": full_name, "tool_input": input})
+    }
+}
+
+pub fn call(tool: &str, input: Value) -> Value {
+    json!({"hook_event_name": "PreToolUse", "tool_name": full_name(tool), "tool_input": input})
 }
 
 pub fn command(command: &str) -> Value {

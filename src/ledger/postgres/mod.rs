@@ -21,6 +21,7 @@ use tokio_postgres::{Client, Error, Row};
 use self::address::Address;
 pub use self::pool::serve;
 use self::settings::Settings;
+use super::relay::ALL_TRANSACTIONS;
 use super::{FORMAT_VERSION, SCHEMA, migration};
 use crate::model::text;
 use crate::sys::Deadline;
@@ -120,12 +121,15 @@ fn in_dialect(sql: &str) -> String {
     sql.replace(" WITHOUT ROWID", "")
 }
 
-fn lock_call(name: &str) -> String {
-    let key = Sha256::digest(name)
+fn lock_key(name: &str) -> i64 {
+    Sha256::digest(name)
         .iter()
         .take(7)
-        .fold(0_i64, |key, byte| key << 8 | i64::from(*byte));
-    format!("SELECT pg_advisory_xact_lock({key})")
+        .fold(0_i64, |key, byte| key << 8 | i64::from(*byte))
+}
+
+fn lock_call(name: &str) -> String {
+    format!("SELECT pg_advisory_xact_lock({})", lock_key(name))
 }
 
 impl Postgres {
@@ -262,7 +266,8 @@ impl Postgres {
         // A machine that vanishes must not keep its locks, and an amount must be on disk when its call runs.
         let settings = "SET LOCAL idle_in_transaction_session_timeout = '15s'; SET LOCAL synchronous_commit = on";
         self.batch(&format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; {}",
+            "BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; SELECT pg_advisory_xact_lock_shared({}); {}",
+            lock_key(ALL_TRANSACTIONS),
             lock_call(&format!("session {session}"))
         ))
     }

@@ -68,6 +68,10 @@ pub enum Loss {
     OlderThanLog,
     /// `hookgate ledger copy` has moved it.
     Retired,
+    /// `hookgate ledger create` has moved it to the policy's name for it.
+    Named,
+    /// A shared ledger is an earlier copy of itself.
+    Restored,
 }
 
 #[derive(Debug)]
@@ -86,6 +90,19 @@ impl std::fmt::Display for Lost {
                 return write!(
                     out,
                     "the ledger {name} was retired by `hookgate ledger copy`. Set HOOKGATE_LEDGER to the database that it was copied to."
+                );
+            }
+            Loss::Named => {
+                return write!(
+                    out,
+                    "the ledger {name} has moved to the name that `ledger` under [gate] gave it. Put that line back in the policy."
+                );
+            }
+            Loss::Restored => {
+                return write!(
+                    out,
+                    "the ledger {name} was restored from a backup, and may have lost payments. Ask the user to put its \
+                     latest state back, or to run `hookgate ledger accept` as its owner, which goes on without what was lost."
                 );
             }
             Loss::Vanished => "has vanished".into(),

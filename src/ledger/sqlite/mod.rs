@@ -15,13 +15,15 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 use serde_json::Value;
 use tempfile::TempPath;
 
-pub use self::loss::Lost;
-use self::loss::{HighWater, Loss};
+use self::loss::HighWater;
+pub use self::loss::{Loss, Lost};
 use super::{FORMAT_VERSION, SCHEMA, Store, migration};
 use crate::sys::{Deadline, project};
 
 /// Added to the format version of a ledger that has been copied, so that an earlier hookgate refuses it too.
 const RETIRED: i64 = 1_000_000;
+/// The same for one that has moved to its name.
+const NAMED: i64 = 2 * RETIRED;
 const LAST_ENTRY: &str = "SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = 'log'";
 
 /// SQLite's own waiting backs off for too long, so that a hook could lose its turn again and again.
@@ -116,6 +118,10 @@ impl Sqlite {
         let name = self.name.clone();
         match self.number("PRAGMA user_version")? {
             version @ 1..=FORMAT_VERSION => Ok(version),
+            NAMED.. => bail!(Lost {
+                name,
+                loss: Loss::Named
+            }),
             RETIRED.. => bail!(Lost {
                 name,
                 loss: Loss::Retired
@@ -207,7 +213,8 @@ fn connect(file: &Path) -> rusqlite::Result<Connection> {
     )?;
     connection.busy_timeout(Duration::ZERO)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    connection.execute_batch("PRAGMA synchronous = FULL;")?;
+    // On macOS a plain sync leaves the data in the drive's cache.
+    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")?;
     Ok(connection)
 }
 
@@ -295,6 +302,15 @@ impl Store for Sqlite {
     /// A transaction holds the whole file already.
     fn lock(&self, _name: &str) -> Result<()> {
         Ok(())
+    }
+
+    /// Only one writes at a time, so ids are committed in order.
+    fn wait_for_transactions(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn place(&self) -> &'static str {
+        "''"
     }
 
     fn clock(&self) -> Option<&'static str> {

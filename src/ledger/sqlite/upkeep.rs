@@ -6,9 +6,10 @@ use anyhow::{Result, anyhow, ensure};
 use rusqlite::Connection;
 
 use super::loss::{self, HighWater, Loss, Lost};
-use super::{RETIRED, Sqlite, create, draft_in, folded_entry};
+use super::{NAMED, RETIRED, Sqlite, create, draft_in, folded_entry};
 use crate::ledger::{Caller, Entry, FORMAT_VERSION, Filter, Kind, Ledger, cells};
 use crate::model::{Step, StepKind, Time, Verdict};
+use crate::sys::project;
 
 /// The rule that an accepted loss is logged under.
 const RULE: &str = "hookgate-ledger";
@@ -35,11 +36,26 @@ impl Ledger {
         finish().map_err(unwritable)
     }
 
+    /// Moves a ledger that was kept by its project's path to the file that its name gives.
+    pub fn move_to_name(file: &Path, named: &Path) -> Result<()> {
+        let ledger = Self::at(file, Caller::Command)?;
+        named.parent().map(project::create_private).transpose()?;
+        // No hook may count in it between the copy and the mark.
+        ledger.transaction("", || {
+            Self::back_up(file, named)?;
+            ledger.retire_as(NAMED)
+        })
+    }
+
     /// Within a transaction. No gate uses the ledger afterwards, and its earlier copies are an entry behind.
     pub(in crate::ledger) fn retire(&self) -> Result<()> {
+        self.retire_as(RETIRED)
+    }
+
+    fn retire_as(&self, mark: i64) -> Result<()> {
         self.skip_ids("log", 1)?;
         self.execute(
-            &format!("PRAGMA user_version = {}", RETIRED + FORMAT_VERSION),
+            &format!("PRAGMA user_version = {}", mark + FORMAT_VERSION),
             &[],
         )
     }
@@ -78,11 +94,12 @@ impl Ledger {
             "the ledger has format version {version}, from a newer hookgate. Upgrade hookgate."
         );
         store.migrate(version)?;
-        let ledger = Self {
-            store: Box::new(store),
-        };
+        let ledger = Self::new(store);
         let what = match reached.saturating_sub(last) {
             _ if loss == Loss::Retired => "What the shared ledger counted is missing".into(),
+            _ if loss == Loss::Named => {
+                "What was counted under the ledger's name is missing".into()
+            }
             0 => "An unknown number of entries is lost".into(),
             1 => format!("Entry {reached} is lost"),
             _ => format!("Entries {} to {reached} are lost", last + 1),
@@ -93,16 +110,17 @@ impl Ledger {
             ledger.skip_ids(table, reached.saturating_sub(last))?;
         }
         ledger.log_loss(&reason, person)?;
-        ledger.execute("COMMIT", &[])?;
+        ledger.commit()?;
         Ok(Some(reason))
     }
 
-    fn log_loss(&self, reason: &str, person: &str) -> Result<()> {
+    pub(in crate::ledger) fn log_loss(&self, reason: &str, person: &str) -> Result<()> {
+        self.trust_from_now()?;
         let now = self.now()?;
         // Any of these may have been paid in what was lost.
         for mut request in self.requests("r.is_open = 1 AND r.kind = 'approval'", &[])? {
             if request.standing().allows(StepKind::Replaced) {
-                self.add_step(&mut request, Step::new(StepKind::Replaced, now))?;
+                self.add_step(&mut request, Step::new(StepKind::Replaced, now), None)?;
             }
         }
         let mut entry = Entry::new(Kind::Decision, Verdict::Approved, "", now);

@@ -1,6 +1,7 @@
 //! From one TOML table to a path, fact, rule, limit or formatter.
 
 use rust_decimal::Decimal;
+use toml::Spanned;
 use toml::de::DeValue;
 
 use crate::model::money::{Unit, Units};
@@ -239,7 +240,12 @@ pub fn limit(table: &Table, tools: &dyn ToolNames) -> Limit {
     table.allow_only(keys::LIMIT);
     table.require("max", "500");
     let count_held = table.flag("count_held").unwrap_or(false);
-    if table.has("per") || table.has("release_when") || count_held || !table.has("amount") {
+    if table.has("per")
+        || table.has("release_when")
+        || count_held
+        || table.has("pooled")
+        || !table.has("amount")
+    {
         table.require("within", "\"session\"");
     }
     if table.has("units") {
@@ -248,7 +254,32 @@ pub fn limit(table: &Table, tools: &dyn ToolNames) -> Limit {
     if table.has("currency") {
         table.require("amount", "\"input.amount\"");
     }
+    let idempotency_key = table.text("idempotency_key");
+    if idempotency_key
+        .is_some_and(|path| path.starts_with("input.") || path.split('.').any(str::is_empty))
+    {
+        table.mistyped(
+            "idempotency_key",
+            "a field's path inside the input",
+            "\"request.idempotency_key\"",
+        );
+    }
+    let written = |key: &str| {
+        let value = table.value(key);
+        let items = value
+            .and_then(DeValue::as_array)
+            .into_iter()
+            .flatten()
+            .map(Spanned::get_ref);
+        Vec::from_iter(value.into_iter().chain(items).filter_map(DeValue::as_str)).join(" ")
+    };
     Limit {
+        definition: ["tool", "command", "when", "amount", "per"]
+            .map(written)
+            .join("\n"),
+        confirm_when: table.expr("confirm_when"),
+        idempotency_key: idempotency_key.map(str::to_owned),
+        is_pooled: table.flag("pooled").unwrap_or(false),
         title: table.text("title").unwrap_or_default().trim().to_owned(),
         currency: currency(table),
         units: table.choice("units", UNITS).unwrap_or(Units::Major),

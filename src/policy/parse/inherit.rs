@@ -21,6 +21,12 @@ struct Entry<'a> {
     table: Table<'a>,
 }
 
+impl Entry<'_> {
+    fn is_in_pack(&self) -> bool {
+        self.table.namespace.is_pack()
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Entries<'a>(Vec<Entry<'a>>);
 
@@ -35,13 +41,23 @@ impl<'a> Entries<'a> {
         found.map(|entry| (entry.name, &entry.table))
     }
 
-    /// Each takes the place of an earlier one of its name.
+    /// Whether another pack has an entry of this one's name, which comes first.
+    pub fn has_earlier_namesake(&self, table: &Table) -> bool {
+        let first = self
+            .0
+            .iter()
+            .find(|entry| entry.group != LET && entry.name == table.name && entry.is_in_pack());
+        table.namespace.is_pack()
+            && first.is_some_and(|first| !Arc::ptr_eq(first.table.namespace, table.namespace))
+    }
+
+    /// Each takes the place of an earlier one of its name, but one pack's never that of another's.
     fn extend(&mut self, later: impl Iterator<Item = Entry<'a>>) {
         let inherited = self.0.len();
         for entry in later {
             let is_replaced = |old: &&mut Entry| {
                 (old.group, old.name) == (entry.group, entry.name)
-                    && (entry.group != LET
+                    && ((entry.group != LET && !(old.is_in_pack() && entry.is_in_pack()))
                         || Arc::ptr_eq(old.table.namespace, entry.table.namespace))
             };
             match self.0[..inherited].iter_mut().find(is_replaced) {

@@ -69,6 +69,7 @@ pub fn parse(
         .collect();
     let mut policy = Policy {
         shared_ledger: settings.shared_ledger(),
+        ledger: settings.ledger(),
         runners: settings.runners(),
         format: settings.format(&formatters),
         public_names: settings.public_names(),
@@ -88,6 +89,7 @@ pub fn parse(
             tools,
         );
     }
+    apply_pack_settings(&mut policy.lets);
     for namespace in &namespaces {
         let own = policy
             .lets
@@ -116,16 +118,42 @@ pub fn parse(
     }
 }
 
+/// It becomes part of a folder's name.
+pub fn is_ledger_name(name: &str) -> bool {
+    (1..=100).contains(&name.len())
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+/// A pack's `let` that starts with the pack's name is a setting, which a `let` of its layer replaces.
+fn apply_pack_settings(lets: &mut [(String, Expr)]) {
+    for index in 0..lets.len() {
+        let (name, default) = &lets[index];
+        let Some((layer, pack)) = default.namespace.prefix.split_once(PACK_PREFIX) else {
+            continue;
+        };
+        let is_setting = name.starts_with(&pack.replace(':', "_"));
+        let is_chosen = |(other, expr): &&(String, Expr)| {
+            is_setting && other == name && expr.namespace.prefix == layer
+        };
+        if let Some((_, chosen)) = lets.iter().find(is_chosen) {
+            lets[index].1 = Expr::new(&chosen.source, chosen.span.clone(), &default.namespace);
+        }
+    }
+}
+
 /// For each part. A pack has one of its own, so that no fact or `let` of a project changes what it means.
 fn namespaces(parts: &[Part], sources: &Sources) -> Vec<Arc<Namespace>> {
     let layers = [Layer::Project, Layer::User, Layer::System]
         .map(|layer| Arc::new(Namespace::new(layer.prefix().into())));
-    let of_part = |part: &Part| match sources.all()[part.source].is_pack() {
-        true => Arc::new(Namespace::new(format!(
-            "{}{PACK_PREFIX}",
-            part.layer.prefix()
+    let of_part = |part: &Part| match &sources.all()[part.source] {
+        pack if pack.is_pack() => Arc::new(Namespace::new(format!(
+            "{}{}:",
+            part.layer.prefix(),
+            pack.name
         ))),
-        false => layers[part.layer as usize].clone(),
+        _ => layers[part.layer as usize].clone(),
     };
     parts.iter().map(of_part).collect()
 }
@@ -161,8 +189,12 @@ fn add_layer(
     tools: &dyn ToolNames,
 ) {
     let taken: Vec<String> = policy.terms().map(|terms| terms.name.clone()).collect();
-    let adjust = |terms: &mut Terms, may_soften: bool| {
-        if taken.contains(&terms.name) {
+    let adjust = |terms: &mut Terms, table: &Table, may_soften: bool| {
+        if found.has_earlier_namesake(table) {
+            terms
+                .name
+                .insert_str(0, &table.namespace.prefix.replace(PACK_PREFIX, ""));
+        } else if taken.contains(&terms.name) {
             terms.name.insert_str(0, layer.prefix());
         }
         if may_soften
@@ -175,13 +207,14 @@ fn add_layer(
     policy
         .facts
         .extend(found.of("facts").map(|table| entries::fact(table, tools)));
-    for mut path in found.of("paths").map(entries::path_rule) {
-        adjust(&mut path.terms, true);
+    for table in found.of("paths") {
+        let mut path = entries::path_rule(table);
+        adjust(&mut path.terms, table, true);
         policy.paths.push(path);
     }
     for table in found.of("rules") {
         let mut rule = entries::rule(table, &policy.facts, tools);
-        adjust(&mut rule.terms, rule.on == On::Call);
+        adjust(&mut rule.terms, table, rule.on == On::Call);
         policy.rules.push(rule);
     }
     for table in found.of("limits") {
@@ -193,7 +226,7 @@ fn add_layer(
                 "Rename this limit.",
             ));
         }
-        adjust(&mut limit.terms, false);
+        adjust(&mut limit.terms, table, false);
         policy.limits.push(limit);
     }
     let lets = found

@@ -71,6 +71,21 @@ impl<'a> Settings<'a> {
             .contains(&true)
     }
 
+    pub fn ledger(&self) -> Option<String> {
+        self.of_layer(Layer::Project, "gate", |gate| {
+            let name = gate.text("ledger")?;
+            if !super::is_ledger_name(name) {
+                gate.mistyped(
+                    "ledger",
+                    "up to 100 letters, digits, `-`, `_` and `.`",
+                    "\"shop-7f3a91\"",
+                );
+                return None;
+            }
+            Some(name.to_owned())
+        })
+    }
+
     pub fn runners(&self) -> Vec<CommandPattern> {
         self.all("gate")
             .flat_map(|gate| gate.parsed("runners", CommandPattern::parse))
@@ -133,7 +148,18 @@ impl<'a> Settings<'a> {
             );
             table.report(problem.with(Severity::Slip));
         }
+        let inbox = self.of_layers("approvals", |table| {
+            let url = table.text("inbox")?;
+            if !url.starts_with("https://") && !url.starts_with("http://") {
+                table.mistyped("inbox", "an address", "\"https://inbox.example.com\"");
+            }
+            Some(url.trim_end_matches('/').to_owned())
+        });
         Approvals {
+            inbox: inbox
+                .into_iter()
+                .next()
+                .unwrap_or(Approvals::default().inbox),
             expires: shortest("expires").unwrap_or(Approvals::default().expires),
             remind: shortest("remind"),
             notify: commands("notify"),

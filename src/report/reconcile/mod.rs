@@ -1,5 +1,6 @@
 //! The log beside a provider's own list: each payment needs a passing decision, and each decision a payment.
 
+mod columns;
 mod numbers;
 pub mod payments;
 
@@ -24,15 +25,32 @@ pub enum Problem {
     NoPayment,
     /// The call was taken not to have paid, so its amount counts toward no total.
     PaidAnyway,
+    /// The provider lists it as failed, and the log does not.
+    Failed,
+    OtherCurrency,
+}
+
+impl Problem {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::NoDecision => "no passing decision",
+            Self::NoPayment => "no payment",
+            Self::PaidAnyway => "paid but not counted",
+            Self::Failed => "failed",
+            Self::OtherCurrency => "another currency",
+        }
+    }
 }
 
 #[derive(Serialize)]
 pub struct Difference {
     pub problem: Problem,
-    /// These two are the provider's.
+    /// These are the provider's.
     pub line: Option<u64>,
     pub id: Option<String>,
     pub amount: Option<Decimal>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub currency: String,
     pub decision: Option<LogRow>,
 }
 
@@ -57,13 +75,22 @@ impl Passed {
         match self.row.outcome {
             _ if self.is_given_back => 3,
             Some(Verdict::Failed) => 2,
-            None => 1,
+            None | Some(Verdict::Unconfirmed) => 1,
             Some(_) => 0,
         }
     }
 
     fn is_owed_a_payment(&self) -> bool {
         self.rank() < 2
+    }
+
+    fn has_currency(&self, currency: &str) -> bool {
+        let own = self
+            .row
+            .amount
+            .as_ref()
+            .map_or("", |amount| &amount.unit.currency);
+        own.is_empty() || currency.is_empty() || own == currency
     }
 
     /// Without a limit to say which it is, any number in the input may be the amount.
@@ -115,11 +142,18 @@ pub fn reconcile(ledger: &Ledger, filter: &Filter, payments: Payments) -> Result
         .collect();
     let mut calls = Vec::new();
     ledger.each_passed(filter, &mut |entry, ending, is_released| {
+        // A person's word that it has paid counts it again.
+        let is_counted = ending.as_ref().is_some_and(|ending| {
+            ending.verdict == Verdict::Succeeded && ending.detail.person.is_some()
+        });
         let mut row = LogRow::new(entry, ending);
-        if row.amount.is_some() || !filter.tools.is_empty() {
+        if (row.amount.is_some() || !filter.tools.is_empty())
+            && row.outcome != Some(Verdict::Retried)
+        {
             // What a difference does not show is most of a row's size.
             (row.facts, row.amounts) = Default::default();
-            let is_given_back = is_released || row.outcome == Some(Verdict::NeverRan);
+            let is_given_back =
+                (is_released && !is_counted) || row.outcome == Some(Verdict::NeverRan);
             let ids = ids(&row).filter(|id| listed.contains(id)).collect();
             calls.push(Passed {
                 row,
@@ -130,26 +164,32 @@ pub fn reconcile(ledger: &Ledger, filter: &Filter, payments: Payments) -> Result
         Ok(())
     })?;
     // A whole file is in one unit. Whole numbers may be either, and the wrong one matches next to nothing.
-    let count = |pairs: &[Option<usize>]| pairs.iter().flatten().count();
-    let major = pair(&payments.rows, &calls, false);
-    let minor = (!payments.is_major).then(|| pair(&payments.rows, &calls, true));
+    let count = |pairs: &[Vec<usize>]| pairs.iter().filter(|calls| !calls.is_empty()).count();
+    let major = pair(&payments, &calls, false);
+    let minor = (!payments.is_major).then(|| pair(&payments, &calls, true));
     let minor = minor.filter(|minor| count(minor) > count(&major));
     let (is_minor, pairs) = (minor.is_some(), minor.unwrap_or(major));
 
     let (mut calls, mut differences) = (Vec::from_iter(calls.into_iter().map(Some)), Vec::new());
     let total = payments.rows.len();
-    for (Payment { line, id, amount }, index) in payments.rows.into_iter().zip(pairs) {
-        let (problem, decision) = match index.and_then(|index| calls[index].take()) {
-            Some(call) if call.is_given_back => (Problem::PaidAnyway, Some(call.row)),
+    for (payment, indices) in payments.rows.into_iter().zip(pairs) {
+        let call =
+            Vec::from_iter(indices.into_iter().filter_map(|index| calls[index].take())).pop();
+        let problem = match &call {
+            Some(call) if payment.has_failed && call.is_owed_a_payment() => Problem::Failed,
+            _ if payment.has_failed => continue,
+            Some(call) if !call.has_currency(&payment.currency) => Problem::OtherCurrency,
+            Some(call) if call.is_given_back => Problem::PaidAnyway,
             Some(_) => continue,
-            None => (Problem::NoDecision, None),
+            None => Problem::NoDecision,
         };
         differences.push(Difference {
             problem,
-            line: Some(line),
-            id: Some(id),
-            amount: Some(amount.normalize()),
-            decision,
+            line: Some(payment.line),
+            id: Some(payment.id),
+            amount: Some(payment.amount.normalize()),
+            currency: payment.currency,
+            decision: call.map(|call| call.row),
         });
     }
     let matched = total - differences.len();
@@ -162,6 +202,7 @@ pub fn reconcile(ledger: &Ledger, filter: &Filter, payments: Payments) -> Result
                 problem: Problem::NoPayment,
                 line: None,
                 id: None,
+                currency: String::new(),
                 amount: call
                     .amounts(is_minor)
                     .pop()
@@ -176,33 +217,55 @@ pub fn reconcile(ledger: &Ledger, filter: &Filter, payments: Payments) -> Result
     })
 }
 
-/// For each payment, the index of its call. No call answers for two.
-fn pair(payments: &[Payment], calls: &[Passed], is_minor: bool) -> Vec<Option<usize>> {
+/// For each row, the indices of its calls. No call answers for two.
+fn pair(payments: &Payments, calls: &[Passed], is_minor: bool) -> Vec<Vec<usize>> {
     let mut order = Vec::from_iter(0..calls.len());
     order.sort_by_key(|index| calls[*index].rank());
-    let mut candidates: HashMap<(String, Decimal), Vec<usize>> = HashMap::new();
+    // A summed row stands for all the calls with its id, whatever their amounts.
+    let key = |id: &str, amount: Decimal| (comparable(id), (!payments.is_summed).then_some(amount));
+    let mut candidates: HashMap<_, Vec<usize>> = HashMap::new();
     for index in order.into_iter().rev() {
         for amount in calls[index].amounts(is_minor) {
             for id in &calls[index].ids {
-                candidates
-                    .entry((id.clone(), amount))
-                    .or_default()
-                    .push(index);
+                candidates.entry(key(id, amount)).or_default().push(index);
             }
         }
     }
-    let mut taken = HashSet::new();
-    let take = |payment: &Payment| {
-        let left = candidates.get_mut(&(comparable(&payment.id), payment.amount))?;
-        std::iter::from_fn(|| left.pop()).find(|index| taken.insert(*index))
-    };
-    payments.iter().map(take).collect()
+    let (mut taken, mut pairs) = (HashSet::new(), vec![Vec::new(); payments.rows.len()]);
+    // What was paid has the first choice.
+    let (failed, paid): (Vec<_>, Vec<_>) = payments
+        .rows
+        .iter()
+        .enumerate()
+        .partition(|(_, row)| row.has_failed);
+    for (row, Payment { id, amount, .. }) in paid.into_iter().chain(failed) {
+        let Some(left) = candidates.get_mut(&key(id, *amount)) else {
+            continue;
+        };
+        let mut sum = Decimal::ZERO;
+        while sum < *amount
+            && let Some(index) = left.pop()
+        {
+            if taken.insert(index) {
+                let own = calls[index]
+                    .amounts(is_minor)
+                    .pop()
+                    .filter(|_| payments.is_summed);
+                sum = sum.saturating_add(own.unwrap_or(*amount));
+                pairs[row].push(index);
+            }
+        }
+        if sum != *amount {
+            pairs[row].clear();
+        }
+    }
+    pairs
 }
 
 impl Row for Difference {
     const COLUMNS: &[&str] = &[
         "problem", "line", "id", "amount", "entry", "at", "session", "tool", "input", "outcome",
-        "request",
+        "request", "currency",
     ];
     const HEADING: &str = "DIFFERENCE           WHAT";
 
@@ -221,15 +284,19 @@ impl Row for Difference {
             decided(|call| json_cell(&call.input)),
             decided(|call| name_of(call.outcome)),
             decided(|call| call.request.clone().unwrap_or_default()),
+            self.currency.clone(),
         ]
     }
 
     fn line(&self) -> String {
         let payment = self.line.zip(self.id.as_ref()).map(|(line, id)| {
             format!(
-                "line {line}: {id}, {}",
-                self.amount.map(show).unwrap_or_default()
+                "line {line}: {id}, {} {}",
+                self.amount.map(show).unwrap_or_default(),
+                self.currency
             )
+            .trim_end()
+            .to_owned()
         });
         let call = self.decision.as_ref().map(|call| {
             let outcome = call.outcome.map_or("unconfirmed".into(), name_of);
@@ -240,11 +307,7 @@ impl Row for Difference {
                 call_line(&call.tool, &call.input)
             )
         });
-        let problem = match self.problem {
-            Problem::NoDecision => "no passing decision",
-            Problem::NoPayment => "no payment",
-            Problem::PaidAnyway => "paid but not counted",
-        };
+        let problem = self.problem.words();
         one_line(
             &format!(
                 "{problem:<20} {}",

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use csv::StringRecord;
 use rust_decimal::Decimal;
 
+use super::columns::{Further, named};
 use super::numbers;
 use crate::model::text::{self, brief};
 
@@ -19,15 +20,31 @@ pub struct Payment {
     pub line: u64,
     pub id: String,
     pub amount: Decimal,
+    /// Empty if the file does not say.
+    pub currency: String,
+    pub has_failed: bool,
+}
+
+/// What the user has said of the file's columns.
+pub struct Columns<'a> {
+    pub id: &'a str,
+    pub amount: &'a str,
+    pub currency: Option<&'a str>,
+    /// A column, and a value that a row must have in it.
+    pub conditions: &'a [(String, String)],
 }
 
 pub struct Payments {
     pub rows: Vec<Payment>,
     /// An amount is written with decimals or a currency, so none is in minor units.
     pub is_major: bool,
+    /// A row adds up all the refunds of one charge, as in Stripe's list of payments.
+    pub is_summed: bool,
+    /// How many rows are no refunds, or are not chosen.
+    pub left_out: usize,
 }
 
-pub fn read(file: &Path, id: &str, amount: &str) -> Result<Payments> {
+pub fn read(file: &Path, columns: &Columns) -> Result<Payments> {
     let mut bytes = Vec::new();
     std::fs::File::open(file)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
@@ -37,16 +54,17 @@ pub fn read(file: &Path, id: &str, amount: &str) -> Result<Payments> {
                 file.display()
             )
         })?;
-    let parsed = match &bytes[..] {
-        _ if bytes.len() as u64 > MAX_BYTES => Err(anyhow!(
-            "it is larger than 256 MiB. Export a shorter period."
-        )),
-        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, ..] => {
-            Err(anyhow!("it is a workbook. Save it as CSV."))
+    from_bytes(&bytes, columns).with_context(|| file.display().to_string())
+}
+
+pub fn from_bytes(bytes: &[u8], columns: &Columns) -> Result<Payments> {
+    match bytes {
+        _ if bytes.len() as u64 > MAX_BYTES => {
+            bail!("it is larger than 256 MiB. Export a shorter period.")
         }
-        _ => parse(&text::decode(&bytes), id, amount),
-    };
-    parsed.with_context(|| file.display().to_string())
+        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, ..] => bail!("it is a workbook. Save it as CSV."),
+        _ => parse(&text::decode(bytes), columns),
+    }
 }
 
 /// Each row that is not blank, with its line.
@@ -82,14 +100,14 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = (u64, StringRecord)> 
 }
 
 /// Without the marks that keep a cell as text in a spreadsheet, or the quotes after a padded separator.
-fn unquoted(cell: &str) -> &str {
+pub(super) fn unquoted(cell: &str) -> &str {
     cell.trim_start_matches(['=', '\''])
         .trim_matches('"')
         .trim()
 }
 
 /// The columns that have this name, whatever its case and what stands between its words.
-fn columns(header: &StringRecord, name: &str) -> Vec<usize> {
+pub(super) fn columns(header: &StringRecord, name: &str) -> Vec<usize> {
     let plain = |name: &str| {
         name.to_lowercase()
             .replace(|c: char| !c.is_alphanumeric(), "")
@@ -120,39 +138,34 @@ fn header(text: &str, id: &str, amount: &str) -> Result<(u8, u64, StringRecord)>
             std::cmp::Reverse(*line),
         )
     };
-    let best = candidates
+    candidates
         .max_by_key(likeness)
-        .context("it is empty. Export it again, with its header.")?;
-    for (name, flag) in [(id, "--id"), (amount, "--amount")] {
-        match columns(&best.2, name).len() {
-            1 => {}
-            0 => bail!(
-                "it has no column `{}`. Give {flag} one of: {}.",
-                brief(name),
-                text::one_line(&Vec::from_iter(&best.2).join(", "), 1000)
-            ),
-            _ => bail!(
-                "it has several columns `{}`. Rename all but the one for {flag}.",
-                brief(name)
-            ),
-        }
-    }
-    Ok(best)
+        .context("it is empty. Export it again, with its header.")
 }
 
-fn parse(text: &str, id: &str, amount: &str) -> Result<Payments> {
-    let (separator, first_line, header) = header(text, id, amount)?;
-    let [id_column, amount_column] = [id, amount].map(|name| columns(&header, name)[0]);
-    let mut cells: Vec<(u64, String, String, bool)> = Vec::new();
-    for (line, record) in
-        rows(text, separator).filter(|(line, record)| *line > first_line && *record != header)
-    {
+fn parse(text: &str, wanted: &Columns) -> Result<Payments> {
+    let (separator, first_line, header) = header(text, wanted.id, wanted.amount)?;
+    let (id_column, amount_column) = (
+        named(&header, wanted.id, "--id")?,
+        named(&header, wanted.amount, "--amount")?,
+    );
+    let records =
+        || rows(text, separator).filter(|(line, record)| *line > first_line && *record != header);
+    let further = Further::new(&header, wanted, records().map(|(_, record)| record))?;
+    let is_summed = wanted.amount.to_lowercase().contains("refunded");
+    let (mut cells, mut left_out): (Vec<(Payment, String, bool)>, _) = (Vec::new(), 0);
+    for (line, record) in records() {
         let [id, amount] =
             [id_column, amount_column].map(|column| unquoted(record.get(column).unwrap_or("")));
         let mut filled = record.iter().filter(|cell| !cell.is_empty());
         let is_note = record[0].starts_with('#')
             || (filled.next().is_some_and(|cell| cell.contains(' ')) && filled.next().is_none());
         if !numbers::is_amount(amount) && (is_note || (id.is_empty() && amount.is_empty())) {
+            continue;
+        }
+        let is_nothing = is_summed && !amount.contains(|c| ('1'..='9').contains(&c));
+        if is_nothing || !further.is_compared(&record) {
+            left_out += 1;
             continue;
         }
         ensure!(
@@ -183,20 +196,28 @@ fn parse(text: &str, id: &str, amount: &str) -> Result<Payments> {
             .iter()
             .all(|cell| cell.is_empty() || numbers::is_amount(cell));
         let is_total = is_label(id) || (id.is_empty() && (has_label || has_only_figures));
-        cells.push((line, id.to_owned(), amount.to_owned(), is_total));
+        let payment = Payment {
+            line,
+            id: id.to_owned(),
+            amount: Decimal::ZERO,
+            currency: further.currency(&record, amount),
+            has_failed: further.has_failed(&record),
+        };
+        cells.push((payment, amount.to_owned(), is_total));
     }
     let amounts = Vec::from_iter(
         cells
             .iter()
-            .map(|(line, _, amount, _)| (*line, amount.as_str())),
+            .map(|(payment, amount, _)| (payment.line, amount.as_str())),
     );
     let mut amounts = numbers::column(&amounts, separator != b';')?;
     if let (Some((.., true)), Some((last, others @ [_, ..]))) = (cells.last(), amounts.split_last())
-        && *last
-            == others
-                .iter()
-                .copied()
-                .fold(Decimal::ZERO, Decimal::saturating_add)
+        && (left_out > 0
+            || *last
+                == others
+                    .iter()
+                    .copied()
+                    .fold(Decimal::ZERO, Decimal::saturating_add))
     {
         amounts.pop();
     }
@@ -204,10 +225,12 @@ fn parse(text: &str, id: &str, amount: &str) -> Result<Payments> {
     let is_major = amounts.iter().any(|amount| amount.scale() > 0)
         || cells
             .iter()
-            .any(|(_, _, amount, _)| amount.contains(is_symbol));
-    let payment = |((line, id, _, _), amount)| Payment { line, id, amount };
+            .any(|(_, amount, _)| amount.contains(is_symbol));
+    let payment = |((payment, ..), amount): ((Payment, _, _), _)| Payment { amount, ..payment };
     Ok(Payments {
         rows: cells.into_iter().zip(amounts).map(payment).collect(),
         is_major,
+        is_summed,
+        left_out,
     })
 }

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Wrote the files beside it. Usage: write.sh FOLDER, which holds the executables of release 1 (commit fcbcc42).
-# Under tests/team/server.py it writes those in postgres/ instead.
+# Wrote the ledgers of the releases. Usage: write.sh FOLDER NUMBER, where the folder holds the executables of release 1
+# (commit fcbcc42) or 2 (commit 4b17ac1). Under tests/team/server.py it writes those in postgres/ instead.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 shop=$(mktemp -d /tmp/shop.XXXX)
@@ -8,6 +8,7 @@ trap 'rm -r "$shop"' EXIT
 mkdir "$shop/.claude"
 cp "$here/hookgate.toml" "$shop/.claude"
 cd "$shop"
+here=$here/../release-$2
 programs=$1 calls=0 url=${HOOKGATE_TEST_POSTGRES:+$HOOKGATE_TEST_POSTGRES/owner}
 
 run() {
@@ -55,7 +56,7 @@ if [ -n "$url" ]; then
     pg_dump --no-owner "$url" >"$here/ledger.sql"
 else
     run hookgate-inbox token add "Support lead" >/dev/null
-    tar -czf "$here/ledger.tar.gz" --owner=0 --group=0 -C state/shop* ledger.db ledger.db-wal
+    tar -czf "$here/ledger.tar.gz" --owner=0 --group=0 -C "$(dirname state/shop*/ledger.db)" .
 fi
 run hookgate log --json >"$here/log.json"
 run hookgate audit --json >"$here/audit.json"
