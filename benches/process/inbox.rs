@@ -5,7 +5,7 @@ use super::*;
 
 /// Each has ten entries in the log, and one request.
 const CONVERSATIONS: u32 = 100_000;
-const PAGES: [&str; 8] = [
+const PAGES: [&str; 12] = [
     "",
     "requests/req-1",
     "history",
@@ -13,6 +13,10 @@ const PAGES: [&str; 8] = [
     "history?status=revoked",
     "overview",
     "audit",
+    "audit?outcome=failed",
+    "audit?search=nobody",
+    "?search=C-100&sort=largest",
+    "history?search=C-1",
     "metrics",
 ];
 
@@ -29,13 +33,24 @@ pub fn run() {
 fn compare(store: &str, [empty, full]: [Repo; 2]) {
     let started = Instant::now();
     let full = Inbox::start(&full);
+    full.time("");
+    let queue = started.elapsed().as_secs_f64();
+    full.time("overview");
     let seconds = started.elapsed().as_secs_f64();
     let status = std::fs::read_to_string(format!("/proc/{}/status", full.process.id()));
     let peak = status.unwrap_or_default();
     let peak = peak.lines().find(|line| line.starts_with("VmHWM"));
     println!(
-        "Inbox on {store}, a million rows: ready in {seconds:.1} s; {}",
+        "Inbox on {store}, a million rows: the queue in {queue:.1} s, and all pages in {seconds:.1} s; {}",
         peak.unwrap_or("")
+    );
+    // The first check of the chain would take one of the two cores.
+    while !full.get("audit").contains("Checkpoint") {
+        std::thread::sleep(std::time::Duration::from_secs(1));
+    }
+    println!(
+        "    The chain is checked after {:.1} s",
+        started.elapsed().as_secs_f64()
     );
     let empty = Inbox::start(&empty);
     for page in PAGES {

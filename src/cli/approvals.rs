@@ -133,13 +133,14 @@ fn list(queue: &Queue, args: &ListArgs, json: bool) -> Result<()> {
     let [status, text] = [&args.status, &args.search].map(|words| words.as_deref().unwrap_or(""));
     let search = Search::new(status, text, expiry);
     queue.ledger.each_request(is_plain, &mut |request| {
-        if search.finds(request.standing(), &searchable(&request)) {
-            found.push(Listing::of(&request, expiry));
-        }
+        let rank = search.rank(request.standing(), &searchable(&request));
+        found.extend(rank.map(|rank| (rank, Listing::of(&request, expiry))));
         Ok(())
     })?;
+    found.sort_by_key(|(rank, _)| *rank);
     let (attention, found): (Vec<_>, _) = found
         .into_iter()
+        .map(|(_, request)| request)
         .partition(|request| is_plain && request.attention.is_some());
     if json {
         return Ok(say!("{:#}", serde_json::to_value(&found)?)?);

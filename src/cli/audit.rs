@@ -9,11 +9,11 @@ use anyhow::{Context, Result, ensure};
 use super::output::{self, Selection};
 use super::{exit_code, say};
 use crate::ledger::{Checkpoint, Ledger, Unstarted};
-use crate::model::text::{counted, one_line};
+use crate::model::text::counted;
 use crate::queue::Opened;
 use crate::report::reconcile::payments::{self, Columns, Payments};
 use crate::report::reconcile::{Difference, reconcile};
-use crate::report::{AuditRow, LogRow, Row, chain_lines, clock, unconfirmed_note};
+use crate::report::{AuditRow, LogRow, Row, chain_lines, gap_note, unconfirmed_note};
 
 /// How many problems are listed again at the end.
 const MAX_REPEATED: usize = 100;
@@ -133,12 +133,7 @@ fn calls(ledger: &Ledger, args: &Args) -> Result<bool> {
         writeln!(io::stderr(), "{note}")?;
     }
     for loss in ledger.accepted_losses(args.selection.filter().since)? {
-        let (at, person) = (clock(loss.at), loss.detail.person.unwrap_or_default());
-        let note = format!(
-            "This log has a gap, which {person} accepted at {at}. {}",
-            loss.reason
-        );
-        writeln!(io::stderr(), "{}", one_line(&note, 400))?;
+        writeln!(io::stderr(), "{}", gap_note(&loss))?;
     }
     Ok(problems == 0)
 }

@@ -2,8 +2,9 @@
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand};
 
 use super::person::{account, require_person};
@@ -23,6 +24,9 @@ struct Cli {
     /// Where approvers reach it, such as https://inbox.example.com, behind your own TLS proxy
     #[arg(long)]
     url: Option<String>,
+    /// How long a sign-in lasts
+    #[arg(long, default_value = "12h", value_name = "SPAN", value_parser = span)]
+    sign_in_lasts: Duration,
     /// Open on a scratch ledger, filled from a recorded conversation
     #[arg(long)]
     demo: bool,
@@ -55,6 +59,12 @@ enum TokenAction {
     List,
 }
 
+fn span(text: &str) -> Result<Duration> {
+    Ok(crate::policy::time_span(text)
+        .context("write it like 8h")?
+        .to_std()?)
+}
+
 pub fn run_inbox() -> ExitCode {
     super::guard_lookups();
     super::conclude(
@@ -68,6 +78,7 @@ fn start(args: &Cli) -> Result<()> {
         listen: args.listen,
         url: args.url.as_deref(),
         owner: account(),
+        sign_in_lasts: args.sign_in_lasts,
     };
     if args.demo {
         let folder = tempfile::tempdir()?;

@@ -49,7 +49,14 @@ fn judge_once(
     decision: &mut Decision,
 ) -> Option<Violation> {
     let mut figures = Figures::default();
+    let earlier = decision.charges.len();
     let verdict = holds(limit, evaluator, &mut figures, &mut decision.charges);
+    let keys = decision.charges[earlier..]
+        .iter()
+        .map(|charge| charge.key.clone());
+    decision
+        .topics
+        .extend(keys.filter(|key| !key.is_empty() && !limit.is_pooled));
     let unit = figures.amount.map(|value| {
         let unit = read_unit(limit, evaluator);
         describe(

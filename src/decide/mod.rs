@@ -239,6 +239,8 @@ pub struct Decision {
     /// What the call adds to each sum, if it may run.
     pub charges: Vec<Charge>,
     pub sums: Vec<Sum>,
+    /// The keys of those sums that tie it to other calls about the same customer or order.
+    pub topics: Vec<String>,
     /// The call's own, as the first limit with a currency reads it, or else the first.
     pub amount: Option<Amount>,
     /// From the first limit that has one.

@@ -2,7 +2,7 @@
 
 use crate::agents;
 use crate::model::text::{self, name_of};
-use crate::model::{Expiry, Request, RequestKind, Status};
+use crate::model::{Expiry, Request, RequestKind, Status, StepKind};
 
 /// A longer call is told by what has changed in it.
 const MAX_CALL_CHARS: usize = 4000;
@@ -42,7 +42,19 @@ pub fn news(request: &Request, expiry: Expiry) -> String {
         .change()
         .map(|change| format!(", with {}", change.set.join(" and ")));
     let changes = changes.unwrap_or_default();
-    let approved = format!("{by} approved request {name} for {call}{changes}.");
+    let mut approved = format!("{by} approved request {name} for {call}{changes}.");
+    // On a resume, Claude Code drops words that it has shown before. The time makes these new.
+    if let Some(settled) = request
+        .steps
+        .last()
+        .filter(|step| step.kind == StepKind::NeverRan)
+    {
+        let (by, at) = (
+            text::brief(&settled.person.name),
+            settled.at.format("%Y-%m-%d %H:%M:%SZ"),
+        );
+        approved += &format!(" At {at}, {by} found that the last try never ran.");
+    }
     match standing.status(expiry) {
         _ if request.kind == RequestKind::Case => format!("{by} closed case {name}.{note}"),
         Status::Rejected => {

@@ -1,5 +1,6 @@
 //! The queue's part in a decision: holding a call, using a grant, and opening a case.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
@@ -304,16 +305,12 @@ impl Transaction<'_> {
         evaluator: &mut Evaluator,
     ) -> Result<i64> {
         let holds: Vec<&Violation> = decision.holds().collect();
-        let keys = decision.charges.iter().map(|charge| &charge.key);
-        let detail = RequestDetail {
-            topics: keys
-                .filter(|key| !key.is_empty())
-                .map(text::digest)
-                .collect(),
-            ..self.request_detail(&holds, decision, evaluator)
-        };
+        let mut detail = self.request_detail(&holds, decision, evaluator);
+        detail.topics = BTreeSet::from_iter(decision.topics.iter().map(text::digest))
+            .into_iter()
+            .collect();
         let rule = holds.first().map_or("", |hold| &hold.name);
-        self.enqueue(RequestKind::Approval, fingerprint, rule, &detail)
+        self.enqueue(RequestKind::Approval, fingerprint, rule, detail)
     }
 
     /// Opens a case under the broken rule, unless the session has one open. Gives its name.
@@ -327,7 +324,7 @@ impl Transaction<'_> {
         match self.ledger.open_case(self.session, rule)? {
             Some(open) => Ok(open.name()),
             None => self
-                .enqueue(RequestKind::Case, rule, rule, &detail)
+                .enqueue(RequestKind::Case, rule, rule, detail)
                 .map(Request::name_for),
         }
     }
@@ -337,11 +334,16 @@ impl Transaction<'_> {
         kind: RequestKind,
         fingerprint: &str,
         rule: &str,
-        detail: &RequestDetail,
+        mut detail: RequestDetail,
     ) -> Result<i64> {
+        for fact in &detail.facts {
+            detail
+                .lookups
+                .extend(self.ledger.entry(fact.entry)?.map(|call| call.detail.input));
+        }
         let id = self
             .ledger
-            .enqueue(self.session, kind, fingerprint, rule, detail, self.now)?;
+            .enqueue(self.session, kind, fingerprint, rule, &detail, self.now)?;
         self.queued.borrow_mut().push(id);
         Ok(id)
     }
@@ -378,7 +380,7 @@ impl Transaction<'_> {
                 .collect(),
             call,
             facts,
-            topics: Vec::new(),
+            ..RequestDetail::default()
         }
     }
 

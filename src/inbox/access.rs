@@ -8,13 +8,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use axum::http::{HeaderMap, Method, header};
 
+use super::Options;
 use super::form::Draft;
 use crate::ledger::{Ledger, Token};
 use crate::model::{Person, text};
 use crate::queue::Opened;
 use crate::sys::locked;
-
-const SIGNED_IN_FOR: Duration = Duration::from_secs(12 * 3600);
 
 pub fn secret() -> Result<String> {
     let mut bytes = [0; 32];
@@ -28,7 +27,7 @@ struct SignIn {
     token_digest: String,
     form_key: String,
     since: Instant,
-    /// A request's id, and what was typed on its page before this sign-in.
+    /// A request's id, and what its page is to show next.
     draft: Option<(i64, Draft)>,
 }
 
@@ -40,9 +39,17 @@ pub struct Visitor {
     pub form_key: String,
 }
 
+impl Visitor {
+    /// By digests, so that the time taken tells nothing of the key.
+    pub fn has_key(&self, sent: &str) -> bool {
+        text::digest(sent) == text::digest(&self.form_key)
+    }
+}
+
 pub struct Access {
     hosts: Vec<String>,
     is_https: bool,
+    sign_in_lasts: Duration,
     /// Cookies ignore the port, so two inboxes on one machine need two names.
     cookie_name: String,
     /// The digest of the token in the printed link, and the account that started the inbox.
@@ -53,7 +60,13 @@ pub struct Access {
 
 impl Access {
     /// Also gives the words to print. Only an inbox that is private to this machine has a link of its own.
-    pub fn new(address: SocketAddr, url: Option<&str>, account: String) -> Result<(Self, String)> {
+    pub fn new(address: SocketAddr, options: Options) -> Result<(Self, String)> {
+        let Options {
+            url,
+            owner: account,
+            sign_in_lasts,
+            ..
+        } = options;
         let is_local = address.ip().is_loopback();
         ensure!(
             is_local || url.is_some(),
@@ -102,6 +115,7 @@ impl Access {
             Self {
                 hosts,
                 is_https,
+                sign_in_lasts,
                 cookie_name,
                 owner,
                 sign_ins: Mutex::default(),
@@ -134,7 +148,7 @@ impl Access {
 
     fn sign_ins(&self) -> MutexGuard<'_, HashMap<String, SignIn>> {
         let mut sign_ins = locked(&self.sign_ins);
-        sign_ins.retain(|_, sign_in| sign_in.since.elapsed() < SIGNED_IN_FOR);
+        sign_ins.retain(|_, sign_in| sign_in.since.elapsed() < self.sign_in_lasts);
         sign_ins
     }
 
@@ -158,6 +172,12 @@ impl Access {
         };
         let digest = Token::digest(token);
         Ok(ledger.token(&digest)?.is_some() || self.person(&digest, ledger)?.is_some())
+    }
+
+    pub fn keep_draft(&self, visitor: &Visitor, request: i64, draft: Draft) {
+        if let Some(sign_in) = self.sign_ins().get_mut(&visitor.cookie_digest) {
+            sign_in.draft = Some((request, draft));
+        }
     }
 
     pub fn take_draft(&self, visitor: &Visitor, request: i64) -> Option<Draft> {

@@ -1,27 +1,27 @@
 //! What the inbox keeps in memory, so that a page reads only the rows that are new since the last one.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use chrono::{NaiveDate, NaiveTime, TimeDelta};
+use chrono::NaiveDate;
+use rust_decimal::Decimal;
 
 use super::figures::{Figures, RuleFigures, Stage};
+use super::period::Period;
+use super::runs::Runs;
 use crate::ledger::{Entry, Follower, Kind, Ledger, Logged};
 use crate::model::money::Amount;
 use crate::model::{Request, RequestKind, Standing, StepKind, Time, Verdict};
 use crate::queue::Queue;
 use crate::report::AuditRow;
-use crate::report::search::{Search, searchable};
-
-const DAYS: i64 = 30;
-/// How many problems, and how many other calls, the audit lists.
-const MAX_ROWS: usize = 50;
+use crate::report::search::searchable;
 
 pub struct Cache {
-    follower: Follower,
-    /// The start of the period that the overview and the audit cover.
-    pub since: Time,
+    /// `None` if it holds only what is pending.
+    follower: Option<Follower>,
     pub now: Time,
+    /// The first whole day that `log.keep` has left.
+    pub kept_from: Option<NaiveDate>,
     tally: Tally,
 }
 
@@ -30,83 +30,122 @@ struct Tally {
     requests: BTreeMap<i64, Known>,
     pending: BTreeSet<i64>,
     days: BTreeMap<NaiveDate, Figures>,
-    /// Newest first.
-    problems: VecDeque<AuditRow>,
-    latest: VecDeque<AuditRow>,
+    runs: Runs,
 }
 
 /// Enough of a request to find it, and to take it out of the figures when it changes.
-struct Known {
-    standing: Standing,
-    text: String,
-    day: NaiveDate,
-    rules: BTreeSet<String>,
+pub struct Known {
+    pub id: i64,
+    pub at: Time,
+    pub standing: Standing,
+    pub text: String,
+    pub rules: Vec<String>,
+    /// In major units.
+    pub size: Decimal,
     figures: RuleFigures,
-    amount: Option<(Amount, Stage)>,
+    amounts: Vec<(Amount, Stage)>,
 }
 
 impl Cache {
+    fn new(queue: &Queue, follower: Option<Follower>, tally: Tally) -> Result<Self> {
+        let now = queue.ledger.now()?;
+        let cutoff = queue.policy.ok().and_then(|policy| policy.log.cutoff(now));
+        let kept_from = cutoff
+            .and_then(|cutoff| cutoff.date_naive().succ_opt())
+            .map(|day| day.min(now.date_naive()));
+        Ok(Self {
+            follower,
+            now,
+            kept_from,
+            tally,
+        })
+    }
+
     /// Brings it up to date, or starts afresh. A failure leaves none behind.
     pub fn refresh<'a>(kept: &'a mut Option<Self>, queue: &Queue) -> Result<&'a mut Self> {
-        let (ledger, now) = (queue.ledger, queue.ledger.now()?);
-        // Only whole days that the log still keeps.
-        let kept_from = queue.policy.ok().and_then(|policy| policy.log.cutoff(now));
-        let first = kept_from
-            .into_iter()
-            .fold(now - TimeDelta::days(DAYS), Time::max)
-            + TimeDelta::days(1);
-        let since = first
-            .min(now)
-            .date_naive()
-            .and_time(NaiveTime::MIN)
-            .and_utc();
-        let (mut follower, mut tally) = match kept.take() {
-            Some(cache) if cache.since <= since && cache.follower.is_on(ledger)? => {
-                (cache.follower, cache.tally)
-            }
-            _ => (Follower::new(ledger, since)?, Tally::default()),
+        let ledger = queue.ledger;
+        let (mut follower, tally) = match kept.take() {
+            Some(Self {
+                follower: Some(follower),
+                tally,
+                ..
+            }) if follower.is_on(ledger)? => (follower, tally),
+            _ => Default::default(),
         };
-        follower.read_log(ledger, now, &mut |logged| tally.add_entry(logged))?;
-        follower.read_requests(ledger, now, &mut |request| tally.add_request(&request))?;
+        let mut cache = Self::new(queue, None, tally)?;
+        let (tally, mut has_news) = (&mut cache.tally, false);
+        follower.read_log(ledger, cache.now, &mut |logged| {
+            has_news = true;
+            tally.add_entry(logged);
+        })?;
+        follower.read_requests(ledger, cache.now, &mut |request| {
+            tally.add_request(&request)
+        })?;
+        if has_news {
+            tally.read_payments(ledger)?;
+        }
         Ok(kept.insert(Self {
-            follower,
-            since,
-            now,
-            tally,
+            follower: Some(follower),
+            ..cache
         }))
     }
 
+    pub fn of_pending(queue: &Queue) -> Result<Self> {
+        let mut tally = Tally::default();
+        queue.ledger.each_request(true, &mut |request| {
+            tally.add_request(&request);
+            Ok(())
+        })?;
+        Self::new(queue, None, tally)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.follower.is_some()
+    }
+
     /// Each day of the period that has figures.
-    pub fn days(&self) -> impl DoubleEndedIterator<Item = (&NaiveDate, &Figures)> {
-        self.tally.days.range(self.since.date_naive()..)
+    pub fn days(&self, period: Period) -> impl DoubleEndedIterator<Item = (&NaiveDate, &Figures)> {
+        let is_kept = |day: &NaiveDate| self.kept_from.is_none_or(|first| *day >= first);
+        self.tally
+            .days
+            .range(period.first..=period.last)
+            .filter(move |(day, _)| is_kept(day))
     }
 
-    pub fn total(&self) -> Figures {
-        Figures::total(self.days().map(|(_, figures)| figures))
+    /// What was asked for before the period, and is still waiting.
+    pub fn carried_over(&self, period: Period) -> Figures {
+        let first = self
+            .kept_from
+            .map_or(period.first, |kept| kept.max(period.first));
+        Figures::total(self.tally.days.range(..first).map(|(_, figures)| figures)).into_waiting()
     }
 
-    /// The period's problems, and then its latest other calls.
-    pub fn audit_rows(&self) -> impl Iterator<Item = &AuditRow> {
-        let rows = self.tally.problems.iter().chain(&self.tally.latest);
-        rows.filter(|row| row.at >= self.since)
+    pub fn total(&self, period: Period) -> Figures {
+        Figures::total(
+            self.days(period)
+                .map(|(_, figures)| figures)
+                .chain([&self.carried_over(period)]),
+        )
     }
 
-    /// Oldest first.
-    pub fn pending(&self) -> impl Iterator<Item = (i64, Standing)> {
-        let Tally {
-            pending, requests, ..
-        } = &self.tally;
-        pending
+    pub fn runs(&self) -> &Runs {
+        &self.tally.runs
+    }
+
+    pub fn pending(&self) -> impl Iterator<Item = &Known> {
+        self.tally
+            .pending
             .iter()
-            .filter_map(|id| Some((*id, requests.get(id)?.standing)))
+            .filter_map(|id| self.tally.requests.get(id))
     }
 
-    /// Newest first.
-    pub fn search(&self, search: &Search, before: i64) -> impl Iterator<Item = i64> {
-        let found = self.tally.requests.range(..before).rev();
-        found
-            .filter(|(_, known)| search.finds(known.standing, &known.text))
-            .map(|(id, _)| *id)
+    /// The payments that need attention, and then the requests, newest first.
+    pub fn all(&self) -> impl Iterator<Item = &Known> {
+        let requests = &self.tally.requests;
+        requests
+            .range(..0)
+            .chain(requests.range(0..).rev())
+            .map(|(_, known)| known)
     }
 
     /// The requests that `pick` names, in its order. Those that `log.keep` has removed are forgotten on the way.
@@ -117,6 +156,9 @@ impl Cache {
     ) -> Result<Vec<Request>> {
         loop {
             let ids = pick(self);
+            if ids.is_empty() {
+                return Ok(Vec::new());
+            }
             let found = ledger.requests_by_id(&ids)?.into_iter();
             let mut found = BTreeMap::from_iter(found.map(|request| (request.id, request)));
             if found.len() == ids.len() {
@@ -137,7 +179,7 @@ impl Tally {
     fn add_entry(
         &mut self,
         Logged {
-            entry,
+            mut entry,
             start,
             is_released,
         }: Logged,
@@ -149,45 +191,63 @@ impl Tally {
             };
             self.day(entry.at).add_rule(&entry.rule, &stop, 1);
         }
-        self.add_unconfirmed(&entry, 1);
-        let is_proved = |verdict| verdict != Verdict::Unconfirmed;
-        let (is_first, was_proved) = (
-            entry.detail.was.is_none(),
-            entry.detail.was.is_some_and(is_proved),
-        );
-        let change = i64::from(was_proved) - i64::from(is_proved(entry.verdict));
-        start
-            .iter()
-            .for_each(|start| self.add_unconfirmed(start, change));
-        if entry.kind != Kind::Result || (entry.verdict == Verdict::NeverRan && is_first) {
+        let (id, was) = (entry.id, entry.detail.was);
+        if entry.kind == Kind::Call && entry.verdict.lets_run() {
+            self.add_doubt(&entry, None, 1);
+            return self.runs.add(id, id, &AuditRow::without_result(entry));
+        } else if entry.kind != Kind::Result {
             return;
         }
-        let is_paid = match entry.verdict {
-            Verdict::Succeeded | Verdict::Withheld => !is_released || entry.detail.person.is_some(),
-            _ => false,
-        };
+        // Before format 3, a result that gave its amount back was logged as a success.
+        if is_released && entry.verdict == Verdict::Succeeded && entry.detail.person.is_none() {
+            entry.verdict = Verdict::Failed;
+        }
+        if let Some(start) = &start {
+            self.add_doubt(start, was, -1);
+            self.add_doubt(start, Some(entry.verdict), 1);
+        }
+        let call = start.as_ref().map_or(id, |start| start.id);
+        // Its payment is read again, if it still needs attention.
+        self.forget(Request::id_for_payment(call));
+        if entry.verdict == Verdict::NeverRan && was.is_none() {
+            return self.runs.remove(call);
+        }
         let row = AuditRow::new(entry, start);
         let day = self.day(row.at);
-        day.calls += i64::from(is_first);
-        day.problems += i64::from(is_first && row.problem.is_some());
-        if is_paid {
+        day.calls += i64::from(was.is_none());
+        day.problems += i64::from(was.is_none() && row.problem.is_some());
+        if matches!(row.outcome, Verdict::Succeeded | Verdict::Withheld) {
             day.add_amount(row.amount.as_ref(), Stage::Paid, 1);
         }
-        let rows = if row.problem.is_some() {
-            &mut self.problems
-        } else {
-            &mut self.latest
-        };
-        rows.push_front(row);
-        rows.truncate(MAX_ROWS);
+        self.runs.add(call, id, &row);
     }
 
-    fn add_unconfirmed(&mut self, call: &Entry, times: i64) {
-        if call.kind == Kind::Call && call.verdict.lets_run() {
-            let day = self.day(call.at);
-            day.unconfirmed += times;
-            day.add_amount(call.detail.amount().as_ref(), Stage::Unconfirmed, times);
+    /// Counts a call that was let through and has this outcome, unless that is a success or an end of it.
+    fn add_doubt(&mut self, call: &Entry, outcome: Option<Verdict>, times: i64) {
+        if call.kind != Kind::Call || !call.verdict.lets_run() {
+            return;
         }
+        let day = self.day(call.at);
+        match outcome {
+            None => day.without_result += times,
+            Some(Verdict::Unconfirmed) => day.unproved += times,
+            Some(Verdict::Failed) => {
+                return day.add_amount(call.detail.amount().as_ref(), Stage::Failed, times);
+            }
+            Some(_) => return,
+        }
+        day.add_amount(call.detail.amount().as_ref(), Stage::Unconfirmed, times);
+    }
+
+    fn read_payments(&mut self, ledger: &Ledger) -> Result<()> {
+        let mut new = ledger.open_payments()?;
+        new.retain(|id| !self.requests.contains_key(id));
+        for id in new {
+            ledger
+                .find_request(id)?
+                .inspect(|payment| self.add_request(payment));
+        }
+        Ok(())
     }
 
     fn add_request(&mut self, request: &Request) {
@@ -207,57 +267,63 @@ impl Tally {
     }
 
     fn count(&mut self, known: &Known, times: i64) {
-        let day = self.days.entry(known.day).or_default();
-        known
-            .rules
-            .iter()
-            .for_each(|rule| day.add_rule(rule, &known.figures, times));
-        known
-            .amount
-            .iter()
-            .for_each(|(amount, stage)| day.add_amount(Some(amount), *stage, times));
+        let day = self.day(known.at);
+        if known.standing.kind == RequestKind::Approval {
+            known
+                .rules
+                .iter()
+                .for_each(|rule| day.add_rule(rule, &known.figures, times));
+            known
+                .amounts
+                .iter()
+                .for_each(|(amount, stage)| day.add_amount(Some(amount), *stage, times));
+        }
     }
 }
 
 impl Known {
     fn of(request: &Request) -> Self {
         let (standing, decided) = (request.standing(), request.decided());
-        let is_rejected = request
-            .steps
-            .iter()
-            .any(|step| step.kind == StepKind::Rejected);
-        let is_refused = decided
-            .as_ref()
-            .is_some_and(|decided| decided.verdict != Verdict::Approved);
+        let verdict = decided.as_ref().map(|decided| decided.verdict);
         // Once its call is let through or held anew, the amount counts there.
         let stage = match () {
-            () if is_refused => Some(Stage::Refused),
+            () if standing.is_refused() => Some(Stage::Refused),
             () => (standing.is_open() || standing.is_unused()).then_some(Stage::Waiting),
         };
-        let holds = request
-            .detail
-            .held_by
+        let (asked, amount) = (request.detail.call.amount(), request.call().amount());
+        let taken_off = asked.zip(amount.as_ref()).map(|(asked, now)| Amount {
+            value: asked.value - now.value,
+            ..asked
+        });
+        let taken_off = taken_off
+            .filter(|part| !part.value.is_zero())
+            .map(|part| (part, Stage::Lowered));
+        // A revoked request has waited only until it was approved.
+        let first = request
+            .steps
             .iter()
-            .filter(|_| request.kind == RequestKind::Approval);
-        let decided_at = match request.approvals().last() {
-            Some(approval) if !is_rejected => decided.as_ref().and(Some(approval.at)),
-            _ => decided.as_ref().map(|decided| decided.at),
-        };
+            .rfind(|step| matches!(step.kind, StepKind::Approved | StepKind::Rejected));
         Self {
+            id: request.id,
+            at: request.at,
             standing,
             text: searchable(request),
-            day: request.at.date_naive(),
-            rules: holds.map(|hold| hold.rule.clone()).collect(),
+            rules: BTreeSet::from_iter(request.detail.held_by.iter().map(|hold| hold.rule.clone()))
+                .into_iter()
+                .collect(),
+            size: amount.as_ref().map(Amount::major).unwrap_or_default(),
             figures: RuleFigures {
                 stopped: 0,
                 held: 1,
                 open: standing.is_open().into(),
-                approved: (decided.is_some() && !is_rejected).into(),
-                rejected: is_rejected.into(),
-                waited_milliseconds: decided_at
-                    .map_or(0, |at| (at - request.at).num_milliseconds()),
+                approved: (verdict == Some(Verdict::Approved)).into(),
+                rejected: (verdict == Some(Verdict::Rejected)).into(),
+                revoked: (verdict == Some(Verdict::Revoked)).into(),
+                waited_milliseconds: decided
+                    .and(first)
+                    .map_or(0, |step| (step.at - request.at).num_milliseconds()),
             },
-            amount: request.call().amount().zip(stage),
+            amounts: amount.zip(stage).into_iter().chain(taken_off).collect(),
         }
     }
 }

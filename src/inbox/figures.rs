@@ -11,8 +11,9 @@ pub struct Figures {
     /// Gated calls that ran, and those of them that should not have.
     pub calls: i64,
     pub problems: i64,
-    /// Calls that were let through with no result seen.
-    pub unconfirmed: i64,
+    /// Calls that were let through with no result seen, and those whose result has proved nothing.
+    pub without_result: i64,
+    pub unproved: i64,
     pub rules: BTreeMap<String, RuleFigures>,
     /// By currency, which is empty where the policy names none.
     pub amounts: BTreeMap<String, [Decimal; STAGES.len()]>,
@@ -23,11 +24,36 @@ pub struct Figures {
 pub enum Stage {
     Paid,
     Unconfirmed,
+    Failed,
     Waiting,
     Refused,
+    Lowered,
 }
 
-pub const STAGES: [&str; 4] = ["paid", "unconfirmed", "waiting", "refused"];
+/// Each stage's name, and what it means.
+pub const STAGES: [(&str, &str); 6] = [
+    (
+        "paid",
+        "The result, or a person, has said that it succeeded.",
+    ),
+    (
+        "unconfirmed",
+        "It was let through, and nothing shows whether it was paid.",
+    ),
+    (
+        "failed",
+        "It ended in an error, or the provider refused it.",
+    ),
+    (
+        "waiting",
+        "It waits for a decision, or is approved and not yet paid.",
+    ),
+    (
+        "refused",
+        "A person has rejected it, or revoked its approval.",
+    ),
+    ("lowered", "The part that an approver has taken off."),
+];
 
 #[derive(Default, Clone, PartialEq)]
 pub struct RuleFigures {
@@ -37,6 +63,7 @@ pub struct RuleFigures {
     pub open: i64,
     pub approved: i64,
     pub rejected: i64,
+    pub revoked: i64,
     /// Until each decision, in all.
     pub waited_milliseconds: i64,
 }
@@ -49,6 +76,7 @@ impl RuleFigures {
         self.open += times * other.open;
         self.approved += times * other.approved;
         self.rejected += times * other.rejected;
+        self.revoked += times * other.revoked;
         self.waited_milliseconds += times * other.waited_milliseconds;
     }
 }
@@ -71,12 +99,43 @@ impl Figures {
         }
     }
 
+    /// Only what has not been decided or paid.
+    pub fn into_waiting(self) -> Self {
+        let open = |(rule, figures): (String, RuleFigures)| {
+            (
+                rule,
+                RuleFigures {
+                    open: figures.open,
+                    ..RuleFigures::default()
+                },
+            )
+        };
+        let waiting = |(currency, sums): (String, [Decimal; STAGES.len()])| {
+            (
+                currency,
+                std::array::from_fn(|stage| {
+                    if stage == Stage::Waiting as usize {
+                        sums[stage]
+                    } else {
+                        Decimal::ZERO
+                    }
+                }),
+            )
+        };
+        Self {
+            rules: self.rules.into_iter().map(open).collect(),
+            amounts: self.amounts.into_iter().map(waiting).collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn total<'a>(days: impl Iterator<Item = &'a Self>) -> Self {
         let mut total = Self::default();
         for day in days {
             total.calls += day.calls;
             total.problems += day.problems;
-            total.unconfirmed += day.unconfirmed;
+            total.without_result += day.without_result;
+            total.unproved += day.unproved;
             day.rules
                 .iter()
                 .for_each(|(rule, figures)| total.add_rule(rule, figures, 1));

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use super::cache::Cache;
 use super::figures::STAGES;
+use super::period::Period;
 use crate::model::Expiry;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// Each has a series even while no request is in it.
-const PENDING: [&str; 4] = ["open", "approved", "expired", "unconfirmed"];
+const PENDING: [&str; 5] = ["open", "approved", "expired", "unconfirmed", "failed"];
 
 fn label(name: &str, value: &str) -> String {
     format!(
@@ -35,7 +36,7 @@ fn gauge<T: ToString>(
 
 pub fn text(cache: &Cache, expiry: Expiry) -> String {
     let mut pending = BTreeMap::from(PENDING.map(|state| (state.to_owned(), (0, 0))));
-    for (_, standing) in cache.pending() {
+    for standing in cache.pending().map(|known| known.standing) {
         let (count, longest) = pending.entry(standing.word(expiry)).or_default();
         (*count, *longest) = (
             *count + 1,
@@ -47,7 +48,7 @@ pub fn text(cache: &Cache, expiry: Expiry) -> String {
             .iter()
             .map(move |(state, figures)| (label("status", state), pick(figures)))
     };
-    let total = cache.total();
+    let total = cache.total(Period::ending(cache.now.date_naive()));
     let stops = total
         .rules
         .iter()
@@ -58,7 +59,7 @@ pub fn text(cache: &Cache, expiry: Expiry) -> String {
         .map(|(rule, figures)| (label("rule", rule), figures.held));
     let amounts = total.amounts.iter().flat_map(|(currency, sums)| {
         let labels =
-            move |stage| format!("{},{}", label("currency", currency), label("stage", stage));
+            move |(stage, _)| format!("{},{}", label("currency", currency), label("stage", stage));
         STAGES
             .into_iter()
             .map(labels)
@@ -88,8 +89,8 @@ pub fn text(cache: &Cache, expiry: Expiry) -> String {
         ),
         gauge(
             "period_unconfirmed",
-            "Calls that were let through with no result seen.",
-            alone(total.unconfirmed),
+            "Calls that were let through, and are not known to have succeeded or failed.",
+            alone(total.without_result + total.unproved),
         ),
         gauge(
             "period_stops",

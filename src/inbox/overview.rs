@@ -1,58 +1,79 @@
-//! The overview and the audit, which cover the same period.
+//! The overview: a period's amounts by day, and what each rule has done.
+
+use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 use rust_decimal::Decimal;
 
 use super::access::Visitor;
 use super::cache::Cache;
-use super::charts;
 use super::figures::{Figures, RuleFigures, STAGES};
 use super::pages::{duration, layout};
+use super::period::Period;
+use super::{audit, charts};
 use crate::model::money::Unit;
-use crate::model::text::{counted, name_of, one_line};
-use crate::report::{call_line, clock, unconfirmed_note};
 
-fn period(cache: &Cache) -> String {
-    format!(
-        "from {} to {}",
-        cache.since.date_naive(),
-        cache.now.date_naive()
-    )
-}
+/// A longer period is drawn without its empty days.
+const MAX_COLUMNS: usize = 400;
+/// Each column of the table of rules, and what it means.
+const RULE_COLUMNS: [(&str, &str); 8] = [
+    (
+        "stopped",
+        "Calls that it denied, and results that it withheld.",
+    ),
+    (
+        "held",
+        "Requests that it made. One request counts for each rule that held it.",
+    ),
+    ("open", "Those that still wait, from before the period too."),
+    ("approved", "Those whose approval stands."),
+    ("rejected", "Those that a person turned down."),
+    ("revoked", "Those whose approval was taken back."),
+    (
+        "approval rate",
+        "The approved ones, of all that were decided.",
+    ),
+    ("mean wait", "From a request to its decision."),
+];
 
-fn download(cache: &Cache) -> Markup {
-    html! { a href={ "/audit.csv?since=" (cache.since.date_naive()) } { "Download this period's audit as CSV" } }
-}
-
-pub fn overview(visitor: &Visitor, cache: &Cache) -> Markup {
-    let total = cache.total();
+pub fn overview(visitor: &Visitor, cache: &Cache, period: Period) -> Markup {
+    let total = cache.total(period);
     let content = html! {
-        p.quiet { "The days " (period(cache)) ", in UTC. " (download(cache)) }
-        @for (currency, sums) in &total.amounts { (amounts(cache, currency, sums)) }
+        (period.form("/overview", cache.now.date_naive(), html! {}))
+        p.quiet { "The days " (audit::days(cache, period)) " " (audit::download(period)) }
+        @for (currency, sums) in &total.amounts { (amounts(cache, period, currency, sums)) }
         @if total.amounts.is_empty() { p.card { "No call had an amount in this period." } }
         (rules(&total))
     };
     layout("Overview", Some(visitor), content)
 }
 
-fn amounts(cache: &Cache, currency: &str, sums: &[Decimal]) -> Markup {
+fn amounts(cache: &Cache, period: Period, currency: &str, sums: &[Decimal]) -> Markup {
     let unit = Unit::major(currency);
-    let dates = cache
-        .since
-        .date_naive()
+    let dates = period
+        .first
         .iter_days()
-        .take_while(|date| *date <= cache.now.date_naive());
-    let mut days =
-        std::collections::BTreeMap::from_iter(dates.map(|date| (date, Default::default())));
+        .take_while(|date| *date <= period.last)
+        .take(MAX_COLUMNS + 1);
+    let mut days = BTreeMap::from_iter(dates.map(|date| (date, Default::default())));
+    if days.len() > MAX_COLUMNS {
+        days.clear();
+    }
     days.extend(
         cache
-            .days()
+            .days(period)
             .filter_map(|(date, figures)| Some((*date, *figures.amounts.get(currency)?))),
     );
     let days = Vec::from_iter(days);
+    let has_any = |amounts: &[Decimal]| amounts.iter().any(|amount| !amount.is_zero());
+    let earlier = cache
+        .carried_over(period)
+        .amounts
+        .remove(currency)
+        .filter(|amounts| has_any(amounts));
     let cells = |amounts: &[Decimal]| {
         html! {
-            @for (stage, amount) in STAGES.iter().zip(amounts) {
+            @for ((stage, _), amount) in STAGES.iter().zip(amounts) {
                 @if amount.is_zero() { td.number.none { "–" } } @else { td.number data-label=(stage) { (unit.show(*amount)) } }
             }
         }
@@ -63,16 +84,16 @@ fn amounts(cache: &Cache, currency: &str, sums: &[Decimal]) -> Markup {
                 h2 { "Amounts by day, with no currency" }
                 p.quiet { "These are as the calls gave them. To tell currencies apart, give the policy's limit a " code { "currency" } "." }
             } @else { h2 { "Amounts by day, in " (currency) } }
-            div.columns {
-                div { (charts::columns(&days, &unit)) }
-                table {
-                    thead { tr { th { "Day" } @for stage in STAGES { th.number { (stage) } } } }
-                    tbody {
-                        tr.total { th scope="row" { "All days" } (cells(sums)) }
-                        @for (date, amounts) in days.iter().rev().filter(|(_, amounts)| amounts.iter().any(|amount| !amount.is_zero())) {
-                            tr { th scope="row" { (date) } (cells(amounts)) }
-                        }
+            (charts::columns(&days, &unit))
+            dl.quiet { @for (stage, meaning) in STAGES { dt { (charts::key(stage, stage)) } dd { (meaning) } } }
+            table {
+                thead { tr { th { "Day" } @for (stage, _) in STAGES { th.number { (stage) } } } }
+                tbody {
+                    tr.total { th scope="row" { "All days" } (cells(sums)) }
+                    @for (date, amounts) in days.iter().rev().filter(|(_, amounts)| has_any(amounts)) {
+                        tr { th scope="row" { time { (date) } } (cells(amounts)) }
                     }
+                    @if let Some(earlier) = earlier { tr { th scope="row" { "Still waiting from before" } (cells(&earlier)) } }
                 }
             }
         }
@@ -90,23 +111,15 @@ fn rules(total: &Figures) -> Markup {
     let most = rules
         .first()
         .map_or(1, |(_, figures)| figures.stopped + figures.held);
-    let names = [
-        "stopped",
-        "held",
-        "open",
-        "approved",
-        "rejected",
-        "approval rate",
-        "mean wait",
-    ];
     let cells = |rule: &RuleFigures| {
-        let decided = rule.approved + rule.rejected;
+        let decided = rule.approved + rule.rejected + rule.revoked;
         let counts = [
             rule.stopped,
             rule.held,
             rule.open,
             rule.approved,
             rule.rejected,
+            rule.revoked,
         ];
         let counts = counts.map(|count| (count > 0).then(|| count.to_string()));
         let rate = (100 * rule.approved + decided / 2)
@@ -121,45 +134,18 @@ fn rules(total: &Figures) -> Markup {
         section.card {
             h2 { "Rules" }
             @if rules.is_empty() { p { "No rule stopped or held a call in this period." } } @else {
-                p.quiet { "A request counts for each rule that held it." }
+                p.quiet { (charts::key("refused", "stopped")) (charts::key("waiting", "held")) }
                 table {
-                    thead { tr { th { "Rule" } @for name in names { th.number { (name) } } } }
+                    thead { tr { th { "Rule" } @for (name, _) in RULE_COLUMNS { th.number { (name) } } } }
                     tbody { @for (name, rule) in rules { tr {
                         th scope="row" { (name) (charts::bar(rule.stopped, rule.held, most)) }
-                        @for (label, cell) in names.iter().zip(cells(rule)) {
+                        @for ((label, _), cell) in RULE_COLUMNS.iter().zip(cells(rule)) {
                             @if let Some(cell) = cell { td.number data-label=(label) { (cell) } } @else { td.number.none { "–" } }
                         }
                     } } }
                 }
+                dl.quiet { @for (name, meaning) in RULE_COLUMNS { dt { (name) } dd { (meaning) } } }
             }
         }
     }
-}
-
-pub fn audit(visitor: &Visitor, cache: &Cache) -> Markup {
-    let Figures {
-        calls,
-        problems,
-        unconfirmed,
-        ..
-    } = cache.total();
-    let count = |count: i64| usize::try_from(count).unwrap_or(0);
-    let content = html! {
-        p.card.bad[problems > 0] {
-            (counted(count(calls), "gated call")) " ran " (period(cache)) ", "
-            @if problems > 0 { (problems) " of them without a passing decision for that input. " } @else { "each with a passing decision for exactly its input. " }
-            (download(cache))
-        }
-        @if let Some(note) = unconfirmed_note((count(unconfirmed), 0)) { p.card { (note) } }
-        section.card {
-            h2 { "Problems first, then the latest calls" }
-            ol.timeline { @for row in cache.audit_rows() { li.stopped[row.problem.is_some()] {
-                @if let Some(amount) = &row.amount { strong { (amount) } " " }
-                code { (one_line(&call_line(&row.tool, &row.input), 200)) }
-                @if let Some(problem) = &row.problem { div.bad { "Problem: " (problem) } }
-                div.quiet { (clock(row.at)) " · " (name_of(row.outcome)) " · decision: " (one_line(&row.basis(), 400)) }
-            } } }
-        }
-    };
-    layout("Audit", Some(visitor), content)
 }

@@ -1,6 +1,7 @@
 //! What the pages share. maud escapes every value, and nothing in the inbox is marked as markup.
 
 use maud::{DOCTYPE, Markup, html};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::access::Visitor;
 use super::form::Draft;
@@ -43,29 +44,30 @@ pub fn notice(visitor: Option<&Visitor>, title: &str, text: &str) -> Markup {
     )
 }
 
-/// The part of a page that inbox.js keeps current. The visitor is told when its version changes.
-pub fn live(version: &str, content: Markup) -> Markup {
+/// The part of a page that inbox.js keeps current. The visitor is told the news when its version changes.
+pub fn live(version: &str, news: &str, content: Markup) -> Markup {
     html! {
         div.notices role="status" {
-            p #stale.card.bad hidden { "This page could not be refreshed. Trying again." }
+            p #stale.card.bad hidden { "The inbox cannot be reached. What you have typed is kept. Trying again." }
             p #signed-out.card.attention hidden { "Your sign-in has ended. When you decide, you are asked to sign in, and what you have typed is kept." }
-            p #changed.card.attention hidden { "This request has changed while you had it open. The page shows it as it is now." }
+            p #changed.card.attention hidden { span {} " " a href="" { "Reload" } }
         }
-        div #live data-version=(version) { (content) }
+        div #live data-version=(version) data-news=(news) { (content) }
     }
 }
 
 pub fn state(request: &Listing) -> Markup {
-    html! { span.tag.pending[request.standing.is_pending()] { (request.state) } }
+    html! { span.tag.pending[request.standing.is_pending()].bad[request.standing.is_in_doubt() || request.standing.is_refused()] { (request.state) } }
 }
 
-pub fn sign_in(was_refused: bool, request: Option<i64>, draft: &Draft) -> Markup {
+/// `next` is the page to go on to.
+pub fn sign_in(was_refused: bool, next: &str, draft: &Draft) -> Markup {
     let form = html! {
         form.card method="post" action="/sign-in" {
             @if was_refused { p.bad role="alert" { "That token is unknown or revoked. Ask for a new one." } }
-            @if let Some(id) = request {
-                @if !draft.note.is_empty() || !draft.amount.is_empty() { p { "Nothing has been decided yet. What you typed is kept for after you sign in." } }
-                input type="hidden" name="request" value=(id);
+            input type="hidden" name="next" value=(next);
+            @if !draft.note.is_empty() || !draft.amount.is_empty() {
+                p { "Nothing has been decided yet. What you typed is kept for after you sign in." }
                 input type="hidden" name="note" value=(draft.note);
                 input type="hidden" name="amount" value=(draft.amount);
             }
@@ -75,6 +77,29 @@ pub fn sign_in(was_refused: bool, request: Option<i64>, draft: &Draft) -> Markup
         }
     };
     layout("Sign in", None, form)
+}
+
+/// A labelled list to choose from.
+pub fn choice<'a>(
+    label: &str,
+    name: &str,
+    chosen: &str,
+    options: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Markup {
+    html! { label { (label) select name=(name) {
+        @for (value, words) in options { option value=(value) selected[value == chosen] { (words) } }
+    } } }
+}
+
+/// The query of an address, in which each value stays text.
+pub fn query(fields: &[(&str, &str)]) -> String {
+    let fields = fields.iter().filter(|(_, value)| !value.is_empty());
+    Vec::from_iter(
+        fields.map(|(name, value)| {
+            format!("{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC))
+        }),
+    )
+    .join("&")
 }
 
 /// `3 d`, `4 h`, `12 min`.

@@ -1,4 +1,4 @@
-//! One request: the evidence, and then what can be done about it.
+//! One request: who, how much, why and what Claude recommends, with the decision beside them and the evidence below.
 
 use anyhow::Result;
 use maud::{Markup, html};
@@ -6,92 +6,156 @@ use serde_json::Value;
 
 use super::access::Visitor;
 use super::form::Draft;
+use super::lists::Place;
 use super::pages::{layout, live, state};
+use super::words::{self, fields, gist, label, time};
+use super::{charts, decision};
 use crate::model::text::one_line;
-use crate::model::{Request, RequestKind, StepKind};
-use crate::queue::{Queue, amount_field};
-use crate::report::{Handoff, clock, leaves, plain, tool_name};
-
-/// Each button's value, its step and its words. A request shows those that can follow.
-pub const ACTIONS: &[(&str, StepKind, &str)] = &[
-    ("approve", StepKind::Approved, "Approve"),
-    ("reject", StepKind::Rejected, "Reject"),
-    ("revoke", StepKind::Revoked, "Revoke the approval"),
-    ("succeeded", StepKind::Succeeded, "It succeeded"),
-    ("failed", StepKind::Failed, "It failed"),
-    ("never-ran", StepKind::NeverRan, "It never ran"),
-];
-
-fn fields(value: &Value) -> Markup {
-    let lines =
-        |text: &str| Vec::from_iter(text.lines().map(|line| one_line(line, usize::MAX))).join("\n");
-    html! {
-        @if value.is_object() || value.is_array() {
-            dl { @for (name, text) in leaves(value) { dt { (one_line(&name, usize::MAX)) } dd { (lines(&text)) } } }
-        } @else { p { (lines(&plain(value))) } }
-    }
-}
+use crate::model::{Request, StepKind};
+use crate::queue::Queue;
+use crate::report::{Handoff, Listing, call_line, plain, tool_name};
 
 /// `alert` says why the visitor's last choice was refused.
 pub fn page(
     visitor: &Visitor,
     queue: &Queue,
     request: &Request,
+    place: &Place,
     draft: &Draft,
     alert: Option<&str>,
 ) -> Result<Markup> {
     let handoff = queue.handoff(request)?;
-    let (listing, version) = (&handoff.request, handoff.version());
+    let listing = &handoff.request;
     let content = html! {
-        p { (state(listing)) " " span.quiet { (listing.id) " · opened " (clock(listing.opened_at)) " · session " (listing.session) } }
-        @if let Some(advice) = listing.attention { p.card.attention { (advice) } }
+        p.line {
+            span { (state(listing)) " " span.quiet { (listing.id) " · opened " (time(listing.opened_at)) } }
+            a #next href={ "/next?after=" (request.id.max(0)) "&" (place.query()) } { "Next request" }
+        }
         div.request {
-            div.call { (call(&handoff)) }
-            div.evidence { (evidence(&handoff)) }
-            div.decision { (history(&handoff)) (form(visitor, request, &handoff, draft)) }
+            div #lead { (lead(request, &handoff)) }
+            div #decision { (related(&handoff.related)) (decision::form(visitor, request, &handoff, place, draft)) (history(&handoff)) }
+            div #evidence { (amounts(&handoff)) (evidence(&handoff)) }
         }
     };
-    let content = html! { @if let Some(alert) = alert { p.card.bad role="alert" { (alert) } } (live(&version, content)) };
+    let content = html! {
+        @if let Some(alert) = alert { p.card.bad role="alert" { (alert) } }
+        @if draft.is_recorded { p #recorded.card role="status" { "Your decision is recorded." } }
+        (live(&handoff.version(), &news(listing), content))
+    };
     Ok(layout(&listing.title, Some(visitor), content))
 }
 
-fn call(handoff: &Handoff) -> Markup {
-    let (request, amounts) = (&handoff.request, handoff.amount_lines());
-    html! {
-        section.card {
-            h2 { @if request.standing.is_open() { "Why it needs you" } @else { "Why it needed a person" } }
-            ul { @for (rule, words) in handoff.reasons() { li { (words) " " span.quiet { (rule) } } } }
-            @for obstacle in handoff.obstacles() { p.bad { (obstacle) } }
-            @if !request.tool.is_empty() { h2 { "The call: " (tool_name(&request.tool)) } (fields(&request.call_fields())) }
-            @if let Some(asked) = &request.asked_input { h2 { "Claude had asked for" } (fields(asked)) }
-            @if !amounts.is_empty() { h2 { (handoff.amounts_heading()) } ul { @for line in amounts { li { (line) } } } }
+/// For a visitor who had the page open.
+fn news(request: &Listing) -> String {
+    match request
+        .decisions()
+        .last()
+        .filter(|_| !request.standing.is_open())
+    {
+        Some(step) => format!(
+            "Already {} by {}.",
+            step.verb(request.kind),
+            one_line(&step.by, 100)
+        ),
+        None => {
+            "This request has changed while you had it open. The page shows it as it is now.".into()
         }
-        @if !handoff.summary.is_null() { section.card { h2 { "Claude's summary" } (fields(&handoff.summary)) } }
     }
 }
 
-fn evidence(handoff: &Handoff) -> Markup {
+/// The field of Claude's summary that says what it recommends, and the others.
+fn split_summary(summary: &Value) -> (Option<Value>, Value) {
+    let mut rest = summary.clone();
+    let recommended = rest.as_object_mut().and_then(|fields| {
+        let name = fields
+            .keys()
+            .find(|name| name.contains("recommend") || name.contains("suggest"))?
+            .clone();
+        fields.shift_remove(&name)
+    });
+    (recommended, rest)
+}
+
+fn lead(request: &Request, handoff: &Handoff) -> Markup {
+    let listing = &handoff.request;
+    let asked = request.change().and(request.detail.call.amount());
+    let about = gist(&listing.call_fields(), listing.amount.as_ref());
+    let last = listing
+        .steps
+        .last()
+        .filter(|last| !last.note.is_empty() && listing.standing.is_in_doubt());
     html! {
+        @if let Some(advice) = listing.attention { div.card.attention.trouble[listing.standing.is_in_doubt()] {
+            @if let Some(last) = last { div { "The provider said: " q { (words::answer(last)) } } }
+            (advice)
+        } }
+        section.card { dl.lead {
+            @if !listing.customer.is_empty() { dt { "Who" } dd { (listing.customer) } }
+            @if let Some(amount) = &listing.amount { dt { "How much" } dd {
+                strong { (amount) } @if let Some(asked) = asked { ", lowered from " (asked) }
+            } }
+            @if !listing.held_by.is_empty() { dt { "Why" } dd { ul {
+                @for (rule, words) in handoff.reasons() { li { (words) " " span.quiet { (rule) } } }
+                @for obstacle in handoff.obstacles() { li.bad { (obstacle) } }
+            } } }
+            @if let Some(advice) = split_summary(&handoff.summary).0 { dt { "Claude recommends" } dd { (one_line(&plain(&advice), usize::MAX)) } }
+            @if !about.is_empty() { dt { (label(&tool_name(&listing.tool))) } dd { (about) } }
+        } }
+    }
+}
+
+/// Refusals come first, since they are what an approver must not miss.
+fn related(others: &[Listing]) -> Markup {
+    let mut others = Vec::from_iter(others.iter().rev());
+    others.sort_by_key(|other| (!other.is_refusal(), !other.standing.is_pending()));
+    let is_warning = others
+        .first()
+        .is_some_and(|other| other.is_refusal() || other.standing.is_pending());
+    html! { @if !others.is_empty() { section #related.card.attention[is_warning] {
+        h2 { "Other requests for this order, customer or conversation" }
+        ul { @for other in others { li {
+            a href={ "/requests/" (other.id) } { (other.title) } " " (state(other)) " "
+            span.quiet { (other.id) " · " (gist(&other.input, other.amount.as_ref())) }
+            @for step in other.decisions() { div { (words::step(step, other.kind)) } }
+        } } }
+    } } }
+}
+
+fn amounts(handoff: &Handoff) -> Markup {
+    let lines = handoff.amount_lines();
+    html! { @if !lines.is_empty() { section.card {
+        h2 { (handoff.amounts_heading()) }
+        ul { @for (sum, line) in lines { li { (line) (charts::limit(sum)) } } }
+        p.quiet {
+            (charts::key("refused", "counted before")) (charts::key("unconfirmed", "asked for elsewhere"))
+            (charts::key("paid", "this call, within the limit")) (charts::key("waiting", "this call, past it")) (charts::key("mark", "the limit"))
+        }
+    } } }
+}
+
+fn evidence(handoff: &Handoff) -> Markup {
+    let request = &handoff.request;
+    html! {
+        @if !handoff.summary.is_null() { section.card { h2 { "Claude's summary" } (fields(&split_summary(&handoff.summary).1, None)) } }
+        @if !request.input.is_null() { section.card {
+            h2 { "The call: " (label(&tool_name(&request.tool))) } (fields(&request.call_fields(), request.amount.as_ref()))
+        } }
         section.card {
             h2 { "What was verified" }
             @if handoff.facts.is_empty() { p { "Nothing." } }
             @for known in &handoff.facts {
-                h3 { (known.title()) } (fields(&known.fact.value))
-                p.quiet { "From " (known.earned_by) " at " (clock(known.fact.earned_at)) }
+                h3 { (label(known.fact.name.rsplit(':').next().unwrap_or(""))) " " (plain(&known.fact.key)) " " span.quiet { (time(known.fact.earned_at)) } }
+                (fields(&known.fact.value, None))
             }
         }
-        @if !handoff.earlier_rejections.is_empty() { section.card {
-            h2 { "Earlier rejections" }
-            ul { @for other in &handoff.earlier_rejections {
-                li { a href={ "/requests/" (other.id) } { (other.title) } " (" (one_line(&plain(&other.input), 160)) "), " (other.history().pop().unwrap_or_default()) }
-            } }
-        } }
-        section.card {
-            h2 { "Timeline" }
+        details.card {
+            summary { "The calls as they were made" }
+            p.quiet { "Session " (request.session) }
+            @if let Some(asked) = &request.asked_input { p { "Claude had asked for " code { (one_line(&call_line(&request.tool, asked), usize::MAX)) } } }
             ol.timeline { @for step in &handoff.timeline {
                 li.stopped[step.verdict.is_stop()] {
-                    code { (one_line(&step.subject(), 140)) }
-                    div.quiet { (step.at.format("%H:%M:%S")) " · " (one_line(&step.ending(), 300)) }
+                    code { (one_line(&step.subject(), 300)) }
+                    div.quiet { (time(step.at)) " · " (one_line(&step.ending(), 300)) }
                 }
             } }
         }
@@ -99,43 +163,19 @@ fn evidence(handoff: &Handoff) -> Markup {
 }
 
 fn history(handoff: &Handoff) -> Markup {
-    let (lines, standing) = (handoff.request.history(), handoff.request.standing);
-    html! { @if !lines.is_empty() { section.card {
-        h2 { "Decision" }
-        ol.timeline { @for line in lines { li { (line) } } }
-        @if !standing.is_open() && standing.outcome.is_none() { p.quiet { "To resume the session: " code { (handoff.resume) } } }
-    } } }
-}
-
-fn form(visitor: &Visitor, request: &Request, handoff: &Handoff, draft: &Draft) -> Markup {
-    let standing = request.standing();
-    let actions = ACTIONS.iter().filter(|(_, kind, _)| standing.allows(*kind));
-    let buttons =
-        Vec::from_iter(
-            actions.filter_map(|(value, kind, words)| match (request.kind, kind) {
-                (RequestKind::Case, StepKind::Approved) => Some((value, "Close the case")),
-                (RequestKind::Case, _) => None,
-                (RequestKind::Approval | RequestKind::Payment, _) => Some((value, *words)),
-            }),
-        );
-    let may_lower = standing.is_open()
-        && request.kind == RequestKind::Approval
-        && amount_field(request).is_some();
-    html! { @if !buttons.is_empty() {
-        form.card method="post" action={ "/requests/" (handoff.request.id) } {
-            h2 { @if standing.outcome.is_some() { "How did it end?" } @else { "Your decision" } }
-            // Enter in a field presses the first button, and must decide nothing.
-            button hidden disabled {}
-            input type="hidden" name="key" value=(visitor.form_key);
-            input type="hidden" name="version" value=(handoff.version());
-            @if let Some(amount) = handoff.request.amount.as_ref().filter(|_| may_lower) {
-                label for="amount" { "Amount, if less than " (amount) }
-                input #amount name="amount" inputmode="decimal" autocomplete="off" value=(draft.amount);
-            }
-            label for="note" { "Note, for Claude and the log" }
-            textarea #note name="note" rows="2" maxlength="1000" { (draft.note) }
-            @for (value, words) in buttons { button.primary[*value == "approve"] name="action" value=(value) { (words) } " " }
-            @if standing.outcome.is_some() { p.quiet { "If it never ran, its amount and its approval are given back." } }
+    let request = &handoff.request;
+    let changed = request.steps.iter().rposition(|step| !step.set.is_empty());
+    html! { @if !request.steps.is_empty() || !request.lacking.is_empty() { section #history.card {
+        h2 { "What has happened" }
+        ol.timeline {
+            @for (index, step) in request.steps.iter().enumerate() { li {
+                (words::step(step, request.kind))
+                @if Some(index) < changed && step.step == StepKind::Approved { ". It no longer counts, since the amount was changed." }
+            } }
+            @for approvers in &request.lacking { li { "It still needs " (approvers) "." } }
         }
-    } }
+        @if !request.standing.is_open() && request.standing.outcome.is_none() {
+            details { summary { "Resume the session" } code { (handoff.resume) } }
+        }
+    } } }
 }

@@ -1,30 +1,32 @@
 //! What each address does.
 
-use std::io::{BufWriter, Seek};
 use std::sync::Arc;
 
 use anyhow::Result;
 use axum::Router;
 use axum::body::Body;
-use axum::extract::{DefaultBodyLimit, Form, Path, Query, Request, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
+use axum::extract::{DefaultBodyLimit, Form, Multipart, Path, Query, Request, State};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
-use maud::Markup;
 use serde::Deserialize;
 use tokio_util::io::ReaderStream;
 
 use super::access::Visitor;
-use super::cache::Cache;
+use super::audit::{self, Narrowing};
+use super::compare::{self, Upload};
 use super::form::{Draft, Sent};
 use super::lists::{self, Place};
+use super::period::Asked;
 use super::{App, metrics, overview, pages, request};
-use crate::ledger::{Filter, Ledger};
+use crate::ledger::{Checkpoint, Ledger};
 use crate::model::{self, text};
 use crate::queue::Queue;
-use crate::report::{AuditRow, Csv, Row};
 
+/// Up to this many calls, the chain is checked for the first audit that is shown.
+const FEW_CALLS: usize = 2000;
+const OLD_PAGE: &str = "That page was from an earlier sign-in, so nothing changed.";
 const MAX_FORM_BYTES: usize = 16 << 10;
 const HEADERS: [(&str, &str); 4] = [
     (
@@ -37,49 +39,41 @@ const HEADERS: [(&str, &str); 4] = [
 ];
 
 type Shared = State<Arc<App>>;
-type Visit = (Uri, HeaderMap);
-type ListPage = fn(&Visitor, &Queue, &mut Cache, &Place) -> Result<Markup>;
+type Visit = (Method, Uri, HeaderMap);
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
 struct SignIn {
     token: String,
-    /// The request to open afterwards, and what had been typed on its page.
-    request: Option<i64>,
+    /// The page to open afterwards, and what had been typed on it.
+    next: String,
     note: String,
     amount: String,
 }
 
-#[derive(Deserialize)]
-struct Period {
-    since: Option<chrono::NaiveDate>,
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct ChainForm {
+    key: String,
+    checkpoint: String,
 }
 
 pub fn router(app: Arc<App>) -> Router {
     let asset = |kind: &'static str, text: &'static str| {
         get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
     };
-    let cached = |page: ListPage| {
-        get(move |app: Shared, visit, Query(place): Query<Place>| {
-            signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
-                app.with_cache(queue, |cache| {
-                    Ok(page(visitor, queue, cache, &place)?.into_response())
-                })
-            })
-        })
-    };
     Router::new()
-        .route("/", cached(lists::queue))
-        .route("/history", cached(lists::history))
-        .route(
-            "/overview",
-            cached(|visitor, _, cache, _| Ok(overview::overview(visitor, cache))),
-        )
-        .route(
-            "/audit",
-            cached(|visitor, _, cache, _| Ok(overview::audit(visitor, cache))),
-        )
+        .route("/", get(show_queue))
+        .route("/next", get(next_request))
+        .route("/history", get(show_history))
+        .route("/overview", get(show_overview))
+        .route("/audit", get(show_audit))
         .route("/audit.csv", get(audit_csv))
+        .route("/audit/chain", post(check_chain))
+        .route(
+            "/audit/compare",
+            post(compare_file).layer(DefaultBodyLimit::max(compare::MAX_FILE_BYTES)),
+        )
         .route("/requests/{id}", get(show).post(decide))
         .route(
             "/sign-in",
@@ -199,19 +193,23 @@ async fn scrape(State(app): Shared, headers: HeaderMap) -> Response {
 /// `draft` goes along to the sign-in page.
 async fn signed_in(
     State(app): Shared,
-    (uri, headers): Visit,
+    (method, uri, headers): Visit,
     draft: Draft,
     page: impl FnOnce(&App, &Visitor, &Queue) -> Result<Response> + Send + 'static,
 ) -> Response {
-    let request = uri
-        .path()
-        .strip_prefix("/requests/")
-        .and_then(model::Request::id_of);
+    // Only a request's own page can be opened where a form was sent to.
+    let next = match method == Method::GET || uri.path().starts_with("/requests/") {
+        true => uri
+            .path_and_query()
+            .map_or("/", |path| path.as_str())
+            .to_owned(),
+        false => "/audit".into(),
+    };
     let answer = move || match app.access.visitor(&headers, &app.open)? {
         Some((visitor, opened)) => page(&app, &visitor, &opened.queue()),
         None => Ok((
             StatusCode::UNAUTHORIZED,
-            pages::sign_in(false, request, &draft),
+            pages::sign_in(false, &next, &draft),
         )
             .into_response()),
     };
@@ -222,32 +220,45 @@ async fn sign_in(
     State(app): Shared,
     SignIn {
         token,
-        request,
+        next,
         note,
         amount,
     }: SignIn,
 ) -> Response {
     let answer = move || {
-        let draft = Draft { note, amount };
-        Ok(
-            match app.access.sign_in(
-                &token,
-                &(app.open)()?.ledger,
-                request.zip(Some(draft.clone())),
-            )? {
-                Some(cookie) => {
-                    let page = request.map_or("/".into(), |id| {
-                        format!("/requests/{}", model::Request::name_for(id))
-                    });
-                    ([(header::SET_COOKIE, cookie)], Redirect::to(&page)).into_response()
-                }
-                None => (
-                    StatusCode::UNAUTHORIZED,
-                    pages::sign_in(!token.is_empty(), request, &draft),
-                )
-                    .into_response(),
-            },
-        )
+        let draft = Draft {
+            note,
+            amount,
+            is_recorded: false,
+        };
+        // A link must not lead from the sign-in to another site.
+        let is_ours = |next: &Uri| {
+            next.authority().is_none()
+                && next.path().starts_with('/')
+                && !next.path()[1..].starts_with(['/', '\\'])
+        };
+        let next = next.parse().ok().filter(is_ours).unwrap_or_default();
+        let request = next
+            .path()
+            .strip_prefix("/requests/")
+            .and_then(model::Request::id_of);
+        let cookie = app.access.sign_in(
+            &token,
+            &(app.open)()?.ledger,
+            request.zip(Some(draft.clone())),
+        )?;
+        Ok(match cookie {
+            Some(cookie) => (
+                [(header::SET_COOKIE, cookie)],
+                Redirect::to(&next.to_string()),
+            )
+                .into_response(),
+            None => (
+                StatusCode::UNAUTHORIZED,
+                pages::sign_in(!token.is_empty(), &next.to_string(), &draft),
+            )
+                .into_response(),
+        })
     };
     blocking(answer).await.unwrap_or_else(unavailable)
 }
@@ -279,14 +290,55 @@ fn with_request(
         .map_or_else(missing, page)
 }
 
-async fn show(app: Shared, visit: Visit, Path(name): Path<String>) -> Response {
+fn refused(status: StatusCode, visitor: &Visitor, words: &str) -> Result<Response> {
+    Ok((
+        status,
+        pages::notice(Some(visitor), "That did not work", words),
+    )
+        .into_response())
+}
+
+async fn show_queue(app: Shared, visit: Visit, Query(place): Query<Place>) -> Response {
+    signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
+        let page = app.with_pending(queue, |cache| {
+            lists::queue(visitor, queue, cache, app.chain.last().as_ref(), &place)
+        });
+        page.map(IntoResponse::into_response)
+    })
+    .await
+}
+
+async fn next_request(app: Shared, visit: Visit, Query(place): Query<Place>) -> Response {
+    signed_in(app, visit, Draft::default(), move |app, _, queue| {
+        app.with_pending(queue, |cache| {
+            Ok(Redirect::to(&place.next(cache)).into_response())
+        })
+    })
+    .await
+}
+
+async fn show_history(app: Shared, visit: Visit, Query(place): Query<Place>) -> Response {
+    signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
+        app.with_cache(queue, |cache| {
+            Ok(lists::history(visitor, queue, cache, &place)?.into_response())
+        })
+    })
+    .await
+}
+
+async fn show(
+    app: Shared,
+    visit: Visit,
+    Path(name): Path<String>,
+    Query(place): Query<Place>,
+) -> Response {
     signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
         with_request(visitor, queue.ledger, &name, |request| {
             let draft = app
                 .access
                 .take_draft(visitor, request.id)
                 .unwrap_or_default();
-            Ok(request::page(visitor, queue, &request, &draft, None)?.into_response())
+            Ok(request::page(visitor, queue, &request, &place, &draft, None)?.into_response())
         })
     })
     .await
@@ -296,60 +348,153 @@ async fn decide(
     app: Shared,
     visit: Visit,
     Path(name): Path<String>,
+    Query(place): Query<Place>,
     Form(sent): Form<Sent>,
 ) -> Response {
-    signed_in(app, visit, sent.draft.clone(), move |_, visitor, queue| {
-        with_request(visitor, queue.ledger, &name, |request| {
-            let (status, alert) = match sent.kind() {
-                _ if text::digest(&sent.key) != text::digest(&visitor.form_key) => (
-                    StatusCode::FORBIDDEN,
-                    "That page was from an earlier sign-in, so nothing changed. Decide again."
-                        .into(),
-                ),
-                None => (
-                    StatusCode::BAD_REQUEST,
-                    "Nothing changed. Press one of the buttons.".into(),
-                ),
-                Some(kind) => match sent.carry_out(kind, visitor, queue, &request) {
-                    Ok(()) => {
-                        return Ok(
-                            Redirect::to(&format!("/requests/{}", request.name())).into_response()
-                        );
+    let address = visit
+        .1
+        .path_and_query()
+        .map_or("/", |path| path.as_str())
+        .to_owned();
+    signed_in(
+        app,
+        visit,
+        sent.draft.clone(),
+        move |app, visitor, queue| {
+            with_request(visitor, queue.ledger, &name, |request| {
+                let (status, alert) = match sent.kind() {
+                    _ if !visitor.has_key(&sent.key) => {
+                        (StatusCode::FORBIDDEN, format!("{OLD_PAGE} Decide again."))
                     }
-                    Err(refusal) => (StatusCode::CONFLICT, format!("{refusal:#}")),
-                },
-            };
-            let request = queue.ledger.request(&name)?;
-            Ok((
-                status,
-                request::page(visitor, queue, &request, &sent.draft, Some(&alert))?,
-            )
-                .into_response())
+                    None => (
+                        StatusCode::BAD_REQUEST,
+                        "Nothing changed. Press one of the buttons.".into(),
+                    ),
+                    Some(kind) => match sent.carry_out(kind, visitor, queue, &request) {
+                        Ok(()) => {
+                            app.access.keep_draft(
+                                visitor,
+                                request.id,
+                                Draft {
+                                    is_recorded: true,
+                                    ..Draft::default()
+                                },
+                            );
+                            return Ok(Redirect::to(&address).into_response());
+                        }
+                        Err(refusal) => (StatusCode::CONFLICT, format!("{refusal:#}")),
+                    },
+                };
+                let request = queue.ledger.request(&name)?;
+                Ok((
+                    status,
+                    request::page(visitor, queue, &request, &place, &sent.draft, Some(&alert))?,
+                )
+                    .into_response())
+            })
+        },
+    )
+    .await
+}
+
+async fn show_overview(app: Shared, visit: Visit, Query(asked): Query<Asked>) -> Response {
+    signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
+        app.with_cache(queue, |cache| match asked.period(cache.now.date_naive()) {
+            Ok(period) => Ok(overview::overview(visitor, cache, period).into_response()),
+            Err(words) => refused(StatusCode::BAD_REQUEST, visitor, words),
         })
     })
     .await
 }
 
-/// Written to a file first, so that a failure half way cannot pass for a short audit.
-async fn audit_csv(app: Shared, visit: Visit, Query(period): Query<Period>) -> Response {
-    signed_in(app, visit, Draft::default(), move |_, _, queue| {
-        let since = period
-            .since
-            .map(|day| day.and_time(chrono::NaiveTime::MIN).and_utc());
-        let mut file = tempfile::tempfile()?;
-        let mut csv = Csv::new(BufWriter::new(&file), AuditRow::COLUMNS)?;
-        let filter = Filter {
-            since,
-            ..Filter::default()
+async fn show_audit(
+    app: Shared,
+    visit: Visit,
+    Query(asked): Query<Asked>,
+    Query(narrowing): Query<Narrowing>,
+) -> Response {
+    signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
+        app.with_cache(queue, |cache| {
+            let checked = app
+                .chain
+                .current(queue.ledger, cache.runs().len() < FEW_CALLS)?;
+            match asked.period(cache.now.date_naive()) {
+                Ok(period) => {
+                    Ok(
+                        audit::page(visitor, queue, cache, checked.as_ref(), period, &narrowing)?
+                            .into_response(),
+                    )
+                }
+                Err(words) => refused(StatusCode::BAD_REQUEST, visitor, words),
+            }
+        })
+    })
+    .await
+}
+
+async fn check_chain(app: Shared, visit: Visit, Form(sent): Form<ChainForm>) -> Response {
+    signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
+        let earlier = Some(sent.checkpoint.trim())
+            .filter(|text| !text.is_empty())
+            .map(str::parse::<Checkpoint>);
+        match earlier.transpose() {
+            _ if !visitor.has_key(&sent.key) => refused(StatusCode::FORBIDDEN, visitor, OLD_PAGE),
+            Err(cause) => refused(
+                StatusCode::BAD_REQUEST,
+                visitor,
+                &format!("Nothing was checked, because {cause}"),
+            ),
+            Ok(earlier) => {
+                let checked = app.chain.check(queue.ledger, earlier.as_ref())?;
+                let content = audit::chain(visitor, Some(&checked), earlier.is_some());
+                Ok(pages::layout("The hash chain", Some(visitor), content).into_response())
+            }
+        }
+    })
+    .await
+}
+
+async fn compare_file(
+    app: Shared,
+    visit: Visit,
+    Query(asked): Query<Asked>,
+    form: Multipart,
+) -> Response {
+    // Nobody who is not signed in may fill the memory with a file.
+    let admitted = signed_in(app.clone(), visit.clone(), Draft::default(), |_, _, _| {
+        Ok(().into_response())
+    })
+    .await;
+    if !admitted.status().is_success() {
+        return admitted;
+    }
+    let (upload, query) = (
+        Upload::read(form).await,
+        visit.1.query().unwrap_or("").to_owned(),
+    );
+    signed_in(app, visit, Draft::default(), move |_, visitor, queue| match (upload, asked.filter()) {
+        (Err(_), _) => refused(StatusCode::BAD_REQUEST, visitor, "The file did not arrive whole, or is larger than 64 MiB. Try again, or export a shorter period."),
+        (Ok(upload), _) if !visitor.has_key(upload.field("key")) => refused(StatusCode::FORBIDDEN, visitor, OLD_PAGE),
+        (_, Err(words)) => refused(StatusCode::BAD_REQUEST, visitor, words),
+        (Ok(upload), Ok(filter)) => {
+            let (is_read, page) = compare::page(visitor, queue.ledger, &filter, &query, &upload)?;
+            Ok((if is_read { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY }, page).into_response())
+        }
+    })
+    .await
+}
+
+async fn audit_csv(app: Shared, visit: Visit, Query(asked): Query<Asked>) -> Response {
+    signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
+        let filter = match asked.filter() {
+            Ok(filter) => filter,
+            Err(words) => return refused(StatusCode::BAD_REQUEST, visitor, words),
         };
-        queue.ledger.each_run(&filter, &mut |result, decision| {
-            csv.write(&AuditRow::new(result, decision))
-        })?;
-        csv.finish()?;
-        file.rewind()?;
-        let name = period
-            .since
-            .map_or("audit".into(), |day| format!("audit-from-{day}"));
+        let checked = app.chain.current(queue.ledger, true)?;
+        let file = audit::csv(queue, checked.as_ref(), &filter)?;
+        let name = filter.since.map_or("audit".into(), |since| {
+            format!("audit-from-{}", since.date_naive())
+        });
         let headers = [
             (header::CONTENT_TYPE, "text/csv; charset=utf-8".into()),
             (

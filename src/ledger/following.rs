@@ -75,21 +75,18 @@ pub struct Logged {
     pub is_released: bool,
 }
 
-impl Follower {
-    /// It will read all requests, and the log from this time on.
-    pub fn new(ledger: &Ledger, since: Time) -> Result<Self> {
-        let sql = "SELECT COALESCE((SELECT MIN(id + 0) - 1 FROM log WHERE at >= ?1), (SELECT MAX(id) FROM log), 0)";
-        let (first,) = ledger
-            .row(sql, cells![since.timestamp_millis()])?
-            .unwrap_or_default();
-        Ok(Self {
-            log: Unread::after(first),
+impl Default for Follower {
+    fn default() -> Self {
+        Self {
+            log: Unread::after(0),
             requests: Unread::after(0),
             steps: Unread::after(0),
             newest_entry: None,
-        })
+        }
     }
+}
 
+impl Follower {
     /// False if the ledger has been put back to an earlier state.
     pub fn is_on(&self, ledger: &Ledger) -> Result<bool> {
         let Some((id, at)) = self.newest_entry else {
@@ -167,6 +164,21 @@ impl Follower {
 }
 
 impl Ledger {
+    /// Newest first, each with the entry that started its call.
+    pub fn entries_by_id(&self, ids: &[i64]) -> Result<Vec<(Entry, Option<Entry>)>> {
+        let list: String = ids.iter().map(|id| format!(", {id}")).collect();
+        let sql = format!(
+            "SELECT {}, {} FROM log l LEFT JOIN log d ON d.id = l.start WHERE l.id IN (0{list}) ORDER BY l.id DESC",
+            columns("l"),
+            columns("d")
+        );
+        let mut entries = Vec::new();
+        self.store.query(&sql, &[], &mut |cells| {
+            split(cells).map(|found| entries.push(found))
+        })?;
+        Ok(entries)
+    }
+
     /// Oldest first, without those that have been removed.
     pub fn requests_by_id(&self, ids: &[i64]) -> Result<Vec<Request>> {
         let list: String = ids.iter().map(|id| format!(", {id}")).collect();

@@ -161,26 +161,32 @@ impl Ledger {
         self.requests(&condition, cells![request.session, request.id, count])
     }
 
-    /// The last few rejections in the same session, or about the same customer or order.
-    pub fn rejections_near(&self, request: &Request) -> Result<Vec<Request>> {
+    /// The last few requests and cases of the same session, or about the same customer or order. However many those
+    /// are, the last few that a person has refused or lowered are among them.
+    pub fn related(&self, request: &Request) -> Result<Vec<Request>> {
         let latest = |table: &str, id: &str, column: &str| {
-            format!(
-                "r.id IN (SELECT n.{id} FROM {table} n WHERE n.{column} = ?1 AND EXISTS
-                 (SELECT 1 FROM steps WHERE request = n.{id} AND kind = 'rejected') ORDER BY n.{id} DESC LIMIT 10)"
-            )
+            let last = |condition: &str| {
+                format!(
+                    "SELECT * FROM (SELECT n.{id} FROM {table} n WHERE n.{column} = ?1 {condition} ORDER BY n.{id} DESC LIMIT 10) last"
+                )
+            };
+            let is_refused = format!(
+                "AND EXISTS (SELECT 1 FROM steps WHERE request = n.{id} AND (kind IN ('rejected', 'revoked') OR fingerprint IS NOT NULL))"
+            );
+            format!("r.id IN ({} UNION {})", last(""), last(&is_refused))
         };
-        let mut rejected = self.requests(
-            &latest("requests", "id", "session"),
+        let mut related = self.requests(
+            &latest("request_sessions", "request", "session"),
             cells![request.session],
         )?;
         for topic in &request.detail.topics {
-            rejected.extend(
+            related.extend(
                 self.requests(&latest("request_topics", "request", "topic"), cells![topic])?,
             );
         }
-        rejected.retain(|other| other.id != request.id && other.kind == RequestKind::Approval);
-        rejected.sort_by_key(|other| other.id);
-        rejected.dedup_by_key(|other| other.id);
-        Ok(rejected)
+        related.retain(|other| other.id != request.id);
+        related.sort_by_key(|other| other.id);
+        related.dedup_by_key(|other| other.id);
+        Ok(related)
     }
 }

@@ -44,7 +44,7 @@ impl FromStr for Checkpoint {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Verified {
     /// The first few places where the ledger is not as it was written.
     pub breaks: Vec<String>,

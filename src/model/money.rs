@@ -80,6 +80,13 @@ impl Unit {
             .then(|| decimals(&self.currency).saturating_sub(self.minor_digits))
     }
 
+    pub fn symbol(&self) -> Option<&'static str> {
+        SYMBOLS
+            .iter()
+            .find(|(code, _)| *code == self.currency)
+            .map(|(_, symbol)| *symbol)
+    }
+
     /// `$1,750.00`, `80.00 CHF`, or with no currency `1750`. Nothing is rounded away.
     pub fn show(&self, amount: Decimal) -> String {
         if self.currency.is_empty() {
@@ -93,8 +100,8 @@ impl Unit {
             end -= 3;
             digits.insert(end, ',');
         }
-        match SYMBOLS.iter().find(|(code, _)| *code == self.currency) {
-            Some((_, symbol)) => format!("{symbol}{digits}"),
+        match self.symbol() {
+            Some(symbol) => format!("{symbol}{digits}"),
             None => format!("{digits} {}", self.currency),
         }
     }

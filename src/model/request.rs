@@ -45,7 +45,10 @@ pub struct RequestDetail {
     pub call: HeldCall,
     pub held_by: Vec<Hold>,
     pub facts: Vec<Evidence>,
-    /// Digests of the `per` values of its limits.
+    /// The inputs of the calls that earned those facts, as the log has them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lookups: Vec<Value>,
+    /// Digests of the `per` values of its limits, but for the pooled ones.
     pub topics: Vec<String>,
 }
 
@@ -191,7 +194,7 @@ impl Request {
         {
             return None;
         }
-        self.detail.facts.clear();
+        (self.detail.facts, self.detail.lookups) = Default::default();
         self.detail
             .held_by
             .iter_mut()

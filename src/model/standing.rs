@@ -43,6 +43,9 @@ pub struct Standing {
     status: Status,
     pub outcome: Option<RequestOutcome>,
     pub since: Time,
+    /// Its call has ended in a result that leaves a doubt.
+    #[cfg_attr(not(feature = "inbox"), expect(dead_code))]
+    pub has_result: bool,
     /// If its call fails, a person must say whether money has moved, and has not yet.
     is_unsettled: bool,
 }
@@ -173,6 +176,10 @@ impl Request {
             },
             outcome: is_payment.then_some(RequestOutcome::Unconfirmed),
             since: self.at,
+            has_result: self
+                .steps
+                .last()
+                .is_some_and(|step| matches!(step.kind, StepKind::Failed | StepKind::Unconfirmed)),
             is_unsettled: true,
         };
         let moves_money = is_payment || self.call().amount().is_some();

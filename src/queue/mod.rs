@@ -128,14 +128,22 @@ impl Queue<'_> {
             note: choice.note,
             ..Step::new(choice.kind, self.ledger.now()?)
         };
-        if let Some(version) = choice.version.filter(|_| choice.kind == StepKind::Approved) {
+        if let Some(version) = choice.version {
             let handoff = self.handoff(request)?;
+            // Only an approval rests on the totals.
+            let is_current = match choice.kind {
+                StepKind::Approved => handoff.version() == version,
+                _ => handoff.version().split('_').next() == version.split('_').next(),
+            };
             ensure!(
-                handoff.version() == version,
+                is_current,
                 "{} has changed since you opened it. Look at it again, and then decide.",
                 request.name()
             );
-            step.shown = handoff.now.map(|now| now.held_by);
+            step.shown = handoff
+                .now
+                .map(|now| now.held_by)
+                .filter(|_| choice.kind == StepKind::Approved);
         }
         if !choice.set.is_empty() {
             step.change = change::check(&self.gate()?, request, &choice.set)?;

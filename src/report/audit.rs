@@ -76,6 +76,24 @@ impl AuditRow {
         }
     }
 
+    /// For a call that was let through, and has no result.
+    #[cfg(feature = "inbox")]
+    pub fn without_result(call: Entry) -> Self {
+        Self::new(
+            call.later_result(Verdict::Unconfirmed, None, call.at),
+            Some(call),
+        )
+    }
+
+    /// For a line of a CSV file that is about the ledger itself.
+    #[cfg(feature = "inbox")]
+    pub fn about_ledger(problem: String, at: Time) -> Self {
+        Self {
+            problem: Some(problem),
+            ..Self::new(Entry::new(Kind::Result, Verdict::Unconfirmed, "", at), None)
+        }
+    }
+
     /// The verdict, who approved, and the facts relied on.
     pub fn basis(&self) -> String {
         let Some(decision) = &self.decision else {
@@ -97,7 +115,12 @@ impl AuditRow {
             .map(|by| format!(", settled by {by}"));
         format!(
             "{}{}{facts}",
-            name_of(decision.verdict),
+            // The log's word for a held call reads as if a person had approved it.
+            if decision.verdict == Verdict::Approve {
+                "held".into()
+            } else {
+                name_of(decision.verdict)
+            },
             approval.chain(settled).collect::<String>()
         )
     }
@@ -234,4 +257,16 @@ pub fn chain_lines(verified: &Verified, has_earlier: bool) -> Vec<String> {
     vec![format!(
         "The ledger's hash chain is whole{earlier}.{removed} Checkpoint: {checkpoint}"
     )]
+}
+
+/// `loss` is the entry with which a person accepted it.
+pub fn gap_note(loss: &Entry) -> String {
+    let (at, person) = (clock(loss.at), loss.detail.person.as_deref().unwrap_or(""));
+    one_line(
+        &format!(
+            "This log has a gap, which {person} accepted at {at}. {}",
+            loss.reason
+        ),
+        400,
+    )
 }

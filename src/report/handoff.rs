@@ -13,7 +13,7 @@ use crate::gate::Preview;
 use crate::ledger::{Filter, Kind, Ledger};
 use crate::model::amount::Sum;
 use crate::model::text::{self, name_of, one_line, quote};
-use crate::model::{Evidence, Expiry, Hold, Request, Verdict};
+use crate::model::{Evidence, Expiry, Hold, Request, RequestKind, Status, Verdict};
 
 /// How many of a session's latest steps are shown.
 const MAX_STEPS: usize = 100;
@@ -35,6 +35,8 @@ pub struct Handoff {
     /// What was tried in the session, and how it ended.
     pub timeline: Vec<LogRow>,
     pub earlier_rejections: Vec<Listing>,
+    /// Those, and the other requests and cases of the same session, customer or order.
+    pub related: Vec<Listing>,
     /// What Claude wrote when it escalated.
     pub summary: Value,
     /// The command that resumes the session.
@@ -122,7 +124,8 @@ impl Handoff {
                 Ok(())
             },
         )?;
-        let rejected = ledger.rejections_near(request)?.into_iter();
+        let related = Vec::from_iter(ledger.related(request)?.into_iter().map(Request::masked));
+        let related = || related.iter().map(|other| Listing::of(other, expiry));
         let mut handoff = Self {
             sentence: String::new(),
             link: format!("{inbox}/requests/{}", request.name()),
@@ -130,9 +133,12 @@ impl Handoff {
             now: preview.map(|preview| Now::of(request, preview)),
             facts,
             timeline: timeline.into(),
-            earlier_rejections: rejected
-                .map(|other| Listing::of(&other.masked(), expiry))
+            earlier_rejections: related()
+                .filter(|other| {
+                    other.kind == RequestKind::Approval && other.status == Status::Rejected
+                })
                 .collect(),
+            related: related().collect(),
             summary: summary.best,
             resume: resume_line(request),
             reminder: false,
@@ -191,15 +197,22 @@ impl Handoff {
                 None => hold.reason.clone(),
             }
         };
-        let holds = Some(self.holds()).filter(|holds| !holds.is_empty());
-        let holds = holds.unwrap_or(&self.request.held_by).iter();
-        holds
+        // A lower amount may clear a rule that was the very reason for the request.
+        let is_gone = |hold: &&Hold| self.holds().iter().all(|now| now.rule != hold.rule);
+        let keeps_all = self.holds().is_empty() || self.request.asked_input.is_some();
+        let original = self
+            .request
+            .held_by
+            .iter()
+            .filter(|hold| keeps_all && is_gone(hold));
+        original
+            .chain(self.holds())
             .map(|hold| (hold.rule.as_str(), words(hold)))
             .collect()
     }
 
     /// `customer-day: $750.00 on top of $0.00, against a limit of $500.00`
-    pub fn amount_lines(&self) -> Vec<String> {
+    pub fn amount_lines(&self) -> Vec<(&Sum, String)> {
         let is_of_note = |sum: &&Sum| {
             !sum.counts_calls || self.holds().iter().any(|hold| hold.rule == sum.limit)
         };
@@ -214,7 +227,11 @@ impl Handoff {
                 held.unwrap_or_default()
             )
         };
-        self.sums().iter().filter(is_of_note).map(line).collect()
+        self.sums()
+            .iter()
+            .filter(is_of_note)
+            .map(|sum| (sum, line(sum)))
+            .collect()
     }
 
     pub fn amounts_heading(&self) -> &'static str {
@@ -240,7 +257,8 @@ impl Handoff {
             .collect()
     }
 
-    /// Changes with anything that a decision rests on, so that nobody decides on a page that is out of date.
+    /// Changes with anything that a decision rests on, so that nobody decides on a page that is out of date. It
+    /// starts with the number of steps.
     pub fn version(&self) -> String {
         let totals: Vec<_> = self
             .holds()
@@ -248,11 +266,14 @@ impl Handoff {
             .filter(|hold| !hold.is_pooled)
             .map(|hold| (&hold.rule, hold.used.map(|used| used.normalize())))
             .collect();
-        text::digest(format!(
-            "{} {} {totals:?}",
-            self.request.steps.len(),
-            self.request.state
-        ))
+        let related = Vec::from_iter(
+            self.related
+                .iter()
+                .filter(|other| other.is_refusal())
+                .map(|other| &other.id),
+        );
+        let digest = text::digest(format!("{} {totals:?} {related:?}", self.request.state));
+        format!("{}_{digest}", self.request.steps.len())
     }
 }
 
@@ -322,12 +343,16 @@ impl Display for Handoff {
                 ),
             ]
         });
-        let rejection = |other: &Listing| {
+        let relative = |other: &Listing| {
             format!(
                 "{} {}, {}",
                 other.id,
                 other.line(),
-                other.history().pop().unwrap_or_default()
+                other
+                    .decisions()
+                    .map(|step| step.line(other.kind))
+                    .reduce(|first, next| format!("{first}; {next}"))
+                    .unwrap_or_else(|| other.state.clone())
             )
         };
         let reasons = self
@@ -351,7 +376,13 @@ impl Display for Handoff {
                 "Why it needs you".into(),
                 reasons.chain(self.obstacles()).collect(),
             ),
-            (self.amounts_heading().into(), self.amount_lines()),
+            (
+                self.amounts_heading().into(),
+                self.amount_lines()
+                    .into_iter()
+                    .map(|(_, line)| line)
+                    .collect(),
+            ),
             (
                 "What was verified".into(),
                 if self.facts.is_empty() {
@@ -376,8 +407,8 @@ impl Display for Handoff {
                     .collect(),
             ),
             (
-                "Earlier rejections".into(),
-                self.earlier_rejections.iter().map(rejection).collect(),
+                "Related requests".into(),
+                self.related.iter().map(relative).collect(),
             ),
             ("Decision".into(), request.history()),
         ];

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{call_line, clock, tool_name};
+use super::{call_line, clock, customer, tool_name};
 use crate::model::amount::Sum;
 use crate::model::money::Amount;
 use crate::model::text::name_of;
@@ -29,6 +29,8 @@ pub struct Listing {
     pub since: Time,
     pub session: String,
     pub title: String,
+    /// Whom it is for, as far as the facts or the call say.
+    pub customer: String,
     pub tool: String,
     /// What a grant is for.
     pub input: Value,
@@ -58,6 +60,9 @@ pub struct StepRow {
     pub by: String,
     pub note: String,
     pub set: Vec<String>,
+    /// What the call is for after that change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amount: Option<Amount>,
 }
 
 impl Listing {
@@ -93,6 +98,7 @@ impl Listing {
                 }
                 (RequestKind::Case, _) => format!("The run was halted at {name}"),
             },
+            customer: customer::of(request),
             tool: detail.tool.clone(),
             input: call.whole_input().clone(),
             asked_input: request.change().map(|_| detail.call.whole_input().clone()),
@@ -106,6 +112,17 @@ impl Listing {
             steps: request.steps.iter().map(StepRow::of).collect(),
             standing,
         }
+    }
+
+    /// A person has refused the call, or a part of it.
+    pub fn is_refusal(&self) -> bool {
+        self.kind == RequestKind::Approval
+            && (self.standing.is_refused() || self.asked_input.is_some())
+    }
+
+    /// The steps that people have taken.
+    pub fn decisions(&self) -> impl Iterator<Item = &StepRow> {
+        self.steps.iter().filter(|step| !step.by.is_empty())
     }
 
     /// With the call's input exact, for a terminal.
@@ -181,6 +198,7 @@ impl StepRow {
             at: step.at,
             by: step.person.name.clone(),
             note: step.note.clone(),
+            amount: step.change.as_ref().and_then(|change| change.call.amount()),
             set: step
                 .change
                 .iter()
@@ -189,9 +207,9 @@ impl StepRow {
         }
     }
 
-    fn line(&self, kind: RequestKind) -> String {
+    pub fn verb(&self, kind: RequestKind) -> String {
         let is_gates = self.by.is_empty();
-        let verb = match self.step {
+        match self.step {
             StepKind::Met => "closed by itself, since the session went on to meet the rule,".into(),
             _ if kind == RequestKind::Case => "closed".into(),
             StepKind::Replaced => {
@@ -208,7 +226,11 @@ impl StepRow {
                 format!("settled as {}", name_of(self.step))
             }
             step => name_of(step),
-        };
+        }
+    }
+
+    pub(super) fn line(&self, kind: RequestKind) -> String {
+        let verb = self.verb(kind);
         let after = |words: &str, text: &str| {
             if text.is_empty() {
                 String::new()

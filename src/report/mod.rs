@@ -2,6 +2,7 @@
 
 pub mod announce;
 mod audit;
+mod customer;
 mod handoff;
 mod listing;
 pub mod reconcile;
@@ -11,9 +12,11 @@ mod summary;
 
 use serde_json::Value;
 
-pub use audit::{AuditRow, chain_lines, unconfirmed_note};
+pub use audit::{AuditRow, chain_lines, gap_note, unconfirmed_note};
 pub use handoff::Handoff;
 pub use listing::Listing;
+#[cfg(feature = "inbox")]
+pub use listing::StepRow;
 pub use rows::{Csv, LogRow, Row};
 
 use crate::agents;

@@ -1,12 +1,15 @@
 //! Narrowing the requests by status and by text, in the same way for the command line and the inbox.
 
+use memchr::memmem::Finder;
+use serde_json::Value;
+
 use super::{plain, tool_name};
-use crate::model::text::one_line;
+use crate::model::text::{folded, one_line};
 use crate::model::{Expiry, Request, RequestKind, RequestOutcome, Standing, Status, scalars};
 
-/// How much of each request is searched. A longer input is a document.
-const MAX_CHARS: usize = 2000;
-const MAX_VALUE_CHARS: usize = 200;
+/// How much of a call and its facts is searched. A longer input is a document.
+const MAX_CHARS: usize = 10_000;
+const MAX_VALUE_CHARS: usize = 1000;
 
 #[derive(Clone, Copy)]
 pub enum Wanted {
@@ -53,9 +56,69 @@ pub const STATUSES: &[(&str, &str, Wanted)] = &[
     ),
 ];
 
+/// As people type it: with no accents, and with or without an apostrophe of either kind.
+pub fn comparable(text: &str) -> String {
+    let mut plain = String::new();
+    for letter in folded(text).chars() {
+        match letter {
+            '\'' | '’' | '‘' | 'ʼ' | '`' => {}
+            'ø' => plain.push('o'),
+            'ł' => plain.push('l'),
+            'đ' => plain.push('d'),
+            'ı' => plain.push('i'),
+            'ß' => plain.push_str("ss"),
+            'æ' => plain.push_str("ae"),
+            '‐'..='—' => plain.push('-'),
+            _ => plain.push(letter),
+        }
+    }
+    plain
+}
+
+pub struct Words(Vec<Finder<'static>>);
+
+impl Words {
+    /// Marks round a word, as in `#54980` or `Whitfield,`, are no part of it.
+    pub fn new(text: &str) -> Self {
+        let text = comparable(text);
+        let words = text
+            .split_whitespace()
+            .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+        let mut words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+        if words.is_empty() {
+            words.extend(text.split_whitespace());
+        }
+        Self(
+            words
+                .into_iter()
+                .map(|word| Finder::new(word).into_owned())
+                .collect(),
+        )
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// `None` unless the comparable text holds each word. Else how many it holds only inside a longer one, as `C-12`
+    /// holds `C-1`. The lowest comes first.
+    pub fn rank(&self, text: &str) -> Option<usize> {
+        let is_part = |word: &Finder| {
+            let mut places = word.find_iter(text.as_bytes()).peekable();
+            places.peek()?;
+            let is_whole = |at: usize| {
+                !text[..at].ends_with(char::is_alphanumeric)
+                    && !text[at + word.needle().len()..].starts_with(char::is_alphanumeric)
+            };
+            Some(usize::from(!places.any(is_whole)))
+        };
+        self.0.iter().map(is_part).sum()
+    }
+}
+
 pub struct Search {
     wanted: Option<Wanted>,
-    words: Vec<String>,
+    pub words: Words,
     expiry: Expiry,
 }
 
@@ -67,13 +130,13 @@ impl Search {
                 .iter()
                 .find(|(name, ..)| *name == status)
                 .map(|(.., wanted)| *wanted),
-            words: text.split_whitespace().map(str::to_lowercase).collect(),
+            words: Words::new(text),
             expiry,
         }
     }
 
-    /// `text` is what [`searchable`] gave.
-    pub fn finds(&self, standing: Standing, text: &str) -> bool {
+    /// `None` if the request is not found. `text` is what [`searchable`] gave.
+    pub fn rank(&self, standing: Standing, text: &str) -> Option<usize> {
         let is_case = standing.kind == RequestKind::Case;
         let is_wanted = self.wanted.is_none_or(|wanted| match wanted {
             Wanted::Status(Status::Approved | Status::Rejected) if is_case => false,
@@ -82,11 +145,23 @@ impl Search {
             Wanted::Closed => is_case && !standing.is_open(),
             Wanted::Attention => standing.needs_attention(),
         });
-        is_wanted && self.words.iter().all(|word| text.contains(word))
+        is_wanted.then(|| self.words.rank(text))?
     }
 }
 
-/// Its names, the people who acted on it, and the values of its call and its facts, in lower case.
+/// Each different value in these records.
+pub fn values<'a>(records: impl Iterator<Item = &'a Value>) -> String {
+    let values = records
+        .flat_map(scalars)
+        .map(|(_, value)| one_line(&plain(value), MAX_VALUE_CHARS));
+    let mut seen = std::collections::HashSet::new();
+    one_line(
+        &Vec::from_iter(values.filter(|value| seen.insert(value.clone()))).join(" "),
+        MAX_CHARS,
+    )
+}
+
+/// Its names, the people who acted on it with their notes, and the values of its call, its facts and their lookups.
 pub fn searchable(request: &Request) -> String {
     let (detail, call) = (&request.detail, request.call());
     let mut words = vec![
@@ -107,14 +182,12 @@ pub fn searchable(request: &Request) -> String {
         .facts
         .iter()
         .flat_map(|fact| [&fact.key, &fact.value]);
-    let values = [call.whole_input()]
-        .into_iter()
-        .chain(facts)
-        .flat_map(scalars);
-    words.extend(values.map(|(_, value)| plain(value)));
-    let words: Vec<String> = words
-        .iter()
-        .map(|word| one_line(word, MAX_VALUE_CHARS))
-        .collect();
-    one_line(&words.join(" "), MAX_CHARS).to_lowercase()
+    words.push(values(
+        [&detail.context]
+            .into_iter()
+            .chain(&detail.lookups)
+            .chain(facts),
+    ));
+    words.push(values([call.whole_input()].into_iter()));
+    comparable(&words.join(" "))
 }

@@ -382,3 +382,65 @@ fn the_approver_sees_the_whole_input_but_no_secret_and_the_log_stays_masked() {
     assert!(shown.contains("\n  iban: XX00 1234\n") && shown.contains(" the end\n"));
     assert!(!repo.run(&["log", "--json"]).stdout.contains("XX00"));
 }
+
+#[test]
+fn a_search_finds_a_request_as_people_type_it() {
+    let repo = Repo::template("refunds");
+    for (number, name) in [
+        (12, "José O'Brien"),
+        (1, "Dana Whitfield"),
+        (13, "Lars Tromsø"),
+    ] {
+        let (customer, order_id) = (format!("C-{number}"), format!("549{number:02}"));
+        for (tool, input, result) in [
+            (
+                "get_customer",
+                json!({"email": format!("u{number}@example.com")}),
+                json!({"customer_id": customer, "verified": true, "name": name}),
+            ),
+            (
+                "lookup_order",
+                json!({"order_id": order_id}),
+                json!({"customer_id": customer, "total": 900}),
+            ),
+            (
+                "process_refund",
+                json!({"customer_id": customer, "order_id": order_id, "amount": 750}),
+                Value::Null,
+            ),
+        ] {
+            let call = with(
+                &before(&format!("support/{tool}"), input),
+                json!({"session_id": format!("s{number}")}),
+            );
+            if repo.gate(&call).code == 0 {
+                repo.gate(&success(&call, result)).passes();
+            }
+        }
+    }
+    repo.decide(
+        "reject",
+        "req-3",
+        &("A long story. ".repeat(60) + "Chargeback"),
+    );
+    for (words, ids) in [
+        ("u1@example.com", "req-2"),
+        ("Jose O’Brien", "req-1"),
+        ("#54913", "req-3"),
+        ("Whitfield, Dana", "req-2"),
+        ("chargeback tromso", "req-3"),
+        ("C-1", "req-2 req-1 req-3"),
+    ] {
+        let found = repo
+            .run(&["approvals", "list", "--json", "--search", words])
+            .json();
+        let found = Vec::from_iter(
+            found
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|request| request["id"].as_str().unwrap()),
+        );
+        assert_eq!(found.join(" "), ids, "{words}");
+    }
+}

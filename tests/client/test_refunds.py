@@ -108,7 +108,7 @@ def test_a_decision_in_the_inbox_resumes_the_session_and_the_refund_is_paid_once
     policy.write_text(policy.read_text().replace("[approvals]", '[approvals]\non_decision = ["sh", "resume.sh"]'))
     project.write("approver.py", (Path(__file__).parent / "approver.py").read_text())
 
-    project.isolated("python3", "approver.py", "req-1", "600", "../resumed")
+    project.isolated("python3", "approver.py", "req-1", "approve", "600", "../resumed")
     assert [(project.base / name).read_text() for name in ("resumed", "errors")] == ["\n", ""]
     resumed = json.loads((project.base / "result.json").read_text())
     assert any("Make exactly this call now" in text for text in resumed["context"])
@@ -116,3 +116,20 @@ def test_a_decision_in_the_inbox_resumes_the_session_and_the_refund_is_paid_once
     assert json.loads(project.hookgate("approvals", "show", "req-1", "--json").stdout)["state"] == "paid"
     project.write("provider.csv", "Order,Amount\n54980,600.00\n")
     assert project.hookgate("audit", "--against", "provider.csv", "--id", "Order", "--amount", "Amount").stderr == ""
+
+
+def test_a_refund_that_never_ran_is_paid_once_when_the_session_resumes(project):
+    project.hookgate("init", "--template", "refunds")
+    large = refund("54980", 750)
+    session = project.play(VERIFY, look_up("54980"), large, HANDOFF, "Handed off.")["session_id"]
+    project.hookgate("approvals", "approve", "req-1")
+    # Another hook stops the call after the gate has let it through.
+    stop = {"PreToolUse": [{"hooks": [{"type": "command", "command": "exit 2"}]}]}
+    assert paid(project.play(large, options=["--resume", session, "--", "--settings", json.dumps({"hooks": stop})])) == []
+    project.write("approver.py", (Path(__file__).parent / "approver.py").read_text())
+    project.isolated("python3", "approver.py", "req-1", "never-ran", "", ".")
+
+    resumed = project.play(large, large, options=["--resume", session])
+    assert any("found that the last try never ran. Make that call again now" in text for text in resumed["context"])
+    assert paid(resumed) == [750]
+    assert json.loads(project.hookgate("approvals", "show", "req-1", "--json").stdout)["state"] == "paid"

@@ -1,6 +1,7 @@
 """The inbox in headless Chromium. With HOOKGATE_TEST_SCREENSHOTS set to a folder, the demo's pages are saved there."""
 
 import os
+import sqlite3
 import subprocess
 from contextlib import nullcontext
 from http.client import HTTPConnection
@@ -41,10 +42,10 @@ def test_an_approver_reads_a_handoff_with_markup_and_approves_it(store, browser,
             assert desk.call("process_refund", result={"refund_id": "R-1"}, **refund) == ""
             assert '"decided_by":"Lead <1>"' in desk.run("log", "--json").stdout
             page.goto(f"{address}/overview")
-            expect(page.get_by_role("row", name="refund-size – 1 – 1 – 100%")).to_be_visible()
+            expect(page.get_by_role("row", name="refund-size – 1 – 1 – – 100%")).to_be_visible()
             page.set_viewport_size({"width": 360, "height": 700})
             assert page.evaluate("document.documentElement.scrollWidth") <= 360
-            assert page.request.get(f"{address}/audit.csv").text() == desk.run("audit", "--csv").stdout
+            assert page.request.get(f"{address}/audit.csv").body().decode("utf-8-sig") == desk.run("audit", "--csv").stdout
 
             desk.run("token", "revoke", "Lead <1>", program=INBOX)
             assert page.reload().status == 401
@@ -89,16 +90,33 @@ def test_the_demo_fits_a_phone(browser, tmp_path):
     assert not (tmp_path / "home").exists()
 
 
-def test_the_overview_leaves_out_what_was_released(browser, tmp_path):
+def test_the_overview_counts_what_was_released_as_failed(browser, tmp_path):
     desk = Desk(tmp_path, policy=POLICY.replace("max = 500", "max = 500\nrelease_when = 'result.declined'"))
     desk.call("refund", result={"declined": True}, amount=444, customer="C-1")
     desk.call("refund", amount=123, customer="C-1")
     with desk.serving() as (link, address):
         page = browser.new_page()
         page.goto(link)
-        overview = page.request.get(f"{address}/overview").text()
-        assert "123" in overview and "567" not in overview
+        page.goto(f"{address}/overview")
+        expect(page.locator("tr.total td")).to_have_text(["–", "123", "444", "–", "–", "–"])
         assert "1 more call was let through with no result seen" in page.request.get(f"{address}/audit").text()
+
+
+def test_a_gap_and_an_edit_give_no_all_clear(browser, tmp_path):
+    desk = Desk(tmp_path)
+    desk.refund(5)
+    (ledger,) = tmp_path.rglob("ledger.db")
+    ledger.unlink()
+    desk.run("ledger", "accept")
+    desk.refund(900)
+    with sqlite3.connect(ledger) as file:
+        file.execute("UPDATE log SET detail = replace(detail, '900', '90')")
+    with desk.serving() as (link, address), browser.new_page(base_url=address) as page:
+        page.goto(link)
+        for path in "/audit", "/", "/audit.csv":
+            text = page.request.get(path).text()
+            assert "This log has a gap, which sam accepted" in text and "entry 3 of the log was changed" in text
+            assert "Each had a passing decision" not in text
 
 
 def test_a_public_url_may_name_the_usual_port_and_a_new_token_ends_the_old(tmp_path):

@@ -1,49 +1,21 @@
 """The inbox as a service: behind Debian's nginx with TLS, probed and scraped."""
 
 import re
-import socket
-import subprocess
 import time
-from contextlib import contextmanager
-from pathlib import Path
 
 from desk import Desk
 from playwright.sync_api import expect
-
-
-@contextmanager
-def proxying(folder, port, address):
-    """With the server block that the docs give."""
-    block = re.search(r"```nginx\n(.*?)```", (Path(__file__).parents[2] / "docs/inbox.md").read_text(), re.DOTALL)[1]
-    block = block.replace("443", f"127.0.0.1:{port}").replace("/etc/ssl/inbox", f"{folder}/inbox")
-    temporary = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {folder}/pid; events {{}}"
-        f"http {{ access_log off; {temporary} {block.replace('http://127.0.0.1:7411', address)} }}"
-    )
-    certificate = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=inbox.localhost -keyout inbox.key -out inbox.crt"
-    subprocess.run(["openssl", *certificate.split()], cwd=folder, check=True, capture_output=True)
-    with subprocess.Popen(["/usr/sbin/nginx", "-e", "stderr", "-c", folder / "nginx.conf"]) as nginx:
-        try:
-            while not (folder / "pid").exists():
-                assert nginx.poll() is None
-                time.sleep(0.05)
-            yield
-        finally:
-            nginx.terminate()
+from proxy import behind_tls
 
 
 def test_two_people_approve_through_a_tls_proxy(browser, url, tmp_path):
     policy = 'version = 1\n[rules.gift]\ntool = "gift"\nrequire = "false"\notherwise = "approve"\nreason = "Ask."\n'
     desk = Desk(tmp_path / "desk", url, policy + 'approvers = { count = 2, role = "finance" }')
     desk.call("gift")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    public = f"https://inbox.localhost:{port}"
-    with desk.serving("--url", public) as (_, address), proxying(tmp_path, port, address):
+    with behind_tls(desk, tmp_path) as public:
         for name, role, words in [
             ("Lead", "support", "which the token of Lead lacks"),
-            ("Controller", "finance", "still needs 1 approver with the role finance"),
+            ("Controller", "finance", "It still needs 1 approver with the role finance"),
             ("Treasurer", "finance", "not yet run"),
         ]:
             assert "req-1" in desk.call("gift")
@@ -51,11 +23,40 @@ def test_two_people_approve_through_a_tls_proxy(browser, url, tmp_path):
                 page.goto(f"{public}/requests/req-1")
                 page.get_by_label("Your token").fill(desk.token(name, "--role", role))
                 page.keyboard.press("Enter")
-                page.get_by_role("button", name="Approve").click()
-                expect(page.get_by_text(words)).to_be_visible()
+                approve = page.get_by_role("button", name="Approve")
+                if role == "finance":
+                    approve.click()
+                expect(page.locator("[value=approve]:enabled")).to_have_count(0)
+                expect(page.get_by_text(re.compile(words))).to_be_visible()
                 expect(page).to_have_url(f"{public}/requests/req-1")
                 assert [(cookie["secure"], cookie["httpOnly"]) for cookie in page.context.cookies()] == [(True, True)]
     assert desk.call("gift") == ""
+
+
+def test_a_sign_in_that_expires_keeps_the_page_and_what_was_typed(browser, url, tmp_path):
+    desk = Desk(tmp_path / "desk", url)
+    desk.call("gift")
+    token = desk.token("Lead")
+    with behind_tls(desk, tmp_path, "--sign-in-lasts", "3s") as public, browser.new_page(ignore_https_errors=True) as page:
+
+        def sign_in():
+            page.get_by_label("Your token").fill(token)
+            page.keyboard.press("Enter")
+
+        page.goto(f"{public}/history?search=gift")
+        sign_in()
+        expect(page).to_have_url(f"{public}/history?search=gift")
+        page.locator(".queue a").click()
+        page.get_by_label("Note").fill('Photo seen,\n"torn" & <wet>')
+        time.sleep(3)
+        expect(page.get_by_text("Your sign-in has ended.")).to_be_visible()
+        page.get_by_role("button", name="Approve").click()
+        sign_in()
+        expect(page.get_by_label("Note")).to_have_value('Photo seen,\n"torn" & <wet>')
+        expect(page.locator(".tag")).to_have_text("open")
+        for elsewhere in "//other.example", "/\\other.example", "https://other.example/":
+            page.goto(f"{public}/sign-in?token={token}&next={elsewhere}")
+            expect(page).to_have_url(f"{public}/")
 
 
 def test_health_follows_the_ledger_and_metrics_need_their_token(browser, server, url, tmp_path):
