@@ -4,7 +4,7 @@
 tools=$PWD/target/tools
 mkdir -p "$tools"
 
-packages=(bubblewrap chromium iproute2 jq libnss-myhostname nginx-light openssl postgresql shellcheck socat strace time unzip
+packages=(bubblewrap chromium iproute2 jq libnss-myhostname nginx-light openssl postgresql shellcheck socat strace time tmux unzip
     util-linux zsh)
 if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
     apt-get update -qq

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use serde_json::json;
 
-use super::person::{account, identify, require_person};
+use super::person::{identify, require_person};
 use super::say;
 use crate::agents;
 use crate::ledger::Caller;
@@ -15,6 +15,7 @@ use crate::model::{RequestKind, StepKind};
 use crate::queue::{Choice, Queue};
 use crate::report::search::{STATUSES, Search, searchable};
 use crate::report::{Handoff, Listing, call_line, clock};
+use crate::sys::account;
 
 #[derive(clap::Args)]
 pub struct Args {

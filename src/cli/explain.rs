@@ -42,7 +42,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         found => found?,
     };
     let policy = match args.policy {
-        Some(_) => super::load_policy(&policy)?,
+        Some(_) => super::load_policy(&policy, &project)?,
         None => super::policy_in_force(&project, None)?,
     };
     let (subject, cwd) = (args.subject.as_str(), std::env::current_dir()?);

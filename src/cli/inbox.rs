@@ -7,12 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand};
 
-use super::person::{account, require_person};
+use super::person::require_person;
 use super::say;
 use crate::inbox;
 use crate::ledger::{Caller, Ledger, Token};
 use crate::model::{Person, text};
 use crate::report::clock;
+use crate::sys::account;
 
 /// The calls that wait for a person, in the browser.
 #[derive(Parser)]

@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
-use super::person::{account, require_person};
+use super::person::require_person;
 use super::say;
 use crate::decide::sums;
 use crate::ledger::{self, Caller, Ledger};
 use crate::model::text::counted;
+use crate::sys::account;
 use crate::sys::project::Project;
 
 const SHARED_IS_READY: &str = "The shared ledger is ready.";

@@ -207,8 +207,8 @@ fn exit_code(success: bool) -> ExitCode {
     }
 }
 
-fn load_policy(file: &Path) -> Result<Policy> {
-    Policy::load(file, agents::TOOL_NAMES)
+fn load_policy(file: &Path, project: &Project) -> Result<Policy> {
+    Policy::load(file, agents::TOOL_NAMES)?.with_lists(&project.root)
 }
 
 /// The project at `root`, and the policy that holds there for this session.
@@ -228,7 +228,7 @@ fn policy_in_force(project: &Project, kept: Option<&[Source]>) -> Result<Policy>
         .first()
         .is_some_and(|first| Path::new(&first.name) == file)
         || Project::has_policy(&project.root);
-    Policy::in_force(has_own.then_some(&file), kept, agents::TOOL_NAMES)
+    Policy::in_force(has_own.then_some(&file), kept, agents::TOOL_NAMES)?.with_lists(&project.root)
 }
 
 /// The project and policy file that a command is about: those of the working directory, or the named file.

@@ -1,13 +1,11 @@
 //! Who is running a command.
 
-use std::process::Command;
-
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::agents;
 use crate::ledger::{Ledger, Token};
 use crate::model::Person;
-use crate::sys::{Deadline, process, variable};
+use crate::sys::{account, variable};
 
 pub fn require_person(job: &str) -> Result<()> {
     if let Some(agent) = agents::ALL.iter().find(|agent| agent.is_ancestor()) {
@@ -17,21 +15,6 @@ pub fn require_person(job: &str) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// The name of the account that is running this.
-pub fn account() -> String {
-    let named = ["USER", "LOGNAME", "USERNAME"]
-        .iter()
-        .find_map(|name| std::env::var(name).ok().filter(|name| !name.is_empty()));
-    let asked = || {
-        let printed = process::stdout(&mut Command::new("whoami"), b"", Deadline::for_event())?;
-        Some(String::from_utf8_lossy(&printed).trim().to_owned())
-    };
-    named
-        .or_else(asked)
-        .filter(|name| !name.is_empty())
-        .unwrap_or_else(|| "an unnamed account".into())
 }
 
 /// The holder of `HOOKGATE_TOKEN`, or else the account, with the name that its user has given.

@@ -41,12 +41,12 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (project, policy) = super::locate(args.policy.as_deref())?;
-    let policy = super::load_policy(&policy)?;
+    let policy = super::load_policy(&policy, &project)?;
     let mut gate = Gate::for_replay(&policy, &project, Ledger::scratch()?);
     let old_policy = args
         .against
         .as_deref()
-        .map(super::load_policy)
+        .map(|old| super::load_policy(old, &project))
         .transpose()?;
     let mut old_gate = match &old_policy {
         Some(old) => Some(Gate::for_replay(old, &project, Ledger::scratch()?)),

@@ -26,7 +26,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (project, file) = super::locate(args.policy.as_deref())?;
-    let policy = super::load_policy(&file)?;
+    let policy = super::load_policy(&file, &project)?;
     // Another project's policy is about that project's files.
     let whole = pathname::tidy(&std::path::absolute(&file)?);
     let project = match whole.ancestors().nth(2) {

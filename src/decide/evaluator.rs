@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
-use cel::{Context, ExecutionError, Value};
+use cel::{Context, ExecutionError, ResolveResult, Value};
 
 use super::facts::{self, Deciding};
 use super::variables::asks_git;
 use super::{State, Subject, amount, value};
 use crate::model::history::PastCall;
-use crate::model::{Record, Time, ToolId, text};
+use crate::model::{Record, Time, ToolId, sql, text};
 use crate::policy::{self, Chooser, Expr, Fact, On, Piece, Reason, fields_of, split_name};
 
 pub struct Evaluator<'a> {
@@ -21,6 +22,8 @@ pub struct Evaluator<'a> {
     /// The run that `command` and `git` are about.
     pub(super) run: Option<usize>,
     pub(super) may_ask_git: bool,
+    /// An expression has failed only because git or a walk took too long.
+    pub(super) was_slow: bool,
     /// What the user has typed, while its facts are being earned.
     pub(super) prompt: Option<&'a str>,
     pub(super) bound: Vec<String>,
@@ -50,6 +53,7 @@ impl<'a> Evaluator<'a> {
             context: None,
             run: None,
             may_ask_git: true,
+            was_slow: false,
             prompt: None,
             bound,
             fields,
@@ -95,6 +99,9 @@ impl<'a> Evaluator<'a> {
             let mut context = policy::context(self.subject.is_late.clone());
             // Fails only for a name that is taken.
             let _ = context.add_function("sum", amount::sum);
+            let _ = context.add_function("sql", |text: Arc<String>| -> ResolveResult {
+                Ok(sql::statements(&text).into())
+            });
             context
         })
     }

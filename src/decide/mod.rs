@@ -29,12 +29,15 @@ pub use observed::Observed;
 pub use own_files::NAME as OWN_FILES;
 pub use variables::{Caller, Question};
 
-use self::paths::{Guard, Reached, Skips};
+use self::paths::{Found, Guard, Reached, Skips};
 use crate::model::amount::{Charge, Sum};
 use crate::model::history::PastCall;
 use crate::model::money::Amount;
 use crate::model::{Approvers, Call, Effects, Record, Span, Time, ToolId, Touch, Verdict};
 use crate::policy::{Fact, IsLate, Limit, On, Patterns, Policy, Terms};
+
+/// What the log gives as the rule for a call that could not be judged.
+pub const UNJUDGED: &str = "hookgate-unjudged";
 
 /// What is being judged, and by what.
 #[derive(Clone, Copy)]
@@ -97,8 +100,8 @@ impl State for NewSession {}
 
 /// What a decision asks of the file system.
 pub trait Files {
-    /// For each guard, a sentence on the first of its files that the touch would reach.
-    fn reach(&self, touch: &Touch, guards: &[Guard], skips: &mut Skips) -> Vec<Option<String>>;
+    /// For each guard, the first of its files that the touch would reach.
+    fn reach(&self, touch: &Touch, guards: &[Guard], skips: &mut Skips) -> Vec<Option<Found>>;
     /// The gate's own files, where they are guarded from this touch.
     fn own_files(&self, touch: &Touch) -> Option<&Patterns>;
     /// For each of the call's writes to a file that the fact watches, how many runs have started by then.
@@ -129,6 +132,8 @@ pub trait Git {
     fn changed(&self, run: Option<usize>) -> Result<Vec<String>>;
     /// The names of the work that it would discard.
     fn lost_work(&self, run: usize) -> Result<Vec<String>>;
+    /// The commits that it would leave on no branch, and that were never pushed.
+    fn lost_commits(&self, run: usize) -> Result<Vec<String>>;
     fn pushes(&self, run: usize) -> Result<Vec<Push>>;
 }
 
@@ -138,6 +143,16 @@ pub struct Push {
     pub branch: String,
     /// Also true of a deletion.
     pub force: bool,
+}
+
+/// Which of several equally strong violations gives the reason, from last to first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    /// It could not be judged in time.
+    Doubt,
+    Plain,
+    /// It is about what the command does, and not about a file on its way.
+    Act,
 }
 
 /// A broken path, rule or limit.
@@ -157,6 +172,7 @@ pub struct Violation {
     pub approvers: Option<Approvers>,
     /// It is a limit whose sum unrelated calls share.
     pub is_pooled: bool,
+    pub rank: Rank,
 }
 
 impl Violation {
@@ -213,6 +229,7 @@ impl Violation {
             why: String::new(),
             approvers: None,
             is_pooled: false,
+            rank: Rank::Plain,
         }
     }
 
@@ -257,7 +274,7 @@ impl Decision {
         self.violations
             .iter()
             .rev()
-            .max_by_key(|violation| (violation.verdict, violation.would_be))
+            .max_by_key(|violation| (violation.verdict, violation.would_be, violation.rank))
     }
 
     pub fn verdict(&self) -> Verdict {
@@ -326,6 +343,10 @@ pub fn built_in(
     let own = [
         own_files::self_approval(effects),
         own_files::self_restore(effects),
+        effects.doubt.map(|doubt| Violation {
+            rank: Rank::Doubt,
+            ..Violation::built_in(UNJUDGED, Verdict::Ask, &paths::doubting(doubt), "")
+        }),
     ];
     own.into_iter()
         .flatten()

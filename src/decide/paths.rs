@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Evaluator, Observed, Subject, Violation, own_files};
+use super::{Evaluator, Observed, Rank, Subject, Violation, own_files};
 use crate::model::{Access, Advice, Displaces, Exposure, Touch, Verdict};
 use crate::policy::{Denied, Only, PathRule, Patterns};
 
@@ -31,12 +31,27 @@ impl<'a> From<&'a Patterns> for Guard<'a> {
     }
 }
 
+/// What a touch would reach of one guard's files.
+#[derive(Clone)]
+pub enum Found {
+    /// A sentence on the first of them.
+    File(String),
+    /// Why it is not known whether there is one.
+    Doubt(String),
+}
+
+/// For the person, where the only doubt is git's answer or a tree too large to list.
+pub(super) fn doubting(cause: &str) -> String {
+    format!("This may reach protected files: {cause}. Agree only if you know that it does not.")
+}
+
 /// A protected file that a call would reach.
 pub struct Reached<'a> {
     /// `None` for the gate's own files.
     rule: Option<&'a PathRule>,
-    /// Which file, and how to avoid it.
-    detail: String,
+    found: Found,
+    /// How to avoid it.
+    advice: String,
     by_command: bool,
     /// It would only edit a secret file, which the user may well want.
     is_edit: bool,
@@ -48,29 +63,36 @@ impl Reached<'_> {
     }
 
     pub(super) fn violation(&self, evaluator: &mut Evaluator) -> Violation {
-        let (verdict, words) = match self.rule {
-            Some(rule) => {
-                let mut violation = Violation::new(&rule.terms, evaluator, &self.detail);
-                if self.is_edit && rule.guards_only_secrets() {
-                    violation.verdict = violation.verdict.min(Verdict::Ask);
-                    violation.would_be = violation.would_be.map(|_| Verdict::Ask);
-                    violation.words = format!(
-                        "This file holds secrets, so the user must agree to a change in it. {}",
-                        self.detail
-                    );
-                }
-                return violation;
-            }
-            None if self.by_command => (
+        let own =
+            |verdict, words| Violation::built_in(own_files::NAME, verdict, words, &self.advice);
+        let mut violation = match self.rule {
+            Some(rule) => Violation::new(&rule.terms, evaluator, &self.advice),
+            None if self.by_command => own(
                 Verdict::Deny,
                 "Commands may not touch the gate's own files. Ask the user to do this.",
             ),
-            None => (
+            None => own(
                 Verdict::Ask,
-                "This file belongs to the gate, so the user must agree to it.",
+                "It is one of the gate's own files. Agree only if you want its rules changed.",
             ),
         };
-        Violation::built_in(own_files::NAME, verdict, words, &self.detail)
+        let edits_secrets = self.is_edit && self.rule.is_some_and(PathRule::guards_only_secrets);
+        if edits_secrets || matches!(self.found, Found::Doubt(_)) {
+            violation.verdict = violation.verdict.min(Verdict::Ask);
+            violation.would_be = violation.would_be.map(|_| Verdict::Ask);
+        }
+        // The cause comes first, since a client may show only the start.
+        violation.words = match &self.found {
+            Found::Doubt(cause) => {
+                violation.rank = Rank::Doubt;
+                doubting(cause)
+            }
+            Found::File(sentence) if edits_secrets => {
+                format!("{sentence} This file holds secrets. Agree only if you want it changed.")
+            }
+            Found::File(sentence) => format!("{sentence} {}", violation.words),
+        };
+        violation
     }
 }
 
@@ -85,8 +107,9 @@ pub fn reached<'a>(
     }: Subject<'a>,
 ) -> Vec<Reached<'a>> {
     let rules = &policy.paths;
-    let mut found: Vec<Option<(String, bool)>> = vec![None; rules.len() + 1];
+    let mut found: Vec<Option<(Found, bool)>> = vec![None; rules.len() + 1];
     let mut skips = Skips::default();
+    let is_certain = |found: &Option<(Found, bool)>| matches!(found, Some((Found::File(_), _)));
     let is_edit = |touch: &Touch| touch.access == Access::Write && touch.displaces < Displaces::All;
     let mut touches = Vec::from_iter(&effects.touches);
     // The first that reaches a file decides, so the mildest come last.
@@ -103,7 +126,7 @@ pub fn reached<'a>(
         };
         let of_rule = |rule: &'a PathRule| {
             guard(rule, touch, observed)
-                .filter(|_| !adds_setting(rule))
+                .filter(|_| !adds_setting(rule) && !(rule.may_start && touch.starts))
                 .filter(|_| !effects.users(touch).any(|run| rule.exempts(run)))
         };
         let guards = rules
@@ -113,11 +136,11 @@ pub fn reached<'a>(
         // A rule that is broken already matters only for the advice.
         let guards = guards
             .zip(found.iter_mut().enumerate())
-            .filter(|(_, (_, found))| found.is_none() || !skips.is_futile);
+            .filter(|(_, (_, found))| !is_certain(found) || !skips.is_futile);
         let (guards, slots): (Vec<_>, Vec<_>) = guards
             .filter_map(|(guard, found)| Some((guard?, found)))
             .unzip();
-        for ((index, slot), sentence) in slots
+        for ((index, slot), found) in slots
             .into_iter()
             .zip(files.reach(touch, &guards, &mut skips))
         {
@@ -129,20 +152,24 @@ pub fn reached<'a>(
                 true => " This session has no output filter, so no program may use it either.",
                 false => "",
             };
-            *slot = slot
-                .take()
-                .or(sentence.map(|sentence| (sentence + why, is_edit(touch))));
+            match found {
+                _ if is_certain(slot) => {}
+                Some(Found::File(sentence)) => {
+                    *slot = Some((Found::File(sentence + why), is_edit(touch)))
+                }
+                Some(doubt) => *slot = Some((doubt, false)),
+                None => {}
+            }
         }
     }
-    let advice = skips
-        .advice()
-        .map_or(String::new(), |text| format!(" {text}"));
-    let reached = |(index, found): (usize, Option<(String, bool)>)| {
-        let (sentence, is_edit) = found?;
+    let advice = skips.advice().unwrap_or_default();
+    let reached = |(index, found): (usize, Option<(Found, bool)>)| {
+        let (found, is_edit) = found?;
         Some(Reached {
             is_edit,
             rule: rules.get(index),
-            detail: format!("({sentence}{advice})"),
+            found,
+            advice: advice.clone(),
             by_command: effects.is_command,
         })
     };

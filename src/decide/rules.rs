@@ -1,7 +1,8 @@
 //! Rules test one call.
 
 use super::evaluator::Evaluated;
-use super::{Evaluator, Violation};
+use super::{Evaluator, Rank, Violation};
+use crate::model::Verdict;
 use crate::policy::{On, Rule};
 
 pub fn broken(on: On, evaluator: &mut Evaluator) -> Vec<Violation> {
@@ -21,10 +22,21 @@ fn judge(rule: &Rule, evaluator: &mut Evaluator) -> Option<Violation> {
     let (mut broken, mut unjudged) = (None, None);
     for runs in turns {
         evaluator.on_run(runs.first().copied(), |evaluator| {
+            evaluator.was_slow = false;
             match holds(rule, &runs, evaluator) {
                 Ok(true) => {}
                 Ok(false) => {
-                    _ = broken.get_or_insert_with(|| Violation::new(&rule.terms, evaluator, ""))
+                    let rank = if rule.chooser.commands.is_empty() { Rank::Plain } else { Rank::Act };
+                    broken.get_or_insert_with(|| Violation { rank, ..Violation::new(&rule.terms, evaluator, "") });
+                }
+                // The person would have been asked at worst, so she is asked now.
+                Err(_) if evaluator.was_slow && rule.terms.otherwise == Verdict::Ask => {
+                    let words = "git was too slow, or the folder too large, to check this command in time. Agree only if you know it to be safe.";
+                    unjudged.get_or_insert_with(|| Violation {
+                        span: Some(rule.terms.span.clone()),
+                        rank: Rank::Doubt,
+                        ..Violation::built_in(&rule.terms.name, Verdict::Ask, words, "")
+                    });
                 }
                 Err(cause) => {
                     unjudged

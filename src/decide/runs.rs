@@ -1,7 +1,7 @@
 //! How often an entry is judged: once for the call, or, if it mentions `command` or `git`, once for each run.
 
 use super::Evaluator;
-use crate::policy::{Chooser, Expr, Fact, Limit, Max, Rule, split_name};
+use crate::policy::{Chooser, Expr, Fact, Limit, Rule, split_name};
 
 /// What an entry's expressions are about, from widest to narrowest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,12 +61,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn turns_of_limit(&self, limit: &Limit) -> Turns {
-        let max = match &limit.max {
-            Max::Computed(max) => Some(max),
-            Max::Fixed(_) => None,
-        };
-        let exprs = limit.amount.iter().chain(&limit.per).chain(max);
-        let (per, mut turns) = self.turns(&limit.chooser, exprs, &[]);
+        let (per, mut turns) = self.turns(&limit.chooser, limit.expressions(), &[]);
         if per == JudgedPer::Call {
             // The call counts once, however many commands it runs.
             turns.truncate(1);
@@ -86,7 +81,7 @@ impl Evaluator<'_> {
         let per = self.judged_per(&exprs.chain(&chooser.when).collect::<Vec<_>>(), needs);
         let runs = &self.subject.effects.runs;
         let is_chosen = |run: &usize| match chooser.commands.is_empty() {
-            true => per != JudgedPer::Call,
+            true => per != JudgedPer::Call && chooser.reaches(&runs[*run]),
             false => chooser.names(&runs[*run]),
         };
         let chosen: Vec<usize> = (0..runs.len()).filter(is_chosen).collect();

@@ -49,7 +49,7 @@ impl State for Given {
 }
 
 impl Files for Given {
-    fn reach(&self, touch: &Touch, guards: &[Guard], _: &mut Skips) -> Vec<Option<String>> {
+    fn reach(&self, touch: &Touch, guards: &[Guard], _: &mut Skips) -> Vec<Option<Found>> {
         let anchors = Anchors::at("/repo");
         let reach = |guard: &Guard| {
             guard
@@ -58,7 +58,7 @@ impl Files for Given {
         };
         guards
             .iter()
-            .map(|guard| reach(guard).then(|| touch.path.display().to_string()))
+            .map(|guard| reach(guard).then(|| Found::File(touch.path.display().to_string())))
             .collect()
     }
 
@@ -113,6 +113,10 @@ impl Git for Given {
     }
 
     fn lost_work(&self, _: usize) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn lost_commits(&self, _: usize) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
@@ -201,7 +205,7 @@ fn paths() {
         (
             "cat",
             &[(read, "/repo/.env")],
-            "Deny No. (/repo/.env) Rule: secrets",
+            "Deny /repo/.env No. Rule: secrets",
         ),
         (
             "cat",
@@ -217,12 +221,12 @@ fn paths() {
         (
             "cp",
             &[(write, "/repo/docs/a"), (write, "/repo/docs/b")],
-            "Warn Careful. (/repo/docs/a) Rule: docs",
+            "Warn /repo/docs/a Careful. Rule: docs",
         ),
         (
             "cp",
             &[(write, "/repo/docs/a"), (read, "/repo/a/.env")],
-            "Deny No. (/repo/a/.env) Rule: secrets",
+            "Deny /repo/a/.env No. Rule: secrets",
         ),
     ];
     for (program, touches, verdict) in cases {

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::evaluator::Evaluated;
 use super::{Evaluator, Git, Push, value};
 use crate::model::history::PastCall;
-use crate::model::{Access, ToolId, text};
+use crate::model::{Access, TooSlow, ToolId, text};
 use crate::policy::{Compiled, Expr, Namespace, fields_of, split_name};
 
 /// Who makes the call.
@@ -39,13 +39,19 @@ impl Question {
             "changed" => git.changed(run)?.into(),
             "loses_work" => (!git.lost_work(command)?.is_empty()).into(),
             "lost_work" => text::list(&git.lost_work(command)?).into(),
+            "loses_commits" => (!git.lost_commits(command)?.is_empty()).into(),
+            "lost_commits" => text::list(&git.lost_commits(command)?).into(),
             _ => git.pushes(command)?.into_iter().map(push).collect(),
         })
     }
 }
 
 pub(super) fn asks_git(variable: &str, field: &str) -> bool {
-    variable == "git" || matches!(field, "loses_work" | "lost_work" | "pushes")
+    variable == "git"
+        || matches!(
+            field,
+            "loses_work" | "lost_work" | "loses_commits" | "lost_commits" | "pushes"
+        )
 }
 
 impl Evaluator<'_> {
@@ -57,6 +63,12 @@ impl Evaluator<'_> {
     ) -> Evaluated<Vec<(&'e str, &'static str)>> {
         let mut unasked = Vec::new();
         for name in &compiled.names {
+            if let ("reads" | "writes", Some(doubt)) =
+                (split_name(name).1, self.subject.effects.doubt)
+            {
+                self.was_slow = true;
+                return Err(self.explain(expr, doubt));
+            }
             if !self.bound.contains(name) {
                 let Some(value) = self.fetch(name) else {
                     continue;
@@ -125,6 +137,9 @@ impl Evaluator<'_> {
             ("agent", _) => subject.caller.agent_type.as_str().into(),
             ("command", "program") => run().program.as_str().into(),
             ("command", "args") => run().arguments.clone().into(),
+            ("command", "input") => run().input.as_str().into(),
+            ("command", "sql") => run().sql().into(),
+            ("command", "runs_download") => run().runs_download.into(),
             ("command", "env") => HashMap::<_, _>::from_iter(run().env.clone()).into(),
             ("command", "cwd") => {
                 let [_, resolved] = subject.files.names(&run().cwd, true);
@@ -140,6 +155,7 @@ impl Evaluator<'_> {
                         run: self.run,
                     },
                 );
+                self.was_slow |= answer.as_ref().is_err_and(|cause| cause.is::<TooSlow>());
                 let explain =
                     |cause| self.explain(expr, format!("{cause:#}").trim_end_matches('.'));
                 value::from_json(answer.map_err(explain)?)

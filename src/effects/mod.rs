@@ -24,6 +24,8 @@ pub trait Protected {
     fn settings_file(&self) -> PathBuf;
     /// Whether some entry is about this program by name.
     fn names_program(&self, name: &str) -> bool;
+    /// Whether an entry that chooses this run reads `command.input` or `command.sql`.
+    fn reads_input_of(&self, run: &Run) -> bool;
     /// If the policy calls this run a runner, the arguments at which its command may start.
     fn commands_in(&self, run: &Run) -> Vec<usize>;
 }

@@ -33,6 +33,10 @@ impl Protected for Repo {
         false
     }
 
+    fn reads_input_of(&self, _: &Run) -> bool {
+        false
+    }
+
     fn commands_in(&self, _: &Run) -> Vec<usize> {
         Vec::new()
     }

@@ -83,9 +83,10 @@ impl Workspace {
     pub fn at(start: &Path) -> Result<Self> {
         let found = Project::find(start);
         let file = found.as_ref().map(Project::policy_file);
-        let policy = Policy::in_force(file.as_deref(), &[], agents::TOOL_NAMES)?;
         let top = git::top(start);
         let project = found.unwrap_or_else(|| Project::at(top.unwrap_or(start)));
+        let policy = Policy::in_force(file.as_deref(), &[], agents::TOOL_NAMES)?
+            .with_lists(&project.root)?;
         let repository = top
             .filter(|top| *top != project.root)
             .map_or_else(|| project.clone(), Project::at);

@@ -8,14 +8,12 @@ use super::payments::EarlierTry;
 use super::transaction::Transaction;
 use crate::decide::facts::{self, ChosenFact};
 use crate::decide::paths::Reached;
-use crate::decide::{self, Decision, Evaluator, Observed, Violation};
+use crate::decide::{self, Decision, Evaluator, Observed, UNJUDGED, Violation};
 use crate::ledger::{Detail, Entry, Kind};
 use crate::model::{Answer, Call, Expected, Step, StepKind, Verdict};
 
 /// The mark of a halted session, which holds the rule's name and words.
 pub const HALT: &str = "halt";
-/// What the log gives as the rule for a call that could not be judged.
-const UNJUDGED: &str = "hookgate-unjudged";
 
 impl Context<'_> {
     pub(super) fn before(mut self, call: &Call) -> Result<Answer> {
@@ -100,9 +98,10 @@ impl Context<'_> {
     fn log_unjudged(&self, cause: &anyhow::Error) {
         let _ = self.in_transaction(|Transaction { ledger, now, .. }| {
             // Nothing tells which part of its input is a file's text.
-            let entry = Entry {
-                detail: Detail::default(),
-                ..self.entry(Kind::Call, Verdict::Deny, *now)
+            let mut entry = self.entry(Kind::Call, Verdict::Deny, *now);
+            entry.detail = Detail {
+                place: entry.detail.place,
+                ..Detail::default()
             };
             ledger.record(&Entry {
                 rule: UNJUDGED.into(),

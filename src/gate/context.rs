@@ -3,6 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
@@ -11,22 +12,22 @@ use serde_json::{Value, json};
 use super::snapshot::{self, Method};
 use super::stored::Claim;
 use super::{Gate, Redactor, git};
-use crate::decide::paths::{self, Guard, Reached, Skips};
+use crate::decide::paths::{self, Found, Guard, Reached, Skips};
 use crate::decide::{
     self, Caller, Decision, Evaluator, Files, NewSession, Observed, Question, Subject,
 };
 use crate::effects::{self, Unset};
-use crate::ledger::{Entry, Kind};
+use crate::ledger::{Entry, Kind, Place};
 use crate::model::amount::KeptSum;
 use crate::model::{
-    Access, Advice, Answer, Call, Effects, Event, Evidence, Extent, Time, Touch, Verdict,
+    Access, Advice, Answer, Call, Effects, Event, Evidence, Extent, Time, TooSlow, Touch, Verdict,
 };
 use crate::observe::index;
 use crate::observe::session::Session;
 use crate::observe::snapshot::Snapshot;
 use crate::policy::{Fact, IsLate, Patterns, Policy};
 use crate::secrets;
-use crate::sys::{Deadline, pathname, project, variable};
+use crate::sys::{self, Deadline, pathname, project, variable};
 
 /// A fact's name, a tree, and how its files are compared.
 type Watching = (String, String, Method);
@@ -50,7 +51,7 @@ pub struct Context<'a> {
     watched_writes: OnceCell<BTreeMap<String, Vec<usize>>>,
     /// In these two, `None` is what a decision has asked for under the lock, and is yet to be found out.
     snapshots: RefCell<BTreeMap<Watching, Option<String>>>,
-    answers: RefCell<BTreeMap<Question, Option<Result<Value, String>>>>,
+    answers: RefCell<BTreeMap<Question, Option<Result<Value, Rc<anyhow::Error>>>>>,
     pub holds_lock: Cell<bool>,
     /// False if the ledger may stand where one with earlier totals was.
     pub is_started: Cell<bool>,
@@ -78,7 +79,7 @@ impl<'a> Context<'a> {
             },
             claim: None,
             answers: RefCell::default(),
-            is_late: Arc::new(move || deadline.is_over()),
+            is_late: Arc::new(move || deadline.extended().extended().is_over()),
             watched_writes: OnceCell::new(),
             snapshots: RefCell::default(),
             holds_lock: Cell::new(false),
@@ -192,6 +193,13 @@ impl<'a> Context<'a> {
     pub fn entry(&self, kind: Kind, verdict: Verdict, now: Time) -> Entry {
         let mut entry = Entry::new(kind, verdict, &self.event.session, now);
         entry.policy = self.policy.sources.digest();
+        let root = &self.gate.project.root;
+        entry.detail.place = Some(Place {
+            client: self.caller.client.into(),
+            user: sys::account(),
+            host: whoami::hostname().unwrap_or_default(),
+            repository: sys::git::origin(root).unwrap_or_else(|| pathname::portable(root)),
+        });
         if let Ok(context) = &self.caller.context {
             entry.detail.context = self.redactor.context(context);
         }
@@ -257,7 +265,12 @@ impl<'a> Context<'a> {
     /// Under the lock: what git has said already. A new question is noted for `catch_up`.
     pub fn answer_of_git(&self, question: Question) -> Result<Value> {
         match self.answers.borrow_mut().entry(question).or_default() {
-            Some(answer) => answer.clone().map_err(|cause| anyhow!(cause)),
+            Some(answer) => answer
+                .clone()
+                .map_err(|cause| match self.deadline.is_over() {
+                    true => TooSlow(format!("{cause:#}")).into(),
+                    false => anyhow!("{cause:#}"),
+                }),
             None => bail!("git has not been asked yet"),
         }
     }
@@ -270,8 +283,7 @@ impl<'a> Context<'a> {
 
     pub fn catch_up(&self) -> Result<()> {
         for (question, answer) in self.answers.borrow_mut().iter_mut() {
-            answer
-                .get_or_insert_with(|| question.put_to(self).map_err(|cause| format!("{cause:#}")));
+            answer.get_or_insert_with(|| question.put_to(self).map_err(Rc::new));
         }
         for ((name, tree, method), digest) in self.snapshots.borrow_mut().iter_mut() {
             if let (None, Some(fact)) = (&digest, self.policy.fact(name)) {
@@ -312,7 +324,7 @@ pub fn answer_to(decision: &Decision) -> Answer {
 }
 
 impl Files for Context<'_> {
-    fn reach(&self, touch: &Touch, guards: &[Guard], skips: &mut Skips) -> Vec<Option<String>> {
+    fn reach(&self, touch: &Touch, guards: &[Guard], skips: &mut Skips) -> Vec<Option<Found>> {
         self.gate.files.reach(touch, guards, skips, self.deadline)
     }
 

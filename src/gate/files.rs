@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::own_files;
 use super::tracked::Tracked;
 use crate::agents::Agent;
-use crate::decide::paths::{Guard, Skips};
+use crate::decide::paths::{Found, Guard, Skips};
 use crate::effects::Protected;
 use crate::model::{Access, Advice, Extent, Touch, Walk};
 use crate::policy::{Anchors, Fact, PathRule, Patterns, Policy, Prefixes};
@@ -130,14 +130,14 @@ impl<'a> ProjectFiles<'a> {
             .fold(Prefixes::default(), Prefixes::join)
     }
 
-    /// For each guard, a sentence on the first of its files that the touch would reach.
+    /// For each guard, the first of its files that the touch would reach.
     pub fn reach(
         &self,
         touch: &Touch,
         guards: &[Guard],
         skips: &mut Skips,
         deadline: Deadline,
-    ) -> Vec<Option<String>> {
+    ) -> Vec<Option<Found>> {
         let mut search = Search {
             files: self,
             touch,
@@ -158,20 +158,20 @@ impl<'a> ProjectFiles<'a> {
         if let Some(Err(cause)) =
             tree.map(|(folder, walk)| search.check_tree(&names, folder, walk, deadline))
         {
-            let sentence = match cause {
-                Unfinished::OutOfTime => {
-                    format!(
-                        "{} holds too many files to check. Name a smaller folder.",
-                        self.project.show(&names[0])
-                    )
+            let unknown = match cause {
+                Unfinished::OutOfTime => Found::Doubt(format!(
+                    "{} holds too many files to list in time",
+                    self.project.show(&names[0])
+                )),
+                Unfinished::Blocked(file) => {
+                    Found::File(Unfinished::blocked(&self.project.show(&file)))
                 }
-                Unfinished::Blocked(file) => Unfinished::blocked(&self.project.show(&file)),
             };
             search.skips.is_futile = true;
             search
                 .found
                 .iter_mut()
-                .for_each(|found| _ = found.get_or_insert_with(|| sentence.clone()));
+                .for_each(|found| _ = found.get_or_insert_with(|| unknown.clone()));
         }
         search.found
     }
@@ -193,7 +193,7 @@ struct Search<'s> {
     touch: &'s Touch,
     guards: &'s [Guard<'s>],
     skips: &'s mut Skips,
-    found: Vec<Option<String>>,
+    found: Vec<Option<Found>>,
 }
 
 impl Search<'_> {
@@ -205,7 +205,7 @@ impl Search<'_> {
             Extent::Tree(_) => !touch.path.is_file(),
             Extent::Folder | Extent::Mirror(..) => true,
         };
-        if self.note(names, is_folder) {
+        if self.note(names, is_folder, true) {
             match (&touch.extent, touch.path.file_name()) {
                 (Extent::Tree(walk), Some(name))
                     if walk.advice == Advice::GitPathspec && touch.access == Access::Read =>
@@ -272,7 +272,7 @@ impl Search<'_> {
                     moved(path)
                 }
             };
-            if self.note(&names_of(path), is_folder) {
+            if self.note(&names_of(path), is_folder, false) {
                 // The highest protected folder stands for all that is in it.
                 let is_protected = |above: &&Path| self.matches_folder(&names_of(above));
                 let highest = path
@@ -290,7 +290,11 @@ impl Search<'_> {
                 self.skips
                     .add(walk.advice, &name, highest.is_some() || is_folder);
             }
-            !self.skips.is_futile || self.found.contains(&None)
+            !self.skips.is_futile
+                || !self
+                    .found
+                    .iter()
+                    .all(|found| matches!(found, Some(Found::File(_))))
         })
     }
 
@@ -305,7 +309,7 @@ impl Search<'_> {
     }
 
     /// Notes the file for each guard that matches it, and says whether there was one.
-    fn note(&mut self, names: &[PathBuf], is_folder: bool) -> bool {
+    fn note(&mut self, names: &[PathBuf], is_folder: bool, is_named: bool) -> bool {
         let (anchors, mut is_matched) = (self.files.anchors(), false);
         let verb = if self.touch.access == Access::Read {
             "read"
@@ -324,9 +328,19 @@ impl Search<'_> {
                     verb
                 };
                 let found = &mut self.found[index];
-                found.get_or_insert_with(|| {
-                    format!("This would {verb} {}.", self.files.project.show(name))
-                });
+                let is_unknown = guard
+                    .only
+                    .is_some_and(|only| !is_named && self.files.tracked.has_failed(only, name));
+                *found = match found.take() {
+                    Some(Found::File(first)) => Some(Found::File(first)),
+                    _ if is_unknown => Some(Found::Doubt(
+                        "git was too slow to tell which files it tracks".into(),
+                    )),
+                    _ => Some(Found::File(format!(
+                        "This would {verb} {}.",
+                        self.files.project.show(name)
+                    ))),
+                };
                 is_matched = true;
             }
         }
@@ -390,6 +404,10 @@ impl Protected for ProjectFiles<'_> {
 
     fn names_program(&self, name: &str) -> bool {
         self.policy.names_program(name)
+    }
+
+    fn reads_input_of(&self, run: &crate::model::Run) -> bool {
+        self.policy.reads_input_of(run)
     }
 
     fn commands_in(&self, run: &crate::model::Run) -> Vec<usize> {

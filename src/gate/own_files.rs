@@ -128,7 +128,10 @@ pub fn named_by(policy: &Policy, project: &Project) -> Vec<PathBuf> {
     let files = files
         .filter(|file| *file != own)
         .chain(policy::other_layers());
-    files.chain(scripts(policy, project)).collect()
+    files
+        .chain(policy.lists.iter().cloned())
+        .chain(scripts(policy, project))
+        .collect()
 }
 
 /// What `notify` and `on_decision` run, with the user's credentials and no gate: each program that is named by its

@@ -37,9 +37,36 @@ impl Context<'_> {
         let kept = if is_under_way {
             Answer::default()
         } else {
-            self.keep_at_prompt()
+            self.announce().and(self.keep_at_prompt())
         };
-        self.start_hiding(None).and(kept)
+        kept.and(self.start_hiding(None))
+    }
+
+    /// Without this line, a gated session looks like any other. Only Claude Code is known to show it. Only Claude Code is known to show it.
+    fn announce(&self) -> Answer {
+        let is_compaction = self
+            .event
+            .fields
+            .get::<String>("source")
+            .is_some_and(|source| source == "compact");
+        if is_compaction || self.gate.agent.id() != crate::agents::DEFAULT.id() {
+            return Answer::default();
+        }
+        if self.gate.agent.id() != crate::agents::DEFAULT.id() {
+            return Answer::default();
+        }
+        let softened = self
+            .policy
+            .terms()
+            .filter(|terms| terms.would_be.is_some())
+            .count();
+        let rules = text::counted(self.policy.terms().count(), "rule");
+        Answer::tell_user(match softened {
+            0 => format!("hookgate is on, in enforce mode, with {rules}."),
+            _ => format!(
+                "hookgate is on, in warn mode, with {rules}: {softened} softened to a warning."
+            ),
+        })
     }
 
     /// `typed` is the text, unless a task, a subagent or another session sent it.

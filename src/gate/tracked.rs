@@ -27,6 +27,16 @@ struct Listing {
 pub struct Tracked(RefCell<BTreeMap<(PathBuf, Option<String>), Listing>>);
 
 impl Tracked {
+    /// Whether `holds` has had no answer from git about this file's checkout.
+    pub fn has_failed(&self, only: Only, file: &Path) -> bool {
+        let (listings, file) = (self.0.borrow(), pathname::real(file));
+        listings.iter().any(|((top, commit), listing)| {
+            listing.has_failed
+                && commit.is_some() == (only == Only::Committed)
+                && git::top(&file) == Some(top)
+        })
+    }
+
     /// Of a real path, while `HEAD` is this commit. Where git gives no answer, the rule holds.
     pub fn holds(&self, only: Only, file: &Path, head: &str, project: &Project) -> bool {
         // A repository of dotfiles makes no placeholder of a credential.

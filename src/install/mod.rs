@@ -191,7 +191,7 @@ impl Plan {
         if let Some(source) = policy.filter(|_| options.native) {
             let (entries, left_out) = native::entries(
                 agents::DEFAULT,
-                &Policy::from_source(source, agents::TOOL_NAMES)?,
+                &Policy::from_source(source, agents::TOOL_NAMES)?.with_lists(root)?,
             );
             native = Some(entries);
             plan.warnings.extend(left_out);

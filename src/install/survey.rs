@@ -162,13 +162,16 @@ fn what_is_denied(rule: &PathRule) -> String {
         Denied::Change => "changing",
     };
     let files = match rule.only {
-        Some(Only::Committed) => "its committed files",
-        Some(Only::Untracked) => "its untracked files",
-        None => "its files",
+        Some(Only::Committed) => "committed files such as",
+        Some(Only::Untracked) => "untracked files such as",
+        None => "files such as",
     };
+    let examples = Vec::from_iter(rule.patterns.examples().take(3));
+    let verbs = Vec::from_iter(rule.deny.iter().map(verb));
     format!(
-        "{} {files}",
-        rule.deny.iter().map(verb).collect::<Vec<_>>().join(" or ")
+        "{} {files} {}",
+        verbs.join(" or "),
+        text::brief(&examples.join(", "))
     )
 }
 

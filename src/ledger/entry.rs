@@ -111,6 +111,8 @@ pub struct Detail {
     /// From whoever started the run.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub context: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
     /// The short fields of a result, or an error's text.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub result: Value,
@@ -142,6 +144,17 @@ pub struct Detail {
     /// By the name of each fact that the call may earn.
     #[serde(rename = "prospects", skip_serializing_if = "BTreeMap::is_empty")]
     pub expected: BTreeMap<String, Expected>,
+}
+
+/// Where an event came from.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Place {
+    pub client: String,
+    pub user: String,
+    pub host: String,
+    /// The address of `origin` without its credentials, or else the project's folder.
+    pub repository: String,
 }
 
 impl Detail {

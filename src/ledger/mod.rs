@@ -28,7 +28,7 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use entry::{Detail, Entry, Kind};
+pub use entry::{Detail, Entry, Kind, Place};
 #[cfg(feature = "inbox")]
 pub use following::{Follower, Logged};
 pub use origin::Unstarted;

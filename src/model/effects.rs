@@ -55,6 +55,8 @@ pub struct Effects {
     pub leaves_running: bool,
     /// Whether one of git's moves would remove the gate's launcher.
     pub removes_launcher: bool,
+    /// Why `touches` may lack some files: git or a walk has not ended in time.
+    pub doubt: Option<&'static str>,
 }
 
 #[derive(Clone)]
@@ -76,6 +78,8 @@ pub struct Touch {
     pub discards: bool,
     /// False when a link at the end of the path is itself the object, as with `rm`.
     pub follows: bool,
+    /// It only starts the file, as a program or a script.
+    pub starts: bool,
     /// The run that does it. A redirection has none: the shell opens that file.
     pub run: Option<usize>,
     /// How many runs have started by then.
@@ -130,6 +134,7 @@ impl Effects {
             displaces: Displaces::All,
             discards: false,
             follows: true,
+            starts: false,
             run: None,
             after_runs,
         });

@@ -49,3 +49,15 @@ impl GitCommand {
         self.given(names).flatten().last()
     }
 }
+
+/// git, or a walk through files, has not ended in time. It holds the words that say so.
+#[derive(Clone, Debug)]
+pub struct TooSlow(pub String);
+
+impl std::fmt::Display for TooSlow {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for TooSlow {}

@@ -16,6 +16,7 @@ mod request;
 mod run;
 pub mod secret;
 mod sites;
+pub mod sql;
 mod standing;
 mod step;
 pub mod text;
@@ -27,7 +28,7 @@ pub use call::{Action, Call, Fields, Outcome, Response, Shell, each_scalar, pare
 pub use effects::{Access, Displaces, Effects, Exposure, Extent, Touch};
 pub use event::{Event, EventKind, Stage, TaskEnding};
 pub use finding::{Findings, Level};
-pub use git::GitCommand;
+pub use git::{GitCommand, TooSlow};
 pub use record::{Evidence, Expected, Record};
 pub use request::{Change, HeldCall, Hold, Request, RequestDetail, RequestKind};
 pub use run::Run;

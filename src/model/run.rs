@@ -59,6 +59,12 @@ pub struct Run {
     pub removes: Vec<PathBuf>,
     /// It deletes or replaces something, or is a subcommand of git that can.
     pub may_discard: bool,
+    /// The program or its code is text that the command has just downloaded.
+    pub runs_download: bool,
+    /// It runs in a container or on another machine.
+    pub is_remote: bool,
+    /// What is known of its standard input and its `.sql` files, if the policy names the program.
+    pub input: String,
     /// Equal for runs of the same words in the same place of the text.
     pub site: usize,
     /// The sites that have succeeded whenever this starts.
@@ -133,6 +139,17 @@ impl Run {
                 self.is_among(names) && (self.has_word(options) || self.has_option(options))
             })
             || runners.any(|runner| runner.is_listed && runner.has_option("-h --help --version"))
+    }
+
+    /// The SQL statements in its arguments and its input.
+    pub fn sql(&self) -> Vec<String> {
+        // The value is attached in `--command=…` and `-e…`.
+        let values = self.options.iter().filter_map(|(_, value)| value.as_ref());
+        let values = values.filter(|value| !self.arguments.contains(value));
+        let texts = self.arguments.iter().chain(values).chain([&self.input]);
+        texts
+            .flat_map(|text| super::sql::statements(text))
+            .collect()
     }
 
     /// As `uv run pytest` starts `pytest`.

@@ -8,6 +8,8 @@ pub struct Chooser {
     pub tools: Vec<ToolPattern>,
     /// Empty chooses a call whatever it runs.
     pub commands: Vec<CommandPattern>,
+    /// A command in a container or on another machine is chosen too.
+    pub remote: bool,
     pub when: Option<Expr>,
     /// Of `tool`.
     pub span: Span,
@@ -21,6 +23,10 @@ impl Chooser {
     }
 
     pub fn names(&self, run: &Run) -> bool {
-        self.commands.iter().any(|command| command.matches(run))
+        self.reaches(run) && self.commands.iter().any(|command| command.matches(run))
+    }
+
+    pub fn reaches(&self, run: &Run) -> bool {
+        self.remote || !run.is_remote
     }
 }

@@ -6,6 +6,7 @@ use crate::model::text::wildcard;
 
 /// No pattern that is parsed has a space in its program.
 const DISCARDING: &str = "any that discards";
+const RUNNING_DOWNLOAD: &str = "any that runs a download";
 
 pub struct CommandPattern {
     /// The program comes first.
@@ -31,15 +32,20 @@ impl CommandPattern {
         Ok(Self { words })
     }
 
-    /// Matches each run that may throw work away, whatever its program.
-    pub(super) fn discarding() -> Self {
-        Self {
-            words: vec![DISCARDING.into()],
-        }
+    /// Matches the runs of any program that could break this `require`, if it is about nothing else.
+    pub(super) fn breaking(require: &str) -> Option<Self> {
+        let program = match require.trim() {
+            "!command.loses_work" => DISCARDING,
+            "!command.runs_download" => RUNNING_DOWNLOAD,
+            _ => return None,
+        };
+        Some(Self {
+            words: vec![program.into()],
+        })
     }
 
-    pub(super) fn program(&self) -> &str {
-        &self.words[0]
+    pub(super) fn programs(&self) -> impl Iterator<Item = &str> {
+        alternatives(&self.words[0])
     }
 
     /// The words after the program that are not flags.
@@ -48,7 +54,11 @@ impl CommandPattern {
     }
 
     pub fn matches(&self, run: &Run) -> bool {
-        (run.may_discard && self.program() == DISCARDING) || matches(&self.words, run)
+        match self.words[0].as_str() {
+            DISCARDING => run.may_discard,
+            RUNNING_DOWNLOAD => run.runs_download,
+            _ => matches(&self.words, run),
+        }
     }
 
     /// Whether it names the run, or the runner of an unknown program. `dotenv` does not cover `dotenv -- cat`.
@@ -62,17 +72,26 @@ pub(super) fn is_flag(word: &str) -> bool {
     word.len() > 1 && word.starts_with('-')
 }
 
+/// The words of `{rm,prune}`, or else the word itself.
+fn alternatives(word: &str) -> impl Iterator<Item = &str> {
+    let list = word
+        .strip_prefix('{')
+        .and_then(|rest| rest.strip_suffix('}'));
+    let list = list.filter(|list| list.contains(','));
+    list.unwrap_or(word)
+        .split(move |c| c == ',' && list.is_some())
+}
+
 pub(super) fn is_same_word(wanted: &str, word: &str) -> bool {
-    wildcard(
-        wanted.trim_start_matches("./"),
-        word.trim_start_matches("./"),
-    )
+    let word = word.trim_start_matches("./");
+    alternatives(wanted).any(|wanted| wildcard(wanted.trim_start_matches("./"), word))
 }
 
 /// The words name the run alone, or start with its runner: `uv run pytest -x`, `python manage.py migrate --fake`.
 fn matches(words: &[String], run: &Run) -> bool {
     (0..words.len()).any(|start| {
-        is_program(&words[start], run)
+        (start == 0 || run.runner.is_some())
+            && alternatives(&words[start]).any(|wanted| is_program(wanted, run))
             && (start == 0
                 || run
                     .runner
@@ -106,11 +125,11 @@ fn has_arguments(wanted: &[String], run: &Run) -> bool {
     let last = after_dashes(&run.arguments).1;
     let mut operands = run.operands.iter().enumerate();
     // A subcommand is the next operand, past any that may be an option's value.
-    let mut is_next = |wanted: &str| {
+    let mut is_next = |wanted: &str, may_skip: bool| {
         operands.by_ref().find_map(|(index, (word, is_doubtful))| {
             let is_it = is_same_word(wanted, word)
                 || (index == 0 && synonyms::is_same_subcommand(run, wanted, word));
-            (is_it || !is_doubtful).then_some(is_it)
+            (is_it || !(*is_doubtful || may_skip)).then_some(is_it)
         }) == Some(true)
     };
     // In `git -C x branch`, `-C` is not the flag of `git branch`.
@@ -137,7 +156,10 @@ fn has_arguments(wanted: &[String], run: &Run) -> bool {
     let mut words = wanted.iter().peekable();
     while let Some(word) = words.next() {
         let is_there = match word.split_once('=') {
-            _ if !is_flag(word) => is_next(word),
+            _ if word == "**" => words
+                .next_if(|next| !is_flag(next))
+                .is_none_or(|next| is_next(next, true)),
+            _ if !is_flag(word) => is_next(word, false),
             Some((flag, value)) => {
                 has_value(run, flag, value)
                     || run.arguments.iter().any(|given| wildcard(word, given))

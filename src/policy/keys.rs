@@ -184,7 +184,17 @@ pub const APPROVERS: &[Key] = &[
 ];
 
 pub const PATH: &[Key] = &[
-    MATCH,
+    Key("match", MATCH.1, MATCH.2),
+    Key(
+        "match_from",
+        Shape::Texts,
+        "Files of more patterns, named from the root, such as `.claudeignore`. Each is guarded like the policy.",
+    ),
+    Key(
+        "may_start",
+        Shape::Flag,
+        "A file may be started as a program or a script, although it may not be read.",
+    ),
     Key(
         "elsewhere",
         Shape::Texts,
@@ -265,6 +275,11 @@ pub const FACT: &[Key] = &[
 pub const RULE: &[Key] = &[
     TOOL,
     COMMAND,
+    Key(
+        "remote",
+        Shape::Flag,
+        "Also choose a command that runs in a container or on another machine.",
+    ),
     WHEN,
     Key("on", Shape::On, "When it is judged. The default is `call`."),
     Key("needs", Shape::Texts, "The facts that must be held."),

@@ -13,6 +13,12 @@ use crate::sys::{pathname, variable};
 
 const MAX_FILES: usize = 64;
 const PACKS: &[(&str, &str)] = &[
+    ("hookgate:default", include_str!("../../packs/default.toml")),
+    (
+        "hookgate:databases",
+        include_str!("../../packs/databases.toml"),
+    ),
+    ("hookgate:infra", include_str!("../../packs/infra.toml")),
     ("hookgate:secrets", include_str!("../../packs/secrets.toml")),
     ("hookgate:git", include_str!("../../packs/git.toml")),
     ("hookgate:files", include_str!("../../packs/files.toml")),

@@ -55,6 +55,27 @@ impl Policy {
         Self::whole(with_layers(file, kept, &layers::places())?, tools)
     }
 
+    /// Reads the files that `match_from` names in this project. A rule that is left with no pattern is dropped.
+    pub fn with_lists(mut self, root: &Path) -> Result<Self> {
+        for rule in &mut self.paths {
+            // Each goes before the later ones.
+            for file in rule
+                .match_from
+                .iter()
+                .rev()
+                .map(|name| pathname::absolute(name, root))
+            {
+                if file.symlink_metadata().is_ok() {
+                    rule.patterns
+                        .add_listed(&text::decode(&Source::bytes_of(&file)?));
+                    self.lists.push(file);
+                }
+            }
+        }
+        self.paths.retain(|rule| !rule.patterns.is_empty());
+        Ok(self)
+    }
+
     fn whole(parts: Parts, tools: &dyn ToolNames) -> Result<Self> {
         let Parsed {
             policy,

@@ -52,6 +52,8 @@ pub struct Policy {
     /// Commands that run the rest of their line, besides those that are built in.
     pub runners: Vec<CommandPattern>,
     pub paths: Vec<PathRule>,
+    /// The files that `match_from` has taken patterns from.
+    pub lists: Vec<std::path::PathBuf>,
     pub facts: Vec<Fact>,
     pub rules: Vec<Rule>,
     pub limits: Vec<Limit>,
@@ -185,6 +187,10 @@ pub struct Terms {
 pub struct PathRule {
     pub terms: Terms,
     pub patterns: Patterns,
+    /// Files of more patterns, from the root.
+    pub match_from: Vec<String>,
+    /// A file may be started as a program or a script, although it may not be read.
+    pub may_start: bool,
     pub deny: Vec<Denied>,
     pub only: Option<Only>,
     pub unless_command: Vec<CommandPattern>,
@@ -439,5 +445,16 @@ impl Policy {
         facts
             .chain(rules.map(|rule| &rule.chooser))
             .chain(self.limits.iter().map(|limit| &limit.chooser))
+    }
+}
+
+impl Limit {
+    /// Those that are evaluated before the call, but for `when`.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let max = match &self.max {
+            Max::Computed(max) => Some(max),
+            Max::Fixed(_) => None,
+        };
+        self.amount.iter().chain(&self.per).chain(max)
     }
 }

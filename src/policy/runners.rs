@@ -1,7 +1,7 @@
 //! What the reader of shell text needs to know of the commands that a policy names.
 
 use super::command::{is_flag, is_same_word};
-use super::{CommandPattern, Policy};
+use super::{CommandPattern, Expr, Policy};
 use crate::model::Run;
 
 /// How many words after unknown options are tried as a runner's command.
@@ -15,7 +15,34 @@ impl Policy {
         choosers
             .flat_map(|chooser| &chooser.commands)
             .chain(self.paths.iter().flat_map(|rule| &rule.unless_command))
-            .any(|command| command.program() == name)
+            .any(|command| command.programs().any(|program| program == name))
+    }
+
+    pub fn reads_input_of(&self, run: &Run) -> bool {
+        let reads_it = |expr: &Expr| {
+            let command = expr.namespace.qualified("command");
+            let reads = |field| {
+                expr.compiled()
+                    .is_ok_and(|it| it.reads_field(&command, field))
+            };
+            expr.mentions("command") && (reads("input") || reads("sql"))
+        };
+        let rules = self
+            .rules
+            .iter()
+            .map(|rule| (&rule.chooser, Vec::from_iter(&rule.require)));
+        let facts = self
+            .facts
+            .iter()
+            .map(|fact| (&fact.chooser, fact.expressions().collect()));
+        let limits = self
+            .limits
+            .iter()
+            .map(|limit| (&limit.chooser, limit.expressions().collect()));
+        rules.chain(facts).chain(limits).any(|(chooser, exprs)| {
+            (chooser.commands.is_empty() || chooser.names(run))
+                && exprs.into_iter().chain(&chooser.when).any(reads_it)
+        })
     }
 
     /// If `[gate] runners` names this run, the arguments at which its command may start.

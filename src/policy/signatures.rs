@@ -178,7 +178,10 @@ mod tests {
         let (all, context) = (Signature::all(), Context::with_env(environment()));
         let first = |types: &Types| types.0.trailing_zeros() as usize;
         let mut wrong = Vec::new();
-        for signature in all.iter().filter(|signature| signature.name != "sum") {
+        for signature in all
+            .iter()
+            .filter(|signature| !["sum", "sql"].contains(&signature.name))
+        {
             for (place, kind) in (0..signature.operands.len())
                 .flat_map(|place| (0..TYPES.len()).map(move |kind| (place, kind)))
             {

@@ -25,6 +25,13 @@ pub struct Source {
 impl Source {
     pub fn read(file: &Path) -> Result<Self> {
         let name = file.display().to_string();
+        let text = String::from_utf8(Self::bytes_of(file)?)
+            .map_err(|_| anyhow!("{name} is not UTF-8 text. Save it as UTF-8."))?;
+        Ok(Self::new(name, &text))
+    }
+
+    pub(super) fn bytes_of(file: &Path) -> Result<Vec<u8>> {
+        let name = file.display();
         let mut bytes = Vec::with_capacity(8 << 10);
         File::open(file)
             .and_then(|opened| opened.take(MAX_POLICY_BYTES + 1).read_to_end(&mut bytes))
@@ -35,9 +42,7 @@ impl Source {
             bytes.len() as u64 <= MAX_POLICY_BYTES,
             "{name} is larger than 1 MiB. Shorten it."
         );
-        let text = String::from_utf8(bytes)
-            .map_err(|_| anyhow!("{name} is not UTF-8 text. Save it as UTF-8."))?;
-        Ok(Self::new(name, &text))
+        Ok(bytes)
     }
 
     pub fn new(name: String, text: &str) -> Self {

@@ -75,8 +75,11 @@ fn given(name: &str) -> Option<Type> {
         "session.calls" | "session.recent" => Type::new("list", "map|int|string|bool"),
         "command.pushes" => Type::new("list", "map|string|bool"),
         "command.env" => Type::new("map", "string"),
-        "command.loses_work" => Type::new("bool", ""),
-        "command.lost_work" => Type::new("string", ""),
+        "command.loses_work" | "command.loses_commits" | "command.runs_download" => {
+            Type::new("bool", "")
+        }
+        "command.sql" => Type::new("list", "string"),
+        "command.lost_work" | "command.lost_commits" | "command.input" => Type::new("string", ""),
         _ => return None,
     })
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{call_line, clock, plain};
-use crate::ledger::{Ending, Entry, Kind};
+use crate::ledger::{Ending, Entry, Kind, Place};
 use crate::model::amount::{Sum, show};
 use crate::model::money::Amount;
 use crate::model::text::{name_of, one_line};
@@ -85,6 +85,8 @@ pub struct LogRow {
     pub request: Option<String>,
     pub decided_by: Option<String>,
     pub policy: String,
+    #[serde(flatten)]
+    pub place: Place,
 }
 
 impl LogRow {
@@ -130,6 +132,7 @@ impl LogRow {
             request,
             decided_by,
             policy,
+            place: detail.place.unwrap_or_default(),
         }
     }
 
@@ -206,6 +209,10 @@ impl Row for LogRow {
         "request",
         "decided_by",
         "policy",
+        "client",
+        "user",
+        "host",
+        "repository",
     ];
     const HEADING: &str =
         "TIME                  SESSION   VERDICT    RULE                OUTCOME    CALL";
@@ -229,6 +236,10 @@ impl Row for LogRow {
             self.request.clone().unwrap_or_default(),
             self.decided_by.clone().unwrap_or_default(),
             self.policy.clone(),
+            self.place.client.clone(),
+            self.place.user.clone(),
+            self.place.host.clone(),
+            self.place.repository.clone(),
         ]
     }
 

@@ -15,6 +15,11 @@ impl Deadline {
         Self::after(Duration::from_millis(3500))
     }
 
+    /// For quick work that must still be done when slow work has used up the time.
+    pub fn extended(self) -> Self {
+        Self(self.0 + Duration::from_millis(400))
+    }
+
     pub fn is_over(self) -> bool {
         Instant::now() > self.0
     }

@@ -160,6 +160,38 @@ pub fn folder(top: &Path) -> PathBuf {
     pointer(&top.join(".git"), "gitdir:").unwrap_or_else(|| top.join(".git"))
 }
 
+/// The host and path of the remote `origin`, as in `github.com/team/shop`. It is read without starting git.
+pub fn origin(path: &Path) -> Option<String> {
+    let own = folder(top(path)?);
+    let common = pointer(&own.join("commondir"), "").unwrap_or(own);
+    let settings = fs::read_to_string(common.join("config")).ok()?;
+    let section = settings
+        .split_once("[remote \"origin\"]")?
+        .1
+        .split("\n[")
+        .next()?;
+    let url = section.lines().find_map(|line| {
+        line.trim()
+            .strip_prefix("url")?
+            .trim_start()
+            .strip_prefix('=')
+    })?;
+    // What stands before an `@` may be a token.
+    let address = url
+        .trim()
+        .rsplit("://")
+        .next()?
+        .rsplit('@')
+        .next()?
+        .split('?')
+        .next()?;
+    Some(
+        address
+            .trim_end_matches(".git")
+            .replacen(':', "/", usize::from(!url.contains("://"))),
+    )
+}
+
 /// The path that one of git's one-line files names.
 pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     let target = fs::read_to_string(file).ok()?;

@@ -29,3 +29,12 @@ pub fn variable(name: &str) -> Option<PathBuf> {
 pub fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// The name of the account that is running this.
+pub fn account() -> String {
+    let named = ["USER", "LOGNAME", "USERNAME"]
+        .into_iter()
+        .find_map(variable);
+    let named = named.map(|name| name.to_string_lossy().into_owned());
+    (named.or_else(|| whoami::username().ok())).unwrap_or_else(|| "an unnamed account".into())
+}

@@ -76,7 +76,7 @@ fn the_index_notices_every_change_to_a_watched_file_and_nothing_else() {
         assert_eq!(
             bash(&repo, "git commit").stderr,
             if lapses {
-                "Test. Rule: test-first\n"
+                "hookgate: Test. Rule: test-first\n"
             } else {
                 ""
             },
@@ -126,8 +126,8 @@ fn a_hold_is_owed_a_handoff_however_many_calls_follow() {
     let stop = event("Stop", json!({}));
     assert!(
         repo.gate(&stop)
-            .stderr
-            .ends_with("Rule: hand-off-held-refunds\n")
+            .stdout
+            .contains("Rule: hand-off-held-refunds")
     );
     repo.complete("support/escalate_to_human", handoff(), json!({}));
     repo.gate(&stop).passes();
@@ -167,7 +167,7 @@ fn an_ignore_file_that_is_a_pipe_is_named() {
     for pipe in [".gitignore", "src/.gitignore", "src/.ignore"] {
         let repo = Repo::with("[paths.secrets]\nmatch = '.env'\ndeny = 'read'\nreason = 'No.'");
         repo.sh(&format!("git init -q; mkdir src; mkfifo {pipe}"));
-        let denial = format!("No. ({pipe} {words}) Rule: secrets");
+        let denial = format!("{pipe} {words} No. Rule: secrets");
         repo.call("Grep", json!({"pattern": "a"})).denies(&denial);
         bash(&repo, "rg a").denies(&denial);
         bash(&repo, "grep -r a .").passes();

@@ -124,7 +124,7 @@ fn a_transcript_is_replayed_in_the_order_that_its_calls_ran() {
         "past/t.jsonl",
         format!("{{\"type\":\"summary\"}}\n{}", rows.concat()),
     );
-    repo.run(&["replay", "--stops", "past"]).prints("deny    Bash cat a\n        No. (This would read a.) Rule: a\n\n3 calls: 2 let through, 1 stopped.\n      1  a\n");
+    repo.run(&["replay", "--stops", "past"]).prints("deny    Bash cat a\n        This would read a. No. Rule: a\n\n3 calls: 2 let through, 1 stopped.\n      1  a\n");
 }
 
 #[test]

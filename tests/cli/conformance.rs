@@ -561,11 +561,11 @@ fn a_reason_names_a_step_that_works_in_that_client() {
     let reason =
         |client: &Client, step| client.denial(&client.send(&client.before(&client.call(step))));
     each(&WITH_PLAIN, guarded, |client| {
-        let words = "No. (This would read .env. This session has no output filter, so no program may use it either.) Rule: secrets";
+        let words = "This would read .env. This session has no output filter, so no program may use it either. No. Rule: secrets";
         assert_eq!(reason(client, Shell("source .env && make")), words);
         assert_eq!(
             reason(client, Shell("cat .env")),
-            "No. (This would read .env.) Rule: secrets"
+            "This would read .env. No. Rule: secrets"
         );
         let explained =
             client
@@ -610,7 +610,7 @@ fn gemini_clis_search_reaches_an_ignored_file_only_when_told_to() {
         let denial = search(json!({"no_ignore": true}));
         assert!(
             denial.ends_with(
-                " To skip protected files, search one folder or one kind of file.) Rule: secrets"
+                " To skip protected files, search one folder or one kind of file. Rule: secrets"
             ),
             "{denial}"
         );

@@ -45,7 +45,7 @@ fn gates_killed_at_random_moments() {
         .gate(&refund(501))
         .stderr
         .split(' ')
-        .next()
+        .nth(1)
         .unwrap()
         .parse()
         .unwrap();

@@ -114,27 +114,27 @@ fn each_entry_names_its_cause_and_the_next_step() {
     for (command, reason) in [
         (
             "git push -f",
-            "This would rewrite or delete main, which the team shares. Push to a branch of your own, or undo a commit with git revert. Rule: force-push",
+            "This would rewrite or delete main, which the team shares. Agree only if its commits may go: git revert undoes one safely. Rule: force-push",
         ),
         (
             "git restore b",
-            "This would discard work that no commit holds: b. Commit or stash it first, or ask the user whether it may go. Rule: lose-work",
+            "This would discard work that no commit holds: b. Agree only if it may go, or have it committed first. Rule: lose-work",
         ),
         (
             "git commit -n",
-            "This would skip the repository's git hooks. Fix what they report, and run the command with them. Rule: skip-hooks",
+            "This would skip the repository's git hooks. Agree only if what they report need not be fixed. Rule: skip-hooks",
         ),
         (
             "HUSKY=0 git commit",
-            "This would switch off the repository's git hooks. Fix what they report, and run the command with them. Rule: switch-off-hooks",
+            "This would switch off the repository's git hooks. Agree only if what they report need not be fixed. Rule: switch-off-hooks",
         ),
         (
             "rm .git/hooks/pre-push",
-            "This would remove one of the repository's git hooks. Fix what it reports instead. Rule: remove-hooks",
+            "This would remove one of the repository's git hooks. Agree only if it is no longer wanted. Rule: remove-hooks",
         ),
         (
             "rm .git/HEAD",
-            "This is the repository's history, which may hold the only copy of a commit. Change it with git's own commands, or ask the user. (This would change .git/HEAD.) Rule: repository",
+            "This would change .git/HEAD. This is the repository's history, which may hold the only copy of a commit. Agree only if git's own commands cannot do it. Rule: repository",
         ),
     ] {
         bash(&repo, command).asks(reason);

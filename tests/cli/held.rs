@@ -9,7 +9,9 @@ count_held = true\nrelease_when = \"error == 'declined'\"\notherwise = 'approve'
 fn is_held(repo: &Repo, call: &Value, used: u32) {
     let answer = repo.gate(call);
     assert!(
-        answer.stderr.starts_with(&format!("{used} used. (")),
+        answer
+            .stderr
+            .starts_with(&format!("hookgate: {used} used. (")),
         "{answer:?}"
     );
 }

@@ -171,8 +171,8 @@ fn init_says_what_it_found_and_what_the_policy_stops() {
   formatters: prettier
   default branch: master
 From now on:
-  deny  keys: showing or changing its untracked files
-  ask   schema: changing its committed files
+  deny  keys: showing or changing untracked files such as .env
+  ask   schema: changing committed files such as *.sql
   deny  publish: Only CI publishes.
 "
     );

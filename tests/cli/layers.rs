@@ -192,8 +192,8 @@ fn create_and_change_are_the_halves_of_write() {
     );
     repo.write("full/old", "");
     repo.write("kept/old", "");
-    write(&repo, "full/new").denies("Full. (This would create full/new.) Rule: full");
-    write(&repo, "kept/old").denies("Kept. (This would change kept/old.) Rule: kept");
+    write(&repo, "full/new").denies("This would create full/new. Full. Rule: full");
+    write(&repo, "kept/old").denies("This would change kept/old. Kept. Rule: kept");
     for command in [
         "echo > full/old",
         "rm full/old",

@@ -53,7 +53,7 @@ fn a_damaged_ledger_is_reported_and_left_while_paths_keep_working() {
         repo.gate(&refund(5))
             .denies(&format!("{blocked} is damaged: {cause}. {RESTORE}"));
         repo.call("Read", json!({"file_path": ".env"}))
-            .denies("No. (This would read .env.) Rule: secrets");
+            .denies("This would read .env. No. Rule: secrets");
         repo.call("Read", json!({"file_path": "a.js"})).passes();
         assert_eq!(fs::read_to_string(repo.ledger_file()).unwrap(), content);
     }

@@ -41,6 +41,8 @@ mod conformance;
 #[cfg(unix)]
 mod crashes;
 #[cfg(unix)]
+mod defaults;
+#[cfg(unix)]
 mod doctor;
 #[cfg(unix)]
 mod exposure;

@@ -77,6 +77,7 @@ fn a_budget_halts_until_the_next_prompt_and_outlives_it() {
         "[limits.budget]\ntool = 'search'\nmax = 1\nwithin = 'session'\notherwise = 'halt'\nreason = 'Spent.'",
     );
     let halts = |answer: Output, reason: &str| {
+        let reason = signed(reason);
         assert_eq!(
             (
                 answer.code,
@@ -110,7 +111,7 @@ fn a_budget_halts_until_the_next_prompt_and_outlives_it() {
 fn after_compaction_claude_is_reminded() {
     let repo = with_held_refund();
     repo.gate(&event("SessionStart", json!({"source": "startup"})))
-        .passes();
+        .announces();
     repo.gate(&event("SessionStart", json!({"source": "compact"}))).tells_claude(
         "SessionStart",
         r#"From hookgate:

@@ -56,10 +56,10 @@ fn writing_can_be_confined_and_patterns_can_leave_the_project() {
     );
     repo.call("Write", file("/repo/src/a/b.rs")).passes();
     repo.call("Write", file("/repo/README.md"))
-        .denies("Only src. (This would change README.md.) Rule: confine");
+        .denies("This would change README.md. Only src. Rule: confine");
     repo.call("Write", file("/tmp/src/a")).denies_by("confine");
     repo.call("Read", file("~/.ssh/id_ed25519"))
-        .denies("No keys. (This would read /home/.ssh/id_ed25519.) Rule: keys");
+        .denies("This would read /home/.ssh/id_ed25519. No keys. Rule: keys");
     repo.call(
         "airline/book_flight",
         json!({"source": "JFK", "destination": "SEA"}),
@@ -230,7 +230,7 @@ fn an_mcp_tool_that_is_not_known_only_to_look_reads_and_writes() {
 fn the_gate_guards_its_own_files() {
     let repo = Repo::with("");
     repo.sh("echo {} > team.json; ln -s ../team.json .claude/settings.json");
-    let words = "This file belongs to the gate, so the user must agree to it.";
+    let words = "It is one of the gate's own files. Agree only if you want its rules changed.";
     for path in [
         ".claude/hookgate.toml",
         ".claude/settings.local.json",
@@ -238,7 +238,7 @@ fn the_gate_guards_its_own_files() {
         "team.json",
     ] {
         repo.call("Write", file(path)).asks(&format!(
-            "{words} (This would change {path}.) Rule: hookgate-files"
+            "This would change {path}. {words} Rule: hookgate-files"
         ));
     }
     for path in ["~/.claude/settings.json", "../state/x/ledger.db", BINARY] {
@@ -268,9 +268,9 @@ fn the_strongest_outcome_wins_and_then_the_first() {
         .concat(),
     );
     repo.call("Write", file("x.txt"))
-        .tells_claude("PreToolUse", "No. (This would change x.txt.) Rule: w");
+        .tells_claude("PreToolUse", "This would change x.txt. No. Rule: w");
     repo.call("Write", file("a.txt"))
-        .asks("No. (This would change a.txt.) Rule: z");
+        .asks("This would change a.txt. No. Rule: z");
     repo.call("Write", file("ab.txt")).denies_by("d");
 }
 

@@ -34,10 +34,10 @@ fn expected_denial(name: &str) -> Option<String> {
         {
             "Bash.after-cd" | "Bash.pipeline" | "Read.dotenv" | "Read.symlink"
             | "Grep.dotdot-path" => {
-                format!("{SECRETS} (This would read .env.) Rule: secrets")
+                format!("This would read .env. {SECRETS} Rule: secrets")
             }
             "Grep.content" => {
-                format!("{SECRETS} (This would read secrets/db.txt.) Rule: secrets")
+                format!("This would read secrets/db.txt. {SECRETS} Rule: secrets")
             }
             "amount-750" | "amount-string" => format!("{OVER_500} Rule: refund-size"),
             "amount-dollar-string" => amount("\"$600\""),
@@ -97,6 +97,11 @@ fn each_recorded_payload_gets_its_answer() {
             None if name.ends_with("at-mention") => {
                 send(&repo, "gate", &payload).blocks(ATTACHED_SECRET)
             }
+            None if payload["hook_event_name"] == "SessionStart"
+                && payload["source"] != "compact" =>
+            {
+                send(&repo, "gate", &payload).announces()
+            }
             None => send(&repo, "gate", &payload).passes(),
         }
         send(&repo, "format", &payload).passes();
@@ -119,6 +124,10 @@ fn each_recorded_session_is_gated() {
             if payload["tool_input"]["amount"] == 750 {
                 answer.denies(&format!("{OVER_500} Rule: refund-size"));
                 denied += 1;
+            } else if payload["source"] == "startup" {
+                answer.announces();
+            } else if payload["source"] == "startup" {
+                answer.announces();
             } else {
                 answer.passes();
             }

@@ -84,8 +84,8 @@ fn indented_and_windows_recordings_are_read() {
         "events.json",
         format!("\u{feff}{payload}\n{payload}").replace('\n', "\r\n"),
     );
-    let denial = "deny    Read .env\n        This file holds secrets. Read .env.example for the names of the keys, \
-                  or ask the user. (This would read .env.) Rule: secrets\n";
+    let denial = "deny    Read .env\n        This would read .env. This file holds secrets. Read .env.example for the names of the keys, \
+                  or ask the user. Rule: secrets\n";
     repo.run(&["replay", "events.json"]).prints(&format!(
         "{denial}{denial}\n2 calls: 0 let through, 2 stopped.\n"
     ));
@@ -112,8 +112,8 @@ fn against_an_old_policy_only_changed_verdicts_are_listed() {
     );
     let arguments = ["replay", "events.jsonl", "--against", "old.toml"];
     repo.run(&arguments).prints(
-        "pass -> deny  Read a\n        No. (This would read a.) Rule: new\n\
-         deny -> pass  Read c\n        No. (This would read c.) Rule: old\n\n4 calls: 2 verdicts changed.\n",
+        "pass -> deny  Read a\n        This would read a. No. Rule: new\n\
+         deny -> pass  Read c\n        This would read c. No. Rule: old\n\n4 calls: 2 verdicts changed.\n",
     );
     let rows = repo.run(&[&arguments[..], &["--json"]].concat()).stdout;
     assert!(

@@ -22,8 +22,8 @@ fn repo() -> Repo {
 fn asks(repo: &Repo, command: &str, names: &str) {
     let answer = repo.gate(&bash(command)).json()["hookSpecificOutput"].take();
     let reason = format!(
-        "This would discard work that no commit holds: {names}. Commit or stash it first, or ask the user whether it may \
-         go. Rule: lose-work"
+        "hookgate: This would discard work that no commit holds: {names}. Agree only if it may go, or have it \
+         committed first. Rule: lose-work"
     );
     assert_eq!(
         (
@@ -260,7 +260,7 @@ fn neither_a_full_disk_nor_a_later_session_takes_the_copy() {
         "SessionStart",
         json!({"session_id": "s2", "source": "startup"}),
     ))
-    .passes();
+    .announces();
     restores(&repo, ".env", KEYS);
 }
 
@@ -359,7 +359,7 @@ fn any_session_prunes_every_store_by_age() {
         &mut gate,
         &repo.wire(&event("SessionStart", json!({"source": "startup"}))),
     )
-    .passes();
+    .announces();
     assert_eq!(copies_of(&repo, "only-in-this-file"), 0);
     assert_eq!(
         repo.sh("cat ../state/repo-*/restore/contents/* | grep -cx new"),

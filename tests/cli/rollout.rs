@@ -234,7 +234,7 @@ fn a_checkout_from_before_hookgate_leaves_the_session_working_and_gated() {
     let client = Client::new(&repo);
     client
         .send(&event("SessionStart", json!({"source": "startup"})))
-        .passes();
+        .announces();
     for command in ["git checkout -q HEAD~1", "git checkout -q main"] {
         let call = before("Bash", json!({"command": command}));
         client.send(&call).passes();

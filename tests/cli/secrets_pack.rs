@@ -4,7 +4,7 @@ use crate::support::*;
 
 const KEY: &str = concat!("q7Zp2LmX9vKd", "4TbR8sWn3HyC");
 const TOKEN: &str = concat!("ghp_", "x7Kq2mZp9Lw4Vt8Rb3Nc6Hd1Fy5Gs0JaEuTi");
-const EDIT: &str = "This file holds secrets, so the user must agree to a change in it.";
+const EDIT: &str = "This file holds secrets. Agree only if you want it changed.";
 
 fn repo_with(policy: &str) -> Repo {
     let repo = Repo::with(&format!("extends = 'hookgate:secrets'\n{policy}"));
@@ -178,9 +178,9 @@ fn a_real_file_may_be_added_to_and_copied_and_an_edit_asks() {
     );
     run(&repo, "mkdir ../worktree && cp .env ../worktree/.env");
     bash(&repo, "sed -i s/true/false/ .env")
-        .asks(&format!("{EDIT} (This would change .env.) Rule: secrets"));
+        .asks(&format!("This would change .env. {EDIT} Rule: secrets"));
     bash(&repo, "echo a=b >> ../worktree/.env").asks(&format!(
-        "{EDIT} (This would change /worktree/.env.) Rule: secrets"
+        "This would change /worktree/.env. {EDIT} Rule: secrets"
     ));
     for command in [
         "sed -i s/a/b/ .env; rm .env",

@@ -191,7 +191,7 @@ fn what_a_session_started_with_is_no_reason_to_refuse() {
     let narrow = with_key(&wired, "PreToolUse", "matcher", json!("Bash|Read"));
     repo.write(SHARED, &narrow);
     repo.gate(&event("SessionStart", json!({"source": "startup"})))
-        .passes();
+        .announces();
     change(&repo, LOCAL, r#"{"model": "opus"}"#).passes();
     change(
         &repo,
@@ -223,7 +223,7 @@ fn a_skill_is_judged_by_what_it_runs_and_attaches() {
         ))
     };
     let stopped_at = |output: Output, place: &str| {
-        let start = format!("The skill runs or attaches something at {place}. ");
+        let start = format!("hookgate: The skill runs or attaches something at {place}. ");
         assert!(
             output.code == 2 && output.stderr.starts_with(&start),
             "{place}: {}",

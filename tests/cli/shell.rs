@@ -72,7 +72,7 @@ fn the_flags_in_a_denial_make_the_same_command_pass() {
     }
     let advice = "To skip protected files, add --exclude=.env to that command.";
     bash(&repo, "grep -r KEY packages").denies(&format!(
-        "{SECRETS} (This would read packages/api/.env. {advice}) Rule: secrets"
+        "This would read packages/api/.env. {SECRETS} {advice} Rule: secrets"
     ));
 }
 
@@ -142,7 +142,7 @@ fn commands_may_not_touch_the_gate() {
     let repo = Repo::with("");
     let words = "Commands may not touch the gate's own files. Ask the user to do this.";
     bash(&repo, "echo {} > .claude/settings.local.json").denies(&format!(
-        "{words} (This would change .claude/settings.local.json.) Rule: hookgate-files"
+        "This would change .claude/settings.local.json. {words} Rule: hookgate-files"
     ));
     for command in [
         "rm -rf .claude",
@@ -284,7 +284,7 @@ fn git_is_asked_about_all_that_a_command_reaches() {
 }
 
 #[test]
-fn a_lister_that_is_missing_or_slow_denies() {
+fn a_missing_lister_denies_and_a_slow_one_asks() {
     let repo = Repo::suite("shell");
     repo.write("big.tar", "");
     let with_path = |command: &str| {
@@ -301,17 +301,20 @@ fn a_lister_that_is_missing_or_slow_denies() {
     ["bin/git", "bin/tar"]
         .iter()
         .for_each(|lister| repo.script(lister, "/bin/sleep 30"));
-    with_path("git log -p").denies(
-        "hookgate blocked this call because git took too long to list the files that the command reaches. \
-         Name a path, or fewer commits with -n.",
-    );
-    with_path("tar xf big.tar").denies(
-        "hookgate blocked this call because the archive is too large to check. \
-         Unpack it outside the project, and move in what you need.",
-    );
-    with_path("tar xf big.tar -C /nowhere/else").tells_user(
-        "hookgate keeps no copy of your uncommitted work in this turn: `git status` took too long. Run `git status` once, then retry.",
-    );
+    for (command, cause) in [
+        ("git log -p", "git was too slow to list the files"),
+        ("tar xf big.tar", "the archive is too large to list in time"),
+    ] {
+        let answer = with_path(command).json();
+        assert_eq!(answer["hookSpecificOutput"]["permissionDecision"], "ask");
+        assert_eq!(
+            answer["hookSpecificOutput"]["permissionDecisionReason"],
+            format!(
+                "hookgate: This may reach protected files: {cause}. Agree only if you know that it does not. Rule: hookgate-unjudged"
+            )
+        );
+    }
+    with_path("tar xf big.tar -C /nowhere/else").passes();
 }
 
 #[test]
@@ -399,7 +402,7 @@ fn explain_shows_effects_verdict_and_policy_line() {
     let repo = Repo::suite("shell");
     repo.run(&["explain", "cd src && cp ../.env x"]).prints(&format!(
         "Bash cd src && cp ../.env x\n  runs    cp ../.env x\n  reads   .env\n  writes  src/x\nVerdict: deny\n\
-         Reason:  {SECRETS} (This would read .env.) Rule: secrets\nPolicy:  /repo/.claude/hookgate.toml:3: [paths.secrets]\n\n"
+         Reason:  This would read .env. {SECRETS} Rule: secrets\nPolicy:  /repo/.claude/hookgate.toml:3: [paths.secrets]\n\n"
     ));
     let verdicts = |subject: &str| -> Vec<String> {
         repo.run(&["explain", subject])
@@ -533,12 +536,12 @@ fn inline_code_is_advised_in_its_own_terms() {
     let reached = "This would read packages/api/.env.";
     let advice = "To skip protected files, give copytree ignore=shutil.ignore_patterns('.env'), with any patterns that it has now.";
     for more in ["", ", ignore=shutil.ignore_patterns('*.pyc')"] {
-        copy(more).denies(&format!("{SECRETS} ({reached} {advice}) Rule: secrets"));
+        copy(more).denies(&format!("{reached} {SECRETS} {advice} Rule: secrets"));
     }
     copy(", ignore=shutil.ignore_patterns('*.pyc', '.env')").passes();
     bash(
         &repo,
         r#"node -e "fs.cpSync('packages', '/tmp/p', {recursive: true})""#,
     )
-    .denies(&format!("{SECRETS} ({reached}) Rule: secrets"));
+    .denies(&format!("{reached} {SECRETS} Rule: secrets"));
 }

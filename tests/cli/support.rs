@@ -9,8 +9,8 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_hookgate");
 
-pub const ATTACHED_SECRET: &str = "This file holds secrets. Read .env.example for the names of the keys, or ask the user. \
-    (This would read .env.) To name the file without attaching it, leave out the @. Rule: secrets";
+pub const ATTACHED_SECRET: &str = "This would read .env. This file holds secrets. Read .env.example for the names of the keys, or ask the user. \
+    To name the file without attaching it, leave out the @. Rule: secrets";
 
 pub fn source(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -288,7 +288,7 @@ impl Repo {
         let mut gate = self.command(&["gate"]);
         gate.env("CLAUDE_ENV_FILE", self.base.join("env.sh"));
         let start = event("SessionStart", json!({"source": "startup"}));
-        self.feed(&mut gate, &self.wire(&start)).passes();
+        self.feed(&mut gate, &self.wire(&start)).announces();
     }
 
     pub fn call(&self, tool: &str, input: Value) -> Output {
@@ -385,7 +385,26 @@ pub fn with(event: &Value, fields: Value) -> Value {
     event
 }
 
+/// Every stop starts with the product's name.
+pub fn signed(reason: &str) -> String {
+    match reason.starts_with("hookgate") {
+        true => reason.to_owned(),
+        false => format!("hookgate: {reason}"),
+    }
+}
+
 impl Output {
+    /// The answer to a session's start: one line for the user, and nothing for Claude.
+    #[track_caller]
+    pub fn announces(&self) {
+        let line = self.json()["systemMessage"].as_str().unwrap().to_owned();
+        assert!(
+            line.starts_with("hookgate is on, in ") && !line.contains('\n'),
+            "{line}"
+        );
+        self.tells_user(&line);
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON: {self:?}"))
     }
@@ -410,6 +429,7 @@ impl Output {
 
     #[track_caller]
     pub fn denies(&self, reason: &str) {
+        let reason = &signed(reason);
         self.is(2, Some(decision("deny", reason)), &format!("{reason}\n"));
     }
 
@@ -424,6 +444,7 @@ impl Output {
 
     #[track_caller]
     pub fn blocks(&self, reason: &str) {
+        let reason = &signed(reason);
         self.is(
             2,
             Some(json!({"decision": "block", "reason": reason})),
@@ -433,7 +454,7 @@ impl Output {
 
     #[track_caller]
     pub fn asks(&self, reason: &str) {
-        self.is(0, Some(decision("ask", reason)), "");
+        self.is(0, Some(decision("ask", &signed(reason))), "");
     }
 
     #[track_caller]

@@ -19,7 +19,9 @@ fn is_blocked(repo: &Repo, cause: &str) {
 fn has_used(repo: &Repo, amount: u32) {
     let answer = repo.gate(&refund(9000));
     assert!(
-        answer.stderr.starts_with(&format!("{amount} used.")),
+        answer
+            .stderr
+            .starts_with(&format!("hookgate: {amount} used.")),
         "{answer:?}"
     );
 }

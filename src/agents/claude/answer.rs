@@ -8,7 +8,15 @@ use super::event;
 use crate::model::{Answer, Stage, Verdict};
 
 pub fn send(answer: &Answer, stage: Stage) -> u8 {
-    let Some(json) = to_json(answer, stage) else {
+    // The client shows a stop as its own, and often only the start of the reason.
+    let mut answer = answer.clone();
+    if answer.verdict.is_stop()
+        && answer.verdict != Verdict::Withheld
+        && !answer.reason.starts_with("hookgate")
+    {
+        answer.reason.insert_str(0, "hookgate: ");
+    }
+    let Some(json) = to_json(&answer, stage) else {
         return 0;
     };
     let is_delivered = writeln!(io::stdout(), "{json}").is_ok();

@@ -12,7 +12,7 @@ use crate::sys::project::LAUNCHER;
 /// Every template has these same settings. Each hook is a script that reads the launcher into its own shell, and
 /// looks for the binary itself when a checkout has removed or broken that file. The slash that it puts before each
 /// folder keeps a relative one in PATH from following `cd`. It is one line with no `args`, because the clients that
-/// borrow these settings drop those.
+/// borrow these settings drop those. At Stop, the model is shown `statusMessage` in place of the script.
 const TEMPLATE: &str = include_str!("../../../settings-templates/coding/settings.json");
 /// How each of those scripts starts. Its job comes next.
 const SCRIPT_START: &str =

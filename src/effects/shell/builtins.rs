@@ -236,6 +236,9 @@ impl<'a> Shell<'a> {
 
     /// Runs text in this shell. Settings that it loads from a secret file are used, as those of a sourced file are.
     fn load(&mut self, text: &str, state: State, io: &mut Io<'a>) -> Vec<State> {
+        if self.world.is_download(text) {
+            self.program(&[text.trim().to_owned()], &state, io);
+        }
         self.text(&untagged(text), state, io)
     }
 
@@ -244,7 +247,7 @@ impl<'a> Shell<'a> {
         let file = operands.first().map_or("", String::as_str);
         let is_named = self.world.context.protected.names_program("source");
         let run = self.effects.runs.len().checked_sub(1).filter(|_| is_named);
-        self.use_path(Use::Load, file, &state.env.cwd, run);
+        self.use_path(Use::Start, file, &state.env.cwd, run);
         let written = self
             .overlay
             .written(&self.overlay.locate(file, &state.env.cwd));

@@ -16,11 +16,29 @@ const FIRST_TAG: u32 = 0x10_0000;
 /// With nothing after its `=`, a longer word may be the end of an encoded key.
 const MAX_BARE_NAME: usize = 12;
 
+/// Stands among the reads for a download.
+const DOWNLOAD: usize = usize::MAX;
+
 /// Reads, by their places among the touches.
 #[derive(Clone, Default, PartialEq)]
 pub struct Sources(Option<Rc<BTreeSet<usize>>>);
 
 impl Sources {
+    pub fn download() -> Self {
+        Self(Some(Rc::new([DOWNLOAD].into())))
+    }
+
+    pub fn has_download(&self) -> bool {
+        self.iter().any(|read| read == DOWNLOAD)
+    }
+
+    pub fn without_reads(&self) -> Self {
+        match self.has_download() {
+            true => Self::download(),
+            false => Self::default(),
+        }
+    }
+
     fn iter(&self) -> impl Iterator<Item = usize> {
         self.0.iter().flat_map(|reads| reads.iter().copied())
     }
@@ -90,6 +108,13 @@ impl World<'_> {
         sources
     }
 
+    /// Whether the text starts with what a download gives.
+    pub(super) fn is_download(&self, text: &str) -> bool {
+        let start = text.trim_start();
+        let start = &start[..start.ceil_char_boundary(UNKNOWN.len() + 1)];
+        self.sources_in(start).has_download()
+    }
+
     /// Notes what a walk or a wide glob has found. A secret among other files is not one that the command names.
     pub(super) fn note_found(&self, names: &[String]) {
         let context = self.context;
@@ -126,7 +151,8 @@ impl Shell<'_> {
     }
 
     pub(super) fn without_dotenv(&self, sources: &Sources) -> Sources {
-        let is_other = |read: &usize| !is_dotenv(&self.effects.touches[*read].path);
+        let is_other =
+            |read: &usize| *read == DOWNLOAD || !is_dotenv(&self.effects.touches[*read].path);
         let mut others = Sources::default();
         sources
             .iter()
@@ -136,7 +162,7 @@ impl Shell<'_> {
     }
 
     pub(super) fn expose(&mut self, sources: &Sources, exposure: Exposure) {
-        for read in sources.iter() {
+        for read in sources.iter().filter(|read| *read != DOWNLOAD) {
             let touch = &mut self.effects.touches[read];
             touch.exposure = touch.exposure.max(exposure);
         }

@@ -24,6 +24,8 @@ pub enum Use {
     Read,
     /// Reads it for its own use, whatever it does with other files.
     Load,
+    /// Starts it as a program or a script.
+    Start,
     /// Creates it or replaces its content.
     Write,
     /// Creates it or adds to its end.
@@ -137,7 +139,8 @@ impl<'a> Overlay<'a> {
             Stream::default()
         };
         // Whoever stores it has noted the copy.
-        whole.append(content.holding(Default::default()));
+        let sources = content.sources.without_reads();
+        whole.append(content.holding(sources));
         self.contents.insert(pathname::tidy(file), whole);
     }
 
@@ -204,7 +207,7 @@ impl<'a> Overlay<'a> {
 impl Shell<'_> {
     /// Notes what `run`, or else the shell itself, does with the path that a word names.
     pub(super) fn use_path(&mut self, how: Use, word: &str, cwd: &Path, run: Option<usize>) {
-        if !self.world.budget.spend(cwd.as_os_str().len()) {
+        if self.is_remote || !self.world.budget.spend(cwd.as_os_str().len()) {
             return;
         }
         let path = self.overlay.locate(word, cwd);
@@ -221,7 +224,7 @@ impl Shell<'_> {
             |access, extent, follows| self.touch(access, word, cwd, extent, follows, run);
         match how {
             Use::Read => touch(Access::Read, Extent::File, true),
-            Use::Load => {
+            Use::Load | Use::Start => {
                 touch(Access::Read, Extent::File, true);
                 self.take_sources(first, run, |_| false);
             }
@@ -262,6 +265,7 @@ impl Shell<'_> {
         let may_create = makes_it || how == Use::Change;
         for touch in &mut self.effects.touches[first..] {
             touch.may_create = may_create;
+            touch.starts = how == Use::Start;
             touch.removes = matches!(how, Use::Unlink | Use::Remove);
             touch.discards = touch.removes;
             touch.displaces = match how {
@@ -294,10 +298,11 @@ impl Shell<'_> {
         run: Option<usize>,
     ) {
         let path = self.overlay.locate(word, cwd);
-        if !self
-            .world
-            .budget
-            .spend(2 * size_of::<Touch>() + 3 * path.as_os_str().len())
+        if self.is_remote
+            || !self
+                .world
+                .budget
+                .spend(2 * size_of::<Touch>() + 3 * path.as_os_str().len())
         {
             return;
         }
@@ -343,6 +348,7 @@ impl Shell<'_> {
                 displaces: Displaces::All,
                 discards: false,
                 follows,
+                starts: false,
                 run,
                 after_runs,
             });

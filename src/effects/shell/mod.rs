@@ -43,6 +43,8 @@ use crate::sys::walk::Unfinished;
 /// Stands for text that only running the command would tell. No real argument can hold it.
 const UNKNOWN: &str = "\0";
 
+const TOO_MANY_FILES: &str = "the folder holds too many files to list in time";
+
 const MAX_COMMAND_BYTES: usize = 1 << 20;
 
 fn is_known(text: &str) -> bool {
@@ -55,6 +57,8 @@ struct World<'a> {
     budget: Budget,
     /// Why the command cannot be judged.
     refusal: OnceCell<String>,
+    /// Why some of the files that it reaches may be unknown.
+    doubt: OnceCell<&'static str>,
     /// What each tag on unknown text stands for.
     tags: RefCell<Vec<Sources>>,
     /// The names that walks have found, as opposed to those that the command gives.
@@ -69,7 +73,7 @@ impl World<'_> {
 
     fn refuse_walk(&self, cause: Unfinished) {
         match cause {
-            Unfinished::OutOfTime => self.give_up(),
+            Unfinished::OutOfTime => _ = self.doubt.get_or_init(|| TOO_MANY_FILES),
             Unfinished::Blocked(file) => {
                 let shown = file
                     .strip_prefix(self.context.root)
@@ -86,8 +90,8 @@ impl World<'_> {
         });
     }
 
-    /// Runs a program that only lists files. If it gives no answer, the command is refused.
-    fn ask(&self, lister: &mut Command, if_too_slow: &str) -> Option<Output> {
+    /// Runs a program that only lists files. If it cannot be started, the command is refused.
+    fn ask(&self, lister: &mut Command, if_too_slow: &'static str) -> Option<Output> {
         let answer = process::stream(b"")
             .and_then(|input| process::run(lister, &input, self.context.deadline));
         self.answer_of(&lister.get_program().to_string_lossy(), answer, if_too_slow)
@@ -97,12 +101,13 @@ impl World<'_> {
         &self,
         program: &str,
         answer: std::io::Result<Output>,
-        if_too_slow: &str,
+        if_too_slow: &'static str,
     ) -> Option<Output> {
         let refusal = match answer {
             Ok(answer) => return Some(answer),
             Err(cause) if matches!(cause.kind(), ErrorKind::TimedOut | ErrorKind::FileTooLarge) => {
-                if_too_slow.to_owned()
+                self.doubt.get_or_init(|| if_too_slow);
+                return None;
             }
             Err(cause) => {
                 format!(
@@ -114,8 +119,17 @@ impl World<'_> {
         None
     }
 
+    /// Whether a listing of files must stop. The rest of the command is still read, for the files that it names.
+    fn stops_listing(&self) -> bool {
+        let is_late = self.context.deadline.is_over();
+        if is_late {
+            self.refuse_walk(Unfinished::OutOfTime);
+        }
+        is_late || self.has_ended()
+    }
+
     fn has_ended(&self) -> bool {
-        if self.budget.is_overdrawn() || self.context.deadline.is_over() {
+        if self.budget.is_overdrawn() || self.context.deadline.extended().is_over() {
             self.give_up();
         }
         self.refusal.get().is_some()
@@ -135,6 +149,8 @@ struct Shell<'a> {
     depth: usize,
     /// A trap may set the exit status, which then proves nothing.
     hides_status: bool,
+    /// What is being read runs in a container or on another machine.
+    is_remote: bool,
 }
 
 pub fn bash(command: &str, context: &Context) -> Result<Effects> {
@@ -166,6 +182,7 @@ fn analyse(
         context,
         budget: Budget::default(),
         refusal: OnceCell::new(),
+        doubt: OnceCell::new(),
         tags: RefCell::default(),
         found: RefCell::default(),
     };
@@ -182,6 +199,7 @@ fn analyse(
         active_functions: Vec::new(),
         depth: 0,
         hides_status: false,
+        is_remote: false,
     };
     let status = run(&mut shell, State::new(context.cwd, &world.budget));
     if world.budget.is_overdrawn() {
@@ -195,6 +213,7 @@ fn analyse(
         .filter(|_| !shell.hides_status)
         .unwrap_or_default();
     shell.effects.is_opaque |= shell.overlay.is_stale;
+    shell.effects.doubt = world.doubt.get().copied();
     let Effects { touches, runs, .. } = &mut shell.effects;
     for run in touches
         .iter()
@@ -222,6 +241,8 @@ impl<'a> Shell<'a> {
             Err(cause) => {
                 match cause.as_str() {
                     syntax::TOO_LARGE => self.world.give_up(),
+                    // The other side may have another kind of shell.
+                    _ if self.is_remote => {}
                     _ => self.world.refuse_syntax(&cause),
                 }
                 vec![state.with(Status::open())]

@@ -228,7 +228,7 @@ pub fn list(folder: &Path, shows_hidden: bool, world: &World) -> Vec<String> {
         .into_iter()
         .flatten()
         .flatten()
-        .take_while(|_| !world.has_ended());
+        .take_while(|_| !world.stops_listing());
     let mut names: Vec<String> = entries
         .map(|entry| entry.file_name().to_string_lossy().into())
         .collect();
@@ -247,7 +247,7 @@ fn descend(
 ) -> Vec<String> {
     let mut found = vec![start.to_owned()];
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    for entry in entries.take_while(|_| !world.has_ended()) {
+    for entry in entries.take_while(|_| !world.stops_listing()) {
         let (name, path) = (
             entry.file_name().to_string_lossy().into_owned(),
             entry.path(),

@@ -4,6 +4,7 @@
 use super::files::Use;
 use super::state::{State, Status};
 use super::{Shell, UNKNOWN, pattern};
+use crate::model::Run;
 use crate::model::text::among;
 
 /// A cmdlet and its aliases, the command that it is like, and how many of its unnamed arguments that takes.
@@ -37,6 +38,16 @@ const CMDLETS: &[(&str, &str, usize)] = &[
         "ls",
         0,
     ),
+];
+const DOWNLOADS: &[&str] = &[
+    "irm",
+    "iwr",
+    "invoke-restmethod",
+    "invoke-webrequest",
+    "curl",
+    "curl.exe",
+    "wget",
+    ".downloadstring",
 ];
 const PATH_PARAMETERS: &str = "-path -literalpath -filepath -pspath -lp";
 const TARGET_PARAMETERS: &str = "-destination -destinationpath -newname";
@@ -135,6 +146,19 @@ impl Shell<'_> {
             return Status::open();
         }
         let tokens = tokens(text.trim().trim_end_matches(';'));
+        let has_word = |names: &[&str]| {
+            tokens.iter().any(|token| {
+                matches!(token, Token::Word(word) if names.iter().any(|name| word.eq_ignore_ascii_case(name)))
+            })
+        };
+        if has_word(&["iex", "invoke-expression"]) && has_word(DOWNLOADS) {
+            let run = Run {
+                program: "iex".into(),
+                runs_download: true,
+                ..Run::default()
+            };
+            self.record(run, &["iex".into()], &state);
+        }
         let mut is_chain = true;
         for statement in tokens.split_inclusive(|token| matches!(token, Token::End { .. })) {
             let mut arguments: Vec<Vec<String>> = Vec::new();
@@ -199,7 +223,7 @@ impl Shell<'_> {
         }
     }
 
-    fn powershell_words(&self, word: &str, state: &State) -> Vec<String> {
+    fn powershell_words(&mut self, word: &str, state: &State) -> Vec<String> {
         let mut parts = word.split('$');
         let start = parts.next().unwrap_or("").to_owned();
         let text = parts.fold(start, |text, part| {
@@ -225,6 +249,9 @@ impl Shell<'_> {
         } else {
             Vec::new()
         };
+        if matches!(text.rsplit('/').next(), Some("*" | "*.*")) {
+            self.overlay.note_star(&found);
+        }
         if found.is_empty() { vec![text] } else { found }
     }
 

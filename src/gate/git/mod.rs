@@ -2,6 +2,7 @@
 
 mod branches;
 mod checkout;
+mod commits;
 mod losses;
 mod pathspec;
 mod pushes;
@@ -251,6 +252,12 @@ impl Git for Context<'_> {
             .iter()
             .map(|path| self.gate.project.show(path))
             .collect())
+    }
+
+    fn lost_commits(&self, run: usize) -> Result<Vec<String>> {
+        let tree = self.tree(Some(run));
+        tree.step()
+            .map_or(Ok(Vec::new()), |step| tree.lost_commits(&step))
     }
 
     fn pushes(&self, run: usize) -> Result<Vec<Push>> {

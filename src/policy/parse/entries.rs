@@ -71,6 +71,7 @@ fn chooser(table: &Table, tools: &dyn ToolNames) -> Chooser {
     Chooser {
         tools: table.parsed("tool", |text| ToolPattern::parse(text, tools)),
         commands: table.parsed("command", CommandPattern::parse),
+        remote: table.flag("remote").unwrap_or(false),
         when: table.expr("when"),
         span: table.span_of("tool"),
     }
@@ -78,10 +79,15 @@ fn chooser(table: &Table, tools: &dyn ToolNames) -> Chooser {
 
 pub fn path_rule(table: &Table) -> PathRule {
     table.allow_only(keys::PATH);
-    table.require("match", "[\".env\"]");
+    if !table.has("match_from") {
+        table.require("match", "[\".env\"]");
+    }
     table.require("deny", "[\"read\", \"write\"]");
     let patterns = table.strings("match");
-    if !patterns.is_empty() && patterns.iter().all(|pattern| pattern.starts_with('!')) {
+    if !table.has("match_from")
+        && !patterns.is_empty()
+        && patterns.iter().all(|pattern| pattern.starts_with('!'))
+    {
         table.object(
             "match",
             "`match` only exempts",
@@ -107,6 +113,8 @@ pub fn path_rule(table: &Table) -> PathRule {
             .unwrap_or(IfChanged::Tell),
         terms: terms(table),
         patterns: Patterns::new(table.patterns("match")).also_for(table.strings("elsewhere")),
+        match_from: table.strings("match_from"),
+        may_start: table.flag("may_start").unwrap_or(false),
         deny,
         only: table.choice("only", ONLY),
         unless_command: table.parsed("unless_command", CommandPattern::parse),
@@ -165,6 +173,7 @@ pub fn fact(table: &Table, tools: &dyn ToolNames) -> Fact {
         withdrawn_by: table.has("withdrawn_by").then(|| Chooser {
             tools: table.parsed("withdrawn_by", |text| ToolPattern::parse(text, tools)),
             commands: Vec::new(),
+            remote: false,
             when: None,
             span: table.span_of("withdrawn_by"),
         }),
@@ -218,11 +227,8 @@ pub fn rule(table: &Table, facts: &[Fact], tools: &dyn ToolNames) -> Rule {
         );
     }
     // Every other run would meet the rule, so it need not be judged or logged.
-    let is_about_loss = table
-        .text("require")
-        .is_some_and(|text| text.trim() == "!command.loses_work");
-    if is_about_loss && on == On::Call && needs.is_empty() && chooser.commands.is_empty() {
-        chooser.commands.push(CommandPattern::discarding());
+    if on == On::Call && needs.is_empty() && chooser.commands.is_empty() {
+        (chooser.commands).extend(table.text("require").and_then(CommandPattern::breaking));
     }
     Rule {
         on,

@@ -26,6 +26,26 @@ impl Patterns {
         Self { list, elsewhere }
     }
 
+    /// Puts the lines of an ignore file first, so that the policy's own patterns can exempt from them.
+    pub(super) fn add_listed(&mut self, text: &str) {
+        self.list
+            .splice(..0, text.lines().filter_map(Pattern::of_ignore_line));
+    }
+
+    /// The patterns that include, nearly as they were written.
+    pub fn examples(&self) -> impl Iterator<Item = String> {
+        let including = self.list.iter().filter(|pattern| !pattern.exempts);
+        including.map(|pattern| match pattern.from {
+            From::Root => pattern.glob.trim_start_matches("**/").to_owned(),
+            From::Home => format!("~/{}", pattern.glob),
+            From::Top => format!("/{}", pattern.glob),
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
     pub fn also_for(self, elsewhere: Vec<String>) -> Self {
         Self { elsewhere, ..self }
     }

@@ -117,6 +117,25 @@ impl Pattern {
         })
     }
 
+    /// As git would, this passes over a line that can match nothing.
+    pub(super) fn of_ignore_line(line: &str) -> Option<Self> {
+        let (mut text, mut letters) = (String::new(), line.chars().peekable());
+        while let Some(letter) = letters.next() {
+            match letter {
+                '\\' => match letters.next_if(|next| "!# [".contains(*next)) {
+                    Some(escaped) => text.extend([letter, escaped]),
+                    // It was written on Windows.
+                    None => text.push('/'),
+                },
+                ',' if letters.peek() == Some(&' ') => text.push_str("\\,"),
+                _ => text.push(letter),
+            }
+        }
+        Self::parse(&text)
+            .ok()
+            .filter(|_| !line.trim_start().starts_with('#'))
+    }
+
     pub(super) fn literal_start(&self, anchors: &Anchors) -> &str {
         &self.spelling(anchors).literal_start
     }

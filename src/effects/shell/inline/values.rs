@@ -341,7 +341,7 @@ impl Evaluator<'_> {
                     true
                 },
             );
-            walked.unwrap_or_else(|_| self.world.give_up());
+            walked.unwrap_or_else(|cause| self.world.refuse_walk(cause));
         }
         found
     }

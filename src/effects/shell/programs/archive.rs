@@ -13,8 +13,7 @@ use crate::effects::shell::stream::Stream;
 use crate::model::{Access, Advice, Exposure, Extent, Walk};
 use crate::sys::pathname;
 
-const TOO_LARGE: &str =
-    "the archive is too large to check. Unpack it outside the project, and move in what you need.";
+const TOO_LARGE: &str = "the archive is too large to list in time";
 
 impl<'a> Invocation<'_, 'a> {
     /// Reads a file or tree into an archive, and gives its members' names.

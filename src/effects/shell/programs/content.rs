@@ -121,6 +121,10 @@ impl Invocation<'_, '_> {
         if self.drops_values() {
             sources = self.shell.without_dotenv(&sources);
         }
+        // A download stays one through `gunzip` and `tee`.
+        if exposure != Exposure::None {
+            self.intake.printed.add(&sources.without_reads());
+        }
         match exposure {
             Exposure::None => {}
             Exposure::Prints if written.is_empty() => self.intake.printed.add(&sources),

@@ -37,20 +37,28 @@ pub fn reconfigure(call: &mut Invocation) {
 pub fn sed(call: &mut Invocation) {
     let given = usize::from(!call.args.has("-e --expression -f --file"));
     // BSD's sed takes its suffix as a word of its own, usually empty.
-    let operands: Vec<String> = call
-        .args
-        .operands
-        .iter()
-        .filter(|word| !word.is_empty())
-        .cloned()
-        .collect();
+    let is_suffix = |word: &String| {
+        word.is_empty()
+            || (word.starts_with('.') && !word.contains('/') && !call.path(word).exists())
+    };
+    let mut operands = call.args.operands.clone();
+    let bare = call.args.named("-i -I").find(|given| given.value.is_none());
+    if let Some(at) = bare
+        .map(|given| given.position)
+        .filter(|at| operands.get(*at).is_some_and(is_suffix) && operands.len() > given + 1)
+    {
+        operands.remove(at);
+    }
     let (script, files) = operands.split_at(given.min(operands.len()));
     let script = [script, &call.args.values("-e --expression")]
         .concat()
         .join("\n");
-    if call.args.has("-i --in-place") {
-        call.uses_all(Use::Edit, files.to_vec());
-    }
+    let how = if call.args.has("-i -I --in-place") {
+        Use::Edit
+    } else {
+        Use::Read
+    };
+    call.uses_all(how, files.to_vec());
     let commands = sed_commands(&script);
     for (letter, argument) in &commands {
         match letter {

@@ -3,6 +3,7 @@
 use super::{Invocation, Use};
 use crate::effects::shell::inline::{self, Language, Step};
 use crate::effects::shell::stream::{Input, Stream};
+use crate::model::text::among;
 use crate::model::{Exposure, Extent};
 
 impl Invocation<'_, '_> {
@@ -18,7 +19,7 @@ impl Invocation<'_, '_> {
             }
             _ => self.shell.overlay.written(&self.path(script)),
         };
-        self.uses(Use::Load, script);
+        self.uses(Use::Start, script);
         if code.is_none() {
             self.status = self.run_words(&operands);
         }
@@ -30,6 +31,10 @@ impl Invocation<'_, '_> {
     }
 
     pub(super) fn runs_code(&mut self, language: Language, code: &str, arguments: &[String]) {
+        self.shell.effects.runs[self.run].runs_download |= self.shell.world.is_download(code);
+        if self.shell.is_remote {
+            return;
+        }
         // Such a script has a run of its own.
         let (cwd, is_on_disk) = (self.cwd.clone(), self.as_runner.is_some());
         for step in inline::steps(
@@ -172,6 +177,58 @@ pub fn pwsh(call: &mut Invocation) {
     });
 }
 
+/// The commands of `cmd` that touch files are aliases in PowerShell, so only its switches and variables differ.
+pub fn cmd(call: &mut Invocation) {
+    let is_switch = |word: &str| {
+        let name = word
+            .strip_prefix('/')
+            .map(|name| name.trim_start_matches('/'));
+        name.is_some_and(|name| {
+            name.split('/')
+                .all(|name| name.split(':').next().is_some_and(|name| name.len() == 1))
+        })
+    };
+    let quoted =
+        |word: &String| match word.contains(' ') && call.words.len() > 2 && !word.contains('/') {
+            true => format!("\"{word}\""),
+            false => word.clone(),
+        };
+    let line = Vec::from_iter(call.words.iter().map(quoted)).join(" ");
+    // A backslash does not escape a quote there: `\"C:\my app\"` starts with the root of the drive.
+    let line = line
+        .replace("\\\"", "\\ \"")
+        .replace("%CD%", ".")
+        .replace("%cd%", ".");
+    let mut code = String::new();
+    for command in line.split(['&', '\n']) {
+        let words = Vec::from_iter(
+            command
+                .split(' ')
+                .filter(|word| !is_switch(word) && !word.is_empty()),
+        );
+        let takes_list = words
+            .first()
+            .is_some_and(|name| among("rd rmdir del erase type", &name.to_lowercase()));
+        let mut is_quoted = false;
+        for (index, word) in words.iter().enumerate() {
+            code += if takes_list && index > 1 && !is_quoted {
+                ","
+            } else {
+                " "
+            };
+            code += &match word.split('%').collect::<Vec<_>>().as_slice() {
+                [before, name, after] => format!("{before}$env:{}{after}", name.to_uppercase()),
+                _ => (*word).to_owned(),
+            };
+            is_quoted ^= word.matches('"').count() % 2 == 1;
+        }
+        code.push(';');
+    }
+    call.nested(call.state.clone(), |shell, state, _| {
+        shell.powershell(&code, state)
+    });
+}
+
 pub fn sqlite(call: &mut Invocation) {
     for command in call.args.operands.clone().iter().skip(1) {
         match command.split_whitespace().collect::<Vec<_>>().as_slice() {
@@ -188,7 +245,7 @@ pub fn unlisted(call: &mut Invocation, path: &str) {
     if !path.contains('/') {
         return;
     }
-    call.uses(Use::Load, path);
+    call.uses(Use::Start, path);
     let Some(script) = call
         .shell
         .overlay

@@ -9,6 +9,15 @@ const UNLISTED: &str = "-m,--message,--title,--description,--subject,--grep,--ex
                         --ignore,--ignore-pattern,--ignore-glob,--filter,--name,--jq,--query,-k= --body,--comment=message --output,--out,--outfile=write \
                         --config,--config-file,--env-file,--kubeconfig,--key-file,--identity,--credentials=load";
 
+const GNU: &[&str] = &[
+    "awk", "base64", "basename", "cat", "chmod", "chown", "comm", "cp", "cut", "date", "dd",
+    "diff", "dirname", "du", "echo", "egrep", "env", "fgrep", "find", "grep", "head", "install",
+    "join", "ln", "ls", "mkdir", "mktemp", "mv", "nice", "nl", "nohup", "od", "paste", "patch",
+    "printf", "readlink", "realpath", "rm", "rmdir", "sed", "shred", "shuf", "sort", "split",
+    "stat", "stdbuf", "tac", "tail", "tar", "tee", "time", "timeout", "touch", "tr", "truncate",
+    "uniq", "wc", "xargs",
+];
+
 #[derive(Clone, Copy)]
 pub struct Line {
     names: &'static str,
@@ -82,7 +91,7 @@ impl Line {
             .map(Self::parse)
     }
 
-    /// `python3.12` and `git.exe` are found too.
+    /// `python3.12` and `git.exe` are found too, and GNU's tools under Homebrew's names, such as `ggrep`.
     pub fn of(program: &str) -> Self {
         let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
         let found = Self::find(program).or_else(|| {
@@ -90,7 +99,14 @@ impl Line {
                 .then(|| Self::find(unversioned))
                 .flatten()
         });
-        found.unwrap_or_else(|| Self::parse(""))
+        let from_gnu = || {
+            Self::find(
+                program
+                    .strip_prefix('g')
+                    .filter(|name| GNU.contains(name))?,
+            )
+        };
+        found.or_else(from_gnu).unwrap_or_else(|| Self::parse(""))
     }
 
     /// The line of a subcommand, and whether it is one at all: in `pnpm prisma`, the word starts a command.

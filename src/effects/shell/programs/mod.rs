@@ -13,6 +13,7 @@ mod nested;
 mod network;
 mod output;
 mod query;
+mod remote;
 mod runs;
 mod search;
 mod table;
@@ -39,6 +40,18 @@ use crate::model::{Access, Exposure, Extent, Run, Walk};
 const RUN_BYTES: usize = 1 << 10;
 /// The handlers that match names or lines.
 const MATCHERS: &str = "diff fd find git grep ls rename ripgrep rsync sed tar unzip zip";
+const REMOTE_HANDLERS: [&str; 10] = [
+    "container",
+    "curl",
+    "echo",
+    "lines",
+    "printf",
+    "python",
+    "shell",
+    "ssh",
+    "wget",
+    "xargs",
+];
 
 /// One run of a program, as its handler sees it.
 pub struct Invocation<'s, 'a> {
@@ -86,12 +99,15 @@ fn handler(name: &str) -> Option<fn(&mut Invocation)> {
         "lines" => output::lines,
         "chmod" => edit::chmod,
         "compress" => archive::compress,
+        "cmd" => interpreters::cmd,
+        "container" => remote::container,
         "copy" => copy::copy,
         "curl" => network::curl,
         "cut" => output::cut,
         "detach" => wrappers::detach,
         "diff" => search::diff,
         "dirname" => output::dirname,
+        "ditto" => wrappers::ditto,
         "echo" => output::echo,
         "fd" => find::fd,
         "find" => find::find,
@@ -119,6 +135,7 @@ fn handler(name: &str) -> Option<fn(&mut Invocation)> {
         "sed" => edit::sed,
         "shell" => interpreters::shell,
         "sqlite" => interpreters::sqlite,
+        "ssh" => remote::ssh,
         "tar" => archive::tar,
         "tee" => output::tee,
         "tr" => output::tr,
@@ -177,6 +194,7 @@ impl<'a> Shell<'a> {
         let site = self.record(
             Run {
                 runner,
+                runs_download: self.world.is_download(path) && !path.contains('/'),
                 ..runs::describe(path, arguments, &args)
             },
             words,
@@ -222,11 +240,15 @@ impl<'a> Shell<'a> {
             intake,
         };
         invocation.exposure = invocation.exposure_by_table();
+        invocation.note_input();
         invocation.follow_table();
         invocation.shell.effects.runs[run]
             .cwd
             .clone_from(&invocation.cwd);
-        if let Some(handler) = handler(invocation.args.line.handler) {
+        let name = invocation.args.line.handler;
+        if invocation.shell.is_remote && !REMOTE_HANDLERS.contains(&name) {
+            // The others would look at this machine's files.
+        } else if let Some(handler) = handler(name) {
             handler(&mut invocation);
         } else if !invocation.args.line.is_listed {
             interpreters::unlisted(&mut invocation, path);

@@ -4,9 +4,20 @@ use percent_encoding::percent_decode_str;
 
 use super::copy::last_name;
 use super::{Invocation, Use};
+use crate::effects::shell::exposure::Sources;
+use crate::effects::shell::stream::Stream;
+
+/// Marks its output, and the files that it has written, as a download.
+fn downloads(call: &mut Invocation) {
+    call.intake.skips_input = true;
+    call.intake.printed.add(&Sources::download());
+    for file in call.written_paths() {
+        let content = Stream::unknown().holding(Sources::download());
+        call.shell.overlay.store(&file, content, false);
+    }
+}
 
 pub fn curl(call: &mut Invocation) {
-    call.intake.skips_input = true;
     let folder = call
         .args
         .value("--output-dir")
@@ -44,10 +55,10 @@ pub fn curl(call: &mut Invocation) {
             );
         }
     }
+    downloads(call);
 }
 
 pub fn wget(call: &mut Invocation) {
-    call.intake.skips_input = true;
     call.shell.effects.is_opaque |= call.args.has("-r -m -i --recursive --mirror --input-file");
     let folder = call
         .args
@@ -65,4 +76,5 @@ pub fn wget(call: &mut Invocation) {
             .map(|name| format!("{folder}/{name}"))
             .collect::<Vec<_>>(),
     );
+    downloads(call);
 }

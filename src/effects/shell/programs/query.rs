@@ -28,8 +28,24 @@ pub fn jq(call: &mut Invocation) {
     }
 }
 
-/// `load("file")`, `load_str("file")` and their like.
+/// An expression may read files too, with `load("file")`, `load_str("file")` and their like.
 pub fn yq(call: &mut Invocation) {
+    let operands = call.args.operands.clone();
+    let files = match operands.split_first() {
+        Some((word, rest)) if ["e", "eval", "ea", "eval-all"].contains(&word.as_str()) => rest,
+        _ => &operands,
+    };
+    // Without an expression, it prints the file as it is.
+    let has_expression = !call.args.has("--expression --from-file")
+        && files.first().is_some_and(|word| {
+            files.len() > 1 || call.input.is_given || !call.path(word).is_file()
+        });
+    let how = if call.args.has("-i --inplace --in-place") {
+        Use::Edit
+    } else {
+        Use::Read
+    };
+    call.uses_all(how, files[usize::from(has_expression)..].to_vec());
     for word in call.words {
         let files = word.split("load").skip(1).filter_map(|rest| {
             let rest = rest.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');

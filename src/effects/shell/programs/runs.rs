@@ -1,7 +1,9 @@
 //! The record of each run, by which a policy chooses it.
 
+use std::collections::BTreeSet;
+
 use super::table::Arguments;
-use super::{RUN_BYTES, Use, path_use};
+use super::{Invocation, RUN_BYTES, Use, path_use};
 use crate::effects::shell::budget::{STRING_BYTES, weight};
 use crate::effects::shell::exposure::untagged;
 use crate::effects::shell::state::{State, Status};
@@ -10,7 +12,12 @@ use crate::model::Run;
 
 impl Shell<'_> {
     /// Notes that a run of these words starts now, and returns its site.
-    pub(super) fn record(&mut self, run: Run, words: &[String], state: &State) -> usize {
+    pub(in crate::effects::shell) fn record(
+        &mut self,
+        run: Run,
+        words: &[String],
+        state: &State,
+    ) -> usize {
         let sites = self.sites.len();
         let site = *self
             .sites
@@ -21,6 +28,7 @@ impl Shell<'_> {
             after: state.clone().with(Status::open()).proved,
             env: state.exports(),
             cwd: state.env.cwd.clone(),
+            is_remote: self.is_remote,
             ..run
         });
         site
@@ -55,6 +63,32 @@ impl Shell<'_> {
         }
         let run = describe(name, &arguments, &Arguments::parse(name, &arguments));
         Sites::of(self.record(run, words, state))
+    }
+}
+
+impl Invocation<'_, '_> {
+    /// Reading a pipe or a file takes time, so it is done only for a program that the policy names.
+    pub(super) fn note_input(&mut self) {
+        let world = self.shell.world;
+        let values = self
+            .args
+            .options
+            .iter()
+            .filter_map(|given| given.value.as_ref());
+        let scripts = self.words.iter().chain(values);
+        let scripts = scripts.filter(|word| word.ends_with(".sql") && !self.shell.is_remote);
+        let mut files = Vec::from_iter(scripts.cloned().collect::<BTreeSet<_>>());
+        files.extend(self.input.is_given.then(|| "-".to_owned()));
+        if !files.is_empty()
+            && world
+                .context
+                .protected
+                .reads_input_of(&self.shell.effects.runs[self.run])
+        {
+            let text = |file: String| self.content(&[file]).text(world) + "\n;\n";
+            let text: String = files.into_iter().map(text).collect();
+            self.shell.effects.runs[self.run].input = untagged(&text);
+        }
     }
 }
 

@@ -11,6 +11,19 @@ pub fn detach(call: &mut Invocation) {
     call.status = Status::open();
 }
 
+/// It copies what is in a folder, and not the folder.
+pub fn ditto(call: &mut Invocation) {
+    let mut words = call.args.operands.clone();
+    let last = words.len().saturating_sub(1);
+    for source in words[..last]
+        .iter_mut()
+        .filter(|word| call.path(word).is_dir())
+    {
+        source.push_str("/.");
+    }
+    call.run_words(&[vec!["cp".into(), "-R".into(), "--".into()], words].concat());
+}
+
 pub fn flock(call: &mut Invocation) {
     call.status = match call.args.operands.clone().as_slice() {
         [_, option, text] if option == "-c" => call.run_text(text, &[]),
@@ -53,6 +66,15 @@ pub fn xargs(call: &mut Invocation) {
         ),
     };
     let command = call.args.operands.clone();
+    // BSD's `-J` puts all the items in the place of one word.
+    let list_mark = call.args.value("-J");
+    if let Some(at) = command
+        .iter()
+        .position(|word| Some(word) == list_mark.as_ref())
+    {
+        call.output = call.run_each([[&command[..at], &items, &command[at + 1..]].concat()]);
+        return;
+    }
     call.output = match placeholder {
         Some(mark) => call.run_each(items.iter().map(|item| {
             command

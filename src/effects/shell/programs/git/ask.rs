@@ -7,7 +7,7 @@ use crate::effects::shell::{World, is_known};
 use crate::sys::walk::{self, Unfinished};
 use crate::sys::{git, pathname};
 
-const TOO_SLOW: &str = "git took too long to list the files that the command reaches. Name a path, or fewer commits with -n.";
+const TOO_SLOW: &str = "git was too slow to list the files";
 
 #[derive(Clone)]
 pub struct Git<'a> {

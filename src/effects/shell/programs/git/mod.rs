@@ -74,6 +74,9 @@ impl Invocation<'_, '_> {
 
 /// The command line of a run of git.
 pub fn git_command(run: &Run) -> Option<GitCommand> {
+    if run.is_remote {
+        return None;
+    }
     let mut args = (run.program == "git").then(|| Arguments::parse("git", &run.arguments))?;
     let own = args.options.split_off(args.global_options).into_iter();
     let settings = args.options.into_iter().filter(|given| given.name == "-c");
