@@ -16,7 +16,8 @@ fi
     black==26.12.0 clang-format==23.1.5
 
 npm install --silent --no-audit --no-fund --prefix "$tools" @anthropic-ai/claude-code@2.1.358 prettier@3.10.3 \
-    @biomejs/biome@2.6.11 oxfmt@0.83.0 dprint@0.65.0 @dprint/json prettier-plugin-organize-imports@4 typescript@5
+    @biomejs/biome@2.6.11 oxfmt@0.83.0 dprint@0.65.0 @dprint/json prettier-plugin-organize-imports@4 typescript@5 \
+    prettier-plugin-jinja-template@2 eslint@9
 
 npm install --silent --no-audit --no-fund --prefix "$tools/agents" @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
     @github/copilot@1.0.102 opencode-ai@1.19.5

@@ -26,6 +26,9 @@ pub struct Args {
     /// Let Claude commit only after this command has passed
     #[arg(long, value_name = "COMMAND")]
     tests: Option<String>,
+    /// Add the linters and type checkers that the project has, so that Claude is told what it breaks
+    #[arg(long)]
+    checks: bool,
     /// What to tell a teammate who has no binary. An empty text brings back the usual words
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with_all = ["direct", "user"])]
     install_hint: Option<String>,
@@ -81,6 +84,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         optional: (args.optional || args.required).then_some(args.optional),
         install_hint: args.install_hint.as_deref(),
         tests: args.tests.as_deref(),
+        checks: args.checks,
     };
     let plan = Plan::install(&clients, &root, template.unwrap_or(&TEMPLATES[0]), options)?;
     carry_out(&plan, args.target.dry_run)?;
@@ -152,6 +156,18 @@ fn describe(root: &Path, is_first_wiring: bool) -> Result<()> {
         say!(
             "To require tests before each commit, run `hookgate init --tests {}`, if that is your test command.",
             quote(&command)
+        )?;
+    }
+    let text = std::fs::read_to_string(project.policy_file()).unwrap_or_default();
+    let checks = Vec::from_iter(
+        install::checks::suggest(root, &text)
+            .into_iter()
+            .map(|check| check.name),
+    );
+    if !checks.is_empty() {
+        say!(
+            "To have Claude fix the new findings of {}, run `hookgate init --checks`.",
+            checks.join(", ")
         )?;
     }
     Ok(say!("")?)

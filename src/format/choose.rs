@@ -116,17 +116,16 @@ impl Workspace {
             .map_or_else(|| unless_generated(Choice::Known(known)), ignores)
     }
 
-    /// Whether any formatter could be about a file of this name.
+    /// Whether any formatter or check could be about a file of this name.
     pub(super) fn is_candidate(&self, file: &Path) -> bool {
         let is_known = |known: &Formatter| {
             among(known.extensions, extension(file)) || among(known.also, extension(file))
         };
-        let matches = |custom: &CustomFormatter| {
-            custom
-                .patterns
-                .matches(&self.anchors.locate(file, false), &self.anchors)
-        };
-        FORMATTERS.iter().any(is_known) || self.policy.formatters.iter().any(matches)
+        let formatters = self.policy.formatters.iter().map(|custom| &custom.patterns);
+        let mut patterns = formatters.chain(self.policy.checks.iter().map(|check| &check.patterns));
+        FORMATTERS.iter().any(is_known)
+            || patterns
+                .any(|patterns| patterns.matches(&self.anchors.locate(file, false), &self.anchors))
     }
 
     pub(super) fn is_secret(&self, file: &Path) -> bool {

@@ -90,7 +90,7 @@ fn mirror(job: &Job, scratch: &Path) -> Result<PathBuf> {
     Ok(twin(&job.file)?)
 }
 
-fn link(target: &Path, name: &Path) -> io::Result<()> {
+pub fn link(target: &Path, name: &Path) -> io::Result<()> {
     #[cfg(unix)]
     return std::os::unix::fs::symlink(target, name);
     // A symbolic link needs a privilege there.

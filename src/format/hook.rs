@@ -14,11 +14,14 @@ use crate::agents::Agent;
 use crate::model::{Action, Answer, Event, EventKind, Outcome, text};
 use crate::observe::session::Session;
 use crate::observe::status::{MAX_FILES, Status};
+use crate::policy::CheckOn;
 use crate::restore::Turns;
 use crate::sys::{Deadline, pathname};
 
 /// At Stop, no further file is started after this long, to stay inside the hook's timeout.
 const STOP_BUDGET: Duration = Duration::from_secs(35);
+/// Checks end by then, for the same reason.
+const CHECKS_BUDGET: Duration = Duration::from_secs(56);
 const MAX_LINES: usize = 10;
 
 pub fn on_event(agent: &dyn Agent, event: &Event) -> Result<Answer> {
@@ -30,6 +33,7 @@ pub fn on_event(agent: &dyn Agent, event: &Event) -> Result<Answer> {
         EventKind::Start | EventKind::Prompt { .. } | EventKind::Stop => None,
         _ => return Ok(Answer::default()),
     };
+    let deadline = Deadline::after(CHECKS_BUDGET);
     let start = agent.start_folder(event.cwd.as_deref())?;
     let workspace = match Workspace::at(&start) {
         // Once an edit has said so, there is no need to on every prompt.
@@ -57,22 +61,33 @@ pub fn on_event(agent: &dyn Agent, event: &Event) -> Result<Answer> {
                 at_start: &at_start,
             };
             let formatted = workspace.format(&file, &trigger);
-            Ok(
-                match (
-                    workspace.worth_telling(&event.session, &file, &formatted),
-                    formatted,
-                ) {
-                    (Some(text), Formatted::Missing { .. } | Formatted::Unusable(_)) => {
-                        Answer::tell_user(text)
-                    }
-                    (Some(text), Formatted::Changed { .. }) => Answer::tell_model(format!(
-                        "{text} Your next Edit must match the new text."
-                    )),
-                    (text, _) => text.map_or(Answer::default(), Answer::tell_model),
-                },
-            )
+            let checked = workspace
+                .top_of(&real)
+                .filter(|_| workspace.has_checks(CheckOn::Edit))
+                .map(|top| {
+                    let earlier = match (at_start(), response.original_text()) {
+                        (Earlier::Text(text), _) => Some(text),
+                        (Earlier::Absent, _) => None,
+                        (Earlier::Unknown, original) => original,
+                    };
+                    let name = pathname::portable(real.strip_prefix(top).unwrap_or(&real));
+                    workspace.check_edit(&event.session, top, &[(name, earlier)].into(), deadline)
+                });
+            Ok(match (
+                workspace.worth_telling(&event.session, &file, &formatted),
+                formatted,
+            ) {
+                (Some(text), Formatted::Missing { .. } | Formatted::Unusable(_)) => {
+                    Answer::tell_user(text)
+                }
+                (Some(text), Formatted::Changed { .. }) => {
+                    Answer::tell_model(format!("{text} Your next Edit must match the new text."))
+                }
+                (text, _) => text.map_or(Answer::default(), Answer::tell_model),
+            }
+            .and(checked.unwrap_or_default()))
         }
-        (EventKind::Stop, _) => at_stop(&workspace, agent, event, top),
+        (EventKind::Stop, _) => at_stop(&workspace, agent, event, top, deadline),
         // A notice from a background task may arrive in the middle of a turn.
         (
             EventKind::Prompt {
@@ -93,12 +108,19 @@ pub fn on_event(agent: &dyn Agent, event: &Event) -> Result<Answer> {
                 .ok()
                 .map(|status| workspace.snapshot_of(top, &status, &Snapshot::default()));
             workspace.start_turn(&event.session, top, files, false)?;
+            workspace.forget_checks(&event.session);
             Ok(Answer::default())
         }
     }
 }
 
-fn at_stop(workspace: &Workspace, agent: &dyn Agent, stop: &Event, top: &Path) -> Result<Answer> {
+fn at_stop(
+    workspace: &Workspace,
+    agent: &dyn Agent,
+    stop: &Event,
+    top: &Path,
+    deadline: Deadline,
+) -> Result<Answer> {
     let session = &stop.session;
     let Some(turn) = workspace.turn(session) else {
         return Ok(Answer::default());
@@ -113,6 +135,10 @@ fn at_stop(workspace: &Workspace, agent: &dyn Agent, stop: &Event, top: &Path) -
     let mut works = workspace.work_of(&turn, top).context(
         "`git status` failed or took more than 8 s. Run `hookgate format FILE...` on what the turn has changed.",
     )?;
+    let changes = works
+        .iter()
+        .rfind(|_| workspace.has_checks(CheckOn::Stop))
+        .map(|work| (work.top.clone(), turn.changes(work)));
     let named = LazyCell::new(|| agent.commands_and_edits(stop, turn.started));
     let (mut lines, mut late, mut crowded) = (Vec::new(), Vec::new(), Vec::new());
     for work in &mut works {
@@ -174,11 +200,10 @@ fn at_stop(workspace: &Workspace, agent: &dyn Agent, stop: &Event, top: &Path) -
         );
         lines.extend(workspace.is_first(session, &notice).then_some(notice));
     }
-    Ok(if lines.is_empty() {
-        Answer::default()
-    } else {
-        Answer::tell_user(lines.join("\n"))
-    })
+    let can_return = agent.abilities().holds_stops;
+    let checked = changes
+        .map(|(top, changes)| workspace.check_stop(session, &top, changes, can_return, deadline));
+    Ok(Answer::tell_user(lines.join("\n")).and(checked.transpose()?.unwrap_or_default()))
 }
 
 fn some_of(names: &[String]) -> String {
@@ -195,7 +220,7 @@ fn some_of(names: &[String]) -> String {
 
 impl Workspace {
     /// True once a session.
-    fn is_first(&self, session: &str, topic: &str) -> bool {
+    pub(super) fn is_first(&self, session: &str, topic: &str) -> bool {
         let note = self.note_file(session, &text::digest(topic)[..8]);
         note.map_or(true, |note| File::create_new(note).is_ok())
     }

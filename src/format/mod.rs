@@ -1,19 +1,23 @@
 //! Formats a file with the formatter that its project already uses.
 
 mod changes;
+mod checks;
 mod choose;
 mod custom;
 mod detect;
 mod filter;
 mod generated;
+mod habit;
 mod hook;
 mod ignored;
 mod launch;
 mod line_ends;
 mod rewrite;
 mod rustfmt;
+mod scope;
 mod snapshot;
 mod table;
+mod templates;
 mod touched;
 mod turn;
 mod words;
@@ -29,9 +33,10 @@ pub use hook::on_event;
 pub use rewrite::Trigger;
 
 use self::choose::Choice;
+use self::scope::Scope;
 use crate::agents;
 use crate::model::text;
-use crate::policy::{Anchors, Policy};
+use crate::policy::{Anchors, Policy, Untidy};
 use crate::sys::project::Project;
 use crate::sys::{Deadline, git, pathname};
 
@@ -136,6 +141,9 @@ impl Workspace {
     /// Which formatter a file gets, and why.
     pub fn explain(&self, file: &Path) -> String {
         let explain = |job: Job| {
+            if let Some(why) = self.unfit(&job, &choose::read(&job.file), true) {
+                return format!("none, because {why}");
+            }
             let why = match &job.choice {
                 Choice::Known(known) => self.project.show(&known.config),
                 Choice::Custom(custom) => format!("[formatters.{}]", custom.name),
@@ -201,6 +209,38 @@ impl Workspace {
                     cause: cause.to_string(),
                 },
             })
+    }
+
+    /// Why a formatter that hookgate has found by itself is not for this text, whatever the file's name says.
+    /// `follows_project` is false where a person has named the file.
+    fn unfit(&self, job: &Job, text: &str, follows_project: bool) -> Option<String> {
+        let Choice::Known(known) = &job.choice else {
+            return None;
+        };
+        let unused = || match scope::of(known, &job.file, &job.top) {
+            Scope::Outside(source) => {
+                Some(format!("{source} runs {} only on other files", job.name))
+            }
+            Scope::Unstated
+                if self.policy.format.untidy == Untidy::Changes
+                    && job.program.is_some()
+                    && self.leaves_type_untidy(job, known) =>
+            {
+                // Someone may have begun to format them.
+                let committed = turn::committed(&job.file);
+                let was_tidy =
+                    committed.is_some_and(|old| self.run(job, &old).is_ok_and(|new| new == old));
+                (!was_tidy).then(|| {
+                    format!(
+                        "the project's .{} files are not formatted with {}",
+                        choose::extension(&job.file),
+                        job.name
+                    )
+                })
+            }
+            _ => None,
+        };
+        templates::reason(job, known, text).or_else(|| follows_project.then(unused)?)
     }
 
     /// The formatted text.

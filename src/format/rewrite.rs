@@ -74,6 +74,9 @@ impl Workspace {
             if has("<<<<<<< ") && has(">>>>>>> ") {
                 return Ok(Formatted::Skipped("it holds a merge conflict".into()));
             }
+            if let Some(why) = self.unfit(job, &text, !matches!(trigger, Trigger::Request)) {
+                return Ok(Formatted::Skipped(why));
+            }
             let formatted = self.run(job, &text)?;
             if formatted == text {
                 break;

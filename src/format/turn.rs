@@ -8,11 +8,12 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::checks::Changes;
 use super::rewrite::Earlier;
 use super::snapshot::Snapshot;
-use super::{Workspace, ask_git};
+use super::{GIT_TIMEOUT, Workspace, ask_git};
 use crate::model::{Time, text};
-use crate::sys::{git, pathname, project, store};
+use crate::sys::{Deadline, git, pathname, project, store};
 
 const NOTES_LAST: Duration = Duration::from_secs(7 * 86_400);
 const MAX_KEPT_BYTES: u64 = 16 << 20;
@@ -193,7 +194,76 @@ impl Turn {
         }
     }
 
-    /// The same, where a new file may be one that the turn has moved and then changed.
+    /// All that the turn has written, removed or committed in a checkout. What has no known earlier text is left out.
+    pub fn changes(&self, work: &Work) -> Changes {
+        let mut changes = Changes::new();
+        let start = self.commits.first().filter(|_| work.top == self.top);
+        for name in start
+            .into_iter()
+            .flat_map(|start| self.committed_since(start))
+        {
+            let old = start.and_then(|start| text_at(start, &self.top.join(&name)));
+            match self.texts.get(&name) {
+                None if self.files.digests.contains_key(&name) => {}
+                // The user's own work, which the turn has only committed.
+                Some(text)
+                    if fs::read_to_string(self.top.join(&name)).is_ok_and(|now| now == *text) => {}
+                text => _ = changes.insert(name, text.cloned().or(old)),
+            }
+        }
+        let deleted = work
+            .now
+            .deleted
+            .iter()
+            .filter(|name| !self.files.deleted.contains(name));
+        let vanished = self
+            .texts
+            .keys()
+            .filter(|name| work.top == self.top && !work.top.join(name).exists());
+        for name in work.written.iter().chain(deleted).chain(vanished) {
+            let earlier = match self.earlier_or_origin(work, &work.top.join(name)) {
+                Earlier::Text(text) => Some(text),
+                Earlier::Absent => None,
+                Earlier::Unknown => continue,
+            };
+            changes.entry(name.clone()).or_insert(earlier);
+        }
+        changes
+    }
+
+    /// The files of the commits that the turn has made. One that a pull or a rebase has brought was written earlier.
+    fn committed_since(&self, start: &str) -> Vec<String> {
+        let question = [
+            "log",
+            "--no-merges",
+            "--no-renames",
+            "--format=%x00%at",
+            "--name-only",
+            "-n100",
+            &format!("{start}..HEAD"),
+        ];
+        let has_moved = git::at(&self.top, Deadline::after(GIT_TIMEOUT))
+            .head()
+            .is_some_and(|head| head != start);
+        let log = has_moved
+            .then(|| ask_git(&self.top, &question, ""))
+            .flatten()
+            .unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let own = log
+            .split('\0')
+            .filter_map(|commit| commit.split_once('\n'))
+            .filter(|(at, _)| {
+                at.parse()
+                    .is_ok_and(|at: i64| at >= self.started.timestamp())
+            });
+        own.flat_map(|(_, names)| names.lines())
+            .filter(|name| !name.is_empty())
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// The file as it was when the turn began, where a new file may be one that the turn has moved and then changed.
     pub fn earlier_or_origin(&self, work: &Work, file: &Path) -> Earlier {
         let earlier = if work.top == self.top {
             self.earlier(file)
@@ -239,8 +309,15 @@ impl Turn {
 
 /// The file's text in `HEAD`.
 pub fn committed(file: &Path) -> Option<String> {
+    text_at("HEAD", file)
+}
+
+fn text_at(commit: &str, file: &Path) -> Option<String> {
     let top = git::top(file)?;
-    let object = format!("HEAD:{}", pathname::portable(file.strip_prefix(top).ok()?));
+    let object = format!(
+        "{commit}:{}",
+        pathname::portable(file.strip_prefix(top).ok()?)
+    );
     let blob = ask_git(top, &["cat-file", "blob", &object], "")?;
     Some(String::from_utf8_lossy(&blob).into_owned())
 }

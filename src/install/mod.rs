@@ -2,6 +2,7 @@
 
 mod announcements;
 mod change;
+pub mod checks;
 pub mod differences;
 pub mod doctor;
 mod launcher;
@@ -77,6 +78,7 @@ pub struct Options<'a> {
     pub install_hint: Option<&'a str>,
     /// The command that must pass before a commit.
     pub tests: Option<&'a str>,
+    pub checks: bool,
 }
 
 /// Nothing is written until a plan is applied, so a refusal leaves everything as it was.
@@ -183,7 +185,7 @@ impl Plan {
         let policy = if is_home {
             None
         } else {
-            Some(plan.add_policy(root, template, options.tests)?)
+            Some(plan.add_policy(root, template, options)?)
         };
         let has_launcher = !options.user && !options.direct;
         let is_optional = has_launcher && plan.add_launcher(root, options)?;
@@ -236,12 +238,7 @@ impl Plan {
     }
 
     /// Gives the policy that the project will have.
-    fn add_policy(
-        &mut self,
-        root: &Path,
-        template: &Template,
-        tests: Option<&str>,
-    ) -> Result<Source> {
+    fn add_policy(&mut self, root: &Path, template: &Template, options: Options) -> Result<Source> {
         let mut policy = Change::new(root.join(POLICY), |before| {
             Ok(Some(before.map_or_else(
                 || with_ledger_name(template.policy, root),
@@ -252,7 +249,10 @@ impl Plan {
         let mut cases = Change::new(root.join(CASES).join("cases.toml"), |before| {
             Ok(before.or(new_cases).map(str::to_owned))
         })?;
-        if let Some(command) = tests {
+        if options.checks {
+            policy.after = policy.after.map(|text| checks::add(&text, root));
+        }
+        if let Some(command) = options.tests {
             let [old_policy, old_cases] =
                 [&policy, &cases].map(|change| change.after.as_deref().unwrap_or(""));
             let (with_rule, with_case) = tests_rule::add(old_policy, old_cases, command, root)?;

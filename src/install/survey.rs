@@ -53,6 +53,8 @@ pub fn summary(policy: &Policy, project: &Project) -> Result<Vec<String>> {
     }
     let formatters = formatter_names(&project.root).join(", ");
     found.extend((!formatters.is_empty()).then(|| format!("formatters: {formatters}")));
+    let checks = Vec::from_iter(policy.checks.iter().map(|check| check.name.as_str())).join(", ");
+    found.extend((!checks.is_empty()).then(|| format!("checks: {checks}")));
     found.extend(default_branch(&project.root).map(|name| format!("default branch: {name}")));
 
     let paths = policy

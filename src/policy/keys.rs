@@ -66,6 +66,7 @@ pub enum Shape {
     On,
     Only,
     EarnedOn,
+    CheckOn,
     Mode,
     Untidy,
     Units,
@@ -131,6 +132,11 @@ pub const TOP: &[Key] = &[
         "formatters",
         Shape::NamedTables(FORMATTER),
         "Adds or replaces formatters.",
+    ),
+    Key(
+        "checks",
+        Shape::NamedTables(CHECK),
+        "Linters and type checkers, whose new findings Claude is told.",
     ),
 ];
 
@@ -461,6 +467,24 @@ pub const FORMATTER: &[Key] = &[
         Shape::Texts,
         "A program and its arguments, with `{file}`.",
     ),
+];
+
+pub const CHECK: &[Key] = &[
+    MATCH,
+    Key(
+        "command!",
+        Shape::Texts,
+        "A program and its arguments. Without `{files}`, it runs once if a matching file has changed.",
+    ),
+    Key(
+        "on",
+        Shape::CheckOn,
+        "At `stop`, the default, new findings send Claude back. After an `edit` they are only context.",
+    ),
+];
+pub const CHECK_ON: &[(&str, super::CheckOn)] = &[
+    ("stop", super::CheckOn::Stop),
+    ("edit", super::CheckOn::Edit),
 ];
 
 /// The built-in formatters, which `[format] disable` may name.

@@ -67,12 +67,15 @@ pub struct Policy {
     pub approvals: Approvals,
     pub format: Format,
     pub formatters: Vec<CustomFormatter>,
+    pub checks: Vec<Check>,
 }
 
 pub struct Format {
     pub disable: Vec<String>,
     pub exclude: Patterns,
     pub timeout: TimeDelta,
+    /// The same as `timeout`, but longer by default.
+    pub check_timeout: TimeDelta,
     pub untidy: Untidy,
 }
 
@@ -90,6 +93,7 @@ impl Default for Format {
             disable: Vec::new(),
             exclude: Patterns::default(),
             timeout: TimeDelta::seconds(20),
+            check_timeout: TimeDelta::seconds(45),
             untidy: Untidy::Changes,
         }
     }
@@ -100,6 +104,30 @@ pub struct CustomFormatter {
     pub patterns: Patterns,
     /// A program and its arguments.
     pub command: Vec<String>,
+}
+
+/// A linter or a type checker.
+pub struct Check {
+    pub name: String,
+    pub patterns: Patterns,
+    /// A program and its arguments.
+    pub command: Vec<String>,
+    pub on: CheckOn,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum CheckOn {
+    Stop,
+    Edit,
+}
+
+impl Check {
+    /// The argument that stands for the changed files.
+    pub const FILES: &str = "{files}";
+
+    pub fn takes_files(&self) -> bool {
+        self.command.iter().any(|word| word == Self::FILES)
+    }
 }
 
 /// The limits of a project's store of earlier contents.

@@ -38,6 +38,7 @@ impl Shape {
             Self::On => choice(ON_VALUES),
             Self::Only => choice(ONLY),
             Self::EarnedOn => choice(EARNED_ON),
+            Self::CheckOn => choice(super::keys::CHECK_ON),
             Self::Untidy => choice(UNTIDY),
             Self::Mode => choice(MODES),
             Self::Units => choice(UNITS),

@@ -79,12 +79,18 @@ def test_predictions_match_what_bash_really_touches():
             told = run.subprocess.run([binary, "explain", command], cwd=where.root, env=where.env, capture_output=True)
             effects = re.findall(r"^  (reads|writes) +(.+)$", told.stdout.decode(), re.M)
             reads = {path for verb, path in effects if verb == "reads" and SECRET.search(path)}
-            writes = {path for verb, path in effects if verb == "writes" and (SECRET.search(path) or FROZEN.search(path))}
+            writes = {
+                path for verb, path in effects if verb == "writes" and (SECRET.search(path) or FROZEN.search(path))
+            }
             verdict = re.search(r"^Verdict: (\w+)", told.stdout.decode(), re.M)
             stops += real["expect"] == "stop"
             reason = re.search(r"^Reason: +(.+)$", told.stdout.decode(), re.M)
             answer = run.Answer(verdict[1] if verdict and not told.stderr else "crash", reason[1] if reason else "")
-            if not run.holds(real, answer) or writes != set(real["writes"]) or reads - writes != set(real["reads"]) - writes:
+            if (
+                not run.holds(real, answer)
+                or writes != set(real["writes"])
+                or reads - writes != set(real["reads"]) - writes
+            ):
                 wrong.append((real, answer, effects))
     assert not wrong, "\n".join(map(str, wrong))
     assert 60 < stops < 190

@@ -31,7 +31,9 @@ def test_real_settings_survive_init_and_uninstall(original, keeps_state, tmp_pat
 
     def hookgate(command, state="state"):
         env = {"HOME": str(tmp_path), "HOOKGATE_STATE_DIR": str(tmp_path / state)}
-        return subprocess.check_output([os.environ["HOOKGATE_TEST_BINARY"], command], cwd=tmp_path / "repo", env=env, text=True)
+        return subprocess.check_output(
+            [os.environ["HOOKGATE_TEST_BINARY"], command], cwd=tmp_path / "repo", env=env, text=True
+        )
 
     assert ("would run twice" in hookgate("init")) == (original.stem in ("01", "02", "04"))
     wired = iter(settings.read_bytes())

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 
 def test_secrets_stay_unread_and_a_written_file_comes_out_formatted(project):
@@ -103,3 +104,25 @@ def test_native_rules_hold_with_the_hooks_off(project):
         *(("Read", {"file_path": f"{{project}}/{name}"}) for name in ("a/.env", "secrets/db.txt", "src/secrets/ok.txt"))
     )
     assert [call["is_error"] for call in run["calls"]] == [True, True, False]
+
+
+def test_claude_is_sent_back_for_a_new_finding_and_not_for_an_old_one(project):
+    shutil.copy(shutil.which("ruff"), project.base / "ruff")
+    project.path += f":{project.base}"
+    project.write("ruff.toml", 'lint.select = ["F"]\n')
+    project.write("shop.py", "import os\n")
+    project.isolated("git", "init", "-q")
+    assert (
+        "To have Claude fix the new findings of ruff, run `hookgate init --checks`." in project.hookgate("init").stdout
+    )
+    project.hookgate("init", "--checks")
+    result = project.play(
+        ("Bash", {"command": "sed -i '1i import json' shop.py"}),
+        "Done.",
+        ("Bash", {"command": "sed -i 1d shop.py"}),
+        "Fixed.",
+    )
+    [feedback] = result["stop_feedback"]
+    assert "shop.py:1: F401 [*] `json` imported but unused" in feedback
+    assert "`os`" not in feedback
+    assert result["unplayed_turns"] == 0

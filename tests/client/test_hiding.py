@@ -67,8 +67,10 @@ def test_commands_behave_as_before(project, shell):
     assert (project.root / "out.txt").read_text() == f"file: {VALUE}\n"
     project.write(".claude/settings.local.json", '{"disableAllHooks": true}')
     plain = project.play(*calls, options=shell)
-    results = [[(call["is_error"], re.sub(r"saved to: .*", "", call["result"])) for call in run["calls"]]
-               for run in (filtered, plain)]
+    results = [
+        [(call["is_error"], re.sub(r"saved to: .*", "", call["result"])) for call in run["calls"]]
+        for run in (filtered, plain)
+    ]
     assert results[0] == results[1]
     assert results[0][0] == (True, "Exit code 3\n1\n2\n3")
 

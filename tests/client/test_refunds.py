@@ -125,7 +125,9 @@ def test_a_refund_that_never_ran_is_paid_once_when_the_session_resumes(project):
     project.hookgate("approvals", "approve", "req-1")
     # Another hook stops the call after the gate has let it through.
     stop = {"PreToolUse": [{"hooks": [{"type": "command", "command": "exit 2"}]}]}
-    assert paid(project.play(large, options=["--resume", session, "--", "--settings", json.dumps({"hooks": stop})])) == []
+    assert (
+        paid(project.play(large, options=["--resume", session, "--", "--settings", json.dumps({"hooks": stop})])) == []
+    )
     project.write("approver.py", (Path(__file__).parent / "approver.py").read_text())
     project.isolated("python3", "approver.py", "req-1", "never-ran", "", ".")
 

@@ -43,53 +43,6 @@ FORMATTERS = {
 }  # fmt: skip
 
 
-class Repo:
-    def __init__(self, base, files):
-        self.root = base / "my repo"
-        self.env = os.environ | {"HOOKGATE_STATE_DIR": str(base / "state"), "CLAUDE_PROJECT_DIR": str(self.root)}
-        self.env["DPRINT_CACHE_DIR"] = str(MODULES / ".dprint")
-        for name, text in files.items():
-            self.write(name, text + "\n")
-        (self.root / "node_modules").symlink_to(MODULES)
-        self.sh("git init -q")
-
-    def write(self, name, text):
-        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.root / name).write_bytes(text.encode())
-
-    def sh(self, line):
-        env = self.env | {"PATH": f"{MODULES}/.bin:{self.env['PATH']}"}
-        return subprocess.run(line, shell=True, cwd=self.root, env=env, capture_output=True).returncode
-
-    def read(self, name: str) -> str:
-        return (self.root / name).read_bytes().decode()
-
-    def edit(self, name, text, original=None):
-        """The file afterwards, and what Claude is told. With no original, the file is new."""
-        self.write(name, text)
-        call = {"tool_name": "Edit" if original else "Write", "tool_input": {"file_path": str(self.root / name)}}
-        answer = self.send("PostToolUse", call | {"tool_response": {"originalFile": original}})
-        return self.read(name), answer["hookSpecificOutput"]["additionalContext"] if answer else ""
-
-    def send(self, name: str, fields: dict[str, object] | None = None) -> dict:
-        event = {"hook_event_name": name, "session_id": "s", "cwd": str(self.root / "src")} | (fields or {})
-        hook = [os.environ["HOOKGATE_TEST_BINARY"], "format"]
-        done = subprocess.run(hook, input=json.dumps(event), cwd="/", env=self.env, capture_output=True, text=True)
-        assert (done.returncode, done.stderr) == (0, "")
-        return json.loads(done.stdout or "{}")
-
-    def workers(self):
-        ids = [file.read_text() for file in (self.root.parent / "state/residents").glob("*.pid")]
-        return [id for id in ids if Path(f"/proc/{id}/cwd").exists()]
-
-
-@pytest.fixture
-def make_repo(tmp_path):
-    # Formatters skip a folder of this name, which must not count above the project.
-    yield lambda files: Repo(tmp_path / "build", files)
-    subprocess.run(["rm", "-rf", tmp_path], check=True)
-
-
 @pytest.mark.parametrize("name", FORMATTERS)
 def test_formatter(name, make_repo):
     files, check, extension, untidy, broken = FORMATTERS[name]
@@ -121,7 +74,11 @@ def test_formatter(name, make_repo):
 
 
 # For each formatter: the first lines of a file, an untidy block, and the untidy lines that an edit may put in it.
-SCRIPT = ("", "function f#( a ){\n~call( 'x' )\n~@\n~return  a\n}\n", ["b( 1,2 )", "if(a){b()}", f"b( {'argument,' * 14}1 )"])
+SCRIPT = (
+    "",
+    "function f#( a ){\n~call( 'x' )\n~@\n~return  a\n}\n",
+    ["b( 1,2 )", "if(a){b()}", f"b( {'argument,' * 14}1 )"],
+)
 PYTHON = ("", "def f#( a ):\n~call( 'x' )\n~@\n~return  a\n", ["b( 1,2 )", "if a: b='c'", f"b( {'argument,' * 14}1 )"])
 BLOCKS = {
     "prettier": ("  ", *SCRIPT),
@@ -150,7 +107,10 @@ def test_an_edit_to_an_untidy_file_is_formatted_and_every_other_line_keeps_its_b
 
 
 def test_an_import_waits_for_its_use_until_stop(make_repo) -> None:
-    repo, start = make_repo({".prettierrc": '{"plugins": ["prettier-plugin-organize-imports"]}', ".gitignore": "node_modules"}), "run();\n"
+    repo, start = (
+        make_repo({".prettierrc": '{"plugins": ["prettier-plugin-organize-imports"]}', ".gitignore": "node_modules"}),
+        "run();\n",
+    )
     repo.write("src/a.ts", start)
     repo.send("UserPromptSubmit", {"prompt": "Go"})
     imported = 'import { spare, used } from "./b";\n' + start
@@ -228,7 +188,10 @@ def test_the_worker_sees_every_change_and_ends_with_its_project(make_repo):
     repo.write("src/.prettierrc", '{"plugins": ["../plugin.mjs"], "parser": "word"}')
     for word in "a[b]", "a{b}":
         parser = "{ parse: () => ({}), astFormat: 'word', locStart: () => 0, locEnd: () => 0 }"
-        repo.write("plugin.mjs", f"export default {{ parsers: {{ word: {parser} }}, printers: {{ word: {{ print: () => '{word}' }} }} }}")
+        repo.write(
+            "plugin.mjs",
+            f"export default {{ parsers: {{ word: {parser} }}, printers: {{ word: {{ print: () => '{word}' }} }} }}",
+        )
         assert repo.edit("src/a.js", code)[0] == word
 
     subprocess.run(["rm", "-r", repo.root], check=True)

@@ -30,7 +30,9 @@ def trial(binary: str, root: Path, wanted: int, home: str) -> Counter[str]:
         return subprocess.run(words, cwd=root, env=env, input=text, capture_output=True, text=True, check=True).stdout
 
     def send(name: str, **fields: object) -> str:
-        return run(binary, "format", text=json.dumps({"hook_event_name": name, "session_id": "s", "cwd": str(root)} | fields))
+        return run(
+            binary, "format", text=json.dumps({"hook_event_name": name, "session_id": "s", "cwd": str(root)} | fields)
+        )
 
     if run("git", "status", "--porcelain"):
         sys.exit(f"{root} has uncommitted work, which this would discard. Commit it, or use a copy.")

@@ -43,7 +43,19 @@ def main() -> None:
                 time.sleep(0.1)
             sys.exit(f"{text!r} never appeared:\n{screen}")
 
-        tmux("new-session", "-d", "-x", "120", "-y", "50", client, "--allowedTools", "Bash", "--permission-mode", "default")
+        tmux(
+            "new-session",
+            "-d",
+            "-x",
+            "120",
+            "-y",
+            "50",
+            client,
+            "--allowedTools",
+            "Bash",
+            "--permission-mode",
+            "default",
+        )
         screens = []
         try:
             for kind, text in (step.split(":", 1) for step in steps):

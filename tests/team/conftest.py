@@ -38,7 +38,9 @@ def visit(request, browser, tmp_path):
             is_shared = request.param != "sqlite"
             desk = Desk(tmp_path / "desk", request.getfixturevalue("url") if is_shared else None, policy)
             token = desk.token("Lead")
-            address = stack.enter_context(behind_tls(desk, tmp_path)) if is_shared else stack.enter_context(desk.serving())[1]
+            address = (
+                stack.enter_context(behind_tls(desk, tmp_path)) if is_shared else stack.enter_context(desk.serving())[1]
+            )
             options = {"base_url": address, "ignore_https_errors": True, "timezone_id": "Asia/Tokyo", "locale": "en-GB"}
             page = stack.enter_context(browser.new_context(**options)).new_page()
             page.set_default_timeout(10_000)

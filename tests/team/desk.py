@@ -54,16 +54,23 @@ class Desk:
             self.run("ledger", "create")
 
     def run(self, *arguments, text="", program=BINARY):
-        return subprocess.run([program, *arguments], input=text, cwd=self.root, env=self.env, capture_output=True, text=True)
+        return subprocess.run(
+            [program, *arguments], input=text, cwd=self.root, env=self.env, capture_output=True, text=True
+        )
 
     def call(self, tool, session="s1", result=None, **fields):
         """The denial, or "" for a pass."""
         event = {"hook_event_name": "PreToolUse", "session_id": session, "tool_use_id": uuid.uuid4().hex}
-        event |= {"tool_name": tool if tool.startswith(("Read", "mcp__")) else f"mcp__support__{tool}", "tool_input": fields}
+        event |= {
+            "tool_name": tool if tool.startswith(("Read", "mcp__")) else f"mcp__support__{tool}",
+            "tool_input": fields,
+        }
         done = self.run("gate", text=json.dumps(event))
         assert done.returncode == (2 if done.stderr else 0)
         if result:
-            self.run("gate", text=json.dumps(event | {"hook_event_name": "PostToolUse", "tool_response": json.dumps(result)}))
+            self.run(
+                "gate", text=json.dumps(event | {"hook_event_name": "PostToolUse", "tool_response": json.dumps(result)})
+            )
         return done.stderr.strip()
 
     def refund(self, amount, customer="C-1"):

@@ -42,7 +42,9 @@ def running():
         if os.geteuid() == 0:
             os.chown(scratch, 65534, 65534)
         server.run("sh", "-c", f"echo {PASSWORD} > password")
-        server.run(server.programs / "initdb", *"-D data -U owner -A scram-sha-256 --pwfile password -E UTF8 -N".split())
+        server.run(
+            server.programs / "initdb", *"-D data -U owner -A scram-sha-256 --pwfile password -E UTF8 -N".split()
+        )
         server.start()
         try:
             assert server.sql("CREATE DATABASE owner", f"{server.url}/postgres").returncode == 0

@@ -72,7 +72,9 @@ DESK = "postgres://desk@127.0.0.1:{port}/shop"
 HOLDER = "postgres://holder@localhost:{port}/holder"
 PASSWORD = {"PGPASSWORD": SECRET}
 OWN = {"own.crt": "<holder.crt", "own.key": "<holder.key"}
-SERVICE = "[other]\nport=1\n\n# The ledger\n[ledger]\nhost=127.0.0.1\nport={port}\nuser=desk\ndbname=shop\n[more]\nport=1\n"
+SERVICE = (
+    "[other]\nport=1\n\n# The ledger\n[ledger]\nhost=127.0.0.1\nport={port}\nuser=desk\ndbname=shop\n[more]\nport=1\n"
+)
 
 
 @pytest.mark.parametrize("address, setup", [

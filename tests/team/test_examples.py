@@ -15,7 +15,9 @@ def test_the_plain_loop_has_its_refund_held_approved_and_paid_once(tmp_path):
     desk = Desk(tmp_path, policy=template("refunds"))
     env = desk.env | {"PATH": f"{BINARY.parent}:/usr/bin:/bin"}
     command = [sys.executable, "-u", EXAMPLES / "plain/loop.py"]
-    with subprocess.Popen(command, cwd=tmp_path, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as loop:
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as loop:
         held = "".join(iter(lambda: (line := loop.stdout.readline()) and ("" if "press Enter" in line else line), ""))
         assert "A person will decide request req-1." in held and "PAID" not in held
         assert desk.run("approvals", "approve", "req-1").returncode == 0
@@ -44,6 +46,10 @@ def test_the_slack_recipe_keeps_the_customers_words_as_text(tmp_path):
     assert "req-1" in desk.call("mcp__stripe__create_refund", payment_intent="pi_1", amount=75000, reason=words)
     post = posts.get(timeout=30)
     sentence, link = (block["text"] for block in post["blocks"])
-    assert sentence["type"] == "plain_text" and sentence["text"].startswith("Refund $750.00 (") and words in sentence["text"]
+    assert (
+        sentence["type"] == "plain_text"
+        and sentence["text"].startswith("Refund $750.00 (")
+        and words in sentence["text"]
+    )
     assert link["text"] == "<http://127.0.0.1:7411/requests/req-1|Open the request>"
     assert "<" not in post["text"] and "&lt;!channel&gt;" in post["text"]

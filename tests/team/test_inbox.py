@@ -45,7 +45,9 @@ def test_an_approver_reads_a_handoff_with_markup_and_approves_it(store, browser,
             expect(page.get_by_role("row", name="refund-size – 1 – 1 – – 100%")).to_be_visible()
             page.set_viewport_size({"width": 360, "height": 700})
             assert page.evaluate("document.documentElement.scrollWidth") <= 360
-            assert page.request.get(f"{address}/audit.csv").body().decode("utf-8-sig") == desk.run("audit", "--csv").stdout
+            assert (
+                page.request.get(f"{address}/audit.csv").body().decode("utf-8-sig") == desk.run("audit", "--csv").stdout
+            )
 
             desk.run("token", "revoke", "Lead <1>", program=INBOX)
             assert page.reload().status == 401
@@ -58,7 +60,16 @@ def test_nothing_is_open_to_strangers_or_other_sites(browser, tmp_path):
     assert not any(token.encode() in file.read_bytes() for file in tmp_path.rglob("ledger*"))
     with desk.serving() as (_, address):
         page, request = browser.new_page(), f"{address}/requests/req-1"
-        for path in "/", "/requests/req-1", "/history", "/overview", "/audit", "/audit.csv", "/metrics", "/sign-in?token=guess":
+        for path in (
+            "/",
+            "/requests/req-1",
+            "/history",
+            "/overview",
+            "/audit",
+            "/audit.csv",
+            "/metrics",
+            "/sign-in?token=guess",
+        ):
             answer = page.request.get(address + path)
             assert answer.status == 401 and "gift" not in answer.text()
         assert page.request.post(request, form={"action": "approve"}).status == 401
@@ -70,7 +81,9 @@ def test_nothing_is_open_to_strangers_or_other_sites(browser, tmp_path):
         assert page.request.post(request, form=form | {"key": "guess"}).status == 403
         assert page.request.post(request, form=form, headers={"Origin": "http://other.example"}).status == 403
         assert page.request.get(request, headers={"Host": "other.example"}).status == 403
-        assert [page.request.post(request, form=form | {"action": action}).status for action in ("reject", "approve")] == [200, 409]
+        assert [
+            page.request.post(request, form=form | {"action": action}).status for action in ("reject", "approve")
+        ] == [200, 409]
     desk.env["CLAUDECODE"] = "1"
     assert "only a person may decide" in desk.run(program=INBOX).stderr
 

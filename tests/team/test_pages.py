@@ -44,7 +44,9 @@ def test_each_request_has_its_own_summary_and_the_whole_customer_record(visit):
     for order in "54980", "55107":
         hold(desk, order, 750)
     for order, issue in ("54980", "A torn tent"), ("55107", "A cracked stove"):
-        desk.call("escalate_to_human", result={"id": 1}, **dict.fromkeys(FIELDS, "-") | {"order_ids": [order], "issue": issue})
+        desk.call(
+            "escalate_to_human", result={"id": 1}, **dict.fromkeys(FIELDS, "-") | {"order_ids": [order], "issue": issue}
+        )
     for request, issue in ("req-1", "A torn tent"), ("req-2", "A cracked stove"):
         page.goto(f"/requests/{request}")
         expect(page.locator("dt:text-is('Issue') + dd")).to_have_text(issue)
@@ -76,7 +78,9 @@ def test_a_request_is_lowered_settled_and_revoked_and_then_found_again(visit):
     expect(page.get_by_role("alert")).to_contain_text("can only be lowered")
     page.get_by_label("Amount").fill("1.500")
     press(page, "Approve")
-    expect(page.get_by_role("alert")).to_have_text("`1.500` is no amount. Write it without thousands marks, as 750 stands for €750.00.")
+    expect(page.get_by_role("alert")).to_have_text(
+        "`1.500` is no amount. Write it without thousands marks, as 750 stands for €750.00."
+    )
     page.get_by_label("Amount").fill("600.50")
     page.get_by_role("button", name="Approve").dblclick()
     expect(page.locator("#live > p .tag")).to_have_text("not yet paid")
@@ -87,7 +91,12 @@ def test_a_request_is_lowered_settled_and_revoked_and_then_found_again(visit):
     press(page, "It never ran")
     press(page, "Revoke the approval")
     page.get_by_role("link", name="History").click()
-    for search, status, found in ("a-2", "", "req-2"), ("lead", "", "req-1"), ("", "revoked", "req-1"), ("", "open", "req-2"):
+    for search, status, found in (
+        ("a-2", "", "req-2"),
+        ("lead", "", "req-1"),
+        ("", "revoked", "req-1"),
+        ("", "open", "req-2"),
+    ):
         page.get_by_role("searchbox").fill(search)
         page.get_by_label("Status").select_option(status)
         press(page, "Search")
@@ -140,7 +149,10 @@ def test_a_stripe_request_is_in_words_for_a_person_with_the_buttons_after_the_re
 
 
 def test_the_overview_counts_each_rule_and_refund_once_and_the_audit_has_its_period(visit):
-    second = SIMPLE.replace("version = 1", "").replace("limits.size", "limits.day") + 'within = "24h"\nper = "input.currency"\n'
+    second = (
+        SIMPLE.replace("version = 1", "").replace("limits.size", "limits.day")
+        + 'within = "24h"\nper = "input.currency"\n'
+    )
     desk, page = visit(SIMPLE + second)
     desk.call("refund", result={"id": 1}, amount=30, currency="JPY")
     for _ in range(2):
@@ -148,7 +160,12 @@ def test_the_overview_counts_each_rule_and_refund_once_and_the_audit_has_its_per
     desk.run("approvals", "approve", "req-1")
     desk.call("refund", result={"id": 2}, amount=750, currency="USD")
     unjudged = {"hook_event_name": "PostToolUse", "session_id": "s2", "tool_use_id": "x", "tool_response": "{}"}
-    desk.run("gate", text=json.dumps(unjudged | {"tool_name": "mcp__support__refund", "tool_input": {"amount": 9.5, "currency": "USD"}}))
+    desk.run(
+        "gate",
+        text=json.dumps(
+            unjudged | {"tool_name": "mcp__support__refund", "tool_input": {"amount": 9.5, "currency": "USD"}}
+        ),
+    )
     page.goto("/overview")
     expect(page.locator("tr.total")).to_have_text(["All days¥30–––––", "All days$759.50–––––"])
     for rule in "size", "day":
@@ -174,12 +191,20 @@ def test_a_request_leads_with_who_how_much_why_and_the_advice(visit):
     desk.call("get_customer", result={"customer_id": "C-1", "verified": True, "name": "Dana Whitfield"})
     desk.call("lookup_order", result={"customer_id": "C-1", "total": 900}, order_id="54980")
     desk.call("process_refund", customer_id="C-1", order_id="54980", amount=750)
-    desk.call("escalate_to_human", result={"id": 1}, **dict.fromkeys(FIELDS, "-") | {"recommended_action": "Refund it all"})
+    desk.call(
+        "escalate_to_human", result={"id": 1}, **dict.fromkeys(FIELDS, "-") | {"recommended_action": "Refund it all"}
+    )
     desk.run("approvals", "approve", "req-1", "--set", "amount=400")
     page.goto("/requests/req-1")
     expect(page.locator(".lead dt")).to_have_text(["Who", "How much", "Why", "Claude recommends", "Process refund"])
     expect(page.locator(".lead dd")).to_contain_text(
-        ["Dana Whitfield (C-1)", "$400.00, lowered from $750.00", "Refunds over $500 need a human.", "Refund it all", "Order ID: 54980"]
+        [
+            "Dana Whitfield (C-1)",
+            "$400.00, lowered from $750.00",
+            "Refunds over $500 need a human.",
+            "Refund it all",
+            "Order ID: 54980",
+        ]
     )
     expect(page.locator("#history")).to_contain_text("Approved and lowered to $400.00 by sam")
     expect(page.locator("time").first).to_contain_text("GMT+9")
@@ -211,15 +236,29 @@ def test_trouble_comes_first_in_the_queue(visit):
 
     refund("pi_1", 90000)
     refund("pi_2", 4000, result="Failed to create refund")
-    event = {"hook_event_name": "PreToolUse", "session_id": "s1", "tool_use_id": "late", "tool_name": "mcp__stripe__create_refund"}
+    event = {
+        "hook_event_name": "PreToolUse",
+        "session_id": "s1",
+        "tool_use_id": "late",
+        "tool_name": "mcp__stripe__create_refund",
+    }
     event["tool_input"] = {"payment_intent": "pi_3", "amount": 2500}
     desk.run("gate", text=json.dumps(event))
     desk.run("approvals", "settle", "pay-4", "--never-ran")
     refund("pi_3", 2500, result={"id": "re_1", "status": "succeeded"})
-    desk.run("gate", text=json.dumps(event | {"hook_event_name": "PostToolUse", "tool_response": '{"id": "re_2", "status": "succeeded"}'}))
+    desk.run(
+        "gate",
+        text=json.dumps(
+            event | {"hook_event_name": "PostToolUse", "tool_response": '{"id": "re_2", "status": "succeeded"}'}
+        ),
+    )
     page.reload()
-    expect(page.get_by_role("heading", level=2)).to_have_text(["Trouble that needs attention (2)", "Waiting for a decision (1)"])
-    expect(page.locator("#trouble .card")).to_contain_text(["it ran although sam had settled it as never run", "Failed to create refund"])
+    expect(page.get_by_role("heading", level=2)).to_have_text(
+        ["Trouble that needs attention (2)", "Waiting for a decision (1)"]
+    )
+    expect(page.locator("#trouble .card")).to_contain_text(
+        ["it ran although sam had settled it as never run", "Failed to create refund"]
+    )
     page.get_by_role("link", name="Refund $40.00 unconfirmed").click()
     press(page, "It succeeded")
     expect(page.locator("#live > p .tag")).to_have_text("paid")
@@ -278,4 +317,6 @@ def test_the_controller_pages_filters_compares_and_proves(visit, tmp_path):
     page.goto("/audit")
     page.get_by_label("An earlier checkpoint").fill(checkpoint)
     press(page, "Check now")
-    expect(page.get_by_text(f"nothing up to the earlier checkpoint was rewritten. Checkpoint: {checkpoint}")).to_be_visible()
+    expect(
+        page.get_by_text(f"nothing up to the earlier checkpoint was rewritten. Checkpoint: {checkpoint}")
+    ).to_be_visible()

@@ -93,7 +93,11 @@ def test_tls(server, url, tmp_path):
     for authority, is_trusted in ("ca", True), ("other", False):
         desk.env["HOOKGATE_LEDGER"] = f"{url}?sslmode=verify-full&sslrootcert={server.folder}/{authority}.crt"
         assert (desk.refund(5) == "") == is_trusted
-    server.run("sh", "-ec", f"{request} -subj /CN=db -addext subjectAltName=IP:127.0.0.1 -keyout data/server.key -out data/server.crt")
+    server.run(
+        "sh",
+        "-ec",
+        f"{request} -subj /CN=db -addext subjectAltName=IP:127.0.0.1 -keyout data/server.key -out data/server.crt",
+    )
     server.stop()
     server.start()
     desk.env["HOOKGATE_LEDGER"] = f"{url}?sslmode=verify-full&sslrootcert={server.folder}/data/server.crt"
@@ -115,8 +119,12 @@ def test_the_gate_role_can_queue_and_use_a_grant_but_not_grant_or_rewrite(server
     assert "The calls that need the ledger are denied." in lead.run("doctor").stdout
     assert "The ledger works." in gate.run("doctor").stdout
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        started = gate.run("--listen", f"127.0.0.1:{taken.getsockname()[1]}", program=BINARY.with_name("hookgate-inbox"))
-    assert started.stderr.startswith("hookgate-inbox: nobody will be able to decide a request, because the shared ledger")
+        started = gate.run(
+            "--listen", f"127.0.0.1:{taken.getsockname()[1]}", program=BINARY.with_name("hookgate-inbox")
+        )
+    assert started.stderr.startswith(
+        "hookgate-inbox: nobody will be able to decide a request, because the shared ledger"
+    )
     elsewhere = Desk(tmp_path / "elsewhere", f"{server.url}/owner".replace(f"owner:{PASSWORD}", "agents:a"))
     assert elsewhere.refund(5).endswith("It has no tables yet: its owner must run `hookgate ledger create`.")
     gate.grant_gift(approver=lead)
@@ -139,7 +147,10 @@ def test_the_roles_of_release_1_go_on_after_the_owner_has_migrated(server, url, 
         server.sql(f"CREATE ROLE hookgate_{role}")
         server.sql(f"CREATE ROLE old_{role} LOGIN PASSWORD 'p' IN ROLE hookgate_{role}")
     assert server.sql((old / "postgres/ledger.sql").read_text(), url).stderr == ""
-    gate, lead = (Desk(tmp_path / role, url.replace(f"owner:{PASSWORD}", f"old_{role}:p"), policy) for role in ("gate", "approver"))
+    gate, lead = (
+        Desk(tmp_path / role, url.replace(f"owner:{PASSWORD}", f"old_{role}:p"), policy)
+        for role in ("gate", "approver")
+    )
     refund = {"customer_id": "C-1", "order_id": "55107"}
     assert gate.call("process_refund", **refund, amount=600).endswith(
         "It still has format 1, and is unchanged: its owner must run `hookgate ledger create`."

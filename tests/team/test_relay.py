@@ -82,12 +82,20 @@ def test_a_relay_that_dies_during_a_call_denies_it(server, url, tmp_path):
         query = "SELECT 1 FROM pg_locks WHERE NOT granted"
         eventually(lambda: server.sql(query, url).stdout)
         os.kill(relay, signal.SIGKILL)
-        assert waiting.result() == "hookgate blocked this call because the relay to the shared ledger stopped answering. A retry may work."
+        assert (
+            waiting.result()
+            == "hookgate blocked this call because the relay to the shared ledger stopped answering. A retry may work."
+        )
 
 
 def test_the_relay_holds_nothing_of_its_callers(url, tmp_path):
     desk = Desk(tmp_path, url)
-    event = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "mcp__support__get_customer", "tool_input": {}}
+    event = {
+        "hook_event_name": "PreToolUse",
+        "session_id": "s",
+        "tool_name": "mcp__support__get_customer",
+        "tool_input": {},
+    }
     assert desk.run("lock", str(BINARY), "gate", text=json.dumps(event), program="flock").returncode == 0
     with relay_of(desk):
         assert desk.run("--nonblock", "lock", "true", program="flock").returncode == 0

@@ -37,7 +37,10 @@ def test_a_sign_in_that_expires_keeps_the_page_and_what_was_typed(browser, url, 
     desk = Desk(tmp_path / "desk", url)
     desk.call("gift")
     token = desk.token("Lead")
-    with behind_tls(desk, tmp_path, "--sign-in-lasts", "3s") as public, browser.new_page(ignore_https_errors=True) as page:
+    with (
+        behind_tls(desk, tmp_path, "--sign-in-lasts", "3s") as public,
+        browser.new_page(ignore_https_errors=True) as page,
+    ):
 
         def sign_in():
             page.get_by_label("Your token").fill(token)

@@ -22,7 +22,12 @@ def test_the_amount_comes_back_with_the_note_and_is_on_the_button(visit):
     desk, page = held(visit)
     approve = page.get_by_role("button", name="Approve")
     expect(approve).to_have_text("Approve $1,750.00")
-    for typed, words in ("1,200.50", "Approve $1,200.50"), ("99,5", "Approve $99.50"), ("1,200", "Approve"), ("$400", "Approve $400.00"):
+    for typed, words in (
+        ("1,200.50", "Approve $1,200.50"),
+        ("99,5", "Approve $99.50"),
+        ("1,200", "Approve"),
+        ("$400", "Approve $400.00"),
+    ):
         page.get_by_label("Amount").fill(typed)
         expect(approve).to_have_text(words)
     page.get_by_label("Note").fill("Half")
@@ -70,7 +75,9 @@ def test_a_second_tab_cannot_approve_another_amount_unnoticed(visit):
     other = page.context.new_page()
     other.goto("/requests/req-1")
     # It does not hear of the first tab's decision in time.
-    other.route("**/req-1", lambda route: route.abort() if route.request.resource_type == "fetch" else route.continue_())
+    other.route(
+        "**/req-1", lambda route: route.abort() if route.request.resource_type == "fetch" else route.continue_()
+    )
     page.get_by_label("Amount").fill("400")
     press(page, "Approve")
     press(other, "Approve")

@@ -10,8 +10,8 @@ use crate::policy::keys::{self, DENIED, EARNED_ON, IF_CHANGED, ON_VALUES, ONLY, 
 use crate::policy::names::is_free_name;
 use crate::policy::table::{Table, time_span};
 use crate::policy::{
-    Chooser, CommandPattern, Currency, CustomFormatter, Denied, Each, EarnedOn, Fact, IfChanged,
-    Limit, Max, On, PathRule, Patterns, Problem, Reason, Rule, Terms, Within,
+    Check, CheckOn, Chooser, CommandPattern, Currency, CustomFormatter, Denied, Each, EarnedOn,
+    Fact, IfChanged, Limit, Max, On, PathRule, Patterns, Problem, Reason, Rule, Terms, Within,
 };
 
 fn terms(table: &Table) -> Terms {
@@ -304,12 +304,42 @@ pub fn limit(table: &Table, tools: &dyn ToolNames) -> Limit {
 pub fn formatter(table: &Table) -> CustomFormatter {
     table.allow_only(keys::FORMATTER);
     table.require("match", "[\"*.sql\"]");
-    table.require("command", "[\"sqlfmt\", \"{file}\"]");
-    let command: Vec<String> = table
-        .some_texts("command")
-        .into_iter()
-        .map(|(word, _)| word.to_owned())
-        .collect();
+    CustomFormatter {
+        name: table.name.to_owned(),
+        patterns: Patterns::new(table.patterns("match")),
+        command: command(table, "[\"sqlfmt\", \"{file}\"]"),
+    }
+}
+
+pub fn check(table: &Table) -> Check {
+    table.allow_only(keys::CHECK);
+    table.require("match", "[\"*.py\"]");
+    let command = command(table, "[\"ruff\", \"check\", \"{files}\"]");
+    for word in &command {
+        if ["--fix", "--write", "--unsafe-fixes", "--apply"].contains(&word.as_str()) {
+            table.object(
+                "command",
+                "a check may not change files",
+                format!("Remove `{word}`."),
+            );
+        } else if word.contains("{file") && word != Check::FILES {
+            table.object(
+                "command",
+                format!("`{word}` stands for no file"),
+                "Write `\"{files}\"` as an argument of its own.",
+            );
+        }
+    }
+    Check {
+        name: table.name.to_owned(),
+        patterns: Patterns::new(table.patterns("match")),
+        command,
+        on: table.choice("on", keys::CHECK_ON).unwrap_or(CheckOn::Stop),
+    }
+}
+
+fn command(table: &Table, example: &str) -> Vec<String> {
+    table.require("command", example);
     if table
         .value("command")
         .and_then(DeValue::as_str)
@@ -318,14 +348,11 @@ pub fn formatter(table: &Table) -> CustomFormatter {
         table.mistyped(
             "command",
             "a list of arguments, since no shell reads it",
-            "[\"sqlfmt\", \"{file}\"]",
+            example,
         );
     }
-    CustomFormatter {
-        name: table.name.to_owned(),
-        patterns: Patterns::new(table.patterns("match")),
-        command,
-    }
+    let words = table.some_texts("command").into_iter();
+    words.map(|(word, _)| word.to_owned()).collect()
 }
 
 fn currency(table: &Table) -> Option<Currency> {

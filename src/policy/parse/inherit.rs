@@ -10,7 +10,7 @@ use crate::policy::source::Sources;
 use crate::policy::table::Table;
 use crate::policy::{Problem, Severity};
 
-const GROUPS: [&str; 5] = ["paths", "facts", "rules", "limits", "formatters"];
+const GROUPS: [&str; 6] = ["paths", "facts", "rules", "limits", "formatters", "checks"];
 const LET: &str = "let";
 
 #[derive(Clone)]

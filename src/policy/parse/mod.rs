@@ -77,6 +77,11 @@ pub fn parse(
         log: settings.log(),
         approvals: settings.approvals(),
         formatters,
+        checks: layers
+            .iter()
+            .flat_map(|(_, layer)| layer.of("checks"))
+            .map(entries::check)
+            .collect(),
         ..Policy::default()
     };
     for (layer, found) in &layers {

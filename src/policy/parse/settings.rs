@@ -197,6 +197,7 @@ impl<'a> Settings<'a> {
         Format {
             exclude: Patterns::new(exclude),
             timeout: timeouts.first().copied().unwrap_or(format.timeout),
+            check_timeout: timeouts.first().copied().unwrap_or(format.check_timeout),
             untidy,
             ..format
         }

@@ -134,7 +134,9 @@ class Gemini:
         if isinstance(turn, str):
             parts = [{"text": turn}]
         else:
-            parts = [{"functionCall": {"id": key, "name": call.name, "args": call.arguments}} for key, call in turn.items()]
+            parts = [
+                {"functionCall": {"id": key, "name": call.name, "args": call.arguments}} for key, call in turn.items()
+            ]
         candidate = {"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
         return sse({"candidates": [candidate], "usageMetadata": {"promptTokenCount": 9, "totalTokenCount": 10}})
 
