@@ -126,7 +126,8 @@ pub fn reached<'a>(
         };
         let of_rule = |rule: &'a PathRule| {
             guard(rule, touch, observed)
-                .filter(|_| !adds_setting(rule) && !(rule.may_start && touch.starts))
+                .filter(|_| !adds_setting(rule))
+                .filter(|_| !(rule.may_start && touch.starts))
                 .filter(|_| !effects.users(touch).any(|run| rule.exempts(run)))
         };
         let guards = rules

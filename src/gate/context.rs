@@ -3,7 +3,6 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
@@ -51,7 +50,7 @@ pub struct Context<'a> {
     watched_writes: OnceCell<BTreeMap<String, Vec<usize>>>,
     /// In these two, `None` is what a decision has asked for under the lock, and is yet to be found out.
     snapshots: RefCell<BTreeMap<Watching, Option<String>>>,
-    answers: RefCell<BTreeMap<Question, Option<Result<Value, Rc<anyhow::Error>>>>>,
+    answers: RefCell<BTreeMap<Question, Option<Result<Value>>>>,
     pub holds_lock: Cell<bool>,
     /// False if the ledger may stand where one with earlier totals was.
     pub is_started: Cell<bool>,
@@ -265,12 +264,15 @@ impl<'a> Context<'a> {
     /// Under the lock: what git has said already. A new question is noted for `catch_up`.
     pub fn answer_of_git(&self, question: Question) -> Result<Value> {
         match self.answers.borrow_mut().entry(question).or_default() {
-            Some(answer) => answer
-                .clone()
-                .map_err(|cause| match self.deadline.is_over() {
-                    true => TooSlow(format!("{cause:#}")).into(),
-                    false => anyhow!("{cause:#}"),
-                }),
+            Some(answer) => {
+                answer
+                    .as_ref()
+                    .cloned()
+                    .map_err(|cause| match self.deadline.is_over() {
+                        true => TooSlow(format!("{cause:#}")).into(),
+                        false => anyhow!("{cause:#}"),
+                    })
+            }
             None => bail!("git has not been asked yet"),
         }
     }
@@ -283,7 +285,7 @@ impl<'a> Context<'a> {
 
     pub fn catch_up(&self) -> Result<()> {
         for (question, answer) in self.answers.borrow_mut().iter_mut() {
-            answer.get_or_insert_with(|| question.put_to(self).map_err(Rc::new));
+            answer.get_or_insert_with(|| question.put_to(self));
         }
         for ((name, tree, method), digest) in self.snapshots.borrow_mut().iter_mut() {
             if let (None, Some(fact)) = (&digest, self.policy.fact(name)) {

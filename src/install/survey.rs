@@ -184,7 +184,12 @@ fn first_sentence(terms: &Terms) -> String {
     });
     let reason: String = pieces.collect();
     text::one_line(
-        reason.split_inclusive(". ").next().unwrap_or("").trim_end(),
+        reason
+            .replace(": …", "")
+            .split_inclusive(". ")
+            .next()
+            .unwrap_or("")
+            .trim_end(),
         100,
     )
 }

@@ -156,7 +156,8 @@ pub fn added(
     changed: &HashMap<String, Versions>,
 ) -> Vec<Finding> {
     // A finding is the same if it has stayed with its line, if that line has moved, or if it is about the whole file.
-    let likenesses: [fn(&Versions, usize, bool) -> Option<String>; 3] = [
+    type Likeness = fn(&Versions, usize, bool) -> Option<String>;
+    let likenesses: [Likeness; 3] = [
         |file, line, is_now| Some(file.place(line, is_now).to_string()),
         |file, line, is_now| {
             (if is_now { &file.now } else { &file.earlier })
