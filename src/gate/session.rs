@@ -42,7 +42,7 @@ impl Context<'_> {
         kept.and(self.start_hiding(None))
     }
 
-    /// Without this line, a gated session looks like any other. Only Claude Code is known to show it. Only Claude Code is known to show it.
+    /// Without this line, a gated session looks like any other. Only Claude Code is known to show it.
     fn announce(&self) -> Answer {
         let is_compaction = self
             .event
@@ -50,9 +50,6 @@ impl Context<'_> {
             .get::<String>("source")
             .is_some_and(|source| source == "compact");
         if is_compaction || self.gate.agent.id() != crate::agents::DEFAULT.id() {
-            return Answer::default();
-        }
-        if self.gate.agent.id() != crate::agents::DEFAULT.id() {
             return Answer::default();
         }
         let softened = self

@@ -126,8 +126,6 @@ fn each_recorded_session_is_gated() {
                 denied += 1;
             } else if payload["source"] == "startup" {
                 answer.announces();
-            } else if payload["source"] == "startup" {
-                answer.announces();
             } else {
                 answer.passes();
             }
