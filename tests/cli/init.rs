@@ -177,7 +177,7 @@ From now on:
 "
     );
     assert!(rest.ends_with(
-        "'`, if that is your test command.\n\nNext: read .claude/hookgate.toml, run `hookgate doctor`, and commit the .claude folder.\n"
+        "'`, if that is your test command.\nTo have Claude fix the new findings of go-vet, run `hookgate init --checks`.\n\nNext: read .claude/hookgate.toml, run `hookgate doctor`, and commit the .claude folder.\n"
     ));
 }
 
