@@ -27,7 +27,7 @@ def judge(gate, where, file):
 
 def main():
     gate, folder = [str(Path(sys.argv[1]).resolve()), "gate"], Path(sys.argv[2])
-    with run.project(run.HERE / "shell") as where:
+    with run.project(run.HERE / "shell", gate[0]) as where:
         nl2bash = judge(gate, where, folder / "nl2bash.jsonl")
         subprocess.run("rm -r .env .env.local packages/api/.env secrets".split(), cwd=where.root, check=True)
         agent = judge(gate, where, folder / "agent.jsonl")
