@@ -47,6 +47,8 @@ TARGETS = {
     "x86_64-apple-darwin": Platform("darwin", "x64"),
     "aarch64-apple-darwin": Platform("darwin", "arm64"),
     "x86_64-pc-windows-msvc": Platform("win32", "x64"),
+    # Linux can link this one.
+    "x86_64-pc-windows-gnu": Platform("win32", "x64"),
 }
 # Static, so that the binaries need no particular libc or Visual C++ runtime, and no loader slows the hook down.
 RUSTFLAGS = {
@@ -68,8 +70,7 @@ def run(program: str | Path, *arguments: str | Path, env: dict[str, str] | None 
     found = shutil.which(str(program))
     if not found:
         sys.exit(f"{program} is not installed. docs/install.md lists what the build needs.")
-    # The clone's wrapper is a bash script, which Windows cannot start. RUSTFLAGS does its work here.
-    env = {**os.environ, "CARGO_BUILD_RUSTC_WORKSPACE_WRAPPER": "", **(env or {})}
+    env = {**os.environ, **(env or {})}
     done = subprocess.run([found, *arguments], cwd=ROOT, env=env, stdout=subprocess.PIPE, check=False)
     if done.returncode:
         sys.exit(f"{program} failed with status {done.returncode}.")
@@ -131,7 +132,9 @@ class Release:
         # Not in the scratch folder: a new path would start the build again.
         self.sdk = Path(metadata["target_directory"]) / target / "sdk"
         crate = next(package for package in metadata["packages"] if package["name"] == "hookgate")
-        self.about: dict[str, str] = {key: crate[key] for key in ("version", "description", "license")}
+        # Cargo.toml is the one place for these. It names no repository until there is one.
+        keys = ("version", "description", "license", "repository")
+        self.about: dict[str, str] = {key: crate[key] for key in keys if crate[key]}
         self.label = f"{crate['version']}-{target}"
 
     def wheel(self, profile: str) -> None:
@@ -149,6 +152,10 @@ class Release:
             # A static binary uses none of the system's libraries, so there is nothing to audit.
             options += ["--auditwheel", "skip", "--compatibility", "manylinux2014"]
         run("maturin", "build", *options, "--out", self.finished, env=env)
+        if self.platform.system == "linux":
+            # A static binary runs on musl too.
+            tag = f"+musllinux_1_1_{self.target.partition('-')[0]}"
+            run("wheel", "tags", "--remove", "--platform-tag", tag, next(self.finished.glob("*.whl")))
         with zipfile.ZipFile(next(self.finished.glob("*.whl"))) as wheel:
             for member in wheel.namelist():
                 if name := member.partition(".data/scripts/")[2]:

@@ -1,4 +1,5 @@
-# Tests each platform, builds every form for it, and keeps the files as the run's artifacts. It publishes nothing.
+# Tests each platform, builds every form for it, and on a tag makes a GitHub release of the files.
+# It sends nothing to a registry.
 name: Release
 
 on:
@@ -30,8 +31,6 @@ jobs:
     timeout-minutes: 60
     env:
       TARGET: ${{ matrix.target }}
-      # The clone's wrapper is a bash script, which Windows cannot start.
-      CARGO_BUILD_RUSTC_WORKSPACE_WRAPPER: ""
     steps:
       - uses: actions/checkout@v5
         with:
@@ -47,11 +46,6 @@ jobs:
           rustup toolchain install stable --profile minimal --component rustfmt --target "$TARGET" --no-self-update
           rustup default stable
           python -m pip install --requirement packaging/requirements.txt
-      - name: Install GNU sed, with which the tests edit their files
-        if: runner.os == 'macOS'
-        run: |
-          brew install gnu-sed
-          echo "$(brew --prefix gnu-sed)/libexec/gnubin" >> "$GITHUB_PATH"
       - name: Test
         run: cargo test --locked --no-fail-fast
       - name: Build
@@ -68,3 +62,31 @@ jobs:
           name: ${{ matrix.target }}
           path: target/dist
           if-no-files-found: error
+
+  release:
+    if: github.ref_type == 'tag'
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+      id-token: write
+      attestations: write
+    steps:
+      # Each platform builds the same main npm package, and one of them is kept.
+      - uses: actions/download-artifact@v5
+        with:
+          path: dist
+          merge-multiple: true
+      - name: Gather the checksums
+        working-directory: dist
+        run: |
+          rm -- *.sha256
+          sha256sum -- * > ../SHA256SUMS
+          mv ../SHA256SUMS .
+      - uses: actions/attest-build-provenance@v3
+        with:
+          subject-checksums: dist/SHA256SUMS
+      - name: Make the release
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes

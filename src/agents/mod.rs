@@ -249,8 +249,6 @@ pub struct HookCommand {
     pub program: Option<String>,
     /// They pass where no policy exists.
     pub if_policy: bool,
-    /// They pass where no binary is found.
-    pub is_optional: bool,
 }
 
 /// How the hooks start hookgate when they can rely on no folder and no environment. Every path is absolute.
@@ -293,3 +291,6 @@ pub struct ChosenTools<'a> {
     pub patterns: &'a [ToolPattern],
     pub only_commands: bool,
 }
+
+/// The session of the events that `doctor` sends. They must change nothing in the project.
+pub const PROBE_SESSION: &str = "doctor";

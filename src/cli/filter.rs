@@ -6,6 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::secrets::filter;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder that holds .claude
@@ -41,22 +43,16 @@ impl Args {
     }
 }
 
-#[cfg(unix)]
 pub fn run(args: &Args) -> Result<ExitCode> {
-    use crate::secrets::filter;
     let root = crate::sys::pathname::tidy(&std::path::absolute(&args.root)?);
     let (project, policy) = super::session_policy(&root, &args.session);
     match args.spool.as_ref().zip(args.known.as_ref()) {
+        #[cfg(unix)]
         Some((spool, known)) => filter::follow(spool, known, &project, policy.ok().as_ref()),
-        None => filter::run(
+        _ => filter::run(
             &args.command,
             &project,
             policy.inspect_err(filter::warn).ok().as_ref(),
         ),
     }
-}
-
-#[cfg(not(unix))]
-pub fn run(_: &Args) -> Result<ExitCode> {
-    anyhow::bail!("output cannot be filtered on Windows. Use WSL to hide values.")
 }

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use super::{exit_code, say};
 use crate::agents::{self, Agent, Payload};
 use crate::format::{self, Formatted, Trigger, Workspace};
-use crate::model::Answer;
+use crate::model::{Answer, Event};
 use crate::sys::project::Project;
 
 #[derive(clap::Args)]
@@ -25,14 +25,21 @@ pub struct Args {
     pub agent: Option<&'static dyn Agent>,
 }
 
-fn answer(agent: &dyn Agent, payload: Payload, if_policy: bool) -> Result<Answer> {
-    let mut answer = Answer::default();
-    for event in payload.records(agent)?.events()? {
-        if !if_policy || Project::find(&agent.start_folder(event.cwd.as_deref())?).is_some() {
-            answer = answer.and(format::on_event(agent, &event)?);
-        }
-    }
-    Ok(answer)
+pub fn failed(cause: impl std::fmt::Display) -> Answer {
+    Answer::tell_user(format!("hookgate formatted nothing because {cause:#}"))
+}
+
+pub fn answer(agent: &dyn Agent, events: &[Event], if_policy: bool) -> Answer {
+    let of_event = |event: &Event| match !if_policy
+        || Project::find(&agent.start_folder(event.cwd.as_deref())?).is_some()
+    {
+        true => format::on_event(agent, event),
+        false => Ok(Answer::default()),
+    };
+    let answers = events
+        .iter()
+        .map(|event| of_event(event).unwrap_or_else(failed));
+    answers.fold(Answer::default(), Answer::and)
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -43,9 +50,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             .or_else(|| payload.borrower())
             .unwrap_or(agents::DEFAULT);
         let (stage, _) = payload.glance(agent);
-        let answer = answer(agent, payload, args.if_policy).unwrap_or_else(|cause| {
-            Answer::tell_user(format!("hookgate formatted nothing because {cause:#}"))
-        });
+        let answer = payload
+            .records(agent)
+            .and_then(|records| Ok(answer(agent, &records.events()?, args.if_policy)))
+            .unwrap_or_else(failed);
         return Ok(agent.send(&answer, stage).into());
     }
     let workspace = Workspace::at(&agents::DEFAULT.start_folder(None)?)?;

@@ -24,6 +24,7 @@ const WATCHDOG_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Locked while answering, so that the watchdog and the verdict cannot both speak.
 static FAULT: Mutex<Fault> = Mutex::new(Fault::UNREAD);
+static SETTLED: OnceLock<Answer> = OnceLock::new();
 /// Who gets the answer, once that is known.
 static SENDER: OnceLock<&dyn Agent> = OnceLock::new();
 
@@ -44,14 +45,29 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> ExitCode {
+    on_events(args, |agent, events| answer(agent, events, args))
+}
+
+/// Reads what the client has sent, and ends the process with the answer that `work` gives.
+pub fn on_events(args: &Args, work: impl FnOnce(&dyn Agent, &mut [Event]) -> Result<Answer>) -> ! {
     args.agent.map(|named| SENDER.set(named));
     answer_with(|| {
         let payload = Payload::read(io::stdin().lock())?;
         let agent = *SENDER.get_or_init(|| payload.borrower().unwrap_or(agents::DEFAULT));
         let (stage, tool) = payload.glance(agent);
         *locked(&FAULT) = Fault::before_policy(stage, tool.as_ref());
-        answer(agent, &mut payload.records(agent)?.events()?, args)
+        work(agent, &mut payload.records(agent)?.events()?)
     })
+}
+
+pub fn answer_or_fault(agent: &dyn Agent, events: &mut [Event], args: &Args) -> Answer {
+    answer(agent, events, args).unwrap_or_else(|cause| locked(&FAULT).answer(&format!("{cause:#}")))
+}
+
+/// The gate has judged. What follows has its own time limits, and if that crashes, this is still the answer.
+pub fn settle(answer: &Answer) {
+    let _answering = locked(&FAULT);
+    SETTLED.get_or_init(|| answer.clone());
 }
 
 /// Sends the answer that `work` gives, or else the one to a fault: an error, a panic, an abort or a hang.
@@ -66,7 +82,9 @@ fn answer_with(work: impl FnOnce() -> Result<Answer>) -> ! {
     crate::sys::signals::catch(|| give_up("it ran out of memory. Make the call smaller."));
     let watchdog = thread::Builder::new().stack_size(64 << 10).spawn(|| {
         thread::sleep(WATCHDOG_TIMEOUT);
-        give_up("it took longer than 5 seconds. Retry, or make the call smaller.");
+        if SETTLED.get().is_none() {
+            give_up("it took longer than 5 seconds. Retry, or make the call smaller.");
+        }
     });
     if let Err(error) = watchdog {
         give_up(&format!("it could not start a thread: {error}. Retry."));
@@ -78,7 +96,10 @@ fn answer_with(work: impl FnOnce() -> Result<Answer>) -> ! {
 }
 
 fn give_up(cause: &str) -> ! {
-    exit_with(|fault| fault.answer(cause))
+    exit_with(|fault| match SETTLED.get() {
+        Some(answer) => answer.clone().and(super::format::failed(cause)),
+        None => fault.answer(cause),
+    })
 }
 
 fn exit_with(answer: impl FnOnce(&Fault) -> Answer) -> ! {

@@ -17,7 +17,7 @@ pub struct Args {
     /// The policy to start from, if the project has none
     #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(TEMPLATES.iter().map(|t| t.name)))]
     template: Option<String>,
-    /// Run `hookgate` from PATH with no launcher, as Windows needs
+    /// Run `hookgate` from PATH with no launcher
     #[arg(long)]
     direct: bool,
     /// Also write permissions.deny and sandbox entries, for the rules that those can express exactly
@@ -88,13 +88,16 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let plan = Plan::install(&clients, &root, template.unwrap_or(&TEMPLATES[0]), options)?;
     carry_out(&plan, args.target.dry_run)?;
+    if let Some(notice) = plan.notice.filter(|_| !args.target.dry_run) {
+        say!("{notice}")?;
+    }
     if let Some(template) = template.filter(|_| had_policy) {
         say!(
             "Kept your {POLICY}. To start from the {} template, delete it and run this again.",
             template.name
         )?;
     }
-    if plan.changes.is_empty() {
+    if plan.changes.is_empty() && plan.notice.is_none() {
         say!(
             "hookgate is already set up in {}. Nothing changed.",
             root.display()

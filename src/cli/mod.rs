@@ -9,6 +9,7 @@ mod filter;
 mod finish;
 mod format;
 mod gate;
+mod hook;
 #[cfg(feature = "inbox")]
 mod inbox;
 mod init;
@@ -80,6 +81,8 @@ enum Command {
     /// Back up the ledger, go on after a loss, or set up one that many machines share
     #[command(subcommand)]
     Ledger(ledger::Action),
+    /// The hook that `init` wires: `gate` and then `format`, on one event
+    Hook(gate::Args),
     /// The hook that judges one event on stdin. Fails closed
     Gate(gate::Args),
     /// Run a command with secret values hidden in its output. The gate puts every command through it
@@ -108,6 +111,13 @@ pub fn run() -> ExitCode {
             if_policy,
             ..Default::default()
         }),
+        // A launcher may pass on the rest of the words that the hook's line has set.
+        () if is_hook("hook") || std::env::args_os().skip(1).step_by(2).eq(["hook", "-D"]) => {
+            Command::Hook(gate::Args {
+                if_policy: is(&["hook", "--if-policy"]),
+                ..Default::default()
+            })
+        }
         () if is_hook("format") => Command::Format(format::Args {
             files: Vec::new(),
             agent: None,
@@ -117,6 +127,7 @@ pub fn run() -> ExitCode {
     };
     let done = match command {
         Command::Gate(args) => Ok(gate::run(&args)),
+        Command::Hook(args) => Ok(hook::run(&args)),
         Command::Format(args) => format::run(&args),
         Command::Filter(args) => filter::run(&args),
         Command::Init(args) => init::run(&args),

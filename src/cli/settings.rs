@@ -29,7 +29,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     super::policy_in_force(&project, None)?.require_its_ledger()?;
     let own = args.merge.as_deref().map(read).transpose()?;
     let (program, state) = (std::env::current_exe()?, project::state_home()?);
-    let mut gate = vec!["gate", "--project", as_text(&project.root)?];
+    let mut gate = vec!["hook", "--project", as_text(&project.root)?];
     // The URL holds a password, and settings may end up on a command line.
     gate.extend(ledger::is_shared().then_some("--shared-ledger"));
     let wiring = InlineWiring {

@@ -86,7 +86,9 @@ impl Fault {
         };
         let words = |what: &str| format!("hookgate {what} because {cause}{caution}");
         match self.stage {
-            Stage::BeforeCall => Answer::new(Verdict::Deny, words("blocked this call")),
+            Stage::BeforeCall | Stage::SkillCommand => {
+                Answer::new(Verdict::Deny, words("blocked this call"))
+            }
             _ if self.guards_result => Answer {
                 result: self.emptied.clone(),
                 ..Answer::new(

@@ -1,16 +1,29 @@
-//! Judges what a skill runs and attaches as the calls that they would be.
+//! Judges what a skill attaches as the calls that they would be.
 
 use anyhow::Result;
 
 use super::Gate;
 use crate::agents::ImpliedCall;
 use crate::agents::claude::record;
-use crate::model::{Answer, Event, EventKind, Verdict};
+use crate::model::{Answer, Event, EventKind, Stage, Verdict};
 
 impl Gate<'_> {
     /// The strictest of the answers to the event and to the calls that it implies.
     pub(super) fn answer_with_implied(&self, event: &Event) -> Result<Answer> {
         let mut strictest = self.answer(event);
+        // The user has chosen a skill that she has typed. Where Claude has, the client cannot ask.
+        if (event.stage, strictest.verdict) == (Stage::SkillCommand, Verdict::Ask) {
+            strictest = match event.fields.text("invoked_by").as_deref() {
+                Some("user") => Answer::default(),
+                _ => Answer::new(
+                    Verdict::Deny,
+                    format!(
+                        "{} Only the user can start this skill, by typing it.",
+                        strictest.reason
+                    ),
+                ),
+            };
+        }
         for call in self.agent.implied_calls(event, &self.project.root)? {
             if !strictest.verdict.lets_run() {
                 break;
@@ -21,10 +34,7 @@ impl Gate<'_> {
                 answer.verdict <= Verdict::Ask && matches!(event.kind, EventKind::Expansion);
             if answer.verdict > strictest.verdict && !is_chosen {
                 let file = self.project.show(&call.file);
-                let place = format!(
-                    "The skill runs or attaches something at {file}:{}. ",
-                    call.line
-                );
+                let place = format!("The skill attaches a file at {file}:{}. ", call.line);
                 answer.reason.insert_str(0, &place);
                 strictest = answer;
             }

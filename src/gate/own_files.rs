@@ -7,7 +7,7 @@ use crate::agents::{self, Agent};
 use crate::model::text::among;
 use crate::model::{Access, Effects, Extent, Touch};
 use crate::policy::{self, Patterns, Policy};
-use crate::sys::project::{self, LAUNCHER, POLICY, Project};
+use crate::sys::project::{self, LAUNCHER, POLICY, POWERSHELL_LAUNCHER, Project};
 use crate::sys::{git, pathname};
 
 /// Where the launcher looks before PATH: a file planted there would run as the gate.
@@ -16,7 +16,11 @@ const PACKAGES: &[&str] = &[
     "node_modules/hookgate",
     ".yarn/unplugged/@hookgate-*",
 ];
-const VIRTUAL_ENVIRONMENT: &str = ".venv/bin/hookgate";
+const VIRTUAL_ENVIRONMENT: &str = if cfg!(windows) {
+    ".venv/Scripts/hookgate.exe"
+} else {
+    ".venv/bin/hookgate"
+};
 
 /// Endings of files that a program reads or writes, and does not run.
 const DATA: &str = "json jsonl ndjson log txt csv md out db";
@@ -91,7 +95,10 @@ fn guarded(
     let settings = agents::ALL
         .iter()
         .flat_map(|agent| agent.files_in_project().iter().copied());
-    let own: Vec<&str> = [POLICY, LAUNCHER].into_iter().chain(settings).collect();
+    let own: Vec<&str> = [POLICY, LAUNCHER, POWERSHELL_LAUNCHER]
+        .into_iter()
+        .chain(settings)
+        .collect();
     // A policy between the session's folder and the root would take the root's place.
     let (root, start) = (
         project.root.as_path(),

@@ -2,9 +2,15 @@
 
 use serde_json::Value;
 
+use crate::agents;
 use crate::model::text::quote;
 
 const SOURCE: &str = include_str!("../../hooks/hookgate");
+const POWERSHELL_SOURCE: &str = include_str!("../../hooks/hookgate.ps1");
+/// What the user's stand-ins do first: they find the root, and read its launcher if it has one. Without a binary, they
+/// block only in a project that is still wired.
+const STAND_IN: &str = include_str!("../../hooks/stand-in.sh");
+const POWERSHELL_STAND_IN: &str = include_str!("../../hooks/stand-in.ps1");
 const DEFAULTS: &str = "optional=false\nhint_json=''\nhint=''\n";
 
 #[derive(Default)]
@@ -35,6 +41,34 @@ impl Launcher {
     /// Whether some release of hookgate has written this.
     pub fn is_one(text: &str) -> bool {
         text.contains("# Finds the hookgate binary")
+    }
+
+    /// For sh, and for PowerShell.
+    pub fn stand_ins() -> [String; 2] {
+        let settings = agents::DEFAULT.project_file();
+        let unwired =
+            &format!("\ncommand -p grep -qs hookgate \"$root/{settings}\" || exit 0\n# No binary.");
+        let powershell_unwired = &format!(
+            "\nif (-not (Select-String hookgate -LiteralPath \"$root/{settings}\" -Quiet -ErrorAction Ignore)) {{ [Environment]::Exit(0) }}\n$sent ="
+        );
+        [
+            STAND_IN.to_owned() + &SOURCE.replacen("\n# No binary.", unwired, 1),
+            POWERSHELL_STAND_IN.to_owned()
+                + &POWERSHELL_SOURCE.replacen("\n$sent =", powershell_unwired, 1),
+        ]
+    }
+
+    pub fn powershell_text(&self) -> String {
+        // As JSON in ASCII, no quote of any kind and no encoding can change it.
+        let escaped = |unit: u16| match char::from_u32(unit.into()) {
+            Some(plain) if plain.is_ascii_alphanumeric() || " .,:/-`".contains(plain) => {
+                plain.to_string()
+            }
+            _ => format!("\\u{unit:04x}"),
+        };
+        let hint: String = self.hint.encode_utf16().map(escaped).collect();
+        let choices = format!("$optional = ${}\n$hint = '{hint}'\n", self.is_optional);
+        POWERSHELL_SOURCE.replacen("$optional = $false\n$hint = ''\n", &choices, 1)
     }
 
     pub fn text(&self) -> String {

@@ -7,6 +7,7 @@ pub mod differences;
 pub mod doctor;
 mod launcher;
 mod layout;
+pub mod local;
 mod native;
 mod receipt;
 pub mod survey;
@@ -24,7 +25,7 @@ use self::receipt::Receipt;
 use crate::agents::{self, Agent, HookCommand, json_text};
 use crate::model::text;
 use crate::policy::{self, Policy, Source};
-use crate::sys::project::{CASES, LAUNCHER, POLICY};
+use crate::sys::project::{CASES, LAUNCHER, POLICY, POWERSHELL_LAUNCHER};
 use crate::sys::{Deadline, git, pathname};
 
 /// Under `core.autocrlf`, a clone would otherwise get a launcher that cannot run.
@@ -86,6 +87,9 @@ pub struct Options<'a> {
 pub struct Plan {
     pub changes: Vec<Change>,
     pub warnings: Vec<String>,
+    pub notice: Option<&'static str>,
+    /// The user's own files, which are not committed.
+    own: Vec<Change>,
     receipts: Vec<Receipt>,
 }
 
@@ -188,7 +192,19 @@ impl Plan {
             Some(plan.add_policy(root, template, options)?)
         };
         let has_launcher = !options.user && !options.direct;
-        let is_optional = has_launcher && plan.add_launcher(root, options)?;
+        if has_launcher {
+            plan.add_launcher(root, options)?;
+        }
+        if clients
+            .iter()
+            .any(|agent| agent.id() == agents::DEFAULT.id())
+            && !options.user
+        {
+            match has_launcher {
+                true => plan.add_local(root)?,
+                false => plan.remove_local(root)?,
+            }
+        }
         let mut native = None;
         if let Some(source) = policy.filter(|_| options.native) {
             let (entries, left_out) = native::entries(
@@ -204,7 +220,7 @@ impl Plan {
                 *agent,
                 root,
                 settings_file(*agent, root, options.user)?,
-                &hook_command(options, is_optional)?,
+                &hook_command(options)?,
                 native
                     .as_deref()
                     .filter(|_| agent.id() == agents::DEFAULT.id()),
@@ -215,8 +231,7 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Says whether it is optional.
-    fn add_launcher(&mut self, root: &Path, options: Options) -> Result<bool> {
+    fn add_launcher(&mut self, root: &Path, options: Options) -> Result<()> {
         let file = root.join(LAUNCHER);
         let earlier = std::fs::read_to_string(&file).unwrap_or_default();
         let mut launcher = Launcher::read(&earlier);
@@ -234,7 +249,17 @@ impl Plan {
             .push(Change::new(root.join(ATTRIBUTES.0), |before| {
                 Ok(Some(before.unwrap_or(ATTRIBUTES.1).to_owned()))
             })?);
-        Ok(launcher.is_optional)
+        let for_powershell = Change::new(root.join(POWERSHELL_LAUNCHER), |before| {
+            // A checkout may have given it other line ends.
+            let text = launcher.powershell_text();
+            Ok(Some(
+                before
+                    .filter(|old| old.lines().eq(text.lines()))
+                    .map_or(text, str::to_owned),
+            ))
+        });
+        self.changes.push(for_powershell?);
+        Ok(())
     }
 
     /// Gives the policy that the project will have.
@@ -338,18 +363,31 @@ impl Plan {
             .is_some_and(|folder| !pathname::real(folder).starts_with(pathname::real(root)));
         if !user && !is_shared && !is_needed {
             changes.push(Change::removal(root.join(LAUNCHER), |_| true)?);
+            changes.push(Change::removal(
+                root.join(POWERSHELL_LAUNCHER),
+                Launcher::is_one,
+            )?);
             let is_ours = |text: &str| text.trim_end() == ATTRIBUTES.1.trim_end();
             changes.push(Change::removal(root.join(ATTRIBUTES.0), is_ours)?);
         }
         changes.retain(Change::is_needed);
-        Ok(Self {
+        let mut plan = Self {
             changes,
             ..Self::default()
-        })
+        };
+        if !user
+            && clients
+                .iter()
+                .any(|agent| agent.id() == agents::DEFAULT.id())
+        {
+            plan.remove_local(root)?;
+        }
+        Ok(plan)
     }
 
     pub fn apply(&self) -> Result<()> {
-        self.changes.iter().try_for_each(Change::apply)?;
+        let own = self.own.iter().filter(|change| change.is_needed());
+        self.changes.iter().chain(own).try_for_each(Change::apply)?;
         // Without it, `uninstall` still removes the hooks.
         self.receipts
             .iter()
@@ -380,7 +418,7 @@ fn unwiring(agent: &dyn Agent, file: PathBuf) -> Result<Change> {
     })
 }
 
-fn hook_command(options: Options, is_optional: bool) -> Result<HookCommand> {
+fn hook_command(options: Options) -> Result<HookCommand> {
     let program = match options {
         Options { direct: true, .. } => Some("hookgate".into()),
         Options { user: true, .. } => Some(std::env::current_exe()?.to_string_lossy().into_owned()),
@@ -389,7 +427,6 @@ fn hook_command(options: Options, is_optional: bool) -> Result<HookCommand> {
     Ok(HookCommand {
         program,
         if_policy: options.user,
-        is_optional,
     })
 }
 

@@ -14,7 +14,7 @@ use crate::sys::{pathname, project};
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
     file: PathBuf,
-    before: Option<String>,
+    pub before: Option<String>,
     after: Option<String>,
     pub native: Vec<Entry>,
 }

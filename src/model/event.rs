@@ -56,6 +56,8 @@ pub enum Stage {
     AfterFailure,
     Prompt,
     Expansion,
+    /// Before a command that a skill runs as it is expanded.
+    SkillCommand,
     Start,
     Stop,
     End,

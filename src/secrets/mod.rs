@@ -6,7 +6,6 @@ mod contents;
 mod digests;
 mod edited;
 mod entries;
-#[cfg(unix)]
 pub mod filter;
 mod hider;
 mod hook;
@@ -21,8 +20,6 @@ mod shapes;
 mod shared;
 mod shell;
 mod spellings;
-#[cfg(unix)]
-mod spool;
 mod stream;
 #[cfg(test)]
 mod tests;

@@ -43,7 +43,13 @@ impl Programs {
 ///
 /// A shell that does not tell its script has its output redirected, and lingers for the filter.
 pub fn text(programs: &Programs, project: &Project, session: &str) -> io::Result<String> {
-    let word = |path: &Path| quote(&path.to_string_lossy());
+    let word = |path: &Path| {
+        quote(
+            &path
+                .to_string_lossy()
+                .replace(std::path::MAIN_SEPARATOR, "/"),
+        )
+    };
     let (folder, known) = (shared::folder()?, word(&shared::known_file(project)?));
     let refusal = quote(&format!(
         "hookgate did not run this command, because it could not have hidden the secrets in its output: {0} cannot be \
@@ -54,6 +60,13 @@ pub fn text(programs: &Programs, project: &Project, session: &str) -> io::Result
         [&programs.own, &programs.copy, &folder, &project.root].map(|path| word(path));
     let [(out, out_writer), (err, err_writer)] = WRITERS;
     let session = quote(session);
+    if cfg!(windows) {
+        // Git Bash hands no open file to a Windows program, so the filter starts the whole script again in a new shell.
+        return Ok(format!(
+            r#"if [ -z "${{__hookgate-}}" ]; then export __hookgate={folder}/script-$$-$RANDOM; __hookgate_program={own}; [ -x "$__hookgate_program" ] || __hookgate_program={copy}; [ -n "${{BASH_EXECUTION_STRING-}}" ] && printf %s "$BASH_EXECUTION_STRING" >|"$__hookgate" && exec "$__hookgate_program" filter --root {root} --session {session} -- "$BASH" "$__hookgate"; printf '%s\n' {refusal} >&2; exit 126; fi # end of hookgate{}"#,
+            '\n'
+        ));
+    }
     let filter = format!(
         r#""$__hookgate_program" filter --root {root} --session {session} --known {known} --spool "$__hookgate_spool" >&6 2>&7 6>&- 7>&-"#
     );

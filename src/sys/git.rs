@@ -160,11 +160,15 @@ pub fn folder(top: &Path) -> PathBuf {
     pointer(&top.join(".git"), "gitdir:").unwrap_or_else(|| top.join(".git"))
 }
 
+/// The folder in git that all worktrees share.
+pub fn common_folder(top: &Path) -> PathBuf {
+    let own = folder(top);
+    pointer(&own.join("commondir"), "").unwrap_or(own)
+}
+
 /// The host and path of the remote `origin`, as in `github.com/team/shop`. It is read without starting git.
 pub fn origin(path: &Path) -> Option<String> {
-    let own = folder(top(path)?);
-    let common = pointer(&own.join("commondir"), "").unwrap_or(own);
-    let settings = fs::read_to_string(common.join("config")).ok()?;
+    let settings = fs::read_to_string(common_folder(top(path)?).join("config")).ok()?;
     let section = settings
         .split_once("[remote \"origin\"]")?
         .1

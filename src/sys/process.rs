@@ -134,7 +134,6 @@ fn start_quietly(command: &mut Command, input: &[u8]) -> io::Result<Child> {
 }
 
 /// Starts the user's own command in this process's place: in its group, and with its environment.
-#[cfg(unix)]
 #[allow(unsafe_code, reason = "only the child can ask to end with its parent")]
 pub fn wrap(mut command: Command) -> io::Result<Child> {
     // SIGKILL cannot be forwarded.

@@ -11,6 +11,7 @@ use crate::model::text;
 pub const POLICY: &str = ".claude/hookgate.toml";
 pub const CASES: &str = ".claude/hookgate-tests";
 pub const LAUNCHER: &str = ".claude/hooks/hookgate";
+pub const POWERSHELL_LAUNCHER: &str = ".claude/hooks/hookgate.ps1";
 
 #[derive(Clone)]
 pub struct Project {

@@ -55,10 +55,7 @@ fn every_hook_of_a_project_is_wired_by_absolute_paths() {
     let events = wanted["hooks"].as_object_mut().unwrap().values_mut();
     for group in events.flat_map(|groups| groups.as_array_mut().unwrap()) {
         for hook in group["hooks"].as_array_mut().unwrap() {
-            hook["args"] = match hook["command"].as_str().unwrap().contains("set -- gate;") {
-                true => json!(["gate", "--project", "/repo"]),
-                false => json!(["format", "--if-policy"]),
-            };
+            hook["args"] = json!(["hook", "--project", "/repo"]);
             hook["command"] = json!(dunce::canonicalize(BINARY).unwrap());
         }
     }

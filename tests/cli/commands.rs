@@ -25,7 +25,7 @@ fn a_fact_is_earned_only_when_success_of_the_call_proves_it() {
         ("npm test || exit 1; echo done", true),
         ("npm test; code=$?; echo done; exit $code", true),
         ("bash -o pipefail -c 'npm test | tail'", true),
-        ("sed -i s/a/b/ src/app.js && npm test", true),
+        ("perl -pi -e s/a/b/ src/app.js && npm test", true),
         ("npm test; echo done", false),
         ("npm test &", false),
         ("! npm test", false),
@@ -87,7 +87,7 @@ fn the_fact_lapses_when_anyone_changes_a_watched_file() {
         ("rm tests/test_secrets.py", true),
         ("mv src/app.js src/main.js", true),
         (
-            "cp -p src/app.js old; sed -i s/key/kez/ src/app.js; touch -r old src/app.js",
+            "cp -p src/app.js old; perl -pi -e s/key/kez/ src/app.js; touch -r old src/app.js",
             true,
         ),
         (

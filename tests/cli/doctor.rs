@@ -25,8 +25,8 @@ fn a_sound_project_holds() {
     doctor(&repo).prints(
         "ok       The policy is valid.
 ok       The hook `${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate` denied a forbidden call.
-warning  A session started in a subdirectory, or by the Agent SDK with `settingSources: []`, skips the project's settings and has no gate.
-         Fix: Start Claude Code in the root, or run `hookgate init --user`. Keep \"project\" in `settingSources`.
+warning  A session started in a subdirectory skips the project's settings and has no gate.
+         Fix: Run `hookgate init` at the top of a git repository, or else `hookgate init --user`.
 ok       Claude Code 2.1.358 honours onFailure.
 ok       The ledger works.
 
@@ -37,13 +37,13 @@ The gate holds.
 
 #[test]
 fn each_way_to_be_off_is_found_and_only_those_fail() {
-    let edit = |change: &str| format!("sed -i '0,/{change}/' .claude/settings.json");
+    let edit = |change: &str| format!("perl -0pi -e 's/{change}/' .claude/settings.json");
     let released = format!(
         "cp '{}' .claude/settings.json",
         source("tests/cli/settings-0.1.json").display()
     );
     let older = format!(
-        "rm ../bin/hookgate; printf '#!/bin/sh\\n[ $1 = gate ] && exec {BINARY} gate\\necho hookgate 0.0.1' > ../bin/hookgate; chmod +x ../bin/hookgate"
+        "rm ../bin/hookgate; printf '#!/bin/sh\\n[ $1 = hook ] && exec {BINARY} hook\\necho hookgate 0.0.1' > ../bin/hookgate; chmod +x ../bin/hookgate"
     );
     for (damage, code, finding) in [
         (
@@ -52,18 +52,18 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             "/home/.claude/settings.json sets disableAllHooks, so no hook runs.\n         Fix: Remove that key.",
         ),
         (
-            &edit(r#""block"/s//"deny""#),
+            &edit(r#""block"/"deny""#),
             1,
             "Claude Code drops all of .claude/settings.json, because `hooks.PreToolUse[0].hooks[0].onFailure` is \"deny\", \
              where \"block\" or \"continue\" belongs.",
         ),
         (
-            &edit(r#""hooks": \[/s//"matcher": "process_refund|mcp__support", &"#),
+            &edit(r#""hooks": \[/"matcher": "process_refund|mcp__support", $&"#),
             1,
             "The gate's PreToolUse matcher misses mcp__SERVER__escalate_to_human,",
         ),
         (
-            &edit(r#""timeout"/s//"async": true, &"#),
+            &edit(r#""timeout"/"async": true, $&"#),
             1,
             "No settings file that Claude Code loads runs the gate before every call.",
         ),
@@ -73,12 +73,12 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             "does not work: hookgate is not installed",
         ),
         (
-            &format!("{released}; sed -i 's/$/\\r/' .claude/hooks/hookgate"),
+            &format!("{released}; perl -pi -e 's/$/\\r/' .claude/hooks/hookgate"),
             1,
             "does not work: it is missing, is not executable, or has CRLF line ends",
         ),
         (
-            "echo 'exit 0' > x; sed -i '1r x' .claude/hooks/hookgate",
+            "perl -pi -e '$_ .= qq(exit 0\\n) if $. == 1' .claude/hooks/hookgate",
             1,
             "does not work: it let through a call that it must deny",
         ),
@@ -88,7 +88,7 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             "The policy names the server `support`, which is not in .mcp.json.\n         Fix: Did you mean `suport`?",
         ),
         (
-            &format!("{released}; {}", edit("${CLAUDE_PROJECT_DIR}./s//")),
+            &format!("{released}; {}", edit(r"\$\{CLAUDE_PROJECT_DIR\}./")),
             1,
             "works only from the root, and a hook's folder follows `cd`.",
         ),
@@ -103,12 +103,12 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             "and run `hookgate init --user`.",
         ),
         (
-            "sed -i 's/^.gate.$/&\\nshared_ledger = true/' .claude/hookgate.toml",
+            "perl -pi -e 's/^.gate.$/$&\\nshared_ledger = true/' .claude/hookgate.toml",
             1,
             "postgres:// URL.\n         Fix: See to the cause that it names.",
         ),
         (
-            &edit(r#""hooks": \[/s//"matcher": "^(?!Glob)", &"#),
+            &edit(r#""hooks": \[/"matcher": "^(?!Glob)", $&"#),
             0,
             "The matcher `^(?!Glob)` cannot be checked from here.",
         ),
@@ -134,7 +134,7 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             ".claude/settings.local.json sets XDG_STATE_HOME, which would give the gate another policy or ledger.",
         ),
         (
-            &edit(r#""timeout"/s//"once": true, &"#),
+            &edit(r#""timeout"/"once": true, $&"#),
             1,
             ".claude/settings.json gives the gate's PreToolUse hook the key `once`.",
         ),
@@ -151,7 +151,7 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             "The hook runs hookgate 0.0.1, which is older than this",
         ),
         (
-            "sed -i s/358/197/ ../bin/claude",
+            "perl -pi -e s/358/197/ ../bin/claude",
             0,
             "Claude Code 2.1.197 may ignore onFailure",
         ),

@@ -51,9 +51,9 @@ pub fn with_script(script: &str, settings: &str) -> Repo {
     repo
 }
 
-pub const SHOUT: &str = r#"sed -i 's/.*/\U&/' "$1""#;
+pub const SHOUT: &str = r#"perl -pi -e '$_ = uc' "$1""#;
 /// Changes layout alone, so that a part of its work can be applied.
-pub const SQUEEZE: &str = r#"sed -i 's/  */ /g' "$1""#;
+pub const SQUEEZE: &str = r#"perl -pi -e 's/  */ /g' "$1""#;
 
 #[test]
 fn claude_is_told_the_lines_and_the_file_keeps_its_mode_and_links() {
@@ -188,7 +188,7 @@ pub fn committed(settings: &str) -> Repo {
 #[test]
 fn stop_leaves_earlier_work_that_the_turn_only_moved() {
     let other = format!(
-        "git checkout -qb other; sed -i 1s/a/o/ a.txt b.txt; {GIT} commit -qam o; git checkout -q main"
+        "git checkout -qb other; perl -0pi -e s/a/o/ a.txt b.txt; {GIT} commit -qam o; git checkout -q main"
     );
     for (earlier, script) in [
         (
@@ -206,7 +206,9 @@ fn stop_leaves_earlier_work_that_the_turn_only_moved() {
         ),
         (other.clone(), "git checkout other -- a.txt".into()),
         (
-            format!("{other}; sed -i 1s/a/m/ a.txt; sed -i 9s/a/m/ b.txt; {GIT} commit -qam m"),
+            format!(
+                "{other}; perl -0pi -e s/a/m/ a.txt; perl -pi -e 's/a/m/ if $. == 9' b.txt; {GIT} commit -qam m"
+            ),
             format!("! {GIT} merge other"),
         ),
     ] {

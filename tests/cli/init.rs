@@ -8,8 +8,8 @@ fn init_writes_the_template_and_a_second_run_changes_nothing() {
     let said = repo.run(&["init", "--template", "refunds"]).stdout;
     assert!(said.starts_with(
         "Created /repo/.claude/hookgate.toml\nCreated /repo/.claude/hookgate-tests/cases.toml\n\
-         Created /repo/.claude/hookgate.schema\nCreated /repo/.claude/hooks/hookgate\n\
-         Created /repo/.claude/hooks/.gitattributes\nCreated /repo/.claude/settings.json\n\nFrom now on:\n",
+         Created /repo/.claude/hooks/hookgate\nCreated /repo/.claude/hooks/.gitattributes\n\
+         Created /repo/.claude/hooks/hookgate.ps1\nCreated /repo/.claude/settings.json\n\nFrom now on:\n",
     ), "{said}");
     assert_eq!(
         repo.read(SETTINGS),
@@ -93,6 +93,7 @@ fn run_hook(repo: &Repo, event: &Value, path: &str) -> Output {
     let hook = &settings["hooks"][event["hook_event_name"].as_str().unwrap()][0]["hooks"][0];
     let mut command = repo.hook(hook, &repo.root);
     repo.feed(command.env("PATH", path), &repo.wire(event))
+        .without_missing_launcher()
 }
 
 #[test]
@@ -108,7 +109,7 @@ fn the_wiring_outlives_the_launcher() {
         (blocked.code, blocked.stderr.as_str()),
         (
             2,
-            "hookgate is not installed, so tool calls are blocked. Ask the user to install it.\n"
+            "hookgate is not installed, so tool calls are blocked. It must be installed on PATH. Whoever committed .claude/hookgate.toml knows where the team gets it.\n"
         )
     );
     for name in ["UserPromptSubmit", "Stop", "SessionStart", "PostToolUse"] {

@@ -79,6 +79,7 @@ impl<'a> Client<'a> {
         let mut command = repo.hook(hook, &root);
         command.env("PATH", repo.base.join("bin"));
         repo.feed(&mut command, &repo.wire(&with(event, json!({"cwd": root}))))
+            .without_missing_launcher()
     }
 
     fn bash(&self, command: &str) -> Output {
@@ -291,9 +292,6 @@ fn an_optional_gate_warns_once_a_session() {
         "{doctor:?}"
     );
 
-    repo.sh(&format!("mv {LAUNCHER} away"));
-    client.bash("ls").passes();
-    repo.sh(&format!("mv away {LAUNCHER}"));
     install(&repo, LAYOUTS[0]);
     client.is_gated();
     client
@@ -338,5 +336,105 @@ fn a_linked_launchers_target_is_never_lost() {
     assert_eq!(
         repo.read("../shared/hookgate"),
         read_source("hooks/hookgate")
+    );
+}
+
+const LOCAL: &str = ".claude/settings.local.json";
+const WIRED_LOCALLY: &str = "hookgate has also wired .claude/settings.local.json, which git ignores, so that a session started in a subfolder is gated too.";
+
+fn start() -> Value {
+    event("SessionStart", json!({"source": "startup"}))
+}
+
+#[test]
+fn what_is_committed_is_short() {
+    let repo = project(&[]);
+    assert!(repo.sh("git ls-files .claude | xargs cat").lines().count() < 300);
+    let settings = Client::new(&repo).settings;
+    let line = &settings["hooks"]["Stop"][0]["hooks"][0]["command"];
+    assert!(line.as_str().unwrap().len() <= 160);
+    for groups in settings["hooks"].as_object().unwrap().values() {
+        assert_eq!(
+            (
+                &groups[0]["hooks"][0]["command"],
+                &groups[0]["hooks"][1],
+                &groups[1]
+            ),
+            (line, &Value::Null, &Value::Null)
+        );
+    }
+}
+
+#[test]
+fn a_teammates_first_session_wires_subfolders_and_says_so_once() {
+    let repo = project(&[]);
+    repo.sh(&format!(
+        "rm -r {LOCAL} .git/info/exclude ~/.hookgate; mkdir src"
+    ));
+    repo.write(LOCAL, "{\r\n\t\"model\": \"opus\"\r\n}");
+    install(&repo, LAYOUTS[0]);
+    let client = Client::new(&repo);
+    assert!(
+        client.send(&start()).json()["systemMessage"]
+            .as_str()
+            .unwrap()
+            .ends_with(WIRED_LOCALLY)
+    );
+    client.send(&start()).announces();
+    assert_eq!(repo.sh("git status --porcelain"), "");
+    let settings: Value = repo.read(LOCAL).parse().unwrap();
+    assert_eq!(
+        (&settings["hooks"], &settings["model"]),
+        (&client.settings["hooks"], &json!("opus"))
+    );
+    let inner = Client {
+        repo: &repo,
+        settings,
+        folder: "repo/src",
+    };
+    inner.bash("cat ../.env").denies_by("secrets");
+    inner
+        .bash("echo > ~/.hookgate/hook")
+        .denies_by("hookgate-files");
+    repo.sh("rm -r node_modules");
+    inner.bash("ls").denies(&format!("{BLOCKED} {USUAL}"));
+    assert_eq!(repo.run(&["uninstall"]).code, 0);
+    assert_eq!(repo.read(LOCAL), "{\r\n\t\"model\": \"opus\"\r\n}");
+}
+
+#[test]
+fn once_the_project_is_unwired_the_local_hooks_block_nothing_and_go() {
+    for unwiring in [
+        "git checkout -q HEAD~1",
+        "git rm -qr .claude/settings.json .claude/hooks",
+    ] {
+        let repo = project(&[]);
+        let client = Client::new(&repo);
+        repo.sh(unwiring);
+        client.bash("cat .env").passes();
+        install(&repo, LAYOUTS[0]);
+        client.send(&start()).passes();
+        assert!(!repo.root.join(LOCAL).exists());
+        assert!(!repo.read(".git/info/exclude").contains("hookgate"));
+        client.bash("cat .env").passes();
+    }
+}
+
+#[test]
+fn the_wiring_of_format_2_still_gates_and_init_replaces_it() {
+    let repo = project(&[]);
+    install(&repo, LAYOUTS[0]);
+    let (client, wired) = (Client::new(&repo), repo.read(SETTINGS));
+    repo.write(SETTINGS, read_source("tests/cli/settings-4b17ac1.json"));
+    repo.write(LAUNCHER, read_source("tests/cli/launcher-4b17ac1"));
+    Client::new(&repo).is_gated();
+    // The local copy of the new line may meet the old launcher.
+    client.bash("ls").passes();
+    repo.sh(&format!("ln -s '{BINARY}' ../bin/hookgate"));
+    client.is_gated();
+    assert_eq!(repo.run(&["init"]).code, 0);
+    assert_eq!(
+        repo.read(SETTINGS).parse::<Value>().unwrap(),
+        wired.parse::<Value>().unwrap()
     );
 }

@@ -111,11 +111,8 @@ fn a_settings_change_may_not_switch_the_gate_off() {
             with_key(&wired, "SessionStart", "matcher", json!("resume")),
             "narrows the gate's SessionStart hook to `resume`",
         ),
-        (wired.replacen("[ -f", "exit; [ -f", 1), command),
-        (
-            wired.replacen("-- gate;", "-- gate --if-policy;", 1),
-            command,
-        ),
+        (wired.replacen(";command", ";exit;command", 1), command),
+        (wired.replacen(" -D ", " --if-policy ", 1), command),
     ] {
         let saved_on_windows = format!("\u{feff}{}", content.replace('\n', "\r\n"));
         for content in [content, saved_on_windows] {
@@ -210,7 +207,7 @@ const POLICY: &str = "[paths.keys]\nmatch = ['.env']\ndeny = 'read'\nreason = 'N
 [rules.refund]\ntool = ['Stripe/create_refund', 'paypal/pay', 'wipe']\nreason = 'Never.'";
 
 #[test]
-fn a_skill_is_judged_by_what_it_runs_and_attaches() {
+fn a_skill_is_judged_by_what_it_attaches() {
     let repo = Repo::with(POLICY);
     repo.sh("touch .env notes.txt");
     let used = |name: &str, arguments: &str| {
@@ -223,7 +220,7 @@ fn a_skill_is_judged_by_what_it_runs_and_attaches() {
         ))
     };
     let stopped_at = |output: Output, place: &str| {
-        let start = format!("hookgate: The skill runs or attaches something at {place}. ");
+        let start = format!("hookgate: The skill attaches a file at {place}. ");
         assert!(
             output.code == 2 && output.stderr.starts_with(&start),
             "{place}: {}",
@@ -232,24 +229,18 @@ fn a_skill_is_judged_by_what_it_runs_and_attaches() {
     };
     let skill = ".claude/skills/peek/SKILL.md";
     for (body, arguments) in [
-        ("Keys: !`cat .env`", ""),
-        ("!`ls` and !`git push`", ""),
         ("See @.env, please", ""),
         ("See @${CLAUDE_PROJECT_DIR}/.env", ""),
-        ("!`cat $ARGUMENTS`", "a .env"),
-        ("!`cat $1`", "'a b' .env"),
-        ("!`cat $file`", ".env"),
-        ("!`cat ${CLAUDE_SKILL_DIR}/../../../.env`", ""),
+        ("See @${CLAUDE_SKILL_DIR}/../../../.env", ""),
     ] {
         let text = format!("\u{feff}---\nname: look\narguments: [file]\n---\n{body}\n");
         repo.write(skill, text.replace('\n', "\r\n"));
         stopped_at(used("look", arguments), &format!("{skill}:5"));
         stopped_at(typed("peek", arguments), &format!("{skill}:5"));
     }
-    repo.write(".claude/commands/team/up.md", "```!\nls\ngit push\n```");
-    used("team:up", "")
-        .denies("The skill runs or attaches something at .claude/commands/team/up.md:2. Not from here. Rule: push");
-    repo.write("../plugin/skills/up/SKILL.md", "!`git push`");
+    repo.write(".claude/commands/team/up.md", "First\n@.env");
+    used("team:up", "").denies("The skill attaches a file at .claude/commands/team/up.md:2. This would read .env. No. Rule: keys");
+    repo.write("../plugin/skills/up/SKILL.md", "@.env");
     let installed = json!({"plugins": {"kit@shop": [{"installPath": repo.base.join("plugin")}]}});
     repo.write(
         "../home/.claude/plugins/installed_plugins.json",
@@ -315,4 +306,39 @@ fn a_connector_goes_by_its_title() {
         call(name).denies_by("refund");
     }
     call("Not_Stripe__create_refund").passes();
+}
+
+#[test]
+fn a_skills_command_is_judged_by_its_own_event() {
+    let repo = Repo::with(POLICY);
+    let run = |command: &str, by: &str| {
+        let fields = json!({"hook_event_name": "PreSkillShellCommand", "invoked_by": by});
+        repo.gate(&with(
+            &before("Bash", json!({ "command": command })),
+            fields,
+        ))
+    };
+    run("ls", "claude").passes();
+    run("git push", "user").blocks("Not from here. Rule: push");
+    run("cat notes.txt", "user").passes();
+    run("cat notes.txt", "claude").blocks("This would read notes.txt. Private. Rule: notes Only the user can start this skill, by typing it.");
+}
+
+#[test]
+fn a_scheduled_prompt_is_no_persons_yes() {
+    let repo = Repo::with(
+        "[facts.yes]\non = 'prompt'\nwhen = 'prompt == \"yes\"'\n[rules.a]\ncommand = 'a'\nneeds = 'yes'\nreason = 'No.'",
+    );
+    for (source, code) in [("schedule_wakeup", 2), ("loop_wakeup", 2), ("user", 0)] {
+        repo.gate(&event(
+            "UserPromptSubmit",
+            json!({"prompt": "yes", "source": source}),
+        ))
+        .passes();
+        assert_eq!(
+            repo.call("Bash", json!({"command": "a"})).code,
+            code,
+            "{source}"
+        );
+    }
 }

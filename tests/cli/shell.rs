@@ -390,11 +390,33 @@ fn the_known_gaps_are_still_gaps() {
     ] {
         assert_eq!(bash(&repo, command).stderr, "", "{command}");
     }
-    repo.call(
-        "PowerShell",
-        json!({"command": "Get-ChildItem secrets | Get-Content"}),
-    )
-    .passes();
+}
+
+#[test]
+fn files_are_followed_through_a_powershell_pipeline() {
+    let repo = Repo::suite("shell");
+    let run = |command: &str| repo.call("PowerShell", json!({ "command": command }));
+    for command in [
+        "Get-ChildItem -Force .e* | Get-Content; exit 1",
+        "Get-ChildItem secrets | Get-Content",
+        "gci -Recurse -Filter .env packages | Sort-Object | Select-String KEY",
+        "dir secrets | ForEach-Object { Get-Content $_.FullName }",
+        "Get-Item .env | Copy-Item -Destination ../copy.txt",
+        "ls -Force | Where-Object Name -like '.e*' | gc",
+        "ls secrets | Remove-Item",
+    ] {
+        println!("{command}");
+        run(command).denies_by("secrets");
+    }
+    for command in [
+        "Get-ChildItem secrets | Measure-Object; Get-Content README.md",
+        "Get-ChildItem -Recurse -Filter *.js | Select-String key",
+        "Get-ChildItem -Force | Where-Object { $_.Name -like '*.md' } | Get-Content",
+        "Get-ChildItem -Force | Select-Object Name",
+    ] {
+        println!("{command}");
+        run(command).passes();
+    }
 }
 
 #[test]

@@ -394,6 +394,15 @@ pub fn signed(reason: &str) -> String {
 }
 
 impl Output {
+    /// The shell complains when the hook's line finds no launcher in the session's folder. The client shows none of that.
+    pub fn without_missing_launcher(mut self) -> Self {
+        let lines = self.stderr.split_inclusive('\n');
+        self.stderr = lines
+            .filter(|line| !line.contains("/.claude/hooks/hookgate: "))
+            .collect();
+        self
+    }
+
     /// The answer to a session's start: one line for the user, and nothing for Claude.
     #[track_caller]
     pub fn announces(&self) {

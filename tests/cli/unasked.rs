@@ -158,7 +158,7 @@ fn the_formatter_is_asked_only_what_is_not_known() {
 #[test]
 fn a_part_is_not_applied_if_the_formatter_then_gives_other_bytes() {
     // It ends every line with a full stop, unless one has it already.
-    let repo = with_script(r#"grep -q '\.' "$1" || sed -i 's/$/./' "$1""#, "");
+    let repo = with_script(r#"grep -q '\.' "$1" || perl -pi -e 's/$/./' "$1""#, "");
     assert_eq!(change(&repo, "a.txt", "a\n", "a\nb\n"), "a\nb\n");
 }
 
@@ -195,11 +195,11 @@ fn squeezing() -> Repo {
 #[test]
 fn stop_formats_only_the_turns_lines_also_in_a_draft_or_a_moved_file() {
     for (script, name) in [(":", "old.txt"), ("git mv old.txt new.txt", "new.txt")] {
-        for earlier in [":", "sed -i s/d/user/ old.txt"] {
+        for earlier in [":", "perl -pi -e s/d/user/ old.txt"] {
             let repo = squeezing();
             repo.sh(earlier);
             let expected = repo.read("old.txt").replace("b  2", "x 2");
-            turn(&repo, &format!("{script}; sed -i s/b/x/ {name}"))
+            turn(&repo, &format!("{script}; perl -pi -e s/b/x/ {name}"))
                 .tells_user(&format!("squeeze reformatted {name}: line 2 changed."));
             assert_eq!(repo.read(name), expected);
         }
@@ -319,7 +319,7 @@ fn output_that_is_not_the_same_program_is_never_written() {
 
 #[test]
 fn an_import_is_deleted_only_at_stop_and_the_earlier_text_is_kept() {
-    let repo = with_script(r#"sed -i '/^import spare/d' "$1""#, "");
+    let repo = with_script(r#"perl -ni -e 'print unless /^import spare/' "$1""#, "");
     send(&repo, "UserPromptSubmit", json!({"prompt": "Go"})).passes();
     edit(&repo, "a.txt", "import spare\nrun\n").passes();
     let told = send(&repo, "Stop", json!({})).json();
@@ -340,7 +340,7 @@ fn an_import_is_deleted_only_at_stop_and_the_earlier_text_is_kept() {
 
 #[test]
 fn the_copy_lies_outside_the_work_tree_and_still_finds_its_config() {
-    let repo = with_script(r#"sed -i -f "$(dirname "$1")/../.style" "$1""#, "");
+    let repo = with_script(r#"perl -pi "$(dirname "$1")/../.style" "$1""#, "");
     repo.write("a/.style", "s/a/A/");
     edit(&repo, "a/b/c.txt", "a\n");
     assert_eq!(repo.read("a/b/c.txt"), "A\n");

@@ -230,7 +230,7 @@ fn user_wiring_leaves_the_projects_settings_alone() {
     let hook = &settings["hooks"]["PreToolUse"][0]["hooks"][0];
     assert_eq!(
         (&hook["command"], &hook["args"]),
-        (&json!(BINARY), &json!(["gate", "--if-policy"]))
+        (&json!(BINARY), &json!(["hook", "--if-policy"]))
     );
     repo.run(&["uninstall"])
         .prints("hookgate is not wired into these settings. Nothing changed. It is wired into your own: add --user.\n");

@@ -73,6 +73,8 @@ fn to_json(
         _ if verdict.is_stop() && stage != Stage::BeforeCall => {
             json!({"decision": "block", "reason": reason})
         }
+        // That event takes no context.
+        _ if stage == Stage::SkillCommand => return None,
         Verdict::Ask => decision("ask"),
         _ if verdict.is_stop() => decision("deny"),
         _ if !reason.is_empty() => specific(&[("additionalContext", json!(reason))]),

@@ -4,11 +4,13 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::scopes::{AllSettings, LOCAL_SETTINGS, SETTINGS};
-use super::switches::{self, BEFORE_CALL, EVENTS};
+use super::hooks::EVENTS;
+use super::scopes::{self, AllSettings, LOCAL_SETTINGS, SETTINGS};
+use super::switches::{self, BEFORE_CALL};
 use super::{ClaudeCode, probe};
 use crate::agents::{ChosenTools, Needs, Settings};
 use crate::model::{Findings, Level, ToolNames, ToolPattern, text};
+use crate::sys::git;
 use crate::sys::project::Project;
 
 const FILE_TOOLS: [&str; 6] = [
@@ -54,11 +56,15 @@ pub fn examine(project: &Project, needs: &Needs, findings: &mut Findings) {
 impl AllSettings {
     /// The hooks that run the gate on an event and are waited for, each with its matcher.
     fn gates(&self, event: &str) -> Vec<(&str, &Value)> {
-        self.with_hooks()
+        let gates = self
+            .with_hooks()
             .iter()
-            .flat_map(|(_, file)| file.gates(event))
-            .filter(|(_, hook)| switches::foreign_key(hook).is_none())
-            .collect()
+            .flat_map(|(_, file)| file.gates(event));
+        let mut gates =
+            Vec::from_iter(gates.filter(|(_, hook)| switches::foreign_key(hook).is_none()));
+        // The client runs equal hooks once.
+        gates.dedup();
+        gates
     }
 
     /// A hook that runs the gate on every event of this name.
@@ -126,7 +132,7 @@ impl AllSettings {
 
     fn check_keys(&self, project: &Project, findings: &mut Findings) {
         for (path, file) in self.with_hooks() {
-            for event in EVENTS {
+            for (event, ..) in EVENTS {
                 let gates = file.gates(event).into_iter();
                 for how in gates.flat_map(|(_, hook)| switches::weaknesses(event, hook)) {
                     findings.add(
@@ -164,7 +170,10 @@ impl AllSettings {
 
     fn check_hiding(&self, project: &Project, folder: &Path, findings: &mut Findings) {
         let text = match self.gate_for_all("SessionStart") {
-            _ if cfg!(windows) => Err(("it does not work on Windows", "Use WSL.")),
+            _ if probe::shell().1 != "-c" => Err((
+                "PowerShell's output cannot be filtered",
+                "Install Git for Windows.",
+            )),
             None => Err(("the gate does not run on every SessionStart", REWIRE)),
             Some(hook) => probe::text_before_commands(project, hook, &self.variables()).ok_or((
                 "the SessionStart hook did not set it up",
@@ -292,6 +301,7 @@ impl AllSettings {
     fn check_events(&self, project: &Project, needs: &Needs, findings: &mut Findings) {
         // The matchers of these two are checked against the policy's tools.
         for event in EVENTS
+            .map(|(event, ..)| event)
             .into_iter()
             .filter(|event| !matches!(*event, BEFORE_CALL | "PostToolUse"))
         {
@@ -309,18 +319,23 @@ impl AllSettings {
                 );
             }
         }
-        let is_in_project =
-            |path: &Path| path.ends_with(LOCAL_SETTINGS) || path == project.root.join(SETTINGS);
+        // The local settings are loaded from a subfolder too, if they are at the repository's top.
+        let is_in_project = |path: &Path| {
+            path == project.root.join(SETTINGS)
+                || (path.ends_with(LOCAL_SETTINGS)
+                    && !(git::top(&project.root) == Some(&project.root) && scopes::has_line(path)))
+        };
         if self
             .with_hooks()
             .iter()
             .all(|(path, file)| is_in_project(path) || file.gates(BEFORE_CALL).is_empty())
         {
-            let message = "A session started in a subdirectory, or by the Agent SDK with `settingSources: []`, skips the project's settings and has no gate.";
+            let message =
+                "A session started in a subdirectory skips the project's settings and has no gate.";
             findings.add(
                 Level::Warning,
                 message,
-                "Start Claude Code in the root, or run `hookgate init --user`. Keep \"project\" in `settingSources`.",
+                "Run `hookgate init` at the top of a git repository, or else `hookgate init --user`.",
             );
         }
     }

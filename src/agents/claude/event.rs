@@ -26,6 +26,7 @@ const STOPS: &[&str] = &[
 const NAMES: &[(Stage, &str)] = &[
     (Stage::Prompt, "UserPromptSubmit"),
     (Stage::Expansion, "UserPromptExpansion"),
+    (Stage::SkillCommand, "PreSkillShellCommand"),
     (Stage::Start, "SessionStart"),
     (Stage::Stop, "Stop"),
     (Stage::End, "SessionEnd"),
@@ -62,7 +63,7 @@ pub fn parse(json: &str) -> Result<Event<'_>> {
     );
     let text = |name: &str| fields.text(name).unwrap_or_default();
     let kind = match stage {
-        Stage::BeforeCall => EventKind::Before(call(&fields)?),
+        Stage::BeforeCall | Stage::SkillCommand => EventKind::Before(call(&fields)?),
         Stage::AfterSuccess => {
             let call = call(&fields)?;
             let response = ToolResponse::new(
@@ -73,7 +74,7 @@ pub fn parse(json: &str) -> Result<Event<'_>> {
             EventKind::After(call, Outcome::Success(Box::new(response)))
         }
         Stage::AfterFailure => EventKind::After(call(&fields)?, failure(&fields)),
-        Stage::Prompt => prompt(text("prompt"), Notes::of(&fields)),
+        Stage::Prompt => prompt(text("prompt"), &text("source"), Notes::of(&fields)),
         Stage::Expansion => EventKind::Expansion,
         Stage::Start if matches!(text("source").as_str(), "resume" | "compact") => {
             EventKind::Resume
@@ -136,7 +137,8 @@ fn failure(fields: &Fields) -> Outcome<'static> {
     Outcome::Failure { error, was_stopped }
 }
 
-fn prompt(text: String, notes: Notes) -> EventKind<'static> {
+/// `source` is empty unless the client tells where a prompt comes from, such as `schedule_wakeup`.
+fn prompt(text: String, source: &str, notes: Notes) -> EventKind<'static> {
     let tag = text
         .trim_start()
         .strip_prefix('<')
@@ -145,7 +147,10 @@ fn prompt(text: String, notes: Notes) -> EventKind<'static> {
     let is_report = among(REPORTS, tag);
     let attached = mentions(&text).filter(|_| !is_report);
     EventKind::Prompt {
-        is_typed: !is_report && !among(RELAYED, tag) && !notes.is_relayed,
+        is_typed: !is_report
+            && !among(RELAYED, tag)
+            && !notes.is_relayed
+            && matches!(source, "" | "user" | "sdk"),
         attachments: (notes.attachments)
             .unwrap_or_else(|| attached.map(|(_, path)| path.to_owned()).collect()),
         endings: tasks::endings(&text),

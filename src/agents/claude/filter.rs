@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Write};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::sys::variable;
 
@@ -11,10 +11,6 @@ use crate::sys::variable;
 const FILE: &str = "CLAUDE_ENV_FILE";
 
 pub fn install(text: &str) -> Result<()> {
-    ensure!(
-        cfg!(unix),
-        "output cannot be filtered on Windows. Use WSL to hide values."
-    );
     let path = variable(FILE).with_context(|| {
         format!("Claude Code has not set {FILE}. Update it, and start a new session.")
     })?;

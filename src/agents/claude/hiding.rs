@@ -127,6 +127,7 @@ impl AllSettings {
         };
         let shell = variable("SHELL").filter(|shell| shell.ends_with("zsh"));
         let shell = shell
+            .or(cfg!(windows).then(|| super::probe::shell().0))
             .or(which::which("bash").ok())
             .unwrap_or("/bin/bash".into());
         let mut command = sandboxed.unwrap_or_else(|| Command::new(&shell));

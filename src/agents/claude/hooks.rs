@@ -1,7 +1,6 @@
 //! Our hooks in a settings file.
 
 use anyhow::Result;
-use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use crate::agents::json_text::{JsonText, items};
@@ -9,53 +8,61 @@ use crate::agents::{HookCommand, hook_lists};
 use crate::model::text::{among, quote, without_bom};
 use crate::sys::project::LAUNCHER;
 
-/// Every template has these same settings. Each hook is a script that reads the launcher into its own shell, and
-/// looks for the binary itself when a checkout has removed or broken that file. The slash that it puts before each
-/// folder keeps a relative one in PATH from following `cd`. It is one line with no `args`, because the clients that
-/// borrow these settings drop those. At Stop, the model is shown `statusMessage` in place of the script.
-const TEMPLATE: &str = include_str!("../../../settings-templates/coding/settings.json");
-/// How each of those scripts starts. Its job comes next.
+/// The hook on every event, in both sh and PowerShell: the part between `<#` and `#>` is a comment to PowerShell, and the
+/// rest after it to sh. Each shell reads the project's launcher, and else the user's stand-in for it. It has no `args`,
+/// because the clients that borrow these settings drop those.
+pub const LINE: &str = r#"set hook "${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate" -D `# <#`;command . "$2";command . ~/.hookgate/hook;hookgate hook #>;."$hook.ps1";. ~/.hookgate/hook.ps1"#;
+/// How the scripts start that `init` replaces. Their job comes next.
 const SCRIPT_START: &str =
     r#"HOOKGATE_LAUNCHER="$CLAUDE_PROJECT_DIR/.claude/hooks/hookgate"; set -- "#;
+pub const LAUNCHER_PATH: &str = "${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate";
 /// Copilot CLI runs this in place of a `command` whose `args` it has dropped.
 pub const LINE_KEY: &str = "bash";
 
-/// An event whose script passes where there is no binary.
-pub const LENIENT_EVENT: &str = "Stop";
+/// Each event, with its timeout in seconds where the client's own would not do, and whether a failure must block.
+pub const EVENTS: [(&str, Option<u32>, bool); 10] = [
+    ("PreToolUse", Some(10), true),
+    ("PreSkillShellCommand", Some(10), true),
+    ("PostToolUse", Some(60), false),
+    ("PostToolUseFailure", None, false),
+    ("UserPromptSubmit", None, false),
+    ("UserPromptExpansion", None, false),
+    ("ConfigChange", None, false),
+    ("SessionStart", None, false),
+    ("Stop", Some(65), false),
+    ("SessionEnd", Some(10), false),
+];
 
 /// A settings file with our hooks alone.
-pub fn template(hook: &HookCommand) -> Result<String> {
-    let mut text = TEMPLATE.to_owned();
-    if hook.is_optional {
-        let script = |event| in_template(event)["command"].to_string();
-        text = text.replace(&script("PreToolUse"), &script(LENIENT_EVENT));
-    }
-    let Some(program) = &hook.program else {
-        return Ok(text);
+pub fn template(command: &HookCommand) -> String {
+    let words = Vec::from_iter(
+        ["hook"]
+            .into_iter()
+            .chain(command.if_policy.then_some("--if-policy")),
+    );
+    let list = |(event, timeout, blocks): (&'static str, Option<u32>, bool)| {
+        let mut hook =
+            json!({"type": "command", "command": command.program.as_deref().unwrap_or(LINE)});
+        if let Some(program) = &command.program {
+            hook["args"] = json!(words);
+            hook[LINE_KEY] = json!(format!("{} {}", quote(program), words.join(" ")));
+        }
+        // The model is shown this in place of the command, when it is sent back.
+        let name = (event == "Stop").then(|| ("statusMessage", json!("hookgate")));
+        let timeout = timeout.map(|seconds| ("timeout", json!(seconds)));
+        for (key, value) in name
+            .into_iter()
+            .chain(timeout)
+            .chain(blocks.then(|| ("onFailure", json!("block"))))
+        {
+            hook[key] = value;
+        }
+        (event, json!([{"hooks": [hook]}]))
     };
-    let direct = |found: &Captures| {
-        let words = Vec::from_iter(
-            [&found[2]]
-                .into_iter()
-                .chain(hook.if_policy.then_some("--if-policy")),
-        );
-        let (gap, line) = (&found[1], format!("{} {}", quote(program), words.join(" ")));
-        format!(
-            "{gap}\"command\": {},{gap}\"args\": [\"{}\"],{gap}\"{LINE_KEY}\": {},",
-            json!(program),
-            words.join("\", \""),
-            json!(line)
-        )
-    };
-    let script = Regex::new(r#"(\s*)"command": ".*; set -- (\w+); .*,"#)?;
-    Ok(script.replace_all(&text, direct).into())
-}
-
-/// The gate's hook on an event, as a project gets it.
-pub fn in_template(event: &str) -> Value {
-    let mut settings: Value = serde_json::from_str(TEMPLATE).unwrap_or_default();
-    let hook = settings.pointer_mut(&format!("/hooks/{event}/0/hooks/0"));
-    hook.map(Value::take).unwrap_or_default()
+    format!(
+        "{:#}\n",
+        json!({"hooks": Value::from_iter(EVENTS.map(list))})
+    )
 }
 
 /// Adds the hooks of `wanted`, a settings file of our own, in place of any others of ours.
@@ -70,15 +77,17 @@ fn is_ours(hook: &Value) -> bool {
     job(hook).is_some()
 }
 
-/// What follows the start of our script, if the hook is that.
-pub fn script(hook: &Value) -> Option<&str> {
-    hook["command"].as_str()?.strip_prefix(SCRIPT_START)
+/// The job of a hook that reads the launcher into its own shell.
+fn script(hook: &Value) -> Option<&str> {
+    let command = hook["command"].as_str()?;
+    let own = (command.starts_with("set hook ") && command.contains(LAUNCHER)).then_some("hook");
+    own.or_else(|| command.strip_prefix(SCRIPT_START)?.split([';', ' ']).next())
 }
 
 /// The launcher or binary that a hook names. For a line of someone else's, all of that.
 pub fn program(hook: &Value) -> &str {
     let own = hook["command"].as_str().unwrap_or("");
-    script(hook).map_or(own, |_| "${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate")
+    script(hook).map_or(own, |_| LAUNCHER_PATH)
 }
 
 /// Whether the hook is ours, and fails once the launcher is gone.
@@ -86,11 +95,10 @@ pub fn needs_launcher(hook: &Value) -> bool {
     is_ours(hook) && script(hook).is_none() && program(hook).contains(LAUNCHER)
 }
 
-/// `gate` or `format`, if that is all that the hook runs.
+/// `hook`, `gate` or `format`, if that is all that the hook runs.
 pub fn job(hook: &Value) -> Option<&str> {
     let command = program(hook);
-    let in_script = script(hook).and_then(|rest| rest.split([';', ' ']).next());
-    let (program, job) = match in_script.or(hook["args"][0].as_str()) {
+    let (program, job) = match script(hook).or(hook["args"][0].as_str()) {
         Some(job) => (command, job),
         None => command
             .trim_end_matches(" --if-policy")
@@ -103,7 +111,9 @@ pub fn job(hook: &Value) -> Option<&str> {
         .next()
         .unwrap_or("");
     let is_alone = hook["args"].is_array() || !program.contains([';', '&', '|']);
-    (matches!(name, "hookgate" | "hookgate.exe") && matches!(job, "gate" | "format") && is_alone)
+    (matches!(name, "hookgate" | "hookgate.exe")
+        && matches!(job, "hook" | "gate" | "format")
+        && is_alone)
         .then_some(job)
 }
 

@@ -40,8 +40,7 @@ fn our_hooks(wiring: &InlineWiring) -> Result<Value> {
     let mut settings: Value = serde_json::from_str(&hooks::template(&HookCommand {
         program: Some(wiring.program.to_owned()),
         if_policy: true,
-        is_optional: false,
-    })?)?;
+    }))?;
     let all = (settings["hooks"].as_object_mut().into_iter())
         .flat_map(|events| events.values_mut().filter_map(Value::as_array_mut))
         .flatten()
@@ -49,9 +48,7 @@ fn our_hooks(wiring: &InlineWiring) -> Result<Value> {
         .flatten();
     for hook in all.filter_map(Value::as_object_mut) {
         hook.shift_remove(hooks::LINE_KEY);
-        if hook["args"][0] == "gate" {
-            hook["args"] = json!(wiring.gate);
-        }
+        hook["args"] = json!(wiring.gate);
     }
     Ok(settings)
 }

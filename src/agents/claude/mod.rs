@@ -29,6 +29,7 @@ use anyhow::Result;
 
 pub use inline::settings as inline_settings;
 pub use recording::Recording;
+pub use scopes::{LOCAL_SETTINGS, has_line, is_wired_by_organisation, own_launchers};
 pub use transcript::with_subagents;
 
 use super::{Abilities, Agent, ImpliedCall, text_after};

@@ -1,17 +1,18 @@
 //! Runs the hook as the client would, and asks the client for its version.
 
 use std::io::Result;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::{PROJECT_VARIABLE, hooks};
-use crate::agents::probe;
+use crate::agents::{PROBE_SESSION, probe};
 use crate::model::text::{self, version};
 use crate::model::{Findings, Level};
 use crate::sys::project::Project;
+use crate::sys::variable;
 
 /// The oldest client in which `onFailure` was seen to work. Version 2.1.197 ignores it.
 const CLIENT_WITH_ON_FAILURE: &str = "2.1.358";
@@ -39,35 +40,55 @@ impl Probe<'_> {
                 &self.project.root.to_string_lossy(),
             )
         };
+        let (shell, option) = shell();
         let mut command = Command::new(if arguments.is_some() {
-            placed(line)
+            placed(line).into()
         } else {
-            probe::SHELL.into()
+            shell
         });
-        let program = line
-            .rsplit_once(" gate")
-            .map_or(line, |(program, _)| program);
+        let program = ["gate", "hook"]
+            .iter()
+            .find_map(|job| line.rsplit_once(&format!(" {job}")));
         match (arguments, asks_version) {
             (Some(_), true) => command.arg("--version"),
             (Some(arguments), false) => {
                 command.args(arguments.iter().filter_map(Value::as_str).map(placed))
             }
-            (None, true) if hooks::script(self.hook).is_some() => {
-                command.args(["-c", &line.replacen("set -- gate", "set -- --version", 1)])
-            }
-            (None, true) => command.args(["-c", &format!("{program} --version")]),
-            (None, false) => command.args(["-c", line]),
+            (None, true) if hooks::program(self.hook) == hooks::LAUNCHER_PATH => command.args([
+                option,
+                &format!(
+                    "HOOKGATE_LAUNCHER=\"{}\"; set -- --version; . \"$HOOKGATE_LAUNCHER\"",
+                    hooks::LAUNCHER_PATH
+                ),
+            ]),
+            (None, true) => command.args([
+                option,
+                &format!("{} --version", program.map_or(line, |(program, _)| program)),
+            ]),
+            (None, false) if option == "-c" => command.args([option, line]),
+            (None, false) => command.args([
+                "-NoProfile",
+                "-ExecutionPolicy",
+                "Bypass",
+                option,
+                &line.replace("${", "${env:"),
+            ]),
         };
         command
             .envs(self.variables.iter().map(|(_, name, value)| (name, value)))
-            .env(PROJECT_VARIABLE, &self.project.root);
+            .env(
+                PROJECT_VARIABLE,
+                dunce::simplified(&self.project.root)
+                    .to_string_lossy()
+                    .replace(std::path::MAIN_SEPARATOR, "/"),
+            );
         command
     }
 
     /// Sends a call that every policy denies.
     fn answer(&self, command: Command, cwd: &Path) -> Result<Output> {
         let event = json!({
-            "hook_event_name": "PreToolUse", "session_id": "doctor", "tool_use_id": "doctor", "cwd": self.project.root,
+            "hook_event_name": "PreToolUse", "session_id": PROBE_SESSION, "tool_use_id": "doctor", "cwd": self.project.root,
             "tool_name": "Bash", "tool_input": {"command": probe::forbidden_command()},
         });
         self.send(command, cwd, &event)
@@ -87,6 +108,24 @@ impl Probe<'_> {
 
     fn failure(&self, cwd: &Path) -> Option<String> {
         probe::failure(self.answer(self.command(false), cwd))
+    }
+}
+
+/// The shell that the client gives a hook's line to, and its option for that. On Windows it is Git Bash, or else PowerShell.
+pub fn shell() -> (PathBuf, &'static str) {
+    if !cfg!(windows) {
+        return (probe::SHELL.into(), "-c");
+    }
+    let beside_git = || {
+        Some(which::which("git").ok()?.parent()?.join("../bin/bash.exe"))
+            .filter(|bash| bash.is_file())
+    };
+    match variable("CLAUDE_CODE_GIT_BASH_PATH").or_else(beside_git) {
+        Some(bash) => (bash, "-c"),
+        None => (
+            which::which("pwsh").unwrap_or_else(|_| "powershell".into()),
+            "-Command",
+        ),
     }
 }
 
@@ -150,7 +189,7 @@ pub fn text_before_commands(
         variables,
     };
     let event = json!({
-        "hook_event_name": "SessionStart", "session_id": "doctor", "source": "startup", "cwd": project.root,
+        "hook_event_name": "SessionStart", "session_id": PROBE_SESSION, "source": "startup", "cwd": project.root,
     });
     let added = || -> Result<String> {
         let file = tempfile::NamedTempFile::new()?;

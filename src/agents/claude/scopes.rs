@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::hooks::job;
+use super::hooks::{LINE, job};
 use crate::agents::json_text::items;
 use crate::model::text::without_bom;
 use crate::sys::{git, variable};
@@ -34,6 +34,30 @@ pub fn user_folder() -> Option<PathBuf> {
 /// The settings that the client reads in every project.
 pub fn user_settings() -> Option<PathBuf> {
     Some(user_folder()?.join("settings.json"))
+}
+
+/// Where the hook's line looks for a launcher after the project's: for sh, and for PowerShell.
+pub fn own_launchers() -> Vec<PathBuf> {
+    let files =
+        |home: PathBuf| [".hookgate/hook", ".hookgate/hook.ps1"].map(|file| home.join(file));
+    std::env::home_dir().into_iter().flat_map(files).collect()
+}
+
+/// Whether these settings gate calls with the line that `init` writes for a project.
+pub fn has_line(file: &Path) -> bool {
+    let settings = SettingsFile::read(file.to_owned());
+    settings
+        .gates("PreToolUse")
+        .iter()
+        .any(|(_, hook)| hook["command"] == LINE)
+}
+
+pub fn is_wired_by_organisation() -> bool {
+    let managed = AllSettings::managed();
+    managed
+        .files
+        .iter()
+        .any(|(_, file)| !file.gates("PreToolUse").is_empty())
 }
 
 pub struct SettingsFile {
@@ -66,7 +90,7 @@ impl SettingsFile {
         self.content.as_ref().unwrap_or(&Value::Null)
     }
 
-    /// The hooks that run `hookgate gate` on an event, each with its matcher.
+    /// The hooks that run the gate on an event, each with its matcher.
     pub fn gates(&self, event: &str) -> Vec<(&str, &Value)> {
         let groups = items(&self.value()["hooks"][event]).iter();
         let hooks = groups.flat_map(|group| {
@@ -75,7 +99,7 @@ impl SettingsFile {
                 .map(|hook| (group["matcher"].as_str().unwrap_or(""), hook))
         });
         hooks
-            .filter(|(_, hook)| job(hook) == Some("gate"))
+            .filter(|(_, hook)| matches!(job(hook), Some("hook" | "gate")))
             .collect()
     }
 }

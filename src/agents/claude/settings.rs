@@ -32,11 +32,12 @@ impl Settings for ClaudeCode {
         scopes::user_settings()
             .into_iter()
             .chain(scopes::managed_folders())
+            .chain(scopes::own_launchers())
             .collect()
     }
 
     fn wire(&self, settings: &str, hook: &HookCommand) -> Result<String> {
-        hooks::wire(settings, &hooks::template(hook)?)
+        hooks::wire(settings, &hooks::template(hook))
     }
 
     fn unwire(&self, settings: &str) -> Result<String> {

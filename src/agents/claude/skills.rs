@@ -1,5 +1,5 @@
-//! Skills and slash commands. While the client expands one it runs each !`command` and attaches each `@file`,
-//! and reports no call for them.
+//! Skills and slash commands. While the client expands one it attaches each `@file`, and reports no call for that.
+//! Each !`command` has an event of its own, so those are read only for `doctor`.
 
 use std::collections::HashSet;
 use std::fs;
@@ -35,7 +35,7 @@ struct Use<'a> {
     cwd: &'a Path,
 }
 
-/// What the skill that this event starts would do.
+/// What the skill that this event starts would attach.
 pub fn of_event(event: &Event, session_folder: &Path) -> Result<Vec<ImpliedCall>> {
     let (name, arguments) = match &event.kind {
         EventKind::Before(call) if call.tool.full_name() == "Skill" => {
@@ -60,7 +60,7 @@ pub fn of_event(event: &Event, session_folder: &Path) -> Result<Vec<ImpliedCall>
     if skills.iter().any(|skill| skill.plugin.is_none()) {
         skills.retain(|skill| skill.plugin.is_none());
     }
-    let mut calls = calls_of(&skills, &usage)?;
+    let mut calls = attachments(&skills, &usage)?;
     // Each keeps its id when the event is delivered twice, and so counts once.
     let id = ["tool_use_id", "prompt_id"]
         .iter()
@@ -82,15 +82,33 @@ pub fn all(root: &Path) -> Result<Vec<ImpliedCall>> {
         session_folder: root,
         cwd: root,
     };
-    calls_of(&find(&usage), &usage)
-}
-
-fn calls_of(skills: &[Skill], usage: &Use) -> Result<Vec<ImpliedCall>> {
-    let (command, placeholder) = (Regex::new(COMMAND)?, Regex::new(PLACEHOLDER)?);
-    let runs_commands = scopes::AllSettings::read(usage.session_folder)
+    let (skills, command) = (find(&usage), Regex::new(COMMAND)?);
+    let runs_commands = scopes::AllSettings::read(root)
         .strongest("disableSkillShellExecution")
         .is_none_or(|(_, is_off)| is_off != true);
-    let mut calls = Vec::new();
+    let mut calls = attachments(&skills, &usage)?;
+    for Skill { page, .. } in skills.iter().filter(|_| runs_commands) {
+        let (start, shell) = (
+            page.body_start(),
+            if page.field("shell") == Some("powershell") {
+                "PowerShell"
+            } else {
+                "Bash"
+            },
+        );
+        for found in command
+            .captures_iter(&page.text[start..])
+            .filter_map(|found| found.get(1).or(found.get(2)))
+        {
+            let input = serde_json::json!({"command": found.as_str().trim()});
+            calls.push(page.implies(start + found.start(), record::call(shell, input)));
+        }
+    }
+    Ok(calls)
+}
+
+fn attachments(skills: &[Skill], usage: &Use) -> Result<Vec<ImpliedCall>> {
+    let (placeholder, mut calls) = (Regex::new(PLACEHOLDER)?, Vec::new());
     for skill @ Skill { page, .. } in skills {
         let fill = |text: &str| {
             let value = |found: &Captures| {
@@ -102,15 +120,6 @@ fn calls_of(skills: &[Skill], usage: &Use) -> Result<Vec<ImpliedCall>> {
         };
         let start = page.body_start();
         let body = &page.text[start..];
-        let shell = match page.field("shell") {
-            Some("powershell") => "PowerShell",
-            _ => "Bash",
-        };
-        let commands = command.captures_iter(body).filter(|_| runs_commands);
-        for found in commands.filter_map(|found| found.get(1).or(found.get(2))) {
-            let input = serde_json::json!({"command": fill(found.as_str().trim())});
-            calls.push(page.implies(start + found.start(), record::call(shell, input)));
-        }
         let mut at = start;
         for line in body.split_inclusive('\n') {
             // The client attaches nothing that Claude's own arguments name.

@@ -14,19 +14,8 @@ use crate::model::text::{self, among};
 use crate::sys::{pathname, project, store, variable};
 
 pub const BEFORE_CALL: &str = "PreToolUse";
-/// The first release did not wire this one, and its wiring is still accepted.
-const OPTIONAL_EVENT: &str = "UserPromptExpansion";
-pub const EVENTS: [&str; 9] = [
-    BEFORE_CALL,
-    "PostToolUse",
-    "PostToolUseFailure",
-    "UserPromptSubmit",
-    OPTIONAL_EVENT,
-    "ConfigChange",
-    "SessionStart",
-    "Stop",
-    "SessionEnd",
-];
+/// Wiring without these still gates every call.
+const OPTIONAL_EVENTS: [&str; 2] = ["UserPromptExpansion", "PreSkillShellCommand"];
 const HARMLESS_KEYS: &str = "type command args bash timeout onFailure statusMessage";
 /// The gate's watchdog answers after this long.
 const WATCHDOG_SECONDS: f64 = 5.0;
@@ -142,7 +131,11 @@ impl AllSettings {
         let mut flaws = self.off_switches();
         flaws.extend(self.moving_variables());
         if !ClaudeCode.is_plugin() {
-            flaws.extend(EVENTS.iter().flat_map(|event| self.flaws_on(event, wiring)));
+            flaws.extend(
+                hooks::EVENTS
+                    .iter()
+                    .flat_map(|(event, ..)| self.flaws_on(event, wiring)),
+            );
         } else if let Some((file, Value::Bool(false))) = self.plugin() {
             flaws.push((file, "disables the hookgate plugin".into()));
         }
@@ -153,7 +146,13 @@ impl AllSettings {
     fn flaws_on<'a>(&'a self, event: &str, wiring: &'a Path) -> Vec<Flaw<'a>> {
         let mut flaws = Vec::new();
         for (path, file) in self.with_hooks() {
-            for (matcher, hook) in file.gates(event) {
+            // The local copy goes once the project's own wiring has, so it cannot stand for that.
+            let is_beside =
+                path.ends_with(scopes::LOCAL_SETTINGS) && path.parent() == wiring.parent();
+            let gates = file.gates(event).into_iter();
+            for (matcher, hook) in
+                gates.filter(|(_, hook)| !is_beside || hook["command"] != hooks::LINE)
+            {
                 let mut found = weaknesses(event, hook);
                 if !takes_all(matcher) {
                     found.push(format!(
@@ -166,7 +165,7 @@ impl AllSettings {
                         "takes `onFailure: \"block\"` from the gate's {event} hook"
                     ));
                 }
-                if !is_our_command(event, hook, path) {
+                if !is_our_command(hook, path) {
                     found.push(format!("changes the command of the gate's {event} hook"));
                 }
                 if found.is_empty() {
@@ -175,7 +174,7 @@ impl AllSettings {
                 flaws.extend(found.into_iter().map(|how| (path.as_path(), how)));
             }
         }
-        if flaws.is_empty() && event != OPTIONAL_EVENT {
+        if flaws.is_empty() && !OPTIONAL_EVENTS.contains(&event) {
             let how = match SettingsFile::read(wiring.to_owned()).content {
                 Err(cause) => format!("makes Claude Code drop that file: {cause}"),
                 Ok(_) if event == BEFORE_CALL => "takes the gate off some or all tool calls".into(),
@@ -187,26 +186,25 @@ impl AllSettings {
     }
 }
 
-/// Whether `init` may have written it, in this release or an earlier one.
-fn is_our_command(event: &str, hook: &Value, file: &Path) -> bool {
-    let (wanted, arguments) = (hooks::in_template(event), items(&hook["args"]));
-    if hooks::script(hook).is_some() {
-        let is_ours = |ours: &Value| ours["command"] == hook["command"];
-        let is_script = is_ours(&wanted) || is_ours(&hooks::in_template(hooks::LENIENT_EVENT));
-        return hook["type"] == "command" && is_script && hook["args"].is_null();
+/// Whether `init` may have written it.
+fn is_our_command(hook: &Value, file: &Path) -> bool {
+    let arguments = items(&hook["args"]);
+    if hook["command"] == hooks::LINE {
+        return hook["type"] == "command" && hook["args"].is_null();
     }
-    let program = hooks::program(hook);
+    let program = hook["command"].as_str().unwrap_or("");
     let is_this_binary = || {
         std::env::current_exe()
             .is_ok_and(|own| pathname::real(&own) == pathname::real(program.as_ref()))
     };
-    let is_program =
-        program == hooks::program(&wanted) || program == "hookgate" || is_this_binary();
+    let is_program = program == hooks::LAUNCHER_PATH || program == "hookgate" || is_this_binary();
     let spans_projects = !file.ends_with(SETTINGS) && !file.ends_with(scopes::LOCAL_SETTINGS)
         || Some(file) == scopes::user_settings().as_deref();
     hook["type"] == "command"
         && is_program
-        && (arguments == ["gate"] || (spans_projects && arguments == ["gate", "--if-policy"]))
+        && (["hook", "gate"].iter()).any(|job| {
+            arguments == [*job] || (spans_projects && arguments == [*job, "--if-policy"])
+        })
 }
 
 fn current_flaws(session_folder: &Path, is_wired_for_user: bool) -> Vec<(PathBuf, String)> {

@@ -5,7 +5,7 @@ use super::files::Use;
 use super::state::{State, Status};
 use super::{Shell, UNKNOWN, pattern};
 use crate::model::Run;
-use crate::model::text::among;
+use crate::model::text::{among, wildcard};
 
 /// A cmdlet and its aliases, the command that it is like, and how many of its unnamed arguments that takes.
 const CMDLETS: &[(&str, &str, usize)] = &[
@@ -49,9 +49,11 @@ const DOWNLOADS: &[&str] = &[
     "wget",
     ".downloadstring",
 ];
+const LISTING: &str = "get-childitem gci ls dir get-item gi";
+const PASSING: &str = "foreach-object foreach % where-object where ? sort-object sort";
 const PATH_PARAMETERS: &str = "-path -literalpath -filepath -pspath -lp";
 const TARGET_PARAMETERS: &str = "-destination -destinationpath -newname";
-const SWITCHES: &str = "-recurse -r -force -raw -append -nonewline -wait -passthru -confirm -simplematch -casesensitive -quiet";
+const SWITCHES: &str = "-recurse -r -file -directory -hidden -name -force -raw -append -nonewline -wait -passthru -confirm -simplematch -casesensitive -quiet";
 
 #[derive(PartialEq)]
 enum Token {
@@ -63,6 +65,8 @@ enum Token {
     End {
         on_success: bool,
     },
+    /// It stands before the `End` that a `|` makes.
+    Pipe,
 }
 
 /// Whether the statement so far is one variable, so that `=` needs no spaces around it.
@@ -113,6 +117,15 @@ fn tokens(text: &str) -> Vec<Token> {
             '&' => Some(Token::End {
                 on_success: chars.next_if_eq(&'&').is_some(),
             }),
+            '|' if chars.next_if_eq(&'|').is_none() => {
+                tokens.extend(
+                    word.take()
+                        .map(Token::Word)
+                        .into_iter()
+                        .chain([Token::Pipe]),
+                );
+                Some(Token::End { on_success: false })
+            }
             ';' | '\n' | '|' | '(' | ')' | '{' | '}' => Some(Token::End { on_success: false }),
             ',' => Some(Token::Comma),
             '=' if is_assignable(&tokens, word.as_ref()) => Some(Token::Word("=".into())),
@@ -159,7 +172,7 @@ impl Shell<'_> {
             };
             self.record(run, &["iex".into()], &state);
         }
-        let mut is_chain = true;
+        let (mut is_chain, mut piped) = (true, Vec::new());
         for statement in tokens.split_inclusive(|token| matches!(token, Token::End { .. })) {
             let mut arguments: Vec<Vec<String>> = Vec::new();
             for (index, token) in statement.iter().enumerate() {
@@ -169,7 +182,9 @@ impl Shell<'_> {
                 }
                 let is_assigned =
                     matches!(statement.get(index + 1), Some(Token::Word(next)) if next == "=");
-                let words = if is_assigned {
+                // A pattern is for the cmdlet to match.
+                let is_pattern = matches!(index.checked_sub(1).map(|before| &statement[before]), Some(Token::Word(option)) if among("-like -filter -include", &option.to_lowercase()));
+                let words = if is_assigned || is_pattern {
                     vec![word.clone()]
                 } else {
                     self.powershell_words(word, &state)
@@ -204,7 +219,24 @@ impl Shell<'_> {
                     },
                 );
             }
-            let status = self.powershell_command(&arguments, &mut state);
+            let status = self.powershell_command(
+                &arguments,
+                &mut piped,
+                statement.contains(&Token::Pipe),
+                &mut state,
+            );
+            // A block such as that of `ForEach-Object` belongs to the pipeline.
+            let name = arguments
+                .first()
+                .map(|name| name.concat().to_lowercase())
+                .unwrap_or_default();
+            if !statement.contains(&Token::Pipe)
+                && !among(PASSING, &name)
+                && !name.starts_with(UNKNOWN)
+                && !name.is_empty()
+            {
+                piped.clear();
+            }
             state = state.with(status);
             match statement.last() {
                 Some(Token::End { on_success: true }) if is_chain => {
@@ -255,7 +287,62 @@ impl Shell<'_> {
         if found.is_empty() { vec![text] } else { found }
     }
 
-    fn powershell_command(&mut self, arguments: &[Vec<String>], state: &mut State) -> Status {
+    /// The files that `Get-ChildItem` or `Get-Item` puts into a pipeline.
+    fn powershell_listing(
+        &mut self,
+        name: &str,
+        mut paths: Vec<String>,
+        arguments: &[Vec<String>],
+        state: &State,
+    ) -> Vec<String> {
+        let after = |option: &str| {
+            let at = arguments
+                .iter()
+                .position(|word| word.concat().eq_ignore_ascii_case(option))?;
+            arguments.get(at + 1)
+        };
+        let filters = ["-filter", "-include"]
+            .into_iter()
+            .filter_map(after)
+            .flatten();
+        let filters = Vec::from_iter(filters.cloned());
+        let is_deep = arguments
+            .iter()
+            .any(|word| among("-recurse -r", &word.concat().to_lowercase()));
+        paths.extend(paths.is_empty().then(|| ".".to_owned()));
+        let mut found = Vec::new();
+        for path in paths {
+            if among("get-item gi", name) || !self.overlay.locate(&path, &state.env.cwd).is_dir() {
+                found.push(path);
+                continue;
+            }
+            let mut deep = state.clone();
+            deep.env.options.extend(is_deep.then(|| "globstar".into()));
+            for filter in filters
+                .iter()
+                .map(String::as_str)
+                .chain(filters.is_empty().then_some("*"))
+            {
+                let pattern = format!("{path}/{}{filter}", if is_deep { "**/" } else { "" });
+                let names = self.powershell_words(&pattern, &deep);
+                found.extend(
+                    names
+                        .into_iter()
+                        .filter(|name| *name != pattern || !name.contains('*')),
+                );
+            }
+        }
+        found
+    }
+
+    /// `piped` is the files that the pipeline holds so far.
+    fn powershell_command(
+        &mut self,
+        arguments: &[Vec<String>],
+        piped: &mut Vec<String>,
+        is_piped: bool,
+        state: &mut State,
+    ) -> Status {
         let Some((name, arguments)) = arguments.split_first() else {
             return state.status.clone();
         };
@@ -281,6 +368,44 @@ impl Shell<'_> {
                 parameter if among(SWITCHES, parameter.split(':').next().unwrap_or("")) => {}
                 parameter if parameter.starts_with('-') => drop(rest.next()),
                 _ => unnamed.push(argument.clone()),
+            }
+        }
+        if among(LISTING, lower) {
+            let named = [&paths[..], &unnamed[..unnamed.len().min(1)]]
+                .concat()
+                .concat();
+            *piped = if is_piped {
+                self.powershell_listing(lower, named, arguments, state)
+            } else {
+                Vec::new()
+            };
+        }
+        // `Where-Object` may compare names, by itself or in its block. Nothing else is known to leave a file out.
+        let words = Vec::from_iter(arguments.iter().map(|word| word.concat()));
+        let compared = words
+            .windows(2)
+            .find(|pair| among("-like -eq", &pair[0].to_lowercase()));
+        if let Some([_, wanted]) = compared.filter(|_| !piped.is_empty()) {
+            piped.retain(|path| {
+                wildcard(&format!("*{}", wanted.to_lowercase()), &path.to_lowercase())
+            });
+            return Status::open();
+        }
+        let takes_piped =
+            |command: &str| among("cat grep rm cp mv", command.split(' ').next().unwrap_or(""));
+        if let Some((_, command, count)) = CMDLETS
+            .iter()
+            .find(|(names, command, _)| among(names, lower) && takes_piped(command))
+        {
+            // `$_` is each of them.
+            unnamed.retain(|words| piped.is_empty() || !words.concat().starts_with(UNKNOWN));
+            if paths.is_empty() && unnamed.len() + targets.len() < *count && !piped.is_empty() {
+                let is_taken = |name: &String| {
+                    *command == "rm -r"
+                        || *count == 2
+                        || !self.overlay.locate(name, &state.env.cwd).is_dir()
+                };
+                paths.push(std::mem::take(piped).into_iter().filter(is_taken).collect());
             }
         }
         let words = match CMDLETS.iter().find(|(names, ..)| among(names, lower)) {

@@ -2,14 +2,11 @@
 //! all that share it, and drops what is unwritten when it exits.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Seek, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use rustix::event::{PollFd, PollFlags, poll};
-
-use super::hider::Hider;
-use super::stream::Stream;
+use crate::secrets::hider::Hider;
+use crate::secrets::stream::Stream;
 
 pub const READ_BYTES: usize = 256 << 10;
 /// So many of the bytes that were read last are compared again, to tell whether the file was started anew.
@@ -34,7 +31,10 @@ impl Spool {
     pub fn follow(path: &Path, writer: &File, output: File) -> io::Result<Self> {
         let file = File::options().read(true).write(true).open(path)?;
         std::fs::remove_file(path)?;
-        writer.lock_shared()?;
+        // On Windows, a lock would keep the command from writing.
+        if cfg!(unix) {
+            writer.lock_shared()?;
+        }
         Ok(Self {
             file,
             read_to: 0,
@@ -45,10 +45,12 @@ impl Spool {
         })
     }
 
+    #[cfg(unix)]
     pub fn has_writer(&self) -> bool {
         self.file.try_lock().is_err()
     }
 
+    #[cfg(unix)]
     pub fn has_reader(&self) -> bool {
         self.output.is_some()
     }
@@ -60,7 +62,8 @@ impl Spool {
     /// Gives the number of new bytes.
     pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let start = self.read_to - self.tail.len() as u64;
-        let length = self.file.read_at(buffer, start)?;
+        self.file.seek(SeekFrom::Start(start))?;
+        let length = self.file.read(buffer)?;
         let Some(new) = buffer[..length].strip_prefix(self.tail.as_slice()) else {
             self.start_anew();
             return self.read(buffer);
@@ -113,7 +116,11 @@ fn write_all(mut output: &File, mut bytes: &[u8]) -> io::Result<()> {
             Err(error)
                 if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) =>
             {
-                let _ = poll(&mut [PollFd::new(output, PollFlags::OUT)], None);
+                #[cfg(unix)]
+                {
+                    use rustix::event::{PollFd, PollFlags, poll};
+                    let _ = poll(&mut [PollFd::new(output, PollFlags::OUT)], None);
+                }
             }
             Err(error) => return Err(error),
         }
