@@ -343,7 +343,7 @@ pub fn built_in(
     let own = [
         own_files::self_approval(effects),
         own_files::self_restore(effects),
-        effects.doubt.map(|doubt| Violation {
+        effects.doubt.or(observed.doubt).map(|doubt| Violation {
             rank: Rank::Doubt,
             ..Violation::built_in(UNJUDGED, Verdict::Ask, &paths::doubting(doubt), "")
         }),

@@ -11,6 +11,8 @@ pub const CHANGES: &str = "hookgate-changes";
 pub struct Observed {
     /// Its output would reach Claude as it is.
     pub is_unfiltered: bool,
+    /// Why the output may show a secret that is not known yet.
+    pub doubt: Option<&'static str>,
     pub misuse: Option<Misuse>,
     /// A protected file that an earlier command has changed, and that it would commit.
     pub commits_change: Option<String>,

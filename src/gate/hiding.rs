@@ -35,7 +35,7 @@ impl Context<'_> {
         }
         let secrets = self.gate.secrets();
         self.create_state();
-        secrets.find_files(&self.effects, &self.cwd, &self.snapshot)?;
+        let is_searched = secrets.find_files(&self.effects, &self.cwd, &self.snapshot);
         let is_unfiltered = match call.action {
             _ if !self.gate.agent.abilities().filters_output => true,
             Action::Run(Shell::Posix, _) => {
@@ -57,6 +57,8 @@ impl Context<'_> {
         let is_writer = |run: &Run| among(WRITERS, &run.program);
         Ok(Observed {
             is_unfiltered,
+            doubt: (!is_searched)
+                .then_some("the project is too large to find all its secret files in time"),
             misuse: secrets::check_input(secrets, call, &self.effects, hides_values, is_writer),
             ..Observed::default()
         })

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::committed::Committed;
@@ -180,10 +180,11 @@ impl<'a> Secrets<'a> {
         Ok(session.append(SEEN, words)?)
     }
 
-    /// Before a call: finds the secret files that it could print. Fails if some may not have been found.
-    pub fn find_files(&self, effects: &Effects, cwd: &Path, snapshot: &Snapshot) -> Result<()> {
+    /// Before a call: finds the secret files that it could print. False if some may not have been found yet: the
+    /// next call goes on where this one stopped.
+    pub fn find_files(&self, effects: &Effects, cwd: &Path, snapshot: &Snapshot) -> bool {
         self.hider.take();
-        let mut known = self.known();
+        let (mut known, mut is_whole) = (self.known(), true);
         let folders: BTreeSet<&Path> = (effects.runs.iter().map(|run| run.cwd.as_path()))
             .chain([cwd])
             .collect();
@@ -192,11 +193,8 @@ impl<'a> Secrets<'a> {
             let index = Index::new(self.policy, self.project, &checkout);
             if !known.look(&index) || effects.touches.iter().any(is_tree) {
                 known.add_found(&checkout, &snapshot.protected(&checkout));
-                if !known.look(&index) && (effects.is_command || !effects.touches.is_empty()) {
-                    bail!(
-                        "it is still looking for the secret files of this large project. Retry: it goes on where it stopped."
-                    );
-                }
+                is_whole &=
+                    known.look(&index) || (!effects.is_command && effects.touches.is_empty());
             }
         }
         let index = self.index();
@@ -223,7 +221,7 @@ impl<'a> Secrets<'a> {
         known.add_files(index.changed_since(0, trees, LEVELS_ELSEWHERE).files);
         known.add_files(index.changed_since(0, Vec::from_iter(parents), 0).files);
         known.read_files(self.policy, false);
-        Ok(())
+        is_whole
     }
 
     /// Before a call that may run: what it has typed is Claude's own, and so are the folders that it makes.

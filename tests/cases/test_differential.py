@@ -73,7 +73,7 @@ def commands(count, seed):
 
 def test_predictions_match_what_bash_really_touches():
     binary, wrong, stops = os.environ["HOOKGATE_TEST_BINARY"], [], 0
-    with run.project(run.HERE / "shell") as where:
+    with run.project(run.HERE / "shell", os.environ["HOOKGATE_TEST_BINARY"]) as where:
         for command in commands(250, seed=7):
             real = label(command)
             told = run.subprocess.run([binary, "explain", command], cwd=where.root, env=where.env, capture_output=True)

@@ -88,3 +88,25 @@ def test_an_installed_prettier_has_the_last_word(project):
     project.hookgate("init", "--native")
     project.isolated(PRETTIER, "--check", ".claude")
     assert "Nothing changed." in project.hookgate("init", "--native").stdout
+
+
+def test_a_session_in_a_subfolder_is_gated_and_one_in_the_root_only_once(project):
+    project.write(".env", "API_KEY=7e20c9f4b1a6d3850c7f\n")
+    project.write("src/a.txt", "")
+    project.write(".claude/skills/peek/SKILL.md", "---\nname: peek\ndescription: Looks\n---\n!`touch ran; cat $ARGUMENTS`\n")
+    project.isolated("git", "init", "-q")
+    project.hookgate("init")
+    # Only the project has the binary, which notes each start.
+    binary = "node_modules/@hookgate/linux-x64/bin/hookgate"
+    project.write(binary, f'#!/bin/sh\ntee -a "{project.base}/events" | "{project.tools}/bin/hookgate" "$@"\n')
+    (project.root / binary).chmod(0o755)
+    project.path = "/usr/bin:/bin"
+    read = ("Read", {"file_path": str(project.root / ".env")})
+    for options in [("--cwd", "src"), ()]:
+        (project.base / "events").unlink(missing_ok=True)
+        [call] = project.play(read, options=options)["calls"]
+        assert call["result"].startswith("PreToolUse:Read hook error: hookgate: This would read .env.")
+        assert (project.base / "events").read_text().count('"PreToolUse"') == 1
+    result = project.play(("Skill", {"skill": "peek", "args": ".env"}))
+    assert not (project.root / "ran").exists()
+    assert "This would read .env." in "".join(result["context"])

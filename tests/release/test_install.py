@@ -187,7 +187,7 @@ def test_a_clone_is_a_plugin_for_the_binary_on_path(shop):
 def test_the_plugin_has_the_hooks_of_the_template():
     template = json.loads((ROOT / "settings-templates/coding/settings.json").read_text())["hooks"]
     for hook in (hook for groups in template.values() for group in groups for hook in group["hooks"]):
-        hook["args"] = ["gate", "--if-policy"] if "set -- gate;" in hook["command"] else ["format"]
+        hook["args"] = ["hook", "--if-policy"]
         hook["command"] = "${CLAUDE_PLUGIN_ROOT}/hooks/hookgate"
     assert json.loads((ROOT / "hooks/hooks.json").read_text())["hooks"] == template
 

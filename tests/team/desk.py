@@ -71,7 +71,7 @@ class Desk:
             self.run(
                 "gate", text=json.dumps(event | {"hook_event_name": "PostToolUse", "tool_response": json.dumps(result)})
             )
-        return done.stderr.strip()
+        return done.stderr.strip().removeprefix("hookgate: ")
 
     def refund(self, amount, customer="C-1"):
         return self.call("refund", session=uuid.uuid4().hex, amount=amount, customer=customer)

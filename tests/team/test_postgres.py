@@ -49,7 +49,7 @@ def test_stopping_the_server_lets_nothing_unrecorded_through_and_loses_no_grant(
         answers = [future.result() for future in futures]
         assert "cannot be reached" in answers[-1]
         assert all(answer.endswith("A retry may work.") and PASSWORD not in answer for answer in answers if answer)
-        assert desk.call("Read", file_path=".env") == "hookgate: This would read .env. No. Rule: secrets"
+        assert desk.call("Read", file_path=".env") == "This would read .env. No. Rule: secrets"
         assert desk.call("Read", file_path="a.txt") == ""
     finally:
         server.start()
