@@ -99,7 +99,7 @@ fn a_command_is_opaque_if_it_may_change_files_that_it_does_not_name() {
         (". ./x.ps1", true),
         ("npm test", true),
         ("Remove-Item $what", true),
-        ("Get-ChildItem | Remove-Item", true),
+        ("Get-Content list | Remove-Item", true),
         ("Get-Content a; Set-Content b x", false),
     ] {
         assert_eq!(

@@ -24,7 +24,7 @@ impl Plan {
         // These stand in where the hook does not find the project's launcher: in a subfolder, or on an old commit.
         for (file, text) in claude::own_launchers()
             .into_iter()
-            .zip(Launcher::stand_ins())
+            .zip(Launcher::stand_ins().into_iter().cycle())
         {
             self.own.push(Change::new(file, |_| Ok(Some(text)))?);
         }

@@ -29,9 +29,13 @@ pub fn folder() -> io::Result<PathBuf> {
             return Ok(folder);
         }
     }
-    let folder = project::state_home()
-        .map_err(io::Error::other)?
-        .join("shared");
+    let folder = match cfg!(windows) {
+        // There, each user has a temporary folder of her own.
+        true => env::temp_dir().join("hookgate"),
+        false => project::state_home()
+            .map_err(io::Error::other)?
+            .join("shared"),
+    };
     project::create_private(&folder).map(|()| folder)
 }
 

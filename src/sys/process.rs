@@ -46,6 +46,9 @@ fn start(command: &mut Command) -> io::Result<Child> {
     }
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
+    // CREATE_NO_WINDOW gives it a console of its own, which nobody sees.
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::creation_flags(command, 0x0800_0000);
     command.spawn()
 }
 

@@ -35,7 +35,7 @@ def install(form):
 
 @pytest.fixture
 def wire(tmp_path):
-    for folder in (ROOT, DRIVE / "bin", HOME / ".hookgate", HOME / "AppData/Local/hookgate"):
+    for folder in (ROOT, DRIVE / "bin", HOME / ".hookgate", DRIVE / "msys/home", HOME / "AppData/Local/hookgate"):
         shutil.rmtree(folder, ignore_errors=True)
     (ROOT / "src").mkdir(parents=True)
     (ROOT / ".env").write_text(f"API_KEY={KEY}\n")
@@ -43,7 +43,7 @@ def wire(tmp_path):
 
     def init(*options):
         env = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}
-        subprocess.run([os.environ["HOOKGATE_TEST_BINARY"], "init", *options], cwd=ROOT, env=env, check=True)
+        subprocess.run([os.environ["HOOKGATE_TEST_BINARY"], "init", *options], cwd=ROOT, env=env, check=True, capture_output=True)
 
     return init
 
@@ -62,7 +62,7 @@ def hookgate(*arguments, env=(), event=None):
 def play(shell, *calls):
     (BOX / "w/script.json").write_text(json.dumps([{"tool_use": [{"name": name, "input": words}]} for name, words in calls]))
     (BOX / "w/out.json").unlink(missing_ok=True)
-    rig = ("python3", "/w/rig/rig.py", "--mode", "bypassPermissions", "--client", "/w/claude", "--timeout", "280")
+    rig = ("python3", "/w/rig/rig.py", "--mode", "bypassPermissions", "--client", "/w/claude", "--timeout", "120")
     files = ("--project", "/w/.wine/drive_c/proj", "--script", "/w/script.json", "--out", "/w/out.json")
     in_box(*rig, *files, "--env", "CLAUDE_CODE_USE_POWERSHELL_TOOL=1", *SHELLS[shell])
     return [call["result"] for call in json.loads((BOX / "w/out.json").read_text())["calls"]]
@@ -86,10 +86,10 @@ def test_a_session_is_gated(wire, shell, form):
     assert removed.endswith("Rule: remove-all")
 
 
-@pytest.mark.parametrize("shell", SHELLS)
-def test_a_missing_binary_blocks_with_the_teams_hint(wire, shell):
+def test_a_missing_binary_blocks_with_the_teams_hint(wire):
+    # Under Git Bash this takes `cat` and `grep`, which the box lacks.
     wire("--install-hint", "Run 'winget' “now”: $HOME \\ é")
-    [result] = play(shell, read("C:\\proj\\a.txt"))
+    [result] = play("PowerShell", read("C:\\proj\\a.txt"))
     assert result.endswith("error: hookgate is not installed, so tool calls are blocked. Run 'winget' “now”: $HOME \\ é")
 
 
@@ -124,8 +124,8 @@ def test_each_spelling_of_a_path_is_judged(wire):
     wire()
     install("PATH")
     (ROOT / "service-account-shop.json").write_text(f'{{"private_key": "{KEY}"}}')
-    short = in_box("wine", "cmd", "/c", "for %f in (service-account-shop.json) do @echo %~snxf").strip()
-    assert "~" in short
+    listing = in_box("wine", "cmd", "/c", "dir", "/x", "service*").split()
+    [short] = [word for word in listing if "~" in word]
     secrets = [
         *("C:\\proj\\.env", "c:/PROJ/.ENV", "/c/proj/.env", "C:\\proj\\src\\..\\.env", "\\proj\\.env", "\\\\?\\C:\\proj\\.env"),
         *(".env.", ".env ", ".env::$DATA", "C:\\proj.\\.env", short),

@@ -9,9 +9,10 @@ use crate::model::text::{among, quote, without_bom};
 use crate::sys::project::LAUNCHER;
 
 /// The hook on every event, in both sh and PowerShell: the part between `<#` and `#>` is a comment to PowerShell, and the
-/// rest after it to sh. Each shell reads the project's launcher, and else the user's stand-in for it. It has no `args`,
+/// rest after it to sh. `set` gives both the launcher's path, and `-D` takes up the string that only PowerShell ends at `\"`.
+/// Each shell reads the project's launcher, and else the user's stand-in for it. It has no `args`,
 /// because the clients that borrow these settings drop those.
-pub const LINE: &str = r#"set hook "${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate" -D `# <#`;command . "$2";command . ~/.hookgate/hook;hookgate hook #>;."$hook.ps1";. ~/.hookgate/hook.ps1"#;
+pub const LINE: &str = r##"set hook "${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate" -D "\"<#";command . "$2";command . ~/.hookgate/hook;hookgate hook #>;."$hook.ps1";. ~/.hookgate/hook.ps1"##;
 /// How the scripts start that `init` replaces. Their job comes next.
 const SCRIPT_START: &str =
     r#"HOOKGATE_LAUNCHER="$CLAUDE_PROJECT_DIR/.claude/hooks/hookgate"; set -- "#;

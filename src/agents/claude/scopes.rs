@@ -40,7 +40,11 @@ pub fn user_settings() -> Option<PathBuf> {
 pub fn own_launchers() -> Vec<PathBuf> {
     let files =
         |home: PathBuf| [".hookgate/hook", ".hookgate/hook.ps1"].map(|file| home.join(file));
-    std::env::home_dir().into_iter().flat_map(files).collect()
+    // Git Bash may have a home folder of its own.
+    let homes = std::env::home_dir()
+        .into_iter()
+        .chain(variable("HOME").filter(|home| cfg!(windows) && home.is_absolute()));
+    homes.flat_map(files).collect()
 }
 
 /// Whether these settings gate calls with the line that `init` writes for a project.
