@@ -4,18 +4,17 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
+use hookgate_core::text::{name_of, one_line};
+use hookgate_core::{RequestKind, StepKind, ToolId};
+use hookgate_host::account;
+use hookgate_ledger::Caller;
+use hookgate_queue::search::{STATUSES, Search, searchable};
+use hookgate_queue::{Choice, Handoff, Listing, Queue};
+use hookgate_report::{call_line, clock};
 use serde_json::json;
 
 use super::person::{identify, require_person};
 use super::say;
-use crate::agents;
-use crate::ledger::Caller;
-use crate::model::text::{name_of, one_line};
-use crate::model::{RequestKind, StepKind};
-use crate::queue::{Choice, Queue};
-use crate::report::search::{STATUSES, Search, searchable};
-use crate::report::{Handoff, Listing, call_line, clock};
-use crate::sys::account;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -252,7 +251,7 @@ fn decide(
 fn claim(queue: &Queue, id: &str, json: bool) -> Result<()> {
     let (request, input) = &queue.claim(id, account())?;
     let (id, detail) = (request.name(), &request.detail);
-    let tool = agents::tool(&detail.tool);
+    let tool = ToolId::parse(&detail.tool);
     if json {
         let folder = detail.folder.as_ref().unwrap_or(&detail.project);
         let call = json!({

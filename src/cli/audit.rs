@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use hookgate_core::text::counted;
+use hookgate_ledger::{Checkpoint, Ledger, Unstarted};
+use hookgate_queue::Opened;
+use hookgate_report::reconcile::payments::{self, Columns, Payments};
+use hookgate_report::reconcile::{Difference, reconcile};
+use hookgate_report::{AuditRow, LogRow, Row, chain_lines, gap_note, unconfirmed_note};
 
 use super::output::{self, Selection};
 use super::{exit_code, say};
-use crate::ledger::{Checkpoint, Ledger, Unstarted};
-use crate::model::text::counted;
-use crate::queue::Opened;
-use crate::report::reconcile::payments::{self, Columns, Payments};
-use crate::report::reconcile::{Difference, reconcile};
-use crate::report::{AuditRow, LogRow, Row, chain_lines, gap_note, unconfirmed_note};
 
 /// How many problems are listed again at the end.
 const MAX_REPEATED: usize = 100;

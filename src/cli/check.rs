@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use hookgate_core::text::counted;
+use hookgate_host::policy_files;
 
 use super::{exit_code, say};
-use crate::agents::{self, Agent};
-use crate::install::differences;
-use crate::model::text::counted;
-use crate::policy::Policy;
+use crate::clients::{self, Client};
+use crate::setup::differences;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,23 +23,19 @@ pub struct Args {
     #[arg(long)]
     print: bool,
     /// Also list how the policy works differently in this client, or several with commas
-    #[arg(long, value_name = "NAME", value_parser = super::agent_parser_with(Some(agents::PLAIN)), value_delimiter = ',', conflicts_with = "print")]
-    agent: Vec<&'static dyn Agent>,
+    #[arg(long, value_name = "NAME", value_parser = super::agent_parser_with(Some(clients::PLAIN)), value_delimiter = ',', conflicts_with = "print")]
+    agent: Vec<&'static dyn Client>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (_, file) = super::locate(args.file.as_deref().or(args.policy.as_deref()))?;
-    let (policy, mut problems) = Policy::check(&file, agents::TOOL_NAMES)?;
+    let (policy, mut problems) = policy_files::check(&file)?;
     for problem in &problems {
         writeln!(io::stderr(), "{}\n", policy.sources.annotated(problem))?;
     }
     problems.retain(|problem| !problem.is_note());
     if problems.is_empty() && args.print {
-        write!(
-            io::stdout(),
-            "{}",
-            Policy::listing(&file, agents::TOOL_NAMES)?
-        )?;
+        write!(io::stdout(), "{}", policy_files::listing(&file)?)?;
     } else if problems.is_empty() {
         let parts = [
             counted(policy.paths.len(), "path rule"),

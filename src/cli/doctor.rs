@@ -3,12 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use hookgate_core::text::name_of;
 
 use super::{exit_code, say};
-use crate::agents::Agent;
-use crate::install::{self, doctor};
-use crate::model::Level;
-use crate::model::text::name_of;
+use crate::clients::{Client, Level};
+use crate::setup::{self, doctor};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,13 +16,13 @@ pub struct Args {
     json: bool,
     /// Examine this client [default: each one that is wired]
     #[arg(long = "agent", value_name = "NAME", value_parser = super::agent_parser(), value_delimiter = ',')]
-    agents: Vec<&'static dyn Agent>,
+    agents: Vec<&'static dyn Client>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let project = super::locate(None)?.0;
     let agents = match args.agents.is_empty() {
-        true => install::wired(&project.root, &[false, true]),
+        true => setup::wired(&project.root, &[false, true]),
         false => args.agents.clone(),
     };
     let findings = doctor::examine(&agents, &project).0;

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use hookgate_core::text::{brief, name_of, one_line};
+use hookgate_core::{Access, Effects, EventKind, Extent};
+use hookgate_host::project::Project;
+use hookgate_ledger::Ledger;
 use serde_json::Value;
 
 use super::say;
-use crate::agents::claude::{Recording, record};
-use crate::agents::{self, Agent, Records};
+use crate::clients::claude::{Recording, record};
+use crate::clients::{self, Client, Records};
 use crate::gate::Gate;
-use crate::ledger::Ledger;
-use crate::model::text::{brief, name_of, one_line};
-use crate::model::{Access, Effects, EventKind, Extent};
-use crate::sys::project::Project;
 
 /// How many effects are listed before the rest are only counted.
 const MAX_LISTED: usize = 60;
@@ -28,12 +28,12 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Judge it as in this client
-    #[arg(long, value_name = "NAME", value_parser = super::agent_parser_with(Some(agents::PLAIN)), default_value = agents::DEFAULT.id())]
-    agent: &'static dyn Agent,
+    #[arg(long, value_name = "NAME", value_parser = super::agent_parser_with(Some(clients::PLAIN)), default_value = clients::DEFAULT.id())]
+    agent: &'static dyn Client,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let start = agents::DEFAULT.start_folder(None)?;
+    let start = clients::DEFAULT.start_folder(None)?;
     let (project, policy) = match super::locate(args.policy.as_deref()) {
         // Formatting needs no policy.
         Err(_) if is_path(&args.subject) => {
@@ -89,7 +89,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 fn formatter(path: &str, start: &Path) -> Result<()> {
-    let file = crate::sys::pathname::absolute(path, &std::env::current_dir()?);
+    let file = hookgate_host::pathname::absolute(path, &std::env::current_dir()?);
     Ok(say!(
         "Formatter: {}",
         crate::format::Workspace::at(start)?.explain(&file)
@@ -147,7 +147,7 @@ fn list(effects: &Effects, project: &Project, gate: &Gate) -> io::Result<()> {
             || (matches!(touch.extent, Extent::Tree(_)) && touch.path.is_dir());
         format!(
             "  {verb}  {}{}",
-            project.show(&crate::sys::pathname::tidy(&touch.path)),
+            project.show(&hookgate_host::pathname::tidy(&touch.path)),
             if is_tree { " and files below it" } else { "" }
         )
     });

@@ -44,7 +44,7 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let root = crate::sys::pathname::tidy(&std::path::absolute(&args.root)?);
+    let root = hookgate_host::pathname::tidy(&std::path::absolute(&args.root)?);
     let (project, policy) = super::session_policy(&root, &args.session);
     match args.spool.as_ref().zip(args.known.as_ref()) {
         #[cfg(unix)]

@@ -5,13 +5,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
+use hookgate_core::RequestKind;
+use hookgate_core::text::brief;
+use hookgate_host::Deadline;
 
 use super::say;
-use crate::agents;
+use crate::clients;
 use crate::gate::{Gate, Wiring};
-use crate::model::RequestKind;
-use crate::model::text::brief;
-use crate::sys::Deadline;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,8 +27,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let root = super::named_project(args.project.as_deref())?.root;
     let (project, policy) = super::session_policy(&root, &args.session);
     let policy = policy?;
-    policy.require_its_ledger()?;
-    let mut gate = Gate::new(agents::DEFAULT, &policy, &project);
+    hookgate_ledger::require_shared(&policy)?;
+    let mut gate = Gate::new(clients::DEFAULT, &policy, &project);
     gate.wiring = Wiring::Inline;
     gate.finish(&args.session)?;
     super::gate::announce_queued(&gate, &policy, &project);

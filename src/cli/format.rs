@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use hookgate_core::{Answer, Event};
+use hookgate_host::project::Project;
 
 use super::{exit_code, say};
-use crate::agents::{self, Agent, Payload};
+use crate::clients::{self, Client, Payload};
 use crate::format::{self, Formatted, Trigger, Workspace};
-use crate::model::{Answer, Event};
-use crate::sys::project::Project;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,14 +22,14 @@ pub struct Args {
     pub if_policy: bool,
     /// As a hook, the client whose protocol to speak
     #[arg(long, value_name = "NAME", value_parser = super::agent_parser(), conflicts_with = "files")]
-    pub agent: Option<&'static dyn Agent>,
+    pub agent: Option<&'static dyn Client>,
 }
 
 pub fn failed(cause: impl std::fmt::Display) -> Answer {
     Answer::tell_user(format!("hookgate formatted nothing because {cause:#}"))
 }
 
-pub fn answer(agent: &dyn Agent, events: &[Event], if_policy: bool) -> Answer {
+pub fn answer(agent: &dyn Client, events: &[Event], if_policy: bool) -> Answer {
     let of_event = |event: &Event| match !if_policy
         || Project::find(&agent.start_folder(event.cwd.as_deref())?).is_some()
     {
@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         let agent = args
             .agent
             .or_else(|| payload.borrower())
-            .unwrap_or(agents::DEFAULT);
+            .unwrap_or(clients::DEFAULT);
         let (stage, _) = payload.glance(agent);
         let answer = payload
             .records(agent)
@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             .unwrap_or_else(failed);
         return Ok(agent.send(&answer, stage).into());
     }
-    let workspace = Workspace::at(&agents::DEFAULT.start_folder(None)?)?;
+    let workspace = Workspace::at(&clients::DEFAULT.start_folder(None)?)?;
     let files = args
         .files
         .iter()

@@ -7,17 +7,17 @@ use std::time::Duration;
 use std::{io, panic, process, thread};
 
 use anyhow::{Result, anyhow, ensure};
+use hookgate_core::policy::{Policy, Source};
+use hookgate_core::{Action, Answer, Event, EventKind, Stage, Verdict, text};
+use hookgate_host::project::{POLICY, Project};
+use hookgate_host::session::Session;
+use hookgate_host::{git, locked, pathname, policy_files, variable};
+use hookgate_ledger as ledger;
+use hookgate_queue::Queue;
 
-use crate::agents::{self, Agent, Payload};
+use crate::clients::{self, Client, Payload};
 use crate::gate::{Fault, Gate, Wiring};
-use crate::ledger;
-use crate::model::{Action, Answer, Event, EventKind, Stage, Verdict, text};
-use crate::observe::session::Session;
-use crate::policy::{self, Policy, Source};
-use crate::queue::Queue;
 use crate::replay;
-use crate::sys::project::{POLICY, Project};
-use crate::sys::{git, locked, pathname, variable};
 
 /// The last resort, for work that does not keep to the event's own deadline.
 const WATCHDOG_TIMEOUT: Duration = Duration::from_secs(5);
@@ -26,13 +26,13 @@ const WATCHDOG_TIMEOUT: Duration = Duration::from_secs(5);
 static FAULT: Mutex<Fault> = Mutex::new(Fault::UNREAD);
 static SETTLED: OnceLock<Answer> = OnceLock::new();
 /// Who gets the answer, once that is known.
-static SENDER: OnceLock<&dyn Agent> = OnceLock::new();
+static SENDER: OnceLock<&dyn Client> = OnceLock::new();
 
 #[derive(clap::Args, Default)]
 pub struct Args {
     /// The client whose protocol to speak [default: Claude Code, or one that has borrowed its settings]
-    #[arg(long, value_name = "NAME", value_parser = super::agent_parser_with(Some(agents::PLAIN)))]
-    pub agent: Option<&'static dyn Agent>,
+    #[arg(long, value_name = "NAME", value_parser = super::agent_parser_with(Some(clients::PLAIN)))]
+    pub agent: Option<&'static dyn Client>,
     /// Pass where no policy exists, for wiring that spans repositories
     #[arg(long)]
     pub if_policy: bool,
@@ -49,18 +49,18 @@ pub fn run(args: &Args) -> ExitCode {
 }
 
 /// Reads what the client has sent, and ends the process with the answer that `work` gives.
-pub fn on_events(args: &Args, work: impl FnOnce(&dyn Agent, &mut [Event]) -> Result<Answer>) -> ! {
+pub fn on_events(args: &Args, work: impl FnOnce(&dyn Client, &mut [Event]) -> Result<Answer>) -> ! {
     args.agent.map(|named| SENDER.set(named));
     answer_with(|| {
         let payload = Payload::read(io::stdin().lock())?;
-        let agent = *SENDER.get_or_init(|| payload.borrower().unwrap_or(agents::DEFAULT));
+        let agent = *SENDER.get_or_init(|| payload.borrower().unwrap_or(clients::DEFAULT));
         let (stage, tool) = payload.glance(agent);
         *locked(&FAULT) = Fault::before_policy(stage, tool.as_ref());
         work(agent, &mut payload.records(agent)?.events()?)
     })
 }
 
-pub fn answer_or_fault(agent: &dyn Agent, events: &mut [Event], args: &Args) -> Answer {
+pub fn answer_or_fault(agent: &dyn Client, events: &mut [Event], args: &Args) -> Answer {
     answer(agent, events, args).unwrap_or_else(|cause| locked(&FAULT).answer(&format!("{cause:#}")))
 }
 
@@ -79,7 +79,7 @@ fn answer_with(work: impl FnOnce() -> Result<Answer>) -> ! {
         ));
     }));
     #[cfg(unix)]
-    crate::sys::signals::catch(|| give_up("it ran out of memory. Make the call smaller."));
+    hookgate_host::signals::catch(|| give_up("it ran out of memory. Make the call smaller."));
     let watchdog = thread::Builder::new().stack_size(64 << 10).spawn(|| {
         thread::sleep(WATCHDOG_TIMEOUT);
         if SETTLED.get().is_none() {
@@ -104,11 +104,11 @@ fn give_up(cause: &str) -> ! {
 
 fn exit_with(answer: impl FnOnce(&Fault) -> Answer) -> ! {
     let fault = locked(&FAULT);
-    let agent = SENDER.get().unwrap_or(&agents::DEFAULT);
+    let agent = SENDER.get().unwrap_or(&clients::DEFAULT);
     process::exit(agent.send(&answer(&fault), fault.stage).into())
 }
 
-fn answer(agent: &dyn Agent, events: &mut [Event], args: &Args) -> Result<Answer> {
+fn answer(agent: &dyn Client, events: &mut [Event], args: &Args) -> Result<Answer> {
     let Some(event) = events
         .first()
         .filter(|event| !matches!(event.kind, EventKind::Other))
@@ -130,7 +130,7 @@ fn answer(agent: &dyn Agent, events: &mut [Event], args: &Args) -> Result<Answer
         )),
         None => Project::require(&start),
     };
-    let is_personal = || args.if_policy && policy::has_other_layers();
+    let is_personal = || args.if_policy && policy_files::has_other_layers();
     let project =
         project.or_else(|| is_personal().then(|| Project::at(git::top(&start).unwrap_or(&start))));
     let project = match (project.map_or_else(missing, Ok), &event.kind) {
@@ -164,7 +164,7 @@ fn project_at(root: &Path, event: &Event) -> Option<(Project, Option<Vec<Source>
 }
 
 fn judge(
-    agent: &dyn Agent,
+    agent: &dyn Client,
     events: &mut [Event],
     args: &Args,
     policy: &Policy,
@@ -173,7 +173,7 @@ fn judge(
     if !policy.hides() || events[0].stage != Stage::AfterSuccess {
         *locked(&FAULT) = Fault::on(&events[0], policy);
     }
-    policy.require_its_ledger()?;
+    hookgate_ledger::require_shared(&policy)?;
     ensure!(
         !args.shared_ledger || ledger::is_shared(),
         "it was wired for the shared ledger, and HOOKGATE_LEDGER has not reached it. Pass that variable on in the application's `env` option."
@@ -185,7 +185,7 @@ fn judge(
         () if args.if_policy => Wiring::User,
         () => Wiring::Project,
     };
-    gate.is_borrowed = args.agent.is_none() && agent.id() != agents::DEFAULT.id();
+    gate.is_borrowed = args.agent.is_none() && agent.id() != clients::DEFAULT.id();
     // Neither recording nor announcing may change a verdict, and the requests are safe in the queue.
     let answer = gate.answer_delivery(events, |event, answer| {
         if let Some(file) = variable("HOOKGATE_RECORD") {
@@ -202,6 +202,7 @@ pub fn announce_queued(gate: &Gate, policy: &Policy, project: &Project) {
             project,
             policy: Ok(policy),
             ledger,
+            judge: &crate::gate::QueueJudge,
         };
         queue.announce(&gate.take_queued());
         queue.remind();

@@ -3,17 +3,17 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use hookgate_core::{Answer, Event, EventKind};
 
 use super::{format, gate};
-use crate::agents::{self, Agent};
-use crate::install::local;
-use crate::model::{Answer, Event, EventKind};
+use crate::clients::{self, Client};
+use crate::setup::local;
 
 pub fn run(args: &gate::Args) -> ExitCode {
     gate::on_events(args, |agent, events| {
         // Only a project's own wiring of Claude Code has a copy in the local settings.
         let is_copied =
-            agent.id() == agents::DEFAULT.id() && !args.if_policy && args.project.is_none();
+            agent.id() == clients::DEFAULT.id() && !args.if_policy && args.project.is_none();
         let wired = match events.first().filter(|_| is_copied) {
             Some(event) if local::is_left_over(agent, event)? => return Ok(Answer::default()),
             Some(event) => at_start(agent, event)?,
@@ -29,8 +29,8 @@ pub fn run(args: &gate::Args) -> ExitCode {
     })
 }
 
-fn at_start(agent: &dyn Agent, event: &Event) -> Result<Answer> {
-    if !matches!(event.kind, EventKind::Start) || event.session == agents::PROBE_SESSION {
+fn at_start(agent: &dyn Client, event: &Event) -> Result<Answer> {
+    if !matches!(event.kind, EventKind::Start) || event.session == clients::PROBE_SESSION {
         return Ok(Answer::default());
     }
     Ok(

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand};
+use hookgate_core::{Person, text};
+use hookgate_host::account;
+use hookgate_inbox as inbox;
+use hookgate_ledger::{Caller, Ledger, Token};
+use hookgate_report::clock;
 
 use super::person::require_person;
 use super::say;
-use crate::inbox;
-use crate::ledger::{Caller, Ledger, Token};
-use crate::model::{Person, text};
-use crate::report::clock;
-use crate::sys::account;
 
 /// The calls that wait for a person, in the browser.
 #[derive(Parser)]
@@ -61,7 +61,7 @@ enum TokenAction {
 }
 
 fn span(text: &str) -> Result<Duration> {
-    Ok(crate::policy::time_span(text)
+    Ok(hookgate_core::policy::time_span(text)
         .context("write it like 8h")?
         .to_std()?)
 }
@@ -83,8 +83,8 @@ fn start(args: &Cli) -> Result<()> {
     };
     if args.demo {
         let folder = tempfile::tempdir()?;
-        inbox::demo::fill(folder.path())?;
-        return inbox::serve(options(), move || inbox::demo::open(folder.path()));
+        super::demo::fill(folder.path())?;
+        return inbox::serve(options(), move || super::demo::open(folder.path()));
     }
     require_person("decide requests")?;
     let (project, _) = super::locate(None)?;

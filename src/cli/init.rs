@@ -5,12 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
+use hookgate_core::text::quote;
+use hookgate_host::project::{POLICY, Project};
 
 use super::say;
-use crate::agents::{self, Agent};
-use crate::install::{self, Options, Plan, TEMPLATES, survey, tests_rule};
-use crate::model::text::quote;
-use crate::sys::project::{POLICY, Project};
+use crate::clients::{self, Client};
+use crate::setup::{self, Options, Plan, TEMPLATES, survey, tests_rule};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,7 +46,7 @@ pub struct Args {
 pub struct Target {
     /// The client, or several with commas [default: claude for `init`, and all that are wired for `uninstall`]
     #[arg(long = "agent", value_name = "NAME", value_parser = super::agent_parser(), value_delimiter = ',')]
-    agents: Vec<&'static dyn Agent>,
+    agents: Vec<&'static dyn Client>,
     /// Use your own settings, which also cover sessions started in a subdirectory, in place of the project's
     #[arg(long)]
     user: bool,
@@ -57,26 +57,26 @@ pub struct Target {
 
 impl Target {
     /// Those that are named, each once, or else these.
-    fn agents_or(&self, usual: Vec<&'static dyn Agent>) -> Vec<&'static dyn Agent> {
+    fn agents_or(&self, usual: Vec<&'static dyn Client>) -> Vec<&'static dyn Client> {
         let is_named =
-            |agent: &&dyn Agent| self.agents.iter().any(|named| named.id() == agent.id());
-        let named = Vec::from_iter(agents::ALL.iter().copied().filter(is_named));
+            |agent: &&dyn Client| self.agents.iter().any(|named| named.id() == agent.id());
+        let named = Vec::from_iter(clients::ALL.iter().copied().filter(is_named));
         if named.is_empty() { usual } else { named }
     }
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let root = install::root(&std::env::current_dir()?);
-    let clients = args.target.agents_or(vec![agents::DEFAULT]);
+    let root = setup::root(&std::env::current_dir()?);
+    let clients = args.target.agents_or(vec![clients::DEFAULT]);
     ensure!(
-        !args.native || clients[0].id() == agents::DEFAULT.id(),
+        !args.native || clients[0].id() == clients::DEFAULT.id(),
         "--native writes Claude Code's own rules. Add `--agent claude`, or leave it out."
     );
     let template = TEMPLATES
         .iter()
         .find(|template| Some(template.name) == args.template.as_deref());
     let had_policy = root.join(POLICY).exists();
-    let is_first_wiring = !(install::is_wired(&root) || (had_policy && args.target.user));
+    let is_first_wiring = !(setup::is_wired(&root) || (had_policy && args.target.user));
     let options = Options {
         user: args.target.user,
         direct: args.direct,
@@ -104,7 +104,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         )?;
     } else if !args.target.dry_run {
         describe(&root, is_first_wiring)?;
-        let others = (clients.iter()).filter(|agent| agent.id() != agents::DEFAULT.id());
+        let others = (clients.iter()).filter(|agent| agent.id() != clients::DEFAULT.id());
         let (ids, files): (Vec<_>, Vec<_>) = others
             .map(|agent| (agent.id(), agent.project_file()))
             .unzip();
@@ -163,7 +163,7 @@ fn describe(root: &Path, is_first_wiring: bool) -> Result<()> {
     }
     let text = std::fs::read_to_string(project.policy_file()).unwrap_or_default();
     let checks = Vec::from_iter(
-        install::checks::suggest(root, &text)
+        setup::checks::suggest(root, &text)
             .into_iter()
             .map(|check| check.name),
     );
@@ -177,12 +177,12 @@ fn describe(root: &Path, is_first_wiring: bool) -> Result<()> {
 }
 
 pub fn uninstall(target: &Target) -> Result<ExitCode> {
-    let root = install::root(&std::env::current_dir()?);
-    let clients = target.agents_or(install::wired(&root, &[target.user]));
+    let root = setup::root(&std::env::current_dir()?);
+    let clients = target.agents_or(setup::wired(&root, &[target.user]));
     let plan = Plan::uninstall(&clients, &root, target.user)?;
     carry_out(&plan, target.dry_run)?;
     if plan.changes.is_empty() {
-        let is_users = (target.agents_or(agents::ALL.to_vec()).iter())
+        let is_users = (target.agents_or(clients::ALL.to_vec()).iter())
             .any(|agent| agent.user_file().is_some_and(|file| agent.is_wired(&file)));
         let hint = if is_users {
             " It is wired into your own: add --user."
@@ -195,12 +195,12 @@ pub fn uninstall(target: &Target) -> Result<ExitCode> {
             "The policy and the ledger were kept. Restart {} to end the gate in running sessions.",
             Vec::from_iter(clients.iter().map(|agent| agent.name())).join(" and ")
         )?;
-        let is_lent = agents::DEFAULT.is_wired(&root.join(agents::DEFAULT.project_file()));
+        let is_lent = clients::DEFAULT.is_wired(&root.join(clients::DEFAULT.project_file()));
         for agent in (clients.iter()).filter(|agent| is_lent && agent.abilities().borrows_hooks) {
             say!(
                 "{} also runs the hooks in {}, so it stays gated.",
                 agent.name(),
-                agents::DEFAULT.project_file()
+                clients::DEFAULT.project_file()
             )?;
         }
     }

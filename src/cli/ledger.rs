@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use hookgate_core::decide::sums;
+use hookgate_core::text::counted;
+use hookgate_host::account;
+use hookgate_host::project::Project;
+use hookgate_ledger::{self as ledger, Caller, Ledger};
 
 use super::person::require_person;
 use super::say;
-use crate::decide::sums;
-use crate::ledger::{self, Caller, Ledger};
-use crate::model::text::counted;
-use crate::sys::account;
-use crate::sys::project::Project;
 
 const SHARED_IS_READY: &str = "The shared ledger is ready.";
 const UNSET: &str = "HOOKGATE_LEDGER is not set. Set it to postgres://user:password@host/database.";
@@ -88,7 +88,7 @@ fn own_file() -> Result<PathBuf> {
 /// Starts the project's ledger, and has each limit that is new to it count from zero. Says what it has done.
 pub fn create(project: &Project) -> Result<String> {
     let policy = super::policy_in_force(project, None)?;
-    policy.require_its_ledger()?;
+    hookgate_ledger::require_shared(&policy)?;
     let name = policy.ledger.as_deref();
     let (ledger, file) = match Ledger::shared(Caller::Command) {
         Some(shared) => (shared?, None),

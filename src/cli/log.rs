@@ -3,13 +3,13 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use hookgate_core::Verdict;
+use hookgate_core::text::{brief, name_of};
+use hookgate_ledger::{Filter, Summary};
+use hookgate_report::{LogRow, tool_name};
 
 use super::output::{self, Selection};
 use super::say;
-use crate::ledger::{Filter, Summary};
-use crate::model::Verdict;
-use crate::model::text::{brief, name_of};
-use crate::report::{LogRow, tool_name};
 
 #[derive(clap::Args)]
 pub struct Args {

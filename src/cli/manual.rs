@@ -48,6 +48,6 @@ pub fn man() -> Result<ExitCode> {
 }
 
 pub fn schema() -> Result<ExitCode> {
-    io::stdout().write_all(crate::policy::schema().as_bytes())?;
+    io::stdout().write_all(hookgate_core::policy::schema().as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

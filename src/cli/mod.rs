@@ -3,6 +3,7 @@
 mod approvals;
 mod audit;
 mod check;
+mod demo;
 mod doctor;
 mod explain;
 mod filter;
@@ -10,7 +11,6 @@ mod finish;
 mod format;
 mod gate;
 mod hook;
-#[cfg(feature = "inbox")]
 mod inbox;
 mod init;
 mod ledger;
@@ -30,17 +30,17 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
+use hookgate_core::policy::{Policy, Source};
+use hookgate_host::project::Project;
+use hookgate_host::session::Session;
+use hookgate_host::{lookup, policy_files, variable};
+use hookgate_ledger::{Caller, Ledger};
+use hookgate_queue::Opened;
+use hookgate_queue::announce::Announcement;
 
-#[cfg(feature = "inbox")]
 pub use self::inbox::run_inbox;
-use crate::agents::{self, Agent};
-use crate::ledger::{Caller, Ledger};
-use crate::observe::session::Session;
-use crate::policy::{Policy, Source};
-use crate::queue::Opened;
-use crate::report::announce::Announcement;
-use crate::sys::project::Project;
-use crate::sys::{lookup, variable};
+
+use crate::clients::{self, Client};
 
 /// Claude Code hooks that make a team's rules hold on every tool call.
 #[derive(Parser)]
@@ -153,20 +153,20 @@ pub fn run() -> ExitCode {
 }
 
 /// The clients that have settings to wire.
-fn agent_parser() -> impl TypedValueParser<Value = &'static dyn Agent> {
+fn agent_parser() -> impl TypedValueParser<Value = &'static dyn Client> {
     agent_parser_with(None)
 }
 
 fn agent_parser_with(
-    further: Option<&dyn Agent>,
-) -> impl TypedValueParser<Value = &'static dyn Agent> + use<> {
+    further: Option<&dyn Client>,
+) -> impl TypedValueParser<Value = &'static dyn Client> + use<> {
     let ids = PossibleValuesParser::new(
-        agents::ALL
+        clients::ALL
             .iter()
             .map(|agent| agent.id())
-            .chain(further.map(Agent::id)),
+            .chain(further.map(Client::id)),
     );
-    ids.map(|id| agents::named(&id).unwrap_or(agents::DEFAULT))
+    ids.map(|id| clients::named(&id).unwrap_or(clients::DEFAULT))
 }
 
 fn announce() -> Result<ExitCode> {
@@ -180,7 +180,7 @@ pub fn run_postgres() -> ExitCode {
     let socket = std::env::args_os().nth(1).map(PathBuf::from);
     conclude(
         "hookgate-postgres",
-        crate::ledger::serve_postgres(socket.as_deref()).map(|()| ExitCode::SUCCESS),
+        hookgate_postgres::serve(socket.as_deref()).map(|()| ExitCode::SUCCESS),
     )
 }
 
@@ -219,7 +219,7 @@ fn exit_code(success: bool) -> ExitCode {
 }
 
 fn load_policy(file: &Path, project: &Project) -> Result<Policy> {
-    Policy::load(file, agents::TOOL_NAMES)?.with_lists(&project.root)
+    policy_files::alone(policy_files::read(file)?, &project.root)
 }
 
 /// The project at `root`, and the policy that holds there for this session.
@@ -234,17 +234,12 @@ fn session_policy(root: &Path, session: &str) -> (Project, Result<Policy>) {
 
 /// In a folder with no policy of its own, that is the user's and the system's.
 fn policy_in_force(project: &Project, kept: Option<&[Source]>) -> Result<Policy> {
-    let (file, kept) = (project.policy_file(), kept.unwrap_or_default());
-    let has_own = kept
-        .first()
-        .is_some_and(|first| Path::new(&first.name) == file)
-        || Project::has_policy(&project.root);
-    Policy::in_force(has_own.then_some(&file), kept, agents::TOOL_NAMES)?.with_lists(&project.root)
+    policy_files::in_force(project, kept.unwrap_or_default())
 }
 
 /// The project and policy file that a command is about: those of the working directory, or the named file.
 fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
-    let start = agents::DEFAULT.start_folder(None)?;
+    let start = clients::DEFAULT.start_folder(None)?;
     let Some(file) = policy else {
         let project = Project::require(&start)?;
         let file = project.policy_file();
@@ -271,7 +266,9 @@ fn named_project(folder: Option<&Path>) -> Result<Project> {
 /// The project's policy, and the ledger that its gates use, which stays readable under a broken policy.
 fn open_queue(project: Project, caller: Caller) -> Result<Opened> {
     let policy = policy_in_force(&project, None);
-    policy.as_ref().map_or(Ok(()), Policy::require_its_ledger)?;
+    policy
+        .as_ref()
+        .map_or(Ok(()), hookgate_ledger::require_shared)?;
     let ledger = Ledger::open(
         &project,
         ledger_name(&project, policy.as_ref().ok()).as_deref(),
@@ -286,13 +283,14 @@ fn open_queue(project: Project, caller: Caller) -> Result<Opened> {
         project,
         policy,
         ledger,
+        judge: &crate::gate::QueueJudge,
     })
 }
 
 /// `policy` is `None` if it is broken.
 fn ledger_name(project: &Project, policy: Option<&Policy>) -> Option<String> {
     policy.map_or_else(
-        || crate::policy::ledger_name(&project.policy_file(), agents::TOOL_NAMES),
+        || policy_files::ledger_name(&project.policy_file()),
         |policy| policy.ledger.clone(),
     )
 }

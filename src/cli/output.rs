@@ -3,13 +3,10 @@
 use std::io::{self, BufWriter, StdoutLock, Write};
 
 use anyhow::Result;
-
-use crate::agents::TOOL_NAMES;
-use crate::ledger::{Caller, Filter};
-use crate::model::Time;
-use crate::policy;
-use crate::queue::Opened;
-use crate::report::{Csv, Row};
+use hookgate_core::{Time, policy, tool};
+use hookgate_ledger::{Caller, Filter};
+use hookgate_queue::Opened;
+use hookgate_report::{Csv, Row};
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -36,7 +33,7 @@ pub struct Selection {
 fn time(text: &str) -> Result<Time> {
     policy::time_span(text)
         .and_then(|span| chrono::Utc::now().checked_sub_signed(span))
-        .map_or_else(|| crate::model::text::time(text), Ok)
+        .map_or_else(|| hookgate_core::text::time(text), Ok)
 }
 
 /// Patterns for the full names that a tool may have in the log.
@@ -44,16 +41,16 @@ fn full_names(tool: &str) -> Vec<String> {
     match tool.split_once('/') {
         // A plugin's name may come before the server's, and a connector's title has capitals and spaces.
         Some((server, name)) => {
-            let server = TOOL_NAMES.spell(server);
+            let server = tool::spell(server);
             [
                 &server,
                 &format!("*_{server}"),
                 &format!("*_{}", server.replace('-', "_")),
             ]
-            .map(|server| TOOL_NAMES.full_name(server, name))
+            .map(|server| tool::full_name(server, name))
             .into()
         }
-        None => vec![tool.to_owned(), TOOL_NAMES.full_name("*", tool)],
+        None => vec![tool.to_owned(), tool::full_name("*", tool)],
     }
 }
 

@@ -1,14 +1,14 @@
 //! Who is running a command.
 
 use anyhow::{Context, Result, bail, ensure};
+use hookgate_core::Person;
+use hookgate_host::{account, variable};
+use hookgate_ledger::{Ledger, Token};
 
-use crate::agents;
-use crate::ledger::{Ledger, Token};
-use crate::model::Person;
-use crate::sys::{account, variable};
+use crate::clients;
 
 pub fn require_person(job: &str) -> Result<()> {
-    if let Some(agent) = agents::ALL.iter().find(|agent| agent.is_ancestor()) {
+    if let Some(agent) = clients::ALL.iter().find(|agent| agent.is_ancestor()) {
         bail!(
             "only a person may {job}, and this is running under {}. Use your own terminal.",
             agent.name()

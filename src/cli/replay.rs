@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use hookgate_core::text::{self, counted, name_of};
+use hookgate_core::{Answer, Event, EventKind, Time, Verdict};
+use hookgate_ledger::Ledger;
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use crate::agents::claude::{self, Recording};
+use crate::clients::claude::{self, Recording};
 use crate::gate::Gate;
-use crate::ledger::Ledger;
-use crate::model::text::{self, counted, name_of};
-use crate::model::{Answer, Event, EventKind, Time, Verdict};
 use crate::replay::{self, Session};
 
 #[derive(clap::Args)]

@@ -5,15 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use hookgate_core::{Time, text};
+use hookgate_host::project::{self, Project};
+use hookgate_host::{pathname, stamp};
 use serde_json::json;
 
 use super::say;
-use crate::agents;
-use crate::model::{Time, text};
-use crate::observe::stamp;
+use crate::clients;
 use crate::restore::{self, Content, Store, Version, Versions};
-use crate::sys::pathname;
-use crate::sys::project::{self, Project};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +35,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     // The policy itself may be what has gone.
-    let start = pathname::tidy(&agents::DEFAULT.start_folder(None)?);
+    let start = pathname::tidy(&clients::DEFAULT.start_folder(None)?);
     let mut above = start.ancestors().map(Project::at);
     let project =
         above.find(|project| Store::exists(project) || Project::has_policy(&project.root));

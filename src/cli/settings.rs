@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use hookgate_host::project;
+use hookgate_ledger as ledger;
 
 use super::say;
-use crate::agents::{self, InlineWiring};
-use crate::ledger;
-use crate::sys::project;
+use crate::clients::{self, InlineWiring};
 
 const MAX_MERGED_BYTES: u64 = 1 << 20;
 
@@ -26,7 +26,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let project = super::named_project(args.project.as_deref())?;
     // Better that the application does not start, than that it is denied every call.
-    super::policy_in_force(&project, None)?.require_its_ledger()?;
+    hookgate_ledger::require_shared(&super::policy_in_force(&project, None)?)?;
     let own = args.merge.as_deref().map(read).transpose()?;
     let (program, state) = (std::env::current_exe()?, project::state_home()?);
     let mut gate = vec!["hook", "--project", as_text(&project.root)?];
@@ -37,7 +37,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         gate: &gate,
         state: as_text(&state)?,
     };
-    let settings = agents::claude::inline_settings(&own.unwrap_or_default(), &wiring)?;
+    let settings = clients::claude::inline_settings(&own.unwrap_or_default(), &wiring)?;
     say!("{settings:#}")?;
     Ok(ExitCode::SUCCESS)
 }

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use hookgate_core::Time;
+use hookgate_host::pathname;
+use hookgate_host::project::{CASES, POLICY, Project};
 
 use super::{exit_code, say};
-use crate::model::Time;
 use crate::replay::TestRun;
-use crate::sys::pathname;
-use crate::sys::project::{CASES, POLICY, Project};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// The time of steps that have no `at`, such as 2026-03-14T12:00:00Z
-    #[arg(long, value_name = "TIME", value_parser = crate::model::text::time)]
+    #[arg(long, value_name = "TIME", value_parser = hookgate_core::text::time)]
     now: Option<Time>,
 }
 

@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hookgate_core::policy::CustomFormatter;
+use hookgate_core::text::{among, without_bom};
+
 use super::table::{FORMATTERS, Formatter};
 use super::{Workspace, detect, generated, ignored};
-use crate::model::text::among;
-use crate::model::text::without_bom;
-use crate::policy::CustomFormatter;
 use crate::secrets::Secrets;
 
 pub enum Choice<'a> {
@@ -46,7 +46,7 @@ impl Workspace {
     pub(super) fn choose(&self, file: &Path, top: &Path) -> Result<Choice<'_>, String> {
         let settings = &self.policy.format;
         let place = self.anchors.locate(file, false);
-        let is_protected = |rule: &&crate::policy::PathRule| {
+        let is_protected = |rule: &&hookgate_core::policy::PathRule| {
             rule.stops()
                 && rule.denies_writing(true)
                 && rule.patterns.matches(&place, &self.anchors)

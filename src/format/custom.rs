@@ -7,12 +7,12 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use hookgate_core::policy::CustomFormatter;
+use hookgate_core::text::among;
+use hookgate_host::{process, store};
 
 use super::choose::{extension, folders};
 use super::{Job, Workspace, filter};
-use crate::model::text::among;
-use crate::policy::CustomFormatter;
-use crate::sys::{process, store};
 
 impl Workspace {
     /// A command with `{file}` rewrites a copy, so that neither its failure nor an edit made meanwhile loses

@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hookgate_core::text::among;
 use serde_json::Value;
 
 use super::choose::{Known, extension, folders, read};
 use super::table::{DPRINT_PLUGINS, Formatter, PRETTIER_PLUGINS};
-use crate::model::text::among;
 
 pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Known> {
     let extension = extension(file);

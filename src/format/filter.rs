@@ -7,8 +7,7 @@ use std::process::{Command, Output};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-
-use crate::sys::{Deadline, process};
+use hookgate_host::{Deadline, process};
 
 /// The formatter cannot run as the project needs it. With what to tell the user.
 #[derive(Debug)]

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use hookgate_core::text::{among, wildcard, without_bom};
+
 use super::ask_git;
 use super::choose::{extension, folders, read};
-use crate::model::text::{among, wildcard, without_bom};
 
 /// Each kind, with patterns for the name of a file, or of a folder if they end in a slash.
 const BY_NAME: &[(&str, &str)] = &[

@@ -1,9 +1,10 @@
 //! Whether the project's committed files of one type are plainly not formatted.
 
+use hookgate_host::{Deadline, git, store};
+
 use super::choose::{Choice, Known, extension};
 use super::line_ends::like;
 use super::{GIT_TIMEOUT, Job, Workspace, ask_git, templates, turn};
-use crate::sys::{Deadline, git, store};
 
 /// Fewer files than this say nothing of a project.
 const MIN_FILES: usize = 3;

@@ -6,17 +6,17 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use hookgate_core::policy::CheckOn;
+use hookgate_core::{Action, Answer, Event, EventKind, Outcome, text};
+use hookgate_host::session::Session;
+use hookgate_host::status::{MAX_FILES, Status};
+use hookgate_host::{Deadline, pathname};
 
 use super::rewrite::Earlier;
 use super::snapshot::Snapshot;
 use super::{Formatted, GIT_TIMEOUT, Trigger, Workspace, turn};
-use crate::agents::Agent;
-use crate::model::{Action, Answer, Event, EventKind, Outcome, text};
-use crate::observe::session::Session;
-use crate::observe::status::{MAX_FILES, Status};
-use crate::policy::CheckOn;
+use crate::clients::Client;
 use crate::restore::Turns;
-use crate::sys::{Deadline, pathname};
 
 /// At Stop, no further file is started after this long, to stay inside the hook's timeout.
 const STOP_BUDGET: Duration = Duration::from_secs(35);
@@ -24,7 +24,7 @@ const STOP_BUDGET: Duration = Duration::from_secs(35);
 const CHECKS_BUDGET: Duration = Duration::from_secs(56);
 const MAX_LINES: usize = 10;
 
-pub fn on_event(agent: &dyn Agent, event: &Event) -> Result<Answer> {
+pub fn on_event(agent: &dyn Client, event: &Event) -> Result<Answer> {
     let edited = match &event.kind {
         EventKind::After(call, Outcome::Success(response)) => match &call.action {
             Action::Write(file) | Action::Edit(file) => Some((file, response)),
@@ -116,7 +116,7 @@ pub fn on_event(agent: &dyn Agent, event: &Event) -> Result<Answer> {
 
 fn at_stop(
     workspace: &Workspace,
-    agent: &dyn Agent,
+    agent: &dyn Client,
     stop: &Event,
     top: &Path,
     deadline: Deadline,

@@ -5,11 +5,11 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use hookgate_host::pathname;
+use hookgate_host::process::stream;
 
 use super::choose::{Known, folders, read};
 use super::filter::{self, TooSlow};
-use crate::sys::pathname;
-use crate::sys::process::stream;
 
 /// black's own list, which a project's `exclude` replaces.
 const BLACK_EXCLUDES: &str =

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use hookgate_core::text::without_bom;
+
 use super::ask_git;
 use super::choose::{extension, read};
-use crate::model::text::without_bom;
 
 const ASKS_FOR_LF: &str = r#"(?i-u)(endofline|lineending|newlinekind|newline_style|line[-_]endings?|crlf)"?\s*[:=]\s*["']?(lf|unix|false)"#;
 

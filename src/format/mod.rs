@@ -28,17 +28,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use hookgate_core::policy::{Anchors, Policy, Untidy};
+use hookgate_core::text;
+use hookgate_host::project::Project;
+use hookgate_host::{Deadline, git, pathname, policy_files};
 
 pub use hook::on_event;
 pub use rewrite::Trigger;
 
 use self::choose::Choice;
 use self::scope::Scope;
-use crate::agents;
-use crate::model::text;
-use crate::policy::{Anchors, Policy, Untidy};
-use crate::sys::project::Project;
-use crate::sys::{Deadline, git, pathname};
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
 const GIT_TIMEOUT: Duration = Duration::from_secs(8);
@@ -87,16 +86,14 @@ struct Job<'a> {
 impl Workspace {
     pub fn at(start: &Path) -> Result<Self> {
         let found = Project::find(start);
-        let file = found.as_ref().map(Project::policy_file);
         let top = git::top(start);
         let project = found.unwrap_or_else(|| Project::at(top.unwrap_or(start)));
-        let policy = Policy::in_force(file.as_deref(), &[], agents::TOOL_NAMES)?
-            .with_lists(&project.root)?;
+        let policy = policy_files::in_force(&project, &[])?;
         let repository = top
             .filter(|top| *top != project.root)
             .map_or_else(|| project.clone(), Project::at);
         Ok(Self {
-            anchors: Anchors::of(&project),
+            anchors: project.anchors(),
             project,
             policy,
             repository,

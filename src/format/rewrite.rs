@@ -5,13 +5,13 @@ use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use hookgate_core::policy::Untidy;
+use hookgate_core::text::{self, without_bom};
+use hookgate_host::project;
 
 use super::line_ends::{self, like};
 use super::words::{self, Difference};
 use super::{Formatted, Job, Workspace, changes, generated, touched};
-use crate::model::text::{self, without_bom};
-use crate::policy::Untidy;
-use crate::sys::project;
 
 /// How often a file that keeps changing under the formatter is formatted again.
 const MAX_TRIES: usize = 3;

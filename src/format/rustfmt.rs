@@ -5,11 +5,11 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use hookgate_core::text::among;
+use hookgate_host::Deadline;
+use hookgate_host::process::{self, stream};
 
 use super::filter::{self, Unusable};
-use crate::model::text::among;
-use crate::sys::Deadline;
-use crate::sys::process::{self, stream};
 
 /// Nightly's options that have no bearing on the style. hookgate applies `ignore` itself.
 const NOT_STYLE: &str = "ignore unstable_features error_on_line_overflow error_on_unformatted format_generated_files \

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use globset::GlobBuilder;
+use hookgate_core::text::among;
+use hookgate_host::pathname;
 use regex::Regex;
 use serde_json::Value;
 
 use super::choose::{Known, extension, folders, read};
-use crate::model::text::among;
-use crate::sys::pathname;
 
 const SOURCES: [&str; 5] = [
     "package.json",

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
+use hookgate_core::text;
+use hookgate_host::Deadline;
+use hookgate_host::status::{MAX_FILES, Status};
 use serde::{Deserialize, Serialize};
 
 use super::{GIT_TIMEOUT, MAX_FILE_BYTES, Workspace};
-use crate::model::text;
-use crate::observe::status::{MAX_FILES, Status};
-use crate::sys::Deadline;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
+use hookgate_host::{Deadline, process};
+
 use super::choose::{Known, extension, folders, read};
 use super::{GIT_TIMEOUT, Job};
-use crate::sys::{Deadline, process};
 
 /// In these, a tag may stand anywhere. In code, one is mostly the text of a string.
 const MARKUP: [&str; 12] = [

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use hookgate_core::{Time, text};
+use hookgate_host::{Deadline, git, pathname, project, store};
 use serde::{Deserialize, Serialize};
 
 use super::checks::Changes;
 use super::rewrite::Earlier;
 use super::snapshot::Snapshot;
 use super::{GIT_TIMEOUT, Workspace, ask_git};
-use crate::model::{Time, text};
-use crate::sys::{Deadline, git, pathname, project, store};
 
 const NOTES_LAST: Duration = Duration::from_secs(7 * 86_400);
 const MAX_KEPT_BYTES: u64 = 16 << 20;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::text::among;
+use hookgate_core::text::among;
 
 /// How a statement starts that a formatter may merge with another, or drop as unused.
 const IMPORTS: &str = "import from use using require include extern";

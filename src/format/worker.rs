@@ -7,12 +7,12 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use hookgate_host::resident::Resident;
+use hookgate_host::{Deadline, pathname, process};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::filter::TooSlow;
-use crate::sys::resident::Resident;
-use crate::sys::{Deadline, pathname, process};
 
 const SOURCE: &str = include_str!("worker.cjs");
 

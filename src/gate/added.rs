@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::fs;
 
+use hookgate_core::text::among;
+use hookgate_core::{Access, EventKind};
 use serde_json::Value;
 
 use super::Context;
-use crate::model::text::among;
-use crate::model::{Access, EventKind};
 
 /// Fields that hold the text to be written, and the text that it replaces, in lower case and without `_`.
 const NEW: &str = "content contents filecontent filetext text newstring newtext newstr newsource replace replacement";

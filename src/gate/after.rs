@@ -4,17 +4,17 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use hookgate_core::decide::facts::{self, ChosenFact};
+use hookgate_core::decide::{self, Decision, Evaluator, NewSession, limits};
+use hookgate_core::policy::{Chooser, EarnedOn, Fact, On};
+use hookgate_core::{Answer, Call, Extent, Outcome, Response, Verdict};
+use hookgate_ledger::{Entry, Kind};
 use serde_json::Value;
 
 use super::context::answer_to;
 use super::session::telling;
 use super::transaction::Transaction;
 use super::{Context, Fault};
-use crate::decide::facts::{self, ChosenFact};
-use crate::decide::{self, Decision, Evaluator, NewSession, limits};
-use crate::ledger::{Entry, Kind};
-use crate::model::{Answer, Call, Extent, Outcome, Response, Verdict};
-use crate::policy::{Chooser, EarnedOn, Fact, On};
 
 impl Context<'_> {
     pub(super) fn after(mut self, call: &Call, outcome: &Outcome) -> Answer {

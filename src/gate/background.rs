@@ -1,12 +1,12 @@
 //! An MCP call that goes on in the background. Its notice ends nothing: the call ends when a prompt brings its result.
 
 use anyhow::{Context as _, Result, ensure};
+use hookgate_core::{Answer, EventKind, TaskEnding, Verdict, text};
+use hookgate_ledger::Entry;
 
 use super::transaction::Transaction;
 use super::{Context, Fault};
-use crate::agents::claude::record;
-use crate::ledger::Entry;
-use crate::model::{Answer, EventKind, TaskEnding, Verdict, text};
+use crate::clients::claude::record;
 
 /// The mark that holds what Claude has yet to be told of results that it never got.
 const WITHHELD: &str = "withheld";

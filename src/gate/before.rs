@@ -1,16 +1,16 @@
 //! A call that is about to run.
 
 use anyhow::{Result, bail};
+use hookgate_core::decide::facts::{self, ChosenFact};
+use hookgate_core::decide::paths::Reached;
+use hookgate_core::decide::{self, Decision, Evaluator, Observed, UNJUDGED, Violation};
+use hookgate_core::{Answer, Call, Expected, Step, StepKind, Verdict};
+use hookgate_ledger::{Detail, Entry, Kind};
 
 use super::Context;
 use super::context::answer_to;
 use super::payments::EarlierTry;
 use super::transaction::Transaction;
-use crate::decide::facts::{self, ChosenFact};
-use crate::decide::paths::Reached;
-use crate::decide::{self, Decision, Evaluator, Observed, UNJUDGED, Violation};
-use crate::ledger::{Detail, Entry, Kind};
-use crate::model::{Answer, Call, Expected, Step, StepKind, Verdict};
 
 /// The mark of a halted session, which holds the rule's name and words.
 pub const HALT: &str = "halt";

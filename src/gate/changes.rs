@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use hookgate_core::decide::OWN_FILES;
+use hookgate_core::policy::IfChanged;
+use hookgate_core::{Answer, Verdict, text};
+use hookgate_host::{git, pathname};
+use hookgate_ledger::{Entry, Kind};
+
 use super::Context;
 use super::transaction::Transaction;
-use crate::agents;
-use crate::decide::OWN_FILES;
-use crate::ledger::{Entry, Kind};
-use crate::model::{Answer, Verdict, text};
-use crate::policy::IfChanged;
+use crate::clients;
 use crate::restore::{Change, Content, Course, Keeper};
-use crate::sys::{git, pathname};
 
 /// What the log gives as the rule where the user's work has gone.
 const WORK: &str = "hookgate-work";
@@ -118,7 +119,7 @@ impl Context<'_> {
         }
         // The client itself writes the user's choices to these, also while a command waits for permission.
         let root = pathname::real(&self.gate.project.root);
-        let is_harmless = agents::ALL.iter().any(|agent| {
+        let is_harmless = clients::ALL.iter().any(|agent| {
             let personal = agent
                 .files_in_project()
                 .iter()

@@ -6,27 +6,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
+use hookgate_core::amount::KeptSum;
+use hookgate_core::decide::paths::{self, Found, Guard, Reached, Skips};
+use hookgate_core::decide::{
+    self, Caller, Decision, Evaluator, Files, NewSession, Observed, Question, Subject,
+};
+use hookgate_core::policy::{Fact, IsLate, Patterns, Policy};
+use hookgate_core::{
+    Access, Advice, Answer, Call, Effects, Event, Evidence, Extent, Time, TooSlow, Touch, Verdict,
+};
+use hookgate_effects::{self as effects, Unset};
+use hookgate_host::session::Session;
+use hookgate_host::snapshot::Snapshot;
+use hookgate_host::{self as sys, Deadline, index, pathname, project, variable};
+use hookgate_ledger::{Entry, Kind, Place};
 use serde_json::{Value, json};
 
 use super::snapshot::{self, Method};
 use super::stored::Claim;
 use super::{Gate, Redactor, git};
-use crate::decide::paths::{self, Found, Guard, Reached, Skips};
-use crate::decide::{
-    self, Caller, Decision, Evaluator, Files, NewSession, Observed, Question, Subject,
-};
-use crate::effects::{self, Unset};
-use crate::ledger::{Entry, Kind, Place};
-use crate::model::amount::KeptSum;
-use crate::model::{
-    Access, Advice, Answer, Call, Effects, Event, Evidence, Extent, Time, TooSlow, Touch, Verdict,
-};
-use crate::observe::index;
-use crate::observe::session::Session;
-use crate::observe::snapshot::Snapshot;
-use crate::policy::{Fact, IsLate, Patterns, Policy};
 use crate::secrets;
-use crate::sys::{self, Deadline, pathname, project, variable};
 
 /// A fact's name, a tree, and how its files are compared.
 type Watching = (String, String, Method);
@@ -307,7 +306,7 @@ fn read_context() -> Result<Value, String> {
     };
     let context = text
         .to_str()
-        .and_then(|text| crate::model::json::parse(text.trim_start_matches('\u{feff}')).ok());
+        .and_then(|text| hookgate_core::json::parse(text.trim_start_matches('\u{feff}')).ok());
     context.filter(Value::is_object).ok_or_else(|| {
         r#"HOOKGATE_CONTEXT is not a JSON object. Set it to one, such as {"ticket": "T-1"}, or unset it."#.into()
     })

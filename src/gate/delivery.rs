@@ -3,14 +3,13 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
+use hookgate_core::text::name_of;
+use hookgate_core::{Answer, Event, EventKind, Stage, ToolId, ToolPattern, Verdict, tool};
+use hookgate_host::session::Session;
 
 use super::Gate;
-use crate::agents::claude::record::{self, Notes};
-use crate::agents::{self, TOOL_NAMES};
-use crate::model::text::name_of;
-use crate::model::{Answer, Event, EventKind, Stage, ToolId, ToolPattern, Verdict};
-use crate::observe::deliveries::Deliveries;
-use crate::observe::session::Session;
+use super::deliveries::Deliveries;
+use crate::clients::claude::record::{self, Notes};
 
 impl Gate<'_> {
     /// `each` gets every event that was judged, with its own answer.
@@ -137,7 +136,7 @@ impl Gate<'_> {
             };
             matching.map(exactness).max()
         };
-        let tools = names.iter().map(|name| agents::tool(name));
+        let tools = names.iter().map(|name| ToolId::parse(name));
         let tools: Vec<ToolId> = tools
             .flat_map(|tool| [respelled(&tool, &patterns), tool])
             .collect();
@@ -158,7 +157,7 @@ fn respelled(tool: &ToolId, patterns: &[&ToolPattern]) -> ToolId {
     let server = spelled(tool.server().unwrap_or(""), |pattern| {
         pattern.server.as_deref()
     });
-    agents::tool(&TOOL_NAMES.full_name(
+    ToolId::parse(&tool::full_name(
         &server,
         &spelled(tool.name(), |pattern| Some(&pattern.name)),
     ))

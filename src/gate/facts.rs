@@ -1,13 +1,13 @@
 //! Storing what a call or a prompt has earned, and withdrawing it.
 
 use anyhow::Result;
+use hookgate_core::decide::Evaluator;
+use hookgate_core::decide::facts::{self, ChosenFact, Earned};
+use hookgate_core::{Record, Verdict, text};
+use hookgate_ledger::Kind;
 use serde_json::Value;
 
 use super::transaction::Transaction;
-use crate::decide::Evaluator;
-use crate::decide::facts::{self, ChosenFact, Earned};
-use crate::ledger::Kind;
-use crate::model::{Record, Verdict, text};
 
 impl Transaction<'_> {
     /// The call or prompt logged as `started` now decides these records.

@@ -1,10 +1,10 @@
 //! The answer when the gate itself fails.
 
+use hookgate_core::policy::{On, Policy};
+use hookgate_core::{Action, Answer, Event, EventKind, Outcome, Shell, Stage, ToolId, Verdict};
 use serde_json::Value;
 
-use crate::agents::Agent;
-use crate::model::{Action, Answer, Event, EventKind, Outcome, Shell, Stage, ToolId, Verdict};
-use crate::policy::{On, Policy};
+use crate::clients::Client;
 
 /// What is known of the event that a fault would have to answer.
 pub struct Fault {
@@ -57,7 +57,7 @@ impl Fault {
     }
 
     /// Until its secrets are hidden, any result that the filter has not seen is withheld.
-    pub fn hiding(self, event: &Event, agent: &dyn Agent) -> Self {
+    pub fn hiding(self, event: &Event, agent: &dyn Client) -> Self {
         let EventKind::After(call, Outcome::Success(response)) = &event.kind else {
             return self;
         };

@@ -5,21 +5,22 @@ use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
+use hookgate_core::decide::paths::{Found, Guard, Skips};
+use hookgate_core::policy::{Anchors, Fact, PathRule, Patterns, Policy, Prefixes};
+use hookgate_core::{Access, Advice, Extent, Touch, Walk};
+use hookgate_effects::Protected;
+use hookgate_host::project::Project;
+use hookgate_host::walk::{self, Unfinished};
+use hookgate_host::{Deadline, pathname};
+
 use super::own_files;
 use super::tracked::Tracked;
-use crate::agents::Agent;
-use crate::decide::paths::{Found, Guard, Skips};
-use crate::effects::Protected;
-use crate::model::{Access, Advice, Extent, Touch, Walk};
-use crate::policy::{Anchors, Fact, PathRule, Patterns, Policy, Prefixes};
+use crate::clients::Client;
 use crate::secrets::Secrets;
-use crate::sys::project::Project;
-use crate::sys::walk::{self, Unfinished};
-use crate::sys::{Deadline, pathname};
 
 /// A policy's paths, tied to one project. What is costly is worked out once, when first needed.
 pub struct ProjectFiles<'a> {
-    agent: &'a dyn Agent,
+    agent: &'a dyn Client,
     policy: &'a Policy,
     pub project: &'a Project,
     pub secrets: Secrets<'a>,
@@ -35,7 +36,7 @@ pub struct ProjectFiles<'a> {
 }
 
 impl<'a> ProjectFiles<'a> {
-    pub fn new(agent: &'a dyn Agent, policy: &'a Policy, project: &'a Project) -> Self {
+    pub fn new(agent: &'a dyn Client, policy: &'a Policy, project: &'a Project) -> Self {
         let (anchors, unreadable, unwritable, prefixes, simulated_writes) = Default::default();
         Self {
             agent,
@@ -54,7 +55,7 @@ impl<'a> ProjectFiles<'a> {
     }
 
     pub fn anchors(&self) -> &Anchors {
-        self.anchors.get_or_init(|| Anchors::of(self.project))
+        self.anchors.get_or_init(|| self.project.anchors())
     }
 
     pub fn simulate_write(&self, fact: &Fact) {
@@ -406,11 +407,11 @@ impl Protected for ProjectFiles<'_> {
         self.policy.names_program(name)
     }
 
-    fn reads_input_of(&self, run: &crate::model::Run) -> bool {
+    fn reads_input_of(&self, run: &hookgate_core::Run) -> bool {
         self.policy.reads_input_of(run)
     }
 
-    fn commands_in(&self, run: &crate::model::Run) -> Vec<usize> {
+    fn commands_in(&self, run: &hookgate_core::Run) -> Vec<usize> {
         self.policy.commands_in(run)
     }
 }

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use anyhow::{Context as _, Result};
+use hookgate_core::decide::Observed;
+use hookgate_core::policy::PathRule;
+use hookgate_core::text::among;
+use hookgate_core::{Action, Answer, Call, Outcome, Run, Shell};
+use hookgate_host::pathname;
 
 use super::Context;
 use super::redact::WRITERS;
-use crate::decide::Observed;
-use crate::model::text::among;
-use crate::model::{Action, Answer, Call, Outcome, Run, Shell};
-use crate::policy::PathRule;
 use crate::secrets;
-use crate::sys::pathname;
 
 impl Context<'_> {
     /// `prompt` is the text that the user has typed, if any.

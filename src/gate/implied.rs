@@ -1,11 +1,11 @@
 //! Judges what a skill attaches as the calls that they would be.
 
 use anyhow::Result;
+use hookgate_core::{Answer, Event, EventKind, Stage, Verdict};
 
 use super::Gate;
-use crate::agents::ImpliedCall;
-use crate::agents::claude::record;
-use crate::model::{Answer, Event, EventKind, Stage, Verdict};
+use crate::clients::ImpliedCall;
+use crate::clients::claude::record;
 
 impl Gate<'_> {
     /// The strictest of the answers to the event and to the calls that it implies.

@@ -6,6 +6,7 @@ mod background;
 mod before;
 mod changes;
 mod context;
+mod deliveries;
 mod delivery;
 mod facts;
 mod fault;
@@ -30,23 +31,23 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use anyhow::Result;
+use hookgate_core::policy::Policy;
+use hookgate_core::{Answer, Call, Effects, Event, EventKind, Fields, Stage, Time};
+use hookgate_host::Deadline;
+use hookgate_host::project::Project;
+use hookgate_ledger::{Caller, Ledger};
 
 pub use fault::Fault;
 pub use redact::Redactor;
-pub use stored::Preview;
+pub use stored::QueueJudge;
 
 use self::context::Context;
 use self::files::ProjectFiles;
-use crate::agents::Agent;
-use crate::ledger::{Caller, Ledger};
-use crate::model::{Answer, Call, Effects, Event, EventKind, Fields, Stage, Time};
-use crate::policy::Policy;
+use crate::clients::Client;
 use crate::secrets::Secrets;
-use crate::sys::Deadline;
-use crate::sys::project::Project;
 
 pub struct Gate<'a> {
-    agent: &'a dyn Agent,
+    agent: &'a dyn Client,
     policy: &'a Policy,
     project: &'a Project,
     files: ProjectFiles<'a>,
@@ -79,7 +80,7 @@ pub enum Wiring {
 }
 
 impl<'a> Gate<'a> {
-    pub fn new(agent: &'a dyn Agent, policy: &'a Policy, project: &'a Project) -> Self {
+    pub fn new(agent: &'a dyn Client, policy: &'a Policy, project: &'a Project) -> Self {
         let (ledger, is_replay, queued, recorded_time, wiring, is_borrowed) = Default::default();
         let files = ProjectFiles::new(agent, policy, project);
         Self {
@@ -101,7 +102,7 @@ impl<'a> Gate<'a> {
     pub fn on(policy: &'a Policy, project: &'a Project, ledger: Rc<Ledger>) -> Self {
         Self {
             ledger: ledger.into(),
-            ..Self::new(crate::agents::DEFAULT, policy, project)
+            ..Self::new(crate::clients::DEFAULT, policy, project)
         }
     }
 
@@ -113,7 +114,7 @@ impl<'a> Gate<'a> {
         }
     }
 
-    pub fn in_client(self, agent: &'a dyn Agent) -> Self {
+    pub fn in_client(self, agent: &'a dyn Client) -> Self {
         Self { agent, ..self }
     }
 
@@ -188,7 +189,7 @@ impl<'a> Gate<'a> {
         Fault::on(event, self.policy).answer(&format!("{cause:#}"))
     }
 
-    pub fn rules_of(&self, file: &std::path::Path) -> Vec<&'a crate::policy::PathRule> {
+    pub fn rules_of(&self, file: &std::path::Path) -> Vec<&'a hookgate_core::policy::PathRule> {
         self.files.rules_of(file)
     }
 

@@ -1,15 +1,14 @@
 //! What Claude is told of a request.
 
-use crate::agents;
-use crate::model::text::{self, name_of};
-use crate::model::{Expiry, Request, RequestKind, Status, StepKind};
+use hookgate_core::text::{self, name_of};
+use hookgate_core::{Expiry, Request, RequestKind, Status, StepKind, ToolId};
 
 /// A longer call is told by what has changed in it.
 const MAX_CALL_CHARS: usize = 4000;
 
 /// Where a request stands, and what Claude should do about it.
 pub fn news(request: &Request, expiry: Expiry) -> String {
-    let (name, tool) = (request.name(), agents::tool(&request.detail.tool));
+    let (name, tool) = (request.name(), ToolId::parse(&request.detail.tool));
     let mut call = match &request.detail.call.input {
         // `log.keep` has removed it.
         serde_json::Value::Null => tool.name().to_owned(),

@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use hookgate_core::decide::OWN_FILES;
+use hookgate_core::decide::paths::Reached;
+use hookgate_core::policy::PathRule;
+use hookgate_core::{Access, Answer, Call, Outcome, Response, Verdict, text};
+use hookgate_host::pathname;
+use hookgate_host::project::{LAUNCHER, POLICY};
+use hookgate_host::session::Session;
 
 use super::{Context, own_files};
-use crate::agents;
-use crate::decide::OWN_FILES;
-use crate::decide::paths::Reached;
-use crate::model::{Access, Answer, Call, Outcome, Response, Verdict, text};
-use crate::observe::session::Session;
-use crate::policy::PathRule;
+use crate::clients;
 use crate::restore::{self, Change, Keeper, Running, Versions};
-use crate::sys::pathname;
-use crate::sys::project::{LAUNCHER, POLICY};
 
 /// How much of a call's text the list of versions keeps.
 const MAX_CALL_CHARS: usize = 120;
@@ -56,7 +56,7 @@ impl Context<'_> {
 
     pub(super) fn own_paths(&self) -> Vec<PathBuf> {
         let root = pathname::real(&self.gate.project.root);
-        let settings = agents::ALL
+        let settings = clients::ALL
             .iter()
             .flat_map(|agent| agent.files_in_project());
         let in_project = [POLICY, LAUNCHER]

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::agents::{self, Agent};
-use crate::model::text::among;
-use crate::model::{Access, Effects, Extent, Touch};
-use crate::policy::{self, Patterns, Policy};
-use crate::sys::project::{self, LAUNCHER, POLICY, POWERSHELL_LAUNCHER, Project};
-use crate::sys::{git, pathname};
+use hookgate_core::policy::{Patterns, Policy};
+use hookgate_core::text::among;
+use hookgate_core::{Access, Effects, Extent, Touch};
+use hookgate_host::project::{self, LAUNCHER, POLICY, POWERSHELL_LAUNCHER, Project};
+use hookgate_host::{git, pathname, policy_files};
+
+use crate::clients::{self, Client};
 
 /// Where the launcher looks before PATH: a file planted there would run as the gate.
 const PACKAGES: &[&str] = &[
@@ -29,12 +30,12 @@ pub fn unreadable() -> Patterns {
     with_link_targets(&[], project::state_home().into_iter().collect())
 }
 
-pub fn unwritable(agent: &dyn Agent, policy: &Policy, project: &Project) -> Patterns {
+pub fn unwritable(agent: &dyn Client, policy: &Policy, project: &Project) -> Patterns {
     guarded(agent, policy, project, PACKAGES, binaries())
 }
 
 /// The same, without what a package manager would put back.
-pub fn unremovable(agent: &dyn Agent, policy: &Policy, project: &Project) -> Patterns {
+pub fn unremovable(agent: &dyn Client, policy: &Policy, project: &Project) -> Patterns {
     // The first release's launcher would block the install too.
     let lets_install = std::fs::read_to_string(project.root.join(LAUNCHER))
         .is_ok_and(|text| text.contains("is_install"));
@@ -80,19 +81,19 @@ fn binaries() -> Vec<PathBuf> {
     let called = std::env::args_os().next().map(PathBuf::from);
     std::env::current_exe()
         .into_iter()
-        .chain(crate::ledger::relay_program())
+        .chain(hookgate_ledger::relay::program())
         .chain(called.filter(|called| called.is_absolute()))
         .collect()
 }
 
 fn guarded(
-    agent: &dyn Agent,
+    agent: &dyn Client,
     policy: &Policy,
     project: &Project,
     packages: &[&str],
     binaries: Vec<PathBuf>,
 ) -> Patterns {
-    let settings = agents::ALL
+    let settings = clients::ALL
         .iter()
         .flat_map(|agent| agent.files_in_project().iter().copied());
     let own: Vec<&str> = [POLICY, LAUNCHER, POWERSHELL_LAUNCHER]
@@ -115,7 +116,11 @@ fn guarded(
             .chain([root])
             .flat_map(|folder| own.iter().map(|file| folder.join(file))),
     );
-    files.extend(agents::ALL.iter().flat_map(|agent| agent.files_elsewhere()));
+    files.extend(
+        clients::ALL
+            .iter()
+            .flat_map(|agent| agent.files_elsewhere()),
+    );
     files.extend(binaries);
     files.extend(named_by(policy, project));
     with_link_targets(&[&own, packages, &[VIRTUAL_ENVIRONMENT]].concat(), files)
@@ -134,7 +139,7 @@ pub fn named_by(policy: &Policy, project: &Project) -> Vec<PathBuf> {
         .map(|file| pathname::absolute(&file.name, &project.root));
     let files = files
         .filter(|file| *file != own)
-        .chain(policy::other_layers());
+        .chain(policy_files::other_layers());
     files
         .chain(policy.lists.iter().cloned())
         .chain(scripts(policy, project))

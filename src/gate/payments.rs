@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use chrono::TimeDelta;
+use hookgate_core::decide::{Decision, Evaluator, Violation, limits};
+use hookgate_core::{Call, Step, StepKind, Verdict, parent_mut, text};
+use hookgate_ledger::Entry;
 use serde_json::Value;
 
 use super::Context;
 use super::transaction::Transaction;
-use crate::decide::{Decision, Evaluator, Violation, limits};
-use crate::ledger::Entry;
-use crate::model::{Call, Step, StepKind, Verdict, parent_mut, text};
 
 /// Providers honour a key for longer than this.
 const RETRY_WINDOW: TimeDelta = TimeDelta::hours(1);

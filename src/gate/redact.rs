@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use hookgate_core::text::{self, among};
+use hookgate_core::{Access, Call, Effects, each_scalar};
 use serde_json::{Value, json};
 
 use super::Gate;
-use crate::model::text::{self, among};
-use crate::model::{Access, Call, Effects, each_scalar};
 
 const MASK: &str = "***";
 const MAX_TEXT_CHARS: usize = 4000;
@@ -109,7 +109,7 @@ impl<'a> Redactor<'a> {
     /// Masks a recorded event and cuts nothing, also inside results that are JSON in a text.
     pub fn mask_record(&self, event: &mut Value) {
         let mask = |value: &mut Value, path: &str| self.mask(value, path, &|_| false, usize::MAX);
-        crate::agents::claude::record::input_mut(event)
+        crate::clients::claude::record::input_mut(event)
             .into_iter()
             .for_each(|input| mask(input, "input"));
         each_scalar(event, &mut |scalar| {

@@ -4,21 +4,21 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
+use hookgate_core::amount::Charge;
+use hookgate_core::decide::requests::{self, Next};
+use hookgate_core::decide::{Decision, Evaluator, Violation};
+use hookgate_core::{
+    Action, Call, Expiry, HeldCall, Hold, Person, Request, RequestDetail, RequestKind,
+    RequestOutcome, Status, Step, StepKind, Verdict, text,
+};
+use hookgate_host::pathname;
+use hookgate_ledger::Entry;
 use serde_json::Value;
 
 use super::Context;
 use super::news::news;
 use super::transaction::Transaction;
-use crate::agents::{self, claude::record};
-use crate::decide::requests::{self, Next};
-use crate::decide::{Decision, Evaluator, Violation};
-use crate::ledger::Entry;
-use crate::model::amount::Charge;
-use crate::model::{
-    Action, Call, Expiry, HeldCall, Hold, Person, Request, RequestDetail, RequestKind,
-    RequestOutcome, Status, Step, StepKind, Verdict, text,
-};
-use crate::sys::pathname;
+use crate::clients::{self, claude::record};
 
 /// A request keeps its call's input whole, and nobody reads more than this.
 const MAX_HELD_BYTES: usize = 1 << 20;
@@ -368,7 +368,7 @@ impl Transaction<'_> {
             project,
             inline_root: (gate.wiring == super::Wiring::Inline).then(|| gate.project.root.clone()),
             context: self.stored_context(),
-            client: Some(gate.agent.id().to_owned()).filter(|id| id != agents::DEFAULT.id()),
+            client: Some(gate.agent.id().to_owned()).filter(|id| id != clients::DEFAULT.id()),
             agent_type: event.agent_type.clone(),
             tool: event
                 .call()

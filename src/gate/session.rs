@@ -1,6 +1,12 @@
 //! Prompts, resumes and compactions: the moments at which Claude is brought up to date.
 
 use anyhow::Result;
+use hookgate_core::policy::{EarnedOn, Fact, On};
+use hookgate_core::{
+    Answer, EventKind, Record, Request, RequestKind, Status, TaskEnding, Verdict, text,
+};
+use hookgate_effects as effects;
+use hookgate_ledger::Kind;
 
 use super::Context;
 use super::before::HALT;
@@ -8,12 +14,6 @@ use super::context::answer_to;
 use super::news::news;
 use super::stop::BLOCKS;
 use super::transaction::Transaction;
-use crate::effects;
-use crate::ledger::Kind;
-use crate::model::{
-    Answer, EventKind, Record, Request, RequestKind, Status, TaskEnding, Verdict, text,
-};
-use crate::policy::{EarnedOn, Fact, On};
 
 /// How many records of one fact a reminder names.
 const MAX_RECORDS: usize = 10;
@@ -49,7 +49,7 @@ impl Context<'_> {
             .fields
             .get::<String>("source")
             .is_some_and(|source| source == "compact");
-        if is_compaction || self.gate.agent.id() != crate::agents::DEFAULT.id() {
+        if is_compaction || self.gate.agent.id() != crate::clients::DEFAULT.id() {
             return Answer::default();
         }
         let softened = self

@@ -6,13 +6,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use hookgate_core::Walk;
+use hookgate_core::policy::{Fact, Patterns};
+use hookgate_host::walk::{self, Unfinished};
+use hookgate_host::{Deadline, git, pathname};
 use sha2::{Digest, Sha256};
 
 use super::files::ProjectFiles;
-use crate::model::Walk;
-use crate::policy::{Fact, Patterns};
-use crate::sys::walk::{self, Unfinished};
-use crate::sys::{Deadline, git, pathname};
 
 /// Past these sizes, a file is compared by its size and time.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -68,7 +68,7 @@ pub fn take(
         .into_iter()
         .for_each(|count| hasher.update(count.to_le_bytes()));
 
-    let mut unread = patterns.starts(&watched.checkout);
+    let mut unread = pathname::starts(patterns, &watched.checkout);
     let indexed = (method == Method::Index)
         .then(|| watched.ask_git(&mut unread))
         .flatten();

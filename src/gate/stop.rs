@@ -1,15 +1,15 @@
 //! Obligations: rules that must hold before Claude finishes.
 
 use anyhow::Result;
+use hookgate_core::decide::{self, Decision, Evaluator};
+use hookgate_core::policy::{On, Rule};
+use hookgate_core::{Answer, Evidence, Request, Step, StepKind, Verdict};
+use hookgate_ledger::Kind;
 
 use super::Context;
 use super::before::HALT;
 use super::context::answer_to;
 use super::transaction::Transaction;
-use crate::decide::{self, Decision, Evaluator};
-use crate::ledger::Kind;
-use crate::model::{Answer, Evidence, Request, Step, StepKind, Verdict};
-use crate::policy::{On, Rule};
 
 /// After this many blocks in a row a person takes over. The client itself gives up after eight.
 const MAX_BLOCKS: u32 = 3;

@@ -3,22 +3,13 @@
 use std::cell::RefCell;
 
 use anyhow::{Context as _, Result};
+use hookgate_core::{Answer, Call, Request, Verdict, decide};
+use hookgate_queue::{Judge, Preview, Queue};
 use serde_json::Value;
 
 use super::transaction::Transaction;
 use super::{Context, Gate};
-use crate::agents::{self, claude::record};
-use crate::decide;
-use crate::model::{Answer, Call, HeldCall, Hold, Request, Verdict};
-
-/// How a call would be judged now, if nobody had decided it.
-pub struct Preview {
-    pub fingerprint: String,
-    pub call: HeldCall,
-    pub held_by: Vec<Hold>,
-    /// What no approval would waive.
-    pub denied_by: Vec<Hold>,
-}
+use crate::clients::{self, claude::record};
 
 /// Who is taking a request's call to run it.
 pub struct Claim {
@@ -96,8 +87,42 @@ impl Gate<'_> {
             .cloned()
             .unwrap_or_default()
             .into());
-        context.caller.client = agents::of(detail).id();
+        context.caller.client = clients::of(detail).id();
         context.effects = context.effects_of(call)?;
         work(context, call)
+    }
+}
+
+/// The gate, as the queue's commands and pages reach it.
+pub struct QueueJudge;
+
+impl Judge for QueueJudge {
+    fn preview(&self, queue: &Queue, request: &Request, input: &Value) -> Result<Preview> {
+        Gate::on(queue.working_policy()?, queue.project, queue.ledger.clone())
+            .preview(request, input)
+    }
+
+    fn claim(&self, queue: &Queue, request: &Request, by: String) -> Result<Answer> {
+        let gate = Gate::on(queue.working_policy()?, queue.project, queue.ledger.clone());
+        let answer = gate.claim(request, by)?;
+        queue.announce(&gate.take_queued());
+        Ok(Answer {
+            reason: gate.hide(&answer.reason),
+            ..answer
+        })
+    }
+
+    fn resume_command(&self, request: &Request) -> String {
+        let word = |path: &std::path::Path| {
+            hookgate_core::text::quote(&path.to_string_lossy()).to_string()
+        };
+        let root = request.detail.inline_root.as_deref();
+        // As a step of its own, so that its failure keeps the client from starting.
+        let wire = root.map_or(String::new(), |root| {
+            format!("gate=$(hookgate settings --project {}) && ", word(root))
+        });
+        let resume = clients::of(&request.detail)
+            .resume_command(&request.session, root.and(Some("\"$gate\"")));
+        format!("{wire}cd {} && {resume}", word(&request.detail.project))
     }
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::policy::Only;
-use crate::sys::project::Project;
-use crate::sys::{Deadline, git, pathname};
+use hookgate_core::policy::Only;
+use hookgate_host::project::Project;
+use hookgate_host::{Deadline, git, pathname};
 
 /// After so many questions about single files, one about all of them is quicker.
 const MAX_SINGLE_FILES: usize = 3;

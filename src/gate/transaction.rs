@@ -3,17 +3,16 @@
 use std::cell::RefCell;
 
 use anyhow::{Result, bail, ensure};
+use hookgate_core::amount::KeptSum;
+use hookgate_core::decide::{Evaluator, Git, Question, State, sums};
+use hookgate_core::history::PastCall;
+use hookgate_core::policy::Limit;
+use hookgate_core::{EventKind, Record, Request, Time, ToolId, Verdict};
+use hookgate_ledger::{Ledger, Unstarted};
 use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::Context;
-use crate::agents;
-use crate::decide::{Evaluator, Git, Question, State, sums};
-use crate::ledger::{Ledger, Unstarted};
-use crate::model::amount::KeptSum;
-use crate::model::history::PastCall;
-use crate::model::{EventKind, Record, Request, Time, ToolId, Verdict};
-use crate::policy::Limit;
 
 #[derive(Clone, Copy)]
 pub struct Transaction<'a> {
@@ -161,7 +160,7 @@ impl State for Transaction<'_> {
         };
         Ok(calls
             .into_iter()
-            .map(|call| (agents::tool(&call.tool), call))
+            .map(|call| (ToolId::parse(&call.tool), call))
             .collect())
     }
 

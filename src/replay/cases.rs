@@ -7,16 +7,16 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
+use hookgate_core::policy::Policy;
+use hookgate_core::text::{self, name_of};
+use hookgate_core::{Answer, Time, Verdict};
+use hookgate_host::project::Project;
+use hookgate_ledger::Ledger;
 use serde_json::Value;
 
 use super::play;
-use crate::agents::claude::Recording;
+use crate::clients::claude::Recording;
 use crate::gate::Gate;
-use crate::ledger::Ledger;
-use crate::model::text::{self, name_of};
-use crate::model::{Answer, Time, Verdict};
-use crate::policy::Policy;
-use crate::sys::project::Project;
 
 /// What a case says of one step.
 pub(super) struct Expectation {

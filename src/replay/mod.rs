@@ -6,17 +6,17 @@ mod scenario;
 mod session;
 
 use anyhow::Result;
+use hookgate_core::{Answer, Event, Person, Request, RequestKind, Step, StepKind, Time, text};
+use hookgate_host::Deadline;
+use hookgate_ledger::Ledger;
 use serde_json::Value;
 
 pub use cases::TestRun;
 pub use recorder::record;
 pub use session::Session;
 
-use crate::agents::Records;
+use crate::clients::Records;
 use crate::gate::Gate;
-use crate::ledger::Ledger;
-use crate::model::{Answer, Event, Person, Request, RequestKind, Step, StepKind, Time, text};
-use crate::sys::Deadline;
 
 /// Judges one recorded event, at its own time.
 pub fn play<T>(

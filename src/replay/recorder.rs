@@ -5,11 +5,11 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
+use hookgate_core::{Answer, Event};
 use serde_json::json;
 
-use crate::agents::claude;
+use crate::clients::claude;
 use crate::gate::{Gate, Redactor};
-use crate::model::{Answer, Event};
 
 pub fn record(file: &Path, event: &Event, answer: &Answer, gate: &Gate, root: &Path) -> Result<()> {
     let mut record = claude::record::of(event);

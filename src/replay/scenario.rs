@@ -1,14 +1,14 @@
 //! Cases written by hand, in TOML.
 
 use anyhow::{Context, Result, anyhow, ensure};
+use hookgate_core::Verdict;
+use hookgate_core::policy::Source;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toml::Spanned;
 
 use super::cases::{Expectation, TestRun, judge};
-use crate::agents::claude::record;
-use crate::model::Verdict;
-use crate::policy::Source;
+use crate::clients::claude::record;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

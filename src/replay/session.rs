@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::agents::claude::Recording;
+use crate::clients::claude::Recording;
 
 struct Source<'a, R> {
     file: &'a Path,

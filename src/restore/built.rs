@@ -3,8 +3,8 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::model::text::wildcard;
-use crate::sys::pathname;
+use hookgate_core::text::wildcard;
+use hookgate_host::pathname;
 
 /// Only tools fill a folder or a file with one of these names.
 #[rustfmt::skip]

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use hookgate_host::git::{self, Git};
+use hookgate_host::pathname;
+use hookgate_host::snapshot::Snapshot;
+
 use super::content::Content;
 use super::hook::Change;
 use super::store::Store;
-use crate::observe::snapshot::Snapshot;
-use crate::sys::git::{self, Git};
-use crate::sys::pathname;
 
 /// How far back the log of `HEAD` is read for the commits that one call has made.
 const MAX_STEPS: &str = "--max-count=200";

@@ -6,6 +6,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
+use hookgate_core::{Access, Effects, Event, text};
+use hookgate_host::index::{Guards, Index};
+use hookgate_host::session::Session;
+use hookgate_host::snapshot::Snapshot;
+use hookgate_host::stamp::{self, Stamp};
+use hookgate_host::status::Status;
+use hookgate_host::{Deadline, git, pathname, store};
 
 use super::built::{self, Tracking};
 use super::content::Content;
@@ -15,13 +22,6 @@ use super::turns::Turns;
 use super::unheld::{self, Unheld};
 use super::watch::{Course, Look, MAX_FILE_BYTES, Running, Watch, Watched};
 use super::{git_moves, undo};
-use crate::model::{Access, Effects, Event, text};
-use crate::observe::index::{Guards, Index};
-use crate::observe::session::Session;
-use crate::observe::snapshot::Snapshot;
-use crate::observe::stamp::{self, Stamp};
-use crate::observe::status::Status;
-use crate::sys::{Deadline, git, pathname, store};
 
 /// Of a checkout's uncommitted files, no more are kept. Each is looked at before and after every script.
 const MAX_FILES: usize = 5000;

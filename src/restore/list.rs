@@ -4,11 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
 
+use hookgate_core::text;
+use hookgate_host::stamp;
 use serde::{Deserialize, Serialize};
 
 use super::content::Content;
-use crate::model::text;
-use crate::observe::stamp;
 
 const LIST: &str = "list";
 

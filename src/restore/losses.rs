@@ -5,16 +5,16 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use hookgate_core::Touch;
+use hookgate_host::session::Session;
+use hookgate_host::snapshot::Snapshot;
+use hookgate_host::{git, store};
 
 use super::built::{self, Tracking};
 use super::store::Store;
 use super::turns::Turns;
 use super::unheld::{self, Unheld};
 use super::watch::{MAX_FILE_BYTES, Watch};
-use crate::model::Touch;
-use crate::observe::session::Session;
-use crate::observe::snapshot::Snapshot;
-use crate::sys::{git, store};
 
 /// `uncommitted` gives the files of a repository that still hold work when the touches are made.
 pub fn lost_work(

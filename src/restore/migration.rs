@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use hookgate_host::stamp::Stamp;
+use hookgate_host::store;
 use serde::Deserialize;
 
 use super::content::Content;
 use super::list::{Author, Report, Version};
 use super::store::Store;
-use crate::observe::stamp::Stamp;
-use crate::sys::store;
 
 #[derive(Deserialize)]
 struct KeptChange {

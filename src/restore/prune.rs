@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::{fs, io};
 
+use hookgate_host::{project, stamp, store};
+
 use super::content::Content;
 use super::list::{self, Version};
 use super::migration;
 use super::store::{FOLDER, Store};
 use super::watch::Watch;
-use crate::observe::stamp;
-use crate::sys::{project, store};
 
 /// Prunes each project's store that has a version past its time, so that none waits for its own project's next
 /// session. What fails is tried again next time.

@@ -6,13 +6,13 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use hookgate_core::policy::Restore;
+use hookgate_host::project::{Project, create_private};
+use hookgate_host::{Deadline, git, pathname, store};
 
 use super::content::Content;
 use super::list::{self, Version};
 use super::{migration, prune};
-use crate::policy::Restore;
-use crate::sys::project::{Project, create_private};
-use crate::sys::{Deadline, git, pathname, store};
 
 pub const FOLDER: &str = "restore";
 const CONTENTS: &str = "contents";

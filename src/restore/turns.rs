@@ -4,11 +4,10 @@ use std::fs::Metadata;
 use std::io;
 use std::time::Duration;
 
+use hookgate_core::Time;
+use hookgate_host::session::Session;
+use hookgate_host::stamp::{self, Stamp};
 use serde::{Deserialize, Serialize};
-
-use crate::model::Time;
-use crate::observe::session::Session;
-use crate::observe::stamp::{self, Stamp};
 
 const TURNS: &str = "turns";
 const OPEN: i64 = i64::MAX;

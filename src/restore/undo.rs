@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use hookgate_host::project::Project;
+use hookgate_host::stamp::Stamp;
+use hookgate_host::{Deadline, pathname};
 
 use super::content::Content;
 use super::list::{self, Author, Report, Version};
 use super::prune;
 use super::store::{Store, committed};
 use super::watch::{Course, Look, MAX_FILE_BYTES, Watch};
-use crate::observe::stamp::Stamp;
-use crate::sys::project::Project;
-use crate::sys::{Deadline, pathname};
 
 /// What the list gives as the call of a restore.
 const RESTORE: &str = "hookgate restore";

@@ -4,11 +4,11 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use hookgate_core::{Access, Displaces, Extent, Touch, Walk};
+use hookgate_host::snapshot::Snapshot;
+use hookgate_host::{git, pathname, store};
 
 use super::built::{self, Tracking};
-use crate::model::{Access, Displaces, Extent, Touch, Walk};
-use crate::observe::snapshot::Snapshot;
-use crate::sys::{git, pathname, store};
 
 /// No more is kept for one call, since the call waits for it.
 const MAX_FILES: usize = 5000;

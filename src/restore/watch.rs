@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use hookgate_core::{Access, Effects};
+use hookgate_host::index::Search;
+use hookgate_host::session::Session;
+use hookgate_host::stamp::{self, Stamp};
+use hookgate_host::{Deadline, store};
 use serde::{Deserialize, Serialize};
 
 use super::content::Content;
 use super::list::{Author, Version};
 use super::store::Store;
 use super::unheld;
-use crate::model::{Access, Effects};
-use crate::observe::index::Search;
-use crate::observe::session::Session;
-use crate::observe::stamp::{self, Stamp};
-use crate::sys::{Deadline, store};
 
 const WATCHES: &str = "watches";
 /// A larger file is copied only for a call that names it.

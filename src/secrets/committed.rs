@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use hookgate_host::{Deadline, git, pathname};
 use memchr::memmem;
-
-use crate::sys::{Deadline, git, pathname};
 
 /// For all questions together, so that output full of tokens does not crawl.
 const BUDGET: Duration = Duration::from_secs(2);

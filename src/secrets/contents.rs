@@ -3,6 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
+use hookgate_core::text;
+use hookgate_host::index::Guards;
+
 use super::entries::{self, Entry, Form};
 use super::naming::{Naming, has_public_prefix};
 use super::own::{self, Typed};
@@ -10,8 +13,6 @@ use super::random::{is_address, looks_random};
 use super::tokens::PUBLIC_PREFIXES;
 use super::values::{Secrecy, Value, Values};
 use super::{digests, readings};
-use crate::model::text;
-use crate::observe::index::Guards;
 
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 const EXAMPLE_ENDINGS: [&str; 4] = [".example", ".sample", ".template", ".dist"];

@@ -5,9 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::matcher;
-use super::spellings;
 use super::values::{Place, Value};
+use super::{matcher, spellings};
 
 pub fn of(text: impl AsRef<[u8]>) -> u64 {
     let digest = Sha256::digest(text);

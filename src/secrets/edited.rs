@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::observe::session::Session;
+use hookgate_host::session::Session;
 
 const EDITED: &str = "edited";
 

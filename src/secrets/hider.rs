@@ -7,6 +7,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use hookgate_core::policy::Policy;
+use hookgate_host::pathname;
+use hookgate_host::stamp::Stamp;
+
 use super::committed::Committed;
 use super::contents::{self, Contents};
 use super::digests;
@@ -14,9 +18,6 @@ use super::known::{Digested, Known};
 use super::matcher::{Hit, Match, Matcher};
 use super::shapes::{self, Body};
 use super::values::{self, Place, Secrecy};
-use crate::observe::stamp::Stamp;
-use crate::policy::Policy;
-use crate::sys::pathname;
 
 const MARKER_START: &str = "[hidden: ";
 /// A larger file is not read again while its digests are current.

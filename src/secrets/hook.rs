@@ -7,6 +7,16 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
+use hookgate_core::policy::Policy;
+use hookgate_core::secret::RULE;
+use hookgate_core::{
+    Access, Action, Answer, Call, Effects, Extent, Touch, Verdict, each_scalar, text,
+};
+use hookgate_host::index::{self, Index, MAX_NAMES};
+use hookgate_host::project::Project;
+use hookgate_host::session::Session;
+use hookgate_host::snapshot::Snapshot;
+use hookgate_host::{Deadline, git, pathname};
 use serde_json::Value;
 
 use super::committed::Committed;
@@ -18,17 +28,7 @@ use super::known::{Known, SecretFile};
 use super::shell::{self, Programs};
 use super::values::Secrecy;
 use super::{input, own};
-use crate::agents::Agent;
-use crate::model::secret::RULE;
-use crate::model::{
-    Access, Action, Answer, Call, Effects, Extent, Touch, Verdict, each_scalar, text,
-};
-use crate::observe::index::{self, Index, MAX_NAMES};
-use crate::observe::session::Session;
-use crate::observe::snapshot::Snapshot;
-use crate::policy::Policy;
-use crate::sys::project::Project;
-use crate::sys::{Deadline, git, pathname};
+use crate::clients::Client;
 
 /// The names under which a session keeps its filter, and what prompts and results have shown to Claude.
 const FILTER: &str = "filter";
@@ -126,7 +126,7 @@ impl<'a> Secrets<'a> {
     }
 
     /// What fails here is made up for later: without the filter, `show` is judged as `read`.
-    pub fn install_filter(&self, agent: &dyn Agent, session: &Session, id: &str) -> Result<()> {
+    pub fn install_filter(&self, agent: &dyn Client, session: &Session, id: &str) -> Result<()> {
         let programs = Programs::current()?;
         agent.run_before_commands(&shell::text(&programs, self.project, id)?)?;
         programs.provide();

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use hookgate_core::secret::Misuse;
+use hookgate_core::{Access, Action, Call, Effects, Exposure, Extent, Run, Touch};
 use serde_json::Value;
 
 use super::contents::text_of;
 use super::hider::{self, Hider};
 use super::hook::Secrets;
-use crate::model::secret::Misuse;
-use crate::model::{Access, Action, Call, Effects, Exposure, Extent, Run, Touch};
 
 /// `is_hidden` says whether a file's secrets are hidden, and `is_writer` whether a program writes its arguments.
 pub fn check(

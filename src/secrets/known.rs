@@ -5,6 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use hookgate_core::policy::Policy;
+use hookgate_host::index::{Found, Guards, Index, Search};
+use hookgate_host::project::Project;
+use hookgate_host::stamp::{self, Stamp};
+use hookgate_host::store;
 use serde::{Deserialize, Serialize};
 
 use super::contents::Contents;
@@ -12,11 +17,6 @@ use super::digests::Digest;
 use super::own::Typed;
 use super::shared;
 use super::values::{Secrecy, Value};
-use crate::observe::index::{Found, Guards, Index, Search};
-use crate::observe::stamp::{self, Stamp};
-use crate::policy::Policy;
-use crate::sys::project::Project;
-use crate::sys::store;
 
 /// How long a value stays hidden after it has left its file. A key that was overwritten still works.
 const FORMER_NANOSECONDS: i64 = 30 * store::DAY.as_nanos() as i64;

@@ -4,9 +4,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use crate::model::text;
-use crate::sys::project::{self, Project};
-use crate::sys::store;
+use hookgate_core::text;
+use hookgate_host::project::{self, Project};
+use hookgate_host::store;
 
 /// Only this user can enter it. If another has taken its name, it lies in the state folder.
 pub fn folder() -> io::Result<PathBuf> {

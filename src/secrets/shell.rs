@@ -3,11 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use hookgate_core::text::quote;
+use hookgate_host::project::Project;
 use serde::{Deserialize, Serialize};
 
 use super::shared;
-use crate::model::text::quote;
-use crate::sys::project::Project;
 
 /// For stdout and stderr: how the name of its file ends, and the descriptor on which the filter gets it.
 pub const WRITERS: [(&str, i32); 2] = [("out", 8), ("err", 9)];

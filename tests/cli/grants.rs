@@ -264,7 +264,6 @@ fn claude_cannot_revoke_claim_or_settle() {
     }
 }
 
-#[cfg(feature = "inbox")]
 #[test]
 fn approvers_need_their_number_and_their_role() {
     let approvers = "otherwise = 'approve'\napprovers = { count = 2, role = 'finance' }";

@@ -456,7 +456,6 @@ fn two_packs_each_judge_their_own_refunds() {
 }
 
 /// The example in the manual.
-#[cfg(feature = "inbox")]
 fn with_two_approvers() -> Repo {
     let manual = read_source("docs/requests.md");
     let example = manual
@@ -466,7 +465,6 @@ fn with_two_approvers() -> Repo {
     Repo::with(example.split("```").next().unwrap())
 }
 
-#[cfg(feature = "inbox")]
 #[test]
 fn one_person_is_one_approver_and_a_revoked_token_is_none() {
     let repo = with_two_approvers();

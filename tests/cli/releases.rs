@@ -181,7 +181,6 @@ fn its_facts_totals_decisions_and_halt_still_hold() {
     }
 }
 
-#[cfg(feature = "inbox")]
 #[test]
 fn its_approvers_are_still_known() {
     for repo in upgraded() {

@@ -6,11 +6,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use hookgate_host::{Deadline, git, store};
 
 use super::Changes;
 use crate::format::Workspace;
 use crate::format::custom::link;
-use crate::sys::{Deadline, git, store};
 
 /// A larger file is no source, so a link to it will do.
 const MAX_COPIED_BYTES: u64 = 1 << 20;

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use hookgate_host::pathname;
 use imara_diff::{Algorithm, Diff, InternedInput};
-
-use crate::sys::pathname;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Finding {

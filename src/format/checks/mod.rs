@@ -9,15 +9,15 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use hookgate_core::policy::{Check, CheckOn};
+use hookgate_core::{Answer, Verdict, text};
+use hookgate_host::{Deadline, process, store};
 use serde::{Deserialize, Serialize};
 
 use self::findings::{Finding, Versions};
 use super::filter::{self, TooSlow};
 use super::{Workspace, launch};
-use crate::model::{Answer, Verdict, text};
-use crate::policy::{Check, CheckOn};
 use crate::secrets::Secrets;
-use crate::sys::{Deadline, process, store};
 
 /// After this many returns in a row, the user takes over.
 const MAX_RETURNS: u32 = 3;

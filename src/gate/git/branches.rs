@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use hookgate_host::pathname;
 
 use super::repository::Repository;
 use super::{Step, Tree, UNKNOWN};
-use crate::sys::pathname;
 
 #[derive(Default)]
 pub struct Head {

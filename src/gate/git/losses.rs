@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use hookgate_effects::Protected;
+use hookgate_host::pathname;
 
 use super::checkout::Overwrite;
 use super::pathspec::Pathspec;
 use super::status::{Edit, File, Status};
 use super::steps::stash_number;
 use super::{Place, Step, Tree, UNKNOWN};
-use crate::effects::Protected;
 use crate::restore;
-use crate::sys::pathname;
 
 impl Tree<'_> {
     pub(super) fn loses(&self, step: &Step) -> Result<Vec<PathBuf>> {

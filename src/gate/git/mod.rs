@@ -18,14 +18,14 @@ use std::process::Output;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
+use hookgate_core::decide::{Git, Push};
+use hookgate_core::{Call, Effects, GitCommand, Run, Touch};
+use hookgate_effects::{self as effects, Unset};
+use hookgate_host::{git, pathname};
 
 use self::repository::Repository;
 use super::Context;
-use crate::decide::{Git, Push};
-use crate::effects::{self, Unset};
-use crate::model::{Call, Effects, GitCommand, Run, Touch};
 use crate::restore;
-use crate::sys::{git, pathname};
 
 /// Stands for text that only running the command would tell.
 const UNKNOWN: char = '\0';

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
+use hookgate_host::pathname;
 
 use super::{Place, UNKNOWN};
-use crate::sys::pathname;
 
 /// The default matches every file.
 #[derive(Default)]

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use hookgate_core::GitCommand;
+use hookgate_core::decide::Push;
 
 use super::branches::Head;
 use super::repository::Repository;
 use super::{Tree, UNKNOWN};
-use crate::decide::Push;
-use crate::model::GitCommand;
 
 const HEADS: &str = "refs/heads/";
 

@@ -6,10 +6,10 @@ use std::process::Output;
 use std::rc::Rc;
 
 use anyhow::Result;
+use hookgate_host::git;
+use hookgate_host::status::Status;
 
 use super::{Context, UNKNOWN};
-use crate::observe::status::Status;
-use crate::sys::git;
 
 /// A checkout as it is on the disk. Without one, every answer is empty.
 pub struct Repository<'a> {

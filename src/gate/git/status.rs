@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use hookgate_core::{Access, Extent, Touch};
+use hookgate_host::{git, pathname};
 
 use super::Tree;
-use crate::model::{Access, Extent, Touch};
-use crate::sys::{git, pathname};
 
 /// How a file differs from its older copy, from least to most.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

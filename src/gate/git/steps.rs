@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use hookgate_core::GitCommand;
 
 use super::pathspec::Pathspec;
 use super::status::{Edit, File, Files, Status};
 use super::{Step, Tree};
-use crate::model::GitCommand;
 
 impl File {
     fn stage(&mut self) {
@@ -80,7 +80,7 @@ impl Tree<'_> {
         let question = [&["ls-files", "-z", "--full-name"], options, &["--"]].concat();
         let question: Vec<&str> = question.into_iter().chain(paths).collect();
         let answer = self.repository.ask_in(&step.place.folder, &question, b"")?;
-        let names = crate::sys::git::records(answer.as_deref().unwrap_or_default());
+        let names = hookgate_host::git::records(answer.as_deref().unwrap_or_default());
         Ok(names
             .map(|name| self.repository.top().join(&*name))
             .collect())

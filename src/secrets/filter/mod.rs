@@ -10,17 +10,19 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use self::spool::{READ_BYTES, Spool};
+use hookgate_core::policy::Policy;
+use hookgate_host::Deadline;
+use hookgate_host::index::{self, Index};
+use hookgate_host::project::Project;
+
 #[cfg(unix)]
 pub use self::unix::{follow, run};
 #[cfg(windows)]
 pub use self::windows::run;
+
+use self::spool::{READ_BYTES, Spool};
 use super::hider::Hider;
 use super::known::Known;
-use crate::observe::index::{self, Index};
-use crate::policy::Policy;
-use crate::sys::Deadline;
-use crate::sys::project::Project;
 
 const MAX_BATCH_BYTES: usize = 1 << 20;
 /// Output is gathered until the command has been quiet for this long, since `tee` prints a key before it saves it.

@@ -11,17 +11,17 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use hookgate_core::policy::Policy;
+use hookgate_host::project::Project;
+use hookgate_host::signals::{self, Signals};
+use hookgate_host::{process, store};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::Filter;
 use super::spool::Spool;
-use crate::policy::Policy;
 use crate::secrets::known::Known;
 use crate::secrets::shell::WRITERS;
-use crate::sys::project::Project;
-use crate::sys::signals::{self, Signals};
-use crate::sys::{process, store};
 
 /// Follows the files that the [shell text](crate::secrets::shell) has opened, until the command's exit code comes on stdin.
 pub fn follow(

@@ -7,14 +7,14 @@ use std::os::windows::io::AsHandle;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
+use hookgate_core::policy::Policy;
+use hookgate_host::project::Project;
+use hookgate_host::{process, variable};
 use wait_timeout::ChildExt;
 
 use super::Filter;
 use super::spool::Spool;
-use crate::policy::Policy;
 use crate::secrets::known::Known;
-use crate::sys::project::Project;
-use crate::sys::{process, variable};
 
 /// What the command's children print after it has ended is not passed on.
 pub fn run(command: &[OsString], project: &Project, policy: Option<&Policy>) -> Result<ExitCode> {

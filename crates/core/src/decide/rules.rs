@@ -1,0 +1,87 @@
+//! Rules test one call.
+
+use super::evaluator::Evaluated;
+use super::{Evaluator, Rank, Violation};
+use crate::Verdict;
+use crate::policy::{On, Rule};
+
+pub fn broken(on: On, evaluator: &mut Evaluator) -> Vec<Violation> {
+    let policy = evaluator.subject.policy;
+    policy
+        .rules_on(on)
+        .filter_map(|rule| judge(rule, evaluator))
+        .collect()
+}
+
+/// The reason is about the first run that breaks the rule.
+fn judge(rule: &Rule, evaluator: &mut Evaluator) -> Option<Violation> {
+    let turns = match rule.on {
+        On::Stop => vec![Vec::new()],
+        On::Call | On::Result => evaluator.turns_of_rule(rule),
+    };
+    let (mut broken, mut unjudged) = (None, None);
+    for runs in turns {
+        evaluator.on_run(runs.first().copied(), |evaluator| {
+            evaluator.was_slow = false;
+            match holds(rule, &runs, evaluator) {
+                Ok(true) => {}
+                Ok(false) => {
+                    let rank = if rule.chooser.commands.is_empty() { Rank::Plain } else { Rank::Act };
+                    broken.get_or_insert_with(|| Violation { rank, ..Violation::new(&rule.terms, evaluator, "") });
+                }
+                // The person would have been asked at worst, so she is asked now.
+                Err(_) if evaluator.was_slow && rule.terms.otherwise == Verdict::Ask => {
+                    let words = "git was too slow, or the folder too large, to check this command in time. Agree only if you know it to be safe.";
+                    unjudged.get_or_insert_with(|| Violation {
+                        span: Some(rule.terms.span.clone()),
+                        rank: Rank::Doubt,
+                        ..Violation::built_in(&rule.terms.name, Verdict::Ask, words, "")
+                    });
+                }
+                Err(cause) => {
+                    unjudged
+                        .get_or_insert_with(|| Violation::unjudged(&rule.terms, evaluator, &cause));
+                }
+            }
+        });
+    }
+    unjudged
+        .into_iter()
+        .chain(broken)
+        .max_by_key(|violation| violation.verdict)
+}
+
+fn holds(rule: &Rule, runs: &[usize], evaluator: &mut Evaluator) -> Evaluated<bool> {
+    let is_chosen = if rule.on == On::Stop {
+        evaluator.obliges(&rule.chooser)?
+    } else {
+        evaluator.when(&rule.chooser)?
+    };
+    if !is_chosen {
+        return Ok(true);
+    }
+    let policy = evaluator.subject.policy;
+    let is_harmless = |run: &usize| evaluator.subject.effects.runs[*run].is_harmless();
+    if !runs.is_empty() && !rule.needs.is_empty() && runs.iter().all(is_harmless) {
+        return Ok(true);
+    }
+    let is_held = |fact| {
+        if runs.is_empty() {
+            evaluator.held(fact).is_some()
+        } else {
+            runs.iter().all(|run| evaluator.held_at(fact, *run))
+        }
+    };
+    if !rule
+        .needs
+        .iter()
+        .filter_map(|name| policy.fact(name))
+        .all(is_held)
+    {
+        return Ok(false);
+    }
+    match &rule.require {
+        Some(require) => evaluator.test(require),
+        None => Ok(!rule.needs.is_empty()),
+    }
+}

@@ -1,0 +1,182 @@
+//! A program that a command would start.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::Sites;
+use crate::text::among;
+
+/// Programs that are known to answer `--help` and do nothing else. A team's own script may ignore the flag.
+const WITH_HELP: &str = "git gh glab npm npx cargo go uv pip poetry twine gem make docker podman kubectl helm terraform tofu \
+                         pulumi gcloud az alembic prisma drizzle-kit flyway goose sqlx rails vercel netlify fly flyctl wrangler rm rsync";
+/// The commands that are known to change nothing under `--dry-run`.
+const WITH_DRY_RUN: &str = "git:add git:clean git:commit git:fetch git:mv git:push git:rm npm:publish pnpm:publish bun:publish \
+                            cargo:publish uv:publish poetry:publish kubectl:apply kubectl:create kubectl:delete \
+                            helm:install helm:upgrade helm:uninstall wrangler:deploy make rsync";
+/// With any of these, a program is taken to succeed without doing its work.
+const IDLE: &str =
+    "--help -help -? --no-run --dry-run --dryrun --collect-only --co --list --listTests";
+/// The same for some programs only.
+const IDLE_FOR: &[(&str, &str)] = &[
+    (
+        "cargo go jest vitest mocha rspec phpunit pytest tox mvn mvnw gradle gradlew ruff mypy eslint tsc",
+        "-h --version",
+    ),
+    (
+        "pytest",
+        "-V --fixtures --markers --setup-only --setup-plan",
+    ),
+    (
+        "make just rsync git:push git:add git:clean git:rm git:mv",
+        "-n --just-print",
+    ),
+    ("pg_dump pg_dumpall pg_restore psql mysql mysqldump", "-V"),
+];
+/// For these, a bare `-h` is not help.
+const HUMAN_READABLE: &str = "df du free ls rsync sort tar";
+
+#[derive(Clone, Default)]
+pub struct Run {
+    /// Without its folder.
+    pub program: String,
+    /// The program as it was written.
+    pub path: String,
+    pub arguments: Vec<String>,
+    /// The run that starts it from its own words: `npx` for `npx prisma`, `python` for `python manage.py`.
+    pub runner: Option<Arc<Run>>,
+    /// Whether the table of programs knows what it does with its operands.
+    pub is_listed: bool,
+    pub cwd: PathBuf,
+    /// The variables that the command's own text has set for it.
+    pub env: Vec<(String, String)>,
+    /// Each option on its own, with any value: `-uf` is `-u` and `-f`.
+    pub options: Vec<(String, Option<String>)>,
+    /// How many of the options come before the subcommand.
+    pub global_options: usize,
+    /// With whether a later one may be meant in its place: it is a file, or perhaps the value of the option before it.
+    pub operands: Vec<(String, bool)>,
+    /// The folders that it removes, or empties with a `*`.
+    pub removes: Vec<PathBuf>,
+    /// It deletes or replaces something, or is a subcommand of git that can.
+    pub may_discard: bool,
+    /// The program or its code is text that the command has just downloaded.
+    pub runs_download: bool,
+    /// It runs in a container or on another machine.
+    pub is_remote: bool,
+    /// What is known of its standard input and its `.sql` files, if the policy names the program.
+    pub input: String,
+    /// Equal for runs of the same words in the same place of the text.
+    pub site: usize,
+    /// The sites that have succeeded whenever this starts.
+    pub after: Sites,
+    /// Whether it may change files that its command line does not name.
+    pub is_opaque: bool,
+}
+
+impl Run {
+    pub fn program_at(path: &str) -> &str {
+        let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+        name.trim_end_matches(".exe").trim_end_matches(".cmd")
+    }
+
+    /// Whether it is in a list of programs and `program:subcommand`s.
+    pub fn is_among(&self, names: &str) -> bool {
+        names.split(' ').any(|name| match name.split_once(':') {
+            Some((program, subcommand)) => {
+                program == self.program
+                    && self
+                        .operands
+                        .first()
+                        .is_some_and(|(word, _)| word == subcommand)
+            }
+            None => name == self.program,
+        })
+    }
+
+    /// Also after `--`, which passes options on to a script.
+    fn has_word(&self, words: &str) -> bool {
+        self.arguments.iter().any(|argument| among(words, argument))
+    }
+
+    fn has_option(&self, names: &str) -> bool {
+        self.options
+            .iter()
+            .any(|(name, value)| among(names, name) && value.is_none())
+    }
+
+    /// It is known to change nothing, so it needs no fact.
+    pub fn is_harmless(&self) -> bool {
+        let is_dry = (self.has_option("--dry-run") && !self.has_word("--no-dry-run false none"))
+            || self.has_word("--dry-run=client --dry-run=server");
+        // Another option may take it for a value.
+        let is_help = self.has_option("--help") && self.options.len() == 1;
+        (is_dry && self.is_among(WITH_DRY_RUN)) || (is_help && self.is_among(WITH_HELP))
+    }
+
+    /// It may succeed without doing its work.
+    pub fn is_dry_run(&self) -> bool {
+        let is_idle = |(index, word): (usize, &String)| {
+            // `pg_dump -h HOST` and `helm upgrade --version 2` do their work.
+            let is_bare = self
+                .arguments
+                .get(index + 1)
+                .is_none_or(|next| next.starts_with('-'));
+            match word.as_str() {
+                "-h" => is_bare && !self.is_among(HUMAN_READABLE),
+                "--version" => is_bare,
+                _ => {
+                    among(IDLE, word)
+                        || word
+                            .strip_prefix("--dry-run=")
+                            .is_some_and(|how| !among("none false", how))
+                }
+            }
+        };
+        let mut runners =
+            std::iter::successors(self.runner.as_deref(), |run| run.runner.as_deref());
+        self.arguments.iter().enumerate().any(is_idle)
+            || IDLE_FOR.iter().any(|(names, options)| {
+                self.is_among(names) && (self.has_word(options) || self.has_option(options))
+            })
+            || runners.any(|runner| runner.is_listed && runner.has_option("-h --help --version"))
+    }
+
+    /// The SQL statements in its arguments and its input.
+    pub fn sql(&self) -> Vec<String> {
+        // The value is attached in `--command=…` and `-e…`.
+        let values = self.options.iter().filter_map(|(_, value)| value.as_ref());
+        let values = values.filter(|value| !self.arguments.contains(value));
+        let texts = self.arguments.iter().chain(values).chain([&self.input]);
+        texts
+            .flat_map(|text| crate::sql::statements(text))
+            .collect()
+    }
+
+    /// As `uv run pytest` starts `pytest`.
+    pub fn starts(&self, inner: &Self) -> bool {
+        let before = self.arguments.strip_suffix(inner.arguments.as_slice());
+        before
+            .and_then(<[String]>::last)
+            .is_some_and(|word| word.contains(&inner.program))
+    }
+
+    /// It only prepares for another command, or shows its output.
+    pub fn is_bystander(&self) -> bool {
+        let programs =
+            "cd pushd popd export unset set source . mkdir echo printf true cat head tail tee";
+        among(programs, &self.program)
+    }
+
+    /// A formatter or fixer, which finds by itself the files that it changes.
+    pub fn rewrites_sources(&self) -> bool {
+        let subcommand = self
+            .operands
+            .iter()
+            .map(|(word, _)| word.as_str())
+            .find(|word| *word != "run")
+            .unwrap_or("");
+        let formats = among("black isort rustfmt", &self.program)
+            || among("fmt format fix lint:fix", subcommand);
+        self.has_word("--fix --write") || (formats && !self.has_word("--check --diff"))
+    }
+}

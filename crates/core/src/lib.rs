@@ -1,0 +1,39 @@
+//! Events, the policy and the decision. Nothing in this crate touches a file, a clock or a process.
+
+pub mod decide;
+mod effects;
+mod event;
+pub mod history;
+pub mod json;
+pub mod money;
+pub mod path;
+pub mod policy;
+mod record;
+mod request;
+pub mod secret;
+pub mod text;
+
+pub use effects::git::{GitCommand, TooSlow};
+pub use effects::run::Run;
+pub use effects::sites::Sites;
+pub use effects::walk::{Advice, Walk};
+pub use effects::{Access, Displaces, Effects, Exposure, Extent, Touch, sql};
+pub use event::answer::{Answer, Verdict};
+pub use event::call::{
+    Action, Call, Fields, Outcome, Response, Shell, each_scalar, parent_mut, scalars,
+};
+pub use event::tool::{self, ToolId, ToolPattern};
+pub use event::{Event, EventKind, Stage, TaskEnding};
+pub use money::amount;
+pub use record::{Evidence, Expected, Record};
+pub use request::standing::{Decided, Expiry, RequestOutcome, Standing, Status};
+pub use request::step::{Approvers, Person, Step, StepKind};
+pub use request::{Change, HeldCall, Hold, Request, RequestDetail, RequestKind};
+
+pub type Time = chrono::DateTime<chrono::Utc>;
+
+/// Bytes of the policy's text.
+pub type Span = std::ops::Range<usize>;
+
+/// How deep JSON, shell text and expressions may nest.
+pub const MAX_NESTING: usize = 100;

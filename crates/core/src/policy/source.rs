@@ -1,0 +1,150 @@
+//! The texts that a policy is made of, and places in them.
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::{Deserialize, Serialize};
+
+use super::Problem;
+use crate::{Span, text};
+
+pub const PACK_PREFIX: &str = "hookgate:";
+
+/// A policy's text, with LF line ends and no byte-order mark.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    /// A path, or a pack's name.
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    pub fn new(name: String, text: &str) -> Self {
+        Self {
+            name,
+            text: text::without_bom(text).replace("\r\n", "\n"),
+        }
+    }
+
+    fn line_number(&self, span: &Span) -> usize {
+        self.text
+            .bytes()
+            .take(span.start)
+            .filter(|byte| *byte == b'\n')
+            .count()
+            + 1
+    }
+
+    /// `file:line`.
+    pub fn position(&self, span: &Span) -> String {
+        format!("{}:{}", self.name, self.line_number(span))
+    }
+
+    fn line(&self, span: &Span) -> &str {
+        let line = self.text.lines().nth(self.line_number(span) - 1);
+        line.unwrap_or("").trim()
+    }
+
+    pub fn is_pack(&self) -> bool {
+        self.name.starts_with(PACK_PREFIX)
+    }
+}
+
+/// A span counts through these one after another, with one place between each two.
+#[derive(Default)]
+pub struct Sources(Vec<Source>);
+
+impl Sources {
+    /// Gives its place in the list.
+    pub(super) fn add(&mut self, source: Source) -> usize {
+        self.0.push(source);
+        self.0.len() - 1
+    }
+
+    pub(super) fn all(&self) -> &[Source] {
+        &self.0
+    }
+
+    pub(super) fn start_of(&self, index: usize) -> usize {
+        let earlier = self.0[..index].iter();
+        earlier.map(|source| source.text.len() + 1).sum()
+    }
+
+    /// All but the packs.
+    pub fn files(&self) -> impl Iterator<Item = &Source> {
+        self.0.iter().filter(|source| !source.is_pack())
+    }
+
+    pub fn digest(&self) -> String {
+        let texts: Vec<&str> = self.0.iter().map(|source| source.text.as_str()).collect();
+        text::digest(texts.join("\0"))
+    }
+
+    fn locate(&self, span: &Span) -> (&Source, Span) {
+        static NONE: Source = Source {
+            name: String::new(),
+            text: String::new(),
+        };
+        let mut span = span.clone();
+        for source in &self.0 {
+            let Some(start) = span.start.checked_sub(source.text.len() + 1) else {
+                return (source, span);
+            };
+            span = start..start + span.len();
+        }
+        (&NONE, 0..0)
+    }
+
+    /// `file:line`.
+    pub fn position(&self, span: &Span) -> String {
+        let (source, span) = self.locate(span);
+        source.position(&span)
+    }
+
+    pub fn is_in_pack(&self, span: &Span) -> bool {
+        self.locate(span).0.is_pack()
+    }
+
+    /// `Line 3 of hookgate.toml`.
+    pub fn short_position(&self, span: &Span) -> String {
+        let (source, span) = self.locate(span);
+        let name = source.name.rsplit(['/', '\\']).next().unwrap_or("");
+        format!("Line {} of {name}", source.line_number(&span))
+    }
+
+    pub fn line(&self, span: &Span) -> &str {
+        let (source, span) = self.locate(span);
+        source.line(&span)
+    }
+
+    pub(super) fn text(&self, span: &Span) -> &str {
+        let (source, span) = self.locate(span);
+        source.text.get(span).unwrap_or("")
+    }
+
+    /// For a denial, which a model reads.
+    pub fn one_line(&self, problem: &Problem) -> String {
+        let (position, line) = (
+            self.position(&problem.span),
+            text::brief(self.line(&problem.span)),
+        );
+        format!(
+            "{position}: {} in `{line}`. {}",
+            problem.message, problem.help
+        )
+    }
+
+    /// For a terminal, with the offending text underlined.
+    pub fn annotated(&self, problem: &Problem) -> String {
+        let (Source { name, text }, span) = self.locate(&problem.span);
+        let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
+        let snippet = Snippet::source(text)
+            .path(name)
+            .annotation(AnnotationKind::Primary.span(span));
+        let level = if problem.is_note() {
+            Level::NOTE
+        } else {
+            Level::ERROR
+        };
+        let report = level.primary_title(&problem.message).element(snippet);
+        Renderer::plain().render(&[report.element(Level::HELP.message(&problem.help))])
+    }
+}

@@ -1,0 +1,360 @@
+//! A request's life: where its steps have brought it. The gate, the command line and the inbox all ask here.
+
+use serde::Serialize;
+
+use crate::text::name_of;
+use crate::{Approvers, Person, Request, RequestKind, Step, StepKind, Time, Verdict};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Open,
+    Approved,
+    Rejected,
+    /// The approved call was let through.
+    Used,
+    Expired,
+    Revoked,
+    /// A newer request took its place, or the call no longer needed one.
+    Replaced,
+    /// The session went on to meet the rule.
+    Met,
+}
+
+/// How the call that used a grant has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RequestOutcome {
+    Succeeded,
+    Failed,
+    Unconfirmed,
+    /// Only of a payment with no request. A grant is given back instead.
+    NeverRan,
+}
+
+/// Grants that were given up to this time have expired.
+#[derive(Clone, Copy)]
+pub struct Expiry(pub Time);
+
+#[derive(Clone, Copy)]
+pub struct Standing {
+    pub kind: RequestKind,
+    /// Time alone does not change this one.
+    status: Status,
+    pub outcome: Option<RequestOutcome>,
+    pub since: Time,
+    /// Its call has ended in a result that leaves a doubt.
+    pub has_result: bool,
+    /// If its call fails, a person must say whether money has moved, and has not yet.
+    is_unsettled: bool,
+}
+
+impl Standing {
+    pub fn status(self, Expiry(expiry): Expiry) -> Status {
+        match self.is_unused() && self.since <= expiry {
+            true => Status::Expired,
+            false => self.status,
+        }
+    }
+
+    pub fn is_open(self) -> bool {
+        self.status == Status::Open
+    }
+
+    /// A grant, expired or not, whose call has not been made again.
+    pub fn is_unused(self) -> bool {
+        self.status == Status::Approved && self.kind == RequestKind::Approval
+    }
+
+    pub fn is_refused(self) -> bool {
+        matches!(self.status, Status::Rejected | Status::Revoked)
+    }
+
+    /// Its call was let through, and a person must find out how it has ended.
+    pub fn is_in_doubt(self) -> bool {
+        self.outcome == Some(RequestOutcome::Unconfirmed)
+            || (self.outcome == Some(RequestOutcome::Failed) && self.is_unsettled)
+    }
+
+    /// Its call was meant to run, and nobody can say that it has succeeded.
+    pub fn needs_attention(self) -> bool {
+        self.is_unused() || self.is_in_doubt()
+    }
+
+    pub fn is_pending(self) -> bool {
+        self.is_open() || self.needs_attention()
+    }
+
+    /// Its call has passed or been held again, and counts there.
+    pub fn is_superseded(self) -> bool {
+        matches!(self.status, Status::Replaced | Status::Expired)
+    }
+
+    /// For people: its outcome if it has one, else its status. A case is only open or closed.
+    pub fn word(self, expiry: Expiry) -> String {
+        match self.outcome {
+            Some(outcome) => name_of(outcome),
+            None if self.kind == RequestKind::Case && !self.is_open() => "closed".into(),
+            None => name_of(self.status(expiry)),
+        }
+    }
+
+    /// `None` if a step of this kind cannot follow. So whoever may write only the gate's steps can grant nothing.
+    fn after(self, kind: StepKind, at: Time) -> Option<Self> {
+        let is_unproved = matches!(
+            self.outcome,
+            Some(RequestOutcome::Unconfirmed | RequestOutcome::Failed)
+        );
+        let has_grant = self.kind != RequestKind::Payment;
+        let (status, outcome) = match kind {
+            StepKind::Approved if self.is_open() => (Status::Approved, None),
+            StepKind::Rejected if self.is_open() => (Status::Rejected, None),
+            StepKind::Met if self.is_open() => (Status::Met, None),
+            StepKind::Replaced if self.is_open() || self.is_unused() => (Status::Replaced, None),
+            StepKind::Revoked if self.is_unused() => (Status::Revoked, None),
+            StepKind::Expired if self.is_unused() => (Status::Expired, None),
+            StepKind::Used if self.is_unused() => (Status::Used, Some(RequestOutcome::Unconfirmed)),
+            StepKind::Withdrawn if self.is_open() || self.is_unused() => return Some(self),
+            StepKind::Retried if is_unproved && !has_grant => (Status::Replaced, None),
+            StepKind::Retried | StepKind::Unconfirmed if is_unproved => {
+                (Status::Used, Some(RequestOutcome::Unconfirmed))
+            }
+            StepKind::Succeeded if is_unproved => (Status::Used, Some(RequestOutcome::Succeeded)),
+            StepKind::Failed if self.is_in_doubt() => (Status::Used, Some(RequestOutcome::Failed)),
+            StepKind::NeverRan if is_unproved && has_grant => (Status::Approved, None),
+            StepKind::NeverRan if is_unproved => (Status::Used, Some(RequestOutcome::NeverRan)),
+            _ => return None,
+        };
+        Some(Self {
+            status,
+            outcome,
+            since: at,
+            ..self
+        })
+    }
+
+    pub fn allows(self, kind: StepKind) -> bool {
+        self.after(kind, self.since).is_some()
+    }
+}
+
+/// What people have decided.
+#[derive(Clone, Serialize)]
+pub struct Decided {
+    pub verdict: Verdict,
+    pub by: String,
+    pub note: String,
+    pub at: Time,
+}
+
+/// The approvals of the call as it stands after these steps. A change starts them afresh.
+fn approvals(steps: &[Step]) -> Vec<&Step> {
+    let changed = steps.iter().rposition(|step| step.change.is_some());
+    let mut approvals: Vec<&Step> = Vec::new();
+    for step in &steps[changed.unwrap_or(0)..] {
+        match step.kind {
+            StepKind::Approved => approvals.push(step),
+            StepKind::Withdrawn => {
+                approvals.retain(|given| !Person::is_same(&given.person.name, &step.person.name))
+            }
+            _ => {}
+        }
+    }
+    approvals
+}
+
+impl Request {
+    pub fn standing(&self) -> Standing {
+        let is_payment = self.kind == RequestKind::Payment;
+        let mut standing = Standing {
+            kind: self.kind,
+            status: if is_payment {
+                Status::Used
+            } else {
+                Status::Open
+            },
+            outcome: is_payment.then_some(RequestOutcome::Unconfirmed),
+            since: self.at,
+            has_result: self
+                .steps
+                .last()
+                .is_some_and(|step| matches!(step.kind, StepKind::Failed | StepKind::Unconfirmed)),
+            is_unsettled: true,
+        };
+        let moves_money = is_payment || self.call().amount().is_some();
+        for (index, step) in self.steps.iter().enumerate() {
+            let so_far = &self.steps[..=index];
+            let is_granted =
+                || !approvals(so_far).is_empty() && self.lacking_after(so_far).is_empty();
+            if step.kind == StepKind::Approved && !is_granted() {
+                continue;
+            }
+            standing = standing.after(step.kind, step.at).unwrap_or(standing);
+            standing.is_unsettled = moves_money && step.person.name.is_empty();
+            if step.kind == StepKind::Withdrawn && standing.is_unused() && !is_granted() {
+                (standing.status, standing.since) = (Status::Open, step.at);
+            }
+        }
+        standing
+    }
+
+    pub fn approvals(&self) -> Vec<&Step> {
+        approvals(&self.steps)
+    }
+
+    /// Each different `approvers` of the rules that hold it.
+    pub fn approvers(&self) -> Vec<&Approvers> {
+        let mut all = Vec::new();
+        for approvers in self.detail.held_by.iter().flat_map(|hold| &hold.approvers) {
+            if !all.contains(&approvers) {
+                all.push(approvers);
+            }
+        }
+        all
+    }
+
+    /// Who must still approve.
+    pub fn lacking(&self) -> Vec<Approvers> {
+        match self.standing().is_open() {
+            true => self.lacking_after(&self.steps),
+            false => Vec::new(),
+        }
+    }
+
+    fn lacking_after(&self, steps: &[Step]) -> Vec<Approvers> {
+        let (given, needed) = (approvals(steps), self.approvers().into_iter());
+        needed
+            .filter_map(|approvers| approvers.lacking(&given))
+            .collect()
+    }
+
+    pub fn decided(&self) -> Option<Decided> {
+        let is_refusal = |step: &&Step| matches!(step.kind, StepKind::Rejected | StepKind::Revoked);
+        let steps = match self.steps.iter().rfind(is_refusal) {
+            Some(refusal) => vec![refusal],
+            None if self.lacking_after(&self.steps).is_empty() => self.approvals(),
+            None => return None,
+        };
+        let names: Vec<&str> = steps.iter().map(|step| step.person.name.as_str()).collect();
+        let notes = steps.iter().map(|step| step.note.as_str());
+        let notes: Vec<&str> = notes.filter(|note| !note.is_empty()).collect();
+        let last = steps.last()?;
+        Some(Decided {
+            verdict: last.kind.verdict()?,
+            by: names.join(" and "),
+            note: notes.join(" / "),
+            at: last.at,
+        })
+    }
+
+    /// The latest use of its grant.
+    pub fn last_use(&self) -> Option<&Step> {
+        self.steps
+            .iter()
+            .rfind(|step| matches!(step.kind, StepKind::Used | StepKind::Retried))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::TimeDelta;
+
+    use super::*;
+    use crate::{Change, Hold, RequestDetail};
+
+    /// Steps are an hour apart. `approved:NAME:ROLE` has a token, and a name in capitals changes the call.
+    fn request(steps: &str, approvers: Option<Approvers>) -> Request {
+        let step = |(hour, words): (usize, &str)| {
+            let words: Vec<&str> = words.split(':').collect();
+            let kind = serde_json::from_value(words[0].into()).unwrap();
+            let name = words.get(1).copied().unwrap_or("");
+            let change = || Change {
+                set: Vec::new(),
+                fingerprint: String::new(),
+                call: Default::default(),
+            };
+            Step {
+                person: Person {
+                    name: name.into(),
+                    roles: words.get(2).map(|role| vec![(*role).into()]),
+                },
+                change: name.starts_with(char::is_uppercase).then(change),
+                ..Step::new(kind, Time::UNIX_EPOCH + TimeDelta::hours(hour as i64 + 1))
+            }
+        };
+        Request {
+            id: 1,
+            at: Time::UNIX_EPOCH,
+            session: String::new(),
+            kind: RequestKind::Approval,
+            fingerprint: String::new(),
+            rule: String::new(),
+            detail: RequestDetail {
+                held_by: vec![Hold {
+                    approvers,
+                    ..Hold::default()
+                }],
+                ..RequestDetail::default()
+            },
+            steps: steps.split_whitespace().enumerate().map(step).collect(),
+        }
+    }
+
+    #[test]
+    fn steps_give_a_status_and_an_outcome() {
+        // Grants from the first hour have expired.
+        let expiry = Expiry(Time::UNIX_EPOCH + TimeDelta::hours(1));
+        for (steps, word, needs_attention) in [
+            ("", "open", false),
+            ("rejected approved", "rejected", false),
+            ("approved", "expired", true),
+            ("approved expired", "expired", false),
+            ("approved revoked used", "revoked", false),
+            ("approved used", "unconfirmed", true),
+            ("approved used failed", "failed", false),
+            ("approved used failed never_ran", "approved", true),
+            ("approved used failed retried", "unconfirmed", true),
+            ("approved:a withdrawn:a", "open", false),
+            ("approved retried", "expired", true),
+            ("approved used never_ran", "approved", true),
+            ("approved used never_ran used succeeded", "succeeded", false),
+            ("approved replaced", "replaced", false),
+            ("used never_ran", "open", false),
+        ] {
+            let standing = request(steps, None).standing();
+            assert_eq!(
+                (standing.word(expiry).as_str(), standing.needs_attention()),
+                (word, needs_attention),
+                "{steps}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_grant_needs_all_its_approvers_since_the_last_change() {
+        for (steps, by) in [
+            ("approved:a:finance", None),
+            ("approved:a:finance approved:b:support approved:c", None),
+            ("approved:a:finance approved:b:finance", Some("a and b")),
+            ("approved:a:finance approved:B:finance", None),
+            (
+                "approved:a:finance approved:B:finance approved:a:finance",
+                Some("B and a"),
+            ),
+        ] {
+            let request = request(
+                steps,
+                Some(Approvers {
+                    count: 2,
+                    role: Some("finance".into()),
+                }),
+            );
+            assert_eq!(
+                request.decided().map(|decided| decided.by).as_deref(),
+                by,
+                "{steps}"
+            );
+            assert_eq!(request.standing().is_unused(), by.is_some(), "{steps}");
+        }
+    }
+}

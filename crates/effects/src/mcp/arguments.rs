@@ -1,0 +1,229 @@
+//! The paths in a tool's input, at any depth. Prose is never a path.
+
+use std::path::{Path, PathBuf};
+
+use hookgate_core::Call;
+use hookgate_core::text::among;
+use hookgate_host::pathname;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::verb::Name;
+use crate::tools::spellings;
+use crate::{Context, shell};
+
+/// An argument whose name ends in one of these words holds paths, whatever the tool.
+const PATHS: &str =
+    "path paths file files filepath filepaths filename filenames dir directory dirpath";
+/// So do these, in lower case and without `_` or `-`.
+const WHOLE_NAMES: &str = "filename filenames pathinproject relativepath absolutepath notebookpath localpath inputpath inputfile targetfile directorypath";
+const OUTPUTS: &str = "outputpath outputfile savepath";
+/// These are surely paths only on a tool that moves or copies files: elsewhere `destination` may be an airport.
+const SOURCES: &str = "source sources sourcepath sourcefile src srcpath from frompath oldpath";
+const DESTINATIONS: &str = "destination destinationpath destinationfile dest destpath dst to topath target targetpath newpath";
+/// An argument whose name ends in one of these words holds text, even if that is a file's name.
+const PROSE: &str = "title body text content contents message description comment comments summary subject note notes \
+    reason prompt question thought query q pattern patterns regex glob search find replace replacement old new string \
+    str value values code label labels tag tags keyword keywords term name observations line lines data exclude ignore";
+/// How the patches of coding agents name a file.
+const PATCH_HEADERS: [&str; 4] = [
+    "*** Add File: ",
+    "*** Update File: ",
+    "*** Delete File: ",
+    "*** Move to: ",
+];
+/// No system takes a longer path.
+const MAX_PATH_BYTES: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd, Ord, Eq)]
+pub enum Role {
+    /// What the tool's verb acts on.
+    Subject,
+    Source,
+    Destination,
+    Output,
+    /// A file under a name that says nothing.
+    Other,
+}
+
+fn plain(name: &str) -> String {
+    name.to_lowercase().replace(['_', '-'], "")
+}
+
+pub fn is_output(name: &str) -> bool {
+    among(OUTPUTS, &plain(name))
+}
+
+/// What an argument's name says of its value.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Path(Role),
+    /// A path only if it is one of the project's, or a file that exists.
+    Unsure(Role),
+    Diff,
+    Prose,
+}
+
+struct Finder<'f> {
+    context: &'f Context<'f>,
+    moves_files: bool,
+    takes_diff: bool,
+    found: Vec<(Role, PathBuf)>,
+}
+
+pub fn paths(
+    call: &Call,
+    context: &Context,
+    moves_files: bool,
+    takes_diff: bool,
+) -> Vec<(Role, PathBuf)> {
+    let mut finder = Finder {
+        context,
+        moves_files,
+        takes_diff,
+        found: Vec::new(),
+    };
+    for name in call.input.names() {
+        let kind = finder.kind(name);
+        // A file's whole text is never copied.
+        let is_text = call
+            .input
+            .raw(name)
+            .is_some_and(|raw| raw.get().starts_with('"'));
+        if (kind != Kind::Prose || !is_text || takes_diff)
+            && let Some(value) = call.input.get(name)
+        {
+            finder.visit(kind, &value);
+        }
+    }
+    finder.found.sort_by_key(|(role, _)| *role);
+    finder.found.dedup();
+    finder.found
+}
+
+impl Finder<'_> {
+    fn kind(&self, name: &str) -> Kind {
+        let (words, plain) = (Name::of(name), plain(name));
+        let is_path = words.ends_with(PATHS) || among(WHOLE_NAMES, &plain);
+        let moved = if is_path || self.moves_files {
+            Kind::Path
+        } else {
+            Kind::Unsure
+        };
+        match () {
+            () if is_output(name) => Kind::Path(Role::Output),
+            () if words.mentions("cwd working workdir exclude excluded ignore") => Kind::Prose,
+            () if among(SOURCES, &plain) => moved(Role::Source),
+            () if among(DESTINATIONS, &plain) => moved(Role::Destination),
+            () if is_path => Kind::Path(Role::Subject),
+            () if words.mentions("diff diffs patch patches") => Kind::Diff,
+            () if words.ends_with(PROSE) => Kind::Prose,
+            () => Kind::Unsure(Role::Other),
+        }
+    }
+
+    fn visit(&mut self, kind: Kind, value: &Value) {
+        match value {
+            Value::String(text) => self.text(kind, text),
+            Value::Array(items) => items.iter().for_each(|item| self.visit(kind, item)),
+            Value::Object(fields) => {
+                for (name, value) in fields {
+                    match kind {
+                        Kind::Path(_) if name == "name" => self.visit(kind, value),
+                        // As in `"files": {"src/a.js": "…"}`.
+                        Kind::Path(_) | Kind::Diff if name.contains(['.', '/']) => {
+                            self.text(Kind::Path(Role::Subject), name);
+                        }
+                        _ => self.visit(self.kind(name), value),
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn text(&mut self, kind: Kind, text: &str) {
+        if kind == Kind::Diff || self.takes_diff {
+            self.diff(text);
+        }
+        let (Kind::Path(role) | Kind::Unsure(role)) = kind else {
+            return;
+        };
+        if text.len() > MAX_PATH_BYTES {
+            if kind == Kind::Path(role) {
+                self.add(role, text, |_| true);
+            }
+            return;
+        }
+        // The reference server strips these too.
+        let text = text.trim().trim_matches(['"', '\'']);
+        if let Some(url) = text.strip_prefix("file:") {
+            let path = url
+                .strip_prefix("//")
+                .unwrap_or(url)
+                .trim_start_matches("localhost");
+            let path = path.split(['#', '?']).next().unwrap_or(path);
+            let role = if role == Role::Other {
+                Role::Subject
+            } else {
+                role
+            };
+            let path = percent_decode_str(path).decode_utf8_lossy();
+            self.add(role, &path, |_| true);
+            // An address that is no path on this machine is the server's own name, which starts at its root.
+            if !Path::new(&*path)
+                .parent()
+                .is_some_and(|folder| folder.parent().is_some() && folder.is_dir())
+            {
+                self.add(role, path.trim_start_matches('/'), |_| true);
+            }
+            return;
+        }
+        let context = self.context;
+        let is_like_path =
+            text.contains('/') && !text.contains("://") && !text.contains(char::is_whitespace);
+        self.add(role, text, |path| {
+            kind == Kind::Path(role)
+                || path.is_file()
+                || (is_like_path && context.protected.covers(&pathname::tidy(path)))
+        });
+    }
+
+    fn diff(&mut self, text: &str) {
+        let unified = shell::patched_files(text, Some(0));
+        let headed = text.lines().flat_map(|line| {
+            let pair = line
+                .strip_prefix("diff --git a/")
+                .and_then(|pair| pair.split_once(" b/"));
+            let single = PATCH_HEADERS
+                .iter()
+                .find_map(|header| line.strip_prefix(header));
+            pair.into_iter().flat_map(<[&str; 2]>::from).chain(single)
+        });
+        let unified = unified.iter().map(|name| {
+            let name = name.trim_matches('"');
+            name.strip_prefix("a/")
+                .or_else(|| name.strip_prefix("b/"))
+                .unwrap_or(name)
+        });
+        for name in headed.chain(unified) {
+            self.add(Role::Subject, name.trim(), |_| true);
+        }
+    }
+
+    fn add(&mut self, role: Role, text: &str, counts: impl Fn(&Path) -> bool) {
+        // A server does not follow the session's `cd`, so a relative path may start at either.
+        let starts = [self.context.cwd, self.context.root];
+        let mut paths: Vec<_> = starts
+            .iter()
+            .flat_map(|start| spellings(text, start))
+            .collect();
+        paths.dedup();
+        self.found.extend(
+            paths
+                .into_iter()
+                .filter(|path| counts(path))
+                .map(|path| (role, path)),
+        );
+    }
+}

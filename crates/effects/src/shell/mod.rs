@@ -1,0 +1,277 @@
+//! Works out what a shell command would do, from its text and the file system. It is never run.
+//!
+//! The text is interpreted on stand-in values. Where a condition cannot be decided, both ways are followed.
+
+mod budget;
+mod builtins;
+mod conditions;
+mod expand;
+mod exposure;
+mod files;
+mod flow;
+mod inline;
+mod parameters;
+mod pattern;
+mod powershell;
+mod programs;
+mod simple;
+mod state;
+mod stream;
+mod syntax;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::io::ErrorKind;
+use std::process::{Command, Output};
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use hookgate_core::{Effects, Exposure, MAX_NESTING, Sites};
+use hookgate_host::process;
+use hookgate_host::walk::Unfinished;
+
+pub use self::programs::git_command;
+pub(super) use self::programs::patched_files;
+
+use self::budget::Budget;
+use self::exposure::Sources;
+use self::files::Overlay;
+use self::state::{State, Status};
+use self::stream::Io;
+use self::syntax::Node;
+use super::Context;
+
+/// Stands for text that only running the command would tell. No real argument can hold it.
+const UNKNOWN: &str = "\0";
+
+const TOO_MANY_FILES: &str = "the folder holds too many files to list in time";
+
+const MAX_COMMAND_BYTES: usize = 1 << 20;
+
+fn is_known(text: &str) -> bool {
+    !text.contains(UNKNOWN)
+}
+
+/// What lazily computed output shares with the interpreter.
+struct World<'a> {
+    context: &'a Context<'a>,
+    budget: Budget,
+    /// Why the command cannot be judged.
+    refusal: OnceCell<String>,
+    /// Why some of the files that it reaches may be unknown.
+    doubt: OnceCell<&'static str>,
+    /// What each tag on unknown text stands for.
+    tags: RefCell<Vec<Sources>>,
+    /// The names that walks have found, as opposed to those that the command gives.
+    found: RefCell<HashSet<String>>,
+}
+
+impl World<'_> {
+    fn give_up(&self) {
+        let words = "the command reaches too many files or steps to check. Name a smaller folder, or split it up.";
+        self.refusal.get_or_init(|| words.into());
+    }
+
+    fn refuse_walk(&self, cause: Unfinished) {
+        match cause {
+            Unfinished::OutOfTime => _ = self.doubt.get_or_init(|| TOO_MANY_FILES),
+            Unfinished::Blocked(file) => {
+                let shown = file
+                    .strip_prefix(self.context.root)
+                    .unwrap_or(&file)
+                    .to_string_lossy();
+                self.refusal.get_or_init(|| Unfinished::blocked(&shown));
+            }
+        }
+    }
+
+    fn refuse_syntax(&self, cause: &str) {
+        self.refusal.get_or_init(|| {
+            format!("the command cannot be parsed: {cause}. Fix its syntax, or split it up.")
+        });
+    }
+
+    /// Runs a program that only lists files. If it cannot be started, the command is refused.
+    fn ask(&self, lister: &mut Command, if_too_slow: &'static str) -> Option<Output> {
+        let answer = process::stream(b"")
+            .and_then(|input| process::run(lister, &input, self.context.deadline));
+        self.answer_of(&lister.get_program().to_string_lossy(), answer, if_too_slow)
+    }
+
+    fn answer_of(
+        &self,
+        program: &str,
+        answer: std::io::Result<Output>,
+        if_too_slow: &'static str,
+    ) -> Option<Output> {
+        let refusal = match answer {
+            Ok(answer) => return Some(answer),
+            Err(cause) if matches!(cause.kind(), ErrorKind::TimedOut | ErrorKind::FileTooLarge) => {
+                self.doubt.get_or_init(|| if_too_slow);
+                return None;
+            }
+            Err(cause) => {
+                format!(
+                    "it needs {program} to check the command, and could not start it: {cause}. Ask the user to put {program} on PATH."
+                )
+            }
+        };
+        self.refusal.get_or_init(|| refusal);
+        None
+    }
+
+    /// Whether a listing of files must stop. The rest of the command is still read, for the files that it names.
+    fn stops_listing(&self) -> bool {
+        let is_late = self.context.deadline.is_over();
+        if is_late {
+            self.refuse_walk(Unfinished::OutOfTime);
+        }
+        is_late || self.has_ended()
+    }
+
+    fn has_ended(&self) -> bool {
+        if self.budget.is_overdrawn() || self.context.deadline.extended().is_over() {
+            self.give_up();
+        }
+        self.refusal.get().is_some()
+    }
+}
+
+struct Shell<'a> {
+    world: &'a World<'a>,
+    effects: Effects,
+    overlay: Overlay<'a>,
+    /// The address of the simple command being run.
+    place: usize,
+    sites: HashMap<(usize, Vec<String>), usize>,
+    /// Kept so that no two commands share an address.
+    scripts: Vec<Arc<Node>>,
+    active_functions: Vec<String>,
+    depth: usize,
+    /// A trap may set the exit status, which then proves nothing.
+    hides_status: bool,
+    /// What is being read runs in a container or on another machine.
+    is_remote: bool,
+}
+
+pub fn bash(command: &str, context: &Context) -> Result<Effects> {
+    analyse(command, context, |shell, state| {
+        Status::of_all(shell.in_view(|shell, io| shell.text(command, state, io)))
+    })
+}
+
+pub fn powershell(command: &str, context: &Context) -> Result<Effects> {
+    analyse(command, context, |shell, state| {
+        shell.powershell(command, state)
+    })
+}
+
+fn analyse(
+    command: &str,
+    context: &Context,
+    run: impl FnOnce(&mut Shell, State) -> Status,
+) -> Result<Effects> {
+    ensure!(
+        command.len() <= MAX_COMMAND_BYTES,
+        "the command is longer than 1 MiB. Write long text with the Write tool."
+    );
+    ensure!(
+        is_known(command),
+        "the command holds a NUL character. Remove it."
+    );
+    let world = World {
+        context,
+        budget: Budget::default(),
+        refusal: OnceCell::new(),
+        doubt: OnceCell::new(),
+        tags: RefCell::default(),
+        found: RefCell::default(),
+    };
+    let mut shell = Shell {
+        world: &world,
+        effects: Effects {
+            is_command: true,
+            ..Effects::default()
+        },
+        overlay: Overlay::new(context.protected),
+        place: 0,
+        sites: HashMap::new(),
+        scripts: Vec::new(),
+        active_functions: Vec::new(),
+        depth: 0,
+        hides_status: false,
+        is_remote: false,
+    };
+    let status = run(&mut shell, State::new(context.cwd, &world.budget));
+    if world.budget.is_overdrawn() {
+        world.give_up();
+    }
+    if let Some(refusal) = world.refusal.get() {
+        bail!("{refusal}");
+    }
+    shell.effects.proved = status
+        .if_success
+        .filter(|_| !shell.hides_status)
+        .unwrap_or_default();
+    shell.effects.is_opaque |= shell.overlay.is_stale;
+    shell.effects.doubt = world.doubt.get().copied();
+    let Effects { touches, runs, .. } = &mut shell.effects;
+    for run in touches
+        .iter()
+        .filter(|touch| touch.discards)
+        .filter_map(|touch| touch.run)
+    {
+        runs[run].may_discard = true;
+    }
+    for run in runs.iter_mut().filter(|run| run.program == "git") {
+        let discarding =
+            "reset clean checkout switch restore stash rm worktree checkout-index read-tree";
+        run.may_discard = super::git_command(run).is_some_and(|command| command.is(discarding));
+    }
+    Ok(shell.effects)
+}
+
+impl<'a> Shell<'a> {
+    /// Runs shell text: the command itself, or what it gives to `eval` or another shell.
+    fn text(&mut self, text: &str, state: State, io: &mut Io<'a>) -> Vec<State> {
+        match syntax::parse(text, &self.world.budget).map(Arc::new) {
+            Ok(script) => {
+                self.scripts.push(script.clone());
+                self.run(&script, state, io)
+            }
+            Err(cause) => {
+                match cause.as_str() {
+                    syntax::TOO_LARGE => self.world.give_up(),
+                    // The other side may have another kind of shell.
+                    _ if self.is_remote => {}
+                    _ => self.world.refuse_syntax(&cause),
+                }
+                vec![state.with(Status::open())]
+            }
+        }
+    }
+
+    /// Does work whose output is the call's own.
+    fn in_view<T>(&mut self, work: impl FnOnce(&mut Self, &mut Io<'a>) -> T) -> T {
+        let mut io = Io::default();
+        let done = work(self, &mut io);
+        self.expose(&io.output.sources, Exposure::Prints);
+        done
+    }
+
+    /// Goes one level further in, unless that is too deep or too late.
+    fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        // A level of the text takes up to four levels of the tree.
+        if self.depth > 4 * MAX_NESTING {
+            self.world
+                .refuse_syntax(&format!("it nests more than {MAX_NESTING} levels deep"));
+        }
+        if self.world.has_ended() {
+            return None;
+        }
+        self.depth += 1;
+        let done = work(self);
+        self.depth -= 1;
+        Some(done)
+    }
+}

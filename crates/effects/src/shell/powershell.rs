@@ -1,0 +1,452 @@
+//! A simpler check of PowerShell: statements, redirections, plain variables and the common cmdlets.
+//! Each cmdlet is judged as the Unix command that does the same.
+
+use hookgate_core::Run;
+use hookgate_core::text::{among, wildcard};
+
+use super::files::Use;
+use super::state::{State, Status};
+use super::{Shell, UNKNOWN, pattern};
+
+/// A cmdlet and its aliases, the command that it is like, and how many of its unnamed arguments that takes.
+const CMDLETS: &[(&str, &str, usize)] = &[
+    (
+        "get-content gc cat type import-csv import-clixml format-hex readalltext readalllines readallbytes",
+        "cat",
+        1,
+    ),
+    (
+        "set-content sc out-file clear-content clc tee-object tee export-csv export-clixml",
+        "tee",
+        1,
+    ),
+    ("writealltext writealllines writeallbytes", "tee", 1),
+    ("add-content ac appendalltext", "tee -a", 1),
+    ("get-filehash", "sha256sum", 1),
+    (".", "sh", 1),
+    ("new-item ni mkdir md set-itemproperty set-acl", "touch", 1),
+    ("remove-item ri rm del erase rd rmdir delete", "rm -r", 1),
+    ("copy-item cpi cp copy compress-archive", "cp -r", 2),
+    ("move-item mi mv move rename-item rni ren", "mv", 2),
+    ("select-string sls", "grep", 2),
+    (
+        "get-childitem gci ls dir get-item gi test-path resolve-path split-path join-path exists",
+        "ls",
+        0,
+    ),
+    (
+        "write-output write-host echo write where-object where select-object select foreach-object sort-object",
+        "ls",
+        0,
+    ),
+];
+const DOWNLOADS: &[&str] = &[
+    "irm",
+    "iwr",
+    "invoke-restmethod",
+    "invoke-webrequest",
+    "curl",
+    "curl.exe",
+    "wget",
+    ".downloadstring",
+];
+const LISTING: &str = "get-childitem gci ls dir get-item gi";
+const PASSING: &str = "foreach-object foreach % where-object where ? sort-object sort";
+const PATH_PARAMETERS: &str = "-path -literalpath -filepath -pspath -lp";
+const TARGET_PARAMETERS: &str = "-destination -destinationpath -newname";
+const SWITCHES: &str = "-recurse -r -file -directory -hidden -name -force -raw -append -nonewline -wait -passthru -confirm -simplematch -casesensitive -quiet";
+
+#[derive(PartialEq)]
+enum Token {
+    Word(String),
+    /// Commas join the words on either side into one argument.
+    Comma,
+    Redirect,
+    /// `&&`, or else anything that separates commands.
+    End {
+        on_success: bool,
+    },
+    /// It stands before the `End` that a `|` makes.
+    Pipe,
+}
+
+/// Whether the statement so far is one variable, so that `=` needs no spaces around it.
+fn is_assignable(before: &[Token], word: Option<&String>) -> bool {
+    let (name, before) = match (word, before) {
+        (Some(name), before) | (None, [before @ .., Token::Word(name)]) => (name, before),
+        _ => return false,
+    };
+    name.starts_with('$') && matches!(before.last(), None | Some(Token::End { .. }))
+}
+
+fn tokens(text: &str) -> Vec<Token> {
+    let (mut tokens, mut word) = (Vec::new(), None::<String>);
+    let mut subexpressions = Vec::new();
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        let ending = match c {
+            '\'' | '"' => {
+                let quoted: String = chars.by_ref().take_while(|next| *next != c).collect();
+                // A subexpression runs inside double quotes too.
+                if let Some((_, code)) = quoted.split_once("$(").filter(|_| c == '"') {
+                    let inner = self::tokens(code.split(')').next().unwrap_or(""));
+                    subexpressions
+                        .push(inner.into_iter().chain([Token::End { on_success: false }]));
+                }
+                word.get_or_insert_default().push_str(&quoted);
+                continue;
+            }
+            '`' => {
+                word.get_or_insert_default()
+                    .extend(chars.next().filter(|next| !next.is_whitespace()));
+                continue;
+            }
+            '#' if word.is_none() => chars
+                .find(|next| *next == '\n')
+                .map(|_| Token::End { on_success: false }),
+            '>' => {
+                word.take_if(|word| {
+                    word.len() == 1 && word.starts_with(|c: char| c.is_ascii_digit() || c == '*')
+                });
+                chars.next_if_eq(&'>');
+                chars
+                    .next_if_eq(&'&')
+                    .map_or(Some(Token::Redirect), |_| chars.next().and(None))
+            }
+            // The arguments of `[IO.File]::ReadAllText(…)` follow its name.
+            '(' if word.as_ref().is_some_and(|word| word.contains("::")) => None,
+            '&' => Some(Token::End {
+                on_success: chars.next_if_eq(&'&').is_some(),
+            }),
+            '|' if chars.next_if_eq(&'|').is_none() => {
+                tokens.extend(
+                    word.take()
+                        .map(Token::Word)
+                        .into_iter()
+                        .chain([Token::Pipe]),
+                );
+                Some(Token::End { on_success: false })
+            }
+            ';' | '\n' | '|' | '(' | ')' | '{' | '}' => Some(Token::End { on_success: false }),
+            ',' => Some(Token::Comma),
+            '=' if is_assignable(&tokens, word.as_ref()) => Some(Token::Word("=".into())),
+            _ if c.is_whitespace() => None,
+            _ => {
+                word.get_or_insert_default().push(c);
+                continue;
+            }
+        };
+        tokens.extend(
+            word.take()
+                .filter(|word| !word.is_empty())
+                .map(Token::Word)
+                .into_iter()
+                .chain(ending),
+        );
+    }
+    tokens.extend(word.map(Token::Word));
+    subexpressions
+        .into_iter()
+        .rev()
+        .flatten()
+        .chain(tokens)
+        .collect()
+}
+
+impl Shell<'_> {
+    pub(super) fn powershell(&mut self, text: &str, mut state: State) -> Status {
+        let _tokens = self.world.budget.lease(text.len() * 2 * size_of::<Token>());
+        if self.world.has_ended() {
+            return Status::open();
+        }
+        let tokens = tokens(text.trim().trim_end_matches(';'));
+        let has_word = |names: &[&str]| {
+            tokens.iter().any(|token| {
+                matches!(token, Token::Word(word) if names.iter().any(|name| word.eq_ignore_ascii_case(name)))
+            })
+        };
+        if has_word(&["iex", "invoke-expression"]) && has_word(DOWNLOADS) {
+            let run = Run {
+                program: "iex".into(),
+                runs_download: true,
+                ..Run::default()
+            };
+            self.record(run, &["iex".into()], &state);
+        }
+        let (mut is_chain, mut piped) = (true, Vec::new());
+        for statement in tokens.split_inclusive(|token| matches!(token, Token::End { .. })) {
+            let mut arguments: Vec<Vec<String>> = Vec::new();
+            for (index, token) in statement.iter().enumerate() {
+                let Token::Word(word) = token else { continue };
+                if !self.world.budget.spend(state.weight() + word.len()) || self.world.has_ended() {
+                    return Status::open();
+                }
+                let is_assigned =
+                    matches!(statement.get(index + 1), Some(Token::Word(next)) if next == "=");
+                // A pattern is for the cmdlet to match.
+                let is_pattern = matches!(index.checked_sub(1).map(|before| &statement[before]), Some(Token::Word(option)) if among("-like -filter -include", &option.to_lowercase()));
+                let words = if is_assigned || is_pattern {
+                    vec![word.clone()]
+                } else {
+                    self.powershell_words(word, &state)
+                };
+                match (
+                    index.checked_sub(1).map(|before| &statement[before]),
+                    arguments.last_mut(),
+                ) {
+                    (Some(Token::Redirect), _) => words
+                        .iter()
+                        .for_each(|file| self.use_path(Use::Write, file, &state.env.cwd, None)),
+                    (Some(Token::Comma), Some(list)) => list.extend(words),
+                    _ => arguments.push(words),
+                }
+            }
+            if arguments.get(1).is_some_and(|word| word == &["="]) {
+                let name = arguments.drain(..2).next().unwrap_or_default().concat();
+                let name = match name.split_once(':') {
+                    Some((scope, name)) if scope.eq_ignore_ascii_case("$env") => {
+                        state.export(name, true);
+                        name.to_owned()
+                    }
+                    _ => name.to_lowercase(),
+                };
+                let is_plain = arguments.len() == 1;
+                state.set(
+                    name.trim_start_matches('$'),
+                    if is_plain {
+                        arguments.remove(0)
+                    } else {
+                        vec![UNKNOWN.into()]
+                    },
+                );
+            }
+            let status = self.powershell_command(
+                &arguments,
+                &mut piped,
+                statement.contains(&Token::Pipe),
+                &mut state,
+            );
+            // A block such as that of `ForEach-Object` belongs to the pipeline.
+            let name = arguments
+                .first()
+                .map(|name| name.concat().to_lowercase())
+                .unwrap_or_default();
+            if !statement.contains(&Token::Pipe)
+                && !among(PASSING, &name)
+                && !name.starts_with(UNKNOWN)
+                && !name.is_empty()
+            {
+                piped.clear();
+            }
+            state = state.with(status);
+            match statement.last() {
+                Some(Token::End { on_success: true }) if is_chain => {
+                    state = state.given(true).unwrap_or(state)
+                }
+                Some(Token::End { .. }) if !arguments.is_empty() => {
+                    (is_chain, state.proved) = (false, Default::default())
+                }
+                _ => {}
+            }
+        }
+        if is_chain {
+            Status::of_all(vec![state])
+        } else {
+            Status::open()
+        }
+    }
+
+    fn powershell_words(&mut self, word: &str, state: &State) -> Vec<String> {
+        let mut parts = word.split('$');
+        let start = parts.next().unwrap_or("").to_owned();
+        let text = parts.fold(start, |text, part| {
+            let (name, rest) = part.split_at(
+                part.find(|c: char| !c.is_alphanumeric() && !"_:".contains(c))
+                    .unwrap_or(part.len()),
+            );
+            let value = match name.to_lowercase().as_str() {
+                "null" => "/dev/null".into(),
+                "pwd" | "home" => state.first(&name.to_uppercase()),
+                lower => state.first(name.strip_prefix("env:").unwrap_or(lower)),
+            };
+            text + &value + rest
+        });
+        let text = text.replace('\\', "/");
+        let text = text.strip_prefix("~/").map_or(text.clone(), |rest| {
+            format!("{}/{rest}", state.first("HOME"))
+        });
+        let mut with_hidden = state.clone();
+        with_hidden.env.options.insert("dotglob".into());
+        let found = if text.contains(['*', '?']) {
+            pattern::expand(&text, &with_hidden, self.world)
+        } else {
+            Vec::new()
+        };
+        if matches!(text.rsplit('/').next(), Some("*" | "*.*")) {
+            self.overlay.note_star(&found);
+        }
+        if found.is_empty() { vec![text] } else { found }
+    }
+
+    /// The files that `Get-ChildItem` or `Get-Item` puts into a pipeline.
+    fn powershell_listing(
+        &mut self,
+        name: &str,
+        mut paths: Vec<String>,
+        arguments: &[Vec<String>],
+        state: &State,
+    ) -> Vec<String> {
+        let after = |option: &str| {
+            let at = arguments
+                .iter()
+                .position(|word| word.concat().eq_ignore_ascii_case(option))?;
+            arguments.get(at + 1)
+        };
+        let filters = ["-filter", "-include"]
+            .into_iter()
+            .filter_map(after)
+            .flatten();
+        let filters = Vec::from_iter(filters.cloned());
+        let is_deep = arguments
+            .iter()
+            .any(|word| among("-recurse -r", &word.concat().to_lowercase()));
+        paths.extend(paths.is_empty().then(|| ".".to_owned()));
+        let mut found = Vec::new();
+        for path in paths {
+            if among("get-item gi", name) || !self.overlay.locate(&path, &state.env.cwd).is_dir() {
+                found.push(path);
+                continue;
+            }
+            let mut deep = state.clone();
+            deep.env.options.extend(is_deep.then(|| "globstar".into()));
+            for filter in filters
+                .iter()
+                .map(String::as_str)
+                .chain(filters.is_empty().then_some("*"))
+            {
+                let pattern = format!("{path}/{}{filter}", if is_deep { "**/" } else { "" });
+                let names = self.powershell_words(&pattern, &deep);
+                found.extend(
+                    names
+                        .into_iter()
+                        .filter(|name| *name != pattern || !name.contains('*')),
+                );
+            }
+        }
+        found
+    }
+
+    /// `piped` is the files that the pipeline holds so far.
+    fn powershell_command(
+        &mut self,
+        arguments: &[Vec<String>],
+        piped: &mut Vec<String>,
+        is_piped: bool,
+        state: &mut State,
+    ) -> Status {
+        let Some((name, arguments)) = arguments.split_first() else {
+            return state.status.clone();
+        };
+        let lower = name.concat().to_lowercase();
+        let lower = lower.rsplit("::").next().unwrap_or("");
+        let (mut paths, mut targets, mut unnamed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut rest = arguments.iter();
+        while let Some(argument) = rest.next() {
+            match argument.concat().to_lowercase().as_str() {
+                "-whatif" => return Status::open(),
+                "-outfile" => rest
+                    .next()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|file| self.use_path(Use::Write, file, &state.env.cwd, None)),
+                "-pattern" => unnamed.splice(..0, rest.next().cloned()).for_each(drop),
+                parameter if among(PATH_PARAMETERS, parameter) => {
+                    paths.extend(rest.next().cloned())
+                }
+                parameter if among(TARGET_PARAMETERS, parameter) => {
+                    targets.extend(rest.next().cloned())
+                }
+                parameter if among(SWITCHES, parameter.split(':').next().unwrap_or("")) => {}
+                parameter if parameter.starts_with('-') => drop(rest.next()),
+                _ => unnamed.push(argument.clone()),
+            }
+        }
+        if among(LISTING, lower) {
+            let named = [&paths[..], &unnamed[..unnamed.len().min(1)]]
+                .concat()
+                .concat();
+            *piped = if is_piped {
+                self.powershell_listing(lower, named, arguments, state)
+            } else {
+                Vec::new()
+            };
+        }
+        // `Where-Object` may compare names, by itself or in its block. Nothing else is known to leave a file out.
+        let words = Vec::from_iter(arguments.iter().map(|word| word.concat()));
+        let compared = words
+            .windows(2)
+            .find(|pair| among("-like -eq", &pair[0].to_lowercase()));
+        if let Some([_, wanted]) = compared.filter(|_| !piped.is_empty()) {
+            piped.retain(|path| {
+                wildcard(&format!("*{}", wanted.to_lowercase()), &path.to_lowercase())
+            });
+            return Status::open();
+        }
+        let takes_piped =
+            |command: &str| among("cat grep rm cp mv", command.split(' ').next().unwrap_or(""));
+        if let Some((_, command, count)) = CMDLETS
+            .iter()
+            .find(|(names, command, _)| among(names, lower) && takes_piped(command))
+        {
+            // `$_` is each of them.
+            unnamed.retain(|words| piped.is_empty() || !words.concat().starts_with(UNKNOWN));
+            if paths.is_empty() && unnamed.len() + targets.len() < *count && !piped.is_empty() {
+                let is_taken = |name: &String| {
+                    *command == "rm -r"
+                        || *count == 2
+                        || !self.overlay.locate(name, &state.env.cwd).is_dir()
+                };
+                paths.push(std::mem::take(piped).into_iter().filter(is_taken).collect());
+            }
+        }
+        let words = match CMDLETS.iter().find(|(names, ..)| among(names, lower)) {
+            _ if among("set-location sl cd chdir push-location pushd", lower) => {
+                let folder = paths
+                    .into_iter()
+                    .chain(unnamed)
+                    .flatten()
+                    .next()
+                    .unwrap_or_default();
+                state.env.cwd = self.overlay.locate(&folder, &state.env.cwd);
+                return Status::success();
+            }
+            _ if among("invoke-expression iex", lower) => {
+                return self
+                    .deeper(|shell| shell.powershell(&unnamed.concat().join(" "), state.clone()))
+                    .unwrap_or_else(Status::open);
+            }
+            Some((_, command, count)) => {
+                unnamed.truncate(count.saturating_sub(paths.len() + targets.len()));
+                // With no path, it changes whatever the pipeline gives it.
+                self.effects.is_opaque |= among(
+                    "rm mv cp tee touch",
+                    command.split(' ').next().unwrap_or(""),
+                ) && unnamed.len() + paths.len() + targets.len() < *count;
+                let operands = if *command == "grep" {
+                    [unnamed, paths, targets]
+                } else {
+                    [paths, unnamed, targets]
+                };
+                command
+                    .split(' ')
+                    .chain(["--"])
+                    .map(str::to_owned)
+                    .chain(operands.concat().concat())
+                    .collect()
+            }
+            None => [name.clone(), arguments.concat()].concat(),
+        };
+        self.place += 1;
+        self.in_view(|shell, io| shell.program(&words, state, io))
+    }
+}

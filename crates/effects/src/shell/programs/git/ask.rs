@@ -1,0 +1,125 @@
+//! Asks git in one folder. The words that a command supplies never start with `-`, so they cannot be options.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use hookgate_host::walk::{self, Unfinished};
+use hookgate_host::{git, pathname};
+
+use crate::shell::{World, is_known};
+
+const TOO_SLOW: &str = "git was too slow to list the files";
+
+#[derive(Clone)]
+pub struct Git<'a> {
+    pub folder: PathBuf,
+    pub world: &'a World<'a>,
+}
+
+impl Git<'_> {
+    /// `None` if git cannot tell: the folder is no repository yet, or a word is unknown or names nothing yet.
+    pub fn ask(
+        &self,
+        question: &[&str],
+        revisions: &[String],
+        paths: &[String],
+    ) -> Option<Vec<String>> {
+        let is_askable =
+            is_known(&question.concat()) && is_known(&[revisions, paths].concat().concat());
+        if revisions.iter().any(|word| word.starts_with('-'))
+            || !is_askable
+            || !self.folder.is_dir()
+        {
+            return None;
+        }
+        // git would wait on it too.
+        if let Some(file) = self
+            .folder
+            .ancestors()
+            .find_map(|folder| walk::blocking_file(folder, &[".gitignore"]))
+        {
+            self.world.refuse_walk(Unfinished::Blocked(file));
+            return None;
+        }
+        let mut words = question.to_vec();
+        words.extend(revisions.iter().map(String::as_str));
+        words.extend((!paths.is_empty()).then_some("--"));
+        words.extend(paths.iter().map(String::as_str));
+        let answer = git::at(&self.folder, self.world.context.deadline).run(&words, b"");
+        let answer = (self.world.answer_of("git", answer, TOO_SLOW))
+            .filter(|answer| answer.status.success())?;
+        let answer = String::from_utf8_lossy(&answer.stdout);
+        let mut seen = BTreeSet::new();
+        Some(
+            answer
+                .split(['\n', '\0'])
+                .filter(|name| !name.is_empty() && seen.insert(*name))
+                .map(str::to_owned)
+                .collect(),
+        )
+    }
+
+    pub fn files(&self, options: &[&str], paths: &[String]) -> Option<Vec<String>> {
+        self.ask(&[&["ls-files", "-z"], options].concat(), &[], paths)
+    }
+
+    /// The changed and untracked files, as absolute paths. `status` finds them sooner than `ls-files` does.
+    pub fn unstaged(&self, paths: &[String]) -> Option<Vec<String>> {
+        let question = [
+            "status",
+            "--porcelain",
+            "-z",
+            "-uall",
+            "--no-renames",
+            "--ignore-submodules=dirty",
+        ];
+        let (records, top) = (self.ask(&question, &[], paths)?, self.top());
+        let names = records
+            .iter()
+            .filter(|record| record.get(1..2) != Some(" "))
+            .filter_map(|record| record.get(3..));
+        Some(
+            names
+                .map(|name| top.join(name).to_string_lossy().into())
+                .collect(),
+        )
+    }
+
+    /// The files that `diff`, `show` or `log` would be about, as absolute paths.
+    pub fn changed(
+        &self,
+        question: &[&str],
+        revisions: &[String],
+        paths: &[String],
+    ) -> Option<Vec<String>> {
+        let options = [
+            "--name-only",
+            "-z",
+            "--no-renames",
+            "--no-ext-diff",
+            "--no-textconv",
+        ];
+        let names = self.ask(&[question, &options].concat(), revisions, paths)?;
+        let top = self.top();
+        Some(
+            names
+                .iter()
+                .map(|name| top.join(name).to_string_lossy().into())
+                .collect(),
+        )
+    }
+
+    pub fn top(&self) -> PathBuf {
+        let folder = pathname::real(&self.folder);
+        git::top(&folder).unwrap_or(&folder).to_owned()
+    }
+
+    pub fn is_revision(&self, word: &str) -> bool {
+        self.ask(
+            &["rev-parse", "--verify", "--quiet"],
+            &[format!("{word}^{{commit}}")],
+            &[],
+        )
+        .is_some()
+    }
+}

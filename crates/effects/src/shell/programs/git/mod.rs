@@ -1,0 +1,194 @@
+//! git's subcommands. Which files one would reach is asked of git itself, with commands that only list.
+
+mod ask;
+mod changing;
+mod reading;
+mod sparse;
+
+use hookgate_core::{Access, Advice, Extent, GitCommand, Run, Touch, Walk};
+use hookgate_host::pathname;
+
+use self::ask::Git;
+use super::names::Names;
+use super::table::{Arguments, Given};
+use super::{Invocation, Use};
+use crate::shell::stream::Stream;
+
+impl Invocation<'_, '_> {
+    /// Those of these options that were given, each as one word.
+    fn spelt(&self, options: &str) -> Vec<String> {
+        let spelt = |given: &Given| {
+            given.value.as_ref().map_or(given.name.clone(), |value| {
+                format!("{}={value}", given.name)
+            })
+        };
+        self.args.named(options).map(spelt).collect()
+    }
+
+    /// Notes the files that change as git moves from one commit to another, and gives their touches.
+    fn moves(&mut self, files: Option<Vec<String>>, paths: &[String]) -> &mut [Touch] {
+        let first = self.shell.effects.touches.len();
+        self.reaches(Access::Write, files, paths);
+        let touches = &mut self.shell.effects.touches[first..];
+        touches
+            .iter_mut()
+            .for_each(|touch| touch.is_git_move = true);
+        touches
+    }
+
+    /// Notes the files that git named. If it could not tell, the paths on the command line stand for them.
+    fn reaches(&mut self, access: Access, files: Option<Vec<String>>, paths: &[String]) {
+        let Some(files) = files else {
+            return self.uses_all(
+                if access == Access::Read {
+                    Use::ReadTree
+                } else {
+                    Use::Remove
+                },
+                paths.to_vec(),
+            );
+        };
+        let (mut names, cwd) = (Names::new(self.shell.world), pathname::real(&self.cwd));
+        for file in files {
+            if names.wants(&pathname::tidy(&cwd.join(&file)), !file.ends_with('/')) {
+                names.push(file);
+            }
+        }
+        // git treats a link as a small file of its own.
+        let walk = Walk {
+            advice: Advice::GitPathspec,
+            ..Walk::default()
+        };
+        for file in names.finish() {
+            let extent = if file.ends_with('/') || access == Access::Read {
+                Extent::Tree(walk.clone())
+            } else {
+                Extent::File
+            };
+            if access == Access::Write || !self.path(&file).is_symlink() {
+                self.shell
+                    .touch(access, &file, &self.cwd, extent, false, Some(self.run));
+            }
+        }
+    }
+}
+
+/// The command line of a run of git.
+pub fn git_command(run: &Run) -> Option<GitCommand> {
+    if run.is_remote {
+        return None;
+    }
+    let mut args = (run.program == "git").then(|| Arguments::parse("git", &run.arguments))?;
+    let own = args.options.split_off(args.global_options).into_iter();
+    let settings = args.options.into_iter().filter(|given| given.name == "-c");
+    Some(GitCommand {
+        subcommand: args.subcommand?,
+        settings: settings.filter_map(|given| given.value).collect(),
+        options: own.map(|given| (given.name, given.value)).collect(),
+        operands: args.operands,
+        dashes: args.dashes,
+    })
+}
+
+pub fn git(call: &mut Invocation) {
+    const KINDS_OF_FILES: &str = "-c -o -m -d -i --cached --others --modified --deleted --ignored --exclude-standard --directory --full-name";
+    let git = Git {
+        folder: call.cwd.clone(),
+        world: call.shell.world,
+    };
+    let operands = call.args.operands.clone();
+    call.intake.skips_input = true;
+    let is_dry = call.args.has("--dry-run -n");
+    match call.args.subcommand.clone().unwrap_or_default().as_str() {
+        "add" | "stage" if !is_dry && !call.args.has("-N --intent-to-add") => {
+            reading::add(call, &git)
+        }
+        subcommand @ ("diff" | "show" | "log" | "whatchanged" | "format-patch") => {
+            reading::history(call, &git, subcommand)
+        }
+        "cat-file" if !call.args.has("-e -t -s") => reading::blobs(call, &git),
+        "grep" => reading::grep(call, &git),
+        "archive" => reading::archive(call, &git),
+        "rm" if !is_dry && !call.args.has("--cached") => {
+            let first = call.shell.effects.touches.len();
+            call.reaches(Access::Write, git.files(&[], &operands), &operands);
+            let touches = call.shell.effects.touches[first..].iter_mut();
+            touches.for_each(|touch| touch.removes = true);
+        }
+        "clean" if !is_dry => changing::clean(call, &git),
+        "apply" | "am" if !call.args.has("--check --stat --numstat --summary --cached") => {
+            changing::apply(call, &git)
+        }
+        subcommand @ ("checkout" | "switch" | "restore" | "reset") => {
+            changing::check_out(call, &git, subcommand)
+        }
+        "stash" => changing::stash(call, &git),
+        subcommand @ ("merge" | "rebase" | "revert" | "cherry-pick")
+            if !call.args.has("--abort --continue --skip --quit") =>
+        {
+            changing::combine(call, &git, subcommand)
+        }
+        "sparse-checkout" => sparse::check_out(call, &git),
+        "pull" => call.is_opaque(),
+        "clone" => changing::clone(call),
+        "worktree" => call.shell.overlay.is_stale = true,
+        "rev-parse" if call.args.has("--show-toplevel") => {
+            call.prints(format!("{}\n", git.top().display()))
+        }
+        "ls-files" => prints_names(
+            call,
+            git,
+            &["ls-files", "-z"],
+            KINDS_OF_FILES,
+            Vec::new(),
+            operands,
+        ),
+        "ls-tree" if call.args.has("--name-only") => prints_names(
+            call,
+            git,
+            &["ls-tree", "-z"],
+            "-r --name-only",
+            operands,
+            Vec::new(),
+        ),
+        "status" if call.args.has("-s --short --porcelain") => prints_names(
+            call,
+            git,
+            &["status", "--short"],
+            "--ignored",
+            Vec::new(),
+            operands,
+        ),
+        _ => {}
+    }
+}
+
+/// The output of a subcommand that only lists, with those of its options that are known to be harmless.
+fn prints_names<'a>(
+    call: &mut Invocation<'_, 'a>,
+    git: Git<'a>,
+    question: &'static [&str],
+    options: &str,
+    revisions: Vec<String>,
+    paths: Vec<String>,
+) {
+    let (world, options) = (call.shell.world, call.spelt(options));
+    call.output = Stream::of_lines(move || {
+        let question: Vec<&str> = question
+            .iter()
+            .copied()
+            .chain(options.iter().map(String::as_str))
+            .collect();
+        let (mut names, listed) = (Names::new(world), git.ask(&question, &revisions, &paths));
+        if listed.is_none() {
+            names.leave_some_out();
+        }
+        for name in listed.into_iter().flatten() {
+            let path = pathname::tidy(&git.folder.join(&name));
+            if question[0] == "status" || names.wants(&path, !path.is_symlink()) {
+                names.push(name);
+            }
+        }
+        names.finish()
+    });
+}

@@ -1,0 +1,129 @@
+//! Programs that start others in ways that the table cannot say.
+
+use hookgate_core::text::quote;
+
+use super::Invocation;
+use crate::shell::state::Status;
+use crate::shell::stream::Stream;
+use crate::shell::syntax::unescape;
+
+/// It may return before its command does.
+pub fn detach(call: &mut Invocation) {
+    call.status = Status::open();
+}
+
+/// It copies what is in a folder, and not the folder.
+pub fn ditto(call: &mut Invocation) {
+    let mut words = call.args.operands.clone();
+    let last = words.len().saturating_sub(1);
+    for source in words[..last]
+        .iter_mut()
+        .filter(|word| call.path(word).is_dir())
+    {
+        source.push_str("/.");
+    }
+    call.run_words(&[vec!["cp".into(), "-R".into(), "--".into()], words].concat());
+}
+
+pub fn flock(call: &mut Invocation) {
+    call.status = match call.args.operands.clone().as_slice() {
+        [_, option, text] if option == "-c" => call.run_text(text, &[]),
+        [_, command @ ..] if !command.is_empty() => call.run_words(command),
+        _ => return,
+    };
+}
+
+pub fn watch(call: &mut Invocation) {
+    call.run_text(&call.args.operands.join(" "), &[]);
+}
+
+pub fn xargs(call: &mut Invocation) {
+    let mut source = call.content(&call.args.values("-a --arg-file"));
+    let listed = call
+        .shell
+        .take_sources(call.intake.first_touch, Some(call.run), |_| true);
+    source.sources.add(&listed);
+    if call.args.operands.is_empty() {
+        call.intake.printed.add(&source.sources);
+        call.output =
+            source.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ") + "\n");
+        return;
+    }
+    let text = source.text(call.shell.world);
+    let placeholder = call.args.has("-I -i --replace").then(|| {
+        call.args
+            .value("-I -i --replace")
+            .unwrap_or_else(|| "{}".into())
+    });
+    let budget = &call.shell.world.budget;
+    let items = match call.args.value("-d --delimiter") {
+        Some(delimiter) => budget.collect(text.trim_end_matches('\n').split(&unescape(&delimiter))),
+        None if placeholder.is_some() || call.args.has("-0 --null") => {
+            budget.collect(text.lines().map(str::trim_start))
+        }
+        None => budget.collect(
+            text.split_whitespace()
+                .map(|item| item.trim_matches(['"', '\''])),
+        ),
+    };
+    let command = call.args.operands.clone();
+    // BSD's `-J` puts all the items in the place of one word.
+    let list_mark = call.args.value("-J");
+    if let Some(at) = command
+        .iter()
+        .position(|word| Some(word) == list_mark.as_ref())
+    {
+        call.output = call.run_each([[&command[..at], &items, &command[at + 1..]].concat()]);
+        return;
+    }
+    call.output = match placeholder {
+        Some(mark) => call.run_each(items.iter().map(|item| {
+            command
+                .iter()
+                .map(|word| budget.replace(word, &mark, item))
+                .collect()
+        })),
+        None if items.is_empty() && !call.args.has("-r --no-run-if-empty") => {
+            call.run_each([command])
+        }
+        None => {
+            let batch = call
+                .args
+                .value("-n --max-args")
+                .and_then(|count| count.parse().ok())
+                .unwrap_or(items.len());
+            call.run_each(
+                items
+                    .chunks(batch.max(1))
+                    .map(|batch| [&command, batch].concat()),
+            )
+        }
+    };
+}
+
+pub fn parallel(call: &mut Invocation) {
+    let words = call.args.operands.clone();
+    let mut parts = words.splitn(2, |word| word == ":::");
+    let command = parts.next().unwrap_or(&[]).join(" ");
+    let command = if command.contains("{}") {
+        command
+    } else {
+        command + " {}"
+    };
+    let world = call.shell.world;
+    let items = parts.next().map_or_else(
+        || world.budget.collect(call.input.stream.text(world).lines()),
+        <[String]>::to_vec,
+    );
+    for item in items.into_iter().take_while(|_| !world.has_ended()) {
+        call.run_text(
+            &world.budget.replace(
+                &command,
+                "{}",
+                &if command == " {}" { item } else { quote(&item) },
+            ),
+            &[],
+        );
+    }
+    call.output = Stream::unknown();
+}

@@ -1,0 +1,190 @@
+//! The uncommitted files of a checkout.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use hookgate_core::Event;
+use serde::{Deserialize, Serialize};
+
+use super::session::Session;
+use super::stamp;
+use crate::{Deadline, git, pathname};
+
+/// Outside git, the search stops at one file more than this.
+pub const MAX_FILES: usize = 20_000;
+/// The hooks of one event start together.
+const SHARED_FOR: Duration = Duration::from_secs(5);
+
+/// Names are from the top. That of a folder ends in a slash.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Status {
+    /// Empty before the first commit, and outside git.
+    pub head: String,
+    /// Each with git's two letters. A file that is deleted from the index but still there has `D?`.
+    pub files: BTreeMap<String, String>,
+    /// The same for what is inside submodules.
+    inner_files: BTreeMap<String, String>,
+    pub ignored: BTreeSet<String>,
+}
+
+/// A status that one hook has left for the others of the same event.
+#[derive(Serialize, Deserialize)]
+struct Shared {
+    event: String,
+    top: PathBuf,
+    taken: i64,
+    by: String,
+    status: Status,
+}
+
+impl Status {
+    /// Outside git, all that no ignore file lists is untracked.
+    pub fn of(top: &Path, deadline: Deadline) -> Result<Self> {
+        if !top.join(".git").exists() {
+            return Ok(Self::outside_git(top));
+        }
+        let question = [
+            "status",
+            "--porcelain=v2",
+            "-zb",
+            "-uall",
+            "--ignored=matching",
+            "--no-renames",
+            "--no-ahead-behind",
+        ];
+        let answer = git::at(top, deadline).run(&question, b"");
+        let answer = answer.map_err(|cause| git::failure("status", &cause))?;
+        ensure!(
+            answer.status.success(),
+            "`git status` fails in {}. Run it there, and repair what it reports.",
+            top.display()
+        );
+        let mut status = Self::default();
+        for record in git::records(&answer.stdout) {
+            match record.split_at_checked(2).unwrap_or_default() {
+                ("? ", name) => {
+                    let letters = status.files.entry(name.into());
+                    letters
+                        .and_modify(|letters| *letters = "D?".into())
+                        .or_insert("??".into());
+                }
+                ("! ", name) => _ = status.ignored.insert(name.into()),
+                (kind @ ("1 " | "u "), _) => {
+                    let fields =
+                        Vec::from_iter(record.splitn(if kind == "1 " { 9 } else { 11 }, ' '));
+                    if let [_, letters, module, .., name] = fields[..] {
+                        status.add(top, letters, module, name, deadline)?;
+                    }
+                }
+                (_, header) => {
+                    let commit = header
+                        .strip_prefix("branch.oid ")
+                        .filter(|commit| *commit != "(initial)");
+                    status.head.extend(commit);
+                }
+            }
+        }
+        Ok(status)
+    }
+
+    /// For a submodule, `module` is `S`, and a letter each for a new commit, changed files and untracked ones.
+    fn add(
+        &mut self,
+        top: &Path,
+        letters: &str,
+        module: &str,
+        name: &str,
+        deadline: Deadline,
+    ) -> Result<()> {
+        let mut letters = letters.replace('.', " ");
+        if module.starts_with('S') && module.contains(['M', 'U']) {
+            let inner = Self::of(&top.join(name), deadline)?;
+            let inside =
+                |(file, letters): (&String, &String)| (format!("{name}/{file}"), letters.clone());
+            self.inner_files.extend(inner.all_files().map(inside));
+            if !module.contains('C') {
+                letters.replace_range(1.., " ");
+            }
+        }
+        if letters != "  " {
+            self.files.insert(name.into(), letters);
+        }
+        Ok(())
+    }
+
+    fn outside_git(top: &Path) -> Self {
+        let mut walk = ignore::WalkBuilder::new(top);
+        walk.require_git(false)
+            .filter_entry(|entry| entry.file_name() != "node_modules");
+        let untracked = |entry: ignore::DirEntry| {
+            Some((
+                pathname::portable(entry.path().strip_prefix(top).ok()?),
+                "??".into(),
+            ))
+        };
+        Self {
+            files: walk
+                .build()
+                .flatten()
+                .take(MAX_FILES + 1)
+                .filter_map(untracked)
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The gate and the formatter are separate processes, and git is asked once for both. `hook` names the caller.
+    pub fn shared(
+        top: &Path,
+        session: &Session,
+        event: &Event,
+        hook: &str,
+        deadline: Deadline,
+    ) -> Result<Self> {
+        let (_lock, event) = (session.lock_for("status"), event.fields.digest());
+        let is_current = |shared: &Shared| {
+            let is_new =
+                i128::from(stamp::now() - shared.taken) < SHARED_FOR.as_nanos().cast_signed();
+            is_new && shared.event == event && shared.top == top && shared.by != hook
+        };
+        if let Some(shared) = session.take("status/shared").filter(is_current) {
+            return Ok(shared.status);
+        }
+        let status = Self::of(top, deadline)?;
+        let shared = Shared {
+            event,
+            top: top.into(),
+            taken: stamp::now(),
+            by: hook.into(),
+            status,
+        };
+        // Without it, the other hook asks git itself.
+        let _ = session.write("status/shared", &shared);
+        Ok(shared.status)
+    }
+
+    pub fn all_files(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.files.iter().chain(&self.inner_files)
+    }
+
+    pub fn has_conflict(&self) -> bool {
+        (self.all_files()).any(|(_, letters)| letters.contains('U') || letters == "AA")
+    }
+
+    /// Whether git ignores this, or a folder above it.
+    pub fn ignores(&self, name: &str) -> bool {
+        let mut folders = name.match_indices('/').map(|(end, _)| &name[..=end]);
+        self.ignored.contains(name) || folders.any(|folder| self.ignored.contains(folder))
+    }
+
+    /// Whether the path is as `HEAD` has it: there with the same content, or in neither.
+    pub fn is_clean(&self, top: &Path, path: &Path) -> bool {
+        let name = pathname::portable(path.strip_prefix(top).unwrap_or(path));
+        !self.head.is_empty()
+            && !self.files.contains_key(&name)
+            && !self.ignores(&name)
+            && git::top(path) == Some(top)
+    }
+}

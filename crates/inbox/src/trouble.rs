@@ -1,0 +1,39 @@
+//! What is wrong with the books themselves. The queue and the audit both lead with it.
+
+use anyhow::Result;
+use hookgate_core::Time;
+use hookgate_ledger::Unstarted;
+use hookgate_queue::Queue;
+use hookgate_report::{chain_lines, gap_note};
+use maud::{Markup, html};
+
+use super::chain::Checked;
+
+/// Each with its time. A gap counts if it was accepted after `since`, since it lies before that moment.
+pub fn of_ledger(
+    queue: &Queue,
+    checked: Option<&Checked>,
+    since: Option<Time>,
+) -> Result<Vec<(Time, String)>> {
+    let mut found = Vec::new();
+    if queue.policy.is_ok_and(|policy| policy.has_totals()) && !queue.ledger.is_started()? {
+        found.push((
+            queue.ledger.now()?,
+            format!("Refunds are denied, because {Unstarted}"),
+        ));
+    }
+    if let Some(checked) = checked.filter(|checked| checked.verified.checkpoint.is_none()) {
+        found.push((checked.at, chain_lines(&checked.verified, false).join(" ")));
+    }
+    let advice = "Compare the provider's list with the audit.";
+    let gaps = queue.ledger.accepted_losses(since)?;
+    found.extend(
+        gaps.iter()
+            .map(|loss| (loss.at, format!("{} {advice}", gap_note(loss)))),
+    );
+    Ok(found)
+}
+
+pub fn cards(trouble: &[(Time, String)]) -> Markup {
+    html! { @for (_, words) in trouble { p.card.trouble { (words) } } }
+}

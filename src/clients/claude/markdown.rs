@@ -1,0 +1,61 @@
+//! The Markdown files that the client reads by itself.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hookgate_core::text::without_bom;
+use serde_json::Value;
+
+use crate::clients::ImpliedCall;
+
+pub struct Markdown {
+    pub file: PathBuf,
+    pub text: String,
+}
+
+impl Markdown {
+    pub fn read(file: PathBuf) -> Option<Self> {
+        // A pipe would never end.
+        let bytes = fs::read(Some(&file).filter(|file| file.is_file())?).ok()?;
+        let text = without_bom(&String::from_utf8_lossy(&bytes)).replace("\r\n", "\n");
+        Some(Self { file, text })
+    }
+
+    /// Where the text after the front matter starts.
+    pub fn body_start(&self) -> usize {
+        let end = self
+            .text
+            .strip_prefix("---")
+            .and_then(|rest| rest.find("\n---"));
+        end.map_or(0, |end| end + "---\n---".len())
+    }
+
+    /// A value that the front matter has on its key's line.
+    pub fn field(&self, key: &str) -> Option<&str> {
+        self.text[..self.body_start()]
+            .lines()
+            .find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))
+            .map(|value| value.trim().trim_matches(['"', '\'']))
+    }
+
+    /// The call that the text at this position stands for.
+    pub fn implies(&self, at: usize, record: Value) -> ImpliedCall {
+        ImpliedCall {
+            file: self.file.clone(),
+            line: self.text[..at].matches('\n').count() + 1,
+            record,
+        }
+    }
+}
+
+/// Every `.md` file below a folder.
+pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    ignore::WalkBuilder::new(folder)
+        .standard_filters(false)
+        .follow_links(true)
+        .sort_by_file_name(Ord::cmp)
+        .build()
+        .flatten()
+        .map(ignore::DirEntry::into_path)
+        .filter(|file| file.extension().is_some_and(|extension| extension == "md"))
+}

@@ -1,0 +1,287 @@
+//! The clients that run hookgate as a hook. Each has one folder here, and nothing else knows its words.
+
+mod adapter;
+pub mod claude;
+mod codex;
+mod copilot;
+mod cursor;
+mod finding;
+mod gemini;
+mod hook_lists;
+pub mod json_text;
+mod opencode;
+mod payload;
+mod plain;
+mod probe;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use hookgate_core::{Access, Answer, Event, RequestDetail, Stage, Time, ToolId, ToolPattern};
+use hookgate_host::project::Project;
+
+pub use finding::{Findings, Level};
+pub use payload::{Payload, Records};
+
+pub const ALL: &[&dyn Client] = &[
+    DEFAULT,
+    &codex::Codex,
+    &gemini::Gemini,
+    &copilot::Copilot,
+    &opencode::OpenCode,
+    &cursor::Cursor,
+];
+/// Any other harness. It has no settings to wire, so it is not among the others.
+pub const PLAIN: &dyn Client = &plain::Plain;
+pub const DEFAULT: &dyn Client = &claude::ClaudeCode;
+
+/// The client whose session has made a request.
+pub fn of(request: &RequestDetail) -> &'static dyn Client {
+    request.client.as_deref().and_then(named).unwrap_or(DEFAULT)
+}
+
+pub fn named(id: &str) -> Option<&'static dyn Client> {
+    ALL.iter()
+        .copied()
+        .chain([PLAIN])
+        .find(|agent| agent.id() == id)
+}
+
+/// The text of the first field with this name, even in JSON that is cut off.
+fn text_after<'a>(json: &'a str, name: &str) -> Option<&'a str> {
+    json.split_once(&format!("\"{name}\""))?.1.split('"').nth(1)
+}
+
+/// A well-formed event whose call cannot be judged, with the cause and the next step.
+#[derive(Debug)]
+struct Unjudged(&'static str);
+
+impl std::fmt::Display for Unjudged {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(self.0)
+    }
+}
+
+/// What a client lets its hooks do. Where it cannot, the gate is stricter.
+#[derive(Clone, Copy)]
+pub struct Abilities {
+    pub asks: bool,
+    /// The gate can change a call's input, and the event of its result shows what was sent.
+    pub rewrites_input: bool,
+    /// A command's output can be filtered on its way, and the model is not shown a file that it has edited.
+    pub filters_output: bool,
+    /// Its search tool takes several globs, and so can leave files out.
+    pub excludes_files: bool,
+    pub reports_exit_codes: bool,
+    pub reports_failures: bool,
+    pub holds_stops: bool,
+    pub ends_runs: bool,
+    /// The model can be told something before a call that runs.
+    pub warns_model: bool,
+    /// The reason for a blocked stop comes back as if the user had typed it.
+    pub repeats_stop_reason: bool,
+    /// It also runs the hooks in the default client's settings.
+    pub borrows_hooks: bool,
+}
+
+impl Abilities {
+    const ALL: Self = Self {
+        asks: true,
+        rewrites_input: false,
+        filters_output: true,
+        excludes_files: true,
+        reports_exit_codes: true,
+        reports_failures: true,
+        holds_stops: true,
+        ends_runs: true,
+        warns_model: true,
+        repeats_stop_reason: false,
+        borrows_hooks: false,
+    };
+}
+
+/// How a client talks to its hooks.
+pub trait Client: Settings + Sync {
+    fn name(&self) -> &'static str;
+    /// What a policy calls it.
+    fn id(&self) -> &'static str;
+    fn abilities(&self) -> Abilities;
+    /// What does not hold there, whatever the policy.
+    fn gaps(&self) -> &'static [&'static str];
+    /// Whether it has sent this event to a hook that was written for the default client.
+    fn has_sent(&self, json: &str) -> bool;
+    /// The event in the form of a recording: one record for each call that it stands for.
+    fn records(&self, json: String) -> Result<Vec<String>>;
+    /// What can be told of an event that may be unreadable: its stage, and the tool that it is about.
+    fn glance(&self, json: &str) -> (Stage, Option<ToolId>);
+    /// Writes the answer and returns the exit code.
+    fn send(&self, answer: &Answer, stage: Stage) -> u8;
+    /// The folder that the session started in, where the client tells its hooks.
+    fn session_folder(&self) -> Option<PathBuf>;
+    /// Whether this process runs somewhere below the client.
+    fn is_ancestor(&self) -> bool;
+    /// `settings` is a shell word that gives the inline settings which the session ran under.
+    fn resume_command(&self, session: &str, settings: Option<&str>) -> String;
+
+    /// What the client would run and read if the event went ahead, with no event of their own.
+    fn implied_calls(&self, _event: &Event, _root: &Path) -> Result<Vec<ImpliedCall>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether this process was started by one of the client's plugins.
+    fn is_plugin(&self) -> bool {
+        false
+    }
+
+    /// At a session's start: has every later command's shell run this text first.
+    fn run_before_commands(&self, _text: &str) -> Result<()> {
+        bail!("{} cannot filter output", self.name())
+    }
+
+    /// At a stop: whether nothing is left running in the background.
+    fn is_idle(&self, _stop: &Event) -> bool {
+        true
+    }
+
+    /// At a stop: the commands that were run since then and the paths that were edited, if the client has a record.
+    fn commands_and_edits(&self, _stop: &Event, _since: Time) -> Option<String> {
+        None
+    }
+
+    /// Where the search for a policy starts, given the event's working directory.
+    fn start_folder(&self, cwd: Option<&Path>) -> Result<PathBuf> {
+        let start = self
+            .session_folder()
+            .or(cwd.map(Path::to_owned))
+            .unwrap_or_else(|| ".".into());
+        std::path::absolute(start)
+            .context("the working directory is gone. Change to the project's folder.")
+    }
+}
+
+/// The files that wire hooks into a client.
+pub trait Settings {
+    /// The file that a team commits, from the root.
+    fn project_file(&self) -> &'static str;
+    fn user_file(&self) -> Option<PathBuf>;
+    /// Every file in a project that could switch the gate off, from the root.
+    fn files_in_project(&self) -> &'static [&'static str];
+    /// The same outside it.
+    fn files_elsewhere(&self) -> Vec<PathBuf>;
+    /// The settings with our hooks, in place of any earlier ones of ours.
+    fn wire(&self, settings: &str, hook: &HookCommand) -> Result<String>;
+    fn unwire(&self, settings: &str) -> Result<String>;
+    fn is_wired(&self, file: &Path) -> bool;
+    /// What the user should know of the settings once they are wired, in a project with these formatters.
+    fn warnings(&self, wired: &str, formatters: &[String]) -> Vec<String>;
+    /// Whether this file, as it now stands, would switch the gate off or weaken it.
+    fn weakens_gate(
+        &self,
+        event: &Event,
+        file: &Path,
+        session_folder: &Path,
+        is_wired_for_user: bool,
+    ) -> bool;
+    /// Finds each way in which the wiring would not give the gate what it needs.
+    fn examine(&self, project: &Project, needs: &Needs, findings: &mut Findings);
+
+    /// False if a hook of ours starts the launcher file itself, and so fails once a checkout removes it.
+    fn outlives_launcher(&self, _project: &Project) -> bool {
+        true
+    }
+
+    /// The client's own rules for a ban, if it can say it exactly.
+    fn native_entries(&self, _ban: &Ban) -> Option<Vec<json_text::Entry>> {
+        None
+    }
+
+    /// At a session's start: notes how the settings stand, so that only what gets worse is refused.
+    fn accept_settings(&self, _event: &Event, _session_folder: &Path, _is_wired_for_user: bool) {}
+
+    /// The refusal, if the settings, now that this file has changed, would switch the gate off or weaken it.
+    fn refuse_change(
+        &self,
+        _event: &Event,
+        _file: &Path,
+        _session_folder: &Path,
+        _is_wired_for_user: bool,
+    ) -> Option<String> {
+        None
+    }
+
+    /// What the client's instruction files bring in, which no hook can stop.
+    fn imports(&self, _project: &Project) -> Result<Vec<ImpliedCall>> {
+        Ok(Vec::new())
+    }
+
+    /// What each skill would run and attach.
+    fn skill_calls(&self, _project: &Project) -> Result<Vec<ImpliedCall>> {
+        Ok(Vec::new())
+    }
+
+    /// The project's MCP servers, and the file that lists them.
+    fn servers(&self, _project: &Project) -> Option<(Vec<String>, &'static str)> {
+        None
+    }
+}
+
+/// A command or a read that a line of one of the client's files stands for.
+pub struct ImpliedCall {
+    pub file: PathBuf,
+    pub line: usize,
+    /// The event that it would have, in the form of a recording.
+    pub record: serde_json::Value,
+}
+
+/// How the hooks start hookgate.
+#[derive(Default)]
+pub struct HookCommand {
+    /// `None` for the project's launcher.
+    pub program: Option<String>,
+    /// They pass where no policy exists.
+    pub if_policy: bool,
+}
+
+/// How the hooks start hookgate when they can rely on no folder and no environment. Every path is absolute.
+pub struct InlineWiring<'a> {
+    pub program: &'a str,
+    /// The gate's arguments.
+    pub gate: &'a [&'a str],
+    /// The state folder.
+    pub state: &'a str,
+}
+
+/// Something that a policy forbids with no condition.
+pub enum Ban<'a> {
+    Tool(&'a ToolPattern),
+    /// `start` is `/`, `~/` or `//`, as in the policy.
+    Path {
+        start: &'static str,
+        glob: &'a str,
+        folders_only: bool,
+        access: Access,
+    },
+}
+
+/// The events that a policy must see.
+pub struct Needs<'a> {
+    pub guards_paths: bool,
+    pub has_stop_rules: bool,
+    pub hides: bool,
+    /// What the output filter must be able to read.
+    pub filter_folder: PathBuf,
+    /// A fact or a rule rests on what an MCP tool gives back.
+    pub awaits_results: bool,
+    pub calls: Vec<ChosenTools<'a>>,
+    /// Those whose results a rule judges.
+    pub results: Vec<ChosenTools<'a>>,
+}
+
+pub struct ChosenTools<'a> {
+    /// Empty chooses every tool.
+    pub patterns: &'a [ToolPattern],
+    pub only_commands: bool,
+}
+
+/// The session of the events that `doctor` sends. They must change nothing in the project.
+pub const PROBE_SESSION: &str = "doctor";

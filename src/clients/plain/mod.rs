@@ -1,0 +1,215 @@
+//! Any other harness. It sends one small object for each event, and always gets one back.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use hookgate_core::text::{name_of, quote};
+use hookgate_core::{Answer, Event, Fields, Request, Stage, ToolId, Verdict, json, tool};
+use hookgate_host::project::Project;
+use serde_json::{Value, json};
+
+use super::adapter::records::Head;
+use super::adapter::{Ending, Tool};
+use super::claude::record;
+use super::{Abilities, Client, HookCommand, Needs, Settings, text_after};
+use crate::clients::Findings;
+
+pub struct Plain;
+
+fn stage(name: &str) -> Option<Stage> {
+    match name {
+        "before" => Some(Stage::BeforeCall),
+        "after" => Some(Stage::AfterSuccess),
+        "prompt" => Some(Stage::Prompt),
+        "stop" => Some(Stage::Stop),
+        _ => None,
+    }
+}
+
+fn as_text(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn ending(event: &Value, is_command: bool) -> Result<Ending> {
+    match (&event["error"], event.get("result")) {
+        (Value::Null, None) => bail!("it has neither `result` nor `error`"),
+        (Value::Null, Some(result)) if is_command => Ok(Ending::Exit(as_text(result), 0)),
+        (Value::Null, Some(result)) => Ok(Ending::Success(vec![as_text(result)])),
+        (error, _) => Ok(Ending::Failure(as_text(error))),
+    }
+}
+
+impl Client for Plain {
+    fn name(&self) -> &'static str {
+        "plain harness"
+    }
+
+    fn id(&self) -> &'static str {
+        "plain"
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            asks: false,
+            rewrites_input: true,
+            filters_output: false,
+            excludes_files: false,
+            ..Abilities::ALL
+        }
+    }
+
+    fn gaps(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn has_sent(&self, _: &str) -> bool {
+        false
+    }
+
+    fn records(&self, json: String) -> Result<Vec<String>> {
+        let event = json::parse(&json)?;
+        let text = |name: &str| {
+            event[name]
+                .as_str()
+                .filter(|text| !text.is_empty())
+                .with_context(|| format!("it has no `{name}` as text"))
+        };
+        let stage = stage(text("event")?)
+            .context("its `event` is none of before, after, prompt and stop")?;
+        let mut head = Head {
+            session: text("session")?,
+            cwd: text("cwd").ok().map(str::to_owned),
+            ..Head::default()
+        };
+        let records = match stage {
+            Stage::Prompt | Stage::Stop => {
+                // A harness attaches no file for an `@`.
+                head.notes.attachments = Some(Vec::new());
+                head.plain(stage, &json!({"prompt": event["text"]}))
+            }
+            _ => {
+                ensure!(event["input"].is_object(), "its `input` is not an object");
+                let name = record::full_name(text("tool")?);
+                let is_command = tool::SHELLS.contains(&name.as_str());
+                let ending = (stage != Stage::BeforeCall)
+                    .then(|| ending(&event, is_command))
+                    .transpose()?;
+                head.call_id = Some(text("id")?);
+                head.calls(
+                    vec![Tool::new(&name, event["input"].clone())],
+                    ending.as_ref(),
+                )
+            }
+        };
+        Ok(records.iter().map(Value::to_string).collect())
+    }
+
+    /// A harness may write its fields in any order, and a call's input may hold the same names.
+    fn glance(&self, json: &str) -> (Stage, Option<ToolId>) {
+        let name = Fields::parse(json).map_or_else(
+            |_| text_after(json, "event").map(str::to_owned),
+            |event| event.text("event"),
+        );
+        let any = ToolId::parse(&tool::full_name("*", "*"));
+        (
+            name.as_deref().and_then(stage).unwrap_or(Stage::BeforeCall),
+            Some(any),
+        )
+    }
+
+    fn send(&self, answer: &Answer, _: Stage) -> u8 {
+        let result = match (answer.verdict, &answer.result) {
+            (Verdict::Withheld, _) => Some(answer.reason.as_str().into()),
+            (_, result) => result.as_ref().map(super::adapter::text_of).map(|text| {
+                let parsed = json::parse(&text)
+                    .ok()
+                    .filter(|value| value.is_object() || value.is_array());
+                parsed.unwrap_or_else(|| text.into())
+            }),
+        };
+        let words = |text: &str| (!text.is_empty()).then(|| Value::from(text));
+        let fields = [
+            ("verdict", words(&name_of(answer.verdict))),
+            ("rule", words(&answer.rule)),
+            ("reason", words(&answer.reason)),
+            (
+                "request",
+                answer.request.map(|id| Request::name_for(id).into()),
+            ),
+            ("notice", words(&answer.notice)),
+            ("input", answer.input.clone()),
+            ("result", result),
+        ];
+        let object: Value = fields
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)))
+            .collect();
+        let is_delivered = writeln!(io::stdout(), "{object}").is_ok();
+        if is_delivered && !answer.verdict.is_stop() {
+            0
+        } else {
+            2
+        }
+    }
+
+    fn session_folder(&self) -> Option<PathBuf> {
+        std::env::current_dir()
+            .ok()
+            .filter(|folder| folder.ancestors().any(Project::has_policy))
+    }
+
+    fn is_ancestor(&self) -> bool {
+        false
+    }
+
+    fn resume_command(&self, session: &str, _: Option<&str>) -> String {
+        format!(
+            "echo Have your harness send a prompt in the session {}",
+            quote(session)
+        )
+    }
+}
+
+/// A harness calls the gate itself.
+impl Settings for Plain {
+    fn project_file(&self) -> &'static str {
+        ""
+    }
+
+    fn user_file(&self) -> Option<PathBuf> {
+        None
+    }
+
+    fn files_in_project(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn files_elsewhere(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn wire(&self, settings: &str, _: &HookCommand) -> Result<String> {
+        Ok(settings.into())
+    }
+
+    fn unwire(&self, settings: &str) -> Result<String> {
+        Ok(settings.into())
+    }
+
+    fn is_wired(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn warnings(&self, _: &str, _: &[String]) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn weakens_gate(&self, _: &Event, _: &Path, _: &Path, _: bool) -> bool {
+        false
+    }
+
+    fn examine(&self, _: &Project, _: &Needs, _: &mut Findings) {}
+}
