@@ -240,6 +240,8 @@ pub struct HookCommand {
     pub program: Option<String>,
     /// They pass where no policy exists.
     pub if_policy: bool,
+    /// They repeat the project's hooks in the local settings.
+    pub is_copy: bool,
 }
 
 /// How the hooks start hookgate when they can rely on no folder and no environment. Every path is absolute.

@@ -35,6 +35,7 @@ impl Plan {
         let line = HookCommand {
             program: None,
             if_policy: false,
+            is_copy: true,
         };
         let settings = Change::new(file.clone(), |before| {
             let wired = clients::DEFAULT.wire(before.unwrap_or(""), &line);

@@ -425,6 +425,7 @@ fn hook_command(options: Options) -> Result<HookCommand> {
     Ok(HookCommand {
         program,
         if_policy: options.user,
+        is_copy: false,
     })
 }
 

@@ -34,8 +34,8 @@ def script(project, text):
 def test_a_skill_neither_prints_nor_attaches_a_secret(shop, body, is_typed):
     shop.write(".claude/skills/peek/SKILL.md", f"---\ndescription: Looks.\nallowed-tools: Bash\n---\n{body}\n")
     result = shop.play(options=["--prompt", "/peek"]) if is_typed else shop.play(("Skill", {"skill": "peek"}))
-    said = result["client"]["summary"]["result"] if is_typed else result["calls"][0]["result"]
-    assert "The skill runs or attaches something at .claude/skills/peek/SKILL.md:" in said
+    said = [result["client"]["summary"]["result"], result["calls"], result["context"]]
+    assert "This would read .env. No. Rule: keys" in json.dumps(said)
     assert not leaks(result)
 
 

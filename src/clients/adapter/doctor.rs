@@ -71,6 +71,7 @@ fn is_current(agent: &impl Settings, file: &Path, is_users: bool) -> bool {
             let hook = HookCommand {
                 program,
                 if_policy: is_users,
+                is_copy: false,
             };
             agent.wire(&text, &hook).is_ok_and(|wired| wired == text)
         })

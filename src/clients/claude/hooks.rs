@@ -47,6 +47,9 @@ pub fn template(command: &HookCommand) -> String {
         if let Some(program) = &command.program {
             hook["args"] = json!(words);
             hook[LINE_KEY] = json!(format!("{} {}", quote(program), words.join(" ")));
+        } else if command.is_copy {
+            // Claude Code runs a hook that two files have once. Copilot CLI would run both, and count each call twice.
+            hook[LINE_KEY] = json!("true");
         }
         // The model is shown this in place of the command, when it is sent back.
         let name = (event == "Stop").then(|| ("statusMessage", json!("hookgate")));
@@ -60,10 +63,13 @@ pub fn template(command: &HookCommand) -> String {
         }
         (event, json!([{"hooks": [hook]}]))
     };
-    format!(
+    let text = format!(
         "{:#}\n",
         json!({"hooks": Value::from_iter(EVENTS.map(list))})
-    )
+    );
+    // A formatter would put so short a list on one line.
+    let spread = format!("{:#}", json!(words)).replace('\n', &format!("\n{:12}", ""));
+    text.replace(&spread, &json!(words).to_string().replace(',', ", "))
 }
 
 /// Adds the hooks of `wanted`, a settings file of our own, in place of any others of ours.

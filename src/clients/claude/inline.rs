@@ -40,6 +40,7 @@ fn our_hooks(wiring: &InlineWiring) -> Result<Value> {
     let mut settings: Value = serde_json::from_str(&hooks::template(&HookCommand {
         program: Some(wiring.program.to_owned()),
         if_policy: true,
+        is_copy: false,
     }))?;
     let all = (settings["hooks"].as_object_mut().into_iter())
         .flat_map(|events| events.values_mut().filter_map(Value::as_array_mut))
