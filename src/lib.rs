@@ -2,8 +2,11 @@
 
 mod cli;
 mod clients;
+mod context;
 mod format;
 mod gate;
+mod hook;
+mod paths;
 mod replay;
 mod restore;
 mod secrets;

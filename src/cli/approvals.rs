@@ -4,12 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
+use hookgate_approvals::search::{STATUSES, Search, searchable};
+use hookgate_approvals::{Choice, Handoff, Listing, Queue};
 use hookgate_core::text::{name_of, one_line};
 use hookgate_core::{RequestKind, StepKind, ToolId};
 use hookgate_host::account;
 use hookgate_ledger::Caller;
-use hookgate_queue::search::{STATUSES, Search, searchable};
-use hookgate_queue::{Choice, Handoff, Listing, Queue};
 use hookgate_report::{call_line, clock};
 use serde_json::json;
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use hookgate_approvals::Opened;
 use hookgate_core::text::counted;
 use hookgate_ledger::{Checkpoint, Ledger, Unstarted};
-use hookgate_queue::Opened;
 use hookgate_report::reconcile::payments::{self, Columns, Payments};
 use hookgate_report::reconcile::{Difference, reconcile};
 use hookgate_report::{AuditRow, LogRow, Row, chain_lines, gap_note, unconfirmed_note};

@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long)]
     print: bool,
     /// Also list how the policy works differently in this client, or several with commas
-    #[arg(long, value_name = "NAME", value_parser = super::agent_parser_with(Some(clients::PLAIN)), value_delimiter = ',', conflicts_with = "print")]
+    #[arg(long, value_name = "NAME", value_parser = crate::clients::parser(Some(clients::PLAIN)), value_delimiter = ',', conflicts_with = "print")]
     agent: Vec<&'static dyn Client>,
 }
 

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
+use hookgate_approvals::Opened;
 use hookgate_core::policy::{Policy, Source};
 use hookgate_host::project::Project;
 use hookgate_ledger::{Caller, Ledger};
-use hookgate_queue::Opened;
 
 use crate::clients::claude::Recording;
 use crate::gate::Gate;
-use crate::replay;
+use crate::replay::Simulation;
 
 const POLICY: &str = include_str!("../../settings-templates/refunds/hookgate.toml");
 const RECORDING: &str = include_str!("../../examples/support-desk.jsonl");
@@ -37,7 +37,10 @@ pub fn open(folder: &Path) -> Result<Opened> {
 
 pub fn fill(folder: &Path) -> Result<()> {
     let (policy, project) = (policy()?, Project::at(folder));
-    let mut gate = Gate::for_replay(&policy, &project, ledger(folder)?);
+    let mut simulation = Simulation::on(
+        Gate::new(crate::clients::DEFAULT, &policy, &project),
+        ledger(folder)?,
+    )?;
     // Its days are moved up to yesterday, so that the overview has something to show.
     let moved = |part: &str| {
         let day = part.get(..2).and_then(|day| day.parse::<i64>().ok());
@@ -52,7 +55,7 @@ pub fn fill(folder: &Path) -> Result<()> {
     let text: String = RECORDING.split("2026-03-").map(moved).collect();
     let mut recording = Recording::new(text.as_bytes(), folder);
     while let Some((_, record)) = recording.next()? {
-        replay::play(&mut gate, &record, |_, _| Ok(()))?;
+        drop(simulation.play(&record)?);
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use hookgate_core::text::name_of;
 
 use super::{exit_code, say};
+use crate::clients;
 use crate::clients::{Client, Level};
 use crate::setup::{self, doctor};
 
@@ -15,7 +16,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     /// Examine this client [default: each one that is wired]
-    #[arg(long = "agent", value_name = "NAME", value_parser = super::agent_parser(), value_delimiter = ',')]
+    #[arg(long = "agent", value_name = "NAME", value_parser = clients::parser(None), value_delimiter = ',')]
     agents: Vec<&'static dyn Client>,
 }
 

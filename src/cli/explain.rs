@@ -7,14 +7,15 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use hookgate_core::text::{brief, name_of, one_line};
 use hookgate_core::{Access, Effects, EventKind, Extent};
+use hookgate_host::policy_files;
 use hookgate_host::project::Project;
-use hookgate_ledger::Ledger;
 use serde_json::Value;
 
 use super::say;
 use crate::clients::claude::{Recording, record};
-use crate::clients::{self, Client, Records};
-use crate::gate::Gate;
+use crate::clients::{self, Client};
+use crate::replay::Simulation;
+use crate::secrets::Secrets;
 
 /// How many effects are listed before the rest are only counted.
 const MAX_LISTED: usize = 60;
@@ -28,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Judge it as in this client
-    #[arg(long, value_name = "NAME", value_parser = super::agent_parser_with(Some(clients::PLAIN)), default_value = clients::DEFAULT.id())]
+    #[arg(long, value_name = "NAME", value_parser = crate::clients::parser(Some(clients::PLAIN)), default_value = clients::DEFAULT.id())]
     agent: &'static dyn Client,
 }
 
@@ -43,7 +44,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let policy = match args.policy {
         Some(_) => super::load_policy(&policy, &project)?,
-        None => super::policy_in_force(&project, None)?,
+        None => policy_files::in_force(&project, &[])?,
     };
     let (subject, cwd) = (args.subject.as_str(), std::env::current_dir()?);
     let call = |mut record: Value| {
@@ -57,16 +58,18 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let is_about_path = records.len() > 1;
     for record in records {
-        let records = Records::of(&Recording::new(io::empty(), &project.root).event(record))?;
-        let event = records.event()?;
-        let gate = Gate::for_replay(&policy, &project, Ledger::scratch()?).in_client(args.agent);
+        let event =
+            clients::recorded_event(&Recording::new(io::empty(), &project.root).event(record))?;
+        let mut simulation = Simulation::new(args.agent, &policy, &project)?;
+        let secrets = &simulation.gate.secrets;
         if let EventKind::Before(call) = &event.kind {
-            say!("{}", brief(&gate.hide(&call.summary())))?;
+            say!("{}", brief(&secrets.hide(&call.summary())))?;
             // An error is the verdict, and is printed as that.
-            gate.effects(&event, call)
-                .map_or(Ok(()), |effects| list(&effects, &project, &gate))?;
+            simulation
+                .effects(&event, call, |effects| list(effects, &project, secrets))
+                .unwrap_or(Ok(()))?;
         }
-        let answer = gate.answer(&event);
+        let answer = simulation.answer(&event);
         say!("Verdict: {}", name_of(answer.verdict))?;
         if !answer.text().is_empty() {
             say!("Reason:  {}", one_line(answer.text(), 4000))?;
@@ -126,12 +129,13 @@ fn is_path(subject: &str) -> bool {
         || (is_one_word && subject.contains(['/', '.', '\\']))
 }
 
-fn list(effects: &Effects, project: &Project, gate: &Gate) -> io::Result<()> {
+fn list(effects: &Effects, project: &Project, secrets: &Secrets) -> io::Result<()> {
     let runs = effects.runs.iter().map(|run| {
         format!(
             "  runs    {}",
             brief(
-                gate.hide(&format!("{} {}", run.program, run.arguments.join(" ")))
+                secrets
+                    .hide(&format!("{} {}", run.program, run.arguments.join(" ")))
                     .replace('\0', "…")
                     .trim_end()
             )

@@ -5,13 +5,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
-use hookgate_core::RequestKind;
 use hookgate_core::text::brief;
+use hookgate_core::{Event, EventKind, RequestKind, Stage};
 use hookgate_host::Deadline;
 
 use super::say;
 use crate::clients;
-use crate::gate::{Gate, Wiring};
+use crate::context::Context;
+use crate::gate::{self, Gate, Gathered, Scope};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,9 +30,18 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let policy = policy?;
     hookgate_ledger::require_shared(&policy)?;
     let mut gate = Gate::new(clients::DEFAULT, &policy, &project);
-    gate.wiring = Wiring::Inline;
-    gate.finish(&args.session)?;
-    super::gate::announce_queued(&gate, &policy, &project);
+    gate.wiring.scope = Scope::Inline;
+    // The stop rules are judged as the session's end would judge them, and the session stays free to go on.
+    let (end, snapshot) = (
+        Event {
+            session: args.session.clone(),
+            ..Event::new(Stage::End, EventKind::End)
+        },
+        gate.snapshot(),
+    );
+    let context = Context::new(&gate.files, &snapshot, &end, None);
+    drop(gate::stop::judge(&Gathered::new(&gate, &context), true)?);
+    gate.announce();
     let mut cases = gate
         .ledger(Deadline::for_event())?
         .requests_of(&args.session)?;

@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long)]
     pub if_policy: bool,
     /// As a hook, the client whose protocol to speak
-    #[arg(long, value_name = "NAME", value_parser = super::agent_parser(), conflicts_with = "files")]
+    #[arg(long, value_name = "NAME", value_parser = clients::parser(None), conflicts_with = "files")]
     pub agent: Option<&'static dyn Client>,
 }
 
@@ -49,10 +49,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             .agent
             .or_else(|| payload.borrower())
             .unwrap_or(clients::DEFAULT);
-        let (stage, _) = payload.glance(agent);
+        let (stage, _) = payload.peek(agent);
         let answer = payload
-            .records(agent)
-            .and_then(|records| Ok(answer(agent, &records.events()?, args.if_policy)))
+            .events(agent)
+            .map(|events| answer(agent, &events, args.if_policy))
             .unwrap_or_else(failed);
         return Ok(agent.send(&answer, stage).into());
     }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
 use hookgate_core::text::quote;
+use hookgate_host::policy_files;
 use hookgate_host::project::{POLICY, Project};
 
 use super::say;
@@ -45,7 +46,7 @@ pub struct Args {
 #[derive(clap::Args)]
 pub struct Target {
     /// The client, or several with commas [default: claude for `init`, and all that are wired for `uninstall`]
-    #[arg(long = "agent", value_name = "NAME", value_parser = super::agent_parser(), value_delimiter = ',')]
+    #[arg(long = "agent", value_name = "NAME", value_parser = clients::parser(None), value_delimiter = ',')]
     agents: Vec<&'static dyn Client>,
     /// Use your own settings, which also cover sessions started in a subdirectory, in place of the project's
     #[arg(long)]
@@ -129,7 +130,7 @@ fn describe(root: &Path, is_first_wiring: bool) -> Result<()> {
         return Ok(());
     }
     let project = Project::at(root);
-    let policy = match super::policy_in_force(&project, None) {
+    let policy = match policy_files::in_force(&project, &[]) {
         Ok(policy) => policy,
         Err(cause) => return Ok(say!("Warning: every call is blocked, because {cause:#}")?),
     };

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use hookgate_core::decide::sums;
 use hookgate_core::text::counted;
-use hookgate_host::account;
 use hookgate_host::project::Project;
+use hookgate_host::{account, policy_files};
 use hookgate_ledger::{self as ledger, Caller, Ledger};
 
 use super::person::require_person;
@@ -87,7 +87,7 @@ fn own_file() -> Result<PathBuf> {
 
 /// Starts the project's ledger, and has each limit that is new to it count from zero. Says what it has done.
 pub fn create(project: &Project) -> Result<String> {
-    let policy = super::policy_in_force(project, None)?;
+    let policy = policy_files::in_force(project, &[])?;
     hookgate_ledger::require_shared(&policy)?;
     let name = policy.ledger.as_deref();
     let (ledger, file) = match Ledger::shared(Caller::Command) {

@@ -8,9 +8,7 @@ mod doctor;
 mod explain;
 mod filter;
 mod finish;
-mod format;
-mod gate;
-mod hook;
+pub mod format;
 mod inbox;
 mod init;
 mod ledger;
@@ -28,19 +26,20 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
-use hookgate_core::policy::{Policy, Source};
+use hookgate_approvals::Opened;
+use hookgate_approvals::announce::Announcement;
+use hookgate_core::policy::Policy;
+use hookgate_host::kept_policy::KeptPolicy;
 use hookgate_host::project::Project;
 use hookgate_host::session::Session;
 use hookgate_host::{lookup, policy_files, variable};
 use hookgate_ledger::{Caller, Ledger};
-use hookgate_queue::Opened;
-use hookgate_queue::announce::Announcement;
 
 pub use self::inbox::run_inbox;
 
-use crate::clients::{self, Client};
+use crate::clients;
+use crate::hook::{self, Job};
 
 /// Claude Code hooks that make a team's rules hold on every tool call.
 #[derive(Parser)]
@@ -82,9 +81,9 @@ enum Command {
     #[command(subcommand)]
     Ledger(ledger::Action),
     /// The hook that `init` wires: `gate` and then `format`, on one event
-    Hook(gate::Args),
+    Hook(hook::Options),
     /// The hook that judges one event on stdin. Fails closed
-    Gate(gate::Args),
+    Gate(hook::Options),
     /// Run a command with secret values hidden in its output. The gate puts every command through it
     Filter(filter::Args),
     /// Format files with the project's own formatter. With no FILE, the hook that formats what Claude changed
@@ -107,13 +106,13 @@ pub fn run() -> ExitCode {
     let if_policy = std::env::args_os().len() > 2;
     let is_hook = |job| is(&[job]) || is(&[job, "--if-policy"]);
     let command = match () {
-        () if is_hook("gate") => Command::Gate(gate::Args {
+        () if is_hook("gate") => Command::Gate(hook::Options {
             if_policy,
             ..Default::default()
         }),
         // A launcher may pass on the rest of the words that the hook's line has set.
         () if is_hook("hook") || std::env::args_os().skip(1).step_by(2).eq(["hook", "-D"]) => {
-            Command::Hook(gate::Args {
+            Command::Hook(hook::Options {
                 if_policy: is(&["hook", "--if-policy"]),
                 ..Default::default()
             })
@@ -126,8 +125,8 @@ pub fn run() -> ExitCode {
         () => filter::Args::as_wired().map_or_else(|| Cli::parse().command, Command::Filter),
     };
     let done = match command {
-        Command::Gate(args) => Ok(gate::run(&args)),
-        Command::Hook(args) => Ok(hook::run(&args)),
+        Command::Gate(args) => hook::run(&args, Job::Gate),
+        Command::Hook(args) => hook::run(&args, Job::GateAndFormat),
         Command::Format(args) => format::run(&args),
         Command::Filter(args) => filter::run(&args),
         Command::Init(args) => init::run(&args),
@@ -150,23 +149,6 @@ pub fn run() -> ExitCode {
         Command::Replay(args) => replay::run(&args),
     };
     conclude("hookgate", done)
-}
-
-/// The clients that have settings to wire.
-fn agent_parser() -> impl TypedValueParser<Value = &'static dyn Client> {
-    agent_parser_with(None)
-}
-
-fn agent_parser_with(
-    further: Option<&dyn Client>,
-) -> impl TypedValueParser<Value = &'static dyn Client> + use<> {
-    let ids = PossibleValuesParser::new(
-        clients::ALL
-            .iter()
-            .map(|agent| agent.id())
-            .chain(further.map(Client::id)),
-    );
-    ids.map(|id| clients::named(&id).unwrap_or(clients::DEFAULT))
 }
 
 fn announce() -> Result<ExitCode> {
@@ -226,15 +208,10 @@ fn load_policy(file: &Path, project: &Project) -> Result<Policy> {
 fn session_policy(root: &Path, session: &str) -> (Project, Result<Policy>) {
     let kept = Session::new(session, root)
         .ok()
-        .and_then(|session| session.policy(None));
+        .and_then(|session| KeptPolicy(&session).in_force(None));
     let project = Project::at(root);
-    let policy = policy_in_force(&project, kept.as_deref());
+    let policy = policy_files::in_force(&project, &kept.unwrap_or_default());
     (project, policy)
-}
-
-/// In a folder with no policy of its own, that is the user's and the system's.
-fn policy_in_force(project: &Project, kept: Option<&[Source]>) -> Result<Policy> {
-    policy_files::in_force(project, kept.unwrap_or_default())
 }
 
 /// The project and policy file that a command is about: those of the working directory, or the named file.
@@ -265,7 +242,7 @@ fn named_project(folder: Option<&Path>) -> Result<Project> {
 
 /// The project's policy, and the ledger that its gates use, which stays readable under a broken policy.
 fn open_queue(project: Project, caller: Caller) -> Result<Opened> {
-    let policy = policy_in_force(&project, None);
+    let policy = policy_files::in_force(&project, &[]);
     policy
         .as_ref()
         .map_or(Ok(()), hookgate_ledger::require_shared)?;

@@ -3,9 +3,9 @@
 use std::io::{self, BufWriter, StdoutLock, Write};
 
 use anyhow::Result;
+use hookgate_approvals::Opened;
 use hookgate_core::{Time, policy, tool};
 use hookgate_ledger::{Caller, Filter};
-use hookgate_queue::Opened;
 use hookgate_report::{Csv, Row};
 
 #[derive(clap::Args)]

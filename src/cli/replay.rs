@@ -9,13 +9,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use hookgate_core::text::{self, counted, name_of};
 use hookgate_core::{Answer, Event, EventKind, Time, Verdict};
-use hookgate_ledger::Ledger;
 use indicatif::ProgressBar;
 use serde_json::json;
 
+use crate::clients;
 use crate::clients::claude::{self, Recording};
-use crate::gate::Gate;
-use crate::replay::{self, Session};
+use crate::replay::{Session, Simulation};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,14 +41,14 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (project, policy) = super::locate(args.policy.as_deref())?;
     let policy = super::load_policy(&policy, &project)?;
-    let mut gate = Gate::for_replay(&policy, &project, Ledger::scratch()?);
+    let mut simulation = Simulation::new(clients::DEFAULT, &policy, &project)?;
     let old_policy = args
         .against
         .as_deref()
         .map(|old| super::load_policy(old, &project))
         .transpose()?;
-    let mut old_gate = match &old_policy {
-        Some(old) => Some(Gate::for_replay(old, &project, Ledger::scratch()?)),
+    let mut old_simulation = match &old_policy {
+        Some(old) => Some(Simulation::new(clients::DEFAULT, old, &project)?),
         None => None,
     };
     let files = super::files_in(&args.files, &["jsonl"]);
@@ -74,17 +73,17 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         Ok(recording)
     };
     for files in claude::with_subagents(&files) {
-        for gate in old_gate.iter_mut().chain([&mut gate]) {
-            gate.recorded_time = args.now;
+        for simulation in old_simulation.iter_mut().chain([&mut simulation]) {
+            simulation.gate.recorded_time = args.now;
         }
         let mut session = Session::open(&files, read)?;
         while let Some((file, line, record)) = session.next()? {
             let position = || format!("{}:{line}", file.display());
-            let old = old_gate
+            let old = old_simulation
                 .as_mut()
-                .map(|old| replay::play(old, &record, |_, answer| Ok(answer)));
+                .map(|old| old.play(&record).map(|(_, answer)| answer));
             let old = old.transpose().with_context(position)?;
-            let played = replay::play(&mut gate, &record, |event, answer| {
+            let played = simulation.play(&record).and_then(|(event, answer)| {
                 let is_call = matches!(event.kind, EventKind::Before(_));
                 calls += usize::from(is_call);
                 if old
@@ -101,9 +100,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                     return Ok(());
                 }
                 let text = if args.json {
-                    json_line(file, line, event, &answer, old.as_ref())
+                    json_line(file, line, &event, &answer, old.as_ref())
                 } else {
-                    lines(event, &answer, old.as_ref(), &root)
+                    lines(&event, &answer, old.as_ref(), &root)
                 };
                 let written = if shares_screen {
                     progress.suspend(|| writeln!(io::stdout(), "{text}"))

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use hookgate_host::project;
+use hookgate_host::{policy_files, project};
 use hookgate_ledger as ledger;
 
 use super::say;
@@ -26,7 +26,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let project = super::named_project(args.project.as_deref())?;
     // Better that the application does not start, than that it is denied every call.
-    hookgate_ledger::require_shared(&super::policy_in_force(&project, None)?)?;
+    hookgate_ledger::require_shared(&policy_files::in_force(&project, &[])?)?;
     let own = args.merge.as_deref().map(read).transpose()?;
     let (program, state) = (std::env::current_exe()?, project::state_home()?);
     let mut gate = vec!["hook", "--project", as_text(&project.root)?];

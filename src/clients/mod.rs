@@ -1,6 +1,5 @@
 //! The clients that run hookgate as a hook. Each has one folder here, and nothing else knows its words.
 
-mod adapter;
 pub mod claude;
 mod codex;
 mod copilot;
@@ -9,27 +8,31 @@ mod finding;
 mod gemini;
 mod hook_lists;
 pub mod json_text;
+mod limits;
 mod opencode;
 mod payload;
 mod plain;
 mod probe;
+mod profile;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hookgate_core::{Access, Answer, Event, RequestDetail, Stage, Time, ToolId, ToolPattern};
 use hookgate_host::project::Project;
 
 pub use finding::{Findings, Level};
-pub use payload::{Payload, Records};
+pub use payload::{Payload, recorded_event};
+pub use profile::events::part_id;
 
 pub const ALL: &[&dyn Client] = &[
     DEFAULT,
-    &codex::Codex,
-    &gemini::Gemini,
-    &copilot::Copilot,
-    &opencode::OpenCode,
-    &cursor::Cursor,
+    &codex::PROFILE,
+    &gemini::PROFILE,
+    &copilot::PROFILE,
+    &opencode::PROFILE,
+    &cursor::PROFILE,
 ];
 /// Any other harness. It has no settings to wire, so it is not among the others.
 pub const PLAIN: &dyn Client = &plain::Plain;
@@ -45,6 +48,17 @@ pub fn named(id: &str) -> Option<&'static dyn Client> {
         .copied()
         .chain([PLAIN])
         .find(|agent| agent.id() == id)
+}
+
+/// Reads `--agent`: one of the clients that have settings to wire, or else `further`.
+pub fn parser(
+    further: Option<&dyn Client>,
+) -> impl TypedValueParser<Value = &'static dyn Client> + use<> {
+    let ids = ALL
+        .iter()
+        .map(|client| client.id())
+        .chain(further.map(Client::id));
+    PossibleValuesParser::new(ids).map(|id| named(&id).unwrap_or(DEFAULT))
 }
 
 /// The text of the first field with this name, even in JSON that is cut off.
@@ -100,20 +114,24 @@ impl Abilities {
     };
 }
 
-/// How a client talks to its hooks.
-pub trait Client: Settings + Sync {
+/// How a client talks to its hooks, and how they are wired into it. The defaults are those of one with no settings.
+pub trait Client: Sync {
     fn name(&self) -> &'static str;
     /// What a policy calls it.
     fn id(&self) -> &'static str;
     fn abilities(&self) -> Abilities;
     /// What does not hold there, whatever the policy.
-    fn gaps(&self) -> &'static [&'static str];
+    fn gaps(&self) -> &'static [&'static str] {
+        &[]
+    }
     /// Whether it has sent this event to a hook that was written for the default client.
-    fn has_sent(&self, json: &str) -> bool;
-    /// The event in the form of a recording: one record for each call that it stands for.
-    fn records(&self, json: String) -> Result<Vec<String>>;
+    fn has_sent(&self, _json: &str) -> bool {
+        false
+    }
+    /// What it has sent: one event, or one for each file of a patch, or none that the gate has a use for.
+    fn events<'a>(&self, json: &'a str) -> Result<Vec<Event<'a>>>;
     /// What can be told of an event that may be unreadable: its stage, and the tool that it is about.
-    fn glance(&self, json: &str) -> (Stage, Option<ToolId>);
+    fn peek(&self, json: &str) -> (Stage, Option<ToolId>);
     /// Writes the answer and returns the exit code.
     fn send(&self, answer: &Answer, stage: Stage) -> u8;
     /// The folder that the session started in, where the client tells its hooks.
@@ -124,7 +142,7 @@ pub trait Client: Settings + Sync {
     fn resume_command(&self, session: &str, settings: Option<&str>) -> String;
 
     /// What the client would run and read if the event went ahead, with no event of their own.
-    fn implied_calls(&self, _event: &Event, _root: &Path) -> Result<Vec<ImpliedCall>> {
+    fn attached_calls(&self, _event: &Event, _root: &Path) -> Result<Vec<FileCall>> {
         Ok(Vec::new())
     }
 
@@ -148,6 +166,16 @@ pub trait Client: Settings + Sync {
         None
     }
 
+    /// Whether the user would see a line at this start of a session.
+    fn shows_start_line(&self, _start: &Event) -> bool {
+        false
+    }
+
+    /// Whether the user has typed the name of the skill that runs this command.
+    fn is_started_by_user(&self, _skill_command: &Event) -> bool {
+        false
+    }
+
     /// Where the search for a policy starts, given the event's working directory.
     fn start_folder(&self, cwd: Option<&Path>) -> Result<PathBuf> {
         let start = self
@@ -157,38 +185,57 @@ pub trait Client: Settings + Sync {
         std::path::absolute(start)
             .context("the working directory is gone. Change to the project's folder.")
     }
-}
 
-/// The files that wire hooks into a client.
-pub trait Settings {
-    /// The file that a team commits, from the root.
-    fn project_file(&self) -> &'static str;
-    fn user_file(&self) -> Option<PathBuf>;
     /// Every file in a project that could switch the gate off, from the root.
-    fn files_in_project(&self) -> &'static [&'static str];
-    /// The same outside it.
-    fn files_elsewhere(&self) -> Vec<PathBuf>;
+    fn files_in_project(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Every such file outside the project.
+    fn files_elsewhere(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// The settings file that a team commits, from the root.
+    fn project_file(&self) -> &'static str {
+        self.files_in_project().first().unwrap_or(&"")
+    }
+
+    fn user_file(&self) -> Option<PathBuf> {
+        None
+    }
+
     /// The settings with our hooks, in place of any earlier ones of ours.
-    fn wire(&self, settings: &str, hook: &HookCommand) -> Result<String>;
-    fn unwire(&self, settings: &str) -> Result<String>;
-    fn is_wired(&self, file: &Path) -> bool;
+    fn wire(&self, settings: &str, _hook: &HookCommand) -> Result<String> {
+        Ok(settings.into())
+    }
+
+    fn unwire(&self, settings: &str) -> Result<String> {
+        Ok(settings.into())
+    }
+
+    fn is_wired(&self, _file: &Path) -> bool {
+        false
+    }
+
     /// What the user should know of the settings once they are wired, in a project with these formatters.
-    fn warnings(&self, wired: &str, formatters: &[String]) -> Vec<String>;
+    fn warnings(&self, _wired: &str, _formatters: &[String]) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether this file, as it now stands, would switch the gate off or weaken it.
     fn weakens_gate(
         &self,
-        event: &Event,
-        file: &Path,
-        session_folder: &Path,
-        is_wired_for_user: bool,
-    ) -> bool;
-    /// Finds each way in which the wiring would not give the gate what it needs.
-    fn examine(&self, project: &Project, needs: &Needs, findings: &mut Findings);
-
-    /// False if a hook of ours starts the launcher file itself, and so fails once a checkout removes it.
-    fn outlives_launcher(&self, _project: &Project) -> bool {
-        true
+        _event: &Event,
+        _file: &Path,
+        _session_folder: &Path,
+        _is_wired_for_user: bool,
+    ) -> bool {
+        false
     }
+
+    /// Finds each way in which the wiring would not give the gate what it needs.
+    fn examine(&self, _project: &Project, _needs: &Needs, _findings: &mut Findings) {}
 
     /// The client's own rules for a ban, if it can say it exactly.
     fn native_entries(&self, _ban: &Ban) -> Option<Vec<json_text::Entry>> {
@@ -210,12 +257,12 @@ pub trait Settings {
     }
 
     /// What the client's instruction files bring in, which no hook can stop.
-    fn imports(&self, _project: &Project) -> Result<Vec<ImpliedCall>> {
+    fn imports(&self, _project: &Project) -> Result<Vec<FileCall>> {
         Ok(Vec::new())
     }
 
     /// What each skill would run and attach.
-    fn skill_calls(&self, _project: &Project) -> Result<Vec<ImpliedCall>> {
+    fn skill_calls(&self, _project: &Project) -> Result<Vec<FileCall>> {
         Ok(Vec::new())
     }
 
@@ -226,11 +273,10 @@ pub trait Settings {
 }
 
 /// A command or a read that a line of one of the client's files stands for.
-pub struct ImpliedCall {
+pub struct FileCall {
     pub file: PathBuf,
     pub line: usize,
-    /// The event that it would have, in the form of a recording.
-    pub record: serde_json::Value,
+    pub call: hookgate_core::Call<'static>,
 }
 
 /// How the hooks start hookgate.

@@ -101,9 +101,7 @@ pub fn on_event(agent: &dyn Client, event: &Event) -> Result<Answer> {
             Ok(Answer::default())
         }
         _ => {
-            let session = Session::new(&event.session, &workspace.project.root)?;
-            let status =
-                Status::shared(top, &session, event, "format", Deadline::after(GIT_TIMEOUT));
+            let status = Status::of(top, Deadline::after(GIT_TIMEOUT));
             let files = status
                 .ok()
                 .map(|status| workspace.snapshot_of(top, &status, &Snapshot::default()));

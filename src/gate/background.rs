@@ -1,12 +1,11 @@
 //! An MCP call that goes on in the background. Its notice ends nothing: the call ends when a prompt brings its result.
 
-use anyhow::{Context as _, Result, ensure};
-use hookgate_core::{Answer, EventKind, TaskEnding, Verdict, text};
-use hookgate_ledger::Entry;
+use anyhow::{Context as _, Result};
+use hookgate_core::{Answer, Event, TaskEnding, text};
+use hookgate_ledger::Ledger;
 
-use super::transaction::Transaction;
-use super::{Context, Fault};
-use crate::clients::claude::record;
+use super::transaction::{Transaction, background_mark};
+use crate::clients::{self, claude::record};
 
 /// The mark that holds what Claude has yet to be told of results that it never got.
 const WITHHELD: &str = "withheld";
@@ -15,76 +14,67 @@ fn task_mark(task: &str) -> String {
     format!("task {task}")
 }
 
-fn call_mark(start: &Entry) -> String {
-    format!("background {}", start.id)
+/// The event that would have ended the task's call, had that stayed in the foreground. `None` if the session has no
+/// record of the call.
+pub fn ending_event(
+    ledger: &Ledger,
+    session: &str,
+    ending: &TaskEnding,
+) -> Result<Option<Event<'static>>> {
+    let Some(notice) = ledger.mark(session, &task_mark(&ending.task))? else {
+        return Ok(None);
+    };
+    let record = record::late_ending(serde_json::from_str(&notice)?, ending).context(
+        "the ledger's record of the call is damaged. Repeat the call only if that is harmless.",
+    )?;
+    clients::recorded_event(&record).map(Some)
 }
 
-impl Context<'_> {
-    /// Judges the result as if it had come at once.
-    pub(super) fn end_task(&self, ending: &TaskEnding) -> Result<Answer> {
-        let mut choosers = self.policy.choosers();
-        if !choosers.any(|chooser| chooser.concerns(&ending.tool, &[])) {
-            return Ok(Answer::default());
-        }
-        let ledger = self.gate.ledger(self.deadline)?;
-        let Some(notice) = ledger.mark(&self.event.session, &task_mark(&ending.task))? else {
-            ensure!(
-                ending.outcome.is_err() || !Fault::guards(self.policy, &ending.tool),
-                "this session has no record of the call that became task {}. Repeat the call only if that is harmless.",
-                text::brief(&ending.task)
-            );
-            return Ok(Answer::default());
-        };
-        let json = record::late_ending(serde_json::from_str(&notice)?, ending)
-            .context("the ledger's record of the call is damaged. Repeat the call only if that is harmless.")?
-            .to_string();
-        let event = record::parse(&json)?;
-        let EventKind::After(call, outcome) = &event.kind else {
-            return Ok(Answer::default());
-        };
-        let answer = Context::new(self.gate, &event).record_end(call, outcome)?;
-        if answer.verdict == Verdict::Withheld {
-            self.in_transaction(|transaction| transaction.note_withheld(ending, &answer))?;
-        }
-        Ok(answer)
-    }
+pub fn await_task(transaction: &Transaction, task: &str) -> Result<()> {
+    let notice = record::of(transaction.gathered.event).to_string();
+    transaction
+        .ledger
+        .set_mark(transaction.session, &task_mark(task), &notice)?;
+    let start = transaction
+        .ledger
+        .history(transaction.session, transaction.call_id)?
+        .pop();
+    start.map_or(Ok(()), |start| {
+        transaction
+            .ledger
+            .set_mark(transaction.session, &background_mark(&start), task)
+    })
 }
 
-impl Transaction<'_> {
-    pub(super) fn await_task(&self, task: &str) -> Result<()> {
-        let notice = record::of(self.context.event).to_string();
-        self.ledger
-            .set_mark(self.session, &task_mark(task), &notice)?;
-        let start = self.ledger.history(self.session, self.call_id)?.pop();
-        start.map_or(Ok(()), |start| {
-            self.ledger.set_mark(self.session, &call_mark(&start), task)
-        })
+/// The client shows the model nothing of a prompt that is refused, so the reason waits for the next one.
+pub fn note_withheld(
+    transaction: &Transaction,
+    ending: &TaskEnding,
+    answer: &Answer,
+) -> Result<()> {
+    let line = format!(
+        "The result of task {} was withheld: {}",
+        text::brief(&ending.task),
+        text::one_line(
+            &transaction.gathered.redactor.text(&answer.reason),
+            usize::MAX
+        )
+    );
+    let mut lines = take_withheld(transaction)?;
+    if !lines.contains(&line) {
+        lines.push(line);
     }
+    transaction
+        .ledger
+        .set_mark(transaction.session, WITHHELD, &lines.join("\n"))
+}
 
-    pub(super) fn is_in_background(&self, start: &Entry) -> Result<bool> {
-        Ok(self.ledger.mark(self.session, &call_mark(start))?.is_some())
-    }
-
-    /// The client shows the model nothing of a prompt that is refused, so the reason waits for the next one.
-    fn note_withheld(&self, ending: &TaskEnding, answer: &Answer) -> Result<()> {
-        let line = format!(
-            "The result of task {} was withheld: {}",
-            text::brief(&ending.task),
-            text::one_line(&self.context.redactor.text(&answer.reason), usize::MAX)
-        );
-        let mut lines = self.take_withheld()?;
-        if !lines.contains(&line) {
-            lines.push(line);
-        }
-        self.ledger
-            .set_mark(self.session, WITHHELD, &lines.join("\n"))
-    }
-
-    pub(super) fn take_withheld(&self) -> Result<Vec<String>> {
-        let Some(lines) = self.ledger.mark(self.session, WITHHELD)? else {
-            return Ok(Vec::new());
-        };
-        self.ledger.clear_marks(self.session, WITHHELD)?;
-        Ok(lines.lines().map(str::to_owned).collect())
-    }
+pub fn take_withheld(transaction: &Transaction) -> Result<Vec<String>> {
+    let Some(lines) = transaction.ledger.mark(transaction.session, WITHHELD)? else {
+        return Ok(Vec::new());
+    };
+    transaction
+        .ledger
+        .clear_marks(transaction.session, WITHHELD)?;
+    Ok(lines.lines().map(str::to_owned).collect())
 }

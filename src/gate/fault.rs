@@ -5,6 +5,7 @@ use hookgate_core::{Action, Answer, Event, EventKind, Outcome, Shell, Stage, Too
 use serde_json::Value;
 
 use crate::clients::Client;
+use crate::context::Context;
 
 /// What is known of the event that a fault would have to answer.
 pub struct Fault {
@@ -32,13 +33,20 @@ impl Fault {
         }
     }
 
-    /// The same, once the event is read.
+    /// The event has been read, and the policy has not.
     pub fn without_policy(event: &Event) -> Self {
         Self::guarding(event, |_| true)
     }
 
     pub fn on(event: &Event, policy: &Policy) -> Self {
         Self::guarding(event, |tool| Self::guards(policy, tool))
+    }
+
+    /// The answer, or else the one to the fault that has kept it from being given.
+    pub fn or_answer(answer: anyhow::Result<Answer>, context: &Context) -> Answer {
+        answer.unwrap_or_else(|cause| {
+            Self::on(context.event, context.policy).answer(&format!("{cause:#}"))
+        })
     }
 
     /// Whether a rule may withhold this tool's results.
@@ -57,7 +65,7 @@ impl Fault {
     }
 
     /// Until its secrets are hidden, any result that the filter has not seen is withheld.
-    pub fn hiding(self, event: &Event, agent: &dyn Client) -> Self {
+    pub fn hiding(self, event: &Event, client: &dyn Client) -> Self {
         let EventKind::After(call, Outcome::Success(response)) = &event.kind else {
             return self;
         };
@@ -65,7 +73,7 @@ impl Fault {
             call.action,
             Action::Write(_) | Action::Edit(_) | Action::Run(Shell::Posix, _)
         );
-        if is_hidden_already && agent.abilities().filters_output {
+        if is_hidden_already && client.abilities().filters_output {
             return self;
         }
         Self {

@@ -1,222 +1,174 @@
-//! One event in, one answer out: gathers what a decision needs, and stores what it asks for.
+//! Judges an event by the policy and the ledger. Each kind of event has a file, in which data goes one way: gather what
+//! the decision needs, decide, store, answer.
 
 mod added;
-mod after;
 mod background;
-mod before;
-mod changes;
-mod context;
-mod deliveries;
-mod delivery;
+pub mod call;
 mod facts;
 mod fault;
 mod files;
+mod gathered;
 mod git;
-mod hiding;
-mod implied;
-mod news;
-mod noticing;
-mod own_files;
+mod granted_call;
+mod log;
 mod payments;
+pub mod prompt;
 mod redact;
-mod requests;
-mod session;
-mod snapshot;
-mod stop;
-mod stored;
-mod tracked;
+mod request;
+pub mod result;
+pub mod stop;
 mod transaction;
+mod watched;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::Result;
+use hookgate_approvals::Queue;
 use hookgate_core::policy::Policy;
-use hookgate_core::{Answer, Call, Effects, Event, EventKind, Fields, Stage, Time};
+use hookgate_core::text::name_of;
+use hookgate_core::{Answer, Time, Verdict};
 use hookgate_host::Deadline;
 use hookgate_host::project::Project;
-use hookgate_ledger::{Caller, Ledger};
+use hookgate_host::snapshot::Snapshot;
+use hookgate_ledger::{Caller, Entry, Kind, Ledger};
 
 pub use fault::Fault;
+pub use gathered::Gathered;
+pub use granted_call::QueueJudge;
 pub use redact::Redactor;
-pub use stored::QueueJudge;
 
-use self::context::Context;
-use self::files::ProjectFiles;
 use crate::clients::Client;
+use crate::paths::ProjectFiles;
 use crate::secrets::Secrets;
 
+/// The mark of a halted session, which holds the rule's name and words.
+const HALT: &str = "halt";
+
+/// A policy in its project, with what outlasts one event.
 pub struct Gate<'a> {
-    agent: &'a dyn Client,
-    policy: &'a Policy,
-    project: &'a Project,
-    files: ProjectFiles<'a>,
-    /// Opened only when an event needs it.
-    ledger: OnceCell<Rc<Ledger>>,
-    /// The calls do not really run, so they change no file.
-    is_replay: bool,
-    /// Nothing that it judges meanwhile is stored.
-    is_dry_run: Cell<bool>,
-    /// The ids of the requests that it has put in the queue.
-    queued: RefCell<Vec<i64>>,
+    pub files: ProjectFiles<'a>,
+    pub secrets: Secrets<'a>,
+    pub wiring: Wiring,
     /// The time of a recorded event, in place of the clock.
     pub recorded_time: Option<Time>,
-    /// A stop has no id, so each wiring counts its own blocks.
-    pub wiring: Wiring,
-    /// Those settings were written for another client.
+    /// For each fact, how many replayed calls would have changed the files that it watches.
+    pub simulated_writes: BTreeMap<String, u64>,
+    /// It is opened only when an event needs it.
+    ledger: OnceCell<Rc<Ledger>>,
+    /// The ids of the requests that are in the queue, and that nobody has been told of yet.
+    queued: RefCell<Vec<i64>>,
+}
+
+/// Which hook started this process. Several may get the same event.
+#[derive(Clone, Copy, Default)]
+pub struct Wiring {
+    pub scope: Scope,
+    /// Copilot or Cursor is running a hook from Claude Code's settings.
     pub is_borrowed: bool,
 }
 
-/// Which settings started this process. Several may hold at once.
+/// Whose settings hold the hook.
 #[derive(Clone, Copy, Default, PartialEq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Wiring {
+pub enum Scope {
     #[default]
     Project,
     User,
     Plugin,
-    /// Those of `hookgate settings`.
+    /// The settings that `hookgate settings` prints.
     Inline,
 }
 
+impl Wiring {
+    pub fn name(self) -> String {
+        name_of(self.scope) + if self.is_borrowed { " borrowed" } else { "" }
+    }
+}
+
 impl<'a> Gate<'a> {
-    pub fn new(agent: &'a dyn Client, policy: &'a Policy, project: &'a Project) -> Self {
-        let (ledger, is_replay, queued, recorded_time, wiring, is_borrowed) = Default::default();
-        let files = ProjectFiles::new(agent, policy, project);
+    pub fn new(client: &'a dyn Client, policy: &'a Policy, project: &'a Project) -> Self {
+        let (wiring, recorded_time, simulated_writes, ledger, queued) = Default::default();
         Self {
-            agent,
-            policy,
-            project,
-            files,
-            ledger,
-            is_replay,
-            is_dry_run: Cell::default(),
-            is_borrowed,
-            queued,
-            recorded_time,
+            files: ProjectFiles::new(client, policy, project),
+            secrets: Secrets::new(policy, project),
             wiring,
+            recorded_time,
+            simulated_writes,
+            ledger,
+            queued,
         }
     }
 
-    /// A gate on a ledger that is open already.
-    pub fn on(policy: &'a Policy, project: &'a Project, ledger: Rc<Ledger>) -> Self {
+    /// Uses a ledger that is open already.
+    pub fn on(self, ledger: Rc<Ledger>) -> Self {
         Self {
             ledger: ledger.into(),
-            ..Self::new(crate::clients::DEFAULT, policy, project)
+            ..self
         }
     }
 
-    /// A gate for recorded events, which leaves the project's own ledger alone.
-    pub fn for_replay(policy: &'a Policy, project: &'a Project, ledger: Ledger) -> Self {
-        Self {
-            is_replay: true,
-            ..Self::on(policy, project, ledger.into())
-        }
-    }
-
-    pub fn in_client(self, agent: &'a dyn Client) -> Self {
-        Self { agent, ..self }
-    }
-
-    pub fn answer(&self, event: &Event) -> Answer {
-        let mut context = Context::new(self, event);
-        let (judged, observed) = match &event.kind {
-            EventKind::Before(call) => (context.before(call), Answer::default()),
-            EventKind::After(call, outcome) => {
-                (Ok(context.after(call, outcome)), Answer::default())
-            }
-            EventKind::Prompt {
-                is_typed,
-                attachments,
-                text,
-                endings,
-            } => {
-                let typed = is_typed.then_some(text.as_str());
-                let hiding = typed.map(|typed| context.start_hiding(Some(typed)));
-                let noticed = context
-                    .notice_at_prompt(*is_typed)
-                    .and(hiding.unwrap_or_default());
-                (context.prompt(attachments, typed, endings), noticed)
-            }
-            EventKind::Start => (Ok(Answer::default()), context.start()),
-            EventKind::Resume => (context.resume(), context.start()),
-            EventKind::Stop => (
-                context.stop(false),
-                context.notice_at_stop().and(context.stop_hiding()),
-            ),
-            EventKind::End => (context.stop(true), context.notice_at_end()),
-            EventKind::Expansion | EventKind::SettingsChange(_) | EventKind::Other => {
-                return Answer::default();
-            }
-        };
-        let answer = judged
-            .unwrap_or_else(|cause| self.fault(event, &cause))
-            .and(observed);
-        let (reason, notice) = (self.hide(&answer.reason), self.hide(&answer.notice));
-        // If this fails, the filter goes by what was saved before, or refuses to run.
-        let _ = (!self.is_replay).then(|| self.secrets().save());
-        Answer {
-            reason,
-            notice,
-            ..answer
-        }
-    }
-
-    pub fn secrets(&self) -> &Secrets<'a> {
-        &self.files.secrets
-    }
-
-    /// The text as a message, the log or a recording may have it.
-    pub fn hide(&self, text: &str) -> String {
-        self.secrets().hide(text)
-    }
-
-    /// Judges the stop rules as the session's end would, and leaves the session free to go on.
-    pub fn finish(&self, session: &str) -> Result<()> {
-        let event = Event {
-            session: session.to_owned(),
-            cwd: None,
-            agent_type: String::new(),
-            name: "",
-            stage: Stage::End,
-            kind: EventKind::End,
-            fields: Fields::parse("{}")?,
-        };
-        Context::new(self, &event).stop(true).map(drop)
-    }
-
-    fn fault(&self, event: &Event, cause: &anyhow::Error) -> Answer {
-        Fault::on(event, self.policy).answer(&format!("{cause:#}"))
-    }
-
-    pub fn rules_of(&self, file: &std::path::Path) -> Vec<&'a hookgate_core::policy::PathRule> {
-        self.files.rules_of(file)
-    }
-
-    pub fn effects(&self, event: &Event, call: &Call) -> Result<Effects> {
-        Context::new(self, event).effects_of(call)
+    /// A new look at the project's tree, with the time that one event has.
+    pub fn snapshot(&self) -> Snapshot<'a> {
+        Snapshot::new(self.files.policy, self.files.project, Deadline::for_event())
     }
 
     /// `deadline` counts only if the ledger is not open yet.
     pub fn ledger(&self, deadline: Deadline) -> Result<&Rc<Ledger>> {
-        match self.ledger.get() {
-            Some(open) => Ok(open),
-            None => Ledger::open(
-                self.project,
-                self.policy.ledger.as_deref(),
-                Caller::Hook(deadline),
-            )
-            .map(|new| self.ledger.get_or_init(|| new.into())),
+        if let Some(open) = self.ledger.get() {
+            return Ok(open);
+        }
+        let new = Ledger::open(
+            self.files.project,
+            self.files.policy.ledger.as_deref(),
+            Caller::Hook(deadline),
+        )?;
+        Ok(self.ledger.get_or_init(|| new.into()))
+    }
+
+    /// A reason may quote a command or a result.
+    pub fn without_secrets(&self, answer: Answer) -> Answer {
+        Answer {
+            reason: self.secrets.hide(&answer.reason),
+            notice: self.secrets.hide(&answer.notice),
+            ..answer
         }
     }
 
-    /// If an event has needed it.
-    pub fn used_ledger(&self) -> Option<&Rc<Ledger>> {
-        self.ledger.get()
+    /// Tells people of the new requests, and reminds them of those that have waited too long.
+    pub fn announce(&self) {
+        if let Some(ledger) = self.ledger.get() {
+            let queue = Queue {
+                project: self.files.project,
+                policy: Ok(self.files.policy),
+                ledger,
+                judge: &QueueJudge,
+            };
+            queue.announce(&self.queued.take());
+            queue.remind();
+        }
     }
+}
 
-    /// The requests that have been queued since the last call of this, all of them safely stored.
-    pub fn take_queued(&self) -> Vec<i64> {
-        self.queued.take()
+/// Logs a change to files that the user has been told of. They are told even if it cannot be logged.
+pub fn log_change(gathered: &Gathered, rule: String, words: &str) {
+    let _ = transaction::commit(gathered, |transaction| {
+        let entry = log::entry(gathered, Kind::Change, Verdict::Warn, transaction.now);
+        // It is no step of the call, so it has no part in that call's history.
+        transaction.ledger.record(&Entry {
+            call_id: String::new(),
+            rule,
+            reason: gathered.redactor.text(words),
+            ..entry
+        })
+    });
+}
+
+fn tell_model(lines: Vec<String>) -> Answer {
+    if lines.is_empty() {
+        Answer::default()
+    } else {
+        Answer::tell_model(format!("From hookgate:\n{}", lines.join("\n")))
     }
 }

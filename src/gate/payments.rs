@@ -7,62 +7,11 @@ use hookgate_core::{Call, Step, StepKind, Verdict, parent_mut, text};
 use hookgate_ledger::Entry;
 use serde_json::Value;
 
-use super::Context;
+use super::gathered::Gathered;
 use super::transaction::Transaction;
 
 /// Providers honour a key for longer than this.
 const RETRY_WINDOW: TimeDelta = TimeDelta::hours(1);
-
-impl Context<'_> {
-    /// The fields that the gate may write a key to. Calls are compared without them.
-    pub(super) fn key_fields(&self, call: &Call) -> Vec<&str> {
-        let limits = self
-            .policy
-            .limits
-            .iter()
-            .filter(|limit| limit.chooser.concerns(&call.tool, &self.effects.runs));
-        limits
-            .filter_map(|limit| limit.idempotency_key.as_deref())
-            .collect()
-    }
-
-    pub(super) fn fingerprint(&self, call: &Call) -> String {
-        call.fingerprint_without(&self.key_fields(call), None)
-    }
-
-    /// The call's input with its entry's key. `None` if it has no key, or no place for one.
-    pub(super) fn keyed_input(
-        &self,
-        call: &Call,
-        field: Option<&str>,
-        entry: &Entry,
-    ) -> Option<Value> {
-        let (key, mut input) = (
-            entry.detail.idempotency_key.as_deref()?,
-            call.input.to_json().ok()?,
-        );
-        let (fields, name) = parent_mut(&mut input, field?)?;
-        fields.insert(name.into(), key.into());
-        Some(input)
-    }
-
-    /// The key that the gate gave the call, if the event of its result shows that it was sent.
-    pub(super) fn sent_key(&self, call: &Call, start: &Entry) -> Option<String> {
-        let (key, input) = (
-            start.detail.idempotency_key.as_deref()?,
-            call.input.to_json().ok()?,
-        );
-        let holds_key = |field: &&str| {
-            input
-                .pointer(&format!("/{}", field.replace('.', "/")))
-                .is_some_and(|sent| sent == key)
-        };
-        self.key_fields(call)
-            .iter()
-            .any(holds_key)
-            .then(|| key.to_owned())
-    }
-}
 
 /// An earlier try that the provider will take this call for.
 pub struct EarlierTry {
@@ -70,150 +19,204 @@ pub struct EarlierTry {
     result: Entry,
 }
 
-impl Transaction<'_> {
-    /// Finds that try, and then waives what was judged and counted for it.
-    pub(super) fn earlier_try(
-        &self,
-        call: &Call,
-        decision: &mut Decision,
-    ) -> Result<Option<EarlierTry>> {
-        if !self.writes_key(decision) || self.context.claim.is_some() {
-            return Ok(None);
-        }
-        let Some((call, result)) = self.ledger.last_try(&self.context.fingerprint(call))? else {
-            return Ok(None);
-        };
-        let is_waived = |violation: &Violation| {
-            (violation.verdict == Verdict::Approve && call.grant().is_some())
-                || self
-                    .context
-                    .policy
-                    .limits
-                    .iter()
-                    .any(|limit| limit.terms.name == violation.name)
-        };
-        let is_retry = result.detail.idempotency_key.is_some()
-            && self.now - call.at <= RETRY_WINDOW
+/// The call's input with its entry's key. `None` if it has no key, or no place for one.
+pub fn keyed_input(call: &Call, field: Option<&str>, entry: &Entry) -> Option<Value> {
+    let (key, mut input) = (
+        entry.detail.idempotency_key.as_deref()?,
+        call.input.to_json().ok()?,
+    );
+    let (fields, name) = parent_mut(&mut input, field?)?;
+    fields.insert(name.into(), key.into());
+    Some(input)
+}
+
+/// The key that the gate gave the call, if the event of its result shows that it was sent.
+pub fn sent_key(gathered: &Gathered, call: &Call, start: &Entry) -> Option<String> {
+    let (key, input) = (
+        start.detail.idempotency_key.as_deref()?,
+        call.input.to_json().ok()?,
+    );
+    let holds_key = |field: &&str| {
+        input
+            .pointer(&format!("/{}", field.replace('.', "/")))
+            .is_some_and(|sent| sent == key)
+    };
+    gathered
+        .key_fields(call)
+        .iter()
+        .any(holds_key)
+        .then(|| key.to_owned())
+}
+
+/// Finds the earlier try of this payment, and then waives what was judged and counted for it.
+pub fn earlier_try(
+    transaction: &Transaction,
+    call: &Call,
+    decision: &mut Decision,
+) -> Result<Option<EarlierTry>> {
+    if !writes_key(transaction, decision) || transaction.gathered.claim.is_some() {
+        return Ok(None);
+    }
+    let Some((call, result)) = transaction
+        .ledger
+        .last_try(&transaction.gathered.fingerprint(call))?
+    else {
+        return Ok(None);
+    };
+    let is_waived = |violation: &Violation| {
+        (violation.verdict == Verdict::Approve && call.grant().is_some())
+            || transaction
+                .gathered
+                .policy
+                .limits
+                .iter()
+                .any(|limit| limit.terms.name == violation.name)
+    };
+    let is_retry = result.detail.idempotency_key.is_some()
+            && transaction.now - call.at <= RETRY_WINDOW
             && decision.violations.iter().all(|violation| violation.verdict.lets_run() || is_waived(violation))
             // What surely paid nothing would only be refused again under its key.
-            && self.ledger.released(call.id)?.is_empty();
-        if !is_retry {
-            return Ok(None);
-        }
-        decision
-            .violations
-            .retain(|violation| !is_waived(violation));
-        Ok(Some(EarlierTry { call, result }))
+            && transaction.ledger.released(call.id)?.is_empty();
+    if !is_retry {
+        return Ok(None);
     }
+    decision
+        .violations
+        .retain(|violation| !is_waived(violation));
+    Ok(Some(EarlierTry { call, result }))
+}
 
-    fn writes_key(&self, decision: &Decision) -> bool {
-        decision.idempotency_key.is_some() && self.context.gate.agent.abilities().rewrites_input
+fn writes_key(transaction: &Transaction, decision: &Decision) -> bool {
+    decision.idempotency_key.is_some()
+        && transaction
+            .gathered
+            .context
+            .client
+            .abilities()
+            .rewrites_input
+}
+
+pub fn key_for(
+    transaction: &Transaction,
+    entry: &Entry,
+    decision: &Decision,
+    earlier: Option<&EarlierTry>,
+) -> Option<String> {
+    if !writes_key(transaction, decision) || !decision.may_run() {
+        return None;
     }
-
-    pub(super) fn key_for(
-        &self,
-        entry: &Entry,
-        decision: &Decision,
-        earlier: Option<&EarlierTry>,
-    ) -> Option<String> {
-        if !self.writes_key(decision) || !decision.may_run() {
-            return None;
-        }
-        let Entry {
-            session,
-            call_id,
-            fingerprint,
-            at,
-            ..
-        } = entry;
-        // Square takes at most 45 characters.
-        let new = || {
-            format!(
-                "hookgate-{}",
-                &text::digest(format!("{session} {call_id} {fingerprint} {at}"))[..32]
-            )
-        };
-        earlier.map_or_else(
-            || Some(new()),
-            |earlier| earlier.call.detail.idempotency_key.clone(),
+    let Entry {
+        session,
+        call_id,
+        fingerprint,
+        at,
+        ..
+    } = entry;
+    // Square takes at most 45 characters.
+    let new = || {
+        format!(
+            "hookgate-{}",
+            &text::digest(format!("{session} {call_id} {fingerprint} {at}"))[..32]
         )
-    }
+    };
+    earlier.map_or_else(
+        || Some(new()),
+        |earlier| earlier.call.detail.idempotency_key.clone(),
+    )
+}
 
-    /// Counts a call that has been logged, and follows it until it is known to have succeeded.
-    pub(super) fn count(&self, call: &Entry, decision: &Decision) -> Result<()> {
-        if !decision.charges.is_empty() {
-            self.update_sums()?;
-        }
-        decision
-            .charges
-            .iter()
-            .try_for_each(|charge| self.ledger.charge(charge, call.id, self.now))?;
-        match decision.is_payment {
-            true => self.ledger.open_payment(call, call.grant()),
-            false => Ok(()),
-        }
+/// Counts a call that has been logged, and follows it until it is known to have succeeded.
+pub fn count(transaction: &Transaction, call: &Entry, decision: &Decision) -> Result<()> {
+    if !decision.charges.is_empty() {
+        transaction.update_sums()?;
     }
+    decision
+        .charges
+        .iter()
+        .try_for_each(|charge| transaction.ledger.charge(charge, call.id, transaction.now))?;
+    match decision.is_payment {
+        true => transaction.ledger.open_payment(call, call.grant()),
+        false => Ok(()),
+    }
+}
 
-    /// The retry counts in the earlier try's place.
-    pub(super) fn replace_try(&self, EarlierTry { call, result }: &EarlierTry) -> Result<()> {
-        self.ledger
-            .record(&call.later_result(Verdict::Retried, Some(result.verdict), self.now))?;
-        self.ledger.release(None, call.id)?;
-        self.ledger.close_payment(call.id)
-    }
+/// The retry counts in the earlier try's place.
+pub fn replace_try(
+    transaction: &Transaction,
+    EarlierTry { call, result }: &EarlierTry,
+) -> Result<()> {
+    transaction.ledger.record(&call.later_result(
+        Verdict::Retried,
+        Some(result.verdict),
+        transaction.now,
+    ))?;
+    transaction.ledger.release(None, call.id)?;
+    transaction.ledger.close_payment(call.id)
+}
 
-    /// Gives back what these sums counted, and tells the call's request how it has ended. `has_run` is false for a
-    /// client's report of the gate's own stop.
-    pub(super) fn count_result(
-        &self,
-        start: Option<&Entry>,
-        result: &Entry,
-        released: &[String],
-        has_run: bool,
-        evaluator: &mut Evaluator,
-    ) -> Result<()> {
-        let counted = match start {
-            Some(start) if start.verdict.lets_run() => start.clone(),
-            // What was given back is taken again.
-            Some(settled) if settled.verdict == Verdict::NeverRan => {
-                if !released.is_empty() {
-                    return Ok(());
-                }
-                let call = Entry {
-                    id: result.id,
-                    ..settled.clone()
-                };
-                self.ledger
-                    .charge_again(settled.start.unwrap_or_default(), call.id, self.now)?;
-                self.follow_grant(&call, Step::new(StepKind::Used, self.now))?;
-                self.ledger.open_payment(&call, call.grant())?;
-                call
+/// Gives back what these sums counted, and tells the call's request how it has ended. `has_run` is false for a
+/// client's report of the gate's own stop.
+pub fn count_result(
+    transaction: &Transaction,
+    start: Option<&Entry>,
+    result: &Entry,
+    released: &[String],
+    has_run: bool,
+    evaluator: &mut Evaluator,
+) -> Result<()> {
+    let counted = match start {
+        Some(start) if start.verdict.lets_run() => start.clone(),
+        // What was given back is taken again.
+        Some(settled) if settled.verdict == Verdict::NeverRan => {
+            if !released.is_empty() {
+                return Ok(());
             }
-            _ if !has_run => return Ok(()),
-            // The client has run it with no decision, or against one.
-            _ => {
-                let call = start.unwrap_or(result).clone();
-                self.count(&call, &limits::alone(evaluator))?;
-                if released.is_empty() {
-                    self.close_overtaken()?;
-                }
-                call
-            }
-        };
-        released
-            .iter()
-            .try_for_each(|sum| self.ledger.release(Some(sum), counted.id))?;
-        let Some(kind) = StepKind::of_ending(result.verdict) else {
-            return Ok(());
-        };
-        let mut step = Step::new(kind, self.now);
-        match kind {
-            StepKind::Succeeded => self.ledger.close_payment(counted.id)?,
-            _ => {
-                self.ledger.doubt_payment(counted.id)?;
-                step.note = result.result_line();
-            }
+            let call = Entry {
+                id: result.id,
+                ..settled.clone()
+            };
+            transaction.ledger.charge_again(
+                settled.start.unwrap_or_default(),
+                call.id,
+                transaction.now,
+            )?;
+            transaction
+                .requests
+                .follow_grant(&call, Step::new(StepKind::Used, transaction.now))?;
+            transaction.ledger.open_payment(&call, call.grant())?;
+            call
         }
-        self.follow_grant(&counted, step)
+        _ if !has_run => return Ok(()),
+        // The client has run it with no decision, or against one.
+        _ => {
+            let call = start.unwrap_or(result).clone();
+            count(transaction, &call, &limits::alone(evaluator))?;
+            if let Some(call) = transaction
+                .gathered
+                .event
+                .call()
+                .filter(|_| released.is_empty())
+            {
+                transaction
+                    .requests
+                    .close_overtaken(&transaction.gathered.call_key(call))?;
+            }
+            call
+        }
+    };
+    released
+        .iter()
+        .try_for_each(|sum| transaction.ledger.release(Some(sum), counted.id))?;
+    let Some(kind) = StepKind::of_ending(result.verdict) else {
+        return Ok(());
+    };
+    let mut step = Step::new(kind, transaction.now);
+    match kind {
+        StepKind::Succeeded => transaction.ledger.close_payment(counted.id)?,
+        _ => {
+            transaction.ledger.doubt_payment(counted.id)?;
+            step.note = result.result_line();
+        }
     }
+    transaction.requests.follow_grant(&counted, step)
 }

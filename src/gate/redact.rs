@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use hookgate_core::text::{self, among};
-use hookgate_core::{Access, Call, Effects, each_scalar};
+use hookgate_core::policy::Policy;
+use hookgate_core::{Access, Call, Effects, each_scalar, text};
 use serde_json::{Value, json};
 
-use super::Gate;
+use crate::secrets::Secrets;
 
 const MASK: &str = "***";
 const MAX_TEXT_CHARS: usize = 4000;
@@ -17,25 +17,49 @@ const MAX_ITEMS: usize = 50;
 const MAX_SUMMARY_VALUES: usize = 100;
 
 /// Fields that hold a file's text, in lower case and without `_`.
-const CONTENTS: &str = "content contents filecontent filetext oldstring newstring oldtext newtext oldstr newstr newsource \
-                        edits patch diff stdout stderr";
+const CONTENTS: &[&str] = &[
+    "content",
+    "contents",
+    "filecontent",
+    "filetext",
+    "oldstring",
+    "newstring",
+    "oldtext",
+    "newtext",
+    "oldstr",
+    "newstr",
+    "newsource",
+    "edits",
+    "patch",
+    "diff",
+    "stdout",
+    "stderr",
+];
 /// On a tool that names a file, these do too.
-const CONTENTS_BESIDE_A_PATH: &str = "text data body code lines value repl replacement needle";
-/// Their arguments are the text that they write.
-pub const WRITERS: &str = "echo printf sed perl awk python python3 node ruby sh bash zsh jq sd";
+const CONTENTS_BESIDE_A_PATH: &[&str] = &[
+    "text",
+    "data",
+    "body",
+    "code",
+    "lines",
+    "value",
+    "repl",
+    "replacement",
+    "needle",
+];
 
 pub struct Redactor<'a> {
-    gate: &'a Gate<'a>,
+    secrets: &'a Secrets<'a>,
     masks: &'a [String],
     /// The values masked so far, which reasons and errors may quote.
     hidden: RefCell<Vec<String>>,
 }
 
 impl<'a> Redactor<'a> {
-    pub fn new(gate: &'a Gate<'a>) -> Self {
+    pub fn new(secrets: &'a Secrets<'a>, policy: &'a Policy) -> Self {
         Self {
-            gate,
-            masks: &gate.policy.log.mask,
+            secrets,
+            masks: &policy.log.mask,
             hidden: RefCell::default(),
         }
     }
@@ -46,8 +70,8 @@ impl<'a> Redactor<'a> {
             let is_file_tool = !effects.touches.is_empty()
                 || !call.tool.is_mcp()
                 || call.tool.name().contains("file");
-            (is_file_tool && among(CONTENTS, &name))
-                || (!effects.touches.is_empty() && among(CONTENTS_BESIDE_A_PATH, &name))
+            (is_file_tool && CONTENTS.contains(&name.as_str()))
+                || (!effects.touches.is_empty() && CONTENTS_BESIDE_A_PATH.contains(&name.as_str()))
         };
         let mut input = json!({});
         for name in call.input.names() {
@@ -55,7 +79,7 @@ impl<'a> Redactor<'a> {
                 effects.is_command && call.input.text(name).as_deref() == Some(command)
             }) {
                 _ if is_content(name) => "(not logged)".into(),
-                Some(command) => command_line(command, effects, self.gate).into(),
+                Some(command) => command_line(command, effects, self.secrets).into(),
                 None => call.input.get(name).unwrap_or_default(),
             };
         }
@@ -100,7 +124,7 @@ impl<'a> Redactor<'a> {
     pub fn whole(&self, mut value: Value) -> Value {
         each_scalar(&mut value, &mut |scalar| {
             if let Value::String(text) = scalar {
-                *text = self.gate.hide(text);
+                *text = self.secrets.hide(text);
             }
         });
         value
@@ -141,7 +165,7 @@ impl<'a> Redactor<'a> {
         self.hidden
             .borrow()
             .iter()
-            .fold(self.gate.hide(text), |text, hidden| {
+            .fold(self.secrets.hide(text), |text, hidden| {
                 text.replace(hidden, MASK)
             })
     }
@@ -210,7 +234,8 @@ fn short_fields(value: Value, room: &mut usize) -> Option<Value> {
     let kept: Value = match value {
         Value::Object(mut fields) => {
             fields.retain(|name, field| {
-                !among(CONTENTS, name) && (is_nested(field) || !among("text data body", name))
+                !CONTENTS.contains(&name.as_str())
+                    && (is_nested(field) || !["text", "data", "body"].contains(&name.as_str()))
             });
             let mut order: Vec<_> = fields.into_iter().enumerate().collect();
             order.sort_by_key(|(_, (_, field))| is_nested(field));
@@ -238,7 +263,7 @@ fn reports_records(call: &Call, effects: &Effects) -> bool {
 }
 
 /// A command that writes files may hold their text, so it is told by what it runs and writes.
-fn command_line(command: &str, effects: &Effects, gate: &Gate) -> String {
+fn command_line(command: &str, effects: &Effects, secrets: &Secrets) -> String {
     let written = effects
         .touches
         .iter()
@@ -254,12 +279,12 @@ fn command_line(command: &str, effects: &Effects, gate: &Gate) -> String {
         let arguments = run
             .arguments
             .iter()
-            .map(|word| text::brief(&gate.hide(word)));
+            .map(|word| text::brief(&secrets.hide(word)));
         // A wrapper such as `sudo` has the next program's arguments among its own.
         let words: Vec<String> = [run.program.clone()].into_iter().chain(arguments).collect();
-        let writer = words
-            .iter()
-            .position(|word| among(WRITERS, word.rsplit('/').next().unwrap_or("")));
+        let writer = words.iter().position(|word| {
+            hookgate_core::writes_arguments(word.rsplit('/').next().unwrap_or(""))
+        });
         writer.map_or_else(|| words.join(" "), |at| words[..=at].join(" ") + " …")
     });
     let note = if written.is_empty() {

@@ -1,135 +1,207 @@
 //! An event's time with the ledger.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
+use hookgate_approvals::Requests;
 use hookgate_core::amount::KeptSum;
-use hookgate_core::decide::{Evaluator, Git, Question, State, sums};
+use hookgate_core::decide::{Evaluator, State, sums};
 use hookgate_core::history::PastCall;
 use hookgate_core::policy::Limit;
-use hookgate_core::{EventKind, Record, Request, Time, ToolId, Verdict};
-use hookgate_ledger::{Ledger, Unstarted};
+use hookgate_core::{Call, EventKind, Record, Request, Time, ToolId, Verdict};
+use hookgate_ledger::{Entry, Kind, Ledger, Unstarted};
 use rust_decimal::Decimal;
-use serde_json::Value;
 
-use super::Context;
+use super::gathered::Gathered;
 
-#[derive(Clone, Copy)]
 pub struct Transaction<'a> {
-    pub context: &'a Context<'a>,
+    pub gathered: &'a Gathered<'a>,
     pub ledger: &'a Ledger,
+    pub requests: Requests<'a>,
     pub session: &'a str,
-    /// Of the call being judged. Empty if there is none, or the client sent none.
+    /// The id of the call being judged. It is empty if there is no call, or the client sent no id.
     pub call_id: &'a str,
     pub now: Time,
-    /// The ids of the requests that it has queued.
-    pub queued: &'a RefCell<Vec<i64>>,
+    holds_lock: bool,
+    /// False if the ledger may stand where one with earlier totals was.
+    is_started: bool,
+    sums: OnceCell<Vec<KeptSum>>,
 }
 
-impl Context<'_> {
-    /// Runs `work` as one transaction on the event's session. Other hooks wait meanwhile, so it reads no tree of
-    /// files and starts no git: if it asks for either, it is rolled back and run again once the answer is there.
-    pub fn in_transaction<T>(&self, work: impl Fn(&Transaction) -> Result<T>) -> Result<T> {
-        ensure!(
-            !self.event.session.is_empty(),
-            "the event has no session_id. Send the whole event."
-        );
-        let ledger = self.gate.ledger(self.deadline)?;
-        let guards_totals = !self.gate.is_replay && self.policy.has_totals();
-        // A shared ledger that was restored would also let a spent grant work again.
-        let is_in_doubt =
-            guards_totals || (ledger.is_shared() && self.policy.has_verdict(Verdict::Approve));
-        self.is_started
-            .set(!is_in_doubt || ledger.is_started_for_gate(guards_totals)?);
-        if self.effects.is_command {
-            self.find_watched_writes();
-        }
-        loop {
-            self.holds_lock.set(true);
-            let done = match self.gate.is_dry_run.get() {
-                true => self.dry_run(ledger, &work),
-                false => ledger.transaction(&self.event.session, || self.attempt(ledger, &work)),
-            };
-            self.holds_lock.set(false);
-            if self.is_behind() {
-                self.catch_up()?;
-            } else {
-                let (value, now, queued) = done?;
-                self.gate.queued.borrow_mut().extend(queued);
-                // The verdict stands whether or not these work.
-                let _ = self
-                    .policy
-                    .log
-                    .cutoff(now)
-                    .map(|cutoff| ledger.prune(cutoff));
-                let _ = ledger.chain_old_rows();
-                return Ok(value);
-            }
-        }
-    }
+/// Runs `work` as one transaction on the event's session. Other hooks wait meanwhile.
+pub fn commit<T>(gathered: &Gathered, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+    let (ledger, is_started) = open(gathered)?;
+    let (value, now, queued) = ledger.transaction(&gathered.event.session, || {
+        let transaction = Transaction::new(gathered, ledger, is_started, true)?;
+        Ok((
+            work(&transaction)?,
+            transaction.now,
+            transaction.requests.queued.take(),
+        ))
+    })?;
+    gathered.gate.queued.borrow_mut().extend(queued);
+    // The verdict stands whether or not these work.
+    let _ = gathered
+        .policy
+        .log
+        .cutoff(now)
+        .map(|cutoff| ledger.prune(cutoff));
+    let _ = ledger.chain_old_rows();
+    Ok(value)
+}
 
-    /// An attempt that is rolled back.
-    fn dry_run<T>(
-        &self,
-        ledger: &Ledger,
-        work: impl Fn(&Transaction) -> Result<T>,
-    ) -> Result<(T, Time, Vec<i64>)> {
-        let outcome = RefCell::new(None);
-        let undone = ledger.transaction(&self.event.session, || {
-            let (value, now, _) = self.attempt(ledger, &work)?;
-            outcome.replace(Some((value, now, Vec::new())));
-            bail!("it was a dry run")
+/// Runs `work` as [`commit`] does, and keeps nothing that it has written.
+pub fn roll_back<T>(
+    gathered: &Gathered,
+    work: impl FnOnce(&Transaction) -> Result<T>,
+) -> Result<T> {
+    let (ledger, is_started) = open(gathered)?;
+    ledger.rolled_back(&gathered.event.session, || {
+        work(&Transaction::new(gathered, ledger, is_started, true)?)
+    })
+}
+
+/// Runs `work`, which only reads, without the lock.
+pub fn read<T>(gathered: &Gathered, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+    let (ledger, is_started) = open(gathered)?;
+    work(&Transaction::new(gathered, ledger, is_started, false)?)
+}
+
+/// Evaluates once before the lock is taken, so that no other hook waits while this one asks git or reads a tree. What
+/// those have answered is remembered.
+pub fn gather(gathered: &Gathered, evaluate: impl FnOnce(&mut Evaluator)) {
+    if !gathered.effects.runs.is_empty() || gathered.policy.reads_the_tree() {
+        // The transaction that follows meets the same fault, and reports it.
+        let _ = read(gathered, |transaction| {
+            evaluate(&mut transaction.evaluator());
+            Ok(())
         });
-        outcome.into_inner().map_or(undone, Ok)
     }
+}
 
-    fn attempt<T>(
-        &self,
-        ledger: &Ledger,
-        work: impl Fn(&Transaction) -> Result<T>,
-    ) -> Result<(T, Time, Vec<i64>)> {
-        let now = self.gate.recorded_time.map_or_else(|| ledger.now(), Ok)?;
-        let call_id = self
+/// The ledger, and whether its totals can be trusted.
+fn open<'a>(gathered: &'a Gathered) -> Result<(&'a Ledger, bool)> {
+    ensure!(
+        !gathered.event.session.is_empty(),
+        "the event has no session_id. Send the whole event."
+    );
+    let (ledger, policy) = (
+        gathered.gate.ledger(gathered.context.deadline)?,
+        gathered.policy,
+    );
+    // A shared ledger that was restored would also let a spent grant work again.
+    let is_in_doubt =
+        policy.has_totals() || (ledger.is_shared() && policy.has_verdict(Verdict::Approve));
+    Ok((
+        ledger,
+        !is_in_doubt || ledger.is_started_for_gate(policy.has_totals())?,
+    ))
+}
+
+/// The mark that says that the call which this entry logs has gone to the background.
+pub fn background_mark(start: &Entry) -> String {
+    format!("background {}", start.id)
+}
+
+impl<'a> Transaction<'a> {
+    fn new(
+        gathered: &'a Gathered,
+        ledger: &'a Ledger,
+        is_started: bool,
+        holds_lock: bool,
+    ) -> Result<Self> {
+        let now = gathered
+            .gate
+            .recorded_time
+            .map_or_else(|| ledger.now(), Ok)?;
+        let session = &gathered.event.session;
+        let requests = Requests {
+            ledger,
+            policy: gathered.policy,
+            session,
+            now,
+            context: gathered.masked_context(),
+            claim: gathered.claim.as_ref(),
+            queued: RefCell::default(),
+        };
+        let call_id = gathered
             .event
             .call()
             .and_then(|call| call.id.as_deref())
             .unwrap_or("");
-        let queued = &RefCell::default();
-        let value = work(&Transaction {
-            context: self,
+        Ok(Self {
+            gathered,
             ledger,
-            session: &self.event.session,
+            requests,
+            session,
             call_id,
             now,
-            queued,
-        })?;
-        ensure!(
-            !self.is_behind(),
-            "the decision needs more than is known yet"
-        );
-        Ok((value, now, queued.take()))
+            holds_lock,
+            is_started,
+            sums: OnceCell::new(),
+        })
     }
-}
 
-impl Transaction<'_> {
+    /// The same transaction, in which the call being judged counts among the earlier ones.
+    pub fn after_the_call(&self) -> Result<Self> {
+        Ok(Self {
+            call_id: "",
+            ..Self::new(self.gathered, self.ledger, self.is_started, self.holds_lock)?
+        })
+    }
+
     pub fn evaluator(&self) -> Evaluator<'_> {
-        Evaluator::new(self.context.subject(), self, self.now)
-    }
-
-    fn sums(&self) -> Result<&[KeptSum]> {
-        match self.context.sums.get() {
-            Some(known) => Ok(known),
-            None => self
-                .ledger
-                .sums()
-                .map(|read| &self.context.sums.get_or_init(|| read)[..]),
-        }
+        Evaluator::new(self.gathered.subject(), self, self.now)
     }
 
     /// Notes the policy's limits in the ledger, so that a renamed one can be told later.
     pub fn update_sums(&self) -> Result<()> {
-        let changes = sums::changes(self.context.policy, self.sums()?, false);
+        let changes = sums::changes(self.gathered.policy, self.sums()?, false);
         changes.iter().try_for_each(|sum| self.ledger.keep_sum(sum))
+    }
+
+    /// Other sessions may act on the same request or payment.
+    pub fn lock_call(&self, call: &Call) -> Result<()> {
+        let policy = self.gathered.policy;
+        match call.tool.is_mcp()
+            && (policy.has_verdict(Verdict::Approve) || !policy.limits.is_empty())
+        {
+            true => self.ledger.lock_call(&self.gathered.fingerprint(call)),
+            false => Ok(()),
+        }
+    }
+
+    /// The entry of an earlier delivery of this very call. Once a call has ended or gone to the background,
+    /// its id stands for a new one.
+    pub fn earlier_delivery(&self, call: &Call) -> Result<Option<Entry>> {
+        let (history, fingerprint) = (
+            self.ledger.history(self.session, self.call_id)?,
+            self.gathered.fingerprint(call),
+        );
+        let earlier = (history.into_iter().rev())
+            .take_while(|old| old.kind != Kind::Result)
+            .find(|old| old.fingerprint == fingerprint && old.kind == Kind::Call);
+        match earlier {
+            Some(start)
+                if self
+                    .ledger
+                    .mark(self.session, &background_mark(&start))?
+                    .is_some() =>
+            {
+                Ok(None)
+            }
+            earlier => Ok(earlier),
+        }
+    }
+
+    fn sums(&self) -> Result<&[KeptSum]> {
+        match self.sums.get() {
+            Some(known) => Ok(known),
+            None => self
+                .ledger
+                .sums()
+                .map(|read| &self.sums.get_or_init(|| read)[..]),
+        }
     }
 }
 
@@ -142,19 +214,15 @@ impl State for Transaction<'_> {
         self.ledger.has_decided(self.session, name)
     }
 
-    fn ask(&self, _: &dyn Git, question: Question) -> Result<Value> {
-        self.context.answer_of_git(question)
-    }
-
     fn calls(&self, only_recent: bool) -> Result<Vec<(ToolId, PastCall)>> {
-        let is_logged = match &self.context.event.kind {
+        let is_logged = match &self.gathered.event.kind {
             EventKind::Before(call) => self.earlier_delivery(call)?.is_some(),
             _ => true,
         };
         let except = Some(self.call_id).filter(|id| is_logged && !id.is_empty());
         let calls = if only_recent {
             self.ledger
-                .recent_calls(self.session, except, self.context.holds_lock.get())?
+                .recent_calls(self.session, except, self.holds_lock)?
         } else {
             self.ledger.all_calls(self.session, except)?
         };
@@ -165,11 +233,8 @@ impl State for Transaction<'_> {
     }
 
     fn kept_as(&self, limit: &Limit) -> Result<String> {
-        ensure!(
-            self.context.is_started.get() || !limit.is_total(),
-            Unstarted
-        );
-        sums::kept_as(self.context.policy, self.sums()?, limit)
+        ensure!(self.is_started || !limit.is_total(), Unstarted);
+        sums::kept_as(self.gathered.policy, self.sums()?, limit)
     }
 
     fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
@@ -177,13 +242,15 @@ impl State for Transaction<'_> {
     }
 
     fn held(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
-        let Some(call) = self.context.event.call() else {
+        let Some(call) = self.gathered.event.call() else {
             return self.ledger.held(limit, key, since, &|_| false, &[]);
         };
-        let fingerprints = self.fingerprints(call);
-        let is_own =
-            |request: &Request| request.is_about(&fingerprints) && self.may_share(call, request);
-        self.ledger.held(limit, key, since, &is_own, &fingerprints)
+        let own = self.gathered.call_key(call);
+        let is_own = |request: &Request| {
+            request.is_about(&own.fingerprints) && self.requests.may_share(&own, request)
+        };
+        self.ledger
+            .held(limit, key, since, &is_own, &own.fingerprints)
     }
 
     fn session(&self) -> &str {

@@ -11,12 +11,11 @@ use hookgate_core::policy::Policy;
 use hookgate_core::text::{self, name_of};
 use hookgate_core::{Answer, Time, Verdict};
 use hookgate_host::project::Project;
-use hookgate_ledger::Ledger;
 use serde_json::Value;
 
-use super::play;
+use super::Simulation;
+use crate::clients;
 use crate::clients::claude::Recording;
-use crate::gate::Gate;
 
 /// What a case says of one step.
 pub(super) struct Expectation {
@@ -61,8 +60,10 @@ pub struct TestRun<'a> {
 }
 
 /// What the event was, and its answer.
-pub(super) fn judge(gate: &mut Gate, record: &Value) -> Result<(String, Answer)> {
-    play(gate, record, |event, answer| Ok((event.summary(), answer)))
+pub(super) fn judge(simulation: &mut Simulation, record: &Value) -> Result<(String, Answer)> {
+    simulation
+        .play(record)
+        .map(|(event, answer)| (event.summary(), answer))
 }
 
 impl<'a> TestRun<'a> {
@@ -82,7 +83,7 @@ impl<'a> TestRun<'a> {
             BufReader::new(File::open(file).with_context(unreadable)?),
             &self.project.root,
         );
-        let mut gate = self.gate()?;
+        let mut simulation = self.simulation()?;
         while let Some((line, record)) = recording.next().context(shown.clone())? {
             let (position, text) = (format!("{shown}:{line}"), |field: &str| {
                 record[field].as_str().map(str::to_owned)
@@ -106,7 +107,7 @@ impl<'a> TestRun<'a> {
                 !has_odd_key,
                 "{position}: its expectation cannot be read. Write it like \"expect\": \"deny\"."
             );
-            let (what, answer) = judge(&mut gate, &record).context(position.clone())?;
+            let (what, answer) = judge(&mut simulation, &record).context(position.clone())?;
             if let Some(verdict) = text("expect") {
                 self.compare(
                     &position,
@@ -124,10 +125,10 @@ impl<'a> TestRun<'a> {
         Ok(())
     }
 
-    pub(super) fn gate(&self) -> Result<Gate<'a>> {
-        let mut gate = Gate::for_replay(self.policy, self.project, Ledger::scratch()?);
-        gate.recorded_time = self.now;
-        Ok(gate)
+    pub(super) fn simulation(&self) -> Result<Simulation<'a>> {
+        let mut simulation = Simulation::new(clients::DEFAULT, self.policy, self.project)?;
+        simulation.gate.recorded_time = self.now;
+        Ok(simulation)
     }
 
     pub(super) fn compare(

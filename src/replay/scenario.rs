@@ -83,7 +83,7 @@ impl TestRun<'_> {
             .map_err(located)?
             .case
         {
-            let (mut gate, mut calls) = (self.gate()?, 0);
+            let (mut simulation, mut calls) = (self.simulation()?, 0);
             for step in &case.steps {
                 let (position, step) = (
                     format!("{} ({})", source.position(&step.span()), case.name),
@@ -119,11 +119,12 @@ impl TestRun<'_> {
                         &self.project.root,
                         &format!("call-{calls}"),
                     );
-                    let (what, mut answer) = judge(&mut gate, &event).context(position.clone())?;
+                    let (what, mut answer) =
+                        judge(&mut simulation, &event).context(position.clone())?;
                     if let Some(ended) =
                         record::ending(&event, step.outcome()).filter(|_| answer.verdict.lets_run())
                     {
-                        let (_, after) = judge(&mut gate, &ended)?;
+                        let (_, after) = judge(&mut simulation, &ended)?;
                         answer = if after.verdict == Verdict::Pass {
                             answer
                         } else {

@@ -9,15 +9,14 @@ use serde_json::Value;
 
 use super::contents::text_of;
 use super::hider::{self, Hider};
-use super::hook::Secrets;
+use super::project::Secrets;
 
-/// `is_hidden` says whether a file's secrets are hidden, and `is_writer` whether a program writes its arguments.
+/// `is_hidden` says whether a file's secrets are hidden.
 pub fn check(
     secrets: &Secrets,
     call: &Call,
     effects: &Effects,
     is_hidden: impl Fn(&Path) -> bool,
-    is_writer: impl Fn(&Run) -> bool,
 ) -> Option<Misuse> {
     let touches = effects.touches.iter();
     let written: Vec<&Touch> = touches
@@ -44,8 +43,10 @@ pub fn check(
     let found = texts.iter().flat_map(|text| hider.find(text, file));
     let (secret, _) = found.min_by_key(|(secret, _)| !secret.is_certain)?;
     // `curl -H TOKEN > file` uses the token, and writes something else.
-    let uses_it =
-        |run: &Run| !is_writer(run) && !hider.find(&run.arguments.join(" "), file).is_empty();
+    let uses_it = |run: &Run| {
+        !hookgate_core::writes_arguments(&run.program)
+            && !hider.find(&run.arguments.join(" "), file).is_empty()
+    };
     let misuse = match secret.is_certain {
         true => Misuse::WritesSecret(secret.name),
         false => Misuse::MayWriteSecret(secret.name),

@@ -1,4 +1,4 @@
-//! Keeps secret values from Claude, and from all that it writes or sends. [`Secrets`] has the hook's steps.
+//! Keeps secret values from Claude, and from all that it writes or sends. [`Hiding`] has the hook's steps.
 #![cfg_attr(not(unix), allow(dead_code, reason = "only the filter streams"))]
 
 mod committed;
@@ -14,6 +14,7 @@ mod known;
 mod matcher;
 mod naming;
 mod own;
+mod project;
 mod random;
 mod readings;
 mod shapes;
@@ -26,6 +27,7 @@ mod tests;
 mod tokens;
 mod values;
 
-pub use hook::Secrets;
-pub use input::{check as check_input, pass_harmless_copies};
+pub use hook::Hiding;
+pub use input::pass_harmless_copies;
+pub use project::Secrets;
 pub use shared::folder as filter_folder;

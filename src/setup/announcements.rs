@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use chrono::TimeDelta;
+use hookgate_approvals::announce::{self, NOTIFY, ON_DECISION};
 use hookgate_core::policy::Policy;
 use hookgate_core::text::counted;
 use hookgate_core::{Request, Verdict};
 use hookgate_host::project::Project;
 use hookgate_ledger::{Filter, Kind};
-use hookgate_queue::announce::{self, NOTIFY, ON_DECISION};
 use hookgate_report::clock;
 
 use crate::clients::{Findings, Level};

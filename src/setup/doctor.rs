@@ -10,8 +10,9 @@ use hookgate_host::policy_files;
 use hookgate_host::project::Project;
 use hookgate_ledger::{Caller, Ledger, Lost, Unstarted, was_used};
 
+use crate::clients;
 use crate::clients::{ChosenTools, Client, Findings, Level, Needs};
-use crate::gate::Gate;
+use crate::replay::Simulation;
 use crate::secrets::{self, Secrets};
 
 pub fn examine(agents: &[&dyn Client], project: &Project) -> Findings {
@@ -20,7 +21,7 @@ pub fn examine(agents: &[&dyn Client], project: &Project) -> Findings {
     layers(&policy, &mut findings);
     for agent in agents {
         agent.examine(project, &needs(&policy), &mut findings);
-        if let Err(cause) = implied_calls(*agent, project, &policy, &mut findings) {
+        if let Err(cause) = attached_calls(*agent, project, &policy, &mut findings) {
             let message = format!("Skills and imports were not checked: {cause:#}");
             findings.add(Level::Warning, message, "Run this again.");
         }
@@ -129,13 +130,13 @@ fn needs(policy: &Policy) -> Needs<'_> {
 }
 
 /// Only paths count here: a rule or a limit may well be met by the time that a skill is used.
-fn implied_calls(
+fn attached_calls(
     agent: &dyn Client,
     project: &Project,
     policy: &Policy,
     findings: &mut Findings,
 ) -> Result<()> {
-    let gate = Gate::for_replay(policy, project, Ledger::scratch()?);
+    let mut simulation = Simulation::new(clients::DEFAULT, policy, project)?;
     for (calls, level, does, fix) in [
         (
             agent.imports(project)?,
@@ -151,7 +152,11 @@ fn implied_calls(
         ),
     ] {
         for call in calls {
-            let answer = gate.answer_implied(&call)?;
+            let answer = simulation.answer(&hookgate_core::Event::before(
+                call.call,
+                clients::PROBE_SESSION,
+                &project.root,
+            ));
             if !answer.verdict.lets_run()
                 && policy
                     .paths

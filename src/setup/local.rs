@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use hookgate_core::Event;
+use hookgate_host::kept_policy::KeptPolicy;
 use hookgate_host::project::Project;
 use hookgate_host::session::Session;
 use hookgate_host::{Deadline, git};
@@ -120,7 +121,7 @@ pub fn is_left_over(agent: &dyn Client, event: &Event) -> Result<bool> {
         let settings = fs::read(folder.join(agent.project_file())).unwrap_or_default();
         memchr::memmem::find(&settings, b"hookgate").is_some()
             || Session::new(&event.session, folder)
-                .is_ok_and(|session| session.policy(None).is_some())
+                .is_ok_and(|session| KeptPolicy(&session).in_force(None).is_some())
     };
     // A worktree may get the main checkout's local settings.
     let is_ours = |top: &Path| Receipt::read(&top.join(LOCAL_SETTINGS)).is_some();

@@ -9,10 +9,9 @@ use hookgate_core::policy::{Denied, Only, PathRule, Piece, Policy, Terms};
 use hookgate_core::text::{self, among, name_of};
 use hookgate_host::project::Project;
 use hookgate_host::{Deadline, git};
-use hookgate_ledger::Ledger;
 
 use crate::format::Workspace;
-use crate::gate::Gate;
+use crate::paths::ProjectFiles;
 
 const MAX_FILES_FOR_FORMATTERS: usize = 5000;
 const MAX_NAMED: usize = 3;
@@ -86,8 +85,8 @@ pub fn summary(policy: &Policy, project: &Project) -> Result<Vec<String>> {
 
 /// A line for each path rule that covers files in the project.
 fn covered_files(policy: &Policy, project: &Project, deadline: Deadline) -> Result<Vec<String>> {
-    let (gate, anchors) = (
-        Gate::for_replay(policy, project, Ledger::scratch()?),
+    let (files, anchors) = (
+        ProjectFiles::new(crate::clients::DEFAULT, policy, project),
         project.anchors(),
     );
     // Secrets are among what git ignores. Packages, build output and other checkouts are not the project's.
@@ -110,7 +109,7 @@ fn covered_files(policy: &Policy, project: &Project, deadline: Deadline) -> Resu
             .any(|rule| rule.patterns.matches(&located, &anchors))
             && file.is_file()
         {
-            for rule in gate.rules_of(file) {
+            for rule in files.rules_of(file) {
                 covered
                     .entry(&rule.terms.name)
                     .or_default()

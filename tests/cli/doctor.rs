@@ -38,10 +38,6 @@ The gate holds.
 #[test]
 fn each_way_to_be_off_is_found_and_only_those_fail() {
     let edit = |change: &str| format!("perl -0pi -e 's/{change}/' .claude/settings.json");
-    let released = format!(
-        "cp '{}' .claude/settings.json",
-        source("tests/cli/settings-0.1.json").display()
-    );
     let older = format!(
         "rm ../bin/hookgate; printf '#!/bin/sh\\n[ $1 = hook ] && exec {BINARY} hook\\necho hookgate 0.0.1' > ../bin/hookgate; chmod +x ../bin/hookgate"
     );
@@ -116,12 +112,6 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             r#"mkdir ~/.claude; echo '{"disableAllHooks":true}' > ~/.claude/settings.json; sed s/true/false/ ~/.claude/settings.json > .claude/settings.local.json"#,
             0,
             "sets disableAllHooks, which only a stronger settings file undoes.",
-        ),
-        (
-            &released,
-            0,
-            "The hooks need the launcher file, so a checkout from before hookgate is stopped.\n         \
-             Fix: Run `hookgate init` to upgrade the wiring.",
         ),
         (
             r#"mkdir ~/.claude; echo '{"env":{"CLAUDE_CODE_SAFE_MODE":"1"}}' > ~/.claude/settings.json"#,

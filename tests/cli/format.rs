@@ -113,7 +113,7 @@ fn an_edit_made_while_the_formatter_runs_is_kept() {
 fn some_files_are_left_alone() {
     let repo = with_script(
         SHOUT,
-        "[format]\nexclude = 'old/'\nskip_unformatted = true\n[paths.frozen]\nmatch = 'frozen.txt'\ndeny = 'write'\nreason = 'No.'",
+        "[format]\nexclude = 'old/'\nuntidy = 'skip'\n[paths.frozen]\nmatch = 'frozen.txt'\ndeny = 'write'\nreason = 'No.'",
     );
     repo.sh("ln -s ../outside.txt link.txt; echo a > locked.txt; chmod 444 locked.txt");
     for path in [
@@ -235,8 +235,8 @@ fn stop_is_not_misled_by_a_new_repository_or_an_earlier_conflict() {
 }
 
 #[test]
-fn stop_judges_skip_unformatted_by_the_start_of_the_turn() {
-    let repo = committed("[format]\nskip_unformatted = true");
+fn stop_judges_untidiness_by_the_start_of_the_turn() {
+    let repo = committed("[format]\nuntidy = 'skip'");
     repo.sh("echo untidy | tee t.txt draft.txt; echo TIDY > a.txt");
     turn(&repo, "echo more | tee -a t.txt draft.txt a.txt b.txt")
         .tells_user("shout reformatted a.txt: line 2 changed.");

@@ -457,26 +457,6 @@ fn git_may_move_the_policy() {
 }
 
 #[test]
-fn wiring_that_starts_the_launcher_itself_keeps_git_from_removing_it() {
-    let repo = repo_with(POLICY);
-    repo.sh("git tag before");
-    assert_eq!(repo.run(&["init"]).code, 0);
-    repo.sh(&format!(
-        "git add -A; {GIT} commit -qm wired; git switch -qc newer; echo >> .claude/hooks/hookgate
-         {GIT} commit -qam newer; git switch -q main"
-    ));
-    repo.gate(&bash("git checkout before")).passes();
-    let hook = json!({"type": "command", "command": "${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate", "args": ["gate"]});
-    repo.write(
-        ".claude/settings.json",
-        json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}).to_string(),
-    );
-    repo.gate(&bash("git checkout before"))
-        .denies_by("hookgate-files");
-    repo.gate(&bash("git rebase newer")).passes();
-}
-
-#[test]
 fn the_scripts_that_the_gate_runs_are_its_own_files() {
     let repo = repo_with(
         "[approvals]\nnotify = \"python3 bin/tell.py out.log >> sent\"\non_decision = [\"./bin/resume\"]",

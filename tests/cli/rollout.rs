@@ -158,19 +158,6 @@ fn packages_may_be_cleared_out_but_the_binary_may_not_be_aimed_at() {
 }
 
 #[test]
-fn under_a_launcher_that_would_block_the_install_the_packages_stay() {
-    let repo = project(&[]);
-    install(&repo, LAYOUTS[0]);
-    repo.script(
-        LAUNCHER,
-        "exec \"$CLAUDE_PROJECT_DIR\"/node_modules/@hookgate/*/bin/hookgate \"$@\"",
-    );
-    Client::new(&repo)
-        .bash("rm -rf node_modules")
-        .denies_by("hookgate-files");
-}
-
-#[test]
 fn with_no_binary_only_the_install_passes() {
     let repo = project(&[]);
     let mut client = Client::new(&repo);
@@ -184,7 +171,7 @@ fn with_no_binary_only_the_install_passes() {
         format!("{BLOCKED} To install it, run `pnpm install` with nothing else on the line.");
     for settings in [
         repo.read(SETTINGS),
-        read_source("tests/cli/settings-0.1.json"),
+        read_source("tests/cli/release-2/settings.json"),
     ] {
         client.settings = settings.parse().unwrap();
         for command in [
@@ -383,8 +370,13 @@ fn a_teammates_first_session_wires_subfolders_and_says_so_once() {
     client.send(&start()).announces();
     assert_eq!(repo.sh("git status --porcelain"), "");
     let settings: Value = repo.read(LOCAL).parse().unwrap();
+    // Copilot CLI runs the `bash` key in place of the command, and so runs only the project's own hook.
+    let for_claude = settings["hooks"]
+        .to_string()
+        .replace(r#","bash":"true""#, "");
+    assert_ne!(settings["hooks"], client.settings["hooks"]);
     assert_eq!(
-        (&settings["hooks"], &settings["model"]),
+        (&for_claude.parse::<Value>().unwrap(), &settings["model"]),
         (&client.settings["hooks"], &json!("opus"))
     );
     let inner = Client {

@@ -145,7 +145,6 @@ fn a_settings_change_may_not_switch_the_gate_off() {
 fn a_harmless_settings_change_passes() {
     let (repo, wired) = wired();
     for content in [
-        read_source("tests/cli/settings-0.1.json"),
         with_key(&wired, "PreToolUse", "timeout", json!(30)),
         with_key(&wired, "PreToolUse", "async", json!(false)),
         with_key(&wired, "PreToolUse", "statusMessage", json!("Checking")),

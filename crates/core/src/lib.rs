@@ -14,7 +14,7 @@ pub mod secret;
 pub mod text;
 
 pub use effects::git::{GitCommand, TooSlow};
-pub use effects::run::Run;
+pub use effects::run::{Run, writes_arguments};
 pub use effects::sites::Sites;
 pub use effects::walk::{Advice, Walk};
 pub use effects::{Access, Displaces, Effects, Exposure, Extent, Touch, sql};

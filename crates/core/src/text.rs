@@ -72,6 +72,12 @@ pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// The same text, or `None` if some of the bytes are no text.
+pub fn decode_strictly(bytes: &[u8]) -> Option<std::borrow::Cow<'_, str>> {
+    let (text, _, has_errors) = encoding_rs::UTF_8.decode(bytes);
+    (!has_errors).then_some(text)
+}
+
 /// Editors on Windows start files with this mark.
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)

@@ -1,5 +1,6 @@
 //! What a call would read, write and run.
 
+mod git_state;
 mod mcp;
 mod shell;
 #[cfg(test)]
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use hookgate_core::{Exposure, Run};
 use hookgate_host::Deadline;
 
+pub use git_state::GitState;
 pub use shell::git_command;
 pub use tools::{of, of_attachments};
 

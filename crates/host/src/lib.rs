@@ -3,6 +3,7 @@
 mod deadline;
 pub mod git;
 pub mod index;
+pub mod kept_policy;
 pub mod lookup;
 pub mod pathname;
 pub mod policy_files;
@@ -29,6 +30,11 @@ pub fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name)
         .filter(|value| !value.is_empty())
         .map(PathBuf::from)
+}
+
+/// A file's text: UTF-8, or what its byte order mark says.
+pub fn read_text(path: impl AsRef<std::path::Path>) -> std::io::Result<String> {
+    Ok(hookgate_core::text::decode(&std::fs::read(path)?).into_owned())
 }
 
 /// What these mutexes hold stays whole through a panic.

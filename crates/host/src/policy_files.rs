@@ -57,9 +57,10 @@ impl Files for Disk<'_> {
 }
 
 pub fn read(file: &Path) -> Result<Source> {
-    let name = file.display().to_string();
-    let text = String::from_utf8(bytes_of(file)?)
-        .map_err(|_| anyhow!("{name} is not UTF-8 text. Save it as UTF-8."))?;
+    let (name, bytes) = (file.display().to_string(), bytes_of(file)?);
+    // A pattern with a letter that was guessed would match nothing, and say nothing.
+    let text = text::decode_strictly(&bytes)
+        .ok_or_else(|| anyhow!("{name} is not UTF-8 text. Save it as UTF-8."))?;
     Ok(Source::new(name, &text))
 }
 

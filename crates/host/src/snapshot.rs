@@ -37,20 +37,17 @@ impl<'a> Snapshot<'a> {
         }
     }
 
-    pub fn status(&self, top: &Path) -> Result<Rc<Status>> {
-        self.status_from(top, || Status::of(top, self.deadline))
+    /// The same look, with more time for the parts that have not been worked out yet.
+    pub fn with_deadline(self, deadline: Deadline) -> Self {
+        Self { deadline, ..self }
     }
 
-    pub fn status_from(
-        &self,
-        top: &Path,
-        take: impl FnOnce() -> Result<Status>,
-    ) -> Result<Rc<Status>> {
+    pub fn status(&self, top: &Path) -> Result<Rc<Status>> {
         let mut statuses = self.statuses.borrow_mut();
         if let Some(status) = statuses.get(top) {
             return Ok(status.clone());
         }
-        let status = Rc::new(take()?);
+        let status = Rc::new(Status::of(top, self.deadline)?);
         Ok(statuses.entry(top.to_owned()).or_insert(status).clone())
     }
 

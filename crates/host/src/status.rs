@@ -1,21 +1,15 @@
 //! The uncommitted files of a checkout.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
-use hookgate_core::Event;
 use serde::{Deserialize, Serialize};
 
-use super::session::Session;
-use super::stamp;
 use crate::{Deadline, git, pathname};
 
 /// Outside git, the search stops at one file more than this.
 pub const MAX_FILES: usize = 20_000;
-/// The hooks of one event start together.
-const SHARED_FOR: Duration = Duration::from_secs(5);
 
 /// Names are from the top. That of a folder ends in a slash.
 #[derive(Default, Serialize, Deserialize)]
@@ -27,16 +21,6 @@ pub struct Status {
     /// The same for what is inside submodules.
     inner_files: BTreeMap<String, String>,
     pub ignored: BTreeSet<String>,
-}
-
-/// A status that one hook has left for the others of the same event.
-#[derive(Serialize, Deserialize)]
-struct Shared {
-    event: String,
-    top: PathBuf,
-    taken: i64,
-    by: String,
-    status: Status,
 }
 
 impl Status {
@@ -133,36 +117,6 @@ impl Status {
                 .collect(),
             ..Self::default()
         }
-    }
-
-    /// The gate and the formatter are separate processes, and git is asked once for both. `hook` names the caller.
-    pub fn shared(
-        top: &Path,
-        session: &Session,
-        event: &Event,
-        hook: &str,
-        deadline: Deadline,
-    ) -> Result<Self> {
-        let (_lock, event) = (session.lock_for("status"), event.fields.digest());
-        let is_current = |shared: &Shared| {
-            let is_new =
-                i128::from(stamp::now() - shared.taken) < SHARED_FOR.as_nanos().cast_signed();
-            is_new && shared.event == event && shared.top == top && shared.by != hook
-        };
-        if let Some(shared) = session.take("status/shared").filter(is_current) {
-            return Ok(shared.status);
-        }
-        let status = Self::of(top, deadline)?;
-        let shared = Shared {
-            event,
-            top: top.into(),
-            taken: stamp::now(),
-            by: hook.into(),
-            status,
-        };
-        // Without it, the other hook asks git itself.
-        let _ = session.write("status/shared", &shared);
-        Ok(shared.status)
     }
 
     pub fn all_files(&self) -> impl Iterator<Item = (&String, &String)> {

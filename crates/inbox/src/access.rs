@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use axum::http::{HeaderMap, Method, header};
+use hookgate_approvals::Opened;
 use hookgate_core::{Person, text};
 use hookgate_host::locked;
 use hookgate_ledger::{Ledger, Token};
-use hookgate_queue::Opened;
 
 use super::Options;
 use super::form::Draft;

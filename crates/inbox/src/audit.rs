@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{BufWriter, Seek, Write};
 
 use anyhow::Result;
+use hookgate_approvals::Queue;
+use hookgate_approvals::search::Words;
 use hookgate_core::Verdict;
 use hookgate_core::text::{counted, name_of, one_line};
 use hookgate_ledger::Filter;
-use hookgate_queue::Queue;
-use hookgate_queue::search::Words;
 use hookgate_report::{AuditRow, Csv, Row, chain_lines, tool_name};
 use maud::{Markup, html};
 use serde::Deserialize;

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use chrono::NaiveDate;
+use hookgate_approvals::Queue;
+use hookgate_approvals::search::searchable;
 use hookgate_core::money::Amount;
 use hookgate_core::{Request, RequestKind, Standing, StepKind, Time, Verdict};
 use hookgate_ledger::{Entry, Follower, Kind, Ledger, Logged};
-use hookgate_queue::Queue;
-use hookgate_queue::search::searchable;
 use hookgate_report::AuditRow;
 use rust_decimal::Decimal;
 

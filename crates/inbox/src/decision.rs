@@ -1,7 +1,7 @@
 //! The form with which a person decides or settles a request.
 
+use hookgate_approvals::{Handoff, amount_field};
 use hookgate_core::{Request, RequestKind, StepKind};
-use hookgate_queue::{Handoff, amount_field};
 use maud::{Markup, html};
 
 use super::access::Visitor;

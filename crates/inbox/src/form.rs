@@ -1,10 +1,10 @@
 //! What a visitor sends from a request's page.
 
 use anyhow::{Context, Result, ensure};
+use hookgate_approvals::{Choice, Queue, amount_field};
 use hookgate_core::money::{Amount, Unit};
 use hookgate_core::text::brief;
 use hookgate_core::{Request, StepKind};
-use hookgate_queue::{Choice, Queue, amount_field};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 

@@ -27,8 +27,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use hookgate_approvals::{Opened, Queue};
 use hookgate_host::locked;
-use hookgate_queue::{Opened, Queue};
 
 pub use self::access::secret;
 

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use chrono::TimeDelta;
+use hookgate_approvals::search::{STATUSES, Search, Words};
+use hookgate_approvals::{Listing, Queue};
 use hookgate_core::text::{counted, one_line};
 use hookgate_core::{Expiry, Request, RequestKind, Standing, Time};
-use hookgate_queue::search::{STATUSES, Search, Words};
-use hookgate_queue::{Listing, Queue};
 use maud::{Markup, html};
 use serde::Deserialize;
 

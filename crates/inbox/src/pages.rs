@@ -1,6 +1,6 @@
 //! What the pages share. maud escapes every value, and nothing in the inbox is marked as markup.
 
-use hookgate_queue::Listing;
+use hookgate_approvals::Listing;
 use maud::{DOCTYPE, Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 

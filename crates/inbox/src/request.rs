@@ -1,9 +1,9 @@
 //! One request: who, how much, why and what Claude recommends, with the decision beside them and the evidence below.
 
 use anyhow::Result;
+use hookgate_approvals::{Handoff, Listing, Queue};
 use hookgate_core::text::one_line;
 use hookgate_core::{Request, StepKind};
-use hookgate_queue::{Handoff, Listing, Queue};
 use hookgate_report::{call_line, plain, tool_name};
 use maud::{Markup, html};
 use serde_json::Value;

@@ -10,9 +10,9 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
+use hookgate_approvals::Queue;
 use hookgate_core::text;
 use hookgate_ledger::{Checkpoint, Ledger};
-use hookgate_queue::Queue;
 use serde::Deserialize;
 use tokio_util::io::ReaderStream;
 

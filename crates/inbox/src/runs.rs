@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use chrono::NaiveDate;
+use hookgate_approvals::search::{Words, comparable, values};
 use hookgate_core::Verdict;
 use hookgate_core::text::one_line;
 use hookgate_ledger::{Entry, Kind, Ledger};
-use hookgate_queue::search::{Words, comparable, values};
 use hookgate_report::{AuditRow, tool_name};
 
 use super::period::Period;

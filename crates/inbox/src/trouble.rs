@@ -1,9 +1,9 @@
 //! What is wrong with the books themselves. The queue and the audit both lead with it.
 
 use anyhow::Result;
+use hookgate_approvals::Queue;
 use hookgate_core::Time;
 use hookgate_ledger::Unstarted;
-use hookgate_queue::Queue;
 use hookgate_report::{chain_lines, gap_note};
 use maud::{Markup, html};
 

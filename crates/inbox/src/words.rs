@@ -1,9 +1,9 @@
 //! Fields, times and steps as a person reads them.
 
+use hookgate_approvals::StepRow;
 use hookgate_core::money::Amount;
 use hookgate_core::text::{among, one_line};
 use hookgate_core::{RequestKind, Time};
-use hookgate_queue::StepRow;
 use hookgate_report::{clock, leaves, plain};
 use maud::{Markup, html};
 use serde_json::Value;

@@ -206,11 +206,23 @@ impl Ledger {
         self.store.begin(session)?;
         let done = work().and_then(|value| self.commit().map(|()| value));
         if done.is_err() {
-            self.unlinked.take();
-            // The first error is the one to report, and closing the connection rolls back too.
-            let _ = self.execute("ROLLBACK", &[]);
+            self.roll_back();
         }
         done
+    }
+
+    /// Runs `work` as one transaction, and keeps nothing that it has written.
+    pub fn rolled_back<T>(&self, session: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.store.begin(session)?;
+        let done = work();
+        self.roll_back();
+        done
+    }
+
+    fn roll_back(&self) {
+        self.unlinked.take();
+        // If this fails, closing the connection rolls back too.
+        let _ = self.execute("ROLLBACK", &[]);
     }
 
     fn commit(&self) -> Result<()> {

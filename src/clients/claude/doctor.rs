@@ -11,7 +11,7 @@ use super::hooks::EVENTS;
 use super::scopes::{self, AllSettings, LOCAL_SETTINGS, SETTINGS};
 use super::switches::{self, BEFORE_CALL};
 use super::{ClaudeCode, probe};
-use crate::clients::{ChosenTools, Findings, Level, Needs, Settings};
+use crate::clients::{ChosenTools, Client, Findings, Level, Needs};
 
 const FILE_TOOLS: [&str; 6] = [
     "Read",
@@ -32,15 +32,6 @@ pub fn examine(project: &Project, needs: &Needs, findings: &mut Findings) {
         settings.try_hooks(project, findings);
         settings.check_matchers(project, needs, findings);
         settings.check_events(project, needs, findings);
-        if !ClaudeCode.outlives_launcher(project) {
-            let message =
-                "The hooks need the launcher file, so a checkout from before hookgate is stopped.";
-            findings.add(
-                Level::Warning,
-                message,
-                "Run `hookgate init` to upgrade the wiring.",
-            );
-        }
         if needs.hides {
             settings.check_hiding(project, &needs.filter_folder, findings);
         }

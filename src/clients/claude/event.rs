@@ -1,19 +1,19 @@
 //! The client's JSON as an event.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result};
-use hookgate_core::text::among;
-use hookgate_core::{Call, Event, EventKind, Fields, Outcome, Stage, ToolId};
-use serde_json::value::RawValue;
+use hookgate_core::{Call, Event, EventKind, Fields, Outcome, Stage};
+use serde::{Deserialize, Serialize};
 
 use super::mentions::mentions;
-use super::record::Notes;
 use super::response::ToolResponse;
 use super::{tasks, tools};
 
 /// The tags around what a task or a subagent reports. The client attaches nothing to these.
-const REPORTS: &str = "task-notification agent-message";
+const REPORTS: &[&str] = &["task-notification", "agent-message"];
 /// Those around what others send to the session.
-const RELAYED: &str = "teammate-message cross-session-message channel";
+const RELAYED: &[&str] = &["teammate-message", "cross-session-message", "channel"];
 /// How the client's own words start, where it has stopped a call.
 const STOPS: &[&str] = &[
     "[Request interrupted",
@@ -36,6 +36,19 @@ const NAMES: &[(Stage, &str)] = &[
     (Stage::AfterFailure, "PostToolUseFailure"),
 ];
 
+/// The field of a recording that holds its [`Notes`].
+pub const NOTES: &str = "hookgate";
+
+/// What a recording of another client's event says that this client's events have no field for.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notes {
+    /// The attached files, in place of those that the prompt's text names.
+    pub attachments: Option<Vec<String>>,
+    /// Nothing proves how the call has ended, or what its result is.
+    pub is_unknown: bool,
+}
+
 pub fn stage(name: &str) -> Stage {
     NAMES
         .iter()
@@ -50,7 +63,7 @@ pub fn name(stage: Stage) -> &'static str {
         .map_or("", |(_, name)| name)
 }
 
-pub fn parse(json: &str) -> Result<Event<'_>> {
+pub fn parse(json: Cow<'_, str>) -> Result<Event<'_>> {
     anyhow::ensure!(
         json.trim_start().starts_with('{'),
         "it is not a JSON object"
@@ -62,24 +75,26 @@ pub fn parse(json: &str) -> Result<Event<'_>> {
             .context("it has no hook_event_name")?,
     );
     let text = |name: &str| fields.text(name).unwrap_or_default();
+    let notes: Notes = fields.get(NOTES).unwrap_or_default();
     let kind = match stage {
         Stage::BeforeCall | Stage::SkillCommand => EventKind::Before(call(&fields)?),
         Stage::AfterSuccess => {
             let call = call(&fields)?;
-            let response = ToolResponse::new(
-                fields.raw("tool_response").unwrap_or(RawValue::NULL),
-                &call,
-                Notes::of(&fields),
-            );
+            let json = fields.raw("tool_response").unwrap_or("null".into());
+            let response = ToolResponse::new(json, &call, notes.is_unknown);
             EventKind::After(call, Outcome::Success(Box::new(response)))
         }
-        Stage::AfterFailure => EventKind::After(call(&fields)?, failure(&fields)),
-        Stage::Prompt => prompt(text("prompt"), &text("source"), Notes::of(&fields)),
-        Stage::Expansion => EventKind::Expansion,
-        Stage::Start if matches!(text("source").as_str(), "resume" | "compact") => {
-            EventKind::Resume
+        Stage::AfterFailure => EventKind::After(
+            call(&fields)?,
+            failure(text("error"), fields.get("is_interrupt") == Some(true)),
+        ),
+        Stage::Prompt => {
+            // Where the client tells a source, such as `schedule_wakeup`, the user has not typed the prompt.
+            let is_relayed = !matches!(text("source").as_str(), "" | "user" | "sdk");
+            prompt(text("prompt"), is_relayed, notes.attachments)
         }
-        Stage::Start => EventKind::Start,
+        Stage::Expansion => EventKind::Expansion,
+        Stage::Start => start(&text("source")),
         Stage::Stop => EventKind::Stop,
         Stage::End => EventKind::End,
         Stage::SettingsChange => {
@@ -97,6 +112,7 @@ pub fn parse(json: &str) -> Result<Event<'_>> {
         session: text("session_id"),
         cwd: fields.get("cwd"),
         agent_type: text("agent_type"),
+        sent_at: None,
         name: name(stage),
         stage,
         kind,
@@ -106,52 +122,49 @@ pub fn parse(json: &str) -> Result<Event<'_>> {
 
 fn call<'a>(fields: &Fields<'a>) -> Result<Call<'a>> {
     let name = fields.text("tool_name").context("it has no tool_name")?;
-    anyhow::ensure!(
-        name.len() <= tools::MAX_NAME_BYTES,
-        "its tool_name is longer than 256 bytes"
-    );
-    let tool = ToolId::parse(&name);
     let input = fields.raw("tool_input").context("it has no tool_input")?;
-    let input = Fields::parse(input.get())
-        .ok()
-        .context("its tool_input is not an object")?;
     let id = fields.text("tool_use_id").filter(|id| !id.is_empty());
     Ok(Call {
         id,
-        action: tools::action(&tool, &input),
-        tool,
-        input,
+        ..tools::call(&name, input)?
     })
 }
 
-fn failure(fields: &Fields) -> Outcome<'static> {
-    let error = fields.text("error").unwrap_or_default();
+pub fn start(source: &str) -> EventKind<'static> {
+    match source {
+        "resume" | "compact" => EventKind::Resume,
+        _ => EventKind::Start,
+    }
+}
+
+pub fn failure(error: String, is_interrupt: bool) -> Outcome<'static> {
     // A command's exit code comes first.
     let mut lines = error
         .lines()
         .skip_while(|line| line.starts_with("Exit code "));
-    let was_stopped = fields.get("is_interrupt") == Some(true)
+    let was_stopped = is_interrupt
         || lines
             .next()
             .is_some_and(|line| STOPS.iter().any(|words| line.starts_with(words)));
     Outcome::Failure { error, was_stopped }
 }
 
-/// `source` is empty unless the client tells where a prompt comes from, such as `schedule_wakeup`.
-fn prompt(text: String, source: &str, notes: Notes) -> EventKind<'static> {
+/// Without `attachments`, they are those that the text names.
+pub fn prompt(
+    text: String,
+    is_relayed: bool,
+    attachments: Option<Vec<String>>,
+) -> EventKind<'static> {
     let tag = text
         .trim_start()
         .strip_prefix('<')
         .and_then(|rest| rest.split(['>', ' ', '\n']).next())
         .unwrap_or("");
-    let is_report = among(REPORTS, tag);
+    let is_report = REPORTS.contains(&tag);
     let attached = mentions(&text).filter(|_| !is_report);
     EventKind::Prompt {
-        is_typed: !is_report
-            && !among(RELAYED, tag)
-            && !notes.is_relayed
-            && matches!(source, "" | "user" | "sdk"),
-        attachments: (notes.attachments)
+        is_typed: !is_report && !RELAYED.contains(&tag) && !is_relayed,
+        attachments: attachments
             .unwrap_or_else(|| attached.map(|(_, path)| path.to_owned()).collect()),
         endings: tasks::endings(&text),
         text,

@@ -97,11 +97,6 @@ pub fn program(hook: &Value) -> &str {
     script(hook).map_or(own, |_| LAUNCHER_PATH)
 }
 
-/// Whether the hook is ours, and fails once the launcher is gone.
-pub fn needs_launcher(hook: &Value) -> bool {
-    is_ours(hook) && script(hook).is_none() && program(hook).contains(LAUNCHER)
-}
-
 /// `hook`, `gate` or `format`, if that is all that the hook runs.
 pub fn job(hook: &Value) -> Option<&str> {
     let command = program(hook);

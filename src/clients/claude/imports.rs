@@ -9,8 +9,8 @@ use regex::Regex;
 
 use super::markdown::{self, Markdown};
 use super::mentions::mentions;
-use super::{record, scopes};
-use crate::clients::ImpliedCall;
+use super::{scopes, tools};
+use crate::clients::FileCall;
 
 const NAMES: [&str; 3] = ["CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"];
 /// The client follows imports this far.
@@ -19,7 +19,7 @@ const MAX_FOLDERS: usize = 20_000;
 /// Code and comments import nothing.
 const INERT: &str = r"(?ms)^[ \t]*```.*?^[ \t]*```|^[ \t]*~~~.*?^[ \t]*~~~|`[^`\n]*`|<!--.*?-->";
 
-pub fn all(root: &Path) -> Result<Vec<ImpliedCall>> {
+pub fn all(root: &Path) -> Result<Vec<FileCall>> {
     let inert = Regex::new(INERT)?;
     let mut queue: VecDeque<_> = instruction_files(root).map(|file| (file, 1)).collect();
     let (mut seen, mut calls) = (HashSet::new(), Vec::new());
@@ -36,7 +36,7 @@ pub fn all(root: &Path) -> Result<Vec<ImpliedCall>> {
         for (at, word) in mentions(&page.text) {
             let imported = pathname::absolute(word, page.file.parent().unwrap_or(root));
             if imported.is_file() && !skipped.iter().any(|range| range.contains(&at)) {
-                calls.push(page.implies(at, record::read(&imported.to_string_lossy())));
+                calls.push(page.call_at(at, tools::read(&imported.to_string_lossy())?));
                 queue.extend((depth < MAX_DEPTH).then_some((imported, depth + 1)));
             }
         }

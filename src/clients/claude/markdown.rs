@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hookgate_core::Call;
 use hookgate_core::text::without_bom;
-use serde_json::Value;
 
-use crate::clients::ImpliedCall;
+use crate::clients::FileCall;
 
 pub struct Markdown {
     pub file: PathBuf,
@@ -39,11 +39,11 @@ impl Markdown {
     }
 
     /// The call that the text at this position stands for.
-    pub fn implies(&self, at: usize, record: Value) -> ImpliedCall {
-        ImpliedCall {
+    pub fn call_at(&self, at: usize, call: Call<'static>) -> FileCall {
+        FileCall {
             file: self.file.clone(),
             line: self.text[..at].matches('\n').count() + 1,
-            record,
+            call,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 mod answer;
 mod doctor;
-mod event;
+pub mod event;
 mod filter;
 mod hiding;
 mod hooks;
@@ -10,16 +10,16 @@ mod imports;
 mod inline;
 mod markdown;
 mod mentions;
+mod permissions;
 mod probe;
 pub mod record;
 mod recording;
 mod response;
 mod scopes;
-mod settings;
 mod skills;
 mod switches;
 mod tasks;
-mod tools;
+pub mod tools;
 mod transcript;
 mod validity;
 
@@ -27,15 +27,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use hookgate_core::text::quote;
-use hookgate_core::{Answer, Event, Stage, ToolId};
-use hookgate_host::variable;
+use hookgate_core::{Answer, Event, Stage, ToolId, tool};
+use hookgate_host::project::Project;
+use hookgate_host::{read_text, variable};
+use serde_json::Value;
 
 pub use inline::settings as inline_settings;
 pub use recording::Recording;
+pub use response::result_of;
 pub use scopes::{LOCAL_SETTINGS, has_line, is_wired_by_organisation, own_launchers};
 pub use transcript::with_subagents;
 
-use super::{Abilities, Client, ImpliedCall, text_after};
+use self::scopes::{SETTINGS, SettingsFile};
+use super::json_text::Entry;
+use super::{Abilities, Ban, Client, FileCall, Findings, HookCommand, Needs, text_after};
 
 const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 
@@ -57,27 +62,19 @@ impl Client for ClaudeCode {
         }
     }
 
-    fn gaps(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    fn has_sent(&self, _: &str) -> bool {
-        false
-    }
-
-    fn records(&self, json: String) -> Result<Vec<String>> {
-        Ok(vec![json])
+    fn events<'a>(&self, json: &'a str) -> Result<Vec<Event<'a>>> {
+        Ok(vec![event::parse(json.into())?])
     }
 
     /// The client writes both names before any tool's input.
-    fn glance(&self, json: &str) -> (Stage, Option<ToolId>) {
+    fn peek(&self, json: &str) -> (Stage, Option<ToolId>) {
         let stage = text_after(json, "hook_event_name").map_or(Stage::BeforeCall, event::stage);
         let tool = text_after(json, "tool_name")
             .map(|name| &name[..name.floor_char_boundary(tools::MAX_NAME_BYTES)]);
         (stage, tool.map(|name| ToolId::parse(name)))
     }
 
-    fn implied_calls(&self, event: &Event, root: &Path) -> Result<Vec<ImpliedCall>> {
+    fn attached_calls(&self, event: &Event, root: &Path) -> Result<Vec<FileCall>> {
         skills::of_event(event, self.session_folder().as_deref().unwrap_or(root))
     }
 
@@ -123,5 +120,115 @@ impl Client for ClaudeCode {
     fn resume_command(&self, session: &str, settings: Option<&str>) -> String {
         let settings = settings.map_or(String::new(), |word| format!(" --settings {word}"));
         format!("claude --resume {}{settings}", quote(session))
+    }
+
+    fn shows_start_line(&self, start: &Event) -> bool {
+        start
+            .fields
+            .text("source")
+            .is_none_or(|source| source != "compact")
+    }
+
+    fn is_started_by_user(&self, skill_command: &Event) -> bool {
+        skill_command
+            .fields
+            .text("invoked_by")
+            .is_some_and(|by| by == "user")
+    }
+
+    fn user_file(&self) -> Option<PathBuf> {
+        scopes::user_settings()
+    }
+
+    fn files_in_project(&self) -> &'static [&'static str] {
+        &[SETTINGS, LOCAL_SETTINGS]
+    }
+
+    fn files_elsewhere(&self) -> Vec<PathBuf> {
+        scopes::user_settings()
+            .into_iter()
+            .chain(scopes::managed_folders())
+            .chain(scopes::own_launchers())
+            .collect()
+    }
+
+    fn wire(&self, settings: &str, hook: &HookCommand) -> Result<String> {
+        hooks::wire(settings, &hooks::template(hook))
+    }
+
+    fn unwire(&self, settings: &str) -> Result<String> {
+        hooks::unwire(settings)
+    }
+
+    fn is_wired(&self, file: &Path) -> bool {
+        !SettingsFile::read(file.to_owned())
+            .gates("PreToolUse")
+            .is_empty()
+    }
+
+    fn warnings(&self, wired: &str, formatters: &[String]) -> Vec<String> {
+        let dropped = SettingsFile::parse(wired).content.err().map(|cause| {
+            format!("the gate is off: Claude Code drops these settings, because {cause}. Correct that value.")
+        });
+        hooks::other_format_hooks(wired, formatters)
+            .into_iter()
+            .chain(dropped)
+            .collect()
+    }
+
+    fn native_entries(&self, ban: &Ban) -> Option<Vec<Entry>> {
+        permissions::entries(ban)
+    }
+
+    fn accept_settings(&self, event: &Event, session_folder: &Path, is_wired_for_user: bool) {
+        // Without the note, later changes are only judged more strictly.
+        let _ = switches::accept_current(event, session_folder, is_wired_for_user);
+    }
+
+    fn refuse_change(
+        &self,
+        event: &Event,
+        file: &Path,
+        session_folder: &Path,
+        is_wired_for_user: bool,
+    ) -> Option<String> {
+        switches::refuse_change(event, file, session_folder, is_wired_for_user)
+    }
+
+    fn weakens_gate(
+        &self,
+        event: &Event,
+        file: &Path,
+        session_folder: &Path,
+        is_wired_for_user: bool,
+    ) -> bool {
+        switches::weakens_gate(event, file, session_folder, is_wired_for_user)
+    }
+
+    fn imports(&self, project: &Project) -> Result<Vec<FileCall>> {
+        imports::all(&project.root)
+    }
+
+    fn skill_calls(&self, project: &Project) -> Result<Vec<FileCall>> {
+        skills::all(&project.root)
+    }
+
+    fn servers(&self, project: &Project) -> Option<(Vec<String>, &'static str)> {
+        const FILE: &str = ".mcp.json";
+        let text = read_text(&project.root.join(FILE)).ok()?;
+        let file: Value = serde_json::from_str(&text).unwrap_or_default();
+        Some((
+            file["mcpServers"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, _)| tool::spell(name))
+                .collect(),
+            FILE,
+        ))
+    }
+
+    fn examine(&self, project: &Project, needs: &Needs, findings: &mut Findings) {
+        doctor::examine(project, needs, findings);
     }
 }

@@ -1,62 +1,12 @@
 //! Events as JSON, for cases and recordings. Those are written in this client's form, whichever client runs.
 
-use hookgate_core::{Event, EventKind, Fields, TaskEnding, ToolId, tool};
-use serde::{Deserialize, Serialize};
+use hookgate_core::{Event, EventKind, Outcome, TaskEnding, tool};
 use serde_json::{Value, json};
 
-pub use super::event::{name, parse};
-
+use super::event::{self, NOTES, Notes};
 use super::tasks;
 
-const KEPT: &str = "hook_event_name session_id cwd agent_type tool_name tool_input tool_use_id tool_response error prompt source";
-
-const NOTES: &str = "hookgate";
-
-/// What another client's event tells or lacks, that this client's have no field for.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Notes {
-    /// For a call with no id: when the client sent the event.
-    pub sent_at: Option<String>,
-    /// Each full name that the tool may have.
-    pub tools: Vec<String>,
-    /// In place of those that the prompt's text names.
-    pub attachments: Option<Vec<String>>,
-    /// The prompt is a subagent's task, and no word of the user's.
-    pub is_relayed: bool,
-    /// Nothing proves how the call has ended, or what its result is.
-    pub is_unknown: bool,
-    /// The text that a write or an edit found in its file.
-    pub original: Option<String>,
-}
-
-impl Notes {
-    pub fn of(event: &Fields) -> Self {
-        event.get(NOTES).unwrap_or_default()
-    }
-
-    pub fn add_to(&self, record: &mut Value) {
-        record[NOTES] = json!(self);
-    }
-}
-
-/// The id of one of the calls that a client has sent as one.
-pub fn part_id(id: &str, index: usize) -> String {
-    match index {
-        0 => id.to_owned(),
-        _ => format!("{id}#{index}"),
-    }
-}
-
-/// The fields of a tool's input that do not change what it does, and that a model rewords on a retry.
-pub fn incidental_fields(tool: &ToolId) -> &'static [&'static str] {
-    match tool.full_name() {
-        "Agent" | "Bash" | "Monitor" | "PowerShell" => &["description", "timeout", "timeout_ms"],
-        _ => &[],
-    }
-}
-
-/// Of a tool that is named as in a policy.
+/// The full name of a tool that is named as in a policy.
 pub fn full_name(tool: &str) -> String {
     match tool.split_once('/') {
         Some((server, name)) => tool::full_name(&tool::spell(server), name),
@@ -134,26 +84,42 @@ pub fn input_mut(record: &mut Value) -> Option<&mut Value> {
 
 /// What a recording keeps of a live event.
 pub fn of(event: &Event) -> Value {
-    let mut record: Value = KEPT
-        .split(' ')
-        .filter_map(|name| Some((name, event.fields.get::<Value>(name)?)))
-        .collect();
-    if let Some(call) = event.call() {
-        (record["tool_name"], record["tool_use_id"]) =
-            (call.tool.full_name().into(), call.id.clone().into());
+    let mut record = json!({"hook_event_name": event::name(event.stage), "session_id": event.session, "cwd": event.cwd});
+    let mut notes = Notes::default();
+    if !event.agent_type.is_empty() {
+        record["agent_type"] = event.agent_type.as_str().into();
     }
-    let Notes {
-        is_unknown,
-        attachments,
-        ..
-    } = Notes::of(&event.fields);
-    if is_unknown || (attachments.is_some() && event.call().is_none()) {
-        Notes {
-            is_unknown,
-            attachments,
-            ..Notes::default()
+    if let Some(call) = event.call() {
+        record["tool_name"] = call.tool.full_name().into();
+        record["tool_input"] = call.input.to_json().unwrap_or_default();
+        record["tool_use_id"] = call.id.clone().into();
+    }
+    match &event.kind {
+        EventKind::After(_, Outcome::Success(response)) => {
+            record["tool_response"] = response.whole().unwrap_or_default();
+            notes.is_unknown = response.result().is_none() && response.task().is_none();
         }
-        .add_to(&mut record);
+        EventKind::After(_, Outcome::Failure { error, .. }) => {
+            record["error"] = error.as_str().into()
+        }
+        EventKind::Prompt {
+            is_typed,
+            attachments,
+            text,
+            ..
+        } => {
+            record["prompt"] = text.as_str().into();
+            if !is_typed {
+                record["source"] = "relayed".into();
+            }
+            notes.attachments =
+                (text.contains('@') || !attachments.is_empty()).then(|| attachments.clone());
+        }
+        EventKind::Resume => record["source"] = "resume".into(),
+        _ => {}
+    }
+    if notes != Notes::default() {
+        record[NOTES] = json!(notes);
     }
     if matches!(&event.kind, EventKind::After(call, _) if !call.tool.is_mcp()) {
         // A built-in tool's result holds files and output. Only how it ended counts.

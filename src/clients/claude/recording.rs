@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::event;
 use super::transcript::Transcript;
-use crate::clients::payload::{MAX_EVENT_BYTES, mend_and_measure};
+use crate::clients::limits::{MAX_EVENT_BYTES, mend_and_measure};
 
 /// What a portable recording calls the project's root.
 const ROOT: &str = "/repo";

@@ -1,33 +1,33 @@
 //! What a tool gave back.
 
+use std::borrow::Cow;
+
 use hookgate_core::{Call, Fields, Response, json};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-use super::record::Notes;
 use super::tasks;
 
 const MAX_NOTICE_BYTES: usize = 8 << 10;
 
 pub struct ToolResponse<'a> {
-    json: &'a str,
+    json: Cow<'a, str>,
     runs_in_background: bool,
-    notes: Notes,
+    is_unknown: bool,
 }
 
 impl<'a> ToolResponse<'a> {
-    pub fn new(json: &'a RawValue, call: &Call, notes: Notes) -> Self {
+    pub fn new(json: Cow<'a, str>, call: &Call, is_unknown: bool) -> Self {
         let runs_in_background =
             call.tool.full_name() == "Monitor" || call.input.get("run_in_background") == Some(true);
         Self {
-            json: json.get(),
+            json,
             runs_in_background,
-            notes,
+            is_unknown,
         }
     }
 
     fn is_set(&self, field: &str) -> bool {
-        let value = Fields::parse(self.json)
+        let value = Fields::parse(&*self.json)
             .ok()
             .and_then(|fields| fields.get::<Value>(field));
         value.is_some_and(|value| !value.is_null() && value != false)
@@ -47,12 +47,21 @@ fn texts(response: &Value) -> Option<Vec<&str>> {
     }
 }
 
+/// The first text that is a JSON object or array, else all the texts.
+pub fn result_of(texts: &[&str]) -> Value {
+    let structured = |text: &&str| {
+        let json = Some(*text).filter(|text| text.trim_start().starts_with(['{', '[']))?;
+        json::parse(json).ok()
+    };
+    texts
+        .iter()
+        .find_map(structured)
+        .unwrap_or_else(|| texts.join("\n").into())
+}
+
 impl Response for ToolResponse<'_> {
-    /// The first text block that is a JSON object or array, else the text.
     fn result(&self) -> Option<Value> {
-        let response = json::parse(self.json)
-            .ok()
-            .filter(|_| !self.notes.is_unknown)?;
+        let response = json::parse(&*self.json).ok().filter(|_| !self.is_unknown)?;
         let Some(texts) = texts(&response) else {
             return Some(response);
         };
@@ -63,37 +72,11 @@ impl Response for ToolResponse<'_> {
         if is_cut_off || tasks::in_notice(first).is_some() {
             return None;
         }
-        let structured = |text: &&str| {
-            let json = Some(*text).filter(|text| text.trim_start().starts_with(['{', '[']))?;
-            json::parse(json).ok()
-        };
-        Some(
-            texts
-                .iter()
-                .find_map(structured)
-                .unwrap_or_else(|| texts.join("\n").into()),
-        )
+        Some(result_of(&texts))
     }
 
     fn whole(&self) -> serde_json::Result<Value> {
-        serde_json::from_str(self.json)
-    }
-
-    fn emptied(&self) -> Option<Value> {
-        fn empty(value: &mut Value) {
-            match value {
-                Value::String(text) => text.clear(),
-                Value::Array(items) => items.iter_mut().for_each(empty),
-                // The client discards a replacement in which these are not one of its own words.
-                Value::Object(fields) => (fields.iter_mut())
-                    .filter(|(name, _)| !["type", "mode", "status"].contains(&name.as_str()))
-                    .for_each(|(_, field)| empty(field)),
-                _ => {}
-            }
-        }
-        let mut whole = self.whole().ok()?;
-        empty(&mut whole);
-        Some(whole)
+        serde_json::from_str(&*self.json)
     }
 
     fn is_in_background(&self) -> bool {
@@ -109,9 +92,7 @@ impl Response for ToolResponse<'_> {
     }
 
     fn original_text(&self) -> Option<String> {
-        let Ok(fields) = Fields::parse(self.json) else {
-            return self.notes.original.clone();
-        };
+        let fields = Fields::parse(&*self.json).ok()?;
         let is_new = || fields.text("type").is_some_and(|kind| kind == "create");
         fields
             .text("originalFile")

@@ -161,15 +161,6 @@ impl AllSettings {
         }
     }
 
-    /// Everyone's, on every event.
-    pub fn hooks(&self) -> impl Iterator<Item = &Value> {
-        self.with_hooks()
-            .iter()
-            .filter_map(|(_, file)| file.value()["hooks"].as_object())
-            .flat_map(|events| events.values().flat_map(items))
-            .flat_map(|group| items(&group["hooks"]))
-    }
-
     pub fn strongest(&self, key: &str) -> Option<(&Path, &Value)> {
         strongest(&self.files, key)
     }

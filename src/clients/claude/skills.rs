@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use super::markdown::{self, Markdown};
 use super::mentions::mentions;
-use super::{record, scopes};
-use crate::clients::ImpliedCall;
+use super::{scopes, tools};
+use crate::clients::FileCall;
 use crate::clients::json_text::items;
 
 const COMMAND: &str = r"(?s)```!\s*(.*?)```|(?:^|\s)!`([^`]+)`";
@@ -36,7 +36,7 @@ struct Use<'a> {
 }
 
 /// What the skill that this event starts would attach.
-pub fn of_event(event: &Event, session_folder: &Path) -> Result<Vec<ImpliedCall>> {
+pub fn of_event(event: &Event, session_folder: &Path) -> Result<Vec<FileCall>> {
     let (name, arguments) = match &event.kind {
         EventKind::Before(call) if call.tool.full_name() == "Skill" => {
             (call.input.text("skill"), call.input.text("args"))
@@ -65,17 +65,14 @@ pub fn of_event(event: &Event, session_folder: &Path) -> Result<Vec<ImpliedCall>
     let id = ["tool_use_id", "prompt_id"]
         .iter()
         .find_map(|key| event.fields.text(key));
-    for (position, call) in calls.iter_mut().enumerate() {
-        let id = id
-            .as_ref()
-            .map_or(String::new(), |id| format!("{id}-{position}"));
-        record::place(&mut call.record, &event.session, usage.cwd, &id);
+    for (position, attached) in calls.iter_mut().enumerate() {
+        attached.call.id = id.as_ref().map(|id| format!("{id}-{position}"));
     }
     Ok(calls)
 }
 
 /// What every skill would do, without arguments.
-pub fn all(root: &Path) -> Result<Vec<ImpliedCall>> {
+pub fn all(root: &Path) -> Result<Vec<FileCall>> {
     let usage = Use {
         arguments: "",
         is_typed: false,
@@ -101,13 +98,16 @@ pub fn all(root: &Path) -> Result<Vec<ImpliedCall>> {
             .filter_map(|found| found.get(1).or(found.get(2)))
         {
             let input = serde_json::json!({"command": found.as_str().trim()});
-            calls.push(page.implies(start + found.start(), record::call(shell, input)));
+            calls.push(page.call_at(
+                start + found.start(),
+                tools::call(shell, input.to_string())?,
+            ));
         }
     }
     Ok(calls)
 }
 
-fn attachments(skills: &[Skill], usage: &Use) -> Result<Vec<ImpliedCall>> {
+fn attachments(skills: &[Skill], usage: &Use) -> Result<Vec<FileCall>> {
     let (placeholder, mut calls) = (Regex::new(PLACEHOLDER)?, Vec::new());
     for skill @ Skill { page, .. } in skills {
         let fill = |text: &str| {
@@ -131,7 +131,7 @@ fn attachments(skills: &[Skill], usage: &Use) -> Result<Vec<ImpliedCall>> {
             let files = mentions(&filled)
                 .map(|(_, word)| pathname::absolute(&fill_folders(word, skill, usage), usage.cwd));
             for file in files.filter(|file| file.is_file()) {
-                calls.push(page.implies(at, record::read(&file.to_string_lossy())));
+                calls.push(page.call_at(at, tools::read(&file.to_string_lossy())?));
             }
             at += line.len();
         }

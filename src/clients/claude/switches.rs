@@ -14,8 +14,6 @@ use crate::clients::Client;
 use crate::clients::json_text::items;
 
 pub const BEFORE_CALL: &str = "PreToolUse";
-/// Wiring without these still gates every call.
-const OPTIONAL_EVENTS: [&str; 2] = ["UserPromptExpansion", "PreSkillShellCommand"];
 const HARMLESS_KEYS: &str = "type command args bash timeout onFailure statusMessage";
 /// The gate's watchdog answers after this long.
 const WATCHDOG_SECONDS: f64 = 5.0;
@@ -174,7 +172,7 @@ impl AllSettings {
                 flaws.extend(found.into_iter().map(|how| (path.as_path(), how)));
             }
         }
-        if flaws.is_empty() && !OPTIONAL_EVENTS.contains(&event) {
+        if flaws.is_empty() {
             let how = match SettingsFile::read(wiring.to_owned()).content {
                 Err(cause) => format!("makes Claude Code drop that file: {cause}"),
                 Ok(_) if event == BEFORE_CALL => "takes the gate off some or all tool calls".into(),

@@ -1,12 +1,50 @@
 //! What each of the client's tools does.
 
-use hookgate_core::text::among;
-use hookgate_core::{Action, Fields, Shell, ToolId};
+use std::borrow::Cow;
+
+use anyhow::{Context, Result, ensure};
+use hookgate_core::{Action, Call, Fields, Shell, ToolId};
+use serde_json::json;
 
 /// Twice what the API allows. A name's readings grow with the square of its length.
 pub const MAX_NAME_BYTES: usize = 256;
 
-pub fn action(tool: &ToolId, input: &Fields) -> Action {
+/// The call of a tool with this full name. `input` is JSON text.
+pub fn call<'a>(name: &str, input: impl Into<Cow<'a, str>>) -> Result<Call<'a>> {
+    ensure!(
+        name.len() <= MAX_NAME_BYTES,
+        "its tool_name is longer than 256 bytes"
+    );
+    let tool = ToolId::parse(name);
+    let input = Fields::parse(input)
+        .ok()
+        .context("its tool_input is not an object")?;
+    Ok(Call {
+        id: None,
+        action: action(&tool, &input),
+        tool,
+        possible_names: Vec::new(),
+        input,
+    })
+}
+
+pub fn command(command: &str) -> Result<Call<'static>> {
+    call("Bash", json!({"command": command}).to_string())
+}
+
+pub fn read(path: &str) -> Result<Call<'static>> {
+    call("Read", json!({"file_path": path}).to_string())
+}
+
+/// The fields of a tool's input that do not change what it does, and that a model rewords on a retry.
+pub fn incidental_fields(tool: &ToolId) -> &'static [&'static str] {
+    match tool.full_name() {
+        "Agent" | "Bash" | "Monitor" | "PowerShell" => &["description", "timeout", "timeout_ms"],
+        _ => &[],
+    }
+}
+
+fn action(tool: &ToolId, input: &Fields) -> Action {
     let from = |field, action: fn(String) -> Action| {
         input.text(field).map_or(Action::Incomplete(field), action)
     };
@@ -30,8 +68,8 @@ pub fn action(tool: &ToolId, input: &Fields) -> Action {
         "LSP" => optional("filePath"),
         "Workflow" => optional("scriptPath"),
         "Projects" => optional("local_path"),
-        "Artifact" if input.raw("out_dir").is_some() => from("out_dir", Action::Write),
-        "Artifact" if input.raw("file_paths").is_none() => optional("file_path"),
+        "Artifact" if input.has("out_dir") => from("out_dir", Action::Write),
+        "Artifact" if !input.has("file_paths") => optional("file_path"),
         // Any other, such as ReadMcpResourceTool, is judged as an MCP tool is: by its name and its arguments.
         _ if tool.is_mcp() || may_name_file(input) => Action::CallTool,
         _ => Action::Other,
@@ -44,7 +82,7 @@ fn may_name_file(input: &Fields) -> bool {
         ["path", "file", "dir"]
             .iter()
             .any(|word| plain.contains(word))
-            || (among("uri url", &plain)
+            || ((plain == "uri" || plain == "url")
                 && input.text(name).is_some_and(|url| url.starts_with("file:")))
     })
 }

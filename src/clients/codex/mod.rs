@@ -3,32 +3,28 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use hookgate_core::Stage;
+use hookgate_core::{Event, Stage};
 use serde_json::{Value, json};
 
 use super::Abilities;
-use super::adapter::records::{Head, text};
-use super::adapter::{
-    Adapter, Ending, Lines, Reply, Tool, event_name, grouped_hooks, home_folder, patch,
-};
+use super::profile::events::{Envelope, text};
+use super::profile::{Ending, Lines, Profile, Reply, Tool, grouped_hooks, home_folder, patch};
 
-pub struct Codex;
-
-impl Adapter for Codex {
-    const NAME: &str = "Codex CLI";
-    const ID: &str = "codex";
-    const ABILITIES: Abilities = Abilities {
+pub const PROFILE: Profile = Profile {
+    name: "Codex CLI",
+    id: "codex",
+    abilities: Abilities {
         asks: false,
         reports_exit_codes: false,
         reports_failures: false,
         ends_runs: false,
         filters_output: false,
         ..Abilities::ALL
-    };
-    const GAPS: &[&str] = &[
+    },
+    gaps: &[
         "What the model types into a program that is still running, such as a shell, is not judged.",
-    ];
-    const EVENTS: (&str, &[(&str, Stage)]) = (
+    ],
+    event_names: (
         "hook_event_name",
         &[
             ("PreToolUse", Stage::BeforeCall),
@@ -38,68 +34,79 @@ impl Adapter for Codex {
             ("Stop", Stage::Stop),
             ("SessionEnd", Stage::End),
         ],
-    );
-    const PROJECT_VARIABLE: Option<&str> = None;
-    const SHELL_VARIABLE: &str = "CODEX_THREAD_ID";
-    const RESUME: &str = "codex resume";
-    const PROJECT_FILES: &[&str] = &[".codex/hooks.json", ".codex/config.toml"];
-    const USER_FILES: &[&str] = &["hooks.json", "config.toml"];
-    const OFF_SWITCHES: &[(&str, bool)] = &[("/features/hooks", false)];
-    const TRUST: Option<&str> =
-        Some("Trust the project, and then each hook in /hooks. Do that again after they change.");
+    ),
+    project_variable: None,
+    shell_variable: "CODEX_THREAD_ID",
+    resume: "codex resume",
+    project_files: &[".codex/hooks.json", ".codex/config.toml"],
+    user_files: &["hooks.json", "config.toml"],
+    off_switches: &[("/features/hooks", false)],
+    trust: Some(
+        "Trust the project, and then each hook in /hooks. Do that again after they change.",
+    ),
+    marker: None,
+    gates_subfolders: true,
+    user_folder,
+    hooks,
+    command_event,
+    events,
+    reply,
+    has_sent: |_| true,
+};
 
-    fn user_folder() -> Option<PathBuf> {
-        home_folder("CODEX_HOME", ".codex")
-    }
+fn user_folder() -> Option<PathBuf> {
+    home_folder("CODEX_HOME", ".codex")
+}
 
-    fn hooks(lines: &Lines) -> String {
-        let hook = |stage, line: &str, seconds| {
-            let mut hook = json!({"type": "command", "command": line, "timeout": seconds});
-            match stage {
-                Stage::BeforeCall => hook["onFailure"] = "block".into(),
-                // The most that it allows there.
-                Stage::End => hook["timeout"] = 3.into(),
-                _ => {}
-            }
-            hook
-        };
-        grouped_hooks::<Self>(lines, hook)
-    }
+fn hooks(lines: &Lines) -> String {
+    let hook = |stage, line: &str, seconds| {
+        let mut hook = json!({"type": "command", "command": line, "timeout": seconds});
+        match stage {
+            Stage::BeforeCall => hook["onFailure"] = "block".into(),
+            // The most that it allows there.
+            Stage::End => hook["timeout"] = 3.into(),
+            _ => {}
+        }
+        hook
+    };
+    grouped_hooks(&PROFILE, lines, hook)
+}
 
-    fn command_event(command: &str, root: &Path) -> Value {
-        json!({
-            "hook_event_name": "PreToolUse", "session_id": "doctor", "tool_use_id": "doctor", "cwd": root,
-            "tool_name": "Bash", "tool_input": {"command": command},
-        })
-    }
+fn command_event(command: &str, root: &Path) -> Value {
+    json!({
+        "hook_event_name": "PreToolUse", "session_id": "doctor", "tool_use_id": "doctor", "cwd": root,
+        "tool_name": "Bash", "tool_input": {"command": command},
+    })
+}
 
-    fn records(event: &Value, stage: Stage) -> Result<Vec<Value>> {
-        let mut head = Head::of(event);
-        // `@` only completes a path there.
-        head.notes.attachments = Some(Vec::new());
-        Ok(match stage {
-            Stage::BeforeCall => head.calls(tools(event)?, None),
-            Stage::AfterSuccess => head.calls(tools(event)?, Some(&ending(event))),
-            // A subagent's task is no word of the user's.
-            _ if event["agent_id"].is_string() => Vec::new(),
-            _ => head.plain(stage, event),
-        })
-    }
+fn events(event: &Value, stage: Stage) -> Result<Vec<Event<'static>>> {
+    let mut envelope = Envelope::of(event);
+    // `@` only completes a path there.
+    envelope.attachments = Some(Vec::new());
+    Ok(match stage {
+        Stage::BeforeCall => envelope.calls(tools(event)?, None)?,
+        Stage::AfterSuccess => envelope.calls(tools(event)?, Some(&ending(event)))?,
+        // A subagent's task is no word of the user's.
+        _ if event["agent_id"].is_string() => Vec::new(),
+        _ => envelope.without_call(stage, event),
+    })
+}
 
-    /// A key that it does not know voids the whole answer.
-    fn reply(reply: &Reply, stage: Stage) -> Option<Value> {
-        let name = event_name::<Self>(stage).unwrap_or("PostToolUse");
-        reply.with_notice(match reply {
-            Reply::Deny { reason, .. } | Reply::Ask(reason) => json!({"hookSpecificOutput": {
-                "hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": reason,
-            }}),
-            Reply::Block(text) | Reply::Replace { text, .. } => json!({"decision": "block", "reason": text}),
-            Reply::Tell { context, .. } if context.is_empty() => json!({}),
-            Reply::Tell { context, .. } => {
-                json!({"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}})
-            }
-        })
-    }
+/// A key that it does not know voids the whole answer.
+fn reply(reply: &Reply, stage: Stage) -> Option<Value> {
+    let name = PROFILE.event_name(stage).unwrap_or("PostToolUse");
+    reply.with_notice(match reply {
+        Reply::Deny { reason, .. } | Reply::Ask(reason) => json!({"hookSpecificOutput": {
+            "hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": reason,
+        }}),
+        Reply::Block(text) | Reply::Replace { text, .. } => {
+            json!({"decision": "block", "reason": text})
+        }
+        Reply::Tell { context, .. } if context.is_empty() => json!({}),
+        Reply::Tell { context, .. } => {
+            json!({"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}})
+        }
+    })
 }
 
 fn tools(event: &Value) -> Result<Vec<Tool>> {

@@ -1,29 +1,29 @@
-//! Its events as records.
+//! What the client sends, as events.
 
 use anyhow::Result;
-use hookgate_core::{Stage, scalars};
+use hookgate_core::{Event, Stage, scalars};
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value};
 
-use crate::clients::adapter::records::{Head, text};
-use crate::clients::adapter::{Ending, Tool, patch};
+use crate::clients::profile::events::{Envelope, text};
+use crate::clients::profile::{Ending, Tool, patch};
 
 /// At how many braces of a result a block of JSON is looked for.
 const MAX_BRACES: usize = 8;
 
-pub fn records(event: &Value, stage: Stage) -> Result<Vec<Value>> {
-    let (mut head, parent) = (Head::of(event), event["parent_agent_id"].as_str());
+pub fn read(event: &Value, stage: Stage) -> Result<Vec<Event<'static>>> {
+    let (mut envelope, parent) = (Envelope::of(event), event["parent_agent_id"].as_str());
     // A subagent has a session of its own, and must not start with fresh sums.
-    head.session = parent.unwrap_or(head.session);
+    envelope.session = parent.unwrap_or(envelope.session);
     Ok(match stage {
-        Stage::BeforeCall => head.calls(tools(event)?, None),
-        Stage::AfterSuccess => head.calls(tools(event)?, Some(&ending(event))),
-        Stage::AfterFailure => head.calls(
+        Stage::BeforeCall => envelope.calls(tools(event)?, None)?,
+        Stage::AfterSuccess => envelope.calls(tools(event)?, Some(&ending(event)))?,
+        Stage::AfterFailure => envelope.calls(
             tools(event)?,
             Some(&Ending::Failure(text(&event["error"]).into())),
-        ),
+        )?,
         _ if parent.is_some() => Vec::new(),
-        _ => head.plain(stage, event),
+        _ => envelope.without_call(stage, event),
     })
 }
 

@@ -1,35 +1,35 @@
-//! Its events as records.
+//! What the client sends, as events.
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use hookgate_core::Stage;
+use hookgate_core::{Event, Stage};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use crate::clients::Unjudged;
-use crate::clients::adapter::records::{Head, text};
-use crate::clients::adapter::{Ending, Tool};
 use crate::clients::json_text::items;
+use crate::clients::profile::events::{Envelope, text};
+use crate::clients::profile::{Ending, Tool};
 
 /// What follows the user's own words, when they name files with `@`.
 const ATTACHED: &str = "\n--- Content from referenced files ---";
 
-pub fn records(event: &Value, stage: Stage) -> Result<Vec<Value>> {
-    let mut head = Head::of(event);
+pub fn read(event: &Value, stage: Stage) -> Result<Vec<Event<'static>>> {
+    let mut envelope = Envelope::of(event);
     if event["tool_name"] == "run_shell_command" {
-        head.enter(&event["tool_input"]["dir_path"]);
+        envelope.enter(&event["tool_input"]["dir_path"]);
     }
     Ok(match stage {
         Stage::BeforeCall => {
             require_exact_path(event)?;
             let other = other_spelling(event).map(|event| tool(&event));
-            head.calls([tool(event)].into_iter().chain(other).collect(), None)
+            envelope.calls([tool(event)].into_iter().chain(other).collect(), None)?
         }
         Stage::AfterSuccess => {
             let original = event["tool_response"]["returnDisplay"]["originalContent"].as_str();
-            head.notes.original = original.map(str::to_owned);
-            head.calls(vec![tool(event)], Some(&ending(event)))
+            envelope.original = original.map(str::to_owned);
+            envelope.calls(vec![tool(event)], Some(&ending(event)))?
         }
         Stage::Prompt => {
             let prompt = text(&event["prompt"]);
@@ -37,10 +37,10 @@ pub fn records(event: &Value, stage: Stage) -> Result<Vec<Value>> {
             let paths = attached
                 .lines()
                 .filter_map(|line| line.strip_prefix("Content from @")?.strip_suffix(':'));
-            head.notes.attachments = Some(paths.map(str::to_owned).collect());
-            head.plain(stage, &json!({"prompt": typed}))
+            envelope.attachments = Some(paths.map(str::to_owned).collect());
+            envelope.without_call(stage, &json!({"prompt": typed}))
         }
-        _ => head.plain(stage, event),
+        _ => envelope.without_call(stage, event),
     })
 }
 

@@ -1,13 +1,13 @@
-//! What the plugin sends, as records: a hook's name with its `input` and `output`, and what it has looked up.
+//! What the plugin sends, as events: a hook's name with its `input` and `output`, and what it has looked up.
 
 use anyhow::Result;
-use hookgate_core::{Stage, tool};
+use hookgate_core::{Event, Stage, tool};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use crate::clients::adapter::records::{Head, text};
-use crate::clients::adapter::{Ending, Tool, patch};
 use crate::clients::json_text::items;
+use crate::clients::profile::events::{Envelope, text};
+use crate::clients::profile::{Ending, Tool, patch};
 
 /// How the client's own words start, where it has stopped a call.
 const STOPS: [&str; 3] = [
@@ -16,7 +16,7 @@ const STOPS: [&str; 3] = [
     "The user has specified a rule",
 ];
 
-pub fn records(event: &Value, stage: Stage) -> Result<Vec<Value>> {
+pub fn read(event: &Value, stage: Stage) -> Result<Vec<Event<'static>>> {
     let (input, output) = (&event["input"], &event["output"]);
     let (kind, about) = (text(&input["event"]["type"]), &input["event"]["properties"]);
     let session = text(if stage == Stage::Stop {
@@ -24,12 +24,12 @@ pub fn records(event: &Value, stage: Stage) -> Result<Vec<Value>> {
     } else {
         &input["sessionID"]
     });
-    let mut head = Head {
+    let mut envelope = Envelope {
         session: event["root"].as_str().unwrap_or(session),
         cwd: event["directory"].as_str().map(str::to_owned),
-        ..Head::default()
+        ..Envelope::default()
     };
-    let is_subagent = head.session != session || about["info"]["parentID"].is_string();
+    let is_subagent = envelope.session != session || about["info"]["parentID"].is_string();
     let state = &about["part"]["state"];
     let (call, arguments, ending) = match (stage, kind) {
         (Stage::BeforeCall, _) => (input, &output["args"], None),
@@ -39,25 +39,25 @@ pub fn records(event: &Value, stage: Stage) -> Result<Vec<Value>> {
             &state["input"],
             Some(failure(text(&state["error"]))),
         ),
-        (Stage::Prompt, _) => return Ok(prompt(head, items(&output["parts"]), is_subagent)),
+        (Stage::Prompt, _) => return Ok(prompt(envelope, items(&output["parts"]), is_subagent)),
         _ if is_subagent => return Ok(Vec::new()),
-        (_, "session.created") => return Ok(head.plain(Stage::Start, event)),
-        (_, "session.idle") => return Ok(head.plain(Stage::Stop, event)),
+        (_, "session.created") => return Ok(envelope.without_call(Stage::Start, event)),
+        (_, "session.idle") => return Ok(envelope.without_call(Stage::Stop, event)),
         _ => return Ok(Vec::new()),
     };
-    head.call_id = call["callID"].as_str();
+    envelope.call_id = call["callID"].as_str();
     if call["tool"] == "bash" {
-        head.enter(&arguments["workdir"]);
+        envelope.enter(&arguments["workdir"]);
     }
-    Ok(head.calls(
+    envelope.calls(
         tools(text(&call["tool"]), arguments, &event["servers"])?,
         ending.as_ref(),
-    ))
+    )
 }
 
 /// A message with nothing that the user has typed or attached is the client's own, or the plugin's. A subagent's task
 /// attaches files too.
-fn prompt(mut head: Head, parts: &[Value], is_subagent: bool) -> Vec<Value> {
+fn prompt(mut envelope: Envelope, parts: &[Value], is_subagent: bool) -> Vec<Event<'static>> {
     let typed = parts.iter().filter(|part| part["synthetic"] != true);
     let typed = Vec::from_iter(typed.filter_map(|part| part["text"].as_str()));
     let path = |part: &Value| {
@@ -74,8 +74,8 @@ fn prompt(mut head: Head, parts: &[Value], is_subagent: bool) -> Vec<Value> {
     if (is_subagent || typed.is_empty()) && paths.is_empty() {
         return Vec::new();
     }
-    (head.notes.attachments, head.notes.is_relayed) = (Some(paths), is_subagent);
-    head.plain(Stage::Prompt, &json!({"prompt": typed.join("\n")}))
+    (envelope.attachments, envelope.is_relayed) = (Some(paths), is_subagent);
+    envelope.without_call(Stage::Prompt, &json!({"prompt": typed.join("\n")}))
 }
 
 fn tools(name: &str, input: &Value, servers: &Value) -> Result<Vec<Tool>> {

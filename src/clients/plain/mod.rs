@@ -1,7 +1,7 @@
 //! Any other harness. It sends one small object for each event, and always gets one back.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use hookgate_core::text::{name_of, quote};
@@ -9,11 +9,10 @@ use hookgate_core::{Answer, Event, Fields, Request, Stage, ToolId, Verdict, json
 use hookgate_host::project::Project;
 use serde_json::{Value, json};
 
-use super::adapter::records::Head;
-use super::adapter::{Ending, Tool};
 use super::claude::record;
-use super::{Abilities, Client, HookCommand, Needs, Settings, text_after};
-use crate::clients::Findings;
+use super::profile::events::Envelope;
+use super::profile::{Ending, Tool};
+use super::{Abilities, Client, text_after};
 
 pub struct Plain;
 
@@ -61,16 +60,8 @@ impl Client for Plain {
         }
     }
 
-    fn gaps(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    fn has_sent(&self, _: &str) -> bool {
-        false
-    }
-
-    fn records(&self, json: String) -> Result<Vec<String>> {
-        let event = json::parse(&json)?;
+    fn events<'a>(&self, json: &'a str) -> Result<Vec<Event<'a>>> {
+        let event = json::parse(json)?;
         let text = |name: &str| {
             event[name]
                 .as_str()
@@ -79,16 +70,16 @@ impl Client for Plain {
         };
         let stage = stage(text("event")?)
             .context("its `event` is none of before, after, prompt and stop")?;
-        let mut head = Head {
+        let mut envelope = Envelope {
             session: text("session")?,
             cwd: text("cwd").ok().map(str::to_owned),
-            ..Head::default()
+            ..Envelope::default()
         };
-        let records = match stage {
+        Ok(match stage {
             Stage::Prompt | Stage::Stop => {
                 // A harness attaches no file for an `@`.
-                head.notes.attachments = Some(Vec::new());
-                head.plain(stage, &json!({"prompt": event["text"]}))
+                envelope.attachments = Some(Vec::new());
+                envelope.without_call(stage, &json!({"prompt": event["text"]}))
             }
             _ => {
                 ensure!(event["input"].is_object(), "its `input` is not an object");
@@ -97,18 +88,17 @@ impl Client for Plain {
                 let ending = (stage != Stage::BeforeCall)
                     .then(|| ending(&event, is_command))
                     .transpose()?;
-                head.call_id = Some(text("id")?);
-                head.calls(
+                envelope.call_id = Some(text("id")?);
+                envelope.calls(
                     vec![Tool::new(&name, event["input"].clone())],
                     ending.as_ref(),
-                )
+                )?
             }
-        };
-        Ok(records.iter().map(Value::to_string).collect())
+        })
     }
 
     /// A harness may write its fields in any order, and a call's input may hold the same names.
-    fn glance(&self, json: &str) -> (Stage, Option<ToolId>) {
+    fn peek(&self, json: &str) -> (Stage, Option<ToolId>) {
         let name = Fields::parse(json).map_or_else(
             |_| text_after(json, "event").map(str::to_owned),
             |event| event.text("event"),
@@ -123,7 +113,7 @@ impl Client for Plain {
     fn send(&self, answer: &Answer, _: Stage) -> u8 {
         let result = match (answer.verdict, &answer.result) {
             (Verdict::Withheld, _) => Some(answer.reason.as_str().into()),
-            (_, result) => result.as_ref().map(super::adapter::text_of).map(|text| {
+            (_, result) => result.as_ref().map(super::profile::text_of).map(|text| {
                 let parsed = json::parse(&text)
                     .ok()
                     .filter(|value| value.is_object() || value.is_array());
@@ -171,45 +161,4 @@ impl Client for Plain {
             quote(session)
         )
     }
-}
-
-/// A harness calls the gate itself.
-impl Settings for Plain {
-    fn project_file(&self) -> &'static str {
-        ""
-    }
-
-    fn user_file(&self) -> Option<PathBuf> {
-        None
-    }
-
-    fn files_in_project(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    fn files_elsewhere(&self) -> Vec<PathBuf> {
-        Vec::new()
-    }
-
-    fn wire(&self, settings: &str, _: &HookCommand) -> Result<String> {
-        Ok(settings.into())
-    }
-
-    fn unwire(&self, settings: &str) -> Result<String> {
-        Ok(settings.into())
-    }
-
-    fn is_wired(&self, _: &Path) -> bool {
-        false
-    }
-
-    fn warnings(&self, _: &str, _: &[String]) -> Vec<String> {
-        Vec::new()
-    }
-
-    fn weakens_gate(&self, _: &Event, _: &Path, _: &Path, _: bool) -> bool {
-        false
-    }
-
-    fn examine(&self, _: &Project, _: &Needs, _: &mut Findings) {}
 }

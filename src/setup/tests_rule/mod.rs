@@ -6,17 +6,20 @@ mod suggest;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use hookgate_core::Run;
 use hookgate_core::policy::Policy;
 use hookgate_core::text::{among, without_bom};
-use hookgate_host::pathname;
+use hookgate_core::{Event, EventKind, Run, Stage};
+use hookgate_effects::Unset;
 use hookgate_host::project::Project;
+use hookgate_host::snapshot::Snapshot;
+use hookgate_host::{Deadline, pathname};
 use regex::Regex;
 
 pub use suggest::suggest;
 
-use crate::clients::{self, claude::record};
-use crate::gate::Gate;
+use crate::clients;
+use crate::clients::claude::tools;
+use crate::paths::ProjectFiles;
 
 const FACT: &str = "tests_passed";
 const RULE: &str = "test-before-commit";
@@ -100,12 +103,17 @@ fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 /// The programs that must succeed for the command to, without those that only start them.
 fn test_runs(command: &str, project: &Project) -> Result<Vec<Run>> {
-    let mut event = record::command(command);
-    record::place(&mut event, "init", &project.root, "init");
-    let (json, policy) = (event.to_string(), Policy::default());
-    let event = record::parse(&json)?;
-    let call = event.call().context("the test command cannot be read")?;
-    let effects = Gate::new(clients::DEFAULT, &policy, project).effects(&event, call)?;
+    let (policy, call) = (Policy::default(), tools::command(command)?);
+    let (files, event) = (
+        ProjectFiles::new(clients::DEFAULT, &policy, project),
+        Event::new(Stage::Other, EventKind::Other),
+    );
+    let snapshot = Snapshot::new(&policy, project, Deadline::for_event());
+    let effects = crate::context::Context::new(&files, &snapshot, &event, None).effects(
+        &call,
+        &project.root,
+        Unset::Unknown,
+    )?;
     let is_test = |run: &&Run| {
         effects.proved.contains(&run.site)
             && !run.is_bystander()

@@ -8,7 +8,7 @@ use anyhow::Result;
 use cel::{Context, ExecutionError, ResolveResult, Value};
 
 use super::facts::{self, Deciding};
-use super::variables::asks_git;
+use super::variables::question;
 use super::{State, Subject, amount, value};
 use crate::history::PastCall;
 use crate::policy::{self, Chooser, Expr, Fact, On, Piece, Reason, fields_of, split_name};
@@ -162,7 +162,7 @@ impl<'a> Evaluator<'a> {
         when.names.iter().any(|name| {
             let variable = split_name(name).1;
             let is_asked =
-                |field: &&str| asks_git(variable, field) && when.reads_field(name, field);
+                |field: &&str| question(variable, field).is_some() && when.reads_field(name, field);
             matches!(variable, "session" | "now")
                 || self.subject.policy.fact(name).is_some()
                 || fields_of(variable).iter().any(is_asked)

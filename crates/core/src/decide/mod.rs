@@ -27,14 +27,14 @@ use serde_json::Value as Json;
 pub use evaluator::Evaluator;
 pub use observed::Observed;
 pub use own_files::NAME as OWN_FILES;
-pub use variables::{Caller, Question};
+pub use variables::Caller;
 
 use self::paths::{Found, Guard, Reached, Skips};
 use crate::amount::{Charge, Sum};
 use crate::history::PastCall;
 use crate::money::Amount;
 use crate::policy::{Fact, IsLate, Limit, On, Patterns, Policy, Terms};
-use crate::{Approvers, Call, Effects, Record, Span, Time, ToolId, Touch, Verdict};
+use crate::{Answer, Approvers, Call, Effects, Record, Span, Time, ToolId, Touch, Verdict};
 
 /// What the log gives as the rule for a call that could not be judged.
 pub const UNJUDGED: &str = "hookgate-unjudged";
@@ -62,11 +62,6 @@ pub trait State {
     /// Whether any call has earned or withdrawn a record of this name.
     fn has_decided(&self, _name: &str) -> Result<bool> {
         Ok(false)
-    }
-
-    /// State that is read under a lock must not wait for git, and answers from what was asked beforehand.
-    fn ask(&self, git: &dyn Git, question: Question) -> Result<Json> {
-        question.put_to(git)
     }
 
     /// The calls that the policy chose or stopped, oldest first, without the one being judged.
@@ -120,25 +115,29 @@ pub trait Files {
     fn is_elsewhere(&self, folder: &Path) -> bool;
 }
 
-/// What a decision asks of git. Each answer is about the tree that the run at this index acts in, as the command's
-/// earlier steps leave it. Without a run, it is about the tree that the call starts in.
+/// What a decision asks of git.
 pub trait Git {
-    /// Empty outside a repository, and on no branch.
-    fn branch(&self, run: Option<usize>) -> Result<String>;
-    fn default_branch(&self, run: Option<usize>) -> Result<String>;
-    /// Paths from the root. For a `git commit`, all that it would take in.
-    fn staged(&self, run: Option<usize>) -> Result<Vec<String>>;
-    /// All that differs from `HEAD`, and the untracked files that git does not ignore.
-    fn changed(&self, run: Option<usize>) -> Result<Vec<String>>;
-    /// The names of the work that it would discard.
-    fn lost_work(&self, run: usize) -> Result<Vec<String>>;
-    /// The commits that it would leave on no branch, and that were never pushed.
-    fn lost_commits(&self, run: usize) -> Result<Vec<String>>;
-    fn pushes(&self, run: usize) -> Result<Vec<Push>>;
+    /// The answer is about the tree that the run at this index acts in, as the command's earlier steps leave it.
+    /// Without a run, it is about the tree that the call starts in.
+    fn answer(&self, question: Question, run: Option<usize>) -> Result<Json>;
+}
+
+/// A field of `git` or `command` that only git can give.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Question {
+    Branch,
+    DefaultBranch,
+    Staged,
+    Changed,
+    LosesWork,
+    LostWork,
+    LosesCommits,
+    LostCommits,
+    Pushes,
 }
 
 /// What a push does to one branch of the remote.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize)]
 pub struct Push {
     pub branch: String,
     /// Also true of a deletion.
@@ -297,6 +296,18 @@ impl Decision {
                 .join("\n");
         }
         self.decisive().map(Violation::reason).unwrap_or_default()
+    }
+
+    /// The decision as the client gets it, with nothing masked.
+    pub fn answer(&self) -> Answer {
+        let decisive = self.decisive();
+        Answer {
+            rule: decisive
+                .map(|violation| violation.name.clone())
+                .unwrap_or_default(),
+            span: decisive.and_then(|violation| violation.span.clone()),
+            ..Answer::new(self.verdict(), self.reason())
+        }
     }
 
     /// The violations that a person could waive.

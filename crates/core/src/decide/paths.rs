@@ -137,7 +137,7 @@ pub fn reached<'a>(
         // A rule that is broken already matters only for the advice.
         let guards = guards
             .zip(found.iter_mut().enumerate())
-            .filter(|(_, (_, found))| !is_certain(found) || !skips.is_futile);
+            .filter(|(_, (_, found))| !is_certain(found) || !skips.cannot_skip);
         let (guards, slots): (Vec<_>, Vec<_>) = guards
             .filter_map(|(guard, found)| Some((guard?, found)))
             .unzip();
@@ -207,21 +207,23 @@ pub struct Skips {
     names: BTreeSet<(String, bool)>,
     advice: Advice,
     /// Leaving names out would not be enough.
-    pub is_futile: bool,
+    pub cannot_skip: bool,
 }
 
 impl Skips {
     pub fn add(&mut self, advice: Advice, name: &str, is_folder: bool) {
-        self.is_futile |=
+        self.cannot_skip |=
             self.names.len() >= MAX_SKIPS || (self.advice != advice && !self.names.is_empty());
-        self.is_futile |= name.contains(char::is_control);
-        if !self.is_futile {
+        self.cannot_skip |= name.contains(char::is_control);
+        if !self.cannot_skip {
             self.advice = advice;
             self.names.insert((name.to_owned(), is_folder));
         }
     }
 
     fn advice(&self) -> Option<String> {
-        self.advice.to_skip(&self.names).filter(|_| !self.is_futile)
+        self.advice
+            .to_skip(&self.names)
+            .filter(|_| !self.cannot_skip)
     }
 }

@@ -95,32 +95,11 @@ impl Files for Given {
 }
 
 impl Git for Given {
-    fn branch(&self, _: Option<usize>) -> Result<String> {
-        Ok("topic".into())
-    }
-
-    fn default_branch(&self, _: Option<usize>) -> Result<String> {
-        Ok("main".into())
-    }
-
-    fn staged(&self, _: Option<usize>) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-
-    fn changed(&self, _: Option<usize>) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-
-    fn lost_work(&self, _: usize) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-
-    fn lost_commits(&self, _: usize) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-
-    fn pushes(&self, _: usize) -> Result<Vec<Push>> {
-        Ok(Vec::new())
+    fn answer(&self, question: super::Question, _: Option<usize>) -> Result<serde_json::Value> {
+        Ok(match question {
+            super::Question::Branch => "topic".into(),
+            _ => "main".into(),
+        })
     }
 }
 
@@ -135,6 +114,7 @@ fn decide(policy: &str, input: &str, effects: &Effects, given: &Given) -> Result
     let the_call = Call {
         id: None,
         tool,
+        possible_names: Vec::new(),
         input: Fields::parse(input)?,
         action: Action::CallTool,
     };

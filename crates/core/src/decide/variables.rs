@@ -7,10 +7,10 @@ use cel::Value;
 use serde_json::{Value as Json, json};
 
 use super::evaluator::Evaluated;
-use super::{Evaluator, Git, Push, value};
+use super::{Evaluator, Question, value};
 use crate::history::PastCall;
 use crate::policy::{Compiled, Expr, Namespace, fields_of, split_name};
-use crate::{Access, TooSlow, ToolId, text};
+use crate::{Access, TooSlow, ToolId};
 
 /// Who makes the call.
 pub struct Caller {
@@ -21,37 +21,20 @@ pub struct Caller {
     pub context: Result<Json, String>,
 }
 
-/// A field of `git` or `command` that only git can give, for one run.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Question {
-    field: &'static str,
-    run: Option<usize>,
-}
-
-impl Question {
-    pub fn put_to(self, git: &dyn Git) -> Result<Json> {
-        let (run, command) = (self.run, self.run.unwrap_or(0));
-        let push = |Push { branch, force }| json!({"branch": branch, "force": force});
-        Ok(match self.field {
-            "branch" => git.branch(run)?.into(),
-            "default_branch" => git.default_branch(run)?.into(),
-            "staged" => git.staged(run)?.into(),
-            "changed" => git.changed(run)?.into(),
-            "loses_work" => (!git.lost_work(command)?.is_empty()).into(),
-            "lost_work" => text::list(&git.lost_work(command)?).into(),
-            "loses_commits" => (!git.lost_commits(command)?.is_empty()).into(),
-            "lost_commits" => text::list(&git.lost_commits(command)?).into(),
-            _ => git.pushes(command)?.into_iter().map(push).collect(),
-        })
-    }
-}
-
-pub(super) fn asks_git(variable: &str, field: &str) -> bool {
-    variable == "git"
-        || matches!(
-            field,
-            "loses_work" | "lost_work" | "loses_commits" | "lost_commits" | "pushes"
-        )
+/// What git must be asked for this field, if anything.
+pub(super) fn question(variable: &str, field: &str) -> Option<Question> {
+    Some(match (variable, field) {
+        ("git", "branch") => Question::Branch,
+        ("git", "default_branch") => Question::DefaultBranch,
+        ("git", "staged") => Question::Staged,
+        ("git", "changed") => Question::Changed,
+        ("command", "loses_work") => Question::LosesWork,
+        ("command", "lost_work") => Question::LostWork,
+        ("command", "loses_commits") => Question::LosesCommits,
+        ("command", "lost_commits") => Question::LostCommits,
+        ("command", "pushes") => Question::Pushes,
+        _ => return None,
+    })
 }
 
 impl Evaluator<'_> {
@@ -86,7 +69,9 @@ impl Evaluator<'_> {
                     .is_some_and(|fields| fields.contains_key(field));
                 if is_bound || !compiled.reads_field(name, field) {
                     continue;
-                } else if asks_git(variable, field) && !compiled.tolerates_missing(name, field) {
+                } else if question(variable, field).is_some()
+                    && !compiled.tolerates_missing(name, field)
+                {
                     unasked.push((name.as_str(), *field));
                 } else {
                     self.bind_field(expr, name, field)?;
@@ -147,14 +132,10 @@ impl Evaluator<'_> {
             }
             ("command", "removes") => subject.files.folders(&run().removes).into(),
             _ if !self.may_ask_git => return Err(self.explain(expr, "git was not asked")),
-            _ => {
-                let answer = self.state.ask(
-                    subject.git,
-                    Question {
-                        field,
-                        run: self.run,
-                    },
-                );
+            (variable, _) => {
+                let question = question(variable, field)
+                    .ok_or_else(|| self.explain(expr, "a field is unknown"))?;
+                let answer = subject.git.answer(question, self.run);
                 self.was_slow |= answer.as_ref().is_err_and(|cause| cause.is::<TooSlow>());
                 let explain =
                     |cause| self.explain(expr, format!("{cause:#}").trim_end_matches('.'));

@@ -59,8 +59,6 @@ pub struct Effects {
     pub is_opaque: bool,
     /// Whether it starts something that it does not wait for.
     pub leaves_running: bool,
-    /// Whether one of git's moves would remove the gate's launcher.
-    pub removes_launcher: bool,
     /// Why `touches` may lack some files: git or a walk has not ended in time.
     pub doubt: Option<&'static str>,
 }

@@ -73,6 +73,15 @@ pub struct Run {
     pub is_opaque: bool,
 }
 
+/// Whether the program's arguments may be the very text that it writes.
+pub fn writes_arguments(program: &str) -> bool {
+    const WRITERS: &[&str] = &[
+        "echo", "printf", "sed", "perl", "awk", "python", "python3", "node", "ruby", "sh", "bash",
+        "zsh", "jq", "sd",
+    ];
+    WRITERS.contains(&program)
+}
+
 impl Run {
     pub fn program_at(path: &str) -> &str {
         let name = path.rsplit(['/', '\\']).next().unwrap_or(path);

@@ -1,6 +1,8 @@
 //! A tool call and how it ended.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
@@ -16,22 +18,39 @@ const MAX_CANONICAL_BYTES: usize = 1 << 20;
 /// A JSON object whose values stay unparsed until asked for, so that a large file's text is never copied.
 #[derive(Clone, Default)]
 pub struct Fields<'a> {
-    json: &'a str,
-    values: BTreeMap<String, &'a RawValue>,
+    json: Cow<'a, str>,
+    /// Where each value stands in the text.
+    values: BTreeMap<String, Range<usize>>,
 }
 
 impl<'a> Fields<'a> {
-    pub fn parse(json: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(json).map(|values| Self { json, values })
+    pub fn parse(json: impl Into<Cow<'a, str>>) -> serde_json::Result<Self> {
+        let json = json.into();
+        let place = |(name, value): (String, &RawValue)| {
+            let start = value.get().as_ptr().addr() - json.as_ptr().addr();
+            (name, start..start + value.get().len())
+        };
+        let values: BTreeMap<String, &RawValue> = serde_json::from_str(&json)?;
+        let values = values.into_iter().map(place).collect();
+        Ok(Self { json, values })
     }
 
-    pub fn raw(&self, name: &str) -> Option<&'a RawValue> {
-        self.values.get(name).copied()
+    /// A field's JSON text.
+    pub fn raw(&self, name: &str) -> Option<Cow<'a, str>> {
+        let place = self.values.get(name)?.clone();
+        Some(match &self.json {
+            Cow::Borrowed(json) => json[place].into(),
+            Cow::Owned(json) => json[place].to_owned().into(),
+        })
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.values.contains_key(name)
     }
 
     /// A field, if it is there and of this type.
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        serde_json::from_str(self.raw(name)?.get()).ok()
+        serde_json::from_str(&self.json[self.values.get(name)?.clone()]).ok()
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
@@ -42,23 +61,20 @@ impl<'a> Fields<'a> {
         self.values.keys().map(String::as_str)
     }
 
-    pub fn digest(&self) -> String {
-        crate::text::digest(self.json)
-    }
-
-    /// In bytes.
-    pub fn len(&self) -> usize {
+    pub fn byte_count(&self) -> usize {
         self.json.len()
     }
 
     pub fn to_json(&self) -> serde_json::Result<Value> {
-        json::parse(self.json)
+        json::parse(&self.json)
     }
 }
 
 pub struct Call<'a> {
     pub id: Option<String>,
     pub tool: ToolId,
+    /// Each full name that the tool may have, where the client's own name does not tell which.
+    pub possible_names: Vec<String>,
     pub input: Fields<'a>,
     pub action: Action,
 }
@@ -139,9 +155,10 @@ impl Call<'_> {
             hasher.update(Sha256::digest(folder.as_os_str().as_encoded_bytes()));
         }
         let values = self.input.values.iter();
-        for (name, raw) in values.filter(|(name, _)| !fields.contains(&name.as_str())) {
+        for (name, place) in values.filter(|(name, _)| !fields.contains(&name.as_str())) {
+            let raw = &self.input.json[place.clone()];
             hasher.update(Value::from(name.as_str()).to_string());
-            let small = Some(raw.get()).filter(|json| json.len() <= MAX_CANONICAL_BYTES);
+            let small = Some(raw).filter(|json| json.len() <= MAX_CANONICAL_BYTES);
             match small.and_then(|json| json::parse(json).ok()) {
                 Some(mut value) => {
                     let inner = fields
@@ -153,7 +170,7 @@ impl Call<'_> {
                     value.sort_all_objects();
                     hasher.update(value.to_string());
                 }
-                None => hasher.update(raw.get()),
+                None => hasher.update(raw),
             }
         }
         hex::encode(&hasher.finalize()[..16])
@@ -223,8 +240,6 @@ pub trait Response {
     fn result(&self) -> Option<Value>;
     /// All of it, as the client sent it.
     fn whole(&self) -> serde_json::Result<Value>;
-    /// The same with none of its texts.
-    fn emptied(&self) -> Option<Value>;
     /// Whether the command is still running.
     fn is_in_background(&self) -> bool;
     /// The task that an MCP call has become, if this is only a notice of that.
@@ -233,6 +248,24 @@ pub trait Response {
     fn original_text(&self) -> Option<String>;
     /// Whether a command really ran to its end with exit code 0.
     fn is_clean_exit(&self) -> bool;
+
+    /// The whole response with none of its texts.
+    fn emptied(&self) -> Option<Value> {
+        fn empty(value: &mut Value) {
+            match value {
+                Value::String(text) => text.clear(),
+                Value::Array(items) => items.iter_mut().for_each(empty),
+                // The client discards a replacement in which these are not one of its own words.
+                Value::Object(fields) => (fields.iter_mut())
+                    .filter(|(name, _)| !["type", "mode", "status"].contains(&name.as_str()))
+                    .for_each(|(_, field)| empty(field)),
+                _ => {}
+            }
+        }
+        let mut whole = self.whole().ok()?;
+        empty(&mut whole);
+        Some(whole)
+    }
 }
 
 impl Outcome<'_> {

@@ -4,7 +4,7 @@ pub mod answer;
 pub mod call;
 pub mod tool;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::{Call, Fields, Outcome, ToolId};
 
@@ -13,11 +13,13 @@ pub struct Event<'a> {
     pub cwd: Option<PathBuf>,
     /// Empty outside a subagent.
     pub agent_type: String,
-    /// The client's own name for it.
+    /// When the client sent a call that has no id.
+    pub sent_at: Option<String>,
+    /// What recordings call this kind of event.
     pub name: &'static str,
     pub stage: Stage,
     pub kind: EventKind<'a>,
-    /// Everything that was sent, for recordings.
+    /// Further fields, which only the client's own folder reads.
     pub fields: Fields<'a>,
 }
 
@@ -70,6 +72,30 @@ pub enum Stage {
 }
 
 impl<'a> Event<'a> {
+    /// An event with no session and no folder.
+    pub fn new(stage: Stage, kind: EventKind<'a>) -> Self {
+        let (session, cwd, agent_type, sent_at, name, fields) = Default::default();
+        Self {
+            session,
+            cwd,
+            agent_type,
+            sent_at,
+            name,
+            stage,
+            kind,
+            fields,
+        }
+    }
+
+    /// A call that is about to run.
+    pub fn before(call: Call<'a>, session: &str, cwd: &Path) -> Self {
+        Self {
+            session: session.to_owned(),
+            cwd: Some(cwd.to_owned()),
+            ..Self::new(Stage::BeforeCall, EventKind::Before(call))
+        }
+    }
+
     pub fn summary(&self) -> String {
         self.call().map_or(self.name.into(), Call::summary)
     }

@@ -270,7 +270,11 @@ pub const FACT: &[Key] = &[
         Shape::Texts,
         "Tools. When one of them is let through, the fact under that call's `key` is gone.",
     ),
-    Key("keep_on_failure", Shape::Flag, "Never withdraw it."),
+    Key(
+        "keep_on_failure",
+        Shape::Flag,
+        "A later call that fails to earn it does not withdraw it.",
+    ),
     Key("expires", Shape::Span, "How long it lasts."),
     Key(
         "while_unchanged",
@@ -453,11 +457,6 @@ pub const FORMAT: &[Key] = &[
         "untidy",
         Shape::Untidy,
         "What to format in a file that was untidy before Claude's edit. The default is changes.",
-    ),
-    Key(
-        "skip_unformatted",
-        Shape::Flag,
-        "The older form of `untidy`: true is skip, and false is whole.",
     ),
 ];
 pub const FORMATTER: &[Key] = &[

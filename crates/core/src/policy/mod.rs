@@ -8,6 +8,7 @@ mod keys;
 mod layers;
 mod lint;
 mod load;
+mod migration;
 mod names;
 mod parse;
 mod patterns;
@@ -422,6 +423,16 @@ pub enum Within {
 }
 
 impl Policy {
+    /// Whether a decision may have to start git or read a tree of files, whatever the call runs.
+    pub fn reads_the_tree(&self) -> bool {
+        self.facts.iter().any(|fact| fact.while_unchanged.is_some())
+            || self
+                .sources
+                .all()
+                .iter()
+                .any(|source| source.text.contains("git"))
+    }
+
     pub fn has_totals(&self) -> bool {
         self.limits.iter().any(Limit::is_total)
     }

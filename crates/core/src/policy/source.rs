@@ -20,7 +20,7 @@ impl Source {
     pub fn new(name: String, text: &str) -> Self {
         Self {
             name,
-            text: text::without_bom(text).replace("\r\n", "\n"),
+            text: super::migration::migrate(text.replace("\r\n", "\n")),
         }
     }
 

@@ -86,10 +86,7 @@ pub fn paths(
     for name in call.input.names() {
         let kind = finder.kind(name);
         // A file's whole text is never copied.
-        let is_text = call
-            .input
-            .raw(name)
-            .is_some_and(|raw| raw.get().starts_with('"'));
+        let is_text = call.input.raw(name).is_some_and(|raw| raw.starts_with('"'));
         if (kind != Kind::Prose || !is_text || takes_diff)
             && let Some(value) = call.input.get(name)
         {

@@ -183,12 +183,7 @@ impl<'a> Settings<'a> {
             }
         }
         let timeouts = self.of_layers("format", |table| table.time_span("timeout"));
-        let chosen = self.of_layers("format", |table| {
-            let older = table
-                .flag("skip_unformatted")
-                .map(|skips| if skips { Untidy::Skip } else { Untidy::Whole });
-            table.choice("untidy", keys::UNTIDY).or(older)
-        });
+        let chosen = self.of_layers("format", |table| table.choice("untidy", keys::UNTIDY));
         // The layer that changes least decides.
         let untidy = [Untidy::Skip, Untidy::Changes, Untidy::Whole]
             .into_iter()

@@ -1,11 +1,9 @@
 //! The subcommands that change the working tree.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use hookgate_core::text::among;
 use hookgate_core::{Access, Exposure};
-use hookgate_host::project::LAUNCHER;
 
 use super::Git;
 use crate::shell::is_known;
@@ -74,27 +72,8 @@ pub fn combine(call: &mut Invocation, git: &Git, subcommand: &str) {
     if subcommand == "revert" {
         call.reaches(Access::Write, files, &[]);
     } else {
-        call.shell.effects.removes_launcher |= removes_launcher(git, &files, question, &revisions);
         call.moves(files, &[]);
     }
-}
-
-fn has_launcher(files: &Option<Vec<String>>) -> bool {
-    files
-        .iter()
-        .flatten()
-        .any(|file| Path::new(file).ends_with(LAUNCHER))
-}
-
-/// `changed` is the answer to the same question.
-fn removes_launcher(
-    git: &Git,
-    changed: &Option<Vec<String>>,
-    question: &[&str],
-    revisions: &[String],
-) -> bool {
-    let question = [question, &["--diff-filter=D"]].concat();
-    has_launcher(changed) && has_launcher(&git.changed(&question, revisions, &[]))
 }
 
 pub fn clone(call: &mut Invocation) {
@@ -166,7 +145,6 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
     if !paths.is_empty() || subcommand == "restore" {
         return call.reaches(Access::Write, files.filter(|_| !is_unsure), paths);
     }
-    call.shell.effects.removes_launcher |= removes_launcher(git, &files, question, &revisions);
     let mut files = files.unwrap_or_default();
     // To discard a change is no move between commits.
     if discards && !files.is_empty() {
@@ -197,7 +175,6 @@ pub fn stash(call: &mut Invocation, git: &Git) {
             };
             if call.args.has("-a --all -u --include-untracked") {
                 let files = git.files(options, if paths.is_empty() { &everywhere } else { paths });
-                call.shell.effects.removes_launcher |= has_launcher(&files);
                 for touch in call.moves(files, paths) {
                     touch.exposure = Exposure::Copies;
                 }

@@ -1,0 +1,1 @@
+pub use crate::cli::format::{answer, failed};

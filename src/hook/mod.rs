@@ -1,0 +1,144 @@
+//! The hook: one event from stdin to its answer. [`run`] is the whole of it, and `steps.rs` has what each kind of event
+//! sets off.
+
+mod call_ids;
+mod delivery;
+mod fail_closed;
+mod formatting;
+mod policy;
+mod recorder;
+mod skills;
+mod steps;
+
+use std::io;
+use std::ops::ControlFlow::{Break, Continue};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use hookgate_core::{Answer, Event, EventKind};
+
+use crate::clients::{self, Client, Payload};
+use crate::gate::{Fault, Gate, Scope, Wiring};
+use crate::setup::local;
+
+#[derive(clap::Args, Default)]
+pub struct Options {
+    /// The client whose protocol to speak [default: Claude Code, or one that has borrowed its settings]
+    #[arg(long, value_name = "NAME", value_parser = clients::parser(Some(clients::PLAIN)))]
+    pub agent: Option<&'static dyn Client>,
+    /// Pass where no policy exists, for wiring that spans repositories
+    #[arg(long)]
+    pub if_policy: bool,
+    /// Judge by the policy of this root, wherever the session runs
+    #[arg(long, value_name = "ROOT", conflicts_with = "if_policy")]
+    pub project: Option<PathBuf>,
+    /// Deny every call unless HOOKGATE_LEDGER is set
+    #[arg(long)]
+    pub shared_ledger: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Job {
+    Gate,
+    GateAndFormat,
+}
+
+/// Answers the event on stdin, and ends the process.
+pub fn run(options: &Options, job: Job) -> ! {
+    options.agent.map(fail_closed::answer_to);
+    fail_closed::run(|| {
+        // Read the event.
+        let payload = Payload::read(io::stdin().lock())?;
+        let client = fail_closed::answer_to(payload.borrower().unwrap_or(clients::DEFAULT));
+        let (stage, tool) = payload.peek(client);
+        fail_closed::expect(Fault::before_policy(stage, tool.as_ref()));
+        let mut events = payload.events(client)?;
+        let Some(first) = events
+            .first()
+            .filter(|event| !matches!(event.kind, EventKind::Other))
+        else {
+            return Ok(Answer::default());
+        };
+        let wiring = wiring(options, client);
+
+        // Look after the copy of the wiring that gates subfolders.
+        let has_copy = job == Job::GateAndFormat
+            && wiring.scope == Scope::Project
+            && client.id() == clients::DEFAULT.id();
+        if has_copy && local::is_left_over(client, first)? {
+            return Ok(Answer::default());
+        }
+        let wired = if has_copy {
+            copy_wiring(client, first)?
+        } else {
+            Answer::default()
+        };
+
+        // Find the project and its policy.
+        fail_closed::expect(Fault::without_policy(first).hiding(first, client));
+        let found = policy::find(client, &events, options)
+            .unwrap_or_else(|cause| Break(fail_closed::answer_fault(&cause)));
+        let (project, policy) = match found {
+            Continue(found) => found,
+            Break(answer) if job == Job::Gate => return Ok(answer),
+            Break(answer) => {
+                let answer = answer.and(wired);
+                fail_closed::settle(&answer);
+                return Ok(answer.and(formatting::answer(
+                    client,
+                    &events,
+                    options.if_policy && !client.is_plugin(),
+                )));
+            }
+        };
+
+        // Judge the event, with the steps of the other features round that.
+        let mut gate = Gate::new(client, &policy, &project);
+        gate.wiring = wiring;
+        let snapshot = gate.snapshot();
+        let judged = delivery::answer(&gate, &snapshot, &mut events);
+        let answer = judged
+            .unwrap_or_else(|cause| fail_closed::answer_fault(&cause))
+            .and(wired);
+        // This changes no verdict, and the requests are safe in the queue.
+        gate.announce();
+        if job == Job::Gate {
+            return Ok(answer);
+        }
+
+        // Format and check what Claude has written.
+        fail_closed::settle(&answer);
+        Ok(answer.and(formatting::answer(
+            client,
+            &events,
+            options.if_policy && !client.is_plugin(),
+        )))
+    })
+}
+
+fn wiring(options: &Options, client: &dyn Client) -> Wiring {
+    let scope = match () {
+        () if options.project.is_some() => Scope::Inline,
+        () if client.is_plugin() => Scope::Plugin,
+        () if options.if_policy => Scope::User,
+        () => Scope::Project,
+    };
+    Wiring {
+        scope,
+        is_borrowed: options.agent.is_none() && client.id() != clients::DEFAULT.id(),
+    }
+}
+
+/// At a session's start, gives the local settings the project's hooks.
+fn copy_wiring(client: &dyn Client, event: &Event) -> Result<Answer> {
+    if !matches!(event.kind, EventKind::Start) || event.session == clients::PROBE_SESSION {
+        return Ok(Answer::default());
+    }
+    let notice = match local::keep_up(&client.start_folder(event.cwd.as_deref())?) {
+        Ok(notice) => notice.unwrap_or_default(),
+        Err(cause) => {
+            format!("hookgate cannot gate a session that starts in a subfolder: {cause:#}")
+        }
+    };
+    Ok(Answer::tell_user(notice))
+}

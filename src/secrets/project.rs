@@ -1,0 +1,428 @@
+//! One project's secrets: the files that hold them, and the values to hide.
+
+use std::cell::{OnceCell, RefCell, RefMut};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use hookgate_core::policy::Policy;
+use hookgate_core::secret::RULE;
+use hookgate_core::{
+    Access, Action, Answer, Call, Effects, Extent, Touch, Verdict, each_scalar, text,
+};
+use hookgate_host::index::{self, Index, MAX_NAMES};
+use hookgate_host::project::Project;
+use hookgate_host::session::Session;
+use hookgate_host::snapshot::Snapshot;
+use hookgate_host::{Deadline, git, pathname};
+use serde_json::Value;
+
+use super::committed::Committed;
+use super::contents::{self, Contents, MAX_FILE_BYTES};
+use super::edited::Edited;
+use super::entries::{Entry, Form};
+use super::hider::Hider;
+use super::known::{Known, SecretFile};
+use super::shell::{self, Programs};
+use super::values::Secrecy;
+use super::{input, own};
+use crate::clients::Client;
+
+/// The names under which a session keeps its filter, and what prompts and results have shown to Claude.
+const FILTER: &str = "filter";
+const SEEN: &str = "seen";
+/// The next search goes on where this time ran out.
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(1);
+/// How far below a folder outside the project that a call names its secret files are looked for.
+const LEVELS_ELSEWHERE: usize = 2;
+/// A file with more lines that could be the user's is taken for a secret file without asking git.
+const MAX_LINES_TO_SEARCH: usize = 100;
+
+pub struct Secrets<'a> {
+    policy: &'a Policy,
+    project: &'a Project,
+    root: OnceCell<PathBuf>,
+    /// As it was stored, and as it is now.
+    known: OnceCell<(RefCell<Known>, RefCell<Known>)>,
+    hider: RefCell<Option<Rc<Hider>>>,
+}
+
+impl<'a> Secrets<'a> {
+    pub fn new(policy: &'a Policy, project: &'a Project) -> Self {
+        let (root, known, hider) = Default::default();
+        Self {
+            policy,
+            project,
+            root,
+            known,
+            hider,
+        }
+    }
+
+    fn index(&self) -> Index<'_> {
+        let root = self.root.get_or_init(|| pathname::real(&self.project.root));
+        Index::new(self.policy, self.project, root)
+    }
+
+    fn known(&self) -> RefMut<'_, Known> {
+        let open = || {
+            let (stored, index) = (Known::open(self.project), self.index());
+            let mut known = stored.clone();
+            known.follow(self.policy, &index);
+            (stored.into(), known.into())
+        };
+        self.known.get_or_init(open).1.borrow_mut()
+    }
+
+    /// Stores what has been learnt, for later events and for the filter.
+    pub fn save(&self) -> Result<()> {
+        if let Some((stored, known)) = self.known.get() {
+            known.borrow_mut().save(&stored.borrow(), self.project)?;
+            stored.borrow_mut().clone_from(&known.borrow());
+        }
+        Ok(())
+    }
+
+    pub(super) fn hider(&self) -> Rc<Hider> {
+        let load = || {
+            let mut hider = Hider::new(Some(&self.project.root), &self.policy.public_names);
+            if self.policy.hides() {
+                let (mut known, index) = (self.known(), self.index());
+                if !known.look(&index) {
+                    known.add_found(
+                        index.checkout,
+                        &index.refresh(Deadline::after(SEARCH_TIMEOUT)),
+                    );
+                }
+                hider.update(&known, Some(self.policy));
+            }
+            Rc::new(hider)
+        };
+        self.hider.borrow_mut().get_or_insert_with(load).clone()
+    }
+
+    /// The text as a message, the log or a recording may have it.
+    pub fn hide(&self, text: &str) -> String {
+        match text {
+            "" => String::new(),
+            _ => self.hider().hide(text, None).into_owned(),
+        }
+    }
+
+    /// Says whether there was anything to hide. `file` is the one that the value is from.
+    pub fn hide_in(&self, value: &mut Value, file: Option<&Path>) -> bool {
+        let mut is_changed = false;
+        each_scalar(value, &mut |scalar| {
+            if let (Value::String(text), true) = (scalar, self.policy.hides())
+                && let hidden = self.hider().hide(text, file)
+                && hidden != *text
+            {
+                (*text, is_changed) = (hidden.into_owned(), true);
+            }
+        });
+        is_changed
+    }
+
+    /// What fails here is made up for later: without the filter, `show` is judged as `read`.
+    pub fn install_filter(&self, agent: &dyn Client, session: &Session, id: &str) -> Result<()> {
+        let programs = Programs::current()?;
+        agent.run_before_commands(&shell::text(&programs, self.project, id)?)?;
+        programs.provide();
+        Ok(session.write(FILTER, &programs)?)
+    }
+
+    /// Whether the client passes each command's output through the filter.
+    pub fn has_filter(&self, session: &Session) -> bool {
+        session
+            .read(FILTER)
+            .is_some_and(|programs: Programs| programs.provide())
+    }
+
+    /// At a session's start and at each prompt. Tells the user once of what cannot be searched.
+    pub fn start_turn(&self, cwd: &Path, snapshot: &Snapshot) -> Answer {
+        let (mut known, mut unsearched) = (self.known(), Vec::new());
+        for checkout in index::checkouts(self.project, [cwd]) {
+            let found = snapshot.protected(&checkout);
+            known.add_found(&checkout, &found);
+            unsearched.extend(found.too_large.iter().cloned());
+        }
+        known.read_files(self.policy, false);
+        known.start_turn();
+        let is_large = |file: &&PathBuf| {
+            file.metadata()
+                .is_ok_and(|found| found.len() > MAX_FILE_BYTES)
+        };
+        unsearched.extend(known.files.keys().filter(is_large).cloned());
+        unsearched.retain(|path| known.unsearched.insert(path.clone()));
+        let notice = |path: &PathBuf| match (self.project.show(path), path.is_dir()) {
+            (name, true) => format!(
+                "hookgate: git ignores {name}, and it holds over {MAX_NAMES} files, so it is searched for secret files only where a call names a folder in it."
+            ),
+            (name, false) => format!(
+                "hookgate: {name} is larger than 16 MiB, so its values are hidden only where they have a token's shape. Split it."
+            ),
+        };
+        Answer::tell_user(Vec::from_iter(unsearched.iter().map(notice)).join("\n"))
+    }
+
+    /// A value that Claude was told is not its own.
+    pub fn note_prompt(&self, session: &Session, prompt: &str) -> Result<()> {
+        Ok(session.append(SEEN, own::pieces(prompt).collect())?)
+    }
+
+    pub fn note_result(&self, session: &Session, result: &mut Value) -> Result<()> {
+        let mut words = BTreeSet::new();
+        each_scalar(result, &mut |scalar| {
+            words.extend(scalar.as_str().into_iter().flat_map(own::of_result))
+        });
+        Ok(session.append(SEEN, words)?)
+    }
+
+    /// Before a call: finds the secret files that it could print. False if some may not have been found yet: the
+    /// next call goes on where this one stopped.
+    pub fn find_files(&self, effects: &Effects, cwd: &Path, snapshot: &Snapshot) -> bool {
+        self.hider.take();
+        let (mut known, mut is_whole) = (self.known(), true);
+        let folders: BTreeSet<&Path> = (effects.runs.iter().map(|run| run.cwd.as_path()))
+            .chain([cwd])
+            .collect();
+        let is_tree = |touch: &Touch| touch.access == Access::Read && touch.path.is_dir();
+        for checkout in index::checkouts(self.project, folders.iter().copied()) {
+            let index = Index::new(self.policy, self.project, &checkout);
+            if !known.look(&index) || effects.touches.iter().any(is_tree) {
+                known.add_found(&checkout, &snapshot.protected(&checkout));
+                is_whole &=
+                    known.look(&index) || (!effects.is_command && effects.touches.is_empty());
+            }
+        }
+        let index = self.index();
+        let paths = effects
+            .touches
+            .iter()
+            .map(|touch| pathname::tidy(&touch.path));
+        let paths: BTreeSet<PathBuf> = paths
+            .chain(folders.into_iter().map(pathname::tidy))
+            .collect();
+        let (mut trees, mut parents) = (Vec::new(), BTreeSet::new());
+        for path in paths.into_iter().take(MAX_NAMES) {
+            let is_unsearched = self.project.checkout_of(&path).is_none()
+                || path
+                    .ancestors()
+                    .any(|folder| known.unsearched.contains(folder));
+            if is_unsearched && path.is_dir() {
+                trees.push(path);
+            } else if !path.is_dir() {
+                parents.extend(path.parent().filter(|_| is_unsearched).map(Path::to_owned));
+                known.add_files(index.guards(&path, false).map(|guards| (path, guards)));
+            }
+        }
+        known.add_files(index.changed_since(0, trees, LEVELS_ELSEWHERE).files);
+        known.add_files(index.changed_since(0, Vec::from_iter(parents), 0).files);
+        known.read_files(self.policy, false);
+        is_whole
+    }
+
+    /// Before a call that may run: what it has typed is Claude's own, and so are the folders that it makes.
+    pub fn note_input(&self, call: &Call, effects: &Effects, session: Option<&Session>) {
+        let text = input::new_texts(call).join("\n");
+        let (text, typed) = self.hider().split_typed(&text);
+        let mut known = self.known();
+        known.add_typed(typed);
+        for touch in effects
+            .touches
+            .iter()
+            .filter(|touch| touch.access == Access::Write)
+        {
+            let path = pathname::tidy(&touch.path);
+            let is_folder = matches!(touch.extent, Extent::Folder) || !effects.is_command;
+            let missing = path
+                .ancestors()
+                .skip(usize::from(!effects.is_command))
+                .take_while(|folder| !folder.exists());
+            let made = missing
+                .last()
+                .filter(|folder| is_folder && self.project.checkout_of(folder).is_some());
+            known.made_folders.extend(made.map(Path::to_owned));
+            if let Some(file) = known.files.get_mut(&path).filter(|_| !touch.removes) {
+                let old = Contents::read(&path, file.guards, &[], file.typed.as_ref())
+                    .unwrap_or_default();
+                let seen = session
+                    .map(|session| session.appended(SEEN))
+                    .unwrap_or_default();
+                let foreign = old.foreign.iter().map(|entry| entry.value.as_str());
+                file.typed
+                    .get_or_insert_default()
+                    .add(&text, &seen, foreign);
+            }
+        }
+    }
+
+    /// After a command: it may have made or changed secret files.
+    pub fn after_command(&self, cwd: &Path, snapshot: &Snapshot) {
+        self.hider.take();
+        let mut known = self.known();
+        for checkout in index::checkouts(self.project, [cwd]) {
+            known.add_found(&checkout, &snapshot.protected(&checkout));
+        }
+        known.read_files(self.policy, true);
+    }
+
+    /// After any call: keeps the client from showing a change to a file with secrets. `file` is the one that a file
+    /// tool has read or written.
+    pub fn prevent_notes(
+        &self,
+        call: &Call,
+        file: Option<&Path>,
+        session: &Session,
+    ) -> Result<Answer> {
+        let edited = Edited::open(session);
+        let own_edit = file.filter(|_| !matches!(call.action, Action::Read(_)));
+        if let Some(file) = own_edit.filter(|file| self.has_secret(file)) {
+            edited.add(file, session)?;
+        } else if let Some(file) = file {
+            edited.remove(file, session)?;
+        }
+        let changed = |file: &Path| {
+            format!(
+                "{} has changed since you edited it. Read it again.",
+                self.project.show(file)
+            )
+        };
+        let lines = Vec::from_iter(
+            Edited::open(session)
+                .set_times_back()
+                .into_iter()
+                .map(changed),
+        );
+        let reminder = own_edit
+            .filter(|file| self.has_secret(file))
+            .map(|file| read_again(&self.project.show(file)));
+        Ok(Answer::tell_model(
+            Vec::from_iter(lines.into_iter().chain(reminder)).join("\n"),
+        ))
+    }
+
+    /// Between two turns the user may change such a file, and the client adds its note before any hook runs.
+    pub fn stop(&self, session: &Session) -> Answer {
+        let files = Edited::open(session).take(session);
+        let names = Vec::from_iter(files.iter().map(|file| self.project.show(file)));
+        match names.is_empty() {
+            true => Answer::default(),
+            false => Answer::new(
+                Verdict::Deny,
+                format!("{} Rule: {RULE}", read_again(&text::list(&names))),
+            ),
+        }
+    }
+
+    /// Whether this is a file under `values` with a secret in it.
+    pub fn has_secret(&self, file: &Path) -> bool {
+        let guards = self
+            .index()
+            .guards(file, false)
+            .filter(|guards| guards.hides_values() && !guards.is_hidden());
+        guards.is_some_and(|guards| {
+            let known = self.known();
+            let typed = known
+                .files
+                .get(file)
+                .and_then(|stored| stored.typed.as_ref());
+            Contents::read(file, guards, &self.policy.public_names, typed)
+                .is_some_and(|contents| contents.has_secret())
+        })
+    }
+
+    /// Whether the touch would show or destroy a secret in this file. One that cannot be read is taken to hold some.
+    pub fn is_at_stake(&self, file: &Path, touch: &Touch) -> bool {
+        let known = self.known();
+        let stored = known.files.get(file);
+        if touch.access == Access::Write {
+            // What a command puts into a dotenv file is more often a real key than one for a test.
+            let is_test_key = stored.is_some_and(|stored| stored.is_generated)
+                && self.project.checkout_of(file).is_some()
+                && !file
+                    .file_name()
+                    .is_some_and(|name| name.to_string_lossy().contains("env"));
+            let is_scratch = touch.removes
+                && file
+                    .ancestors()
+                    .any(|folder| known.made_folders.contains(folder));
+            let is_copy = || {
+                let (removed, content) = (pathname::real(&touch.path), contents::text_of(file));
+                let mut others = known
+                    .files
+                    .keys()
+                    .filter(|other| !pathname::real(other).starts_with(&removed));
+                content.is_some()
+                    && others.any(|other| {
+                        other.file_name() == file.file_name() && contents::text_of(other) == content
+                    })
+            };
+            if is_test_key || is_scratch || (touch.is_git_move && touch.discards && is_copy()) {
+                return false;
+            }
+        }
+        let guards = self.index().guards(file, false).unwrap_or_default();
+        let typed = stored.and_then(|stored| stored.typed.as_ref());
+        let Some(contents) = Contents::read(file, guards, &self.policy.public_names, typed) else {
+            return guards.is_hidden() || file.exists();
+        };
+        if !guards.is_hidden() {
+            return contents.has_secret();
+        }
+        let is_certain = contents
+            .values
+            .iter()
+            .any(|value| value.secrecy == Secrecy::Certain);
+        let line = |entry: &Entry| match entry.form {
+            Form::Named => Some(format!("{}={}", entry.name, entry.value)),
+            Form::Comment => Some(entry.value.clone()),
+            Form::Line => None,
+        };
+        let lines: Option<Vec<String>> = contents.foreign.iter().map(line).collect();
+        let Some(lines) = lines.filter(|lines| !is_certain && lines.len() <= MAX_LINES_TO_SEARCH)
+        else {
+            return true;
+        };
+        let mut committed = Committed::default();
+        committed.search(file, lines.iter().map(String::as_bytes));
+        !lines
+            .iter()
+            .all(|line| committed.was_found(line.as_bytes()))
+    }
+
+    /// The files with a secret that git would take in with `git add .`, as the user would name them.
+    pub fn unignored_files(&self) -> Vec<String> {
+        let (mut known, index) = (self.known(), self.index());
+        known.add_found(index.checkout, &index.refresh(Deadline::for_event()));
+        let has_secret = |(path, file): &(&PathBuf, &SecretFile)| {
+            let contents = || {
+                Contents::read(
+                    path,
+                    file.guards,
+                    &self.policy.public_names,
+                    file.typed.as_ref(),
+                )
+            };
+            path.starts_with(index.checkout)
+                && path.is_file()
+                && contents().is_none_or(|contents| contents.has_secret())
+        };
+        let files = known
+            .files
+            .iter()
+            .filter(has_secret)
+            .map(|(path, _)| path.as_path());
+        let untracked =
+            git::at(index.checkout, Deadline::for_event()).untracked(&Vec::from_iter(files));
+        untracked.iter().map(|name| text::brief(name)).collect()
+    }
+}
+
+fn read_again(names: &str) -> String {
+    format!(
+        "Read {names} again with the Read tool. Until then, a change to it would show you its secrets."
+    )
+}
