@@ -135,7 +135,7 @@ fn the_wiring_outlives_the_launcher() {
 
 #[test]
 fn released_wiring_is_upgraded_and_removed() {
-    let released = read_source("tests/cli/release-2/settings.json");
+    let released = read_source("tests/cli/settings-4b17ac1.json");
     let repo = Repo::with("");
     repo.write(SETTINGS, &released);
     assert_eq!(repo.run(&["uninstall"]).code, 0);

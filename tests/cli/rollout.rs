@@ -171,7 +171,7 @@ fn with_no_binary_only_the_install_passes() {
         format!("{BLOCKED} To install it, run `pnpm install` with nothing else on the line.");
     for settings in [
         repo.read(SETTINGS),
-        read_source("tests/cli/release-2/settings.json"),
+        read_source("tests/cli/settings-4b17ac1.json"),
     ] {
         client.settings = settings.parse().unwrap();
         for command in [
