@@ -1,5 +1,6 @@
 //! The code behind hookgate's executables. Their command lines are the interface; this crate offers no other.
 
+mod checks;
 mod cli;
 mod clients;
 mod format;
@@ -8,6 +9,7 @@ mod replay;
 mod restore;
 mod secrets;
 mod setup;
+mod workspace;
 
 #[doc(hidden)]
 pub use cli::run_inbox;

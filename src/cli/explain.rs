@@ -90,9 +90,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
 fn formatter(path: &str, start: &Path) -> Result<()> {
     let file = hookgate_host::pathname::absolute(path, &std::env::current_dir()?);
+    let (project, policy) = crate::workspace::load(start)?;
+    let workspace = crate::workspace::Workspace::new(&project, &policy, start);
     Ok(say!(
         "Formatter: {}",
-        crate::format::Workspace::at(start)?.explain(&file)
+        crate::format::explain(&workspace, &file)
     )?)
 }
 

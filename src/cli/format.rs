@@ -3,14 +3,21 @@
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use hookgate_core::{Answer, Event};
+use hookgate_host::Deadline;
 use hookgate_host::project::Project;
+use hookgate_host::snapshot::Snapshot;
 
 use super::{exit_code, say};
 use crate::clients::{self, Client, Payload};
-use crate::format::{self, Formatted, Trigger, Workspace};
+use crate::format::{self, Formatted, Trigger};
+use crate::workspace::{self, Workspace};
+
+/// How long `git status` may take at the start of a turn.
+const STATUS_TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,16 +37,24 @@ pub fn failed(cause: impl std::fmt::Display) -> Answer {
 }
 
 pub fn answer(agent: &dyn Client, events: &[Event], if_policy: bool) -> Answer {
-    let of_event = |event: &Event| match !if_policy
-        || Project::find(&agent.start_folder(event.cwd.as_deref())?).is_some()
-    {
-        true => format::on_event(agent, event),
-        false => Ok(Answer::default()),
-    };
     let answers = events
         .iter()
-        .map(|event| of_event(event).unwrap_or_else(failed));
+        .map(|event| on_event(agent, event, if_policy).unwrap_or_else(failed));
     answers.fold(Answer::default(), Answer::and)
+}
+
+fn on_event(agent: &dyn Client, event: &Event, if_policy: bool) -> Result<Answer> {
+    let start = || agent.start_folder(event.cwd.as_deref());
+    if (if_policy && Project::find(&start()?).is_none()) || !format::acts_on(event) {
+        return Ok(Answer::default());
+    }
+    let (project, policy) = match workspace::load(&start()?) {
+        // A broken policy is reported after an edit, so there is no need to report it at every prompt.
+        Err(_) if event.call().is_none() => return Ok(Answer::default()),
+        loaded => loaded?,
+    };
+    let snapshot = Snapshot::new(&policy, &project, Deadline::after(STATUS_TIMEOUT));
+    format::on_event(agent, event, &project, &policy, &snapshot)
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -56,7 +71,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             .unwrap_or_else(failed);
         return Ok(agent.send(&answer, stage).into());
     }
-    let workspace = Workspace::at(&clients::DEFAULT.start_folder(None)?)?;
+    let start = clients::DEFAULT.start_folder(None)?;
+    let (project, policy) = workspace::load(&start)?;
+    let workspace = Workspace::new(&project, &policy, &start);
     let files = args
         .files
         .iter()
@@ -71,7 +88,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     let mut all_well = true;
     for file in &files {
-        let formatted = workspace.format(file, &Trigger::Request);
+        let formatted = format::format_file(&workspace, file, &Trigger::Request);
         all_well &= !matches!(
             formatted,
             Formatted::Failed { .. }
@@ -82,7 +99,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                 }
         );
         if !matches!(formatted, Formatted::Unchanged) {
-            say!("{}", workspace.describe(file, &formatted))?;
+            say!("{}", formatted.describe(&project, file))?;
         }
     }
     Ok(exit_code(all_well))

@@ -3,16 +3,32 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hookgate_core::text::among;
 use serde_json::Value;
 
-use super::choose::{Known, extension, folders, read};
 use super::table::{DPRINT_PLUGINS, Formatter, PRETTIER_PLUGINS};
+use crate::workspace::files::{extension, folders, read};
 
-pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Known> {
+/// A formatter from the table, with the evidence that the project uses it for a file.
+pub struct Detected {
+    pub formatter: &'static Formatter,
+    /// The file that shows that the project uses the formatter.
+    pub config: PathBuf,
+    /// That file is one of the formatter's `hints`, and not a config of its own.
+    pub is_hint: bool,
+    /// Only some versions or plugins of the formatter handle this type of file.
+    pub is_unusual_type: bool,
+}
+
+impl Detected {
+    pub fn depth(&self) -> usize {
+        self.config.components().count()
+    }
+}
+
+pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Detected> {
     let extension = extension(file);
-    let is_long_shot = !among(formatter.extensions, extension);
-    if is_long_shot && !among(formatter.also, extension) {
+    let is_unusual_type = !formatter.extensions.contains(&extension);
+    if is_unusual_type && !formatter.unusual_extensions.contains(&extension) {
         return None;
     }
     let nearest = |markers: &[&str]| {
@@ -34,10 +50,10 @@ pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Kn
                 .peekable();
             known.peek().is_none()
                 || plugins.contains("prettier")
-                || known.any(|(_, extensions)| among(extensions, extension))
+                || known.any(|(_, extensions)| extensions.contains(&extension))
         }
-        "ruff" if is_long_shot => read(file).contains("```py"),
-        "prettier" if among(PRETTIER_PLUGINS, extension) => read(&found).contains("plugin"),
+        "ruff" if is_unusual_type => read(file).contains("```py"),
+        "prettier" if PRETTIER_PLUGINS.contains(&extension) => read(&found).contains("plugin"),
         "clang-format" if extension == "m" => !is_matlab(&read(file)),
         "shfmt" => has_shell_style(&read(&found)),
         "tofu" if extension == "hcl" => [".tftest.hcl", ".tofutest.hcl"]
@@ -45,14 +61,15 @@ pub fn find(formatter: &'static Formatter, file: &Path, top: &Path) -> Option<Kn
             .any(|end| file.to_string_lossy().ends_with(end)),
         _ => true,
     };
-    is_used.then_some(Known {
+    is_used.then_some(Detected {
         formatter,
         config: found,
         is_hint,
-        is_long_shot,
+        is_unusual_type,
     })
 }
 
+/// The file in this folder that fits one entry of a formatter's `configs` or `hints`.
 fn shown_by(folder: &Path, marker: &str) -> Option<PathBuf> {
     let (name, text) = marker.split_once(':').unwrap_or((marker, ""));
     let mentions = |line: &str| {
@@ -90,8 +107,8 @@ fn requires(line: &str, package: &str) -> bool {
     })
 }
 
-/// `black` is the depth of that formatter's config, if it has one.
-pub fn ruff_formats(ruff: &Known, black: Option<usize>) -> bool {
+/// Whether the project formats with ruff, and does not only lint with it. `black` is the depth of black's config.
+pub fn ruff_formats(ruff: &Detected, black: Option<usize>) -> bool {
     let config = read(&ruff.config);
     let only_lints = config.contains("[tool.ruff.lint") && !config.contains("[tool.ruff]");
     let has_rival = black.is_some_and(|black| black >= ruff.depth() || only_lints)
@@ -106,7 +123,7 @@ fn settings(config: &Path) -> Value {
     jsonc_parser::parse_to_serde_value(&read(config), &Default::default()).unwrap_or_default()
 }
 
-/// A config and those that it extends, the strongest first.
+/// Reads a Biome config and those that it extends, the strongest first.
 fn biome_settings(config: &Path, top: &Path, depth: usize) -> Vec<Value> {
     let own = settings(config);
     let bases = match &own["extends"] {
@@ -159,7 +176,7 @@ fn exported(modules: &Path, name: &str) -> Option<PathBuf> {
         .find(|file| file.is_file())
 }
 
-/// A language's own switch overrides the general one.
+/// Whether Biome formats this type of file. A language's own switch overrides the general one.
 fn biome_is_on(configs: &[Value], extension: &str) -> bool {
     let language = match extension {
         "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => "javascript",
@@ -192,17 +209,20 @@ fn has_shell_style(config: &str) -> bool {
         if line.starts_with('[') {
             is_shell = line
                 .split(|c: char| !c.is_ascii_alphanumeric())
-                .any(|word| among("sh bash bats shell", word));
+                .any(|word| ["sh", "bash", "bats", "shell"].contains(&word));
         }
         let key = line
             .split_once('=')
             .map(|(key, _)| key.trim())
             .filter(|key| !key.starts_with(['#', ';']));
         let is_general = |key| {
-            among(
-                "end_of_line charset insert_final_newline trim_trailing_whitespace",
-                key,
-            )
+            [
+                "end_of_line",
+                "charset",
+                "insert_final_newline",
+                "trim_trailing_whitespace",
+            ]
+            .contains(&key)
         };
         key.is_some_and(|key| key == "shell_variant" || (is_shell && !is_general(key)))
     })

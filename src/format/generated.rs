@@ -4,31 +4,41 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use hookgate_core::text::{among, wildcard, without_bom};
+use hookgate_core::text::{self, wildcard};
 
-use super::ask_git;
-use super::choose::{extension, folders, read};
+use super::git;
+use crate::workspace::files::{extension, folders, read};
 
-/// Each kind, with patterns for the name of a file, or of a folder if they end in a slash.
-const BY_NAME: &[(&str, &str)] = &[
-    (
-        "a lock file",
-        "*.lock *.lock.json *.lock.y*ml *.lock.hcl *-lock.json *-lock.y*ml *shrinkwrap.json shrinkwrap.yaml \
-         pylock.toml pylock.*.toml *.lockfile go.sum go.work.sum Package.resolved",
-    ),
-    (
-        "a snapshot",
-        "*.snap *.snap.* *.ambr *.golden *_snapshot.json __snapshots__/ __file_snapshots__/ *-snapshots/",
-    ),
-    ("minified", "*.min.* *-min.js *-min.css"),
-    ("generated", "*.generated.* __generated__/ .pnp.* .yarn/"),
+/// Each kind of generated file, with patterns for its name. A pattern that ends in a slash names a folder.
+#[rustfmt::skip]
+const BY_NAME: &[(&str, &[&str])] = &[
+    ("a lock file", &[
+        "*.lock", "*.lock.json", "*.lock.y*ml", "*.lock.hcl", "*-lock.json", "*-lock.y*ml",
+        "*shrinkwrap.json", "shrinkwrap.yaml", "pylock.toml", "pylock.*.toml", "*.lockfile",
+        "go.sum", "go.work.sum", "Package.resolved",
+    ]),
+    ("a snapshot", &[
+        "*.snap", "*.snap.*", "*.ambr", "*.golden", "*_snapshot.json", "__snapshots__/",
+        "__file_snapshots__/", "*-snapshots/",
+    ]),
+    ("minified", &["*.min.*", "*-min.js", "*-min.css"]),
+    ("generated", &["*.generated.*", "__generated__/", ".pnp.*", ".yarn/"]),
 ];
-/// What people write, but package managers too.
-const SHARED_WITH_TOOLS: &str = "package.json pnpm-workspace.yaml .yarnrc.yml deno.json deno.jsonc composer.json \
-    Cargo.toml pyproject.toml pixi.toml vendor/ third_party/";
+/// People write these files, but so do package managers.
+#[rustfmt::skip]
+const SHARED_WITH_TOOLS: &[&str] = &[
+    "package.json", "pnpm-workspace.yaml", ".yarnrc.yml", "deno.json", "deno.jsonc",
+    "composer.json", "Cargo.toml", "pyproject.toml", "pixi.toml", "vendor/", "third_party/",
+];
+/// These words may come before "generated" in a header.
+#[rustfmt::skip]
+const FILLER_WORDS: &[&str] = &[
+    "note", "warning", "this", "file", "code", "module", "is", "was", "has", "been", "an", "auto",
+    "automatically", "machine",
+];
 const HEAD_BYTES: u64 = 8192;
 
-/// Why the file is a tool's, if it is.
+/// Why the file counts as written by a tool, if it does.
 pub fn reason(file: &Path, top: &Path) -> Option<String> {
     if let Some((kind, _)) = BY_NAME.iter().find(|(_, names)| is_named(names, file, top)) {
         return Some(format!("it is {kind}"));
@@ -38,10 +48,10 @@ pub fn reason(file: &Path, top: &Path) -> Option<String> {
     if file.is_file() {
         let _ = File::open(file).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head));
     }
-    let head = String::from_utf8_lossy(&head);
-    if says_so(&header(without_bom(&head), extension(file))) {
+    let head = text::decode(&head);
+    if declares_generated(&header(&head, extension(file))) {
         Some("its header says that it is generated".into())
-    } else if among("js mjs cjs css json", extension(file)) && is_minified(&head) {
+    } else if ["js", "mjs", "cjs", "css", "json"].contains(&extension(file)) && is_minified(&head) {
         Some("it is minified".into())
     } else {
         attribute(file, top).map(|name| format!("git's attributes mark it as {name}"))
@@ -52,19 +62,19 @@ pub fn is_shared_with_tools(file: &Path, top: &Path) -> bool {
     is_named(SHARED_WITH_TOOLS, file, top)
 }
 
-fn is_named(patterns: &str, file: &Path, top: &Path) -> bool {
+fn is_named(patterns: &[&str], file: &Path, top: &Path) -> bool {
     let inner = file.strip_prefix(top).unwrap_or(file);
     let names: Vec<_> = inner.iter().map(|name| name.to_string_lossy()).collect();
     let (folders, name) = names.split_at(names.len().saturating_sub(1));
-    patterns.split_whitespace().any(|pattern| {
+    patterns.iter().any(|pattern| {
         let (pattern, names) = pattern
             .strip_suffix('/')
-            .map_or((pattern, name), |folder| (folder, folders));
+            .map_or((*pattern, name), |folder| (folder, folders));
         names.iter().any(|name| wildcard(pattern, name))
     })
 }
 
-/// Long lines with hardly a space after a comma. A long string or a comment has them, or has no commas.
+/// Minified code has long lines with hardly a space after a comma. A long string or comment has spaces, or no commas.
 fn is_minified(head: &str) -> bool {
     let is_dense = |line: &&str| {
         let marks = line.matches([',', ';']).count();
@@ -83,7 +93,7 @@ fn header(text: &str, extension: &str) -> Vec<String> {
         ("\"\"\"", "\"\"\""),
         ("'''", "'''"),
     ];
-    let is_prose = among("md mdx markdown", extension);
+    let is_prose = ["md", "mdx", "markdown"].contains(&extension);
     let mut closer = None;
     let is_header = |line: &&str| {
         let opened = BLOCKS
@@ -100,7 +110,7 @@ fn header(text: &str, extension: &str) -> Vec<String> {
     lines.map(str::to_lowercase).collect()
 }
 
-fn says_so(header: &[String]) -> bool {
+fn declares_generated(header: &[String]) -> bool {
     let has = |phrases: &[&str]| {
         header
             .iter()
@@ -110,18 +120,14 @@ fn says_so(header: &[String]) -> bool {
         let words = line
             .split(|c: char| !c.is_alphanumeric())
             .filter(|word| !word.is_empty());
-        let is_filler = |word: &&str| {
-            among(
-                "note warning this file code module is was has been an auto automatically machine",
-                word,
-            )
-        };
-        let mut rest = words.skip_while(is_filler);
+        let mut rest = words.skip_while(|word| FILLER_WORDS.contains(word));
         rest.next()
-            .is_some_and(|word| among("generated autogenerated", word))
+            .is_some_and(|word| ["generated", "autogenerated"].contains(&word))
             && match rest.next() {
-                Some(word) => among("by file automatically", word) || line.contains("this file"),
-                // Alone, it may be the end of a sentence from the line above.
+                Some(word) => {
+                    ["by", "file", "automatically"].contains(&word) || line.contains("this file")
+                }
+                // On its own, the word may be the end of a sentence from the line above.
                 None => line.contains("auto") || line.contains("this"),
             }
     };
@@ -137,7 +143,7 @@ fn says_so(header: &[String]) -> bool {
 }
 
 fn attribute(file: &Path, top: &Path) -> Option<String> {
-    // Most projects set neither, and are spared a process.
+    // Most projects set neither attribute, so git is not started for them.
     let lists = folders(file, top).map(|folder| folder.join(".gitattributes"));
     lists
         .chain([top.join(".git/info/attributes")])
@@ -150,10 +156,10 @@ fn attribute(file: &Path, top: &Path) -> Option<String> {
         "linguist-vendored",
     ];
     let name = format!("{}\0", file.file_name()?.to_str()?);
-    let answer = String::from_utf8(ask_git(file.parent()?, &question, &name)?).ok()?;
+    let answer = String::from_utf8(git::ask(file.parent()?, &question, &name)?).ok()?;
     let fields: Vec<&str> = answer.split('\0').collect();
     let set = fields
         .chunks_exact(3)
-        .find(|record| among("set true", record[2]))?;
+        .find(|record| ["set", "true"].contains(&record[2]))?;
     Some(set[1].to_owned())
 }

@@ -1,25 +1,29 @@
-//! The lists that leave a file out.
+//! Finds the ignore file or the config that keeps a formatter away from a file.
 
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::choose::{Known, folders, read};
+use super::detect::Detected;
+use crate::workspace::files::{folders, read};
 
-/// `None` if the list does not name the file.
-fn verdict(list: &Gitignore, file: &Path) -> Option<bool> {
+/// Whether the list ignores the file, or `None` if it does not name the file.
+fn is_ignored(list: &Gitignore, file: &Path) -> Option<bool> {
     let found = list.matched_path_or_any_parents(file, false);
     (!found.is_none()).then(|| found.is_ignore())
 }
 
-/// The first list that names the file decides. Each comes with the folder that its patterns start from.
-fn first<'a>(lists: impl Iterator<Item = (&'a Path, PathBuf)>, file: &Path) -> Option<PathBuf> {
+/// The first list that names the file decides. Each list comes with the folder that its patterns start from.
+fn ignoring_list<'a>(
+    lists: impl Iterator<Item = (&'a Path, PathBuf)>,
+    file: &Path,
+) -> Option<PathBuf> {
     let (list, ignores) = lists
         .filter(|(_, list)| list.is_file())
         .find_map(|(folder, list)| {
             let mut patterns = GitignoreBuilder::new(folder);
             patterns.add(&list);
-            Some((list, verdict(&patterns.build().ok()?, file)?))
+            Some((list, is_ignored(&patterns.build().ok()?, file)?))
         })?;
     ignores.then_some(list)
 }
@@ -27,27 +31,27 @@ fn first<'a>(lists: impl Iterator<Item = (&'a Path, PathBuf)>, file: &Path) -> O
 /// What git ignores is no part of any project's format check.
 pub fn by_git(file: &Path, top: &Path) -> Option<PathBuf> {
     let lists = folders(file, top).map(|folder| (folder, folder.join(".gitignore")));
-    first(lists.chain([(top, top.join(".git/info/exclude"))]), file)
+    ignoring_list(lists.chain([(top, top.join(".git/info/exclude"))]), file)
 }
 
-pub fn by_formatter(known: &Known, file: &Path, top: &Path) -> Option<PathBuf> {
+pub fn by_formatter(detected: &Detected, file: &Path, top: &Path) -> Option<PathBuf> {
     let in_file = |name: &&str| {
-        first(
+        ignoring_list(
             folders(file, top).map(|folder| (folder, folder.join(name))),
             file,
         )
     };
-    known
+    detected
         .formatter
         .ignore_files
         .iter()
         .find_map(in_file)
-        .or_else(|| by_config(known, file))
-        .or_else(|| by_ruff_include(known, file))
+        .or_else(|| by_config(detected, file))
+        .or_else(|| by_ruff_include(detected, file))
 }
 
-/// ruff formats whatever it is named, though its own search would take only what `include` lists.
-fn by_ruff_include(known: &Known, file: &Path) -> Option<PathBuf> {
+/// ruff formats any file that it is given, though its own search would take only what `include` lists.
+fn by_ruff_include(detected: &Detected, file: &Path) -> Option<PathBuf> {
     let load = |config: PathBuf| {
         let all = toml::Value::Table(read(&config).parse().ok()?);
         let own = all
@@ -57,15 +61,15 @@ fn by_ruff_include(known: &Known, file: &Path) -> Option<PathBuf> {
             .clone();
         Some((config, own))
     };
-    let first = Some(known.config.clone())
-        .filter(|_| known.formatter.name == "ruff")
+    let first = Some(detected.config.clone())
+        .filter(|_| detected.formatter.name == "ruff")
         .and_then(load);
     let base = |(config, settings): &(PathBuf, toml::Value)| {
         load(config.with_file_name(settings.get("extend")?.as_str()?))
     };
     let configs: Vec<_> = std::iter::successors(first, base).take(8).collect();
     let (inner, name) = (
-        file.strip_prefix(known.config.parent()?).ok()?,
+        file.strip_prefix(detected.config.parent()?).ok()?,
         file.file_name()?,
     );
     let lists = |settings: &toml::Value, key: &str| {
@@ -89,19 +93,19 @@ fn by_ruff_include(known: &Known, file: &Path) -> Option<PathBuf> {
         || configs
             .iter()
             .any(|(_, settings)| lists(settings, "extend-include") == Some(true));
-    (!is_included).then(|| known.config.clone())
+    (!is_included).then(|| detected.config.clone())
 }
 
-fn by_config(known: &Known, file: &Path) -> Option<PathBuf> {
-    let settings = known
+fn by_config(detected: &Detected, file: &Path) -> Option<PathBuf> {
+    let settings = detected
         .formatter
         .ignore_key
-        .filter(|_| !known.is_hint)
-        .and_then(|_| read(&known.config).parse::<toml::Table>().ok())?;
+        .filter(|_| !detected.is_hint)
+        .and_then(|_| read(&detected.config).parse::<toml::Table>().ok())?;
     let lists = |key: &str| {
-        let mut list = GitignoreBuilder::new(known.config.parent()?);
+        let mut list = GitignoreBuilder::new(detected.config.parent()?);
         // taplo's globs start at its config, and rustfmt's are like git's.
-        let start = if known.formatter.name == "taplo" {
+        let start = if detected.formatter.name == "taplo" {
             "/"
         } else {
             ""
@@ -115,8 +119,8 @@ fn by_config(known: &Known, file: &Path) -> Option<PathBuf> {
             list.add_line(None, &format!("{start}{}", glob.trim_start_matches("./")))
                 .ok()?;
         }
-        Some(verdict(&list.build().ok()?, file) == Some(true))
+        Some(is_ignored(&list.build().ok()?, file) == Some(true))
     };
-    (lists(known.formatter.ignore_key?) == Some(true) || lists("include") == Some(false))
-        .then(|| known.config.clone())
+    (lists(detected.formatter.ignore_key?) == Some(true) || lists("include") == Some(false))
+        .then(|| detected.config.clone())
 }

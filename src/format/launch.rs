@@ -1,139 +1,136 @@
-//! Finding a formatter's program, and its command line. Nothing is ever downloaded.
+//! Finds and runs a formatter from the table. Nothing is ever downloaded.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use hookgate_host::pathname;
 use hookgate_host::process::stream;
 
-use super::choose::{Known, folders, read};
-use super::filter::{self, TooSlow};
+use super::detect::Detected;
+use super::table::Formatter;
+use crate::workspace::files::{folders, read};
+use crate::workspace::programs::installed;
+use crate::workspace::runner::{self, TooSlow};
 
-/// black's own list, which a project's `exclude` replaces.
+/// The folders that black leaves out, unless the project sets `exclude`.
 const BLACK_EXCLUDES: &str =
     r"/(\.direnv|\.eggs|\.nox|\.tox|\.venv|__pypackages__|_build|buck-out|build|dist|venv)/";
 
-impl Known {
-    /// The project's own copy, or else one on PATH. A worktree may use the main checkout's.
-    pub fn program(&self, file: &Path, top: &Path, main: &Path) -> Option<PathBuf> {
-        let twin = main.join(file.strip_prefix(top).ok()?);
-        let own = |folder: &Path| {
-            self.formatter
-                .homes
-                .iter()
-                .find_map(|home| installed(folder, home))
-        };
-        let own = folders(file, top)
-            .chain(folders(&twin, main).filter(|_| main != top))
-            .find_map(own);
-        own.or_else(|| {
-            self.formatter
-                .on_path
-                .iter()
-                .find_map(|name| which::which(name).ok())
-        })
-    }
+/// Finds the project's own copy of the formatter, or else one on PATH. A worktree may use the main checkout's copy.
+pub fn program(formatter: &Formatter, file: &Path, top: &Path, main: &Path) -> Option<PathBuf> {
+    let twin = main.join(file.strip_prefix(top).ok()?);
+    let own = |folder: &Path| {
+        formatter
+            .homes
+            .iter()
+            .find_map(|home| installed(folder, home))
+    };
+    let own = folders(file, top)
+        .chain(folders(&twin, main).filter(|_| main != top))
+        .find_map(own);
+    own.or_else(|| {
+        formatter
+            .on_path
+            .iter()
+            .find_map(|name| which::which(name).ok())
+    })
+}
 
-    /// Where it must run to find its config.
-    fn folder<'a>(&'a self, file: &'a Path) -> &'a Path {
-        let beside = if self.formatter.name == "rustfmt" {
-            file
-        } else {
-            &self.config
-        };
-        beside.parent().unwrap_or(beside)
-    }
+/// The folder in which the formatter must run to find its config.
+fn working_folder<'a>(detected: &'a Detected, file: &'a Path) -> &'a Path {
+    let beside = if detected.formatter.name == "rustfmt" {
+        file
+    } else {
+        &detected.config
+    };
+    beside.parent().unwrap_or(beside)
+}
 
-    /// Weak evidence, or an unusual type of file, is no reason to ask anyone to install it.
-    pub fn is_doubtful(&self) -> bool {
-        self.is_long_shot || self.formatter.configs.is_empty()
+pub fn run(
+    detected: &Detected,
+    program: &Path,
+    file: &Path,
+    top: &Path,
+    input: &[u8],
+    timeout: Duration,
+) -> Result<Vec<u8>> {
+    let folder = working_folder(detected, file);
+    #[cfg(unix)]
+    if detected.formatter.name == "prettier"
+        && let Some(formatted) = super::worker::format(program, file, input, folder, top, timeout)
+    {
+        return formatted;
     }
-
-    pub fn run(
-        &self,
-        program: &Path,
-        file: &Path,
-        top: &Path,
-        input: &[u8],
-        timeout: Duration,
-    ) -> Result<Vec<u8>> {
-        #[cfg(unix)]
-        if self.formatter.name == "prettier"
-            && let Some(formatted) =
-                super::worker::format(program, file, input, self.folder(file), top, timeout)
-        {
-            return formatted;
-        }
-        let mut command = self.command(program, file, top);
-        if self.formatter.name == "rustfmt" {
-            return super::rustfmt::run(&mut command, self.folder(file), input, timeout);
-        }
-        match filter::run(&mut command, self.folder(file), &stream(input)?, timeout) {
-            // Its failure names no line, and before version 19 it lacks that option. With a cursor it tells more.
-            Err(error) if self.formatter.name == "clang-format" && !error.is::<TooSlow>() => {
-                let mut again = Command::new(program);
-                again
-                    .args(
-                        command
-                            .get_args()
-                            .filter(|word| *word != "--fail-on-incomplete-format"),
-                    )
-                    .arg("--cursor=0");
-                after_header(
-                    &filter::run(&mut again, self.folder(file), &stream(input)?, timeout)?,
-                    file,
+    let mut command = command(detected, program, file, top);
+    if detected.formatter.name == "rustfmt" {
+        return super::rustfmt::run(&mut command, folder, input, timeout);
+    }
+    match runner::stdout(&mut command, folder, &stream(input)?, timeout) {
+        // clang-format names no line when it fails, and before version 19 it lacks `--fail-on-incomplete-format`.
+        // With `--cursor`, every version reports the line.
+        Err(error) if detected.formatter.name == "clang-format" && !error.is::<TooSlow>() => {
+            let mut again = Command::new(program);
+            again
+                .args(
+                    command
+                        .get_args()
+                        .filter(|word| *word != "--fail-on-incomplete-format"),
                 )
-            }
-            done => done,
+                .arg("--cursor=0");
+            after_header(
+                &runner::stdout(&mut again, folder, &stream(input)?, timeout)?,
+                file,
+            )
         }
-    }
-
-    /// Whether a failure says only that the file is not one for this formatter.
-    pub fn only_declines(&self, failure: &anyhow::Error, file: &Path) -> bool {
-        let cause = failure.to_string();
-        let names_line = cause
-            .split(&format!("{}:", file.display()))
-            .skip(1)
-            .any(|rest| rest.starts_with(char::is_numeric));
-        self.formatter
-            .declines
-            .is_some_and(|words| cause.contains(words))
-            || (self.is_long_shot && !names_line && !failure.is::<TooSlow>())
-    }
-
-    fn command(&self, program: &Path, file: &Path, top: &Path) -> Command {
-        let mut command = Command::new(program);
-        for argument in self.formatter.arguments.split_whitespace() {
-            let (start, placeholder) = argument.split_once('{').unwrap_or((argument, ""));
-            let mut whole = std::ffi::OsString::from(start);
-            match placeholder {
-                "file}" => whole.push(file),
-                "edition}" => whole.push(rust_edition(file, top, &self.config)),
-                "excludes}" => whole.push(black_excludes(file, top)),
-                _ => {}
-            }
-            command.arg(whole);
-        }
-        // rustup would fetch a toolchain that the project names, and dprint a plugin. No proxy can be on port 0.
-        command.envs([
-            ("RUSTUP_AUTO_INSTALL", "0"),
-            ("NO_COLOR", "1"),
-            ("RUST_LOG", "error"),
-        ]);
-        if self.formatter.name == "dprint" {
-            command.envs(
-                ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"]
-                    .map(|name| (name, "http://127.0.0.1:0")),
-            );
-            command.env_remove("NO_PROXY").env_remove("no_proxy");
-        }
-        command
+        done => done,
     }
 }
 
-/// The text that follows clang-format's line of JSON, if it could parse all of it.
+/// Whether a failure says only that the file is not one for this formatter.
+pub fn only_declines(detected: &Detected, failure: &anyhow::Error, file: &Path) -> bool {
+    let cause = failure.to_string();
+    let names_line = cause
+        .split(&format!("{}:", file.display()))
+        .skip(1)
+        .any(|rest| rest.starts_with(char::is_numeric));
+    detected
+        .formatter
+        .declines
+        .is_some_and(|words| cause.contains(words))
+        || (detected.is_unusual_type && !names_line && !failure.is::<TooSlow>())
+}
+
+fn command(detected: &Detected, program: &Path, file: &Path, top: &Path) -> Command {
+    let mut command = Command::new(program);
+    for argument in detected.formatter.arguments {
+        let (start, placeholder) = argument.split_once('{').unwrap_or((argument, ""));
+        let mut whole = std::ffi::OsString::from(start);
+        match placeholder {
+            "file}" => whole.push(file),
+            "edition}" => whole.push(rust_edition(file, top, &detected.config)),
+            "excludes}" => whole.push(black_excludes(file, top)),
+            _ => {}
+        }
+        command.arg(whole);
+    }
+    // rustup would fetch a toolchain that the project names, and dprint a plugin. No proxy can be on port 0.
+    command.envs([
+        ("RUSTUP_AUTO_INSTALL", "0"),
+        ("NO_COLOR", "1"),
+        ("RUST_LOG", "error"),
+    ]);
+    if detected.formatter.name == "dprint" {
+        command.envs(
+            ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"]
+                .map(|name| (name, "http://127.0.0.1:0")),
+        );
+        command.env_remove("NO_PROXY").env_remove("no_proxy");
+    }
+    command
+}
+
+/// The text that follows clang-format's line of JSON, if clang-format could parse all of its input.
 fn after_header(printed: &[u8], file: &Path) -> Result<Vec<u8>> {
     let header = printed
         .split_inclusive(|byte| *byte == b'\n')
@@ -147,59 +144,6 @@ fn after_header(printed: &[u8], file: &Path) -> Result<Vec<u8>> {
         report["Line"]
     );
     Ok(printed[header.len()..].to_vec())
-}
-
-/// A bare name is looked for in the project first.
-pub fn custom_program(name: &str, file: &Path, top: &Path, root: &Path) -> Option<PathBuf> {
-    let own = |folder: &Path| {
-        ["node_modules/.bin", ".venv/bin"]
-            .iter()
-            .find_map(|home| installed(folder, &format!("{home}/{name}")))
-    };
-    let own = folders(file, top)
-        .filter(|_| !name.contains(['/', '\\']))
-        .find_map(own);
-    own.or_else(|| which::which_in(name, std::env::var_os("PATH"), root).ok())
-}
-
-fn installed(folder: &Path, home: &str) -> Option<PathBuf> {
-    use std::env::consts::{ARCH, OS};
-    folder
-        .join(home.split('/').next()?)
-        .symlink_metadata()
-        .ok()?;
-    let platform = format!(
-        "{}-{}",
-        OS.replace("macos", "darwin").replace("windows", "win32"),
-        ARCH.replace("x86_64", "x64").replace("aarch64", "arm64")
-    );
-    let step = |paths: Vec<PathBuf>, part: &str| -> Vec<PathBuf> {
-        let Some(prefix) = part.strip_suffix('*') else {
-            return paths
-                .iter()
-                .map(|path| {
-                    if part == ".." {
-                        pathname::real(&path.join(part))
-                    } else {
-                        path.join(part)
-                    }
-                })
-                .collect();
-        };
-        let entries = paths.iter().flat_map(std::fs::read_dir).flatten().flatten();
-        let mut found: Vec<PathBuf> = entries
-            .filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix))
-            .map(|entry| entry.path())
-            .collect();
-        // A glibc build sorts before a musl one.
-        found.sort();
-        found
-    };
-    home.replace("{platform}", &platform)
-        .split('/')
-        .fold(vec![folder.to_owned()], step)
-        .iter()
-        .find_map(|path| which::which(path).ok())
 }
 
 fn manifests(name: &str, file: &Path, top: &Path) -> Vec<toml::Table> {

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use hookgate_core::text::without_bom;
+use hookgate_core::text::{bom, without_bom};
 
-use super::ask_git;
-use super::choose::{extension, read};
+use super::git;
+use crate::workspace::files::{extension, read};
 
 const ASKS_FOR_LF: &str = r#"(?i-u)(endofline|lineending|newlinekind|newline_style|line[-_]endings?|crlf)"?\s*[:=]\s*["']?(lf|unix|false)"#;
 
@@ -30,7 +30,7 @@ fn git_has_crlf(file: &Path, is_mostly_crlf: bool) -> bool {
         "--",
         &file.to_string_lossy(),
     ];
-    let listing = ask_git(file.parent().unwrap_or(file), &question, "").unwrap_or_default();
+    let listing = git::ask(file.parent().unwrap_or(file), &question, "").unwrap_or_default();
     let listing = String::from_utf8_lossy(&listing);
     let columns = listing.split('\t').next().unwrap_or("");
     let is_stored_so =
@@ -59,11 +59,7 @@ fn mentions(text: &str, word: &str) -> bool {
         .any(|found| found == word)
 }
 
-pub fn bom(text: &str) -> &str {
-    &text[..text.len() - without_bom(text).len()]
-}
-
-/// `text` with the byte order mark of `model`, and the line end that most of its lines have.
+/// Gives `text` the byte order mark of `model`, and the line end that most of `model`'s lines have.
 pub fn like(model: &str, text: &str) -> String {
     let is_crlf = 2 * model.matches("\r\n").count() > model.matches('\n').count();
     let plain = without_bom(text).replace("\r\n", "\n");

@@ -5,27 +5,39 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use hookgate_core::text::among;
 use hookgate_host::Deadline;
 use hookgate_host::process::{self, stream};
 
-use super::filter::{self, Unusable};
+use crate::workspace::runner;
 
-/// Nightly's options that have no bearing on the style. hookgate applies `ignore` itself.
-const NOT_STYLE: &str = "ignore unstable_features error_on_line_overflow error_on_unformatted format_generated_files \
-    color skip_children show_parse_errors hide_parse_errors";
+/// These nightly options have no bearing on the style. hookgate applies `ignore` itself.
+#[rustfmt::skip]
+const NOT_STYLE: &[&str] = &[
+    "ignore", "unstable_features", "error_on_line_overflow", "error_on_unformatted",
+    "format_generated_files", "color", "skip_children", "show_parse_errors", "hide_parse_errors",
+];
 
-/// Runs `stable`, or the same with a nightly toolchain if the config needs one.
+/// rustfmt cannot run as the project needs it. The text tells the user what to install.
+#[derive(Debug)]
+pub struct WrongToolchain(String);
+
+impl std::fmt::Display for WrongToolchain {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+/// Runs the command `stable`, and again with a nightly toolchain if the config needs one.
 pub fn run(
     stable: &mut Command,
     folder: &Path,
     input: &[u8],
     timeout: Duration,
 ) -> Result<Vec<u8>> {
-    let output = filter::start(stable, folder, &stream(input)?, timeout, None)?;
+    let output = runner::run(stable, folder, &stream(input)?, timeout, None)?;
     let warnings = String::from_utf8_lossy(&output.stderr).into_owned();
     let Some(option) = nightly_option(&warnings) else {
-        return filter::printed(output).map_err(wrong_toolchain);
+        return runner::stdout_of(output).map_err(wrong_toolchain);
     };
     let on = |toolchain: &str| {
         let mut command = Command::new(stable.get_program());
@@ -51,12 +63,12 @@ pub fn run(
         .map(str::to_owned)
         .or_else(dated)
     else {
-        bail!(Unusable(format!(
+        bail!(WrongToolchain(format!(
             "This project's rustfmt config sets `{option}`, which needs nightly, so Rust files are not formatted. \
              Run `rustup toolchain install nightly --component rustfmt`."
         )));
     };
-    filter::run(
+    runner::stdout(
         on(&nightly).args(stable.get_args()),
         folder,
         &stream(input)?,
@@ -71,10 +83,10 @@ fn nightly_option(warnings: &str) -> Option<&str> {
         .filter(|line| line.starts_with("Warning") && line.contains("nightly"));
     lines
         .filter_map(|line| line.split('`').nth(1)?.split(' ').next())
-        .find(|option| !among(NOT_STYLE, option))
+        .find(|option| !NOT_STYLE.contains(option))
 }
 
-/// The toolchain or the version that the project names is not there, which is no fault of the file.
+/// Recognises the error for a missing toolchain or version, which is no fault of the file.
 fn wrong_toolchain(error: anyhow::Error) -> anyhow::Error {
     let cause = error.to_string();
     let first = cause.lines().next().unwrap_or("");
@@ -83,7 +95,7 @@ fn wrong_toolchain(error: anyhow::Error) -> anyhow::Error {
             .split_once(": ")
             .map_or(first, |(_, cause)| cause)
             .trim_end_matches('.');
-        return anyhow::anyhow!(Unusable(format!(
+        return anyhow::anyhow!(WrongToolchain(format!(
             "Rust files are not formatted, because {cause}. Install the project's toolchain with its rustfmt."
         )));
     }

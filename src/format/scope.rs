@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use globset::GlobBuilder;
-use hookgate_core::text::among;
 use hookgate_host::pathname;
 use regex::Regex;
 use serde_json::Value;
 
-use super::choose::{Known, extension, folders, read};
+use super::detect::Detected;
+use crate::workspace::files::{extension, folders, read};
 
 const SOURCES: [&str; 5] = [
     "package.json",
@@ -17,7 +17,7 @@ const SOURCES: [&str; 5] = [
     ".lintstagedrc",
     ".lintstagedrc.json",
 ];
-/// In the name of a script or a target that is about style. Any other may format just what it has generated.
+/// A script or a target is about style if its name has one of these. Any other may format just what it has generated.
 const STYLE_WORDS: [&str; 7] = ["format", "fmt", "pretti", "lint", "style", "fix", "check"];
 const OPTIONS_WITH_FILE: [&str; 6] = [
     "--config",
@@ -32,13 +32,13 @@ pub enum Scope {
     /// The project does not say.
     Unstated,
     Inside,
-    /// With the name of a file that says so.
+    /// The file of this name runs the formatter only on other files.
     Outside(&'static str),
 }
 
-pub fn of(known: &Known, file: &Path, top: &Path) -> Scope {
-    let (name, mut scope) = (known.formatter.name, Scope::Unstated);
-    // The others are run on a whole package or module, whatever a script names.
+pub fn of(detected: &Detected, file: &Path, top: &Path) -> Scope {
+    let (name, mut scope) = (detected.formatter.name, Scope::Unstated);
+    // The other formatters are run on a whole package or module, whatever a script names.
     if ![
         "prettier",
         "biome",
@@ -54,7 +54,7 @@ pub fn of(known: &Known, file: &Path, top: &Path) -> Scope {
     }
     for folder in folders(file, top) {
         let path = pathname::portable(file.strip_prefix(folder).unwrap_or(file));
-        let user = User {
+        let scripts = Scripts {
             name,
             folder,
             path: &path,
@@ -63,10 +63,10 @@ pub fn of(known: &Known, file: &Path, top: &Path) -> Scope {
             let text = read(&folder.join(source));
             let uses = match source {
                 _ if !text.contains(name) => continue,
-                "package.json" => user.in_package(&text),
-                "Makefile" => user.in_makefile(&text),
-                ".pre-commit-config.yaml" => user.in_pre_commit(&text),
-                _ => user.in_lint_staged(&text),
+                "package.json" => scripts.in_package(&text),
+                "Makefile" => scripts.in_makefile(&text),
+                ".pre-commit-config.yaml" => scripts.in_pre_commit(&text),
+                _ => scripts.in_lint_staged(&text),
             };
             if uses.contains(&true) {
                 return Scope::Inside;
@@ -78,15 +78,17 @@ pub fn of(known: &Known, file: &Path, top: &Path) -> Scope {
     scope
 }
 
-/// A folder that may run the formatter. Each method tells, for each use of it in one text, whether that covers the file.
-struct User<'a> {
+/// The scripts of one folder. Each `in_` method finds the uses of the formatter in a text, and tells for each use
+/// whether it covers the file.
+struct Scripts<'a> {
+    /// The formatter's name.
     name: &'a str,
     folder: &'a Path,
-    /// The file, from that folder.
+    /// The file's path from that folder.
     path: &'a str,
 }
 
-impl User<'_> {
+impl Scripts<'_> {
     fn in_package(&self, text: &str) -> Vec<bool> {
         let package: Value = serde_json::from_str(text).unwrap_or_default();
         let scripts = package["scripts"].as_object().into_iter().flatten();
@@ -168,7 +170,7 @@ impl User<'_> {
             .collect()
     }
 
-    /// By a glob, or by a folder above it. What cannot be read is taken to match.
+    /// Whether the glob matches the file or a folder above it. A glob that cannot be read is taken to match.
     fn is_matched(&self, glob: &str) -> bool {
         let mut glob = glob
             .trim_start_matches("./")
@@ -226,21 +228,22 @@ impl User<'_> {
     }
 
     fn has_type(&self, types: &str) -> bool {
-        let tags = match extension(Path::new(self.path)) {
-            "js" | "mjs" | "cjs" => "javascript",
-            "mts" | "cts" => "ts",
-            "py" => "python",
-            "ipynb" => "jupyter",
-            "md" => "markdown",
-            "yml" => "yaml",
-            "htm" => "html",
-            "sh" | "bash" => "shell sh bash",
-            "h" => "c c++ header",
-            "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => "c++",
-            other => other,
+        let extension = extension(Path::new(self.path));
+        let tags: &[&str] = match extension {
+            "js" | "mjs" | "cjs" => &["javascript"],
+            "mts" | "cts" => &["ts"],
+            "py" => &["python"],
+            "ipynb" => &["jupyter"],
+            "md" => &["markdown"],
+            "yml" => &["yaml"],
+            "htm" => &["html"],
+            "sh" | "bash" => &["shell", "sh", "bash"],
+            "h" => &["c", "c++", "header"],
+            "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => &["c++"],
+            _ => &[extension],
         };
         let mut types = types.split(|c: char| !c.is_alphanumeric() && c != '+');
-        types.any(|name| among(tags, name) || matches!(name, "text" | "file"))
+        types.any(|name| tags.contains(&name) || matches!(name, "text" | "file"))
     }
 }
 

@@ -2,18 +2,21 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use hookgate_host::{Deadline, process};
 
-use super::choose::{Known, extension, folders, read};
-use super::{GIT_TIMEOUT, Job};
+use super::detect::Detected;
+use super::job::Job;
+use crate::workspace::files::{extension, folders, read};
 
-/// In these, a tag may stand anywhere. In code, one is mostly the text of a string.
+const FILE_INFO_TIMEOUT: Duration = Duration::from_secs(8);
+/// In these types, a tag may stand anywhere. In code, a tag is mostly the text of a string.
 const MARKUP: [&str; 12] = [
     "html", "htm", "md", "markdown", "yaml", "yml", "css", "scss", "less", "pcss", "postcss",
     "mjml",
 ];
-/// These have tags of their own, which their formatter knows.
+/// These types have tags of their own, which their formatter knows.
 const COMPONENTS: [&str; 11] = [
     "vue", "svelte", "astro", "jsx", "tsx", "mdx", "php", "liquid", "twig", "njk", "erb",
 ];
@@ -43,10 +46,11 @@ const PLAIN_PARSERS: [&str; 11] = [
     "mjml",
 ];
 
-/// Why this text of the file is for no formatter, if it is a template.
-pub fn reason(job: &Job, known: &Known, text: &str) -> Option<String> {
+/// Why the text is a template that the formatter would break, if it is one. A formatter in the policy is trusted.
+pub fn reason(job: &Job, text: &str) -> Option<String> {
+    let detected = job.detected()?;
     let sign = sign(&job.file, &job.top, text)?;
-    (!has_parser(job, known)).then(|| format!("it is a template: it {sign}"))
+    (!has_parser(job, detected)).then(|| format!("it is a template: it {sign}"))
 }
 
 fn sign(file: &Path, top: &Path, text: &str) -> Option<String> {
@@ -136,26 +140,26 @@ fn is_angular_or_vue(file: &Path, top: &Path, text: &str) -> bool {
 }
 
 /// Whether the project has given this very file a parser for templates. Only Prettier can tell which its config picks.
-fn has_parser(job: &Job, known: &Known) -> bool {
-    let config = read(&known.config);
+fn has_parser(job: &Job, detected: &Detected) -> bool {
+    let config = read(&detected.config);
     let is_set_up = config.contains("plugins") || config.contains("parser");
     let Some(program) = job
         .program
         .as_ref()
-        .filter(|_| known.formatter.name == "prettier" && is_set_up)
+        .filter(|_| detected.formatter.name == "prettier" && is_set_up)
     else {
-        return known.formatter.name == "prettier" && is_ember(job);
+        return detected.formatter.name == "prettier" && is_ember(job);
     };
     let mut prettier = Command::new(program);
     prettier
         .arg("--file-info")
         .arg(&job.file)
-        .current_dir(known.config.parent().unwrap_or(&job.top));
-    let printed = process::stdout(&mut prettier, b"", Deadline::after(GIT_TIMEOUT));
+        .current_dir(detected.config.parent().unwrap_or(&job.top));
+    let printed = process::stdout(&mut prettier, b"", Deadline::after(FILE_INFO_TIMEOUT));
     let info: serde_json::Value =
         serde_json::from_slice(&printed.unwrap_or_default()).unwrap_or_default();
     match info["inferredParser"].as_str() {
-        // It is Prettier's own choice for Handlebars, but knows only Ember's.
+        // Prettier picks this parser for all Handlebars, but it knows only Ember's dialect.
         Some("glimmer") => config.contains("glimmer") || is_ember(job),
         Some(parser) => !PLAIN_PARSERS.contains(&parser),
         None => false,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, Hunk, InternedInput};
 
-use super::words;
+use super::compare::{open_brackets, words};
 
 /// How many lines beside an edit may change with it, as when a call is joined onto one line.
 const REACH: usize = 3;
@@ -16,8 +16,8 @@ struct Piece<'a> {
     new: &'a str,
 }
 
-/// `text`, with those changes toward `formatted` that touch what has been edited since `earlier`, and that are safe by
-/// themselves. Whether the result is still the same program is for the formatter to say.
+/// Applies to `text` those changes toward `formatted` that touch what has been edited since `earlier`, and that are
+/// safe by themselves. Whether the result is still the same program is for the formatter to say.
 pub fn only(earlier: &str, text: &str, formatted: &str) -> String {
     let (edits, pieces) = (edits(earlier, text), pieces(text, formatted));
     let mut is_chosen: Vec<bool> = pieces
@@ -36,7 +36,7 @@ pub fn only(earlier: &str, text: &str, formatted: &str) -> String {
     // A closing bracket on a line of its own belongs to the change that opened it.
     let mut open = 0;
     for (piece, is_chosen) in pieces.iter().zip(&mut is_chosen) {
-        *is_chosen |= open != 0 && words::of(piece.old).next().is_none();
+        *is_chosen |= open != 0 && words(piece.old).next().is_none();
         open = if *is_chosen { open + piece.opens() } else { 0 };
     }
     let indented: Vec<&Piece> = (pieces.iter().zip(&is_chosen))
@@ -61,8 +61,8 @@ pub fn only(earlier: &str, text: &str, formatted: &str) -> String {
 
 fn is_safe(run: &[Piece], edits: &[Hunk]) -> bool {
     let (old, new) = (
-        run.iter().flat_map(|piece| words::of(piece.old)),
-        run.iter().flat_map(|piece| words::of(piece.new)),
+        run.iter().flat_map(|piece| words(piece.old)),
+        run.iter().flat_map(|piece| words(piece.new)),
     );
     old.eq(new)
         && run.iter().map(Piece::opens).sum::<isize>() == 0
@@ -89,7 +89,7 @@ fn clashes(run: &[Piece], neighbours: &[&Piece]) -> bool {
         && (neighbours.iter().all(is_moved) || neighbours.iter().any(differs))
 }
 
-/// Of the first line that is not blank. One space only lines up a comment's stars.
+/// The indentation of the first line that is not blank. A single space before a comment's star does not count.
 fn indentation(lines: &str) -> &str {
     let line = lines
         .lines()
@@ -107,7 +107,7 @@ impl Piece<'_> {
     }
 
     fn opens(&self) -> isize {
-        words::open_brackets(self.new) - words::open_brackets(self.old)
+        open_brackets(self.new) - open_brackets(self.old)
     }
 
     /// The edits that overlap these lines or border on them, or would if they were `reach` lines longer each way.
@@ -145,7 +145,7 @@ fn lines(edit: &Hunk) -> Range<usize> {
     edit.after.start as usize..edit.after.end as usize
 }
 
-/// Line ends do not count: git and the client may both have converted them.
+/// The edits between two texts. Line ends do not count, since git and the client may both have converted them.
 fn edits(earlier: &str, text: &str) -> Vec<Hunk> {
     let mut input = InternedInput::default();
     input.update_before(earlier.lines());
@@ -155,7 +155,7 @@ fn edits(earlier: &str, text: &str) -> Vec<Hunk> {
     diff.hunks().collect()
 }
 
-/// Words and marks, each with the number of its line. Left out are the marks that formatters change most.
+/// The words and marks of a text, each with its line's number. The marks that formatters change most are left out.
 fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.lines().enumerate().flat_map(|(number, line)| {
         let parts = line.split(|c: char| c.is_whitespace() || ";,'\"".contains(c));
@@ -170,7 +170,7 @@ fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// Both texts, cut into the smallest pieces that share no token with another. A diff of lines cannot do that: where
+/// Cuts both texts into the smallest pieces that share no token with another. A diff of lines cannot do that: where
 /// every line is untidy, it finds one change.
 fn pieces<'a>(text: &'a str, formatted: &'a str) -> Vec<Piece<'a>> {
     let mut input = InternedInput::default();

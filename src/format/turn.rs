@@ -1,25 +1,28 @@
-//! The files that a turn has written, by whatever route. Earlier work is not among them, even if the turn moved it.
+//! What a checkout held when a turn began, so that Claude's changes can be told from the user's.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::Result;
-use hookgate_core::{Time, text};
-use hookgate_host::{Deadline, git, pathname, project, store};
+use hookgate_core::Time;
+use hookgate_host::pathname;
+use hookgate_host::session::Session;
 use serde::{Deserialize, Serialize};
 
-use super::checks::Changes;
-use super::rewrite::Earlier;
-use super::snapshot::Snapshot;
-use super::{GIT_TIMEOUT, Workspace, ask_git};
+use super::git::{self, committed, text_at};
+use super::trigger::Earlier;
+use super::uncommitted::Uncommitted;
+use super::written;
+use crate::checks::Changes;
+use crate::workspace::Workspace;
 
-const NOTES_LAST: Duration = Duration::from_secs(7 * 86_400);
+/// The name under which the session keeps its [`Turn`].
+const TURN: &str = "format-turn";
 const MAX_KEPT_BYTES: u64 = 16 << 20;
 /// How many of the files that have gone are compared with a new one, which may be one of them.
 const MAX_ORIGINS: usize = 8;
-/// What a checkout, a merge or a stash could bring into the working tree.
+/// This command lists the commits that a checkout, a merge or a stash could bring into the working tree.
 const EARLIER_COMMITS: [&str; 8] = [
     "rev-list",
     "--max-count=30",
@@ -34,129 +37,88 @@ const EARLIER_COMMITS: [&str; 8] = [
 /// How things stood when the turn began, or last stopped.
 #[derive(Serialize, Deserialize)]
 pub struct Turn {
-    pub top: PathBuf,
+    top: PathBuf,
     checkouts: Vec<PathBuf>,
-    files: Snapshot,
+    files: Uncommitted,
     commits: Vec<String>,
     /// The text of uncommitted files, as far as there is room.
     texts: BTreeMap<String, String>,
     pub has_stopped: bool,
-    #[serde(default)]
     pub started: Time,
-    /// The digests of the files that a stop has left, because of work in the background.
-    #[serde(default)]
+    /// The digests of the files that a stop has left unformatted, because of work in the background.
     waiting: BTreeMap<String, String>,
-}
-
-impl Workspace {
-    /// The formatter's own folder, in which nothing stays for more than a week.
-    pub(super) fn notes(&self) -> Result<PathBuf> {
-        let folder = self.project.state()?.join("format");
-        project::create_private(&folder)?;
-        Ok(folder)
-    }
-
-    /// `subject` is a session or a file.
-    pub(super) fn note_file(&self, subject: &str, name: &str) -> Result<PathBuf> {
-        Ok(self
-            .notes()?
-            .join(format!("{}.{name}", &text::digest(subject)[..20])))
-    }
-
-    /// `files` is `None` if git did not answer.
-    pub(super) fn start_turn(
-        &self,
-        session: &str,
-        top: &Path,
-        files: Option<Snapshot>,
-        has_stopped: bool,
-    ) -> Result<()> {
-        store::prune(&self.notes()?.join("replaced"), NOTES_LAST);
-        store::prune(&self.notes()?, NOTES_LAST);
-        let mut turn = files.map(|files| Turn {
-            top: top.to_owned(),
-            checkouts: self.repository.checkouts.clone(),
-            commits: lines(ask_git(top, &EARLIER_COMMITS, "").unwrap_or_default()),
-            texts: self.texts(top, &files),
-            files,
-            has_stopped,
-            started: chrono::Utc::now(),
-            waiting: BTreeMap::new(),
-        });
-        if let Some((turn, last)) = turn
-            .as_mut()
-            .filter(|_| !has_stopped)
-            .zip(self.turn(session))
-        {
-            turn.take_over(last);
-        }
-        Ok(store::write(&self.note_file(session, "turn")?, &turn)?)
-    }
-
-    /// `None` if its start was not seen: then nothing tells Claude's changes from the user's.
-    pub(super) fn turn(&self, session: &str) -> Option<Turn> {
-        store::read(&self.note_file(session, "turn").ok()?)?
-    }
-
-    /// Notes what the turn has written so far, in case the user's next prompt comes before its end.
-    pub(super) fn pause_turn(&self, session: &str, mut turn: Turn) -> Result<()> {
-        turn.waiting = self
-            .snapshot(&turn.top, &turn.files)
-            .unwrap_or_default()
-            .digests;
-        turn.waiting
-            .retain(|name, digest| turn.files.digests.get(name) != Some(digest));
-        Ok(store::write(&self.note_file(session, "turn")?, &turn)?)
-    }
-
-    /// Each checkout that the turn has worked in. `top` is where the session now works.
-    pub(super) fn work_of(&self, turn: &Turn, top: &Path) -> Option<Vec<Work>> {
-        // All that is uncommitted in a worktree that the turn has made is the turn's.
-        let has = |checkouts: &[PathBuf]| checkouts.iter().any(|checkout| checkout == top);
-        let is_new = top != turn.top && has(&self.repository.checkouts) && !has(&turn.checkouts);
-        let since = |top: &Path, start: &Snapshot| {
-            let now = self.snapshot(top, start)?;
-            Some(Work {
-                written: written(top, start, &now, &turn.commits),
-                top: top.to_owned(),
-                now,
-            })
-        };
-        let new = is_new.then(|| since(top, &Snapshot::default()));
-        std::iter::once(since(&turn.top, &turn.files))
-            .chain(new)
-            .collect()
-    }
-
-    /// The smallest first. No copy is made of a file that Claude may not see.
-    fn texts(&self, top: &Path, files: &Snapshot) -> BTreeMap<String, String> {
-        let names = files
-            .digests
-            .keys()
-            .filter(|name| !self.is_secret(&top.join(name)));
-        let mut sized: Vec<(u64, &String)> = names
-            .filter_map(|name| Some((top.join(name).metadata().ok()?.len(), name)))
-            .collect();
-        sized.sort_unstable();
-        let mut room = MAX_KEPT_BYTES;
-        let fitting = sized.into_iter().map_while(|(size, name)| {
-            room = room.checked_sub(size)?;
-            Some(name)
-        });
-        fitting
-            .filter_map(|name| Some((name.clone(), fs::read_to_string(top.join(name)).ok()?)))
-            .collect()
-    }
 }
 
 /// What a turn has done in one checkout.
 pub struct Work {
     pub top: PathBuf,
-    pub now: Snapshot,
+    pub now: Uncommitted,
     pub written: Vec<String>,
 }
 
 impl Turn {
+    /// Records the start of a turn. `files` is `None` if git did not answer, and the session then has no turn.
+    pub fn start(
+        workspace: &Workspace,
+        session: &Session,
+        top: &Path,
+        files: Option<Uncommitted>,
+        has_stopped: bool,
+    ) -> Result<()> {
+        workspace.prune_notes()?;
+        let mut turn = files.map(|files| Self {
+            top: top.to_owned(),
+            checkouts: workspace.repository().checkouts.clone(),
+            commits: git::lines(top, &EARLIER_COMMITS, "").unwrap_or_default(),
+            texts: texts(workspace, top, &files),
+            files,
+            has_stopped,
+            started: chrono::Utc::now(),
+            waiting: BTreeMap::new(),
+        });
+        if !has_stopped
+            && let Some(turn) = &mut turn
+            && let Some(last) = Self::of(session)
+        {
+            turn.take_over(last);
+        }
+        Ok(session.write(TURN, &turn)?)
+    }
+
+    /// The session's turn. If its start was not seen there is none, and nothing tells Claude's changes from the user's.
+    pub fn of(session: &Session) -> Option<Self> {
+        session.read(TURN)?
+    }
+
+    /// Notes what the turn has written so far, in case the user's next prompt comes before its end.
+    pub fn pause(mut self, workspace: &Workspace, session: &Session) -> Result<()> {
+        let now = Uncommitted::read(workspace, &self.top, &self.files);
+        self.waiting = now.unwrap_or_default().digests;
+        self.waiting
+            .retain(|name, digest| self.files.digests.get(name) != Some(digest));
+        Ok(session.write(TURN, &self)?)
+    }
+
+    /// What the turn has done in each checkout, or `None` if git fails. `top` is where the session now works.
+    pub fn work(&self, workspace: &Workspace, top: &Path) -> Option<Vec<Work>> {
+        // All that is uncommitted in a worktree that the turn has made is the turn's.
+        let has = |checkouts: &[PathBuf]| checkouts.iter().any(|checkout| checkout == top);
+        let is_new =
+            top != self.top && has(&workspace.repository().checkouts) && !has(&self.checkouts);
+        let since = |top: &Path, start: &Uncommitted| {
+            let now = Uncommitted::read(workspace, top, start)?;
+            Some(Work {
+                written: written::files(top, start, &now, &self.commits),
+                top: top.to_owned(),
+                now,
+            })
+        };
+        let new = is_new.then(|| since(top, &Uncommitted::default()));
+        std::iter::once(since(&self.top, &self.files))
+            .chain(new)
+            .collect()
+    }
+
     /// The files that the last turn left waiting are this one's, unless somebody has changed them since.
     fn take_over(&mut self, mut last: Self) {
         for (name, digest) in &last.waiting {
@@ -205,7 +167,7 @@ impl Turn {
             let old = start.and_then(|start| text_at(start, &self.top.join(&name)));
             match self.texts.get(&name) {
                 None if self.files.digests.contains_key(&name) => {}
-                // The user's own work, which the turn has only committed.
+                // This is the user's own work, which the turn has only committed.
                 Some(text)
                     if fs::read_to_string(self.top.join(&name)).is_ok_and(|now| now == *text) => {}
                 text => _ = changes.insert(name, text.cloned().or(old)),
@@ -231,7 +193,7 @@ impl Turn {
         changes
     }
 
-    /// The files of the commits that the turn has made. One that a pull or a rebase has brought was written earlier.
+    /// The files of the commits that the turn has made. A commit that a pull or a rebase has brought was written earlier.
     fn committed_since(&self, start: &str) -> Vec<String> {
         let question = [
             "log",
@@ -242,11 +204,9 @@ impl Turn {
             "-n100",
             &format!("{start}..HEAD"),
         ];
-        let has_moved = git::at(&self.top, Deadline::after(GIT_TIMEOUT))
-            .head()
-            .is_some_and(|head| head != start);
+        let has_moved = git::head(&self.top).is_some_and(|head| head != start);
         let log = has_moved
-            .then(|| ask_git(&self.top, &question, ""))
+            .then(|| git::ask(&self.top, &question, ""))
             .flatten()
             .unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
@@ -263,7 +223,8 @@ impl Turn {
             .collect()
     }
 
-    /// The file as it was when the turn began, where a new file may be one that the turn has moved and then changed.
+    /// The file as it was when the turn began. For a file that the turn has moved and then changed, this is the text
+    /// that it had under its old name.
     pub fn earlier_or_origin(&self, work: &Work, file: &Path) -> Earlier {
         let earlier = if work.top == self.top {
             self.earlier(file)
@@ -307,96 +268,23 @@ impl Turn {
     }
 }
 
-/// The file's text in `HEAD`.
-pub fn committed(file: &Path) -> Option<String> {
-    text_at("HEAD", file)
-}
-
-fn text_at(commit: &str, file: &Path) -> Option<String> {
-    let top = git::top(file)?;
-    let object = format!(
-        "{commit}:{}",
-        pathname::portable(file.strip_prefix(top).ok()?)
-    );
-    let blob = ask_git(top, &["cat-file", "blob", &object], "")?;
-    Some(String::from_utf8_lossy(&blob).into_owned())
-}
-
-fn written(top: &Path, start: &Snapshot, now: &Snapshot, commits: &[String]) -> Vec<String> {
-    let moved: HashSet<&String> = start
+/// The texts of as many uncommitted files as fit, the smallest first. Each keeps its exact bytes, so a file that is not
+/// UTF-8 is left out. So is a file that Claude may not see.
+fn texts(workspace: &Workspace, top: &Path, files: &Uncommitted) -> BTreeMap<String, String> {
+    let names = files
         .digests
-        .iter()
-        .filter(|(name, _)| !top.join(name).exists())
-        .map(|(_, digest)| digest)
+        .keys()
+        .filter(|name| !workspace.is_secret(&top.join(name)));
+    let mut sized: Vec<(u64, &String)> = names
+        .filter_map(|name| Some((top.join(name).metadata().ok()?.len(), name)))
         .collect();
-    let changed = now.digests.iter().filter(|(name, digest)| {
-        start.digests.get(*name) != Some(digest) && !moved.contains(digest)
+    sized.sort_unstable();
+    let mut room = MAX_KEPT_BYTES;
+    let fitting = sized.into_iter().map_while(|(size, name)| {
+        room = room.checked_sub(size)?;
+        Some(name)
     });
-    let changed: Vec<&String> = changed
-        .map(|(name, _)| name)
-        .filter(|name| !now.merged.contains(*name))
-        .collect();
-    let restored = restored(top, &changed, &now.deleted, commits).unwrap_or_default();
-    changed
-        .into_iter()
-        .filter(|name| !restored.contains(name))
-        .cloned()
-        .collect()
-}
-
-/// The files whose content git already had, under the same name in one of these commits or under a name now deleted.
-fn restored<'n>(
-    top: &Path,
-    names: &[&'n String],
-    deleted: &[String],
-    commits: &[String],
-) -> Option<HashSet<&'n String>> {
-    // git reads one name a line, and takes a leading quote for quoting.
-    let names: Vec<&String> = names
-        .iter()
-        .copied()
-        .filter(|name| !name.contains(['\n', '"']))
-        .collect();
-    if names.is_empty() || commits.is_empty() {
-        return None;
-    }
-    let ask = |question: [&str; 2], items: Vec<String>| {
-        let input: String = items.into_iter().map(|item| item + "\n").collect();
-        ask_git(top, &question, &input).map(lines)
-    };
-    let blobs = |paths: &[&String]| {
-        let objects = paths
-            .iter()
-            .flat_map(|path| commits.iter().map(move |commit| format!("{commit}:{path}")));
-        ask(
-            ["cat-file", "--batch-check=%(objectname)"],
-            objects.collect(),
-        )
-    };
-    let current = ask(
-        ["hash-object", "--stdin-paths"],
-        names.iter().map(|name| name.to_string()).collect(),
-    )?;
-    let (earlier, moved) = (
-        blobs(&names)?,
-        blobs(&deleted.iter().collect::<Vec<_>>())?
-            .into_iter()
-            .collect::<HashSet<_>>(),
-    );
-    let known = names
-        .into_iter()
-        .zip(current.iter().zip(earlier.chunks(commits.len())));
-    Some(
-        known
-            .filter(|(_, (blob, earlier))| earlier.contains(blob) || moved.contains(*blob))
-            .map(|(name, _)| name)
-            .collect(),
-    )
-}
-
-fn lines(printed: Vec<u8>) -> Vec<String> {
-    String::from_utf8_lossy(&printed)
-        .lines()
-        .map(str::to_owned)
+    fitting
+        .filter_map(|name| Some((name.clone(), fs::read_to_string(top.join(name)).ok()?)))
         .collect()
 }

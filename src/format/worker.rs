@@ -12,7 +12,7 @@ use hookgate_host::{Deadline, pathname, process};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::filter::TooSlow;
+use crate::workspace::runner::TooSlow;
 
 const SOURCE: &str = include_str!("worker.cjs");
 
@@ -22,7 +22,7 @@ struct Reply {
     error: Option<String>,
 }
 
-/// `None` if no worker can do it, so that Prettier is called directly.
+/// Returns `None` if no worker can format the text. Prettier must then be called directly.
 pub fn format(
     program: &Path,
     file: &Path,
@@ -58,7 +58,7 @@ pub fn format(
                 worker.retire(process);
                 return Some(Err(anyhow!(TooSlow(timeout))));
             }
-            // It went idle, or was retired, just as it was asked.
+            // The worker went idle, or was retired, just as it was asked.
             Err(_) => {}
         }
     }

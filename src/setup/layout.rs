@@ -9,7 +9,8 @@ use hookgate_host::git;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::format::Workspace;
+use crate::format;
+use crate::workspace::{self, Workspace};
 
 pub fn is_same_json(one: &str, other: &str) -> bool {
     let parse = |text| serde_json::from_str::<Value>(without_bom(text)).ok();
@@ -29,8 +30,11 @@ pub fn tidy(root: &Path, file: &Path, before: Option<&str>, mut after: String) -
         };
         after = after.split_inclusive('\n').map(indent).collect();
     }
-    let workspace = Workspace::at(root).ok();
-    let tidied = |text: &str| workspace.as_ref()?.tidied(file, text);
+    let loaded = workspace::load(root).ok();
+    let workspace = loaded
+        .as_ref()
+        .map(|(project, policy)| Workspace::new(project, policy, root));
+    let tidied = |text: &str| format::format_text(workspace.as_ref()?, file, text);
     let was_tidy = before.is_empty() || tidied(before).is_some_and(|text| text == before);
     let formatted = was_tidy.then(|| tidied(&after)).flatten();
     formatted

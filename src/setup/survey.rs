@@ -11,17 +11,19 @@ use hookgate_host::project::Project;
 use hookgate_host::{Deadline, git};
 use hookgate_ledger::Ledger;
 
-use crate::format::Workspace;
+use crate::format;
 use crate::gate::Gate;
+use crate::workspace::{self, Workspace};
 
 const MAX_FILES_FOR_FORMATTERS: usize = 5000;
 const MAX_NAMED: usize = 3;
 
 /// The formatters that the project clearly wants, each with whether it is installed.
 pub fn formatters(root: &Path) -> BTreeSet<(String, bool)> {
-    let Ok(workspace) = Workspace::at(root) else {
+    let Ok((project, policy)) = workspace::load(root) else {
         return BTreeSet::new();
     };
+    let workspace = Workspace::new(&project, &policy, root);
     let mut kinds = HashSet::new();
     let is_new_kind = |file: &PathBuf| {
         kinds.insert((
@@ -34,7 +36,7 @@ pub fn formatters(root: &Path) -> BTreeSet<(String, bool)> {
         .take(MAX_FILES_FOR_FORMATTERS)
         .map(ignore::DirEntry::into_path)
         .filter(is_new_kind)
-        .filter_map(|file| workspace.wanted_formatter(&file))
+        .filter_map(|file| format::wanted_formatter(&workspace, &file))
         .collect()
 }
 

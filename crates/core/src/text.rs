@@ -77,6 +77,11 @@ pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
+/// The byte order mark that starts a text, or an empty string. A file that is rewritten keeps its mark.
+pub fn bom(text: &str) -> &str {
+    &text[..text.len() - without_bom(text).len()]
+}
+
 /// A time with its zone, or a day, which starts at midnight UTC.
 pub fn time(text: &str) -> anyhow::Result<super::Time> {
     let time = text

@@ -19,7 +19,8 @@ pub mod status;
 pub mod store;
 pub mod walk;
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use deadline::Deadline;
@@ -29,6 +30,11 @@ pub fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name)
         .filter(|value| !value.is_empty())
         .map(PathBuf::from)
+}
+
+/// A file's text: UTF-8, or what its byte order mark says.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    Ok(hookgate_core::text::decode(&std::fs::read(path)?).into_owned())
 }
 
 /// What these mutexes hold stays whole through a panic.

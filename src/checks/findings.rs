@@ -1,4 +1,4 @@
-//! What a linter or a type checker has printed, as findings, and which of them are new.
+//! Reads findings from what a linter or a type checker has printed, and tells which of them are new.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -8,7 +8,7 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Finding {
-    /// From the top of the checkout.
+    /// The path from the top of the checkout.
     pub file: String,
     pub line: usize,
     pub column: usize,
@@ -26,7 +26,7 @@ pub fn read(output: &str, folder: &Path, top: &Path) -> Vec<Finding> {
                 .map_or_else(|| folder.join(path), |rest| top.join(rest)),
         );
         let name = pathname::portable(path.strip_prefix(top).ok()?);
-        // A place in a package is a frame of a crash.
+        // A place inside an installed package comes from a stack trace, and is no finding.
         (path.is_file() && !name.contains("node_modules/") && !name.contains("site-packages/"))
             .then_some(name)
     };
@@ -54,7 +54,7 @@ pub fn read(output: &str, folder: &Path, top: &Path) -> Vec<Finding> {
         };
         let message = match (arrow, rest.split_once(" ━")) {
             (Some(_), _) => lines[index.saturating_sub(1)].to_owned(),
-            // Biome's rule ends in a bar, and its words follow.
+            // Biome draws a bar after the rule's name, and puts the message on the next line.
             (_, Some((rule, _))) => format!("{rule} {}", lines.get(index + 1).unwrap_or(&"")),
             _ => rest.to_owned(),
         };
@@ -78,7 +78,7 @@ pub fn read(output: &str, folder: &Path, top: &Path) -> Vec<Finding> {
     findings
 }
 
-/// The line, the column or else 0, and the words after them.
+/// Reads a line number, a column and the text after them. A missing column is 0.
 fn position(text: &str) -> Option<(usize, usize, &str)> {
     fn number(text: &str) -> Option<(usize, &str)> {
         let (digits, rest) = text.split_at(
@@ -107,7 +107,7 @@ fn without_colours(text: &str) -> String {
 pub struct Versions {
     earlier: Vec<String>,
     now: Vec<String>,
-    /// The lines of each change, counted from 0: earlier, and now.
+    /// The lines of each change in the earlier text and in the present one, counted from 0.
     changes: Vec<[std::ops::Range<usize>; 2]>,
 }
 
@@ -130,7 +130,8 @@ impl Versions {
         }
     }
 
-    /// Equal for a line and what has become of it. All lines of one change share its first.
+    /// A number that is the same for an earlier line and for what it has become. All lines of one change share an even
+    /// number, and each unchanged line has an odd one.
     fn place(&self, line: usize, is_now: bool) -> usize {
         let (line, side) = (line.saturating_sub(1), usize::from(is_now));
         let begun = self
@@ -148,7 +149,7 @@ impl Versions {
     }
 }
 
-/// Those of `now` that no earlier finding accounts for. `changed` has the files that differ.
+/// The findings in `now` that no earlier finding accounts for. `changed` has the files that differ.
 pub fn added(
     mut now: Vec<Finding>,
     mut earlier: Vec<Finding>,
@@ -193,7 +194,7 @@ pub fn added(
     now
 }
 
-/// A message may name a line or a length. A code such as `F401` is kept.
+/// Drops the numbers from a message, since a line or a length that it names may change. A code such as `F401` is kept.
 fn without_numbers(message: &str) -> String {
     let words = message.split(|c: char| !c.is_alphanumeric());
     Vec::from_iter(words.filter(|word| !word.bytes().all(|byte| byte.is_ascii_digit()))).join(" ")

@@ -9,31 +9,31 @@ use hookgate_host::Deadline;
 use hookgate_host::status::{MAX_FILES, Status};
 use serde::{Deserialize, Serialize};
 
-use super::{GIT_TIMEOUT, MAX_FILE_BYTES, Workspace};
+use super::{MAX_FILE_BYTES, choose, git};
+use crate::workspace::Workspace;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Snapshot {
-    /// Of the files that a formatter might take.
+pub struct Uncommitted {
+    /// The digest of each file that a formatter or a check might concern.
     pub digests: BTreeMap<String, String>,
     pub deleted: Vec<String>,
-    /// Files as a merge, which has run into conflicts since the earlier snapshot, has left them.
+    /// The files that a merge has written, if it has run into conflicts since the earlier state.
     pub merged: BTreeSet<String>,
-    /// The folders that hold too many to follow, each with a slash. Empty stands for the top.
-    #[serde(default)]
+    /// The folders that hold too many files to follow, each ending in a slash. An empty name stands for the top.
     pub crowded: BTreeSet<String>,
     has_conflict: bool,
     /// Outside git there are too many files to read, so their size and time stand for them.
     is_by_time: bool,
 }
 
-impl Workspace {
-    /// One that can be compared with `earlier`.
-    pub(super) fn snapshot(&self, top: &Path, earlier: &Snapshot) -> Option<Snapshot> {
-        let status = Status::of(top, Deadline::after(GIT_TIMEOUT)).ok()?;
-        Some(self.snapshot_of(top, &status, earlier))
+impl Uncommitted {
+    /// Asks git for the present state, in a form that can be compared with `earlier`.
+    pub fn read(workspace: &Workspace, top: &Path, earlier: &Self) -> Option<Self> {
+        let status = Status::of(top, Deadline::after(git::TIMEOUT)).ok()?;
+        Some(Self::from_status(workspace, top, &status, earlier))
     }
 
-    pub(super) fn snapshot_of(&self, top: &Path, status: &Status, earlier: &Snapshot) -> Snapshot {
+    pub fn from_status(workspace: &Workspace, top: &Path, status: &Status, earlier: &Self) -> Self {
         let in_git = top.join(".git").exists();
         let is_by_time = !in_git || earlier.is_by_time;
         let entry = |(name, letters): (&String, &String)| (letters.clone(), name.clone());
@@ -49,7 +49,7 @@ impl Workspace {
             crowded.insert(fullest(&entries));
         }
         let digest = |name: &String| {
-            let file = Some(top.join(name)).filter(|file| self.is_candidate(file))?;
+            let file = Some(top.join(name)).filter(|file| choose::is_candidate(workspace, file))?;
             Some((name.clone(), digest(&file, is_by_time)?))
         };
         let has_conflict = status.has_conflict();
@@ -60,7 +60,7 @@ impl Workspace {
                 .map(|(_, name)| name.clone())
                 .collect()
         };
-        Snapshot {
+        Self {
             digests: entries
                 .iter()
                 .filter_map(|(_, name)| digest(name))
@@ -74,9 +74,7 @@ impl Workspace {
             crowded,
         }
     }
-}
 
-impl Snapshot {
     /// Takes in a change to one file, without asking git again.
     pub fn refresh(&mut self, top: &Path, name: &str) {
         self.digests.extend(
@@ -90,7 +88,7 @@ fn digest(file: &Path, is_by_time: bool) -> Option<String> {
         .symlink_metadata()
         .ok()
         .filter(|found| found.is_file() && found.len() <= MAX_FILE_BYTES)?;
-    // By content where that is cheap, so that a stash and its pop change nothing.
+    // The content is used where that is cheap, so that a stash and its pop change nothing.
     Some(if !is_by_time && found.len() < 1 << 20 {
         text::digest(fs::read(file).ok()?)
     } else {
@@ -98,7 +96,8 @@ fn digest(file: &Path, is_by_time: bool) -> Option<String> {
     })
 }
 
-/// The folder with the most entries, and of two that are nearly equal the inner one. The top, if none has a tenth.
+/// The folder with the most entries. Of two that are nearly equal, the inner one is chosen. If no folder has a tenth of
+/// the entries, the top is chosen.
 fn fullest(entries: &[(String, String)]) -> String {
     let mut counts = BTreeMap::<&str, usize>::new();
     for (_, name) in entries {

@@ -4,8 +4,8 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 
 const MAX_RANGES: usize = 8;
 
-/// By their numbers in the new text.
-pub fn lines(before: &str, after: &str) -> String {
+/// Names the changed lines by their numbers in the new text.
+pub fn describe(before: &str, after: &str) -> String {
     let diff = Diff::compute(Algorithm::Myers, &InternedInput::new(before, after));
     let last = after.lines().count().max(1);
     let changes = diff

@@ -1,4 +1,4 @@
-//! Runs a formatter, within its time.
+//! Runs a formatter or a check within its time limit.
 
 use std::fs::File;
 use std::io::ErrorKind;
@@ -8,16 +8,6 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use hookgate_host::{Deadline, process};
-
-/// The formatter cannot run as the project needs it. With what to tell the user.
-#[derive(Debug)]
-pub struct Unusable(pub String);
-
-impl std::fmt::Display for Unusable {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str(&self.0)
-    }
-}
 
 #[derive(Debug)]
 pub struct TooSlow(pub Duration);
@@ -32,18 +22,18 @@ impl std::fmt::Display for TooSlow {
     }
 }
 
-/// What the command prints for this input.
-pub fn run(
+/// What the command prints for this input, if it succeeds.
+pub fn stdout(
     command: &mut Command,
     folder: &Path,
     input: &File,
     timeout: Duration,
 ) -> Result<Vec<u8>> {
-    printed(start(command, folder, input, timeout, None)?)
+    stdout_of(run(command, folder, input, timeout, None)?)
 }
 
-/// `result` is a file that it writes, which counts toward the limit on its output.
-pub fn start(
+/// Runs the command to its end. `result` is a file that the command writes, which counts toward the limit on output.
+pub fn run(
     command: &mut Command,
     folder: &Path,
     input: &File,
@@ -60,14 +50,15 @@ pub fn start(
     })
 }
 
-pub fn printed(
+/// What a program has printed, or its complaint as an error if it failed.
+pub fn stdout_of(
     Output {
         status,
         stdout,
         stderr,
     }: Output,
 ) -> Result<Vec<u8>> {
-    // Some log on stderr when all is well, so it counts only after a failure.
+    // Some programs log on stderr when all is well, so stderr counts only after a failure.
     if status.success() {
         return Ok(stdout);
     }

@@ -1,16 +1,18 @@
-//! The words of a text, which are what remains of it without layout and punctuation.
+//! Compares two texts by their words, which are what remains without layout and punctuation.
 
 use std::collections::HashMap;
 
-use hookgate_core::text::among;
+use hookgate_core::text::without_bom;
 
-/// How a statement starts that a formatter may merge with another, or drop as unused.
-const IMPORTS: &str = "import from use using require include extern";
+/// A formatter may merge the statements that start with these words, or drop them as unused.
+const IMPORTS: &[&str] = &[
+    "import", "from", "use", "using", "require", "include", "extern",
+];
 /// Keywords that a formatter may replace altogether.
-const REPLACEABLE: &str = "try var let";
+const REPLACEABLE: &[&str] = &["try", "var", "let"];
 
-/// Runs of letters, and runs of digits.
-pub fn of(mut text: &str) -> impl Iterator<Item = &str> {
+/// The runs of letters, and the runs of digits, in a text.
+pub fn words(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         text = text.trim_start_matches(|c: char| !c.is_alphanumeric());
         let is_number = text.starts_with(char::is_numeric);
@@ -21,15 +23,15 @@ pub fn of(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Opening brackets, less closing ones.
+/// The number of opening brackets, less that of closing ones.
 pub fn open_brackets(text: &str) -> isize {
     let step = |byte| isize::from(b"([{".contains(&byte)) - isize::from(b")]}".contains(&byte));
     text.bytes().map(step).sum()
 }
 
-/// The same without the zeros that a formatter may add to a number or take from it.
+/// The words of a text, without the zeros that a formatter may add to a number or take from it.
 fn significant(text: &str) -> impl Iterator<Item = &str> {
-    of(text)
+    words(text)
         .map(|word| word.trim_matches('0'))
         .filter(|word| !word.is_empty())
 }
@@ -57,13 +59,13 @@ fn surplus<'a>(
 /// The lines that import, and the others.
 fn imports_and_rest(text: &str) -> (Vec<&str>, Vec<&str>) {
     let mut depth = 0;
-    text.lines().partition(|line| {
-        let start = line.trim_start_matches([' ', '\t', '#', '@', '\u{feff}']);
+    without_bom(text).lines().partition(|line| {
+        let start = line.trim_start_matches([' ', '\t', '#', '@']);
         let first = start
             .trim_start_matches("pub ")
             .split([' ', '{', '('])
             .next();
-        let is_import = depth > 0 || first.is_some_and(|word| among(IMPORTS, word));
+        let is_import = depth > 0 || first.is_some_and(|word| IMPORTS.contains(&word));
         depth = if is_import {
             depth + open_brackets(line)
         } else {
@@ -77,15 +79,15 @@ fn imports_and_rest(text: &str) -> (Vec<&str>, Vec<&str>) {
 #[derive(PartialEq, Debug)]
 pub enum Difference {
     None,
-    /// As much as formatters do, such as a comment on a closing brace or a list with new numbers.
+    /// The words differ only as formatters make them, as with a comment on a closing brace or a list with new numbers.
     Slight,
-    /// That, and some of what was imported is gone.
+    /// The words differ slightly, and some of what was imported is gone.
     FewerImports,
     AnotherProgram,
 }
 
 pub fn difference(input: &str, output: &str) -> Difference {
-    if of(input).eq(of(output)) {
+    if words(input).eq(words(output)) {
         return Difference::None;
     }
     let (input, output) = (input.to_lowercase(), output.to_lowercase());
@@ -106,17 +108,17 @@ pub fn difference(input: &str, output: &str) -> Difference {
         word.len() > 2
             && !word.starts_with(char::is_numeric)
             && !after.contains_key(word)
-            && !among(REPLACEABLE, word)
+            && !REPLACEABLE.contains(word)
     };
     let is_lost = |line: &&str| {
-        let words = count([*line]);
+        let counts = count([*line]);
         !line.trim_start().starts_with("#[derive")
-            && words
+            && counts
                 .keys()
                 .filter(|word| !word.starts_with(char::is_numeric))
                 .count()
                 > 1
-            && surplus(words, &lost).is_empty()
+            && surplus(counts, &lost).is_empty()
     };
     if total(&lost) + total(&added) > kept
         || total(&lost) > 3 + kept / 10
