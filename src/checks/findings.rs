@@ -15,7 +15,8 @@ pub struct Finding {
     pub message: String,
 }
 
-/// Reads `file:1:2: message` and `file(1,2): message`, a message above `--> file:1:2`, and `1:2 message` below a file's name.
+/// Reads `file:1:2: message` and `file(1,2): message`, a message above `--> file:1:2`, and `1:2 message` below a file's
+/// name.
 pub fn read(output: &str, folder: &Path, top: &Path) -> Vec<Finding> {
     let start = format!("{}{}", top.display(), std::path::MAIN_SEPARATOR);
     let output = without_colours(output).replace(&start, "\0");

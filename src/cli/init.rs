@@ -86,7 +86,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         tests: args.tests.as_deref(),
         checks: args.checks,
     };
-    let plan = Plan::install(&clients, &root, template.unwrap_or(&TEMPLATES[0]), options)?;
+    let plan = setup::plan_install(&clients, &root, template.unwrap_or(&TEMPLATES[0]), options)?;
     carry_out(&plan, args.target.dry_run)?;
     if let Some(notice) = plan.notice.filter(|_| !args.target.dry_run) {
         say!("{notice}")?;
@@ -179,7 +179,7 @@ fn describe(root: &Path, is_first_wiring: bool) -> Result<()> {
 pub fn uninstall(target: &Target) -> Result<ExitCode> {
     let root = setup::root(&std::env::current_dir()?);
     let clients = target.agents_or(setup::wired(&root, &[target.user]));
-    let plan = Plan::uninstall(&clients, &root, target.user)?;
+    let plan = setup::plan_uninstall(&clients, &root, target.user)?;
     carry_out(&plan, target.dry_run)?;
     if plan.changes.is_empty() {
         let is_users = (target.agents_or(clients::ALL.to_vec()).iter())

@@ -1,4 +1,5 @@
-//! Our hooks among a team's own, in a JSON file with a list for each event. A list holds hooks, or groups of them.
+//! Adds and removes our hooks among a team's own, in a JSON file with a list for each event. A list holds hooks, or
+//! groups of them.
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -24,7 +25,7 @@ fn ours(list: &Value, is_ours: IsOurs) -> Vec<(&Value, &Value)> {
     hooks(list).filter(|(_, hook)| is_ours(hook)).collect()
 }
 
-/// Adds the hooks of `wanted`, a file of our own, in place of any others of ours.
+/// Adds the hooks in the JSON text `wanted`. They replace any other hooks of ours.
 pub fn wire(mut text: JsonText, wanted: &str, is_ours: IsOurs) -> Result<String> {
     let (before, wanted): (_, Value) = (text.value()?, serde_json::from_str(wanted)?);
     let refusal = |what: &str| format!("{what}. Fix that and run this again. Nothing was changed.");

@@ -1,7 +1,8 @@
-//! Edits to JSON text that leave every other byte as it was.
+//! Edits to JSON text that leave every other byte as it was. jsonc-parser's `cst` cannot do that: it spreads a one-line
+//! object over several lines, and drops blank lines beside a bracket.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use hookgate_core::text::without_bom;
+use hookgate_core::text::{bom, without_bom};
 use jsonc_parser::ast::Value as Node;
 use jsonc_parser::common::{Range, Ranged};
 use jsonc_parser::{ParseOptions, parse_to_serde_value};
@@ -23,14 +24,14 @@ const ONLY_COMMENTS: ParseOptions = ParseOptions {
     allow_non_finite_numbers: false,
 };
 
-/// Steps are object keys, or array positions in digits.
+/// The steps to a value in the JSON. Each is an object's key, or an array's position in digits.
 pub type Pointer<'a> = [&'a str];
 
 /// A list in the settings, such as `permissions.deny`, and a text to put in it.
 pub type Entry = (String, String);
 
 pub struct JsonText {
-    bom: &'static str,
+    bom: String,
     text: String,
     may_have_comments: bool,
 }
@@ -47,11 +48,7 @@ impl JsonText {
 
     fn new(text: &str, may_have_comments: bool) -> Result<Self> {
         let json = Self {
-            bom: if text.starts_with('\u{feff}') {
-                "\u{feff}"
-            } else {
-                ""
-            },
+            bom: bom(text).into(),
             text: without_bom(text).into(),
             may_have_comments,
         };

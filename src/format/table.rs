@@ -5,7 +5,8 @@ pub struct Formatter {
     pub name: &'static str,
     /// It is given only files of these types, since some formatters would format anything.
     pub extensions: &'static [&'static str],
-    /// Only some versions or plugins handle these types. Any other formatter comes first, and a failure is not reported.
+    /// Only some versions or plugins handle these types. Any other formatter comes first, and a failure is not
+    /// reported.
     pub unusual_extensions: &'static [&'static str],
     /// Files that show that a project uses it. `*` ends a prefix, and `file:text` looks for text in the file,
     /// and `file:=name` for a Python dependency or a pre-commit hook.

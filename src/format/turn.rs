@@ -193,7 +193,8 @@ impl Turn {
         changes
     }
 
-    /// The files of the commits that the turn has made. A commit that a pull or a rebase has brought was written earlier.
+    /// The files of the commits that the turn has made. A commit that a pull or a rebase has brought was written
+    /// earlier.
     fn committed_since(&self, start: &str) -> Vec<String> {
         let question = [
             "log",

@@ -35,7 +35,7 @@ pub fn examine(project: &Project, policy: &Policy, findings: &mut Findings) {
 }
 
 fn failures(key: &str, project: &Project, policy: &Policy, findings: &mut Findings) -> Result<()> {
-    let Some(ledger) = super::doctor::find_ledger(project, policy)? else {
+    let Some(ledger) = super::ledger::open_existing(project, policy)? else {
         return Ok(());
     };
     let filter = Filter {

@@ -14,11 +14,12 @@ pub struct Change {
     /// `None` removes the file.
     pub after: Option<String>,
     executable: bool,
-    /// A link is itself the object.
-    unlinks: bool,
+    /// The change is to a link itself, and not to the file that it leads to.
+    is_to_link: bool,
 }
 
 impl Change {
+    /// `edit` gets the file's exact text, with any byte order mark, so that `uninstall` can restore every byte.
     pub fn new(
         file: PathBuf,
         edit: impl FnOnce(Option<&str>) -> Result<Option<String>>,
@@ -39,11 +40,11 @@ impl Change {
             before,
             file,
             executable: false,
-            unlinks: false,
+            is_to_link: false,
         })
     }
 
-    /// Removes a file of ours. Of a link it removes the link, since the target is someone else's.
+    /// Removes a file of ours. If the file is a link, only the link is removed, since the target is someone else's.
     pub fn removal(file: PathBuf, is_ours: impl FnOnce(&str) -> bool) -> Result<Self> {
         let Ok(target) = fs::read_link(&file) else {
             return Self::new(file, |before| {
@@ -58,7 +59,7 @@ impl Change {
             before,
             file,
             executable: false,
-            unlinks: true,
+            is_to_link: true,
         })
     }
 
@@ -110,8 +111,8 @@ impl Change {
     }
 
     pub fn apply(&self) -> Result<()> {
-        // Through any link, so that the link stays one.
-        let file = if self.unlinks {
+        // The file is written through any link, so that the link stays a link.
+        let file = if self.is_to_link {
             self.file.clone()
         } else {
             pathname::real(&self.file)

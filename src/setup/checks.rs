@@ -3,22 +3,23 @@
 use std::path::Path;
 
 use hookgate_core::text;
+use hookgate_host::{read_text, store};
 
 const PYTHON: &[&str] = &["*.py", "*.pyi"];
 const SCRIPTS: &[&str] = &[
     "*.js", "*.jsx", "*.mjs", "*.cjs", "*.ts", "*.tsx", "*.mts", "*.cts",
 ];
 
-pub struct Known {
+pub struct Linter {
     pub name: &'static str,
-    /// Files in the root that show it, each with text that it must hold. `*` ends a prefix.
+    /// Files in the root that show that the project uses it, each with text that it must hold. `*` ends a prefix.
     signs: &'static [(&'static str, &'static str)],
     patterns: &'static [&'static str],
     command: &'static [&'static str],
 }
 
-const KNOWN: &[Known] = &[
-    Known {
+const LINTERS: &[Linter] = &[
+    Linter {
         name: "ruff",
         signs: &[
             ("ruff.toml", ""),
@@ -29,7 +30,7 @@ const KNOWN: &[Known] = &[
         patterns: PYTHON,
         command: &["ruff", "check", "{files}"],
     },
-    Known {
+    Linter {
         name: "mypy",
         signs: &[
             ("mypy.ini", ""),
@@ -40,7 +41,7 @@ const KNOWN: &[Known] = &[
         patterns: PYTHON,
         command: &["mypy", "{files}"],
     },
-    Known {
+    Linter {
         name: "pyright",
         signs: &[
             ("pyrightconfig.json", ""),
@@ -49,7 +50,7 @@ const KNOWN: &[Known] = &[
         patterns: PYTHON,
         command: &["pyright", "{files}"],
     },
-    Known {
+    Linter {
         name: "eslint",
         signs: &[
             ("eslint.config.*", ""),
@@ -59,7 +60,7 @@ const KNOWN: &[Known] = &[
         patterns: SCRIPTS,
         command: &["eslint", "{files}"],
     },
-    Known {
+    Linter {
         name: "biome",
         signs: &[("biome.json*", "")],
         patterns: SCRIPTS,
@@ -71,19 +72,19 @@ const KNOWN: &[Known] = &[
             "{files}",
         ],
     },
-    Known {
+    Linter {
         name: "tsc",
         signs: &[("tsconfig.json", "")],
         patterns: &["*.ts", "*.tsx", "*.mts", "*.cts"],
         command: &["tsc", "--noEmit"],
     },
-    Known {
+    Linter {
         name: "clippy",
         signs: &[("Cargo.toml", "")],
         patterns: &["*.rs"],
         command: &["cargo", "clippy", "--workspace", "--all-targets", "--quiet"],
     },
-    Known {
+    Linter {
         name: "go-vet",
         signs: &[("go.mod", "")],
         patterns: &["*.go"],
@@ -91,39 +92,36 @@ const KNOWN: &[Known] = &[
     },
 ];
 
-/// Those that this text of the policy has no entry for.
-pub fn suggest(root: &Path, policy: &str) -> Vec<&'static Known> {
-    let files =
-        Vec::from_iter(hookgate_host::store::entries(root).filter(|entry| entry.path().is_file()));
-    let is_shown = |(pattern, words): &(&str, &str)| {
+/// The project's linters for which this text of the policy has no entry.
+pub fn suggest(root: &Path, policy: &str) -> Vec<&'static Linter> {
+    let files = Vec::from_iter(store::entries(root).filter(|entry| entry.path().is_file()));
+    let is_shown = |(pattern, sign): &(&str, &str)| {
         let mut named = files
             .iter()
             .filter(|file| text::wildcard(pattern, &file.file_name().to_string_lossy()));
-        named.any(|file| {
-            text::decode(&std::fs::read(file.path()).unwrap_or_default()).contains(words)
-        })
+        named.any(|file| read_text(&file.path()).unwrap_or_default().contains(sign))
     };
     let policy: toml::Table = text::without_bom(policy).parse().unwrap_or_default();
     let own = policy.get("checks").and_then(toml::Value::as_table);
-    let is_written = |known: &Known| {
-        let program = known.command[usize::from(matches!(known.name, "clippy" | "go-vet"))];
+    let is_written = |linter: &Linter| {
+        let program = linter.command[usize::from(matches!(linter.name, "clippy" | "go-vet"))];
         own.into_iter()
             .flatten()
-            .any(|(name, check)| name == known.name || check.to_string().contains(program))
+            .any(|(name, check)| name == linter.name || check.to_string().contains(program))
     };
-    KNOWN
+    LINTERS
         .iter()
-        .filter(|known| known.signs.iter().any(is_shown) && !is_written(known))
+        .filter(|linter| linter.signs.iter().any(is_shown) && !is_written(linter))
         .collect()
 }
 
-/// The policy with an entry for each, in its own line ends.
+/// The policy with an entry for each suggested linter, written in the policy's own line ends.
 pub fn add(policy: &str, root: &Path) -> String {
-    let entry = |known: &Known| {
-        let mut command = known.command.to_vec();
+    let entry = |linter: &Linter| {
+        let mut command = linter.command.to_vec();
         // A config that only refers to others has no file of its own to check.
-        let config = std::fs::read_to_string(root.join("tsconfig.json")).unwrap_or_default();
-        if known.name == "tsc"
+        let config = read_text(&root.join("tsconfig.json")).unwrap_or_default();
+        if linter.name == "tsc"
             && config.contains("\"references\"")
             && config.replace(' ', "").contains("\"files\":[]")
         {
@@ -131,7 +129,7 @@ pub fn add(policy: &str, root: &Path) -> String {
         }
         format!(
             "\n[checks.{}]\nmatch = {:?}\ncommand = {command:?}\n",
-            known.name, known.patterns
+            linter.name, linter.patterns
         )
     };
     let mut entries: String = suggest(root, policy).into_iter().map(entry).collect();

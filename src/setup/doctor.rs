@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, ensure};
-use hookgate_core::decide::sums;
+use anyhow::Result;
 use hookgate_core::policy::{Chooser, On, Policy};
 use hookgate_core::{ToolId, ToolPattern, text, tool};
 use hookgate_host::policy_files;
 use hookgate_host::project::Project;
-use hookgate_ledger::{Caller, Ledger, Lost, Unstarted, was_used};
+use hookgate_ledger::Ledger;
 
+use super::{announcements, ledger, survey};
 use crate::clients::{ChosenTools, Client, Findings, Level, Needs};
 use crate::gate::Gate;
-use crate::secrets::{self, Secrets};
+use crate::secrets;
 
 pub fn examine(agents: &[&dyn Client], project: &Project) -> Findings {
     let mut findings = Findings::default();
@@ -25,11 +25,11 @@ pub fn examine(agents: &[&dyn Client], project: &Project) -> Findings {
             findings.add(Level::Warning, message, "Run this again.");
         }
     }
-    if let Some(message) = unignored_secrets(&policy, project) {
-        findings.add(Level::Warning, message, IGNORE_THEM);
+    if let Some(message) = survey::unignored_secrets(&policy, project) {
+        findings.add(Level::Warning, message, survey::IGNORE_THEM);
     }
-    ledger(project, &policy, &mut findings);
-    super::announcements::examine(project, &policy, &mut findings);
+    ledger::examine(project, &policy, &mut findings);
+    announcements::examine(project, &policy, &mut findings);
     formatters(project, &mut findings);
     for agent in agents {
         servers(*agent, project, &policy, &mut findings);
@@ -37,21 +37,7 @@ pub fn examine(agents: &[&dyn Client], project: &Project) -> Findings {
     findings
 }
 
-pub const IGNORE_THEM: &str = "Add them to .gitignore.";
-
-pub fn unignored_secrets(policy: &Policy, project: &Project) -> Option<String> {
-    let files = policy
-        .hides()
-        .then(|| Secrets::new(policy, project).unignored_files())?;
-    (!files.is_empty()).then(|| {
-        format!(
-            "git does not ignore these secret files, so they could be committed: {}.",
-            text::list(&files)
-        )
-    })
-}
-
-/// As much of the policy as can be read.
+/// Reports whether the policy is valid, and returns as much of it as can be read.
 fn policy(project: &Project, findings: &mut Findings) -> Policy {
     let checked = policy_files::check(&project.policy_file());
     match checked.as_ref().map(|(policy, problems)| {
@@ -75,10 +61,10 @@ fn policy(project: &Project, findings: &mut Findings) -> Policy {
     checked.map_or_else(|_| Policy::default(), |(policy, _)| policy)
 }
 
-/// What makes the policy in force stricter or milder than the project's entries say.
+/// Reports what makes the policy in force stricter or milder than the project's entries say.
 fn layers(policy: &Policy, findings: &mut Findings) {
     let places: Vec<_> = policy_files::other_layers().collect();
-    // Without a home folder, only the system's has a place.
+    // Without a home folder, only the system's policy has a place.
     let owners = ["The user's", "The system's"]
         .into_iter()
         .skip(2usize.saturating_sub(places.len()));
@@ -128,7 +114,8 @@ fn needs(policy: &Policy) -> Needs<'_> {
     }
 }
 
-/// Only paths count here: a rule or a limit may well be met by the time that a skill is used.
+/// Reports the imports and skills that the policy stops. Only path rules count here, since a rule or a limit may well
+/// be met by the time that a skill is used.
 fn implied_calls(
     agent: &dyn Client,
     project: &Project,
@@ -166,54 +153,8 @@ fn implied_calls(
     Ok(())
 }
 
-/// `None` if there is none yet, and one could be made. It leaves none behind.
-pub(super) fn find_ledger(project: &Project, policy: &Policy) -> Result<Option<Ledger>> {
-    if let Some(shared) = Ledger::shared(Caller::Command) {
-        return shared.map(Some);
-    }
-    let file = hookgate_ledger::file(project, policy.ledger.as_deref())?;
-    match file.ancestors().find(|place| place.exists()) {
-        Some(folder) if !was_used(&file) => tempfile::tempfile_in(folder)
-            .map(|_| None)
-            .with_context(|| format!("no ledger can be made in {}", folder.display())),
-        _ => Ledger::at(&file, Caller::Command).map(Some),
-    }
-}
-
-/// Gives the places where the ledger is not as it was written.
-fn try_ledger(project: &Project, policy: &Policy) -> Result<Vec<String>> {
-    hookgate_ledger::require_shared(&policy)?;
-    let Some(ledger) = find_ledger(project, policy)? else {
-        ensure!(!policy.has_totals(), Unstarted);
-        return Ok(Vec::new());
-    };
-    ledger.examine()?;
-    ensure!(ledger.is_started()? || !policy.has_totals(), Unstarted);
-    let kept = ledger.sums()?;
-    for limit in policy.limits.iter().filter(|limit| limit.spans_sessions()) {
-        sums::kept_as(policy, &kept, limit)?;
-    }
-    Ok(ledger.verify(None)?.breaks)
-}
-
-fn ledger(project: &Project, policy: &Policy, findings: &mut Findings) {
-    match try_ledger(project, policy).as_deref() {
-        Ok([]) => findings.ok("The ledger works."),
-        Ok([first, ..]) => findings.add(
-            Level::Error,
-            format!("The ledger is not as hookgate wrote it: {first}."),
-            "Run `hookgate audit` for each place, and put a backup back.",
-        ),
-        Err(cause) => findings.add(
-            Level::error_if(cause.is::<Lost>() || cause.is::<Unstarted>()),
-            "The calls that need the ledger are denied.",
-            format!("See to this: {cause:#}"),
-        ),
-    }
-}
-
 fn formatters(project: &Project, findings: &mut Findings) {
-    for (name, is_installed) in super::survey::formatters(&project.root) {
+    for (name, is_installed) in survey::formatters(&project.root) {
         match is_installed {
             true => findings.ok(format!("{name} is ready to format edits.")),
             false => findings.add(

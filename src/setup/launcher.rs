@@ -7,17 +7,20 @@ use crate::clients;
 
 const SOURCE: &str = include_str!("../../hooks/hookgate");
 const POWERSHELL_SOURCE: &str = include_str!("../../hooks/hookgate.ps1");
-/// What the user's stand-ins do first: they find the root, and read its launcher if it has one. Without a binary, they
-/// block only in a project that is still wired.
+/// The user's stand-ins start with these lines. They find the root, and read its launcher if it has one. Without a
+/// binary, they block only in a project that is still wired.
 const STAND_IN: &str = include_str!("../../hooks/stand-in.sh");
 const POWERSHELL_STAND_IN: &str = include_str!("../../hooks/stand-in.ps1");
+/// Without these attributes, a clone under `core.autocrlf` would get a launcher that cannot run.
+pub const ATTRIBUTES: &str = "/hookgate text eol=lf\n";
+pub const ATTRIBUTES_FILE: &str = ".claude/hooks/.gitattributes";
 const DEFAULTS: &str = "optional=false\nhint_json=''\nhint=''\n";
 
 #[derive(Default)]
 pub struct Launcher {
-    /// It warns once a session, in place of blocking.
+    /// Without a binary, the launcher warns once a session and does not block.
     pub is_optional: bool,
-    /// How to install hookgate. Empty for the usual words.
+    /// How to install hookgate. If this is empty, the launcher uses its usual words.
     pub hint: String,
 }
 
@@ -38,12 +41,12 @@ impl Launcher {
         }
     }
 
-    /// Whether some release of hookgate has written this.
-    pub fn is_one(text: &str) -> bool {
+    /// Whether some release of hookgate has written this text.
+    pub fn is_ours(text: &str) -> bool {
         text.contains("# Finds the hookgate binary")
     }
 
-    /// For sh, and for PowerShell.
+    /// The scripts that run where the project's launcher is not found: one for sh, and one for PowerShell.
     pub fn stand_ins() -> [String; 2] {
         let settings = clients::DEFAULT.project_file();
         let unwired =
@@ -59,7 +62,7 @@ impl Launcher {
     }
 
     pub fn powershell_text(&self) -> String {
-        // As JSON in ASCII, no quote of any kind and no encoding can change it.
+        // The hint is written as JSON in ASCII, so that no kind of quote and no encoding can change it.
         let escaped = |unit: u16| match char::from_u32(unit.into()) {
             Some(plain) if plain.is_ascii_alphanumeric() || " .,:/-`".contains(plain) => {
                 plain.to_string()

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use ec4rs::property::{IndentSize, IndentStyle};
 use hookgate_core::text::without_bom;
-use hookgate_host::git;
+use hookgate_host::{git, read_text};
 use regex::Regex;
 use serde_json::Value;
 
@@ -17,7 +17,8 @@ pub fn is_same_json(one: &str, other: &str) -> bool {
     parse(one).is_some_and(|value| Some(value) == parse(other))
 }
 
-/// `after` is indented by two spaces, unless `before` has set an example. What was untidy before keeps its bytes.
+/// Lays out `after`, the new text of a file that held `before`. `after` comes indented by two spaces, unless `before`
+/// had an indentation to follow. A file that was untidy before is not formatted, so that it keeps its bytes.
 pub fn tidy(root: &Path, file: &Path, before: Option<&str>, mut after: String) -> String {
     let before = before.unwrap_or("");
     if before == after {
@@ -42,7 +43,7 @@ pub fn tidy(root: &Path, file: &Path, before: Option<&str>, mut after: String) -
         .unwrap_or(after)
 }
 
-/// One step of it, as Prettier would choose, for a project whose formatter is not installed yet.
+/// One step of indentation as Prettier would choose it, for a project whose formatter is not installed yet.
 fn indentation(root: &Path, file: &Path) -> String {
     let top = git::top(root).unwrap_or(root);
     let mut folders = root
@@ -75,10 +76,10 @@ fn indentation(root: &Path, file: &Path) -> String {
 fn prettier_config(folder: &Path) -> Option<String> {
     let mut files = fs::read_dir(folder).ok()?.flatten();
     files.find_map(|file| {
-        let (name, read) = (file.file_name(), || fs::read_to_string(file.path()).ok());
+        let (name, read) = (file.file_name(), || read_text(&file.path()).ok());
         match name.to_str()? {
             "package.json" => {
-                let package: Value = serde_json::from_str(without_bom(&read()?)).ok()?;
+                let package: Value = serde_json::from_str(&read()?).ok()?;
                 package.get("prettier").map(Value::to_string)
             }
             name if name.starts_with(".prettierrc") || name.starts_with("prettier.config.") => {

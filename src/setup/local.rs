@@ -10,104 +10,106 @@ use hookgate_host::project::Project;
 use hookgate_host::session::Session;
 use hookgate_host::{Deadline, git};
 
+use super::change::Change;
 use super::launcher::Launcher;
+use super::plan::Plan;
 use super::receipt::Receipt;
-use super::{Change, Plan, unwiring};
+use super::settings;
 use crate::clients::claude::{self, LOCAL_SETTINGS};
 use crate::clients::{self, Client, HookCommand};
 
 const NOTICE: &str = "hookgate has also wired .claude/settings.local.json, which git ignores, so that a session started in a subfolder is gated too.";
 
-impl Plan {
-    /// For a project whose settings have the hook's line.
-    pub(super) fn add_local(&mut self, root: &Path) -> Result<()> {
-        // These stand in where the hook does not find the project's launcher: in a subfolder, or on an old commit.
-        for (file, text) in claude::own_launchers()
-            .into_iter()
-            .zip(Launcher::stand_ins().into_iter().cycle())
-        {
-            self.own.push(Change::new(file, |_| Ok(Some(text)))?);
-        }
-        let (file, git) = (
-            root.join(LOCAL_SETTINGS),
-            git::at(root, Deadline::for_event()),
-        );
-        let line = HookCommand {
-            program: None,
-            if_policy: false,
-            is_copy: true,
-        };
-        let settings = Change::new(file.clone(), |before| {
-            let wired = clients::DEFAULT.wire(before.unwrap_or(""), &line);
-            wired.map(Some).with_context(|| file.display().to_string())
-        })?;
-        let is_tracked = || {
-            git.lines(&["ls-files", LOCAL_SETTINGS], &[])
-                .is_none_or(|names| !names.is_empty())
-        };
-        if git::top(root) != Some(root) || !settings.is_needed() || is_tracked() {
-            return Ok(());
-        }
-        if git
-            .ignored([Path::new(LOCAL_SETTINGS)].into_iter())
-            .is_empty()
-        {
-            self.own.push(Change::new(excludes(root), |before| {
+/// Plans the local wiring for a project whose own settings run the launcher.
+pub fn add(plan: &mut Plan, root: &Path) -> Result<()> {
+    // These scripts stand in where the hook does not find the project's launcher: in a subfolder, or on an old commit.
+    for (file, text) in claude::own_launchers()
+        .into_iter()
+        .zip(Launcher::stand_ins().into_iter().cycle())
+    {
+        plan.personal.push(Change::new(file, |_| Ok(Some(text)))?);
+    }
+    let (file, git) = (
+        root.join(LOCAL_SETTINGS),
+        git::at(root, Deadline::for_event()),
+    );
+    let line = HookCommand {
+        program: None,
+        if_policy: false,
+        is_copy: true,
+    };
+    let settings = Change::new(file.clone(), |before| {
+        let wired = clients::DEFAULT.wire(before.unwrap_or(""), &line);
+        wired.map(Some).with_context(|| file.display().to_string())
+    })?;
+    let is_tracked = || {
+        git.lines(&["ls-files", LOCAL_SETTINGS], &[])
+            .is_none_or(|names| !names.is_empty())
+    };
+    if git::top(root) != Some(root) || !settings.is_needed() || is_tracked() {
+        return Ok(());
+    }
+    if git
+        .ignored([Path::new(LOCAL_SETTINGS)].into_iter())
+        .is_empty()
+    {
+        plan.personal
+            .push(Change::new(exclude_file(root), |before| {
                 let before = before.unwrap_or("");
                 let gap = if before.is_empty() || before.ends_with('\n') {
                     ""
                 } else {
                     "\n"
                 };
-                Ok(Some(format!("{before}{gap}{}", entry())))
+                Ok(Some(format!("{before}{gap}{}", exclude_lines())))
             })?);
-        }
-        self.receipts
-            .extend(Receipt::after(&settings, Vec::new(), &[]));
-        self.own.push(settings);
-        self.notice = Some(NOTICE);
-        Ok(())
     }
-
-    pub(super) fn remove_local(&mut self, root: &Path) -> Result<()> {
-        if Receipt::read(&root.join(LOCAL_SETTINGS)).is_none() {
-            return Ok(());
-        }
-        let settings = unwiring(clients::DEFAULT, root.join(LOCAL_SETTINGS))?;
-        // What the client has saved there since must stay out of git.
-        if settings.after.is_none()
-            || settings.after != settings.before
-                && settings.after
-                    == Receipt::read(&settings.file).and_then(|receipt| receipt.before)
-        {
-            self.own.push(Change::new(excludes(root), |before| {
-                Ok(before.map(|text| text.replace(&entry(), "")))
-            })?);
-        }
-        self.own.push(settings);
-        Ok(())
-    }
+    plan.receipts
+        .extend(Receipt::after(&settings, Vec::new(), &[]));
+    plan.personal.push(settings);
+    plan.notice = Some(NOTICE);
+    Ok(())
 }
 
-fn entry() -> String {
+pub fn remove(plan: &mut Plan, root: &Path) -> Result<()> {
+    if Receipt::read(&root.join(LOCAL_SETTINGS)).is_none() {
+        return Ok(());
+    }
+    let settings = settings::unwire(clients::DEFAULT, root.join(LOCAL_SETTINGS))?;
+    // What the client has saved there since must stay out of git.
+    if settings.after.is_none()
+        || settings.after != settings.before
+            && settings.after == Receipt::read(&settings.file).and_then(|receipt| receipt.before)
+    {
+        plan.personal
+            .push(Change::new(exclude_file(root), |before| {
+                Ok(before.map(|text| text.replace(&exclude_lines(), "")))
+            })?);
+    }
+    plan.personal.push(settings);
+    Ok(())
+}
+
+fn exclude_lines() -> String {
     format!("# hookgate\n/{LOCAL_SETTINGS}\n")
 }
 
-fn excludes(root: &Path) -> PathBuf {
+fn exclude_file(root: &Path) -> PathBuf {
     git::common_folder(root).join("info/exclude")
 }
 
-/// At a session's start: gives the local settings the project's hooks. Returns what the user must be told.
+/// Gives the local settings the project's hooks when a session starts. Returns what the user must be told.
 pub fn keep_up(start: &Path) -> Result<Option<String>> {
     let mut plan = Plan::default();
     if claude::has_line(&start.join(clients::DEFAULT.project_file())) {
-        plan.add_local(start)?;
+        add(&mut plan, start)?;
     }
     plan.apply()?;
     Ok(plan.notice.map(str::to_owned))
 }
 
-/// Whether only the local wiring is left of a project's, which is then taken out. A session that began gated stays so.
+/// Whether the project's own wiring is gone and only the local wiring is left. If so, this removes the local wiring
+/// too. A session that began gated stays gated.
 pub fn is_left_over(agent: &dyn Client, event: &Event) -> Result<bool> {
     let start = agent.start_folder(event.cwd.as_deref())?;
     let Some(top) = git::top(&start) else {
@@ -130,8 +132,8 @@ pub fn is_left_over(agent: &dyn Client, event: &Event) -> Result<bool> {
     {
         return Ok(false);
     }
-    // If it cannot be removed, it still blocks nothing.
+    // If the local wiring cannot be removed, it still blocks nothing.
     let mut plan = Plan::default();
-    let _ = plan.remove_local(top).and_then(|()| plan.apply());
+    let _ = remove(&mut plan, top).and_then(|()| plan.apply());
     Ok(true)
 }

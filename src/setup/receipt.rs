@@ -1,14 +1,14 @@
-//! What `init` did to a settings file. Only this can tell an empty list that was there before from one of ours.
+//! What `init` did to a settings file. Only a receipt can tell an empty list that was there before from one of ours.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use hookgate_core::text;
-use hookgate_host::{pathname, project};
+use hookgate_host::{pathname, project, store};
 use serde::{Deserialize, Serialize};
 
-use super::Change;
+use super::change::Change;
 use crate::clients::json_text::{self, Entry};
 
 #[derive(Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub struct Receipt {
     pub native: Vec<Entry>,
 }
 
-fn place(file: &Path) -> Result<PathBuf> {
+fn receipt_file(file: &Path) -> Result<PathBuf> {
     Ok(project::state_home()?
         .join("installs")
         .join(&text::digest(pathname::portable(&pathname::real(file)))[..20]))
@@ -27,10 +27,10 @@ fn place(file: &Path) -> Result<PathBuf> {
 
 impl Receipt {
     pub fn read(file: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(place(file).ok()?).ok()?).ok()
+        store::read(&receipt_file(file).ok()?)
     }
 
-    /// The receipt once this change is made too, which adds some native entries and removes others.
+    /// The receipt that will hold after this change, which adds the entries `native` and takes out `removed`.
     pub fn after(change: &Change, mut native: Vec<Entry>, removed: &[Entry]) -> Option<Self> {
         let mut before = change.before.clone();
         if let Some((earlier, text)) = Self::read(&change.file)
@@ -66,6 +66,9 @@ impl Receipt {
 
     pub fn save(&self) -> Result<()> {
         project::create_private(&project::state_home()?.join("installs"))?;
-        Ok(fs::write(place(&self.file)?, serde_json::to_vec(self)?)?)
+        Ok(fs::write(
+            receipt_file(&self.file)?,
+            serde_json::to_vec(self)?,
+        )?)
     }
 }

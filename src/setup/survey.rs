@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use hookgate_core::Verdict;
 use hookgate_core::policy::{Denied, Only, PathRule, Piece, Policy, Terms};
-use hookgate_core::text::{self, among, name_of};
+use hookgate_core::text::{self, name_of};
 use hookgate_host::project::Project;
 use hookgate_host::{Deadline, git};
 use hookgate_ledger::Ledger;
 
 use crate::format;
 use crate::gate::Gate;
+use crate::secrets::Secrets;
 use crate::workspace::{self, Workspace};
 
 const MAX_FILES_FOR_FORMATTERS: usize = 5000;
@@ -81,9 +82,24 @@ pub fn summary(policy: &Policy, project: &Project) -> Result<Vec<String>> {
         lines.extend((!entries.is_empty()).then(|| heading.to_owned()));
         lines.extend(entries.iter().map(|entry| format!("  {entry}")));
     }
-    let unignored = super::doctor::unignored_secrets(policy, project);
-    lines.extend(unignored.map(|message| format!("{message} {}", super::doctor::IGNORE_THEM)));
+    let unignored = unignored_secrets(policy, project);
+    lines.extend(unignored.map(|message| format!("{message} {IGNORE_THEM}")));
     Ok(lines)
+}
+
+/// The fix for what [`unignored_secrets`] reports.
+pub const IGNORE_THEM: &str = "Add them to .gitignore.";
+
+pub fn unignored_secrets(policy: &Policy, project: &Project) -> Option<String> {
+    let files = policy
+        .hides()
+        .then(|| Secrets::new(policy, project).unignored_files())?;
+    (!files.is_empty()).then(|| {
+        format!(
+            "git does not ignore these secret files, so they could be committed: {}.",
+            text::list(&files)
+        )
+    })
 }
 
 /// A line for each path rule that covers files in the project.
@@ -92,10 +108,10 @@ fn covered_files(policy: &Policy, project: &Project, deadline: Deadline) -> Resu
         Gate::for_replay(policy, project, Ledger::scratch()?),
         project.anchors(),
     );
-    // Secrets are among what git ignores. Packages, build output and other checkouts are not the project's.
+    // Ignored files are searched too, since secrets are among them. Packages, build output and other checkouts are not.
     let is_foreign = |entry: &ignore::DirEntry| {
         let marks = [".git", "CACHEDIR.TAG", "pyvenv.cfg"];
-        among(".git node_modules", &entry.file_name().to_string_lossy())
+        matches!(entry.file_name().to_str(), Some(".git" | "node_modules"))
             || (entry.file_type().is_some_and(|kind| kind.is_dir())
                 && marks.iter().any(|mark| entry.path().join(mark).exists()))
     };

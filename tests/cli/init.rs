@@ -221,9 +221,9 @@ fn new_settings_are_indented_as_the_project_wants() {
 }
 
 #[test]
-fn a_schema_under_its_released_name_is_renewed_but_keeps_its_layout() {
-    let repo = Repo::with("#:schema ./hookgate.schema.json\nversion = 1");
-    let file = ".claude/hookgate.schema.json";
+fn a_schema_that_the_policy_names_is_renewed_but_keeps_its_layout() {
+    let repo = Repo::with("#:schema ./hookgate.schema\nversion = 1");
+    let file = ".claude/hookgate.schema";
     repo.write(file, "{}");
     assert_eq!(repo.run(&["init"]).code, 0);
     let schema = repo.run(&["schema"]);

@@ -84,7 +84,7 @@ def test_an_installed_prettier_has_the_last_word(project):
     project.use_prettier()
     project.write(".prettierrc", json.dumps({"overrides": [{"files": "*.json", "options": {"useTabs": True}}]}))
     rule = "[paths.a]\nmatch = '/a'\ndeny = 'write'\nreason = 'No.'"
-    project.write(".claude/hookgate.toml", f"#:schema ./hookgate.schema.json\nversion = 1\n{rule}")
+    project.write(".claude/hookgate.toml", f"#:schema ./hookgate.schema\nversion = 1\n{rule}")
     project.hookgate("init", "--native")
     project.isolated(PRETTIER, "--check", ".claude")
     assert "Nothing changed." in project.hookgate("init", "--native").stdout

@@ -1,6 +1,6 @@
 //! The rule that `init --tests COMMAND` writes: tests before a commit.
 
-mod kinds;
+mod runners;
 mod suggest;
 
 use std::path::Path;
@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use hookgate_core::Run;
 use hookgate_core::policy::Policy;
-use hookgate_core::text::{among, without_bom};
+use hookgate_core::text::without_bom;
 use hookgate_host::pathname;
 use hookgate_host::project::Project;
 use regex::Regex;
@@ -20,7 +20,7 @@ use crate::gate::Gate;
 
 const FACT: &str = "tests_passed";
 const RULE: &str = "test-before-commit";
-/// The command follows, so that a later `init` can tell its own text from a team's.
+/// The test command follows this heading, so that a later `init` can tell its own text from a team's.
 const HEADING: &str = "# Tests before a commit, written for ";
 
 /// The policy with the rule for this command, and the cases with one for it.
@@ -62,8 +62,8 @@ pub fn add(policy: &str, cases: &str, command: &str, root: &Path) -> Result<(Str
         );
     }
     Ok((
-        with(&policy, &entries(command, root)?),
-        with(&cases, &case(command)),
+        appended(&policy, &entries(command, root)?),
+        appended(&cases, &case(command)),
     ))
 }
 
@@ -71,7 +71,7 @@ fn in_line_ends_of(file: &str, text: &str) -> String {
     text.replace('\n', if file.contains("\r\n") { "\r\n" } else { "\n" })
 }
 
-fn with(file: &str, text: &str) -> String {
+fn appended(file: &str, text: &str) -> String {
     let gap = if file.is_empty() || file.ends_with('\n') {
         ""
     } else {
@@ -84,7 +84,7 @@ fn without(file: &str, text: &str) -> String {
     file.replacen(&in_line_ends_of(file, text), "", 1)
 }
 
-/// A string in TOML, and in CEL. It never holds three single quotes, which would end the expression around it.
+/// Quotes a text for both TOML and CEL. The result never holds three single quotes, which would end the expression.
 fn quoted(text: &str) -> String {
     let json = serde_json::Value::from(text).to_string();
     json.replace("''", r"'\u0027").replace('\u{7f}', r"\u007f")
@@ -125,7 +125,7 @@ fn entries(command: &str, root: &Path) -> Result<String> {
     let mut watched = Vec::new();
     for ending in runs
         .iter()
-        .flat_map(|run| kinds::of(unversioned(run)).watched.split(' '))
+        .flat_map(|run| runners::of(unversioned(run)).watched.iter().copied())
     {
         watched.extend((!watched.contains(&ending)).then_some(ending));
     }
@@ -175,7 +175,7 @@ fn unversioned(run: &Run) -> &str {
 }
 
 fn fact(name: &str, run: &Run, root: &Path, watched: &[&str]) -> Result<String> {
-    let (program, kind) = (unversioned(run), kinds::of(unversioned(run)));
+    let (program, runner) = (unversioned(run), runners::of(unversioned(run)));
     let is_plain = |c: char| c.is_alphanumeric() || "._-:".contains(c);
     // The pattern takes the subcommands. All other words go in `when`, where any text can be quoted.
     let is_subcommand = |word: &&String| {
@@ -187,14 +187,14 @@ fn fact(name: &str, run: &Run, root: &Path, watched: &[&str]) -> Result<String> 
         .take_while(is_subcommand)
         .map(String::as_str)
         .collect();
-    let cosmetic = Regex::new(&format!("^({})$", kinds::COSMETIC))?;
+    let cosmetic = Regex::new(&format!("^({})$", runners::COSMETIC))?;
     let required: Vec<&String> = run.arguments[named.len()..]
         .iter()
         .filter(|word| !cosmetic.is_match(word))
         .collect();
     let program_pattern = program.replace(|c| !is_plain(c), "*");
     let commands = match named.as_slice() {
-        ["test"] | ["run", "test"] if among("npm pnpm yarn", program) => {
+        ["test"] | ["run", "test"] if ["npm", "pnpm", "yarn"].contains(&program) => {
             named = vec!["test", "t"];
             ["test", "run test", "t"]
                 .map(|words| format!("{program} {words}"))
@@ -219,13 +219,13 @@ fn fact(name: &str, run: &Run, root: &Path, watched: &[&str]) -> Result<String> 
         "command.cwd == {}",
         quoted(if folder.is_empty() { "." } else { &folder })
     )];
-    if !kind.variable.is_empty() && run.env.iter().all(|(name, _)| name != kind.variable) {
-        conditions.push(format!("!has(command.env.{})", kind.variable));
+    if !runner.variable.is_empty() && run.env.iter().all(|(name, _)| name != runner.variable) {
+        conditions.push(format!("!has(command.env.{})", runner.variable));
     }
     if !required.is_empty() {
         conditions.push(format!("{}.all(arg, arg in command.args)", list(&required)));
     }
-    let harmless = [&[kinds::COSMETIC], kind.harmless]
+    let harmless = [&[runners::COSMETIC], runner.harmless]
         .concat()
         .join("\"\n  + r\"|");
     conditions.push(format!(

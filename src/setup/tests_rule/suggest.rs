@@ -1,11 +1,11 @@
 //! The command that most likely runs a project's tests.
 
-use std::fs;
 use std::path::Path;
 
+use hookgate_host::read_text;
 use serde_json::Value;
 
-/// `None` unless the project's files point to one command.
+/// Returns `None` unless the project's files point to one command.
 pub fn suggest(root: &Path) -> Option<String> {
     let folder = Folder(root);
     let found = [folder.rust(), folder.go(), folder.python(), folder.java()];
@@ -14,7 +14,7 @@ pub fn suggest(root: &Path) -> Option<String> {
         (Some(only), None) => Some(only),
         (Some(_), Some(_)) => None,
         // Beside another language, a package.json is mostly for the front end or for tools.
-        (None, _) if folder.has("pyproject.toml setup.py") => folder.make(),
+        (None, _) if folder.has_any(&["pyproject.toml", "setup.py"]) => folder.make(),
         (None, _) => folder.javascript().or_else(|| folder.make()),
     }
 }
@@ -22,13 +22,17 @@ pub fn suggest(root: &Path) -> Option<String> {
 struct Folder<'a>(&'a Path);
 
 impl Folder<'_> {
-    fn has(&self, files: &str) -> bool {
-        files.split(' ').any(|file| self.0.join(file).is_file())
+    fn has(&self, file: &str) -> bool {
+        self.0.join(file).is_file()
+    }
+
+    fn has_any(&self, files: &[&str]) -> bool {
+        files.iter().any(|file| self.has(file))
     }
 
     fn text(&self, file: &str) -> String {
-        let bytes = self.has(file).then(|| fs::read(self.0.join(file)).ok());
-        String::from_utf8_lossy(&bytes.flatten().unwrap_or_default()).replace('\u{feff}', "")
+        let text = self.has(file).then(|| read_text(&self.0.join(file)).ok());
+        text.flatten().unwrap_or_default()
     }
 
     fn has_line(&self, file: &str, start: &str) -> bool {
@@ -52,13 +56,19 @@ impl Folder<'_> {
     }
 
     fn python(&self) -> Option<String> {
-        let settings = "pyproject.toml setup.cfg tox.ini requirements.txt requirements-dev.txt";
-        let is_configured = self.has("pytest.ini conftest.py tests/conftest.py");
+        let settings = [
+            "pyproject.toml",
+            "setup.cfg",
+            "tox.ini",
+            "requirements.txt",
+            "requirements-dev.txt",
+        ];
+        let is_configured = self.has_any(&["pytest.ini", "conftest.py", "tests/conftest.py"]);
         let command = if self.has("tests/runtests.py") {
             "python tests/runtests.py"
         } else if is_configured
             || settings
-                .split(' ')
+                .iter()
                 .any(|file| self.text(file).contains("pytest"))
         {
             "pytest"
@@ -95,11 +105,13 @@ impl Folder<'_> {
             .filter(|script| !script.contains("no test specified"))?;
         let manager = package["packageManager"].as_str().unwrap_or("");
         let command = match () {
-            () if manager.starts_with("pnpm") || self.has("pnpm-lock.yaml pnpm-workspace.yaml") => {
+            () if manager.starts_with("pnpm")
+                || self.has_any(&["pnpm-lock.yaml", "pnpm-workspace.yaml"]) =>
+            {
                 "pnpm test"
             }
             () if manager.starts_with("yarn") || self.has("yarn.lock") => "yarn test",
-            () if self.has("bun.lock bun.lockb") => "bun run test",
+            () if self.has_any(&["bun.lock", "bun.lockb"]) => "bun run test",
             () => "npm test",
         };
         Some(command.into())
@@ -113,6 +125,8 @@ impl Folder<'_> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
