@@ -383,9 +383,13 @@ fn a_teammates_first_session_wires_subfolders_and_says_so_once() {
     client.send(&start()).announces();
     assert_eq!(repo.sh("git status --porcelain"), "");
     let settings: Value = repo.read(LOCAL).parse().unwrap();
+    // The local copy differs only in the key that makes Copilot CLI pass over it.
+    let hooks = settings["hooks"]
+        .to_string()
+        .replace(r#","bash":"true""#, "");
     assert_eq!(
-        (&settings["hooks"], &settings["model"]),
-        (&client.settings["hooks"], &json!("opus"))
+        (hooks, &settings["model"]),
+        (client.settings["hooks"].to_string(), &json!("opus"))
     );
     let inner = Client {
         repo: &repo,
