@@ -173,7 +173,7 @@ fn judge(
     if !policy.hides() || events[0].stage != Stage::AfterSuccess {
         *locked(&FAULT) = Fault::on(&events[0], policy);
     }
-    hookgate_ledger::require_shared(&policy)?;
+    hookgate_ledger::require_shared(policy)?;
     ensure!(
         !args.shared_ledger || ledger::is_shared(),
         "it was wired for the shared ledger, and HOOKGATE_LEDGER has not reached it. Pass that variable on in the application's `env` option."

@@ -74,7 +74,7 @@ impl Client for ClaudeCode {
         let stage = text_after(json, "hook_event_name").map_or(Stage::BeforeCall, event::stage);
         let tool = text_after(json, "tool_name")
             .map(|name| &name[..name.floor_char_boundary(tools::MAX_NAME_BYTES)]);
-        (stage, tool.map(|name| ToolId::parse(name)))
+        (stage, tool.map(ToolId::parse))
     }
 
     fn implied_calls(&self, event: &Event, root: &Path) -> Result<Vec<ImpliedCall>> {

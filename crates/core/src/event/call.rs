@@ -51,6 +51,10 @@ impl<'a> Fields<'a> {
         self.json.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.json.is_empty()
+    }
+
     pub fn to_json(&self) -> serde_json::Result<Value> {
         json::parse(self.json)
     }

@@ -69,7 +69,7 @@ fn approvers(entry: &Table) -> Option<Approvers> {
 
 fn chooser(table: &Table) -> Chooser {
     Chooser {
-        tools: table.parsed("tool", |text| ToolPattern::parse(text)),
+        tools: table.parsed("tool", ToolPattern::parse),
         commands: table.parsed("command", CommandPattern::parse),
         remote: table.flag("remote").unwrap_or(false),
         when: table.expr("when"),
@@ -171,7 +171,7 @@ pub fn fact(table: &Table) -> Fact {
         value: table.expr("value"),
         fixed: table.expr("fixed"),
         withdrawn_by: table.has("withdrawn_by").then(|| Chooser {
-            tools: table.parsed("withdrawn_by", |text| ToolPattern::parse(text)),
+            tools: table.parsed("withdrawn_by", ToolPattern::parse),
             commands: Vec::new(),
             remote: false,
             when: None,
