@@ -133,7 +133,7 @@ fn list(queue: &Queue, args: &ListArgs, json: bool) -> Result<()> {
     let [status, text] = [&args.status, &args.search].map(|words| words.as_deref().unwrap_or(""));
     let search = Search::new(status, text, expiry);
     queue.ledger.each_request(is_plain, &mut |request| {
-        let rank = search.rank(request.standing(), &searchable(&request));
+        let rank = search.rank(request.state(), &searchable(&request));
         found.extend(rank.map(|rank| (rank, Listing::of(&request, expiry))));
         Ok(())
     })?;
@@ -177,16 +177,16 @@ fn show(handoff: &Handoff, json: bool) -> Result<()> {
     if json {
         return Ok(say!("{:#}", serde_json::to_value(handoff)?)?);
     }
-    let (id, standing) = (&handoff.request.id, handoff.request.standing);
+    let (id, state) = (&handoff.request.id, handoff.request.state);
     let next = match () {
-        () if standing.is_open() => {
+        () if state.is_open() => {
             format!("Decide with `hookgate approvals approve {id}` or `reject {id}`, and a --note.")
         }
-        () if standing.is_unused() => format!(
+        () if state.is_unused() => format!(
             "Take it back with `hookgate approvals revoke {id}`, or resume the session:\n  {}",
             one_line(&handoff.resume, usize::MAX)
         ),
-        () if standing.needs_attention() => {
+        () if state.needs_attention() => {
             format!(
                 "Settle it with `hookgate approvals settle {id}` and --succeeded, --failed or --never-ran."
             )

@@ -45,7 +45,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut cases = gate
         .ledger(Deadline::for_event())?
         .requests_of(&args.session)?;
-    cases.retain(|case| case.kind == RequestKind::Case && case.standing().is_open());
+    cases.retain(|case| case.kind == RequestKind::Case && case.state().is_open());
     if cases.is_empty() {
         say!("Session {} has no open case.", brief(&args.session))?;
     }

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use hookgate_core::{Answer, Event};
-use hookgate_host::project::Project;
 
 use super::{exit_code, say};
-use crate::clients::{self, Client, Payload};
-use crate::format::{self, Formatted, Trigger, Workspace};
+use crate::clients::{self, Client};
+use crate::format::{self, Formatted, Trigger};
+use crate::hook;
+use crate::workspace::{self, Workspace};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,38 +25,13 @@ pub struct Args {
     pub agent: Option<&'static dyn Client>,
 }
 
-pub fn failed(cause: impl std::fmt::Display) -> Answer {
-    Answer::tell_user(format!("hookgate formatted nothing because {cause:#}"))
-}
-
-pub fn answer(agent: &dyn Client, events: &[Event], if_policy: bool) -> Answer {
-    let of_event = |event: &Event| match !if_policy
-        || Project::find(&agent.start_folder(event.cwd.as_deref())?).is_some()
-    {
-        true => format::on_event(agent, event),
-        false => Ok(Answer::default()),
-    };
-    let answers = events
-        .iter()
-        .map(|event| of_event(event).unwrap_or_else(failed));
-    answers.fold(Answer::default(), Answer::and)
-}
-
 pub fn run(args: &Args) -> Result<ExitCode> {
     if args.files.is_empty() {
-        let payload = Payload::read(io::stdin().lock())?;
-        let agent = args
-            .agent
-            .or_else(|| payload.borrower())
-            .unwrap_or(clients::DEFAULT);
-        let (stage, _) = payload.peek(agent);
-        let answer = payload
-            .events(agent)
-            .map(|events| answer(agent, &events, args.if_policy))
-            .unwrap_or_else(failed);
-        return Ok(agent.send(&answer, stage).into());
+        return Ok(hook::formatting::run(args.agent, args.if_policy)?.into());
     }
-    let workspace = Workspace::at(&clients::DEFAULT.start_folder(None)?)?;
+    let start = clients::DEFAULT.start_folder(None)?;
+    let (project, policy) = workspace::load(&start)?;
+    let workspace = Workspace::new(&project, &policy, &start);
     let files = args
         .files
         .iter()
@@ -71,7 +46,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     let mut all_well = true;
     for file in &files {
-        let formatted = workspace.format(file, &Trigger::Request);
+        let formatted = format::format_file(&workspace, file, &Trigger::Request);
         all_well &= !matches!(
             formatted,
             Formatted::Failed { .. }
@@ -82,7 +57,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                 }
         );
         if !matches!(formatted, Formatted::Unchanged) {
-            say!("{}", workspace.describe(file, &formatted))?;
+            say!("{}", formatted.describe(&project, file))?;
         }
     }
     Ok(exit_code(all_well))

@@ -8,7 +8,7 @@ mod doctor;
 mod explain;
 mod filter;
 mod finish;
-pub mod format;
+mod format;
 mod inbox;
 mod init;
 mod ledger;

@@ -5,7 +5,7 @@ use hookgate_core::decide::facts::{self as decide_facts, ChosenFact};
 use hookgate_core::decide::paths::Reached;
 use hookgate_core::decide::{self, Decision, Evaluator, UNJUDGED, Violation};
 use hookgate_core::{Answer, Call, Expected, Step, StepKind, Verdict};
-use hookgate_ledger::{Detail, Entry, Kind};
+use hookgate_ledger::{Detail, Entry, EntryKind};
 
 use super::gathered::Gathered;
 use super::payments::{self, EarlierTry};
@@ -125,7 +125,7 @@ fn decide_and_store(transaction: &Transaction, call: &Call, reached: &[Reached])
     if !was_halted {
         halt(transaction, &decision, &mut evaluator)?;
     }
-    let mut entry = log::entry_for(gathered, Kind::Call, &decision, transaction.now);
+    let mut entry = log::entry_for(gathered, EntryKind::Call, &decision, transaction.now);
     (
         entry.detail.facts,
         entry.detail.request,
@@ -152,7 +152,7 @@ fn decide_and_store(transaction: &Transaction, call: &Call, reached: &[Reached])
         || request.is_some();
     if !is_chosen && evaluator.may_be_chosen_later() {
         transaction.ledger.record(&Entry {
-            kind: Kind::Unchosen,
+            kind: EntryKind::Unchosen,
             detail: Detail::default(),
             ..entry.clone()
         })?;
@@ -286,7 +286,7 @@ fn needs_command(gathered: &Gathered, rule: &str) -> bool {
 fn log_unjudged(gathered: &Gathered, cause: &anyhow::Error) {
     let _ = transaction::commit(gathered, |Transaction { ledger, now, .. }| {
         // Nothing tells which part of its input is a file's text.
-        let mut entry = log::entry(gathered, Kind::Call, Verdict::Deny, *now);
+        let mut entry = log::entry(gathered, EntryKind::Call, Verdict::Deny, *now);
         entry.detail = Detail {
             place: entry.detail.place,
             ..Detail::default()

@@ -4,7 +4,7 @@ use anyhow::Result;
 use hookgate_core::decide::Evaluator;
 use hookgate_core::decide::facts::{self, ChosenFact, Earned};
 use hookgate_core::{Record, Verdict, text};
-use hookgate_ledger::Kind;
+use hookgate_ledger::EntryKind;
 use serde_json::Value;
 
 use super::log;
@@ -94,7 +94,7 @@ pub fn at_prompt(transaction: &Transaction, prompt: &str, is_refused: bool) -> R
     // The log says that the prompt came, and holds none of its words.
     let mut entry = log::entry(
         transaction.gathered,
-        Kind::Prompt,
+        EntryKind::Prompt,
         Verdict::Pass,
         transaction.now,
     );

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use hookgate_approvals::{CallKey, Claim};
 use hookgate_core::decide::paths::{self, Reached};
-use hookgate_core::decide::{self, Caller, Decision, Evaluator, NewSession, Observed, Subject};
+use hookgate_core::decide::{self, Caller, Decision, Evaluator, NewSession, Risks, Subject};
 use hookgate_core::policy::{IsLate, PathRule, Policy};
 use hookgate_core::{Action, Call, Effects, Event};
 use hookgate_effects::Unset;
@@ -30,7 +30,7 @@ pub struct Gathered<'a> {
     /// Where the call starts.
     pub cwd: PathBuf,
     pub effects: Rc<Effects>,
-    pub observed: Observed,
+    pub risks: Risks,
     pub caller: Caller,
     /// There is one only if the call is not Claude's own.
     pub claim: Option<Claim>,
@@ -77,7 +77,7 @@ impl<'a> Gathered<'a> {
             context,
             policy: context.policy,
             event: context.event,
-            observed: Observed::default(),
+            risks: Risks::default(),
             caller: Caller {
                 client: context.client.id(),
                 agent_type: context.event.agent_type.clone(),
@@ -101,7 +101,7 @@ impl<'a> Gathered<'a> {
             effects,
             files: &self.files,
             git: &self.git,
-            observed: &self.observed,
+            risks: &self.risks,
             caller: &self.caller,
             is_late,
         }

@@ -3,12 +3,12 @@
 use hookgate_core::decide::{Decision, Evaluator};
 use hookgate_core::{Evidence, Time, Verdict};
 use hookgate_host::pathname;
-use hookgate_ledger::{Entry, Kind, Place};
+use hookgate_ledger::{Entry, EntryKind, Place};
 
 use super::gathered::Gathered;
 
 /// The start of a log entry for this event.
-pub fn entry(gathered: &Gathered, kind: Kind, verdict: Verdict, now: Time) -> Entry {
+pub fn entry(gathered: &Gathered, kind: EntryKind, verdict: Verdict, now: Time) -> Entry {
     let mut entry = Entry::new(kind, verdict, &gathered.event.session, now);
     entry.policy = gathered.policy.sources.digest();
     let root = &gathered.context.project.root;
@@ -30,7 +30,7 @@ pub fn entry(gathered: &Gathered, kind: Kind, verdict: Verdict, now: Time) -> En
     entry
 }
 
-pub fn entry_for(gathered: &Gathered, kind: Kind, decision: &Decision, now: Time) -> Entry {
+pub fn entry_for(gathered: &Gathered, kind: EntryKind, decision: &Decision, now: Time) -> Entry {
     let mut entry = entry(gathered, kind, decision.verdict(), now);
     entry.rule = decision
         .decisive()

@@ -32,7 +32,7 @@ use hookgate_core::{Answer, Time, Verdict};
 use hookgate_host::Deadline;
 use hookgate_host::project::Project;
 use hookgate_host::snapshot::Snapshot;
-use hookgate_ledger::{Caller, Entry, Kind, Ledger};
+use hookgate_ledger::{Caller, Entry, EntryKind, Ledger};
 
 pub use fault::Fault;
 pub use gathered::Gathered;
@@ -154,7 +154,7 @@ impl<'a> Gate<'a> {
 /// Logs a change to files that the user has been told of. They are told even if it cannot be logged.
 pub fn log_change(gathered: &Gathered, rule: String, words: &str) {
     let _ = transaction::commit(gathered, |transaction| {
-        let entry = log::entry(gathered, Kind::Change, Verdict::Warn, transaction.now);
+        let entry = log::entry(gathered, EntryKind::Change, Verdict::Warn, transaction.now);
         // It is no step of the call, so it has no part in that call's history.
         transaction.ledger.record(&Entry {
             call_id: String::new(),

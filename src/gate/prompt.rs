@@ -5,7 +5,7 @@ use hookgate_core::decide::Files;
 use hookgate_core::policy::{EarnedOn, Fact, On, Policy};
 use hookgate_core::{Answer, EventKind, Record, TaskEnding, Verdict, text};
 use hookgate_effects as effects;
-use hookgate_ledger::Kind;
+use hookgate_ledger::EntryKind;
 
 use super::fault::Fault;
 use super::gathered::Gathered;
@@ -27,7 +27,7 @@ pub fn judge(
 ) -> Result<Answer> {
     let effects = effects::of_attachments(attachments, &context.cwd);
     let mut gathered = Gathered::with_effects(gate, context, effects, context.cwd.clone());
-    gathered.observed.is_unfiltered = true;
+    gathered.risks.is_unfiltered = true;
     let gathered = &gathered;
     let mut answer = refuse_attachment(gathered).unwrap_or_default();
     for ending in endings {
@@ -76,7 +76,12 @@ fn refuse_attachment(gathered: &Gathered) -> Option<Answer> {
     }
     // The refusal holds even when it cannot be logged.
     let _ = transaction::commit(gathered, |Transaction { ledger, now, .. }| {
-        ledger.record(&log::entry_for(gathered, Kind::Prompt, &decision, *now))
+        ledger.record(&log::entry_for(
+            gathered,
+            EntryKind::Prompt,
+            &decision,
+            *now,
+        ))
     });
     Some(decision.answer())
 }

@@ -8,7 +8,7 @@ use hookgate_core::decide::facts::{self as decide_facts, ChosenFact};
 use hookgate_core::decide::{self, Decision, Evaluator, limits};
 use hookgate_core::policy::{Chooser, EarnedOn, Fact, On, Policy};
 use hookgate_core::{Answer, Call, Extent, Outcome, Response, Verdict};
-use hookgate_ledger::{Entry, Kind};
+use hookgate_ledger::{Entry, EntryKind};
 use serde_json::Value;
 
 use super::gathered::Gathered;
@@ -115,7 +115,8 @@ fn decide_and_store(
         transaction.gathered.fingerprint(call),
     );
     // A call that was settled as never run may yet report that it has.
-    let has_ended = |last: &Entry| last.kind == Kind::Result && last.verdict != Verdict::NeverRan;
+    let has_ended =
+        |last: &Entry| last.kind == EntryKind::Result && last.verdict != Verdict::NeverRan;
     let is_repeat = history
         .last()
         .is_some_and(|last| has_ended(last) && last.fingerprint == fingerprint);
@@ -126,7 +127,7 @@ fn decide_and_store(
     let chosen_facts = decide_facts::chosen(&mut evaluator);
     let mut withdrawn = decide_facts::withdrawn(&mut evaluator);
     let is_chosen = match start {
-        Some(start) => start.kind != Kind::Unchosen || start.fingerprint != fingerprint,
+        Some(start) => start.kind != EntryKind::Unchosen || start.fingerprint != fingerprint,
         None => {
             is_guarded
                 || !chosen_facts.is_empty()
@@ -203,7 +204,7 @@ fn result_entry(
     let evidence = log::evidence(transaction.gathered, evaluator);
     let mut entry = log::entry_for(
         transaction.gathered,
-        Kind::Result,
+        EntryKind::Result,
         decision,
         transaction.now,
     );

@@ -4,7 +4,7 @@ use anyhow::Result;
 use hookgate_core::decide::{self, Decision, Evaluator};
 use hookgate_core::policy::{On, Rule};
 use hookgate_core::{Answer, Evidence, Request, Step, StepKind, Verdict};
-use hookgate_ledger::Kind;
+use hookgate_ledger::EntryKind;
 
 use super::gathered::Gathered;
 use super::transaction::{self, Transaction};
@@ -81,7 +81,12 @@ fn log_stop(
     decision: &Decision,
     evidence: Vec<Evidence>,
 ) -> Result<Answer> {
-    let mut entry = log::entry_for(transaction.gathered, Kind::Stop, decision, transaction.now);
+    let mut entry = log::entry_for(
+        transaction.gathered,
+        EntryKind::Stop,
+        decision,
+        transaction.now,
+    );
     entry.detail.facts = evidence;
     transaction.ledger.record(&entry)?;
     let mut answer = decision.answer();

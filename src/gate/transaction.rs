@@ -9,7 +9,7 @@ use hookgate_core::decide::{Evaluator, State, sums};
 use hookgate_core::history::PastCall;
 use hookgate_core::policy::Limit;
 use hookgate_core::{Call, EventKind, Record, Request, Time, ToolId, Verdict};
-use hookgate_ledger::{Entry, Kind, Ledger, Unstarted};
+use hookgate_ledger::{Entry, EntryKind, Ledger, Unstarted};
 use rust_decimal::Decimal;
 
 use super::gathered::Gathered;
@@ -179,8 +179,8 @@ impl<'a> Transaction<'a> {
             self.gathered.fingerprint(call),
         );
         let earlier = (history.into_iter().rev())
-            .take_while(|old| old.kind != Kind::Result)
-            .find(|old| old.fingerprint == fingerprint && old.kind == Kind::Call);
+            .take_while(|old| old.kind != EntryKind::Result)
+            .find(|old| old.fingerprint == fingerprint && old.kind == EntryKind::Call);
         match earlier {
             Some(start)
                 if self

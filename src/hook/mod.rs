@@ -4,7 +4,7 @@
 mod call_ids;
 mod delivery;
 mod fail_closed;
-mod formatting;
+pub mod formatting;
 mod policy;
 mod recorder;
 mod skills;
@@ -16,6 +16,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use hookgate_core::{Answer, Event, EventKind};
+use hookgate_host::project::Project;
 
 use crate::clients::{self, Client, Payload};
 use crate::gate::{Fault, Gate, Scope, Wiring};
@@ -84,7 +85,7 @@ pub fn run(options: &Options, job: Job) -> ! {
             Break(answer) => {
                 let answer = answer.and(wired);
                 fail_closed::settle(&answer);
-                return Ok(answer.and(formatting::answer(
+                return Ok(answer.and(formatting::load_and_answer(
                     client,
                     &events,
                     options.if_policy && !client.is_plugin(),
@@ -108,11 +109,13 @@ pub fn run(options: &Options, job: Job) -> ! {
 
         // Format and check what Claude has written.
         fail_closed::settle(&answer);
-        Ok(answer.and(formatting::answer(
-            client,
-            &events,
-            options.if_policy && !client.is_plugin(),
-        )))
+        // A policy that is the user's or the system's alone does not ask for this project to be formatted.
+        let is_unasked = wiring.scope == Scope::User && !Project::has_policy(&project.root);
+        Ok(if is_unasked {
+            answer
+        } else {
+            answer.and(formatting::answer(client, &events, snapshot))
+        })
     })
 }
 

@@ -85,10 +85,10 @@ impl<'a> Steps<'a> {
     fn gather(&self, call: &Call) -> Result<Gathered<'a>> {
         let mut gathered = gate::call::gather(self.gate, self.context, call)?;
         if let Some(hiding) = &self.hiding {
-            gathered.observed = hiding.before_call(call, &gathered.effects);
-            gathered.observed.is_unfiltered |= hiding.lacks_filter(call);
+            gathered.risks = hiding.before_call(call, &gathered.effects);
+            gathered.risks.is_unfiltered |= hiding.lacks_filter(call);
         }
-        gathered.observed.commits_change =
+        gathered.risks.commits_change =
             self.restore(|restore| restore.committed_change(&gathered.git.state));
         Ok(gathered)
     }

@@ -43,7 +43,7 @@ impl<'a> Simulation<'a> {
         if record["granted"] == true {
             let ledger = self.gate.ledger(Deadline::for_event())?;
             for mut request in ledger.requests_of(&event.session)? {
-                if request.standing().is_open() && request.kind == RequestKind::Approval {
+                if request.state().is_open() && request.kind == RequestKind::Approval {
                     approve(ledger, &mut request, self.gate.recorded_time)?;
                 }
             }
@@ -115,7 +115,7 @@ fn judge(gate: &Gate, context: &Context) -> Result<Answer> {
         EventKind::Before(call) => {
             let mut gathered = gate::call::gather(gate, context, call)?;
             if let Some(hiding) = &hiding {
-                gathered.observed = hiding.before_call(call, &gathered.effects);
+                gathered.risks = hiding.before_call(call, &gathered.effects);
             }
             let answer = gate::call::judge(&gathered, call, &gathered.reached())?;
             if let Some(hiding) = hiding.filter(|_| answer.verdict.lets_run()) {

@@ -76,9 +76,9 @@ impl<'a> Restore<'a> {
     pub fn committed_change(&self, git: &GitState) -> Option<String> {
         git.commits().next()?;
         let versions = Versions::read(self.context.project).ok()?;
-        let standing = Some(versions.standing()).filter(|standing| !standing.is_empty())?;
+        let not_undone = Some(versions.not_undone()).filter(|not_undone| !not_undone.is_empty())?;
         let taken = git.committed_files().ok()?;
-        let (version, _) = standing
+        let (version, _) = not_undone
             .iter()
             .find(|(version, _)| taken.contains(&version.path))?;
         Some(self.context.project.show(&version.path))
@@ -138,16 +138,16 @@ impl<'a> Restore<'a> {
         let versions = (!unreported.is_empty())
             .then(|| Versions::read(project).ok())
             .flatten();
-        let mut standing = versions
+        let mut not_undone = versions
             .as_ref()
-            .map(Versions::standing)
+            .map(Versions::not_undone)
             .unwrap_or_default();
-        standing.retain(|(version, _)| unreported.contains(&version.path));
+        not_undone.retain(|(version, _)| unreported.contains(&version.path));
         let told = Answer::tell_user(notice);
-        let Some((_, rule)) = standing.first() else {
+        let Some((_, rule)) = not_undone.first() else {
             return told;
         };
-        let described = standing.iter().flat_map(|(version, _)| {
+        let described = not_undone.iter().flat_map(|(version, _)| {
             let left = version.report.as_ref().map(|report| &report.left)?;
             Some(describe(project, &version.path, &version.content, left))
         });
@@ -156,7 +156,7 @@ impl<'a> Restore<'a> {
             text::list(&Vec::from_iter(described)),
             restore_command(
                 project,
-                standing.iter().map(|(version, _)| version.path.as_path())
+                not_undone.iter().map(|(version, _)| version.path.as_path())
             ),
         );
         Answer {

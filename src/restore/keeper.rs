@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use hookgate_core::{Access, Effects, text};
-use hookgate_host::index::{Guards, Index};
+use hookgate_host::index::{Index, Protection};
 use hookgate_host::session::Session;
 use hookgate_host::snapshot::Snapshot;
 use hookgate_host::stamp::{self, Stamp};
@@ -17,7 +17,7 @@ use super::built::{self, Tracking};
 use super::content::Content;
 use super::list::{self, Report, Version};
 use super::store::Store;
-use super::turns::Turns;
+use super::turns::TurnTimes;
 use super::unheld::{self, Unheld};
 use super::watch::{Course, Look, MAX_FILE_BYTES, Running, Watch, Watched};
 use super::{git_moves, undo};
@@ -54,7 +54,7 @@ pub struct Keeper<'a> {
     own_files: Vec<PathBuf>,
     pub store: Store,
     watch: Watch,
-    turns: Turns,
+    turns: TurnTimes,
     notices: Vec<String>,
 }
 
@@ -78,7 +78,7 @@ impl<'a> Keeper<'a> {
             own_files,
             store,
             watch,
-            turns: Turns::of(session),
+            turns: TurnTimes::of(session),
             notices: Vec::new(),
         })
     }
@@ -181,7 +181,7 @@ impl<'a> Keeper<'a> {
         });
         let found = snapshot.protected(checkout);
         let search = self.watch.searches.entry(checkout.to_owned()).or_default();
-        search.update(&found, Guards::is_watched);
+        search.update(&found, Protection::is_watched);
         let mut paths = self.add_protected(found.files.iter().cloned());
 
         let is_untracked = |letters: &str| letters.contains(['?', 'A']);
@@ -229,7 +229,10 @@ impl<'a> Keeper<'a> {
     }
 
     /// Gives the paths under which they are watched.
-    fn add_protected(&mut self, files: impl Iterator<Item = (PathBuf, Guards)>) -> Vec<PathBuf> {
+    fn add_protected(
+        &mut self,
+        files: impl Iterator<Item = (PathBuf, Protection)>,
+    ) -> Vec<PathBuf> {
         let project = self.snapshot.project;
         let watched = files
             .filter(|(_, guards)| guards.is_watched())
@@ -444,7 +447,7 @@ impl<'a> Keeper<'a> {
                 .searches
                 .entry(checkout)
                 .or_default()
-                .update(&found, Guards::is_watched);
+                .update(&found, Protection::is_watched);
             for path in self.add_protected(found.files.iter().cloned()) {
                 let file = self.watch.files.entry(path.clone()).or_default();
                 if file.content.is_none()
@@ -479,7 +482,7 @@ impl<'a> Keeper<'a> {
         };
         self.watch.running.retain(|_| !is_idle);
         let _lock = self.session.lock()?;
-        self.turns = Turns::of(self.session);
+        self.turns = TurnTimes::of(self.session);
         self.turns.close(now, self.session)?;
         Ok(changes)
     }

@@ -12,7 +12,7 @@ use hookgate_host::{git, store};
 
 use super::built::{self, Tracking};
 use super::store::Store;
-use super::turns::Turns;
+use super::turns::TurnTimes;
 use super::unheld::{self, Unheld};
 use super::watch::{MAX_FILE_BYTES, Watch};
 
@@ -23,7 +23,7 @@ pub fn lost_work(
     session: Option<&Session>,
     uncommitted: &dyn Fn(&Path) -> Result<BTreeSet<PathBuf>>,
 ) -> Result<Vec<PathBuf>> {
-    let turns = session.map(Turns::of).unwrap_or_default();
+    let turns = session.map(TurnTimes::of).unwrap_or_default();
     let watch = session.and_then(|session| {
         store::read(&Watch::file(
             &Store::folder_of(snapshot.project).ok()?,

@@ -23,5 +23,5 @@ pub use hook::Restore;
 pub use list::Version;
 pub use losses::{lost_work, too_large};
 pub use store::Store;
-pub use turns::Turns;
+pub use turns::TurnTimes;
 pub use undo::{Versions, put_back};

@@ -16,9 +16,9 @@ const CLOCK_LAG: Duration = Duration::from_millis(5);
 
 /// The start and the end of each, in nanoseconds.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Turns(Vec<(i64, i64)>);
+pub struct TurnTimes(Vec<(i64, i64)>);
 
-impl Turns {
+impl TurnTimes {
     pub(super) fn of(session: &Session) -> Self {
         session.read(TURNS).unwrap_or_default()
     }

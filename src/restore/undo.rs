@@ -133,14 +133,14 @@ impl Versions {
     }
 
     /// The reported changes to protected files that still stand.
-    pub fn standing(&self) -> Vec<(&Version, &str)> {
+    pub fn not_undone(&self) -> Vec<(&Version, &str)> {
         let reported = self
             .0
             .iter()
             .filter_map(|version| Some((&version.path, (version, version.report.as_ref()?))));
         let last = BTreeMap::from_iter(reported).into_values();
-        let standing = last.filter(|(version, report)| report.left.is_at(&version.path));
-        standing
+        let not_undone = last.filter(|(version, report)| report.left.is_at(&version.path));
+        not_undone
             .filter_map(|(version, report)| Some((version, report.rule.as_deref()?)))
             .collect()
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use hookgate_core::text;
-use hookgate_host::index::Guards;
+use hookgate_host::index::Protection;
 
 use super::entries::{self, Entry, Form};
 use super::naming::{Naming, has_public_prefix};
@@ -34,7 +34,7 @@ impl Contents {
     /// `None` for a file that is gone, unreadable, binary, too large or no regular file.
     pub fn read(
         file: &Path,
-        guards: Guards,
+        guards: Protection,
         public_names: &[String],
         typed: Option<&Typed>,
     ) -> Option<Self> {

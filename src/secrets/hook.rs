@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use hookgate_core::decide::Observed;
+use hookgate_core::decide::Risks;
 use hookgate_core::policy::PathRule;
 use hookgate_core::{Action, Answer, Call, Effects, Outcome, Shell};
 use hookgate_host::pathname;
@@ -38,7 +38,7 @@ impl<'a> Hiding<'a> {
     }
 
     /// Finds the secret files that the call could print, and the secrets in its input.
-    pub fn before_call(&self, call: &Call, effects: &Effects) -> Observed {
+    pub fn before_call(&self, call: &Call, effects: &Effects) -> Risks {
         let Self { secrets, context } = self;
         context.create_state();
         let is_searched = secrets.find_files(effects, &context.cwd, context.snapshot);
@@ -49,13 +49,13 @@ impl<'a> Hiding<'a> {
                 .into_iter()
                 .any(PathRule::hides_values)
         };
-        Observed {
+        Risks {
             is_unfiltered: !context.client.abilities().filters_output
                 || matches!(call.action, Action::Run(Shell::PowerShell, _)),
             doubt: (!is_searched)
                 .then_some("the project is too large to find all its secret files in time"),
             misuse: input::check(secrets, call, effects, hides_values),
-            ..Observed::default()
+            ..Risks::default()
         }
     }
 

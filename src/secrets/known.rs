@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use hookgate_core::policy::Policy;
-use hookgate_host::index::{Found, Guards, Index, Search};
+use hookgate_host::index::{Found, Index, Protection, Search};
 use hookgate_host::project::Project;
 use hookgate_host::stamp::{self, Stamp};
 use hookgate_host::store;
@@ -46,7 +46,7 @@ pub struct Known {
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SecretFile {
-    pub guards: Guards,
+    pub guards: Protection,
     /// Of the content that `values` are from. `None` if it was too recent to rely on.
     pub stamp: Option<Stamp>,
     pub values: Vec<Digested>,
@@ -107,7 +107,7 @@ impl Known {
             .drain(..self.typed.len().saturating_sub(MAX_TYPED));
     }
 
-    pub fn add_files(&mut self, files: impl IntoIterator<Item = (PathBuf, Guards)>) {
+    pub fn add_files(&mut self, files: impl IntoIterator<Item = (PathBuf, Protection)>) {
         for (file, guards) in files
             .into_iter()
             .filter(|(_, guards)| guards.hides_values())
@@ -131,7 +131,7 @@ impl Known {
     /// Takes in a walk through all of a checkout's folders.
     pub fn add_found(&mut self, checkout: &Path, found: &Found) {
         let search = self.searches.entry(checkout.to_owned()).or_default();
-        search.update(found, Guards::hides_values);
+        search.update(found, Protection::hides_values);
         self.add_files(found.files.iter().cloned());
     }
 

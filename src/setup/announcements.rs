@@ -7,7 +7,7 @@ use hookgate_core::policy::Policy;
 use hookgate_core::text::counted;
 use hookgate_core::{Request, Verdict};
 use hookgate_host::project::Project;
-use hookgate_ledger::{Filter, Kind};
+use hookgate_ledger::{EntryKind, Filter};
 use hookgate_report::clock;
 
 use crate::clients::{Findings, Level};
@@ -35,7 +35,7 @@ pub fn examine(project: &Project, policy: &Policy, findings: &mut Findings) {
 }
 
 fn failures(key: &str, project: &Project, policy: &Policy, findings: &mut Findings) -> Result<()> {
-    let Some(ledger) = super::doctor::find_ledger(project, policy)? else {
+    let Some(ledger) = super::ledger::open_existing(project, policy)? else {
         return Ok(());
     };
     let filter = Filter {
@@ -46,7 +46,7 @@ fn failures(key: &str, project: &Project, policy: &Policy, findings: &mut Findin
     };
     let (mut count, mut last) = (0, None);
     ledger.each_entry(&filter, &mut |entry, _| {
-        if entry.kind == Kind::Announcement {
+        if entry.kind == EntryKind::Announcement {
             (count, last) = (count + 1, Some(entry));
         }
         Ok(())

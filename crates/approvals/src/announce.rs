@@ -8,7 +8,7 @@ use hookgate_core::text::{among, brief};
 use hookgate_core::{Request, Verdict};
 use hookgate_host::project::Project;
 use hookgate_host::{Deadline, process};
-use hookgate_ledger::{Caller, Entry, Kind, Ledger};
+use hookgate_ledger::{Caller, Entry, EntryKind, Ledger};
 use serde::{Deserialize, Serialize};
 
 use super::Handoff;
@@ -126,7 +126,7 @@ impl Announcement {
             rule: self.key.clone(),
             reason: format!("{cause:#}."),
             ..Entry::new(
-                Kind::Announcement,
+                EntryKind::Announcement,
                 Verdict::Failed,
                 &self.session,
                 ledger.now()?,

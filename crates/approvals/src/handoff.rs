@@ -159,7 +159,7 @@ impl Handoff {
         } else {
             format!("{title} ({fields})")
         };
-        let (stands, more) = match self.request.standing.is_open() {
+        let (stands, more) = match self.request.request_state.is_open() {
             true => (
                 format!("waits for a decision as {id}"),
                 self.reasons().into_iter().next().map(|(_, words)| words),

@@ -72,8 +72,7 @@ impl Requests<'_> {
             match next {
                 Next::Refuse => {
                     // The policy's words would ask for a handoff of what has been paid.
-                    let is_made =
-                        request.standing().outcome.is_some() && request.grants(fingerprints);
+                    let is_made = request.state().outcome.is_some() && request.grants(fingerprints);
                     let words = decision
                         .holds()
                         .next()
@@ -96,7 +95,7 @@ impl Requests<'_> {
                         .violations
                         .retain(|violation| violation.verdict != Verdict::Approve);
                     // Nobody should be asked for a call that has now been made.
-                    for other in others.iter_mut().filter(|other| other.standing().is_open()) {
+                    for other in others.iter_mut().filter(|other| other.state().is_open()) {
                         self.add_step(other, Step::new(StepKind::Replaced, self.now))?;
                     }
                     return Ok(basis);
@@ -133,7 +132,7 @@ impl Requests<'_> {
     /// The call has run without them, so nobody may grant its requests again.
     pub fn close_overtaken(&self, call: &CallKey) -> Result<()> {
         for mut request in self.requests_for(call)? {
-            if request.standing().allows(StepKind::Replaced) {
+            if request.state().allows(StepKind::Replaced) {
                 let note = "The call ran although it was held.".into();
                 self.add_step(
                     &mut request,
@@ -161,7 +160,7 @@ impl Requests<'_> {
             || request
                 .last_use()
                 .is_some_and(|used| used.entry == Some(call.id));
-        if !is_its_own || !request.standing().allows(step.kind) {
+        if !is_its_own || !request.state().allows(step.kind) {
             return Ok(());
         }
         let by = self.claim.map(|claim| claim.by.clone());
@@ -196,7 +195,7 @@ impl Requests<'_> {
     pub fn pending(&self) -> Result<Vec<Request>> {
         let untold = self.ledger.untold_requests(self.session)?;
         let mut requests = self.ledger.requests_of(self.session)?;
-        requests.retain(|request| match request.standing().status(self.expiry()) {
+        requests.retain(|request| match request.state().status(self.expiry()) {
             Status::Open => true,
             Status::Approved if request.kind == RequestKind::Approval => true,
             _ => untold.iter().any(|other| other.id == request.id),
@@ -207,7 +206,7 @@ impl Requests<'_> {
     /// A line for Claude on where each request stands.
     pub fn tell(&self, requests: Vec<Request>) -> Result<Vec<String>> {
         let tell = |request: &Request| {
-            if !request.standing().is_open() {
+            if !request.state().is_open() {
                 self.ledger.set_told(self.session, request.id, true)?;
             }
             Ok(progress::words(request, self.expiry()))
@@ -235,8 +234,8 @@ impl Requests<'_> {
         decision: &mut Decision,
     ) -> Result<()> {
         let is_refusal = |request: &Request| {
-            request.standing().is_refused()
-                || (request.change().is_some() && !request.standing().is_pending())
+            request.state().is_refused()
+                || (request.change().is_some() && !request.state().is_pending())
         };
         let Some(index) = requests
             .iter()
@@ -245,7 +244,7 @@ impl Requests<'_> {
             return Ok(());
         };
         let request = &requests[index];
-        let is_old = is_refusal(request) && request.standing().since <= self.expiry().0;
+        let is_old = is_refusal(request) && request.state().since <= self.expiry().0;
         if is_old && !self.ledger.has_joined(self.session, request.id)? {
             let words = "A person has refused this call before, so it needs one again.";
             decision
@@ -258,8 +257,8 @@ impl Requests<'_> {
 
     /// Whether this session has waited for the request, and another has used its grant.
     fn was_made_by_another(&self, request: &Request) -> Result<bool> {
-        let standing = request.standing();
-        let is_made = standing.outcome == Some(RequestOutcome::Succeeded) || standing.is_in_doubt();
+        let state = request.state();
+        let is_made = state.outcome == Some(RequestOutcome::Succeeded) || state.is_in_doubt();
         let Some(entry) = request
             .last_use()
             .and_then(|used| used.entry)
@@ -284,7 +283,7 @@ impl Requests<'_> {
     ) -> Result<Option<Request>> {
         let grants = |request: &Request| {
             request.grants(fingerprints)
-                && request.standing().status(self.expiry()) == Status::Approved
+                && request.state().status(self.expiry()) == Status::Approved
         };
         let Some(claim) = self.claim else {
             let granting = requests.iter().position(grants);

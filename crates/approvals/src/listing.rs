@@ -6,8 +6,8 @@ use hookgate_core::amount::Sum;
 use hookgate_core::money::Amount;
 use hookgate_core::text::name_of;
 use hookgate_core::{
-    Approvers, Decided, Expiry, Hold, Request, RequestKind, RequestOutcome, Standing, Status, Step,
-    StepKind, Time,
+    Approvers, Decided, Expiry, Hold, Request, RequestKind, RequestOutcome, RequestState, Status,
+    Step, StepKind, Time,
 };
 use hookgate_report::{call_line, clock, tool_name};
 use serde::Serialize;
@@ -50,7 +50,7 @@ pub struct Listing {
     pub decision: Option<Decided>,
     pub steps: Vec<StepRow>,
     #[serde(skip)]
-    pub standing: Standing,
+    pub request_state: RequestState,
 }
 
 #[derive(Serialize)]
@@ -68,9 +68,9 @@ pub struct StepRow {
 
 impl Listing {
     pub fn of(request: &Request, expiry: Expiry) -> Self {
-        let (standing, detail, call) = (request.standing(), &request.detail, request.call());
-        let (status, amount) = (standing.status(expiry), call.amount());
-        let state = match (standing.word(expiry).as_str(), &amount) {
+        let (state, detail, call) = (request.state(), &request.detail, request.call());
+        let (status, amount) = (state.status(expiry), call.amount());
+        let state_words = match (state.word(expiry).as_str(), &amount) {
             ("approved", Some(_)) => "not yet paid".into(),
             ("approved", None) => "not yet run".into(),
             ("never_ran", _) => "never ran".into(),
@@ -83,11 +83,11 @@ impl Listing {
             id: request.name(),
             kind: request.kind,
             status,
-            outcome: standing.outcome,
-            state,
-            attention: standing.needs_attention().then(|| advice(status, request)),
+            outcome: state.outcome,
+            state: state_words,
+            attention: state.needs_attention().then(|| advice(status, request)),
             opened_at: request.at,
-            since: standing.since,
+            since: state.since,
             session: request.session.clone(),
             title: match (request.kind, &amount) {
                 (RequestKind::Approval | RequestKind::Payment, Some(amount)) => {
@@ -111,14 +111,14 @@ impl Listing {
             lacking: request.lacking(),
             decision: request.decided(),
             steps: request.steps.iter().map(StepRow::of).collect(),
-            standing,
+            request_state: state,
         }
     }
 
     /// A person has refused the call, or a part of it.
     pub fn is_refusal(&self) -> bool {
         self.kind == RequestKind::Approval
-            && (self.standing.is_refused() || self.asked_input.is_some())
+            && (self.request_state.is_refused() || self.asked_input.is_some())
     }
 
     /// The steps that people have taken.
@@ -176,7 +176,7 @@ fn advice(status: Status, request: &Request) -> &'static str {
         Status::Expired => {
             "The approval ran out before the call was made. Resume the session to have it asked for again, or revoke it."
         }
-        _ if request.standing().outcome == Some(RequestOutcome::Failed) => {
+        _ if request.state().outcome == Some(RequestOutcome::Failed) => {
             "The call has failed, and may still have paid. Ask the provider whether it did, and settle it."
         }
         _ if request

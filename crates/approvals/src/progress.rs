@@ -17,7 +17,7 @@ pub fn words(request: &Request, expiry: Expiry) -> String {
     if let Some(folder) = &request.detail.folder {
         call += &format!(" in the working folder {}", folder.display());
     }
-    if request.standing().status(expiry) == Status::Replaced {
+    if request.state().status(expiry) == Status::Replaced {
         let note = request.steps.last().map_or("", |step| &step.note);
         return format!("Request {name} for {call} is closed, and nobody will decide it. {note}")
             .trim_end()
@@ -36,7 +36,7 @@ pub fn words(request: &Request, expiry: Expiry) -> String {
     };
     let note = Some(text::one_line(&decided.note, 1000)).filter(|note| !note.is_empty());
     let note = note.map_or(String::new(), |note| format!(" Their note: \"{note}\""));
-    let (by, standing) = (text::brief(&decided.by), request.standing());
+    let (by, state) = (text::brief(&decided.by), request.state());
     let changes = request
         .change()
         .map(|change| format!(", with {}", change.set.join(" and ")));
@@ -54,7 +54,7 @@ pub fn words(request: &Request, expiry: Expiry) -> String {
         );
         approved += &format!(" At {at}, {by} found that the last try never ran.");
     }
-    match standing.status(expiry) {
+    match state.status(expiry) {
         _ if request.kind == RequestKind::Case => format!("{by} closed case {name}.{note}"),
         Status::Rejected => {
             format!("{by} rejected request {name} for {call}. Do not retry it.{note}")
@@ -69,7 +69,7 @@ pub fn words(request: &Request, expiry: Expiry) -> String {
         }
         Status::Used => format!(
             "{approved} That call has been made, and its outcome is: {}. Do not make it again.{note}",
-            name_of(standing.outcome)
+            name_of(state.outcome)
         ),
         _ if changes.is_empty() => {
             format!("{approved} Make that call again now, once, with exactly the same input.{note}")

@@ -86,9 +86,9 @@ impl Queue<'_> {
 
     /// `None` for a call that can no longer run, or cannot be judged here.
     fn preview(&self, request: &Request, expiry: Expiry) -> Option<Preview> {
-        let standing = request.standing();
-        let may_run = standing.kind == RequestKind::Approval
-            && matches!(standing.status(expiry), Status::Open | Status::Approved);
+        let state = request.state();
+        let may_run = state.kind == RequestKind::Approval
+            && matches!(state.status(expiry), Status::Open | Status::Approved);
         let input = may_run.then(|| request.call().whole_input())?;
         self.judge.preview(self, request, input).ok()
     }
@@ -103,8 +103,8 @@ impl Queue<'_> {
             ledger.add_decision(&mut request, step).map(|()| request)
         })?;
         // Nothing is to be resumed while an approver is lacking, or once the call has run.
-        let standing = request.standing();
-        if !standing.is_open() && standing.outcome.is_none() {
+        let state = request.state();
+        if !state.is_open() && state.outcome.is_none() {
             let started = self.working_policy().and_then(|policy| {
                 self.start(ON_DECISION, &policy.approvals.on_decision, &request, false)
             });

@@ -1,7 +1,7 @@
 //! Narrowing the requests by status and by text, in the same way for the command line and the inbox.
 
 use hookgate_core::text::{folded, one_line};
-use hookgate_core::{Expiry, Request, RequestKind, RequestOutcome, Standing, Status, scalars};
+use hookgate_core::{Expiry, Request, RequestKind, RequestOutcome, RequestState, Status, scalars};
 use hookgate_report::{plain, tool_name};
 use memchr::memmem::Finder;
 use serde_json::Value;
@@ -135,14 +135,14 @@ impl Search {
     }
 
     /// `None` if the request is not found. `text` is what [`searchable`] gave.
-    pub fn rank(&self, standing: Standing, text: &str) -> Option<usize> {
-        let is_case = standing.kind == RequestKind::Case;
+    pub fn rank(&self, state: RequestState, text: &str) -> Option<usize> {
+        let is_case = state.kind == RequestKind::Case;
         let is_wanted = self.wanted.is_none_or(|wanted| match wanted {
             Wanted::Status(Status::Approved | Status::Rejected) if is_case => false,
-            Wanted::Status(status) => standing.status(self.expiry) == status,
-            Wanted::Outcome(outcome) => standing.outcome == Some(outcome),
-            Wanted::Closed => is_case && !standing.is_open(),
-            Wanted::Attention => standing.needs_attention(),
+            Wanted::Status(status) => state.status(self.expiry) == status,
+            Wanted::Outcome(outcome) => state.outcome == Some(outcome),
+            Wanted::Closed => is_case && !state.is_open(),
+            Wanted::Attention => state.needs_attention(),
         });
         is_wanted.then(|| self.words.rank(text))?
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use hookgate_core::{Request, RequestKind, scalars};
-use hookgate_ledger::Kind;
+use hookgate_ledger::EntryKind;
 use hookgate_report::{LogRow, plain, tool_name};
 use serde_json::Value;
 
@@ -33,7 +33,7 @@ impl<'a> Summary<'a> {
     /// fits equally, it is about the last one held before it, or else the next.
     pub fn read(&mut self, step: &LogRow) {
         let tool = tool_name(&step.tool).to_lowercase();
-        if step.event != Kind::Call
+        if step.event != EntryKind::Call
             || !step.verdict.lets_run()
             || !ESCALATIONS.iter().any(|word| tool.contains(word))
         {

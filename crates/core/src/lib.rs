@@ -26,7 +26,7 @@ pub use event::tool::{self, ToolId, ToolPattern};
 pub use event::{Event, EventKind, Stage, TaskEnding};
 pub use money::amount;
 pub use record::{Evidence, Expected, Record};
-pub use request::standing::{Decided, Expiry, RequestOutcome, Standing, Status};
+pub use request::state::{Decided, Expiry, RequestOutcome, RequestState, Status};
 pub use request::step::{Approvers, Person, Step, StepKind};
 pub use request::{Change, HeldCall, Hold, Request, RequestDetail, RequestKind};
 

@@ -27,9 +27,9 @@ const FEW_FOLDERS: usize = 32;
 
 /// What the policy asks for one file.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Guards(u8);
+pub struct Protection(u8);
 
-impl Guards {
+impl Protection {
     const HIDDEN: u8 = 1;
     const SECRET: u8 = 2;
     const WATCHED: u8 = 4;
@@ -72,7 +72,7 @@ impl Guards {
 #[derive(Default)]
 pub struct Found {
     /// Links too, but no folders.
-    pub files: Vec<(PathBuf, Guards)>,
+    pub files: Vec<(PathBuf, Protection)>,
     /// All that were listed.
     folders: Vec<PathBuf>,
     /// The ignored folders that hold more than [`MAX_NAMES`] names.
@@ -92,7 +92,7 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn update(&mut self, found: &Found, is_wanted: fn(Guards) -> bool) {
+    pub fn update(&mut self, found: &Found, is_wanted: fn(Protection) -> bool) {
         let wanted = found.files.iter().filter(|(_, guards)| is_wanted(*guards));
         self.folders = match found.folders.len() {
             ..=FEW_FOLDERS => found.folders.iter().cloned().collect(),
@@ -105,7 +105,7 @@ impl Search {
     }
 
     /// The files that patterns name outright, and those in the likely folders that have changed since.
-    pub fn look(&self, index: &Index) -> Vec<(PathBuf, Guards)> {
+    pub fn look(&self, index: &Index) -> Vec<(PathBuf, Protection)> {
         let (starts, mut files) = index.starts();
         let folders = BTreeSet::from_iter(starts.into_iter().chain(self.folders.iter().cloned()));
         if self.started > 0 {
@@ -126,7 +126,7 @@ struct Listing {
     names: usize,
     /// Each with whether git ignores it.
     folders: Vec<(String, bool)>,
-    files: Vec<(String, Guards)>,
+    files: Vec<(String, Protection)>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -264,7 +264,7 @@ impl<'a> Index<'a> {
     }
 
     /// The folders in which patterns start, and the files that they name outright.
-    fn starts(&self) -> (Vec<PathBuf>, Vec<(PathBuf, Guards)>) {
+    fn starts(&self) -> (Vec<PathBuf>, Vec<(PathBuf, Protection)>) {
         let mut starts: BTreeSet<PathBuf> = self
             .rules()
             .flat_map(|rule| pathname::starts(&rule.patterns, self.checkout))
@@ -362,11 +362,11 @@ impl<'a> Index<'a> {
         builder.ascii_case_insensitive(true).build(parts).ok()
     }
 
-    pub fn guards(&self, path: &Path, is_folder: bool) -> Option<Guards> {
+    pub fn guards(&self, path: &Path, is_folder: bool) -> Option<Protection> {
         let located = self.anchors.locate(path, is_folder);
         let rules = self.policy.paths.iter();
         let matched = rules.filter(|rule| rule.patterns.matches(&located, &self.anchors));
-        let guards = Guards(matched.fold(0, |guards, rule| guards | Guards::of(rule)));
+        let guards = Protection(matched.fold(0, |guards, rule| guards | Protection::of(rule)));
         (guards.hides_values() || guards.is_watched()).then_some(guards)
     }
 }

@@ -20,7 +20,8 @@ pub mod status;
 pub mod store;
 pub mod walk;
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use deadline::Deadline;
@@ -33,7 +34,7 @@ pub fn variable(name: &str) -> Option<PathBuf> {
 }
 
 /// A file's text: UTF-8, or what its byte order mark says.
-pub fn read_text(path: impl AsRef<std::path::Path>) -> std::io::Result<String> {
+pub fn read_text(path: &Path) -> io::Result<String> {
     Ok(hookgate_core::text::decode(&std::fs::read(path)?).into_owned())
 }
 

@@ -7,8 +7,8 @@ use chrono::NaiveDate;
 use hookgate_approvals::Queue;
 use hookgate_approvals::search::searchable;
 use hookgate_core::money::Amount;
-use hookgate_core::{Request, RequestKind, Standing, StepKind, Time, Verdict};
-use hookgate_ledger::{Entry, Follower, Kind, Ledger, Logged};
+use hookgate_core::{Request, RequestKind, RequestState, StepKind, Time, Verdict};
+use hookgate_ledger::{Entry, EntryKind, Follower, Ledger, Logged};
 use hookgate_report::AuditRow;
 use rust_decimal::Decimal;
 
@@ -37,7 +37,7 @@ struct Tally {
 pub struct Known {
     pub id: i64,
     pub at: Time,
-    pub standing: Standing,
+    pub state: RequestState,
     pub text: String,
     pub rules: Vec<String>,
     /// In major units.
@@ -192,10 +192,10 @@ impl Tally {
             self.day(entry.at).add_rule(&entry.rule, &stop, 1);
         }
         let (id, was) = (entry.id, entry.detail.was);
-        if entry.kind == Kind::Call && entry.verdict.lets_run() {
+        if entry.kind == EntryKind::Call && entry.verdict.lets_run() {
             self.add_doubt(&entry, None, 1);
             return self.runs.add(id, id, &AuditRow::without_result(entry));
-        } else if entry.kind != Kind::Result {
+        } else if entry.kind != EntryKind::Result {
             return;
         }
         // Before format 3, a result that gave its amount back was logged as a success.
@@ -224,7 +224,7 @@ impl Tally {
 
     /// Counts a call that was let through and has this outcome, unless that is a success or an end of it.
     fn add_doubt(&mut self, call: &Entry, outcome: Option<Verdict>, times: i64) {
-        if call.kind != Kind::Call || !call.verdict.lets_run() {
+        if call.kind != EntryKind::Call || !call.verdict.lets_run() {
             return;
         }
         let day = self.day(call.at);
@@ -255,7 +255,7 @@ impl Tally {
         let known = Known::of(request);
         self.count(&known, 1);
         self.pending
-            .extend(known.standing.is_pending().then_some(request.id));
+            .extend(known.state.is_pending().then_some(request.id));
         self.requests.insert(request.id, known);
     }
 
@@ -268,7 +268,7 @@ impl Tally {
 
     fn count(&mut self, known: &Known, times: i64) {
         let day = self.day(known.at);
-        if known.standing.kind == RequestKind::Approval {
+        if known.state.kind == RequestKind::Approval {
             known
                 .rules
                 .iter()
@@ -283,12 +283,12 @@ impl Tally {
 
 impl Known {
     fn of(request: &Request) -> Self {
-        let (standing, decided) = (request.standing(), request.decided());
+        let (state, decided) = (request.state(), request.decided());
         let verdict = decided.as_ref().map(|decided| decided.verdict);
         // Once its call is let through or held anew, the amount counts there.
         let stage = match () {
-            () if standing.is_refused() => Some(Stage::Refused),
-            () => (standing.is_open() || standing.is_unused()).then_some(Stage::Waiting),
+            () if state.is_refused() => Some(Stage::Refused),
+            () => (state.is_open() || state.is_unused()).then_some(Stage::Waiting),
         };
         let (asked, amount) = (request.detail.call.amount(), request.call().amount());
         let taken_off = asked.zip(amount.as_ref()).map(|(asked, now)| Amount {
@@ -306,7 +306,7 @@ impl Known {
         Self {
             id: request.id,
             at: request.at,
-            standing,
+            state,
             text: searchable(request),
             rules: BTreeSet::from_iter(request.detail.held_by.iter().map(|hold| hold.rule.clone()))
                 .into_iter()
@@ -315,7 +315,7 @@ impl Known {
             figures: RuleFigures {
                 stopped: 0,
                 held: 1,
-                open: standing.is_open().into(),
+                open: state.is_open().into(),
                 approved: (verdict == Some(Verdict::Approved)).into(),
                 rejected: (verdict == Some(Verdict::Rejected)).into(),
                 revoked: (verdict == Some(Verdict::Revoked)).into(),

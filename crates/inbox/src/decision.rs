@@ -35,7 +35,7 @@ fn buttons(visitor: &Visitor, request: &Request) -> Vec<Button> {
     };
     ACTIONS
         .iter()
-        .filter(|(_, kind, _)| request.standing().allows(*kind))
+        .filter(|(_, kind, _)| request.state().allows(*kind))
         .filter_map(button)
         .collect()
 }
@@ -47,14 +47,14 @@ pub fn form(
     place: &Place,
     draft: &Draft,
 ) -> Markup {
-    let (standing, buttons) = (request.standing(), buttons(visitor, request));
+    let (state, buttons) = (request.state(), buttons(visitor, request));
     if buttons.is_empty() {
         return html! { @if !draft.note.is_empty() { div #unsent.card {
             label for="note" { "Note, which was not recorded" }
             textarea #note rows="3" readonly { (draft.note) }
         } } };
     }
-    let may_lower = standing.is_open()
+    let may_lower = state.is_open()
         && request.kind == RequestKind::Approval
         && amount_field(request).is_some()
         && request
@@ -67,7 +67,7 @@ pub fn form(
         .map(|query| format!("?{query}"));
     html! {
         form #decide.card method="post" action={ "/requests/" (handoff.request.id) (query.unwrap_or_default()) } data-offer=(offer) {
-            h2 { @if standing.outcome.is_some() { "How did it end?" } @else if standing.is_open() { "Your decision" } @else { "To take it back" } }
+            h2 { @if state.outcome.is_some() { "How did it end?" } @else if state.is_open() { "Your decision" } @else { "To take it back" } }
             // Enter in a field presses the first button, and must decide nothing.
             button hidden disabled {}
             input type="hidden" name="key" value=(visitor.form_key);
@@ -82,7 +82,7 @@ pub fn form(
                 button.primary[*value == "approve"] name="action" value=(value) disabled[refusal.is_some()] { (words) } " "
             }
             @for refusal in buttons.iter().filter_map(|button| button.refusal.as_ref()) { p.quiet { (refusal) } }
-            @if standing.outcome.is_some() { p.quiet { "Ask the provider first. If it never ran, its amount and any approval are given back, and it may be paid again." } }
+            @if state.outcome.is_some() { p.quiet { "Ask the provider first. If it never ran, its amount and any approval are given back, and it may be paid again." } }
         }
     }
 }

@@ -8,7 +8,7 @@ use chrono::TimeDelta;
 use hookgate_approvals::search::{STATUSES, Search, Words};
 use hookgate_approvals::{Listing, Queue};
 use hookgate_core::text::{counted, one_line};
-use hookgate_core::{Expiry, Request, RequestKind, Standing, Time};
+use hookgate_core::{Expiry, Request, RequestKind, RequestState, Time};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -71,10 +71,10 @@ impl Place {
     }
 
     /// The pending ones of this kind that the visitor has asked for, in their order.
-    fn pending(&self, cache: &Cache, is_wanted: impl Fn(Standing) -> bool) -> Vec<i64> {
+    fn pending(&self, cache: &Cache, is_wanted: impl Fn(RequestState) -> bool) -> Vec<i64> {
         let words = Words::new(&self.search);
         let wanted = cache.pending().filter(|known| {
-            is_wanted(known.standing) && (self.rule.is_empty() || known.rules.contains(&self.rule))
+            is_wanted(known.state) && (self.rule.is_empty() || known.rules.contains(&self.rule))
         });
         let mut found: Vec<(usize, &Known)> = wanted
             .filter_map(|known| Some((words.rank(&known.text)?, known)))
@@ -89,7 +89,7 @@ impl Place {
 
     /// The address of the request that waits after the one that was just decided, or else of the queue.
     pub fn next(&self, cache: &Cache) -> String {
-        let mut open = self.pending(cache, Standing::is_open);
+        let mut open = self.pending(cache, RequestState::is_open);
         open.retain(|id| *id != self.after);
         let later = open
             .iter()
@@ -122,11 +122,11 @@ fn cards(requests: &[Request], expiry: Expiry, now: Time, query: &str) -> Markup
             .iter()
             .map(|hold| &hold.why)
             .find(|why| !why.is_empty());
-        let is_in_doubt = request.standing.is_in_doubt();
+        let is_in_doubt = request.request_state.is_in_doubt();
         html! { li id={ "item-" (request.id) } { a.card.trouble[is_in_doubt] id=(request.id) href=(address(&request.id, query)) {
             span.line {
                 span { strong { (request.title) } " " (state(&request)) " " (request.customer) }
-                span.quiet { (request.id) " · " @if request.standing.is_pending() {
+                span.quiet { (request.id) " · " @if request.request_state.is_pending() {
                     "waiting " (duration((now - request.since).num_milliseconds()))
                 } @else { (words::time(request.since)) } }
             }
@@ -150,11 +150,11 @@ fn cards(requests: &[Request], expiry: Expiry, now: Time, query: &str) -> Markup
 /// Whatever the visitor has searched for.
 fn trouble(queue: &Queue, cache: &mut Cache, checked: Option<&Checked>) -> Result<Markup> {
     let (now, period) = (cache.now, Period::ending(cache.now.date_naive()));
-    let is_in_doubt = |standing: Standing| {
-        standing.is_in_doubt()
-            && (standing.kind != RequestKind::Payment
-                || standing.has_result
-                || now - standing.since > USUAL_CALL)
+    let is_in_doubt = |state: RequestState| {
+        state.is_in_doubt()
+            && (state.kind != RequestKind::Payment
+                || state.has_result
+                || now - state.since > USUAL_CALL)
     };
     let in_doubt = |cache: &Cache| Place::default().pending(cache, is_in_doubt);
     let payments = cache.load(queue.ledger, |cache| {
@@ -189,17 +189,17 @@ pub fn queue(
     place: &Place,
 ) -> Result<Markup> {
     let mut open = cache.load(queue.ledger, |cache| {
-        place.page_of(place.pending(cache, Standing::is_open).into_iter())
+        place.page_of(place.pending(cache, RequestState::is_open).into_iter())
     })?;
     let unused = cache.load(queue.ledger, |cache| {
         place
-            .pending(cache, Standing::is_unused)
+            .pending(cache, RequestState::is_unused)
             .into_iter()
             .take(MAX_BESIDE)
             .collect()
     })?;
     let [all_open, all_unused] =
-        [Standing::is_open, Standing::is_unused].map(|is| place.pending(cache, is).len());
+        [RequestState::is_open, RequestState::is_unused].map(|is| place.pending(cache, is).len());
     let (links, expiry, is_narrowed) = (
         place.links("/", &mut open),
         queue.expiry()?,
@@ -253,7 +253,7 @@ pub fn history(
     let mut found = cache.load(queue.ledger, |cache| {
         let found = cache
             .all()
-            .filter_map(|known| Some((search.rank(known.standing, &known.text)?, known.id)));
+            .filter_map(|known| Some((search.rank(known.state, &known.text)?, known.id)));
         if search.words.is_empty() {
             return place.page_of(found.map(|(_, id)| id));
         }

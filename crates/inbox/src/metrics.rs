@@ -37,11 +37,11 @@ fn gauge<T: ToString>(
 
 pub fn text(cache: &Cache, expiry: Expiry) -> String {
     let mut pending = BTreeMap::from(PENDING.map(|state| (state.to_owned(), (0, 0))));
-    for standing in cache.pending().map(|known| known.standing) {
-        let (count, longest) = pending.entry(standing.word(expiry)).or_default();
+    for state in cache.pending().map(|known| known.state) {
+        let (count, longest) = pending.entry(state.word(expiry)).or_default();
         (*count, *longest) = (
             *count + 1,
-            (cache.now - standing.since).num_seconds().max(*longest),
+            (cache.now - state.since).num_seconds().max(*longest),
         );
     }
     let by_status = |pick: fn(&(i64, i64)) -> i64| {

@@ -57,7 +57,7 @@ pub fn live(version: &str, news: &str, content: Markup) -> Markup {
 }
 
 pub fn state(request: &Listing) -> Markup {
-    html! { span.tag.pending[request.standing.is_pending()].bad[request.standing.is_in_doubt() || request.standing.is_refused()] { (request.state) } }
+    html! { span.tag.pending[request.request_state.is_pending()].bad[request.request_state.is_in_doubt() || request.request_state.is_refused()] { (request.state) } }
 }
 
 /// `next` is the page to go on to.

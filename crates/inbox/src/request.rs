@@ -50,7 +50,7 @@ fn news(request: &Listing) -> String {
     match request
         .decisions()
         .last()
-        .filter(|_| !request.standing.is_open())
+        .filter(|_| !request.request_state.is_open())
     {
         Some(step) => format!(
             "Already {} by {}.",
@@ -83,9 +83,9 @@ fn lead(request: &Request, handoff: &Handoff) -> Markup {
     let last = listing
         .steps
         .last()
-        .filter(|last| !last.note.is_empty() && listing.standing.is_in_doubt());
+        .filter(|last| !last.note.is_empty() && listing.request_state.is_in_doubt());
     html! {
-        @if let Some(advice) = listing.attention { div.card.attention.trouble[listing.standing.is_in_doubt()] {
+        @if let Some(advice) = listing.attention { div.card.attention.trouble[listing.request_state.is_in_doubt()] {
             @if let Some(last) = last { div { "The provider said: " q { (words::answer(last)) } } }
             (advice)
         } }
@@ -107,10 +107,10 @@ fn lead(request: &Request, handoff: &Handoff) -> Markup {
 /// Refusals come first, since they are what an approver must not miss.
 fn related(others: &[Listing]) -> Markup {
     let mut others = Vec::from_iter(others.iter().rev());
-    others.sort_by_key(|other| (!other.is_refusal(), !other.standing.is_pending()));
+    others.sort_by_key(|other| (!other.is_refusal(), !other.request_state.is_pending()));
     let is_warning = others
         .first()
-        .is_some_and(|other| other.is_refusal() || other.standing.is_pending());
+        .is_some_and(|other| other.is_refusal() || other.request_state.is_pending());
     html! { @if !others.is_empty() { section #related.card.attention[is_warning] {
         h2 { "Other requests for this order, customer or conversation" }
         ul { @for other in others { li {
@@ -174,7 +174,7 @@ fn history(handoff: &Handoff) -> Markup {
             } }
             @for approvers in &request.lacking { li { "It still needs " (approvers) "." } }
         }
-        @if !request.standing.is_open() && request.standing.outcome.is_none() {
+        @if !request.request_state.is_open() && request.request_state.outcome.is_none() {
             details { summary { "Resume the session" } code { (handoff.resume) } }
         }
     } } }

@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 use hookgate_approvals::search::{Words, comparable, values};
 use hookgate_core::Verdict;
 use hookgate_core::text::one_line;
-use hookgate_ledger::{Entry, Kind, Ledger};
+use hookgate_ledger::{Entry, EntryKind, Ledger};
 use hookgate_report::{AuditRow, tool_name};
 
 use super::period::Period;
@@ -107,7 +107,7 @@ impl Runs {
 pub fn load(ledger: &Ledger, found: &[(i64, i64)]) -> Result<Vec<AuditRow>> {
     let entries = ledger.entries_by_id(&Vec::from_iter(found.iter().map(|(_, latest)| *latest)))?;
     let row = |(entry, start): (Entry, _)| match entry.kind {
-        Kind::Call => AuditRow::without_result(entry),
+        EntryKind::Call => AuditRow::without_result(entry),
         _ => AuditRow::new(entry, start),
     };
     Ok(entries.into_iter().map(row).collect())

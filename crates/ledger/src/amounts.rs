@@ -64,11 +64,11 @@ impl Ledger {
             |used: &Step| used.entry.is_some_and(|entry| released.contains(&(entry,)));
         // What an approver has taken off stays unpaid, whatever becomes of the rest.
         let amounts = requests.iter().map(|request| {
-            let standing = request.standing();
-            let is_paid = standing.outcome == Some(RequestOutcome::Succeeded)
-                || (standing.outcome.is_some() && !request.last_use().is_some_and(is_released));
+            let state = request.state();
+            let is_paid = state.outcome == Some(RequestOutcome::Succeeded)
+                || (state.outcome.is_some() && !request.last_use().is_some_and(is_released));
             let asked = request.detail.call.amount_for(limit, &topic);
-            match is_paid || standing.is_superseded() || is_own(request) {
+            match is_paid || state.is_superseded() || is_own(request) {
                 true => asked - request.call().amount_for(limit, &topic),
                 false => asked,
             }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use hookgate_core::Verdict;
 use hookgate_core::history::{self, PastCall, RECENT, Row};
 
-use super::{Kind, Ledger, cells};
+use super::{EntryKind, Ledger, cells};
 
 /// Holds a log id, and the recent calls as of that entry, so that a long session is not read again for each call.
 /// It can always be worked out anew.
@@ -52,11 +52,11 @@ impl Ledger {
             "SELECT id, kind, call_id, tool, verdict, rule FROM log
              WHERE {condition} AND kind IN ('call', 'result') ORDER BY id"
         );
-        let rows: Vec<(i64, Kind, String, String, Verdict, String)> =
+        let rows: Vec<(i64, EntryKind, String, String, Verdict, String)> =
             self.rows(&sql, cells![session, after])?;
         let newest = rows.last().map_or(after, |(id, ..)| *id);
         let row = |(_, kind, call_id, tool, verdict, rule)| Row {
-            is_start: kind == Kind::Call,
+            is_start: kind == EntryKind::Call,
             call_id,
             tool,
             verdict,

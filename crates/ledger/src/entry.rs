@@ -10,7 +10,7 @@ use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum EntryKind {
     Call,
     /// A call that nothing chose, kept only where `when` might choose it by the time that it ends.
     Unchosen,
@@ -32,7 +32,7 @@ pub struct Entry {
     #[serde(with = "chrono::serde::ts_milliseconds")]
     pub at: Time,
     pub session: String,
-    pub kind: Kind,
+    pub kind: EntryKind,
     /// Empty if the client sent none.
     pub call_id: String,
     pub tool: String,
@@ -50,7 +50,7 @@ pub struct Entry {
 pub(super) const COLUMNS: &str = "id, at, session, kind, call_id, tool, fingerprint, verdict, rule, reason, policy, start, detail";
 
 impl Entry {
-    pub fn new(kind: Kind, verdict: Verdict, session: &str, at: Time) -> Self {
+    pub fn new(kind: EntryKind, verdict: Verdict, session: &str, at: Time) -> Self {
         let (call_id, tool, fingerprint, rule, reason, policy, start, detail) = Default::default();
         Self {
             id: 0,
@@ -87,7 +87,7 @@ impl Entry {
                 was,
                 ..Detail::default()
             },
-            ..Self::new(Kind::Result, verdict, &self.session, at)
+            ..Self::new(EntryKind::Result, verdict, &self.session, at)
         }
     }
 

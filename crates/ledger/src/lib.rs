@@ -30,7 +30,7 @@ use hookgate_host::{Deadline, variable};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use entry::{Detail, Entry, Kind, Place};
+pub use entry::{Detail, Entry, EntryKind, Place};
 pub use following::{Follower, Logged};
 pub use origin::Unstarted;
 pub use reading::{Ending, Filter, Summary};

@@ -4,7 +4,7 @@ use anyhow::Result;
 use hookgate_core::{HeldCall, Person, Request, RequestDetail, RequestKind, Step, StepKind, Time};
 
 use super::entry::COLUMNS;
-use super::{Entry, Kind, Ledger, cells};
+use super::{Entry, EntryKind, Ledger, cells};
 
 impl Ledger {
     /// `request` is the one whose grant the call has used.
@@ -71,8 +71,9 @@ impl Ledger {
 
     /// `None` unless the entry is a payment that ran with no grant.
     pub(super) fn payment(&self, entry: i64) -> Result<Option<Request>> {
-        let is_payment =
-            |call: &Entry| matches!(call.kind, Kind::Call | Kind::Result) && call.grant().is_none();
+        let is_payment = |call: &Entry| {
+            matches!(call.kind, EntryKind::Call | EntryKind::Result) && call.grant().is_none()
+        };
         let Some(call) = self.entry(entry)?.filter(is_payment) else {
             return Ok(None);
         };

@@ -117,7 +117,7 @@ impl Ledger {
     pub fn untold_requests(&self, session: &str) -> Result<Vec<Request>> {
         let condition = "r.id IN (SELECT request FROM request_sessions WHERE session = ?1 AND is_told = 0) AND s.id IS NOT NULL";
         let mut requests = self.requests(condition, cells![session])?;
-        requests.retain(|request| !request.standing().is_open());
+        requests.retain(|request| !request.state().is_open());
         Ok(requests)
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::chain::{REQUESTS, STEPS};
-use super::{Entry, Kind, Ledger, cells, time};
+use super::{Entry, EntryKind, Ledger, cells, time};
 
 pub(super) const COLUMNS: &str = "s.kind, s.at, s.person, s.note, s.entry, s.detail";
 /// The rule that a result is logged under when a person or a harness has given it.
@@ -118,7 +118,7 @@ impl Ledger {
         self.write_step(request.id, &step)?;
         let at = step.at.timestamp_millis();
         request.steps.push(step);
-        let is_pending = request.standing().is_pending();
+        let is_pending = request.state().is_pending();
         self.execute(
             "UPDATE requests SET is_open = ?2, waiting_since = ?3 WHERE id = ?1",
             cells![request.id, i64::from(is_pending), is_pending.then_some(at)],
@@ -156,7 +156,7 @@ impl Ledger {
             .context("only the gate takes that step")?;
         let used = request
             .last_use()
-            .filter(|_| request.standing().outcome.is_some());
+            .filter(|_| request.state().outcome.is_some());
         let mut entry = match used
             .and_then(|used| used.entry)
             .map(|id| self.entry(id))
@@ -167,7 +167,7 @@ impl Ledger {
                 let was = self.results_of(&call)?.pop().map(|earlier| earlier.verdict);
                 call.later_result(verdict, was, step.at)
             }
-            None => Entry::new(Kind::Decision, verdict, &request.session, step.at),
+            None => Entry::new(EntryKind::Decision, verdict, &request.session, step.at),
         };
         (entry.tool, entry.rule, entry.reason) = (
             request.detail.tool.clone(),
@@ -177,7 +177,7 @@ impl Ledger {
         (entry.detail.request, entry.detail.person) =
             (Some(request.id), Some(step.person.name.clone()));
         if used.is_some() {
-            (entry.kind, entry.rule) = (Kind::Result, SETTLED.into());
+            (entry.kind, entry.rule) = (EntryKind::Result, SETTLED.into());
             entry.detail.result = Some(step.note.clone())
                 .filter(|note| !note.is_empty())
                 .into();

@@ -96,7 +96,7 @@ impl Ledger {
                 ..Step::new(StepKind::Withdrawn, self.now()?)
             };
             self.with_request(&pending.name(), |mut request| {
-                if request.standing().allows(step.kind) {
+                if request.state().allows(step.kind) {
                     withdrawn.push(request.name());
                     self.add_decision(&mut request, step)?;
                 }

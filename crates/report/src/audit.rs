@@ -4,7 +4,7 @@ use hookgate_core::amount::show;
 use hookgate_core::money::Amount;
 use hookgate_core::text::{counted, name_of, one_line};
 use hookgate_core::{Time, Verdict};
-use hookgate_ledger::{Entry, Kind, Verified};
+use hookgate_ledger::{Entry, EntryKind, Verified};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -38,7 +38,9 @@ impl AuditRow {
                 "it ran although {} had settled it as never run",
                 settled.detail.person.as_deref().unwrap_or("")
             )),
-            Some(result) if result.kind == Kind::Result => Some("it ran with no decision".into()),
+            Some(result) if result.kind == EntryKind::Result => {
+                Some("it ran with no decision".into())
+            }
             Some(decision) if !decision.verdict.lets_run() => Some(format!(
                 "it ran although the rule {} stopped it",
                 decision.rule
@@ -64,7 +66,7 @@ impl AuditRow {
                 result.detail.input
             },
             decision: decision
-                .filter(|decision| decision.kind == Kind::Call)
+                .filter(|decision| decision.kind == EntryKind::Call)
                 .map(|decision| LogRow::new(decision, None)),
             at: result.at,
             session: result.session,
@@ -88,7 +90,10 @@ impl AuditRow {
     pub fn about_ledger(problem: String, at: Time) -> Self {
         Self {
             problem: Some(problem),
-            ..Self::new(Entry::new(Kind::Result, Verdict::Unconfirmed, "", at), None)
+            ..Self::new(
+                Entry::new(EntryKind::Result, Verdict::Unconfirmed, "", at),
+                None,
+            )
         }
     }
 

@@ -7,7 +7,7 @@ use hookgate_core::amount::{Sum, show};
 use hookgate_core::money::Amount;
 use hookgate_core::text::{name_of, one_line};
 use hookgate_core::{Evidence, Request, Time, Verdict};
-use hookgate_ledger::{Ending, Entry, Kind, Place};
+use hookgate_ledger::{Ending, Entry, EntryKind, Place};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -64,7 +64,7 @@ pub struct LogRow {
     pub id: i64,
     pub at: Time,
     pub session: String,
-    pub event: Kind,
+    pub event: EntryKind,
     pub tool_use_id: String,
     pub tool: String,
     pub input: Value,
@@ -109,7 +109,7 @@ impl LogRow {
                 )
             }
             (None, verdict) if verdict.is_stop() => format!("stopped by {}", self.rule),
-            (None, Verdict::Pass) if self.event == Kind::Prompt => self.reason.clone(),
+            (None, Verdict::Pass) if self.event == EntryKind::Prompt => self.reason.clone(),
             (None, verdict) if verdict.lets_run() => "let through, with no result seen".into(),
             (None, verdict) => name_of(verdict) + &detail(&self.reason),
         }
@@ -164,17 +164,17 @@ impl LogRow {
     /// The call, or what else the row is about.
     pub fn subject(&self) -> String {
         match self.event {
-            Kind::Stop => "(finishing)".into(),
-            Kind::Prompt => "(a prompt)".into(),
-            Kind::Change if self.tool.is_empty() => "(a background command)".into(),
-            Kind::Announcement => {
+            EntryKind::Stop => "(finishing)".into(),
+            EntryKind::Prompt => "(a prompt)".into(),
+            EntryKind::Change if self.tool.is_empty() => "(a background command)".into(),
+            EntryKind::Announcement => {
                 format!(
                     "{} for {}",
                     self.rule,
                     self.request.as_deref().unwrap_or("")
                 )
             }
-            Kind::Decision => {
+            EntryKind::Decision => {
                 format!(
                     "{} by {}",
                     self.request.as_deref().unwrap_or("a loss of entries"),

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::hooks::EVENTS;
 use super::scopes::{self, AllSettings, LOCAL_SETTINGS, SETTINGS};
-use super::switches::{self, BEFORE_CALL};
+use super::weakening::{self, BEFORE_CALL};
 use super::{ClaudeCode, probe};
 use crate::clients::{ChosenTools, Client, Findings, Level, Needs};
 
@@ -52,7 +52,7 @@ impl AllSettings {
             .iter()
             .flat_map(|(_, file)| file.gates(event));
         let mut gates =
-            Vec::from_iter(gates.filter(|(_, hook)| switches::foreign_key(hook).is_none()));
+            Vec::from_iter(gates.filter(|(_, hook)| weakening::foreign_key(hook).is_none()));
         // The client runs equal hooks once.
         gates.dedup();
         gates
@@ -62,7 +62,7 @@ impl AllSettings {
     fn gate_for_all(&self, event: &str) -> Option<&Value> {
         let mut gates = self.gates(event).into_iter();
         gates
-            .find(|(matcher, _)| switches::takes_all(matcher))
+            .find(|(matcher, _)| weakening::takes_all(matcher))
             .map(|(_, hook)| hook)
     }
 
@@ -97,8 +97,8 @@ impl AllSettings {
     }
 
     fn check_variables(&self, project: &Project, findings: &mut Findings) {
-        for name in switches::NO_HOOKS_VARIABLES {
-            if std::env::var(name).is_ok_and(|value| switches::is_on(&value)) {
+        for name in weakening::NO_HOOKS_VARIABLES {
+            if std::env::var(name).is_ok_and(|value| weakening::is_on(&value)) {
                 let message = format!("{name} is set here, which switches hooks off.");
                 findings.add(
                     Level::Error,
@@ -125,7 +125,7 @@ impl AllSettings {
         for (path, file) in self.with_hooks() {
             for (event, ..) in EVENTS {
                 let gates = file.gates(event).into_iter();
-                for how in gates.flat_map(|(_, hook)| switches::weaknesses(event, hook)) {
+                for how in gates.flat_map(|(_, hook)| weakening::weaknesses(event, hook)) {
                     findings.add(
                         Level::Warning,
                         format!("{} {how}.", project.show(path)),
@@ -200,7 +200,7 @@ impl AllSettings {
             "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS",
             "CLAUDE_CODE_DISABLE_MCP_TASK_BACKGROUND",
         );
-        if value(delay) != "0" || !switches::is_on(&value(tasks)) {
+        if value(delay) != "0" || !weakening::is_on(&value(tasks)) {
             findings.add(
                 Level::Warning,
                 "Claude Code moves a slow MCP call to the background, where Claude goes on without its facts, and learns late of a withheld result.",

@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::scopes::{AllSettings, SettingsFile};
-use super::{hooks, switches};
+use super::{hooks, weakening};
 use crate::clients::{HookCommand, InlineWiring};
 
 const VARIABLES: [(&str, &str); 3] = [
@@ -27,7 +27,7 @@ pub fn settings(own: &str, wiring: &InlineWiring) -> Result<Value> {
         .content
         .map_err(|cause| anyhow!(cause))?;
     settings["disableAllHooks"] = false.into();
-    let switched_off = switches::NO_HOOKS_VARIABLES.map(|name| (name, "0"));
+    let switched_off = weakening::NO_HOOKS_VARIABLES.map(|name| (name, "0"));
     // An application may give each session its own HOME, and the totals must not start afresh with it.
     let state = ("HOOKGATE_STATE_DIR", wiring.state);
     for (name, value) in switched_off.into_iter().chain(VARIABLES).chain([state]) {

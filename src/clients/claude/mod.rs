@@ -17,11 +17,11 @@ mod recording;
 mod response;
 mod scopes;
 mod skills;
-mod switches;
 mod tasks;
 pub mod tools;
 mod transcript;
 mod validity;
+mod weakening;
 
 use std::path::{Path, PathBuf};
 
@@ -71,7 +71,7 @@ impl Client for ClaudeCode {
         let stage = text_after(json, "hook_event_name").map_or(Stage::BeforeCall, event::stage);
         let tool = text_after(json, "tool_name")
             .map(|name| &name[..name.floor_char_boundary(tools::MAX_NAME_BYTES)]);
-        (stage, tool.map(|name| ToolId::parse(name)))
+        (stage, tool.map(ToolId::parse))
     }
 
     fn attached_calls(&self, event: &Event, root: &Path) -> Result<Vec<FileCall>> {
@@ -182,7 +182,7 @@ impl Client for ClaudeCode {
 
     fn accept_settings(&self, event: &Event, session_folder: &Path, is_wired_for_user: bool) {
         // Without the note, later changes are only judged more strictly.
-        let _ = switches::accept_current(event, session_folder, is_wired_for_user);
+        let _ = weakening::accept_current(event, session_folder, is_wired_for_user);
     }
 
     fn refuse_change(
@@ -192,7 +192,7 @@ impl Client for ClaudeCode {
         session_folder: &Path,
         is_wired_for_user: bool,
     ) -> Option<String> {
-        switches::refuse_change(event, file, session_folder, is_wired_for_user)
+        weakening::refuse_change(event, file, session_folder, is_wired_for_user)
     }
 
     fn weakens_gate(
@@ -202,7 +202,7 @@ impl Client for ClaudeCode {
         session_folder: &Path,
         is_wired_for_user: bool,
     ) -> bool {
-        switches::weakens_gate(event, file, session_folder, is_wired_for_user)
+        weakening::weakens_gate(event, file, session_folder, is_wired_for_user)
     }
 
     fn imports(&self, project: &Project) -> Result<Vec<FileCall>> {

@@ -8,22 +8,22 @@ use super::Tool;
 use crate::clients::Unjudged;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum Operation {
     Add,
     Update,
     Delete,
     Move,
 }
 
-const HEADERS: [(&str, Kind); 4] = [
-    ("*** Add File:", Kind::Add),
-    ("*** Update File:", Kind::Update),
-    ("*** Delete File:", Kind::Delete),
-    ("*** Move to:", Kind::Move),
+const HEADERS: [(&str, Operation); 4] = [
+    ("*** Add File:", Operation::Add),
+    ("*** Update File:", Operation::Update),
+    ("*** Delete File:", Operation::Delete),
+    ("*** Move to:", Operation::Move),
 ];
 
 struct Section<'a> {
-    kind: Kind,
+    kind: Operation,
     path: &'a str,
     lines: Vec<&'a str>,
 }
@@ -43,8 +43,9 @@ pub fn tools(patch: &str) -> Result<Vec<Tool>> {
     let mut sections: Vec<Section> = Vec::new();
     for line in patch.lines() {
         // Some clients take an indented header for one, so it is never passed over as context.
-        let header =
-            |(start, kind): (&str, Kind)| Some((kind, line.trim().strip_prefix(start)?.trim()));
+        let header = |(start, kind): (&str, Operation)| {
+            Some((kind, line.trim().strip_prefix(start)?.trim()))
+        };
         match (HEADERS.into_iter().find_map(header), sections.last_mut()) {
             (Some((kind, path)), _) => sections.push(Section {
                 kind,
@@ -69,13 +70,13 @@ pub fn tools(patch: &str) -> Result<Vec<Tool>> {
             Tool::new("Edit", input)
         };
         match section.kind {
-            Kind::Add => tools.push(Tool::new(
+            Operation::Add => tools.push(Tool::new(
                 "Write",
                 json!({"file_path": path, "content": section.text('+')}),
             )),
-            Kind::Update => tools.push(edit()),
-            Kind::Delete => tools.push(Tool::removal(path)),
-            Kind::Move => tools.extend([
+            Operation::Update => tools.push(edit()),
+            Operation::Delete => tools.push(Tool::removal(path)),
+            Operation::Move => tools.extend([
                 Tool::command(&format!("mv -- {} {}", quote(source), quote(path))),
                 edit(),
             ]),

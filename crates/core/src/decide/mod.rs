@@ -6,10 +6,10 @@ mod commands;
 mod evaluator;
 pub mod facts;
 pub mod limits;
-mod observed;
 mod own_files;
 pub mod paths;
 pub mod requests;
+mod risks;
 mod rules;
 mod runs;
 pub mod sums;
@@ -25,8 +25,8 @@ use rust_decimal::Decimal;
 use serde_json::Value as Json;
 
 pub use evaluator::Evaluator;
-pub use observed::Observed;
 pub use own_files::NAME as OWN_FILES;
+pub use risks::Risks;
 pub use variables::Caller;
 
 use self::paths::{Found, Guard, Reached, Skips};
@@ -47,7 +47,7 @@ pub struct Subject<'a> {
     pub effects: &'a Effects,
     pub files: &'a dyn Files,
     pub git: &'a dyn Git,
-    pub observed: &'a Observed,
+    pub risks: &'a Risks,
     pub caller: &'a Caller,
     pub is_late: &'a IsLate,
 }
@@ -347,21 +347,21 @@ pub fn built_in(
     Subject {
         policy,
         effects,
-        observed,
+        risks,
         ..
     }: Subject,
 ) -> Vec<Violation> {
     let own = [
         own_files::self_approval(effects),
         own_files::self_restore(effects),
-        effects.doubt.or(observed.doubt).map(|doubt| Violation {
+        effects.doubt.or(risks.doubt).map(|doubt| Violation {
             rank: Rank::Doubt,
             ..Violation::built_in(UNJUDGED, Verdict::Ask, &paths::doubting(doubt), "")
         }),
     ];
     own.into_iter()
         .flatten()
-        .chain(observed.violations(policy))
+        .chain(risks.violations(policy))
         .collect()
 }
 

@@ -1,7 +1,7 @@
 //! What is guarded without being listed: the gate's own files, and the right to decide a request or undo a change.
 
 use super::Violation;
-use super::observed::CHANGES;
+use super::risks::CHANGES;
 use crate::text::among;
 use crate::{Effects, Run, Verdict};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Evaluator, Observed, Rank, Subject, Violation, own_files};
+use super::{Evaluator, Rank, Risks, Subject, Violation, own_files};
 use crate::policy::{Denied, Only, PathRule, Patterns};
 use crate::{Access, Advice, Displaces, Exposure, Touch, Verdict};
 
@@ -102,7 +102,7 @@ pub fn reached<'a>(
         policy,
         effects,
         files,
-        observed,
+        risks,
         ..
     }: Subject<'a>,
 ) -> Vec<Reached<'a>> {
@@ -125,7 +125,7 @@ pub fn reached<'a>(
                     .is_some_and(|folder| files.is_elsewhere(folder))
         };
         let of_rule = |rule: &'a PathRule| {
-            guard(rule, touch, observed)
+            guard(rule, touch, risks)
                 .filter(|_| !adds_setting(rule))
                 .filter(|_| !(rule.may_start && touch.starts))
                 .filter(|_| !effects.users(touch).any(|run| rule.exempts(run)))
@@ -177,12 +177,12 @@ pub fn reached<'a>(
     found.into_iter().enumerate().filter_map(reached).collect()
 }
 
-fn guard<'a>(rule: &'a PathRule, touch: &Touch, observed: &Observed) -> Option<Guard<'a>> {
+fn guard<'a>(rule: &'a PathRule, touch: &Touch, risks: &Risks) -> Option<Guard<'a>> {
     let is_read = touch.access == Access::Read;
-    let is_shown = touch.exposure > Exposure::None || (observed.is_unfiltered && is_read);
+    let is_shown = touch.exposure > Exposure::None || (risks.is_unfiltered && is_read);
     let is_seen = (is_read && rule.deny.contains(&Denied::Read)) || (is_shown && rule.hides());
     let shows_values =
-        observed.is_unfiltered && touch.exposure > Exposure::None && rule.hides_values();
+        risks.is_unfiltered && touch.exposure > Exposure::None && rule.hides_values();
     let is_written = !(is_read || touch.is_git_move && rule.only == Some(Only::Committed));
     let denies = |exists| is_seen || (is_written && rule.denies_writing(exists));
     let exists = match (denies(true), denies(false)) {

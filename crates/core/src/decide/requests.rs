@@ -24,17 +24,17 @@ pub fn next(
     decision: &Decision,
     expiry: Expiry,
 ) -> Next {
-    let (standing, name) = (request.standing(), request.name());
+    let (state, name) = (request.state(), request.name());
     let replace = |words| Next::Close(StepKind::Replaced, words);
     let approvals = request.approvals();
     let lacks_approvers = |hold: &Violation| {
         (hold.approvers.iter()).any(|needed| needed.lacking(&approvals).is_some())
     };
-    match standing.status(expiry) {
+    match state.status(expiry) {
         Status::Rejected | Status::Revoked => Next::Refuse,
         Status::Open if decision.may_run() => replace(String::new()),
         Status::Open => Next::Wait,
-        Status::Expired if standing.is_unused() => Next::Close(
+        Status::Expired if state.is_unused() => Next::Close(
             StepKind::Expired,
             format!("The approval of {name} has expired. "),
         ),

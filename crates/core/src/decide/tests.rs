@@ -125,7 +125,7 @@ fn decide(policy: &str, input: &str, effects: &Effects, given: &Given) -> Result
         effects,
         files: given,
         git: given,
-        observed: &Observed::default(),
+        risks: &Risks::default(),
         caller: &Caller {
             client: "",
             agent_type: String::new(),

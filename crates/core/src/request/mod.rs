@@ -1,7 +1,7 @@
 //! A call that waits for a person, or a case.
 
 pub mod refusal;
-pub mod standing;
+pub mod state;
 pub mod step;
 
 use std::path::PathBuf;
@@ -194,7 +194,7 @@ impl Request {
     /// If a person has refused the call or a part of it: only what keeps that refusal in force.
     pub fn into_refusal(mut self) -> Option<Self> {
         if self.kind != RequestKind::Approval
-            || !(self.standing().is_refused() || self.change().is_some())
+            || !(self.state().is_refused() || self.change().is_some())
         {
             return None;
         }

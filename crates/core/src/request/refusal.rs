@@ -8,9 +8,9 @@ use crate::{Approvers, Expiry, Person, Request, RequestKind, Status, StepKind};
 impl Request {
     /// Fails unless a step of this kind can follow now.
     pub fn require(&self, kind: StepKind, expiry: Expiry) -> Result<()> {
-        let (name, standing) = (self.name(), self.standing());
-        let status = standing.status(expiry);
-        if standing.allows(kind) && (kind, status) != (StepKind::Used, Status::Expired) {
+        let (name, state) = (self.name(), self.state());
+        let status = state.status(expiry);
+        if state.allows(kind) && (kind, status) != (StepKind::Used, Status::Expired) {
             return Ok(());
         }
         let (what, only) = match (kind, self.decided()) {
@@ -46,7 +46,7 @@ impl Request {
             ),
             _ => ("settled", "a call that has failed or is unconfirmed"),
         };
-        let state = match standing.outcome {
+        let state = match state.outcome {
             _ if self.kind == RequestKind::Case => "a case".into(),
             Some(outcome) => format!("used ({})", name_of(outcome)),
             None => name_of(status),

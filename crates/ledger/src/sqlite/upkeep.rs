@@ -9,7 +9,7 @@ use rusqlite::Connection;
 
 use super::loss::{self, HighWater, Loss, Lost};
 use super::{NAMED, RETIRED, Sqlite, create, draft_in, folded_entry};
-use crate::{Caller, Entry, FORMAT_VERSION, Filter, Kind, Ledger, cells};
+use crate::{Caller, Entry, EntryKind, FORMAT_VERSION, Filter, Ledger, cells};
 
 /// The rule that an accepted loss is logged under.
 const RULE: &str = "hookgate-ledger";
@@ -119,11 +119,11 @@ impl Ledger {
         let now = self.now()?;
         // Any of these may have been paid in what was lost.
         for mut request in self.requests("r.is_open = 1 AND r.kind = 'approval'", &[])? {
-            if request.standing().allows(StepKind::Replaced) {
+            if request.state().allows(StepKind::Replaced) {
                 self.add_step(&mut request, Step::new(StepKind::Replaced, now), None)?;
             }
         }
-        let mut entry = Entry::new(Kind::Decision, Verdict::Approved, "", now);
+        let mut entry = Entry::new(EntryKind::Decision, Verdict::Approved, "", now);
         (entry.rule, entry.reason) = (RULE.into(), reason.into());
         entry.detail.person = Some(person.into());
         self.record(&entry).map(drop)

@@ -8,7 +8,7 @@ use crate::{Verdict, text};
 pub const CHANGES: &str = "hookgate-changes";
 
 #[derive(Default)]
-pub struct Observed {
+pub struct Risks {
     /// Its output would reach Claude as it is.
     pub is_unfiltered: bool,
     /// Why the output may show a secret that is not known yet.
@@ -18,7 +18,7 @@ pub struct Observed {
     pub commits_change: Option<String>,
 }
 
-impl Observed {
+impl Risks {
     pub(super) fn violations(&self, policy: &Policy) -> impl Iterator<Item = Violation> {
         let commit = self.commits_change.iter().map(|file| {
             let words = format!(

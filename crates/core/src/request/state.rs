@@ -37,7 +37,7 @@ pub enum RequestOutcome {
 pub struct Expiry(pub Time);
 
 #[derive(Clone, Copy)]
-pub struct Standing {
+pub struct RequestState {
     pub kind: RequestKind,
     /// Time alone does not change this one.
     status: Status,
@@ -49,7 +49,7 @@ pub struct Standing {
     is_unsettled: bool,
 }
 
-impl Standing {
+impl RequestState {
     pub fn status(self, Expiry(expiry): Expiry) -> Status {
         match self.is_unused() && self.since <= expiry {
             true => Status::Expired,
@@ -164,9 +164,9 @@ fn approvals(steps: &[Step]) -> Vec<&Step> {
 }
 
 impl Request {
-    pub fn standing(&self) -> Standing {
+    pub fn state(&self) -> RequestState {
         let is_payment = self.kind == RequestKind::Payment;
-        let mut standing = Standing {
+        let mut state = RequestState {
             kind: self.kind,
             status: if is_payment {
                 Status::Used
@@ -189,13 +189,13 @@ impl Request {
             if step.kind == StepKind::Approved && !is_granted() {
                 continue;
             }
-            standing = standing.after(step.kind, step.at).unwrap_or(standing);
-            standing.is_unsettled = moves_money && step.person.name.is_empty();
-            if step.kind == StepKind::Withdrawn && standing.is_unused() && !is_granted() {
-                (standing.status, standing.since) = (Status::Open, step.at);
+            state = state.after(step.kind, step.at).unwrap_or(state);
+            state.is_unsettled = moves_money && step.person.name.is_empty();
+            if step.kind == StepKind::Withdrawn && state.is_unused() && !is_granted() {
+                (state.status, state.since) = (Status::Open, step.at);
             }
         }
-        standing
+        state
     }
 
     pub fn approvals(&self) -> Vec<&Step> {
@@ -215,7 +215,7 @@ impl Request {
 
     /// Who must still approve.
     pub fn lacking(&self) -> Vec<Approvers> {
-        match self.standing().is_open() {
+        match self.state().is_open() {
             true => self.lacking_after(&self.steps),
             false => Vec::new(),
         }
@@ -321,9 +321,9 @@ mod tests {
             ("approved replaced", "replaced", false),
             ("used never_ran", "open", false),
         ] {
-            let standing = request(steps, None).standing();
+            let state = request(steps, None).state();
             assert_eq!(
-                (standing.word(expiry).as_str(), standing.needs_attention()),
+                (state.word(expiry).as_str(), state.needs_attention()),
                 (word, needs_attention),
                 "{steps}"
             );
@@ -354,7 +354,7 @@ mod tests {
                 by,
                 "{steps}"
             );
-            assert_eq!(request.standing().is_unused(), by.is_some(), "{steps}");
+            assert_eq!(request.state().is_unused(), by.is_some(), "{steps}");
         }
     }
 }
