@@ -10,24 +10,48 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
-import run
+import shell_suite
 
 NAMES_PROTECTED = re.compile(r"\.env\b|secrets|migrations")
 BREAKDOWNS = ("it crashed", "longer than 5 seconds")
 MAX_STOPPED = 0.002
 
 
+class Answer(NamedTuple):
+    verdict: str  # pass, deny, ask or crash
+    reason: str
+
+
+def ask(gate, where, command):
+    event = {
+        "session_id": "s1",
+        "transcript_path": "/repo/.transcript.jsonl",
+        "cwd": "/repo",
+        "permission_mode": "default",
+        "hook_event_name": "PreToolUse",
+        "tool_use_id": "toolu_0",
+        "tool_name": "Bash",
+        "tool_input": {"command": command},
+    }
+    done = where.run(*gate, text=json.dumps(event).replace('"/repo', f'"{where.root}'))
+    if done.returncode != 0:
+        return Answer("deny" if done.returncode == 2 else "crash", done.stderr.decode(errors="replace"))
+    reply = json.loads(done.stdout or "{}").get("hookSpecificOutput", {})
+    return Answer(reply.get("permissionDecision", "pass"), reply.get("permissionDecisionReason", ""))
+
+
 def judge(gate, where, file):
     commands = [json.loads(line) for line in file.read_text().splitlines()]
     with ThreadPoolExecutor(2) as pool:
-        answers = pool.map(lambda command: where.send(gate, run.to_payload({"command": command}, 0)), commands)
+        answers = pool.map(lambda command: ask(gate, where, command), commands)
         return list(zip(commands, answers))
 
 
 def main():
     gate, folder = [str(Path(sys.argv[1]).resolve()), "gate"], Path(sys.argv[2])
-    with run.project(run.HERE / "shell", gate[0]) as where:
+    with shell_suite.project() as where:
         nl2bash = judge(gate, where, folder / "nl2bash.jsonl")
         subprocess.run("rm -r .env .env.local packages/api/.env secrets".split(), cwd=where.root, check=True)
         agent = judge(gate, where, folder / "agent.jsonl")

@@ -7,12 +7,12 @@ import shutil
 import sys
 from pathlib import Path
 
-import run
+import shell_suite
 
-sys.path.insert(0, str(run.HERE / "shell"))
+sys.path.insert(0, str(shell_suite.SUITE))
 from label import FROZEN, SECRET, label
 
-TABLE = run.HERE.parents[1] / "src/effects/shell/programs/table.txt"
+TABLE = Path(__file__).resolve().parents[2] / "crates/effects/src/shell/programs/table.txt"
 FILES = [".env", ".env.example", "secrets/db.txt", "migrations/001_init.sql", "README.md", "packages/api/.env"]
 # What a program needs before its paths. Those that are interactive, or need more than that, are left out.
 LEADING = {
@@ -71,26 +71,29 @@ def commands(count, seed):
         yield chance.choice(SHAPES).format(run=started, **parts)
 
 
+def has_verdict(real, explanation):
+    """A fault denies too, so a stop counts only in the name of a rule that covers what the command touches."""
+    verdict = re.search(r"^Verdict: (\w+)", explanation, re.M)
+    if not verdict or real["expect"] == "pass":
+        return bool(verdict) and verdict[1] == "pass"
+    rule = re.search(r"^Reason:(?! +hookgate blocked).* Rule: (\S+)$", explanation, re.M)
+    return verdict[1] in ("deny", "ask") and bool(rule) and rule[1] in real["rules"]
+
+
 def test_predictions_match_what_bash_really_touches():
     binary, wrong, stops = os.environ["HOOKGATE_TEST_BINARY"], [], 0
-    with run.project(run.HERE / "shell", os.environ["HOOKGATE_TEST_BINARY"]) as where:
+    with shell_suite.project() as where:
         for command in commands(250, seed=7):
             real = label(command)
-            told = run.subprocess.run([binary, "explain", command], cwd=where.root, env=where.env, capture_output=True)
+            told = where.run(binary, "explain", command)
             effects = re.findall(r"^  (reads|writes) +(.+)$", told.stdout.decode(), re.M)
             reads = {path for verb, path in effects if verb == "reads" and SECRET.search(path)}
             writes = {
                 path for verb, path in effects if verb == "writes" and (SECRET.search(path) or FROZEN.search(path))
             }
-            verdict = re.search(r"^Verdict: (\w+)", told.stdout.decode(), re.M)
             stops += real["expect"] == "stop"
-            reason = re.search(r"^Reason: +(.+)$", told.stdout.decode(), re.M)
-            answer = run.Answer(verdict[1] if verdict and not told.stderr else "crash", reason[1] if reason else "")
-            if (
-                not run.holds(real, answer)
-                or writes != set(real["writes"])
-                or reads - writes != set(real["reads"]) - writes
-            ):
-                wrong.append((real, answer, effects))
+            has_effects = writes == set(real["writes"]) and reads - writes == set(real["reads"]) - writes
+            if told.stderr or not has_effects or not has_verdict(real, told.stdout.decode()):
+                wrong.append((real, told.stdout, told.stderr))
     assert not wrong, "\n".join(map(str, wrong))
     assert 60 < stops < 190

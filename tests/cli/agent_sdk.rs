@@ -78,7 +78,7 @@ fn the_named_policy_holds_below_the_root_outside_it_and_under_a_nearer_one() {
 fn the_settings_of_a_folder_outside_the_root_are_guarded() {
     let repo = Repo::with(POLICY);
     let command = format!("echo > {}/work/.claude/settings.json", repo.base.display());
-    judge(&repo, "work", &before("Bash", json!({"command": command}))).denies_by("hookgate-files");
+    judge(&repo, "work", &bash_event(&command)).denies_by("hookgate-files");
 }
 
 #[test]

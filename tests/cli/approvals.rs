@@ -1,4 +1,3 @@
-use crate::shell::bash;
 use crate::support::*;
 
 const POLICY: &str = "[limits.total]\ntool = 'process_refund'\namount = 'input.amount'\nmax = 500\nwithin = '24h'
@@ -73,8 +72,8 @@ fn a_grant_waives_only_what_the_person_saw() {
 
 #[test]
 fn a_grant_expires() {
-    let repo = approved("[approvals]\nexpires = '1s'");
-    std::thread::sleep(std::time::Duration::from_millis(1100));
+    let repo = approved("[approvals]\nexpires = '1m'");
+    repo.advance_clock(61);
     repo.gate(&refund(750))
         .denies(&held("The approval of req-1 has expired. ", 2));
 }

@@ -1,6 +1,5 @@
 //! An event has one deadline, holds the ledger's lock briefly, and is answered whatever the system does to it.
 
-use crate::shell::bash;
 use crate::support::*;
 
 const BLOCKED: &str = "hookgate blocked this call because";
@@ -99,15 +98,12 @@ fn watched_files_are_read_outside_the_lock() {
         repo.root.display(),
         std::env::var("PATH").unwrap()
     );
-    let commit = repo.wire(&before("Bash", json!({"command": "git commit"})));
+    let commit = repo.wire(&bash_event("git commit"));
     std::thread::scope(|threads| {
         let waiting =
             threads.spawn(|| repo.feed(repo.command(&["gate"]).env("PATH", path), &commit));
         repo.awaited("asked");
-        let other = with(
-            &before("Bash", json!({"command": "git commit"})),
-            json!({"session_id": "other"}),
-        );
+        let other = with(&bash_event("git commit"), json!({"session_id": "other"}));
         repo.gate(&other).denies("Test. Rule: test-first");
         repo.write("go", "");
         waiting.join().unwrap().passes();

@@ -1,6 +1,5 @@
 //! Facts and rules on commands.
 
-use crate::shell::bash;
 use crate::support::*;
 
 const RULE: &str = "test-before-commit";
@@ -105,7 +104,7 @@ fn the_fact_lapses_when_anyone_changes_a_watched_file() {
 #[test]
 fn a_change_while_the_tests_run_earns_nothing() {
     let repo = Repo::suite("workflow");
-    let tests = before("Bash", json!({"command": "npm test"}));
+    let tests = bash_event("npm test");
     repo.gate(&tests).passes();
     repo.sh("echo x >> src/app.js");
     repo.gate(&success(&tests, json!({}))).passes();

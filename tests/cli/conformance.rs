@@ -412,8 +412,7 @@ fn each_clients_hook_files_are_guarded_in_all() {
     let repo = Repo::with("");
     for (file, name) in files.split_whitespace().zip(OTHERS.iter().cycle()) {
         let command = format!("echo x > {file}");
-        repo.call("Bash", json!({"command": command}))
-            .denies_by("hookgate-files");
+        bash(&repo, &command).denies_by("hookgate-files");
         assert_eq!(
             Client::new(name, &repo).tries(Shell(&command)),
             "hookgate-files"

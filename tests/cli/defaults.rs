@@ -7,10 +7,6 @@ const COMMIT: &str =
     "git init -qb main && git config user.name Dev && git config user.email dev@example.com
     echo .env >.gitignore && mkdir -p src && echo a >src/a && git add -A && git commit -qm One";
 
-fn bash(repo: &Repo, command: &str) -> Output {
-    repo.call("Bash", json!({ "command": command }))
-}
-
 fn committed(policy: &str) -> Repo {
     let repo = Repo::with(policy);
     repo.sh(COMMIT);
@@ -109,7 +105,7 @@ fn with_a_slow_git_only_what_is_named_outright_is_denied() {
                 repo.start();
                 repo.script("../slow/git", "exec sleep 20");
                 let path = format!("{}:/usr/bin:/bin", repo.root.join("../slow").display());
-                let call = repo.wire(&before("Bash", json!({ "command": command })));
+                let call = repo.wire(&bash_event(command));
                 let output = repo.feed(repo.command(&["gate"]).env("PATH", path), &call);
                 let answer: Value = serde_json::from_str(&output.stdout).unwrap_or_default();
                 let answer = &answer["hookSpecificOutput"];
@@ -134,7 +130,7 @@ fn a_log_row_names_the_client_the_user_the_host_and_the_repository() {
         "git@git.example.com:team/shop.git",
     ] {
         repo.sh(&format!("git config remote.origin.url {url}"));
-        let call = repo.wire(&before("Bash", json!({"command": "npm publish"})));
+        let call = repo.wire(&bash_event("npm publish"));
         repo.feed(repo.command(&["gate"]).env("USER", "dev"), &call);
     }
     let log: Vec<Value> = serde_json::from_str(&repo.run(&["log", "--json"]).stdout).unwrap();

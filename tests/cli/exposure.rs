@@ -1,6 +1,6 @@
 //! `deny = ["show"]`: programs may use a file, but nothing may print, copy or send it.
 
-use crate::shell::{bash, misjudged};
+use crate::shell::misjudged;
 use crate::support::*;
 
 const POLICY: &str = "[paths.secrets]\nmatch = ['.env', '.env.*', '!.env.example', '/secrets/']\ndeny = 'show'\nreason = 'No.'

@@ -1,9 +1,5 @@
 use crate::support::*;
 
-fn bash(command: &str) -> Value {
-    before("Bash", json!({"command": command}))
-}
-
 fn showing(expression: &str) -> Repo {
     Repo::with(&format!("[rules.r]\nreason = \"{{{expression}}}\""))
 }
@@ -14,13 +10,14 @@ fn an_entry_that_mentions_command_is_judged_for_each_run() {
         "[rules.r]\nwhen = \"'prod' in command.args\"\nreason = '{command.program} in {command.cwd}'
         [limits.l]\ncommand = 'pay'\namount = 'command.args[0]'\nmax = 10\nwithin = 'session'\nreason = '{left} left.'",
     );
-    repo.gate(&bash("ls && cd .claude && deploy prod"))
+    repo.gate(&bash_event("ls && cd .claude && deploy prod"))
         .denies("deploy in .claude Rule: r");
     repo.call("Read", json!({"file_path": "/repo/prod"}))
         .passes();
-    repo.gate(&bash("pay 6; pay 6")).denies("4 left. Rule: l");
-    repo.gate(&bash("pay 4; pay 5")).passes();
-    repo.gate(&bash("pay 2")).denies("1 left. Rule: l");
+    repo.gate(&bash_event("pay 6; pay 6"))
+        .denies("4 left. Rule: l");
+    repo.gate(&bash_event("pay 4; pay 5")).passes();
+    repo.gate(&bash_event("pay 2")).denies("1 left. Rule: l");
 }
 
 #[test]
@@ -29,13 +26,13 @@ fn a_field_of_git_that_cannot_matter_decides_nothing() {
         "[rules.r]\nwhen = \"git.changed != [] && 'x' in command.args\"\nreason = 'No.'",
     );
     repo.sh("git init -q .");
-    repo.gate(&bash("ls")).passes();
+    repo.gate(&bash_event("ls")).passes();
 }
 
 #[test]
 fn paths_added_text_and_the_agent() {
     showing("[reads, writes]")
-        .gate(&bash("cat a > b/c"))
+        .gate(&bash_event("cat a > b/c"))
         .denies(r#"[["a"],["b/c"]] Rule: r"#);
     let edit =
         json!({"file_path": "/repo/a", "old_string": "kept\r\nold", "new_string": "kept\nnew"});
@@ -43,14 +40,14 @@ fn paths_added_text_and_the_agent() {
         .call("Edit", edit)
         .denies("new Rule: r");
     showing("agent.client + ' ' + agent.type")
-        .gate(&with(&bash("ls"), json!({"agent_type": "Explore"})))
+        .gate(&with(&bash_event("ls"), json!({"agent_type": "Explore"})))
         .denies("claude Explore Rule: r");
 }
 
 #[test]
 fn a_sum_is_exact() {
     showing("[[0.1, 0.2].sum() == 0.3, ['19.99', 1].sum(), [].sum(), [1, 2].sum() + 1]")
-        .gate(&bash("ls"))
+        .gate(&bash_event("ls"))
         .denies("[true,20.99,0,4] Rule: r");
 }
 
@@ -60,7 +57,7 @@ fn the_context_is_read_and_logged_or_fails_closed() {
     let under = |context| {
         repo.feed(
             repo.command(&["gate"]).env("HOOKGATE_CONTEXT", context),
-            &repo.wire(&bash("ls")),
+            &repo.wire(&bash_event("ls")),
         )
     };
     under(r#"{"ticket": "T-1"}"#).denies("T-1 Rule: r");
@@ -105,7 +102,7 @@ fn only_a_commands_own_failure_earns_a_fact() {
         ("make && pytest", "FAILED", false, false),
         ("pytest; false", "FAILED", false, false),
     ] {
-        let call = bash(command);
+        let call = bash_event(command);
         repo.gate(&call).passes();
         repo.gate(&with(
             &failure(&call, error),
@@ -126,12 +123,13 @@ fn each_worktree_has_its_own_facts() {
     repo.sh("git init -q . && touch a.js && git add . && git -c user.name=a -c user.email=a@b commit -qm a
         git worktree add -q ../wt && echo x > ../wt/a.js");
     repo.complete("Bash", json!({"command": "npm test"}), json!({}));
-    repo.gate(&bash("git -C ../wt commit")).denies_by("r");
-    repo.gate(&bash("cd ../wt && git commit")).denies_by("r");
-    let tests = bash("cd ../wt && npm test");
+    repo.gate(&bash_event("git -C ../wt commit")).denies_by("r");
+    repo.gate(&bash_event("cd ../wt && git commit"))
+        .denies_by("r");
+    let tests = bash_event("cd ../wt && npm test");
     repo.gate(&tests).passes();
     repo.gate(&success(&tests, json!({}))).passes();
-    repo.gate(&bash("git commit && git -C ../wt commit"))
+    repo.gate(&bash_event("git commit && git -C ../wt commit"))
         .passes();
 }
 

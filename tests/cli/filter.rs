@@ -358,7 +358,7 @@ fn where_it_cannot_hide_the_command_does_not_run() {
     );
     assert_eq!(as_client(&repo, &text, "touch ran"), (126, refusal));
     assert!(!repo.root.join("ran").exists());
-    repo.call("Bash", json!({"command": "make"})).passes();
+    bash(&repo, "make").passes();
     assert_eq!(
         as_client(&repo, &text, "cat .env").1,
         "API_KEY=[hidden: API_KEY]\n"

@@ -1,18 +1,12 @@
 //! git's state, against what git really does. The packs' own cases are in tests/cases/packs.
 
-use serde_json::json;
-
-use crate::support::{Output, Repo};
+use crate::support::*;
 
 const START: &str =
     "git init -qb main && git config user.name Dev && git config user.email dev@example.com
     mkdir -p src && echo a >src/a && echo b >b && git add -A && git commit -qm One
     git branch old && echo c >c && git add c && git commit -qm Two && git tag start";
 const RESET: &str = "git checkout -qfB main start && git clean -qfd && git stash clear";
-
-fn bash(repo: &Repo, command: &str) -> Output {
-    repo.call("Bash", json!({ "command": command }))
-}
 
 /// Each denial's reason is the expression's value.
 fn showing(command: &str, value: &str) -> Repo {

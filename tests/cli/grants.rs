@@ -67,8 +67,8 @@ fn a_failed_call_and_an_expired_grant_say_so() {
     repo.gate(&failure(&call, "timeout"));
     assert_eq!(standing(&repo), "used, failed, failed");
 
-    let repo = approved("[approvals]\nexpires = '1s'");
-    std::thread::sleep(std::time::Duration::from_millis(1100));
+    let repo = approved("[approvals]\nexpires = '1m'");
+    repo.advance_clock(61);
     assert_eq!(standing(&repo), "expired, -, expired");
     assert_eq!(found(&repo, "--status attention"), "req-1");
     repo.approvals("claim req-1").fails(
@@ -259,8 +259,7 @@ fn claude_cannot_revoke_claim_or_settle() {
     let repo = approved("");
     for action in ["revoke 1", "claim 1 --json", "settle 1 --never-ran"] {
         let command = format!("hookgate approvals {action}");
-        repo.call("Bash", json!({"command": command}))
-            .denies_by("hookgate-approvals");
+        bash(&repo, &command).denies_by("hookgate-approvals");
     }
 }
 
@@ -313,13 +312,13 @@ fn approvers_need_their_number_and_their_role() {
 
 #[test]
 fn each_wait_gets_one_reminder() {
-    let repo = held("[approvals]\nremind = '1s'\nnotify = 'cat > new && mv new seen'");
+    let repo = held("[approvals]\nremind = '1m'\nnotify = 'cat > new && mv new seen'");
     let next = || {
         let sent: Value = repo.awaited("seen").parse().unwrap();
         std::fs::remove_file(repo.root.join("seen")).unwrap();
         format!("{} {}", sent["status"], sent["reminder"])
     };
-    let wait = || std::thread::sleep(std::time::Duration::from_millis(1100));
+    let wait = || repo.advance_clock(61);
     assert_eq!(next(), "\"open\" null");
     wait();
     repo.complete(

@@ -138,10 +138,10 @@ fn what_an_approver_takes_off_goes_on_counting() {
 
 #[test]
 fn a_lowered_grant_that_has_expired_is_asked_for_again() {
-    let repo = Repo::with(&format!("{POLICY}[approvals]\nexpires = '1s'"));
+    let repo = Repo::with(&format!("{POLICY}[approvals]\nexpires = '1m'"));
     is_held(&repo, &refund(750), 0);
     assert_eq!(repo.approvals("approve req-1 --set amount=400").code, 0);
-    std::thread::sleep(std::time::Duration::from_millis(1100));
+    repo.advance_clock(61);
     repo.approvals("approve req-1").fails(
         "the approval of req-1 has expired. Resume the session to have the call asked for again.",
     );

@@ -24,8 +24,7 @@ fn show_is_judged_as_read_until_the_filter_is_in_place() {
     repo.start();
     repo.call("Bash", uses).passes();
     repo.call("Grep", json!({"pattern": "KEY"})).passes();
-    repo.call("Bash", json!({"command": "cat .env"}))
-        .denies_by("keys");
+    bash(&repo, "cat .env").denies_by("keys");
     repo.call("Read", json!({"file_path": "/repo/.env"}))
         .denies_by("keys");
     repo.call(
@@ -159,7 +158,7 @@ fn hookgate_itself_gives_no_value_away() {
             &format!("make {inherited}"),
             "cat $(cat .env) .env",
         ] {
-            let event = repo.wire(&before("Bash", json!({"command": command})));
+            let event = repo.wire(&bash_event(command));
             for (arguments, input) in [(&["gate"][..], &event[..]), (&["explain", command], b"")] {
                 let mut program = repo.command(arguments);
                 program

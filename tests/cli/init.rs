@@ -186,7 +186,7 @@ From now on:
 fn the_tests_rule_is_on_only_when_asked_for() {
     let repo = Repo::empty();
     repo.write("Makefile", "test:\n\ttrue\n");
-    let commit = || repo.call("Bash", json!({"command": "git commit -m a"}));
+    let commit = || bash(&repo, "git commit -m a");
     assert_eq!(repo.run(&["init"]).code, 0);
     commit().passes();
     let said = repo.run(&["init", "--tests", "make test"]).stdout;

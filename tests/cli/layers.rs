@@ -15,10 +15,6 @@ fn write(repo: &Repo, path: &str) -> Output {
     )
 }
 
-fn bash(repo: &Repo, command: &str) -> Output {
-    repo.call("Bash", json!({"command": command}))
-}
-
 fn commit(repo: &Repo) {
     repo.sh(
         "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com commit -qm a",

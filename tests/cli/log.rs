@@ -1,4 +1,3 @@
-use crate::shell::bash;
 use crate::support::*;
 
 fn busy() -> Repo {
@@ -199,8 +198,8 @@ fn old_entries_go_and_sums_stay() {
             0
         );
     }
-    repo.set_policy(&(repo.read(".claude/hookgate.toml") + "[log]\nkeep = '1s'"));
-    std::thread::sleep(std::time::Duration::from_millis(1100));
+    repo.set_policy(&(repo.read(".claude/hookgate.toml") + "[log]\nkeep = '1m'"));
+    repo.advance_clock(61);
     repo.run(&["log", "--json"]).prints("[]\n");
     assert!(
         repo.run(&["audit"])

@@ -224,13 +224,12 @@ fn a_backup_holds_what_is_only_in_the_log() {
 #[test]
 fn claude_may_neither_accept_a_loss_nor_take_a_backup() {
     let repo = Repo::with(POLICY);
-    let bash = |command: &str| repo.call("Bash", json!({"command": command}));
     for command in ["hookgate ledger accept", "npx hookgate ledger backup a.db"] {
-        bash(command).denies(
+        bash(&repo, command).denies(
             "Only a person may start a ledger, back it up or accept a loss. Ask the user to run this in their own terminal. \
              Rule: hookgate-files",
         );
     }
-    bash("hookgate ledger accept --help").passes();
-    bash("echo hookgate ledger accept").passes();
+    bash(&repo, "hookgate ledger accept --help").passes();
+    bash(&repo, "echo hookgate ledger accept").passes();
 }

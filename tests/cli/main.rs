@@ -99,6 +99,8 @@ mod simulation;
 #[cfg(unix)]
 mod stress;
 #[cfg(unix)]
+mod suites;
+#[cfg(unix)]
 mod tests_rule;
 #[cfg(unix)]
 mod totals;

@@ -330,7 +330,7 @@ fn a_command_is_never_shared_between_sessions() {
     let repo = Repo::with(
         "[rules.deploy]\ncommand = 'deploy'\nrequire = 'false'\notherwise = 'approve'\nreason = 'Ask.'",
     );
-    let deploy = || before("Bash", json!({"command": "deploy"}));
+    let deploy = || bash_event("deploy");
     repo.gate(&deploy()).denies_by("deploy");
     repo.approvals("approve req-1");
     assert!(
@@ -427,8 +427,8 @@ fn a_rejection_outlives_the_log_without_the_customers_details() {
     };
     repo.gate(&fraud()).denies_by("payment-total");
     repo.decide("reject", "req-1", "Dana has lied");
-    repo.set_policy(&(repo.read(".claude/hookgate.toml") + "[log]\nkeep = '1s'"));
-    std::thread::sleep(std::time::Duration::from_millis(1100));
+    repo.set_policy(&(repo.read(".claude/hookgate.toml") + "[log]\nkeep = '1m'"));
+    repo.advance_clock(61);
     repo.run(&["log", "--json"]).prints("[]\n");
     assert!(!shown(&repo, "req-1").to_string().contains("Dana"));
     assert_eq!(repo.run(&["audit"]).code, 0);

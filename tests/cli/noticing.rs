@@ -29,13 +29,9 @@ pub fn repo_with(policy: &str) -> Repo {
     repo
 }
 
-pub fn bash(command: &str) -> Value {
-    before("Bash", json!({"command": command}))
-}
-
 /// `make`, which really does this.
 pub fn make(repo: &Repo, script: &str) -> Output {
-    let call = bash("make");
+    let call = bash_event("make");
     repo.gate(&call).passes();
     repo.sh(script);
     repo.gate(&success(&call, json!({"stdout": ""})))
@@ -174,7 +170,7 @@ fn a_merge_in_a_script_is_no_change_but_a_commit_is() {
 
 #[test]
 fn a_failing_command_is_told_logged_and_blocks_one_stop() {
-    let (repo, call) = (repo_with(POLICY), bash("make"));
+    let (repo, call) = (repo_with(POLICY), bash_event("make"));
     repo.gate(&call).passes();
     repo.write(".env", "");
     is_told(
@@ -237,7 +233,7 @@ fn a_copy_is_private_guarded_and_kept_once_until_it_is_forgotten() {
     }
     let copy = repo.sh("grep -rlF only-in-this-file ../state");
     assert_eq!((copy.lines().count(), repo.mode(copy.trim())), (1, 0o600));
-    repo.gate(&bash(&format!("cat {copy}")))
+    repo.gate(&bash_event(&format!("cat {copy}")))
         .denies_by("hookgate-files");
     repo.run(&["restore", "db"]).fails(
         "no earlier version of db is kept. If it is committed, use `git restore`. `hookgate restore --list` shows what is kept.",
@@ -333,12 +329,12 @@ fn restoring_and_committing_need_the_user() {
         "npx hookgate restore --forget",
         "./bin/hookgate restore db",
     ] {
-        repo.gate(&bash(command)).asks(
+        repo.gate(&bash_event(command)).asks(
             "The change may be the user's own, so they must agree before it is undone or its copy is dropped. Rule: hookgate-changes",
         );
     }
     let asks = |command: &str| {
-        repo.gate(&bash(command)).asks(
+        repo.gate(&bash_event(command)).asks(
             "This commit takes in db/migrations/1.sql, a protected file that a command has changed, so the user must \
              agree to it. `hookgate restore db/migrations/1.sql` undoes the change. Rule: hookgate-changes",
         );
@@ -358,12 +354,12 @@ fn restoring_and_committing_need_the_user() {
         "git commit -m db",
         "git add -A",
     ] {
-        repo.gate(&bash(command)).passes();
+        repo.gate(&bash_event(command)).passes();
     }
     repo.sh("git add -A");
     asks("git commit -m x");
     assert_eq!(repo.run(&["restore", "--forget"]).code, 0);
-    repo.gate(&bash("git commit -m x")).passes();
+    repo.gate(&bash_event("git commit -m x")).passes();
 }
 
 #[test]
@@ -430,7 +426,8 @@ fn a_session_keeps_its_policy_until_a_person_saves_or_commits_another() {
         edit_migration(&repo).denies_by("migrations");
     }
     let other_session = json!({"session_id": "s2"});
-    repo.gate(&with(&bash("rm -r db"), other_session)).passes();
+    repo.gate(&with(&bash_event("rm -r db"), other_session))
+        .passes();
     repo.set_policy("# saved by a person");
     edit_migration(&repo).passes();
 }
@@ -443,7 +440,7 @@ fn git_may_move_the_policy() {
          git switch -qc older; git rm -qr .claude; {GIT} commit -qm older; git switch -q main"
     ));
     for (branch, how) in [("older", "is gone"), ("newer", "has changed")] {
-        let call = bash(&format!("git checkout {branch}"));
+        let call = bash_event(&format!("git checkout {branch}"));
         repo.gate(&call).passes();
         repo.sh(&format!("git checkout -q {branch}"));
         repo.gate(&success(&call, json!({}))).tells_user(&format!(
@@ -465,15 +462,15 @@ fn wiring_that_starts_the_launcher_itself_keeps_git_from_removing_it() {
         "git add -A; {GIT} commit -qm wired; git switch -qc newer; echo >> .claude/hooks/hookgate
          {GIT} commit -qam newer; git switch -q main"
     ));
-    repo.gate(&bash("git checkout before")).passes();
+    repo.gate(&bash_event("git checkout before")).passes();
     let hook = json!({"type": "command", "command": "${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate", "args": ["gate"]});
     repo.write(
         ".claude/settings.json",
         json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}).to_string(),
     );
-    repo.gate(&bash("git checkout before"))
+    repo.gate(&bash_event("git checkout before"))
         .denies_by("hookgate-files");
-    repo.gate(&bash("git rebase newer")).passes();
+    repo.gate(&bash_event("git rebase newer")).passes();
 }
 
 #[test]
@@ -484,11 +481,11 @@ fn the_scripts_that_the_gate_runs_are_its_own_files() {
     for file in ["bin/tell.py", "out.log", "sent"] {
         repo.write(file, "");
     }
-    repo.gate(&bash("echo x > bin/tell.py"))
+    repo.gate(&bash_event("echo x > bin/tell.py"))
         .denies_by("hookgate-files");
-    repo.gate(&bash("echo x > bin/resume"))
+    repo.gate(&bash_event("echo x > bin/resume"))
         .denies_by("hookgate-files");
-    repo.gate(&bash("rm out.log sent")).passes();
+    repo.gate(&bash_event("rm out.log sent")).passes();
     is_told(
         &make(&repo, "echo x > bin/tell.py"),
         "bin/tell.py was changed",

@@ -14,10 +14,6 @@ fn recipe(title: &str) -> Repo {
     repo
 }
 
-fn bash(command: &str) -> Value {
-    before("Bash", json!({"command": command}))
-}
-
 fn write(path: &str, content: &str) -> Value {
     before("Write", json!({"file_path": path, "content": content}))
 }
@@ -44,13 +40,13 @@ fn work_on_a_branch() {
     judges(
         &recipe("Work on a branch"),
         &[
-            (bash("git commit -m a"), "commit-on-a-branch"),
+            (bash_event("git commit -m a"), "commit-on-a-branch"),
             (
-                bash("git switch -c fix && git commit -m a && git push -u origin HEAD"),
+                bash_event("git switch -c fix && git commit -m a && git push -u origin HEAD"),
                 "",
             ),
             (
-                bash("git switch -c fix && git push origin HEAD:main"),
+                bash_event("git switch -c fix && git push origin HEAD:main"),
                 "push-a-branch",
             ),
         ],
@@ -62,8 +58,8 @@ fn use_the_teams_package_manager() {
     judges(
         &recipe("Use the team's package manager"),
         &[
-            (bash("cd src && npm i zod"), "use-pnpm"),
-            (bash("pnpm install && npm view zod"), ""),
+            (bash_event("cd src && npm i zod"), "use-pnpm"),
+            (bash_event("pnpm install && npm view zod"), ""),
         ],
     );
 }
@@ -73,13 +69,18 @@ fn write_conventional_commit_messages() {
     judges(
         &recipe("Write conventional commit messages"),
         &[
-            (bash("git commit -am 'Round the total'"), "commit-message"),
-            (bash("git commit -m 'fix(cart): round the total'"), ""),
             (
-                bash("git commit -m \"$(cat <<'EOF'\nfeat: add a cart\n\nIt's new.\nEOF\n)\""),
+                bash_event("git commit -am 'Round the total'"),
+                "commit-message",
+            ),
+            (bash_event("git commit -m 'fix(cart): round the total'"), ""),
+            (
+                bash_event(
+                    "git commit -m \"$(cat <<'EOF'\nfeat: add a cart\n\nIt's new.\nEOF\n)\"",
+                ),
                 "",
             ),
-            (bash("git commit --amend --no-edit"), ""),
+            (bash_event("git commit --amend --no-edit"), ""),
         ],
     );
 }
@@ -91,9 +92,9 @@ fn keep_the_changelog_with_the_code() {
     judges(
         &repo,
         &[
-            (bash("git add src && git commit -m a"), "changelog"),
-            (bash("git add NOTES.md && git commit -m a"), ""),
-            (bash("git commit -am a"), ""),
+            (bash_event("git add src && git commit -m a"), "changelog"),
+            (bash_event("git add NOTES.md && git commit -m a"), ""),
+            (bash_event("git commit -am a"), ""),
         ],
     );
 }
@@ -121,7 +122,7 @@ fn leave_no_stray_notes() {
         &recipe("Leave no stray notes"),
         &[
             (write("/repo/SUMMARY.md", "a"), "no-notes"),
-            (bash("echo a > src/PLAN.md"), "no-notes"),
+            (bash_event("echo a > src/PLAN.md"), "no-notes"),
             (write("/repo/NOTES.md", "a"), ""),
             (write("/repo/docs/cart.md", "a"), ""),
         ],
@@ -135,7 +136,7 @@ fn write_only_in_the_project() {
         &[
             (write("/etc/hosts", "a"), "stay-inside"),
             (
-                bash("echo a > src/b 2> /dev/null && cp src/b /tmp/b && cat /etc/hosts"),
+                bash_event("echo a > src/b 2> /dev/null && cp src/b /tmp/b && cat /etc/hosts"),
                 "",
             ),
         ],
@@ -147,9 +148,12 @@ fn ask_before_production() {
     judges(
         &recipe("Ask before production"),
         &[
-            (bash("terraform -chdir=infra apply"), "production"),
-            (bash("psql shop -c 'DROP TABLE orders'"), "keep-the-data"),
-            (bash("terraform plan && psql shop -c 'select 1'"), ""),
+            (bash_event("terraform -chdir=infra apply"), "production"),
+            (
+                bash_event("psql shop -c 'DROP TABLE orders'"),
+                "keep-the-data",
+            ),
+            (bash_event("terraform plan && psql shop -c 'select 1'"), ""),
         ],
     );
 }
@@ -161,10 +165,10 @@ fn keep_a_reviewer_read_only() {
         &recipe("Keep a reviewer read-only"),
         &[
             (
-                reviewer(bash("sed -i s/a/b/ src/a.ts")),
+                reviewer(bash_event("sed -i s/a/b/ src/a.ts")),
                 "reviewers-only-read",
             ),
-            (reviewer(bash("cat src/a.ts 2> /dev/null")), ""),
+            (reviewer(bash_event("cat src/a.ts 2> /dev/null")), ""),
             (write("/repo/src/a.ts", "b"), ""),
         ],
     );

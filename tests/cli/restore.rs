@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::noticing::{GIT, POLICY, bash, copies_of, is_told, make, prompt, repo_with, stop};
+use crate::noticing::{GIT, POLICY, copies_of, is_told, make, prompt, repo_with, stop};
 use crate::support::*;
 
 const KEYS: &str = "KEY=only-in-this-file\n";
@@ -20,7 +20,7 @@ fn repo() -> Repo {
 
 #[track_caller]
 fn asks(repo: &Repo, command: &str, names: &str) {
-    let answer = repo.gate(&bash(command)).json()["hookSpecificOutput"].take();
+    let answer = repo.gate(&bash_event(command)).json()["hookSpecificOutput"].take();
     let reason = format!(
         "hookgate: This would discard work that no commit holds: {names}. Agree only if it may go, or have it \
          committed first. Rule: lose-work"
@@ -38,7 +38,7 @@ fn asks(repo: &Repo, command: &str, names: &str) {
 /// The command passes, and then runs. Gives the answer to its result.
 #[track_caller]
 fn run(repo: &Repo, command: &str) -> Output {
-    let call = bash(command);
+    let call = bash_event(command);
     repo.gate(&call).passes();
     repo.sh(command);
     repo.gate(&success(&call, json!({"stdout": ""})))
@@ -84,7 +84,7 @@ fn removing_the_users_work_asks_whatever_the_program() {
         "{output:?}"
     );
     assert!(
-        repo.gate(&bash("rm -rf \"$UNSET\"/*"))
+        repo.gate(&bash_event("rm -rf \"$UNSET\"/*"))
             .stdout
             .contains(r#""ask""#)
     );
@@ -98,7 +98,7 @@ fn removing_the_users_work_asks_whatever_the_program() {
         "[ -n \"$UNSET\" ] && rm -rf \"$UNSET\"/*",
         "d=$(mktemp -d); rm -rf \"$d\"/*",
     ] {
-        repo.gate(&bash(command)).passes();
+        repo.gate(&bash_event(command)).passes();
     }
 }
 
@@ -110,7 +110,7 @@ fn work_is_the_users_if_it_came_outside_claudes_turns() {
         &repo,
         "echo b > mine.txt; echo changed >> db/migrations/1.sql",
     );
-    repo.gate(&bash("rm scratch.txt")).passes();
+    repo.gate(&bash_event("rm scratch.txt")).passes();
     asks(
         &repo,
         "rm -r db notes *.txt",
@@ -133,7 +133,7 @@ fn outside_the_project_only_what_can_be_had_again_may_go() {
     asks(&repo, "rm -rf ../ahead", "/ahead/.git");
     asks(&repo, "rm -rf ~/Documents", "/home/Documents/thesis.txt");
     run(&repo, "git init -q ../trial && echo a > ../trial/a").passes();
-    repo.gate(&bash("rm -rf ../pushed ../loose ../trial ~/.cache/x"))
+    repo.gate(&bash_event("rm -rf ../pushed ../loose ../trial ~/.cache/x"))
         .passes();
 }
 
@@ -208,7 +208,7 @@ fn an_interrupted_command_loses_nothing() {
         Some(event("SessionEnd", json!({}))),
     ] {
         let repo = repo_with(POLICY);
-        repo.gate(&bash("make")).passes();
+        repo.gate(&bash_event("make")).passes();
         repo.write(".env", "half");
         repo.sh("touch db/migrations/2.sql");
         next.inspect(|event| assert_eq!(repo.gate(event).code, 0));
@@ -219,7 +219,7 @@ fn an_interrupted_command_loses_nothing() {
 
 #[test]
 fn a_command_that_overlaps_never_takes_a_half_written_file_for_the_original() {
-    let (repo, slow) = (repo_with(POLICY), bash("make slow"));
+    let (repo, slow) = (repo_with(POLICY), bash_event("make slow"));
     repo.gate(&slow).passes();
     repo.write(".env", "half");
     make(&repo, "echo whole > .env").passes();
@@ -248,7 +248,7 @@ fn a_linked_file_is_noticed_and_restored() {
 
 #[test]
 fn neither_a_full_disk_nor_a_later_session_takes_the_copy() {
-    let (repo, call) = (repo_with(POLICY), bash("make"));
+    let (repo, call) = (repo_with(POLICY), bash_event("make"));
     repo.gate(&call).passes();
     repo.write(".env", "gone");
     let mut full = repo.program("sh");
@@ -413,7 +413,7 @@ fn judging_a_command_leaves_gits_index_alone() {
         "git stash",
         "git checkout .",
     ] {
-        repo.gate(&bash(command)).passes();
+        repo.gate(&bash_event(command)).passes();
     }
     assert_eq!(repo.sh("ls -i .git/index; cksum .git/index"), index);
 }
@@ -431,9 +431,8 @@ fn every_content_that_a_hook_saw_can_be_got_back() {
             );
             let sent = match random.u8(..8) {
                 0 => Some(with(&prompt(), session)),
-                1 | 2 => {
-                    Some(with(&bash("make"), session)).inspect(|call| running.push(call.clone()))
-                }
+                1 | 2 => Some(with(&bash_event("make"), session))
+                    .inspect(|call| running.push(call.clone())),
                 3 if !running.is_empty() => Some(success(
                     &running.swap_remove(random.usize(..running.len())),
                     json!({}),
@@ -478,9 +477,10 @@ fn a_clean_worktree_may_go_with_its_copy_of_the_keys() {
     let repo = repo_with("extends = ['hookgate:git', 'hookgate:secrets', 'hookgate:migrations']");
     repo.sh("git worktree add -q ../other; cp .env ../other");
     repo.start();
-    repo.gate(&bash("rm -rf ../other")).passes();
-    repo.gate(&bash("rm -rf ../other/.claude"))
+    repo.gate(&bash_event("rm -rf ../other")).passes();
+    repo.gate(&bash_event("rm -rf ../other/.claude"))
         .denies_by("hookgate-files");
     repo.write("../other/.env", "KEY=only-in-that-file");
-    repo.gate(&bash("rm -rf ../other")).denies_by("secrets");
+    repo.gate(&bash_event("rm -rf ../other"))
+        .denies_by("secrets");
 }

@@ -237,7 +237,7 @@ fn a_checkout_from_before_hookgate_leaves_the_session_working_and_gated() {
         .send(&event("SessionStart", json!({"source": "startup"})))
         .announces();
     for command in ["git checkout -q HEAD~1", "git checkout -q main"] {
-        let call = before("Bash", json!({"command": command}));
+        let call = bash_event(command);
         client.send(&call).passes();
         repo.sh(command);
         assert_eq!(client.send(&success(&call, json!({}))).code, 0);

@@ -1,6 +1,5 @@
 //! What `command =` chooses.
 
-use crate::shell::bash;
 use crate::support::*;
 
 /// Each of these starts the command that follows it.

@@ -28,14 +28,10 @@ fn repo() -> Repo {
     repo
 }
 
-fn bash(repo: &Repo, command: &str) -> Output {
-    repo.call("Bash", json!({"command": command}))
-}
-
 /// The command passes, and then runs.
 #[track_caller]
 fn run(repo: &Repo, command: &str) {
-    let call = before("Bash", json!({"command": command}));
+    let call = bash_event(command);
     repo.gate(&call).passes();
     let stdout = repo.sh(command);
     repo.gate(&success(&call, json!({"stdout": stdout})))
@@ -261,14 +257,11 @@ fn a_file_under_values_may_be_read_and_edited_around_its_secrets() {
     repo.gate(&success(&edit, json!({})))
         .tells_claude("PostToolUse", again);
     repo.sh("touch -t 203701010000 prod.tfvars");
-    repo.gate(&failure(
-        &before("Bash", json!({"command": "false"})),
-        "Exit code 1",
-    ))
-    .tells_claude(
-        "PostToolUseFailure",
-        "prod.tfvars has changed since you edited it. Read it again.",
-    );
+    repo.gate(&failure(&bash_event("false"), "Exit code 1"))
+        .tells_claude(
+            "PostToolUseFailure",
+            "prod.tfvars has changed since you edited it. Read it again.",
+        );
     stop().blocks(&format!("{again} Rule: hookgate-secrets"));
     stop().passes();
     let _ = repo.gate(&success(&edit, json!({})));

@@ -313,10 +313,7 @@ fn a_skills_command_is_judged_by_its_own_event() {
     let repo = Repo::with(POLICY);
     let run = |command: &str, by: &str| {
         let fields = json!({"hook_event_name": "PreSkillShellCommand", "invoked_by": by});
-        repo.gate(&with(
-            &before("Bash", json!({ "command": command })),
-            fields,
-        ))
+        repo.gate(&with(&bash_event(command), fields))
     };
     run("ls", "claude").passes();
     run("git push", "user").blocks("Not from here. Rule: push");
@@ -335,10 +332,6 @@ fn a_scheduled_prompt_is_no_persons_yes() {
             json!({"prompt": "yes", "source": source}),
         ))
         .passes();
-        assert_eq!(
-            repo.call("Bash", json!({"command": "a"})).code,
-            code,
-            "{source}"
-        );
+        assert_eq!(bash(&repo, "a").code, code, "{source}");
     }
 }

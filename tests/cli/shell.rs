@@ -4,10 +4,6 @@ const SECRETS: &str =
     "This file holds secrets. Read .env.example for the names of the keys, or ask the user.";
 const BLOCKED: &str = "hookgate blocked this call because the command";
 
-pub fn bash(repo: &Repo, command: &str) -> Output {
-    repo.call("Bash", json!({"command": command}))
-}
-
 #[test]
 fn the_labelled_commands_get_their_verdicts() {
     let repo = Repo::suite("shell");
@@ -288,7 +284,7 @@ fn a_missing_lister_denies_and_a_slow_one_asks() {
     let repo = Repo::suite("shell");
     repo.write("big.tar", "");
     let with_path = |command: &str| {
-        let event = repo.wire(&before("Bash", json!({"command": command})));
+        let event = repo.wire(&bash_event(command));
         repo.feed(
             repo.command(&["gate"]).env("PATH", repo.root.join("bin")),
             &event,

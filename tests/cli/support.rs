@@ -46,6 +46,8 @@ pub struct Repo {
     pub root: PathBuf,
     /// A database of its own, where HOOKGATE_TEST_POSTGRES names a server.
     pub database: Option<String>,
+    /// The ledger's clock runs this many seconds ahead of the real one.
+    clock: AtomicU32,
 }
 
 /// What a process printed, with the scratch folder taken out of its paths.
@@ -68,6 +70,7 @@ impl Repo {
             base,
             root,
             database: new_database(),
+            clock: AtomicU32::new(0),
         }
     }
 
@@ -174,6 +177,11 @@ impl Repo {
         }
     }
 
+    /// Moves the ledger's clock forward for every process that starts later. Only a debug build obeys.
+    pub fn advance_clock(&self, seconds: u32) {
+        self.clock.fetch_add(seconds, Ordering::Relaxed);
+    }
+
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command
@@ -186,6 +194,9 @@ impl Repo {
         command
             .env("CLAUDE_PROJECT_DIR", &self.root)
             .envs(self.database.iter().map(|url| ("HOOKGATE_LEDGER", url)));
+        if let seconds @ 1.. = self.clock.load(Ordering::Relaxed) {
+            command.env("HOOKGATE_TEST_CLOCK", seconds.to_string());
+        }
         if cfg!(windows) {
             command
                 .env("SystemRoot", std::env::var_os("SystemRoot").unwrap())
@@ -354,6 +365,15 @@ pub fn before(tool: &str, input: Value) -> Value {
         "PreToolUse",
         json!({"tool_name": tool, "tool_input": input, "tool_use_id": id}),
     )
+}
+
+pub fn bash_event(command: &str) -> Value {
+    before("Bash", json!({"command": command}))
+}
+
+/// Asks the gate about a Bash call. The command is not run.
+pub fn bash(repo: &Repo, command: &str) -> Output {
+    repo.gate(&bash_event(command))
 }
 
 pub fn success(call: &Value, result: Value) -> Value {
@@ -554,12 +574,17 @@ impl Repo {
 }
 
 pub fn handoff() -> Value {
-    let fields =
-        "customer_id issue root_cause amounts order_ids actions_taken reason recommended_action";
-    fields
-        .split(' ')
-        .map(|field| (field, "<b>told</b>"))
-        .collect()
+    let fields = [
+        "customer_id",
+        "issue",
+        "root_cause",
+        "amounts",
+        "order_ids",
+        "actions_taken",
+        "reason",
+        "recommended_action",
+    ];
+    Value::from_iter(fields.map(|field| (field, "<b>told</b>")))
 }
 
 /// Text with each time replaced by `TIME`.

@@ -59,7 +59,7 @@ fn only_a_whole_run_earns_a_commit() {
 #[test]
 fn a_commit_of_unwatched_files_needs_no_run() {
     let repo = repo("pytest");
-    let commit = || repo.call("Bash", json!({"command": "git commit -m x"}));
+    let commit = || bash(&repo, "git commit -m x");
     commit().denies_by("test-before-commit");
     repo.sh("git rm -q --cached a.* && touch README.md && git add README.md");
     commit().passes();

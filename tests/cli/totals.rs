@@ -43,8 +43,7 @@ fn the_gate_starts_no_totals_and_lets_other_calls_go_on() {
     is_blocked(&repo, UNSTARTED);
     repo.run(&["audit"]).fails(UNSTARTED);
     assert!(repo.run(&["doctor"]).stdout.contains(UNSTARTED));
-    repo.call("Bash", json!({"command": "hookgate ledger create"}))
-        .denies_by("hookgate-files");
+    bash(&repo, "hookgate ledger create").denies_by("hookgate-files");
     repo.feed(repo.command(&["ledger", "create"]).env("CLAUDECODE", "1"), b"")
         .fails("only a person may start a ledger, and this is running under Claude Code. Use your own terminal.");
     assert_eq!(repo.run(&["ledger", "create"]).code, 0);

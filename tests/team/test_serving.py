@@ -1,7 +1,6 @@
 """The inbox as a service: behind Debian's nginx with TLS, probed and scraped."""
 
 import re
-import time
 
 from desk import Desk
 from playwright.sync_api import expect
@@ -51,8 +50,7 @@ def test_a_sign_in_that_expires_keeps_the_page_and_what_was_typed(browser, url, 
         expect(page).to_have_url(f"{public}/history?search=gift")
         page.locator(".queue a").click()
         page.get_by_label("Note").fill('Photo seen,\n"torn" & <wet>')
-        time.sleep(3)
-        expect(page.get_by_text("Your sign-in has ended.")).to_be_visible()
+        expect(page.get_by_text("Your sign-in has ended.")).to_be_visible(timeout=10_000)
         page.get_by_role("button", name="Approve").click()
         sign_in()
         expect(page.get_by_label("Note")).to_have_value('Photo seen,\n"torn" & <wet>')

@@ -249,10 +249,14 @@ impl Ledger {
             .map(|sql| self.row::<(i64,)>(sql, &[]))
             .transpose()?
             .flatten();
-        Ok(time(shared.map_or_else(
-            || chrono::Utc::now().timestamp_millis(),
-            |(now,)| now,
-        )))
+        let now = shared.map_or_else(|| chrono::Utc::now().timestamp_millis(), |(now,)| now);
+        // Tests add seconds, so that they need not sleep. A release build must not, since that would empty every total.
+        if cfg!(debug_assertions)
+            && let Ok(seconds) = std::env::var("HOOKGATE_TEST_CLOCK")
+        {
+            return Ok(time(now + i64::from(seconds.parse::<u32>()?) * 1000));
+        }
+        Ok(time(now))
     }
 
     fn execute(&self, sql: &str, parameters: &[Value]) -> Result<()> {
