@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("packages")
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from client.conftest import project, tools  # noqa: E402, F401

@@ -1,62 +1,38 @@
+"""Installs each package for this system, and sees it deny a call."""
+
 import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
+from packages import (
+    BINARIES,
+    CRATE,
+    DIST,
+    READ_SECRET,
+    ROOT,
+    assert_checksums_and_static,
+    assert_denies,
+    init,
+    run,
+    unpack,
+)
 
-ROOT = Path(__file__).resolve().parents[2]
-DIST = Path(os.environ["HOOKGATE_TEST_DIST"])
 POLICY = (ROOT / "settings-templates/coding/hookgate.toml").read_text()
-READ_SECRET = ("Read", {"file_path": "{project}/.env"})
-
-
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-CRATE = json.loads(run("cargo", "metadata", "--no-deps", "--format-version=1", cwd=ROOT))["packages"][0]
-BINARIES = {target["name"] for target in CRATE["targets"] if target["kind"] == ["bin"]}
 NPM_MAIN = DIST / f"x64/hookgate-{CRATE['version']}.tgz"
 NPM_NATIVE = DIST / f"x64/hookgate-linux-x64-{CRATE['version']}.tgz"
-
-
-def unpack(shop, name, build="x64"):
-    (archive,) = (DIST / build).glob(f"{name}-{CRATE['version']}-*.tar.gz")
-    run("tar", "-xzf", archive, "-C", shop.base)
-    return shop.base / archive.name.removesuffix(".tar.gz")
 
 
 def npm_install(shop, *arguments):
     environment = {"PATH": os.environ["PATH"], "HOME": shop.home}
     options = ["--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts"]
     run("npm", "install", *options, *arguments, cwd=shop.root, env=environment)
-
-
-def init(shop, folder):
-    assert BINARIES <= {file.name for file in folder.iterdir()}
-    shop.isolated("env", f"PATH={shop.tools}/bin:{shop.path}", folder / "hookgate", "init")
-
-
-def assert_denies(shop, options=()):
-    """In the real client, with a `node` that only fails, so that a hook which starts Node gives no verdict."""
-    trap = shop.base / "trap"
-    trap.mkdir()
-    (trap / "node").symlink_to("/bin/false")
-    shop.path = f"{trap}:{shop.path}"
-    played = shop.play(READ_SECRET, ("Write", {"file_path": "{project}/a.txt", "content": "a"}), options=options)
-    assert "This file holds secrets." in played["calls"][0]["result"]
-    assert "swordfish" not in json.dumps(played)
-    assert (shop.root / "a.txt").exists()
 
 
 @pytest.fixture
@@ -73,6 +49,7 @@ def registry():
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         address = f"http://127.0.0.1:{server.server_port}"
+        # The arm64 package is there only after `.ci/release others`.
         for file in (NPM_MAIN, NPM_NATIVE, *DIST.glob("arm64/hookgate-linux-*.tgz")):
             with tarfile.open(file) as package:
                 manifest = json.load(package.extractfile("package/package.json"))
@@ -85,14 +62,8 @@ def registry():
         server.shutdown()
 
 
-@pytest.mark.parametrize("build", ["x64", "arm64"])
-def test_each_file_has_its_checksum_and_each_binary_is_static(shop, build):
-    sums = [f"{file.name}.sha256" for file in (DIST / build).iterdir() if file.suffix != ".sha256"]
-    assert len(sums) == 5
-    run("sha256sum", "--check", *sums, cwd=DIST / build)
-    folder = unpack(shop, "hookgate", build)
-    for binary in BINARIES:
-        assert "INTERP" not in run("readelf", "--program-headers", folder / "bin" / binary)
+def test_each_file_has_its_checksum_and_each_binary_is_static(shop):
+    assert_checksums_and_static(shop, "x64")
 
 
 def test_archive(shop):
@@ -151,20 +122,6 @@ def test_wheel(shop):
     assert_denies(shop)
 
 
-def test_cargo_install_from_git(shop):
-    shutil.copytree(DIST / "cargo", shop.home / ".cargo")
-    init(shop, shop.home / ".cargo/bin")
-    assert_denies(shop)
-
-
-def test_a_clone_builds_static_executables():
-    messages = map(json.loads, run("cargo", "build", "--locked", "--message-format=json", cwd=ROOT).splitlines())
-    built = [Path(message["executable"]) for message in messages if message.get("executable")]
-    assert {file.name for file in built} == BINARIES
-    for file in built:
-        assert "INTERP" not in run("readelf", "--program-headers", file)
-
-
 def test_plugin(shop):
     plugin = unpack(shop, "hookgate-plugin")
     assert {file.name for file in (plugin / "bin").iterdir()} == BINARIES
@@ -196,18 +153,3 @@ def test_the_policy_in_the_skill_is_valid(shop):
     skill = (ROOT / "skills/write-policy/SKILL.md").read_text()
     shop.write(".claude/hookgate.toml", re.search(r"```toml\n(.*?)```", skill, re.DOTALL)[1])
     shop.hookgate("check")
-
-
-def test_arm64_under_qemu(shop):
-    binary = unpack(shop, "hookgate", "arm64") / "bin/hookgate"
-    policy = ROOT / "settings-templates/refunds/hookgate.toml"
-    replay = ["replay", ROOT / "examples/refund.jsonl", "--policy", policy]
-    verdicts = run("qemu-aarch64", binary, *replay, cwd=shop.root, env={"HOME": shop.home, "PATH": shop.path})
-    assert "Verify the customer with get_customer first." in verdicts
-
-    wrapper = shop.home / ".local/bin/hookgate"
-    wrapper.parent.mkdir(parents=True)
-    wrapper.write_text(f'#!/bin/sh\nexec qemu-aarch64 "{binary}" "$@"\n')
-    wrapper.chmod(0o755)
-    shop.isolated(wrapper, "init")
-    assert_denies(shop)
