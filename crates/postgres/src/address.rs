@@ -1,164 +1,147 @@
-//! The settings as the servers to try, each with its own password.
+//! Turns the settings into the servers to try, each with its own password.
 
 use std::net::IpAddr;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use gel_dsn::postgres::{Host, HostType, Password, SslMode};
+use anyhow::{Context, Result, anyhow, ensure};
 use hookgate_host::{Deadline, lookup, variable};
 use tokio_postgres::config::{self, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::settings::{self, PASSED_ON, Settings};
-use super::tls;
+use super::host::{self, DEFAULT_HOSTS, Host};
+use super::settings::{CLIENT_KEYWORDS, Settings, SslMode};
+use super::{passfile, tls};
 
 pub struct Address {
-    /// In the order to try them.
+    /// The servers are tried in this order.
     pub servers: Vec<Config>,
     pub tls: MakeRustlsConnect,
-    /// Without the user's name and password.
+    /// Messages call the database by this name, which holds no user or password.
     pub name: String,
-    /// What was passed over, and may be why signing in fails.
+    /// Each hint names a file that was passed over, which may be why signing in fails.
     pub hints: Vec<String>,
 }
 
 impl Address {
     pub fn new(settings: &Settings, deadline: Deadline) -> Result<Self> {
         let hosts = hosts(settings)?;
-        let user = (settings.user.as_deref().map(str::to_owned))
-            .or_else(|| whoami::username().ok())
-            .or_else(|| Some(variable("USER")?.to_str()?.to_owned()))
-            .context("HOOKGATE_LEDGER names no user. Add one, or set PGUSER.")?;
-        let database = settings.dbname.as_deref().unwrap_or(&user);
-        let mode = mode(settings, &hosts);
-        let mut shared = passed_on(settings)?;
-        shared.user(&user).dbname(database);
+        let user = user(settings)?;
+        let database = settings.get("dbname").unwrap_or(&user);
+        let mode = ssl_mode(settings, &hosts);
+        let mut common = client_config(settings)?;
+        common.user(&user).dbname(database);
         let (mut servers, mut hints) = (Vec::new(), Vec::new());
-        for (host, address) in &hosts {
-            let mut server = shared.clone();
-            server.host(host.0.to_string()).port(host.1);
+        for host in &hosts {
+            let mut server = common.clone();
+            server.host(&host.name).port(host.port);
             server.ssl_mode(match mode {
-                _ if is_socket(host) => config::SslMode::Disable,
+                _ if host.is_socket() => config::SslMode::Disable,
                 SslMode::Disable => config::SslMode::Disable,
-                SslMode::Allow | SslMode::Prefer => config::SslMode::Prefer,
+                SslMode::Prefer => config::SslMode::Prefer,
                 _ => config::SslMode::Require,
             });
-            match password(settings, host, database, &user) {
+            let password = match settings.get("password") {
+                Some(password) => Ok(Some(password.to_owned())),
+                None => passfile::password(settings, host, database, &user),
+            };
+            match password {
                 Ok(Some(password)) => drop(server.password(password)),
                 Ok(None) => {}
-                Err(hint) => hints = vec![hint],
+                Err(hint) => hints = vec![hint.to_string()],
             }
-            let addresses = match (address, &host.0) {
-                (Some(address), _) => vec![*address],
-                (None, HostType::Hostname(name)) => lookup::addresses(name, deadline),
-                _ => Vec::new(),
-            };
-            let at = |address: &IpAddr| server.clone().hostaddr(*address).clone();
-            match addresses.is_empty() {
-                true => servers.push(server),
-                false => servers.extend(addresses.iter().map(at)),
-            }
+            servers.extend(for_each_address(server, host, deadline));
         }
-        let names: Vec<String> = hosts
-            .iter()
-            .map(|(host, _)| format!("{}:{}", host.0, host.1))
-            .collect();
+        let names = Vec::from_iter(
+            hosts
+                .iter()
+                .map(|host| format!("{}:{}", host.name, host.port)),
+        );
         Ok(Self {
             servers,
             tls: tls::connector(settings, mode, &mut hints)?,
             name: format!(
                 "{}/{}",
                 names.join(","),
-                settings.dbname.as_deref().unwrap_or("")
+                settings.get("dbname").unwrap_or("")
             ),
             hints,
         })
     }
 }
 
-/// Each with its `hostaddr`.
-fn hosts(settings: &Settings) -> Result<Vec<(Host, Option<IpAddr>)>> {
-    let listed = settings.get_by_name("hostaddr").unwrap_or_default();
-    let addresses: Vec<IpAddr> = (listed.split_terminator(',').map(str::parse))
+/// Pairs each host with its port and its `hostaddr`. A single port serves all the hosts.
+fn hosts(settings: &Settings) -> Result<Vec<Host>> {
+    let addresses = settings.get("hostaddr").unwrap_or("").split_terminator(',');
+    let addresses: Vec<IpAddr> = addresses
+        .map(str::parse)
         .collect::<Result<_, _>>()
         .map_err(|_| anyhow!("HOOKGATE_LEDGER has an unusable hostaddr. Write it as for psql."))?;
-    let mut settings = settings.clone();
-    let as_host = |address: &IpAddr| Some(HostType::IP(*address, None));
-    settings
-        .host
-        .get_or_insert_with(|| addresses.iter().map(as_host).collect());
-    let hosts = (settings.hosts().ok())
-        .filter(|hosts| addresses.is_empty() || addresses.len() == hosts.len())
-        .context(
-            "HOOKGATE_LEDGER has more or fewer ports or addresses than hosts. Give one for each.",
-        )?;
-    let with_address = |(index, host)| (host, addresses.get(index).copied());
-    Ok(hosts.into_iter().enumerate().map(with_address).collect())
+    let names = match settings.get("host") {
+        Some(list) => host::parse_names(list)?,
+        None if addresses.is_empty() => DEFAULT_HOSTS.map(String::from).into(),
+        None => addresses.iter().map(IpAddr::to_string).collect(),
+    };
+    let ports = host::parse_ports(settings.get("port").unwrap_or(""))?;
+    ensure!(
+        (ports.len() == 1 || ports.len() == names.len())
+            && (addresses.is_empty() || addresses.len() == names.len()),
+        "HOOKGATE_LEDGER has more or fewer ports or addresses than hosts. Give one for each."
+    );
+    let hosts = names.into_iter().zip(ports.into_iter().cycle()).enumerate();
+    let hosts = hosts.map(|(index, (name, port))| Host {
+        name,
+        port,
+        hostaddr: addresses.get(index).copied(),
+    });
+    Ok(hosts.collect())
 }
 
-fn is_socket(host: &Host) -> bool {
-    matches!(host.0, HostType::Path(_) | HostType::Abstract(_))
+fn user(settings: &Settings) -> Result<String> {
+    let named = settings.get("user").map(str::to_owned);
+    named
+        .or_else(|| whoami::username().ok())
+        .or_else(|| Some(variable("USER")?.to_str()?.to_owned()))
+        .context("HOOKGATE_LEDGER names no user. Add one, or set PGUSER.")
 }
 
 /// Unlike in libpq, a server across a network is verified unless the settings say otherwise.
-fn mode(settings: &Settings, hosts: &[(Host, Option<IpAddr>)]) -> SslMode {
-    let is_local = |(host, address): &(Host, Option<IpAddr>)| match (address, &host.0) {
-        (Some(address), _) | (None, HostType::IP(address, _)) => address.is_loopback(),
-        (None, HostType::Hostname(name)) => name == "localhost",
-        _ => true,
-    };
-    match settings.sslmode {
-        _ if hosts.iter().all(|(host, _)| is_socket(host)) => SslMode::Disable,
+fn ssl_mode(settings: &Settings, hosts: &[Host]) -> SslMode {
+    match settings.ssl_mode() {
+        _ if hosts.iter().all(Host::is_socket) => SslMode::Disable,
         Some(mode) => mode,
-        None if hosts.iter().all(is_local) => SslMode::Prefer,
+        None if hosts.iter().all(Host::is_local) => SslMode::Prefer,
         None => SslMode::VerifyFull,
     }
 }
 
-fn passed_on(settings: &Settings) -> Result<Config> {
+/// Hands the client the settings that it parses by itself.
+fn client_config(settings: &Settings) -> Result<Config> {
     let mut text = "application_name=hookgate".to_owned();
-    for key in PASSED_ON.split_whitespace() {
-        if let Some(value) = settings.get_by_name(key) {
-            text += &format!(
-                " {key}='{}'",
-                value.replace('\\', r"\\").replace('\'', r"\'")
-            );
+    for key in CLIENT_KEYWORDS {
+        if let Some(value) = settings.get(key) {
+            let escaped = value.replace('\\', r"\\").replace('\'', r"\'");
+            text += &format!(" {key}='{escaped}'");
         }
     }
-    // The client's own words name the setting, and not its value.
-    let mut config: Config = text.parse().map_err(|cause| {
+    // The client's error names the setting, and not its value.
+    text.parse().map_err(|cause| {
         let cause = anyhow::Error::from(cause);
         anyhow!(
             "HOOKGATE_LEDGER has an {}. Write it as for psql.",
             cause.root_cause()
         )
-    })?;
-    if let Some(seconds @ 1..) = settings.connect_timeout {
-        config.connect_timeout(Duration::from_secs(seconds.try_into()?));
-    }
-    Ok(config)
+    })
 }
 
-/// The error says why the password file was passed over.
-fn password(
-    settings: &Settings,
-    host: &Host,
-    database: &str,
-    user: &str,
-) -> Result<Option<String>, String> {
-    let mut password = match (&settings.password, &settings.passfile) {
-        (Some(password), _) => return Ok(Some(password.to_string())),
-        (None, Some(file)) => Password::Passfile(file.to_path_buf()),
-        (None, None) => Password::Unspecified,
+/// Repeats the server for each of its addresses. If none is known here, the client looks the name up.
+fn for_each_address(server: Config, host: &Host, deadline: Deadline) -> Vec<Config> {
+    let addresses = match host.hostaddr {
+        Some(address) => vec![address],
+        None if host.is_socket() || host.ip().is_some() => Vec::new(),
+        None => lookup::addresses(&host.name, deadline),
     };
-    // A line may name a socket by its folder, as well as by `localhost`.
-    let names = [
-        host.clone(),
-        Host(HostType::Hostname(host.0.to_string()), host.1),
-    ];
-    match password.resolve(settings::home().as_deref(), &names, database, user) {
-        Ok(None) => Ok(password.password().map(str::to_owned)),
-        Ok(Some(warning)) => Err(format!("{warning}.")),
-        Err(cause) => Err(format!("The password file cannot be read: {cause}.")),
+    if addresses.is_empty() {
+        return vec![server];
     }
+    let at = |address| server.clone().hostaddr(address).clone();
+    addresses.into_iter().map(at).collect()
 }

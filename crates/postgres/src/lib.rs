@@ -1,6 +1,9 @@
 //! The shared store. Locks are taken by session and by sum, so unrelated customers never wait for each other.
 
 mod address;
+mod connection_string;
+mod host;
+mod passfile;
 mod pool;
 mod settings;
 mod tls;
@@ -35,9 +38,9 @@ struct Postgres {
 }
 
 struct Link {
-    /// Taken when dropped, so as not to wait for a name lookup that hangs.
+    /// `drop` takes the runtime out, so as not to wait for a name lookup that hangs.
     runtime: Option<Runtime>,
-    /// Without the user's name and password.
+    /// Messages call the database by this name, which holds no user or password.
     name: String,
     deadline: Option<Deadline>,
 }
@@ -103,7 +106,7 @@ impl Link {
     }
 }
 
-/// Whether the network failed, and nothing was refused.
+/// An error is transient if the network failed and nothing was refused.
 fn is_transient(error: &Error) -> bool {
     // A refused certificate arrives as invalid data.
     std::error::Error::source(error).is_none_or(|cause| {
@@ -206,7 +209,8 @@ impl Postgres {
         self.version()?.map_or(created.map(|()| FORMAT_VERSION), Ok)
     }
 
-    /// Other processes wait for it, and those that are under way finish first. The two roles keep their rights.
+    /// Other processes wait for the migration, and transactions that are under way finish first.
+    /// The two roles keep their rights.
     fn migrate(&self, from: i64) -> Result<i64> {
         let steps = in_dialect(&migration(from));
         let migrated = self.batch(&format!(

@@ -1,4 +1,4 @@
-//! The relay's own side: it lends a connection to each caller.
+//! The relay's server lends a connection to each caller.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
@@ -11,13 +11,13 @@ use hookgate_ledger::URL_VARIABLE;
 use hookgate_ledger::relay::{Reply, Request, send};
 
 use super::Postgres;
-use super::settings::{self, Settings};
+use super::settings::Settings;
 
 /// No connection is lent after this age, so a revoked login soon ends. An unused relay exits after it too.
 const LIFETIME: Duration = Duration::from_secs(60);
 /// A connection that the network has dropped is given up on after this.
 const CHECK_TIMEOUT: Duration = Duration::from_millis(400);
-/// The server's connections are few, and every machine holds this many.
+/// The limit is low because every machine holds this many of the server's few connections.
 const MAX_IDLE: usize = 4;
 
 struct Pool {
@@ -27,7 +27,7 @@ struct Pool {
 
 struct Login {
     store: Postgres,
-    /// They differ between callers whose folders do, if they name a file by a relative path.
+    /// Callers in different folders have different settings if those name a file by a relative path.
     settings: Settings,
     since: Instant,
 }
@@ -68,9 +68,9 @@ pub fn serve(socket: Option<&Path>) -> Result<()> {
 }
 
 impl Pool {
-    /// A connection that has just been seen to work, or else a new one.
+    /// Takes an idle connection that still works, or else opens a new one.
     fn take(&self, folder: &Path, deadline: Option<Deadline>) -> Result<Login> {
-        let settings = settings::read(&self.url, folder)?;
+        let settings = Settings::read(&self.url, folder)?;
         let idle = {
             let mut idle = locked(&self.idle);
             let found = idle.iter().rposition(|login| login.settings == settings);
@@ -113,7 +113,7 @@ impl Pool {
                 }
                 _ => {}
             }
-            // Not before its first request, since a caller that was greeted late has gone.
+            // A connection is taken only at the first request, since a caller that was greeted late has gone.
             let lent = taken.get_or_insert_with(|| {
                 self.take(&folder, deadline)
                     .map_err(|cause| format!("{cause:#}"))

@@ -1,10 +1,10 @@
 //! TLS as libpq sets it up: whom to trust, and which certificate to show.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use gel_dsn::postgres::{Ssl, SslMode, SslParameters};
+use hookgate_core::text::decode;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::{
@@ -19,7 +19,7 @@ use rustls::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::settings::{self, Settings};
+use super::settings::{Settings, SslMode, user_file};
 
 /// A client certificate that cannot be used is added to `hints`, since the server may not ask for one.
 pub fn connector(
@@ -32,17 +32,17 @@ pub fn connector(
         reason = "ring has no post-quantum key exchange, but is small and cross-compiles everywhere"
     )]
     let provider = Arc::new(ring::default_provider());
-    let files = files(settings, mode)?;
+    let files = Files::find(settings, mode);
     let is_verified = mode > SslMode::Require || files.rootcert.is_some();
     let check = ServerCheck {
         trust: is_verified
-            .then(|| Trust::new(&files, settings.sslmode, &provider))
+            .then(|| Trust::new(&files, settings.ssl_mode(), &provider))
             .transpose()?,
         algorithms: provider.signature_verification_algorithms,
     };
-    let versions = match settings.get_by_name("ssl_min_protocol_version").as_deref() {
-        Some("TLSv1.3") => &[&rustls::version::TLS13],
-        _ => rustls::DEFAULT_VERSIONS,
+    let versions = match settings.requires_tls_1_3() {
+        true => &[&rustls::version::TLS13],
+        false => rustls::DEFAULT_VERSIONS,
     };
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(versions)?
@@ -60,33 +60,41 @@ pub fn connector(
     Ok(MakeRustlsConnect::new(config))
 }
 
-/// Those that are named, and else those in `~/.postgresql`.
-fn files(settings: &Settings, mode: SslMode) -> Result<SslParameters> {
-    let path = |file: Option<&Path>| file.map(Path::to_owned);
-    let named = SslParameters {
-        cert: path(settings.sslcert.as_deref()),
-        key: path(settings.sslkey.as_deref()),
-        rootcert: path(settings.sslrootcert.as_deref()),
-        crl: path(settings.sslcrl.as_deref()),
-        ..SslParameters::default()
-    };
-    let mut ssl = match mode {
-        SslMode::Disable => Ssl::Disable,
-        // Under a stricter mode the library demands a file of roots, where the system's will do.
-        _ => Ssl::Enable(mode.min(SslMode::Require), named),
-    };
-    ssl.resolve(settings::home().as_deref())?;
-    Ok(match ssl {
-        Ssl::Enable(_, files) => files,
-        Ssl::Disable => SslParameters::default(),
-    })
+#[derive(Default)]
+struct Files {
+    cert: Option<PathBuf>,
+    key: Option<PathBuf>,
+    rootcert: Option<PathBuf>,
+    crl: Option<PathBuf>,
 }
 
-fn read<T: PemObject>(setting: &str, file: &Path) -> Result<Vec<T>> {
+impl Files {
+    /// A file that the settings do not name is looked for in `~/.postgresql`.
+    fn find(settings: &Settings, mode: SslMode) -> Self {
+        if mode == SslMode::Disable {
+            return Self::default();
+        }
+        let named = |key: &str| settings.get(key).map(PathBuf::from);
+        let default = |name: &str| {
+            user_file(&format!(".postgresql/{name}"), name).filter(|file| file.exists())
+        };
+        // Under `prefer`, only a file that is named makes the client verify the server.
+        let default_if_required = |name| default(name).filter(|_| mode >= SslMode::Require);
+        Self {
+            cert: named("sslcert").or_else(|| default("postgresql.crt")),
+            key: named("sslkey").or_else(|| default("postgresql.key")),
+            rootcert: named("sslrootcert").or_else(|| default_if_required("root.crt")),
+            crl: named("sslcrl").or_else(|| default_if_required("root.crl")),
+        }
+    }
+}
+
+fn read_pem<T: PemObject>(setting: &str, file: &Path) -> Result<Vec<T>> {
     let read = || {
         let bytes = std::fs::read(file).ok()?;
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        T::pem_slice_iter(text).collect::<Result<Vec<T>, _>>().ok()
+        T::pem_slice_iter(decode(&bytes).as_bytes())
+            .collect::<Result<Vec<T>, _>>()
+            .ok()
     };
     read().filter(|all| !all.is_empty()).with_context(|| {
         format!(
@@ -96,19 +104,16 @@ fn read<T: PemObject>(setting: &str, file: &Path) -> Result<Vec<T>> {
     })
 }
 
-fn own_certificate(
-    files: &SslParameters,
-    provider: &CryptoProvider,
-) -> Result<Option<CertifiedKey>> {
+fn own_certificate(files: &Files, provider: &CryptoProvider) -> Result<Option<CertifiedKey>> {
     let Some(certificate) = &files.cert else {
         return Ok(None);
     };
-    let chain = read("sslcert", certificate)?;
+    let chain = read_pem("sslcert", certificate)?;
     let file = files
         .key
         .as_ref()
         .context("sslcert has no key. Name one in sslkey.")?;
-    let key: PrivateKeyDer = read("sslkey", file)?.remove(0);
+    let key: PrivateKeyDer = read_pem("sslkey", file)?.remove(0);
     let key = provider.key_provider.load_private_key(key).map_err(|_| {
         anyhow!(
             "sslkey {} is of an unsupported kind. Use RSA, P-256, P-384 or Ed25519.",
@@ -128,7 +133,7 @@ fn system_roots() -> Result<Vec<CertificateDer<'static>>> {
 #[cfg(target_os = "macos")]
 fn system_roots() -> Result<Vec<CertificateDer<'static>>> {
     let file = hookgate_host::variable("SSL_CERT_FILE").unwrap_or("/etc/ssl/cert.pem".into());
-    read("SSL_CERT_FILE", &file)
+    read_pem("SSL_CERT_FILE", &file)
 }
 
 #[derive(Debug)]
@@ -139,19 +144,15 @@ struct Trust {
 }
 
 impl Trust {
-    fn new(
-        files: &SslParameters,
-        mode: Option<SslMode>,
-        provider: &Arc<CryptoProvider>,
-    ) -> Result<Self> {
+    fn new(files: &Files, mode: Option<SslMode>, provider: &Arc<CryptoProvider>) -> Result<Self> {
         let file = files
             .rootcert
             .as_deref()
             .filter(|file| file.as_os_str() != "system");
-        let roots = file.map_or_else(system_roots, |file| read("sslrootcert", file))?;
+        let roots = file.map_or_else(system_roots, |file| read_pem("sslrootcert", file))?;
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(roots.iter().cloned());
-        let revoked = files.crl.as_deref().map(|file| read("sslcrl", file));
+        let revoked = files.crl.as_deref().map(|file| read_pem("sslcrl", file));
         let verifier = WebPkiServerVerifier::builder_with_provider(store.into(), provider.clone())
             .with_crls(revoked.transpose()?.unwrap_or_default())
             .allow_unknown_revocation_status()
@@ -171,7 +172,7 @@ impl Trust {
 /// Checks a server as libpq does.
 #[derive(Debug)]
 struct ServerCheck {
-    /// `None` under `prefer` and `require`, which encrypt, and take the server's word for who it is.
+    /// With no trust, the connection is encrypted and the server's word is taken for who it is.
     trust: Option<Trust>,
     algorithms: WebPkiSupportedAlgorithms,
 }
