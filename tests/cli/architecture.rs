@@ -160,6 +160,6 @@ fn programs_start_in_one_place() {
         uses(r"\.(spawn|output|status)\(\)", |name| name
             != "crates/host/src/process.rs"),
         // That one is an HTTP response's.
-        ["crates/inbox/src/routes.rs: .status()"]
+        ["crates/inbox/src/routes/layers.rs: .status()"]
     );
 }

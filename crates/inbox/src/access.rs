@@ -13,7 +13,7 @@ use hookgate_ledger::{Ledger, Token};
 use hookgate_queue::Opened;
 
 use super::Options;
-use super::form::Draft;
+use super::draft::Draft;
 
 pub fn secret() -> Result<String> {
     let mut bytes = [0; 32];

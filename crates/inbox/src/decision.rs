@@ -5,7 +5,8 @@ use hookgate_queue::{Handoff, amount_field};
 use maud::{Markup, html};
 
 use super::access::Visitor;
-use super::form::{ACTIONS, Draft};
+use super::draft::Draft;
+use super::form::ACTIONS;
 use super::lists::Place;
 
 struct Button {

@@ -9,6 +9,7 @@ use rust_decimal::Decimal;
 use serde::Deserialize;
 
 use super::access::Visitor;
+use super::draft::Draft;
 
 /// Each button's value, its step and its words. A request shows those that can follow.
 pub const ACTIONS: &[(&str, StepKind, &str)] = &[
@@ -19,18 +20,6 @@ pub const ACTIONS: &[(&str, StepKind, &str)] = &[
     ("failed", StepKind::Failed, "It failed"),
     ("never-ran", StepKind::NeverRan, "It never ran"),
 ];
-
-/// What they have typed. It is shown again after a refusal or a sign-in, so that nothing is lost.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Draft {
-    pub note: String,
-    /// In major units.
-    pub amount: String,
-    /// It has gone into a decision, so the browser can forget it.
-    #[serde(skip)]
-    pub is_recorded: bool,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -7,6 +7,7 @@ mod chain;
 mod charts;
 mod compare;
 mod decision;
+mod draft;
 mod figures;
 mod form;
 mod lists;

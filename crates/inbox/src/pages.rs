@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::access::Visitor;
-use super::form::Draft;
+use super::draft::Draft;
 
 pub fn layout(title: &str, visitor: Option<&Visitor>, content: Markup) -> Markup {
     html! {

@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use super::access::Visitor;
-use super::form::Draft;
+use super::draft::Draft;
 use super::lists::Place;
 use super::pages::{layout, live, state};
 use super::words::{self, fields, gist, label, time};

@@ -1,12 +1,14 @@
 //! Fields, times and steps as a person reads them.
 
 use hookgate_core::money::Amount;
-use hookgate_core::text::{among, one_line};
+use hookgate_core::text::one_line;
 use hookgate_core::{RequestKind, Time};
 use hookgate_queue::StepRow;
 use hookgate_report::{clock, leaves, plain};
 use maud::{Markup, html};
 use serde_json::Value;
+
+const ACRONYMS: &[&str] = &["id", "sku", "url", "vat", "iban"];
 
 /// `order_id` and `orderId` give `Order ID`.
 pub fn label(name: &str) -> String {
@@ -19,7 +21,7 @@ pub fn label(name: &str) -> String {
     }
     let word = |word: &str| match word.to_lowercase() {
         word if word == "ids" => "IDs".into(),
-        word if among("id sku url vat iban", &word) => word.to_uppercase(),
+        word if ACRONYMS.contains(&word.as_str()) => word.to_uppercase(),
         word => word,
     };
     let words = Vec::from_iter(spaced.split_whitespace().map(word)).join(" ");

@@ -1,10 +1,8 @@
-//! What a provider's further columns say of a row: its currency, whether it failed, and whether it is a refund at all.
+//! Finds the columns of a provider's file by their names, and reads the optional ones.
 
 use anyhow::{Result, bail};
 use csv::StringRecord;
 use hookgate_core::text::{self, brief, folded};
-
-use super::payments::{Columns, columns, unquoted};
 
 const CURRENCY: &[&str] = &[
     "Currency",
@@ -29,7 +27,17 @@ const FAILURES: &[&str] = &[
 const REFUNDS: &[&str] = &["refund", "ruckzahlung", "erstattung", "remboursement"];
 const SALES: &[&str] = &["charge", "payment", "sale"];
 
-pub struct Further {
+/// What the user has said of the file's columns.
+pub struct Columns<'a> {
+    pub id: &'a str,
+    pub amount: &'a str,
+    pub currency: Option<&'a str>,
+    /// A column, and a value that a row must have in it.
+    pub conditions: &'a [(String, String)],
+}
+
+/// These columns say a row's currency, whether it failed, and whether it is a refund at all.
+pub struct OptionalColumns {
     currency: Option<usize>,
     status: Option<usize>,
     kind: Option<usize>,
@@ -37,9 +45,33 @@ pub struct Further {
     conditions: Vec<(usize, Vec<String>)>,
 }
 
-/// The one column of this name.
+/// Without the marks that keep a cell as text in a spreadsheet, or the quotes after a padded separator.
+pub fn unquoted(cell: &str) -> &str {
+    cell.trim_start_matches(['=', '\''])
+        .trim_matches('"')
+        .trim()
+}
+
+/// The columns that have this name, whatever its case and what stands between its words.
+pub fn matching(header: &StringRecord, name: &str) -> Vec<usize> {
+    let plain = |name: &str| {
+        name.to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric(), "")
+    };
+    let named = |is_same: &dyn Fn(&str) -> bool| {
+        Vec::from_iter((0..header.len()).filter(|index| is_same(&header[*index])))
+    };
+    let exact = named(&|cell| unquoted(cell) == name);
+    if exact.is_empty() {
+        named(&|cell| plain(cell) == plain(name))
+    } else {
+        exact
+    }
+}
+
+/// Finds the one column of this name. An error tells the user what to give `flag`.
 pub fn named(header: &StringRecord, name: &str, flag: &str) -> Result<usize> {
-    match columns(header, name)[..] {
+    match matching(header, name)[..] {
         [column] => Ok(column),
         [] => bail!(
             "it has no column `{}`. Give {flag} one of: {}.",
@@ -59,11 +91,11 @@ fn cell(record: &StringRecord, column: Option<usize>) -> String {
     ))
 }
 
-fn holds(cell: &str, words: &[&str]) -> bool {
+fn contains_any(cell: &str, words: &[&str]) -> bool {
     words.iter().any(|word| cell.contains(word))
 }
 
-impl Further {
+impl OptionalColumns {
     pub fn new(
         header: &StringRecord,
         wanted: &Columns,
@@ -72,7 +104,7 @@ impl Further {
         let usual = |names: &[&str]| {
             names
                 .iter()
-                .find_map(|name| columns(header, name).first().copied())
+                .find_map(|name| matching(header, name).first().copied())
         };
         let mut conditions: Vec<(usize, Vec<String>)> = Vec::new();
         for (name, value) in wanted.conditions {
@@ -89,8 +121,9 @@ impl Further {
         // A column of that name may tell other things apart, such as full from partial refunds.
         let kind = usual(TYPE).filter(|column| {
             conditions.iter().all(|(chosen, _)| chosen != column)
-                && rows
-                    .any(|record| holds(&cell(&record, Some(*column)), &[REFUNDS, SALES].concat()))
+                && rows.any(|record| {
+                    contains_any(&cell(&record, Some(*column)), &[REFUNDS, SALES].concat())
+                })
         });
         Ok(Self {
             currency: currency.or_else(|| usual(CURRENCY)),
@@ -102,7 +135,7 @@ impl Further {
 
     pub fn is_compared(&self, record: &StringRecord) -> bool {
         let kind = cell(record, self.kind);
-        (kind.is_empty() || (holds(&kind, REFUNDS) && !kind.contains("fee")))
+        (kind.is_empty() || (contains_any(&kind, REFUNDS) && !kind.contains("fee")))
             && self
                 .conditions
                 .iter()
@@ -112,7 +145,7 @@ impl Further {
     pub fn has_failed(&self, record: &StringRecord) -> bool {
         [self.status, self.kind]
             .iter()
-            .any(|column| holds(&cell(record, *column), FAILURES))
+            .any(|column| contains_any(&cell(record, *column), FAILURES))
     }
 
     /// From its column, or else from a code beside the amount. A symbol says nothing, since a spreadsheet adds its own.

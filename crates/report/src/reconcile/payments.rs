@@ -8,7 +8,9 @@ use csv::StringRecord;
 use hookgate_core::text::{self, brief};
 use rust_decimal::Decimal;
 
-use super::columns::{Further, named};
+pub use super::columns::Columns;
+
+use super::columns::{OptionalColumns, matching, named, unquoted};
 use super::numbers;
 
 const MAX_BYTES: u64 = 256 << 20;
@@ -23,15 +25,6 @@ pub struct Payment {
     /// Empty if the file does not say.
     pub currency: String,
     pub has_failed: bool,
-}
-
-/// What the user has said of the file's columns.
-pub struct Columns<'a> {
-    pub id: &'a str,
-    pub amount: &'a str,
-    pub currency: Option<&'a str>,
-    /// A column, and a value that a row must have in it.
-    pub conditions: &'a [(String, String)],
 }
 
 pub struct Payments {
@@ -99,37 +92,13 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = (u64, StringRecord)> 
         .filter(|(_, record)| record.iter().any(|cell| !cell.is_empty()))
 }
 
-/// Without the marks that keep a cell as text in a spreadsheet, or the quotes after a padded separator.
-pub(super) fn unquoted(cell: &str) -> &str {
-    cell.trim_start_matches(['=', '\''])
-        .trim_matches('"')
-        .trim()
-}
-
-/// The columns that have this name, whatever its case and what stands between its words.
-pub(super) fn columns(header: &StringRecord, name: &str) -> Vec<usize> {
-    let plain = |name: &str| {
-        name.to_lowercase()
-            .replace(|c: char| !c.is_alphanumeric(), "")
-    };
-    let named = |is_same: &dyn Fn(&str) -> bool| {
-        Vec::from_iter((0..header.len()).filter(|index| is_same(&header[*index])))
-    };
-    let exact = named(&|cell| unquoted(cell) == name);
-    if exact.is_empty() {
-        named(&|cell| plain(cell) == plain(name))
-    } else {
-        exact
-    }
-}
-
 fn header(text: &str, id: &str, amount: &str) -> Result<(u8, u64, StringRecord)> {
     let candidates = SEPARATORS.into_iter().flat_map(|separator| {
         rows(text, separator)
             .take(MAX_TITLE_ROWS)
             .map(move |(line, record)| (separator, line, record))
     });
-    let found = |record: &StringRecord| [id, amount].map(|name| !columns(record, name).is_empty());
+    let found = |record: &StringRecord| [id, amount].map(|name| !matching(record, name).is_empty());
     let likeness = |(_, line, record): &(u8, u64, StringRecord)| {
         let found = found(record).into_iter().filter(|found| *found).count();
         (
@@ -151,7 +120,7 @@ fn parse(text: &str, wanted: &Columns) -> Result<Payments> {
     );
     let records =
         || rows(text, separator).filter(|(line, record)| *line > first_line && *record != header);
-    let further = Further::new(&header, wanted, records().map(|(_, record)| record))?;
+    let optional = OptionalColumns::new(&header, wanted, records().map(|(_, record)| record))?;
     let is_summed = wanted.amount.to_lowercase().contains("refunded");
     let (mut cells, mut left_out): (Vec<(Payment, String, bool)>, _) = (Vec::new(), 0);
     for (line, record) in records() {
@@ -164,7 +133,7 @@ fn parse(text: &str, wanted: &Columns) -> Result<Payments> {
             continue;
         }
         let is_nothing = is_summed && !amount.contains(|c| ('1'..='9').contains(&c));
-        if is_nothing || !further.is_compared(&record) {
+        if is_nothing || !optional.is_compared(&record) {
             left_out += 1;
             continue;
         }
@@ -200,8 +169,8 @@ fn parse(text: &str, wanted: &Columns) -> Result<Payments> {
             line,
             id: id.to_owned(),
             amount: Decimal::ZERO,
-            currency: further.currency(&record, amount),
-            has_failed: further.has_failed(&record),
+            currency: optional.currency(&record, amount),
+            has_failed: optional.has_failed(&record),
         };
         cells.push((payment, amount.to_owned(), is_total));
     }
