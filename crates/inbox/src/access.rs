@@ -27,7 +27,7 @@ struct SignIn {
     token_digest: String,
     form_key: String,
     since: Instant,
-    /// A request's id, and what its page is to show next.
+    /// The page of the request with this id shows the draft once.
     draft: Option<(i64, Draft)>,
 }
 
@@ -35,12 +35,12 @@ struct SignIn {
 pub struct Visitor {
     pub person: Person,
     cookie_digest: String,
-    /// Every form carries this, which another site cannot know.
+    /// Every form carries this key, which another site cannot know.
     pub form_key: String,
 }
 
 impl Visitor {
-    /// By digests, so that the time taken tells nothing of the key.
+    /// Compares digests, so that the time taken tells nothing of the key.
     pub fn has_key(&self, sent: &str) -> bool {
         text::digest(sent) == text::digest(&self.form_key)
     }
@@ -52,14 +52,14 @@ pub struct Access {
     sign_in_lasts: Duration,
     /// Cookies ignore the port, so two inboxes on one machine need two names.
     cookie_name: String,
-    /// The digest of the token in the printed link, and the account that started the inbox.
+    /// The printed link's token, kept as a digest, signs in the account that started the inbox.
     owner: Option<(String, String)>,
-    /// By the digest of the cookie.
+    /// The key is the digest of the cookie.
     sign_ins: Mutex<HashMap<String, SignIn>>,
 }
 
 impl Access {
-    /// Also gives the words to print. Only an inbox that is private to this machine has a link of its own.
+    /// Also returns the greeting to print. Only an inbox that is private to this machine prints a sign-in link.
     pub fn new(address: SocketAddr, options: Options) -> Result<(Self, String)> {
         let Options {
             url,
@@ -161,7 +161,7 @@ impl Access {
         }
     }
 
-    /// With any token that is known.
+    /// Any known token may read the metrics.
     pub fn may_scrape(&self, headers: &HeaderMap, ledger: &Ledger) -> Result<bool> {
         let sent = headers
             .get(header::AUTHORIZATION)
@@ -188,7 +188,7 @@ impl Access {
             .map(|(_, draft)| draft)
     }
 
-    /// The `Set-Cookie` value, if the token is good.
+    /// Returns the `Set-Cookie` value, if the token is good.
     pub fn sign_in(
         &self,
         token: &str,

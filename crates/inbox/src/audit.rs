@@ -26,10 +26,10 @@ const PAGE_SIZE: usize = 50;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Narrowing {
+pub struct AuditQuery {
     outcome: String,
     search: String,
-    /// The last call of the page before.
+    /// The page before ended with this call.
     before: Option<i64>,
 }
 
@@ -98,9 +98,9 @@ pub fn page(
     cache: &Cache,
     checked: Option<&Checked>,
     period: Period,
-    narrowing: &Narrowing,
+    filters: &AuditQuery,
 ) -> Result<Markup> {
-    let (total, words) = (cache.total(period), Words::new(&narrowing.search));
+    let (total, words) = (cache.total(period), Words::new(&filters.search));
     let [calls, problems, without_result, unproved] = [
         total.calls,
         total.problems,
@@ -110,9 +110,9 @@ pub fn page(
     .map(|count| usize::try_from(count).unwrap_or(0));
     let found = cache.runs().find(
         period,
-        &narrowing.outcome,
+        &filters.outcome,
         &words,
-        narrowing.before.unwrap_or(i64::MAX),
+        filters.before.unwrap_or(i64::MAX),
     );
     let mut found = Vec::from_iter(found.take(PAGE_SIZE + 1));
     let has_more = found.len() > PAGE_SIZE;
@@ -132,8 +132,8 @@ pub fn page(
         .into_iter()
         .chain(OUTCOMES.iter().map(|(name, words, _)| (*name, *words)));
     let narrow = html! {
-        label { "Search the calls" input type="search" name="search" value=(narrowing.search); }
-        (choice("Outcome", "outcome", &narrowing.outcome, outcomes))
+        label { "Search the calls" input type="search" name="search" value=(filters.search); }
+        (choice("Outcome", "outcome", &filters.outcome, outcomes))
     };
     let content = html! {
         (trouble::cards(&trouble))
@@ -156,9 +156,9 @@ pub fn page(
             h2 { "Calls, newest first" }
             @if rows.is_empty() { p { "No call is found." } }
             ol.timeline { @for row in &rows { li.stopped[row.problem.is_some()] { (call(row)) } } }
-            @let first_page = address(&narrowing.outcome, &narrowing.search);
+            @let first_page = address(&filters.outcome, &filters.search);
             p.line {
-                @if narrowing.before.is_some() { a href={ (first_page) "#calls" } { "Back to the newest" } }
+                @if filters.before.is_some() { a href={ (first_page) "#calls" } { "Back to the newest" } }
                 @if let Some((last, _)) = found.last().filter(|_| has_more) { a href={ (first_page) "&before=" (last) "#calls" } { "Older calls" } }
             }
         }
@@ -166,8 +166,8 @@ pub fn page(
     Ok(layout("Audit", Some(visitor), content))
 }
 
-/// Written to a file first, so that a failure half way cannot pass for a short audit. It starts with what is wrong
-/// with the ledger, and ends with the calls that have no result.
+/// The audit is written to a file first, so that a failure half way cannot pass for a short audit.
+/// It starts with what is wrong with the ledger, and ends with the calls that have no result.
 pub fn csv(queue: &Queue, checked: Option<&Checked>, filter: &Filter) -> Result<File> {
     let mut file = tempfile::tempfile()?;
     // Without this mark, Excel does not read the file as UTF-8.

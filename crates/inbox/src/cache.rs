@@ -1,4 +1,4 @@
-//! What the inbox keeps in memory, so that a page reads only the rows that are new since the last one.
+//! The inbox keeps a cache in memory, so that a page reads only the rows that are new since the last page.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,30 +17,30 @@ use super::period::Period;
 use super::runs::Runs;
 
 pub struct Cache {
-    /// `None` if it holds only what is pending.
+    /// A cache that holds only the pending requests follows nothing.
     follower: Option<Follower>,
     pub now: Time,
-    /// The first whole day that `log.keep` has left.
+    /// `log.keep` has left whole days from this one on.
     pub kept_from: Option<NaiveDate>,
     tally: Tally,
 }
 
 #[derive(Default)]
 struct Tally {
-    requests: BTreeMap<i64, Known>,
+    requests: BTreeMap<i64, CachedRequest>,
     pending: BTreeSet<i64>,
     days: BTreeMap<NaiveDate, Figures>,
     runs: Runs,
 }
 
-/// Enough of a request to find it, and to take it out of the figures when it changes.
-pub struct Known {
+/// The cache keeps enough of a request to find it, and to take it out of the figures when it changes.
+pub struct CachedRequest {
     pub id: i64,
     pub at: Time,
     pub standing: Standing,
     pub text: String,
     pub rules: Vec<String>,
-    /// In major units.
+    /// The size is in major units.
     pub size: Decimal,
     figures: RuleFigures,
     amounts: Vec<(Amount, Stage)>,
@@ -61,7 +61,7 @@ impl Cache {
         })
     }
 
-    /// Brings it up to date, or starts afresh. A failure leaves none behind.
+    /// Brings the cache up to date, or starts a new one. A failure leaves no cache behind.
     pub fn refresh<'a>(kept: &'a mut Option<Self>, queue: &Queue) -> Result<&'a mut Self> {
         let ledger = queue.ledger;
         let (mut follower, tally) = match kept.take() {
@@ -103,7 +103,7 @@ impl Cache {
         self.follower.is_some()
     }
 
-    /// Each day of the period that has figures.
+    /// Lists the days of the period that have figures.
     pub fn days(&self, period: Period) -> impl DoubleEndedIterator<Item = (&NaiveDate, &Figures)> {
         let is_kept = |day: &NaiveDate| self.kept_from.is_none_or(|first| *day >= first);
         self.tally
@@ -112,7 +112,7 @@ impl Cache {
             .filter(move |(day, _)| is_kept(day))
     }
 
-    /// What was asked for before the period, and is still waiting.
+    /// Adds up what was asked for before the period, and is still waiting.
     pub fn carried_over(&self, period: Period) -> Figures {
         let first = self
             .kept_from
@@ -132,23 +132,23 @@ impl Cache {
         &self.tally.runs
     }
 
-    pub fn pending(&self) -> impl Iterator<Item = &Known> {
+    pub fn pending(&self) -> impl Iterator<Item = &CachedRequest> {
         self.tally
             .pending
             .iter()
             .filter_map(|id| self.tally.requests.get(id))
     }
 
-    /// The payments that need attention, and then the requests, newest first.
-    pub fn all(&self) -> impl Iterator<Item = &Known> {
+    /// Lists the payments that need attention, and then the requests, newest first.
+    pub fn all(&self) -> impl Iterator<Item = &CachedRequest> {
         let requests = &self.tally.requests;
         requests
             .range(..0)
             .chain(requests.range(0..).rev())
-            .map(|(_, known)| known)
+            .map(|(_, cached)| cached)
     }
 
-    /// The requests that `pick` names, in its order. Those that `log.keep` has removed are forgotten on the way.
+    /// Loads the requests that `pick` names, in its order, and forgets those that `log.keep` has removed.
     pub fn load(
         &mut self,
         ledger: &Ledger,
@@ -207,7 +207,7 @@ impl Tally {
             self.add_doubt(start, Some(entry.verdict), 1);
         }
         let call = start.as_ref().map_or(id, |start| start.id);
-        // Its payment is read again, if it still needs attention.
+        // The call's payment is read again, if it still needs attention.
         self.forget(Request::id_for_payment(call));
         if entry.verdict == Verdict::NeverRan && was.is_none() {
             return self.runs.remove(call);
@@ -222,7 +222,7 @@ impl Tally {
         self.runs.add(call, id, &row);
     }
 
-    /// Counts a call that was let through and has this outcome, unless that is a success or an end of it.
+    /// Counts a call that was let through, if it has failed, is unconfirmed or has no result.
     fn add_doubt(&mut self, call: &Entry, outcome: Option<Verdict>, times: i64) {
         if call.kind != Kind::Call || !call.verdict.lets_run() {
             return;
@@ -252,28 +252,28 @@ impl Tally {
 
     fn add_request(&mut self, request: &Request) {
         self.forget(request.id);
-        let known = Known::of(request);
-        self.count(&known, 1);
+        let cached = CachedRequest::of(request);
+        self.count(&cached, 1);
         self.pending
-            .extend(known.standing.is_pending().then_some(request.id));
-        self.requests.insert(request.id, known);
+            .extend(cached.standing.is_pending().then_some(request.id));
+        self.requests.insert(request.id, cached);
     }
 
     fn forget(&mut self, id: i64) {
         self.pending.remove(&id);
-        if let Some(known) = self.requests.remove(&id) {
-            self.count(&known, -1);
+        if let Some(cached) = self.requests.remove(&id) {
+            self.count(&cached, -1);
         }
     }
 
-    fn count(&mut self, known: &Known, times: i64) {
-        let day = self.day(known.at);
-        if known.standing.kind == RequestKind::Approval {
-            known
+    fn count(&mut self, cached: &CachedRequest, times: i64) {
+        let day = self.day(cached.at);
+        if cached.standing.kind == RequestKind::Approval {
+            cached
                 .rules
                 .iter()
-                .for_each(|rule| day.add_rule(rule, &known.figures, times));
-            known
+                .for_each(|rule| day.add_rule(rule, &cached.figures, times));
+            cached
                 .amounts
                 .iter()
                 .for_each(|(amount, stage)| day.add_amount(Some(amount), *stage, times));
@@ -281,11 +281,11 @@ impl Tally {
     }
 }
 
-impl Known {
+impl CachedRequest {
     fn of(request: &Request) -> Self {
         let (standing, decided) = (request.standing(), request.decided());
         let verdict = decided.as_ref().map(|decided| decided.verdict);
-        // Once its call is let through or held anew, the amount counts there.
+        // Once a request's call is let through or held anew, the amount counts under that call.
         let stage = match () {
             () if standing.is_refused() => Some(Stage::Refused),
             () => (standing.is_open() || standing.is_unused()).then_some(Stage::Waiting),

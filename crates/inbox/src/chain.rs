@@ -1,4 +1,4 @@
-//! The last check of the hash chain. A large ledger takes too long to check for each page.
+//! Keeps the last check of the hash chain, since a large ledger takes too long to check for each page.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use hookgate_core::Time;
 use hookgate_host::locked;
 use hookgate_ledger::{Checkpoint, Ledger, Verified};
 
-/// A check that is this quick is made for each audit.
+/// If a check takes no longer than this, each audit gets a new one.
 const QUICK: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl Chain {
         Ok(checked)
     }
 
-    /// A new check if that is quick, else the last one.
+    /// Makes a new check if that is quick, and else gives the last one.
     pub fn current(&self, ledger: &Ledger, is_small: bool) -> Result<Option<Checked>> {
         match self.last() {
             last if last.as_ref().map_or(is_small, |last| last.took < QUICK) => {

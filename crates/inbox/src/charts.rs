@@ -1,4 +1,4 @@
-//! Charts as SVG. Each stands beside a table of its figures, so screen readers skip it.
+//! Draws charts as SVG. Each stands beside a table of its figures, so screen readers skip it.
 
 use chrono::NaiveDate;
 use hookgate_core::amount::Sum;
@@ -18,7 +18,7 @@ pub fn bar(stopped: i64, held: i64, most: i64) -> Markup {
     }
 }
 
-/// What a limit's sum holds already, what is asked for beside it, and this call. The line is the limit.
+/// Draws what a limit's sum holds already, what else is asked for, and this call. A line marks the limit.
 pub fn limit(sum: &Sum) -> Markup {
     let [held, used, amount, max] =
         [sum.held, sum.used, sum.amount, sum.max].map(|figure| figure.to_f64().unwrap_or(0.0));
@@ -33,12 +33,12 @@ pub fn limit(sum: &Sum) -> Markup {
     }
 }
 
-/// A colour, and what it stands for.
+/// Draws one entry of a chart's legend.
 pub fn key(colour: &str, words: &str) -> Markup {
     html! { span.legend { span class={ "key " (colour) } {} " " (words) } " " }
 }
 
-/// One column for each day, with the stages on top of each other.
+/// Draws one column for each day, with the stages on top of each other.
 pub fn columns(days: &[(NaiveDate, [Decimal; STAGES.len()])], unit: &Unit) -> Markup {
     let total = |amounts: &[Decimal]| {
         amounts

@@ -1,4 +1,4 @@
-//! The provider's own list beside the log, as `hookgate audit --against` sets it.
+//! Compares the provider's own list with the log, as `hookgate audit --against` does.
 
 use std::collections::HashMap;
 
@@ -18,9 +18,9 @@ use super::period::Period;
 use super::words::{gist, label, time};
 
 pub const MAX_FILE_BYTES: usize = 64 << 20;
-/// How many differences a page lists.
+/// A page lists at most this many differences.
 const MAX_ROWS: usize = 1000;
-/// Each field, its label, and the flag that the terminal's messages call it by.
+/// Each field has a name, a label, and the flag that the terminal's messages call it by.
 const FIELDS: [(&str, &str, &str); 4] = [
     ("id", "Column of ids", "--id"),
     ("amount", "Column of amounts", "--amount"),
@@ -109,7 +109,7 @@ fn difference(found: &Difference, is_minor: bool) -> Markup {
     } }
 }
 
-/// Also says whether the file could be read. `query` names the period.
+/// Returns whether the file could be read, and the page. `query` names the period.
 pub fn page(
     visitor: &Visitor,
     ledger: &Ledger,

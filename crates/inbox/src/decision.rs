@@ -7,12 +7,12 @@ use maud::{Markup, html};
 use super::access::Visitor;
 use super::draft::Draft;
 use super::form::ACTIONS;
-use super::lists::Place;
+use super::lists::ListQuery;
 
 struct Button {
     value: &'static str,
     words: String,
-    /// Why this visitor may not press it.
+    /// The refusal says why this visitor may not press the button.
     refusal: Option<String>,
 }
 
@@ -45,7 +45,7 @@ pub fn form(
     visitor: &Visitor,
     request: &Request,
     handoff: &Handoff,
-    place: &Place,
+    list: &ListQuery,
     draft: &Draft,
 ) -> Markup {
     let (standing, buttons) = (request.standing(), buttons(visitor, request));
@@ -63,7 +63,7 @@ pub fn form(
             .is_ok();
     // inbox.js never changes the buttons under the visitor's hand. It switches them off when these words differ.
     let offer = Vec::from_iter(buttons.iter().map(|button| button.words.as_str())).join("/");
-    let query = Some(place.query())
+    let query = Some(list.query())
         .filter(|query| !query.is_empty())
         .map(|query| format!("?{query}"));
     html! {

@@ -7,18 +7,18 @@ use rust_decimal::Decimal;
 
 #[derive(Default)]
 pub struct Figures {
-    /// Gated calls that ran, and those of them that should not have.
+    /// `calls` counts the gated calls that ran, and `problems` those that should not have.
     pub calls: i64,
     pub problems: i64,
-    /// Calls that were let through with no result seen, and those whose result has proved nothing.
+    /// `without_result` counts the calls with no result seen, and `unproved` those whose result proved nothing.
     pub without_result: i64,
     pub unproved: i64,
     pub rules: BTreeMap<String, RuleFigures>,
-    /// By currency, which is empty where the policy names none.
+    /// The key is the currency, which is empty where the policy names none.
     pub amounts: BTreeMap<String, [Decimal; STAGES.len()]>,
 }
 
-/// An amount is at one of these at a time, so nothing counts twice.
+/// An amount is at one stage at a time, so nothing counts twice.
 #[derive(Clone, Copy)]
 pub enum Stage {
     Paid,
@@ -29,7 +29,7 @@ pub enum Stage {
     Lowered,
 }
 
-/// Each stage's name, and what it means.
+/// Each stage has a name and an explanation, in the order of [`Stage`].
 pub const STAGES: [(&str, &str); 6] = [
     (
         "paid",
@@ -56,19 +56,19 @@ pub const STAGES: [(&str, &str); 6] = [
 
 #[derive(Default, Clone, PartialEq)]
 pub struct RuleFigures {
-    /// Without the calls that it held.
+    /// A call that the rule held does not count as stopped.
     pub stopped: i64,
     pub held: i64,
     pub open: i64,
     pub approved: i64,
     pub rejected: i64,
     pub revoked: i64,
-    /// Until each decision, in all.
+    /// This is the sum of every request's wait for its decision.
     pub waited_milliseconds: i64,
 }
 
 impl RuleFigures {
-    /// `times` is 1, or -1 to take them out again.
+    /// `times` is 1 to add the other figures, or -1 to take them out again.
     pub fn add(&mut self, other: &Self, times: i64) {
         self.stopped += times * other.stopped;
         self.held += times * other.held;
@@ -98,7 +98,7 @@ impl Figures {
         }
     }
 
-    /// Only what has not been decided or paid.
+    /// Keeps only what has not been decided or paid.
     pub fn into_waiting(self) -> Self {
         let open = |(rule, figures): (String, RuleFigures)| {
             (

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::access::Visitor;
 use super::draft::Draft;
 
-/// Each button's value, its step and its words. A request shows those that can follow.
+/// Each button has a value, a step and a label. A request shows the buttons whose step can follow.
 pub const ACTIONS: &[(&str, StepKind, &str)] = &[
     ("approve", StepKind::Approved, "Approve"),
     ("reject", StepKind::Rejected, "Reject"),
@@ -23,7 +23,7 @@ pub const ACTIONS: &[(&str, StepKind, &str)] = &[
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Sent {
+pub struct DecisionForm {
     pub key: String,
     action: String,
     version: Option<String>,
@@ -31,7 +31,7 @@ pub struct Sent {
     pub draft: Draft,
 }
 
-impl Sent {
+impl DecisionForm {
     pub fn kind(&self) -> Option<StepKind> {
         ACTIONS
             .iter()
@@ -48,7 +48,7 @@ impl Sent {
         request: &Request,
     ) -> Result<()> {
         let decide = || {
-            // That someone was first says more than what is wrong with an amount.
+            // The state is checked before the amount, since it matters more that someone else has decided first.
             request.require(kind, queue.expiry()?)?;
             let choice = Choice {
                 kind,
@@ -67,7 +67,7 @@ impl Sent {
         })
     }
 
-    /// Whether the visitor's last step is this very one, for this very amount.
+    /// The work is done if the visitor's last step is this very one, for this very amount.
     fn is_done(&self, kind: StepKind, visitor: &Visitor, request: &Request) -> bool {
         let changed = request.steps.iter().rposition(|step| step.change.is_some());
         let mut steps = request.steps[changed.unwrap_or(0)..].iter();
@@ -84,7 +84,7 @@ impl Sent {
         last.kind == kind && last.note == self.draft.note.trim() && is_same_amount
     }
 
-    /// The field to lower, and its value in the call's own units.
+    /// Gives the field to lower, and its new value in the call's own units.
     fn lowered(&self, kind: StepKind, request: &Request) -> Result<Option<(String, String)>> {
         let typed = self.draft.amount.trim();
         if typed.is_empty() || kind != StepKind::Approved {
@@ -102,7 +102,7 @@ impl Sent {
     }
 }
 
-/// In major units, with or without the currency of the amount that was asked for. inbox.js reads it in the same way.
+/// Reads an amount in major units, with or without its currency. inbox.js reads it in the same way.
 fn read_amount(typed: &str, asked: &Amount) -> Result<Decimal> {
     let (unit, example) = (Unit::major(&asked.unit.currency), asked.major());
     let bare = typed

@@ -37,13 +37,13 @@ use self::access::Access;
 use self::cache::Cache;
 use self::chain::Chain;
 
-/// How often it looks for requests to remind of, and for new rows.
+/// The inbox looks this often for new rows, and for requests to remind of.
 const INTERVAL: Duration = Duration::from_secs(2);
-/// How long after the start the queue waits for the whole ledger to be read.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// After the start, the queue waits this long for the whole ledger to be read.
+const STARTUP_WAIT: Duration = Duration::from_secs(1);
 
 struct App {
-    /// Called for each page, so that a new policy, a restored ledger or a restarted database needs no new inbox.
+    /// Each page opens the ledger anew, so a new policy, a restored ledger or a restarted database needs no new inbox.
     open: Box<dyn Fn() -> Result<Opened> + Send + Sync>,
     access: Access,
     cache: Mutex<Option<Cache>>,
@@ -62,20 +62,20 @@ impl App {
         work(Cache::refresh(&mut locked(&self.cache), queue)?)
     }
 
-    /// The same, or only what is pending while a large ledger is still being read.
+    /// While a large ledger is still being read, `work` gets a cache of only the pending requests.
     fn with_pending<T>(
         &self,
         queue: &Queue,
         work: impl FnOnce(&mut Cache) -> Result<T>,
     ) -> Result<T> {
-        match self.awaits_ready() {
+        match self.wait_until_ready() {
             true => self.with_cache(queue, work),
             false => work(&mut Cache::of_pending(queue)?),
         }
     }
 
-    fn awaits_ready(&self) -> bool {
-        while !self.is_ready.load(Ordering::Relaxed) && self.started.elapsed() < PATIENCE {
+    fn wait_until_ready(&self) -> bool {
+        while !self.is_ready.load(Ordering::Relaxed) && self.started.elapsed() < STARTUP_WAIT {
             std::thread::sleep(Duration::from_millis(10));
         }
         self.is_ready.load(Ordering::Relaxed)
@@ -99,9 +99,9 @@ impl App {
 
 pub struct Options<'a> {
     pub listen: SocketAddr,
-    /// Where approvers reach it, if that is elsewhere.
+    /// Approvers reach the inbox at this URL, if not where it listens.
     pub url: Option<&'a str>,
-    /// The account that started it.
+    /// The owner is the account that started the inbox.
     pub owner: String,
     pub sign_in_lasts: Duration,
 }

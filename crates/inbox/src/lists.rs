@@ -13,14 +13,14 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::access::Visitor;
-use super::cache::{Cache, Known};
+use super::cache::{Cache, CachedRequest};
 use super::chain::Checked;
 use super::pages::{choice, duration, layout, live, query, state};
 use super::period::{Period, start};
 use super::{audit, runs, trouble, words};
 
 const PAGE_SIZE: usize = 50;
-/// The queue shows this many of each other kind, and a link leads to the rest.
+/// Beside the open requests, the queue shows this many of each other kind. A link leads to the rest.
 const MAX_BESIDE: usize = 10;
 /// Most calls have their result within this time, and would only flash by.
 const USUAL_CALL: TimeDelta = TimeDelta::seconds(3);
@@ -32,18 +32,18 @@ const SORTS: [(&str, &str); 3] = [
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-pub struct Place {
-    /// The first is 0.
+pub struct ListQuery {
+    /// Pages count from 0.
     page: usize,
     status: String,
     search: String,
     rule: String,
     sort: String,
-    /// The request that was just decided.
+    /// The visitor has just decided the request with this id.
     after: i64,
 }
 
-impl Place {
+impl ListQuery {
     pub fn query(&self) -> String {
         query(&[
             ("search", &self.search),
@@ -53,14 +53,14 @@ impl Place {
         ])
     }
 
-    /// One more than a page, which shows whether another follows.
+    /// Takes one id more than a page holds, which shows whether another page follows.
     fn page_of(&self, ids: impl Iterator<Item = i64>) -> Vec<i64> {
         ids.skip(self.page.saturating_mul(PAGE_SIZE))
             .take(PAGE_SIZE + 1)
             .collect()
     }
 
-    /// Also cuts the list to the page.
+    /// Cuts `found` to one page, and links to the first and the next.
     fn links(&self, path: &str, found: &mut Vec<Request>) -> Markup {
         let (has_more, query) = (found.len() > PAGE_SIZE, self.query());
         found.truncate(PAGE_SIZE);
@@ -70,24 +70,27 @@ impl Place {
         } }
     }
 
-    /// The pending ones of this kind that the visitor has asked for, in their order.
+    /// Lists the pending requests that match the visitor's search, in the order that the visitor chose.
     fn pending(&self, cache: &Cache, is_wanted: impl Fn(Standing) -> bool) -> Vec<i64> {
         let words = Words::new(&self.search);
-        let wanted = cache.pending().filter(|known| {
-            is_wanted(known.standing) && (self.rule.is_empty() || known.rules.contains(&self.rule))
+        let wanted = cache.pending().filter(|cached| {
+            is_wanted(cached.standing)
+                && (self.rule.is_empty() || cached.rules.contains(&self.rule))
         });
-        let mut found: Vec<(usize, &Known)> = wanted
-            .filter_map(|known| Some((words.rank(&known.text)?, known)))
+        let mut found: Vec<(usize, &CachedRequest)> = wanted
+            .filter_map(|cached| Some((words.rank(&cached.text)?, cached)))
             .collect();
         match self.sort.as_str() {
-            "newest" => found.sort_by_key(|(rank, known)| (*rank, Reverse((known.at, known.id)))),
-            "largest" => found.sort_by_key(|(rank, known)| (*rank, Reverse(known.size))),
-            _ => found.sort_by_key(|(rank, known)| (*rank, known.at)),
+            "newest" => {
+                found.sort_by_key(|(rank, cached)| (*rank, Reverse((cached.at, cached.id))))
+            }
+            "largest" => found.sort_by_key(|(rank, cached)| (*rank, Reverse(cached.size))),
+            _ => found.sort_by_key(|(rank, cached)| (*rank, cached.at)),
         }
-        found.iter().map(|(_, known)| known.id).collect()
+        found.iter().map(|(_, cached)| cached.id).collect()
     }
 
-    /// The address of the request that waits after the one that was just decided, or else of the queue.
+    /// Gives the address of the next request that waits, or else that of the queue.
     pub fn next(&self, cache: &Cache) -> String {
         let mut open = self.pending(cache, Standing::is_open);
         open.retain(|id| *id != self.after);
@@ -147,7 +150,7 @@ fn cards(requests: &[Request], expiry: Expiry, now: Time, query: &str) -> Markup
     html! { ol.queue { @for request in requests { (card(Listing::of(request, expiry))) } } }
 }
 
-/// Whatever the visitor has searched for.
+/// Shows what needs attention. The visitor's search does not narrow it.
 fn trouble(queue: &Queue, cache: &mut Cache, checked: Option<&Checked>) -> Result<Markup> {
     let (now, period) = (cache.now, Period::ending(cache.now.date_naive()));
     let is_in_doubt = |standing: Standing| {
@@ -156,7 +159,7 @@ fn trouble(queue: &Queue, cache: &mut Cache, checked: Option<&Checked>) -> Resul
                 || standing.has_result
                 || now - standing.since > USUAL_CALL)
     };
-    let in_doubt = |cache: &Cache| Place::default().pending(cache, is_in_doubt);
+    let in_doubt = |cache: &Cache| ListQuery::default().pending(cache, is_in_doubt);
     let payments = cache.load(queue.ledger, |cache| {
         in_doubt(cache).into_iter().take(PAGE_SIZE).collect()
     })?;
@@ -186,31 +189,30 @@ pub fn queue(
     queue: &Queue,
     cache: &mut Cache,
     checked: Option<&Checked>,
-    place: &Place,
+    list: &ListQuery,
 ) -> Result<Markup> {
     let mut open = cache.load(queue.ledger, |cache| {
-        place.page_of(place.pending(cache, Standing::is_open).into_iter())
+        list.page_of(list.pending(cache, Standing::is_open).into_iter())
     })?;
     let unused = cache.load(queue.ledger, |cache| {
-        place
-            .pending(cache, Standing::is_unused)
+        list.pending(cache, Standing::is_unused)
             .into_iter()
             .take(MAX_BESIDE)
             .collect()
     })?;
     let [all_open, all_unused] =
-        [Standing::is_open, Standing::is_unused].map(|is| place.pending(cache, is).len());
+        [Standing::is_open, Standing::is_unused].map(|is| list.pending(cache, is).len());
     let (links, expiry, is_narrowed) = (
-        place.links("/", &mut open),
+        list.links("/", &mut open),
         queue.expiry()?,
-        !place.search.is_empty() || !place.rule.is_empty(),
+        !list.search.is_empty() || !list.rule.is_empty(),
     );
     let trouble = trouble(queue, cache, checked)?;
     let rules = BTreeSet::from_iter(
         cache
             .pending()
-            .flat_map(|known| &known.rules)
-            .chain([&place.rule])
+            .flat_map(|cached| &cached.rules)
+            .chain([&list.rule])
             .filter(|rule| !rule.is_empty()),
     );
     let content = html! {
@@ -219,19 +221,19 @@ pub fn queue(
         h2 #waiting { "Waiting for a decision (" (all_open) ")" }
         @if all_unused > 0 { p.quiet { a href="#unused" { (counted(all_unused, "more request")) } " approved, and not yet paid." } }
         form #narrow.search role="search" action="/" {
-            label { "Search by customer, order or person" input type="search" name="search" value=(place.search); }
-            (choice("Held by", "rule", &place.rule, [("", "Any rule")].into_iter().chain(rules.iter().map(|rule| (rule.as_str(), rule.as_str())))))
-            (choice("Sort", "sort", &place.sort, SORTS))
+            label { "Search by customer, order or person" input type="search" name="search" value=(list.search); }
+            (choice("Held by", "rule", &list.rule, [("", "Any rule")].into_iter().chain(rules.iter().map(|rule| (rule.as_str(), rule.as_str())))))
+            (choice("Sort", "sort", &list.sort, SORTS))
             button { "Search" }
         }
         @if all_open == 0 && is_narrowed {
-            p.card { "No waiting request is found. " a href={ "/history?" (place.query()) } { "Search the history" } }
+            p.card { "No waiting request is found. " a href={ "/history?" (list.query()) } { "Search the history" } }
         } @else if all_open == 0 {
             p.card { @if cache.pending().next().is_none() { "Nothing is waiting. " } "New requests appear here by themselves." }
         } @else if open.is_empty() {
             p.card { "This page has emptied. Earlier pages still hold " (counted(all_open, "request")) "." }
         }
-        div #open { (cards(&open, expiry, cache.now, &place.query())) (links) }
+        div #open { (cards(&open, expiry, cache.now, &list.query())) (links) }
         @if all_unused > 0 { section #unused {
             h2 { "Approved, and not yet paid (" (all_unused) ")" }
             p.quiet { "Claude makes the call when its session goes on." }
@@ -246,27 +248,27 @@ pub fn history(
     visitor: &Visitor,
     queue: &Queue,
     cache: &mut Cache,
-    place: &Place,
+    list: &ListQuery,
 ) -> Result<Markup> {
     let expiry = queue.expiry()?;
-    let search = Search::new(&place.status, &place.search, expiry);
+    let search = Search::new(&list.status, &list.search, expiry);
     let mut found = cache.load(queue.ledger, |cache| {
         let found = cache
             .all()
-            .filter_map(|known| Some((search.rank(known.standing, &known.text)?, known.id)));
+            .filter_map(|cached| Some((search.rank(cached.standing, &cached.text)?, cached.id)));
         if search.words.is_empty() {
-            return place.page_of(found.map(|(_, id)| id));
+            return list.page_of(found.map(|(_, id)| id));
         }
         let mut ranked = Vec::from_iter(found);
         ranked.sort_by_key(|(rank, _)| *rank);
-        place.page_of(ranked.into_iter().map(|(_, id)| id))
+        list.page_of(ranked.into_iter().map(|(_, id)| id))
     })?;
-    let links = place.links("/history", &mut found);
+    let links = list.links("/history", &mut found);
     let statuses = STATUSES.iter().map(|(name, words, _)| (*name, *words));
     let content = html! {
         form.card.search role="search" action="/history" {
-            label { "Search by customer, order or person" input type="search" name="search" value=(place.search); }
-            (choice("Status", "status", &place.status, [("", "Any")].into_iter().chain(statuses)))
+            label { "Search by customer, order or person" input type="search" name="search" value=(list.search); }
+            (choice("Status", "status", &list.status, [("", "Any")].into_iter().chain(statuses)))
             button.primary { "Search" }
         }
         @if found.is_empty() { p.card { "No request is found. Try fewer words, or any status." } }

@@ -9,7 +9,7 @@ use super::figures::STAGES;
 use super::period::Period;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
-/// Each has a series even while no request is in it.
+/// Each of these states has a series, even while no request is in it.
 const PENDING: [&str; 5] = ["open", "approved", "expired", "unconfirmed", "failed"];
 
 fn label(name: &str, value: &str) -> String {
@@ -37,7 +37,7 @@ fn gauge<T: ToString>(
 
 pub fn text(cache: &Cache, expiry: Expiry) -> String {
     let mut pending = BTreeMap::from(PENDING.map(|state| (state.to_owned(), (0, 0))));
-    for standing in cache.pending().map(|known| known.standing) {
+    for standing in cache.pending().map(|cached| cached.standing) {
         let (count, longest) = pending.entry(standing.word(expiry)).or_default();
         (*count, *longest) = (
             *count + 1,

@@ -15,7 +15,7 @@ use super::{audit, charts};
 
 /// A longer period is drawn without its empty days.
 const MAX_COLUMNS: usize = 400;
-/// Each column of the table of rules, and what it means.
+/// Each column of the table of rules has a heading and an explanation.
 const RULE_COLUMNS: [(&str, &str); 8] = [
     (
         "stopped",

@@ -44,15 +44,15 @@ pub fn notice(visitor: Option<&Visitor>, title: &str, text: &str) -> Markup {
     )
 }
 
-/// The part of a page that inbox.js keeps current. The visitor is told the news when its version changes.
-pub fn live(version: &str, news: &str, content: Markup) -> Markup {
+/// Marks the part of a page that inbox.js keeps current. The visitor is shown `change_notice` when `version` changes.
+pub fn live(version: &str, change_notice: &str, content: Markup) -> Markup {
     html! {
         div.notices role="status" {
             p #stale.card.bad hidden { "The inbox cannot be reached. What you have typed is kept. Trying again." }
             p #signed-out.card.attention hidden { "Your sign-in has ended. When you decide, you are asked to sign in, and what you have typed is kept." }
             p #changed.card.attention hidden { span {} " " a href="" { "Reload" } }
         }
-        div #live data-version=(version) data-news=(news) { (content) }
+        div #live data-version=(version) data-news=(change_notice) { (content) }
     }
 }
 
@@ -79,7 +79,6 @@ pub fn sign_in(was_refused: bool, next: &str, draft: &Draft) -> Markup {
     layout("Sign in", None, form)
 }
 
-/// A labelled list to choose from.
 pub fn choice<'a>(
     label: &str,
     name: &str,
@@ -91,7 +90,7 @@ pub fn choice<'a>(
     } } }
 }
 
-/// The query of an address, in which each value stays text.
+/// Builds the query of an address, with each value escaped.
 pub fn query(fields: &[(&str, &str)]) -> String {
     let fields = fields.iter().filter(|(_, value)| !value.is_empty());
     Vec::from_iter(
@@ -102,7 +101,7 @@ pub fn query(fields: &[(&str, &str)]) -> String {
     .join("&")
 }
 
-/// `3 d`, `4 h`, `12 min`.
+/// Writes a duration like `3 d`, `4 h` or `12 min`.
 pub fn duration(milliseconds: i64) -> String {
     let (length, unit) = [
         (172_800_000, (86_400_000, "d")),

@@ -6,22 +6,22 @@ use hookgate_ledger::Filter;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-/// So that a whole month fits.
+/// The usual period is long enough for any whole month.
 const USUAL_DAYS: u64 = 31;
 
-/// As an address has it. A form sends an empty text for a day that is left out.
+/// An address names a period with these fields. A form sends an empty text for a day that is left out.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Asked {
+pub struct PeriodQuery {
     since: String,
-    /// The last day that is in it.
+    /// The period includes this day, and ends with it.
     through: String,
-    /// The first day that is not.
+    /// The period ends before this day.
     until: String,
 }
 
-impl Asked {
-    /// Its first and last days, where it names them.
+impl PeriodQuery {
+    /// Gives the period's first and last days, where the query names them.
     fn days(&self) -> Result<[Option<NaiveDate>; 2], &'static str> {
         let day = |text: &str| {
             let day = text
@@ -44,7 +44,7 @@ impl Asked {
         }
     }
 
-    /// An end that is not named is open.
+    /// The filter is open at an end that the query does not name.
     pub fn filter(&self) -> Result<Filter, &'static str> {
         let [first, last] = self.days()?;
         Ok(Filter {

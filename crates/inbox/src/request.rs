@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::access::Visitor;
 use super::draft::Draft;
-use super::lists::Place;
+use super::lists::ListQuery;
 use super::pages::{layout, live, state};
 use super::words::{self, fields, gist, label, time};
 use super::{charts, decision};
@@ -20,7 +20,7 @@ pub fn page(
     visitor: &Visitor,
     queue: &Queue,
     request: &Request,
-    place: &Place,
+    list: &ListQuery,
     draft: &Draft,
     alert: Option<&str>,
 ) -> Result<Markup> {
@@ -29,24 +29,24 @@ pub fn page(
     let content = html! {
         p.line {
             span { (state(listing)) " " span.quiet { (listing.id) " · opened " (time(listing.opened_at)) } }
-            a #next href={ "/next?after=" (request.id.max(0)) "&" (place.query()) } { "Next request" }
+            a #next href={ "/next?after=" (request.id.max(0)) "&" (list.query()) } { "Next request" }
         }
         div.request {
             div #lead { (lead(request, &handoff)) }
-            div #decision { (related(&handoff.related)) (decision::form(visitor, request, &handoff, place, draft)) (history(&handoff)) }
+            div #decision { (related(&handoff.related)) (decision::form(visitor, request, &handoff, list, draft)) (history(&handoff)) }
             div #evidence { (amounts(&handoff)) (evidence(&handoff)) }
         }
     };
     let content = html! {
         @if let Some(alert) = alert { p.card.bad role="alert" { (alert) } }
         @if draft.is_recorded { p #recorded.card role="status" { "Your decision is recorded." } }
-        (live(&handoff.version(), &news(listing), content))
+        (live(&handoff.version(), &change_notice(listing), content))
     };
     Ok(layout(&listing.title, Some(visitor), content))
 }
 
-/// For a visitor who had the page open.
-fn news(request: &Listing) -> String {
+/// Tells a visitor who had the page open what has changed.
+fn change_notice(request: &Listing) -> String {
     match request
         .decisions()
         .last()
@@ -63,7 +63,7 @@ fn news(request: &Listing) -> String {
     }
 }
 
-/// The field of Claude's summary that says what it recommends, and the others.
+/// Splits Claude's summary into its recommendation and the other fields.
 fn split_summary(summary: &Value) -> (Option<Value>, Value) {
     let mut rest = summary.clone();
     let recommended = rest.as_object_mut().and_then(|fields| {
@@ -143,9 +143,9 @@ fn evidence(handoff: &Handoff) -> Markup {
         section.card {
             h2 { "What was verified" }
             @if handoff.facts.is_empty() { p { "Nothing." } }
-            @for known in &handoff.facts {
-                h3 { (label(known.fact.name.rsplit(':').next().unwrap_or(""))) " " (plain(&known.fact.key)) " " span.quiet { (time(known.fact.earned_at)) } }
-                (fields(&known.fact.value, None))
+            @for cached in &handoff.facts {
+                h3 { (label(cached.fact.name.rsplit(':').next().unwrap_or(""))) " " (plain(&cached.fact.key)) " " span.quiet { (time(cached.fact.earned_at)) } }
+                (fields(&cached.fact.value, None))
             }
         }
         details.card {

@@ -12,10 +12,10 @@ use hookgate_report::{AuditRow, tool_name};
 
 use super::period::Period;
 
-/// How much of each call is searched.
+/// A search looks at this many characters of each call.
 const MAX_CHARS: usize = 200;
 
-/// Each name, what the page calls it, and the outcome that it picks. Problems have any.
+/// Each filter has a name, a label, and the outcome that it picks. A problem may have any outcome.
 pub const OUTCOMES: &[(&str, &str, Option<Verdict>)] = &[
     ("problem", "Problems", None),
     ("unconfirmed", "Unconfirmed", Some(Verdict::Unconfirmed)),
@@ -24,7 +24,7 @@ pub const OUTCOMES: &[(&str, &str, Option<Verdict>)] = &[
 ];
 
 struct Run {
-    /// Its latest result's entry, or else its own.
+    /// This is the entry of the call's latest result, or else the call's own entry.
     latest: i64,
     day: NaiveDate,
     outcome: Verdict,
@@ -33,7 +33,7 @@ struct Run {
 
 #[derive(Default)]
 pub struct Runs {
-    /// By the entry that each is counted under.
+    /// The key is the id of the entry that a run is counted under.
     all: BTreeMap<i64, Run>,
     problems: BTreeSet<i64>,
 }
@@ -72,7 +72,7 @@ impl Runs {
         self.all.len()
     }
 
-    /// Newest first, from before this call: each call with its latest entry.
+    /// Lists the calls that are older than `before`, newest first, each with its latest entry.
     pub fn find<'a>(
         &'a self,
         period: Period,
@@ -103,7 +103,7 @@ impl Runs {
     }
 }
 
-/// For the entries that [`Runs::find`] has given.
+/// Loads the rows of the entries that [`Runs::find`] has given.
 pub fn load(ledger: &Ledger, found: &[(i64, i64)]) -> Result<Vec<AuditRow>> {
     let entries = ledger.entries_by_id(&Vec::from_iter(found.iter().map(|(_, latest)| *latest)))?;
     let row = |(entry, start): (Entry, _)| match entry.kind {

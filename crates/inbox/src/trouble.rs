@@ -1,4 +1,4 @@
-//! What is wrong with the books themselves. The queue and the audit both lead with it.
+//! Finds what is wrong with the ledger itself. The queue and the audit both lead with it.
 
 use anyhow::Result;
 use hookgate_core::Time;
@@ -9,7 +9,7 @@ use maud::{Markup, html};
 
 use super::chain::Checked;
 
-/// Each with its time. A gap counts if it was accepted after `since`, since it lies before that moment.
+/// Lists each fault with its time. A gap lies before its acceptance, so it counts if it was accepted after `since`.
 pub fn of_ledger(
     queue: &Queue,
     checked: Option<&Checked>,

@@ -34,19 +34,19 @@ pub fn label(name: &str) -> String {
         .collect()
 }
 
-/// inbox.js puts it in the reader's own time zone.
+/// inbox.js puts the time in the reader's own time zone.
 pub fn time(at: Time) -> Markup {
     html! { time datetime=(at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)) { (clock(at)) } }
 }
 
-/// Whether the field is the call's amount, or the currency that this is shown with.
+/// A field is money if it holds the call's amount, or that amount's currency.
 fn is_money(name: &str, text: &str, amount: &Amount) -> bool {
     let name = name.to_lowercase();
     (name.contains("amount") && text.parse() == Ok(amount.value))
         || (name.contains("currency") && text.eq_ignore_ascii_case(&amount.unit.currency))
 }
 
-/// A record with labels, without the call's own amount.
+/// Labels a record's fields, and leaves out the call's own amount.
 fn labelled(record: &Value, amount: Option<&Amount>) -> Vec<(String, String)> {
     let mut fields = leaves(record);
     fields.retain(|(name, text)| amount.is_none_or(|amount| !is_money(name, text, amount)));
@@ -74,7 +74,7 @@ pub fn fields(record: &Value, amount: Option<&Amount>) -> Markup {
     }
 }
 
-/// `Order ID: 54980 · Reason: torn`
+/// Writes a record on one line, like `Order ID: 54980 · Reason: torn`.
 pub fn gist(record: &Value, amount: Option<&Amount>) -> String {
     let fields = labelled(record, amount)
         .into_iter()
@@ -84,7 +84,7 @@ pub fn gist(record: &Value, amount: Option<&Amount>) -> String {
     one_line(&line.unwrap_or_else(|| plain(record)), 200)
 }
 
-/// `Approved $400.00 by Sam, 14 Mar 2026, 12:00: “Half of it”`
+/// Writes a step like `Approved $400.00 by Sam, 14 Mar 2026, 12:00: “Half of it”`.
 pub fn step(step: &StepRow, kind: RequestKind) -> Markup {
     html! {
         (label(step.verb(kind).trim_end_matches(',')))
@@ -99,7 +99,7 @@ pub fn step(step: &StepRow, kind: RequestKind) -> Markup {
     }
 }
 
-/// A step's note. That of the gate's own is what the provider has answered, which may be JSON.
+/// Gives a step's note. In a step that the gate took, the note is the provider's answer, which may be JSON.
 pub fn answer(step: &StepRow) -> String {
     let record = step
         .note

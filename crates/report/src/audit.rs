@@ -17,16 +17,16 @@ pub struct AuditRow {
     pub session: String,
     pub tool_use_id: String,
     pub tool: String,
-    /// What ran.
+    /// The call ran with this input.
     pub input: Value,
     pub amount: Option<Amount>,
     pub outcome: Verdict,
     pub result: Value,
-    /// Who gave the outcome, if the client did not.
+    /// This person gave the outcome, if the client did not.
     pub settled_by: Option<String>,
-    /// What was judged, with its evidence.
+    /// The decision holds the call as it was judged, with its evidence.
     pub decision: Option<LogRow>,
-    /// Why this call should not have run.
+    /// The problem says why this call should not have run.
     pub problem: Option<String>,
 }
 
@@ -76,7 +76,7 @@ impl AuditRow {
         }
     }
 
-    /// For a call that was let through, and has no result.
+    /// Makes the row of a call that was let through, and has no result.
     pub fn without_result(call: Entry) -> Self {
         Self::new(
             call.later_result(Verdict::Unconfirmed, None, call.at),
@@ -84,7 +84,7 @@ impl AuditRow {
         )
     }
 
-    /// For a line of a CSV file that is about the ledger itself.
+    /// Makes a row of the CSV file that is about the ledger itself.
     pub fn about_ledger(problem: String, at: Time) -> Self {
         Self {
             problem: Some(problem),
@@ -92,7 +92,7 @@ impl AuditRow {
         }
     }
 
-    /// The verdict, who approved, and the facts relied on.
+    /// Names the verdict, who approved, and the facts that it relied on.
     pub fn basis(&self) -> String {
         let Some(decision) = &self.decision else {
             return "none".into();
@@ -201,7 +201,7 @@ impl Row for AuditRow {
     }
 }
 
-/// What an audit says of the calls that it cannot vouch for.
+/// Words the audit's note on the calls that it cannot vouch for.
 pub fn unconfirmed_note((without_result, unproved): (usize, usize)) -> Option<String> {
     let sentence = |count, noun, [one, many]: [&str; 2], words| {
         (count > 0).then(|| {
@@ -230,7 +230,7 @@ pub fn unconfirmed_note((without_result, unproved): (usize, usize)) -> Option<St
     (!sentences.is_empty()).then(|| sentences + "Run `hookgate audit --unconfirmed` for a list.")
 }
 
-/// What an audit says of the hash chain.
+/// Words the audit's finding on the hash chain.
 pub fn chain_lines(verified: &Verified, has_earlier: bool) -> Vec<String> {
     let Some(checkpoint) = &verified.checkpoint else {
         let places = verified
@@ -257,7 +257,7 @@ pub fn chain_lines(verified: &Verified, has_earlier: bool) -> Vec<String> {
     )]
 }
 
-/// `loss` is the entry with which a person accepted it.
+/// `loss` is the entry with which a person accepted the gap.
 pub fn gap_note(loss: &Entry) -> String {
     let (at, person) = (clock(loss.at), loss.detail.person.as_deref().unwrap_or(""));
     one_line(

@@ -10,7 +10,7 @@ use serde_json::Value;
 pub use audit::{AuditRow, chain_lines, gap_note, unconfirmed_note};
 pub use rows::{Csv, LogRow, Row};
 
-/// A value without JSON's punctuation: `amount: 750, order_id: 54980`.
+/// Writes a value without JSON's punctuation, like `amount: 750, order_id: 54980`.
 pub fn plain(value: &Value) -> String {
     let nested = |value: &Value| {
         if value.is_object() {
@@ -32,7 +32,7 @@ pub fn plain(value: &Value) -> String {
     }
 }
 
-/// A record's fields, nested ones by their paths. A list of plain values stays on one line.
+/// Lists a record's fields, and names nested ones by their paths. A list of plain values stays on one line.
 pub fn leaves(value: &Value) -> Vec<(String, String)> {
     let is_nested = |value: &Value| value.is_object() || value.is_array();
     let children: Vec<(String, &Value)> = match value {
@@ -70,7 +70,7 @@ pub fn tool_name(full_name: &str) -> String {
     ToolId::parse(full_name).name().to_owned()
 }
 
-/// A call, with its input exact.
+/// Writes a call on one line, with its exact input.
 pub fn call_line(tool: &str, input: &Value) -> String {
     ToolId::parse(tool).with_input(input)
 }

@@ -20,7 +20,7 @@ pub trait Row: Serialize {
     fn line(&self) -> String;
 }
 
-/// CSV whose cells stay text in a spreadsheet.
+/// Writes CSV whose cells stay text in a spreadsheet.
 pub struct Csv<W: Write>(csv::Writer<W>);
 
 impl<W: Write> Csv<W> {
@@ -75,7 +75,7 @@ pub struct LogRow {
     pub would_be: Option<Verdict>,
     pub rule: String,
     pub reason: String,
-    /// How the call ended, if it has.
+    /// A call has an outcome once it has ended.
     pub outcome: Option<Verdict>,
     pub result: Value,
     pub facts: Vec<Evidence>,
@@ -90,7 +90,7 @@ pub struct LogRow {
 }
 
 impl LogRow {
-    /// How a step ended, in a few words.
+    /// Says in a few words how a step ended.
     pub fn ending(&self) -> String {
         let detail = |text: &str| {
             if text.is_empty() {
@@ -161,7 +161,7 @@ impl LogRow {
         }
     }
 
-    /// The call, or what else the row is about.
+    /// Names the call, or whatever else the row is about.
     pub fn subject(&self) -> String {
         match self.event {
             Kind::Stop => "(finishing)".into(),
@@ -186,7 +186,7 @@ impl LogRow {
     }
 }
 
-/// `customer (customer_id: C-1, verified: true); order 55107 (total: 219.9)`
+/// Writes facts like `customer (customer_id: C-1, verified: true); order 55107 (total: 219.9)`.
 pub fn facts_line(facts: &[Evidence]) -> String {
     let fact = |fact: &Evidence| {
         let value = if fact.value.is_null() {
@@ -202,7 +202,7 @@ pub fn facts_line(facts: &[Evidence]) -> String {
     facts.iter().map(fact).collect::<Vec<_>>().join("; ")
 }
 
-/// As the call gave it.
+/// Writes the amount as the call gave it.
 pub fn amount_cell(amount: Option<&Amount>) -> String {
     amount.map(|amount| show(amount.value)).unwrap_or_default()
 }

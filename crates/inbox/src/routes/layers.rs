@@ -5,7 +5,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use super::visit::Shared;
+use super::visit::AppState;
 use crate::pages;
 
 const HEADERS: [(&str, &str); 4] = [
@@ -18,7 +18,7 @@ const HEADERS: [(&str, &str); 4] = [
     ("cache-control", "no-store"),
 ];
 
-pub async fn guard(State(app): Shared, request: Request, next: Next) -> Response {
+pub async fn guard(State(app): AppState, request: Request, next: Next) -> Response {
     match app.access.refusal(request.method(), request.headers()) {
         Some(refusal) => (StatusCode::FORBIDDEN, refusal).into_response(),
         None => next.run(request).await,

@@ -41,7 +41,10 @@ pub fn router(app: Arc<App>) -> Router {
                 .post(|app, Form(fields)| session::sign_in(app, fields)),
         )
         .route("/sign-out", post(session::sign_out))
-        .route("/inbox.css", asset("text/css", include_str!("../inbox.css")))
+        .route(
+            "/inbox.css",
+            asset("text/css", include_str!("../inbox.css")),
+        )
         .route(
             "/inbox.js",
             asset("text/javascript", include_str!("../inbox.js")),

@@ -4,14 +4,14 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
-use super::visit::{Shared, UNREADABLE, blocking};
+use super::visit::{AppState, UNREADABLE, blocking};
 use crate::metrics;
 
 fn unavailable_in_text((): ()) -> Response {
     (StatusCode::SERVICE_UNAVAILABLE, format!("{UNREADABLE}\n")).into_response()
 }
 
-pub async fn health(State(app): Shared) -> Response {
+pub async fn health(State(app): AppState) -> Response {
     let check = move || {
         (app.open)()?
             .ledger
@@ -21,7 +21,7 @@ pub async fn health(State(app): Shared) -> Response {
     blocking(check).await.unwrap_or_else(unavailable_in_text)
 }
 
-pub async fn scrape(State(app): Shared, headers: HeaderMap) -> Response {
+pub async fn scrape(State(app): AppState, headers: HeaderMap) -> Response {
     let answer = move || {
         let opened = (app.open)()?;
         if !app.access.may_scrape(&headers, &opened.ledger)? {

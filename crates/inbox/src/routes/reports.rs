@@ -8,11 +8,11 @@ use hookgate_ledger::Checkpoint;
 use serde::Deserialize;
 use tokio_util::io::ReaderStream;
 
-use super::visit::{OLD_PAGE, Shared, Visit, refused, signed_in};
-use crate::audit::{self, Narrowing};
+use super::visit::{AppState, OLD_PAGE, Visit, refused, signed_in};
+use crate::audit::{self, AuditQuery};
 use crate::compare::{self, Upload};
 use crate::draft::Draft;
-use crate::period::Asked;
+use crate::period::PeriodQuery;
 use crate::{overview, pages};
 
 /// Up to this many calls, the chain is checked for the first audit that is shown.
@@ -26,7 +26,11 @@ pub struct ChainForm {
     checkpoint: String,
 }
 
-pub async fn show_overview(app: Shared, visit: Visit, Query(asked): Query<Asked>) -> Response {
+pub async fn show_overview(
+    app: AppState,
+    visit: Visit,
+    Query(asked): Query<PeriodQuery>,
+) -> Response {
     signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
         app.with_cache(queue, |cache| match asked.period(cache.now.date_naive()) {
             Ok(period) => Ok(overview::overview(visitor, cache, period).into_response()),
@@ -37,10 +41,10 @@ pub async fn show_overview(app: Shared, visit: Visit, Query(asked): Query<Asked>
 }
 
 pub async fn show_audit(
-    app: Shared,
+    app: AppState,
     visit: Visit,
-    Query(asked): Query<Asked>,
-    Query(narrowing): Query<Narrowing>,
+    Query(asked): Query<PeriodQuery>,
+    Query(filters): Query<AuditQuery>,
 ) -> Response {
     signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
         app.with_cache(queue, |cache| {
@@ -50,7 +54,7 @@ pub async fn show_audit(
             match asked.period(cache.now.date_naive()) {
                 Ok(period) => {
                     Ok(
-                        audit::page(visitor, queue, cache, checked.as_ref(), period, &narrowing)?
+                        audit::page(visitor, queue, cache, checked.as_ref(), period, &filters)?
                             .into_response(),
                     )
                 }
@@ -61,7 +65,7 @@ pub async fn show_audit(
     .await
 }
 
-pub async fn check_chain(app: Shared, visit: Visit, Form(sent): Form<ChainForm>) -> Response {
+pub async fn check_chain(app: AppState, visit: Visit, Form(sent): Form<ChainForm>) -> Response {
     signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
         let earlier = Some(sent.checkpoint.trim())
             .filter(|text| !text.is_empty())
@@ -84,9 +88,9 @@ pub async fn check_chain(app: Shared, visit: Visit, Form(sent): Form<ChainForm>)
 }
 
 pub async fn compare_file(
-    app: Shared,
+    app: AppState,
     visit: Visit,
-    Query(asked): Query<Asked>,
+    Query(asked): Query<PeriodQuery>,
     form: Multipart,
 ) -> Response {
     // Nobody who is not signed in may fill the memory with a file.
@@ -123,7 +127,7 @@ pub async fn compare_file(
     .await
 }
 
-pub async fn audit_csv(app: Shared, visit: Visit, Query(asked): Query<Asked>) -> Response {
+pub async fn audit_csv(app: AppState, visit: Visit, Query(asked): Query<PeriodQuery>) -> Response {
     signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
         let filter = match asked.filter() {
             Ok(filter) => filter,

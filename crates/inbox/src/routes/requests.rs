@@ -7,11 +7,11 @@ use axum::response::{IntoResponse, Redirect, Response};
 use hookgate_core::{Request, text};
 use hookgate_ledger::Ledger;
 
-use super::visit::{OLD_PAGE, Shared, Visit, signed_in};
+use super::visit::{AppState, OLD_PAGE, Visit, signed_in};
 use crate::access::Visitor;
 use crate::draft::Draft;
-use crate::form::Sent;
-use crate::lists::{self, Place};
+use crate::form::DecisionForm;
+use crate::lists::{self, ListQuery};
 use crate::{pages, request};
 
 fn with_request(
@@ -36,39 +36,39 @@ fn with_request(
         .map_or_else(missing, page)
 }
 
-pub async fn show_queue(app: Shared, visit: Visit, Query(place): Query<Place>) -> Response {
+pub async fn show_queue(app: AppState, visit: Visit, Query(list): Query<ListQuery>) -> Response {
     signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
         let page = app.with_pending(queue, |cache| {
-            lists::queue(visitor, queue, cache, app.chain.last().as_ref(), &place)
+            lists::queue(visitor, queue, cache, app.chain.last().as_ref(), &list)
         });
         page.map(IntoResponse::into_response)
     })
     .await
 }
 
-pub async fn next_request(app: Shared, visit: Visit, Query(place): Query<Place>) -> Response {
+pub async fn next_request(app: AppState, visit: Visit, Query(list): Query<ListQuery>) -> Response {
     signed_in(app, visit, Draft::default(), move |app, _, queue| {
         app.with_pending(queue, |cache| {
-            Ok(Redirect::to(&place.next(cache)).into_response())
+            Ok(Redirect::to(&list.next(cache)).into_response())
         })
     })
     .await
 }
 
-pub async fn show_history(app: Shared, visit: Visit, Query(place): Query<Place>) -> Response {
+pub async fn show_history(app: AppState, visit: Visit, Query(list): Query<ListQuery>) -> Response {
     signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
         app.with_cache(queue, |cache| {
-            Ok(lists::history(visitor, queue, cache, &place)?.into_response())
+            Ok(lists::history(visitor, queue, cache, &list)?.into_response())
         })
     })
     .await
 }
 
 pub async fn show(
-    app: Shared,
+    app: AppState,
     visit: Visit,
     Path(name): Path<String>,
-    Query(place): Query<Place>,
+    Query(list): Query<ListQuery>,
 ) -> Response {
     signed_in(app, visit, Draft::default(), move |app, visitor, queue| {
         with_request(visitor, queue.ledger, &name, |request| {
@@ -76,18 +76,18 @@ pub async fn show(
                 .access
                 .take_draft(visitor, request.id)
                 .unwrap_or_default();
-            Ok(request::page(visitor, queue, &request, &place, &draft, None)?.into_response())
+            Ok(request::page(visitor, queue, &request, &list, &draft, None)?.into_response())
         })
     })
     .await
 }
 
 pub async fn decide(
-    app: Shared,
+    app: AppState,
     visit: Visit,
     Path(name): Path<String>,
-    Query(place): Query<Place>,
-    Form(sent): Form<Sent>,
+    Query(list): Query<ListQuery>,
+    Form(sent): Form<DecisionForm>,
 ) -> Response {
     let address = visit
         .1
@@ -126,7 +126,7 @@ pub async fn decide(
                 let request = queue.ledger.request(&name)?;
                 Ok((
                     status,
-                    request::page(visitor, queue, &request, &place, &sent.draft, Some(&alert))?,
+                    request::page(visitor, queue, &request, &list, &sent.draft, Some(&alert))?,
                 )
                     .into_response())
             })

@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use hookgate_core::Request;
 use serde::Deserialize;
 
-use super::visit::{Shared, blocking, unavailable};
+use super::visit::{AppState, blocking, unavailable};
 use crate::draft::Draft;
 use crate::pages;
 
@@ -14,14 +14,14 @@ use crate::pages;
 #[serde(default)]
 pub struct SignInForm {
     token: String,
-    /// The page to open afterwards, and what had been typed on it.
+    /// `next` is the page to open afterwards. The note and the amount had been typed on it.
     next: String,
     note: String,
     amount: String,
 }
 
 pub async fn sign_in(
-    State(app): Shared,
+    State(app): AppState,
     SignInForm {
         token,
         next,
@@ -67,7 +67,7 @@ pub async fn sign_in(
     blocking(answer).await.unwrap_or_else(unavailable)
 }
 
-pub async fn sign_out(State(app): Shared, headers: HeaderMap) -> Redirect {
+pub async fn sign_out(State(app): AppState, headers: HeaderMap) -> Redirect {
     app.access.sign_out(&headers);
     Redirect::to("/")
 }

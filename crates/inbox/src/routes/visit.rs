@@ -14,7 +14,7 @@ use crate::{App, pages};
 
 pub const OLD_PAGE: &str = "That page was from an earlier sign-in, so nothing changed.";
 
-pub type Shared = State<Arc<App>>;
+pub type AppState = State<Arc<App>>;
 
 pub type Visit = (Method, Uri, HeaderMap);
 
@@ -40,9 +40,9 @@ pub fn unavailable((): ()) -> Response {
         .into_response()
 }
 
-/// `draft` goes along to the sign-in page.
+/// Shows `page` to a visitor who is signed in. Anyone else gets the sign-in page, which keeps `draft`.
 pub async fn signed_in(
-    State(app): Shared,
+    State(app): AppState,
     (method, uri, headers): Visit,
     draft: Draft,
     page: impl FnOnce(&App, &Visitor, &Queue) -> Result<Response> + Send + 'static,

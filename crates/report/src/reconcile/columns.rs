@@ -20,19 +20,19 @@ const TYPE: &[&str] = &[
     "Reporting Category",
     "Typ",
 ];
-/// How the words start that say that no money has moved.
+/// A status that contains one of these says that no money has moved.
 const FAILURES: &[&str] = &[
     "fail", "cancel", "reject", "declin", "denied", "void", "reversed", "expired",
 ];
 const REFUNDS: &[&str] = &["refund", "ruckzahlung", "erstattung", "remboursement"];
 const SALES: &[&str] = &["charge", "payment", "sale"];
 
-/// What the user has said of the file's columns.
+/// The user names the file's columns with these.
 pub struct Columns<'a> {
     pub id: &'a str,
     pub amount: &'a str,
     pub currency: Option<&'a str>,
-    /// A column, and a value that a row must have in it.
+    /// Each condition names a column, and a value that a row must have in it.
     pub conditions: &'a [(String, String)],
 }
 
@@ -41,18 +41,18 @@ pub struct OptionalColumns {
     currency: Option<usize>,
     status: Option<usize>,
     kind: Option<usize>,
-    /// For each column that `--where` names, its values.
+    /// A row must have one of these values in each column that `--where` names.
     conditions: Vec<(usize, Vec<String>)>,
 }
 
-/// Without the marks that keep a cell as text in a spreadsheet, or the quotes after a padded separator.
+/// Strips the marks that keep a cell as text in a spreadsheet, and the quotes after a padded separator.
 pub fn unquoted(cell: &str) -> &str {
     cell.trim_start_matches(['=', '\''])
         .trim_matches('"')
         .trim()
 }
 
-/// The columns that have this name, whatever its case and what stands between its words.
+/// Finds the columns of this name. If none is exact, case and what stands between the words are ignored.
 pub fn matching(header: &StringRecord, name: &str) -> Vec<usize> {
     let plain = |name: &str| {
         name.to_lowercase()
@@ -118,7 +118,7 @@ impl OptionalColumns {
             .currency
             .map(|name| named(header, name, "--currency"))
             .transpose()?;
-        // A column of that name may tell other things apart, such as full from partial refunds.
+        // A column called Type may tell other things apart, such as full from partial refunds.
         let kind = usual(TYPE).filter(|column| {
             conditions.iter().all(|(chosen, _)| chosen != column)
                 && rows.any(|record| {
@@ -148,7 +148,7 @@ impl OptionalColumns {
             .any(|column| contains_any(&cell(record, *column), FAILURES))
     }
 
-    /// From its column, or else from a code beside the amount. A symbol says nothing, since a spreadsheet adds its own.
+    /// Reads the currency's column, or else a code beside the amount. A symbol is ignored, as a spreadsheet adds its own.
     pub fn currency(&self, record: &StringRecord, amount: &str) -> String {
         let code = |text: &str| {
             let letters: String = text.chars().filter(char::is_ascii_alphabetic).collect();

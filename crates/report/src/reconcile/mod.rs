@@ -25,7 +25,7 @@ pub enum Problem {
     NoPayment,
     /// The call was taken not to have paid, so its amount counts toward no total.
     PaidAnyway,
-    /// The provider lists it as failed, and the log does not.
+    /// The provider lists the payment as failed, and the log does not.
     Failed,
     OtherCurrency,
 }
@@ -45,7 +45,7 @@ impl Problem {
 #[derive(Serialize)]
 pub struct Difference {
     pub problem: Problem,
-    /// These are the provider's.
+    /// The line, id, amount and currency come from the provider's file.
     pub line: Option<u64>,
     pub id: Option<String>,
     pub amount: Option<Decimal>,
@@ -61,16 +61,15 @@ pub struct Reconciled {
     pub is_minor: bool,
 }
 
-/// A call that was let through.
-struct Passed {
+struct PassedCall {
     row: LogRow,
-    /// Those of the file's ids that its input or result holds.
+    /// The call's input or result holds these of the file's ids.
     ids: HashSet<String>,
     is_given_back: bool,
 }
 
-impl Passed {
-    /// First those that are known to have paid, last those that are taken not to have.
+impl PassedCall {
+    /// Calls that are known to have paid rank first, and those that are taken not to have paid rank last.
     fn rank(&self) -> u8 {
         match self.row.outcome {
             _ if self.is_given_back => 3,
@@ -93,7 +92,7 @@ impl Passed {
         own.is_empty() || currency.is_empty() || own == currency
     }
 
-    /// Without a limit to say which it is, any number in the input may be the amount.
+    /// If no limit names the amount, any number in the input may be it.
     fn amounts(&self, is_minor: bool) -> Vec<Decimal> {
         match &self.row.amount {
             Some(amount) => vec![if is_minor {
@@ -109,14 +108,14 @@ impl Passed {
     }
 }
 
-/// As a spreadsheet leaves an id that it takes for a number.
+/// Drops the zeros that a spreadsheet drops from an id that it takes for a number.
 fn comparable(id: &str) -> String {
     let is_number = id.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
     let number = Decimal::from_str_exact(id).ok().filter(|_| is_number);
     number.map_or_else(|| id.to_owned(), |number| number.normalize().to_string())
 }
 
-/// The call's values, and the words of a result that is only text.
+/// An id may be any value of the call, or any word of a result that is only text.
 fn ids(row: &LogRow) -> impl Iterator<Item = String> {
     let values = [&row.input, &row.result]
         .into_iter()
@@ -142,7 +141,7 @@ pub fn reconcile(ledger: &Ledger, filter: &Filter, payments: Payments) -> Result
         .collect();
     let mut calls = Vec::new();
     ledger.each_passed(filter, &mut |entry, ending, is_released| {
-        // A person's word that it has paid counts it again.
+        // A call counts again once a person says that it has paid.
         let is_counted = ending.as_ref().is_some_and(|ending| {
             ending.verdict == Verdict::Succeeded && ending.detail.person.is_some()
         });
@@ -150,12 +149,12 @@ pub fn reconcile(ledger: &Ledger, filter: &Filter, payments: Payments) -> Result
         if (row.amount.is_some() || !filter.tools.is_empty())
             && row.outcome != Some(Verdict::Retried)
         {
-            // What a difference does not show is most of a row's size.
+            // The facts and sums are most of a row's size, and a difference does not show them.
             (row.facts, row.amounts) = Default::default();
             let is_given_back =
                 (is_released && !is_counted) || row.outcome == Some(Verdict::NeverRan);
             let ids = ids(&row).filter(|id| listed.contains(id)).collect();
-            calls.push(Passed {
+            calls.push(PassedCall {
                 row,
                 ids,
                 is_given_back,
@@ -197,7 +196,7 @@ pub fn reconcile(ledger: &Ledger, filter: &Filter, payments: Payments) -> Result
         calls
             .into_iter()
             .flatten()
-            .filter(Passed::is_owed_a_payment)
+            .filter(PassedCall::is_owed_a_payment)
             .map(|call| Difference {
                 problem: Problem::NoPayment,
                 line: None,
@@ -217,8 +216,8 @@ pub fn reconcile(ledger: &Ledger, filter: &Filter, payments: Payments) -> Result
     })
 }
 
-/// For each row, the indices of its calls. No call answers for two.
-fn pair(payments: &Payments, calls: &[Passed], is_minor: bool) -> Vec<Vec<usize>> {
+/// Gives the indices of each row's calls. No call answers for two rows.
+fn pair(payments: &Payments, calls: &[PassedCall], is_minor: bool) -> Vec<Vec<usize>> {
     let mut order = Vec::from_iter(0..calls.len());
     order.sort_by_key(|index| calls[*index].rank());
     // A summed row stands for all the calls with its id, whatever their amounts.
@@ -232,7 +231,7 @@ fn pair(payments: &Payments, calls: &[Passed], is_minor: bool) -> Vec<Vec<usize>
         }
     }
     let (mut taken, mut pairs) = (HashSet::new(), vec![Vec::new(); payments.rows.len()]);
-    // What was paid has the first choice.
+    // Rows that were paid choose their calls before rows that failed.
     let (failed, paid): (Vec<_>, Vec<_>) = payments
         .rows
         .iter()

@@ -1,10 +1,10 @@
-//! A column of amounts, however its numbers are spelled.
+//! Reads a column of amounts, however its numbers are spelled.
 
 use anyhow::{Result, bail};
 use hookgate_core::text::brief;
 use rust_decimal::Decimal;
 
-/// What stands between the first digit and the last, or a leading point. Signs, symbols and codes are outside it.
+/// Takes a cell from its first digit or leading point to its last digit, which drops signs, symbols and codes.
 fn figures(cell: &str) -> Option<String> {
     let (first, last) = (
         cell.find(|c: char| c.is_ascii_digit())?,
@@ -14,7 +14,7 @@ fn figures(cell: &str) -> Option<String> {
         .strip_suffix('.')
         .is_some_and(|before| !before.ends_with(char::is_alphabetic));
     let zero = if is_fraction { "0." } else { "" };
-    // These only ever group thousands, as does a space that was saved in another encoding.
+    // Spaces and apostrophes only ever group thousands, as does a space that was saved in another encoding.
     let groups = |c: char| c.is_whitespace() || "'’\u{fffd}".contains(c);
     let figures = format!("{zero}{}", cell[first..=last].replace(groups, ""));
     figures
@@ -23,7 +23,7 @@ fn figures(cell: &str) -> Option<String> {
         .then_some(figures)
 }
 
-/// The number, if it is well formed with this decimal mark.
+/// Reads the number, if it is well formed with this decimal mark.
 fn read(figures: &str, mark: char) -> Option<Decimal> {
     let (whole, fraction) = figures.split_once(mark).unwrap_or((figures, ""));
     let groups: Vec<&str> = whole.split(['.', ',']).collect();

@@ -1,4 +1,4 @@
-//! A provider's list of payments, as providers and spreadsheets save it.
+//! Reads a provider's list of payments, as providers and spreadsheets save it.
 
 use std::io::Read;
 use std::path::Path;
@@ -14,7 +14,7 @@ use super::columns::{OptionalColumns, matching, named, unquoted};
 use super::numbers;
 
 const MAX_BYTES: u64 = 256 << 20;
-/// How many rows of titles and notes may stand above the header.
+/// This many rows of titles and notes may stand above the header.
 const MAX_TITLE_ROWS: usize = 50;
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
@@ -22,7 +22,7 @@ pub struct Payment {
     pub line: u64,
     pub id: String,
     pub amount: Decimal,
-    /// Empty if the file does not say.
+    /// The currency is empty if the file names none.
     pub currency: String,
     pub has_failed: bool,
 }
@@ -33,7 +33,7 @@ pub struct Payments {
     pub is_major: bool,
     /// A row adds up all the refunds of one charge, as in Stripe's list of payments.
     pub is_summed: bool,
-    /// How many rows are no refunds, or are not chosen.
+    /// This many rows are no refunds, or do not meet the conditions.
     pub left_out: usize,
 }
 
@@ -60,7 +60,7 @@ pub fn from_bytes(bytes: &[u8], columns: &Columns) -> Result<Payments> {
     }
 }
 
-/// Each row that is not blank, with its line.
+/// Lists each row that is not blank, with its line number.
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = (u64, StringRecord)> {
     let mut builder = csv::ReaderBuilder::new();
     builder
