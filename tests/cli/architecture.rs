@@ -156,10 +156,12 @@ fn the_core_touches_no_file_clock_or_process() {
 
 #[test]
 fn programs_start_in_one_place() {
+    // In the inbox's routes, `.status()` is an HTTP response's.
+    let is_exempt = |name: &str| {
+        name == "crates/host/src/process.rs" || name.starts_with("crates/inbox/src/routes/")
+    };
     assert_eq!(
-        uses(r"\.(spawn|output|status)\(\)", |name| name
-            != "crates/host/src/process.rs"),
-        // That one is an HTTP response's.
-        ["crates/inbox/src/routes/layers.rs: .status()"]
+        uses(r"\.(spawn|output|status)\(\)", |name| !is_exempt(name)),
+        [""; 0]
     );
 }
