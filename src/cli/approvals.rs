@@ -177,7 +177,7 @@ fn show(handoff: &Handoff, json: bool) -> Result<()> {
     if json {
         return Ok(say!("{:#}", serde_json::to_value(handoff)?)?);
     }
-    let (id, state) = (&handoff.request.id, handoff.request.state);
+    let (id, state) = (&handoff.request.id, handoff.request.request_state);
     let next = match () {
         () if state.is_open() => {
             format!("Decide with `hookgate approvals approve {id}` or `reject {id}`, and a --note.")
