@@ -38,6 +38,10 @@ The gate holds.
 #[test]
 fn each_way_to_be_off_is_found_and_only_those_fail() {
     let edit = |change: &str| format!("perl -0pi -e 's/{change}/' .claude/settings.json");
+    let hook = r#"{"type": "command", "command": "${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate", "args": ["gate"]}"#;
+    let by_hand = format!(
+        r#"echo '{{"hooks": {{"PreToolUse": [{{"hooks": [{hook}]}}]}}}}' > .claude/settings.json"#
+    );
     let older = format!(
         "rm ../bin/hookgate; printf '#!/bin/sh\\n[ $1 = hook ] && exec {BINARY} hook\\necho hookgate 0.0.1' > ../bin/hookgate; chmod +x ../bin/hookgate"
     );
@@ -69,7 +73,7 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             "does not work: hookgate is not installed",
         ),
         (
-            &format!("{released}; perl -pi -e 's/$/\\r/' .claude/hooks/hookgate"),
+            &format!("{by_hand}; perl -pi -e 's/$/\\r/' .claude/hooks/hookgate"),
             1,
             "does not work: it is missing, is not executable, or has CRLF line ends",
         ),
@@ -84,7 +88,7 @@ fn each_way_to_be_off_is_found_and_only_those_fail() {
             "The policy names the server `support`, which is not in .mcp.json.\n         Fix: Did you mean `suport`?",
         ),
         (
-            &format!("{released}; {}", edit(r"\$\{CLAUDE_PROJECT_DIR\}./")),
+            &format!("{by_hand}; {}", edit(r"\$\{CLAUDE_PROJECT_DIR\}./")),
             1,
             "works only from the root, and a hook's folder follows `cd`.",
         ),

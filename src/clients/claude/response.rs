@@ -61,7 +61,7 @@ pub fn result_of(texts: &[&str]) -> Value {
 
 impl Response for ToolResponse<'_> {
     fn result(&self) -> Option<Value> {
-        let response = json::parse(&*self.json).ok().filter(|_| !self.is_unknown)?;
+        let response = json::parse(&self.json).ok().filter(|_| !self.is_unknown)?;
         let Some(texts) = texts(&response) else {
             return Some(response);
         };
@@ -76,7 +76,7 @@ impl Response for ToolResponse<'_> {
     }
 
     fn whole(&self) -> serde_json::Result<Value> {
-        serde_json::from_str(&*self.json)
+        serde_json::from_str(&self.json)
     }
 
     fn is_in_background(&self) -> bool {
