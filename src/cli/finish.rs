@@ -41,7 +41,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     );
     let context = Context::new(&gate.files, &snapshot, &end, None);
     drop(gate::stop::judge(&Gathered::new(&gate, &context), true)?);
-    gate.announce();
+    gate.close();
     let mut cases = gate
         .ledger(Deadline::for_event())?
         .requests_of(&args.session)?;

@@ -110,7 +110,7 @@ impl Files for CallFiles<'_> {
                 .map(pathname::real)
         };
         let tree = folder.and_then(checkout).or_else(|| checkout(&self.cwd));
-        let other = tree.filter(|tree| *tree != pathname::real(&project.root));
+        let other = tree.filter(|tree| *tree != project.real_root.clone());
         other.unwrap_or_default().to_string_lossy().into_owned()
     }
 

@@ -10,7 +10,7 @@ use super::gathered::Gathered;
 /// The start of a log entry for this event.
 pub fn entry(gathered: &Gathered, kind: EntryKind, verdict: Verdict, now: Time) -> Entry {
     let mut entry = Entry::new(kind, verdict, &gathered.event.session, now);
-    entry.policy = gathered.policy.sources.digest();
+    entry.policy = gathered.policy.sources.digest().to_owned();
     let root = &gathered.context.project.root;
     entry.detail.place = Some(Place {
         client: gathered.caller.client.into(),

@@ -136,9 +136,10 @@ impl<'a> Gate<'a> {
         }
     }
 
-    /// Tells people of the new requests, and reminds them of those that have waited too long.
-    pub fn announce(&self) {
-        if let Some(ledger) = self.ledger.get() {
+    /// Tells people of the new requests and of those that have waited too long, and closes the ledger. A failure here
+    /// changes no verdict, and the requests are safe in the queue.
+    pub fn close(&mut self) {
+        if let Some(ledger) = &self.ledger.take() {
             let queue = Queue {
                 project: self.files.project,
                 policy: Ok(self.files.policy),

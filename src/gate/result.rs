@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use hookgate_core::decide::facts::{self as decide_facts, ChosenFact};
 use hookgate_core::decide::{self, Decision, Evaluator, limits};
-use hookgate_core::policy::{Chooser, EarnedOn, Fact, On, Policy};
+use hookgate_core::policy::{EarnedOn, Fact, On};
 use hookgate_core::{Answer, Call, Extent, Outcome, Response, Verdict};
 use hookgate_ledger::{Entry, EntryKind};
 use serde_json::Value;
@@ -15,13 +15,6 @@ use super::gathered::Gathered;
 use super::transaction::{self, Transaction};
 use super::{Gate, background, facts, log, payments, stop};
 use crate::context::Context;
-
-/// Whether the ledger may need to know how this call has ended.
-pub fn may_matter(policy: &Policy, call: &Call) -> bool {
-    let may_choose =
-        |chooser: &Chooser| !chooser.commands.is_empty() || chooser.concerns(&call.tool, &[]);
-    call.command().is_none() || policy.choosers().any(may_choose)
-}
 
 /// Works out what the call has done. One that cannot be read has done nothing that the policy knows.
 pub fn gather<'a>(gate: &'a Gate, context: &'a Context, call: &Call) -> Gathered<'a> {

@@ -69,7 +69,7 @@ pub fn digest(
         .into_iter()
         .for_each(|count| hasher.update(count.to_le_bytes()));
 
-    let mut unread = pathname::starts(patterns, &watched.checkout);
+    let mut unread = pathname::starts([patterns].into_iter(), &watched.checkout);
     let indexed = (method == Method::Index)
         .then(|| watched.ask_git(&mut unread))
         .flatten();

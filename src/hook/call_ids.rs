@@ -41,7 +41,7 @@ impl<'a> CallIds<'a> {
         let mut all: Vec<Delivery> = store::read(&self.file).unwrap_or_default();
         let changed = change(&mut all);
         all.drain(..all.len().saturating_sub(MAX_DELIVERIES));
-        store::write(&self.file, &all).map(|()| changed)
+        store::overwrite(&self.file, &all).map(|()| changed)
     }
 
     /// An end belongs to the newest start, since an older one may have been declined by the user.

@@ -62,9 +62,14 @@ pub fn run(work: impl FnOnce() -> Result<Answer>) -> ! {
         give_up(&format!("it could not start a thread: {error}. Retry."));
     }
     match work() {
-        Ok(answer) => exit_with(|_| answer),
+        Ok(answer) => send(answer),
         Err(cause) => give_up(&format!("{cause:#}")),
     }
+}
+
+/// Ends the process with this answer. Nothing is freed first, since the client is waiting.
+pub fn send(answer: Answer) -> ! {
+    exit_with(|_| answer)
 }
 
 fn give_up(cause: &str) -> ! {

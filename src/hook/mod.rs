@@ -101,21 +101,15 @@ pub fn run(options: &Options, job: Job) -> ! {
         let answer = judged
             .unwrap_or_else(|cause| fail_closed::answer_fault(&cause))
             .and(wired);
-        // This changes no verdict, and the requests are safe in the queue.
-        gate.announce();
-        if job == Job::Gate {
-            return Ok(answer);
-        }
+        gate.close();
 
-        // Format and check what Claude has written.
+        // Format and check what Claude has written. A policy that is only the user's or the system's does not ask for that.
+        if job == Job::Gate || (wiring.scope == Scope::User && !Project::has_policy(&project.root))
+        {
+            fail_closed::send(answer);
+        }
         fail_closed::settle(&answer);
-        // A policy that is the user's or the system's alone does not ask for this project to be formatted.
-        let is_unasked = wiring.scope == Scope::User && !Project::has_policy(&project.root);
-        Ok(if is_unasked {
-            answer
-        } else {
-            answer.and(formatting::answer(client, &events, snapshot))
-        })
+        fail_closed::send(answer.and(formatting::answer(client, &events, snapshot)))
     })
 }
 

@@ -1,5 +1,7 @@
 //! What each kind of event sets off, in order.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use anyhow::Result;
 use hookgate_core::decide::OWN_FILES;
 use hookgate_core::policy::Policy;
@@ -10,6 +12,9 @@ use crate::context::Context;
 use crate::gate::{self, Fault, Gate, Gathered, Scope};
 use crate::restore::Restore;
 use crate::secrets::Hiding;
+
+/// The session's list of the commands that no fact, rule or limit was about when they started.
+const UNCONCERNED: &str = "unconcerned";
 
 pub struct Steps<'a> {
     gate: &'a Gate<'a>,
@@ -69,6 +74,14 @@ impl<'a> Steps<'a> {
         if !answer.verdict.lets_run() {
             return Ok(answer);
         }
+        if let Some(session) = self
+            .context
+            .session
+            .filter(|_| call.id.is_some() && call.command().is_some() && !gathered.concerns(call))
+        {
+            // If this fails, the command's effects are worked out again after it has run.
+            let _ = session.append(UNCONCERNED, [self.digest_of(call)].into());
+        }
         if let Some(hiding) = &self.hiding {
             hiding.note_input(call, effects);
         }
@@ -112,13 +125,17 @@ impl<'a> Steps<'a> {
                 fault.answer(&format!("{cause:#}"))
             }))
         });
-        let judged = match gate::result::may_matter(context.policy, call) {
-            true => self.or_fault(gate::result::judge(
+        let is_unconcerned = call.command().is_some()
+            && context
+                .session
+                .is_some_and(|session| session.has_appended(UNCONCERNED, self.digest_of(call)));
+        let judged = match is_unconcerned {
+            false => self.or_fault(gate::result::judge(
                 &gate::result::gather(gate, context, call),
                 call,
                 outcome,
             )),
-            false => Answer::default(),
+            true => Answer::default(),
         };
         judged.and(hidden).and(noticed).and(kept)
     }
@@ -215,6 +232,18 @@ impl<'a> Steps<'a> {
 
     fn watch_policy<T: Default>(&self, step: impl FnOnce(&PolicyWatch) -> T) -> T {
         self.policy_watch.as_ref().map(step).unwrap_or_default()
+    }
+
+    /// Tells one call from any other, and from the same call under another policy.
+    fn digest_of(&self, call: &Call) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (
+            &call.id,
+            call.command(),
+            self.context.policy.sources.digest(),
+        )
+            .hash(&mut hasher);
+        hasher.finish()
     }
 
     fn without_call(&self) -> Gathered<'a> {

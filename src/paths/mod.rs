@@ -24,7 +24,6 @@ pub struct ProjectFiles<'a> {
     pub client: &'a dyn Client,
     pub policy: &'a Policy,
     pub project: &'a Project,
-    anchors: OnceCell<Anchors>,
     unreadable: OnceCell<Patterns>,
     unwritable: OnceCell<Patterns>,
     unremovable: OnceCell<Patterns>,
@@ -34,12 +33,11 @@ pub struct ProjectFiles<'a> {
 
 impl<'a> ProjectFiles<'a> {
     pub fn new(client: &'a dyn Client, policy: &'a Policy, project: &'a Project) -> Self {
-        let (anchors, unreadable, unwritable, unremovable, prefixes, tracked) = Default::default();
+        let (unreadable, unwritable, unremovable, prefixes, tracked) = Default::default();
         Self {
             client,
             policy,
             project,
-            anchors,
             unreadable,
             unwritable,
             unremovable,
@@ -49,7 +47,7 @@ impl<'a> ProjectFiles<'a> {
     }
 
     pub fn anchors(&self) -> &Anchors {
-        self.anchors.get_or_init(|| self.project.anchors())
+        self.project.anchors()
     }
 
     /// What is guarded without being listed.

@@ -41,8 +41,7 @@ impl Tracked {
     pub fn holds(&self, only: Only, file: &Path, head: &str, project: &Project) -> bool {
         // A repository of dotfiles makes no placeholder of a credential.
         let is_ours = |top: &&Path| {
-            project.checkout_of(file).is_some()
-                || git::top(&pathname::real(&project.root)) == Some(top)
+            project.checkout_of(file).is_some() || git::top(&project.real_root.clone()) == Some(top)
         };
         let Some(top) = git::top(file).filter(|top| only == Only::Committed || is_ours(top)) else {
             return only == Only::Untracked;

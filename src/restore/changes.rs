@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use hookgate_core::decide::OWN_FILES;
 use hookgate_core::policy::IfChanged;
+use hookgate_host::git;
 use hookgate_host::project::{LAUNCHER, POLICY};
-use hookgate_host::{git, pathname};
 
 use super::content::Content;
 use super::keeper::{Change, Keeper};
@@ -103,7 +103,7 @@ fn rule_for<'a>(
         ));
     }
     // The client itself writes the user's choices to these, also while a command waits for permission.
-    let root = pathname::real(&context.project.root);
+    let root = context.project.real_root.clone();
     let is_harmless = clients::ALL.iter().any(|client| {
         let personal = client
             .files_in_project()
@@ -122,7 +122,7 @@ fn rule_for<'a>(
 
 /// New files that git ignores, in a protected folder that it does not: caches, logs and editors' backups.
 fn by_products(context: &Context, changes: &[Change]) -> BTreeSet<PathBuf> {
-    let (files, root) = (context.files, pathname::real(&context.project.root));
+    let (files, root) = (context.files, context.project.real_root.clone());
     let added = changes
         .iter()
         .filter(|change| change.earlier == Content::Absent && change.path.starts_with(&root));
@@ -156,7 +156,7 @@ fn by_products(context: &Context, changes: &[Change]) -> BTreeSet<PathBuf> {
 
 /// The gate's own files, which are watched like protected ones.
 pub fn own_paths(context: &Context) -> Vec<PathBuf> {
-    let root = pathname::real(&context.project.root);
+    let root = context.project.real_root.clone();
     let settings = clients::ALL
         .iter()
         .flat_map(|client| client.files_in_project());

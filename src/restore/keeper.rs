@@ -95,7 +95,7 @@ impl<'a> Keeper<'a> {
             .files
             .retain(|path, file| file.content != Some(Content::Absent) || is_awaited(path));
         self.store.save()?;
-        store::write(&Watch::file(&self.store.folder, self.session), &self.watch)?;
+        store::overwrite(&Watch::file(&self.store.folder, self.session), &self.watch)?;
         Ok(self.notices)
     }
 

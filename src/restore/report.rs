@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use hookgate_core::{Answer, Verdict, text};
-use hookgate_host::pathname;
 use hookgate_host::project::Project;
 
 use super::content::Content;
@@ -77,7 +76,7 @@ pub fn describe(project: &Project, file: &Path, earlier: &Content, now: &Content
 
 /// In backticks, and with paths from the root.
 pub fn restore_command<'p>(project: &Project, files: impl Iterator<Item = &'p Path>) -> String {
-    let (root, mut files) = (pathname::real(&project.root), Vec::from_iter(files));
+    let (root, mut files) = (project.real_root.clone(), Vec::from_iter(files));
     if files.len() > MAX_PATHS {
         files = Vec::from_iter(
             files[0]

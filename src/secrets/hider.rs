@@ -80,7 +80,7 @@ impl Hider {
             let source = (!file.guards.is_hidden_if_tracked()).then(|| Rc::from(path.as_path()));
             if earlier.is_none() && !(is_digested && contents.is_some()) {
                 self.public.extend(&file.public);
-                self.add(file.values.iter().cloned(), source.clone());
+                self.add(file.values.read().into_iter(), source.clone());
             }
             self.add_contents(contents.unwrap_or_default(), source);
         }

@@ -11,6 +11,7 @@ use hookgate_host::project::Project;
 use hookgate_host::stamp::{self, Stamp};
 use hookgate_host::store;
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::contents::Contents;
 use super::digests::Digest;
@@ -49,12 +50,32 @@ pub struct SecretFile {
     pub guards: Protection,
     /// Of the content that `values` are from. `None` if it was too recent to rely on.
     pub stamp: Option<Stamp>,
-    pub values: Vec<Digested>,
+    pub values: StoredValues,
     pub public: BTreeSet<u64>,
     pub typed: Option<Typed>,
     was_there: bool,
     /// One of Claude's commands has made it, and nobody else has changed it since.
     pub is_generated: bool,
+}
+
+/// A file's values as JSON text. Most events never read them, and parsing them would be most of what they cost.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct StoredValues(Box<RawValue>);
+
+impl StoredValues {
+    fn of(values: &[Digested]) -> Self {
+        Self(to_raw_value(values).unwrap_or_default())
+    }
+
+    pub fn read(&self) -> Vec<Digested> {
+        serde_json::from_str(self.0.get()).unwrap_or_default()
+    }
+}
+
+impl PartialEq for StoredValues {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get()
+    }
 }
 
 impl Known {
@@ -119,7 +140,7 @@ impl Known {
     /// What was found under another policy is judged anew.
     pub fn follow(&mut self, policy: &Policy, index: &Index) {
         if self.policy != policy.sources.digest() {
-            (self.policy, self.searches) = (policy.sources.digest(), BTreeMap::new());
+            (self.policy, self.searches) = (policy.sources.digest().to_owned(), BTreeMap::new());
             self.files.retain(|path, file| {
                 file.guards = index.guards(path, false).unwrap_or_default();
                 (file.stamp, file.values) = Default::default();
@@ -177,14 +198,15 @@ impl Known {
             let values: Vec<Digested> = values.into_iter().map(digested).collect();
             let is_new =
                 !file.was_there && stamp.is_some_and(|stamp| stamp.may_be_after(self.turn_started));
-            if values != file.values || is_new {
+            let old_values = file.values.read();
+            if values != old_values || is_new {
                 file.is_generated = by_command && (is_new || file.is_generated);
             }
             let current: BTreeSet<&Digest> = values
                 .iter()
                 .flat_map(|(_, digests)| digests.first())
                 .collect();
-            for (value, digests) in std::mem::take(&mut file.values) {
+            for (value, digests) in old_values {
                 if value.secrecy > Secrecy::Setting
                     && digests
                         .first()
@@ -198,7 +220,8 @@ impl Known {
                     self.former.push((stamp::now(), (value, digests)));
                 }
             }
-            (file.values, file.public, file.was_there) = (values, public, stamp.is_some());
+            (file.values, file.public, file.was_there) =
+                (StoredValues::of(&values), public, stamp.is_some());
             file.stamp = stamp.filter(|stamp| !stamp.is_recent());
         }
         self.former

@@ -56,12 +56,20 @@ pub struct Matcher {
     pub values: Vec<Value>,
     spellings: Vec<(usize, Spelling)>,
     probes: Vec<Probe>,
-    /// Each hash with the index of its probe, in order.
-    hashes: Vec<(u32, u32)>,
+    links: Vec<Link>,
     /// One bit for each hash.
     has_hash: Box<[u64; 1 << (HASH_BITS - 6)]>,
-    /// For each of those words, the place in `hashes` of its first.
-    starts: Vec<u32>,
+    /// For each of those words, the place in `links` of the newest with one of its hashes.
+    newest: Vec<u32>,
+}
+
+/// One hash of one probe.
+#[derive(Clone, Copy, Default)]
+struct Link {
+    hash: u32,
+    probe: u32,
+    /// The place of the link before it in the same word. The link at 0 ends every chain.
+    earlier: u32,
 }
 
 fn window(bytes: &[u8]) -> u32 {
@@ -85,9 +93,9 @@ impl Default for Matcher {
             values: Vec::new(),
             spellings: Vec::new(),
             probes: Vec::new(),
-            hashes: Vec::new(),
+            links: vec![Link::default()],
             has_hash: Box::new([0; _]),
-            starts: Vec::new(),
+            newest: vec![0; 1 << (HASH_BITS - 6)],
         };
         for shape in shapes::all() {
             match *shape.prefix.as_bytes() {
@@ -98,7 +106,6 @@ impl Default for Matcher {
                 _ => matcher.add_probe(Probe::Shape(shape), [hash(shape.prefix.as_bytes())]),
             }
         }
-        matcher.sort();
         matcher
     }
 }
@@ -133,21 +140,20 @@ impl Matcher {
             }
             self.values.push(value);
         }
-        self.sort();
-    }
-
-    fn sort(&mut self) {
-        self.hashes.sort_unstable();
-        self.starts = vec![0; self.has_hash.len()];
-        for (place, (hash, _)) in self.hashes.iter().enumerate().rev() {
-            self.starts[*hash as usize / 64] = place as u32;
-        }
     }
 
     fn add_probe(&mut self, probe: Probe, hashes: impl IntoIterator<Item = u32>) {
         for hash in hashes {
             self.has_hash[hash as usize / 64] |= 1 << (hash % 64);
-            self.hashes.push((hash, self.probes.len() as u32));
+            let earlier = std::mem::replace(
+                &mut self.newest[hash as usize / 64],
+                self.links.len() as u32,
+            );
+            self.links.push(Link {
+                hash,
+                probe: self.probes.len() as u32,
+                earlier,
+            });
         }
         self.probes.push(probe);
     }
@@ -193,12 +199,12 @@ impl Matcher {
     #[inline(never)]
     fn look_up(&self, found: u32, text: &[u8], at: usize, scan: &mut Scan) {
         let hash = hash_of_window(found);
-        let mut place = self.starts[hash as usize / 64] as usize;
-        while place < self.hashes.len() && self.hashes[place].0 <= hash {
-            let (other, probe) = self.hashes[place];
-            place += 1;
-            match &self.probes[probe as usize] {
-                _ if other != hash => {}
+        let mut place = self.newest[hash as usize / 64];
+        while place != 0 {
+            let link = self.links[place as usize];
+            place = link.earlier;
+            match &self.probes[link.probe as usize] {
+                _ if link.hash != hash => {}
                 Probe::Spelling { window, .. } if *window != found => {}
                 probe => self.compare(*probe, text, at, scan),
             }

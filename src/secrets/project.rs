@@ -1,6 +1,6 @@
 //! One project's secrets: the files that hold them, and the values to hide.
 
-use std::cell::{OnceCell, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -43,27 +43,27 @@ const MAX_LINES_TO_SEARCH: usize = 100;
 pub struct Secrets<'a> {
     policy: &'a Policy,
     project: &'a Project,
-    root: OnceCell<PathBuf>,
     /// As it was stored, and as it is now.
     known: OnceCell<(RefCell<Known>, RefCell<Known>)>,
     hider: RefCell<Option<Rc<Hider>>>,
+    /// Whether the secret files have been looked for since the hider was dropped.
+    has_looked: Cell<bool>,
 }
 
 impl<'a> Secrets<'a> {
     pub fn new(policy: &'a Policy, project: &'a Project) -> Self {
-        let (root, known, hider) = Default::default();
+        let (known, hider, has_looked) = Default::default();
         Self {
             policy,
             project,
-            root,
             known,
             hider,
+            has_looked,
         }
     }
 
     fn index(&self) -> Index<'_> {
-        let root = self.root.get_or_init(|| pathname::real(&self.project.root));
-        Index::new(self.policy, self.project, root)
+        Index::new(self.policy, self.project, &self.project.real_root)
     }
 
     fn known(&self) -> RefMut<'_, Known> {
@@ -90,7 +90,7 @@ impl<'a> Secrets<'a> {
             let mut hider = Hider::new(Some(&self.project.root), &self.policy.public_names);
             if self.policy.hides() {
                 let (mut known, index) = (self.known(), self.index());
-                if !known.look(&index) {
+                if !self.has_looked.get() && !known.look(&index) {
                     known.add_found(
                         index.checkout,
                         &index.refresh(Deadline::after(SEARCH_TIMEOUT)),
@@ -221,6 +221,7 @@ impl<'a> Secrets<'a> {
         known.add_files(index.changed_since(0, trees, LEVELS_ELSEWHERE).files);
         known.add_files(index.changed_since(0, Vec::from_iter(parents), 0).files);
         known.read_files(self.policy, false);
+        self.has_looked.set(is_whole);
         is_whole
     }
 
@@ -267,6 +268,7 @@ impl<'a> Secrets<'a> {
             known.add_found(&checkout, &snapshot.protected(&checkout));
         }
         known.read_files(self.policy, true);
+        self.has_looked.set(true);
     }
 
     /// After any call: keeps the client from showing a change to a file with secrets. `file` is the one that a file

@@ -79,6 +79,8 @@ pub struct Found {
     pub too_large: Vec<PathBuf>,
     pub ran_out_of_time: bool,
     started: i64,
+    /// The stamps of the listed folders. One that was too recent to rely on is `None`.
+    stamps: Vec<Option<Stamp>>,
 }
 
 /// What is remembered of a walk, so that new files can be found without another.
@@ -100,7 +102,12 @@ impl Search {
                 .filter_map(|(file, _)| file.parent().map(Path::to_owned))
                 .collect(),
         };
-        self.started = found.started;
+        // An earlier time serves as well while no folder has changed since, and then nothing needs to be stored.
+        let is_newer =
+            |stamp: &Option<Stamp>| stamp.is_none_or(|stamp| stamp.may_be_after(self.started));
+        if found.stamps.iter().any(is_newer) {
+            self.started = found.started;
+        }
         self.has_ended |= !found.ran_out_of_time;
     }
 
@@ -140,7 +147,7 @@ struct Cache {
 pub struct Index<'a> {
     policy: &'a Policy,
     project: &'a Project,
-    anchors: Anchors,
+    anchors: &'a Anchors,
     pub checkout: &'a Path,
     prefixes: OnceCell<Prefixes>,
     names: OnceCell<Option<AhoCorasick>>,
@@ -155,9 +162,12 @@ pub fn checkouts<'p>(
     let others = folders
         .into_iter()
         .filter_map(|folder| project.checkout_of(folder));
-    let checkouts: BTreeSet<&Path> = others.chain([project.root.as_path()]).collect();
-    let real: BTreeSet<PathBuf> = checkouts.into_iter().map(pathname::real).collect();
-    real.into_iter().collect()
+    let others: BTreeSet<&Path> = others.filter(|other| *other != project.root).collect();
+    let real = others
+        .into_iter()
+        .map(pathname::real)
+        .chain([project.real_root.clone()]);
+    BTreeSet::from_iter(real).into_iter().collect()
 }
 
 impl<'a> Index<'a> {
@@ -265,17 +275,13 @@ impl<'a> Index<'a> {
 
     /// The folders in which patterns start, and the files that they name outright.
     fn starts(&self) -> (Vec<PathBuf>, Vec<(PathBuf, Protection)>) {
-        let mut starts: BTreeSet<PathBuf> = self
-            .rules()
-            .flat_map(|rule| pathname::starts(&rule.patterns, self.checkout))
-            .collect();
+        let mut starts = pathname::starts(self.rules().map(|rule| &rule.patterns), self.checkout);
         // Such as `//**`, which is watched only in the project.
         if starts.iter().any(|start| self.checkout.starts_with(start)) {
             starts.insert(self.checkout.to_owned());
         }
         let (folders, files): (_, Vec<_>) = (starts.into_iter())
             .filter(|start| start == self.checkout || !is_skipped(start))
-            .filter(|start| Stamp::of(start).is_some())
             .partition(|start| start.is_dir());
         let guarded = |file: PathBuf| self.guards(&file, false).map(|guards| (file, guards));
         (folders, files.into_iter().filter_map(guarded).collect())
@@ -333,7 +339,7 @@ impl<'a> Index<'a> {
         let prefixes = self.prefixes.get_or_init(|| {
             let each = self
                 .rules()
-                .map(|rule| rule.patterns.prefixes(&self.anchors));
+                .map(|rule| rule.patterns.prefixes(self.anchors));
             each.fold(Prefixes::default(), Prefixes::join)
         });
         !is_skipped(folder)
@@ -365,7 +371,7 @@ impl<'a> Index<'a> {
     pub fn guards(&self, path: &Path, is_folder: bool) -> Option<Protection> {
         let located = self.anchors.locate(path, is_folder);
         let rules = self.policy.paths.iter();
-        let matched = rules.filter(|rule| rule.patterns.matches(&located, &self.anchors));
+        let matched = rules.filter(|rule| rule.patterns.matches(&located, self.anchors));
         let guards = Protection(matched.fold(0, |guards, rule| guards | Protection::of(rule)));
         (guards.hides_values() || guards.is_watched()).then_some(guards)
     }
@@ -373,6 +379,7 @@ impl<'a> Index<'a> {
 
 impl Found {
     fn add(&mut self, folder: PathBuf, listing: &Listing) {
+        self.stamps.push(listing.stamp);
         let files = listing.files.iter();
         self.files
             .extend(files.map(|(name, guards)| (folder.join(name), *guards)));

@@ -143,7 +143,7 @@ impl KeptPolicy<'_> {
             differs: !policy.files().all(is_on_disk),
             files: policy.files().cloned().collect(),
         };
-        store::write(&folder.join(LAST_POLICY), &kept).map(|()| kept.differs)
+        store::overwrite(&folder.join(LAST_POLICY), &kept).map(|()| kept.differs)
     }
 
     /// The folder that holds the policy under which a command started.

@@ -6,7 +6,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
-use hookgate_core::policy::Patterns;
+use hookgate_core::policy::{Anchor, Patterns};
 
 pub use hookgate_core::path::{below, portable, tidy};
 
@@ -31,12 +31,40 @@ pub fn absolute(text: &str, cwd: &Path) -> PathBuf {
     }
 }
 
-/// The folders or files to walk, for all that the patterns match in one checkout.
-pub fn starts(patterns: &Patterns, checkout: &Path) -> BTreeSet<PathBuf> {
-    patterns
-        .starts()
-        .map(|start| tidy(&absolute(&start, checkout)))
-        .collect()
+/// The folders or files that exist of those at which these patterns start.
+pub fn starts<'p>(
+    patterns: impl Iterator<Item = &'p Patterns>,
+    checkout: &Path,
+) -> BTreeSet<PathBuf> {
+    let mut all = Vec::from_iter(patterns.flat_map(Patterns::starts));
+    all.sort_unstable();
+    all.dedup();
+    let (home, mut existing) = (absolute("~", checkout), BTreeSet::new());
+    // Most patterns name what this machine does not have, and many share their first folder.
+    let mut first: Option<((Anchor, &str), bool)> = None;
+    for (anchor, literal) in all {
+        let path = |literal: &str| match anchor {
+            Anchor::Root => checkout.join(literal),
+            Anchor::Home => home.join(literal),
+            Anchor::Top => absolute(&format!("/{literal}"), checkout),
+        };
+        let key = (
+            anchor,
+            literal.split_once('/').map_or(literal, |(first, _)| first),
+        );
+        let is_there = match first {
+            Some((known, is_there)) if known == key => is_there,
+            _ => {
+                first
+                    .insert((key, path(key.1).symlink_metadata().is_ok()))
+                    .1
+            }
+        };
+        if is_there && (key.1 == literal || path(literal).symlink_metadata().is_ok()) {
+            existing.insert(tidy(&path(literal)));
+        }
+    }
+    existing
 }
 
 /// The path as written, then after each link on the way. The last is the real one, existing or not.

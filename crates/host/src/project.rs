@@ -1,6 +1,7 @@
 //! Where a policy applies: its root, that root's git worktrees, and its state folder.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
@@ -18,10 +19,13 @@ pub const POWERSHELL_LAUNCHER: &str = ".claude/hooks/hookgate.ps1";
 pub struct Project {
     /// The folder that holds `.claude`.
     pub root: PathBuf,
+    /// The same folder, with no link on the way to it.
+    pub real_root: PathBuf,
     /// Every folder that patterns are anchored to: the root under each of its names, and its twin in each worktree.
     pub checkouts: Vec<PathBuf>,
     /// The root's twin in the main worktree, which names the ledger that all of them share.
     main: PathBuf,
+    anchors: OnceLock<Anchors>,
 }
 
 impl Project {
@@ -56,13 +60,15 @@ impl Project {
             .first()
             .filter(|main| **main != real)
             .map_or_else(|| real.clone(), |main| pathname::real(main));
-        let mut checkouts = [vec![root.to_owned(), real], twins].concat();
+        let mut checkouts = [vec![root.to_owned(), real.clone()], twins].concat();
         checkouts.sort();
         checkouts.dedup();
         Self {
             root: root.to_owned(),
             checkouts,
             main,
+            real_root: real,
+            anchors: OnceLock::new(),
         }
     }
 
@@ -79,13 +85,15 @@ impl Project {
         self.root.join(POLICY.to_uppercase()).exists()
     }
 
-    pub fn anchors(&self) -> Anchors {
-        let homes = env::home_dir().map(|home| pathname::aliases(&home));
-        Anchors::new(
-            &self.checkouts,
-            &homes.unwrap_or_default(),
-            self.ignores_case(),
-        )
+    pub fn anchors(&self) -> &Anchors {
+        self.anchors.get_or_init(|| {
+            let homes = env::home_dir().map(|home| pathname::aliases(&home));
+            Anchors::new(
+                &self.checkouts,
+                &homes.unwrap_or_default(),
+                self.ignores_case(),
+            )
+        })
     }
 
     /// This project's own folder under the state folder.

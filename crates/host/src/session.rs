@@ -43,7 +43,7 @@ impl Session {
         let (_lock, file) = (self.lock()?, self.folder.join(STOP_REASONS));
         let mut reasons: BTreeSet<String> = store::read(&file).unwrap_or_default();
         reasons.insert(reason.to_owned());
-        store::write(&file, &reasons)
+        store::overwrite(&file, &reasons)
     }
 
     /// Whether a prompt repeats why a stop was blocked. Any other prompt ends the wait for that.
@@ -77,7 +77,7 @@ impl Session {
     }
 
     pub fn write(&self, name: &str, value: &impl Serialize) -> io::Result<()> {
-        store::write(&self.folder.join(name), value)
+        store::overwrite(&self.folder.join(name), value)
     }
 
     /// Adds to a set that is seldom read, without reading it.
@@ -93,6 +93,16 @@ impl Session {
             .append(true)
             .open(self.folder.join(name))?)
         .write_all(&bytes)
+    }
+
+    pub fn has_appended(&self, name: &str, number: u64) -> bool {
+        let bytes = fs::read(self.folder.join(name)).unwrap_or_default();
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .rev()
+            .any(|other| *other == number.to_le_bytes())
     }
 
     pub fn appended(&self, name: &str) -> BTreeSet<u64> {

@@ -1,35 +1,66 @@
 //! A command as a policy names it: the program, its subcommands in order, and flags in any place.
 
+use std::cell::OnceCell;
+
 use super::synonyms;
 use crate::Run;
 use crate::text::wildcard;
 
-/// No pattern that is parsed has a space in its program.
-const DISCARDING: &str = "any that discards";
-const RUNNING_DOWNLOAD: &str = "any that runs a download";
+/// These two stand for whole kinds of programs. No pattern that is parsed holds a `|`.
+const DISCARDING: &str = "|discarding";
+const RUNNING_DOWNLOAD: &str = "|running-download";
 
 pub struct CommandPattern {
-    /// The program comes first.
-    words: Vec<String>,
+    /// The program's name.
+    program: String,
+    /// What follows the program.
+    rest: String,
+    /// All the words, with the program first. They are split only for a run that may match.
+    words: OnceCell<Vec<String>>,
 }
 
 impl CommandPattern {
     pub fn parse(text: &str) -> Result<Self, (String, &'static str)> {
-        let mut words: Vec<String> = text.split_whitespace().map(str::to_owned).collect();
-        let program = words
-            .first_mut()
-            .filter(|program| !program.starts_with('-') && !program.contains('='));
-        let Some(program) = program.filter(|_| {
-            !text.ends_with(":*") && !text.contains(['|', ';', '&', '<', '>', '"', '\'', '(', '$'])
-        }) else {
+        let words = Vec::from_iter(text.split_whitespace());
+        let has_program = words
+            .first()
+            .is_some_and(|program| !program.starts_with('-') && !program.contains('='));
+        if !has_program
+            || text.ends_with(":*")
+            || text.contains(['|', ';', '&', '<', '>', '"', '\'', '(', '$'])
+        {
             let help = "Write one program with its subcommands and flags, such as `git push --force`, and several as a list.";
             return Err((format!("`{text}` can match no command"), help));
+        }
+        let program = match Run::program_at(words[0]) {
+            "." => "source",
+            name => name,
         };
-        *program = match Run::program_at(program) {
-            "." => "source".into(),
-            name => name.into(),
-        };
-        Ok(Self { words })
+        Ok(Self::new(&format!("{program} {}", words[1..].join(" "))))
+    }
+
+    /// The text must be as [`Self::parse`] would leave it.
+    pub(super) fn new(text: &str) -> Self {
+        let (program, rest) = text.split_at(
+            text.bytes()
+                .position(|byte| byte == b' ')
+                .unwrap_or(text.len()),
+        );
+        Self {
+            program: program.into(),
+            rest: rest.into(),
+            words: OnceCell::new(),
+        }
+    }
+
+    fn words(&self) -> &[String] {
+        self.words.get_or_init(|| {
+            [&*self.program]
+                .into_iter()
+                .chain(self.rest.split_whitespace())
+                .map(str::to_owned)
+                .collect()
+        })
     }
 
     /// Matches the runs of any program that could break this `require`, if it is about nothing else.
@@ -39,25 +70,26 @@ impl CommandPattern {
             "!command.runs_download" => RUNNING_DOWNLOAD,
             _ => return None,
         };
-        Some(Self {
-            words: vec![program.into()],
-        })
+        Some(Self::new(program))
     }
 
     pub(super) fn programs(&self) -> impl Iterator<Item = &str> {
-        alternatives(&self.words[0])
+        alternatives(&self.program)
     }
 
     /// The words after the program that are not flags.
     pub(super) fn subcommands(&self) -> impl Iterator<Item = &String> {
-        self.words[1..].iter().filter(|word| !is_flag(word))
+        self.words()[1..].iter().filter(|word| !is_flag(word))
     }
 
     pub fn matches(&self, run: &Run) -> bool {
-        match self.words[0].as_str() {
+        match self.program.as_str() {
             DISCARDING => run.may_discard,
             RUNNING_DOWNLOAD => run.runs_download,
-            _ => matches(&self.words, run),
+            _ if run.runner.is_none() && !self.programs().any(|wanted| is_program(wanted, run)) => {
+                false
+            }
+            _ => matches(self.words(), run),
         }
     }
 
@@ -192,7 +224,8 @@ fn has_arguments(wanted: &[String], run: &Run) -> bool {
 /// Whether the run gives this flag the next word for a value, so that the pattern must mean the same.
 fn takes_value(run: &Run, flag: &str) -> bool {
     let mut options = run.options.iter().skip(run.global_options);
-    let valued = options.find(|(name, value)| value.is_some() && is_among(run, flag, &[name]));
+    let valued =
+        options.find(|(name, value)| value.is_some() && has_synonym_in(run, flag, &[name]));
     valued.is_some_and(|(name, _)| run.arguments.contains(name))
 }
 
@@ -205,13 +238,13 @@ fn has_value(run: &Run, flag: &str, wanted: &str) -> bool {
     let adjacent = run.arguments.iter().zip(run.arguments.iter().skip(1));
     known
         .chain(adjacent)
-        .any(|(name, value)| is_same_word(wanted, value) && is_among(run, flag, &[name]))
+        .any(|(name, value)| is_same_word(wanted, value) && has_synonym_in(run, flag, &[name]))
 }
 
 fn has_flag(run: &Run, flag: &str, given: &[&str]) -> bool {
     // Either letters, as in `rm -rf`, or one name, as in `find -delete`.
     let may_be_letters = flag.len() > 2 && !flag.starts_with("--");
-    is_among(run, flag, given)
+    has_synonym_in(run, flag, given)
         || (may_be_letters
             && (after_dashes(&run.arguments)
                 .0
@@ -220,10 +253,10 @@ fn has_flag(run: &Run, flag: &str, given: &[&str]) -> bool {
                 || flag
                     .chars()
                     .skip(1)
-                    .all(|letter| is_among(run, &format!("-{letter}"), given))))
+                    .all(|letter| has_synonym_in(run, &format!("-{letter}"), given))))
 }
 
-fn is_among(run: &Run, flag: &str, given: &[&str]) -> bool {
+fn has_synonym_in(run: &Run, flag: &str, given: &[&str]) -> bool {
     // Go's programs take `-auto-approve` and `--auto-approve` alike.
     let is_it = |word: &&str| {
         wildcard(flag, word)

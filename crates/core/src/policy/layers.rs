@@ -3,57 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use toml::de::DeTable;
 
+use super::document::{self, Fields};
+use super::packs::PACKS;
 use super::source::{PACK_PREFIX, Sources};
-use super::table::items;
 use super::{Problem, Source};
 use crate::Span;
 
 const MAX_FILES: usize = 64;
-const PACKS: &[(&str, &str)] = &[
-    (
-        "hookgate:default",
-        include_str!("../../../../packs/default.toml"),
-    ),
-    (
-        "hookgate:databases",
-        include_str!("../../../../packs/databases.toml"),
-    ),
-    (
-        "hookgate:infra",
-        include_str!("../../../../packs/infra.toml"),
-    ),
-    (
-        "hookgate:secrets",
-        include_str!("../../../../packs/secrets.toml"),
-    ),
-    ("hookgate:git", include_str!("../../../../packs/git.toml")),
-    (
-        "hookgate:files",
-        include_str!("../../../../packs/files.toml"),
-    ),
-    (
-        "hookgate:migrations",
-        include_str!("../../../../packs/migrations.toml"),
-    ),
-    (
-        "hookgate:lockfiles",
-        include_str!("../../../../packs/lockfiles.toml"),
-    ),
-    (
-        "hookgate:stripe",
-        include_str!("../../../../packs/stripe.toml"),
-    ),
-    (
-        "hookgate:paypal",
-        include_str!("../../../../packs/paypal.toml"),
-    ),
-    (
-        "hookgate:square",
-        include_str!("../../../../packs/square.toml"),
-    ),
-];
 
 /// Whose policy it is. No layer can switch off, replace or soften another's entries.
 #[derive(Clone, Copy, PartialEq)]
@@ -89,6 +46,8 @@ pub struct Part {
     pub source: usize,
     /// The places of the parts that it extends, all of which come before it.
     pub extends: Vec<usize>,
+    pub fields: Fields,
+    pub syntax_errors: Vec<toml::de::Error>,
 }
 
 pub struct Parts<'a> {
@@ -115,13 +74,21 @@ impl<'a> Parts<'a> {
 
     /// Gives its place among the parts.
     pub fn add(&mut self, layer: Layer, source: Source) -> usize {
-        let (named, file) = (extended(&source.text), PathBuf::from(&source.name));
+        let (fields, syntax_errors) = match PACKS.iter().find(|pack| pack.name == source.name) {
+            Some(pack) => (pack.fields.clone(), Vec::new()),
+            None => document::parse(&source.text),
+        };
+        let file = PathBuf::from(&source.name);
+        // Mistakes in `extends` are reported when the whole file is read.
+        let listed = document::field(&fields, "extends").filter(|_| syntax_errors.is_empty());
+        let listed = listed.iter().flat_map(|field| field.item.items());
+        let named = listed.filter_map(|item| Some((item.value.as_text()?, &item.span)));
         let source = self.sources.add(source);
         let mut extends = Vec::new();
         self.open.push(file.clone());
         for (name, span) in named {
             let start = self.sources.start_of(source);
-            match self.add_extended(layer, &name, &file, &(start + span.start..start + span.end)) {
+            match self.add_extended(layer, name, &file, &(start + span.start..start + span.end)) {
                 Ok(part) => extends.push(part),
                 Err(problem) => self.problems.push(problem),
             }
@@ -131,6 +98,8 @@ impl<'a> Parts<'a> {
             layer,
             source,
             extends,
+            fields,
+            syntax_errors,
         });
         self.parts.len() - 1
     }
@@ -144,11 +113,14 @@ impl<'a> Parts<'a> {
     ) -> Result<usize, Problem> {
         let problem = |message: &str, help: &str| Err(Problem::new(span, message, help));
         let source = if name.starts_with(PACK_PREFIX) {
-            let Some((name, text)) = PACKS.iter().find(|(pack, _)| *pack == name) else {
-                let known: Vec<&str> = PACKS.iter().map(|(name, _)| *name).collect();
+            let Some(pack) = PACKS.iter().find(|pack| pack.name == name) else {
+                let known: Vec<&str> = PACKS.iter().map(|pack| pack.name).collect();
                 return Err(Problem::unknown(span, "pack", name, &known));
             };
-            Source::new((*name).into(), text)
+            Source {
+                name: pack.name.into(),
+                text: pack.text.into(),
+            }
         } else if name.contains("://") {
             return problem(
                 "`extends` fetches nothing",
@@ -165,7 +137,7 @@ impl<'a> Parts<'a> {
             let pack = format!("{PACK_PREFIX}{name}");
             match self.files.read(&file) {
                 Ok(source) => source,
-                Err(_) if PACKS.iter().any(|(known, _)| *known == pack) => {
+                Err(_) if PACKS.iter().any(|known| known.name == pack) => {
                     return problem(
                         &format!("there is no file `{name}`"),
                         &format!("Did you mean `{pack}`?"),
@@ -186,19 +158,4 @@ impl<'a> Parts<'a> {
             None => Ok(self.add(layer, source)),
         }
     }
-}
-
-/// Mistakes in it are reported when the whole text is read.
-fn extended(text: &str) -> Vec<(String, Span)> {
-    let document = text
-        .contains("extends")
-        .then(|| DeTable::parse(text).ok())
-        .flatten();
-    let named = document
-        .iter()
-        .filter_map(|document| document.get_ref().get("extends"))
-        .flat_map(items);
-    named
-        .filter_map(|item| Some((item.get_ref().as_str()?.to_owned(), item.span())))
-        .collect()
 }

@@ -4,16 +4,14 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::layers::Parts;
 use super::parse::{self, Parsed};
-use super::{Policy, Problem, Severity, Source, lint, unmatchable};
+use super::{Policy, Problem, Severity, Source, document, lint, unmatchable};
 use crate::text;
 
 /// The policy's `ledger`, as far as it can be read, so that a broken policy still leads to its ledger.
 pub fn ledger_name(own: &Source, parts: Option<Parts>) -> Option<String> {
-    let (document, _) = toml::de::DeTable::parse_recoverable(&own.text);
-    let own = document
-        .get_ref()
-        .get("gate")
-        .and_then(|gate| gate.get_ref().get("ledger")?.get_ref().as_str());
+    let (fields, _) = document::parse(&own.text);
+    let gate = document::field(&fields, "gate").and_then(|gate| gate.item.value.as_table());
+    let own = gate.and_then(|gate| document::field(gate, "ledger")?.item.value.as_text());
     own.filter(|name| parse::is_ledger_name(name))
         .map(str::to_owned)
         .or_else(|| parse::parse(parts?, false).policy.ledger)

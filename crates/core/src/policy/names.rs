@@ -15,7 +15,8 @@ const MAX_LET_BYTES: usize = 256 << 10;
 pub const VARIABLES: &[&str] = &[
     "input", "tool", "now", "session", "result", "error", "item", "amount", "max", "used", "left",
 ];
-/// More that it gives. A fact or `let` of the same name shadows these, since released policies may have one.
+/// More that it gives. A fact or `let` of the same name shadows these, so that a stored policy which
+/// has one still means the same.
 pub const SHADOWABLE: &[&str] = &[
     "command",
     "git",
@@ -41,8 +42,11 @@ pub const TYPE_NAMES: &[&str] = &[
     "type",
     "uint",
 ];
-const KEYWORDS: &str = "as break const continue else false for function if import in let loop namespace null package \
-                        return true var void while";
+#[rustfmt::skip]
+const KEYWORDS: &[&str] = &[
+    "as", "break", "const", "continue", "else", "false", "for", "function", "if", "import", "in", "let",
+    "loop", "namespace", "null", "package", "return", "true", "var", "void", "while",
+];
 
 /// The fields of a variable, if hookgate fixes them.
 pub fn fields_of(variable: &str) -> &'static [&'static str] {
@@ -77,9 +81,8 @@ pub fn is_free_name(name: &str) -> bool {
         && !VARIABLES
             .iter()
             .chain(TYPE_NAMES)
-            .copied()
-            .chain(KEYWORDS.split(' '))
-            .any(|taken| taken == name)
+            .chain(KEYWORDS)
+            .any(|taken| *taken == name)
 }
 
 /// A name's prefix, and the name as its policy writes it.
@@ -91,6 +94,7 @@ pub fn split_name(name: &str) -> (&str, &str) {
 #[derive(Default)]
 pub struct Namespace {
     pub prefix: String,
+    pub(super) is_pack: bool,
     /// Each name with its expression. Set once the whole layer has been read.
     pub(super) lets: OnceLock<Vec<(String, String)>>,
 }
@@ -98,13 +102,10 @@ pub struct Namespace {
 impl Namespace {
     pub(super) fn new(prefix: String) -> Self {
         Self {
+            is_pack: prefix.contains(super::source::PACK_PREFIX),
             prefix,
             lets: OnceLock::new(),
         }
-    }
-
-    pub(super) fn is_pack(&self) -> bool {
-        self.prefix.contains(super::source::PACK_PREFIX)
     }
 
     pub fn qualified(&self, name: &str) -> String {

@@ -1,7 +1,11 @@
 //! The texts that a policy is made of, and places in them.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::Problem;
 use crate::{Span, text};
@@ -13,14 +17,14 @@ pub const PACK_PREFIX: &str = "hookgate:";
 pub struct Source {
     /// A path, or a pack's name.
     pub name: String,
-    pub text: String,
+    pub text: Cow<'static, str>,
 }
 
 impl Source {
     pub fn new(name: String, text: &str) -> Self {
         Self {
             name,
-            text: super::migration::migrate(text.replace("\r\n", "\n")),
+            text: super::migration::migrate(text.replace("\r\n", "\n")).into(),
         }
     }
 
@@ -50,41 +54,50 @@ impl Source {
 
 /// A span counts through these one after another, with one place between each two.
 #[derive(Default)]
-pub struct Sources(Vec<Source>);
+pub struct Sources {
+    all: Vec<Source>,
+    digest: OnceCell<String>,
+}
 
 impl Sources {
     /// Gives its place in the list.
     pub(super) fn add(&mut self, source: Source) -> usize {
-        self.0.push(source);
-        self.0.len() - 1
+        self.all.push(source);
+        self.all.len() - 1
     }
 
     pub(super) fn all(&self) -> &[Source] {
-        &self.0
+        &self.all
     }
 
     pub(super) fn start_of(&self, index: usize) -> usize {
-        let earlier = self.0[..index].iter();
+        let earlier = self.all[..index].iter();
         earlier.map(|source| source.text.len() + 1).sum()
     }
 
     /// All but the packs.
     pub fn files(&self) -> impl Iterator<Item = &Source> {
-        self.0.iter().filter(|source| !source.is_pack())
+        self.all.iter().filter(|source| !source.is_pack())
     }
 
-    pub fn digest(&self) -> String {
-        let texts: Vec<&str> = self.0.iter().map(|source| source.text.as_str()).collect();
-        text::digest(texts.join("\0"))
+    pub fn digest(&self) -> &str {
+        self.digest.get_or_init(|| {
+            let mut hasher = Sha256::new();
+            for (index, source) in self.all.iter().enumerate() {
+                hasher.update(if index == 0 { "" } else { "\0" });
+                hasher.update(source.text.as_bytes());
+            }
+            hex::encode(hasher.finalize())
+        })
     }
 
     fn locate(&self, span: &Span) -> (&Source, Span) {
         static NONE: Source = Source {
             name: String::new(),
-            text: String::new(),
+            text: Cow::Borrowed(""),
         };
         let mut span = span.clone();
-        for source in &self.0 {
+        for source in &self.all {
             let Some(start) = span.start.checked_sub(source.text.len() + 1) else {
                 return (source, span);
             };
@@ -136,7 +149,7 @@ impl Sources {
     pub fn annotated(&self, problem: &Problem) -> String {
         let (Source { name, text }, span) = self.locate(&problem.span);
         let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
-        let snippet = Snippet::source(text)
+        let snippet = Snippet::source(&**text)
             .path(name)
             .annotation(AnnotationKind::Primary.span(span));
         let level = if problem.is_note() {

@@ -4,12 +4,11 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
 
+use super::document::{self, Field, Item, Value};
 use super::names::Namespace;
 use super::patterns::{self, Pattern};
-use super::{Expr, Problem, Severity};
+use super::{CommandPattern, Expr, Problem, Severity};
 use crate::Span;
 
 #[derive(Clone)]
@@ -19,13 +18,13 @@ pub struct Table<'a> {
     pub namespace: &'a Arc<Namespace>,
     /// Where its file starts among the policy's sources.
     start: usize,
-    entries: &'a DeTable<'a>,
+    entries: &'a [Field],
     problems: &'a RefCell<Vec<Problem>>,
 }
 
 impl<'a> Table<'a> {
     pub fn root(
-        entries: &'a DeTable<'a>,
+        entries: &'a [Field],
         start: usize,
         namespace: &'a Arc<Namespace>,
         problems: &'a RefCell<Vec<Problem>>,
@@ -41,7 +40,7 @@ impl<'a> Table<'a> {
     }
 
     /// A span in its file, as one in the whole policy.
-    pub fn place(&self, span: Span) -> Span {
+    pub fn place(&self, span: &Span) -> Span {
         self.start + span.start..self.start + span.end
     }
 
@@ -49,7 +48,7 @@ impl<'a> Table<'a> {
     pub fn keys(&self) -> Vec<(&'a str, Span)> {
         let entries = self.entries.iter();
         let mut keys: Vec<(&str, Span)> = entries
-            .map(|(key, value)| (key.get_ref().as_ref(), self.place(value.span())))
+            .map(|field| (&*field.name, self.place(&field.item.span)))
             .collect();
         keys.sort_by_key(|(_, span)| span.start);
         keys
@@ -64,32 +63,40 @@ impl<'a> Table<'a> {
         self.report(Problem::new(&self.span_of(key), message, help));
     }
 
-    pub fn span_of(&self, key: &str) -> Span {
-        self.entries
-            .get(key)
-            .map_or(self.span.clone(), |value| self.place(value.span()))
+    fn item(&self, key: &str) -> Option<&'a Item> {
+        document::field(self.entries, key).map(|field| &field.item)
     }
 
-    pub fn value(&self, key: &str) -> Option<&'a DeValue<'a>> {
-        self.entries.get(key).map(Spanned::get_ref)
+    pub fn span_of(&self, key: &str) -> Span {
+        self.item(key)
+            .map_or(self.span.clone(), |item| self.place(&item.span))
+    }
+
+    pub fn value(&self, key: &str) -> Option<&'a Value> {
+        self.item(key).map(|item| &item.value)
+    }
+
+    /// The items of a list, or one value alone.
+    pub fn items(&self, key: &str) -> &'a [Item] {
+        self.item(key).map_or(&[], Item::items)
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.entries.contains_key(key)
+        self.item(key).is_some()
     }
 
     pub fn allow_only(&self, keys: &[super::keys::Key]) {
-        let known = &keys.iter().map(super::keys::Key::name).collect::<Vec<_>>();
-        for key in self
+        let known = || keys.iter().map(super::keys::Key::name);
+        for field in self
             .entries
-            .keys()
-            .filter(|key| !known.contains(&key.get_ref().as_ref()))
+            .iter()
+            .filter(|field| known().all(|name| name != field.name))
         {
             self.report(Problem::unknown(
-                &self.place(key.span()),
+                &self.place(&field.span),
                 "key",
-                key.get_ref(),
-                known,
+                &field.name,
+                &Vec::from_iter(known()),
             ));
         }
     }
@@ -98,8 +105,8 @@ impl<'a> Table<'a> {
     pub fn require(&self, key: &str, example: &str) {
         let misspelt = || {
             self.entries
-                .keys()
-                .any(|typed| crate::text::closest(typed.get_ref(), [key]).is_some())
+                .iter()
+                .any(|typed| crate::text::closest(&typed.name, [key]).is_some())
         };
         if !self.has(key) && !misspelt() {
             self.object(
@@ -119,8 +126,8 @@ impl<'a> Table<'a> {
     }
 
     pub fn table(&self, key: &'a str) -> Option<Self> {
-        let (name, value) = self.entries.get_key_value(key)?;
-        let Some(entries) = value.get_ref().as_table() else {
+        let field = document::field(self.entries, key)?;
+        let Some(entries) = field.item.value.as_table() else {
             let heading = if self.name.is_empty() {
                 key.to_owned()
             } else {
@@ -128,7 +135,7 @@ impl<'a> Table<'a> {
             };
             let help = format!("Put its keys under a heading with single brackets: `[{heading}]`.");
             self.report(Problem::new(
-                &self.place(name.span()),
+                &self.place(&field.span),
                 format!("`{key}` must be a table"),
                 help,
             ));
@@ -136,7 +143,7 @@ impl<'a> Table<'a> {
         };
         Some(Self {
             name: key,
-            span: self.place(name.span()),
+            span: self.place(&field.span),
             entries,
             ..*self
         })
@@ -149,15 +156,15 @@ impl<'a> Table<'a> {
         };
         let mut tables: Vec<Self> = group
             .entries
-            .keys()
-            .filter_map(|name| group.table(name.get_ref()))
+            .iter()
+            .filter_map(|field| group.table(&field.name))
             .collect();
         tables.sort_by_key(|table| table.span.start);
         tables
     }
 
     pub fn text(&self, key: &str) -> Option<&'a str> {
-        let text = self.value(key)?.as_str();
+        let text = self.value(key)?.as_text();
         if text.is_none() {
             self.mistyped(key, "text", "\"…\"");
         }
@@ -166,12 +173,10 @@ impl<'a> Table<'a> {
 
     /// A list of strings, or one string.
     pub fn texts(&self, key: &str) -> Vec<(&'a str, Span)> {
-        let Some(value) = self.entries.get(key) else {
-            return Vec::new();
-        };
-        let texts: Option<Vec<_>> = items(value)
+        let texts: Option<Vec<_>> = self
+            .items(key)
             .iter()
-            .map(|item| Some((item.get_ref().as_str()?, self.place(item.span()))))
+            .map(|item| Some((item.value.as_text()?, self.place(&item.span))))
             .collect();
         texts.unwrap_or_else(|| {
             self.mistyped(key, "text or a list of texts", "[\"…\", \"…\"]");
@@ -188,11 +193,7 @@ impl<'a> Table<'a> {
 
     /// Like [`Self::texts`], where an empty list would switch the rule off.
     pub fn some_texts(&self, key: &str) -> Vec<(&'a str, Span)> {
-        if self
-            .value(key)
-            .and_then(DeValue::as_array)
-            .is_some_and(|items| items.is_empty())
-        {
+        if self.has(key) && self.items(key).is_empty() {
             self.object(key, format!("`{key}` is empty"), "List at least one entry.");
         }
         self.texts(key)
@@ -213,7 +214,26 @@ impl<'a> Table<'a> {
         self.some_texts(key).into_iter().filter_map(parse).collect()
     }
 
+    /// The texts of a list in a pack. A test has checked those, so no event needs to.
+    fn in_pack(&self, key: &str) -> Option<impl Iterator<Item = &'a str>> {
+        self.namespace.is_pack.then(|| {
+            self.items(key)
+                .iter()
+                .filter_map(|item| item.value.as_text())
+        })
+    }
+
+    pub fn commands(&self, key: &str) -> Vec<CommandPattern> {
+        match self.in_pack(key) {
+            Some(texts) => texts.map(CommandPattern::new).collect(),
+            None => self.parsed(key, CommandPattern::parse),
+        }
+    }
+
     pub fn patterns(&self, key: &str) -> Vec<Pattern> {
+        if let Some(texts) = self.in_pack(key) {
+            return texts.map(Pattern::unchecked).collect();
+        }
         let usable = self.parsed(key, Pattern::parse);
         let texts = self.texts(key);
         if usable.len() == texts.len() {
@@ -226,11 +246,11 @@ impl<'a> Table<'a> {
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {
-        let flag = self.value(key)?.as_bool();
-        if flag.is_none() {
+        let Value::Flag(flag) = self.value(key)? else {
             self.mistyped(key, "true or false", "true");
-        }
-        flag
+            return None;
+        };
+        Some(*flag)
     }
 
     pub fn expr(&self, key: &str) -> Option<Expr> {
@@ -257,7 +277,7 @@ impl<'a> Table<'a> {
         picked
     }
 
-    /// In bytes.
+    /// A size, in bytes.
     pub fn size(&self, key: &str) -> Option<u64> {
         let bytes = |text: &str| {
             let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
@@ -276,7 +296,7 @@ impl<'a> Table<'a> {
             let bytes = number.trim().parse::<f64>().ok()? * factor;
             (bytes >= 1.0).then_some(bytes as u64)
         };
-        let size = self.value(key)?.as_str().and_then(bytes);
+        let size = self.value(key)?.as_text().and_then(bytes);
         if size.is_none() {
             self.mistyped(key, "a size in KiB, MiB or GiB", "\"1GiB\"");
         }
@@ -284,7 +304,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn time_span(&self, key: &str) -> Option<TimeDelta> {
-        let span = self.value(key)?.as_str().and_then(time_span);
+        let span = self.value(key)?.as_text().and_then(time_span);
         if span.is_none() {
             self.mistyped(key, "a span of time in s, m, h, d or w", "\"24h\"");
         }
@@ -307,12 +327,6 @@ fn invisible(text: &str, span: &Span) -> Option<Problem> {
         u32::from(found)
     );
     Some(Problem::new(span, message, "Delete the text and type it again.").with(Severity::Slip))
-}
-
-/// The items of a list, or one value alone.
-pub fn items<'v, 'a>(value: &'v Spanned<DeValue<'a>>) -> &'v [Spanned<DeValue<'a>>] {
-    let list = value.get_ref().as_array();
-    list.map_or(std::slice::from_ref(value), |items| &items[..])
 }
 
 /// `90s`, `30m`, `24h`, `30d`, `2w`, or several such as `1h30m`.

@@ -1,10 +1,9 @@
 //! From one TOML table to a path, fact, rule, limit or formatter.
 
 use rust_decimal::Decimal;
-use toml::Spanned;
-use toml::de::DeValue;
 
 use crate::money::{Unit, Units};
+use crate::policy::document::Value;
 use crate::policy::keys::{self, DENIED, EARNED_ON, IF_CHANGED, ON_VALUES, ONLY, UNITS, VERDICTS};
 use crate::policy::names::is_free_name;
 use crate::policy::table::{Table, time_span};
@@ -44,15 +43,15 @@ fn terms(table: &Table) -> Terms {
 }
 
 fn approvers(entry: &Table) -> Option<Approvers> {
-    if !entry.value("approvers")?.is_table() {
+    if entry.value("approvers")?.as_table().is_none() {
         entry.mistyped("approvers", "a table", "{ count = 2, role = \"finance\" }");
         return None;
     }
     let table = entry.table("approvers")?;
     table.allow_only(keys::APPROVERS);
-    let count = table.value("count").map_or(Some(1), |count| {
-        let count = count.as_integer()?;
-        usize::from_str_radix(count.as_str(), count.radix()).ok()
+    let count = table.value("count").map_or(Some(1), |count| match count {
+        Value::Integer(count) => usize::try_from(*count).ok(),
+        _ => None,
     });
     if count.is_none_or(|count| !(1..=20).contains(&count)) {
         table.mistyped("count", "a whole number from 1 to 20", "2");
@@ -70,7 +69,7 @@ fn approvers(entry: &Table) -> Option<Approvers> {
 fn chooser(table: &Table) -> Chooser {
     Chooser {
         tools: table.parsed("tool", ToolPattern::parse),
-        commands: table.parsed("command", CommandPattern::parse),
+        commands: table.commands("command"),
         remote: table.flag("remote").unwrap_or(false),
         when: table.expr("when"),
         span: table.span_of("tool"),
@@ -117,7 +116,7 @@ pub fn path_rule(table: &Table) -> PathRule {
         may_start: table.flag("may_start").unwrap_or(false),
         deny,
         only: table.choice("only", ONLY),
-        unless_command: table.parsed("unless_command", CommandPattern::parse),
+        unless_command: table.commands("unless_command"),
     }
 }
 
@@ -271,13 +270,13 @@ pub fn limit(table: &Table) -> Limit {
         );
     }
     let written = |key: &str| {
-        let value = table.value(key);
-        let items = value
-            .and_then(DeValue::as_array)
-            .into_iter()
-            .flatten()
-            .map(Spanned::get_ref);
-        Vec::from_iter(value.into_iter().chain(items).filter_map(DeValue::as_str)).join(" ")
+        Vec::from_iter(
+            table
+                .items(key)
+                .iter()
+                .filter_map(|item| item.value.as_text()),
+        )
+        .join(" ")
     };
     Limit {
         definition: ["tool", "command", "when", "amount", "per"]
@@ -342,7 +341,7 @@ fn command(table: &Table, example: &str) -> Vec<String> {
     table.require("command", example);
     if table
         .value("command")
-        .and_then(DeValue::as_str)
+        .and_then(Value::as_text)
         .is_some_and(|line| line.contains(' '))
     {
         table.mistyped(
@@ -364,14 +363,11 @@ fn currency(table: &Table) -> Option<Currency> {
 
 fn max(table: &Table) -> Option<Max> {
     let number = match table.value("max")? {
-        DeValue::String(_) => return table.expr("max").map(Max::Computed),
-        DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
-            .ok()
-            .map(Decimal::from),
-        DeValue::Float(number) => number
-            .as_str()
+        Value::Text(_) => return table.expr("max").map(Max::Computed),
+        Value::Integer(number) => Some(Decimal::from(*number)),
+        Value::Float(digits) => digits
             .parse()
-            .or_else(|_| Decimal::from_scientific(number.as_str()))
+            .or_else(|_| Decimal::from_scientific(digits))
             .ok(),
         _ => None,
     };
@@ -383,7 +379,7 @@ fn max(table: &Table) -> Option<Max> {
 }
 
 fn within(table: &Table) -> Option<Within> {
-    let within = match table.value("within")?.as_str() {
+    let within = match table.value("within")?.as_text() {
         Some("session") => Some(Within::Session),
         other => other.and_then(time_span).map(Within::Last),
     };

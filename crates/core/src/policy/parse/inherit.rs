@@ -23,7 +23,7 @@ struct Entry<'a> {
 
 impl Entry<'_> {
     fn is_in_pack(&self) -> bool {
-        self.table.namespace.is_pack()
+        self.table.namespace.is_pack
     }
 }
 
@@ -47,7 +47,7 @@ impl<'a> Entries<'a> {
             .0
             .iter()
             .find(|entry| entry.group != LET && entry.name == table.name && entry.is_in_pack());
-        table.namespace.is_pack()
+        table.namespace.is_pack
             && first.is_some_and(|first| !Arc::ptr_eq(first.table.namespace, table.namespace))
     }
 

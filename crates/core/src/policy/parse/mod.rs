@@ -7,10 +7,9 @@ mod settings;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use toml::de::DeTable;
-
 use self::inherit::Entries;
 use self::settings::Settings;
+use super::document::Value;
 use super::keys::{self, MODES};
 use super::layers::{Layer, Part, Parts};
 use super::names::{Namespace, is_free_name};
@@ -39,26 +38,22 @@ pub fn parse(
     lists: bool,
 ) -> Parsed {
     let (problems, namespaces) = (RefCell::new(problems), namespaces(&parts, &sources));
-    let documents: Vec<_> = parts
-        .iter()
-        .map(|part| document(part, &sources, &problems))
-        .collect();
-    let empty = DeTable::new();
-    let top = |((part, document), namespace): ((&Part, _), _)| {
-        let (document, start): (Option<_>, _) =
-            (Option::as_ref(document), sources.start_of(part.source));
-        let top = Table::root(document.unwrap_or(&empty), start, namespace, &problems);
-        document.inspect(|_| version(&top));
+    let tops = parts.iter().zip(&namespaces).map(|(part, namespace)| {
+        // What is left of a file with a syntax error would only give misleading further problems.
+        let is_whole = part.syntax_errors.is_empty();
+        let fields = if is_whole { &part.fields[..] } else { &[] };
+        let top = Table::root(fields, sources.start_of(part.source), namespace, &problems);
+        match is_whole {
+            true => version(&top),
+            false => problems
+                .borrow_mut()
+                .extend(syntax_problems(part, &sources)),
+        }
         top.allow_only(keys::TOP);
         top.texts("extends");
         top
-    };
-    let tops: Vec<Table> = parts
-        .iter()
-        .zip(&documents)
-        .zip(&namespaces)
-        .map(top)
-        .collect();
+    });
+    let tops: Vec<Table> = tops.collect();
     let layers = inherit::layers(&parts, &tops);
     let settings = Settings::new(parts.iter().map(|part| part.layer).zip(&tops));
     let formatters: Vec<CustomFormatter> = layers
@@ -108,7 +103,6 @@ pub fn parse(
     let mut problems = too_old.map_or_else(|| problems.take(), |too_old| vec![too_old]);
     problems.sort_by_key(|problem| problem.span.start);
     problems.dedup_by(|a, b| a.span == b.span && a.message == b.message);
-    drop(documents);
     Parsed {
         policy: Policy { sources, ..policy },
         problems,
@@ -156,13 +150,7 @@ fn namespaces(parts: &[Part], sources: &Sources) -> Vec<Arc<Namespace>> {
     parts.iter().map(of_part).collect()
 }
 
-/// What is left of a document with a syntax error would only give misleading further problems.
-fn document<'a>(
-    part: &Part,
-    sources: &'a Sources,
-    problems: &RefCell<Vec<Problem>>,
-) -> Option<DeTable<'a>> {
-    let (document, errors) = DeTable::parse_recoverable(&sources.all()[part.source].text);
+fn syntax_problems(part: &Part, sources: &Sources) -> Vec<Problem> {
     let problem = |error: &toml::de::Error| {
         let (start, span) = (sources.start_of(part.source), error.span().unwrap_or(0..0));
         let span = start + span.start..start + span.end;
@@ -172,11 +160,10 @@ fn document<'a>(
             syntax_help(sources.line(&span)),
         )
     };
-    let mut found: Vec<Problem> = errors.iter().map(problem).collect();
+    let mut found: Vec<Problem> = part.syntax_errors.iter().map(problem).collect();
     found.sort_by_key(|problem| problem.span.start);
     found.dedup_by_key(|problem| sources.position(&problem.span));
-    problems.borrow_mut().extend(found);
-    errors.is_empty().then(|| document.into_inner())
+    found
 }
 
 fn add_layer(policy: &mut Policy, layer: Layer, found: &Entries, mode: Mode) {
@@ -257,19 +244,16 @@ fn syntax_help(line: &str) -> &'static str {
 }
 
 fn version(top: &Table) {
-    match top
-        .value("version")
-        .map(|version| version.as_integer().map(|number| number.as_str()))
-    {
-        Some(Some("1")) => {}
-        Some(Some(_)) => {
+    match top.value("version") {
+        Some(Value::Integer(1)) => {}
+        Some(Value::Integer(_)) => {
             top.object(
                 "version",
                 "this hookgate reads only version 1",
                 "Upgrade hookgate, or write `version = 1`.",
             );
         }
-        Some(None) => top.mistyped("version", "a whole number", "1"),
+        Some(_) => top.mistyped("version", "a whole number", "1"),
         None => top.object(
             "version",
             "`version` is missing",

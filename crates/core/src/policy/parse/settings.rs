@@ -88,7 +88,7 @@ impl<'a> Settings<'a> {
 
     pub fn runners(&self) -> Vec<CommandPattern> {
         self.all("gate")
-            .flat_map(|gate| gate.parsed("runners", CommandPattern::parse))
+            .flat_map(|gate| gate.commands("runners"))
             .collect()
     }
 

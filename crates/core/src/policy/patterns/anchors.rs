@@ -7,6 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::path::{self, below};
 
 /// The folders that patterns start from, as portable text.
+#[derive(Clone)]
 pub struct Anchors {
     /// Longest first, so that a worktree inside the root is judged as its own root.
     pub(super) checkouts: Vec<String>,

@@ -6,10 +6,10 @@ mod pattern;
 use std::path::Path;
 
 pub use self::anchors::Anchors;
-pub use self::pattern::{Pattern, braces};
+pub use self::pattern::{Anchor, Pattern, braces};
 
 use self::anchors::{Located, comparable};
-use self::pattern::{From, literal_start};
+use self::pattern::literal_start;
 use crate::path::{self, below};
 use crate::text::wildcard;
 
@@ -36,9 +36,9 @@ impl Patterns {
     pub fn examples(&self) -> impl Iterator<Item = String> {
         let including = self.list.iter().filter(|pattern| !pattern.exempts);
         including.map(|pattern| match pattern.from {
-            From::Root => pattern.glob.trim_start_matches("**/").to_owned(),
-            From::Home => format!("~/{}", pattern.glob),
-            From::Top => format!("/{}", pattern.glob),
+            Anchor::Root => pattern.glob.trim_start_matches("**/").to_owned(),
+            Anchor::Home => format!("~/{}", pattern.glob),
+            Anchor::Top => format!("/{}", pattern.glob),
         })
     }
 
@@ -54,9 +54,14 @@ impl Patterns {
     pub fn literal(from_root: &[&str], absolute: impl Iterator<Item = String>) -> Self {
         let from_root = from_root
             .iter()
-            .map(|glob| Pattern::new(From::Root, (*glob).into()));
-        let escape = |path: String| globset::escape(path.trim_matches('/')).replace('\\', "\\\\");
-        let absolute = absolute.map(|path| Pattern::new(From::Top, escape(path)));
+            .map(|glob| Pattern::new(Anchor::Root, (*glob).into()));
+        let escape = |path: String| match path.trim_matches('/') {
+            plain if literal_start(plain) == plain && !plain.contains([']', '}']) => {
+                plain.to_owned()
+            }
+            path => globset::escape(path).replace('\\', "\\\\"),
+        };
+        let absolute = absolute.map(|path| Pattern::new(Anchor::Top, escape(path)));
         Self::new(from_root.chain(absolute).collect())
     }
 
@@ -95,9 +100,9 @@ impl Patterns {
     /// one exempts or has alternatives.
     pub fn plain(&self) -> Option<Vec<(&'static str, &str, bool)>> {
         let start = |from| match from {
-            From::Root => "/",
-            From::Home => "~/",
-            From::Top => "//",
+            Anchor::Root => "/",
+            Anchor::Home => "~/",
+            Anchor::Top => "//",
         };
         self.list
             .iter()
@@ -111,23 +116,14 @@ impl Patterns {
     pub fn anchored_to_root(&self) -> impl Iterator<Item = String> {
         self.list
             .iter()
-            .filter(|pattern| matches!(pattern.from, From::Root))
+            .filter(|pattern| matches!(pattern.from, Anchor::Root))
             .map(|pattern| format!("/{}", pattern.glob))
     }
 
-    /// The folders or files to walk, for all that matches in one checkout. Each starts with `./`, `~/` or `/`.
-    pub fn starts(&self) -> impl Iterator<Item = String> {
-        let start = |(from, literal): (From, &str)| match from {
-            From::Root => format!("./{literal}"),
-            From::Home => format!("~/{literal}"),
-            From::Top => format!("/{literal}"),
-        };
-        let mut literals: Vec<_> = (self.list.iter())
-            .filter(|pattern| !pattern.exempts)
-            .map(|pattern| (pattern.from, ascii_start(&pattern.glob)))
-            .collect();
-        literals.dedup();
-        literals.into_iter().map(start)
+    /// The folders or files to walk, for all that matches. Some come more than once.
+    pub fn starts(&self) -> impl Iterator<Item = (Anchor, &str)> {
+        let including = self.list.iter().filter(|pattern| !pattern.exempts);
+        including.map(|pattern| (pattern.from, ascii_start(&pattern.glob)))
     }
 
     /// Folders or files outside which nothing matches, so that a walk can skip the rest.
@@ -139,9 +135,9 @@ impl Patterns {
                 continue;
             }
             let (starts, exempt) = match pattern.from {
-                From::Root => (anchors.checkouts.as_slice(), exempt.as_slice()),
-                From::Home => (anchors.homes.as_slice(), &[][..]),
-                From::Top => (&[String::new()][..], &[][..]),
+                Anchor::Root => (anchors.checkouts.as_slice(), exempt.as_slice()),
+                Anchor::Home => (anchors.homes.as_slice(), &[][..]),
+                Anchor::Top => (&[String::new()][..], &[][..]),
             };
             for start in starts {
                 let path = format!(

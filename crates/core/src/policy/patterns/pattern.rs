@@ -1,6 +1,7 @@
 //! One pattern: how it is written, and what it covers.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
@@ -9,15 +10,16 @@ use crate::Span;
 use crate::path::below;
 use crate::policy::{Problem, Severity};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum From {
+/// The folder that a pattern starts from.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Anchor {
     Root,
     Home,
     Top,
 }
 
 pub struct Pattern {
-    pub(super) from: From,
+    pub(super) from: Anchor,
     pub(super) exempts: bool,
     pub(super) folders_only: bool,
     pub(super) glob: String,
@@ -26,15 +28,17 @@ pub struct Pattern {
 
 /// Compiling a glob costs more than all the rest of a decision, so its plain text is compared first.
 struct Spelling {
-    /// Text that every match holds.
-    needle: String,
-    literal_start: String,
-    glob: String,
+    /// Where the text stands that every match holds.
+    needle: Range<usize>,
+    /// The length of the folders before the first wildcard.
+    literal_length: usize,
+    /// The glob in the form in which paths are compared, if that is another.
+    respelled: Option<String>,
     matcher: OnceCell<Option<GlobMatcher>>,
 }
 
 impl Pattern {
-    pub(super) fn new(from: From, glob: String) -> Self {
+    pub(super) fn new(from: Anchor, glob: String) -> Self {
         Self {
             from,
             exempts: false,
@@ -46,27 +50,8 @@ impl Pattern {
 
     pub fn parse(text: &str) -> Result<Self, (String, &'static str)> {
         let refuse = |help| Err((format!("`{text}` is not a usable pattern"), help));
-        let trimmed = if text.ends_with("\\ ") {
-            text.trim_start()
-        } else {
-            text.trim()
-        };
-        let (exempts, rest) = trimmed
-            .strip_prefix('!')
-            .map_or((false, trimmed), |rest| (true, rest));
-        let starts = [
-            ("//", From::Top),
-            ("~/", From::Home),
-            ("./", From::Root),
-            ("/", From::Root),
-        ];
-        let anchored = starts
-            .iter()
-            .find_map(|(prefix, from)| Some((*from, rest.strip_prefix(prefix)?)));
-        let (from, body) = anchored.unwrap_or((From::Root, rest));
-        let folders_only = body.ends_with('/');
-        let body = body.trim_end_matches('/');
-        if rest.is_empty() {
+        let (pattern, body) = Self::split(text);
+        if matches!(text.trim(), "" | "!") {
             return refuse("Name a file or folder, such as `.env` or `/secrets/`.");
         } else if body.starts_with("$HOME") || body.starts_with("${") || body.starts_with("$CLAUDE")
         {
@@ -100,21 +85,49 @@ impl Pattern {
                 "Write the path without `.`, `..` or `//`. Start with `//` or `~/` to leave the project.",
             );
         }
-        let glob = match body {
-            "" => "**".to_owned(),
-            _ if anchored.is_some() || body.contains('/') => body.to_owned(),
-            _ => ["**/", body].concat(),
-        };
-        if !is_well_formed(&glob) {
+        if !is_well_formed(&pattern.glob) {
             return refuse("Close each `[` and `{`, or put a `\\` before it.");
         }
-        Ok(Self {
-            from,
-            exempts,
-            folders_only,
-            glob,
-            spelling: OnceCell::new(),
-        })
+        Ok(pattern)
+    }
+
+    /// The text must be one that [`Self::parse`] accepts.
+    pub(in crate::policy) fn unchecked(text: &str) -> Self {
+        Self::split(text).0
+    }
+
+    /// The pattern, and its text without the marks at either end.
+    fn split(text: &str) -> (Self, &str) {
+        let trimmed = if text.ends_with("\\ ") {
+            text.trim_start()
+        } else {
+            text.trim()
+        };
+        let (exempts, rest) = trimmed
+            .strip_prefix('!')
+            .map_or((false, trimmed), |rest| (true, rest));
+        let (from, start) = match rest.as_bytes() {
+            [b'/', b'/', ..] => (Anchor::Top, 2),
+            [b'~', b'/', ..] => (Anchor::Home, 2),
+            [b'.', b'/', ..] => (Anchor::Root, 2),
+            [b'/', ..] => (Anchor::Root, 1),
+            _ => (Anchor::Root, 0),
+        };
+        let body = rest[start..].trim_end_matches('/');
+        let glob = match body {
+            "" => "**".to_owned(),
+            _ if start > 0 || body.as_bytes().contains(&b'/') => body.to_owned(),
+            _ => ["**/", body].concat(),
+        };
+        let folders_only = start + body.len() < rest.len();
+        (
+            Self {
+                exempts,
+                folders_only,
+                ..Self::new(from, glob)
+            },
+            body,
+        )
     }
 
     /// As git would, this passes over a line that can match nothing.
@@ -137,14 +150,15 @@ impl Pattern {
     }
 
     pub(super) fn literal_start(&self, anchors: &Anchors) -> &str {
-        &self.spelling(anchors).literal_start
+        let (glob, spelling) = self.spelling(anchors);
+        &glob[..spelling.literal_length]
     }
 
     pub(super) fn part_of_name(&self) -> &str {
         let name = self.glob.rsplit('/').next().unwrap_or("");
         let is_plain = name.is_ascii() && !self.glob.contains(['{', '[', '\\']);
         if is_plain {
-            longest_plain_run(name)
+            &name[longest_plain_run(name)]
         } else {
             ""
         }
@@ -152,60 +166,70 @@ impl Pattern {
 
     /// The name, if it exempts all that is in each folder of that name in a checkout.
     pub(super) fn exempt_folder(&self, anchors: &Anchors) -> Option<&str> {
-        let Spelling { glob, needle, .. } = self.spelling(anchors);
+        let (glob, spelling) = self.spelling(anchors);
+        let needle = &glob[spelling.needle.clone()];
         let is_plain = glob.strip_prefix("**/") == Some(needle) && !needle.contains('/');
-        (self.exempts && self.from == From::Root && is_plain).then_some(needle)
+        (self.exempts && self.from == Anchor::Root && is_plain).then_some(needle)
     }
 
-    fn spelling(&self, anchors: &Anchors) -> &Spelling {
-        self.spelling.get_or_init(|| {
-            let glob = comparable(self.glob.clone(), anchors.ignore_case);
-            let literal_start = literal_start(&glob).to_owned();
-            let needle = if literal_start == glob {
-                &glob
+    fn spelling(&self, anchors: &Anchors) -> (&str, &Spelling) {
+        let spelling = self.spelling.get_or_init(|| {
+            let respelled = (anchors.ignore_case || !self.glob.is_ascii())
+                .then(|| comparable(self.glob.clone(), anchors.ignore_case));
+            let glob = respelled.as_ref().unwrap_or(&self.glob);
+            let literal_length = literal_start(glob).len();
+            let needle = if literal_length == glob.len() {
+                0..glob.len()
             } else {
-                longest_plain_run(&glob)
-            }
-            .to_owned();
+                longest_plain_run(glob)
+            };
             Spelling {
                 needle,
-                literal_start,
-                glob,
+                literal_length,
+                respelled,
                 matcher: OnceCell::new(),
             }
-        })
+        });
+        (spelling.respelled.as_ref().unwrap_or(&self.glob), spelling)
     }
 
     pub(super) fn covers(&self, located: &Located, anchors: &Anchors) -> bool {
-        let covers =
-            |rest: &str| self.covers_relative(rest, located.is_folder, self.spelling(anchors));
+        let covers = |rest: &str| self.covers_relative(rest, located.is_folder, anchors);
         match self.from {
-            From::Root => located
+            Anchor::Root => located
                 .inside
                 .is_some_and(|start| covers(&located.path[start..])),
-            From::Home => anchors
+            Anchor::Home => anchors
                 .homes
                 .iter()
                 .filter_map(|home| below(&located.path, home))
                 .any(covers),
-            From::Top => covers(located.path.trim_start_matches('/')),
+            Anchor::Top => covers(located.path.trim_start_matches('/')),
         }
     }
 
-    fn covers_relative(&self, path: &str, is_folder: bool, spelling: &Spelling) -> bool {
-        if path.is_empty() || !path.contains(&spelling.needle) {
+    fn covers_relative(&self, path: &str, is_folder: bool, anchors: &Anchors) -> bool {
+        let (glob, spelling) = self.spelling(anchors);
+        let needle = &glob[spelling.needle.clone()];
+        let is_literal = spelling.literal_length == glob.len();
+        if path.is_empty()
+            || !(if is_literal {
+                path.starts_with(glob)
+            } else {
+                path.contains(needle)
+            })
+        {
             return false;
         }
         let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
         let mut names = folders.chain((is_folder || !self.folders_only).then_some(path));
-        let glob = spelling.glob.as_str();
         if glob == "**" {
             return true;
-        } else if glob == spelling.literal_start {
+        } else if is_literal {
             return names.any(|name| name == glob);
-        } else if glob.strip_prefix("**/") == Some(&spelling.needle) {
+        } else if glob.strip_prefix("**/") == Some(needle) {
             return names.any(|name| {
-                name.strip_suffix(&spelling.needle)
+                name.strip_suffix(needle)
                     .is_some_and(|s| s.is_empty() || s.ends_with('/'))
             });
         }
@@ -230,28 +254,30 @@ pub fn literal_start(glob: &str) -> &str {
     })
 }
 
-/// The longest text outside wildcards, classes and alternatives.
-fn longest_plain_run(glob: &str) -> &str {
+/// Where the longest text stands that is outside wildcards, classes and alternatives.
+fn longest_plain_run(glob: &str) -> Range<usize> {
+    let bytes = glob.as_bytes();
     // Each can hold the other, so only the text around them all is certain.
-    let start = glob
-        .bytes()
+    let first = bytes
+        .iter()
         .position(|byte| matches!(byte, b'[' | b'{' | b'\\'));
-    let end = glob
-        .bytes()
+    let last = bytes
+        .iter()
         .rposition(|byte| matches!(byte, b']' | b'}' | b'\\'));
-    [
-        &glob[..start.unwrap_or(0)],
-        &glob[end.map_or(0, |end| end + 1)..],
-    ]
-    .into_iter()
-    .flat_map(|text| text.split(['*', '?']))
-    .map(|run| run.trim_matches('/'))
-    .max_by_key(|run| run.len())
-    .unwrap_or("")
+    let uncertain = first.unwrap_or(0)..last.map_or(0, |last| last + 1);
+    let (mut longest, mut start) = (0..0, 0);
+    for (at, byte) in bytes.iter().enumerate() {
+        if matches!(byte, b'*' | b'?') || uncertain.contains(&at) || (at == start && *byte == b'/')
+        {
+            start = at + 1;
+        } else if *byte != b'/' && at + 1 - start >= longest.len() {
+            longest = start..at + 1;
+        }
+    }
+    longest
 }
 
 fn is_well_formed(glob: &str) -> bool {
-    // Each hook reads the packs' 200 patterns, and a search by characters takes several times as long.
     let is_mark = |byte| matches!(byte, b'[' | b'{' | b'}' | b'\\');
     !glob.bytes().any(is_mark) || compile(glob).is_some()
 }
