@@ -14,19 +14,19 @@ use hookgate_report::{call_line, clock};
 use serde_json::json;
 
 use super::person::{identify, require_person};
-use super::say;
+use super::{locate, queue, say};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    command: Option<ApprovalsCommand>,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum ApprovalsCommand {
     /// List the open requests and cases, oldest first, and the grants and payments that need attention
     List(ListArgs),
     /// Show all that is needed to decide one
@@ -98,21 +98,30 @@ fn assignment(text: &str) -> Result<(String, String)> {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let default = Action::List(ListArgs::default());
-    let (action, json) = (args.action.as_ref().unwrap_or(&default), args.json);
-    if !matches!(action, Action::List(_) | Action::Show { .. }) {
+    let default = ApprovalsCommand::List(ListArgs::default());
+    let (command, json) = (args.command.as_ref().unwrap_or(&default), args.json);
+    if !matches!(
+        command,
+        ApprovalsCommand::List(_) | ApprovalsCommand::Show { .. }
+    ) {
         require_person("decide requests")?;
     }
-    let opened = super::open_queue(super::locate(None)?.0, Caller::Command)?;
+    let opened = queue::open(locate::project_and_policy(None)?.0, Caller::Command)?;
     let queue = &opened.queue();
-    match action {
-        Action::List(args) => list(queue, args, json),
-        Action::Show { id } => show(&queue.handoff(&queue.ledger.request(id)?)?, json),
-        Action::Approve { decision, set } => decide(queue, decision, StepKind::Approved, set, json),
-        Action::Reject(decision) => decide(queue, decision, StepKind::Rejected, &[], json),
-        Action::Revoke(decision) => decide(queue, decision, StepKind::Revoked, &[], json),
-        Action::Claim { id } => claim(queue, id, json),
-        Action::Settle { decision, ending } => {
+    match command {
+        ApprovalsCommand::List(args) => list(queue, args, json),
+        ApprovalsCommand::Show { id } => {
+            show(&queue.handoff(&queue.ledger.requests().named(id)?)?, json)
+        }
+        ApprovalsCommand::Approve { decision, set } => {
+            decide(queue, decision, StepKind::Approved, set, json)
+        }
+        ApprovalsCommand::Reject(decision) => {
+            decide(queue, decision, StepKind::Rejected, &[], json)
+        }
+        ApprovalsCommand::Revoke(decision) => decide(queue, decision, StepKind::Revoked, &[], json),
+        ApprovalsCommand::Claim { id } => claim(queue, id, json),
+        ApprovalsCommand::Settle { decision, ending } => {
             let kind = match ending {
                 Ending {
                     succeeded: true, ..
@@ -132,7 +141,7 @@ fn list(queue: &Queue, args: &ListArgs, json: bool) -> Result<()> {
     let is_plain = !args.all && args.status.is_none() && args.search.is_none();
     let [status, text] = [&args.status, &args.search].map(|words| words.as_deref().unwrap_or(""));
     let search = Search::new(status, text, expiry);
-    queue.ledger.each_request(is_plain, &mut |request| {
+    queue.ledger.requests().each(is_plain, &mut |request| {
         let rank = search.rank(request.state(), &searchable(&request));
         found.extend(rank.map(|rank| (rank, Listing::of(&request, expiry))));
         Ok(())

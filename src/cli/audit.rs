@@ -12,8 +12,8 @@ use hookgate_report::reconcile::payments::{self, Columns, Payments};
 use hookgate_report::reconcile::{Difference, reconcile};
 use hookgate_report::{AuditRow, LogRow, Row, chain_lines, gap_note, unconfirmed_note};
 
-use super::output::{self, Selection};
-use super::{exit_code, say};
+use super::output::Selection;
+use super::{exit_code, queue, say};
 
 /// How many problems are listed again at the end.
 const MAX_REPEATED: usize = 100;
@@ -54,10 +54,10 @@ fn condition(text: &str) -> Result<(String, String)> {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let Opened { ledger, policy, .. } = output::open_queue()?;
+    let Opened { ledger, policy, .. } = queue::open_pruned()?;
     // An empty ledger that stands in for a lost one must give no all-clear.
     ensure!(
-        !policy.is_ok_and(|policy| policy.has_totals()) || ledger.is_started()?,
+        !policy.is_ok_and(|policy| policy.has_totals()) || ledger.origin().is_started()?,
         Unstarted
     );
     let is_clear = match (&args.against, &args.id, &args.amount) {
@@ -72,9 +72,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         }
         _ if args.unconfirmed => {
             let mut printer = args.selection.printer::<LogRow>()?;
-            ledger.each_unconfirmed(&args.selection.filter(), &mut |entry, ending| {
-                printer.print(&LogRow::new(entry, ending))
-            })?;
+            ledger
+                .reports()
+                .each_unconfirmed(&args.selection.filter(), &mut |entry, ending| {
+                    printer.print(&LogRow::new(entry, ending))
+                })?;
             printer.finish().map(|()| true)?
         }
         _ => calls(&ledger, args)?,
@@ -84,7 +86,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
 /// Says whether the ledger is as it was written.
 fn chain(ledger: &Ledger, args: &Args) -> Result<bool> {
-    let verified = ledger.verify(args.checkpoint.as_ref())?;
+    let verified = hookgate_ledger::verify(ledger, args.checkpoint.as_ref())?;
     let lines = chain_lines(&verified, args.checkpoint.is_some()).join("\n");
     let is_table = !args.selection.json && !args.selection.csv;
     let is_asked_for =
@@ -101,19 +103,21 @@ fn chain(ledger: &Ledger, args: &Args) -> Result<bool> {
 fn calls(ledger: &Ledger, args: &Args) -> Result<bool> {
     let mut printer = args.selection.printer::<AuditRow>()?;
     let (mut calls, mut problems, mut listed) = (0, 0, Vec::new());
-    ledger.each_run(&args.selection.filter(), &mut |result, decision| {
-        let row = AuditRow::new(result, decision);
-        calls += 1;
-        problems += usize::from(row.problem.is_some());
-        if row.problem.is_some() && listed.len() < MAX_REPEATED && !args.problems {
-            listed.push(row.line());
-        }
-        if args.problems && row.problem.is_none() {
-            Ok(())
-        } else {
-            printer.print(&row)
-        }
-    })?;
+    ledger
+        .reports()
+        .each_run(&args.selection.filter(), &mut |result, decision| {
+            let row = AuditRow::new(result, decision);
+            calls += 1;
+            problems += usize::from(row.problem.is_some());
+            if row.problem.is_some() && listed.len() < MAX_REPEATED && !args.problems {
+                listed.push(row.line());
+            }
+            if args.problems && row.problem.is_none() {
+                Ok(())
+            } else {
+                printer.print(&row)
+            }
+        })?;
     printer.finish()?;
     let calls = counted(calls, "gated call");
     if problems > 0 {
@@ -129,10 +133,14 @@ fn calls(ledger: &Ledger, args: &Args) -> Result<bool> {
     } else if !args.selection.json && !args.selection.csv {
         say!("\n{calls} ran, each with a passing decision for exactly its input.")?;
     }
-    if let Some(note) = unconfirmed_note(ledger.count_unconfirmed(&args.selection.filter())?) {
+    if let Some(note) = unconfirmed_note(
+        ledger
+            .reports()
+            .count_unconfirmed(&args.selection.filter())?,
+    ) {
         writeln!(io::stderr(), "{note}")?;
     }
-    for loss in ledger.accepted_losses(args.selection.filter().since)? {
+    for loss in ledger.losses().accepted(args.selection.filter().since)? {
         writeln!(io::stderr(), "{}", gap_note(&loss))?;
     }
     Ok(problems == 0)

@@ -8,7 +8,7 @@ use anyhow::Result;
 use hookgate_core::text::counted;
 use hookgate_host::policy_files;
 
-use super::{exit_code, say};
+use super::{exit_code, locate, say};
 use crate::clients::{self, Client};
 use crate::setup::differences;
 
@@ -23,12 +23,12 @@ pub struct Args {
     #[arg(long)]
     print: bool,
     /// Also list how the policy works differently in this client, or several with commas
-    #[arg(long, value_name = "NAME", value_parser = crate::clients::parser(Some(clients::PLAIN)), value_delimiter = ',', conflicts_with = "print")]
-    agent: Vec<&'static dyn Client>,
+    #[arg(long = "agent", value_name = "NAME", value_parser = crate::clients::parser(Some(clients::PLAIN)), value_delimiter = ',', conflicts_with = "print")]
+    clients: Vec<&'static dyn Client>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (_, file) = super::locate(args.file.as_deref().or(args.policy.as_deref()))?;
+    let (_, file) = locate::project_and_policy(args.file.as_deref().or(args.policy.as_deref()))?;
     let (policy, mut problems) = policy_files::check(&file)?;
     for problem in &problems {
         writeln!(io::stderr(), "{}\n", policy.sources.annotated(problem))?;
@@ -44,10 +44,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             counted(policy.limits.len(), "limit"),
         ];
         say!("{} is valid: {}.", file.display(), parts.join(", "))?;
-        for &agent in &args.agent {
-            match &differences::list(agent, &policy)[..] {
-                [] => say!("In {} it works as written.", agent.name())?,
-                lines => say!("\nIn {}:\n- {}", agent.name(), lines.join("\n- "))?,
+        for &client in &args.clients {
+            match &differences::list(client, &policy)[..] {
+                [] => say!("In {} it works as written.", client.name())?,
+                lines => say!("\nIn {}:\n- {}", client.name(), lines.join("\n- "))?,
             }
         }
     } else {

@@ -41,7 +41,7 @@ pub fn fill(folder: &Path) -> Result<()> {
         Gate::new(crate::clients::DEFAULT, &policy, &project),
         ledger(folder)?,
     )?;
-    // Its days are moved up to yesterday, so that the overview has something to show.
+    // The recording's days are moved up to yesterday, so that the overview has something to show.
     let moved = |part: &str| {
         let day = part.get(..2).and_then(|day| day.parse::<i64>().ok());
         day.map_or(part.to_owned(), |day| {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use hookgate_core::text::name_of;
 
-use super::{exit_code, say};
+use super::{exit_code, locate, say};
 use crate::clients;
 use crate::clients::{Client, Level};
 use crate::setup::{self, doctor};
@@ -17,16 +17,16 @@ pub struct Args {
     json: bool,
     /// Examine this client [default: each one that is wired]
     #[arg(long = "agent", value_name = "NAME", value_parser = clients::parser(None), value_delimiter = ',')]
-    agents: Vec<&'static dyn Client>,
+    clients: Vec<&'static dyn Client>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let project = super::locate(None)?.0;
-    let agents = match args.agents.is_empty() {
+    let project = locate::project_and_policy(None)?.0;
+    let clients = match args.clients.is_empty() {
         true => setup::wired(&project.root, &[false, true]),
-        false => args.agents.clone(),
+        false => args.clients.clone(),
     };
-    let findings = doctor::examine(&agents, &project).0;
+    let findings = doctor::examine(&clients, &project).0;
     let holds = findings.iter().all(|finding| finding.level != Level::Error);
     if args.json {
         say!("{:#}", serde_json::to_value(&findings)?)?;

@@ -11,7 +11,7 @@ use hookgate_host::policy_files;
 use hookgate_host::project::Project;
 use serde_json::Value;
 
-use super::say;
+use super::{locate, say};
 use crate::clients::claude::{Recording, record};
 use crate::clients::{self, Client};
 use crate::replay::Simulation;
@@ -29,13 +29,13 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Judge it as in this client
-    #[arg(long, value_name = "NAME", value_parser = crate::clients::parser(Some(clients::PLAIN)), default_value = clients::DEFAULT.id())]
-    agent: &'static dyn Client,
+    #[arg(long = "agent", value_name = "NAME", value_parser = crate::clients::parser(Some(clients::PLAIN)), default_value = clients::DEFAULT.id())]
+    client: &'static dyn Client,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let start = clients::DEFAULT.start_folder(None)?;
-    let (project, policy) = match super::locate(args.policy.as_deref()) {
+    let (project, policy) = match locate::project_and_policy(args.policy.as_deref()) {
         // Formatting needs no policy.
         Err(_) if is_path(&args.subject) => {
             return formatter(&args.subject, &start).map(|()| ExitCode::SUCCESS);
@@ -43,7 +43,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         found => found?,
     };
     let policy = match args.policy {
-        Some(_) => super::load_policy(&policy, &project)?,
+        Some(_) => locate::load_policy(&policy, &project)?,
         None => policy_files::in_force(&project, &[])?,
     };
     let (subject, cwd) = (args.subject.as_str(), std::env::current_dir()?);
@@ -60,7 +60,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     for record in records {
         let event =
             clients::recorded_event(&Recording::new(io::empty(), &project.root).event(record))?;
-        let mut simulation = Simulation::new(args.agent, &policy, &project)?;
+        let mut simulation = Simulation::new(args.client, &policy, &project)?;
         let secrets = &simulation.gate.secrets;
         if let EventKind::Before(call) = &event.kind {
             say!("{}", brief(&secrets.hide(&call.summary())))?;

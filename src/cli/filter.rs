@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::locate;
 use crate::secrets::filter;
 
 #[derive(clap::Args)]
@@ -45,7 +46,7 @@ impl Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let root = hookgate_host::pathname::tidy(&std::path::absolute(&args.root)?);
-    let (project, policy) = super::session_policy(&root, &args.session);
+    let (project, policy) = locate::session_policy(&root, &args.session);
     match args.spool.as_ref().zip(args.known.as_ref()) {
         #[cfg(unix)]
         Some((spool, known)) => filter::follow(spool, known, &project, policy.ok().as_ref()),

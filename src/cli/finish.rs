@@ -9,7 +9,7 @@ use hookgate_core::text::brief;
 use hookgate_core::{Event, EventKind, RequestKind, Stage};
 use hookgate_host::Deadline;
 
-use super::say;
+use super::{locate, say};
 use crate::clients;
 use crate::context::Context;
 use crate::gate::{self, Gate, Gathered, Scope};
@@ -25,8 +25,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let root = super::named_project(args.project.as_deref())?.root;
-    let (project, policy) = super::session_policy(&root, &args.session);
+    let root = locate::named_project(args.project.as_deref())?.root;
+    let (project, policy) = locate::session_policy(&root, &args.session);
     let policy = policy?;
     hookgate_ledger::require_shared(&policy)?;
     let mut gate = Gate::new(clients::DEFAULT, &policy, &project);
@@ -44,7 +44,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     gate.announce();
     let mut cases = gate
         .ledger(Deadline::for_event())?
-        .requests_of(&args.session)?;
+        .requests()
+        .of_session(&args.session)?;
     cases.retain(|case| case.kind == RequestKind::Case && case.state().is_open());
     if cases.is_empty() {
         say!("Session {} has no open case.", brief(&args.session))?;

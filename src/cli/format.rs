@@ -21,13 +21,13 @@ pub struct Args {
     #[arg(long)]
     pub if_policy: bool,
     /// As a hook, the client whose protocol to speak
-    #[arg(long, value_name = "NAME", value_parser = clients::parser(None), conflicts_with = "files")]
-    pub agent: Option<&'static dyn Client>,
+    #[arg(long = "agent", value_name = "NAME", value_parser = clients::parser(None), conflicts_with = "files")]
+    pub client: Option<&'static dyn Client>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     if args.files.is_empty() {
-        return Ok(hook::formatting::run(args.agent, args.if_policy)?.into());
+        return Ok(hook::formatting::run(args.client, args.if_policy)?.into());
     }
     let start = clients::DEFAULT.start_folder(None)?;
     let (project, policy) = workspace::load(&start)?;

@@ -13,7 +13,7 @@ use hookgate_ledger::{Caller, Ledger, Token};
 use hookgate_report::clock;
 
 use super::person::require_person;
-use super::say;
+use super::{locate, queue, say};
 
 /// The calls that wait for a person, in the browser.
 #[derive(Parser)]
@@ -87,18 +87,18 @@ fn start(args: &Cli) -> Result<()> {
         return inbox::serve(options(), move || super::demo::open(folder.path()));
     }
     require_person("decide requests")?;
-    let (project, _) = super::locate(None)?;
-    let ledger = super::open_queue(project.clone(), Caller::Command)?.ledger;
+    let (project, _) = locate::project_and_policy(None)?;
+    let ledger = queue::open(project.clone(), Caller::Command)?.ledger;
     match &args.command {
         None => {
-            if let Err(cause) = ledger.may_decide() {
+            if let Err(cause) = ledger.tokens().may_decide() {
                 eprintln!(
                     "hookgate-inbox: nobody will be able to decide a request, because {cause:#}"
                 );
             }
             drop(ledger);
             inbox::serve(options(), move || {
-                super::open_queue(project.clone(), Caller::Inbox)
+                queue::open(project.clone(), Caller::Inbox)
             })?
         }
         Some(Command::Token(TokenAction::Add {
@@ -107,7 +107,7 @@ fn start(args: &Cli) -> Result<()> {
             metrics,
         })) => add_token(&ledger, name, roles, *metrics)?,
         Some(Command::Token(TokenAction::Revoke { name })) => {
-            let withdrawn = ledger.revoke_token(name)?;
+            let withdrawn = ledger.tokens().revoke(name)?;
             say!("Revoked the token of {name}.")?;
             if !withdrawn.is_empty() {
                 say!(
@@ -117,7 +117,7 @@ fn start(args: &Cli) -> Result<()> {
             }
         }
         Some(Command::Token(TokenAction::List)) => {
-            for token in ledger.tokens()? {
+            for token in ledger.tokens().all()? {
                 let rights = match token.roles.join(", ") {
                     _ if token.is_for_metrics() => "  (metrics only)".into(),
                     roles if roles.is_empty() => roles,
@@ -144,11 +144,12 @@ fn add_token(ledger: &Ledger, name: &str, roles: &[String], is_for_metrics: bool
             .map(|role| role.trim().to_lowercase()),
     );
     for earlier in ledger
-        .tokens()?
+        .tokens()
+        .all()?
         .into_iter()
         .filter(|token| Person::is_same(&token.name, name))
     {
-        ledger.remove_token(&earlier.name)?;
+        ledger.tokens().remove(&earlier.name)?;
         eprintln!(
             "hookgate-inbox: the earlier token of {} no longer works.",
             earlier.name
@@ -160,7 +161,9 @@ fn add_token(ledger: &Ledger, name: &str, roles: &[String], is_for_metrics: bool
         }
     }
     let token = inbox::secret()?;
-    ledger.add_token(name, &Token::digest(&token), &roles, is_for_metrics)?;
+    ledger
+        .tokens()
+        .add(name, &Token::digest(&token), &roles, is_for_metrics)?;
     let job = if is_for_metrics {
         "reads /metrics"
     } else {

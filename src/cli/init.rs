@@ -47,7 +47,7 @@ pub struct Args {
 pub struct Target {
     /// The client, or several with commas [default: claude for `init`, and all that are wired for `uninstall`]
     #[arg(long = "agent", value_name = "NAME", value_parser = clients::parser(None), value_delimiter = ',')]
-    agents: Vec<&'static dyn Client>,
+    clients: Vec<&'static dyn Client>,
     /// Use your own settings, which also cover sessions started in a subdirectory, in place of the project's
     #[arg(long)]
     user: bool,
@@ -57,10 +57,10 @@ pub struct Target {
 }
 
 impl Target {
-    /// Those that are named, each once, or else these.
-    fn agents_or(&self, usual: Vec<&'static dyn Client>) -> Vec<&'static dyn Client> {
+    /// The clients that `--agent` names, each once, or else `usual`.
+    fn clients_or(&self, usual: Vec<&'static dyn Client>) -> Vec<&'static dyn Client> {
         let is_named =
-            |agent: &&dyn Client| self.agents.iter().any(|named| named.id() == agent.id());
+            |client: &&dyn Client| self.clients.iter().any(|named| named.id() == client.id());
         let named = Vec::from_iter(clients::ALL.iter().copied().filter(is_named));
         if named.is_empty() { usual } else { named }
     }
@@ -68,7 +68,7 @@ impl Target {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let root = setup::root(&std::env::current_dir()?);
-    let clients = args.target.agents_or(vec![clients::DEFAULT]);
+    let clients = args.target.clients_or(vec![clients::DEFAULT]);
     ensure!(
         !args.native || clients[0].id() == clients::DEFAULT.id(),
         "--native writes Claude Code's own rules. Add `--agent claude`, or leave it out."
@@ -105,9 +105,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         )?;
     } else if !args.target.dry_run {
         describe(&root, is_first_wiring)?;
-        let others = (clients.iter()).filter(|agent| agent.id() != clients::DEFAULT.id());
+        let others = (clients.iter()).filter(|client| client.id() != clients::DEFAULT.id());
         let (ids, files): (Vec<_>, Vec<_>) = others
-            .map(|agent| (agent.id(), agent.project_file()))
+            .map(|client| (client.id(), client.project_file()))
             .unzip();
         let commands = match ids.is_empty() {
             true => String::new(),
@@ -162,7 +162,7 @@ fn describe(root: &Path, is_first_wiring: bool) -> Result<()> {
             quote(&command)
         )?;
     }
-    let text = std::fs::read_to_string(project.policy_file()).unwrap_or_default();
+    let text = hookgate_host::read_text(&project.policy_file()).unwrap_or_default();
     let checks = Vec::from_iter(
         setup::checks::suggest(root, &text)
             .into_iter()
@@ -179,12 +179,15 @@ fn describe(root: &Path, is_first_wiring: bool) -> Result<()> {
 
 pub fn uninstall(target: &Target) -> Result<ExitCode> {
     let root = setup::root(&std::env::current_dir()?);
-    let clients = target.agents_or(setup::wired(&root, &[target.user]));
+    let clients = target.clients_or(setup::wired(&root, &[target.user]));
     let plan = setup::plan_uninstall(&clients, &root, target.user)?;
     carry_out(&plan, target.dry_run)?;
     if plan.changes.is_empty() {
-        let is_users = (target.agents_or(clients::ALL.to_vec()).iter())
-            .any(|agent| agent.user_file().is_some_and(|file| agent.is_wired(&file)));
+        let is_users = (target.clients_or(clients::ALL.to_vec()).iter()).any(|client| {
+            client
+                .user_file()
+                .is_some_and(|file| client.is_wired(&file))
+        });
         let hint = if is_users {
             " It is wired into your own: add --user."
         } else {
@@ -194,13 +197,14 @@ pub fn uninstall(target: &Target) -> Result<ExitCode> {
     } else if !target.dry_run {
         say!(
             "The policy and the ledger were kept. Restart {} to end the gate in running sessions.",
-            Vec::from_iter(clients.iter().map(|agent| agent.name())).join(" and ")
+            Vec::from_iter(clients.iter().map(|client| client.name())).join(" and ")
         )?;
         let is_lent = clients::DEFAULT.is_wired(&root.join(clients::DEFAULT.project_file()));
-        for agent in (clients.iter()).filter(|agent| is_lent && agent.abilities().borrows_hooks) {
+        for client in (clients.iter()).filter(|client| is_lent && client.abilities().borrows_hooks)
+        {
             say!(
                 "{} also runs the hooks in {}, so it stays gated.",
-                agent.name(),
+                client.name(),
                 clients::DEFAULT.project_file()
             )?;
         }

@@ -11,13 +11,13 @@ use hookgate_host::{account, policy_files};
 use hookgate_ledger::{self as ledger, Caller, Ledger};
 
 use super::person::require_person;
-use super::say;
+use super::{locate, queue, say};
 
 const SHARED_IS_READY: &str = "The shared ledger is ready.";
 const UNSET: &str = "HOOKGATE_LEDGER is not set. Set it to postgres://user:password@host/database.";
 
 #[derive(clap::Subcommand)]
-pub enum Action {
+pub enum LedgerCommand {
     /// Start the ledger, so that totals can be counted, or bring it up to date. With HOOKGATE_LEDGER set, the shared one
     Create,
     /// Print SQL for two roles: one for gates, and one for approvers
@@ -30,40 +30,41 @@ pub enum Action {
     Accept,
 }
 
-pub fn run(action: &Action) -> Result<ExitCode> {
+pub fn run(command: &LedgerCommand) -> Result<ExitCode> {
     let shared = || Ledger::shared(Caller::Command).context(UNSET)?;
-    match action {
-        Action::Create => {
+    match command {
+        LedgerCommand::Create => {
             require_person("start a ledger")?;
-            match super::locate(None) {
+            match locate::project_and_policy(None) {
                 Ok((project, _)) => say!("{}", create(&project)?)?,
                 Err(cause) if !ledger::is_shared() => return Err(cause),
                 // The owner of a shared ledger need not have the project.
                 Err(_) => shared()?
+                    .origin()
                     .start()
                     .and_then(|_| Ok(say!("{SHARED_IS_READY}")?))?,
             }
         }
-        Action::Roles => say!("{}", ledger::ROLES.trim_end())?,
-        Action::Copy => {
-            let rows = Ledger::at(&own_file()?, Caller::Command)?.copy_to(&shared()?)?;
+        LedgerCommand::Roles => say!("{}", ledger::ROLES.trim_end())?,
+        LedgerCommand::Copy => {
+            let rows = ledger::copy(&Ledger::at(&own_file()?, Caller::Command)?, &shared()?)?;
             say!(
                 "Copied {}, and retired the SQLite ledger. Now set HOOKGATE_LEDGER for every gate, and \
                  `shared_ledger = true` under [gate] in the policy.",
                 counted(rows, "row")
             )?;
         }
-        Action::Backup { file } => {
+        LedgerCommand::Backup { file } => {
             require_person("back up the ledger")?;
             ensure!(
                 !ledger::is_shared(),
                 "this is for a SQLite ledger, and HOOKGATE_LEDGER names a shared one. Use PostgreSQL's own backups, or unset it."
             );
             let own = own_file()?;
-            Ledger::back_up(&own, file)?;
+            ledger::back_up(&own, file)?;
             say!("Saved {} as {}.", own.display(), file.display())?;
         }
-        Action::Accept => match accept()? {
+        LedgerCommand::Accept => match accept()? {
             Some(loss) => say!(
                 "The ledger is in use again. {loss} Check them against your own records. \
                  Held calls and unused approvals must be asked for again."
@@ -75,8 +76,8 @@ pub fn run(action: &Action) -> Result<ExitCode> {
 }
 
 fn own_file() -> Result<PathBuf> {
-    let (project, _) = super::locate(None)?;
-    let file = ledger::file(&project, super::ledger_name(&project, None).as_deref())?;
+    let (project, _) = locate::project_and_policy(None)?;
+    let file = ledger::file(&project, queue::ledger_name(&project, None).as_deref())?;
     ensure!(
         ledger::was_used(&file),
         "this project has no SQLite ledger at {}, so there is nothing to do.",
@@ -99,16 +100,16 @@ pub fn create(project: &Project) -> Result<String> {
             );
             let file = named.unwrap_or(found.clone());
             if file != found {
-                Ledger::move_to_name(&found, &file)?;
+                ledger::move_to_name(&found, &file)?;
             }
             (Ledger::at(&file, Caller::Command)?, Some(file))
         }
     };
-    let is_new = ledger.start()?;
-    while ledger.chain_old_rows()? {}
+    let is_new = ledger.origin().start()?;
+    while ledger.chain().add_old_rows()? {}
     ledger.transaction("", || {
-        let changes = sums::changes(&policy, &ledger.sums()?, true);
-        changes.iter().try_for_each(|sum| ledger.keep_sum(sum))
+        let changes = sums::changes(&policy, &ledger.sums().kept()?, true);
+        changes.iter().try_for_each(|sum| ledger.sums().keep(sum))
     })?;
     Ok(match file {
         None => SHARED_IS_READY.into(),
@@ -126,7 +127,7 @@ pub fn create(project: &Project) -> Result<String> {
 fn accept() -> Result<Option<String>> {
     require_person("accept a loss")?;
     match Ledger::shared(Caller::Command) {
-        Some(shared) => shared?.accept_restore(&account()),
-        None => Ledger::accept_loss(&own_file()?, &account()),
+        Some(shared) => shared?.losses().accept_restore(&account()),
+        None => ledger::accept_loss(&own_file()?, &account()),
     }
 }

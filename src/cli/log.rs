@@ -8,8 +8,8 @@ use hookgate_core::text::{brief, name_of};
 use hookgate_ledger::{Filter, Summary};
 use hookgate_report::{LogRow, tool_name};
 
-use super::output::{self, Selection};
-use super::say;
+use super::output::Selection;
+use super::{queue, say};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,19 +27,22 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let ledger = output::open_queue()?.ledger;
+    let ledger = queue::open_pruned()?.ledger;
     let filter = Filter {
         rule: args.rule.clone(),
         verdict: args.verdict,
         ..args.selection.filter()
     };
     if args.summary && args.selection.json {
-        say!("{:#}", serde_json::to_value(ledger.summary(&filter)?)?)?;
+        say!(
+            "{:#}",
+            serde_json::to_value(ledger.reports().summary(&filter)?)?
+        )?;
     } else if args.summary {
-        print_summary(&ledger.summary(&filter)?)?;
+        print_summary(&ledger.reports().summary(&filter)?)?;
     } else {
         let mut printer = args.selection.printer::<LogRow>()?;
-        ledger.each_entry(&filter, &mut |entry, ending| {
+        ledger.reports().each_entry(&filter, &mut |entry, ending| {
             printer.print(&LogRow::new(entry, ending))
         })?;
         printer.finish()?;

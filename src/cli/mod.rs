@@ -12,33 +12,28 @@ mod format;
 mod inbox;
 mod init;
 mod ledger;
+mod locate;
 mod log;
 mod manual;
 mod output;
 mod person;
+mod queue;
 mod replay;
 mod restore;
 mod settings;
 mod test;
 
 use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{Parser, Subcommand};
-use hookgate_approvals::Opened;
 use hookgate_approvals::announce::Announcement;
-use hookgate_core::policy::Policy;
-use hookgate_host::kept_policy::KeptPolicy;
-use hookgate_host::project::Project;
-use hookgate_host::session::Session;
-use hookgate_host::{lookup, policy_files, variable};
-use hookgate_ledger::{Caller, Ledger};
+use hookgate_host::{lookup, variable};
 
 pub use self::inbox::run_inbox;
 
-use crate::clients;
 use crate::hook::{self, Job};
 
 /// Claude Code hooks that make a team's rules hold on every tool call.
@@ -79,7 +74,7 @@ enum Command {
     Audit(audit::Args),
     /// Back up the ledger, go on after a loss, or set up one that many machines share
     #[command(subcommand)]
-    Ledger(ledger::Action),
+    Ledger(ledger::LedgerCommand),
     /// The hook that `init` wires: `gate` and then `format`, on one event
     Hook(hook::Options),
     /// The hook that judges one event on stdin. Fails closed
@@ -119,7 +114,7 @@ pub fn run() -> ExitCode {
         }
         () if is_hook("format") => Command::Format(format::Args {
             files: Vec::new(),
-            agent: None,
+            client: None,
             if_policy,
         }),
         () => filter::Args::as_wired().map_or_else(|| Cli::parse().command, Command::Filter),
@@ -145,7 +140,7 @@ pub fn run() -> ExitCode {
         Command::Restore(args) => restore::run(&args),
         Command::Announce => announce(),
         Command::Schema => manual::schema(),
-        Command::Ledger(action) => ledger::run(&action),
+        Command::Ledger(command) => ledger::run(&command),
         Command::Replay(args) => replay::run(&args),
     };
     conclude("hookgate", done)
@@ -166,7 +161,7 @@ pub fn run_postgres() -> ExitCode {
     )
 }
 
-/// Without the variable, the home folder is looked up by the user's id.
+/// Without HOME, the home folder is looked up by the user's id.
 fn guard_lookups() {
     if variable("HOME").is_none() {
         lookup::without_modules();
@@ -198,98 +193,4 @@ fn exit_code(success: bool) -> ExitCode {
     } else {
         ExitCode::FAILURE
     }
-}
-
-fn load_policy(file: &Path, project: &Project) -> Result<Policy> {
-    policy_files::alone(policy_files::read(file)?, &project.root)
-}
-
-/// The project at `root`, and the policy that holds there for this session.
-fn session_policy(root: &Path, session: &str) -> (Project, Result<Policy>) {
-    let kept = Session::new(session, root)
-        .ok()
-        .and_then(|session| KeptPolicy(&session).in_force(None));
-    let project = Project::at(root);
-    let policy = policy_files::in_force(&project, &kept.unwrap_or_default());
-    (project, policy)
-}
-
-/// The project and policy file that a command is about: those of the working directory, or the named file.
-fn locate(policy: Option<&Path>) -> Result<(Project, PathBuf)> {
-    let start = clients::DEFAULT.start_folder(None)?;
-    let Some(file) = policy else {
-        let project = Project::require(&start)?;
-        let file = project.policy_file();
-        return Ok((project, file));
-    };
-    Ok((
-        Project::find(&start).unwrap_or_else(|| Project::at(&start)),
-        file.to_owned(),
-    ))
-}
-
-/// The project that holds this folder, or else the working directory.
-fn named_project(folder: Option<&Path>) -> Result<Project> {
-    let folder = folder.unwrap_or(Path::new("."));
-    // A mistyped name would otherwise lead to the policy above it.
-    ensure!(
-        folder.is_dir(),
-        "{} is not a folder. Name the one that holds .claude.",
-        folder.display()
-    );
-    Project::require(&dunce::canonicalize(folder)?)
-}
-
-/// The project's policy, and the ledger that its gates use, which stays readable under a broken policy.
-fn open_queue(project: Project, caller: Caller) -> Result<Opened> {
-    let policy = policy_files::in_force(&project, &[]);
-    policy
-        .as_ref()
-        .map_or(Ok(()), hookgate_ledger::require_shared)?;
-    let ledger = Ledger::open(
-        &project,
-        ledger_name(&project, policy.as_ref().ok()).as_deref(),
-        caller,
-    )?;
-    if ledger.is_shared() {
-        // It fails if the database has been restored.
-        ledger.is_started()?;
-    }
-    let ledger = ledger.into();
-    Ok(Opened {
-        project,
-        policy,
-        ledger,
-        judge: &crate::gate::QueueJudge,
-    })
-}
-
-/// `policy` is `None` if it is broken.
-fn ledger_name(project: &Project, policy: Option<&Policy>) -> Option<String> {
-    policy.map_or_else(
-        || policy_files::ledger_name(&project.policy_file()),
-        |policy| policy.ledger.clone(),
-    )
-}
-
-/// The files themselves, and those in the folders that have one of these extensions.
-fn files_in(paths: &[PathBuf], extensions: &[&str]) -> Vec<PathBuf> {
-    let within = |path: &PathBuf| -> Vec<PathBuf> {
-        if !path.is_dir() {
-            return vec![path.clone()];
-        }
-        let walk = ignore::WalkBuilder::new(path)
-            .standard_filters(false)
-            .sort_by_file_path(Ord::cmp)
-            .build();
-        let is_wanted = |file: &PathBuf| {
-            file.extension()
-                .is_some_and(|found| extensions.iter().any(|wanted| found == *wanted))
-        };
-        walk.flatten()
-            .map(ignore::DirEntry::into_path)
-            .filter(is_wanted)
-            .collect()
-    };
-    paths.iter().flat_map(within).collect()
 }

@@ -3,9 +3,8 @@
 use std::io::{self, BufWriter, StdoutLock, Write};
 
 use anyhow::Result;
-use hookgate_approvals::Opened;
 use hookgate_core::{Time, policy, tool};
-use hookgate_ledger::{Caller, Filter};
+use hookgate_ledger::Filter;
 use hookgate_report::{Csv, Row};
 
 #[derive(clap::Args)]
@@ -76,27 +75,11 @@ impl Selection {
     }
 }
 
-/// The project's ledger, without the entries that its policy no longer keeps.
-pub fn open_queue() -> Result<Opened> {
-    let opened = super::open_queue(super::locate(None)?.0, Caller::Command)?;
-    let Opened { policy, ledger, .. } = &opened;
-    let now = ledger.now()?;
-    // The log must stay readable under a broken policy, and to those who may not delete from it.
-    if let Some(cutoff) = policy
-        .as_ref()
-        .ok()
-        .and_then(|policy| policy.log.cutoff(now))
-    {
-        while ledger.prune(cutoff).unwrap_or(false) {}
-    }
-    Ok(opened)
-}
-
 type Out = BufWriter<StdoutLock<'static>>;
 
 pub enum Printer {
     Table(Out),
-    /// With what comes before the next row.
+    /// The text is what must be written before the next row.
     Json(Out, &'static str),
     Csv(Box<Csv<Out>>),
 }

@@ -8,10 +8,10 @@ use hookgate_ledger::{Ledger, Token};
 use crate::clients;
 
 pub fn require_person(job: &str) -> Result<()> {
-    if let Some(agent) = clients::ALL.iter().find(|agent| agent.is_ancestor()) {
+    if let Some(client) = clients::ALL.iter().find(|client| client.is_ancestor()) {
         bail!(
             "only a person may {job}, and this is running under {}. Use your own terminal.",
-            agent.name()
+            client.name()
         );
     }
     Ok(())
@@ -25,7 +25,8 @@ pub fn identify(ledger: &Ledger, by: Option<&str>) -> Result<Person> {
         ));
     };
     let person = ledger
-        .token(&Token::digest(&token.to_string_lossy()))?
+        .tokens()
+        .find(&Token::digest(&token.to_string_lossy()))?
         .and_then(Token::approver);
     let person = person.context(
         "HOOKGATE_TOKEN is no approver's token, or it was revoked. Ask for a new one, or unset it.",

@@ -12,9 +12,10 @@ use hookgate_core::{Answer, Event, EventKind, Time, Verdict};
 use indicatif::ProgressBar;
 use serde_json::json;
 
+use super::locate;
 use crate::clients;
 use crate::clients::claude::{self, Recording};
-use crate::replay::{Session, Simulation};
+use crate::replay::{RecordedSession, Simulation};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,20 +40,20 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (project, policy) = super::locate(args.policy.as_deref())?;
-    let policy = super::load_policy(&policy, &project)?;
+    let (project, policy) = locate::project_and_policy(args.policy.as_deref())?;
+    let policy = locate::load_policy(&policy, &project)?;
     let mut simulation = Simulation::new(clients::DEFAULT, &policy, &project)?;
     let old_policy = args
         .against
         .as_deref()
-        .map(|old| super::load_policy(old, &project))
+        .map(|old| locate::load_policy(old, &project))
         .transpose()?;
     let mut old_simulation = match &old_policy {
         Some(old) => Some(Simulation::new(clients::DEFAULT, old, &project)?),
         None => None,
     };
-    let files = super::files_in(&args.files, &["jsonl"]);
-    // It is drawn only on a terminal.
+    let files = locate::files_in(&args.files, &["jsonl"]);
+    // The bar is drawn only on a terminal.
     let progress = ProgressBar::new(
         files
             .iter()
@@ -76,7 +77,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         for simulation in old_simulation.iter_mut().chain([&mut simulation]) {
             simulation.gate.recorded_time = args.now;
         }
-        let mut session = Session::open(&files, read)?;
+        let mut session = RecordedSession::open(&files, read)?;
         while let Some((file, line, record)) = session.next()? {
             let position = || format!("{}:{line}", file.display());
             let old = old_simulation

@@ -49,10 +49,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         ]
     };
     let named: Vec<[Vec<PathBuf>; 2]> = args.paths.iter().map(names).collect();
-    let is_among = |names: &[PathBuf], path: &Path| names.iter().any(|name| path.starts_with(name));
+    let is_under = |names: &[PathBuf], path: &Path| names.iter().any(|name| path.starts_with(name));
     if args.list {
         return list(&project, args.json, |path| {
-            named.is_empty() || named.iter().any(|[names, _]| is_among(names, path))
+            named.is_empty() || named.iter().any(|[names, _]| is_under(names, path))
         });
     }
     let mut store = Store::open(&project, None)?;
@@ -66,7 +66,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     {
         let mut found = places
             .iter()
-            .map(|names| versions.displaced_last(|path| is_among(names, path)));
+            .map(|names| versions.displaced_last(|path| is_under(names, path)));
         let found = found.find(|found| !found.is_empty());
         ensure!(
             found.is_some() || args.forget,
@@ -82,7 +82,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             Default::default()
         };
         let is_named = |path: &Path| {
-            reported.contains(path) || named.iter().any(|[names, _]| is_among(names, path))
+            reported.contains(path) || named.iter().any(|[names, _]| is_under(names, path))
         };
         let erased = versions.forget(&store, is_named)?;
         erased.iter().try_for_each(|path| {
@@ -117,7 +117,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(super::exit_code(is_done))
 }
 
-/// Says whether it has worked.
+/// Restores one version, and says whether that has worked.
 fn restore(store: &mut Store, version: &Version, time: i64, name: &str) -> Result<bool> {
     let words = match version.content {
         _ if version.content.is_at(&version.path) => {
@@ -140,7 +140,7 @@ fn restore(store: &mut Store, version: &Version, time: i64, name: &str) -> Resul
 }
 
 fn list(project: &Project, as_json: bool, is_named: impl Fn(&Path) -> bool) -> Result<ExitCode> {
-    // A sandbox lets nothing be written there, or hides the folder altogether.
+    // A sandbox lets nothing be written in the store's folder, or hides the folder altogether.
     let opened = Store::exists(project)
         .then(|| Store::open(project, None).ok())
         .flatten();

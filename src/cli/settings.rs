@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use hookgate_host::{policy_files, project};
 use hookgate_ledger as ledger;
 
-use super::say;
+use super::{locate, say};
 use crate::clients::{self, InlineWiring};
 
 const MAX_MERGED_BYTES: u64 = 1 << 20;
@@ -24,8 +24,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let project = super::named_project(args.project.as_deref())?;
-    // Better that the application does not start, than that it is denied every call.
+    let project = locate::named_project(args.project.as_deref())?;
+    // An application that fails to start is better than one that is denied every call.
     hookgate_ledger::require_shared(&policy_files::in_force(&project, &[])?)?;
     let own = args.merge.as_deref().map(read).transpose()?;
     let (program, state) = (std::env::current_exe()?, project::state_home()?);

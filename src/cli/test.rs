@@ -8,8 +8,8 @@ use hookgate_core::Time;
 use hookgate_host::pathname;
 use hookgate_host::project::{CASES, POLICY, Project};
 
-use super::{exit_code, say};
-use crate::replay::TestRun;
+use super::{exit_code, locate, say};
+use crate::replay::{self, TestRun};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,8 +25,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (project, file) = super::locate(args.policy.as_deref())?;
-    let policy = super::load_policy(&file, &project)?;
+    let (project, file) = locate::project_and_policy(args.policy.as_deref())?;
+    let policy = locate::load_policy(&file, &project)?;
     // Another project's policy is about that project's files.
     let whole = pathname::tidy(&std::path::absolute(&file)?);
     let project = match whole.ancestors().nth(2) {
@@ -52,9 +52,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         failures,
         exercised,
     };
-    super::files_in(&paths, &["toml", "jsonl", "json"])
+    locate::files_in(&paths, &["toml", "jsonl", "json"])
         .iter()
-        .try_for_each(|file| run.run(file))?;
+        .try_for_each(|file| replay::run_cases(&mut run, file))?;
     ensure!(
         run.passed + run.failures.len() > 0,
         "there is no case to run. Put scenarios in {CASES}, or give recorded events an `expect`."

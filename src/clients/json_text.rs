@@ -28,7 +28,7 @@ const ONLY_COMMENTS: ParseOptions = ParseOptions {
 pub type Pointer<'a> = [&'a str];
 
 /// A list in the settings, such as `permissions.deny`, and a text to put in it.
-pub type Entry = (String, String);
+pub type ListItem = (String, String);
 
 pub struct JsonText {
     bom: String,
@@ -201,12 +201,34 @@ fn indentation(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
+/// Whether a file holds nothing but white space, after any byte order mark.
+pub fn is_blank(text: &str) -> bool {
+    without_bom(text).trim().is_empty()
+}
+
+/// Parses a file's strict JSON. A blank file gives `Null`.
+pub fn value_or_null(text: &str) -> serde_json::Result<Value> {
+    match without_bom(text).trim() {
+        "" => Ok(Value::Null),
+        json => serde_json::from_str(json),
+    }
+}
+
+/// Whether a file starts with these words, after any byte order mark.
+pub fn starts_with(text: &str, start: &str) -> bool {
+    without_bom(text).starts_with(start)
+}
+
 pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// Adds those of the entries that are missing, and notes them in `added`.
-pub fn add_entries(settings: &str, entries: &[Entry], added: &mut Vec<Entry>) -> Result<String> {
+pub fn add_entries(
+    settings: &str,
+    entries: &[ListItem],
+    added: &mut Vec<ListItem>,
+) -> Result<String> {
     if entries.is_empty() {
         return Ok(settings.to_owned());
     }
@@ -239,7 +261,7 @@ pub fn add_entries(settings: &str, entries: &[Entry], added: &mut Vec<Entry>) ->
     Ok(text.into_string())
 }
 
-pub fn remove_entries(settings: &str, entries: &[Entry]) -> Result<String> {
+pub fn remove_entries(settings: &str, entries: &[ListItem]) -> Result<String> {
     if entries.is_empty() {
         return Ok(settings.to_owned());
     }

@@ -34,7 +34,7 @@ pub const ALL: &[&dyn Client] = &[
     &opencode::PROFILE,
     &cursor::PROFILE,
 ];
-/// Any other harness. It has no settings to wire, so it is not among the others.
+/// Stands for any other harness. It has no settings to wire, so it is not in `ALL`.
 pub const PLAIN: &dyn Client = &plain::Plain;
 pub const DEFAULT: &dyn Client = &claude::ClaudeCode;
 
@@ -47,7 +47,7 @@ pub fn named(id: &str) -> Option<&'static dyn Client> {
     ALL.iter()
         .copied()
         .chain([PLAIN])
-        .find(|agent| agent.id() == id)
+        .find(|client| client.id() == id)
 }
 
 /// Reads `--agent`: one of the clients that have settings to wire, or else `further`.
@@ -84,7 +84,7 @@ pub struct Abilities {
     pub rewrites_input: bool,
     /// A command's output can be filtered on its way, and the model is not shown a file that it has edited.
     pub filters_output: bool,
-    /// Its search tool takes several globs, and so can leave files out.
+    /// The client's search tool takes several globs, and so can leave files out.
     pub excludes_files: bool,
     pub reports_exit_codes: bool,
     pub reports_failures: bool,
@@ -94,7 +94,7 @@ pub struct Abilities {
     pub warns_model: bool,
     /// The reason for a blocked stop comes back as if the user had typed it.
     pub repeats_stop_reason: bool,
-    /// It also runs the hooks in the default client's settings.
+    /// The client also runs the hooks in the default client's settings.
     pub borrows_hooks: bool,
 }
 
@@ -114,21 +114,21 @@ impl Abilities {
     };
 }
 
-/// How a client talks to its hooks, and how they are wired into it. The defaults are those of one with no settings.
+/// How a client talks to its hooks, and how they are wired into it. The defaults suit a client with no settings.
 pub trait Client: Sync {
     fn name(&self) -> &'static str;
-    /// What a policy calls it.
+    /// What a policy calls the client.
     fn id(&self) -> &'static str;
     fn abilities(&self) -> Abilities;
-    /// What does not hold there, whatever the policy.
+    /// What does not hold in this client, whatever the policy.
     fn gaps(&self) -> &'static [&'static str] {
         &[]
     }
-    /// Whether it has sent this event to a hook that was written for the default client.
+    /// Whether this client has sent the event to a hook that was written for the default client.
     fn has_sent(&self, _json: &str) -> bool {
         false
     }
-    /// What it has sent: one event, or one for each file of a patch, or none that the gate has a use for.
+    /// Reads what the client has sent: one event, one for each file of a patch, or none that the gate has a use for.
     fn events<'a>(&self, json: &'a str) -> Result<Vec<Event<'a>>>;
     /// What can be told of an event that may be unreadable: its stage, and the tool that it is about.
     fn peek(&self, json: &str) -> (Stage, Option<ToolId>);
@@ -151,17 +151,17 @@ pub trait Client: Sync {
         false
     }
 
-    /// At a session's start: has every later command's shell run this text first.
+    /// Has the shell of every later command run this text first. It is called at a session's start.
     fn run_before_commands(&self, _text: &str) -> Result<()> {
         bail!("{} cannot filter output", self.name())
     }
 
-    /// At a stop: whether nothing is left running in the background.
+    /// Whether nothing is left running in the background at this stop.
     fn is_idle(&self, _stop: &Event) -> bool {
         true
     }
 
-    /// At a stop: the commands that were run since then and the paths that were edited, if the client has a record.
+    /// The commands that were run and the paths that were edited since a time, if the client has a record.
     fn commands_and_edits(&self, _stop: &Event, _since: Time) -> Option<String> {
         None
     }
@@ -191,7 +191,7 @@ pub trait Client: Sync {
         &[]
     }
 
-    /// Every such file outside the project.
+    /// Every file outside the project that could switch the gate off.
     fn files_elsewhere(&self) -> Vec<PathBuf> {
         Vec::new()
     }
@@ -238,11 +238,11 @@ pub trait Client: Sync {
     fn examine(&self, _project: &Project, _needs: &Needs, _findings: &mut Findings) {}
 
     /// The client's own rules for a ban, if it can say it exactly.
-    fn native_entries(&self, _ban: &Ban) -> Option<Vec<json_text::Entry>> {
+    fn native_entries(&self, _ban: &Ban) -> Option<Vec<json_text::ListItem>> {
         None
     }
 
-    /// At a session's start: notes how the settings stand, so that only what gets worse is refused.
+    /// Notes how the settings stand at a session's start, so that only what gets worse is refused.
     fn accept_settings(&self, _event: &Event, _session_folder: &Path, _is_wired_for_user: bool) {}
 
     /// The refusal, if the settings, now that this file has changed, would switch the gate off or weaken it.
@@ -282,20 +282,18 @@ pub struct FileCall {
 /// How the hooks start hookgate.
 #[derive(Default)]
 pub struct HookCommand {
-    /// `None` for the project's launcher.
+    /// The program is `None` for the project's launcher.
     pub program: Option<String>,
-    /// They pass where no policy exists.
+    /// The hooks pass where no policy exists.
     pub if_policy: bool,
-    /// They repeat the project's hooks in the local settings.
+    /// The hooks repeat the project's hooks in the local settings.
     pub is_copy: bool,
 }
 
 /// How the hooks start hookgate when they can rely on no folder and no environment. Every path is absolute.
 pub struct InlineWiring<'a> {
     pub program: &'a str,
-    /// The gate's arguments.
     pub gate: &'a [&'a str],
-    /// The state folder.
     pub state: &'a str,
 }
 
@@ -321,12 +319,12 @@ pub struct Needs<'a> {
     /// A fact or a rule rests on what an MCP tool gives back.
     pub awaits_results: bool,
     pub calls: Vec<ChosenTools<'a>>,
-    /// Those whose results a rule judges.
+    /// The tools whose results a rule judges.
     pub results: Vec<ChosenTools<'a>>,
 }
 
 pub struct ChosenTools<'a> {
-    /// Empty chooses every tool.
+    /// An empty list chooses every tool.
     pub patterns: &'a [ToolPattern],
     pub only_commands: bool,
 }

@@ -36,9 +36,11 @@ impl Payload {
         }
     }
 
-    /// A client that has borrowed the default one's hooks, if such a one has sent this.
+    /// The client that sent this event, if it is running a hook from the default client's settings.
     pub fn borrower(&self) -> Option<&'static dyn Client> {
-        ALL.iter().copied().find(|agent| agent.has_sent(&self.text))
+        ALL.iter()
+            .copied()
+            .find(|client| client.has_sent(&self.text))
     }
 
     pub fn events(&self, client: &dyn Client) -> Result<Vec<Event<'_>>> {

@@ -10,10 +10,10 @@ use hookgate_host::project::POLICY;
 use hookgate_host::{Deadline, process, variable};
 use serde_json::Value;
 
-/// A client gives a hook's line to this, whatever PATH holds.
+/// A client gives a hook's line to this shell, whatever PATH holds.
 pub const SHELL: &str = if cfg!(windows) { "sh" } else { "/bin/sh" };
 
-/// Every policy denies it.
+/// Every policy denies this command.
 pub fn forbidden_command() -> String {
     format!("rm {POLICY}")
 }
@@ -26,7 +26,7 @@ pub fn run(command: &mut Command, input: &str, timeout: Duration) -> Result<Outp
     )
 }
 
-/// With a state folder that is then thrown away.
+/// Sends an event to a hook, with a state folder that is then thrown away.
 pub fn send(mut command: Command, cwd: &Path, event: &Value, timeout: Duration) -> Result<Output> {
     let scratch = tempfile::tempdir()?;
     command
@@ -57,7 +57,7 @@ pub fn failure(answer: Result<Output>) -> Option<String> {
             if reason.is_some_and(|reason| reason.contains(" Rule: ")) {
                 return None;
             }
-            // An optional launcher says why.
+            // An optional launcher says why it let the call through.
             let why = said["systemMessage"].as_str();
             text::one_line(
                 reason

@@ -21,7 +21,7 @@ pub fn ending_event(
     session: &str,
     ending: &TaskEnding,
 ) -> Result<Option<Event<'static>>> {
-    let Some(notice) = ledger.mark(session, &task_mark(&ending.task))? else {
+    let Some(notice) = ledger.marks().get(session, &task_mark(&ending.task))? else {
         return Ok(None);
     };
     let record = record::late_ending(serde_json::from_str(&notice)?, ending).context(
@@ -34,15 +34,18 @@ pub fn await_task(transaction: &Transaction, task: &str) -> Result<()> {
     let notice = record::of(transaction.gathered.event).to_string();
     transaction
         .ledger
-        .set_mark(transaction.session, &task_mark(task), &notice)?;
+        .marks()
+        .set(transaction.session, &task_mark(task), &notice)?;
     let start = transaction
         .ledger
-        .history(transaction.session, transaction.call_id)?
+        .log()
+        .of_call(transaction.session, transaction.call_id)?
         .pop();
     start.map_or(Ok(()), |start| {
         transaction
             .ledger
-            .set_mark(transaction.session, &background_mark(&start), task)
+            .marks()
+            .set(transaction.session, &background_mark(&start), task)
     })
 }
 
@@ -66,15 +69,21 @@ pub fn note_withheld(
     }
     transaction
         .ledger
-        .set_mark(transaction.session, WITHHELD, &lines.join("\n"))
+        .marks()
+        .set(transaction.session, WITHHELD, &lines.join("\n"))
 }
 
 pub fn take_withheld(transaction: &Transaction) -> Result<Vec<String>> {
-    let Some(lines) = transaction.ledger.mark(transaction.session, WITHHELD)? else {
+    let Some(lines) = transaction
+        .ledger
+        .marks()
+        .get(transaction.session, WITHHELD)?
+    else {
         return Ok(Vec::new());
     };
     transaction
         .ledger
-        .clear_marks(transaction.session, WITHHELD)?;
+        .marks()
+        .clear(transaction.session, WITHHELD)?;
     Ok(lines.lines().map(str::to_owned).collect())
 }

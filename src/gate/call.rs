@@ -151,7 +151,7 @@ fn decide_and_store(transaction: &Transaction, call: &Call, reached: &[Reached])
         || !decision.violations.is_empty()
         || request.is_some();
     if !is_chosen && evaluator.may_be_chosen_later() {
-        transaction.ledger.record(&Entry {
+        transaction.ledger.log().record(&Entry {
             kind: EntryKind::Unchosen,
             detail: Detail::default(),
             ..entry.clone()
@@ -193,7 +193,7 @@ fn store<'c>(
     earlier_try: Option<&EarlierTry>,
     withdrawn: impl Iterator<Item = &'c ChosenFact<'c>>,
 ) -> Result<()> {
-    let id = transaction.ledger.record(entry)?;
+    let id = transaction.ledger.log().record(entry)?;
     if !decision.may_run() {
         return Ok(());
     }
@@ -226,7 +226,8 @@ fn halt(transaction: &Transaction, decision: &Decision, evaluator: &mut Evaluato
         ))?;
         transaction
             .ledger
-            .set_mark(transaction.session, HALT, &mark)?;
+            .marks()
+            .set(transaction.session, HALT, &mark)?;
     }
     Ok(())
 }
@@ -235,7 +236,7 @@ fn halt(transaction: &Transaction, decision: &Decision, evaluator: &mut Evaluato
 fn stay_halted(transaction: &Transaction, decision: &mut Decision) -> Result<bool> {
     let may_halt = transaction.gathered.policy.has_verdict(Verdict::Halt);
     let Some(mark) = may_halt
-        .then(|| transaction.ledger.mark(transaction.session, HALT))
+        .then(|| transaction.ledger.marks().get(transaction.session, HALT))
         .transpose()?
         .flatten()
     else {
@@ -291,7 +292,7 @@ fn log_unjudged(gathered: &Gathered, cause: &anyhow::Error) {
             place: entry.detail.place,
             ..Detail::default()
         };
-        ledger.record(&Entry {
+        ledger.log().record(&Entry {
             rule: UNJUDGED.into(),
             reason: cause.to_string(),
             ..entry

@@ -18,7 +18,9 @@ pub fn withdraw<'c>(
 ) -> Result<()> {
     chosen.into_iter().try_for_each(|chosen| {
         let key = chosen.by.key.as_deref();
-        (transaction.ledger).withdraw(transaction.session, &chosen.kept_as(), key, started)
+        (transaction.ledger)
+            .facts()
+            .withdraw(transaction.session, &chosen.kept_as(), key, started)
     })
 }
 
@@ -34,7 +36,7 @@ pub fn store(
     let snapshot = evaluator.snapshot(fact, &chosen.by.tree, None);
     let mark = format!("fixed {}", fact.name);
     let mut first = match fact.fixed {
-        Some(_) => transaction.ledger.mark(transaction.session, &mark)?,
+        Some(_) => transaction.ledger.marks().get(transaction.session, &mark)?,
         None => None,
     };
     let mut is_refused = false;
@@ -58,13 +60,16 @@ pub fn store(
             snapshot: snapshot.clone(),
             entry: started,
         };
-        let is_stored = transaction
-            .ledger
-            .earn(transaction.session, &chosen.kept_as(), &record)?;
+        let is_stored =
+            transaction
+                .ledger
+                .facts()
+                .earn(transaction.session, &chosen.kept_as(), &record)?;
         if let Some(fixed) = fixed.filter(|_| is_stored && first.is_none()) {
             transaction
                 .ledger
-                .set_mark(transaction.session, &mark, &fixed)?;
+                .marks()
+                .set(transaction.session, &mark, &fixed)?;
             first = Some(fixed);
         }
     }
@@ -102,13 +107,14 @@ pub fn at_prompt(transaction: &Transaction, prompt: &str, is_refused: bool) -> R
     let started = if names.is_empty() {
         0
     } else {
-        transaction.ledger.record(&entry)?
+        transaction.ledger.log().record(&entry)?
     };
     for chosen in &mut chosen {
         chosen.by.key = None;
         if chosen.is_withdrawn_at_start()
             && transaction
                 .ledger
+                .facts()
                 .has_decided(transaction.session, &chosen.kept_as())?
         {
             withdraw(transaction, [&*chosen], started)?;

@@ -156,7 +156,7 @@ pub fn log_change(gathered: &Gathered, rule: String, words: &str) {
     let _ = transaction::commit(gathered, |transaction| {
         let entry = log::entry(gathered, EntryKind::Change, Verdict::Warn, transaction.now);
         // It is no step of the call, so it has no part in that call's history.
-        transaction.ledger.record(&Entry {
+        transaction.ledger.log().record(&Entry {
             call_id: String::new(),
             rule,
             reason: gathered.redactor.text(words),

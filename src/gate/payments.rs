@@ -59,6 +59,7 @@ pub fn earlier_try(
     }
     let Some((call, result)) = transaction
         .ledger
+        .payments()
         .last_try(&transaction.gathered.fingerprint(call))?
     else {
         return Ok(None);
@@ -76,7 +77,7 @@ pub fn earlier_try(
             && transaction.now - call.at <= RETRY_WINDOW
             && decision.violations.iter().all(|violation| violation.verdict.lets_run() || is_waived(violation))
             // What surely paid nothing would only be refused again under its key.
-            && transaction.ledger.released(call.id)?.is_empty();
+            && transaction.ledger.sums().released(call.id)?.is_empty();
     if !is_retry {
         return Ok(None);
     }
@@ -130,12 +131,14 @@ pub fn count(transaction: &Transaction, call: &Entry, decision: &Decision) -> Re
     if !decision.charges.is_empty() {
         transaction.update_sums()?;
     }
-    decision
-        .charges
-        .iter()
-        .try_for_each(|charge| transaction.ledger.charge(charge, call.id, transaction.now))?;
+    decision.charges.iter().try_for_each(|charge| {
+        transaction
+            .ledger
+            .sums()
+            .charge(charge, call.id, transaction.now)
+    })?;
     match decision.is_payment {
-        true => transaction.ledger.open_payment(call, call.grant()),
+        true => transaction.ledger.payments().open(call, call.grant()),
         false => Ok(()),
     }
 }
@@ -145,13 +148,13 @@ pub fn replace_try(
     transaction: &Transaction,
     EarlierTry { call, result }: &EarlierTry,
 ) -> Result<()> {
-    transaction.ledger.record(&call.later_result(
+    transaction.ledger.log().record(&call.later_result(
         Verdict::Retried,
         Some(result.verdict),
         transaction.now,
     ))?;
-    transaction.ledger.release(None, call.id)?;
-    transaction.ledger.close_payment(call.id)
+    transaction.ledger.sums().release(None, call.id)?;
+    transaction.ledger.payments().close(call.id)
 }
 
 /// Gives back what these sums counted, and tells the call's request how it has ended. `has_run` is false for a
@@ -175,7 +178,7 @@ pub fn count_result(
                 id: result.id,
                 ..settled.clone()
             };
-            transaction.ledger.charge_again(
+            transaction.ledger.sums().charge_again(
                 settled.start.unwrap_or_default(),
                 call.id,
                 transaction.now,
@@ -183,7 +186,7 @@ pub fn count_result(
             transaction
                 .requests
                 .follow_grant(&call, Step::new(StepKind::Used, transaction.now))?;
-            transaction.ledger.open_payment(&call, call.grant())?;
+            transaction.ledger.payments().open(&call, call.grant())?;
             call
         }
         _ if !has_run => return Ok(()),
@@ -206,15 +209,15 @@ pub fn count_result(
     };
     released
         .iter()
-        .try_for_each(|sum| transaction.ledger.release(Some(sum), counted.id))?;
+        .try_for_each(|sum| transaction.ledger.sums().release(Some(sum), counted.id))?;
     let Some(kind) = StepKind::of_ending(result.verdict) else {
         return Ok(());
     };
     let mut step = Step::new(kind, transaction.now);
     match kind {
-        StepKind::Succeeded => transaction.ledger.close_payment(counted.id)?,
+        StepKind::Succeeded => transaction.ledger.payments().close(counted.id)?,
         _ => {
-            transaction.ledger.doubt_payment(counted.id)?;
+            transaction.ledger.payments().doubt(counted.id)?;
             step.note = result.result_line();
         }
     }

@@ -76,7 +76,7 @@ fn refuse_attachment(gathered: &Gathered) -> Option<Answer> {
     }
     // The refusal holds even when it cannot be logged.
     let _ = transaction::commit(gathered, |Transaction { ledger, now, .. }| {
-        ledger.record(&log::entry_for(
+        ledger.log().record(&log::entry_for(
             gathered,
             EntryKind::Prompt,
             &decision,
@@ -158,21 +158,23 @@ fn updates(transaction: &Transaction, is_typed: bool) -> Result<Vec<String>> {
     if is_typed {
         [HALT, BLOCKS]
             .iter()
-            .try_for_each(|mark| ledger.clear_marks(session, mark))?;
+            .try_for_each(|mark| ledger.marks().clear(session, mark))?;
     }
     let decided = transaction
         .requests
-        .tell(ledger.untold_requests(session)?)?;
+        .tell(ledger.requests().untold(session)?)?;
     Ok([background::take_withheld(transaction)?, decided].concat())
 }
 
 fn held_facts(transaction: &Transaction) -> Result<Vec<String>> {
     let (mut evaluator, mut lines) = (transaction.evaluator(), Vec::new());
     for fact in &transaction.gathered.policy.facts {
-        let mut records =
-            transaction
-                .ledger
-                .records(transaction.session, &fact.name, None, MAX_RECORDS)?;
+        let mut records = transaction.ledger.facts().records(
+            transaction.session,
+            &fact.name,
+            None,
+            MAX_RECORDS,
+        )?;
         records.retain(|record| evaluator.is_current(fact, record));
         lines.extend(describe(fact, &records));
     }

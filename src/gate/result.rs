@@ -81,7 +81,8 @@ fn starting_folder(gathered: &Gathered, call: &Call) -> Option<PathBuf> {
     choosers.find(|chooser| !runs.is_empty() && chooser.concerns(&call.tool, runs))?;
     let ledger = gathered.gate.ledger(gathered.context.deadline).ok()?;
     let start = ledger
-        .history(&gathered.event.session, call.id.as_ref()?)
+        .log()
+        .of_call(&gathered.event.session, call.id.as_ref()?)
         .ok()?
         .pop()?;
     start
@@ -111,7 +112,8 @@ fn decide_and_store(
     let (history, fingerprint) = (
         transaction
             .ledger
-            .history(transaction.session, transaction.call_id)?,
+            .log()
+            .of_call(transaction.session, transaction.call_id)?,
         transaction.gathered.fingerprint(call),
     );
     // A call that was settled as never run may yet report that it has.
@@ -145,7 +147,7 @@ fn decide_and_store(
         } else if entry.verdict == Verdict::Succeeded && !limits::is_confirmed(&mut evaluator) {
             entry.verdict = Verdict::Unconfirmed;
         }
-        entry.id = transaction.ledger.record(&entry)?;
+        entry.id = transaction.ledger.log().record(&entry)?;
         let id = entry.id;
         payments::count_result(
             transaction,

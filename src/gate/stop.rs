@@ -36,13 +36,15 @@ fn decide_and_store(transaction: &Transaction, has_ended: bool) -> Result<Answer
     let counter = format!("{BLOCKS} {}", transaction.gathered.gate.wiring.name());
     let blocks: u32 = transaction
         .ledger
-        .mark(transaction.session, &counter)?
+        .marks()
+        .get(transaction.session, &counter)?
         .and_then(|count| count.parse().ok())
         .unwrap_or(0);
     let answer = if decision.may_run() {
         transaction
             .ledger
-            .clear_marks(transaction.session, &counter)?;
+            .marks()
+            .clear(transaction.session, &counter)?;
         let is_worth_a_warning = !decision.violations.is_empty() && !has_ended;
         is_worth_a_warning
             .then(|| {
@@ -59,14 +61,16 @@ fn decide_and_store(transaction: &Transaction, has_ended: bool) -> Result<Answer
         || blocks >= MAX_BLOCKS
         || transaction
             .ledger
-            .mark(transaction.session, HALT)?
+            .marks()
+            .get(transaction.session, HALT)?
             .is_some()
     {
         Some(hand_over(transaction, &decision, &mut evaluator)?).filter(|_| !has_ended)
     } else {
         transaction
             .ledger
-            .set_mark(transaction.session, &counter, &(blocks + 1).to_string())?;
+            .marks()
+            .set(transaction.session, &counter, &(blocks + 1).to_string())?;
         Some(log_stop(
             transaction,
             &decision,
@@ -88,7 +92,7 @@ fn log_stop(
         transaction.now,
     );
     entry.detail.facts = evidence;
-    transaction.ledger.record(&entry)?;
+    transaction.ledger.log().record(&entry)?;
     let mut answer = decision.answer();
     // Claude is about to finish, so a warning is for the user.
     if decision.may_run() {
@@ -138,6 +142,7 @@ fn open_obligations(transaction: &Transaction) -> Result<Vec<Request>> {
     let case = |rule: &Rule| {
         transaction
             .ledger
+            .requests()
             .open_case(transaction.session, &rule.terms.name)
             .transpose()
     };

@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 
 use anyhow::{Result, ensure};
-use hookgate_approvals::Requests;
+use hookgate_approvals::SessionRequests;
 use hookgate_core::amount::KeptSum;
 use hookgate_core::decide::{Evaluator, State, sums};
 use hookgate_core::history::PastCall;
@@ -17,7 +17,7 @@ use super::gathered::Gathered;
 pub struct Transaction<'a> {
     pub gathered: &'a Gathered<'a>,
     pub ledger: &'a Ledger,
-    pub requests: Requests<'a>,
+    pub requests: SessionRequests<'a>,
     pub session: &'a str,
     /// The id of the call being judged. It is empty if there is no call, or the client sent no id.
     pub call_id: &'a str,
@@ -45,8 +45,8 @@ pub fn commit<T>(gathered: &Gathered, work: impl FnOnce(&Transaction) -> Result<
         .policy
         .log
         .cutoff(now)
-        .map(|cutoff| ledger.prune(cutoff));
-    let _ = ledger.chain_old_rows();
+        .map(|cutoff| hookgate_ledger::prune(ledger, cutoff));
+    let _ = ledger.chain().add_old_rows();
     Ok(value)
 }
 
@@ -94,7 +94,7 @@ fn open<'a>(gathered: &'a Gathered) -> Result<(&'a Ledger, bool)> {
         policy.has_totals() || (ledger.is_shared() && policy.has_verdict(Verdict::Approve));
     Ok((
         ledger,
-        !is_in_doubt || ledger.is_started_for_gate(policy.has_totals())?,
+        !is_in_doubt || ledger.origin().is_started_for_gate(policy.has_totals())?,
     ))
 }
 
@@ -115,7 +115,7 @@ impl<'a> Transaction<'a> {
             .recorded_time
             .map_or_else(|| ledger.now(), Ok)?;
         let session = &gathered.event.session;
-        let requests = Requests {
+        let requests = SessionRequests {
             ledger,
             policy: gathered.policy,
             session,
@@ -157,7 +157,9 @@ impl<'a> Transaction<'a> {
     /// Notes the policy's limits in the ledger, so that a renamed one can be told later.
     pub fn update_sums(&self) -> Result<()> {
         let changes = sums::changes(self.gathered.policy, self.sums()?, false);
-        changes.iter().try_for_each(|sum| self.ledger.keep_sum(sum))
+        changes
+            .iter()
+            .try_for_each(|sum| self.ledger.sums().keep(sum))
     }
 
     /// Other sessions may act on the same request or payment.
@@ -166,7 +168,10 @@ impl<'a> Transaction<'a> {
         match call.tool.is_mcp()
             && (policy.has_verdict(Verdict::Approve) || !policy.limits.is_empty())
         {
-            true => self.ledger.lock_call(&self.gathered.fingerprint(call)),
+            true => self
+                .ledger
+                .requests()
+                .lock_call(&self.gathered.fingerprint(call)),
             false => Ok(()),
         }
     }
@@ -175,7 +180,7 @@ impl<'a> Transaction<'a> {
     /// its id stands for a new one.
     pub fn earlier_delivery(&self, call: &Call) -> Result<Option<Entry>> {
         let (history, fingerprint) = (
-            self.ledger.history(self.session, self.call_id)?,
+            self.ledger.log().of_call(self.session, self.call_id)?,
             self.gathered.fingerprint(call),
         );
         let earlier = (history.into_iter().rev())
@@ -185,7 +190,8 @@ impl<'a> Transaction<'a> {
             Some(start)
                 if self
                     .ledger
-                    .mark(self.session, &background_mark(&start))?
+                    .marks()
+                    .get(self.session, &background_mark(&start))?
                     .is_some() =>
             {
                 Ok(None)
@@ -200,6 +206,7 @@ impl<'a> Transaction<'a> {
             None => self
                 .ledger
                 .sums()
+                .kept()
                 .map(|read| &self.sums.get_or_init(|| read)[..]),
         }
     }
@@ -207,11 +214,15 @@ impl<'a> Transaction<'a> {
 
 impl State for Transaction<'_> {
     fn record(&self, name: &str, key: Option<&str>) -> Result<Option<Record>> {
-        Ok(self.ledger.records(self.session, name, key, 1)?.pop())
+        Ok(self
+            .ledger
+            .facts()
+            .records(self.session, name, key, 1)?
+            .pop())
     }
 
     fn has_decided(&self, name: &str) -> Result<bool> {
-        self.ledger.has_decided(self.session, name)
+        self.ledger.facts().has_decided(self.session, name)
     }
 
     fn calls(&self, only_recent: bool) -> Result<Vec<(ToolId, PastCall)>> {
@@ -222,9 +233,10 @@ impl State for Transaction<'_> {
         let except = Some(self.call_id).filter(|id| is_logged && !id.is_empty());
         let calls = if only_recent {
             self.ledger
-                .recent_calls(self.session, except, self.holds_lock)?
+                .calls()
+                .recent(self.session, except, self.holds_lock)?
         } else {
-            self.ledger.all_calls(self.session, except)?
+            self.ledger.calls().all(self.session, except)?
         };
         Ok(calls
             .into_iter()
@@ -238,18 +250,19 @@ impl State for Transaction<'_> {
     }
 
     fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
-        self.ledger.used(limit, key, since)
+        self.ledger.sums().used(limit, key, since)
     }
 
     fn held(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
         let Some(call) = self.gathered.event.call() else {
-            return self.ledger.held(limit, key, since, &|_| false, &[]);
+            return self.ledger.sums().held(limit, key, since, &|_| false, &[]);
         };
         let own = self.gathered.call_key(call);
         let is_own = |request: &Request| {
             request.is_about(&own.fingerprints) && self.requests.may_share(&own, request)
         };
         self.ledger
+            .sums()
             .held(limit, key, since, &is_own, &own.fingerprints)
     }
 

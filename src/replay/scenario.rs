@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toml::Spanned;
 
-use super::cases::{Expectation, TestRun, judge};
+use super::test_run::{Expectation, TestRun, judge};
 use crate::clients::claude::record;
 
 #[derive(Deserialize)]
@@ -20,12 +20,13 @@ struct Scenarios {
 #[serde(deny_unknown_fields)]
 struct Case {
     name: String,
-    steps: Vec<Spanned<Step>>,
+    steps: Vec<Spanned<CaseStep>>,
 }
 
+/// One entry of a case's `steps`. `expecting` is what a parse error calls it.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Step {
+#[serde(deny_unknown_fields, expecting = "struct Step")]
+struct CaseStep {
     tool: Option<String>,
     input: Option<Value>,
     command: Option<String>,
@@ -35,7 +36,7 @@ struct Step {
     finish: Option<bool>,
     result: Option<Value>,
     error: Option<String>,
-    /// Text, or one of TOML's own dates.
+    /// The time is text, or one of TOML's own dates.
     at: Option<toml::Value>,
     times: Option<u16>,
     granted: Option<bool>,
@@ -44,8 +45,8 @@ struct Step {
     reason_has: Option<String>,
 }
 
-impl Step {
-    /// The fields of its first event, if it is one thing.
+impl CaseStep {
+    /// The fields of the step's first event. Returns `None` unless the step names exactly one kind of event.
     fn fields(&self) -> Option<Value> {
         let kinds = [
             self.tool
@@ -69,72 +70,72 @@ impl Step {
     }
 }
 
-impl TestRun<'_> {
-    pub(super) fn run_scenarios(&mut self, name: &str, text: &str) -> Result<()> {
-        let source = Source::new(name.to_owned(), text);
-        let located = |error: toml::de::Error| {
-            anyhow!(
-                "{}: {}",
-                source.position(&error.span().unwrap_or(0..0)),
-                error.message()
-            )
-        };
-        for case in toml::from_str::<Scenarios>(&source.text)
-            .map_err(located)?
-            .case
-        {
-            let (mut simulation, mut calls) = (self.simulation()?, 0);
-            for step in &case.steps {
-                let (position, step) = (
-                    format!("{} ({})", source.position(&step.span()), case.name),
-                    step.get_ref(),
+pub fn run(tests: &mut TestRun, name: &str, text: &str) -> Result<()> {
+    let source = Source::new(name.to_owned(), text);
+    let located = |error: toml::de::Error| {
+        anyhow!(
+            "{}: {}",
+            source.position(&error.span().unwrap_or(0..0)),
+            error.message()
+        )
+    };
+    for case in toml::from_str::<Scenarios>(&source.text)
+        .map_err(located)?
+        .case
+    {
+        let (mut simulation, mut calls) = (tests.simulation()?, 0);
+        for step in &case.steps {
+            let (position, step) = (
+                format!("{} ({})", source.position(&step.span()), case.name),
+                step.get_ref(),
+            );
+            let mut event = step.fields().with_context(|| {
+                format!(
+                    "{position}: a step needs one of tool, command, read, write, prompt or finish."
+                )
+            })?;
+            ensure!(
+                step.times != Some(0),
+                "{position}: `times` must be 1 or more."
+            );
+            let verdict = step
+                .expect
+                .clone()
+                .unwrap_or_else(|| if step.rule.is_some() { "stop" } else { "pass" }.into());
+            let expected = Expectation {
+                verdict,
+                rule: step.rule.clone(),
+                reason_has: step.reason_has.clone(),
+                is_recorded: false,
+            };
+            let at = step
+                .at
+                .as_ref()
+                .map(|at| at.as_str().map_or_else(|| at.to_string(), str::to_owned));
+            (event["at"], event["granted"]) = (json!(at), json!(step.granted));
+            for _ in 0..step.times.unwrap_or(1) {
+                calls += 1;
+                record::place(
+                    &mut event,
+                    "case",
+                    &tests.project.root,
+                    &format!("call-{calls}"),
                 );
-                let mut event = step.fields().with_context(|| {
-                    format!("{position}: a step needs one of tool, command, read, write, prompt or finish.")
-                })?;
-                ensure!(
-                    step.times != Some(0),
-                    "{position}: `times` must be 1 or more."
-                );
-                let verdict = step
-                    .expect
-                    .clone()
-                    .unwrap_or_else(|| if step.rule.is_some() { "stop" } else { "pass" }.into());
-                let expected = Expectation {
-                    verdict,
-                    rule: step.rule.clone(),
-                    reason_has: step.reason_has.clone(),
-                    is_recorded: false,
-                };
-                let at = step
-                    .at
-                    .as_ref()
-                    .map(|at| at.as_str().map_or_else(|| at.to_string(), str::to_owned));
-                (event["at"], event["granted"]) = (json!(at), json!(step.granted));
-                for _ in 0..step.times.unwrap_or(1) {
-                    calls += 1;
-                    record::place(
-                        &mut event,
-                        "case",
-                        &self.project.root,
-                        &format!("call-{calls}"),
-                    );
-                    let (what, mut answer) =
-                        judge(&mut simulation, &event).context(position.clone())?;
-                    if let Some(ended) =
-                        record::ending(&event, step.outcome()).filter(|_| answer.verdict.lets_run())
-                    {
-                        let (_, after) = judge(&mut simulation, &ended)?;
-                        answer = if after.verdict == Verdict::Pass {
-                            answer
-                        } else {
-                            after
-                        };
-                    }
-                    self.compare(&position, &what, &expected, &answer)?;
+                let (what, mut answer) =
+                    judge(&mut simulation, &event).context(position.clone())?;
+                if let Some(ended) =
+                    record::ending(&event, step.outcome()).filter(|_| answer.verdict.lets_run())
+                {
+                    let (_, after) = judge(&mut simulation, &ended)?;
+                    answer = if after.verdict == Verdict::Pass {
+                        answer
+                    } else {
+                        after
+                    };
                 }
+                tests.compare(&position, &what, &expected, &answer)?;
             }
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -22,13 +22,13 @@ pub struct Simulation<'a> {
 }
 
 impl<'a> Simulation<'a> {
-    /// It starts with an empty ledger.
+    /// The simulation starts with an empty ledger.
     pub fn new(client: &'a dyn Client, policy: &'a Policy, project: &'a Project) -> Result<Self> {
         Self::on(Gate::new(client, policy, project), Ledger::scratch()?)
     }
 
     pub fn on(gate: Gate<'a>, ledger: Ledger) -> Result<Self> {
-        ledger.start()?;
+        ledger.origin().start()?;
         Ok(Self {
             gate: gate.on(ledger.into()),
         })
@@ -42,7 +42,7 @@ impl<'a> Simulation<'a> {
         let event = clients::recorded_event(record)?;
         if record["granted"] == true {
             let ledger = self.gate.ledger(Deadline::for_event())?;
-            for mut request in ledger.requests_of(&event.session)? {
+            for mut request in ledger.requests().of_session(&event.session)? {
                 if request.state().is_open() && request.kind == RequestKind::Approval {
                     approve(ledger, &mut request, self.gate.recorded_time)?;
                 }
@@ -108,7 +108,7 @@ impl<'a> Simulation<'a> {
     }
 }
 
-/// Those of the hook's steps that need no session.
+/// Runs those of the hook's steps that need no session.
 fn judge(gate: &Gate, context: &Context) -> Result<Answer> {
     let hiding = Hiding::of(&gate.secrets, context);
     match &context.event.kind {
@@ -172,7 +172,8 @@ fn approve(ledger: &Ledger, request: &mut Request, at: Option<Time>) -> Result<(
                 name,
                 roles: Some(roles.clone()),
             };
-            ledger.add_decision(
+            hookgate_ledger::record_decision(
+                ledger,
                 request,
                 Step {
                     person,

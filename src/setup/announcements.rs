@@ -45,7 +45,7 @@ fn failures(key: &str, project: &Project, policy: &Policy, findings: &mut Findin
         ..Filter::default()
     };
     let (mut count, mut last) = (0, None);
-    ledger.each_entry(&filter, &mut |entry, _| {
+    ledger.reports().each_entry(&filter, &mut |entry, _| {
         if entry.kind == EntryKind::Announcement {
             (count, last) = (count + 1, Some(entry));
         }

@@ -30,12 +30,15 @@ fn verify(project: &Project, policy: &Policy) -> Result<Vec<String>> {
         return Ok(Vec::new());
     };
     ledger.examine()?;
-    ensure!(ledger.is_started()? || !policy.has_totals(), Unstarted);
-    let kept = ledger.sums()?;
+    ensure!(
+        ledger.origin().is_started()? || !policy.has_totals(),
+        Unstarted
+    );
+    let kept = ledger.sums().kept()?;
     for limit in policy.limits.iter().filter(|limit| limit.spans_sessions()) {
         sums::kept_as(policy, &kept, limit)?;
     }
-    Ok(ledger.verify(None)?.breaks)
+    Ok(hookgate_ledger::verify(&ledger, None)?.breaks)
 }
 
 pub fn examine(project: &Project, policy: &Policy, findings: &mut Findings) {

@@ -3,11 +3,11 @@
 use hookgate_core::policy::{Denied, On, PathRule, Policy, Rule};
 use hookgate_core::{Access, Verdict};
 
-use crate::clients::json_text::Entry;
+use crate::clients::json_text::ListItem;
 use crate::clients::{Ban, Client};
 
 /// The entries, and a sentence for each rule that they cannot express exactly.
-pub fn entries(agent: &dyn Client, policy: &Policy) -> (Vec<Entry>, Vec<String>) {
+pub fn entries(agent: &dyn Client, policy: &Policy) -> (Vec<ListItem>, Vec<String>) {
     let paths = policy
         .paths
         .iter()
@@ -51,7 +51,7 @@ pub fn entries(agent: &dyn Client, policy: &Policy) -> (Vec<Entry>, Vec<String>)
     (entries, left_out)
 }
 
-fn for_path(agent: &dyn Client, rule: &PathRule) -> Result<Vec<Entry>, &'static str> {
+fn for_path(agent: &dyn Client, rule: &PathRule) -> Result<Vec<ListItem>, &'static str> {
     if !rule.unless_command.is_empty() {
         return Err("it exempts commands");
     }
@@ -87,7 +87,7 @@ fn for_path(agent: &dyn Client, rule: &PathRule) -> Result<Vec<Entry>, &'static 
     Ok(entries)
 }
 
-fn for_rule(agent: &dyn Client, rule: &Rule) -> Result<Vec<Entry>, &'static str> {
+fn for_rule(agent: &dyn Client, rule: &Rule) -> Result<Vec<ListItem>, &'static str> {
     if !rule.chooser.commands.is_empty() {
         return Err("native rules match a command's text, and not what it runs");
     } else if rule.on != On::Call

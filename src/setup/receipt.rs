@@ -9,14 +9,14 @@ use hookgate_host::{pathname, project, store};
 use serde::{Deserialize, Serialize};
 
 use super::change::Change;
-use crate::clients::json_text::{self, Entry};
+use crate::clients::json_text::{self, ListItem};
 
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
     file: PathBuf,
     pub before: Option<String>,
     after: Option<String>,
-    pub native: Vec<Entry>,
+    pub native: Vec<ListItem>,
 }
 
 fn receipt_file(file: &Path) -> Result<PathBuf> {
@@ -31,7 +31,7 @@ impl Receipt {
     }
 
     /// The receipt that will hold after this change, which adds the entries `native` and takes out `removed`.
-    pub fn after(change: &Change, mut native: Vec<Entry>, removed: &[Entry]) -> Option<Self> {
+    pub fn after(change: &Change, mut native: Vec<ListItem>, removed: &[ListItem]) -> Option<Self> {
         let mut before = change.before.clone();
         if let Some((earlier, text)) = Self::read(&change.file)
             .zip(change.before.as_deref())

@@ -17,7 +17,7 @@ pub fn wire(
     root: &Path,
     file: PathBuf,
     hook: &HookCommand,
-    native: Option<&[json_text::Entry]>,
+    native: Option<&[json_text::ListItem]>,
 ) -> Result<()> {
     let mut stale = Receipt::read(&file)
         .filter(|_| native.is_some())

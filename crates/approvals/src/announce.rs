@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use hookgate_core::text::{among, brief};
+use hookgate_core::text::brief;
 use hookgate_core::{Request, Verdict};
 use hookgate_host::project::Project;
 use hookgate_host::{Deadline, process};
@@ -15,7 +15,12 @@ use super::Handoff;
 
 pub const NOTIFY: &str = "notify";
 pub const ON_DECISION: &str = "on_decision";
-const SCRIPT_ENDINGS: &str = "bash cjs js mjs php pl ps1 py rb sh ts";
+const INTERPRETERS: &[&str] = &[
+    "bash", "bun", "node", "perl", "php", "pwsh", "python", "python3", "ruby", "sh",
+];
+const SCRIPT_ENDINGS: &[&str] = &[
+    "bash", "cjs", "js", "mjs", "php", "pl", "ps1", "py", "rb", "sh", "ts",
+];
 
 /// One command to run. A second hookgate process gets this on stdin and waits for the command, so that no hook does.
 #[derive(Serialize, Deserialize)]
@@ -23,7 +28,7 @@ pub struct Announcement {
     key: String,
     words: Vec<String>,
     root: PathBuf,
-    /// The policy's name for it.
+    /// The policy's name for the ledger.
     ledger: Option<String>,
     session: String,
     request: String,
@@ -31,7 +36,7 @@ pub struct Announcement {
     handoff: String,
 }
 
-/// One that fails does not keep the others from starting.
+/// A command that fails does not keep the others from starting.
 pub fn start_all(
     key: &str,
     commands: &[Vec<String>],
@@ -59,7 +64,7 @@ pub fn start_all(
 
 impl Announcement {
     fn start(&self) -> Result<()> {
-        // A line of several commands may do without its first.
+        // A line of several commands may work even if its first program is missing.
         let is_one = shell_line(&self.words, &self.root)
             .is_none_or(|line| !line.contains([';', '|', '&', '\n']));
         if let Some(fault) = is_one
@@ -106,7 +111,7 @@ impl Announcement {
             .args(arguments)
             .current_dir(&self.root)
             .envs(std::env::vars_os());
-        // Only the first word, since a later one may be a webhook's address.
+        // Only the first word is logged, since a later word may be a webhook's address.
         let name = brief(program.split_whitespace().next().unwrap_or(""));
         let status = process::finish(&mut command, format!("{}\n", self.handoff).as_bytes())
             .with_context(|| format!("`{name}` could not be started"))?;
@@ -133,7 +138,7 @@ impl Announcement {
             )
         };
         entry.detail.request = Request::id_of(&self.request);
-        ledger.transaction(&self.session, || ledger.record(&entry).map(drop))
+        ledger.transaction(&self.session, || ledger.log().record(&entry).map(drop))
     }
 }
 
@@ -168,12 +173,9 @@ pub fn cannot_start(words: &[String], root: &Path) -> Option<String> {
     };
     let is_script = |word: &&&str| {
         word.rsplit_once('.')
-            .is_some_and(|(_, end)| among(SCRIPT_ENDINGS, end))
+            .is_some_and(|(_, end)| SCRIPT_ENDINGS.contains(&end))
     };
-    let is_interpreter = among(
-        "bash bun node perl php pwsh python python3 ruby sh",
-        program,
-    );
+    let is_interpreter = INTERPRETERS.contains(&program);
     let (word, fault) = match is_local {
         true if which::which(root.join(program)).is_ok() => return None,
         true if root.join(program).exists() => (program, "is not executable"),

@@ -101,7 +101,7 @@ fn lower(input: &mut Value, path: &str, text: &str) -> Result<Option<Decimal>> {
     Ok(Some(new))
 }
 
-/// As it was typed: `400.00` for a call in cents is far more likely dollars.
+/// Judges the amount as it was typed, since `400.00` for a call in cents far more likely means dollars.
 fn require_payable(value: Decimal, request: &Request) -> Result<()> {
     let Some(amount) = request.call().amount() else {
         return Ok(());

@@ -1,4 +1,4 @@
-//! Whom a request is for. No policy says so, and the usual names of fields do.
+//! Whom a request is for. No policy says that, so it is guessed from the usual names of fields.
 
 use hookgate_core::text::one_line;
 use hookgate_core::{Request, scalars};

@@ -24,18 +24,18 @@ const NEIGHBOURS: usize = 20;
 pub struct Handoff {
     #[serde(flatten)]
     pub request: Listing,
-    /// For a chat. It may hold the customer's words, so it must be sent as plain text.
+    /// A sentence for a chat. It may hold the customer's words, so it must be sent as plain text.
     pub sentence: String,
-    /// To the request in the inbox.
+    /// The link to the request in the inbox.
     pub link: String,
-    /// For a call that may still run.
+    /// Only a call that may still run is judged again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub now: Option<Now>,
     pub facts: Vec<Established>,
     /// What was tried in the session, and how it ended.
     pub timeline: Vec<LogRow>,
     pub earlier_rejections: Vec<Listing>,
-    /// Those, and the other requests and cases of the same session, customer or order.
+    /// The other requests and cases of the same session, customer or order.
     pub related: Vec<Listing>,
     /// What Claude wrote when it escalated.
     pub summary: Value,
@@ -81,7 +81,7 @@ impl Now {
 pub struct Established {
     #[serde(flatten)]
     pub fact: Evidence,
-    /// The call that earned it.
+    /// The call that earned the fact.
     pub earned_by: String,
 }
 
@@ -94,7 +94,7 @@ impl Handoff {
         preview: Option<Preview>,
         resume: String,
     ) -> Result<Self> {
-        let others = ledger.neighbours(request, NEIGHBOURS)?;
+        let others = ledger.requests().neighbours(request, NEIGHBOURS)?;
         let mut facts: Vec<_> = request
             .detail
             .facts
@@ -108,7 +108,7 @@ impl Handoff {
             std::collections::VecDeque::new(),
             Summary::of(request, &others),
         );
-        ledger.each_entry(
+        ledger.reports().each_entry(
             &Filter {
                 session: Some(request.session.clone()),
                 ..Filter::default()
@@ -125,7 +125,13 @@ impl Handoff {
                 Ok(())
             },
         )?;
-        let related = Vec::from_iter(ledger.related(request)?.into_iter().map(Request::masked));
+        let related = Vec::from_iter(
+            ledger
+                .requests()
+                .related(request)?
+                .into_iter()
+                .map(Request::masked),
+        );
         let related = || related.iter().map(|other| Listing::of(other, expiry));
         let mut handoff = Self {
             sentence: String::new(),
@@ -148,7 +154,8 @@ impl Handoff {
         Ok(handoff)
     }
 
-    /// `Refund $750.00 (order_id: 54980) waits for a decision as req-1. Refunds over $500 need a human.`
+    /// Gives words such as `Refund $750.00 (order_id: 54980) waits for a decision as req-1. Refunds over $500 need a
+    /// human.`
     fn sentence(&self) -> String {
         let Listing {
             id, title, state, ..
@@ -212,7 +219,7 @@ impl Handoff {
             .collect()
     }
 
-    /// `customer-day: $750.00 on top of $0.00, against a limit of $500.00`
+    /// Gives a line for each sum, such as `customer-day: $750.00 on top of $0.00, against a limit of $500.00`.
     pub fn amount_lines(&self) -> Vec<(&Sum, String)> {
         let is_of_note = |sum: &&Sum| {
             !sum.counts_calls || self.holds().iter().any(|hold| hold.rule == sum.limit)

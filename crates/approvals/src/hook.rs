@@ -23,7 +23,7 @@ pub type Basis = (i64, Option<String>);
 
 /// What tells the requests for one call from all others.
 pub struct CallKey {
-    /// A new request is kept under the first. One from a ledger of format 1 was kept under the second.
+    /// A new request is kept under the first fingerprint. A ledger of format 1 kept its requests under the second.
     pub fingerprints: [String; 2],
     pub is_mcp: bool,
 }
@@ -35,20 +35,20 @@ pub struct Claim {
 }
 
 /// The requests, as one session sees them within one transaction.
-pub struct Requests<'a> {
+pub struct SessionRequests<'a> {
     pub ledger: &'a Ledger,
     pub policy: &'a Policy,
     pub session: &'a str,
     pub now: Time,
     /// The session's `context`, masked as a request keeps it.
     pub context: Value,
-    /// There is one only if the call is not Claude's own.
+    /// A claim is present when a harness, and not Claude, will make the call.
     pub claim: Option<&'a Claim>,
     /// The ids of the requests that have been queued.
     pub queued: RefCell<Vec<i64>>,
 }
 
-impl Requests<'_> {
+impl SessionRequests<'_> {
     /// Changes the decision by what a person has said of this very call, and queues the call if a person must be
     /// asked. `describe` gives what that request is to keep.
     pub fn consult(
@@ -83,11 +83,14 @@ impl Requests<'_> {
                     decision.violations.insert(0, refusal);
                     return self
                         .ledger
+                        .requests()
                         .set_told(self.session, request.id, true)
                         .map(|()| basis);
                 }
                 Next::Wait => {
-                    self.ledger.set_told(self.session, request.id, false)?;
+                    self.ledger
+                        .requests()
+                        .set_told(self.session, request.id, false)?;
                     return Ok(waiting(decision, request.id, ""));
                 }
                 Next::UseGrant => {
@@ -129,7 +132,7 @@ impl Requests<'_> {
         request.session == self.session || (call.is_mcp && request.detail.context == self.context)
     }
 
-    /// The call has run without them, so nobody may grant its requests again.
+    /// The call has run without its requests, so nobody may grant them again.
     pub fn close_overtaken(&self, call: &CallKey) -> Result<()> {
         for mut request in self.requests_for(call)? {
             if request.state().allows(StepKind::Replaced) {
@@ -150,7 +153,7 @@ impl Requests<'_> {
     pub fn follow_grant(&self, call: &Entry, step: Step) -> Result<()> {
         let Some(mut request) = call
             .grant()
-            .map(|id| self.ledger.find_request(id))
+            .map(|id| self.ledger.requests().find(id))
             .transpose()?
             .flatten()
         else {
@@ -178,12 +181,13 @@ impl Requests<'_> {
     /// Claude knows what the gate does in its own session, since the gate answers it.
     pub fn add_step(&self, request: &mut Request, step: Step) -> Result<()> {
         self.ledger
+            .requests()
             .add_step(request, step, self.claim.is_none().then_some(self.session))
     }
 
     /// Opens a case under the broken rule, unless the session has one open. Gives its name.
     pub fn open_case(&self, rule: &str, detail: RequestDetail) -> Result<String> {
-        match self.ledger.open_case(self.session, rule)? {
+        match self.ledger.requests().open_case(self.session, rule)? {
             Some(open) => Ok(open.name()),
             None => self
                 .enqueue(RequestKind::Case, rule, rule, detail)
@@ -193,8 +197,8 @@ impl Requests<'_> {
 
     /// The session's requests that wait for a person or for Claude.
     pub fn pending(&self) -> Result<Vec<Request>> {
-        let untold = self.ledger.untold_requests(self.session)?;
-        let mut requests = self.ledger.requests_of(self.session)?;
+        let untold = self.ledger.requests().untold(self.session)?;
+        let mut requests = self.ledger.requests().of_session(self.session)?;
         requests.retain(|request| match request.state().status(self.expiry()) {
             Status::Open => true,
             Status::Approved if request.kind == RequestKind::Approval => true,
@@ -207,7 +211,9 @@ impl Requests<'_> {
     pub fn tell(&self, requests: Vec<Request>) -> Result<Vec<String>> {
         let tell = |request: &Request| {
             if !request.state().is_open() {
-                self.ledger.set_told(self.session, request.id, true)?;
+                self.ledger
+                    .requests()
+                    .set_told(self.session, request.id, true)?;
             }
             Ok(progress::words(request, self.expiry()))
         };
@@ -221,7 +227,8 @@ impl Requests<'_> {
     fn requests_for(&self, call: &CallKey) -> Result<Vec<Request>> {
         let mut requests = self
             .ledger
-            .requests_for((!call.is_mcp).then_some(self.session), &call.fingerprints)?;
+            .requests()
+            .for_call((!call.is_mcp).then_some(self.session), &call.fingerprints)?;
         requests.retain(|request| self.may_share(call, request));
         Ok(requests)
     }
@@ -245,7 +252,12 @@ impl Requests<'_> {
         };
         let request = &requests[index];
         let is_old = is_refusal(request) && request.state().since <= self.expiry().0;
-        if is_old && !self.ledger.has_joined(self.session, request.id)? {
+        if is_old
+            && !self
+                .ledger
+                .requests()
+                .has_joined(self.session, request.id)?
+        {
             let words = "A person has refused this call before, so it needs one again.";
             decision
                 .violations
@@ -268,14 +280,18 @@ impl Requests<'_> {
         };
         let is_anothers = self
             .ledger
+            .log()
             .entry(entry)?
             .is_some_and(|call| call.session != self.session);
         Ok(is_anothers
-            && self.ledger.has_joined(self.session, request.id)?
-            && self.ledger.released(entry)?.is_empty())
+            && self
+                .ledger
+                .requests()
+                .has_joined(self.session, request.id)?
+            && self.ledger.sums().released(entry)?.is_empty())
     }
 
-    /// Of the requests about a call: the one being claimed, or one that grants it, or else the newest.
+    /// Picks the request that decides a call: the one being claimed, or one that grants the call, or else the newest.
     fn take_deciding(
         &self,
         requests: &mut Vec<Request>,
@@ -292,8 +308,8 @@ impl Requests<'_> {
                 .or_else(|| requests.pop()));
         };
         let name = Request::name_for(claim.request);
-        let request = self.ledger.request(&name)?;
-        request.require(StepKind::Used, self.expiry())?;
+        let request = self.ledger.requests().named(&name)?;
+        hookgate_core::require_step(&request, StepKind::Used, self.expiry())?;
         let is_whole = request.grants(fingerprints);
         is_whole.then_some(Some(request)).with_context(|| {
             format!(
@@ -311,13 +327,17 @@ impl Requests<'_> {
         mut detail: RequestDetail,
     ) -> Result<i64> {
         for fact in &detail.facts {
-            detail
-                .lookups
-                .extend(self.ledger.entry(fact.entry)?.map(|call| call.detail.input));
+            detail.lookups.extend(
+                self.ledger
+                    .log()
+                    .entry(fact.entry)?
+                    .map(|call| call.detail.input),
+            );
         }
-        let id = self
-            .ledger
-            .enqueue(self.session, kind, fingerprint, rule, &detail, self.now)?;
+        let id =
+            self.ledger
+                .requests()
+                .add(self.session, kind, fingerprint, rule, &detail, self.now)?;
         self.queued.borrow_mut().push(id);
         Ok(id)
     }

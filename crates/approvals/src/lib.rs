@@ -14,7 +14,7 @@ mod summary;
 
 pub use change::amount_field;
 pub use handoff::Handoff;
-pub use hook::{CallKey, Claim, Requests};
+pub use hook::{CallKey, Claim, SessionRequests};
 pub use judge::{Judge, Preview};
 pub use listing::{Listing, StepRow};
 pub use queue::{Choice, Opened, Queue};

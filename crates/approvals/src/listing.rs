@@ -21,16 +21,16 @@ pub struct Listing {
     pub kind: RequestKind,
     pub status: Status,
     pub outcome: Option<RequestOutcome>,
-    /// The two together, in words for a person.
+    /// The status and the outcome together, in words for a person.
     pub state: String,
     /// What a person should do about a call that was meant to run and is not known to have succeeded.
     pub attention: Option<&'static str>,
     pub opened_at: Time,
-    /// When it came to this state.
+    /// When the request came to this state.
     pub since: Time,
     pub session: String,
     pub title: String,
-    /// Whom it is for, as far as the facts or the call say.
+    /// Whom the request is for, as far as the facts or the call say.
     pub customer: String,
     pub tool: String,
     /// What a grant is for.
@@ -57,7 +57,7 @@ pub struct Listing {
 pub struct StepRow {
     pub step: StepKind,
     pub at: Time,
-    /// Empty for the gate's own.
+    /// The name is empty for a step that the gate has taken.
     pub by: String,
     pub note: String,
     pub set: Vec<String>,
@@ -126,7 +126,7 @@ impl Listing {
         self.steps.iter().filter(|step| !step.by.is_empty())
     }
 
-    /// With the call's input exact, for a terminal.
+    /// A line for a terminal, with the call's exact input.
     pub fn line(&self) -> String {
         let call = call_line(&self.tool, &self.input);
         match self.kind {
@@ -145,7 +145,7 @@ impl Listing {
         fields
     }
 
-    /// `rejected by Sam on …: the note`, for each step, and then who is still to approve.
+    /// Gives a line such as `rejected by Sam on …: the note` for each step, and then says who is still to approve.
     pub fn history(&self) -> Vec<String> {
         let lacking = self
             .lacking

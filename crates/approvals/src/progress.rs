@@ -10,7 +10,7 @@ const MAX_CALL_CHARS: usize = 4000;
 pub fn words(request: &Request, expiry: Expiry) -> String {
     let (name, tool) = (request.name(), ToolId::parse(&request.detail.tool));
     let mut call = match &request.detail.call.input {
-        // `log.keep` has removed it.
+        // `log.keep` has removed the call's input.
         serde_json::Value::Null => tool.name().to_owned(),
         input => text::brief(&tool.with_input(input)),
     };

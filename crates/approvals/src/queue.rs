@@ -48,7 +48,7 @@ pub struct Choice {
     pub note: String,
     /// The path of a field in the call's input, and its new value.
     pub set: Vec<(String, String)>,
-    /// The [`Handoff::version`] that they had before them, if that is known.
+    /// The [`Handoff::version`] that the person saw, if that is known.
     pub version: Option<String>,
 }
 
@@ -84,7 +84,7 @@ impl Queue<'_> {
         )
     }
 
-    /// `None` for a call that can no longer run, or cannot be judged here.
+    /// Returns `None` for a call that can no longer run, or cannot be judged here.
     fn preview(&self, request: &Request, expiry: Expiry) -> Option<Preview> {
         let state = request.state();
         let may_run = state.kind == RequestKind::Approval
@@ -96,11 +96,11 @@ impl Queue<'_> {
     /// Of two people who choose at once, the second is judged by what the first has done.
     pub fn decide(&self, name: &str, choice: Choice) -> Result<Request> {
         let (ledger, kind) = (self.ledger, choice.kind);
-        let request = ledger.with_request(name, |mut request| {
-            request.require(kind, self.expiry()?)?;
+        let request = ledger.requests().with_lock(name, |mut request| {
+            hookgate_core::require_step(&request, kind, self.expiry()?)?;
             let step = self.step(&request, choice)?;
-            request.require_of(&step.person, kind, step.change.is_some())?;
-            ledger.add_decision(&mut request, step).map(|()| request)
+            hookgate_core::require_approver(&request, &step.person, kind, step.change.is_some())?;
+            hookgate_ledger::record_decision(ledger, &mut request, step).map(|()| request)
         })?;
         // Nothing is to be resumed while an approver is lacking, or once the call has run.
         let state = request.state();
@@ -149,9 +149,9 @@ impl Queue<'_> {
 
     /// Uses the grant for whoever will make the call. Gives the input to send too.
     pub fn claim(&self, name: &str, by: String) -> Result<(Request, serde_json::Value)> {
-        let request = self.ledger.request(name)?;
+        let request = self.ledger.requests().named(name)?;
         self.working_policy()?;
-        request.require(StepKind::Used, self.expiry()?)?;
+        hookgate_core::require_step(&request, StepKind::Used, self.expiry()?)?;
         let answer = self.judge.claim(self, &request, by)?;
         ensure!(
             answer.used_grant,
@@ -165,7 +165,7 @@ impl Queue<'_> {
         Ok((request, input))
     }
 
-    /// A failure is logged, and the requests are safe in the queue.
+    /// Sends new requests to `notify`. A failure is only logged, since the requests are safe in the queue.
     pub fn announce(&self, new: &[i64]) {
         new.iter().for_each(|id| drop(self.notify(*id, false)));
     }
@@ -176,7 +176,10 @@ impl Queue<'_> {
             let approvals = &self.policy.ok()?.approvals;
             let wait = approvals.remind.filter(|_| !approvals.notify.is_empty())?;
             let cutoff = self.ledger.now().ok()?.checked_sub_signed(wait)?;
-            self.ledger.take_overdue(cutoff, MAX_REMINDERS).ok()
+            self.ledger
+                .requests()
+                .take_overdue(cutoff, MAX_REMINDERS)
+                .ok()
         };
         overdue()
             .into_iter()
@@ -197,7 +200,7 @@ impl Queue<'_> {
         self.start(
             NOTIFY,
             commands,
-            &self.ledger.request(&Request::name_for(id))?,
+            &self.ledger.requests().named(&Request::name_for(id))?,
             is_reminder,
         )
     }

@@ -18,7 +18,7 @@ pub enum Wanted {
     Attention,
 }
 
-/// Each name, what the inbox calls it, and what it picks.
+/// Each status's name, what the inbox calls it, and which requests it picks.
 pub const STATUSES: &[(&str, &str, Wanted)] = &[
     ("open", "Open", Wanted::Status(Status::Open)),
     ("attention", "Needs attention", Wanted::Attention),
@@ -55,7 +55,7 @@ pub const STATUSES: &[(&str, &str, Wanted)] = &[
     ),
 ];
 
-/// As people type it: with no accents, and with or without an apostrophe of either kind.
+/// Spells text as people type it: with no accents, and with or without an apostrophe of either kind.
 pub fn comparable(text: &str) -> String {
     let mut plain = String::new();
     for letter in folded(text).chars() {
@@ -99,8 +99,8 @@ impl Words {
         self.0.is_empty()
     }
 
-    /// `None` unless the comparable text holds each word. Else how many it holds only inside a longer one, as `C-12`
-    /// holds `C-1`. The lowest comes first.
+    /// Counts the words that the comparable text holds only inside a longer word, as `C-12` holds `C-1`. The lowest
+    /// count ranks first. Returns `None` if a word is missing.
     pub fn rank(&self, text: &str) -> Option<usize> {
         let is_part = |word: &Finder| {
             let mut places = word.find_iter(text.as_bytes()).peekable();
@@ -134,7 +134,7 @@ impl Search {
         }
     }
 
-    /// `None` if the request is not found. `text` is what [`searchable`] gave.
+    /// Returns `None` if the search does not find the request. `text` is what [`searchable`] gave.
     pub fn rank(&self, state: RequestState, text: &str) -> Option<usize> {
         let is_case = state.kind == RequestKind::Case;
         let is_wanted = self.wanted.is_none_or(|wanted| match wanted {
@@ -160,7 +160,8 @@ pub fn values<'a>(records: impl Iterator<Item = &'a Value>) -> String {
     )
 }
 
-/// Its names, the people who acted on it with their notes, and the values of its call, its facts and their lookups.
+/// The text that a search looks at: the request's names, the people who acted on it with their notes, and the values of
+/// its call, its facts and their lookups.
 pub fn searchable(request: &Request) -> String {
     let (detail, call) = (&request.detail, request.call());
     let mut words = vec![

@@ -26,9 +26,12 @@ pub use event::tool::{self, ToolId, ToolPattern};
 pub use event::{Event, EventKind, Stage, TaskEnding};
 pub use money::amount;
 pub use record::{Evidence, Expected, Record};
-pub use request::state::{Decided, Expiry, RequestOutcome, RequestState, Status};
+pub use request::state::{Expiry, RequestOutcome, RequestState, Status};
 pub use request::step::{Approvers, Person, Step, StepKind};
-pub use request::{Change, HeldCall, Hold, Request, RequestDetail, RequestKind};
+pub use request::{
+    Change, Decided, HeldCall, Hold, Request, RequestDetail, RequestKind, require_approver,
+    require_step,
+};
 
 pub type Time = chrono::DateTime<chrono::Utc>;
 

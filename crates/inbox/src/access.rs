@@ -157,7 +157,10 @@ impl Access {
             Some((digest, account)) if digest == token_digest => {
                 Ok(Some(Person::without_token(account.clone())))
             }
-            _ => Ok(ledger.token(token_digest)?.and_then(Token::approver)),
+            _ => Ok(ledger
+                .tokens()
+                .find(token_digest)?
+                .and_then(Token::approver)),
         }
     }
 
@@ -171,7 +174,7 @@ impl Access {
             return Ok(false);
         };
         let digest = Token::digest(token);
-        Ok(ledger.token(&digest)?.is_some() || self.person(&digest, ledger)?.is_some())
+        Ok(ledger.tokens().find(&digest)?.is_some() || self.person(&digest, ledger)?.is_some())
     }
 
     pub fn keep_draft(&self, visitor: &Visitor, request: i64, draft: Draft) {

@@ -176,11 +176,15 @@ pub fn csv(queue: &Queue, checked: Option<&Checked>, filter: &Filter) -> Result<
     for (at, words) in trouble::of_ledger(queue, checked, filter.since)? {
         csv.write(&AuditRow::about_ledger(words, at))?;
     }
-    queue.ledger.each_run(filter, &mut |result, decision| {
-        csv.write(&AuditRow::new(result, decision))
-    })?;
     queue
         .ledger
+        .reports()
+        .each_run(filter, &mut |result, decision| {
+            csv.write(&AuditRow::new(result, decision))
+        })?;
+    queue
+        .ledger
+        .reports()
         .each_unconfirmed(filter, &mut |call, ending| match ending {
             None => csv.write(&AuditRow::without_result(call)),
             Some(_) => Ok(()),

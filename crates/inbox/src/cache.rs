@@ -92,7 +92,7 @@ impl Cache {
 
     pub fn of_pending(queue: &Queue) -> Result<Self> {
         let mut tally = Tally::default();
-        queue.ledger.each_request(true, &mut |request| {
+        queue.ledger.requests().each(true, &mut |request| {
             tally.add_request(&request);
             Ok(())
         })?;
@@ -159,7 +159,7 @@ impl Cache {
             if ids.is_empty() {
                 return Ok(Vec::new());
             }
-            let found = ledger.requests_by_id(&ids)?.into_iter();
+            let found = ledger.requests().by_ids(&ids)?.into_iter();
             let mut found = BTreeMap::from_iter(found.map(|request| (request.id, request)));
             if found.len() == ids.len() {
                 return Ok(ids.iter().filter_map(|id| found.remove(id)).collect());
@@ -240,11 +240,12 @@ impl Tally {
     }
 
     fn read_payments(&mut self, ledger: &Ledger) -> Result<()> {
-        let mut new = ledger.open_payments()?;
+        let mut new = ledger.payments().without_request()?;
         new.retain(|id| !self.requests.contains_key(id));
         for id in new {
             ledger
-                .find_request(id)?
+                .requests()
+                .find(id)?
                 .inspect(|payment| self.add_request(payment));
         }
         Ok(())

@@ -37,7 +37,7 @@ impl Chain {
     pub fn check(&self, ledger: &Ledger, earlier: Option<&Checkpoint>) -> Result<Checked> {
         let (started, at) = (Instant::now(), ledger.now()?);
         let checked = Checked {
-            verified: ledger.verify(earlier)?,
+            verified: hookgate_ledger::verify(ledger, earlier)?,
             at,
             started,
             took: started.elapsed(),

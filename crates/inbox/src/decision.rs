@@ -24,8 +24,7 @@ fn buttons(visitor: &Visitor, request: &Request) -> Vec<Button> {
             (_, StepKind::Approved, Some(amount)) => format!("{words} {amount}"),
             _ => words.into(),
         };
-        let refusal = request
-            .require_of(&visitor.person, kind, false)
+        let refusal = hookgate_core::require_approver(request, &visitor.person, kind, false)
             .err()
             .map(|refusal| refusal.to_string());
         Some(Button {
@@ -58,8 +57,7 @@ pub fn form(
     let may_lower = state.is_open()
         && request.kind == RequestKind::Approval
         && amount_field(request).is_some()
-        && request
-            .require_of(&visitor.person, StepKind::Approved, true)
+        && hookgate_core::require_approver(request, &visitor.person, StepKind::Approved, true)
             .is_ok();
     // inbox.js never changes the buttons under the visitor's hand. It switches them off when these words differ.
     let offer = Vec::from_iter(buttons.iter().map(|button| button.words.as_str())).join("/");

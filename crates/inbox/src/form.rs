@@ -49,7 +49,7 @@ impl DecisionForm {
     ) -> Result<()> {
         let decide = || {
             // The state is checked before the amount, since it matters more that someone else has decided first.
-            request.require(kind, queue.expiry()?)?;
+            hookgate_core::require_step(request, kind, queue.expiry()?)?;
             let choice = Choice {
                 kind,
                 person: visitor.person.clone(),
@@ -60,7 +60,11 @@ impl DecisionForm {
             queue.decide(&request.name(), choice).map(drop)
         };
         decide().or_else(|refusal| {
-            match self.is_done(kind, visitor, &queue.ledger.request(&request.name())?) {
+            match self.is_done(
+                kind,
+                visitor,
+                &queue.ledger.requests().named(&request.name())?,
+            ) {
                 true => Ok(()),
                 false => Err(refusal),
             }

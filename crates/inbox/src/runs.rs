@@ -105,7 +105,9 @@ impl Runs {
 
 /// Loads the rows of the entries that [`Runs::find`] has given.
 pub fn load(ledger: &Ledger, found: &[(i64, i64)]) -> Result<Vec<AuditRow>> {
-    let entries = ledger.entries_by_id(&Vec::from_iter(found.iter().map(|(_, latest)| *latest)))?;
+    let entries = ledger
+        .reports()
+        .entries_by_id(&Vec::from_iter(found.iter().map(|(_, latest)| *latest)))?;
     let row = |(entry, start): (Entry, _)| match entry.kind {
         EntryKind::Call => AuditRow::without_result(entry),
         _ => AuditRow::new(entry, start),

@@ -16,7 +16,9 @@ pub fn of_ledger(
     since: Option<Time>,
 ) -> Result<Vec<(Time, String)>> {
     let mut found = Vec::new();
-    if queue.policy.is_ok_and(|policy| policy.has_totals()) && !queue.ledger.is_started()? {
+    if queue.policy.is_ok_and(|policy| policy.has_totals())
+        && !queue.ledger.origin().is_started()?
+    {
         found.push((
             queue.ledger.now()?,
             format!("Refunds are denied, because {Unstarted}"),
@@ -26,7 +28,7 @@ pub fn of_ledger(
         found.push((checked.at, chain_lines(&checked.verified, false).join(" ")));
     }
     let advice = "Compare the provider's list with the audit.";
-    let gaps = queue.ledger.accepted_losses(since)?;
+    let gaps = queue.ledger.losses().accepted(since)?;
     found.extend(
         gaps.iter()
             .map(|loss| (loss.at, format!("{} {advice}", gap_note(loss)))),

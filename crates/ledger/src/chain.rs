@@ -17,7 +17,7 @@ pub struct Source {
     pub table: &'static str,
     /// The column that numbers its rows. Several rows may share a number.
     pub id: &'static str,
-    /// Those that never change, with `id` first.
+    /// The columns that never change, with `id` first.
     pub columns: &'static str,
 }
 
@@ -81,9 +81,13 @@ impl Hasher {
     }
 }
 
-impl Ledger {
+pub struct Chain<'a> {
+    pub(super) ledger: &'a Ledger,
+}
+
+impl Chain<'_> {
     /// Runs an INSERT or an UPDATE, and has the transaction's link cover its rows. Gives the id of the last.
-    pub(super) fn write_chained(
+    pub(super) fn write(
         &self,
         source: &Source,
         sql: &str,
@@ -98,14 +102,14 @@ impl Ledger {
 
     fn note_rows(&self, source: &Source, sql: &str, parameters: &[Value]) -> Result<Option<i64>> {
         let mut last = None;
-        self.store.query(sql, parameters, &mut |cells| {
+        self.ledger.store.query(sql, parameters, &mut |cells| {
             last = cells[0].as_i64();
             let digest = [
                 source.table.into(),
                 cells[0].clone(),
                 Hasher::of(&cells).into(),
             ];
-            self.unlinked.borrow_mut().push(digest);
+            self.ledger.unlinked.borrow_mut().push(digest);
             Ok(())
         })?;
         Ok(last)
@@ -122,52 +126,56 @@ impl Ledger {
             "SELECT {} FROM {} WHERE {condition}",
             source.id, source.table
         );
-        let ids = self.rows::<(i64,)>(&sql, parameters)?.into_iter();
+        let ids = self.ledger.rows::<(i64,)>(&sql, parameters)?.into_iter();
         let removals = ids.map(|(id,)| [source.table.into(), id.into(), "".into()]);
-        self.unlinked.borrow_mut().extend(removals);
+        self.ledger.unlinked.borrow_mut().extend(removals);
         Ok(())
     }
 
-    pub(super) fn remove_chained(
+    pub(super) fn remove(
         &self,
         source: &Source,
         condition: &str,
         parameters: &[Value],
     ) -> Result<()> {
         self.note_removal(source, condition, parameters)?;
-        self.execute(
+        self.ledger.execute(
             &format!("DELETE FROM {} WHERE {condition}", source.table),
             parameters,
         )
     }
 
-    /// At a transaction's end. Gives the new link's id and hash, if it has written anything that the chain covers.
+    /// Links what the transaction has written, just before it commits. Returns the new link's id and hash, or `None` if
+    /// nothing that the chain covers was written.
     pub(super) fn add_link(&self) -> Result<Option<(i64, String)>> {
-        let digests = self.unlinked.take();
+        let digests = self.ledger.unlinked.take();
         if digests.is_empty() {
             return Ok(None);
         }
-        let newest = self.row("SELECT id, hash FROM chain ORDER BY id DESC LIMIT 1", &[])?;
+        let newest = self
+            .ledger
+            .row("SELECT id, hash FROM chain ORDER BY id DESC LIMIT 1", &[])?;
         let (parent, parent_hash): (i64, String) = newest.unwrap_or_default();
         let hash = Hasher::of(&[&[parent_hash.into()], digests.as_flattened()].concat());
         let sql = "INSERT INTO chain (parent, hash) VALUES (?1, ?2) RETURNING id";
-        let link = self.row(sql, cells![parent, hash])?;
+        let link = self.ledger.row(sql, cells![parent, hash])?;
         let (link,): (i64,) = link.context("the ledger did not keep the entry. Retry.")?;
         let row = |(position, digest): (i64, RowDigest)| {
             [&[link.into(), position.into()], &digest[..]].concat()
         };
-        self.insert("digests", &Vec::from_iter((0..).zip(digests).map(row)))?;
+        self.ledger
+            .insert("digests", &Vec::from_iter((0..).zip(digests).map(row)))?;
         Ok(Some((link, hash)))
     }
 
     /// Adds some of an earlier format's rows to the chain. Says whether it found any.
-    pub fn chain_old_rows(&self) -> Result<bool> {
+    pub fn add_old_rows(&self) -> Result<bool> {
         let sql = "SELECT source, after_id, last_id FROM unchained";
-        if self.rows::<(String, i64, i64)>(sql, &[])?.is_empty() {
+        if self.ledger.rows::<(String, i64, i64)>(sql, &[])?.is_empty() {
             return Ok(false);
         }
-        self.transaction("", || {
-            for (table, after, last) in self.rows::<(String, i64, i64)>(sql, &[])? {
+        self.ledger.transaction("", || {
+            for (table, after, last) in self.ledger.rows::<(String, i64, i64)>(sql, &[])? {
                 let next = last.min(after + CHAINED_AT_ONCE);
                 for source in SOURCES.iter().filter(|source| source.table == table) {
                     let Source { id, columns, .. } = source;
@@ -175,12 +183,13 @@ impl Ledger {
                         format!("SELECT {columns} FROM {table} WHERE {id} > ?1 AND {id} <= ?2");
                     self.note_rows(source, &sql, cells![after, next])?;
                 }
-                self.execute(
+                self.ledger.execute(
                     "UPDATE unchained SET after_id = ?2 WHERE source = ?1",
                     cells![table, next],
                 )?;
             }
-            self.execute("DELETE FROM unchained WHERE after_id >= last_id", &[])
+            self.ledger
+                .execute("DELETE FROM unchained WHERE after_id >= last_id", &[])
                 .map(|()| true)
         })
     }

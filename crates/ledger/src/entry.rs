@@ -12,7 +12,7 @@ use serde_json::Value;
 #[serde(rename_all = "snake_case")]
 pub enum EntryKind {
     Call,
-    /// A call that nothing chose, kept only where `when` might choose it by the time that it ends.
+    /// No rule chose the call. It is logged only if a `when` might choose it by the time that it ends.
     Unchosen,
     Result,
     Stop,
@@ -27,13 +27,13 @@ pub enum EntryKind {
 /// The fields are in the order of `COLUMNS`.
 #[derive(Clone, Deserialize)]
 pub struct Entry {
-    /// Given by the ledger.
+    /// The ledger assigns the id when it records the entry.
     pub id: i64,
     #[serde(with = "chrono::serde::ts_milliseconds")]
     pub at: Time,
     pub session: String,
     pub kind: EntryKind,
-    /// Empty if the client sent none.
+    /// The call's id is empty if the client sent none.
     pub call_id: String,
     pub tool: String,
     pub fingerprint: String,
@@ -76,7 +76,7 @@ impl Entry {
         self.detail.request.filter(|id| is_granted && *id > 0)
     }
 
-    /// The start of a further result for this call, which takes the place of any earlier one.
+    /// Starts a further result for this call. That result takes the place of any earlier one.
     pub fn later_result(&self, verdict: Verdict, was: Option<Verdict>, at: Time) -> Self {
         Self {
             call_id: self.call_id.clone(),
@@ -101,13 +101,13 @@ impl Entry {
     }
 }
 
-/// What else is kept, already masked and without file contents. Absent fields are empty.
+/// The rest of an entry, already masked and without file contents. Absent fields are empty.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Detail {
     #[serde(skip_serializing_if = "Value::is_null")]
     pub input: Value,
-    /// From whoever started the run.
+    /// The context that was given by whoever started the run.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub context: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -119,7 +119,7 @@ pub struct Detail {
     pub facts: Vec<Evidence>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub amounts: Vec<Sum>,
-    /// The call's own. A result has one only if its call was not judged as it ran.
+    /// The call's own amount. A result has an amount only if its call was not judged as it ran.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub amount: Option<Amount>,
     /// What a limit calls a payment.
@@ -140,7 +140,7 @@ pub struct Detail {
     /// Who decided that request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub person: Option<String>,
-    /// By the name of each fact that the call may earn.
+    /// What the call is expected to earn, by the name of each fact.
     #[serde(rename = "prospects", skip_serializing_if = "BTreeMap::is_empty")]
     pub expected: BTreeMap<String, Expected>,
 }

@@ -5,7 +5,11 @@ use hookgate_core::Record;
 
 use super::{Ledger, cells, damaged, time};
 
-impl Ledger {
+pub struct Facts<'a> {
+    pub(super) ledger: &'a Ledger,
+}
+
+impl Facts<'_> {
     /// The record under this key, or else the newest ones, newest first.
     pub fn records(
         &self,
@@ -17,8 +21,10 @@ impl Ledger {
         let held = "SELECT key, value, summary, earned_at, snapshot, started FROM facts
                     WHERE session = ?1 AND name = ?2 AND value IS NOT NULL";
         let rows: Vec<(String, String, String, i64, Option<String>, i64)> = match key {
-            Some(key) => self.rows(&format!("{held} AND key = ?3"), cells![session, name, key])?,
-            None => self.rows(
+            Some(key) => self
+                .ledger
+                .rows(&format!("{held} AND key = ?3"), cells![session, name, key])?,
+            None => self.ledger.rows(
                 &format!("{held} ORDER BY started DESC LIMIT ?3"),
                 cells![session, name, limit],
             )?,
@@ -40,7 +46,10 @@ impl Ledger {
     /// Whether any call has earned or withdrawn a record of this name.
     pub fn has_decided(&self, session: &str, name: &str) -> Result<bool> {
         let sql = "SELECT started FROM facts WHERE session = ?1 AND name = ?2 LIMIT 1";
-        Ok(self.row::<(i64,)>(sql, cells![session, name])?.is_some())
+        Ok(self
+            .ledger
+            .row::<(i64,)>(sql, cells![session, name])?
+            .is_some())
     }
 
     /// The call logged as `started` has begun, and now decides the record under this key, or else all of them.
@@ -52,20 +61,22 @@ impl Ledger {
         started: i64,
     ) -> Result<()> {
         if key.is_none() {
-            self.execute(
+            self.ledger.execute(
                 "DELETE FROM facts WHERE session = ?1 AND name = ?2",
                 cells![session, name],
             )?;
         }
         let sql = "INSERT INTO facts (session, name, key, started, earned_at) VALUES (?1, ?2, ?3, ?4, 0)
                    ON CONFLICT (session, name, key) DO UPDATE SET started = excluded.started, value = NULL";
-        self.execute(sql, cells![session, name, key.unwrap_or(""), started])
+        self.ledger
+            .execute(sql, cells![session, name, key.unwrap_or(""), started])
     }
 
     /// Stores what a call earned, unless a call that started later decides it. Says whether it did.
     pub fn earn(&self, session: &str, name: &str, record: &Record) -> Result<bool> {
         let sql = "SELECT started FROM facts WHERE session = ?1 AND name = ?2 AND key IN (?3, '') AND started > ?4";
         if self
+            .ledger
             .row::<(i64,)>(sql, cells![session, name, record.key, record.entry])?
             .is_some()
         {
@@ -79,19 +90,20 @@ impl Ledger {
             record.summary.to_string(),
             record.earned_at.timestamp_millis(),
         );
-        self.execute(
-            sql,
-            cells![
-                session,
-                name,
-                record.key,
-                record.entry,
-                value,
-                at,
-                record.snapshot,
-                summary
-            ],
-        )
-        .map(|()| true)
+        self.ledger
+            .execute(
+                sql,
+                cells![
+                    session,
+                    name,
+                    record.key,
+                    record.entry,
+                    value,
+                    at,
+                    record.snapshot,
+                    summary
+                ],
+            )
+            .map(|()| true)
     }
 }

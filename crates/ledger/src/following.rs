@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::TimeDelta;
 use hookgate_core::{Request, Time};
 
-use super::reading::{IS_RELEASED, columns, split};
+use super::reports::{IS_RELEASED, columns, split};
 use super::{Entry, Ledger, cells, time};
 
 /// PostgreSQL commits ids out of order, so a missing one is looked for until no transaction can still hold it.
@@ -60,7 +60,7 @@ impl Unread {
     }
 }
 
-/// How far a reader has come. After an error it is of no further use.
+/// How far a reader has come. A follower must not be used again after an error.
 pub struct Follower {
     log: Unread,
     requests: Unread,
@@ -87,12 +87,12 @@ impl Default for Follower {
 }
 
 impl Follower {
-    /// False if the ledger has been put back to an earlier state.
+    /// Returns false if the ledger has been put back to an earlier state.
     pub fn is_on(&self, ledger: &Ledger) -> Result<bool> {
         let Some((id, at)) = self.newest_entry else {
             return Ok(true);
         };
-        Ok(ledger.entry(id)?.is_some_and(|entry| entry.at == at))
+        Ok(ledger.log().entry(id)?.is_some_and(|entry| entry.at == at))
     }
 
     pub fn read_log(
@@ -142,7 +142,7 @@ impl Follower {
             Ok(())
         })?;
         self.requests.read(now, |after, before, seen| {
-            ledger.each_request_where(
+            ledger.requests().each_where(
                 "r.id > ?1 AND r.id < ?2",
                 cells![after, before],
                 &mut |request| {
@@ -155,38 +155,12 @@ impl Follower {
         })?;
         for ids in Vec::from_iter(changed).chunks(IDS_AT_ONCE) {
             ledger
-                .requests_by_id(ids)?
+                .requests()
+                .by_ids(ids)?
                 .into_iter()
                 .for_each(&mut *visit);
         }
         Ok(())
-    }
-}
-
-impl Ledger {
-    /// Newest first, each with the entry that started its call.
-    pub fn entries_by_id(&self, ids: &[i64]) -> Result<Vec<(Entry, Option<Entry>)>> {
-        let list: String = ids.iter().map(|id| format!(", {id}")).collect();
-        let sql = format!(
-            "SELECT {}, {} FROM log l LEFT JOIN log d ON d.id = l.start WHERE l.id IN (0{list}) ORDER BY l.id DESC",
-            columns("l"),
-            columns("d")
-        );
-        let mut entries = Vec::new();
-        self.store.query(&sql, &[], &mut |cells| {
-            split(cells).map(|found| entries.push(found))
-        })?;
-        Ok(entries)
-    }
-
-    /// Oldest first, without those that have been removed.
-    pub fn requests_by_id(&self, ids: &[i64]) -> Result<Vec<Request>> {
-        let list: String = ids.iter().map(|id| format!(", {id}")).collect();
-        let mut requests = self.requests(&format!("r.id IN (0{list})"), &[])?;
-        for entry in ids.iter().filter_map(|id| Request::payment_of(*id)) {
-            requests.extend(self.payment(entry)?);
-        }
-        Ok(requests)
     }
 }
 

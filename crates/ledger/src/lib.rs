@@ -1,21 +1,27 @@
 //! Facts, sums, requests and the log, in SQL.
+//!
+//! [`Ledger`] holds the connection and runs transactions. Each table has a type of its own that borrows the ledger, as in
+//! `ledger.log().record(…)`. A job that spans tables is a function, such as [`prune()`].
 
-mod amounts;
 mod calls;
 mod chain;
 mod copy;
+mod decisions;
 mod entry;
 mod facts;
 mod following;
 mod log;
+mod losses;
+mod marks;
 mod origin;
 mod payments;
 mod prune;
-mod reading;
 pub mod relay;
+mod reports;
 mod requests;
 mod sqlite;
 mod steps;
+mod sums;
 mod tokens;
 mod verify;
 
@@ -30,19 +36,34 @@ use hookgate_host::{Deadline, variable};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use copy::copy;
+pub use decisions::record_decision;
 pub use entry::{Detail, Entry, EntryKind, Place};
 pub use following::{Follower, Logged};
 pub use origin::Unstarted;
-pub use reading::{Ending, Filter, Summary};
+pub use prune::prune;
+pub use reports::{Ending, Filter, Summary};
+pub use sqlite::upkeep::{accept_loss, back_up, move_to_name};
 pub use sqlite::{Lost, was_used};
 pub use tokens::Token;
-pub use verify::{Checkpoint, Verified};
+pub use verify::{Checkpoint, Verified, verify};
 
-use self::origin::NoteFile;
+use self::calls::Calls;
+use self::chain::Chain;
+use self::facts::Facts;
+use self::log::Log;
+use self::losses::Losses;
+use self::marks::Marks;
+use self::origin::{NoteFile, Origin};
+use self::payments::Payments;
+use self::reports::Reports;
+use self::requests::Requests;
+use self::sums::Sums;
+use self::tokens::Tokens;
 
 /// The format that this hookgate reads and writes.
 pub const FORMAT_VERSION: i64 = 1 + MIGRATIONS.len() as i64;
-/// From each earlier format to the next.
+/// Each script brings a ledger from one format to the next.
 const MIGRATIONS: &[&str] = &[include_str!("format-2.sql"), include_str!("format-3.sql")];
 pub const URL_VARIABLE: &str = "HOOKGATE_LEDGER";
 pub const SCHEMA: &str = include_str!("schema.sql");
@@ -94,7 +115,7 @@ pub fn file(project: &Project, name: Option<&str>) -> Result<PathBuf> {
 }
 
 pub fn named_file(name: &str) -> Result<PathBuf> {
-    // The notes beside the folder take its name with their own extension, so it must have none.
+    // The notes beside the folder take the folder's name with their own extension, so that name must have no dot.
     Ok(project::state_home()?
         .join(format!("ledger_{}", name.replace('.', "+")))
         .join("ledger.db"))
@@ -131,9 +152,9 @@ trait Store: Send {
 /// Who opens the ledger.
 #[derive(Clone, Copy)]
 pub enum Caller {
-    /// It has only so long for all that it asks, and more hooks will follow.
+    /// A hook has one deadline for all its statements, and more hooks will follow it.
     Hook(Deadline),
-    /// It opens the ledger again and again.
+    /// The inbox opens the ledger again and again.
     Inbox,
     Command,
 }
@@ -150,9 +171,9 @@ impl Caller {
 
 pub struct Ledger {
     store: Box<dyn Store>,
-    /// What the current transaction has written.
+    /// The rows that the current transaction has written, which its link in the chain will cover.
     unlinked: RefCell<Vec<chain::RowDigest>>,
-    /// Only a shared ledger has one.
+    /// This machine's note of the last link that it wrote. Only a shared ledger has a note.
     note: Option<NoteFile>,
 }
 
@@ -201,6 +222,54 @@ impl Ledger {
         sqlite::Sqlite::scratch().map(Self::new)
     }
 
+    pub fn calls(&self) -> Calls<'_> {
+        Calls { ledger: self }
+    }
+
+    pub fn chain(&self) -> Chain<'_> {
+        Chain { ledger: self }
+    }
+
+    pub fn facts(&self) -> Facts<'_> {
+        Facts { ledger: self }
+    }
+
+    pub fn log(&self) -> Log<'_> {
+        Log { ledger: self }
+    }
+
+    pub fn losses(&self) -> Losses<'_> {
+        Losses { ledger: self }
+    }
+
+    pub fn marks(&self) -> Marks<'_> {
+        Marks { ledger: self }
+    }
+
+    pub fn origin(&self) -> Origin<'_> {
+        Origin { ledger: self }
+    }
+
+    pub fn payments(&self) -> Payments<'_> {
+        Payments { ledger: self }
+    }
+
+    pub fn reports(&self) -> Reports<'_> {
+        Reports { ledger: self }
+    }
+
+    pub fn requests(&self) -> Requests<'_> {
+        Requests { ledger: self }
+    }
+
+    pub fn sums(&self) -> Sums<'_> {
+        Sums { ledger: self }
+    }
+
+    pub fn tokens(&self) -> Tokens<'_> {
+        Tokens { ledger: self }
+    }
+
     /// Runs `work` as one transaction. When this returns `Ok`, what it wrote is on disk.
     pub fn transaction<T>(&self, session: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.store.begin(session)?;
@@ -226,7 +295,7 @@ impl Ledger {
     }
 
     fn commit(&self) -> Result<()> {
-        let link = self.add_link()?;
+        let link = self.chain().add_link()?;
         self.execute("COMMIT", &[])?;
         if let Some((note, (link, hash))) = self.note.as_ref().zip(link) {
             note.raise(link, hash);
@@ -324,7 +393,7 @@ fn time(milliseconds: i64) -> Time {
     Time::from_timestamp_millis(milliseconds).unwrap_or_default()
 }
 
-/// Statement parameters.
+/// Builds a statement's parameters.
 macro_rules! cells {
     ($($cell:expr),* $(,)?) => { &[$(serde_json::json!($cell)),*] };
 }

@@ -6,7 +6,11 @@ use super::chain::LOG;
 use super::entry::COLUMNS;
 use super::{Entry, Ledger, cells};
 
-impl Ledger {
+pub struct Log<'a> {
+    pub(super) ledger: &'a Ledger,
+}
+
+impl Log<'_> {
     /// Adds an entry and returns its id.
     pub fn record(&self, entry: &Entry) -> Result<i64> {
         let columns = COLUMNS.trim_start_matches("id, ");
@@ -28,7 +32,7 @@ impl Ledger {
             ..
         } = entry;
         let (at, detail) = (at.timestamp_millis(), serde_json::to_string(&entry.detail)?);
-        let id = self.write_chained(
+        let id = self.ledger.chain().write(
             &LOG,
             &sql,
             cells![
@@ -50,41 +54,29 @@ impl Ledger {
     }
 
     pub fn entry(&self, id: i64) -> Result<Option<Entry>> {
-        self.row(
+        self.ledger.row(
             &format!("SELECT {COLUMNS} FROM log WHERE id = ?1"),
             cells![id],
         )
     }
 
     /// Everything logged about one call, oldest first.
-    pub fn history(&self, session: &str, call_id: &str) -> Result<Vec<Entry>> {
+    pub fn of_call(&self, session: &str, call_id: &str) -> Result<Vec<Entry>> {
         if call_id.is_empty() {
             return Ok(Vec::new());
         }
         let sql =
             format!("SELECT {COLUMNS} FROM log WHERE session = ?1 AND call_id = ?2 ORDER BY id");
-        self.rows(&sql, cells![session, call_id])
+        self.ledger.rows(&sql, cells![session, call_id])
     }
 
-    pub fn mark(&self, session: &str, name: &str) -> Result<Option<String>> {
-        let row = self.row(
-            "SELECT value FROM marks WHERE session = ?1 AND name = ?2",
-            cells![session, name],
-        )?;
-        Ok(row.map(|(value,)| value))
-    }
-
-    pub fn set_mark(&self, session: &str, name: &str, value: &str) -> Result<()> {
-        let sql = "INSERT INTO marks (session, name, value) VALUES (?1, ?2, ?3)
-                   ON CONFLICT (session, name) DO UPDATE SET value = excluded.value";
-        self.execute(sql, cells![session, name, value])
-    }
-
-    /// Clears the marks whose names start this way.
-    pub fn clear_marks(&self, session: &str, start: &str) -> Result<()> {
-        self.execute(
-            "DELETE FROM marks WHERE session = ?1 AND name LIKE ?2",
-            cells![session, format!("{start}%")],
-        )
+    /// A call's results, oldest first. A call that was never judged is known by its own result.
+    pub(super) fn results_of(&self, call: &Entry) -> Result<Vec<Entry>> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM log WHERE session = ?1 AND call_id = ?2 AND kind = 'result'
+             AND ?3 IN (id, start) ORDER BY id"
+        );
+        self.ledger
+            .rows(&sql, cells![call.session, call.call_id, call.id])
     }
 }

@@ -1,23 +1,21 @@
-//! Whether a ledger's totals can be trusted. An empty one may stand where a full one was, so only a person starts it.
-//! A shared one may have been restored, so each machine notes the last link that it has written.
+//! Whether a ledger's totals can be trusted. An empty ledger may stand where a full one was, so only a person starts a
+//! ledger. A shared ledger may have been restored, so each machine notes the last link that it has written.
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use hookgate_host::store;
 use serde::{Deserialize, Serialize};
 
 use super::sqlite::{Loss, Lost};
 use super::{Ledger, cells};
 
-/// How many request ids are left out after a restore, since an approver may still hold a lost one.
-const SKIPPED_IDS: i64 = 1000;
 /// A ledger that was in use before its policy had totals needs no start.
 const WAS_USED: &str = "EXISTS (SELECT 1 FROM log) OR EXISTS (SELECT 1 FROM amounts)";
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum State {
+pub(super) enum State {
     Started,
     Unstarted,
     Restored,
@@ -25,7 +23,7 @@ enum State {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Note {
-    /// The `at` of the origin. A later one means that a person has accepted what was lost.
+    /// The `at` of the ledger's origin. A later origin means that a person has accepted what was lost.
     since: i64,
     link: i64,
     hash: String,
@@ -34,7 +32,7 @@ struct Note {
 /// Where this machine keeps its note on a shared ledger.
 pub struct NoteFile {
     pub file: PathBuf,
-    /// Known once the ledger has been found whole.
+    /// The `at` of the ledger's origin, which is known once the ledger has been found whole.
     pub since: std::cell::Cell<Option<i64>>,
 }
 
@@ -61,33 +59,41 @@ impl std::fmt::Display for Unstarted {
     }
 }
 
-impl Ledger {
-    /// `None` until a gate or a person has said.
-    fn state(&self) -> Result<Option<State>> {
+pub struct Origin<'a> {
+    pub(super) ledger: &'a Ledger,
+}
+
+impl Origin<'_> {
+    /// The state is `None` until a gate or a person has set it.
+    pub(super) fn state(&self) -> Result<Option<State>> {
         let note: Note = self
+            .ledger
             .note
             .as_ref()
             .and_then(|note| store::read(&note.file))
             .unwrap_or_default();
         let sql = format!(
             "SELECT state, at, place, {}, COALESCE((SELECT hash FROM chain WHERE id = ?1), '') FROM origin",
-            self.store.place()
+            self.ledger.store.place()
         );
-        let row = self.row::<(State, i64, String, String, String)>(&sql, cells![note.link])?;
+        let row = self
+            .ledger
+            .row::<(State, i64, String, String, String)>(&sql, cells![note.link])?;
         let (state, since, is_in_place, hash) = match row {
             Some((state, since, then, now, hash)) => (state, since, then == now, hash),
             None => return Ok(None),
         };
         let is_behind = since <= note.since && hash != note.hash;
         if state == State::Started && (is_behind || !is_in_place) {
-            // So that the machines which have no note stop too. This one stops in any case.
-            let _ = self.execute(
+            // The state is stored so that machines with no note stop too. This machine stops even if the update fails.
+            let _ = self.ledger.execute(
                 "UPDATE origin SET state = 'restored' WHERE at = ?1",
                 cells![since],
             );
             return Ok(Some(State::Restored));
         }
-        self.note
+        self.ledger
+            .note
             .iter()
             .for_each(|note| note.since.set(Some(since)));
         Ok(Some(state))
@@ -102,21 +108,23 @@ impl Ledger {
             }),
             Some(state) => Ok(state == State::Started),
             None => Ok(self
+                .ledger
                 .row::<(i64,)>(&format!("SELECT CAST(1 AS BIGINT) WHERE {WAS_USED}"), &[])?
                 .is_some()),
         }
     }
 
-    /// The same for a gate, before it writes. What it goes on to log must not make an empty ledger look started.
+    /// A gate asks this in place of `is_started`, before it writes. The answer is stored, so that what the gate goes on
+    /// to log cannot make an empty ledger look started.
     pub fn is_started_for_gate(&self, has_totals: bool) -> Result<bool> {
         match self.state()? {
             Some(State::Started) => return Ok(true),
             Some(_) => {}
-            None => self.execute(
+            None => self.ledger.execute(
                 &format!(
                     "INSERT INTO origin VALUES (1, CASE WHEN ?1 = 0 OR {WAS_USED} THEN 'started'
                      ELSE 'unstarted' END, 0, {}) ON CONFLICT DO NOTHING",
-                    self.store.place()
+                    self.ledger.store.place()
                 ),
                 cells![i64::from(has_totals)],
             )?,
@@ -124,40 +132,23 @@ impl Ledger {
         self.is_started()
     }
 
-    /// Says whether it had not been started before.
+    /// Starts the ledger. Returns false if it had been started before.
     pub fn start(&self) -> Result<bool> {
         let is_new = !self.is_started()?;
         if is_new {
-            self.transaction("", || self.trust_from_now())?;
+            self.ledger.transaction("", || self.trust_from_now())?;
         }
         Ok(is_new)
     }
 
-    /// Within a transaction.
+    /// Marks the ledger as started at this moment. Call this within a transaction.
     pub(super) fn trust_from_now(&self) -> Result<()> {
         let sql = format!(
             "INSERT INTO origin VALUES (1, 'started', ?1, {})
              ON CONFLICT (id) DO UPDATE SET state = excluded.state, at = excluded.at, place = excluded.place",
-            self.store.place()
+            self.ledger.store.place()
         );
-        self.execute(&sql, cells![self.now()?.timestamp_millis()])
-    }
-
-    /// Puts a restored shared ledger back in use. Returns what it logged, or `None` if nothing was wrong.
-    pub fn accept_restore(&self, person: &str) -> Result<Option<String>> {
-        let state = self.state()?;
-        ensure!(state != Some(State::Unstarted), Unstarted);
-        if state != Some(State::Restored) {
-            return Ok(None);
-        }
-        let reason = "What came after the database's backup is lost, so totals may be too low.";
-        self.transaction("", || {
-            let sequence = "pg_get_serial_sequence('requests', 'id')";
-            self.execute(
-                &format!("SELECT setval({sequence}, nextval({sequence}) + ?1)"),
-                cells![SKIPPED_IDS],
-            )?;
-            self.log_loss(reason, person).map(|()| Some(reason.into()))
-        })
+        self.ledger
+            .execute(&sql, cells![self.ledger.now()?.timestamp_millis()])
     }
 }

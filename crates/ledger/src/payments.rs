@@ -1,17 +1,20 @@
-//! Payments that are not known to have succeeded. One that had no request is read from the log as if it had.
+//! Payments that are not known to have succeeded. A payment that had no request is read from the log as if it had one.
 
 use anyhow::Result;
-use hookgate_core::{HeldCall, Person, Request, RequestDetail, RequestKind, Step, StepKind, Time};
+use hookgate_core::{HeldCall, Person, Request, RequestDetail, RequestKind, Step, StepKind};
 
-use super::entry::COLUMNS;
 use super::{Entry, EntryKind, Ledger, cells};
 
-impl Ledger {
-    /// `request` is the one whose grant the call has used.
-    pub fn open_payment(&self, call: &Entry, request: Option<i64>) -> Result<()> {
+pub struct Payments<'a> {
+    pub(super) ledger: &'a Ledger,
+}
+
+impl Payments<'_> {
+    /// Notes a payment that is about to run. `request` is the request whose grant the call has used.
+    pub fn open(&self, call: &Entry, request: Option<i64>) -> Result<()> {
         let sql = "INSERT INTO payments VALUES (?1, ?2, ?3, ?4, 0, ?5) ON CONFLICT DO NOTHING";
         let waiting_since = request.is_none().then(|| call.at.timestamp_millis());
-        self.execute(
+        self.ledger.execute(
             sql,
             cells![
                 call.id,
@@ -23,43 +26,40 @@ impl Ledger {
         )
     }
 
-    /// Its result has not shown that it has succeeded.
-    pub fn doubt_payment(&self, entry: i64) -> Result<()> {
-        self.execute(
+    /// Notes that the payment has a result, and that the result does not prove success.
+    pub fn doubt(&self, entry: i64) -> Result<()> {
+        self.ledger.execute(
             "UPDATE payments SET has_result = 1 WHERE entry = ?1",
             cells![entry],
         )
     }
 
-    pub fn close_payment(&self, entry: i64) -> Result<()> {
-        self.execute("DELETE FROM payments WHERE entry = ?1", cells![entry])
+    pub fn close(&self, entry: i64) -> Result<()> {
+        self.ledger
+            .execute("DELETE FROM payments WHERE entry = ?1", cells![entry])
     }
 
     /// The latest try of this call that is not known to have succeeded, with its latest result.
     pub fn last_try(&self, fingerprint: &str) -> Result<Option<(Entry, Entry)>> {
         let sql =
             "SELECT entry FROM payments WHERE fingerprint = ?1 ORDER BY entry + 0 DESC LIMIT 1";
-        let Some((id,)) = self.row(sql, cells![fingerprint])? else {
+        let Some((id,)) = self.ledger.row(sql, cells![fingerprint])? else {
             return Ok(None);
         };
-        let Some(call) = self.entry(id)? else {
+        let Some(call) = self.ledger.log().entry(id)? else {
             return Ok(None);
         };
-        Ok(self.results_of(&call)?.pop().map(|result| (call, result)))
+        Ok(self
+            .ledger
+            .log()
+            .results_of(&call)?
+            .pop()
+            .map(|result| (call, result)))
     }
 
-    /// Oldest first. A call that was never judged is known by its own result.
-    pub(super) fn results_of(&self, call: &Entry) -> Result<Vec<Entry>> {
-        let sql = format!(
-            "SELECT {COLUMNS} FROM log WHERE session = ?1 AND call_id = ?2 AND kind = 'result'
-             AND ?3 IN (id, start) ORDER BY id"
-        );
-        self.rows(&sql, cells![call.session, call.call_id, call.id])
-    }
-
-    /// Those that have no request, oldest first.
-    pub fn open_payments(&self) -> Result<Vec<i64>> {
-        let ids = self.rows::<(i64,)>(
+    /// The ids of the open payments that have no request, oldest first.
+    pub fn without_request(&self) -> Result<Vec<i64>> {
+        let ids = self.ledger.rows::<(i64,)>(
             "SELECT entry FROM payments WHERE request IS NULL ORDER BY entry",
             &[],
         )?;
@@ -69,15 +69,15 @@ impl Ledger {
             .collect())
     }
 
-    /// `None` unless the entry is a payment that ran with no grant.
-    pub(super) fn payment(&self, entry: i64) -> Result<Option<Request>> {
+    /// Reads a log entry as a request. Returns `None` unless the entry is a payment that ran with no grant.
+    pub(super) fn as_request(&self, entry: i64) -> Result<Option<Request>> {
         let is_payment = |call: &Entry| {
             matches!(call.kind, EntryKind::Call | EntryKind::Result) && call.grant().is_none()
         };
-        let Some(call) = self.entry(entry)?.filter(is_payment) else {
+        let Some(call) = self.ledger.log().entry(entry)?.filter(is_payment) else {
             return Ok(None);
         };
-        let results = self.results_of(&call)?;
+        let results = self.ledger.log().results_of(&call)?;
         if !call.verdict.lets_run() && results.is_empty() {
             return Ok(None);
         }
@@ -117,33 +117,5 @@ impl Ledger {
                 ..RequestDetail::default()
             },
         }))
-    }
-
-    /// Up to `limit` requests and payments that have waited since `cutoff` or longer. Each wait is given to one
-    /// caller, once.
-    pub fn take_overdue(&self, cutoff: Time, limit: usize) -> Result<Vec<i64>> {
-        let (cutoff, mut taken) = (cutoff.timestamp_millis(), Vec::new());
-        for (table, column) in [("requests", "id"), ("payments", "entry")] {
-            let id_of = |id| {
-                if table == "payments" {
-                    Request::id_for_payment(id)
-                } else {
-                    id
-                }
-            };
-            let sql = format!(
-                "SELECT {column} FROM {table} WHERE waiting_since <= ?1 ORDER BY waiting_since LIMIT ?2"
-            );
-            for (id,) in self.rows::<(i64,)>(&sql, cells![cutoff, limit - taken.len()])? {
-                let sql = format!(
-                    "UPDATE {table} SET waiting_since = NULL WHERE {column} = ?1 AND waiting_since <= ?2 RETURNING {column}"
-                );
-                taken.extend(
-                    self.row::<(i64,)>(&sql, cells![id, cutoff])?
-                        .map(|(id,)| id_of(id)),
-                );
-            }
-        }
-        Ok(taken)
     }
 }

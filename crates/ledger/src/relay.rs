@@ -1,5 +1,6 @@
-//! The way to a shared ledger. Only `hookgate-postgres` links a PostgreSQL client and TLS, and everything else asks it.
-//! Signing in costs several times what a decision does, so it stays resident and lends its connections.
+//! The way to a shared ledger. Only `hookgate-postgres` links a PostgreSQL client and TLS, and every other program asks
+//! that relay. Signing in costs several times what a decision does, so the relay stays resident and lends its
+//! connections.
 
 use std::cell::RefCell;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -16,23 +17,23 @@ use super::{Caller, Store, URL_VARIABLE};
 const PROGRAM: &str = "hookgate-postgres";
 /// The lock that all transactions share.
 pub const ALL_TRANSACTIONS: &str = "transactions";
-pub const CLOCK: &str = "SELECT (EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::BIGINT";
+const CLOCK: &str = "SELECT (EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::BIGINT";
 
-/// One line of JSON.
+/// Each request is one line of JSON.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// The milliseconds that the caller has for all that follows. It gets no reply.
     Deadline(u64),
     /// The caller's working directory, which relative files are taken from. It gets no reply.
     Folder(String),
-    /// Only signs in.
+    /// The relay signs in and does nothing else.
     Open,
     Query(String, Vec<Value>),
     Begin(String),
     Lock(String),
 }
 
-/// A line of JSON for each row, and then one for the end.
+/// The relay sends a line of JSON for each row, and then a line for the end.
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
     Row(Vec<Value>),
@@ -44,7 +45,7 @@ pub fn send(mut out: impl Write, message: &impl Serialize) -> io::Result<()> {
     out.write_all(format!("{}\n", serde_json::to_string(message)?).as_bytes())
 }
 
-/// It lies beside this executable.
+/// The relay's executable, which lies beside this one.
 pub fn program() -> Option<PathBuf> {
     Some(
         std::env::current_exe()
@@ -56,11 +57,11 @@ pub fn program() -> Option<PathBuf> {
 struct Channel {
     requests: Box<dyn Write + Send>,
     replies: BufReader<Box<dyn Read + Send>>,
-    /// Where the relay is this process's own child.
+    /// The relay's process, if the relay is this process's own child.
     _child: Option<Conversation>,
 }
 
-/// `None` once a reply has been left unread, which must not be taken for the next one.
+/// The channel is `None` once a reply has been left unread, so that no later request takes that reply for its own.
 pub struct Relay(RefCell<Option<Channel>>);
 
 impl Relay {
@@ -76,7 +77,7 @@ impl Relay {
         let mut channel =
             resident(url, caller, &mut command()).map_or_else(|| child(&mut command()), Ok)?;
         let folder = std::env::current_dir().unwrap_or_default();
-        // If these are lost, so is the first request, which reports it.
+        // If these two messages are lost, so is the first request, which reports the failure.
         let _ = send(
             &mut channel.requests,
             &Request::Folder(folder.to_string_lossy().into()),
@@ -140,7 +141,7 @@ fn resident(_: &str, _: Caller, _: &mut Command) -> Option<Channel> {
     None
 }
 
-/// `None` if none is wanted, or it does not answer at once.
+/// Connects to the resident relay. Returns `None` if the caller wants none, or the relay does not answer at once.
 #[cfg(unix)]
 fn resident(url: &str, caller: Caller, command: &mut Command) -> Option<Channel> {
     use std::time::Duration;
@@ -182,7 +183,7 @@ fn resident(url: &str, caller: Caller, command: &mut Command) -> Option<Channel>
     })
 }
 
-/// `PGHOST`, `PGPASSWORD` and the like.
+/// The variables that libpq reads, such as `PGHOST` and `PGPASSWORD`.
 pub fn libpq_variables() -> impl Iterator<Item = (String, String)> {
     std::env::vars_os()
         .filter(|(name, value)| name.as_encoded_bytes().starts_with(b"PG") && !value.is_empty())

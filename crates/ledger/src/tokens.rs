@@ -4,6 +4,7 @@ use anyhow::Result;
 use hookgate_core::{Person, Step, StepKind, Time, text};
 use serde::Deserialize;
 
+use super::decisions::record_decision;
 use super::{Ledger, cells};
 
 const COLUMNS: &str = "name, at, roles, is_for_metrics";
@@ -19,7 +20,7 @@ pub struct Token {
 }
 
 impl Token {
-    /// It reads `/metrics`, and nothing else.
+    /// A token for metrics reads `/metrics`, and nothing else.
     pub fn is_for_metrics(&self) -> bool {
         self.is_for_metrics != 0
     }
@@ -36,25 +37,27 @@ impl Token {
     }
 }
 
-impl Ledger {
-    pub fn token(&self, digest: &str) -> Result<Option<Token>> {
-        self.row(
+pub struct Tokens<'a> {
+    pub(super) ledger: &'a Ledger,
+}
+
+impl Tokens<'_> {
+    pub fn find(&self, digest: &str) -> Result<Option<Token>> {
+        self.ledger.row(
             &format!("SELECT {COLUMNS} FROM approvers WHERE token_digest = ?1"),
             cells![digest],
         )
     }
-}
 
-impl Ledger {
-    pub fn tokens(&self) -> Result<Vec<Token>> {
-        self.rows(
+    pub fn all(&self) -> Result<Vec<Token>> {
+        self.ledger.rows(
             &format!("SELECT {COLUMNS} FROM approvers ORDER BY name"),
             &[],
         )
     }
 
-    /// In place of any earlier one of that name.
-    pub fn add_token(
+    /// Adds a token in place of any earlier token of that name.
+    pub fn add(
         &self,
         name: &str,
         digest: &str,
@@ -64,18 +67,19 @@ impl Ledger {
         let sql = "INSERT INTO approvers (name, token_digest, at, roles, is_for_metrics) VALUES (?1, ?2, ?3, ?4, ?5)
                    ON CONFLICT (name) DO UPDATE SET token_digest = ?2, at = ?3, roles = ?4, is_for_metrics = ?5";
         let (at, roles) = (
-            self.now()?.timestamp_millis(),
+            self.ledger.now()?.timestamp_millis(),
             serde_json::to_string(roles)?,
         );
-        self.execute(
+        self.ledger.execute(
             sql,
             cells![name, digest, at, roles, i64::from(is_for_metrics)],
         )
     }
 
-    /// Also withdraws that person's approvals which have not been used. Gives the names of their requests.
-    pub fn revoke_token(&self, name: &str) -> Result<Vec<String>> {
-        let mut tokens = self.tokens()?;
+    /// Removes a person's token, and withdraws that person's unused approvals. Returns the names of the requests that
+    /// lost an approval.
+    pub fn revoke(&self, name: &str) -> Result<Vec<String>> {
+        let mut tokens = self.all()?;
         tokens.retain(|token| Person::is_same(&token.name, name));
         anyhow::ensure!(
             !tokens.is_empty(),
@@ -83,7 +87,11 @@ impl Ledger {
         );
         let mut withdrawn = Vec::new();
         // The token goes last, so that after a failure this can be run again.
-        for pending in self.requests("r.is_open = 1 AND r.kind = 'approval'", &[])? {
+        for pending in self
+            .ledger
+            .requests()
+            .select("r.is_open = 1 AND r.kind = 'approval'", &[])?
+        {
             let is_hers = |step: &&Step| {
                 step.person.roles.is_some() && Person::is_same(&step.person.name, name)
             };
@@ -93,28 +101,31 @@ impl Ledger {
             let step = Step {
                 person: approval.person.clone(),
                 note: "The token was revoked.".into(),
-                ..Step::new(StepKind::Withdrawn, self.now()?)
+                ..Step::new(StepKind::Withdrawn, self.ledger.now()?)
             };
-            self.with_request(&pending.name(), |mut request| {
-                if request.state().allows(step.kind) {
-                    withdrawn.push(request.name());
-                    self.add_decision(&mut request, step)?;
-                }
-                Ok(())
-            })?;
+            self.ledger
+                .requests()
+                .with_lock(&pending.name(), |mut request| {
+                    if request.state().allows(step.kind) {
+                        withdrawn.push(request.name());
+                        record_decision(self.ledger, &mut request, step)?;
+                    }
+                    Ok(())
+                })?;
         }
         tokens
             .iter()
-            .try_for_each(|token| self.remove_token(&token.name))?;
+            .try_for_each(|token| self.remove(&token.name))?;
         Ok(withdrawn)
     }
 
-    pub fn remove_token(&self, name: &str) -> Result<()> {
-        self.execute("DELETE FROM approvers WHERE name = ?1", cells![name])
+    pub fn remove(&self, name: &str) -> Result<()> {
+        self.ledger
+            .execute("DELETE FROM approvers WHERE name = ?1", cells![name])
     }
 
-    /// Only the role that may decide may also manage tokens.
+    /// Fails unless the database role may decide requests. That role is the only one that may add tokens.
     pub fn may_decide(&self) -> Result<()> {
-        self.may_add_to("approvers")
+        self.ledger.may_add_to("approvers")
     }
 }

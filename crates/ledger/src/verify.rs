@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::chain::{Hasher, SOURCES, Source};
 use super::{Ledger, cells};
 
-/// How many places are named.
+/// How many breaks are named in a report.
 const MAX_BREAKS: usize = 20;
 
 /// Stands for all that a ledger held up to one link.
@@ -51,7 +51,7 @@ pub struct Verified {
     pub break_count: usize,
     /// How many entries `log.keep` has removed.
     pub removed: usize,
-    /// `None` if anything is broken.
+    /// There is no checkpoint if anything is broken.
     pub checkpoint: Option<Checkpoint>,
 }
 
@@ -95,107 +95,108 @@ impl Group {
     }
 }
 
-impl Ledger {
-    /// With an earlier checkpoint, also that nothing up to it was rewritten.
-    pub fn verify(&self, earlier: Option<&Checkpoint>) -> Result<Verified> {
-        while self.chain_old_rows()? {}
-        let mut verified = Verified::default();
-        for source in SOURCES {
-            self.verify_rows(source, &mut verified)?;
-        }
-        let checkpoint = self.verify_links(earlier, &mut verified)?;
-        verified.checkpoint = (verified.break_count == 0).then_some(checkpoint);
-        Ok(verified)
+/// Checks every row against the chain. Given an earlier checkpoint, it also checks that nothing up to there was
+/// rewritten.
+pub fn verify(ledger: &Ledger, earlier: Option<&Checkpoint>) -> Result<Verified> {
+    while ledger.chain().add_old_rows()? {}
+    let mut verified = Verified::default();
+    for source in SOURCES {
+        verify_rows(ledger, source, &mut verified)?;
     }
+    let checkpoint = verify_links(ledger, earlier, &mut verified)?;
+    verified.checkpoint = (verified.break_count == 0).then_some(checkpoint);
+    Ok(verified)
+}
 
-    /// One statement, so that a hook's commit is seen on both sides or on neither.
-    fn verify_rows(&self, source: &Source, verified: &mut Verified) -> Result<()> {
-        let Source { table, id, columns } = source;
-        let nulls = ", NULL".repeat(columns.split(',').count());
-        let sql = format!(
-            "SELECT row_id, link, position, digest{nulls} FROM digests WHERE source = ?1
-             UNION ALL SELECT {id}, NULL, NULL, NULL, {columns} FROM {table} ORDER BY 1, 2, 3"
-        );
-        let mut group = Group::default();
-        self.store.query(&sql, cells![table], &mut |cells| {
-            let id = cells[0].as_i64().unwrap_or(0);
-            if id != group.id {
-                std::mem::replace(
-                    &mut group,
-                    Group {
-                        id,
-                        ..Group::default()
-                    },
-                )
-                .compare(source, verified);
+/// Rows and digests are read in one statement, so that a hook's commit is seen on both sides or on neither.
+fn verify_rows(ledger: &Ledger, source: &Source, verified: &mut Verified) -> Result<()> {
+    let Source { table, id, columns } = source;
+    let nulls = ", NULL".repeat(columns.split(',').count());
+    let sql = format!(
+        "SELECT row_id, link, position, digest{nulls} FROM digests WHERE source = ?1
+         UNION ALL SELECT {id}, NULL, NULL, NULL, {columns} FROM {table} ORDER BY 1, 2, 3"
+    );
+    let mut group = Group::default();
+    ledger.store.query(&sql, cells![table], &mut |cells| {
+        let id = cells[0].as_i64().unwrap_or(0);
+        if id != group.id {
+            std::mem::replace(
+                &mut group,
+                Group {
+                    id,
+                    ..Group::default()
+                },
+            )
+            .compare(source, verified);
+        }
+        match cells[3].as_str() {
+            None => drop(group.found.insert(Hasher::of(&cells[4..]))),
+            Some("") => {
+                verified.removed += usize::from(*table == "log");
+                group.written.clear();
             }
-            match cells[3].as_str() {
-                None => drop(group.found.insert(Hasher::of(&cells[4..]))),
-                Some("") => {
-                    verified.removed += usize::from(*table == "log");
-                    group.written.clear();
-                }
-                Some(digest) => drop(group.written.insert(digest.into())),
-            }
-            Ok(())
-        })?;
-        group.compare(source, verified);
+            Some(digest) => drop(group.written.insert(digest.into())),
+        }
         Ok(())
-    }
+    })?;
+    group.compare(source, verified);
+    Ok(())
+}
 
-    fn verify_links(
-        &self,
-        earlier: Option<&Checkpoint>,
-        verified: &mut Verified,
-    ) -> Result<Checkpoint> {
-        let (last,): (i64,) = self
-            .row("SELECT COALESCE(MAX(id), 0) FROM chain", &[])?
-            .unwrap_or_default();
-        // A link with a lower id may not be committed yet.
-        self.store.wait_for_transactions()?;
-        let sql = "SELECT c.id, c.hash, COALESCE(p.hash, ''), d.source, d.row_id, d.digest
-                   FROM chain c LEFT JOIN chain p ON p.id = c.parent LEFT JOIN digests d ON d.link = c.id
-                   WHERE c.id <= ?1 ORDER BY c.id, d.position";
-        let (mut all, mut up_to_earlier) = (Hasher::default(), Hasher::default());
-        let mut close = |(first, hasher): (Vec<Value>, Hasher)| {
-            let hash = hasher.finish();
-            if first[1] != hash {
-                let table = first[3].as_str().unwrap_or("nothing");
-                verified.add_break(format!(
-                    "the chain is broken at link {}, near row {} of {table}",
-                    first[0], first[4]
-                ));
-            }
-            let link = [first[0].clone(), hash.into()];
-            all.add(&link);
-            if first[0].as_i64() <= earlier.map(|earlier| earlier.link) {
-                up_to_earlier.add(&link);
-            }
-        };
-        let mut current: Option<(Vec<Value>, Hasher)> = None;
-        self.store.query(sql, cells![last], &mut |cells| {
-            current
-                .take_if(|(first, _)| first[0] != cells[0])
-                .map(&mut close);
-            let (_, hasher) = current.get_or_insert_with(|| {
-                let mut hasher = Hasher::default();
-                hasher.add(&cells[2..3]);
-                (cells.clone(), hasher)
-            });
-            hasher.add(&cells[3..]);
-            Ok(())
-        })?;
-        current.map(close);
-        let sql = "SELECT link FROM digests d WHERE NOT EXISTS (SELECT 1 FROM chain WHERE id = d.link) LIMIT 1";
-        if let Some((link,)) = self.row::<(i64,)>(sql, &[])? {
-            verified.add_break(format!("link {link} of the chain was deleted"));
+fn verify_links(
+    ledger: &Ledger,
+    earlier: Option<&Checkpoint>,
+    verified: &mut Verified,
+) -> Result<Checkpoint> {
+    let (last,): (i64,) = ledger
+        .row("SELECT COALESCE(MAX(id), 0) FROM chain", &[])?
+        .unwrap_or_default();
+    // A link with a lower id may not be committed yet.
+    ledger.store.wait_for_transactions()?;
+    let sql = "SELECT c.id, c.hash, COALESCE(p.hash, ''), d.source, d.row_id, d.digest
+               FROM chain c LEFT JOIN chain p ON p.id = c.parent LEFT JOIN digests d ON d.link = c.id
+               WHERE c.id <= ?1 ORDER BY c.id, d.position";
+    let (mut all, mut up_to_earlier) = (Hasher::default(), Hasher::default());
+    let mut close = |(first, hasher): (Vec<Value>, Hasher)| {
+        let hash = hasher.finish();
+        if first[1] != hash {
+            let table = first[3].as_str().unwrap_or("nothing");
+            verified.add_break(format!(
+                "the chain is broken at link {}, near row {} of {table}",
+                first[0], first[4]
+            ));
         }
-        if let Some(earlier) = earlier.filter(|earlier| earlier.hash != up_to_earlier.finish()) {
-            verified.add_break(format!("what the checkpoint {earlier} stands for was rewritten or lost, or is another ledger's"));
+        let link = [first[0].clone(), hash.into()];
+        all.add(&link);
+        if first[0].as_i64() <= earlier.map(|earlier| earlier.link) {
+            up_to_earlier.add(&link);
         }
-        Ok(Checkpoint {
-            link: last,
-            hash: all.finish(),
-        })
+    };
+    let mut current: Option<(Vec<Value>, Hasher)> = None;
+    ledger.store.query(sql, cells![last], &mut |cells| {
+        current
+            .take_if(|(first, _)| first[0] != cells[0])
+            .map(&mut close);
+        let (_, hasher) = current.get_or_insert_with(|| {
+            let mut hasher = Hasher::default();
+            hasher.add(&cells[2..3]);
+            (cells.clone(), hasher)
+        });
+        hasher.add(&cells[3..]);
+        Ok(())
+    })?;
+    current.map(close);
+    let sql = "SELECT link FROM digests d WHERE NOT EXISTS (SELECT 1 FROM chain WHERE id = d.link) LIMIT 1";
+    if let Some((link,)) = ledger.row::<(i64,)>(sql, &[])? {
+        verified.add_break(format!("link {link} of the chain was deleted"));
     }
+    if let Some(earlier) = earlier.filter(|earlier| earlier.hash != up_to_earlier.finish()) {
+        verified.add_break(format!(
+            "what the checkpoint {earlier} stands for was rewritten or lost, or is another ledger's"
+        ));
+    }
+    Ok(Checkpoint {
+        link: last,
+        hash: all.finish(),
+    })
 }

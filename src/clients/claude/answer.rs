@@ -27,7 +27,7 @@ pub fn send(answer: &Answer, stage: Stage) -> u8 {
             2
         }
         Verdict::Ask if !is_delivered => 2,
-        // Also for a withheld result: with exit 2 the model would see the whole of it.
+        // A withheld result exits with 0 too, since with exit 2 the model would see the whole result.
         _ => 0,
     }
 }
@@ -73,7 +73,7 @@ fn to_json(
         _ if verdict.is_stop() && stage != Stage::BeforeCall => {
             json!({"decision": "block", "reason": reason})
         }
-        // That event takes no context.
+        // The event for a skill's command takes no context.
         _ if stage == Stage::SkillCommand => return None,
         Verdict::Ask => decision("ask"),
         _ if verdict.is_stop() => decision("deny"),

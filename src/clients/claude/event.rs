@@ -12,7 +12,7 @@ use super::{tasks, tools};
 
 /// The tags around what a task or a subagent reports. The client attaches nothing to these.
 const REPORTS: &[&str] = &["task-notification", "agent-message"];
-/// Those around what others send to the session.
+/// The tags around what other sessions and teammates send to this session.
 const RELAYED: &[&str] = &["teammate-message", "cross-session-message", "channel"];
 /// How the client's own words start, where it has stopped a call.
 const STOPS: &[&str] = &[
@@ -149,7 +149,7 @@ pub fn failure(error: String, is_interrupt: bool) -> Outcome<'static> {
     Outcome::Failure { error, was_stopped }
 }
 
-/// Without `attachments`, they are those that the text names.
+/// If `attachments` is `None`, the attached files are those that the text names.
 pub fn prompt(
     text: String,
     is_relayed: bool,

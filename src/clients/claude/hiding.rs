@@ -54,7 +54,7 @@ impl Sandbox {
         (self.0.iter().rfind(|(rule, _)| path.starts_with(rule))).is_some_and(|(_, shows)| !shows)
     }
 
-    /// As the client sets it up on Linux. `None` where that cannot be done.
+    /// Builds the sandbox as the client does on Linux. Returns `None` where bubblewrap does not work.
     fn command(&self, temporary: &Path) -> Option<Command> {
         let bwrap = || {
             let mut bwrap = Command::new("bwrap");
@@ -93,112 +93,109 @@ impl Sandbox {
     }
 }
 
-impl AllSettings {
-    /// Runs a failing command that prints a secret, after the `text` that the session would run first.
-    /// `folder` is the one that the filter must be able to read.
-    pub(super) fn try_filter(
-        &self,
-        text: &str,
-        root: &Path,
-        folder: &Path,
-        findings: &mut Findings,
-    ) {
-        let (sandbox, temporary) = (Sandbox::of(self, root), tempfile::tempdir());
-        if sandbox
-            .as_ref()
-            .is_some_and(|sandbox| sandbox.hides(folder))
-        {
-            let folder = folder.display();
-            let message = format!(
-                "The sandbox hides {folder}, which the output filter needs, so no command would run."
-            );
-            return findings.add(
-                Level::Error,
-                message,
-                format!("Add \"{folder}\" to sandbox.filesystem.allowRead."),
-            );
-        }
-        let sandboxed = sandbox
-            .zip(temporary.as_ref().ok())
-            .and_then(|(sandbox, folder)| sandbox.command(folder.path()));
-        let place = if sandboxed.is_some() {
-            " in the sandbox"
-        } else {
-            ""
-        };
-        let shell = variable("SHELL").filter(|shell| shell.ends_with("zsh"));
-        let shell = shell
-            .or(cfg!(windows).then(|| super::probe::shell().0))
-            .or(which::which("bash").ok())
-            .unwrap_or("/bin/bash".into());
-        let mut command = sandboxed.unwrap_or_else(|| Command::new(&shell));
-        command.args((!place.is_empty()).then_some(&shell));
-        let script = format!(
-            "{}\n: && eval 'echo \"${CANARY_NAME}\"; exit 3'",
-            text.trim_end()
+/// Runs a failing command that prints a secret, after the `text` that the session would run first.
+/// `folder` is the one that the filter must be able to read.
+pub fn try_filter(
+    settings: &AllSettings,
+    text: &str,
+    root: &Path,
+    folder: &Path,
+    findings: &mut Findings,
+) {
+    let (sandbox, temporary) = (Sandbox::of(settings, root), tempfile::tempdir());
+    if sandbox
+        .as_ref()
+        .is_some_and(|sandbox| sandbox.hides(folder))
+    {
+        let folder = folder.display();
+        let message = format!(
+            "The sandbox hides {folder}, which the output filter needs, so no command would run."
         );
-        command
-            .args(["-c", &script])
-            .env(CANARY_NAME, CANARY)
-            .current_dir(root);
-        let complaint = match probe::run(&mut command, "", Duration::from_secs(10)) {
-            Ok(output)
-                if output.status.code() == Some(3)
-                    && output.stdout == format!("[hidden: {CANARY_NAME}]\n").as_bytes() =>
-            {
-                return findings.ok(format!(
-                    "The output filter hid a secret in a failing command's output{place}."
-                ));
-            }
-            Ok(output) if output.stderr.is_empty() => "a secret came through".into(),
-            Ok(output) => text::one_line(String::from_utf8_lossy(&output.stderr).trim(), 400),
-            Err(cause) => cause.to_string(),
-        };
-        findings.add(
+        return findings.add(
             Level::Error,
-            format!("The output filter does not work{place}: {complaint}"),
-            probe::reinstall("hookgate init"),
+            message,
+            format!("Add \"{folder}\" to sandbox.filesystem.allowRead."),
         );
     }
+    let sandboxed = sandbox
+        .zip(temporary.as_ref().ok())
+        .and_then(|(sandbox, folder)| sandbox.command(folder.path()));
+    let place = if sandboxed.is_some() {
+        " in the sandbox"
+    } else {
+        ""
+    };
+    let shell = variable("SHELL").filter(|shell| shell.ends_with("zsh"));
+    let shell = shell
+        .or(cfg!(windows).then(|| super::probe::shell().0))
+        .or(which::which("bash").ok())
+        .unwrap_or("/bin/bash".into());
+    let mut command = sandboxed.unwrap_or_else(|| Command::new(&shell));
+    command.args((!place.is_empty()).then_some(&shell));
+    let script = format!(
+        "{}\n: && eval 'echo \"${CANARY_NAME}\"; exit 3'",
+        text.trim_end()
+    );
+    command
+        .args(["-c", &script])
+        .env(CANARY_NAME, CANARY)
+        .current_dir(root);
+    let complaint = match probe::run(&mut command, "", Duration::from_secs(10)) {
+        Ok(output)
+            if output.status.code() == Some(3)
+                && output.stdout == format!("[hidden: {CANARY_NAME}]\n").as_bytes() =>
+        {
+            return findings.ok(format!(
+                "The output filter hid a secret in a failing command's output{place}."
+            ));
+        }
+        Ok(output) if output.stderr.is_empty() => "a secret came through".into(),
+        Ok(output) => text::one_line(String::from_utf8_lossy(&output.stderr).trim(), 400),
+        Err(cause) => cause.to_string(),
+    };
+    findings.add(
+        Level::Error,
+        format!("The output filter does not work{place}: {complaint}"),
+        probe::reinstall("hookgate init"),
+    );
+}
 
-    /// Each hook gets the original result, and the client takes the replacement of the one that ends last.
-    pub(super) fn check_replacing_hooks(&self, root: &Path, findings: &mut Findings) {
-        let replaces = |text: &str| {
-            text.contains("updatedToolOutput") || text.contains("updatedMCPToolOutput")
-        };
-        let is_replacing_script = |word: &str| {
-            let word = word
-                .replace("${CLAUDE_PROJECT_DIR}", ".")
-                .replace("$CLAUDE_PROJECT_DIR", ".");
-            let file = pathname::absolute(&word.replace("$HOME", "~"), root);
-            file.metadata()
-                .is_ok_and(|found| found.is_file() && found.len() <= MAX_SCRIPT_BYTES)
-                && std::fs::read_to_string(file).is_ok_and(|script| replaces(&script))
-        };
-        for (path, file) in self.with_hooks() {
-            let groups = items(&file.value()["hooks"]["PostToolUse"]).iter();
-            for (group, hook) in groups
-                .flat_map(|group| items(&group["hooks"]).iter().map(move |hook| (group, hook)))
+/// Each hook gets the original result, and the client takes the replacement of the one that ends last.
+pub fn check_replacing_hooks(settings: &AllSettings, root: &Path, findings: &mut Findings) {
+    let replaces =
+        |text: &str| text.contains("updatedToolOutput") || text.contains("updatedMCPToolOutput");
+    let is_replacing_script = |word: &str| {
+        let word = word
+            .replace("${CLAUDE_PROJECT_DIR}", ".")
+            .replace("$CLAUDE_PROJECT_DIR", ".");
+        let file = pathname::absolute(&word.replace("$HOME", "~"), root);
+        file.metadata()
+            .is_ok_and(|found| found.is_file() && found.len() <= MAX_SCRIPT_BYTES)
+            && std::fs::read_to_string(file).is_ok_and(|script| replaces(&script))
+    };
+    for (path, file) in settings.with_hooks() {
+        let groups = items(&file.value()["hooks"]["PostToolUse"]).iter();
+        for (group, hook) in
+            groups.flat_map(|group| items(&group["hooks"]).iter().map(move |hook| (group, hook)))
+        {
+            let arguments = items(&hook["args"]).iter().filter_map(|word| word.as_str());
+            let line = arguments.fold(
+                hook["command"]
+                    .as_str()
+                    .unwrap_or("")
+                    .replace(['"', '\''], ""),
+                |line, word| line + " " + word,
+            );
+            if job(hook).is_none()
+                && (replaces(&line) || line.split_whitespace().any(is_replacing_script))
             {
-                let arguments = items(&hook["args"]).iter().filter_map(|word| word.as_str());
-                let line = arguments.fold(
-                    hook["command"]
-                        .as_str()
-                        .unwrap_or("")
-                        .replace(['"', '\''], ""),
-                    |line, word| line + " " + word,
+                let name = text::brief(&line);
+                findings.add(
+                    // A command's output has been through the filter by then.
+                    Level::error_if(group["matcher"] != "Bash"),
+                    format!("The hook `{name}` in {} also replaces results, and can bring back the secrets that hookgate has hidden in them.", path.strip_prefix(root).unwrap_or(path).display()),
+                    "Remove it, or limit its matcher to Bash.",
                 );
-                if job(hook).is_none()
-                    && (replaces(&line) || line.split_whitespace().any(is_replacing_script))
-                {
-                    let name = text::brief(&line);
-                    findings.add(
-                        // A command's output has been through the filter by then.
-                        Level::error_if(group["matcher"] != "Bash"),
-                        format!("The hook `{name}` in {} also replaces results, and can bring back the secrets that hookgate has hidden in them.", path.strip_prefix(root).unwrap_or(path).display()),
-                        "Remove it, or limit its matcher to Bash.",
-                    );
-                }
             }
         }
     }

@@ -1,11 +1,11 @@
 //! Our hooks in a settings file.
 
 use anyhow::Result;
-use hookgate_core::text::{among, quote, without_bom};
+use hookgate_core::text::quote;
 use hookgate_host::project::LAUNCHER;
 use serde_json::{Value, json};
 
-use crate::clients::json_text::{JsonText, items};
+use crate::clients::json_text::{self, JsonText};
 use crate::clients::{HookCommand, hook_lists};
 
 /// The hook on every event, in both sh and PowerShell: the part between `<#` and `#>` is a comment to PowerShell, and the
@@ -13,7 +13,7 @@ use crate::clients::{HookCommand, hook_lists};
 /// Each shell reads the project's launcher, and else the user's stand-in for it. It has no `args`,
 /// because the clients that borrow these settings drop those.
 pub const LINE: &str = r##"set hook "${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate" -D "\"<#";command . "$2";command . ~/.hookgate/hook;hookgate hook #>;."$hook.ps1";. ~/.hookgate/hook.ps1"##;
-/// How the scripts start that `init` replaces. Their job comes next.
+/// How the old scripts start, which `init` replaces. The script's job comes after these words.
 const SCRIPT_START: &str =
     r#"HOOKGATE_LAUNCHER="$CLAUDE_PROJECT_DIR/.claude/hooks/hookgate"; set -- "#;
 pub const LAUNCHER_PATH: &str = "${CLAUDE_PROJECT_DIR}/.claude/hooks/hookgate";
@@ -74,13 +74,13 @@ pub fn template(command: &HookCommand) -> String {
 
 /// Adds the hooks of `wanted`, a settings file of our own, in place of any others of ours.
 pub fn wire(settings: &str, wanted: &str) -> Result<String> {
-    if without_bom(settings).trim().is_empty() {
+    if json_text::is_blank(settings) {
         return Ok(wanted.to_owned());
     }
     hook_lists::wire(JsonText::parse(settings)?, wanted, is_ours)
 }
 
-fn is_ours(hook: &Value) -> bool {
+pub fn is_ours(hook: &Value) -> bool {
     job(hook).is_some()
 }
 
@@ -91,7 +91,7 @@ fn script(hook: &Value) -> Option<&str> {
     own.or_else(|| command.strip_prefix(SCRIPT_START)?.split([';', ' ']).next())
 }
 
-/// The launcher or binary that a hook names. For a line of someone else's, all of that.
+/// The launcher or binary that a hook names. A hook of someone else's gives its whole command.
 pub fn program(hook: &Value) -> &str {
     let own = hook["command"].as_str().unwrap_or("");
     script(hook).map_or(own, |_| LAUNCHER_PATH)
@@ -121,72 +121,8 @@ pub fn job(hook: &Value) -> Option<&str> {
 
 /// Takes our hooks out, with the lists that they leave empty.
 pub fn unwire(settings: &str) -> Result<String> {
-    if without_bom(settings).trim().is_empty() {
+    if json_text::is_blank(settings) {
         return Ok(settings.to_owned());
     }
     hook_lists::unwire(JsonText::parse(settings)?, is_ours)
-}
-
-/// A warning for each hook of someone else's that formats edited files as one of these formatters would.
-pub fn other_format_hooks(settings: &str, formatters: &[String]) -> Vec<String> {
-    let settings: Value = serde_json::from_str(without_bom(settings)).unwrap_or_default();
-    let sees_edits = |group: &&Value| {
-        let matcher = group["matcher"].as_str().unwrap_or("");
-        super::doctor::matches(matcher, "Edit") || super::doctor::matches(matcher, "Write")
-    };
-    let hooks = items(&settings["hooks"]["PostToolUse"])
-        .iter()
-        .filter(sees_edits)
-        .flat_map(|group| items(&group["hooks"]))
-        .filter(|hook| !is_ours(hook));
-    let lines = hooks.map(|hook| {
-        [&hook["command"]]
-            .into_iter()
-            .chain(items(&hook["args"]))
-            .filter_map(Value::as_str)
-            .collect::<Vec<_>>()
-            .join(" ")
-    });
-    let warning = |line: String| {
-        format!(
-            "another hook already formats edits, so that would run twice. Remove it: {}",
-            hookgate_core::text::one_line(&line, 100)
-        )
-    };
-    lines
-        .filter(|line| runs_formatter(line, formatters))
-        .map(warning)
-        .collect()
-}
-
-/// Whether a line rewrites files with one of these. A script that is only called `format` may use any.
-fn runs_formatter(line: &str, formatters: &[String]) -> bool {
-    line.split(['|', ';', '&']).any(|command| {
-        let words: Vec<&str> = command
-            .split_whitespace()
-            .filter_map(|word| word.trim_matches(['"', '\'']).rsplit('/').next())
-            .collect();
-        let has = |list: &str| words.iter().any(|word| among(list, word));
-        let is_script = |word: &&str| {
-            let mut parts = word.split(['-', '_', '.', ':']);
-            !word.starts_with('-')
-                && !word.contains("check")
-                && parts.any(|part| among("format fmt autoformat", part))
-        };
-        let rewrites = |name: &str| match name {
-            "prettier" | "biome" | "gofmt" | "shfmt" | "clang-format" => has("--write -w -i --fix"),
-            "ruff" | "dprint" | "taplo" | "tofu" => has("format fmt"),
-            _ => true,
-        };
-        let names_tool = has(
-            "ruff biome dprint taplo clang-format mix dart deno terraform tofu dotnet cargo go zig",
-        );
-        let runs = |name: &String| {
-            (has(name) && rewrites(name))
-                || (name == "rustfmt" && has("cargo") && has("fmt"))
-                || (name == "gofmt" && has("go") && has("fmt"))
-                || (!names_tool && words.iter().any(is_script))
-        };
-        !has("echo printf --check --diff") && formatters.iter().any(runs)
-    })
 }

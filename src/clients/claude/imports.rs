@@ -44,7 +44,7 @@ pub fn all(root: &Path) -> Result<Vec<FileCall>> {
     Ok(calls)
 }
 
-/// Those above the root load at the start, and those below it once Claude works there.
+/// Instruction files above the root load at the start, and those below the root load once Claude works there.
 fn instruction_files(root: &Path) -> impl Iterator<Item = PathBuf> {
     let below = ignore::WalkBuilder::new(root)
         .require_git(false)

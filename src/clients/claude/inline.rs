@@ -16,7 +16,7 @@ const VARIABLES: [(&str, &str); 3] = [
     ("CLAUDE_CODE_SESSIONEND_HOOKS_TIMEOUT_MS", "10000"),
 ];
 
-/// `own` is the application's settings, or empty. They get all that makes the gate hold when it hands them over.
+/// Adds all that makes the gate hold to `own`, which is the application's settings, or empty.
 pub fn settings(own: &str, wiring: &InlineWiring) -> Result<Value> {
     refuse_if_overruled(&AllSettings::managed())?;
     SettingsFile::parse(own).content.map_err(|cause| {
@@ -58,7 +58,8 @@ fn refuse_if_overruled(managed: &AllSettings) -> Result<()> {
     let lock = managed
         .hooks_lock()
         .map(|(file, key)| (file, format!("sets {key}")));
-    if let Some((file, how)) = lock.or_else(|| managed.off_switches().into_iter().next()) {
+    if let Some((file, how)) = lock.or_else(|| weakening::off_switches(managed).into_iter().next())
+    {
         bail!(
             "the gate would not run, because {} {how}. Ask its owner to allow these hooks, or to wire hookgate there.",
             file.display()

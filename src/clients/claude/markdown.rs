@@ -15,8 +15,9 @@ pub struct Markdown {
 
 impl Markdown {
     pub fn read(file: PathBuf) -> Option<Self> {
-        // A pipe would never end.
+        // Only a regular file is read, since a pipe would never end.
         let bytes = fs::read(Some(&file).filter(|file| file.is_file())?).ok()?;
+        // With `read_text`, a UTF-16 mark before UTF-8 text would hide the file's commands and imports.
         let text = without_bom(&String::from_utf8_lossy(&bytes)).replace("\r\n", "\n");
         Some(Self { file, text })
     }

@@ -4,11 +4,13 @@ mod answer;
 mod doctor;
 pub mod event;
 mod filter;
+mod format_hooks;
 mod hiding;
 mod hooks;
 mod imports;
 mod inline;
 mod markdown;
+mod matcher;
 mod mentions;
 mod permissions;
 mod probe;
@@ -39,7 +41,7 @@ pub use scopes::{LOCAL_SETTINGS, has_line, is_wired_by_organisation, own_launche
 pub use transcript::with_subagents;
 
 use self::scopes::{SETTINGS, SettingsFile};
-use super::json_text::Entry;
+use super::json_text::ListItem;
 use super::{Abilities, Ban, Client, FileCall, Findings, HookCommand, Needs, text_after};
 
 const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
@@ -66,7 +68,7 @@ impl Client for ClaudeCode {
         Ok(vec![event::parse(json.into())?])
     }
 
-    /// The client writes both names before any tool's input.
+    /// The client writes the event's name and the tool's name before any tool's input.
     fn peek(&self, json: &str) -> (Stage, Option<ToolId>) {
         let stage = text_after(json, "hook_event_name").map_or(Stage::BeforeCall, event::stage);
         let tool = text_after(json, "tool_name")
@@ -170,13 +172,13 @@ impl Client for ClaudeCode {
         let dropped = SettingsFile::parse(wired).content.err().map(|cause| {
             format!("the gate is off: Claude Code drops these settings, because {cause}. Correct that value.")
         });
-        hooks::other_format_hooks(wired, formatters)
+        format_hooks::warnings(wired, formatters)
             .into_iter()
             .chain(dropped)
             .collect()
     }
 
-    fn native_entries(&self, ban: &Ban) -> Option<Vec<Entry>> {
+    fn native_entries(&self, ban: &Ban) -> Option<Vec<ListItem>> {
         permissions::entries(ban)
     }
 

@@ -3,11 +3,11 @@
 use hookgate_core::{Access, ToolId, tool};
 
 use crate::clients::Ban;
-use crate::clients::json_text::Entry;
+use crate::clients::json_text::ListItem;
 
 const DENY: &str = "permissions.deny";
 
-pub fn entries(ban: &Ban) -> Option<Vec<Entry>> {
+pub fn entries(ban: &Ban) -> Option<Vec<ListItem>> {
     match *ban {
         Ban::Tool(tool) => {
             let name = tool.server.as_ref().map_or(tool.name.clone(), |server| {

@@ -16,7 +16,7 @@ use crate::clients::{Findings, Level, PROBE_SESSION, probe};
 /// The oldest client in which `onFailure` was seen to work. Version 2.1.197 ignores it.
 const CLIENT_WITH_ON_FAILURE: &str = "2.1.358";
 
-/// Its file, name and value.
+/// A variable's settings file, name and value.
 type Variable<'a> = (&'a Path, &'a str, String);
 
 struct Probe<'a> {

@@ -20,7 +20,7 @@ pub struct Recording<R> {
     root: String,
     /// What the recording calls the root, once that is known.
     pub recorded_root: Option<String>,
-    /// Passes over all but calls and prompts, which is all that paths can stop.
+    /// If set, only calls and prompts are read, since a path rule can stop nothing else.
     pub only_requests: bool,
     /// In a transcript, a line that cannot be read is skipped.
     pub first_damaged_line: Option<usize>,
@@ -109,11 +109,9 @@ impl<R: BufRead> Recording<R> {
                 (bytes, first) = (Vec::new(), self.lines_read + 1);
                 continue;
             }
-            let json = std::str::from_utf8(&bytes).ok();
-            let json =
-                text::without_bom(json.with_context(|| {
-                    format!("line {first} is not UTF-8 text. Save it as UTF-8.")
-                })?);
+            let decoded = text::decode_strictly(&bytes)
+                .with_context(|| format!("line {first} is not UTF-8 text. Save it as UTF-8."))?;
+            let json = &*decoded;
             if self.only_requests
                 && serde_json::from_str(json)
                     .is_ok_and(|Named { hook_event_name }| !is_request(hook_event_name))

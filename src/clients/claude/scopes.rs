@@ -4,12 +4,11 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hookgate_core::text::without_bom;
 use hookgate_host::{git, variable};
 use serde_json::Value;
 
 use super::hooks::{LINE, job};
-use crate::clients::json_text::items;
+use crate::clients::json_text::{self, items};
 
 pub const SETTINGS: &str = ".claude/settings.json";
 pub const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
@@ -70,6 +69,7 @@ pub struct SettingsFile {
 }
 
 impl SettingsFile {
+    /// `read_text` would accept UTF-16, and so find a gate in a file that is meant to count as dropped.
     pub fn read(path: PathBuf) -> Self {
         Self::parse(&String::from_utf8_lossy(
             &fs::read(&path).unwrap_or_default(),
@@ -77,12 +77,8 @@ impl SettingsFile {
     }
 
     pub(super) fn parse(text: &str) -> Self {
-        let content = match without_bom(text).trim() {
-            "" => Ok(Value::Null),
-            json => {
-                serde_json::from_str(json).map_err(|error| format!("it is not valid JSON: {error}"))
-            }
-        };
+        let content = json_text::value_or_null(text)
+            .map_err(|error| format!("it is not valid JSON: {error}"));
         Self {
             content: content
                 .and_then(|value| super::validity::fault(&value).map_or(Ok(value), Err)),
@@ -111,7 +107,7 @@ impl SettingsFile {
 /// Every file that the client reads, strongest first.
 pub struct AllSettings {
     pub files: Vec<(PathBuf, SettingsFile)>,
-    /// How many of them are the organisation's.
+    /// How many of the files are the organisation's.
     managed: usize,
 }
 
@@ -126,7 +122,7 @@ impl AllSettings {
         Self::from(managed_folders(), own.chain(user_settings()))
     }
 
-    /// The organisation's alone.
+    /// Reads only the organisation's files.
     pub fn managed() -> Self {
         Self::from(managed_folders(), std::iter::empty())
     }
@@ -202,7 +198,7 @@ fn strongest<'a>(files: &'a [(PathBuf, SettingsFile)], key: &str) -> Option<(&'a
         .find_map(|(path, file)| Some((path.as_path(), file.value().get(key)?)))
 }
 
-/// Strongest first: a later name overrides an earlier one, and each of them the main file.
+/// The managed files, strongest first. A later name overrides an earlier one, and each overrides the main file.
 fn managed_files(folder: &Path) -> Vec<PathBuf> {
     let is_loaded = |name: &str| name.ends_with(".json") && !name.starts_with('.');
     let mut files: Vec<PathBuf> = fs::read_dir(folder.join("managed-settings.d"))

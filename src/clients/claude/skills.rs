@@ -23,7 +23,7 @@ const PLACEHOLDER: &str = r"\$(?:ARGUMENTS\[(\d+)\]|(\d+)\b|(\w+)|\{(CLAUDE_\w+)
 struct Skill {
     page: Markdown,
     name: String,
-    /// Its name and folder.
+    /// The name and folder of the plugin that brings the skill.
     plugin: Option<(String, PathBuf)>,
 }
 
@@ -61,7 +61,7 @@ pub fn of_event(event: &Event, session_folder: &Path) -> Result<Vec<FileCall>> {
         skills.retain(|skill| skill.plugin.is_none());
     }
     let mut calls = attachments(&skills, &usage)?;
-    // Each keeps its id when the event is delivered twice, and so counts once.
+    // Each call keeps its id when the event is delivered twice, and so counts once.
     let id = ["tool_use_id", "prompt_id"]
         .iter()
         .find_map(|key| event.fields.text(key));

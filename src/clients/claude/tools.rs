@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use hookgate_core::{Action, Call, Fields, Shell, ToolId};
 use serde_json::json;
 
-/// Twice what the API allows. A name's readings grow with the square of its length.
+/// The limit is twice what the API allows. A name's readings grow with the square of its length.
 pub const MAX_NAME_BYTES: usize = 256;
 
 /// The call of a tool with this full name. `input` is JSON text.
@@ -61,7 +61,7 @@ fn action(tool: &ToolId, input: &Fields) -> Action {
             .text("command")
             .map_or(Action::Other, |command| Action::Run(Shell::Posix, command)),
         "Grep" => search(input),
-        // These list names, or move the session.
+        // These tools only list names, or move the session.
         "Glob" | "ReadMcpResourceDirTool" | "EnterWorktree" | "ExitWorktree" | "ExitPlanMode" => {
             Action::Other
         }

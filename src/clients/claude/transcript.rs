@@ -14,7 +14,8 @@ const TAIL_BYTES: u64 = 16 << 20;
 /// A call whose result never comes is given up on once this many are waiting.
 const MAX_WAITING: usize = 256;
 
-/// A turn lists all its calls before any result, but the client runs them one at a time. So each waits for its own.
+/// A turn lists all its calls before any result, but the client runs them one at a time. So each call waits for its own
+/// result.
 #[derive(Default)]
 pub struct Transcript {
     waiting: VecDeque<(usize, Value)>,
@@ -92,7 +93,7 @@ impl Transcript {
                     details.clone().filter(|_| !is_mcp).unwrap_or(content),
                 );
             } else if error.starts_with("PreToolUse:") {
-                // A hook denied it then, so it has no ending.
+                // A hook denied the call at the time, so the call has no ending.
                 continue;
             } else {
                 (ending["hook_event_name"], ending["error"]) =
@@ -130,7 +131,8 @@ pub fn with_subagents(files: &[PathBuf]) -> Vec<Vec<&Path>> {
         .collect()
 }
 
-/// One to a line, with those of the subagents. `None` if the transcript has no call from that time on.
+/// The commands and edited paths since a time, one to a line, with those of the subagents. Returns `None` if the
+/// transcript has no call from that time on.
 pub fn commands_and_edits(transcript: &Path, since: Time) -> Option<String> {
     let is_recent = |file: &PathBuf| {
         let found = file.metadata().ok().filter(|found| found.is_file());
@@ -145,7 +147,7 @@ pub fn commands_and_edits(transcript: &Path, since: Time) -> Option<String> {
         ))
         .ok()?;
         file.read_to_end(&mut bytes).ok()?;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
+        Some(text::decode(&bytes).into_owned())
     };
     let subagents =
         store::entries(&transcript.with_extension("").join("subagents")).map(|entry| entry.path());

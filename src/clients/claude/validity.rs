@@ -1,7 +1,7 @@
 //! The values for which Claude Code drops a whole settings file, and says nothing. tests/client holds this
 //! against the real client.
 
-use hookgate_core::text::{self, among};
+use hookgate_core::text;
 use serde_json::Value;
 
 use crate::clients::json_text::items;
@@ -16,79 +16,55 @@ enum Wanted {
     Count,
     List,
     Texts,
-    OneOf(&'static str),
+    OneOf(&'static [&'static str]),
 }
 use Wanted::{Count, Flag, List, Number, Object, OneOf, Positive, Text, Texts};
 
-/// Keys with what each must hold. `!` marks one that its owner must have.
-type Shape = &'static [(&'static str, Wanted)];
+/// Groups of keys, each with what its keys must hold. `!` marks a key that must be present if its parent object is.
+type Shape = &'static [(&'static [&'static str], Wanted)];
 
+#[rustfmt::skip]
 const SETTINGS: Shape = &[
-    (
-        "hooks permissions env sandbox enabledPlugins statusLine fileSuggestion",
-        Object,
-    ),
-    (
-        "disableAllHooks enableAllProjectMcpServers includeCoAuthoredBy alwaysThinkingEnabled",
-        Flag,
-    ),
-    (
-        "respectGitignore spinnerTipsEnabled autoMemoryEnabled",
-        Flag,
-    ),
-    (
-        "sandbox.enabled sandbox.autoAllowBashIfSandboxed sandbox.allowUnsandboxedCommands",
-        Flag,
-    ),
-    (
-        "model outputStyle apiKeyHelper language plansDirectory agent attribution.commit attribution.pr",
-        Text,
-    ),
-    ("statusLine.type! fileSuggestion.type!", OneOf("command")),
-    ("statusLine.command! fileSuggestion.command!", Text),
-    ("statusLine.padding", Number),
-    ("cleanupPeriodDays", Count),
-    (
-        "permissions.allow permissions.deny permissions.ask hooks.PreToolUse",
-        List,
-    ),
-    (
-        "enabledMcpjsonServers disabledMcpjsonServers companyAnnouncements availableModels",
-        Texts,
-    ),
-    (
-        "permissions.additionalDirectories sandbox.excludedCommands sandbox.network.allowedDomains",
-        Texts,
-    ),
-    (
-        "sandbox.filesystem.denyRead sandbox.filesystem.denyWrite sandbox.filesystem.allowWrite",
-        Texts,
-    ),
-    (
-        "permissions.defaultMode",
-        OneOf("default manual acceptEdits plan auto dontAsk bypassPermissions"),
-    ),
-    ("permissions.disableBypassPermissionsMode", OneOf("disable")),
+    (&["hooks", "permissions", "env", "sandbox", "enabledPlugins", "statusLine", "fileSuggestion"], Object),
+    (&["disableAllHooks", "enableAllProjectMcpServers", "includeCoAuthoredBy", "alwaysThinkingEnabled"], Flag),
+    (&["respectGitignore", "spinnerTipsEnabled", "autoMemoryEnabled"], Flag),
+    (&["sandbox.enabled", "sandbox.autoAllowBashIfSandboxed", "sandbox.allowUnsandboxedCommands"], Flag),
+    (&["model", "outputStyle", "apiKeyHelper", "language", "plansDirectory", "agent"], Text),
+    (&["attribution.commit", "attribution.pr"], Text),
+    (&["statusLine.type!", "fileSuggestion.type!"], OneOf(&["command"])),
+    (&["statusLine.command!", "fileSuggestion.command!"], Text),
+    (&["statusLine.padding"], Number),
+    (&["cleanupPeriodDays"], Count),
+    (&["permissions.allow", "permissions.deny", "permissions.ask", "hooks.PreToolUse"], List),
+    (&["enabledMcpjsonServers", "disabledMcpjsonServers", "companyAnnouncements", "availableModels"], Texts),
+    (&["permissions.additionalDirectories", "sandbox.excludedCommands", "sandbox.network.allowedDomains"], Texts),
+    (&["sandbox.filesystem.denyRead", "sandbox.filesystem.denyWrite", "sandbox.filesystem.allowWrite"], Texts),
+    (&["permissions.defaultMode"],
+        OneOf(&["default", "manual", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"])),
+    (&["permissions.disableBypassPermissionsMode"], OneOf(&["disable"])),
 ];
 /// On other events, the client passes over a bad hook.
 const STRICT_EVENTS: [&str; 2] = ["PreToolUse", "PermissionRequest"];
-const GROUP: Shape = &[("matcher", Text), ("hooks!", List)];
+const GROUP: Shape = &[(&["matcher"], Text), (&["hooks!"], List)];
 const HOOK: Shape = &[
-    ("type!", OneOf("command prompt agent http mcp_tool")),
-    ("timeout", Positive),
-    ("statusMessage if", Text),
-    ("once", Flag),
+    (
+        &["type!"],
+        OneOf(&["command", "prompt", "agent", "http", "mcp_tool"]),
+    ),
+    (&["timeout"], Positive),
+    (&["statusMessage", "if"], Text),
+    (&["once"], Flag),
 ];
 const COMMAND: Shape = &[
-    ("command!", Text),
-    ("args", Texts),
-    ("async", Flag),
-    ("shell", OneOf("bash powershell")),
-    ("onFailure", OneOf("block continue")),
+    (&["command!"], Text),
+    (&["args"], Texts),
+    (&["async"], Flag),
+    (&["shell"], OneOf(&["bash", "powershell"])),
+    (&["onFailure"], OneOf(&["block", "continue"])),
 ];
 
 impl Wanted {
-    /// What belongs in the value's place, unless it is that.
+    /// Says what belongs in the value's place, or `None` if the value fits.
     fn lack(self, value: &Value) -> Option<String> {
         let (fits, name) = match self {
             Object => (value.is_object(), "a JSON object"),
@@ -110,8 +86,8 @@ impl Wanted {
                 "a list of strings",
             ),
             OneOf(words) => {
-                let fits = value.as_str().is_some_and(|word| among(words, word));
-                return (!fits).then(|| format!("\"{}\"", words.replace(' ', "\" or \"")));
+                let fits = value.as_str().is_some_and(|word| words.contains(&word));
+                return (!fits).then(|| format!("\"{}\"", words.join("\" or \"")));
             }
         };
         (!fits).then(|| name.into())
@@ -128,7 +104,7 @@ impl Wanted {
 fn misfit(value: &Value, shape: Shape, place: &str) -> Option<String> {
     let mut keys = shape
         .iter()
-        .flat_map(|(keys, wanted)| keys.split(' ').map(move |key| (key, wanted)));
+        .flat_map(|(keys, wanted)| keys.iter().map(move |key| (*key, wanted)));
     keys.find_map(|(key, wanted)| {
         let name = key.trim_end_matches('!');
         let (owner, last) = name.rsplit_once('.').unwrap_or(("", name));
@@ -154,8 +130,8 @@ fn in_each(
 pub fn hook_fault(hook: &Value, place: &str) -> Option<String> {
     let of_its_type: Shape = match hook["type"].as_str() {
         Some("command") => COMMAND,
-        Some("prompt" | "agent") => &[("prompt!", Text)],
-        Some("http") => &[("url!", Text)],
+        Some("prompt" | "agent") => &[(&["prompt!"], Text)],
+        Some("http") => &[(&["url!"], Text)],
         _ => &[],
     };
     misfit(hook, HOOK, place).or_else(|| misfit(hook, of_its_type, place))

@@ -63,7 +63,7 @@ fn hooks(lines: &Lines) -> String {
         let mut hook = json!({"type": "command", "command": line, "timeout": seconds});
         match stage {
             Stage::BeforeCall => hook["onFailure"] = "block".into(),
-            // The most that it allows there.
+            // Codex allows no longer timeout at a session's end.
             Stage::End => hook["timeout"] = 3.into(),
             _ => {}
         }
@@ -81,7 +81,7 @@ fn command_event(command: &str, root: &Path) -> Value {
 
 fn events(event: &Value, stage: Stage) -> Result<Vec<Event<'static>>> {
     let mut envelope = Envelope::of(event);
-    // `@` only completes a path there.
+    // In Codex, `@` only completes a path and attaches nothing.
     envelope.attachments = Some(Vec::new());
     Ok(match stage {
         Stage::BeforeCall => envelope.calls(tools(event)?, None)?,
@@ -92,7 +92,7 @@ fn events(event: &Value, stage: Stage) -> Result<Vec<Event<'static>>> {
     })
 }
 
-/// A key that it does not know voids the whole answer.
+/// A key that Codex does not know voids the whole answer.
 fn reply(reply: &Reply, stage: Stage) -> Option<Value> {
     let name = PROFILE.event_name(stage).unwrap_or("PostToolUse");
     reply.with_notice(match reply {

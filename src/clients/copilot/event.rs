@@ -66,7 +66,7 @@ fn ending(event: &Value) -> Ending {
     }
 }
 
-/// The last line is the client's own.
+/// The last line of a command's report is written by Copilot, not by the command.
 fn exit(report: &str) -> Ending {
     let (output, last) = report.rsplit_once('\n').unwrap_or(("", report));
     let code = || {

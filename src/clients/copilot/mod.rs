@@ -78,7 +78,7 @@ fn command_event(command: &str, root: &Path) -> Value {
     })
 }
 
-/// With `hookSpecificOutput`, it would hide the reason.
+/// A reply with `hookSpecificOutput` would make Copilot hide the reason.
 fn reply(reply: &Reply, _: Stage) -> Option<Value> {
     let decision =
         |word, reason| json!({"permissionDecision": word, "permissionDecisionReason": reason});

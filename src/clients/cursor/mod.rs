@@ -11,7 +11,8 @@ use super::json_text::items;
 use super::profile::events::{Envelope, text};
 use super::profile::{Ending, Lines, Profile, Reply, Tool, listed_hooks};
 
-/// As a server that is connected under an id, it is chosen by its tools' names, and trusted with no fact of another's.
+/// An unnamed server is treated like one that is connected under an id. Rules choose it by its tools' names, and it is
+/// trusted with no fact of another server's.
 const UNNAMED_SERVER: &str = "00000000-0000-0000-0000-000000000000";
 
 pub const PROFILE: Profile = Profile {
@@ -94,7 +95,7 @@ fn events(event: &Value, stage: Stage) -> Result<Vec<Event<'static>>> {
     let ending = match stage {
         Stage::BeforeCall => None,
         Stage::AfterSuccess => Some(ending(event)),
-        // It reports a call that was denied too, and that one has not run.
+        // Cursor also reports a denied call as a failure, though that call has not run.
         Stage::AfterFailure if event["failure_type"] == "permission_denied" => {
             return Ok(Vec::new());
         }

@@ -71,7 +71,7 @@ fn other_spelling(event: &Value) -> Option<Value> {
 
 fn tool(event: &Value) -> Tool {
     let (mut input, mcp) = (event["tool_input"].clone(), &event["mcp_context"]);
-    // It only orders the calls of one turn.
+    // This field only orders the calls of one turn.
     input
         .as_object_mut()
         .and_then(|input| input.shift_remove("wait_for_previous"));

@@ -14,7 +14,7 @@ use super::profile::{Lines, Profile, Reply, grouped_hooks};
 pub const PROFILE: Profile = Profile {
     name: "Gemini CLI",
     id: "gemini",
-    // It can ask, but a headless run then hangs.
+    // Gemini CLI can ask the user, but a headless run then hangs.
     abilities: Abilities {
         asks: false,
         warns_model: false,
@@ -66,8 +66,8 @@ fn user_folder() -> Option<PathBuf> {
     )
 }
 
-/// It runs the call after a hook that is killed or exits with 1, and blocks a prompt for one that is missing. It
-/// shows any exit but 0 as a broken hook, so a denial is passed on with that.
+/// Gemini CLI runs the call after a hook that is killed or exits with 1, and blocks a prompt if a hook is missing. It
+/// shows any exit but 0 as a broken hook, so a denial is passed on with exit 0.
 fn hooks(lines: &Lines) -> String {
     let hook = |stage, line: &str, seconds: u32| {
         let command = match stage {

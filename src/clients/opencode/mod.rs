@@ -30,7 +30,7 @@ pub const PROFILE: Profile = Profile {
             ("tool.execute.before", Stage::BeforeCall),
             ("tool.execute.after", Stage::AfterSuccess),
             ("chat.message", Stage::Prompt),
-            // Its type tells whether it is a stop, a start or a failure.
+            // The event's type tells whether it is a stop, a start or a failure.
             ("event", Stage::Stop),
         ],
     ),

@@ -10,7 +10,7 @@ use crate::clients::json_text::items;
 
 /// One call, as a policy knows it.
 pub struct Tool {
-    /// Each full name that it may have, the likeliest first.
+    /// Each full name that the tool may have, the likeliest first.
     names: Vec<String>,
     input: Value,
 }
@@ -23,7 +23,7 @@ impl Tool {
         }
     }
 
-    /// With each of these fields under its other name.
+    /// Builds a call in which each of these input fields is renamed.
     pub fn renamed(name: &str, input: &Value, fields: &[(&str, &str)]) -> Self {
         let mut input = input.clone();
         if let Some(input) = input.as_object_mut() {
@@ -73,7 +73,7 @@ impl Tool {
     }
 }
 
-/// More than a name of the length that models take can have.
+/// No name that a model accepts is long enough to have this many splits.
 const MAX_SPLITS: usize = 64;
 
 fn full_name(server: &str, name: &str) -> String {
@@ -88,16 +88,16 @@ pub enum Ending {
     /// A command's output, and its exit code.
     Exit(String, i64),
     Failure(String),
-    /// It was interrupted or refused.
+    /// The call was interrupted or refused.
     Stopped(String),
-    /// The client does not say how, or has cut the result off.
+    /// The client does not say how the call ended, or has cut the result off.
     Unknown(String),
     /// The command goes on.
     Background(String),
 }
 
 impl Ending {
-    /// From an MCP server's own answer. Structured content comes first, since that is what `result` is.
+    /// Reads an MCP server's own answer. Structured content comes first, since that is what a policy's `result` is.
     pub fn of_mcp(answer: &Value) -> Self {
         let structured = Some(&answer["structuredContent"]).filter(|content| !content.is_null());
         let blocks = items(&answer["content"]).iter();
@@ -202,7 +202,7 @@ pub struct Envelope<'a> {
 }
 
 impl<'a> Envelope<'a> {
-    /// Reads it from an event that names these fields as Claude Code does.
+    /// Reads the envelope from an event that names these fields as Claude Code does.
     pub fn of(event: &'a Value) -> Self {
         let call_id = event["tool_use_id"].as_str();
         Self {
@@ -215,7 +215,7 @@ impl<'a> Envelope<'a> {
         }
     }
 
-    /// For a call that names a working folder of its own.
+    /// Moves to the working folder that a call names for itself.
     pub fn enter(&mut self, folder: &Value) {
         if let Some(folder) = folder.as_str() {
             let folder = std::path::Path::new(self.cwd.as_deref().unwrap_or("")).join(folder);

@@ -25,25 +25,26 @@ pub struct Profile {
     pub name: &'static str,
     pub id: &'static str,
     pub abilities: Abilities,
-    /// What does not hold there, whatever the policy.
+    /// What does not hold in this client, whatever the policy.
     pub gaps: &'static [&'static str],
     /// The field that names an event, and the names of those that the gate needs.
     pub event_names: (&'static str, &'static [(&'static str, Stage)]),
-    /// A field that tells its events from Claude Code's, if it may run hooks that were written for that.
+    /// A field that tells this client's events from Claude Code's, if the client may run Claude Code's hooks.
     pub marker: Option<&'static str>,
-    /// It tells its hooks the project's folder in this. Without one, they start in the session's folder.
+    /// The variable in which the client tells its hooks the project's folder. Without one, hooks start in the session's
+    /// folder.
     pub project_variable: Option<&'static str>,
-    /// It sets this for the commands that it runs.
+    /// A variable that the client sets for the commands that it runs.
     pub shell_variable: &'static str,
-    /// The words before a session's id.
+    /// The command that resumes a session, without the session's id.
     pub resume: &'static str,
-    /// From the root: the file with our hooks, and then the others that could switch them off.
+    /// The file with our hooks, and then the files that could switch them off. Paths are from the project's root.
     pub project_files: &'static [&'static str],
-    /// The same, from its folder of the user's.
+    /// The user's own files, in the same order. Paths are from the client's folder for the user.
     pub user_files: &'static [&'static str],
     /// Each JSON pointer, with the value that switches hooks off.
     pub off_switches: &'static [(&'static str, bool)],
-    /// It loads a project's hooks in a session that starts below the root.
+    /// The client loads a project's hooks in a session that starts below the root.
     pub gates_subfolders: bool,
     /// What each teammate must do before the hooks run.
     pub trust: Option<&'static str>,
@@ -56,7 +57,7 @@ pub struct Profile {
     pub events: fn(&Value, Stage) -> Result<Vec<Event<'static>>>,
     /// Gives the JSON of a reply, or `None` for silence.
     pub reply: fn(&Reply, Stage) -> Option<Value>,
-    /// Whether it has sent an event that has the marker.
+    /// Whether this client has sent an event that has the marker.
     pub has_sent: fn(&Fields) -> bool,
 }
 

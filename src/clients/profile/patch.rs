@@ -29,7 +29,7 @@ struct Section<'a> {
 }
 
 impl Section<'_> {
-    /// Its lines of context and those with this mark, without their marks.
+    /// The lines of context and the lines with this mark, without their marks.
     fn text(&self, mark: char) -> String {
         let lines = self
             .lines
@@ -42,7 +42,7 @@ impl Section<'_> {
 pub fn tools(patch: &str) -> Result<Vec<Tool>> {
     let mut sections: Vec<Section> = Vec::new();
     for line in patch.lines() {
-        // Some clients take an indented header for one, so it is never passed over as context.
+        // Some clients accept an indented header, so such a line is never passed over as context.
         let header = |(start, kind): (&str, Operation)| {
             Some((kind, line.trim().strip_prefix(start)?.trim()))
         };

@@ -67,7 +67,7 @@ impl Reply {
         Some(json).filter(|json| *json != json!({}))
     }
 
-    /// Gives the exit code.
+    /// Prints the reply and returns the exit code.
     pub(super) fn send(&self, json: Option<Value>) -> u8 {
         let is_delivered = json.is_none_or(|json| writeln!(io::stdout(), "{json}").is_ok());
         match self {

@@ -4,19 +4,19 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use hookgate_core::Stage;
-use hookgate_core::text::{quote, without_bom};
+use hookgate_core::text::quote;
 use hookgate_host::project::LAUNCHER;
 use regex::Regex;
 use serde_json::{Value, json};
 
 use super::Profile;
-use crate::clients::json_text::JsonText;
+use crate::clients::json_text::{self, JsonText};
 use crate::clients::{HookCommand, hook_lists};
 
 /// A plugin that is all ours starts with this.
 const PLUGIN_START: &str = "// Written by `hookgate init";
 
-/// The gate answers within five. It gets far more, since some clients run the call after a timeout.
+/// The gate answers within five seconds. It gets far longer, since some clients run the call after a timeout.
 const TIMEOUT_SECONDS: u32 = 60;
 
 /// The lines that start hookgate.
@@ -64,7 +64,7 @@ fn lists(
     })
 }
 
-/// A file with those lists.
+/// A settings file with a list of hooks for each event.
 pub fn listed_hooks(
     profile: &Profile,
     lines: &Lines,
@@ -74,7 +74,7 @@ pub fn listed_hooks(
     format!("{:#}\n", json!({"version": 1, "hooks": hooks}))
 }
 
-/// A file with each of those lists in one group.
+/// A settings file with one group of hooks for each event.
 pub fn grouped_hooks(
     profile: &Profile,
     lines: &Lines,
@@ -111,12 +111,12 @@ pub(super) fn is_plugin(profile: &Profile) -> bool {
 }
 
 fn is_our_plugin(text: &str) -> bool {
-    without_bom(text).starts_with(PLUGIN_START)
+    json_text::starts_with(text, PLUGIN_START)
 }
 
 pub fn wire(profile: &Profile, settings: &str, hook: &HookCommand) -> Result<String> {
     let wanted = (profile.hooks)(&Lines::new(profile, hook));
-    if without_bom(settings).trim().is_empty() {
+    if json_text::is_blank(settings) {
         return Ok(wanted);
     } else if is_plugin(profile) {
         ensure!(
@@ -136,9 +136,7 @@ pub fn wire(profile: &Profile, settings: &str, hook: &HookCommand) -> Result<Str
 pub fn unwire(profile: &Profile, settings: &str) -> Result<String> {
     match settings {
         _ if is_our_plugin(settings) => Ok(String::new()),
-        _ if is_plugin(profile) || without_bom(settings).trim().is_empty() => {
-            Ok(settings.to_owned())
-        }
+        _ if is_plugin(profile) || json_text::is_blank(settings) => Ok(settings.to_owned()),
         _ => hook_lists::unwire(JsonText::parse_with_comments(settings)?, is_ours),
     }
 }

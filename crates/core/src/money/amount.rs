@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::money::{Amount, Unit};
 
-/// 500, 219.90, 0.125.
+/// Writes an amount as people do: 500, 219.90, 0.125.
 pub fn show(amount: Decimal) -> String {
     let amount = amount.normalize();
     if amount.scale() == 1 {
@@ -57,9 +57,9 @@ pub struct KeptSum {
     pub name: String,
     /// The name that the limit had first, which its amounts stay under.
     pub kept_as: String,
-    /// Which calls it counts, and how.
+    /// Which calls the limit counts, and how.
     pub definition: String,
-    /// The policy has gone on without it.
+    /// The policy no longer has the limit.
     pub is_dropped: bool,
     pub is_empty: bool,
 }

@@ -6,10 +6,12 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::amount::show;
-use crate::text::among;
 
-const NO_DECIMALS: &str = "BIF CLP DJF GNF ISK JPY KMF KRW MGA PYG RWF UGX VND VUV XAF XOF XPF";
-const THREE_DECIMALS: &str = "BHD IQD JOD KWD LYD OMR TND";
+const NO_DECIMALS: &[&str] = &[
+    "BIF", "CLP", "DJF", "GNF", "ISK", "JPY", "KMF", "KRW", "MGA", "PYG", "RWF", "UGX", "VND",
+    "VUV", "XAF", "XOF", "XPF",
+];
+const THREE_DECIMALS: &[&str] = &["BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"];
 const SYMBOLS: &[(&str, &str)] = &[("USD", "$"), ("EUR", "€"), ("GBP", "£"), ("JPY", "¥")];
 
 /// What a limit's amounts count.
@@ -17,7 +19,7 @@ const SYMBOLS: &[(&str, &str)] = &[("USD", "$"), ("EUR", "€"), ("GBP", "£"), 
 pub enum Units {
     Major,
     Minor,
-    /// Whatever the currency's own minor unit.
+    /// Amounts are in hundredths, whatever the currency's own minor unit is.
     Hundredths,
 }
 
@@ -38,14 +40,14 @@ fn is_zero(digits: &u32) -> bool {
 
 fn decimals(currency: &str) -> u32 {
     match () {
-        () if among(NO_DECIMALS, currency) => 0,
-        () if among(THREE_DECIMALS, currency) => 3,
+        () if NO_DECIMALS.contains(&currency) => 0,
+        () if THREE_DECIMALS.contains(&currency) => 3,
         () => 2,
     }
 }
 
 impl Unit {
-    /// `None` unless the currency is three letters.
+    /// Returns `None` unless the currency is three letters.
     pub fn new(currency: &str, units: Units) -> Option<Self> {
         let is_code = currency.len() == 3 && currency.bytes().all(|c| c.is_ascii_alphabetic());
         let currency = is_code.then(|| currency.to_uppercase())?;
@@ -68,7 +70,7 @@ impl Unit {
         10_u64.saturating_pow(self.minor_digits).into()
     }
 
-    pub fn to_major(&self, amount: Decimal) -> Decimal {
+    fn to_major(&self, amount: Decimal) -> Decimal {
         (amount / self.per_major()).normalize()
     }
 

@@ -1,6 +1,6 @@
 //! A call that waits for a person, or a case.
 
-pub mod refusal;
+mod allowed;
 pub mod state;
 pub mod step;
 
@@ -10,9 +10,11 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use allowed::{require_approver, require_step};
+
 use crate::amount::{self, Charge, Sum};
 use crate::money::Amount;
-use crate::{Approvers, Evidence, Step, Time};
+use crate::{Approvers, Evidence, RequestState, Step, StepKind, Time, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,15 +35,16 @@ pub struct RequestDetail {
     pub project: PathBuf,
     /// Where the call would run, if that matters and is another folder.
     pub folder: Option<PathBuf>,
-    /// The root that `hookgate settings` had wired the session to. Resumed without those, it may have no gate.
+    /// The root that `hookgate settings` had wired the session to. A session that resumes without those settings may
+    /// have no gate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inline_root: Option<PathBuf>,
-    /// With `agent_type`, what the call is judged under when nobody but hookgate makes it again.
+    /// The context and `agent_type` are what the call is judged under when hookgate itself makes it again.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub context: Value,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub agent_type: String,
-    /// `None` for the default one.
+    /// The client's id, or `None` for the default client.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
     pub tool: String,
@@ -52,7 +55,7 @@ pub struct RequestDetail {
     /// The inputs of the calls that earned those facts, as the log has them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lookups: Vec<Value>,
-    /// Digests of the `per` values of its limits, but for the pooled ones.
+    /// Digests of the `per` values of the call's limits, except the pooled limits.
     pub topics: Vec<String>,
 }
 
@@ -60,12 +63,12 @@ pub struct RequestDetail {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct HeldCall {
-    /// As the log has it: masked and shortened.
+    /// The input as the log has it: masked and shortened.
     pub input: Value,
-    /// All of it but secret values, where that is more.
+    /// The whole input without its secret values, if that is more than `input`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub whole_input: Option<Value>,
-    /// What a limit calls it.
+    /// What a limit calls the payment.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub title: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -100,7 +103,7 @@ impl HeldCall {
 /// The call that an approver has put in place of the held one.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Change {
-    /// Such as `amount=400`.
+    /// Each changed field with its value, such as `amount=400`.
     pub set: Vec<String>,
     pub fingerprint: String,
     pub call: HeldCall,
@@ -118,9 +121,18 @@ pub struct Hold {
     pub why: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approvers: Option<Approvers>,
-    /// Unrelated calls share its sum.
+    /// Unrelated calls share the limit's sum.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_pooled: bool,
+}
+
+/// What people have decided.
+#[derive(Clone, Serialize)]
+pub struct Decided {
+    pub verdict: Verdict,
+    pub by: String,
+    pub note: String,
+    pub at: Time,
 }
 
 #[derive(Clone)]
@@ -129,11 +141,11 @@ pub struct Request {
     pub at: Time,
     pub session: String,
     pub kind: RequestKind,
-    /// Of the call as it was held. A case has its rule's name.
+    /// The fingerprint of the call as it was held. A case has its rule's name here.
     pub fingerprint: String,
     pub rule: String,
     pub detail: RequestDetail,
-    /// All that has happened to it since, oldest first.
+    /// All that has happened to the request since it was made, oldest first.
     pub steps: Vec<Step>,
 }
 
@@ -146,7 +158,7 @@ impl Request {
         Self::payment_of(id).map_or_else(|| format!("req-{id}"), |entry| format!("pay-{entry}"))
     }
 
-    /// From a name. A request's may lack its prefix.
+    /// Reads an id from a name such as `req-7` or `pay-12`. The prefix `req-` may be left out.
     pub fn id_of(name: &str) -> Option<i64> {
         let number = |digits: &str| digits.parse().ok().filter(|id| *id > 0);
         match name.strip_prefix("pay-") {
@@ -160,7 +172,7 @@ impl Request {
         -entry
     }
 
-    /// The entry, if the id is a payment's.
+    /// The call's entry in the log, if the id is a payment's.
     pub fn payment_of(id: i64) -> Option<i64> {
         id.checked_neg().filter(|entry| *entry > 0)
     }
@@ -186,12 +198,73 @@ impl Request {
         )
     }
 
-    /// The same, or it is the call that was held.
+    /// Whether one of these fingerprints is that of the held call, or of the call that a grant is for.
     pub fn is_about(&self, fingerprints: &[String]) -> bool {
         self.grants(fingerprints) || fingerprints.contains(&self.fingerprint)
     }
 
-    /// If a person has refused the call or a part of it: only what keeps that refusal in force.
+    pub fn state(&self) -> RequestState {
+        RequestState::of(self)
+    }
+
+    pub fn approvals(&self) -> Vec<&Step> {
+        step::approvals(&self.steps)
+    }
+
+    /// Each different `approvers` of the rules that hold the call.
+    pub fn approvers(&self) -> Vec<&Approvers> {
+        let mut all = Vec::new();
+        for approvers in self.detail.held_by.iter().flat_map(|hold| &hold.approvers) {
+            if !all.contains(&approvers) {
+                all.push(approvers);
+            }
+        }
+        all
+    }
+
+    /// Who must still approve.
+    pub fn lacking(&self) -> Vec<Approvers> {
+        match self.state().is_open() {
+            true => self.lacking_after(&self.steps),
+            false => Vec::new(),
+        }
+    }
+
+    fn lacking_after(&self, steps: &[Step]) -> Vec<Approvers> {
+        let (given, needed) = (step::approvals(steps), self.approvers().into_iter());
+        needed
+            .filter_map(|approvers| approvers.lacking(&given))
+            .collect()
+    }
+
+    pub fn decided(&self) -> Option<Decided> {
+        let is_refusal = |step: &&Step| matches!(step.kind, StepKind::Rejected | StepKind::Revoked);
+        let steps = match self.steps.iter().rfind(is_refusal) {
+            Some(refusal) => vec![refusal],
+            None if self.lacking_after(&self.steps).is_empty() => self.approvals(),
+            None => return None,
+        };
+        let names: Vec<&str> = steps.iter().map(|step| step.person.name.as_str()).collect();
+        let notes = steps.iter().map(|step| step.note.as_str());
+        let notes: Vec<&str> = notes.filter(|note| !note.is_empty()).collect();
+        let last = steps.last()?;
+        Some(Decided {
+            verdict: last.kind.verdict()?,
+            by: names.join(" and "),
+            note: notes.join(" / "),
+            at: last.at,
+        })
+    }
+
+    /// The latest use of the request's grant.
+    pub fn last_use(&self) -> Option<&Step> {
+        self.steps
+            .iter()
+            .rfind(|step| matches!(step.kind, StepKind::Used | StepKind::Retried))
+    }
+
+    /// Strips the request to what keeps a refusal in force. Returns `None` unless a person has refused the call or a
+    /// part of it.
     pub fn into_refusal(mut self) -> Option<Self> {
         if self.kind != RequestKind::Approval
             || !(self.state().is_refused() || self.change().is_some())
@@ -214,7 +287,7 @@ impl Request {
         Some(self)
     }
 
-    /// Without what the log leaves out, for those who do not decide it.
+    /// Removes what the log leaves out, for readers who do not decide the request.
     pub fn masked(mut self) -> Self {
         let changes = self
             .steps

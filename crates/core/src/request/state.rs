@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use super::step::approvals;
 use crate::text::name_of;
-use crate::{Approvers, Person, Request, RequestKind, Step, StepKind, Time, Verdict};
+use crate::{Request, RequestKind, StepKind, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,7 +29,7 @@ pub enum RequestOutcome {
     Succeeded,
     Failed,
     Unconfirmed,
-    /// Only of a payment with no request. A grant is given back instead.
+    /// Only a payment with no request ends this way. A request gets its grant back instead.
     NeverRan,
 }
 
@@ -39,17 +40,51 @@ pub struct Expiry(pub Time);
 #[derive(Clone, Copy)]
 pub struct RequestState {
     pub kind: RequestKind,
-    /// Time alone does not change this one.
+    /// The status before expiry is applied. Time alone does not change it.
     status: Status,
     pub outcome: Option<RequestOutcome>,
     pub since: Time,
-    /// Its call has ended in a result that leaves a doubt.
+    /// The call has ended in a result that leaves a doubt.
     pub has_result: bool,
-    /// If its call fails, a person must say whether money has moved, and has not yet.
+    /// If the call fails, a person must say whether money has moved, and nobody has said so yet.
     is_unsettled: bool,
 }
 
 impl RequestState {
+    pub(super) fn of(request: &Request) -> Self {
+        let is_payment = request.kind == RequestKind::Payment;
+        let mut state = Self {
+            kind: request.kind,
+            status: if is_payment {
+                Status::Used
+            } else {
+                Status::Open
+            },
+            outcome: is_payment.then_some(RequestOutcome::Unconfirmed),
+            since: request.at,
+            has_result: request
+                .steps
+                .last()
+                .is_some_and(|step| matches!(step.kind, StepKind::Failed | StepKind::Unconfirmed)),
+            is_unsettled: true,
+        };
+        let moves_money = is_payment || request.call().amount().is_some();
+        for (index, step) in request.steps.iter().enumerate() {
+            let so_far = &request.steps[..=index];
+            let is_granted =
+                || !approvals(so_far).is_empty() && request.lacking_after(so_far).is_empty();
+            if step.kind == StepKind::Approved && !is_granted() {
+                continue;
+            }
+            state = state.after(step.kind, step.at).unwrap_or(state);
+            state.is_unsettled = moves_money && step.person.name.is_empty();
+            if step.kind == StepKind::Withdrawn && state.is_unused() && !is_granted() {
+                (state.status, state.since) = (Status::Open, step.at);
+            }
+        }
+        state
+    }
+
     pub fn status(self, Expiry(expiry): Expiry) -> Status {
         match self.is_unused() && self.since <= expiry {
             true => Status::Expired,
@@ -70,13 +105,13 @@ impl RequestState {
         matches!(self.status, Status::Rejected | Status::Revoked)
     }
 
-    /// Its call was let through, and a person must find out how it has ended.
+    /// The call was let through, and a person must find out how it has ended.
     pub fn is_in_doubt(self) -> bool {
         self.outcome == Some(RequestOutcome::Unconfirmed)
             || (self.outcome == Some(RequestOutcome::Failed) && self.is_unsettled)
     }
 
-    /// Its call was meant to run, and nobody can say that it has succeeded.
+    /// The call was meant to run, and nobody can say that it has succeeded.
     pub fn needs_attention(self) -> bool {
         self.is_unused() || self.is_in_doubt()
     }
@@ -85,12 +120,12 @@ impl RequestState {
         self.is_open() || self.needs_attention()
     }
 
-    /// Its call has passed or been held again, and counts there.
+    /// The call has passed or been held again, and its amount counts there instead.
     pub fn is_superseded(self) -> bool {
         matches!(self.status, Status::Replaced | Status::Expired)
     }
 
-    /// For people: its outcome if it has one, else its status. A case is only open or closed.
+    /// The word that people see: the outcome if there is one, else the status. A case is only open or closed.
     pub fn word(self, expiry: Expiry) -> String {
         match self.outcome {
             Some(outcome) => name_of(outcome),
@@ -99,7 +134,8 @@ impl RequestState {
         }
     }
 
-    /// `None` if a step of this kind cannot follow. So whoever may write only the gate's steps can grant nothing.
+    /// The state after a step, or `None` if such a step cannot follow. This check is why a role that may write only the
+    /// gate's steps can grant nothing.
     fn after(self, kind: StepKind, at: Time) -> Option<Self> {
         let is_unproved = matches!(
             self.outcome,
@@ -138,129 +174,12 @@ impl RequestState {
     }
 }
 
-/// What people have decided.
-#[derive(Clone, Serialize)]
-pub struct Decided {
-    pub verdict: Verdict,
-    pub by: String,
-    pub note: String,
-    pub at: Time,
-}
-
-/// The approvals of the call as it stands after these steps. A change starts them afresh.
-fn approvals(steps: &[Step]) -> Vec<&Step> {
-    let changed = steps.iter().rposition(|step| step.change.is_some());
-    let mut approvals: Vec<&Step> = Vec::new();
-    for step in &steps[changed.unwrap_or(0)..] {
-        match step.kind {
-            StepKind::Approved => approvals.push(step),
-            StepKind::Withdrawn => {
-                approvals.retain(|given| !Person::is_same(&given.person.name, &step.person.name))
-            }
-            _ => {}
-        }
-    }
-    approvals
-}
-
-impl Request {
-    pub fn state(&self) -> RequestState {
-        let is_payment = self.kind == RequestKind::Payment;
-        let mut state = RequestState {
-            kind: self.kind,
-            status: if is_payment {
-                Status::Used
-            } else {
-                Status::Open
-            },
-            outcome: is_payment.then_some(RequestOutcome::Unconfirmed),
-            since: self.at,
-            has_result: self
-                .steps
-                .last()
-                .is_some_and(|step| matches!(step.kind, StepKind::Failed | StepKind::Unconfirmed)),
-            is_unsettled: true,
-        };
-        let moves_money = is_payment || self.call().amount().is_some();
-        for (index, step) in self.steps.iter().enumerate() {
-            let so_far = &self.steps[..=index];
-            let is_granted =
-                || !approvals(so_far).is_empty() && self.lacking_after(so_far).is_empty();
-            if step.kind == StepKind::Approved && !is_granted() {
-                continue;
-            }
-            state = state.after(step.kind, step.at).unwrap_or(state);
-            state.is_unsettled = moves_money && step.person.name.is_empty();
-            if step.kind == StepKind::Withdrawn && state.is_unused() && !is_granted() {
-                (state.status, state.since) = (Status::Open, step.at);
-            }
-        }
-        state
-    }
-
-    pub fn approvals(&self) -> Vec<&Step> {
-        approvals(&self.steps)
-    }
-
-    /// Each different `approvers` of the rules that hold it.
-    pub fn approvers(&self) -> Vec<&Approvers> {
-        let mut all = Vec::new();
-        for approvers in self.detail.held_by.iter().flat_map(|hold| &hold.approvers) {
-            if !all.contains(&approvers) {
-                all.push(approvers);
-            }
-        }
-        all
-    }
-
-    /// Who must still approve.
-    pub fn lacking(&self) -> Vec<Approvers> {
-        match self.state().is_open() {
-            true => self.lacking_after(&self.steps),
-            false => Vec::new(),
-        }
-    }
-
-    fn lacking_after(&self, steps: &[Step]) -> Vec<Approvers> {
-        let (given, needed) = (approvals(steps), self.approvers().into_iter());
-        needed
-            .filter_map(|approvers| approvers.lacking(&given))
-            .collect()
-    }
-
-    pub fn decided(&self) -> Option<Decided> {
-        let is_refusal = |step: &&Step| matches!(step.kind, StepKind::Rejected | StepKind::Revoked);
-        let steps = match self.steps.iter().rfind(is_refusal) {
-            Some(refusal) => vec![refusal],
-            None if self.lacking_after(&self.steps).is_empty() => self.approvals(),
-            None => return None,
-        };
-        let names: Vec<&str> = steps.iter().map(|step| step.person.name.as_str()).collect();
-        let notes = steps.iter().map(|step| step.note.as_str());
-        let notes: Vec<&str> = notes.filter(|note| !note.is_empty()).collect();
-        let last = steps.last()?;
-        Some(Decided {
-            verdict: last.kind.verdict()?,
-            by: names.join(" and "),
-            note: notes.join(" / "),
-            at: last.at,
-        })
-    }
-
-    /// The latest use of its grant.
-    pub fn last_use(&self) -> Option<&Step> {
-        self.steps
-            .iter()
-            .rfind(|step| matches!(step.kind, StepKind::Used | StepKind::Retried))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use chrono::TimeDelta;
 
     use super::*;
-    use crate::{Change, Hold, RequestDetail};
+    use crate::{Approvers, Change, Hold, Person, RequestDetail, Step};
 
     /// Steps are an hour apart. `approved:NAME:ROLE` has a token, and a name in capitals changes the call.
     fn request(steps: &str, approvers: Option<Approvers>) -> Request {

@@ -7,7 +7,7 @@ use crate::{Change, Hold, Time, Verdict};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StepKind {
-    /// By one person. The request may need more.
+    /// One person has approved. The request may need more approvals.
     Approved,
     Rejected,
     Revoked,
@@ -15,9 +15,9 @@ pub enum StepKind {
     Withdrawn,
     /// The call was let through, or claimed.
     Used,
-    /// It was let through again, with the same idempotency key.
+    /// The call was let through again, with the same idempotency key.
     Retried,
-    /// Its result has proved nothing.
+    /// The call's result has proved nothing.
     Unconfirmed,
     Succeeded,
     Failed,
@@ -65,7 +65,7 @@ impl StepKind {
 pub struct Step {
     pub kind: StepKind,
     pub at: Time,
-    /// Nobody, for the gate's own.
+    /// The name is empty for a step that the gate takes.
     pub person: Person,
     pub note: String,
     /// The log entry of the call that used the grant.
@@ -90,10 +90,26 @@ impl Step {
     }
 }
 
+/// The approvals of the call as it stands after these steps. A change starts them afresh.
+pub(super) fn approvals(steps: &[Step]) -> Vec<&Step> {
+    let changed = steps.iter().rposition(|step| step.change.is_some());
+    let mut approvals: Vec<&Step> = Vec::new();
+    for step in &steps[changed.unwrap_or(0)..] {
+        match step.kind {
+            StepKind::Approved => approvals.push(step),
+            StepKind::Withdrawn => {
+                approvals.retain(|given| !Person::is_same(&given.person.name, &step.person.name))
+            }
+            _ => {}
+        }
+    }
+    approvals
+}
+
 #[derive(Clone, Default)]
 pub struct Person {
     pub name: String,
-    /// `None` without a token.
+    /// A person who has shown no token has `None`.
     pub roles: Option<Vec<String>>,
 }
 
@@ -139,7 +155,7 @@ impl Approvers {
     }
 }
 
-/// `2 approvers with the role finance`
+/// Prints words such as `2 approvers with the role finance`.
 impl std::fmt::Display for Approvers {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let approvers = crate::text::counted(self.count, "approver");

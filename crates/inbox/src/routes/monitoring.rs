@@ -15,6 +15,7 @@ pub async fn health(State(app): AppState) -> Response {
     let check = move || {
         (app.open)()?
             .ledger
+            .log()
             .entry(0)
             .map(|_| "ok\n".into_response())
     };

@@ -32,7 +32,8 @@ fn with_request(
             .into_response())
     };
     ledger
-        .find_request(Request::id_of(name).unwrap_or(0))?
+        .requests()
+        .find(Request::id_of(name).unwrap_or(0))?
         .map_or_else(missing, page)
 }
 
@@ -123,7 +124,7 @@ pub async fn decide(
                         Err(refusal) => (StatusCode::CONFLICT, format!("{refusal:#}")),
                     },
                 };
-                let request = queue.ledger.request(&name)?;
+                let request = queue.ledger.requests().named(&name)?;
                 Ok((
                     status,
                     request::page(visitor, queue, &request, &list, &sent.draft, Some(&alert))?,

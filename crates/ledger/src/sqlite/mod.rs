@@ -1,7 +1,7 @@
 //! The default store: one SQLite file for each project, private to the user.
 
 mod loss;
-mod upkeep;
+pub mod upkeep;
 
 use std::io::ErrorKind;
 use std::path::Path;

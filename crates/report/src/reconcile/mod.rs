@@ -140,28 +140,30 @@ pub fn reconcile(ledger: &Ledger, filter: &Filter, payments: Payments) -> Result
         .map(|payment| comparable(&payment.id))
         .collect();
     let mut calls = Vec::new();
-    ledger.each_passed(filter, &mut |entry, ending, is_released| {
-        // A call counts again once a person says that it has paid.
-        let is_counted = ending.as_ref().is_some_and(|ending| {
-            ending.verdict == Verdict::Succeeded && ending.detail.person.is_some()
-        });
-        let mut row = LogRow::new(entry, ending);
-        if (row.amount.is_some() || !filter.tools.is_empty())
-            && row.outcome != Some(Verdict::Retried)
-        {
-            // The facts and sums are most of a row's size, and a difference does not show them.
-            (row.facts, row.amounts) = Default::default();
-            let is_given_back =
-                (is_released && !is_counted) || row.outcome == Some(Verdict::NeverRan);
-            let ids = ids(&row).filter(|id| listed.contains(id)).collect();
-            calls.push(PassedCall {
-                row,
-                ids,
-                is_given_back,
+    ledger
+        .reports()
+        .each_passed(filter, &mut |entry, ending, is_released| {
+            // A call counts again once a person says that it has paid.
+            let is_counted = ending.as_ref().is_some_and(|ending| {
+                ending.verdict == Verdict::Succeeded && ending.detail.person.is_some()
             });
-        }
-        Ok(())
-    })?;
+            let mut row = LogRow::new(entry, ending);
+            if (row.amount.is_some() || !filter.tools.is_empty())
+                && row.outcome != Some(Verdict::Retried)
+            {
+                // The facts and sums are most of a row's size, and a difference does not show them.
+                (row.facts, row.amounts) = Default::default();
+                let is_given_back =
+                    (is_released && !is_counted) || row.outcome == Some(Verdict::NeverRan);
+                let ids = ids(&row).filter(|id| listed.contains(id)).collect();
+                calls.push(PassedCall {
+                    row,
+                    ids,
+                    is_given_back,
+                });
+            }
+            Ok(())
+        })?;
     // A whole file is in one unit. Whole numbers may be either, and the wrong one matches next to nothing.
     let count = |pairs: &[Vec<usize>]| pairs.iter().filter(|calls| !calls.is_empty()).count();
     let major = pair(&payments, &calls, false);

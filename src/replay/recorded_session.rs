@@ -8,13 +8,13 @@ use serde_json::Value;
 
 use crate::clients::claude::Recording;
 
-struct Source<'a, R> {
+struct SessionFile<'a, R> {
     file: &'a Path,
     recording: Recording<R>,
     ahead: Option<(usize, Value)>,
 }
 
-impl<R: BufRead> Source<'_, R> {
+impl<R: BufRead> SessionFile<'_, R> {
     fn advance(&mut self) -> Result<Option<(usize, Value)>> {
         let next = self
             .recording
@@ -24,15 +24,15 @@ impl<R: BufRead> Source<'_, R> {
     }
 }
 
-pub struct Session<'a, R> {
-    sources: Vec<Source<'a, R>>,
+pub struct RecordedSession<'a, R> {
+    sources: Vec<SessionFile<'a, R>>,
 }
 
-impl<'a, R: BufRead> Session<'a, R> {
+impl<'a, R: BufRead> RecordedSession<'a, R> {
     pub fn open(files: &[&'a Path], open: impl Fn(&Path) -> Result<Recording<R>>) -> Result<Self> {
-        let mut sources: Vec<Source<R>> = Vec::new();
+        let mut sources: Vec<SessionFile<R>> = Vec::new();
         for file in files {
-            let mut source = Source {
+            let mut source = SessionFile {
                 file,
                 recording: open(file)?,
                 ahead: None,

@@ -10,20 +10,25 @@ use rust_decimal::Decimal;
 use super::chain::{AMOUNTS, RELEASES};
 use super::{Ledger, cells, damaged};
 
-impl Ledger {
-    /// Until the transaction ends, so that checking and counting are one step.
-    pub fn lock_sum(&self, limit: &str, key: &str) -> Result<()> {
-        self.store.lock(&format!("sum {limit} {key}"))
+pub struct Sums<'a> {
+    pub(super) ledger: &'a Ledger,
+}
+
+impl Sums<'_> {
+    /// Locks a sum until the transaction ends, so that checking and counting are one step.
+    pub fn lock(&self, limit: &str, key: &str) -> Result<()> {
+        self.ledger.store.lock(&format!("sum {limit} {key}"))
     }
 
     pub fn used(&self, limit: &str, key: &str, since: Option<Time>) -> Result<Decimal> {
         let since = since.map_or(i64::MIN, |since| since.timestamp_millis());
-        self.lock_sum(limit, key)?;
+        self.lock(limit, key)?;
         let sql = "SELECT 'end', (SELECT running FROM amounts WHERE name = ?1 AND key = ?2 ORDER BY at DESC, entry DESC LIMIT 1)
                    UNION ALL SELECT 'start', (SELECT running FROM amounts WHERE name = ?1 AND key = ?2 AND at <= ?3
                                           ORDER BY at DESC, entry DESC LIMIT 1)
                    UNION ALL SELECT 'released', amount FROM releases WHERE name = ?1 AND key = ?2 AND at > ?3";
-        let terms: Vec<(String, Option<Decimal>)> = self.rows(sql, cells![limit, key, since])?;
+        let terms: Vec<(String, Option<Decimal>)> =
+            self.ledger.rows(sql, cells![limit, key, since])?;
         let named = |wanted| {
             terms
                 .iter()
@@ -53,12 +58,15 @@ impl Ledger {
         );
         let condition =
             "r.id IN (SELECT request FROM request_topics WHERE topic = ?1) AND r.at > ?2";
-        let mut requests = self.requests(condition, cells![topic, since])?;
+        let mut requests = self
+            .ledger
+            .requests()
+            .select(condition, cells![topic, since])?;
         requests.retain(|request| !is_own(request) || request.grants(fingerprints));
         let mut released = HashSet::<(i64,)>::new();
         if requests.iter().any(|request| request.last_use().is_some()) {
             let sql = "SELECT entry FROM releases WHERE name = ?1 AND key = ?2 AND at > ?3";
-            released.extend(self.rows::<(i64,)>(sql, cells![limit, key, since])?);
+            released.extend(self.ledger.rows::<(i64,)>(sql, cells![limit, key, since])?);
         }
         let is_released =
             |used: &Step| used.entry.is_some_and(|entry| released.contains(&(entry,)));
@@ -78,7 +86,7 @@ impl Ledger {
 
     /// What the call logged as `entry` has given back.
     pub fn released(&self, entry: i64) -> Result<Vec<Charge>> {
-        self.rows(
+        self.ledger.rows(
             "SELECT name, key, amount FROM releases WHERE entry = ?1 ORDER BY name || ''",
             cells![entry],
         )
@@ -88,31 +96,34 @@ impl Ledger {
     pub fn charge(&self, charge: &Charge, entry: i64, now: Time) -> Result<()> {
         let sql = "SELECT at, running FROM amounts WHERE name = ?1 AND key = ?2 ORDER BY at DESC, entry DESC LIMIT 1";
         let last = self
+            .ledger
             .row(sql, cells![charge.limit, charge.key])?
             .unwrap_or(RunningTotal::START);
         let next = last
             .add(charge.amount, now.timestamp_millis())
             .ok_or_else(|| damaged("a total is out of range"))?;
         let sql = "INSERT INTO amounts (name, key, at, entry, amount, running) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-        self.write_chained(
-            &AMOUNTS,
-            sql,
-            cells![
-                charge.limit,
-                charge.key,
-                next.at_milliseconds,
-                entry,
-                charge.amount,
-                next.total
-            ],
-        )
-        .map(drop)
+        self.ledger
+            .chain()
+            .write(
+                &AMOUNTS,
+                sql,
+                cells![
+                    charge.limit,
+                    charge.key,
+                    next.at_milliseconds,
+                    entry,
+                    charge.amount,
+                    next.total
+                ],
+            )
+            .map(drop)
     }
 
     /// Counts what the call logged as `from` has given back, now under `entry`.
     pub fn charge_again(&self, from: i64, entry: i64, now: Time) -> Result<()> {
         for charge in self.released(from)? {
-            self.lock_sum(&charge.limit, &charge.key)?;
+            self.lock(&charge.limit, &charge.key)?;
             self.charge(&charge, entry, now)?;
         }
         Ok(())
@@ -124,11 +135,13 @@ impl Ledger {
                    SELECT name, key, at, entry, amount FROM amounts WHERE entry = ?1 AND name || '' = COALESCE(?2, name)
                    ON CONFLICT DO NOTHING";
         // `name || ''` keeps the planner on the index of entries, and off all the rows of that limit.
-        self.write_chained(&RELEASES, sql, cells![entry, limit])
+        self.ledger
+            .chain()
+            .write(&RELEASES, sql, cells![entry, limit])
             .map(drop)
     }
 
-    pub fn sums(&self) -> Result<Vec<KeptSum>> {
+    pub fn kept(&self) -> Result<Vec<KeptSum>> {
         let sql = "SELECT name, kept_as, definition, is_dropped,
                    (SELECT at FROM amounts WHERE name = s.kept_as LIMIT 1) FROM sums s ORDER BY name";
         let sum =
@@ -141,12 +154,12 @@ impl Ledger {
                     is_empty: counted.is_none(),
                 }
             };
-        Ok(self.rows(sql, &[])?.into_iter().map(sum).collect())
+        Ok(self.ledger.rows(sql, &[])?.into_iter().map(sum).collect())
     }
 
-    pub fn keep_sum(&self, sum: &KeptSum) -> Result<()> {
+    pub fn keep(&self, sum: &KeptSum) -> Result<()> {
         let sql = "INSERT INTO sums VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO UPDATE SET definition = ?3, is_dropped = ?4";
-        self.execute(
+        self.ledger.execute(
             sql,
             cells![
                 sum.name,

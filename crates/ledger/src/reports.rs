@@ -12,9 +12,9 @@ use super::{Detail, Entry, Ledger, damaged};
 #[derive(Default, Clone)]
 pub struct Filter {
     pub session: Option<String>,
-    /// The first eight characters, which is what tables show.
+    /// The first eight characters of a session's id, which is what tables show.
     pub short_session: Option<String>,
-    /// Full names, of which one must match. `*` is a wildcard.
+    /// Full names of tools, of which one must match. `*` is a wildcard.
     pub tools: Vec<String>,
     pub rule: Option<String>,
     pub verdict: Option<Verdict>,
@@ -101,7 +101,7 @@ pub struct Repeat {
     pub session: String,
     pub tool: String,
     pub count: i64,
-    /// The first of them in the log.
+    /// The log entry of the first of these calls.
     pub entry: i64,
 }
 
@@ -114,10 +114,11 @@ const RAN: &str = "l.kind = 'result' AND (l.verdict IN ('succeeded', 'withheld')
 /// The call's end was never reported, or its result has not proved that it succeeded.
 const UNCONFIRMED: &str = "COALESCE(r.verdict, 'unconfirmed') = 'unconfirmed'";
 
-/// 1 if the call has given an amount back.
+/// This expression is 1 if the call has given an amount back.
 pub(super) const IS_RELEASED: &str =
     "(SELECT CAST(1 AS BIGINT) FROM releases WHERE entry = l.id LIMIT 1)";
-/// The latest result of the call `l`. One that came after it was settled as never run starts from that entry instead.
+/// Joins the latest result of the call `l`. A result that came after the call was settled as never run starts from that
+/// entry instead.
 const RESULT: &str = "LEFT JOIN log r ON r.id =
     (SELECT MAX(id + 0) FROM log WHERE session = l.session AND call_id = l.call_id AND start = l.id)";
 
@@ -134,14 +135,18 @@ pub(super) fn split<T: DeserializeOwned>(mut cells: Vec<Value>) -> Result<(Entry
     Ok((entry, others.transpose().map_err(damaged)?))
 }
 
-impl Ledger {
+pub struct Reports<'a> {
+    pub(super) ledger: &'a Ledger,
+}
+
+impl Reports<'_> {
     fn stream<T: DeserializeOwned>(
         &self,
         sql: &str,
         parameters: &[Value],
         visit: &mut dyn FnMut(Entry, Option<T>) -> Result<()>,
     ) -> Result<()> {
-        self.store.query(sql, parameters, &mut |cells| {
+        self.ledger.store.query(sql, parameters, &mut |cells| {
             split(cells).and_then(|(entry, others)| visit(entry, others))
         })
     }
@@ -157,10 +162,12 @@ impl Ledger {
             "SELECT {}, r.verdict, r.detail, {IS_RELEASED} FROM log l {RESULT} WHERE {PASSED}{conditions} ORDER BY l.id",
             columns("l")
         );
-        self.store.query(&sql, &parameters, &mut |mut cells| {
-            let is_released = cells.pop().is_some_and(|cell| cell == 1);
-            split(cells).and_then(|(entry, ending)| visit(entry, ending, is_released))
-        })
+        self.ledger
+            .store
+            .query(&sql, &parameters, &mut |mut cells| {
+                let is_released = cells.pop().is_some_and(|cell| cell == 1);
+                split(cells).and_then(|(entry, ending)| visit(entry, ending, is_released))
+            })
     }
 
     /// Each decision, oldest first, with how its call ended. A result stands alone if a rule spoke on it or it had no call.
@@ -215,13 +222,13 @@ impl Ledger {
         self.stream(&sql, &parameters, visit)
     }
 
-    /// Those with no result, and those whose result has proved nothing.
+    /// Counts the calls with no result, and the calls whose result has proved nothing.
     pub fn count_unconfirmed(&self, filter: &Filter) -> Result<(usize, usize)> {
         let (conditions, parameters) = filter.sql();
         let sql = format!(
             "SELECT COUNT(*) - COUNT(r.id), COUNT(r.id) FROM log l {RESULT} WHERE {PASSED} AND {UNCONFIRMED}{conditions}"
         );
-        Ok(self.row(&sql, &parameters)?.unwrap_or_default())
+        Ok(self.ledger.row(&sql, &parameters)?.unwrap_or_default())
     }
 
     fn stops_by_rule(&self, filter: &Filter) -> Result<Vec<Stops>> {
@@ -230,7 +237,7 @@ impl Ledger {
             "SELECT rule, verdict, COUNT(*) FROM log l WHERE verdict IN ('ask', 'approve', 'deny', 'halt', 'withheld')
              {conditions} GROUP BY rule, verdict ORDER BY 3 DESC, 1, 2"
         );
-        self.rows(&sql, &parameters)
+        self.ledger.rows(&sql, &parameters)
     }
 
     pub fn summary(&self, filter: &Filter) -> Result<Summary> {
@@ -245,8 +252,23 @@ impl Ledger {
         );
         Ok(Summary {
             stops: self.stops_by_rule(filter)?,
-            tools: self.rows(&tools, &parameters)?,
-            repeats: self.rows(&repeats, &parameters)?,
+            tools: self.ledger.rows(&tools, &parameters)?,
+            repeats: self.ledger.rows(&repeats, &parameters)?,
         })
+    }
+
+    /// The entries with these ids, newest first, each with the entry that started its call.
+    pub fn entries_by_id(&self, ids: &[i64]) -> Result<Vec<(Entry, Option<Entry>)>> {
+        let list: String = ids.iter().map(|id| format!(", {id}")).collect();
+        let sql = format!(
+            "SELECT {}, {} FROM log l LEFT JOIN log d ON d.id = l.start WHERE l.id IN (0{list}) ORDER BY l.id DESC",
+            columns("l"),
+            columns("d")
+        );
+        let mut entries = Vec::new();
+        self.ledger.store.query(&sql, &[], &mut |cells| {
+            split(cells).map(|found| entries.push(found))
+        })?;
+        Ok(entries)
     }
 }

@@ -1,11 +1,8 @@
-//! A team's own cases.
+//! Compares what a team's own cases expect with what the gate answers, and keeps the score.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::BufReader;
-use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::ValueEnum;
 use hookgate_core::policy::Policy;
 use hookgate_core::text::{self, name_of};
@@ -15,7 +12,6 @@ use serde_json::Value;
 
 use super::Simulation;
 use crate::clients;
-use crate::clients::claude::Recording;
 
 /// What a case says of one step.
 pub(super) struct Expectation {
@@ -59,7 +55,7 @@ pub struct TestRun<'a> {
     pub exercised: BTreeSet<String>,
 }
 
-/// What the event was, and its answer.
+/// Plays a record, and returns the event's summary with its answer.
 pub(super) fn judge(simulation: &mut Simulation, record: &Value) -> Result<(String, Answer)> {
     simulation
         .play(record)
@@ -67,64 +63,6 @@ pub(super) fn judge(simulation: &mut Simulation, record: &Value) -> Result<(Stri
 }
 
 impl<'a> TestRun<'a> {
-    pub fn run(&mut self, file: &Path) -> Result<()> {
-        let shown = self.project.show(file);
-        let unreadable = || format!("{shown} cannot be read");
-        if file
-            .extension()
-            .is_some_and(|extension| extension == "toml")
-        {
-            return self.run_scenarios(
-                &shown,
-                &std::fs::read_to_string(file).with_context(unreadable)?,
-            );
-        }
-        let mut recording = Recording::new(
-            BufReader::new(File::open(file).with_context(unreadable)?),
-            &self.project.root,
-        );
-        let mut simulation = self.simulation()?;
-        while let Some((line, record)) = recording.next().context(shown.clone())? {
-            let (position, text) = (format!("{shown}:{line}"), |field: &str| {
-                record[field].as_str().map(str::to_owned)
-            });
-            ensure!(
-                record.get("run").is_none(),
-                "{position}: `run` steps are not supported, since a test runs nothing. Remove it."
-            );
-            let has_odd_key = record
-                .as_object()
-                .into_iter()
-                .flatten()
-                .any(|(key, value)| {
-                    if key == "expect" {
-                        !value.is_string()
-                    } else {
-                        strsim::damerau_levenshtein(key, "expect") <= 2
-                    }
-                });
-            ensure!(
-                !has_odd_key,
-                "{position}: its expectation cannot be read. Write it like \"expect\": \"deny\"."
-            );
-            let (what, answer) = judge(&mut simulation, &record).context(position.clone())?;
-            if let Some(verdict) = text("expect") {
-                self.compare(
-                    &position,
-                    &what,
-                    &Expectation {
-                        verdict,
-                        rule: text("rule"),
-                        reason_has: text("reason_has"),
-                        is_recorded: true,
-                    },
-                    &answer,
-                )?;
-            }
-        }
-        Ok(())
-    }
-
     pub(super) fn simulation(&self) -> Result<Simulation<'a>> {
         let mut simulation = Simulation::new(clients::DEFAULT, self.policy, self.project)?;
         simulation.gate.recorded_time = self.now;
