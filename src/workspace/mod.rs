@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use hookgate_core::policy::{Anchors, Patterns, Policy};
+use hookgate_core::policy::{Patterns, Policy};
 use hookgate_core::text;
 use hookgate_host::project::{self, Project};
 use hookgate_host::session::Session;
@@ -29,8 +29,7 @@ pub struct Workspace<'a> {
     pub project: &'a Project,
     pub policy: &'a Policy,
     start: &'a Path,
-    // These two read the disk, so they are found only when a file needs them.
-    anchors: OnceCell<Anchors>,
+    // This reads the disk, so it is found only when a file needs it.
     repository: OnceCell<Project>,
 }
 
@@ -40,7 +39,6 @@ impl<'a> Workspace<'a> {
             project,
             policy,
             start,
-            anchors: OnceCell::new(),
             repository: OnceCell::new(),
         }
     }
@@ -61,7 +59,7 @@ impl<'a> Workspace<'a> {
 
     /// Gives a test of whether a policy's patterns match this file.
     pub fn matcher(&self, file: &Path) -> impl Fn(&Patterns) -> bool {
-        let anchors = self.anchors.get_or_init(|| self.project.anchors());
+        let anchors = self.project.anchors();
         let located = anchors.locate(file, false);
         move |patterns| patterns.matches(&located, anchors)
     }
