@@ -1,7 +1,5 @@
 //! One of git's command lines, sorted.
 
-use crate::text::among;
-
 #[derive(Default)]
 pub struct GitCommand {
     pub subcommand: String,
@@ -15,13 +13,13 @@ pub struct GitCommand {
 }
 
 impl GitCommand {
-    pub fn is(&self, subcommands: &str) -> bool {
-        among(subcommands, &self.subcommand)
+    pub fn is(&self, subcommands: &[&str]) -> bool {
+        subcommands.contains(&self.subcommand.as_str())
     }
 
     /// Whether the first operand is one of these, as in `stash drop`.
-    pub fn does(&self, actions: &str) -> bool {
-        self.dashes != Some(0) && among(actions, self.operand(0).unwrap_or("-"))
+    pub fn does(&self, actions: &[&str]) -> bool {
+        self.dashes != Some(0) && actions.contains(&self.operand(0).unwrap_or("-"))
     }
 
     pub fn operand(&self, index: usize) -> Option<&str> {
@@ -29,23 +27,23 @@ impl GitCommand {
     }
 
     /// The value, if any, of each of these options. git lets a long one be cut short.
-    pub fn given<'a>(&'a self, names: &'a str) -> impl Iterator<Item = Option<&'a str>> {
+    pub fn given<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = Option<&'a str>> {
         let is_named = |given: &str| {
             let is_cut = |name: &str| {
                 let rest = name.strip_prefix(given);
                 given.len() > 4 && rest.is_some_and(|rest| !rest.starts_with('-'))
             };
-            among(names, given) || names.split(' ').any(is_cut)
+            names.contains(&given) || names.iter().copied().any(is_cut)
         };
         let options = self.options.iter().filter(move |(name, _)| is_named(name));
         options.map(|(_, value)| value.as_deref())
     }
 
-    pub fn has(&self, names: &str) -> bool {
+    pub fn has(&self, names: &[&str]) -> bool {
         self.given(names).next().is_some()
     }
 
-    pub fn value<'a>(&'a self, names: &'a str) -> Option<&'a str> {
+    pub fn value<'a>(&'a self, names: &'a [&str]) -> Option<&'a str> {
         self.given(names).flatten().last()
     }
 }

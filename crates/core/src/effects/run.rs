@@ -4,36 +4,46 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::Sites;
-use crate::text::among;
 
 /// Programs that are known to answer `--help` and do nothing else. A team's own script may ignore the flag.
-const WITH_HELP: &str = "git gh glab npm npx cargo go uv pip poetry twine gem make docker podman kubectl helm terraform tofu \
-                         pulumi gcloud az alembic prisma drizzle-kit flyway goose sqlx rails vercel netlify fly flyctl wrangler rm rsync";
+#[rustfmt::skip]
+const WITH_HELP: &[&str] = &[
+    "git", "gh", "glab", "npm", "npx", "cargo", "go", "uv", "pip", "poetry", "twine", "gem", "make",
+    "docker", "podman", "kubectl", "helm", "terraform", "tofu", "pulumi", "gcloud", "az", "alembic",
+    "prisma", "drizzle-kit", "flyway", "goose", "sqlx", "rails", "vercel", "netlify", "fly",
+    "flyctl", "wrangler", "rm", "rsync",
+];
 /// The commands that are known to change nothing under `--dry-run`.
-const WITH_DRY_RUN: &str = "git:add git:clean git:commit git:fetch git:mv git:push git:rm npm:publish pnpm:publish bun:publish \
-                            cargo:publish uv:publish poetry:publish kubectl:apply kubectl:create kubectl:delete \
-                            helm:install helm:upgrade helm:uninstall wrangler:deploy make rsync";
+#[rustfmt::skip]
+const WITH_DRY_RUN: &[&str] = &[
+    "git:add", "git:clean", "git:commit", "git:fetch", "git:mv", "git:push", "git:rm",
+    "npm:publish", "pnpm:publish", "bun:publish", "cargo:publish", "uv:publish", "poetry:publish",
+    "kubectl:apply", "kubectl:create", "kubectl:delete", "helm:install", "helm:upgrade",
+    "helm:uninstall", "wrangler:deploy", "make", "rsync",
+];
 /// With any of these, a program is taken to succeed without doing its work.
-const IDLE: &str =
-    "--help -help -? --no-run --dry-run --dryrun --collect-only --co --list --listTests";
+#[rustfmt::skip]
+const IDLE: &[&str] = &[
+    "--help", "-help", "-?", "--no-run", "--dry-run", "--dryrun", "--collect-only", "--co",
+    "--list", "--listTests",
+];
 /// The same for some programs only.
-const IDLE_FOR: &[(&str, &str)] = &[
-    (
-        "cargo go jest vitest mocha rspec phpunit pytest tox mvn mvnw gradle gradlew ruff mypy eslint tsc",
-        "-h --version",
-    ),
-    (
-        "pytest",
-        "-V --fixtures --markers --setup-only --setup-plan",
-    ),
-    (
-        "make just rsync git:push git:add git:clean git:rm git:mv",
-        "-n --just-print",
-    ),
-    ("pg_dump pg_dumpall pg_restore psql mysql mysqldump", "-V"),
+#[rustfmt::skip]
+const IDLE_FOR: &[(&[&str], &[&str])] = &[
+    (&["cargo", "go", "jest", "vitest", "mocha", "rspec", "phpunit", "pytest", "tox", "mvn", "mvnw", "gradle",
+       "gradlew", "ruff", "mypy", "eslint", "tsc"], &["-h", "--version"]),
+    (&["pytest"], &["-V", "--fixtures", "--markers", "--setup-only", "--setup-plan"]),
+    (&["make", "just", "rsync", "git:push", "git:add", "git:clean", "git:rm", "git:mv"], &["-n",
+       "--just-print"]),
+    (&["pg_dump", "pg_dumpall", "pg_restore", "psql", "mysql", "mysqldump"], &["-V"]),
 ];
 /// For these, a bare `-h` is not help.
-const HUMAN_READABLE: &str = "df du free ls rsync sort tar";
+const HUMAN_READABLE: &[&str] = &["df", "du", "free", "ls", "rsync", "sort", "tar"];
+#[rustfmt::skip]
+const BYSTANDERS: &[&str] = &[
+    "cd", "pushd", "popd", "export", "unset", "set", "source", ".", "mkdir", "echo", "printf",
+    "true", "cat", "head", "tail", "tee",
+];
 
 #[derive(Clone, Default)]
 pub struct Run {
@@ -88,9 +98,9 @@ impl Run {
         name.trim_end_matches(".exe").trim_end_matches(".cmd")
     }
 
-    /// Whether it is in a list of programs and `program:subcommand`s.
-    pub fn is_among(&self, names: &str) -> bool {
-        names.split(' ').any(|name| match name.split_once(':') {
+    /// Whether the run is of this program, or of this `program:subcommand`.
+    pub fn is_named(&self, name: &str) -> bool {
+        match name.split_once(':') {
             Some((program, subcommand)) => {
                 program == self.program
                     && self
@@ -99,27 +109,34 @@ impl Run {
                         .is_some_and(|(word, _)| word == subcommand)
             }
             None => name == self.program,
-        })
+        }
+    }
+
+    pub fn is_one_of(&self, names: &[&str]) -> bool {
+        names.iter().any(|name| self.is_named(name))
     }
 
     /// Also after `--`, which passes options on to a script.
-    fn has_word(&self, words: &str) -> bool {
-        self.arguments.iter().any(|argument| among(words, argument))
+    fn has_word(&self, words: &[&str]) -> bool {
+        self.arguments
+            .iter()
+            .any(|argument| words.contains(&argument.as_str()))
     }
 
-    fn has_option(&self, names: &str) -> bool {
+    fn has_option(&self, names: &[&str]) -> bool {
         self.options
             .iter()
-            .any(|(name, value)| among(names, name) && value.is_none())
+            .any(|(name, value)| names.contains(&name.as_str()) && value.is_none())
     }
 
     /// It is known to change nothing, so it needs no fact.
     pub fn is_harmless(&self) -> bool {
-        let is_dry = (self.has_option("--dry-run") && !self.has_word("--no-dry-run false none"))
-            || self.has_word("--dry-run=client --dry-run=server");
+        let is_dry = (self.has_option(&["--dry-run"])
+            && !self.has_word(&["--no-dry-run", "false", "none"]))
+            || self.has_word(&["--dry-run=client", "--dry-run=server"]);
         // Another option may take it for a value.
-        let is_help = self.has_option("--help") && self.options.len() == 1;
-        (is_dry && self.is_among(WITH_DRY_RUN)) || (is_help && self.is_among(WITH_HELP))
+        let is_help = self.has_option(&["--help"]) && self.options.len() == 1;
+        (is_dry && self.is_one_of(WITH_DRY_RUN)) || (is_help && self.is_one_of(WITH_HELP))
     }
 
     /// It may succeed without doing its work.
@@ -131,13 +148,13 @@ impl Run {
                 .get(index + 1)
                 .is_none_or(|next| next.starts_with('-'));
             match word.as_str() {
-                "-h" => is_bare && !self.is_among(HUMAN_READABLE),
+                "-h" => is_bare && !self.is_one_of(HUMAN_READABLE),
                 "--version" => is_bare,
                 _ => {
-                    among(IDLE, word)
+                    IDLE.contains(&word.as_str())
                         || word
                             .strip_prefix("--dry-run=")
-                            .is_some_and(|how| !among("none false", how))
+                            .is_some_and(|how| !["none", "false"].contains(&how))
                 }
             }
         };
@@ -145,9 +162,10 @@ impl Run {
             std::iter::successors(self.runner.as_deref(), |run| run.runner.as_deref());
         self.arguments.iter().enumerate().any(is_idle)
             || IDLE_FOR.iter().any(|(names, options)| {
-                self.is_among(names) && (self.has_word(options) || self.has_option(options))
+                self.is_one_of(names) && (self.has_word(options) || self.has_option(options))
             })
-            || runners.any(|runner| runner.is_listed && runner.has_option("-h --help --version"))
+            || runners
+                .any(|runner| runner.is_listed && runner.has_option(&["-h", "--help", "--version"]))
     }
 
     /// The SQL statements in its arguments and its input.
@@ -171,9 +189,7 @@ impl Run {
 
     /// It only prepares for another command, or shows its output.
     pub fn is_bystander(&self) -> bool {
-        let programs =
-            "cd pushd popd export unset set source . mkdir echo printf true cat head tail tee";
-        among(programs, &self.program)
+        BYSTANDERS.contains(&self.program.as_str())
     }
 
     /// A formatter or fixer, which finds by itself the files that it changes.
@@ -184,8 +200,8 @@ impl Run {
             .map(|(word, _)| word.as_str())
             .find(|word| *word != "run")
             .unwrap_or("");
-        let formats = among("black isort rustfmt", &self.program)
-            || among("fmt format fix lint:fix", subcommand);
-        self.has_word("--fix --write") || (formats && !self.has_word("--check --diff"))
+        let formats = ["black", "isort", "rustfmt"].contains(&self.program.as_str())
+            || ["fmt", "format", "fix", "lint:fix"].contains(&subcommand);
+        self.has_word(&["--fix", "--write"]) || (formats && !self.has_word(&["--check", "--diff"]))
     }
 }

@@ -107,7 +107,9 @@ const SUBCOMMANDS: &[(&str, &str)] = &[
 ];
 
 fn groups(table: &'static [(&str, &str)], run: &Run) -> impl Iterator<Item = &'static str> {
-    let lines = table.iter().filter(|(names, _)| run.is_among(names));
+    let lines = table
+        .iter()
+        .filter(|(names, _)| names.split(' ').any(|name| run.is_named(name)));
     lines.flat_map(|(_, groups)| groups.split(' '))
 }
 
@@ -121,7 +123,7 @@ pub fn has_flag(run: &Run, flag: &str, given: &[&str]) -> bool {
     // git and the GNU tools take the start of a long option for the whole.
     let shortens = |word: &str, group: &str| {
         word.len() > 3
-            && run.is_among("git rm cp mv chmod chown")
+            && run.is_one_of(&["git", "rm", "cp", "mv", "chmod", "chown"])
             && group.split(',').any(|known| known.starts_with(word))
             && !all.iter().any(|group| holds(group, word))
     };

@@ -29,7 +29,10 @@ impl Tree<'_> {
             ..Head::default()
         };
         if let Some(step) = self.maker()? {
-            let named = step.command.value("-b -B").or(step.command.operand(2));
+            let named = step
+                .command
+                .value(&["-b", "-B"])
+                .or(step.command.operand(2));
             let folder = self.place.folder.file_name().unwrap_or_default();
             head.branch = named.map_or(folder.to_string_lossy().into(), str::to_owned);
         }
@@ -52,8 +55,8 @@ impl Tree<'_> {
                 .place
                 .folder
                 .join(step.command.operand(1).unwrap_or(""));
-            step.command.is("worktree")
-                && step.command.does("add")
+            step.command.is(&["worktree"])
+                && step.command.does(&["add"])
                 && self.place.top.is_none()
                 && self.place.folder.starts_with(pathname::real(&folder))
         };
@@ -71,17 +74,27 @@ impl Tree<'_> {
         let command = step.command;
         let (first, second) = (command.operand(0), command.operand(1));
         let (made, target) = match command.subcommand.as_str() {
-            "checkout" | "switch" if command.has("-d --detach") => return Ok(Some(String::new())),
+            "checkout" | "switch" if command.has(&["-d", "--detach"]) => {
+                return Ok(Some(String::new()));
+            }
             "checkout" | "switch" => {
                 let tracked = first.and_then(|start| Some(start.split_once('/')?.1));
-                let made = command.value("-b -B -c -C --create --force-create --orphan");
-                let made = made.or(tracked.filter(|_| command.has("-t --track")));
+                let made = command.value(&[
+                    "-b",
+                    "-B",
+                    "-c",
+                    "-C",
+                    "--create",
+                    "--force-create",
+                    "--orphan",
+                ]);
+                let made = made.or(tracked.filter(|_| command.has(&["-t", "--track"])));
                 let has_paths = made.is_none()
-                    && command.is("checkout")
+                    && command.is(&["checkout"])
                     && !self.revision_and_paths(step)?.1.is_empty();
                 (made, first.filter(|_| !has_paths))
             }
-            "branch" if command.has("-m -M --move") => {
+            "branch" if command.has(&["-m", "-M", "--move"]) => {
                 let is_current = second.is_none() || first == Some(&head.branch);
                 (second.or(first).filter(|_| is_current), None)
             }
@@ -100,7 +113,7 @@ impl Tree<'_> {
             let upstream = start
                 .strip_prefix("refs/remotes/")
                 .and_then(|it| it.split_once('/'));
-            let upstream = upstream.filter(|_| !command.has("--no-track"));
+            let upstream = upstream.filter(|_| !command.has(&["--no-track"]));
             head.made
                 .insert(made.into(), upstream.map(|(_, name)| name.into()));
             return Ok(Some(made.into()));
@@ -122,7 +135,7 @@ impl Tree<'_> {
         }
         // git makes a branch for a remote's, which an earlier step may fetch.
         let is_remote = |name: &String| remote_branch(name) == Some(word);
-        let fetches = |step: &Step| step.command.is("fetch pull");
+        let fetches = |step: &Step| step.command.is(&["fetch", "pull"]);
         let is_there =
             self.repository.refs()?.keys().any(is_remote) || self.earlier()?.iter().any(fetches);
         Ok(is_there.then(|| word.into()))
@@ -151,14 +164,14 @@ impl Tree<'_> {
             .keys()
             .filter_map(|name| name.strip_prefix("refs/heads/"));
         let lists = [remote, local.collect()];
-        let among = |names: &Vec<&str>| usual.into_iter().find(|name| names.contains(name));
+        let first_usual = |names: &Vec<&str>| usual.into_iter().find(|name| names.contains(name));
         let only = lists
             .iter()
             .find(|names| names.len() == 1)
             .map(|names| names[0]);
         Ok(lists
             .iter()
-            .find_map(among)
+            .find_map(first_usual)
             .or(only)
             .unwrap_or(chosen)
             .into())

@@ -49,7 +49,7 @@ impl Tree<'_> {
         let command = step.command;
         let listed_elsewhere = [UNKNOWN.to_string()];
         let overwrite = |paths: &[String], source: Option<&str>, in_index, on_disk| {
-            let is_listed = command.has("--pathspec-from-file --stdin");
+            let is_listed = command.has(&["--pathspec-from-file", "--stdin"]);
             Some(Overwrite {
                 paths: Pathspec::new(
                     if is_listed { &listed_elsewhere } else { paths },
@@ -60,18 +60,23 @@ impl Tree<'_> {
                 on_disk,
             })
         };
-        let has_paths = |paths: &[String]| !paths.is_empty() || command.has("--pathspec-from-file");
+        let has_paths =
+            |paths: &[String]| !paths.is_empty() || command.has(&["--pathspec-from-file"]);
         let whole = |revision: Option<&str>| overwrite(&[], revision.or(Some("HEAD")), true, true);
-        let (operands, is_forced) = (&command.operands, command.has("-f --force"));
+        let (operands, is_forced) = (&command.operands, command.has(&["-f", "--force"]));
         Ok(match command.subcommand.as_str() {
-            "reset" if command.has("--hard") => whole(command.operand(0)),
-            "reset" if command.has("--soft --keep --merge") => None,
+            "reset" if command.has(&["--hard"]) => whole(command.operand(0)),
+            "reset" if command.has(&["--soft", "--keep", "--merge"]) => None,
             "reset" => {
                 let (revision, paths) = self.revision_and_paths(step)?;
                 overwrite(paths, revision.or(Some("HEAD")), true, false)
             }
-            "switch" if is_forced || command.has("--discard-changes") => whole(command.operand(0)),
-            "read-tree" if command.has("--reset") && command.has("-u") => whole(command.operand(0)),
+            "switch" if is_forced || command.has(&["--discard-changes"]) => {
+                whole(command.operand(0))
+            }
+            "read-tree" if command.has(&["--reset"]) && command.has(&["-u"]) => {
+                whole(command.operand(0))
+            }
             "checkout" => match self.revision_and_paths(step)? {
                 (revision, paths) if has_paths(paths) => {
                     overwrite(paths, revision, revision.is_some(), true)
@@ -80,15 +85,17 @@ impl Tree<'_> {
                 _ => None,
             },
             "restore" if has_paths(operands) => {
-                let in_index = command.has("-S --staged");
-                let source = command.value("-s --source").or(in_index.then_some("HEAD"));
-                let on_disk = !in_index || command.has("-W --worktree");
+                let in_index = command.has(&["-S", "--staged"]);
+                let source = command
+                    .value(&["-s", "--source"])
+                    .or(in_index.then_some("HEAD"));
+                let on_disk = !in_index || command.has(&["-W", "--worktree"]);
                 overwrite(operands, source, in_index, on_disk)
             }
-            "checkout-index" if is_forced && !command.has("--prefix --temp") => {
+            "checkout-index" if is_forced && !command.has(&["--prefix", "--temp"]) => {
                 overwrite(operands, None, false, true)
             }
-            "rm" if is_forced && !command.has("--cached -n --dry-run") => {
+            "rm" if is_forced && !command.has(&["--cached", "-n", "--dry-run"]) => {
                 overwrite(operands, None, true, true)
             }
             _ => None,

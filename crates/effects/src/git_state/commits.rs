@@ -8,13 +8,13 @@ impl Tree<'_> {
     /// Each as its short id and its subject.
     pub(super) fn lost_commits(&self, step: &Step) -> Result<Vec<String>> {
         let command = step.command;
-        let is_forced =
-            command.has("-D") || (command.has("-d --delete") && command.has("-f --force"));
+        let is_forced = command.has(&["-D"])
+            || (command.has(&["-d", "--delete"]) && command.has(&["-f", "--force"]));
         let names: Vec<&str> = match command.subcommand.as_str() {
-            "branch" if is_forced && !command.has("-r --remotes") => {
+            "branch" if is_forced && !command.has(&["-r", "--remotes"]) => {
                 command.operands.iter().map(String::as_str).collect()
             }
-            "update-ref" if command.has("-d") => Vec::from_iter(
+            "update-ref" if command.has(&["-d"]) => Vec::from_iter(
                 command
                     .operand(0)
                     .and_then(|name| name.strip_prefix("refs/heads/")),
@@ -29,8 +29,9 @@ impl Tree<'_> {
             let was_pushed =
                 settings.contains(&(format!("branch.{name}.merge"), full_name.clone()));
             let keeps_it = |step: &Step| {
-                step.command.is("merge push tag branch cherry-pick bundle")
-                    && !step.command.has("-d -D --delete")
+                step.command
+                    .is(&["merge", "push", "tag", "branch", "cherry-pick", "bundle"])
+                    && !step.command.has(&["-d", "-D", "--delete"])
                     && step.command.operands.iter().any(|word| word == name)
             };
             if was_pushed || earlier.iter().any(keeps_it) {

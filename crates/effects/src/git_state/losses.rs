@@ -17,8 +17,8 @@ impl Tree<'_> {
         let command = step.command;
         match command.subcommand.as_str() {
             "clean" => self.cleans_work(step),
-            "stash" if command.does("drop clear") => self.drops_work(step),
-            "worktree" if command.does("remove") && command.has("-f --force") => {
+            "stash" if command.does(&["drop", "clear"]) => self.drops_work(step),
+            "worktree" if command.does(&["remove"]) && command.has(&["-f", "--force"]) => {
                 self.removes_work(command.operand(1).unwrap_or(""))
             }
             _ => match self.overwrite(step)? {
@@ -53,11 +53,11 @@ impl Tree<'_> {
     fn would_clean(&self, step: &Step) -> Result<BTreeSet<PathBuf>> {
         let command = step.command;
         let mut question = vec!["clean".to_owned(), "-n".to_owned()];
-        for flag in ["-d", "-x", "-X", "-f --force"] {
-            question.extend(command.given(flag).map(|_| flag[..2].to_owned()));
+        for names in [&["-d"][..], &["-x"], &["-X"], &["-f", "--force"]] {
+            question.extend(command.given(names).map(|_| names[0].to_owned()));
         }
         // Without an unknown exclusion, git names more files and not fewer.
-        let excluded = command.given("-e --exclude").flatten();
+        let excluded = command.given(&["-e", "--exclude"]).flatten();
         let excluded = excluded.filter(|pattern| !pattern.contains(UNKNOWN));
         question.extend(excluded.map(|pattern| format!("--exclude={pattern}")));
         question.push("--".into());
@@ -81,7 +81,7 @@ impl Tree<'_> {
     pub(super) fn cleaned(&self, step: &Step, status: &Status) -> Result<BTreeSet<PathBuf>> {
         let command = step.command;
         let untracked = status.files.iter().filter(|(_, file)| file.is_untracked);
-        if command.has("-n --dry-run") || untracked.clone().next().is_none() {
+        if command.has(&["-n", "--dry-run"]) || untracked.clone().next().is_none() {
             return Ok(BTreeSet::new());
         }
         let (listed, before) = (self.would_clean(step)?, self.repository.uncommitted()?);
@@ -99,7 +99,7 @@ impl Tree<'_> {
         let is_removed = |path: &&PathBuf| match before.contains(*path) {
             true => path.ancestors().any(|above| listed.contains(above)),
             // An earlier step has made it, or taken it out of the index.
-            false => paths.matches(path) && !command.has("-X"),
+            false => paths.matches(path) && !command.has(&["-X"]),
         };
         Ok(untracked
             .map(|(path, _)| path)
@@ -112,7 +112,7 @@ impl Tree<'_> {
         let (command, status) = (step.command, self.status_at_run()?);
         let is_work = |path: &PathBuf| status.files[path].has_work();
         let mut lost = Vec::from_iter(self.cleaned(step, &status)?.into_iter().filter(is_work));
-        if !command.has("-x -X") || command.has("-n --dry-run") {
+        if !command.has(&["-x", "-X"]) || command.has(&["-n", "--dry-run"]) {
             return Ok(lost);
         }
         // What git ignores is kept or can be built again, unless it is a secret or too large.
@@ -134,7 +134,8 @@ impl Tree<'_> {
             self.repository.lines(&["stash", "list"])?.len(),
         );
         let number = stash_number(step.command);
-        let is_any = step.command.does("clear") || step.command.operands.concat().contains(UNKNOWN);
+        let is_any =
+            step.command.does(&["clear"]) || step.command.operands.concat().contains(UNKNOWN);
         for number in (0..new + old).filter(|other| is_any || *other == number) {
             let is_lost = match number.checked_sub(new) {
                 None => status.stashed[new - 1 - number]
@@ -151,11 +152,14 @@ impl Tree<'_> {
 
     /// Whether the files on the disk hold all of a stash's changes.
     fn is_applied(&self, number: usize) -> Result<bool> {
-        let question = format!(
-            "-c diff.noprefix=false stash show -u -p -U1 --binary --no-color --no-ext-diff --no-textconv stash@{{{number}}}"
-        );
+        let name = format!("stash@{{{number}}}");
+        #[rustfmt::skip]
+        let question = [
+            "-c", "diff.noprefix=false", "stash", "show", "-u", "-p", "-U1", "--binary",
+            "--no-color", "--no-ext-diff", "--no-textconv", &name,
+        ];
         let repository = &self.repository;
-        let Some(patch) = repository.ask(&question.split(' ').collect::<Vec<_>>())? else {
+        let Some(patch) = repository.ask(&question)? else {
             return Ok(false);
         };
         let question = ["apply", "--reverse", "--check", "--whitespace=nowarn"];

@@ -157,7 +157,7 @@ impl<'a> GitState<'a> {
 
     pub fn pushes(&self, run: usize) -> Result<Vec<Push>> {
         let tree = self.tree(Some(run));
-        let push = tree.step().filter(|step| step.command.is("push"));
+        let push = tree.step().filter(|step| step.command.is(&["push"]));
         push.map_or(Ok(Vec::new()), |step| tree.pushes(step.command))
     }
 
@@ -167,7 +167,7 @@ impl<'a> GitState<'a> {
             let locate = |(index, run): (usize, &Run)| {
                 let command = crate::git_command(run)?;
                 let place = Place::of(&run.cwd, may_be_new);
-                may_be_new |= command.is("init clone worktree");
+                may_be_new |= command.is(&["init", "clone", "worktree"]);
                 Some((index, Located { command, place }))
             };
             let runs = self.effects.runs.iter().enumerate();
@@ -204,7 +204,7 @@ impl<'a> GitState<'a> {
 
     pub fn commits(&self) -> impl Iterator<Item = usize> {
         let commands = self.git_commands().iter();
-        commands.filter_map(|(run, located)| located.command.is("commit").then_some(*run))
+        commands.filter_map(|(run, located)| located.command.is(&["commit"]).then_some(*run))
     }
 
     /// A file beside the root, in the same repository, starts with `..`.

@@ -23,7 +23,7 @@ struct Pusher<'a> {
 
 impl Tree<'_> {
     pub(super) fn pushes(&self, command: &GitCommand) -> Result<Vec<Push>> {
-        if command.has("-n --dry-run") {
+        if command.has(&["-n", "--dry-run"]) {
             return Ok(Vec::new());
         }
         let (repository, head) = (self.shared()?, self.head()?);
@@ -32,7 +32,11 @@ impl Tree<'_> {
             let upstream = upstream.as_ref().map(|name| format!("{HEADS}{name}"));
             settings.extend(upstream.map(|name| (format!("branch.{branch}.merge"), name)));
         }
-        for step in self.earlier()?.iter().filter(|it| it.command.is("config")) {
+        for step in self
+            .earlier()?
+            .iter()
+            .filter(|it| it.command.is(&["config"]))
+        {
             if let [.., key, value] = &step.command.operands[..] {
                 settings.push((key.clone(), value.clone()));
             }
@@ -66,7 +70,7 @@ impl Pusher<'_> {
 
     fn find_remote(&self) -> String {
         let of_branch = |key| self.get(&format!("branch.{}.{key}", self.head.branch));
-        let named = self.command.operand(0).or(self.command.value("--repo"));
+        let named = self.command.operand(0).or(self.command.value(&["--repo"]));
         let set = of_branch("pushRemote").or(self.get("remote.pushDefault"));
         named
             .or(set)
@@ -93,7 +97,7 @@ impl Pusher<'_> {
 
     fn pushes(&self) -> Result<Vec<Push>> {
         let command = self.command;
-        let is_mirror = command.has("--mirror")
+        let is_mirror = command.has(&["--mirror"])
             || self.get(&format!("remote.{}.mirror", self.remote)) == Some("true");
         let named: Vec<&str> = command
             .operands
@@ -104,8 +108,8 @@ impl Pusher<'_> {
         let set = self.all(&format!("remote.{}.push", self.remote));
         let refspecs = match self.get("push.default") {
             _ if is_mirror => vec!["+refs/heads/*"],
-            _ if command.has("--all --branches") => vec!["refs/heads/*"],
-            _ if !named.is_empty() || command.has("--tags") => named,
+            _ if command.has(&["--all", "--branches"]) => vec!["refs/heads/*"],
+            _ if !named.is_empty() || command.has(&["--tags"]) => named,
             _ if !set.is_empty() => set,
             Some("nothing") => Vec::new(),
             Some("matching") => vec![":"],
@@ -117,10 +121,10 @@ impl Pusher<'_> {
                 refspecs.next();
                 continue;
             }
-            let is_forced = refspec.starts_with('+') || command.has("-f --force");
+            let is_forced = refspec.starts_with('+') || command.has(&["-f", "--force"]);
             let refspec = refspec.trim_start_matches('+');
             let deletes =
-                command.has("-d --delete") || (refspec.starts_with(':') && refspec != ":");
+                command.has(&["-d", "--delete"]) || (refspec.starts_with(':') && refspec != ":");
             let targets = match refspec.split_once(':') {
                 _ if refspec == ":" => &self.branches(HEADS)? & &self.on_remote()?,
                 None if deletes => self.branch_of(refspec)?.into_iter().collect(),
@@ -129,7 +133,7 @@ impl Pusher<'_> {
                 Some((_, target)) => self.branch_of(target)?.into_iter().collect(),
                 None => self.target_of(refspec)?.into_iter().collect(),
             };
-            let prunes = (is_mirror || command.has("--prune")) && refspec.contains('*');
+            let prunes = (is_mirror || command.has(&["--prune"])) && refspec.contains('*');
             let mut pruned = if prunes {
                 &self.on_remote()? - &targets
             } else {
@@ -151,7 +155,7 @@ impl Pusher<'_> {
 
     /// `--force-with-lease=NAME` forces that branch alone.
     fn is_leased(&self, branch: &str) -> bool {
-        self.command.given("--force-with-lease").any(|lease| {
+        self.command.given(&["--force-with-lease"]).any(|lease| {
             let name = lease.and_then(|lease| lease.split(':').next());
             name.is_none_or(|name| {
                 name.contains(UNKNOWN) || name.trim_start_matches(HEADS) == branch

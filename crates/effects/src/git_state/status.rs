@@ -132,7 +132,7 @@ impl Tree<'_> {
         };
         let is_followed = |run| {
             let located = self.state.git_commands().get(&run);
-            located.is_some_and(|located| !located.command.is("rm mv apply"))
+            located.is_some_and(|located| !located.command.is(&["rm", "mv", "apply"]))
         };
         let is_file = |touch: &Touch| matches!(touch.extent, Extent::File | Extent::Mirror(..));
         let touches = self.state.effects.touches.iter().filter(|touch| {
@@ -167,7 +167,7 @@ impl Tree<'_> {
         let by_git = touch
             .run
             .and_then(|run| self.state.git_commands().get(&run));
-        let stages = by_git.is_some_and(|located| located.command.is("rm mv"));
+        let stages = by_git.is_some_and(|located| located.command.is(&["rm", "mv"]));
         if !touch.removes && !stages {
             let is_new = path.symlink_metadata().is_err();
             let fresh = if is_new {

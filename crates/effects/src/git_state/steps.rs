@@ -31,7 +31,7 @@ pub fn stash_number(command: &GitCommand) -> usize {
 impl Tree<'_> {
     pub(super) fn staged(&self) -> Result<Vec<PathBuf>> {
         let mut status = self.status_at_run()?;
-        let commit = self.step().filter(|step| step.command.is("commit"));
+        let commit = self.step().filter(|step| step.command.is(&["commit"]));
         let taken = commit.map(|step| stage_for_commit(&step, &mut status));
         let taken = taken.unwrap_or_default();
         let is_staged =
@@ -44,8 +44,8 @@ impl Tree<'_> {
     pub(super) fn follow(&self, step: &Step, status: &mut Status) -> Result<()> {
         let command = step.command;
         match command.subcommand.as_str() {
-            _ if command.has("--dry-run") => {}
-            "add" | "stage" if !command.has("-n") => self.add(step, status)?,
+            _ if command.has(&["--dry-run"]) => {}
+            "add" | "stage" if !command.has(&["-n"]) => self.add(step, status)?,
             _ if !step.is_sure => {}
             "commit" => {
                 let taken = stage_for_commit(step, status);
@@ -60,7 +60,7 @@ impl Tree<'_> {
                 let removed = self.cleaned(step, status)?;
                 status.files.retain(|path, _| !removed.contains(path));
             }
-            "rm" if command.has("--cached") => {
+            "rm" if command.has(&["--cached"]) => {
                 for path in self.listed(&["--cached"], step)? {
                     let file = status.files.entry(path).or_default();
                     file.staged = if file.is_new { Edit::None } else { Edit::Safe };
@@ -87,22 +87,31 @@ impl Tree<'_> {
     }
 
     fn add(&self, step: &Step, status: &mut Status) -> Result<()> {
-        let (command, only_tracked) = (step.command, step.command.has("-u --update"));
+        let (command, only_tracked) = (step.command, step.command.has(&["-u", "--update"]));
         if command.operands.is_empty()
-            && !command.has("-A --all -u --update -p --patch --pathspec-from-file")
+            && !command.has(&[
+                "-A",
+                "--all",
+                "-u",
+                "--update",
+                "-p",
+                "--patch",
+                "--pathspec-from-file",
+            ])
         {
             return Ok(());
-        } else if command.has("-f --force") && !only_tracked {
+        } else if command.has(&["-f", "--force"]) && !only_tracked {
             for path in self.listed(&["-oi", "--exclude-standard"], step)? {
                 status.files.entry(path).or_insert(File::UNTRACKED);
             }
         }
         let paths = Pathspec::new(&command.operands, step.place);
-        let is_sure =
-            step.is_sure && !paths.is_unsure && !command.has("-p --patch --pathspec-from-file");
+        let is_sure = step.is_sure
+            && !paths.is_unsure
+            && !command.has(&["-p", "--patch", "--pathspec-from-file"]);
         status.update(|path, file| match () {
             () if !paths.matches(path) || (only_tracked && file.is_untracked) => {}
-            () if command.has("-N --intent-to-add") => file.is_untracked = false,
+            () if command.has(&["-N", "--intent-to-add"]) => file.is_untracked = false,
             () if is_sure => file.stage(),
             () => file.staged = file.staged.max(file.unstaged),
         });
@@ -111,7 +120,7 @@ impl Tree<'_> {
 
     fn reset(&self, step: &Step, status: &mut Status) -> Result<()> {
         let command = step.command;
-        if command.is("reset") && !command.has("--hard --keep --merge") {
+        if command.is(&["reset"]) && !command.has(&["--hard", "--keep", "--merge"]) {
             // What the commits that are undone have changed is left to commit again.
             if let (Some(revision), []) = self.revision_and_paths(step)? {
                 let question = [
@@ -140,8 +149,8 @@ impl Tree<'_> {
             (false, _) => file.unstaged = Edit::None,
         });
         // Paths from another revision differ from `HEAD`.
-        let has_paths = command.is("restore")
-            || (command.is("checkout") && !self.revision_and_paths(step)?.1.is_empty());
+        let has_paths = command.is(&["restore"])
+            || (command.is(&["checkout"]) && !self.revision_and_paths(step)?.1.is_empty());
         if let Some(source) = overwrite.source.filter(|_| has_paths) {
             let question = ["diff-tree", "-rz", "--name-only", "--end-of-options"];
             let question = [&question[..], &["HEAD", &source, "--"]].concat();
@@ -160,20 +169,20 @@ impl Tree<'_> {
     fn stash(&self, step: &Step, status: &mut Status) -> Result<()> {
         let command = step.command;
         let (number, count) = (stash_number(command), status.stashed.len());
-        if command.does("pop apply drop") && number < count {
-            let files = match command.does("apply") {
+        if command.does(&["pop", "apply", "drop"]) && number < count {
+            let files = match command.does(&["apply"]) {
                 true => &mut status.stashed[count - 1 - number],
                 false => &mut status.stashed.remove(count - 1 - number),
             };
             for (path, mut file) in std::mem::take(files) {
-                if !file.is_new && !command.has("--index") {
+                if !file.is_new && !command.has(&["--index"]) {
                     file.unstage();
                 }
                 status
                     .files
-                    .extend((!command.does("drop")).then_some((path, file)));
+                    .extend((!command.does(&["drop"])).then_some((path, file)));
             }
-        } else if command.does("pop apply") {
+        } else if command.does(&["pop", "apply"]) {
             let name = format!("stash@{{{}}}", number - count);
             let question = ["stash", "show", "-uz", "--name-only", "--no-renames", &name];
             for path in self.repository.files(&question, b"")? {
@@ -184,7 +193,7 @@ impl Tree<'_> {
                 };
                 let file = status.files.entry(path).or_insert(fresh);
                 // What is applied stays in the stash.
-                let edit = if command.does("pop") {
+                let edit = if command.does(&["pop"]) {
                     Edit::Work
                 } else {
                     Edit::Safe
@@ -192,7 +201,7 @@ impl Tree<'_> {
                 file.unstaged = file.unstaged.max(edit);
             }
             status.applied.push(number - count);
-        } else if command.does("push save")
+        } else if command.does(&["push", "save"])
             || command.operands.is_empty()
             || command.dashes == Some(0)
         {
@@ -205,24 +214,24 @@ impl Tree<'_> {
 fn push_stash(step: &Step, status: &mut Status) {
     let command = step.command;
     let paths = match () {
-        () if command.does("save") => &[],
-        () if command.does("push") => &command.operands[1..],
+        () if command.does(&["save"]) => &[],
+        () if command.does(&["push"]) => &command.operands[1..],
         () => &command.operands[..],
     };
     let (paths, mut stashed) = (Pathspec::new(paths, step.place), Files::new());
-    if paths.is_unsure || command.has("-p --patch --pathspec-from-file") {
+    if paths.is_unsure || command.has(&["-p", "--patch", "--pathspec-from-file"]) {
         return;
     }
-    let takes_untracked = command.has("-u --include-untracked -a --all");
+    let takes_untracked = command.has(&["-u", "--include-untracked", "-a", "--all"]);
     status.update(|path, file| {
         let is_left = (file.is_untracked && !takes_untracked)
-            || (command.has("-S --staged") && file.staged == Edit::None);
+            || (command.has(&["-S", "--staged"]) && file.staged == Edit::None);
         if paths.matches(path) && !is_left {
             stashed.insert(path.to_owned(), *file);
-            if !command.has("-S --staged") {
+            if !command.has(&["-S", "--staged"]) {
                 file.unstaged = Edit::None;
             }
-            file.staged = match command.has("-k --keep-index") {
+            file.staged = match command.has(&["-k", "--keep-index"]) {
                 true => file.staged.min(Edit::Safe),
                 false => Edit::None,
             };
@@ -237,14 +246,14 @@ fn push_stash(step: &Step, status: &mut Status) {
 fn stage_for_commit(step: &Step, status: &mut Status) -> Pathspec {
     let command = step.command;
     let paths = Pathspec::new(&command.operands, step.place);
-    if command.has("-a --all") || !command.operands.is_empty() {
+    if command.has(&["-a", "--all"]) || !command.operands.is_empty() {
         status.update(|path, file| {
             if paths.matches(path) && !file.is_untracked {
                 file.stage();
             }
         });
     }
-    if command.has("-i --include") {
+    if command.has(&["-i", "--include"]) {
         Pathspec::default()
     } else {
         paths

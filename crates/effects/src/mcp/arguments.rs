@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use hookgate_core::Call;
-use hookgate_core::text::among;
 use hookgate_host::pathname;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -13,18 +12,38 @@ use crate::tools::spellings;
 use crate::{Context, shell};
 
 /// An argument whose name ends in one of these words holds paths, whatever the tool.
-const PATHS: &str =
-    "path paths file files filepath filepaths filename filenames dir directory dirpath";
+#[rustfmt::skip]
+const PATHS: &[&str] = &[
+    "path", "paths", "file", "files", "filepath", "filepaths", "filename", "filenames", "dir",
+    "directory", "dirpath",
+];
 /// So do these, in lower case and without `_` or `-`.
-const WHOLE_NAMES: &str = "filename filenames pathinproject relativepath absolutepath notebookpath localpath inputpath inputfile targetfile directorypath";
-const OUTPUTS: &str = "outputpath outputfile savepath";
+#[rustfmt::skip]
+const WHOLE_NAMES: &[&str] = &[
+    "filename", "filenames", "pathinproject", "relativepath", "absolutepath", "notebookpath",
+    "localpath", "inputpath", "inputfile", "targetfile", "directorypath",
+];
+const OUTPUTS: &[&str] = &["outputpath", "outputfile", "savepath"];
 /// These are surely paths only on a tool that moves or copies files: elsewhere `destination` may be an airport.
-const SOURCES: &str = "source sources sourcepath sourcefile src srcpath from frompath oldpath";
-const DESTINATIONS: &str = "destination destinationpath destinationfile dest destpath dst to topath target targetpath newpath";
+#[rustfmt::skip]
+const SOURCES: &[&str] = &[
+    "source", "sources", "sourcepath", "sourcefile", "src", "srcpath", "from", "frompath",
+    "oldpath",
+];
+#[rustfmt::skip]
+const DESTINATIONS: &[&str] = &[
+    "destination", "destinationpath", "destinationfile", "dest", "destpath", "dst", "to", "topath",
+    "target", "targetpath", "newpath",
+];
 /// An argument whose name ends in one of these words holds text, even if that is a file's name.
-const PROSE: &str = "title body text content contents message description comment comments summary subject note notes \
-    reason prompt question thought query q pattern patterns regex glob search find replace replacement old new string \
-    str value values code label labels tag tags keyword keywords term name observations line lines data exclude ignore";
+#[rustfmt::skip]
+const PROSE: &[&str] = &[
+    "title", "body", "text", "content", "contents", "message", "description", "comment", "comments",
+    "summary", "subject", "note", "notes", "reason", "prompt", "question", "thought", "query", "q",
+    "pattern", "patterns", "regex", "glob", "search", "find", "replace", "replacement", "old",
+    "new", "string", "str", "value", "values", "code", "label", "labels", "tag", "tags", "keyword",
+    "keywords", "term", "name", "observations", "line", "lines", "data", "exclude", "ignore",
+];
 /// How the patches of coding agents name a file.
 const PATCH_HEADERS: [&str; 4] = [
     "*** Add File: ",
@@ -51,7 +70,7 @@ fn plain(name: &str) -> String {
 }
 
 pub fn is_output(name: &str) -> bool {
-    among(OUTPUTS, &plain(name))
+    OUTPUTS.contains(&plain(name).as_str())
 }
 
 /// What an argument's name says of its value.
@@ -101,7 +120,7 @@ pub fn paths(
 impl Finder<'_> {
     fn kind(&self, name: &str) -> Kind {
         let (words, plain) = (Name::of(name), plain(name));
-        let is_path = words.ends_with(PATHS) || among(WHOLE_NAMES, &plain);
+        let is_path = words.ends_with(PATHS) || WHOLE_NAMES.contains(&plain.as_str());
         let moved = if is_path || self.moves_files {
             Kind::Path
         } else {
@@ -109,11 +128,15 @@ impl Finder<'_> {
         };
         match () {
             () if is_output(name) => Kind::Path(Role::Output),
-            () if words.mentions("cwd working workdir exclude excluded ignore") => Kind::Prose,
-            () if among(SOURCES, &plain) => moved(Role::Source),
-            () if among(DESTINATIONS, &plain) => moved(Role::Destination),
+            () if words
+                .mentions(&["cwd", "working", "workdir", "exclude", "excluded", "ignore"]) =>
+            {
+                Kind::Prose
+            }
+            () if SOURCES.contains(&plain.as_str()) => moved(Role::Source),
+            () if DESTINATIONS.contains(&plain.as_str()) => moved(Role::Destination),
             () if is_path => Kind::Path(Role::Subject),
-            () if words.mentions("diff diffs patch patches") => Kind::Diff,
+            () if words.mentions(&["diff", "diffs", "patch", "patches"]) => Kind::Diff,
             () if words.ends_with(PROSE) => Kind::Prose,
             () => Kind::Unsure(Role::Other),
         }

@@ -11,7 +11,7 @@ use self::arguments::Role;
 use self::verb::{Name, Verb};
 use super::{Context, search_exposure};
 
-const FOLDERS: &str = "directory dir folder mkdir";
+const FOLDERS: &[&str] = &["directory", "dir", "folder", "mkdir"];
 
 pub fn effects(call: &Call, context: &Context) -> Effects {
     let name = Name::of(call.tool.name());
@@ -26,8 +26,10 @@ pub fn effects(call: &Call, context: &Context) -> Effects {
         return effects;
     }
     let moves_files = matches!(verb, Verb::Move | Verb::Copy)
-        && (name.is_one_word() || name.mentions("file files path") || name.mentions(FOLDERS));
-    let takes_diff = name.mentions("apply patch diff");
+        && (name.is_one_word()
+            || name.mentions(&["file", "files", "path"])
+            || name.mentions(FOLDERS));
+    let takes_diff = name.mentions(&["apply", "patch", "diff"]);
     let paths = arguments::paths(call, context, moves_files, takes_diff);
     let everything = || Extent::Tree(Walk::default());
     for (role, path) in &paths {

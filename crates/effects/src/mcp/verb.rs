@@ -1,7 +1,5 @@
 //! What a tool's name says that it does.
 
-use hookgate_core::text::among;
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verb {
     List,
@@ -17,37 +15,34 @@ pub enum Verb {
 }
 
 /// These count wherever they stand, so `find_replace` is no search.
-const CHANGING: &[(&str, Verb)] = &[
-    ("write create mkdir save append touch chmod", Verb::Write),
-    (
-        "edit update replace patch insert modify apply put overwrite set fix format rewrite",
-        Verb::Edit,
-    ),
-    ("delete remove rm", Verb::Delete),
-    ("move rename mv", Verb::Move),
-    ("copy cp", Verb::Copy),
+#[rustfmt::skip]
+const CHANGING: &[(&[&str], Verb)] = &[
+    (&["write", "create", "mkdir", "save", "append", "touch", "chmod"], Verb::Write),
+    (&["edit", "update", "replace", "patch", "insert", "modify", "apply", "put", "overwrite", "set", "fix",
+       "format", "rewrite"], Verb::Edit),
+    (&["delete", "remove", "rm"], Verb::Delete),
+    (&["move", "rename", "mv"], Verb::Move),
+    (&["copy", "cp"], Verb::Copy),
 ];
-const LOOKING: &[(&str, Verb)] = &[
-    ("list ls glob", Verb::List),
-    ("grep search find", Verb::Search),
-    (
-        "read get view show cat head tail open preview inspect analyze describe parse navigate",
-        Verb::Read,
-    ),
+#[rustfmt::skip]
+const LOOKING: &[(&[&str], Verb)] = &[
+    (&["list", "ls", "glob"], Verb::List),
+    (&["grep", "search", "find"], Verb::Search),
+    (&["read", "get", "view", "show", "cat", "head", "tail", "open", "preview", "inspect", "analyze",
+       "describe", "parse", "navigate"], Verb::Read),
 ];
 /// These say what a tool does only beside plain words: `file_info` lists, but `stamp_info` may not.
-const TOPICS: &[(&str, Verb)] = &[
-    (
-        "tree info stat exists find metadata status size",
-        Verb::List,
-    ),
-    (
-        "diff log blame outline symbols diagnostics hover definition references",
-        Verb::Read,
-    ),
+#[rustfmt::skip]
+const TOPICS: &[(&[&str], Verb)] = &[
+    (&["tree", "info", "stat", "exists", "find", "metadata", "status", "size"], Verb::List),
+    (&["diff", "log", "blame", "outline", "symbols", "diagnostics", "hover", "definition", "references"],
+       Verb::Read),
 ];
-const PLAIN: &str =
-    "get git fs file files directory dir folder path project by name staged unstaged";
+#[rustfmt::skip]
+const PLAIN: &[&str] = &[
+    "get", "git", "fs", "file", "files", "directory", "dir", "folder", "path", "project", "by",
+    "name", "staged", "unstaged",
+];
 
 /// `readTextFile` and `read_text_file` give the same words.
 pub struct Name(Vec<String>);
@@ -67,12 +62,14 @@ impl Name {
         Self(words.map(str::to_owned).collect())
     }
 
-    pub fn mentions(&self, list: &str) -> bool {
-        self.0.iter().any(|word| among(list, word))
+    pub fn mentions(&self, list: &[&str]) -> bool {
+        self.0.iter().any(|word| list.contains(&word.as_str()))
     }
 
-    pub fn ends_with(&self, list: &str) -> bool {
-        self.0.last().is_some_and(|word| among(list, word))
+    pub fn ends_with(&self, list: &[&str]) -> bool {
+        self.0
+            .last()
+            .is_some_and(|word| list.contains(&word.as_str()))
     }
 
     pub fn is_one_word(&self) -> bool {
@@ -84,7 +81,9 @@ impl Name {
         if self.0 == ["git", "add"] {
             return Verb::Read;
         }
-        let clauses = self.0.split(|word| among("and or then", word));
+        let clauses = self
+            .0
+            .split(|word| ["and", "or", "then"].contains(&word.as_str()));
         let verbs = clauses
             .map(verb_of)
             .reduce(|first, second| match (first, second) {
@@ -100,11 +99,19 @@ impl Name {
 }
 
 fn verb_of(words: &[String]) -> Verb {
-    let first_in = |table: &[(&str, Verb)]| {
-        let row = |word: &String| table.iter().find(|(verbs, _)| among(verbs, word));
+    let first_in = |table: &[(&[&str], Verb)]| {
+        let row = |word: &String| {
+            table
+                .iter()
+                .find(|(verbs, _)| verbs.contains(&word.as_str()))
+        };
         words.iter().find_map(row).map(|(_, verb)| *verb)
     };
-    let is_plain = words.iter().filter(|word| !among(PLAIN, word)).count() == 1;
+    let is_plain = words
+        .iter()
+        .filter(|word| !PLAIN.contains(&word.as_str()))
+        .count()
+        == 1;
     let looking = first_in(LOOKING);
     match first_in(CHANGING) {
         Some(Verb::Write) if looking.is_some() => Verb::Edit,

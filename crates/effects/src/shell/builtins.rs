@@ -1,6 +1,5 @@
 //! Functions, and the commands that change the shell itself.
 
-use hookgate_core::text::among;
 use hookgate_host::pathname;
 
 use super::budget::Budget;
@@ -13,8 +12,13 @@ use super::{Shell, UNKNOWN, is_known, programs};
 /// A function that calls itself is followed this deep.
 const MAX_RECURSION: usize = 3;
 /// Those that `table.txt` does not treat as programs.
-const BUILTINS: &str = ": true false test [ cd pushd popd command builtin eval source . exit return break continue shift \
-                        set shopt unset export declare typeset local readonly read mapfile readarray let getopts trap";
+#[rustfmt::skip]
+const BUILTINS: &[&str] = &[
+    ":", "true", "false", "test", "[", "cd", "pushd", "popd", "command", "builtin", "eval",
+    "source", ".", "exit", "return", "break", "continue", "shift", "set", "shopt", "unset",
+    "export", "declare", "typeset", "local", "readonly", "read", "mapfile", "readarray", "let",
+    "getopts", "trap",
+];
 
 impl<'a> Shell<'a> {
     pub(super) fn command(
@@ -64,7 +68,7 @@ impl<'a> Shell<'a> {
 
     fn builtin(&mut self, words: &[String], state: State, io: &mut Io<'a>) -> Vec<State> {
         let name = words.first().map_or("", String::as_str);
-        if !among(BUILTINS, name) {
+        if !BUILTINS.contains(&name) {
             return self.follow_builtin(words, state, io);
         }
         let proved = self.record_builtin(if name == "." { "source" } else { name }, words, &state);

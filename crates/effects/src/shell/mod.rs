@@ -224,8 +224,18 @@ fn analyse(
         runs[run].may_discard = true;
     }
     for run in runs.iter_mut().filter(|run| run.program == "git") {
-        let discarding =
-            "reset clean checkout switch restore stash rm worktree checkout-index read-tree";
+        let discarding = &[
+            "reset",
+            "clean",
+            "checkout",
+            "switch",
+            "restore",
+            "stash",
+            "rm",
+            "worktree",
+            "checkout-index",
+            "read-tree",
+        ];
         run.may_discard = super::git_command(run).is_some_and(|command| command.is(discarding));
     }
     Ok(shell.effects)

@@ -2,43 +2,32 @@
 //! Each cmdlet is judged as the Unix command that does the same.
 
 use hookgate_core::Run;
-use hookgate_core::text::{among, wildcard};
+use hookgate_core::text::wildcard;
 
 use super::files::Use;
 use super::state::{State, Status};
 use super::{Shell, UNKNOWN, pattern};
 
 /// A cmdlet and its aliases, the command that it is like, and how many of its unnamed arguments that takes.
-const CMDLETS: &[(&str, &str, usize)] = &[
-    (
-        "get-content gc cat type import-csv import-clixml format-hex readalltext readalllines readallbytes",
-        "cat",
-        1,
-    ),
-    (
-        "set-content sc out-file clear-content clc tee-object tee export-csv export-clixml",
-        "tee",
-        1,
-    ),
-    ("writealltext writealllines writeallbytes", "tee", 1),
-    ("add-content ac appendalltext", "tee -a", 1),
-    ("get-filehash", "sha256sum", 1),
-    (".", "sh", 1),
-    ("new-item ni mkdir md set-itemproperty set-acl", "touch", 1),
-    ("remove-item ri rm del erase rd rmdir delete", "rm -r", 1),
-    ("copy-item cpi cp copy compress-archive", "cp -r", 2),
-    ("move-item mi mv move rename-item rni ren", "mv", 2),
-    ("select-string sls", "grep", 2),
-    (
-        "get-childitem gci ls dir get-item gi test-path resolve-path split-path join-path exists",
-        "ls",
-        0,
-    ),
-    (
-        "write-output write-host echo write where-object where select-object select foreach-object sort-object",
-        "ls",
-        0,
-    ),
+#[rustfmt::skip]
+const CMDLETS: &[(&[&str], &[&str], usize)] = &[
+    (&["get-content", "gc", "cat", "type", "import-csv", "import-clixml", "format-hex", "readalltext",
+       "readalllines", "readallbytes"], &["cat"], 1),
+    (&["set-content", "sc", "out-file", "clear-content", "clc", "tee-object", "tee", "export-csv",
+       "export-clixml"], &["tee"], 1),
+    (&["writealltext", "writealllines", "writeallbytes"], &["tee"], 1),
+    (&["add-content", "ac", "appendalltext"], &["tee", "-a"], 1),
+    (&["get-filehash"], &["sha256sum"], 1),
+    (&["."], &["sh"], 1),
+    (&["new-item", "ni", "mkdir", "md", "set-itemproperty", "set-acl"], &["touch"], 1),
+    (&["remove-item", "ri", "rm", "del", "erase", "rd", "rmdir", "delete"], &["rm", "-r"], 1),
+    (&["copy-item", "cpi", "cp", "copy", "compress-archive"], &["cp", "-r"], 2),
+    (&["move-item", "mi", "mv", "move", "rename-item", "rni", "ren"], &["mv"], 2),
+    (&["select-string", "sls"], &["grep"], 2),
+    (&["get-childitem", "gci", "ls", "dir", "get-item", "gi", "test-path", "resolve-path", "split-path",
+       "join-path", "exists"], &["ls"], 0),
+    (&["write-output", "write-host", "echo", "write", "where-object", "where", "select-object", "select",
+       "foreach-object", "sort-object"], &["ls"], 0),
 ];
 const DOWNLOADS: &[&str] = &[
     "irm",
@@ -50,11 +39,18 @@ const DOWNLOADS: &[&str] = &[
     "wget",
     ".downloadstring",
 ];
-const LISTING: &str = "get-childitem gci ls dir get-item gi";
-const PASSING: &str = "foreach-object foreach % where-object where ? sort-object sort";
-const PATH_PARAMETERS: &str = "-path -literalpath -filepath -pspath -lp";
-const TARGET_PARAMETERS: &str = "-destination -destinationpath -newname";
-const SWITCHES: &str = "-recurse -r -file -directory -hidden -name -force -raw -append -nonewline -wait -passthru -confirm -simplematch -casesensitive -quiet";
+const LISTING: &[&str] = &["get-childitem", "gci", "ls", "dir", "get-item", "gi"];
+#[rustfmt::skip]
+const PASSING: &[&str] = &[
+    "foreach-object", "foreach", "%", "where-object", "where", "?", "sort-object", "sort",
+];
+const PATH_PARAMETERS: &[&str] = &["-path", "-literalpath", "-filepath", "-pspath", "-lp"];
+const TARGET_PARAMETERS: &[&str] = &["-destination", "-destinationpath", "-newname"];
+#[rustfmt::skip]
+const SWITCHES: &[&str] = &[
+    "-recurse", "-r", "-file", "-directory", "-hidden", "-name", "-force", "-raw", "-append",
+    "-nonewline", "-wait", "-passthru", "-confirm", "-simplematch", "-casesensitive", "-quiet",
+];
 
 #[derive(PartialEq)]
 enum Token {
@@ -184,7 +180,7 @@ impl Shell<'_> {
                 let is_assigned =
                     matches!(statement.get(index + 1), Some(Token::Word(next)) if next == "=");
                 // A pattern is for the cmdlet to match.
-                let is_pattern = matches!(index.checked_sub(1).map(|before| &statement[before]), Some(Token::Word(option)) if among("-like -filter -include", &option.to_lowercase()));
+                let is_pattern = matches!(index.checked_sub(1).map(|before| &statement[before]), Some(Token::Word(option)) if ["-like", "-filter", "-include"].contains(&option.to_lowercase().as_str()));
                 let words = if is_assigned || is_pattern {
                     vec![word.clone()]
                 } else {
@@ -232,7 +228,7 @@ impl Shell<'_> {
                 .map(|name| name.concat().to_lowercase())
                 .unwrap_or_default();
             if !statement.contains(&Token::Pipe)
-                && !among(PASSING, &name)
+                && !PASSING.contains(&name.as_str())
                 && !name.starts_with(UNKNOWN)
                 && !name.is_empty()
             {
@@ -309,11 +305,13 @@ impl Shell<'_> {
         let filters = Vec::from_iter(filters.cloned());
         let is_deep = arguments
             .iter()
-            .any(|word| among("-recurse -r", &word.concat().to_lowercase()));
+            .any(|word| ["-recurse", "-r"].contains(&word.concat().to_lowercase().as_str()));
         paths.extend(paths.is_empty().then(|| ".".to_owned()));
         let mut found = Vec::new();
         for path in paths {
-            if among("get-item gi", name) || !self.overlay.locate(&path, &state.env.cwd).is_dir() {
+            if ["get-item", "gi"].contains(&name)
+                || !self.overlay.locate(&path, &state.env.cwd).is_dir()
+            {
                 found.push(path);
                 continue;
             }
@@ -360,18 +358,18 @@ impl Shell<'_> {
                     .flatten()
                     .for_each(|file| self.use_path(Use::Write, file, &state.env.cwd, None)),
                 "-pattern" => unnamed.splice(..0, rest.next().cloned()).for_each(drop),
-                parameter if among(PATH_PARAMETERS, parameter) => {
+                parameter if PATH_PARAMETERS.contains(&parameter) => {
                     paths.extend(rest.next().cloned())
                 }
-                parameter if among(TARGET_PARAMETERS, parameter) => {
+                parameter if TARGET_PARAMETERS.contains(&parameter) => {
                     targets.extend(rest.next().cloned())
                 }
-                parameter if among(SWITCHES, parameter.split(':').next().unwrap_or("")) => {}
+                parameter if SWITCHES.contains(&parameter.split(':').next().unwrap_or("")) => {}
                 parameter if parameter.starts_with('-') => drop(rest.next()),
                 _ => unnamed.push(argument.clone()),
             }
         }
-        if among(LISTING, lower) {
+        if LISTING.contains(&lower) {
             let named = [&paths[..], &unnamed[..unnamed.len().min(1)]]
                 .concat()
                 .concat();
@@ -385,7 +383,7 @@ impl Shell<'_> {
         let words = Vec::from_iter(arguments.iter().map(|word| word.concat()));
         let compared = words
             .windows(2)
-            .find(|pair| among("-like -eq", &pair[0].to_lowercase()));
+            .find(|pair| ["-like", "-eq"].contains(&pair[0].to_lowercase().as_str()));
         if let Some([_, wanted]) = compared.filter(|_| !piped.is_empty()) {
             piped.retain(|path| {
                 wildcard(&format!("*{}", wanted.to_lowercase()), &path.to_lowercase())
@@ -393,24 +391,33 @@ impl Shell<'_> {
             return Status::open();
         }
         let takes_piped =
-            |command: &str| among("cat grep rm cp mv", command.split(' ').next().unwrap_or(""));
+            |command: &[&str]| ["cat", "grep", "rm", "cp", "mv"].contains(&command[0]);
         if let Some((_, command, count)) = CMDLETS
             .iter()
-            .find(|(names, command, _)| among(names, lower) && takes_piped(command))
+            .find(|(names, command, _)| names.contains(&lower) && takes_piped(command))
         {
             // `$_` is each of them.
             unnamed.retain(|words| piped.is_empty() || !words.concat().starts_with(UNKNOWN));
             if paths.is_empty() && unnamed.len() + targets.len() < *count && !piped.is_empty() {
                 let is_taken = |name: &String| {
-                    *command == "rm -r"
+                    command[0] == "rm"
                         || *count == 2
                         || !self.overlay.locate(name, &state.env.cwd).is_dir()
                 };
                 paths.push(std::mem::take(piped).into_iter().filter(is_taken).collect());
             }
         }
-        let words = match CMDLETS.iter().find(|(names, ..)| among(names, lower)) {
-            _ if among("set-location sl cd chdir push-location pushd", lower) => {
+        let words = match CMDLETS.iter().find(|(names, ..)| names.contains(&lower)) {
+            _ if [
+                "set-location",
+                "sl",
+                "cd",
+                "chdir",
+                "push-location",
+                "pushd",
+            ]
+            .contains(&lower) =>
+            {
                 let folder = paths
                     .into_iter()
                     .chain(unnamed)
@@ -420,7 +427,7 @@ impl Shell<'_> {
                 state.env.cwd = self.overlay.locate(&folder, &state.env.cwd);
                 return Status::success();
             }
-            _ if among("invoke-expression iex", lower) => {
+            _ if ["invoke-expression", "iex"].contains(&lower) => {
                 return self
                     .deeper(|shell| shell.powershell(&unnamed.concat().join(" "), state.clone()))
                     .unwrap_or_else(Status::open);
@@ -428,17 +435,16 @@ impl Shell<'_> {
             Some((_, command, count)) => {
                 unnamed.truncate(count.saturating_sub(paths.len() + targets.len()));
                 // With no path, it changes whatever the pipeline gives it.
-                self.effects.is_opaque |= among(
-                    "rm mv cp tee touch",
-                    command.split(' ').next().unwrap_or(""),
-                ) && unnamed.len() + paths.len() + targets.len() < *count;
-                let operands = if *command == "grep" {
+                self.effects.is_opaque |= ["rm", "mv", "cp", "tee", "touch"].contains(&command[0])
+                    && unnamed.len() + paths.len() + targets.len() < *count;
+                let operands = if command[0] == "grep" {
                     [unnamed, paths, targets]
                 } else {
                     [paths, unnamed, targets]
                 };
                 command
-                    .split(' ')
+                    .iter()
+                    .copied()
                     .chain(["--"])
                     .map(str::to_owned)
                     .chain(operands.concat().concat())

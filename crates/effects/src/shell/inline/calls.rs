@@ -1,7 +1,6 @@
 //! What a call of a known function does with its arguments.
 
 use hookgate_core::Advice;
-use hookgate_core::text::among;
 
 use super::lexer::Token;
 use super::values::{Values, unknown};
@@ -9,49 +8,51 @@ use super::{Language, Reader, Step};
 use crate::shell::files::Use;
 
 /// Functions, and what they do with their first argument. A method's owner counts as that.
-const FUNCTIONS: &[(&str, Use)] = &[
-    (
-        "read_text read_bytes readFile readFileSync createReadStream read_csv read_json loadtxt dotenv_values",
-        Use::Read,
-    ),
-    ("load_dotenv loadEnvFile", Use::Load),
-    (
-        "read_file slurp readlines FileInput input require",
-        Use::Read,
-    ),
-    (
-        "write_text write_bytes writeFile writeFileSync appendFile appendFileSync createWriteStream to_csv",
-        Use::Write,
-    ),
-    ("truncate truncateSync write_file set_key", Use::Write),
-    (
-        "touch chmod chmodSync chown chownSync utime utimesSync rmdir",
-        Use::Change,
-    ),
-    ("mkdir makedirs mkdirSync make_path", Use::Make),
-    ("remove unlink unlinkSync", Use::Unlink),
-    ("rmtree rm rmSync rmdirSync remove_tree rm_rf", Use::Remove),
+#[rustfmt::skip]
+const FUNCTIONS: &[(&[&str], Use)] = &[
+    (&["read_text", "read_bytes", "readFile", "readFileSync", "createReadStream", "read_csv", "read_json",
+       "loadtxt", "dotenv_values"], Use::Read),
+    (&["load_dotenv", "loadEnvFile"], Use::Load),
+    (&["read_file", "slurp", "readlines", "FileInput", "input", "require"], Use::Read),
+    (&["write_text", "write_bytes", "writeFile", "writeFileSync", "appendFile", "appendFileSync",
+       "createWriteStream", "to_csv"], Use::Write),
+    (&["truncate", "truncateSync", "write_file", "set_key"], Use::Write),
+    (&["touch", "chmod", "chmodSync", "chown", "chownSync", "utime", "utimesSync", "rmdir"], Use::Change),
+    (&["mkdir", "makedirs", "mkdirSync", "make_path"], Use::Make),
+    (&["remove", "unlink", "unlinkSync"], Use::Unlink),
+    (&["rmtree", "rm", "rmSync", "rmdirSync", "remove_tree", "rm_rf"], Use::Remove),
 ];
-const COPY_TREE: &str = "cp -rT";
+const COPY_TREE: &[&str] = &["cp", "-rT"];
 /// Functions that do what this command does with their first two paths.
-const LIKE_COMMANDS: &[(&str, &str)] = &[
-    ("copy copy2 copyfile copyFile copyFileSync cp", "cp"),
-    ("copytree cpSync", COPY_TREE),
-    ("move rename renames renameSync replace mv", "mv"),
-    ("symlink symlinkSync", "ln -s"),
+#[rustfmt::skip]
+const LIKE_COMMANDS: &[(&[&str], &[&str])] = &[
+    (&["copy", "copy2", "copyfile", "copyFile", "copyFileSync", "cp"], &["cp"]),
+    (&["copytree", "cpSync"], COPY_TREE),
+    (&["move", "rename", "renames", "renameSync", "replace", "mv"], &["mv"]),
+    (&["symlink", "symlinkSync"], &["ln", "-s"]),
 ];
-const SHELLS: &str = "system popen run call check_call check_output Popen getoutput exec execSync";
-const SPAWNERS: &str = "spawn spawnSync execFile execFileSync";
+#[rustfmt::skip]
+const SHELLS: &[&str] = &[
+    "system", "popen", "run", "call", "check_call", "check_output", "Popen", "getoutput", "exec",
+    "execSync",
+];
+const SPAWNERS: &[&str] = &["spawn", "spawnSync", "execFile", "execFileSync"];
 
 impl Reader<'_> {
     pub(super) fn note_call(&mut self, at: usize, name: &str, given: &[&[Token]]) {
-        let function = FUNCTIONS.iter().find(|(names, _)| among(names, name));
-        let like = LIKE_COMMANDS.iter().find(|(names, _)| among(names, name));
+        let function = FUNCTIONS.iter().find(|(names, _)| names.contains(&name));
+        let like = LIKE_COMMANDS
+            .iter()
+            .find(|(names, _)| names.contains(&name));
         if function.is_none()
             && like.is_none()
-            && ![SHELLS, SPAWNERS, "open openSync sysopen chdir config read"]
-                .iter()
-                .any(|list| among(list, name))
+            && ![
+                SHELLS,
+                SPAWNERS,
+                &["open", "openSync", "sysopen", "chdir", "config", "read"],
+            ]
+            .iter()
+            .any(|list| list.contains(&name))
         {
             return;
         }
@@ -95,7 +96,16 @@ impl Reader<'_> {
             "config" | "read" => {}
             // These are also methods of lists and strings.
             "remove" | "replace" | "copy" | "input" | "exec" | "call" | "run"
-                if !among("os shutil fileinput subprocess sp child_process cp", module)
+                if ![
+                    "os",
+                    "shutil",
+                    "fileinput",
+                    "subprocess",
+                    "sp",
+                    "child_process",
+                    "cp",
+                ]
+                .contains(&module)
                     && self.evaluator.language != Language::Perl
                     && !(name == "replace" && is_method && given.len() == 1)
                     && !(owner.is_empty() && name != "input") => {}
@@ -106,10 +116,10 @@ impl Reader<'_> {
                     .filter(|path| path.starts_with(['.', '/']))
                     .collect(),
             ),
-            _ if among(SPAWNERS, name) => self.steps.push(Step::Starts(
+            _ if SPAWNERS.contains(&name) => self.steps.push(Step::Starts(
                 arguments.into_iter().take(2).flatten().collect(),
             )),
-            _ if among(SHELLS, name) => match given {
+            _ if SHELLS.contains(&name) => match given {
                 [[Token::Mark('['), ..], ..] => self.steps.push(Step::Starts(first)),
                 [_, _, ..] if self.evaluator.language == Language::Perl => {
                     self.steps.push(Step::Starts(arguments.concat()))
@@ -119,7 +129,7 @@ impl Reader<'_> {
             _ => {
                 // Perl's functions take a list of files.
                 let paths = if self.evaluator.language == Language::Perl
-                    && among("unlink chmod utime", name)
+                    && ["unlink", "chmod", "utime"].contains(&name)
                 {
                     arguments.concat()
                 } else {
@@ -149,7 +159,7 @@ impl Reader<'_> {
 
     fn note_copies(
         &mut self,
-        command: &str,
+        command: &[&str],
         sources: &Values,
         targets: &Values,
         excludes: Option<Values>,
@@ -162,7 +172,8 @@ impl Reader<'_> {
             let mut words: Vec<String> = match &excludes {
                 Some(_) => vec!["rsync".into(), "-rL".into(), format!("{source}/")],
                 None => command
-                    .split(' ')
+                    .iter()
+                    .copied()
                     .chain(["--", source])
                     .map(str::to_owned)
                     .collect(),

@@ -8,7 +8,6 @@ mod values;
 
 use std::path::Path;
 
-use hookgate_core::text::among;
 use hookgate_core::{Advice, Exposure};
 
 use self::lexer::Token;
@@ -17,9 +16,16 @@ use super::files::Use;
 use super::state::State;
 use super::{UNKNOWN, World};
 
-const PRINTING: &str = "print pprint pp printf say puts console stdout stderr STDOUT STDERR echo";
-const SENDING: &str =
-    "post put patch urlopen fetch send sendall sendmail request upload_file put_object";
+#[rustfmt::skip]
+const PRINTING: &[&str] = &[
+    "print", "pprint", "pp", "printf", "say", "puts", "console", "stdout", "stderr", "STDOUT",
+    "STDERR", "echo",
+];
+#[rustfmt::skip]
+const SENDING: &[&str] = &[
+    "post", "put", "patch", "urlopen", "fetch", "send", "sendall", "sendmail", "request",
+    "upload_file", "put_object",
+];
 
 /// An expression is followed this far, which keeps the work in step with the code's length.
 const MAX_TOKENS: usize = 200;
@@ -117,8 +123,8 @@ fn exposure(code: &[Token]) -> Exposure {
     match rest {
         [Mark('('), Text(_), Mark(')'), ..]
         | [Mark('.'), Name(_), Mark('('), Text(_), Mark(')'), ..] => Exposure::None,
-        _ if among(PRINTING, name) => Exposure::Prints,
-        [Mark('('), ..] if among(SENDING, name) => Exposure::Copies,
+        _ if PRINTING.contains(&name.as_str()) => Exposure::Prints,
+        [Mark('('), ..] if SENDING.contains(&name.as_str()) => Exposure::Copies,
         _ => Exposure::None,
     }
 }
@@ -150,7 +156,9 @@ impl<'r> Reader<'r> {
                 Token::Mark(_) if depth == 0 => break,
                 Token::Name(ref name)
                     if depth == 0
-                        && (follows_name || among("in if and or not return of await", name)) =>
+                        && (follows_name
+                            || ["in", "if", "and", "or", "not", "return", "of", "await"]
+                                .contains(&name.as_str())) =>
                 {
                     break;
                 }
@@ -188,29 +196,32 @@ impl<'r> Reader<'r> {
                 (files, self.eval(walk))
             }
             [Name(name), Name(keyword), rest @ ..]
-                if keyword == "of" || (keyword == "in" && self.follows(at, "for")) =>
+                if keyword == "of" || (keyword == "in" && self.follows(at, &["for"])) =>
             {
                 (name, self.eval(rest))
             }
             [Name(name), rest @ ..]
                 if name.starts_with('$')
                     && rest.first() == Some(&Mark('('))
-                    && self.follows(at, "for foreach") =>
+                    && self.follows(at, &["for", "foreach"]) =>
             {
                 (name, self.eval(rest))
             }
-            [Mark('.'), Name(method), Mark('('), rest @ ..] if among("forEach map", method) => {
+            [Mark('.'), Name(method), Mark('('), rest @ ..]
+                if ["forEach", "map"].contains(&method.as_str()) =>
+            {
                 let Some(Name(name)) = rest.iter().find(|token| {
                     token
                         .name()
-                        .is_some_and(|name| !among("async function", name))
+                        .is_some_and(|name| !["async", "function"].contains(&name))
                 }) else {
                     return;
                 };
                 (name, self.eval(self.owner(at)))
             }
             [Name(keyword), rest @ ..]
-                if among("for foreach", keyword) && self.evaluator.language == Language::Perl =>
+                if ["for", "foreach"].contains(&keyword.as_str())
+                    && self.evaluator.language == Language::Perl =>
             {
                 self.evaluator.names.insert("$_".into(), self.eval(rest));
                 return;
@@ -221,10 +232,10 @@ impl<'r> Reader<'r> {
     }
 
     /// Whether one of these words comes shortly before.
-    fn follows(&self, at: usize, words: &str) -> bool {
+    fn follows(&self, at: usize, words: &[&str]) -> bool {
         self.tokens[at.saturating_sub(3)..at]
             .iter()
-            .any(|token| token.name().is_some_and(|name| among(words, name)))
+            .any(|token| token.name().is_some_and(|name| words.contains(&name)))
     }
 
     fn uses(&mut self, how: Use, paths: &Values) {
@@ -254,9 +265,9 @@ impl<'r> Reader<'r> {
             [Token::Name(name), rest @ ..] if language == Language::Perl => {
                 let ends = |token: &Token| {
                     *token == Token::Mark(';')
-                        || token
-                            .name()
-                            .is_some_and(|name| among("or and if unless for", name))
+                        || token.name().is_some_and(|name| {
+                            ["or", "and", "if", "unless", "for"].contains(&name)
+                        })
                 };
                 self.note_call(at, name, &split(rest, ",", ends));
             }
@@ -268,11 +279,11 @@ impl<'r> Reader<'r> {
         let statement = self.tokens[at.saturating_sub(MAX_TOKENS)..at]
             .rsplit(|token| matches!(token, Token::Mark(';' | '{' | '}')))
             .next();
-        let has = |words: &str| {
+        let has = |words: &[&str]| {
             statement
                 .into_iter()
                 .flatten()
-                .any(|token| token.name().is_some_and(|name| among(words, name)))
+                .any(|token| token.name().is_some_and(|name| words.contains(&name)))
         };
         // Texts side by side are joined.
         let inner = target
@@ -283,9 +294,9 @@ impl<'r> Reader<'r> {
             .filter_map(|token| self.eval(std::slice::from_ref(token)).pop())
             .collect();
         match mark {
-            '>' if has("print printf") => self.uses(Use::Write, &vec![text]),
-            '<' if has("getline") => self.uses(Use::Read, &vec![text]),
-            '|' if has("print printf") => self.steps.push(Step::Shell(text)),
+            '>' if has(&["print", "printf"]) => self.uses(Use::Write, &vec![text]),
+            '<' if has(&["getline"]) => self.uses(Use::Read, &vec![text]),
+            '|' if has(&["print", "printf"]) => self.steps.push(Step::Shell(text)),
             '|' if target.first().and_then(Token::name) == Some("getline") => {
                 self.steps
                     .extend(self.eval(self.owner(at)).into_iter().map(Step::Shell));

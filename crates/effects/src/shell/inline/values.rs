@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use hookgate_core::text::among;
 use hookgate_core::{MAX_NESTING, Walk};
 
 use super::Language;
@@ -16,9 +15,21 @@ const MAX_PLAIN_NAMES: usize = 50;
 const MAX_PATH_BYTES: usize = 4096;
 
 /// Calls that give their argument back, as far as paths go.
-const TRANSPARENT: &str = "str String sorted list set tuple reversed enumerate abspath realpath normpath fspath expanduser \
-    absolute sort reverse normalize as_posix toString trim strip filter slice await";
-const JOINERS: &str = "join joinpath resolve Path PurePath PosixPath catfile";
+#[rustfmt::skip]
+const TRANSPARENT: &[&str] = &[
+    "str", "String", "sorted", "list", "set", "tuple", "reversed", "enumerate", "abspath",
+    "realpath", "normpath", "fspath", "expanduser", "absolute", "sort", "reverse", "normalize",
+    "as_posix", "toString", "trim", "strip", "filter", "slice", "await",
+];
+const JOINERS: &[&str] = &[
+    "join",
+    "joinpath",
+    "resolve",
+    "Path",
+    "PurePath",
+    "PosixPath",
+    "catfile",
+];
 
 /// Alternatives, or the elements of a list: either way, each may be used.
 pub type Values = Vec<String>;
@@ -294,14 +305,12 @@ impl Evaluator<'_> {
             "listdir" | "readdirSync" | "readdir" | "scandir" | "iterdir" | "walk" => {
                 Some(self.listing(name, &owner.unwrap_or_else(first)))
             }
-            _ if among(JOINERS, name) => owner
+            _ if JOINERS.contains(&name) => owner
                 .into_iter()
                 .chain(arguments)
                 .reduce(|a, b| self.product(&a, &b, below))
                 .or(Some(vec![".".into()])),
-            _ if TRANSPARENT.split_whitespace().any(|known| known == name) => {
-                owner.or(arguments.into_iter().next())
-            }
+            _ if TRANSPARENT.contains(&name) => owner.or(arguments.into_iter().next()),
             _ => None,
         }
     }

@@ -108,8 +108,14 @@ pub fn tar(call: &mut Invocation) {
         call.args = Arguments::parse("tar", &words.into_iter().chain(rest).collect::<Vec<_>>());
     }
     call.exposure = call.exposure_by_table();
-    let archive = call.args.value("-f --file").unwrap_or_else(|| "-".into());
-    if call.args.has("-c --create -r --append -u --update") {
+    let archive = call
+        .args
+        .value(&["-f", "--file"])
+        .unwrap_or_else(|| "-".into());
+    if call
+        .args
+        .has(&["-c", "--create", "-r", "--append", "-u", "--update"])
+    {
         call.uses(Use::Write, &archive);
         let (file, members) = (call.path(&archive), tar_create(call));
         match archive.as_str() {
@@ -119,22 +125,25 @@ pub fn tar(call: &mut Invocation) {
         return;
     }
     call.uses(Use::Read, &archive);
-    if call.args.has("-x --extract --get") && !call.args.has("-O --to-stdout") {
+    if call.args.has(&["-x", "--extract", "--get"]) && !call.args.has(&["-O", "--to-stdout"]) {
         let named: Vec<String> = call
             .args
             .operands
             .iter()
             .map(|name| name.trim_end_matches('/').to_owned())
             .collect();
-        let (wanted, excluded) = (patterns(&named), patterns(&call.args.values("--exclude")));
+        let (wanted, excluded) = (
+            patterns(&named),
+            patterns(&call.args.values(&["--exclude"])),
+        );
         let strip = call
             .args
-            .value("--strip-components")
+            .value(&["--strip-components"])
             .and_then(|count| count.parse().ok())
             .unwrap_or(0);
         let folder = call
             .args
-            .value("-C --directory")
+            .value(&["-C", "--directory"])
             .unwrap_or_else(|| ".".into());
         let mut members = call.members(&archive, ["tar", "-tf"], &folder);
         let is_listed = !members.is_empty();
@@ -152,9 +161,9 @@ pub fn tar(call: &mut Invocation) {
 
 fn tar_create<'a>(call: &mut Invocation<'_, 'a>) -> Stream<'a> {
     let (start, mut packed) = (call.cwd.clone(), Stream::default());
-    let listed = call.lines_of(&call.args.values("-T --files-from"));
-    let mut always_excluded = call.lines_of(&call.args.values("-X --exclude-from"));
-    always_excluded.extend(call.args.has("--exclude-vcs").then(|| ".git".to_owned()));
+    let listed = call.lines_of(&call.args.values(&["-T", "--files-from"]));
+    let mut always_excluded = call.lines_of(&call.args.values(&["-X", "--exclude-from"]));
+    always_excluded.extend(call.args.has(&["--exclude-vcs"]).then(|| ".git".to_owned()));
     for (position, member) in [call.args.operands.clone(), listed]
         .concat()
         .iter()
@@ -168,11 +177,12 @@ fn tar_create<'a>(call: &mut Invocation<'_, 'a>) -> Stream<'a> {
                 .filter_map(|given| given.value.clone())
         };
         let excluded = patterns(
-            &earlier("--exclude")
+            &earlier(&["--exclude"])
                 .chain(always_excluded.clone())
                 .collect::<Vec<_>>(),
         );
-        call.cwd = earlier("-C --directory").fold(start.clone(), |folder, step| folder.join(step));
+        call.cwd =
+            earlier(&["-C", "--directory"]).fold(start.clone(), |folder, step| folder.join(step));
         let name = member.trim_end_matches('/').to_owned();
         if names_member(&excluded, &name, Pattern::matches_ending) {
             continue;
@@ -183,14 +193,14 @@ fn tar_create<'a>(call: &mut Invocation<'_, 'a>) -> Stream<'a> {
                 .any(|pattern| pattern.matches_ending(&format!("{name}/{path}")))
         };
         let walk = Walk {
-            obeys_git: call.args.has("--exclude-vcs-ignores"),
-            follows_links: call.args.has("-h --dereference"),
-            max_depth: call.args.has("--no-recursion").then_some(0),
+            obeys_git: call.args.has(&["--exclude-vcs-ignores"]),
+            follows_links: call.args.has(&["-h", "--dereference"]),
+            max_depth: call.args.has(&["--no-recursion"]).then_some(0),
             skip: Some(Arc::new(skip)),
             advice: Advice::Exclude,
             ..Walk::default()
         };
-        if call.args.has("--remove-files") {
+        if call.args.has(&["--remove-files"]) {
             call.shell.touch(
                 Access::Write,
                 member,
@@ -339,15 +349,22 @@ pub fn unzip(call: &mut Invocation) {
 }
 
 pub fn compress(call: &mut Invocation) {
-    let only_reads = call
-        .args
-        .has("-c --stdout --to-stdout -t --test -l --list -o");
-    if call.args.has("-c --stdout --to-stdout") || call.args.operands.is_empty() {
+    let only_reads = call.args.has(&[
+        "-c",
+        "--stdout",
+        "--to-stdout",
+        "-t",
+        "--test",
+        "-l",
+        "--list",
+        "-o",
+    ]);
+    if call.args.has(&["-c", "--stdout", "--to-stdout"]) || call.args.operands.is_empty() {
         call.exposure = Exposure::Prints;
     }
-    let keeps_by_default = hookgate_core::text::among("zstd unzstd lz4 brotli", call.program);
-    let keeps = call.args.has("-k --keep") || (keeps_by_default && !call.args.has("--rm"));
-    let expands = call.program.contains("un") || call.args.has("-d --decompress");
+    let keeps_by_default = ["zstd", "unzstd", "lz4", "brotli"].contains(&call.program);
+    let keeps = call.args.has(&["-k", "--keep"]) || (keeps_by_default && !call.args.has(&["--rm"]));
+    let expands = call.program.contains("un") || call.args.has(&["-d", "--decompress"]);
     let extensions = [
         ("bzip2", "bz2"),
         ("xz", "xz"),
@@ -362,7 +379,7 @@ pub fn compress(call: &mut Invocation) {
         .map_or("gz", |(_, extension)| extension);
     call.output = call.content(&call.args.operands);
     for file in call.args.operands.clone() {
-        if call.args.has("-r --recursive") {
+        if call.args.has(&["-r", "--recursive"]) {
             call.uses(Use::ReadTree, &file);
             call.uses_all(Use::ChangeTree, (!only_reads).then_some(file));
         } else if !call.path(&file).is_dir()

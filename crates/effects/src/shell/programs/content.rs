@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use hookgate_core::text::among;
 use hookgate_core::{Access, Exposure};
 
 use super::Invocation;
 use crate::shell::exposure::Sources;
 
 /// Subcommands with which a program that the table does not know sends files: `aws s3 cp`, `gh gist create`.
-const SENDING: &str = "cp copy copyto scp upload gist s3";
+const SENDING: &[&str] = &["cp", "copy", "copyto", "scp", "upload", "gist", "s3"];
 
 /// What one run has taken in.
 #[derive(Default)]
@@ -29,7 +28,7 @@ impl Invocation<'_, '_> {
     pub(super) fn exposure_by_table(&self) -> Exposure {
         let sends = || {
             let mut start = self.args.operands.iter().take(2);
-            start.any(|word| among(SENDING, word)) || self.args.has("--body-file")
+            start.any(|word| SENDING.contains(&word.as_str())) || self.args.has(&["--body-file"])
         };
         match () {
             () if self.args.is("prints") => Exposure::Prints,
@@ -43,7 +42,7 @@ impl Invocation<'_, '_> {
     /// Notes a word that names where content comes from.
     pub(super) fn takes_from(&mut self, word: &str) {
         self.intake.skips_input = true;
-        if among("- /dev/stdin /dev/fd/0", word) {
+        if ["-", "/dev/stdin", "/dev/fd/0"].contains(&word) {
             self.intake.piped.add(&self.input.stream.sources);
         } else if word.starts_with("/dev/fd/")
             && let Some(pipe) = self.shell.overlay.written(word.as_ref())
@@ -74,26 +73,28 @@ impl Invocation<'_, '_> {
         let script = args.operands.first().map_or("", String::as_str);
         match args.line.handler {
             "cut" => {
-                is("-d --delimiter", "=") && is("-f --fields", "1") && !args.has("--complement")
+                is(&["-d", "--delimiter"], "=")
+                    && is(&["-f", "--fields"], "1")
+                    && !args.has(&["--complement"])
             }
             "awk" => {
                 let action = script.split_once('{').map_or("", |(_, action)| action);
-                is("-F --field-separator", "=") && action.replace(' ', "") == "print$1}"
+                is(&["-F", "--field-separator"], "=") && action.replace(' ', "") == "print$1}"
             }
             "sed" => {
                 let rest = ["s/=.*/", "s/=.*$/"]
                     .iter()
                     .find_map(|start| script.strip_prefix(start));
                 let text = rest.and_then(|rest| rest.trim_end_matches('g').strip_suffix('/'));
-                !args.has("-e --expression -f --file")
+                !args.has(&["-e", "--expression", "-f", "--file"])
                     && text.is_some_and(|text| !text.contains(['&', '\\', '/']))
             }
             "grep" => {
                 let is_key = |c: char| c.is_ascii_alphanumeric() || "[]_-+*".contains(c);
                 let key = script.trim_end_matches('=').strip_prefix('^');
                 let key = key.map(|key| key.replace("[^=]", "").replace("[^#=]", ""));
-                args.has("-o --only-matching")
-                    && !args.has("-e --regexp -f --file")
+                args.has(&["-o", "--only-matching"])
+                    && !args.has(&["-e", "--regexp", "-f", "--file"])
                     && key.is_some_and(|key| {
                         key.replace("\\w", "")
                             .replace("\\+", "")

@@ -18,7 +18,7 @@ pub fn last_name(path: &str) -> &str {
 /// Each source, with the path that it gets.
 fn landings(call: &Invocation) -> Vec<(String, String)> {
     let mut sources = call.args.operands.clone();
-    let option = call.args.value("-t --target-directory");
+    let option = call.args.value(&["-t", "--target-directory"]);
     let is_folder = option.is_some() || sources.len() > 2;
     let Some(target) = option.or_else(|| {
         if sources.len() > 1 {
@@ -29,19 +29,20 @@ fn landings(call: &Invocation) -> Vec<(String, String)> {
     }) else {
         return Vec::new();
     };
-    let enters = !(call.args.has("-n") && call.program == "ln" && call.path(&target).is_symlink());
+    let enters =
+        !(call.args.has(&["-n"]) && call.program == "ln" && call.path(&target).is_symlink());
     let is_folder = is_folder
         || target.ends_with('/')
         || (enters && call.shell.overlay.is_folder(&call.path(&target)));
     let landing = |source: &str| match source {
-        _ if !is_folder || call.args.has("-T --no-target-directory") => target.clone(),
-        _ if call.args.has("--parents") => format!("{target}/{source}"),
+        _ if !is_folder || call.args.has(&["-T", "--no-target-directory"]) => target.clone(),
+        _ if call.args.has(&["--parents"]) => format!("{target}/{source}"),
         _ => format!("{target}/{}", last_name(source)),
     };
     let is_skipped = |landing: &str| {
         let path = call.path(landing);
         call.program != "ln"
-            && call.args.has("-n --no-clobber")
+            && call.args.has(&["-n", "--no-clobber"])
             && path.is_file()
             && call.shell.overlay.is_settled(&path)
     };
@@ -96,14 +97,16 @@ impl Invocation<'_, '_> {
 }
 
 pub fn copy(call: &mut Invocation) {
-    if call.program == "install" && call.args.has("-d --directory") {
+    if call.program == "install" && call.args.has(&["-d", "--directory"]) {
         return;
     }
-    let recurses = call.args.has("-r -R -a --recursive --archive");
-    let follows_links = call.args.has("-L --dereference");
+    let recurses = call
+        .args
+        .has(&["-r", "-R", "-a", "--recursive", "--archive"]);
+    let follows_links = call.args.has(&["-L", "--dereference"]);
     let follows = follows_links
-        || call.args.has("-H")
-        || !(recurses || call.args.has("-P -d --no-dereference"));
+        || call.args.has(&["-H"])
+        || !(recurses || call.args.has(&["-P", "-d", "--no-dereference"]));
     let walk = Walk {
         follows_links,
         advice: Advice::Copy,
@@ -118,7 +121,7 @@ pub fn copy(call: &mut Invocation) {
 }
 
 pub fn relocate(call: &mut Invocation) {
-    if call.program == "git" && call.args.has("-n --dry-run") {
+    if call.program == "git" && call.args.has(&["-n", "--dry-run"]) {
         return;
     }
     for (source, landing) in landings(call) {
@@ -126,7 +129,7 @@ pub fn relocate(call: &mut Invocation) {
         // Under its new name the content would no longer be protected.
         call.reads_tree(&source, &Walk::default(), false);
         // `jq … file > new && mv new file` is an edit.
-        let replaces = call.path(&source).is_file() && !call.args.has("-b --backup");
+        let replaces = call.path(&source).is_file() && !call.args.has(&["-b", "--backup"]);
         call.discarding(replaces, |call| {
             call.lands(&source, &landing, &Walk::default(), false)
         });
@@ -134,7 +137,7 @@ pub fn relocate(call: &mut Invocation) {
 }
 
 pub fn link(call: &mut Invocation) {
-    if call.args.operands.len() == 1 && !call.args.has("-t --target-directory") {
+    if call.args.operands.len() == 1 && !call.args.has(&["-t", "--target-directory"]) {
         call.args.operands.push(".".into());
     }
     for (target, name) in landings(call) {
@@ -147,14 +150,14 @@ pub fn link(call: &mut Invocation) {
             false,
             Some(call.run),
         );
-        let is_symbolic = call.args.has("-s --symbolic");
+        let is_symbolic = call.args.has(&["-s", "--symbolic"]);
         if !is_symbolic {
             // A hard link cannot be traced back later.
             call.uses(Use::Read, &target);
         }
         let from = link
             .parent()
-            .filter(|_| is_symbolic && !call.args.has("-r --relative"))
+            .filter(|_| is_symbolic && !call.args.has(&["-r", "--relative"]))
             .unwrap_or(&call.cwd);
         let target = call.shell.overlay.locate(&target, from);
         call.shell.overlay.link(&link, target);
@@ -166,7 +169,7 @@ pub fn rename(call: &mut Invocation) {
     let operands = call.args.operands.clone();
     let Some((first, rest)) = operands
         .split_first()
-        .filter(|_| !call.args.has("-n --no-act --dry-run"))
+        .filter(|_| !call.args.has(&["-n", "--no-act", "--dry-run"]))
     else {
         return;
     };
@@ -204,16 +207,16 @@ pub fn rsync(call: &mut Invocation) {
     let operands = call.args.operands.clone();
     let Some((target, sources)) = operands
         .split_last()
-        .filter(|_| !call.args.has("-n --dry-run --list-only"))
+        .filter(|_| !call.args.has(&["-n", "--dry-run", "--list-only"]))
     else {
         return;
     };
-    let recurses = call.args.has("-r -a --recursive --archive");
-    let follows_links = call.program == "scp" || call.args.has("-L --copy-links");
+    let recurses = call.args.has(&["-r", "-a", "--recursive", "--archive"]);
+    let follows_links = call.program == "scp" || call.args.has(&["-L", "--copy-links"]);
     let (filters, obeys_git) = rsync_filters(call);
-    let listed = call.lines_of(&call.args.values("--files-from"));
+    let listed = call.lines_of(&call.args.values(&["--files-from"]));
     for source in sources {
-        if call.args.has("--files-from") {
+        if call.args.has(&["--files-from"]) {
             call.uses_all(
                 Use::Read,
                 listed.iter().map(|name| format!("{source}/{name}")),
@@ -253,7 +256,7 @@ pub fn rsync(call: &mut Invocation) {
         };
         if is_local(source) {
             call.reads_tree(source, &walk, follows_links);
-            if call.args.has("--remove-source-files") {
+            if call.args.has(&["--remove-source-files"]) {
                 call.shell.touch(
                     Access::Write,
                     source,
@@ -315,10 +318,14 @@ struct Filter {
 /// The rules in order, and whether one of them reads `.gitignore`.
 fn rsync_filters(call: &Invocation) -> (Vec<Filter>, bool) {
     let (mut filters, mut obeys_git) = (Vec::new(), false);
-    for given in call
-        .args
-        .named("--exclude --include -f --filter --exclude-from --include-from")
-    {
+    for given in call.args.named(&[
+        "--exclude",
+        "--include",
+        "-f",
+        "--filter",
+        "--exclude-from",
+        "--include-from",
+    ]) {
         let value = given.value.clone().unwrap_or_default();
         let mut includes = given.name.starts_with("--include");
         let texts = match (given.name.as_str(), value.split_once([' ', '_'])) {

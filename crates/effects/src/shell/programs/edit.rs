@@ -8,8 +8,8 @@ use crate::shell::{UNKNOWN, World, is_known};
 
 /// `chmod -w file` has its mode where an option would be.
 pub fn chmod(call: &mut Invocation) {
-    if call.args.has("-w -x -r --reference") {
-        let how = if call.args.has("-R --recursive") {
+    if call.args.has(&["-w", "-x", "-r", "--reference"]) {
+        let how = if call.args.has(&["-R", "--recursive"]) {
             Use::ChangeTree
         } else {
             Use::Change
@@ -20,7 +20,7 @@ pub fn chmod(call: &mut Invocation) {
 
 /// `hookgate init` and `uninstall` rewrite the gate's wiring.
 pub fn reconfigure(call: &mut Invocation) {
-    if !call.args.has("--dry-run --help -h") {
+    if !call.args.has(&["--dry-run", "--help", "-h"]) {
         call.uses(
             Use::Write,
             &call
@@ -35,14 +35,17 @@ pub fn reconfigure(call: &mut Invocation) {
 }
 
 pub fn sed(call: &mut Invocation) {
-    let given = usize::from(!call.args.has("-e --expression -f --file"));
+    let given = usize::from(!call.args.has(&["-e", "--expression", "-f", "--file"]));
     // BSD's sed takes its suffix as a word of its own, usually empty.
     let is_suffix = |word: &String| {
         word.is_empty()
             || (word.starts_with('.') && !word.contains('/') && !call.path(word).exists())
     };
     let mut operands = call.args.operands.clone();
-    let bare = call.args.named("-i -I").find(|given| given.value.is_none());
+    let bare = call
+        .args
+        .named(&["-i", "-I"])
+        .find(|given| given.value.is_none());
     if let Some(at) = bare
         .map(|given| given.position)
         .filter(|at| operands.get(*at).is_some_and(is_suffix) && operands.len() > given + 1)
@@ -50,10 +53,10 @@ pub fn sed(call: &mut Invocation) {
         operands.remove(at);
     }
     let (script, files) = operands.split_at(given.min(operands.len()));
-    let script = [script, &call.args.values("-e --expression")]
+    let script = [script, &call.args.values(&["-e", "--expression"])]
         .concat()
         .join("\n");
-    let how = if call.args.has("-i -I --in-place") {
+    let how = if call.args.has(&["-i", "-I", "--in-place"]) {
         Use::Edit
     } else {
         Use::Read
@@ -68,7 +71,7 @@ pub fn sed(call: &mut Invocation) {
             _ => {}
         }
     }
-    let syntax = if call.args.has("-E -r --regexp-extended") {
+    let syntax = if call.args.has(&["-E", "-r", "--regexp-extended"]) {
         Syntax::Extended
     } else {
         Syntax::Basic
@@ -143,9 +146,10 @@ pub fn substitute(command: &str, line: &str, syntax: Syntax, world: &World) -> O
 }
 
 pub fn awk(call: &mut Invocation) {
-    let given = usize::from(!call.args.has("-f --file -e --source")).min(call.args.operands.len());
+    let given = usize::from(!call.args.has(&["-f", "--file", "-e", "--source"]))
+        .min(call.args.operands.len());
     let (program, operands) = call.args.operands.split_at(given);
-    let program = [program, &call.args.values("-e --source")]
+    let program = [program, &call.args.values(&["-e", "--source"])]
         .concat()
         .join("\n");
     let (settings, files): (Vec<String>, Vec<String>) =
@@ -155,7 +159,7 @@ pub fn awk(call: &mut Invocation) {
         });
     let in_place = call
         .args
-        .values("-i --include")
+        .values(&["-i", "--include"])
         .iter()
         .any(|library| library.starts_with("inplace"));
     call.uses_all(if in_place { Use::Edit } else { Use::Read }, files.clone());
@@ -165,13 +169,14 @@ pub fn awk(call: &mut Invocation) {
     };
     let prelude: String = settings
         .iter()
-        .chain(&call.args.values("-v --assign"))
+        .chain(&call.args.values(&["-v", "--assign"]))
         .filter_map(setting)
         .collect();
     // Its output may go to a file whose name it works out.
     let printing = program.split_once("print").map_or("", |(_, rest)| rest);
-    call.shell.effects.is_opaque |=
-        printing.contains(['>', '|']) || program.contains("system") || call.args.has("-f --file");
+    call.shell.effects.is_opaque |= printing.contains(['>', '|'])
+        || program.contains("system")
+        || call.args.has(&["-f", "--file"]);
     call.runs_code(Language::Awk, &(prelude + &program), &files);
 
     // Printing one field is how lists of names are usually cut.
@@ -183,7 +188,7 @@ pub fn awk(call: &mut Invocation) {
         .map(str::to_owned)
         .filter(|field| field == "NF" || field.parse::<usize>().is_ok())
     {
-        let separator = call.args.value("-F --field-separator");
+        let separator = call.args.value(&["-F", "--field-separator"]);
         call.output = call.content(&files).map_lines(move |line| {
             let fields: Vec<&str> = separator.as_ref().map_or_else(
                 || line.split_whitespace().collect(),
@@ -198,13 +203,13 @@ pub fn awk(call: &mut Invocation) {
 }
 
 pub fn patch(call: &mut Invocation) {
-    if call.args.operands.is_empty() && !call.args.has("--dry-run -o --output") {
+    if call.args.operands.is_empty() && !call.args.has(&["--dry-run", "-o", "--output"]) {
         let strip = call
             .args
-            .value("-p --strip")
+            .value(&["-p", "--strip"])
             .and_then(|count| count.parse().ok());
         let text = call
-            .content(&call.args.values("-i --input"))
+            .content(&call.args.values(&["-i", "--input"]))
             .text(call.shell.world);
         call.uses_all(Use::Write, patched_files(&text, strip));
     }

@@ -1,6 +1,5 @@
 //! Shells and interpreters. Code is followed when the command itself holds it; a script on disk is an unknown program.
 
-use hookgate_core::text::among;
 use hookgate_core::{Exposure, Extent};
 
 use super::{Invocation, Use};
@@ -80,10 +79,10 @@ impl Invocation<'_, '_> {
 pub fn shell(call: &mut Invocation) {
     let operands = call.args.operands.clone();
     let (code, arguments) = match operands.split_first() {
-        _ if call.args.has("-n") => return call.uses_all(Use::Read, operands.first().cloned()),
-        Some((code, arguments)) if call.args.has("-c") => (code.clone(), arguments.to_vec()),
+        _ if call.args.has(&["-n"]) => return call.uses_all(Use::Read, operands.first().cloned()),
+        Some((code, arguments)) if call.args.has(&["-c"]) => (code.clone(), arguments.to_vec()),
         _ => {
-            if call.args.has("-s") || operands.is_empty() {
+            if call.args.has(&["-s"]) || operands.is_empty() {
                 call.args.operands.insert(0, "-".into());
             }
             (call.script().0, call.args.operands.clone())
@@ -96,9 +95,9 @@ pub fn shell(call: &mut Invocation) {
         .child(&arguments);
     state.env.options.extend(
         call.args
-            .values("-o -O")
+            .values(&["-o", "-O"])
             .into_iter()
-            .chain(call.args.has("-e").then(|| "errexit".into())),
+            .chain(call.args.has(&["-e"]).then(|| "errexit".into())),
     );
     if !code.is_empty() {
         call.status = call.run_text_in(state, &code);
@@ -106,28 +105,28 @@ pub fn shell(call: &mut Invocation) {
 }
 
 pub fn python(call: &mut Invocation) {
-    if let Some(module) = call.args.value("-m") {
+    if let Some(module) = call.args.value(&["-m"]) {
         call.status = call.run_words(&[vec![module], call.args.operands.clone()].concat());
         return;
     }
     let (code, arguments) = call
         .args
-        .value("-c")
+        .value(&["-c"])
         .map(|code| (code, call.args.operands.clone()))
         .unwrap_or_else(|| call.script());
     call.runs_code(Language::Python, &code, &arguments);
 }
 
 pub fn node(call: &mut Invocation) {
-    let printed = call.args.has("-p --print")
-        && !call.args.has("-e --eval")
+    let printed = call.args.has(&["-p", "--print"])
+        && !call.args.has(&["-e", "--eval"])
         && !call.args.operands.is_empty();
-    if call.args.has("-p --print") {
+    if call.args.has(&["-p", "--print"]) {
         call.exposure = Exposure::Prints;
     }
     let given = call
         .args
-        .value("-e --eval --print")
+        .value(&["-e", "--eval", "--print"])
         .or_else(|| printed.then(|| call.args.operands.remove(0)));
     let (code, arguments) = given
         .map(|code| (code, call.args.operands.clone()))
@@ -140,19 +139,22 @@ pub fn node(call: &mut Invocation) {
 
 /// Ruby takes the same options, and is read the same way.
 pub fn perl(call: &mut Invocation) {
-    let given = call.args.has("-e -E").then(|| {
+    let given = call.args.has(&["-e", "-E"]).then(|| {
         (
-            call.args.values("-e -E").join("\n"),
+            call.args.values(&["-e", "-E"]).join("\n"),
             call.args.operands.clone(),
         )
     });
     let (code, arguments) = given.unwrap_or_else(|| call.script());
-    if call.args.has("-p") {
+    if call.args.has(&["-p"]) {
         call.exposure = Exposure::Prints;
     }
-    if call.args.has("-n -p -a -F -i") || code.contains("<>") || code.contains("ARGF") {
+    if call.args.has(&["-n", "-p", "-a", "-F", "-i"])
+        || code.contains("<>")
+        || code.contains("ARGF")
+    {
         call.uses_all(
-            if call.args.has("-i") {
+            if call.args.has(&["-i"]) {
                 Use::Edit
             } else {
                 Use::Read
@@ -206,9 +208,9 @@ pub fn cmd(call: &mut Invocation) {
                 .split(' ')
                 .filter(|word| !is_switch(word) && !word.is_empty()),
         );
-        let takes_list = words
-            .first()
-            .is_some_and(|name| among("rd rmdir del erase type", &name.to_lowercase()));
+        let takes_list = words.first().is_some_and(|name| {
+            ["rd", "rmdir", "del", "erase", "type"].contains(&name.to_lowercase().as_str())
+        });
         let mut is_quoted = false;
         for (index, word) in words.iter().enumerate() {
             code += if takes_list && index > 1 && !is_quoted {

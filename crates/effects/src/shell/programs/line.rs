@@ -1,13 +1,14 @@
 //! Reads `table.txt`.
 
-use hookgate_core::text::among;
-
 const TABLE: &str = include_str!("table.txt");
 
 /// For a program with no operands in the table. These options hold messages and patterns almost everywhere.
-const UNLISTED: &str = "-m,--message,--title,--description,--subject,--grep,--exclude,\
-                        --ignore,--ignore-pattern,--ignore-glob,--filter,--name,--jq,--query,-k= --body,--comment=message --output,--out,--outfile=write \
-                        --config,--config-file,--env-file,--kubeconfig,--key-file,--identity,--credentials=load";
+#[rustfmt::skip]
+const UNLISTED: &[&str] = &[
+    "-m,--message,--title,--description,--subject,--grep,--exclude,--ignore,--ignore-pattern,--ignore-glob,--filter,--name,--jq,--query,-k=",
+    "--body,--comment=message", "--output,--out,--outfile=write",
+    "--config,--config-file,--env-file,--kubeconfig,--key-file,--identity,--credentials=load",
+];
 
 const GNU: &[&str] = &[
     "awk", "base64", "basename", "cat", "chmod", "chown", "comm", "cp", "cut", "date", "dd",
@@ -63,7 +64,7 @@ impl Line {
 
     /// Whatever options were given.
     pub fn has_trait(&self, name: &str) -> bool {
-        among(self.traits, name)
+        column_holds(self.traits, name)
     }
 
     fn find(name: &str) -> Option<Self> {
@@ -82,7 +83,7 @@ impl Line {
             !line.starts_with('#')
                 && line
                     .split_once(" |")
-                    .is_some_and(|(names, _)| among(names, name))
+                    .is_some_and(|(names, _)| column_holds(names, name))
         };
         memchr::memmem::find_iter(TABLE.as_bytes(), name)
             .filter(is_word)
@@ -118,16 +119,16 @@ impl Line {
         };
         match (find(word), find("*")) {
             (Some(line), _) => (line, true),
-            (None, Some(line)) => (line, !among("run rest", line.operands)),
+            (None, Some(line)) => (line, !["run", "rest"].contains(&line.operands)),
             (None, None) => (Self::parse(""), true),
         }
     }
 
     pub fn option(&self, name: &str) -> Option<OptionKind> {
-        let usual = if self.is_listed { "" } else { UNLISTED };
+        let usual = if self.is_listed { &[] } else { UNLISTED };
         self.options
             .split_whitespace()
-            .chain(usual.split_whitespace())
+            .chain(usual.iter().copied())
             .find_map(|entry| {
                 let (entry, roles) = entry
                     .split_once('>')
@@ -148,6 +149,12 @@ impl Line {
                     })
             })
     }
+}
+
+/// Whether a column of the table, or a part of one, holds this word.
+pub fn column_holds(column: &str, word: &str) -> bool {
+    // Each command asks many times, and a split by characters is several times slower than one by bytes.
+    (column.as_bytes().split(|byte| *byte == b' ')).any(|entry| entry == word.as_bytes())
 }
 
 #[derive(Default)]
@@ -181,7 +188,11 @@ mod tests {
                 .flat_map(|roles| roles.split([' ', ',', '+', '!']));
             for role in roles {
                 let is_known = super::super::path_use(role).is_some()
-                    || among(" text data header message chdir shell run rest sub", role);
+                    || [
+                        "", "text", "data", "header", "message", "chdir", "shell", "run", "rest",
+                        "sub",
+                    ]
+                    .contains(&role);
                 assert!(is_known, "{role} in {text}");
             }
             assert!(
@@ -190,7 +201,10 @@ mod tests {
             );
             let mut traits = line.traits.split(' ').take_while(|word| *word != "unless");
             assert!(
-                traits.all(|word| among(" prints copies opaque words package dashes", word)),
+                traits.all(|word| [
+                    "", "prints", "copies", "opaque", "words", "package", "dashes"
+                ]
+                .contains(&word)),
                 "{text}"
             );
             for name in text.split(" |").next().unwrap().split(' ') {

@@ -22,7 +22,6 @@ mod wrappers;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hookgate_core::text::among;
 use hookgate_core::{Access, Exposure, Extent, Run, Walk};
 
 pub use edit::patched_files;
@@ -40,7 +39,11 @@ use super::{Shell, Sites, is_known, pattern};
 /// What a run keeps beside its words: its record, its sites and its output.
 const RUN_BYTES: usize = 1 << 10;
 /// The handlers that match names or lines.
-const MATCHERS: &str = "diff fd find git grep ls rename ripgrep rsync sed tar unzip zip";
+#[rustfmt::skip]
+const MATCHERS: &[&str] = &[
+    "diff", "fd", "find", "git", "grep", "ls", "rename", "ripgrep", "rsync", "sed", "tar", "unzip",
+    "zip",
+];
 const REMOTE_HANDLERS: [&str; 10] = [
     "container",
     "curl",
@@ -181,7 +184,7 @@ impl<'a> Shell<'a> {
         } else {
             2 * STRING_BYTES * args.options.len()
         });
-        if among(MATCHERS, args.line.handler) {
+        if MATCHERS.contains(&args.line.handler) {
             // Any long word may be compiled as a pattern or a regular expression.
             let weights = arguments
                 .iter()
@@ -266,11 +269,12 @@ impl<'a> Shell<'a> {
 impl<'a> Invocation<'_, 'a> {
     fn follow_table(&mut self) {
         // `gh -q .env` is a query, and what follows `docker exec` runs elsewhere, on other files.
-        let is_container = among("docker docker-compose podman kubectl", self.program);
+        let is_container =
+            ["docker", "docker-compose", "podman", "kubectl"].contains(&self.program);
         if (is_container && self.words.iter().any(|word| word == "exec"))
-            || (self.program == "gh" && self.args.has("-q"))
+            || (self.program == "gh" && self.args.has(&["-q"]))
         {
-            return self.uses_all(Use::Load, self.args.values("--env-file"));
+            return self.uses_all(Use::Load, self.args.values(&["--env-file"]));
         }
         let mut command = Vec::new();
         let uses: Vec<(&str, String)> = self

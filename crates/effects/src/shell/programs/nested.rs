@@ -28,10 +28,10 @@ impl<'a> Invocation<'_, 'a> {
     pub(super) fn run_words(&mut self, words: &[String]) -> Status {
         let mut state = self.state.clone();
         if self.program == "env" {
-            if self.args.has("-i --ignore-environment") {
+            if self.args.has(&["-i", "--ignore-environment"]) {
                 state.export_nothing();
             }
-            for name in self.args.values("-u --unset") {
+            for name in self.args.values(&["-u", "--unset"]) {
                 state.export(&name, false);
             }
         }

@@ -20,22 +20,22 @@ fn downloads(call: &mut Invocation) {
 pub fn curl(call: &mut Invocation) {
     let folder = call
         .args
-        .value("--output-dir")
+        .value(&["--output-dir"])
         .unwrap_or_else(|| ".".into());
     call.uses_all(
         Use::Write,
         call.args
-            .values("-o --output")
+            .values(&["-o", "--output"])
             .iter()
             .map(|name| format!("{folder}/{name}"))
             .filter(|_| folder != "."),
     );
-    for url in [call.args.operands.clone(), call.args.values("--url")].concat() {
+    for url in [call.args.operands.clone(), call.args.values(&["--url"])].concat() {
         if let Some(file) = url
             .strip_prefix("file://")
             .or_else(|| url.strip_prefix("file:"))
         {
-            let how = if call.args.has("-T --upload-file") {
+            let how = if call.args.has(&["-T", "--upload-file"]) {
                 Use::Write
             } else {
                 Use::Read
@@ -45,7 +45,7 @@ pub fn curl(call: &mut Invocation) {
                 &percent_decode_str(file.trim_start_matches("localhost")).decode_utf8_lossy(),
             );
         }
-        if call.args.has("-O --remote-name") {
+        if call.args.has(&["-O", "--remote-name"]) {
             call.uses(
                 Use::Write,
                 &format!(
@@ -59,16 +59,18 @@ pub fn curl(call: &mut Invocation) {
 }
 
 pub fn wget(call: &mut Invocation) {
-    call.shell.effects.is_opaque |= call.args.has("-r -m -i --recursive --mirror --input-file");
+    call.shell.effects.is_opaque |=
+        call.args
+            .has(&["-r", "-m", "-i", "--recursive", "--mirror", "--input-file"]);
     let folder = call
         .args
-        .value("-P --directory-prefix")
+        .value(&["-P", "--directory-prefix"])
         .unwrap_or_else(|| ".".into());
     let names = call
         .args
         .operands
         .iter()
-        .filter(|_| !call.args.has("-O --output-document --spider"))
+        .filter(|_| !call.args.has(&["-O", "--output-document", "--spider"]))
         .map(|url| last_name(url));
     call.uses_all(
         Use::Write,

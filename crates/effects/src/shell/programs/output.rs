@@ -81,8 +81,8 @@ pub fn pwd(call: &mut Invocation) {
 }
 
 pub fn basename(call: &mut Invocation) {
-    let (operands, option) = (&call.args.operands, call.args.value("-s --suffix"));
-    let count = if option.is_some() || call.args.has("-a --multiple") {
+    let (operands, option) = (&call.args.operands, call.args.value(&["-s", "--suffix"]));
+    let count = if option.is_some() || call.args.has(&["-a", "--multiple"]) {
         operands.len()
     } else {
         operands.len().min(1)
@@ -129,7 +129,7 @@ pub fn realpath(call: &mut Invocation) {
 
 pub fn mktemp(call: &mut Invocation) {
     let template = call.args.operands.first().cloned();
-    let is_in_temp = template.is_none() || call.args.has("-t --tmpdir");
+    let is_in_temp = template.is_none() || call.args.has(&["-t", "--tmpdir"]);
     let temp = || {
         Some(call.state.first("TMPDIR"))
             .filter(|folder| is_known(folder))
@@ -137,14 +137,14 @@ pub fn mktemp(call: &mut Invocation) {
     };
     let folder = call
         .args
-        .value("-p --tmpdir")
+        .value(&["-p", "--tmpdir"])
         .unwrap_or_else(|| if is_in_temp { temp() } else { String::new() });
     let name = Path::new(&folder)
         .join(template.unwrap_or_else(|| format!("tmp.XXXXXX{}", call.run)))
         .to_string_lossy()
         .into_owned();
     call.uses(
-        if call.args.has("-d --directory") {
+        if call.args.has(&["-d", "--directory"]) {
             super::Use::Make
         } else {
             super::Use::Write
@@ -155,7 +155,7 @@ pub fn mktemp(call: &mut Invocation) {
 }
 
 pub fn ls(call: &mut Invocation) {
-    if call.args.has("-l -R -o -g -i -s") {
+    if call.args.has(&["-l", "-R", "-o", "-g", "-i", "-s"]) {
         return;
     }
     let (world, cwd, operands) = (
@@ -164,12 +164,12 @@ pub fn ls(call: &mut Invocation) {
         call.args.operands.clone(),
     );
     let (shows_hidden, enters) = (
-        call.args.has("-a -A --all --almost-all"),
-        !call.args.has("-d --directory"),
+        call.args.has(&["-a", "-A", "--all", "--almost-all"]),
+        !call.args.has(&["-d", "--directory"]),
     );
     let hidden: Vec<Pattern> = call
         .args
-        .values("-I --ignore --hide")
+        .values(&["-I", "--ignore", "--hide"])
         .iter()
         .map(|text| Pattern::new(text))
         .collect();
@@ -214,21 +214,23 @@ pub fn tee(call: &mut Invocation) {
     call.output = call.input.stream.clone();
     for file in &call.args.operands {
         let path = call.path(file);
-        call.shell
-            .overlay
-            .store(&path, call.output.clone(), call.args.has("-a --append"));
+        call.shell.overlay.store(
+            &path,
+            call.output.clone(),
+            call.args.has(&["-a", "--append"]),
+        );
     }
 }
 
 pub fn cut(call: &mut Invocation) {
     let delimiter = call
         .args
-        .value("-d --delimiter")
+        .value(&["-d", "--delimiter"])
         .unwrap_or_else(|| "\t".into());
-    let by_field = call.args.has("-f --fields");
+    let by_field = call.args.has(&["-f", "--fields"]);
     let range = call
         .args
-        .value("-f --fields -c --characters -b --bytes")
+        .value(&["-f", "--fields", "-c", "--characters", "-b", "--bytes"])
         .unwrap_or_default();
     let (from, to) = range.split_once('-').unwrap_or((&range, &range));
     let (Ok(from @ 1..), to) = (from.parse::<usize>(), to.parse().unwrap_or(usize::MAX)) else {
@@ -252,11 +254,11 @@ pub fn cut(call: &mut Invocation) {
 /// Only a change of one character, such as the separator of a list, is followed.
 pub fn tr(call: &mut Invocation) {
     let sets: Vec<String> = call.args.operands.iter().map(|set| unescape(set)).collect();
-    if sets.iter().all(|set| set.chars().count() == 1) && !call.args.has("-c -C") {
+    if sets.iter().all(|set| set.chars().count() == 1) && !call.args.has(&["-c", "-C"]) {
         let to = sets
             .get(1)
             .cloned()
-            .or_else(|| call.args.has("-d").then(String::new));
+            .or_else(|| call.args.has(&["-d"]).then(String::new));
         if let Some((from, to)) = sets.into_iter().next().zip(to) {
             call.output = call.input.stream.map(move |text| text.replace(&from, &to));
         }

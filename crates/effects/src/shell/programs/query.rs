@@ -1,22 +1,21 @@
 //! jq and yq, whose filters decide which files are read.
 
 use hookgate_core::Exposure;
-use hookgate_core::text::among;
 
 use super::{Invocation, Use};
 use crate::shell::is_known;
 
 pub fn jq(call: &mut Invocation) {
     let operands = call.args.operands.clone();
-    let is_in_file = call.args.has("-f --from-file");
+    let is_in_file = call.args.has(&["-f", "--from-file"]);
     let first_file = usize::from(!is_in_file).min(operands.len());
     let filter = operands[..first_file].concat();
     let mut names = filter.split(|c: char| !c.is_alphanumeric() && !"_.$".contains(c));
     let asks_for_input =
-        is_in_file || !is_known(&filter) || names.any(|name| among("input inputs", name));
-    if asks_for_input || !call.args.has("-n --null-input") {
+        is_in_file || !is_known(&filter) || names.any(|name| ["input", "inputs"].contains(&name));
+    if asks_for_input || !call.args.has(&["-n", "--null-input"]) {
         // Only what follows `--args` is text.
-        let texts = call.args.named("--args --jsonargs").next();
+        let texts = call.args.named(&["--args", "--jsonargs"]).next();
         let end = texts.map_or(operands.len(), |given| given.position);
         for (index, file) in operands.iter().enumerate().take(end).skip(first_file) {
             if call.args.role(index) == "text" {
@@ -37,11 +36,11 @@ pub fn yq(call: &mut Invocation) {
         _ => &operands,
     };
     // Without an expression, it prints the file as it is.
-    let has_expression = !call.args.has("--expression --from-file")
+    let has_expression = !call.args.has(&["--expression", "--from-file"])
         && files.first().is_some_and(|word| {
             files.len() > 1 || call.input.is_given || !call.path(word).is_file()
         });
-    let how = if call.args.has("-i --inplace --in-place") {
+    let how = if call.args.has(&["-i", "--inplace", "--in-place"]) {
         Use::Edit
     } else {
         Use::Read

@@ -25,7 +25,7 @@ pub fn container(call: &mut Invocation) {
         true => words("run"),
         false => vec!["sh".into(), "-c".into(), text],
     };
-    let settings = args.values("-e --env").into_iter();
+    let settings = args.values(&["-e", "--env"]).into_iter();
     let settings = settings.filter(|setting| setting.contains('='));
     call.runs_remotely(settings.chain(command));
 }

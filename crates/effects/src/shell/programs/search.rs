@@ -22,35 +22,45 @@ impl Invocation<'_, '_> {
 
 /// The patterns, and the paths after them.
 pub fn patterns_and_paths(call: &Invocation) -> (Vec<String>, Vec<String>) {
-    let given = usize::from(!call.args.has("-e --regexp -f --file --files --type-list"))
+    let given =
+        usize::from(
+            !call
+                .args
+                .has(&["-e", "--regexp", "-f", "--file", "--files", "--type-list"]),
+        )
         .min(call.args.operands.len());
     let (pattern, paths) = call.args.operands.split_at(given);
-    let patterns = if call.args.has("-f --file") {
+    let patterns = if call.args.has(&["-f", "--file"]) {
         Vec::new()
     } else {
-        [pattern, &call.args.values("-e --regexp")].concat()
+        [pattern, &call.args.values(&["-e", "--regexp"])].concat()
     };
     (patterns, paths.to_vec())
 }
 
 pub fn grep_syntax(call: &Invocation) -> Syntax {
     match call.program {
-        _ if call.program == "fgrep" || call.args.has("-F --fixed-strings") => Syntax::Fixed,
+        _ if call.program == "fgrep" || call.args.has(&["-F", "--fixed-strings"]) => Syntax::Fixed,
         "egrep" | "zegrep" | "rg" | "ag" | "ack" => Syntax::Extended,
-        _ if call.args.has("-E -P --extended-regexp --perl-regexp") => Syntax::Extended,
+        _ if call
+            .args
+            .has(&["-E", "-P", "--extended-regexp", "--perl-regexp"]) =>
+        {
+            Syntax::Extended
+        }
         _ => Syntax::Basic,
     }
 }
 
 pub fn grep(call: &mut Invocation) {
     let (patterns, mut paths) = patterns_and_paths(call);
-    let follows_links = call.args.has("-R --dereference-recursive");
+    let follows_links = call.args.has(&["-R", "--dereference-recursive"]);
     let recurses = follows_links
         || call.program == "rgrep"
-        || call.args.has("-r --recursive")
+        || call.args.has(&["-r", "--recursive"])
         || call
             .args
-            .value("-d --directories")
+            .value(&["-d", "--directories"])
             .is_some_and(|action| action == "recurse");
     let filter = |given: &super::table::Given| {
         Some((
@@ -60,17 +70,17 @@ pub fn grep(call: &mut Invocation) {
     };
     let mut files: Vec<(bool, Pattern)> = call
         .args
-        .named("--include --exclude")
+        .named(&["--include", "--exclude"])
         .filter_map(filter)
         .collect();
     files.extend(
-        call.lines_of(&call.args.values("--exclude-from"))
+        call.lines_of(&call.args.values(&["--exclude-from"]))
             .iter()
             .map(|line| (false, Pattern::new(line))),
     );
     let folders: Vec<Pattern> = call
         .args
-        .values("--exclude-dir")
+        .values(&["--exclude-dir"])
         .iter()
         .map(|text| Pattern::new(text.trim_end_matches('/')))
         .collect();
@@ -106,31 +116,31 @@ pub fn grep(call: &mut Invocation) {
 
 pub fn ripgrep(call: &mut Invocation) {
     let (patterns, mut paths) = patterns_and_paths(call);
-    let unrestricted = call.args.named("-u --unrestricted").count();
-    let obeys = unrestricted == 0 && !call.args.has("--no-ignore");
+    let unrestricted = call.args.named(&["-u", "--unrestricted"]).count();
+    let obeys = unrestricted == 0 && !call.args.has(&["--no-ignore"]);
     let negated = |values: Vec<String>| values.into_iter().map(|value| format!("!{value}"));
     let ignored = call
-        .lines_of(&call.args.values("--ignore-file"))
+        .lines_of(&call.args.values(&["--ignore-file"]))
         .into_iter()
-        .chain(call.args.values("--ignore --ignore-dir"));
+        .chain(call.args.values(&["--ignore", "--ignore-dir"]));
     let walk = Walk {
-        obeys_git: obeys && !call.args.has("--no-ignore-vcs"),
-        obeys_dot_ignore: obeys && !call.args.has("--no-ignore-dot"),
-        skips_hidden: unrestricted < 2 && !call.args.has("--hidden -."),
-        follows_links: call.args.has("-L --follow"),
+        obeys_git: obeys && !call.args.has(&["--no-ignore-vcs"]),
+        obeys_dot_ignore: obeys && !call.args.has(&["--no-ignore-dot"]),
+        skips_hidden: unrestricted < 2 && !call.args.has(&["--hidden", "-."]),
+        follows_links: call.args.has(&["-L", "--follow"]),
         max_depth: call
             .args
-            .value("-d --max-depth")
+            .value(&["-d", "--max-depth"])
             .and_then(|depth| depth.parse().ok()),
         globs: negated(ignored.collect())
-            .chain(call.args.values("-g --glob --iglob"))
+            .chain(call.args.values(&["-g", "--glob", "--iglob"]))
             .collect(),
         globs_from: Some(hookgate_host::pathname::real(&call.cwd)),
         types: call
             .args
-            .values("-t --type")
+            .values(&["-t", "--type"])
             .into_iter()
-            .chain(negated(call.args.values("-T --type-not")))
+            .chain(negated(call.args.values(&["-T", "--type-not"])))
             .collect(),
         advice: if call.program == "rg" {
             Advice::Ripgrep
@@ -139,8 +149,11 @@ pub fn ripgrep(call: &mut Invocation) {
         },
         ..Walk::default()
     };
-    let reads_input = paths.is_empty() && call.input.is_given && !call.args.has("--files");
-    if paths.is_empty() && !reads_input && !call.args.has("--type-list --version --help -V") {
+    let reads_input = paths.is_empty() && call.input.is_given && !call.args.has(&["--files"]);
+    if paths.is_empty()
+        && !reads_input
+        && !call.args.has(&["--type-list", "--version", "--help", "-V"])
+    {
         paths.push(".".into());
     }
     search(call, patterns, paths, walk, reads_input);
@@ -153,7 +166,7 @@ fn search(
     walk: Walk,
     reads_input: bool,
 ) {
-    let only_lists = call.args.has("--files");
+    let only_lists = call.args.has(&["--files"]);
     for path in paths.iter().filter(|_| !only_lists) {
         if call.is_aimed_at(path) {
             call.reads_tree(path, &walk, true);
@@ -161,13 +174,15 @@ fn search(
             call.only_uses(|call| call.reads_tree(path, &walk, true));
         }
     }
-    let (syntax, inverts) = (grep_syntax(call), call.args.has("-v --invert-match"));
-    let ignores_case = call.args.has("-i --ignore-case -S --smart-case");
-    let is_whole_line = call.args.has("-x --line-regexp");
+    let (syntax, inverts) = (grep_syntax(call), call.args.has(&["-v", "--invert-match"]));
+    let ignores_case = call
+        .args
+        .has(&["-i", "--ignore-case", "-S", "--smart-case"]);
+    let is_whole_line = call.args.has(&["-x", "--line-regexp"]);
     let regex = move || names::regex(&patterns, syntax, ignores_case);
-    let lists_misses =
-        call.args.has("--files-without-match") || (call.args.has("-L") && call.program != "rg");
-    if only_lists || lists_misses || call.args.has("-l --files-with-matches") {
+    let lists_misses = call.args.has(&["--files-without-match"])
+        || (call.args.has(&["-L"]) && call.program != "rg");
+    if only_lists || lists_misses || call.args.has(&["-l", "--files-with-matches"]) {
         let (world, cwd) = (call.shell.world, call.cwd.clone());
         let is_bare = call.args.operands.len() < 2
             && paths == ["."]
@@ -186,9 +201,14 @@ fn search(
             names.finish()
         });
     } else if (reads_input || paths.len() == 1)
-        && !call
-            .args
-            .has("-o -c -n --only-matching --count --line-number")
+        && !call.args.has(&[
+            "-o",
+            "-c",
+            "-n",
+            "--only-matching",
+            "--count",
+            "--line-number",
+        ])
     {
         call.output = call.content(&paths).map(move |text| {
             let regex = regex();
@@ -214,8 +234,8 @@ fn search(
 /// Of two folders, diff opens only the files that both hold, unless it treats absent files as empty.
 pub fn diff(call: &mut Invocation) {
     let excluded = [
-        call.args.values("-x --exclude"),
-        call.lines_of(&call.args.values("-X --exclude-from")),
+        call.args.values(&["-x", "--exclude"]),
+        call.lines_of(&call.args.values(&["-X", "--exclude-from"])),
     ]
     .concat();
     let operands = call.args.operands.clone();
@@ -233,12 +253,12 @@ pub fn diff(call: &mut Invocation) {
             );
         } else {
             let excluded: Vec<Pattern> = excluded.iter().map(|text| Pattern::new(text)).collect();
-            let reads_all = call.args.has("-N --new-file") || !other.is_dir();
+            let reads_all = call.args.has(&["-N", "--new-file"]) || !other.is_dir();
             let skip = move |path: &str, _| {
                 excluded.iter().any(|pattern| pattern.matches_ending(path))
                     || !(reads_all || other.join(path).exists())
             };
-            let max_depth = (!call.args.has("-r --recursive")).then_some(1);
+            let max_depth = (!call.args.has(&["-r", "--recursive"])).then_some(1);
             let walk = Walk {
                 follows_links: true,
                 max_depth,

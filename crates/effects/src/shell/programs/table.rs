@@ -1,8 +1,6 @@
 //! Reads a command line by its program's line in `table.txt`.
 
-use hookgate_core::text::among;
-
-use super::line::Line;
+use super::line::{Line, column_holds};
 
 pub struct Given {
     pub name: String,
@@ -203,13 +201,13 @@ impl Arguments {
     }
 
     /// The options of the subcommand, or else of the program, with any of these names.
-    pub fn named<'s>(&'s self, names: &'s str) -> impl DoubleEndedIterator<Item = &'s Given> {
+    pub fn named<'s>(&'s self, names: &'s [&str]) -> impl DoubleEndedIterator<Item = &'s Given> {
         self.options[self.global_options..]
             .iter()
-            .filter(move |given| among(names, &given.name))
+            .filter(move |given| names.contains(&given.name.as_str()))
     }
 
-    pub fn has(&self, names: &str) -> bool {
+    pub fn has(&self, names: &[&str]) -> bool {
         self.named(names).next().is_some()
     }
 
@@ -217,16 +215,17 @@ impl Arguments {
     pub fn is(&self, name: &str) -> bool {
         let traits = self.line.traits;
         let (traits, options) = traits.split_once(" unless ").unwrap_or((traits, ""));
-        among(traits, name) && !self.has(options)
+        let mut own = self.options[self.global_options..].iter();
+        column_holds(traits, name) && !own.any(|given| column_holds(options, &given.name))
     }
 
-    pub fn values(&self, names: &str) -> Vec<String> {
+    pub fn values(&self, names: &[&str]) -> Vec<String> {
         self.named(names)
             .filter_map(|given| given.value.clone())
             .collect()
     }
 
-    pub fn value(&self, names: &str) -> Option<String> {
+    pub fn value(&self, names: &[&str]) -> Option<String> {
         self.values(names).pop()
     }
 }

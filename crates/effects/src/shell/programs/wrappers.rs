@@ -38,7 +38,7 @@ pub fn watch(call: &mut Invocation) {
 }
 
 pub fn xargs(call: &mut Invocation) {
-    let mut source = call.content(&call.args.values("-a --arg-file"));
+    let mut source = call.content(&call.args.values(&["-a", "--arg-file"]));
     let listed = call
         .shell
         .take_sources(call.intake.first_touch, Some(call.run), |_| true);
@@ -50,15 +50,15 @@ pub fn xargs(call: &mut Invocation) {
         return;
     }
     let text = source.text(call.shell.world);
-    let placeholder = call.args.has("-I -i --replace").then(|| {
+    let placeholder = call.args.has(&["-I", "-i", "--replace"]).then(|| {
         call.args
-            .value("-I -i --replace")
+            .value(&["-I", "-i", "--replace"])
             .unwrap_or_else(|| "{}".into())
     });
     let budget = &call.shell.world.budget;
-    let items = match call.args.value("-d --delimiter") {
+    let items = match call.args.value(&["-d", "--delimiter"]) {
         Some(delimiter) => budget.collect(text.trim_end_matches('\n').split(&unescape(&delimiter))),
-        None if placeholder.is_some() || call.args.has("-0 --null") => {
+        None if placeholder.is_some() || call.args.has(&["-0", "--null"]) => {
             budget.collect(text.lines().map(str::trim_start))
         }
         None => budget.collect(
@@ -68,7 +68,7 @@ pub fn xargs(call: &mut Invocation) {
     };
     let command = call.args.operands.clone();
     // BSD's `-J` puts all the items in the place of one word.
-    let list_mark = call.args.value("-J");
+    let list_mark = call.args.value(&["-J"]);
     if let Some(at) = command
         .iter()
         .position(|word| Some(word) == list_mark.as_ref())
@@ -83,13 +83,13 @@ pub fn xargs(call: &mut Invocation) {
                 .map(|word| budget.replace(word, &mark, item))
                 .collect()
         })),
-        None if items.is_empty() && !call.args.has("-r --no-run-if-empty") => {
+        None if items.is_empty() && !call.args.has(&["-r", "--no-run-if-empty"]) => {
             call.run_each([command])
         }
         None => {
             let batch = call
                 .args
-                .value("-n --max-args")
+                .value(&["-n", "--max-args"])
                 .and_then(|count| count.parse().ok())
                 .unwrap_or(items.len());
             call.run_each(

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use hookgate_core::text::among;
-
 use super::{Depth, scan};
 
 /// Stands between a glob and those of its qualifiers that are followed. No command can hold it.
@@ -71,12 +69,7 @@ pub(super) fn clobber(text: &[u8], at: usize, depth: Depth) -> Option<Respelling
     }
     start -= usize::from(matches!(last_word(&text[..start]), [b'0'..=b'9']));
     let before = text[..start].trim_ascii_end();
-    if before.ends_with(b")")
-        || among(
-            "} done fi esac",
-            &String::from_utf8_lossy(last_word(before)),
-        )
-    {
+    if before.ends_with(b")") || matches!(last_word(before), b"}" | b"done" | b"fi" | b"esac") {
         return Some((mark..mark + 1, " ".into()));
     }
     // To bash, `!` is the file and the next word an argument. Both readings are kept.

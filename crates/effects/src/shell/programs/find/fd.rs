@@ -13,7 +13,7 @@ use crate::shell::stream::Stream;
 pub fn fd(call: &mut Invocation) {
     let runs = call
         .args
-        .named("-x --exec -X --exec-batch")
+        .named(&["-x", "--exec", "-X", "--exec-batch"])
         .next()
         .map(|given| given.position);
     let (operands, command) = call
@@ -21,18 +21,20 @@ pub fn fd(call: &mut Invocation) {
         .operands
         .split_at(runs.unwrap_or(call.args.operands.len()));
     let (operands, mut command) = (operands.to_vec(), command.to_vec());
-    let obeys = !call.args.has("-I --no-ignore -u --unrestricted");
+    let obeys = !call
+        .args
+        .has(&["-I", "--no-ignore", "-u", "--unrestricted"]);
     let walk = Walk {
         obeys_git: obeys,
         obeys_dot_ignore: obeys,
-        skips_hidden: !call.args.has("-H --hidden -u --unrestricted"),
+        skips_hidden: !call.args.has(&["-H", "--hidden", "-u", "--unrestricted"]),
         max_depth: call
             .args
-            .value("-d --max-depth")
+            .value(&["-d", "--max-depth"])
             .and_then(|depth| depth.parse().ok()),
         globs: call
             .args
-            .values("-E --exclude")
+            .values(&["-E", "--exclude"])
             .iter()
             .map(|glob| format!("!{glob}"))
             .collect(),
@@ -41,9 +43,9 @@ pub fn fd(call: &mut Invocation) {
     let (world, cwd, extensions) = (
         call.shell.world,
         call.cwd.clone(),
-        call.args.values("-e --extension"),
+        call.args.values(&["-e", "--extension"]),
     );
-    let is_glob = call.args.has("-g --glob");
+    let is_glob = call.args.has(&["-g", "--glob"]);
     let found = Stream::of_lines(move || {
         let (pattern, paths) = operands.split_at(operands.len().min(1));
         let (regex, glob) = (

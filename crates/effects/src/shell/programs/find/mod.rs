@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use std::slice::Iter;
 
 use hookgate_core::MAX_NESTING;
-use hookgate_core::text::among;
 
 pub use fd::fd;
 
@@ -21,8 +20,12 @@ use crate::shell::{UNKNOWN, World, is_known};
 
 /// How many entries are looked at outside the folders that could hold a protected file.
 const MAX_OUTSIDE: usize = 2000;
-const TESTS_WITH_VALUE: &str = "-perm -user -group -uid -gid -links -inum -atime -amin -anewer -ctime -cmin -cnewer \
-    -newermt -newerat -newerct -samefile -lname -ilname -fstype -xtype -used";
+#[rustfmt::skip]
+const TESTS_WITH_VALUE: &[&str] = &[
+    "-perm", "-user", "-group", "-uid", "-gid", "-links", "-inum", "-atime", "-amin", "-anewer",
+    "-ctime", "-cmin", "-cnewer", "-newermt", "-newerat", "-newerct", "-samefile", "-lname",
+    "-ilname", "-fstype", "-xtype", "-used",
+];
 
 #[derive(Clone)]
 enum Action {
@@ -139,7 +142,9 @@ impl Search {
             follows_links: false,
             written,
         };
-        while let Some(option) = words.next_if(|word| among("-H -L -P -E", word)) {
+        while let Some(option) =
+            words.next_if(|word| ["-H", "-L", "-P", "-E"].contains(&word.as_str()))
+        {
             search.follows_links = option == "-L";
         }
         while let Some(start) = words.next_if(|word| !word.starts_with(['-', '(', '!'])) {
@@ -266,7 +271,7 @@ impl Search {
                 }
             }
             _ => {
-                if TESTS_WITH_VALUE.split_whitespace().any(|test| test == word) {
+                if TESTS_WITH_VALUE.contains(&word) {
                     value();
                 }
                 return unknown;

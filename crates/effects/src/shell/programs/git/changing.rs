@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use hookgate_core::text::among;
 use hookgate_core::{Access, Exposure};
 
 use super::Git;
@@ -12,11 +11,11 @@ use crate::shell::programs::{Invocation, Use, edit};
 pub fn clean(call: &mut Invocation, git: &Git) {
     let operands = call.args.operands.clone();
     let mut question = vec!["clean".to_owned(), "-n".to_owned()];
-    question.extend(call.spelt("-d -x -X"));
+    question.extend(call.spelt(&["-d", "-x", "-X"]));
     // Without an unknown exclusion, git names more files and not fewer.
     let excluded = call
         .args
-        .values("-e --exclude")
+        .values(&["-e", "--exclude"])
         .into_iter()
         .filter(|pattern| is_known(pattern));
     question.extend(excluded.map(|pattern| format!("--exclude={pattern}")));
@@ -36,7 +35,7 @@ pub fn clean(call: &mut Invocation, git: &Git) {
 pub fn apply(call: &mut Invocation, git: &Git) {
     let strip = call
         .args
-        .value("-p")
+        .value(&["-p"])
         .and_then(|count| count.parse().ok())
         .unwrap_or(1);
     let files = edit::patched_files(
@@ -110,8 +109,12 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
         })
         .collect();
     let named = match subcommand {
-        "restore" if call.args.has("-S --staged") && !call.args.has("-W --worktree") => return,
-        "reset" if !call.args.has("--hard --merge --keep") => return,
+        "restore"
+            if call.args.has(&["-S", "--staged"]) && !call.args.has(&["-W", "--worktree"]) =>
+        {
+            return;
+        }
+        "reset" if !call.args.has(&["--hard", "--merge", "--keep"]) => return,
         "restore" => 0,
         "checkout" => call.args.dashes.unwrap_or_else(|| {
             usize::from(operands.first().is_some_and(|word| git.is_revision(word)))
@@ -119,9 +122,11 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
         _ => operands.len(),
     };
     let (revisions, paths) = operands.split_at(named.min(operands.len()));
-    let mut revisions = [revisions, &call.args.values("-s --source")].concat();
-    let discards =
-        subcommand == "reset" || call.args.has("-f --force --discard-changes -S --staged");
+    let mut revisions = [revisions, &call.args.values(&["-s", "--source"])].concat();
+    let discards = subcommand == "reset"
+        || call
+            .args
+            .has(&["-f", "--force", "--discard-changes", "-S", "--staged"]);
     if discards && revisions.is_empty() {
         revisions.push("HEAD".into());
     }
@@ -163,17 +168,17 @@ pub fn stash(call: &mut Invocation, git: &Git) {
         _ => ("push", &operands[..]),
     };
     let paths = if action == "push" { rest } else { &[] };
-    call.shell.effects.is_opaque |= !among("list show drop clear", action);
+    call.shell.effects.is_opaque |= !["list", "show", "drop", "clear"].contains(&action);
     match action {
         "push" | "save" => {
             call.moves(git.changed(&["diff", "HEAD"], &[], paths), paths);
             let everywhere = [":/".to_owned()];
-            let options: &[&str] = if call.args.has("-a --all") {
+            let options: &[&str] = if call.args.has(&["-a", "--all"]) {
                 &["-o"]
             } else {
                 &["-o", "--exclude-standard"]
             };
-            if call.args.has("-a --all -u --include-untracked") {
+            if call.args.has(&["-a", "--all", "-u", "--include-untracked"]) {
                 let files = git.files(options, if paths.is_empty() { &everywhere } else { paths });
                 for touch in call.moves(files, paths) {
                     touch.exposure = Exposure::Copies;

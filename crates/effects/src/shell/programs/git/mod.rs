@@ -16,7 +16,7 @@ use crate::shell::stream::Stream;
 
 impl Invocation<'_, '_> {
     /// Those of these options that were given, each as one word.
-    fn spelt(&self, options: &str) -> Vec<String> {
+    fn spelt(&self, options: &[&str]) -> Vec<String> {
         let spelt = |given: &Given| {
             given.value.as_ref().map_or(given.name.clone(), |value| {
                 format!("{}={value}", given.name)
@@ -91,32 +91,40 @@ pub fn git_command(run: &Run) -> Option<GitCommand> {
 }
 
 pub fn git(call: &mut Invocation) {
-    const KINDS_OF_FILES: &str = "-c -o -m -d -i --cached --others --modified --deleted --ignored --exclude-standard --directory --full-name";
+    #[rustfmt::skip]
+    const KINDS_OF_FILES: &[&str] = &[
+        "-c", "-o", "-m", "-d", "-i", "--cached", "--others", "--modified", "--deleted",
+        "--ignored", "--exclude-standard", "--directory", "--full-name",
+    ];
     let git = Git {
         folder: call.cwd.clone(),
         world: call.shell.world,
     };
     let operands = call.args.operands.clone();
     call.intake.skips_input = true;
-    let is_dry = call.args.has("--dry-run -n");
+    let is_dry = call.args.has(&["--dry-run", "-n"]);
     match call.args.subcommand.clone().unwrap_or_default().as_str() {
-        "add" | "stage" if !is_dry && !call.args.has("-N --intent-to-add") => {
+        "add" | "stage" if !is_dry && !call.args.has(&["-N", "--intent-to-add"]) => {
             reading::add(call, &git)
         }
         subcommand @ ("diff" | "show" | "log" | "whatchanged" | "format-patch") => {
             reading::history(call, &git, subcommand)
         }
-        "cat-file" if !call.args.has("-e -t -s") => reading::blobs(call, &git),
+        "cat-file" if !call.args.has(&["-e", "-t", "-s"]) => reading::blobs(call, &git),
         "grep" => reading::grep(call, &git),
         "archive" => reading::archive(call, &git),
-        "rm" if !is_dry && !call.args.has("--cached") => {
+        "rm" if !is_dry && !call.args.has(&["--cached"]) => {
             let first = call.shell.effects.touches.len();
             call.reaches(Access::Write, git.files(&[], &operands), &operands);
             let touches = call.shell.effects.touches[first..].iter_mut();
             touches.for_each(|touch| touch.removes = true);
         }
         "clean" if !is_dry => changing::clean(call, &git),
-        "apply" | "am" if !call.args.has("--check --stat --numstat --summary --cached") => {
+        "apply" | "am"
+            if !call
+                .args
+                .has(&["--check", "--stat", "--numstat", "--summary", "--cached"]) =>
+        {
             changing::apply(call, &git)
         }
         subcommand @ ("checkout" | "switch" | "restore" | "reset") => {
@@ -124,7 +132,9 @@ pub fn git(call: &mut Invocation) {
         }
         "stash" => changing::stash(call, &git),
         subcommand @ ("merge" | "rebase" | "revert" | "cherry-pick")
-            if !call.args.has("--abort --continue --skip --quit") =>
+            if !call
+                .args
+                .has(&["--abort", "--continue", "--skip", "--quit"]) =>
         {
             changing::combine(call, &git, subcommand)
         }
@@ -132,7 +142,7 @@ pub fn git(call: &mut Invocation) {
         "pull" => call.is_opaque(),
         "clone" => changing::clone(call),
         "worktree" => call.shell.overlay.is_stale = true,
-        "rev-parse" if call.args.has("--show-toplevel") => {
+        "rev-parse" if call.args.has(&["--show-toplevel"]) => {
             call.prints(format!("{}\n", git.top().display()))
         }
         "ls-files" => prints_names(
@@ -143,19 +153,19 @@ pub fn git(call: &mut Invocation) {
             Vec::new(),
             operands,
         ),
-        "ls-tree" if call.args.has("--name-only") => prints_names(
+        "ls-tree" if call.args.has(&["--name-only"]) => prints_names(
             call,
             git,
             &["ls-tree", "-z"],
-            "-r --name-only",
+            &["-r", "--name-only"],
             operands,
             Vec::new(),
         ),
-        "status" if call.args.has("-s --short --porcelain") => prints_names(
+        "status" if call.args.has(&["-s", "--short", "--porcelain"]) => prints_names(
             call,
             git,
             &["status", "--short"],
-            "--ignored",
+            &["--ignored"],
             Vec::new(),
             operands,
         ),
@@ -168,7 +178,7 @@ fn prints_names<'a>(
     call: &mut Invocation<'_, 'a>,
     git: Git<'a>,
     question: &'static [&str],
-    options: &str,
+    options: &[&str],
     revisions: Vec<String>,
     paths: Vec<String>,
 ) {

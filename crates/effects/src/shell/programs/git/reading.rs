@@ -12,13 +12,23 @@ use crate::shell::programs::{Invocation, Use, search};
 use crate::shell::stream::Stream;
 use crate::shell::{UNKNOWN, is_known};
 
-const NAMES_ONLY: &str =
-    "--stat --numstat --shortstat --name-only --name-status --summary --raw --quiet -s --no-patch";
+#[rustfmt::skip]
+const NAMES_ONLY: &[&str] = &[
+    "--stat", "--numstat", "--shortstat", "--name-only", "--name-status", "--summary", "--raw",
+    "--quiet", "-s", "--no-patch",
+];
 /// Options that choose what is compared, or which commits, and are cheap and harmless to pass on.
-const CHOOSERS: &str = "--cached --staged --all --branches --tags --remotes --reflog --follow --no-merges --since --until --after --before";
+#[rustfmt::skip]
+const CHOOSERS: &[&str] = &[
+    "--cached", "--staged", "--all", "--branches", "--tags", "--remotes", "--reflog", "--follow",
+    "--no-merges", "--since", "--until", "--after", "--before",
+];
 /// Under these, a count is of the commits that match, which may lie anywhere in the history.
-const SEARCHES: &str =
-    "-S -G --grep --author --committer --diff-filter --skip --merges --first-parent";
+#[rustfmt::skip]
+const SEARCHES: &[&str] = &[
+    "-S", "-G", "--grep", "--author", "--committer", "--diff-filter", "--skip", "--merges",
+    "--first-parent",
+];
 
 impl Invocation<'_, '_> {
     /// The operands as revisions and paths.
@@ -46,8 +56,8 @@ pub fn add(call: &mut Invocation, git: &Git) {
         call.args.operands.clone()
     };
     let files = match () {
-        () if call.args.has("-u --update") => git.files(&["-m"], &paths),
-        () if call.args.has("-f --force") => git.files(&["-m", "-o"], &paths),
+        () if call.args.has(&["-u", "--update"]) => git.files(&["-m"], &paths),
+        () if call.args.has(&["-f", "--force"]) => git.files(&["-m", "-o"], &paths),
         () => git.unstaged(&paths),
     };
     call.reaches(Access::Read, files, &paths);
@@ -58,7 +68,7 @@ pub fn archive(call: &mut Invocation, git: &Git) {
     let (revision, paths) = operands.split_at(operands.len().min(1));
     let files = git.ask(&["ls-tree", "-r", "-z", "--name-only"], revision, paths);
     let (prefix, members) = (
-        call.args.value("--prefix").unwrap_or_default(),
+        call.args.value(&["--prefix"]).unwrap_or_default(),
         files.clone().unwrap_or_default(),
     );
     call.output = Stream::of_lines(move || {
@@ -98,20 +108,26 @@ pub fn blobs(call: &mut Invocation, git: &Git) {
 pub fn history<'a>(call: &mut Invocation<'_, 'a>, git: &Git<'a>, subcommand: &str) {
     let (revisions, paths) = call.revisions_and_paths();
     let is_outside = |word: &String| !pathname::tidy(&call.path(word)).starts_with(git.top());
-    if subcommand == "diff" && (call.args.has("--no-index") || paths.iter().any(is_outside)) {
+    if subcommand == "diff" && (call.args.has(&["--no-index"]) || paths.iter().any(is_outside)) {
         return call.uses_all(Use::ReadTree, call.args.operands.clone());
     } else if revisions.iter().any(|word| word.contains(':'))
         || (subcommand == "show" && paths.iter().any(|word| word.starts_with(':')))
     {
         return blobs(call, git);
     }
-    let asks_for_patch = call.args.has("-p -u --patch");
-    if subcommand == "diff" && call.args.has("--name-only") {
+    let asks_for_patch = call.args.has(&["-p", "-u", "--patch"]);
+    if subcommand == "diff" && call.args.has(&["--name-only"]) {
         return prints_names(
             call,
             git.clone(),
             &["diff", "-z", "--no-ext-diff"],
-            "--name-only --cached --staged --relative --diff-filter",
+            &[
+                "--name-only",
+                "--cached",
+                "--staged",
+                "--relative",
+                "--diff-filter",
+            ],
             revisions,
             paths,
         );
@@ -131,7 +147,10 @@ pub fn history<'a>(call: &mut Invocation<'_, 'a>, git: &Git<'a>, subcommand: &st
     let count = count.or_else(|| {
         Some(format!(
             "-{}",
-            call.args.value("-n --max-count")?.parse::<u32>().ok()?
+            call.args
+                .value(&["-n", "--max-count"])?
+                .parse::<u32>()
+                .ok()?
         ))
     });
     let mut question = match subcommand {
@@ -181,33 +200,36 @@ pub fn grep(call: &mut Invocation, git: &Git) {
         })
     });
     paths.drain(..first_path.unwrap_or(paths.len()));
-    let obeys =
-        call.args.has("--exclude-standard") || !call.args.has("--no-exclude-standard --no-index");
-    let options: &[&str] = match call.args.has("--untracked --no-index") {
+    let obeys = call.args.has(&["--exclude-standard"])
+        || !call.args.has(&["--no-exclude-standard", "--no-index"]);
+    let options: &[&str] = match call.args.has(&["--untracked", "--no-index"]) {
         true if obeys => &["-c", "-o", "--exclude-standard"],
         true => &["-c", "-o"],
         false => &[],
     };
     let files = git.files(options, &paths);
-    paths.extend((paths.is_empty() && call.args.has("--no-index")).then(|| ".".into()));
+    paths.extend((paths.is_empty() && call.args.has(&["--no-index"])).then(|| ".".into()));
     let is_aimed =
         |word: &String| is_or_holds_secret(git.world.context.protected, &call.path(word));
     if !paths.iter().any(is_aimed) {
         call.exposure = Exposure::None;
     }
     call.reaches(Access::Read, files.clone(), &paths);
-    let lists_misses = call.args.has("-L --files-without-match");
-    if let Some(files) =
-        files.filter(|_| lists_misses || call.args.has("-l --files-with-matches --name-only"))
-    {
+    let lists_misses = call.args.has(&["-L", "--files-without-match"]);
+    if let Some(files) = files.filter(|_| {
+        lists_misses
+            || call
+                .args
+                .has(&["-l", "--files-with-matches", "--name-only"])
+    }) {
         let (world, cwd, syntax) = (
             call.shell.world,
             pathname::real(&call.cwd),
             search::grep_syntax(call),
         );
         let (ignores_case, inverts) = (
-            call.args.has("-i --ignore-case"),
-            call.args.has("-v --invert-match"),
+            call.args.has(&["-i", "--ignore-case"]),
+            call.args.has(&["-v", "--invert-match"]),
         );
         call.output = Stream::of_lines(move || {
             let (mut names, regex) = (

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use hookgate_core::Access;
-use hookgate_core::text::among;
 use hookgate_host::pathname;
 use ignore::gitignore::GitignoreBuilder;
 
@@ -14,23 +13,23 @@ pub fn check_out(call: &mut Invocation, git: &Git) {
     let operands = call.args.operands.clone();
     let Some((action, given)) = operands
         .split_first()
-        .filter(|(action, _)| among("set add init reapply", action))
+        .filter(|(action, _)| ["set", "add", "init", "reapply"].contains(&action.as_str()))
     else {
         return;
     };
     let earlier = match git.ask(&["sparse-checkout", "list"], &[], &[]) {
         // These fail in a checkout that is not sparse.
-        None if among("add reapply", action) => return,
+        None if ["add", "reapply"].contains(&action.as_str()) => return,
         earlier => earlier.unwrap_or_default(),
     };
     let is_off = |value: Vec<String>| value == ["false"];
-    let is_cone = call.args.has("--cone")
-        || !(call.args.has("--no-cone")
+    let is_cone = call.args.has(&["--cone"])
+        || !(call.args.has(&["--no-cone"])
             || git
                 .ask(&["config", "--bool", "core.sparseCheckoutCone"], &[], &[])
                 .is_some_and(|value| is_off(value) && !earlier.is_empty()));
     let mut given = given.to_vec();
-    if call.args.has("--stdin") {
+    if call.args.has(&["--stdin"]) {
         given.extend(call.lines_of(&["-".into()]));
     }
     let earlier = if action == "set" { &[] } else { &earlier[..] };
