@@ -10,7 +10,7 @@ mod tools;
 use std::path::{Path, PathBuf};
 
 use hookgate_core::{Exposure, Run};
-use hookgate_host::Deadline;
+use hookgate_host::{Deadline, pathname};
 
 pub use git_state::GitState;
 pub use shell::git_command;
@@ -74,4 +74,13 @@ fn search_exposure(protected: &dyn Protected, path: &Path) -> Exposure {
     } else {
         Exposure::Prints
     }
+}
+
+/// The path, and what it would be on Windows. A server or a mounted drive may well read it that way.
+fn spellings(text: &str, cwd: &Path) -> Vec<PathBuf> {
+    let mut paths = vec![pathname::absolute(text, cwd)];
+    if text.contains('\\') && !cfg!(windows) {
+        paths.push(pathname::absolute(&text.replace('\\', "/"), cwd));
+    }
+    paths
 }

@@ -1,12 +1,11 @@
 //! From an action to its effects.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use hookgate_core::{Access, Action, Advice, Call, Displaces, Effects, Extent, Shell, Walk};
-use hookgate_host::pathname;
 
-use super::{Context, looks_like_file, mcp, search_exposure, shell};
+use super::{Context, looks_like_file, mcp, search_exposure, shell, spellings};
 
 /// Fails where the call cannot be judged.
 pub fn of(call: &Call, context: &Context) -> Result<Effects> {
@@ -69,13 +68,4 @@ pub fn of_attachments(words: &[String], cwd: &Path) -> Effects {
         }
     }
     effects
-}
-
-/// The path, and what it would be on Windows. A server or a mounted drive may well read it that way.
-pub(super) fn spellings(text: &str, cwd: &Path) -> Vec<PathBuf> {
-    let mut paths = vec![pathname::absolute(text, cwd)];
-    if text.contains('\\') && !cfg!(windows) {
-        paths.push(pathname::absolute(&text.replace('\\', "/"), cwd));
-    }
-    paths
 }

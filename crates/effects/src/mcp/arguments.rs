@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::verb::Name;
-use crate::tools::spellings;
+use crate::spellings;
 use crate::{Context, shell};
 
 /// An argument whose name ends in one of these words holds paths, whatever the tool.

@@ -146,19 +146,3 @@ fn exposure_in(path: &Path) -> Exposure {
         _ => Exposure::Copies,
     }
 }
-
-impl Assignment {
-    pub(super) fn scalar(&self) -> Option<&Word> {
-        if let super::syntax::Value::Scalar(word) = &self.value {
-            Some(word)
-        } else {
-            None
-        }
-    }
-}
-
-impl Redirect {
-    fn is_input(&self) -> bool {
-        matches!(self, Self::File { operator, .. } if operator == "<")
-    }
-}

@@ -7,92 +7,11 @@ use hookgate_core::MAX_NESTING;
 use rable::{ListItem, ListOperator, NodeKind};
 
 use super::word::{assignment, double_quoted, word};
-use super::{Budget, Depth, Node, Parsed, Part, Redirect, TOO_LARGE, Word, scan, zsh};
-
-/// Text up to this length cannot use up the caller's stack.
-const SHORT_TEXT: usize = 1 << 10;
-/// Enough for the nesting that the library itself limits.
-const BASE_STACK: usize = 16 << 20;
-/// Address space, of which only what the nesting reaches is ever used.
-const MAX_STACK: usize = 1 << 30;
+use super::{Depth, Node, Parsed, Part, Redirect, Word, scan};
 
 const DECLARERS: &[&str] = &["declare", "export", "local", "readonly", "typeset"];
 
-pub fn parse(text: &str, budget: &Budget) -> Parsed<Node> {
-    let depth = Depth { levels: 0, budget };
-    if text.len() <= SHORT_TEXT {
-        return script(text, depth);
-    }
-    let stack = stack_for(text);
-    std::thread::scope(|threads| {
-        let thread = (stack <= MAX_STACK).then(|| std::thread::Builder::new().stack_size(stack));
-        let Some(parser) =
-            thread.and_then(|thread| thread.spawn_scoped(threads, || script(text, depth)).ok())
-        else {
-            budget.overdraw();
-            return Err(TOO_LARGE.into());
-        };
-        parser.join().map_err(|_| "the parser failed".to_owned())?
-    })
-}
-
-/// The library recurses without a bound on brackets and on chains of operators, such as `[[ ! ! !` and `a; b; c`.
-/// Those in quotes and heredocs count too, so that this holds wherever the library takes them to end.
-fn stack_for(text: &str) -> usize {
-    // Operators nest only after `((` or `[[`, which a line continuation may split.
-    let start = |opener: &str, split: &str| {
-        [opener, split]
-            .iter()
-            .filter_map(|mark| text.find(mark))
-            .min()
-    };
-    let (sums, tests) = (
-        start("((", "(\\\n").unwrap_or(text.len()),
-        start("[[", "[\\\n").unwrap_or(text.len()),
-    );
-    let frames = |(at, byte)| match byte {
-        b'(' if at > tests => 16 << 10,
-        b'?' if at > sums => 8 << 10,
-        b'(' => 4 << 10,
-        b'!' if at > sums.min(tests) => 8 << 10,
-        b'{' if text[..at].ends_with(['$', '\n']) => 8 << 10,
-        b'=' | b'*' | b'+' | b'-' | b'~' if at > sums => 4 << 10,
-        b',' | b'<' | b'>' | b'/' | b'%' | b'^' | b'[' if at > sums => 1 << 10,
-        b'\n' | b';' | b'&' | b'|' => 512,
-        _ => 0,
-    };
-    text.bytes()
-        .enumerate()
-        .map(frames)
-        .fold(BASE_STACK, usize::saturating_add)
-}
-
-pub(super) fn script(text: &str, depth: Depth) -> Parsed<Node> {
-    let (_tree, mut respellings) = scan::pay_for(text.as_bytes(), depth)?;
-    // `!(…)` is a negated subshell, unless the script has switched extended globs on.
-    let has_extglob = text.contains("extglob");
-    respellings.retain(|(stretch, _)| !has_extglob || !text[stretch.clone()].starts_with('('));
-    let nodes = if respellings.is_empty() {
-        rable::parse(text, has_extglob)
-    } else {
-        rable::parse(&zsh::respell(text, respellings), has_extglob)
-    };
-    let nodes = nodes.map_err(|error| {
-        format!(
-            "{} on line {}",
-            hookgate_core::text::brief(error.message()),
-            error.line()
-        )
-    })?;
-    Ok(Node::Sequence(
-        nodes
-            .iter()
-            .map(|parsed| node(parsed, depth))
-            .collect::<Parsed<_>>()?,
-    ))
-}
-
-fn node(parsed: &rable::Node, depth: Depth) -> Parsed<Node> {
+pub(super) fn node(parsed: &rable::Node, depth: Depth) -> Parsed<Node> {
     if depth.levels > MAX_NESTING {
         return Err(scan::too_deep());
     }

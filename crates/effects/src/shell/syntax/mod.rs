@@ -2,12 +2,11 @@
 
 mod lower;
 mod scan;
+mod tree;
 mod word;
 mod zsh;
 
-use std::sync::Arc;
-
-pub use lower::parse;
+pub use tree::{Assignment, Node, Part, Redirect, Value, Variable, Word};
 pub use word::{unescape, until};
 pub use zsh::QUALIFIERS;
 
@@ -18,6 +17,12 @@ pub type Parsed<T> = Result<T, String>;
 
 /// The cause when the text has overdrawn the budget.
 pub const TOO_LARGE: &str = "it is too large";
+/// Text up to this length cannot use up the caller's stack.
+const SHORT_TEXT: usize = 1 << 10;
+/// Enough for the nesting that the library itself limits.
+const BASE_STACK: usize = 16 << 20;
+/// Address space, of which only what the nesting reaches is ever used.
+const MAX_STACK: usize = 1 << 30;
 
 /// How far into the text the reading is, and what pays for it.
 #[derive(Clone, Copy)]
@@ -43,88 +48,77 @@ impl Depth<'_> {
     }
 }
 
-#[derive(PartialEq)]
-pub enum Node {
-    Simple {
-        assignments: Vec<Assignment>,
-        words: Vec<Word>,
-        redirects: Vec<Redirect>,
-    },
-    Redirected(Box<Node>, Vec<Redirect>),
-    Sequence(Vec<Node>),
-    /// The first, then each of the others if the status so far is success (`&&`) or failure (`||`).
-    Chain(Box<Node>, Vec<(bool, Node)>),
-    Pipeline(Vec<Node>),
-    Background(Box<Node>),
-    Subshell(Box<Node>),
-    Not(Box<Node>),
-    /// Conditions with their bodies, then the `else`.
-    If(Vec<(Node, Node)>, Box<Node>),
-    While(Box<Node>, Box<Node>),
-    For(String, Vec<Word>, Box<Node>),
-    /// Patterns, body, and whether the next clauses may run too.
-    Case(Word, Vec<(Vec<Word>, Node, bool)>),
-    Function(String, Arc<Node>),
-    /// One test of `[[ ]]`: an operator and one or two operands.
-    Test(String, Vec<Word>),
-    /// Arithmetic. Only the substitutions in it, and the names that it may set, count.
-    Arithmetic(Word),
+pub fn parse(text: &str, budget: &Budget) -> Parsed<Node> {
+    let depth = Depth { levels: 0, budget };
+    if text.len() <= SHORT_TEXT {
+        return script(text, depth);
+    }
+    let stack = stack_for(text);
+    std::thread::scope(|threads| {
+        let thread = (stack <= MAX_STACK).then(|| std::thread::Builder::new().stack_size(stack));
+        let Some(parser) =
+            thread.and_then(|thread| thread.spawn_scoped(threads, || script(text, depth)).ok())
+        else {
+            budget.overdraw();
+            return Err(TOO_LARGE.into());
+        };
+        parser.join().map_err(|_| "the parser failed".to_owned())?
+    })
 }
 
-#[derive(PartialEq)]
-pub struct Assignment {
-    pub name: String,
-    pub appends: bool,
-    pub value: Value,
+/// The library recurses without a bound on brackets and on chains of operators, such as `[[ ! ! !` and `a; b; c`.
+/// Those in quotes and heredocs count too, so that this holds wherever the library takes them to end.
+fn stack_for(text: &str) -> usize {
+    // Operators nest only after `((` or `[[`, which a line continuation may split.
+    let start = |opener: &str, split: &str| {
+        [opener, split]
+            .iter()
+            .filter_map(|mark| text.find(mark))
+            .min()
+    };
+    let (sums, tests) = (
+        start("((", "(\\\n").unwrap_or(text.len()),
+        start("[[", "[\\\n").unwrap_or(text.len()),
+    );
+    let frames = |(at, byte)| match byte {
+        b'(' if at > tests => 16 << 10,
+        b'?' if at > sums => 8 << 10,
+        b'(' => 4 << 10,
+        b'!' if at > sums.min(tests) => 8 << 10,
+        b'{' if text[..at].ends_with(['$', '\n']) => 8 << 10,
+        b'=' | b'*' | b'+' | b'-' | b'~' if at > sums => 4 << 10,
+        b',' | b'<' | b'>' | b'/' | b'%' | b'^' | b'[' if at > sums => 1 << 10,
+        b'\n' | b';' | b'&' | b'|' => 512,
+        _ => 0,
+    };
+    text.bytes()
+        .enumerate()
+        .map(frames)
+        .fold(BASE_STACK, usize::saturating_add)
 }
 
-#[derive(PartialEq)]
-pub enum Value {
-    Scalar(Word),
-    List(Vec<Word>),
-}
-
-#[derive(PartialEq)]
-pub enum Redirect {
-    File {
-        operator: String,
-        descriptor: i32,
-        target: Word,
-    },
-    /// A heredoc or a here-string.
-    Text(Word),
-}
-
-pub type Word = Vec<Part>;
-
-#[derive(PartialEq)]
-pub enum Part {
-    Bare(String),
-    Quoted(String),
-    /// What follows `~`.
-    Tilde(String),
-    Braces(Vec<Word>),
-    Variable {
-        variable: Box<Variable>,
-        quoted: bool,
-    },
-    Output {
-        command: Node,
-        quoted: bool,
-    },
-    /// `<(…)` or `>(…)`.
-    Process(Node),
-    Arithmetic(Word),
-    /// `name=(…)` as an argument of `declare` and its like.
-    Declaration(Box<Assignment>),
-}
-
-#[derive(PartialEq, Default)]
-pub struct Variable {
-    /// `#` for a length, `!` for indirection.
-    pub prefix: Option<char>,
-    pub name: String,
-    pub index: Option<Word>,
-    pub operator: &'static str,
-    pub operands: Vec<Word>,
+/// Parses a whole text, or a substitution that a word holds.
+fn script(text: &str, depth: Depth) -> Parsed<Node> {
+    let (_tree, mut respellings) = scan::pay_for(text.as_bytes(), depth)?;
+    // `!(…)` is a negated subshell, unless the script has switched extended globs on.
+    let has_extglob = text.contains("extglob");
+    respellings.retain(|(stretch, _)| !has_extglob || !text[stretch.clone()].starts_with('('));
+    let nodes = if respellings.is_empty() {
+        rable::parse(text, has_extglob)
+    } else {
+        rable::parse(&zsh::respell(text, respellings), has_extglob)
+    };
+    let nodes = nodes.map_err(|error| {
+        format!(
+            "{} on line {}",
+            hookgate_core::text::brief(error.message()),
+            error.line()
+        )
+    })?;
+    Ok(Node::Sequence(
+        nodes
+            .iter()
+            .map(|parsed| lower::node(parsed, depth))
+            .collect::<Parsed<_>>()?,
+    ))
 }

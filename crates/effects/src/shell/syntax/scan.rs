@@ -160,7 +160,8 @@ impl Scan {
                     }
                 }
                 b'>' if self.may_respell() => {
-                    if let Some(change) = zsh::clobber(text, at, depth) {
+                    let closing = |at, closer| closing(text, at, closer, depth.deeper()).ok();
+                    if let Some(change) = zsh::clobber(text, at, closing) {
                         self.count(change.1.len() * TOKEN_BYTES);
                         depth.spend(change.1.len())?;
                         self.respellings.push(change);

@@ -2,8 +2,8 @@
 
 use hookgate_core::MAX_NESTING;
 
-use super::lower::script;
 use super::scan::{closing, too_deep};
+use super::script;
 use super::{Assignment, Depth, Node, Parsed, Part, Value, Variable, Word};
 use crate::shell::UNKNOWN;
 

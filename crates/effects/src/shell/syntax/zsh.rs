@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use super::{Depth, scan};
-
 /// Stands between a glob and those of its qualifiers that are followed. No command can hold it.
 pub const QUALIFIERS: &str = "\0\u{1}";
 
@@ -58,7 +56,12 @@ pub(super) fn group(text: &[u8], open: usize, close: usize) -> Option<Respelling
 }
 
 /// For the `>` at `at`, where a `!` or `|` after it overrides `noclobber`.
-pub(super) fn clobber(text: &[u8], at: usize, depth: Depth) -> Option<Respelling> {
+/// `closing` finds the byte that ends a quote or a substitution, from a position inside it.
+pub(super) fn clobber(
+    text: &[u8],
+    at: usize,
+    closing: impl Fn(usize, u8) -> Option<usize>,
+) -> Option<Respelling> {
     let mark = at + 1 + usize::from(text.get(at + 1) == Some(&b'&'));
     let earlier = text[..at].iter().rev().take(2);
     let mut start = at - earlier.take_while(|byte| b">&".contains(byte)).count();
@@ -77,10 +80,8 @@ pub(super) fn clobber(text: &[u8], at: usize, depth: Depth) -> Option<Respelling
     let mut end = target;
     while let Some(byte) = text.get(end) {
         end = 1 + match byte {
-            b'"' | b'\'' | b'`' => scan::closing(text, end + 1, *byte, depth.deeper()).ok()?,
-            b'(' if text[end - 1] == b'$' => {
-                scan::closing(text, end + 1, b')', depth.deeper()).ok()?
-            }
+            b'"' | b'\'' | b'`' => closing(end + 1, *byte)?,
+            b'(' if text[end - 1] == b'$' => closing(end + 1, b')')?,
             b'\\' => end + 1,
             _ if ends_word(byte) => break,
             _ => end,
