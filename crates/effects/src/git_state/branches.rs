@@ -6,7 +6,7 @@ use anyhow::Result;
 use hookgate_host::pathname;
 
 use super::repository::Repository;
-use super::{Step, Tree, UNKNOWN};
+use super::{Step, Tree, UNKNOWN, overwrite};
 
 #[derive(Default)]
 pub struct Head {
@@ -18,164 +18,161 @@ pub struct Head {
     pub made: BTreeMap<String, Option<String>>,
 }
 
-impl Tree<'_> {
-    pub(super) fn head(&self) -> Result<Head> {
-        let name = self
-            .repository
-            .lines(&["symbolic-ref", "-q", "HEAD"])?
-            .concat();
-        let mut head = Head {
-            branch: name.strip_prefix("refs/heads/").unwrap_or("").to_owned(),
-            ..Head::default()
+pub fn head(tree: &Tree) -> Result<Head> {
+    let name = tree
+        .repository
+        .lines(&["symbolic-ref", "-q", "HEAD"])?
+        .concat();
+    let mut head = Head {
+        branch: name.strip_prefix("refs/heads/").unwrap_or("").to_owned(),
+        ..Head::default()
+    };
+    if let Some(step) = worktree_add(tree)? {
+        let named = step
+            .command
+            .value(&["-b", "-B"])
+            .or(step.command.operand(2));
+        let folder = tree.place.folder.file_name().unwrap_or_default();
+        head.branch = named.map_or(folder.to_string_lossy().into(), str::to_owned);
+    }
+    for step in tree.earlier()? {
+        let Some(branch) = switch(tree, &step, &mut head)? else {
+            continue;
         };
-        if let Some(step) = self.maker()? {
-            let named = step
-                .command
-                .value(&["-b", "-B"])
-                .or(step.command.operand(2));
-            let folder = self.place.folder.file_name().unwrap_or_default();
-            head.branch = named.map_or(folder.to_string_lossy().into(), str::to_owned);
+        // Where it is open whether the step runs, the default branch is the careful answer.
+        if step.is_sure || branch == default_branch(tree)? {
+            head.previous = Some(std::mem::replace(&mut head.branch, branch));
         }
-        for step in self.earlier()? {
-            let Some(branch) = self.switch(&step, &mut head)? else {
-                continue;
-            };
-            // Where it is open whether the step runs, the default branch is the careful answer.
-            if step.is_sure || branch == self.default_branch()? {
-                head.previous = Some(std::mem::replace(&mut head.branch, branch));
-            }
+    }
+    Ok(head)
+}
+
+/// The earlier `git worktree add` that makes this checkout.
+fn worktree_add<'t>(tree: &'t Tree) -> Result<Option<Step<'t>>> {
+    let makes_it = |step: &Step| {
+        let folder = step
+            .place
+            .folder
+            .join(step.command.operand(1).unwrap_or(""));
+        step.command.is(&["worktree"])
+            && step.command.does(&["add"])
+            && tree.place.top.is_none()
+            && tree.place.folder.starts_with(pathname::real(&folder))
+    };
+    Ok(tree.all_earlier()?.into_iter().find(makes_it))
+}
+
+/// Where its branches and settings are.
+pub fn main_repository<'t>(tree: &'t Tree) -> Result<Repository<'t>> {
+    let place = worktree_add(tree)?.map_or(&tree.place, |step| step.place);
+    Ok(Repository::new(tree.state, place.top.clone()))
+}
+
+/// The branch that a step leaves checked out, if it moves there.
+fn switch(tree: &Tree, step: &Step, head: &mut Head) -> Result<Option<String>> {
+    let command = step.command;
+    let (first, second) = (command.operand(0), command.operand(1));
+    let (made, target) = match command.subcommand.as_str() {
+        "checkout" | "switch" if command.has(&["-d", "--detach"]) => {
+            return Ok(Some(String::new()));
         }
-        Ok(head)
-    }
-
-    /// The earlier `git worktree add` that makes this checkout.
-    fn maker(&self) -> Result<Option<Step<'_>>> {
-        let makes_it = |step: &Step| {
-            let folder = step
-                .place
-                .folder
-                .join(step.command.operand(1).unwrap_or(""));
-            step.command.is(&["worktree"])
-                && step.command.does(&["add"])
-                && self.place.top.is_none()
-                && self.place.folder.starts_with(pathname::real(&folder))
-        };
-        Ok(self.all_earlier()?.into_iter().find(makes_it))
-    }
-
-    /// Where its branches and settings are.
-    pub(super) fn shared(&self) -> Result<Repository<'_>> {
-        let place = self.maker()?.map_or(&self.place, |step| step.place);
-        Ok(Repository::new(self.state, place.top.clone()))
-    }
-
-    /// The branch that a step leaves checked out, if it moves there.
-    fn switch(&self, step: &Step, head: &mut Head) -> Result<Option<String>> {
-        let command = step.command;
-        let (first, second) = (command.operand(0), command.operand(1));
-        let (made, target) = match command.subcommand.as_str() {
-            "checkout" | "switch" if command.has(&["-d", "--detach"]) => {
-                return Ok(Some(String::new()));
-            }
-            "checkout" | "switch" => {
-                let tracked = first.and_then(|start| Some(start.split_once('/')?.1));
-                let made = command.value(&[
-                    "-b",
-                    "-B",
-                    "-c",
-                    "-C",
-                    "--create",
-                    "--force-create",
-                    "--orphan",
-                ]);
-                let made = made.or(tracked.filter(|_| command.has(&["-t", "--track"])));
-                let has_paths = made.is_none()
-                    && command.is(&["checkout"])
-                    && !self.revision_and_paths(step)?.1.is_empty();
-                (made, first.filter(|_| !has_paths))
-            }
-            "branch" if command.has(&["-m", "-M", "--move"]) => {
-                let is_current = second.is_none() || first == Some(&head.branch);
-                (second.or(first).filter(|_| is_current), None)
-            }
-            "branch" if command.options.is_empty() => {
-                head.made.extend(first.map(|name| (name.to_owned(), None)));
-                return Ok(None);
-            }
-            "rebase" => (None, second),
-            _ => return Ok(None),
-        };
-        if let Some(made) = made {
-            let start = self
-                .shared()?
-                .revision(target.unwrap_or("-"))?
-                .unwrap_or_default();
-            let upstream = start
-                .strip_prefix("refs/remotes/")
-                .and_then(|it| it.split_once('/'));
-            let upstream = upstream.filter(|_| !command.has(&["--no-track"]));
-            head.made
-                .insert(made.into(), upstream.map(|(_, name)| name.into()));
-            return Ok(Some(made.into()));
+        "checkout" | "switch" => {
+            let tracked = first.and_then(|start| Some(start.split_once('/')?.1));
+            let made = command.value(&[
+                "-b",
+                "-B",
+                "-c",
+                "-C",
+                "--create",
+                "--force-create",
+                "--orphan",
+            ]);
+            let made = made.or(tracked.filter(|_| command.has(&["-t", "--track"])));
+            let has_paths = made.is_none()
+                && command.is(&["checkout"])
+                && !overwrite::revision_and_paths(tree, step)?.1.is_empty();
+            (made, first.filter(|_| !has_paths))
         }
-        target.map_or(Ok(None), |target| self.branch_named(target, head))
-    }
-
-    /// Empty for a commit that is no branch, and `None` for a word that names nothing.
-    fn branch_named(&self, word: &str, head: &Head) -> Result<Option<String>> {
-        let word = if word == "-" { "@{-1}" } else { word };
-        if word == "@{-1}" && head.previous.is_some() {
-            return Ok(head.previous.clone());
-        } else if word == "HEAD" || word.contains(UNKNOWN) {
+        "branch" if command.has(&["-m", "-M", "--move"]) => {
+            let is_current = second.is_none() || first == Some(&head.branch);
+            (second.or(first).filter(|_| is_current), None)
+        }
+        "branch" if command.options.is_empty() => {
+            head.made.extend(first.map(|name| (name.to_owned(), None)));
             return Ok(None);
-        } else if head.made.contains_key(word) || self.place.top.is_none() {
-            return Ok(Some(word.into()));
-        } else if let Some(name) = self.repository.revision(word)? {
-            return Ok(Some(name.strip_prefix("refs/heads/").unwrap_or("").into()));
         }
-        // git makes a branch for a remote's, which an earlier step may fetch.
-        let is_remote = |name: &String| remote_branch(name) == Some(word);
-        let fetches = |step: &Step| step.command.is(&["fetch", "pull"]);
-        let is_there =
-            self.repository.refs()?.keys().any(is_remote) || self.earlier()?.iter().any(fetches);
-        Ok(is_there.then(|| word.into()))
+        "rebase" => (None, second),
+        _ => return Ok(None),
+    };
+    if let Some(made) = made {
+        let start = main_repository(tree)?
+            .revision(target.unwrap_or("-"))?
+            .unwrap_or_default();
+        let upstream = start
+            .strip_prefix("refs/remotes/")
+            .and_then(|it| it.split_once('/'));
+        let upstream = upstream.filter(|_| !command.has(&["--no-track"]));
+        head.made
+            .insert(made.into(), upstream.map(|(_, name)| name.into()));
+        return Ok(Some(made.into()));
     }
+    target.map_or(Ok(None), |target| branch_named(tree, target, head))
+}
 
-    /// The remote's `HEAD`. Else the first usual name that a remote has, or that is here; else the only branch.
-    pub(super) fn default_branch(&self) -> Result<String> {
-        let repository = self.shared()?;
-        let refs = repository.refs()?;
-        let heads = ["origin", "upstream"].map(|remote| format!("refs/remotes/{remote}/HEAD"));
-        let mut targets = heads
-            .iter()
-            .filter_map(|head| refs.get(head))
-            .chain(refs.values());
-        if let Some(name) = targets.find_map(|target| remote_branch(target)) {
-            return Ok(name.into());
-        }
-        let settings = repository.settings()?;
-        let chosen = settings
-            .iter()
-            .rfind(|(key, _)| key == "init.defaultbranch");
-        let chosen = chosen.map_or("main", |(_, name)| name);
-        let usual = ["main", "master", chosen, "trunk", "develop"];
-        let remote: Vec<&str> = refs.keys().filter_map(|name| remote_branch(name)).collect();
-        let local = refs
-            .keys()
-            .filter_map(|name| name.strip_prefix("refs/heads/"));
-        let lists = [remote, local.collect()];
-        let first_usual = |names: &Vec<&str>| usual.into_iter().find(|name| names.contains(name));
-        let only = lists
-            .iter()
-            .find(|names| names.len() == 1)
-            .map(|names| names[0]);
-        Ok(lists
-            .iter()
-            .find_map(first_usual)
-            .or(only)
-            .unwrap_or(chosen)
-            .into())
+/// Empty for a commit that is no branch, and `None` for a word that names nothing.
+fn branch_named(tree: &Tree, word: &str, head: &Head) -> Result<Option<String>> {
+    let word = if word == "-" { "@{-1}" } else { word };
+    if word == "@{-1}" && head.previous.is_some() {
+        return Ok(head.previous.clone());
+    } else if word == "HEAD" || word.contains(UNKNOWN) {
+        return Ok(None);
+    } else if head.made.contains_key(word) || tree.place.top.is_none() {
+        return Ok(Some(word.into()));
+    } else if let Some(name) = tree.repository.revision(word)? {
+        return Ok(Some(name.strip_prefix("refs/heads/").unwrap_or("").into()));
     }
+    // git makes a branch for a remote's, which an earlier step may fetch.
+    let is_remote = |name: &String| remote_branch(name) == Some(word);
+    let fetches = |step: &Step| step.command.is(&["fetch", "pull"]);
+    let is_there =
+        tree.repository.refs()?.keys().any(is_remote) || tree.earlier()?.iter().any(fetches);
+    Ok(is_there.then(|| word.into()))
+}
+
+/// The remote's `HEAD`. Else the first usual name that a remote has, or that is here; else the only branch.
+pub fn default_branch(tree: &Tree) -> Result<String> {
+    let repository = main_repository(tree)?;
+    let refs = repository.refs()?;
+    let heads = ["origin", "upstream"].map(|remote| format!("refs/remotes/{remote}/HEAD"));
+    let mut targets = heads
+        .iter()
+        .filter_map(|head| refs.get(head))
+        .chain(refs.values());
+    if let Some(name) = targets.find_map(|target| remote_branch(target)) {
+        return Ok(name.into());
+    }
+    let settings = repository.settings()?;
+    let chosen = settings
+        .iter()
+        .rfind(|(key, _)| key == "init.defaultbranch");
+    let chosen = chosen.map_or("main", |(_, name)| name);
+    let usual = ["main", "master", chosen, "trunk", "develop"];
+    let remote: Vec<&str> = refs.keys().filter_map(|name| remote_branch(name)).collect();
+    let local = refs
+        .keys()
+        .filter_map(|name| name.strip_prefix("refs/heads/"));
+    let lists = [remote, local.collect()];
+    let first_usual = |names: &Vec<&str>| usual.into_iter().find(|name| names.contains(name));
+    let only = lists
+        .iter()
+        .find(|names| names.len() == 1)
+        .map(|names| names[0]);
+    Ok(lists
+        .iter()
+        .find_map(first_usual)
+        .or(only)
+        .unwrap_or(chosen)
+        .into())
 }
 
 /// `main`, of `refs/remotes/origin/main`.

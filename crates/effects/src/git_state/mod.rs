@@ -1,11 +1,13 @@
 //! git's state, as a command's earlier steps would leave it. Nothing is asked until a policy reads it.
 
 mod branches;
-mod checkout;
+mod clean;
 mod commits;
 mod losses;
+mod overwrite;
 mod pathspec;
 mod pushes;
+mod replay;
 mod repository;
 mod status;
 mod steps;
@@ -113,37 +115,38 @@ impl<'a> GitState<'a> {
 
     /// Empty outside a repository, and on no branch.
     pub fn branch(&self, run: Option<usize>) -> Result<String> {
-        Ok(self.tree(run).head()?.branch)
+        Ok(branches::head(&self.tree(run))?.branch)
     }
 
     pub fn default_branch(&self, run: Option<usize>) -> Result<String> {
-        self.tree(run).default_branch()
+        branches::default_branch(&self.tree(run))
     }
 
     /// Paths from the root. For a `git commit`, all that it would take in.
     pub fn staged(&self, run: Option<usize>) -> Result<Vec<String>> {
         let tree = self.tree(run);
-        Ok(self.names_in(&tree, tree.staged()?))
+        Ok(self.names_in(&tree, replay::staged(&tree)?))
     }
 
     /// All that differs from `HEAD`, and the untracked files that git does not ignore.
     pub fn changed(&self, run: Option<usize>) -> Result<Vec<String>> {
         let tree = self.tree(run);
-        Ok(self.names_in(&tree, tree.status_at_run()?.files.into_keys().collect()))
+        Ok(self.names_in(
+            &tree,
+            replay::status_at_run(&tree)?.files.into_keys().collect(),
+        ))
     }
 
     /// The work that the run would discard. `None` if its program is not git.
     pub fn lost_work(&self, run: usize) -> Option<Result<Vec<PathBuf>>> {
         self.git_commands().get(&run)?;
         let tree = self.tree(Some(run));
-        tree.step().map(|step| tree.loses(&step))
+        tree.step().map(|step| losses::lost_work(&tree, &step))
     }
 
     /// The files of the checkout at `top` that hold uncommitted work when the run starts.
     pub fn uncommitted(&self, top: &Path, run: usize) -> Result<BTreeSet<PathBuf>> {
-        let status = self
-            .tree_at(Place::of(top, false), Some(run))
-            .status_at_run()?;
+        let status = replay::status_at_run(&self.tree_at(Place::of(top, false), Some(run)))?;
         let files = status.files.into_iter().filter(|(_, file)| file.has_work());
         Ok(files.map(|(path, _)| path).collect())
     }
@@ -152,13 +155,13 @@ impl<'a> GitState<'a> {
     pub fn lost_commits(&self, run: usize) -> Result<Vec<String>> {
         let tree = self.tree(Some(run));
         tree.step()
-            .map_or(Ok(Vec::new()), |step| tree.lost_commits(&step))
+            .map_or(Ok(Vec::new()), |step| commits::lost_commits(&tree, &step))
     }
 
     pub fn pushes(&self, run: usize) -> Result<Vec<Push>> {
         let tree = self.tree(Some(run));
         let push = tree.step().filter(|step| step.command.is(&["push"]));
-        push.map_or(Ok(Vec::new()), |step| tree.pushes(step.command))
+        push.map_or(Ok(Vec::new()), |step| pushes::of(&tree, step.command))
     }
 
     fn git_commands(&self) -> &BTreeMap<usize, Located> {
@@ -197,7 +200,7 @@ impl<'a> GitState<'a> {
     pub fn committed_files(&self) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
         for run in self.commits() {
-            files.extend(self.tree(Some(run)).staged()?);
+            files.extend(replay::staged(&self.tree(Some(run)))?);
         }
         Ok(files)
     }

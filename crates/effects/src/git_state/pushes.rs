@@ -8,7 +8,7 @@ use hookgate_core::decide::Push;
 
 use super::branches::Head;
 use super::repository::Repository;
-use super::{Tree, UNKNOWN};
+use super::{Tree, UNKNOWN, branches};
 
 const HEADS: &str = "refs/heads/";
 
@@ -21,38 +21,36 @@ struct Pusher<'a> {
     remote: String,
 }
 
-impl Tree<'_> {
-    pub(super) fn pushes(&self, command: &GitCommand) -> Result<Vec<Push>> {
-        if command.has(&["-n", "--dry-run"]) {
-            return Ok(Vec::new());
-        }
-        let (repository, head) = (self.shared()?, self.head()?);
-        let mut settings = repository.settings()?;
-        for (branch, upstream) in &head.made {
-            let upstream = upstream.as_ref().map(|name| format!("{HEADS}{name}"));
-            settings.extend(upstream.map(|name| (format!("branch.{branch}.merge"), name)));
-        }
-        for step in self
-            .earlier()?
-            .iter()
-            .filter(|it| it.command.is(&["config"]))
-        {
-            if let [.., key, value] = &step.command.operands[..] {
-                settings.push((key.clone(), value.clone()));
-            }
-        }
-        let given = command.settings.iter().filter_map(|it| it.split_once('='));
-        settings.extend(given.map(|(key, value)| (key.into(), value.into())));
-        let mut pusher = Pusher {
-            command,
-            repository,
-            head,
-            settings,
-            remote: String::new(),
-        };
-        pusher.remote = pusher.find_remote();
-        pusher.pushes()
+pub fn of(tree: &Tree, command: &GitCommand) -> Result<Vec<Push>> {
+    if command.has(&["-n", "--dry-run"]) {
+        return Ok(Vec::new());
     }
+    let (repository, head) = (branches::main_repository(tree)?, branches::head(tree)?);
+    let mut settings = repository.settings()?;
+    for (branch, upstream) in &head.made {
+        let upstream = upstream.as_ref().map(|name| format!("{HEADS}{name}"));
+        settings.extend(upstream.map(|name| (format!("branch.{branch}.merge"), name)));
+    }
+    for step in tree
+        .earlier()?
+        .iter()
+        .filter(|it| it.command.is(&["config"]))
+    {
+        if let [.., key, value] = &step.command.operands[..] {
+            settings.push((key.clone(), value.clone()));
+        }
+    }
+    let given = command.settings.iter().filter_map(|it| it.split_once('='));
+    settings.extend(given.map(|(key, value)| (key.into(), value.into())));
+    let mut pusher = Pusher {
+        command,
+        repository,
+        head,
+        settings,
+        remote: String::new(),
+    };
+    pusher.remote = pusher.find_remote();
+    pusher.pushes()
 }
 
 impl Pusher<'_> {

@@ -8,8 +8,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::verb::Name;
-use crate::spellings;
-use crate::{Context, shell};
+use crate::{Context, shell, spellings};
 
 /// An argument whose name ends in one of these words holds paths, whatever the tool.
 #[rustfmt::skip]

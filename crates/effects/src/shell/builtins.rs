@@ -7,7 +7,7 @@ use super::exposure::untagged;
 use super::files::Use;
 use super::state::{FAILED, Flow, State, Status};
 use super::stream::{Io, Stream};
-use super::{Shell, UNKNOWN, is_known, programs};
+use super::{Shell, UNKNOWN, conditions, exposure, files, is_known, programs};
 
 /// A function that calls itself is followed this deep.
 const MAX_RECURSION: usize = 3;
@@ -20,263 +20,285 @@ const BUILTINS: &[&str] = &[
     "getopts", "trap",
 ];
 
-impl<'a> Shell<'a> {
-    pub(super) fn command(
-        &mut self,
-        words: &[String],
-        mut state: State,
-        io: &mut Io<'a>,
-    ) -> Vec<State> {
-        let Some((name, arguments)) = words.split_first() else {
-            return vec![state.with(Status::success())];
-        };
-        let Some(body) = state.env.functions.get(name).cloned() else {
-            return self.builtin(words, state, io);
-        };
-        if self
-            .active_functions
+pub fn run_command<'a>(
+    shell: &mut Shell<'a>,
+    words: &[String],
+    mut state: State,
+    io: &mut Io<'a>,
+) -> Vec<State> {
+    let Some((name, arguments)) = words.split_first() else {
+        return vec![state.with(Status::success())];
+    };
+    let Some(body) = state.env.functions.get(name).cloned() else {
+        return run_builtin(shell, words, state, io);
+    };
+    if shell
+        .active_functions
+        .iter()
+        .filter(|active| *active == name)
+        .count()
+        >= MAX_RECURSION
+    {
+        return vec![state.with(Status::open())];
+    }
+    let caller = state.clone();
+    state.set("@", arguments.to_vec());
+    state.set(LOCALS, Vec::new());
+    shell.active_functions.push(name.clone());
+    let mut states = shell.run(&body, state, io);
+    shell.active_functions.pop();
+    for state in &mut states {
+        for local in state
+            .assigned(LOCALS)
+            .as_deref()
+            .unwrap_or_default()
             .iter()
-            .filter(|active| *active == name)
-            .count()
-            >= MAX_RECURSION
+            .map(String::as_str)
+            .chain(["@", LOCALS])
         {
-            return vec![state.with(Status::open())];
+            state.restore(local, caller.assigned(local));
         }
-        let caller = state.clone();
-        state.set("@", arguments.to_vec());
-        state.set(LOCALS, Vec::new());
-        self.active_functions.push(name.clone());
-        let mut states = self.run(&body, state, io);
-        self.active_functions.pop();
-        for state in &mut states {
-            for local in state
-                .assigned(LOCALS)
-                .as_deref()
-                .unwrap_or_default()
-                .iter()
-                .map(String::as_str)
-                .chain(["@", LOCALS])
-            {
-                state.restore(local, caller.assigned(local));
-            }
-            if state.flow == Flow::Return {
-                state.flow = Flow::Onward;
-            }
+        if state.flow == Flow::Return {
+            state.flow = Flow::Onward;
         }
-        states
     }
+    states
+}
 
-    fn builtin(&mut self, words: &[String], state: State, io: &mut Io<'a>) -> Vec<State> {
-        let name = words.first().map_or("", String::as_str);
-        if !BUILTINS.contains(&name) {
-            return self.follow_builtin(words, state, io);
-        }
-        let proved = self.record_builtin(if name == "." { "source" } else { name }, words, &state);
-        let mut states = self.follow_builtin(words, state, io);
-        for state in &mut states {
-            state.status = state.status.clone().proving(&proved);
-        }
-        states
+fn run_builtin<'a>(
+    shell: &mut Shell<'a>,
+    words: &[String],
+    state: State,
+    io: &mut Io<'a>,
+) -> Vec<State> {
+    let name = words.first().map_or("", String::as_str);
+    if !BUILTINS.contains(&name) {
+        return follow_builtin(shell, words, state, io);
     }
+    let proved = programs::record_builtin(
+        shell,
+        if name == "." { "source" } else { name },
+        words,
+        &state,
+    );
+    let mut states = follow_builtin(shell, words, state, io);
+    for state in &mut states {
+        state.status = state.status.clone().proving(&proved);
+    }
+    states
+}
 
-    fn follow_builtin(
-        &mut self,
-        words: &[String],
-        mut state: State,
-        io: &mut Io<'a>,
-    ) -> Vec<State> {
-        let Some((name, arguments)) = words.split_first() else {
-            return vec![state.with(Status::success())];
-        };
-        let operands = &arguments[arguments
-            .iter()
-            .take_while(|word| word.starts_with('-') && word.len() > 1)
-            .count()..];
-        let count = || {
-            operands
+fn follow_builtin<'a>(
+    shell: &mut Shell<'a>,
+    words: &[String],
+    mut state: State,
+    io: &mut Io<'a>,
+) -> Vec<State> {
+    let Some((name, arguments)) = words.split_first() else {
+        return vec![state.with(Status::success())];
+    };
+    let operands = &arguments[arguments
+        .iter()
+        .take_while(|word| word.starts_with('-') && word.len() > 1)
+        .count()..];
+    let count = || {
+        operands
+            .first()
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(1)
+    };
+    let mut status = Status::success();
+    match name.as_str() {
+        ":" | "true" => {}
+        "false" => status = Status::known(Some(false)),
+        "test" => status = Status::known(conditions::test(shell, arguments, &state)),
+        "[" => {
+            status = Status::known(conditions::test(
+                shell,
+                &arguments[..arguments.len().saturating_sub(1)],
+                &state,
+            ))
+        }
+        "cd" | "pushd" | "popd" => return change_folder(shell, name, operands.first(), state),
+        "command"
+            if arguments
                 .first()
-                .and_then(|count| count.parse().ok())
-                .unwrap_or(1)
-        };
-        let mut status = Status::success();
-        match name.as_str() {
-            ":" | "true" => {}
-            "false" => status = Status::known(Some(false)),
-            "test" => status = Status::known(self.test(arguments, &state)),
-            "[" => {
-                status = Status::known(
-                    self.test(&arguments[..arguments.len().saturating_sub(1)], &state),
-                )
-            }
-            "cd" | "pushd" | "popd" => return self.change_folder(name, operands.first(), state),
-            "command"
-                if arguments.first().is_some_and(|option| {
-                    option.starts_with('-') && option.contains(['v', 'V'])
-                }) =>
-            {
-                io.output.append(Stream::of_lines({
-                    let names = operands.to_vec();
-                    || names
-                }));
-                status = Status::open();
-            }
-            "command" | "builtin" => {
-                return self
-                    .deeper(|shell| shell.builtin(operands, state, io))
-                    .unwrap_or_default();
-            }
-            "exec" if !operands.is_empty() => {
-                status = self.program(words, &state, io);
-                state.flow = Flow::Exit;
-            }
-            "eval" => return self.load(&arguments.join(" "), state, io),
-            "source" | "." => return self.source(operands, state, io),
-            "exit" | "return" => {
-                state.flow = if name == "exit" {
-                    Flow::Exit
-                } else {
-                    Flow::Return
-                };
-                let Some(code) = arguments.first() else {
-                    return vec![state];
-                };
-                status = Status::known((is_known(code) || code == FAILED).then(|| code == "0"));
-            }
-            "break" => state.flow = Flow::Break(count()),
-            "continue" => state.flow = Flow::Continue(count()),
-            "shift" => state.set(
-                "@",
-                state
-                    .get("@")
-                    .as_deref()
-                    .and_then(|all| all.get(count()..))
-                    .unwrap_or_default()
-                    .to_vec(),
-            ),
-            "set" => set(arguments, &mut state),
-            "shopt" => operands
-                .iter()
-                .for_each(|option| switch(&mut state, option, arguments[0].contains('s'))),
-            "unset" if arguments.first().is_some_and(|option| option == "-f") => {
-                operands
-                    .iter()
-                    .for_each(|function| state.env.functions.remove(function));
-            }
-            "unset" => operands.iter().for_each(|variable| {
-                state.set(variable, Vec::new());
-                state.export(variable, false);
-            }),
-            "export" | "declare" | "typeset" | "local" | "readonly" => {
-                declare(name, arguments, &mut state)
-            }
-            "read" => {
-                status = read(
-                    arguments,
-                    &mut state,
-                    io.input.next_line(self.world),
-                    &self.world.budget,
-                )
-            }
-            "mapfile" | "readarray" => {
-                let name = arguments
-                    .last()
-                    .filter(|name| name.starts_with(char::is_alphabetic));
-                state.set(
-                    name.map_or("MAPFILE", String::as_str),
-                    self.world
-                        .budget
-                        .collect(std::iter::from_fn(|| io.input.next_line(self.world))),
-                );
-            }
-            "printf" if arguments.len() > 2 && arguments[0] == "-v" => state.set(
-                &arguments[1],
-                vec![programs::printf(&arguments[2..], &self.world.budget)],
-            ),
-            "let" | "getopts" => {
-                let names = arguments.iter().flat_map(|word| {
-                    word.split(|c: char| !c.is_alphanumeric() && c != '_')
-                        .take(1)
-                });
-                names.for_each(|variable| state.set(variable, vec![UNKNOWN.into()]));
-                status = Status::open();
-            }
-            "trap" => {
-                let action = operands.first().map_or("", String::as_str);
-                let endings = self.in_view(|shell, io| shell.text(action, state.clone(), io));
-                self.hides_status |=
-                    !is_known(action) || endings.iter().any(|ending| ending.flow == Flow::Exit);
-            }
-            _ => status = self.program(words, &state, io),
+                .is_some_and(|option| option.starts_with('-') && option.contains(['v', 'V'])) =>
+        {
+            io.output.append(Stream::of_lines({
+                let names = operands.to_vec();
+                || names
+            }));
+            status = Status::open();
         }
-        vec![state.with(status)]
+        "command" | "builtin" => {
+            return shell
+                .deeper(|shell| run_builtin(shell, operands, state, io))
+                .unwrap_or_default();
+        }
+        "exec" if !operands.is_empty() => {
+            status = shell.program(words, &state, io);
+            state.flow = Flow::Exit;
+        }
+        "eval" => return load(shell, &arguments.join(" "), state, io),
+        "source" | "." => return source(shell, operands, state, io),
+        "exit" | "return" => {
+            state.flow = if name == "exit" {
+                Flow::Exit
+            } else {
+                Flow::Return
+            };
+            let Some(code) = arguments.first() else {
+                return vec![state];
+            };
+            status = Status::known((is_known(code) || code == FAILED).then(|| code == "0"));
+        }
+        "break" => state.flow = Flow::Break(count()),
+        "continue" => state.flow = Flow::Continue(count()),
+        "shift" => state.set(
+            "@",
+            state
+                .get("@")
+                .as_deref()
+                .and_then(|all| all.get(count()..))
+                .unwrap_or_default()
+                .to_vec(),
+        ),
+        "set" => set(arguments, &mut state),
+        "shopt" => operands
+            .iter()
+            .for_each(|option| switch(&mut state, option, arguments[0].contains('s'))),
+        "unset" if arguments.first().is_some_and(|option| option == "-f") => {
+            operands
+                .iter()
+                .for_each(|function| state.env.functions.remove(function));
+        }
+        "unset" => operands.iter().for_each(|variable| {
+            state.set(variable, Vec::new());
+            state.export(variable, false);
+        }),
+        "export" | "declare" | "typeset" | "local" | "readonly" => {
+            declare(name, arguments, &mut state)
+        }
+        "read" => {
+            status = read(
+                arguments,
+                &mut state,
+                io.input.next_line(shell.world),
+                &shell.world.budget,
+            )
+        }
+        "mapfile" | "readarray" => {
+            let name = arguments
+                .last()
+                .filter(|name| name.starts_with(char::is_alphabetic));
+            state.set(
+                name.map_or("MAPFILE", String::as_str),
+                shell
+                    .world
+                    .budget
+                    .collect(std::iter::from_fn(|| io.input.next_line(shell.world))),
+            );
+        }
+        "printf" if arguments.len() > 2 && arguments[0] == "-v" => state.set(
+            &arguments[1],
+            vec![programs::printf(&arguments[2..], &shell.world.budget)],
+        ),
+        "let" | "getopts" => {
+            let names = arguments.iter().flat_map(|word| {
+                word.split(|c: char| !c.is_alphanumeric() && c != '_')
+                    .take(1)
+            });
+            names.for_each(|variable| state.set(variable, vec![UNKNOWN.into()]));
+            status = Status::open();
+        }
+        "trap" => {
+            let action = operands.first().map_or("", String::as_str);
+            let endings = shell.in_view(|shell, io| shell.text(action, state.clone(), io));
+            shell.hides_status |=
+                !is_known(action) || endings.iter().any(|ending| ending.flow == Flow::Exit);
+        }
+        _ => status = shell.program(words, &state, io),
     }
+    vec![state.with(status)]
+}
 
-    fn change_folder(&mut self, name: &str, operand: Option<&String>, state: State) -> Vec<State> {
-        let mut moved = state.clone();
-        let target = match (name, operand) {
+fn change_folder(
+    shell: &mut Shell,
+    name: &str,
+    operand: Option<&String>,
+    state: State,
+) -> Vec<State> {
+    let mut moved = state.clone();
+    let target =
+        match (name, operand) {
             ("popd", _) | ("pushd", None) => moved.env.folder_stack.pop(),
-            (_, Some(word)) if word != "-" => Some(self.overlay.locate(word, &state.env.cwd)),
+            (_, Some(word)) if word != "-" => Some(shell.overlay.locate(word, &state.env.cwd)),
             _ => Some(state.env.cwd.join(state.first(if operand.is_some() {
                 "OLDPWD"
             } else {
                 "HOME"
             }))),
         };
-        let failed = state.clone().with(Status::known(Some(false)));
-        let Some(target) = target.map(|target| pathname::tidy(&target)) else {
-            return vec![failed];
-        };
-        if name == "pushd" {
-            moved.env.folder_stack.push(state.env.cwd.clone());
-        }
-        moved.set("OLDPWD", vec![state.first("PWD")]);
-        // A folder that is not there may have been made by then.
-        let may_fail = !self.overlay.is_folder(&target);
-        moved.env.cwd = target;
-        [moved.with(Status::success())]
-            .into_iter()
-            .chain(may_fail.then_some(failed))
-            .collect()
+    let failed = state.clone().with(Status::known(Some(false)));
+    let Some(target) = target.map(|target| pathname::tidy(&target)) else {
+        return vec![failed];
+    };
+    if name == "pushd" {
+        moved.env.folder_stack.push(state.env.cwd.clone());
     }
+    moved.set("OLDPWD", vec![state.first("PWD")]);
+    // A folder that is not there may have been made by then.
+    let may_fail = !shell.overlay.is_folder(&target);
+    moved.env.cwd = target;
+    [moved.with(Status::success())]
+        .into_iter()
+        .chain(may_fail.then_some(failed))
+        .collect()
+}
 
-    /// Runs text in this shell. Settings that it loads from a secret file are used, as those of a sourced file are.
-    fn load(&mut self, text: &str, state: State, io: &mut Io<'a>) -> Vec<State> {
-        if self.world.is_download(text) {
-            self.program(&[text.trim().to_owned()], &state, io);
-        }
-        self.text(&untagged(text), state, io)
+/// Runs text in this shell. Settings that it loads from a secret file are used, as those of a sourced file are.
+fn load<'a>(shell: &mut Shell<'a>, text: &str, state: State, io: &mut Io<'a>) -> Vec<State> {
+    if exposure::is_download(shell.world, text) {
+        shell.program(&[text.trim().to_owned()], &state, io);
     }
+    shell.text(&untagged(text), state, io)
+}
 
-    /// A script on disk is only read. One that this command has written, or pipes in, is followed.
-    fn source(&mut self, operands: &[String], state: State, io: &mut Io<'a>) -> Vec<State> {
-        let file = operands.first().map_or("", String::as_str);
-        let is_named = self.world.context.protected.names_program("source");
-        let run = self.effects.runs.len().checked_sub(1).filter(|_| is_named);
-        self.use_path(Use::Start, file, &state.env.cwd, run);
-        let written = self
-            .overlay
-            .written(&self.overlay.locate(file, &state.env.cwd));
-        match written.or_else(|| (file == "/dev/stdin").then(|| io.input.stream.clone())) {
-            Some(script) => {
-                let returned = |state: State| {
-                    if state.flow == Flow::Return {
-                        State {
-                            flow: Flow::Onward,
-                            ..state
-                        }
-                    } else {
-                        state
+/// A script on disk is only read. One that this command has written, or pipes in, is followed.
+fn source<'a>(
+    shell: &mut Shell<'a>,
+    operands: &[String],
+    state: State,
+    io: &mut Io<'a>,
+) -> Vec<State> {
+    let file = operands.first().map_or("", String::as_str);
+    let is_named = shell.world.context.protected.names_program("source");
+    let run = shell.effects.runs.len().checked_sub(1).filter(|_| is_named);
+    files::use_path(shell, Use::Start, file, &state.env.cwd, run);
+    let written = shell
+        .overlay
+        .written(&shell.overlay.locate(file, &state.env.cwd));
+    match written.or_else(|| (file == "/dev/stdin").then(|| io.input.stream.clone())) {
+        Some(script) => {
+            let returned = |state: State| {
+                if state.flow == Flow::Return {
+                    State {
+                        flow: Flow::Onward,
+                        ..state
                     }
-                };
-                self.load(&script.text(self.world), state, io)
-                    .into_iter()
-                    .map(returned)
-                    .collect()
-            }
-            None => {
-                self.overlay.is_stale = true;
-                vec![state.with(Status::open())]
-            }
+                } else {
+                    state
+                }
+            };
+            load(shell, &script.text(shell.world), state, io)
+                .into_iter()
+                .map(returned)
+                .collect()
+        }
+        None => {
+            shell.overlay.is_stale = true;
+            vec![state.with(Status::open())]
         }
     }
 }

@@ -10,7 +10,6 @@ use std::rc::Rc;
 use hookgate_core::{Access, Exposure, Extent};
 
 use super::{Shell, UNKNOWN, World};
-use crate::is_or_holds_secret;
 
 /// Tags are characters for private use, each directly after [`UNKNOWN`].
 const FIRST_TAG: u32 = 0x10_0000;
@@ -74,99 +73,84 @@ pub fn untagged(text: &str) -> String {
     with_unknown_as(UNKNOWN, text)
 }
 
-impl World<'_> {
-    pub(super) fn tagged(&self, text: String, sources: &Sources) -> String {
-        if sources.0.is_none() {
-            return text;
-        }
-        let mut tags = self.tags.borrow_mut();
-        if tags.last() != Some(sources) {
-            tags.push(sources.clone());
-        }
-        let tag = u32::try_from(tags.len() - 1)
-            .ok()
-            .and_then(|number| char::from_u32(FIRST_TAG + number));
-        match tag.filter(|_| self.budget.spend(text.len())) {
-            Some(tag) => with_unknown_as(&format!("{UNKNOWN}{tag}"), &text),
-            None => {
-                self.give_up();
-                text
-            }
-        }
+pub fn tagged(world: &World, text: String, sources: &Sources) -> String {
+    if sources.0.is_none() {
+        return text;
     }
-
-    pub(super) fn sources_in(&self, text: &str) -> Sources {
-        let found: BTreeSet<usize> = text
-            .split(UNKNOWN)
-            .skip(1)
-            .filter_map(leading_tag)
-            .collect();
-        let (tags, mut sources) = (self.tags.borrow(), Sources::default());
-        found
-            .into_iter()
-            .filter_map(|tag| tags.get(tag))
-            .for_each(|more| sources.add(more));
-        sources
+    let mut tags = world.tags.borrow_mut();
+    if tags.last() != Some(sources) {
+        tags.push(sources.clone());
     }
-
-    /// Whether the text starts with what a download gives.
-    pub(super) fn is_download(&self, text: &str) -> bool {
-        let start = text.trim_start();
-        let start = &start[..start.ceil_char_boundary(UNKNOWN.len() + 1)];
-        self.sources_in(start).has_download()
-    }
-
-    /// Notes what a walk or a wide glob has found. A secret among other files is not one that the command names.
-    pub(super) fn note_found(&self, names: &[String]) {
-        let context = self.context;
-        let is_plain =
-            |name: &String| !is_or_holds_secret(context.protected, &context.cwd.join(name));
-        if names.len() > 1 && names.iter().any(is_plain) {
-            self.found.borrow_mut().extend(names.iter().cloned());
+    let tag = u32::try_from(tags.len() - 1)
+        .ok()
+        .and_then(|number| char::from_u32(FIRST_TAG + number));
+    match tag.filter(|_| world.budget.spend(text.len())) {
+        Some(tag) => with_unknown_as(&format!("{UNKNOWN}{tag}"), &text),
+        None => {
+            world.give_up();
+            text
         }
     }
 }
 
-impl Shell<'_> {
-    /// The reads since touch `first` that `run` has made of what may be secret, if `is_wanted`.
-    /// None of its reads is exposed until its content is seen to arrive somewhere.
-    pub(super) fn take_sources(
-        &mut self,
-        first: usize,
-        run: Option<usize>,
-        is_wanted: impl Fn(&Path) -> bool,
-    ) -> Sources {
-        let (protected, mut sources) = (self.world.context.protected, Sources::default());
-        for (index, touch) in self.effects.touches.iter_mut().enumerate().skip(first) {
-            if touch.run != run || touch.access != Access::Read || touch.exposure == Exposure::None
-            {
-                continue;
-            }
-            touch.exposure = Exposure::None;
-            let is_file = matches!(touch.extent, Extent::File);
-            if is_wanted(&touch.path) && (!is_file || protected.is_secret(&touch.path)) {
-                sources.insert(index);
-            }
-        }
-        sources
-    }
+pub fn sources_in(world: &World, text: &str) -> Sources {
+    let found: BTreeSet<usize> = text
+        .split(UNKNOWN)
+        .skip(1)
+        .filter_map(leading_tag)
+        .collect();
+    let (tags, mut sources) = (world.tags.borrow(), Sources::default());
+    found
+        .into_iter()
+        .filter_map(|tag| tags.get(tag))
+        .for_each(|more| sources.add(more));
+    sources
+}
 
-    pub(super) fn without_dotenv(&self, sources: &Sources) -> Sources {
-        let is_other =
-            |read: &usize| *read == DOWNLOAD || !is_dotenv(&self.effects.touches[*read].path);
-        let mut others = Sources::default();
-        sources
-            .iter()
-            .filter(is_other)
-            .for_each(|read| others.insert(read));
-        others
-    }
+/// Whether the text starts with what a download gives.
+pub fn is_download(world: &World, text: &str) -> bool {
+    let start = text.trim_start();
+    let start = &start[..start.ceil_char_boundary(UNKNOWN.len() + 1)];
+    sources_in(world, start).has_download()
+}
 
-    pub(super) fn expose(&mut self, sources: &Sources, exposure: Exposure) {
-        for read in sources.iter().filter(|read| *read != DOWNLOAD) {
-            let touch = &mut self.effects.touches[read];
-            touch.exposure = touch.exposure.max(exposure);
+/// The reads since touch `first` that `run` has made of what may be secret, if `is_wanted`.
+/// None of its reads is exposed until its content is seen to arrive somewhere.
+pub fn take_sources(
+    shell: &mut Shell,
+    first: usize,
+    run: Option<usize>,
+    is_wanted: impl Fn(&Path) -> bool,
+) -> Sources {
+    let (protected, mut sources) = (shell.world.context.protected, Sources::default());
+    for (index, touch) in shell.effects.touches.iter_mut().enumerate().skip(first) {
+        if touch.run != run || touch.access != Access::Read || touch.exposure == Exposure::None {
+            continue;
         }
+        touch.exposure = Exposure::None;
+        let is_file = matches!(touch.extent, Extent::File);
+        if is_wanted(&touch.path) && (!is_file || protected.is_secret(&touch.path)) {
+            sources.insert(index);
+        }
+    }
+    sources
+}
+
+pub fn without_dotenv(shell: &Shell, sources: &Sources) -> Sources {
+    let is_other =
+        |read: &usize| *read == DOWNLOAD || !is_dotenv(&shell.effects.touches[*read].path);
+    let mut others = Sources::default();
+    sources
+        .iter()
+        .filter(is_other)
+        .for_each(|read| others.insert(read));
+    others
+}
+
+pub fn expose(shell: &mut Shell, sources: &Sources, exposure: Exposure) {
+    for read in sources.iter().filter(|read| *read != DOWNLOAD) {
+        let touch = &mut shell.effects.touches[read];
+        touch.exposure = touch.exposure.max(exposure);
     }
 }
 

@@ -4,272 +4,295 @@ use super::pattern::Pattern;
 use super::state::{Flow, State, Status, merge};
 use super::stream::{Input, Io};
 use super::syntax::{Assignment, Node, Part, Word};
-use super::{Shell, Sites, is_known};
+use super::{Shell, Sites, conditions, expand, is_known, simple};
 
 /// A loop that gets nowhere in its input is followed this many times.
 const OPEN_ROUNDS: usize = 2;
 /// No step may end in more ways than this.
 const MAX_WAYS: usize = 300;
 
-impl<'a> Shell<'a> {
-    pub(super) fn run(&mut self, node: &Node, state: State, io: &mut Io<'a>) -> Vec<State> {
-        self.world.budget.spend(state.weight());
-        let Some(states) = self.deeper(|shell| shell.step(node, state, io)) else {
-            return Vec::new();
-        };
-        if !matches!(
-            node,
-            Node::Simple { .. } | Node::Pipeline(_) | Node::Subshell(_) | Node::Test(..)
-        ) {
-            return merge(states);
-        }
-        let exit_on_failure = |state: State| {
-            if !state.has_option("errexit") || state.in_condition || state.flow != Flow::Onward {
-                return vec![state];
-            }
-            state
-                .given(true)
-                .into_iter()
-                .chain(state.given(false).map(|failed| State {
-                    flow: Flow::Exit,
-                    ..failed
-                }))
-                .collect()
-        };
-        merge(states.into_iter().flat_map(exit_on_failure).collect())
+pub fn run_node<'a>(
+    shell: &mut Shell<'a>,
+    node: &Node,
+    state: State,
+    io: &mut Io<'a>,
+) -> Vec<State> {
+    shell.world.budget.spend(state.weight());
+    let Some(states) = shell.deeper(|shell| run_by_kind(shell, node, state, io)) else {
+        return Vec::new();
+    };
+    if !matches!(
+        node,
+        Node::Simple { .. } | Node::Pipeline(_) | Node::Subshell(_) | Node::Test(..)
+    ) {
+        return merge(states);
     }
+    let exit_on_failure = |state: State| {
+        if !state.has_option("errexit") || state.in_condition || state.flow != Flow::Onward {
+            return vec![state];
+        }
+        state
+            .given(true)
+            .into_iter()
+            .chain(state.given(false).map(|failed| State {
+                flow: Flow::Exit,
+                ..failed
+            }))
+            .collect()
+    };
+    merge(states.into_iter().flat_map(exit_on_failure).collect())
+}
 
-    /// Runs a node from each state that is still going.
-    fn run_all(&mut self, node: &Node, states: Vec<State>, io: &mut Io<'a>) -> Vec<State> {
-        let start = io.input.position.get();
-        let mut furthest = start;
-        let mut after = Vec::new();
-        for state in states {
-            // The states are alternatives, so each finds the input where it stood.
-            io.input.position.set(start);
-            after.extend(if state.flow == Flow::Onward {
-                self.run(node, state, io)
+/// Runs a node from each state that is still going.
+fn run_all<'a>(
+    shell: &mut Shell<'a>,
+    node: &Node,
+    states: Vec<State>,
+    io: &mut Io<'a>,
+) -> Vec<State> {
+    let start = io.input.position.get();
+    let mut furthest = start;
+    let mut after = Vec::new();
+    for state in states {
+        // The states are alternatives, so each finds the input where it stood.
+        io.input.position.set(start);
+        after.extend(if state.flow == Flow::Onward {
+            run_node(shell, node, state, io)
+        } else {
+            vec![state]
+        });
+        furthest = furthest.max(io.input.position.get());
+    }
+    io.input.position.set(furthest);
+    if after.len() > MAX_WAYS {
+        shell.world.give_up();
+        after.clear();
+    }
+    merge(after)
+}
+
+fn run_condition<'a>(
+    shell: &mut Shell<'a>,
+    node: &Node,
+    states: Vec<State>,
+    io: &mut Io<'a>,
+) -> Vec<State> {
+    let was_in_condition = states.iter().any(|state| state.in_condition);
+    let set = |states: Vec<State>, in_condition| {
+        states
+            .into_iter()
+            .map(|s| State { in_condition, ..s })
+            .collect()
+    };
+    set(
+        run_all(shell, node, set(states, true), io),
+        was_in_condition,
+    )
+}
+
+fn run_by_kind<'a>(
+    shell: &mut Shell<'a>,
+    node: &Node,
+    mut state: State,
+    io: &mut Io<'a>,
+) -> Vec<State> {
+    match node {
+        Node::Simple {
+            assignments,
+            words,
+            redirects,
+        } => {
+            let reads_status = words
+                .iter()
+                .chain(assignments.iter().filter_map(Assignment::scalar))
+                .any(reads_status);
+            let states = if reads_status {
+                both_ways(&state)
             } else {
                 vec![state]
-            });
-            furthest = furthest.max(io.input.position.get());
-        }
-        io.input.position.set(furthest);
-        if after.len() > MAX_WAYS {
-            self.world.give_up();
-            after.clear();
-        }
-        merge(after)
-    }
-
-    fn condition(&mut self, node: &Node, states: Vec<State>, io: &mut Io<'a>) -> Vec<State> {
-        let was_in_condition = states.iter().any(|state| state.in_condition);
-        let set = |states: Vec<State>, in_condition| {
+            };
+            let place = std::ptr::from_ref(node).addr();
             states
                 .into_iter()
-                .map(|s| State { in_condition, ..s })
-                .collect()
-        };
-        set(self.run_all(node, set(states, true), io), was_in_condition)
-    }
-
-    fn step(&mut self, node: &Node, mut state: State, io: &mut Io<'a>) -> Vec<State> {
-        match node {
-            Node::Simple {
-                assignments,
-                words,
-                redirects,
-            } => {
-                let reads_status = words
-                    .iter()
-                    .chain(assignments.iter().filter_map(Assignment::scalar))
-                    .any(reads_status);
-                let states = if reads_status {
-                    both_ways(&state)
-                } else {
-                    vec![state]
-                };
-                let place = std::ptr::from_ref(node).addr();
-                states
-                    .into_iter()
-                    .flat_map(|state| self.simple(place, assignments, words, redirects, state, io))
-                    .collect()
-            }
-            Node::Redirected(inner, redirects) => {
-                self.redirected(redirects, state, io, |shell, state, io| {
-                    shell.run(inner, state, io)
+                .flat_map(|state| {
+                    simple::run(shell, place, assignments, words, redirects, state, io)
                 })
-            }
-            Node::Sequence(nodes) if nodes.is_empty() => vec![state.with(Status::success())],
-            Node::Sequence(nodes) => nodes
-                .iter()
-                .fold(vec![state], |states, node| self.run_all(node, states, io)),
-            Node::Chain(first, later) => {
-                let mut states = self.condition(first, vec![state], io);
-                for (index, (on_success, node)) in later.iter().enumerate() {
-                    let (chosen, mut others) = part(states, *on_success);
-                    let is_last = index + 1 == later.len();
-                    others.extend(if is_last {
-                        self.run_all(node, chosen, io)
-                    } else {
-                        self.condition(node, chosen, io)
-                    });
-                    states = merge(others);
-                }
-                states
-            }
-            Node::Pipeline(stages) => {
-                let status = self.pipeline(stages, &state, io);
-                vec![state.with(status)]
-            }
-            Node::Background(inner) => {
-                self.effects.leaves_running = true;
-                self.run(inner, state.clone(), io);
-                vec![state.with(Status::success())]
-            }
-            Node::Subshell(inner) => {
-                let status = Status::of_all(self.run(inner, state.clone(), io));
-                vec![state.with(status)]
-            }
-            Node::Not(inner) => {
-                let negate = |state: State| match state.flow {
-                    Flow::Onward => State {
-                        status: state.status.clone().negated(),
-                        ..state
-                    },
-                    _ => state,
-                };
-                self.condition(inner, vec![state], io)
-                    .into_iter()
-                    .map(negate)
-                    .collect()
-            }
-            Node::If(branches, otherwise) => {
-                let (mut undecided, mut done) = (vec![state], Vec::new());
-                for (condition, body) in branches {
-                    let chosen;
-                    (chosen, undecided) = part(self.condition(condition, undecided, io), true);
-                    done.extend(self.run_all(body, chosen, io));
-                }
-                done.into_iter()
-                    .chain(self.run_all(otherwise, undecided, io))
-                    .collect()
-            }
-            Node::While(condition, body) => self.repeat(condition, body, state, io),
-            Node::For(name, words, body) => {
-                let items = self.arguments(words, &mut state, io);
-                let (mut going, mut done) = (vec![state.with(Status::success())], Vec::new());
-                for item in items {
-                    going
-                        .iter_mut()
-                        .for_each(|state| state.set(name, vec![item.clone()]));
-                    going = end_round(self.run_all(body, going, io), &mut done);
-                }
-                done.into_iter().chain(going).collect()
-            }
-            Node::Case(subject, clauses) => self.choose(subject, clauses, state, io),
-            Node::Function(name, body) => {
-                state.env.functions.insert(name, body.clone());
-                vec![state.with(Status::success())]
-            }
-            Node::Test(operator, operands) => {
-                let states = if operands.iter().any(reads_status) {
-                    both_ways(&state)
+                .collect()
+        }
+        Node::Redirected(inner, redirects) => {
+            simple::redirected(shell, redirects, state, io, |shell, state, io| {
+                run_node(shell, inner, state, io)
+            })
+        }
+        Node::Sequence(nodes) if nodes.is_empty() => vec![state.with(Status::success())],
+        Node::Sequence(nodes) => nodes
+            .iter()
+            .fold(vec![state], |states, node| run_all(shell, node, states, io)),
+        Node::Chain(first, later) => {
+            let mut states = run_condition(shell, first, vec![state], io);
+            for (index, (on_success, node)) in later.iter().enumerate() {
+                let (chosen, mut others) = part(states, *on_success);
+                let is_last = index + 1 == later.len();
+                others.extend(if is_last {
+                    run_all(shell, node, chosen, io)
                 } else {
-                    vec![state]
-                };
-                states
-                    .into_iter()
-                    .map(|state| self.extended_test(operator, operands, state, io))
-                    .collect()
+                    run_condition(shell, node, chosen, io)
+                });
+                states = merge(others);
             }
-            Node::Arithmetic(expression) => {
-                self.arithmetic(expression, &mut state, io);
-                vec![state.with(Status::open())]
+            states
+        }
+        Node::Pipeline(stages) => {
+            let status = pipeline(shell, stages, &state, io);
+            vec![state.with(status)]
+        }
+        Node::Background(inner) => {
+            shell.effects.leaves_running = true;
+            run_node(shell, inner, state.clone(), io);
+            vec![state.with(Status::success())]
+        }
+        Node::Subshell(inner) => {
+            let status = Status::of_all(run_node(shell, inner, state.clone(), io));
+            vec![state.with(status)]
+        }
+        Node::Not(inner) => {
+            let negate = |state: State| match state.flow {
+                Flow::Onward => State {
+                    status: state.status.clone().negated(),
+                    ..state
+                },
+                _ => state,
+            };
+            run_condition(shell, inner, vec![state], io)
+                .into_iter()
+                .map(negate)
+                .collect()
+        }
+        Node::If(branches, otherwise) => {
+            let (mut undecided, mut done) = (vec![state], Vec::new());
+            for (condition, body) in branches {
+                let chosen;
+                (chosen, undecided) = part(run_condition(shell, condition, undecided, io), true);
+                done.extend(run_all(shell, body, chosen, io));
             }
+            done.into_iter()
+                .chain(run_all(shell, otherwise, undecided, io))
+                .collect()
         }
-    }
-
-    fn pipeline(&mut self, stages: &[Node], state: &State, io: &mut Io<'a>) -> Status {
-        let mut stage_io = Io::reading(io.input.clone());
-        let (mut status, mut proved) = (Status::success(), Sites::default());
-        for stage in stages {
-            proved = proved.union(&status.if_success.unwrap_or_default());
-            status = Status::of_all(self.run(stage, state.clone(), &mut stage_io));
-            stage_io = Io::reading(Input::new(stage_io.output));
-        }
-        io.output.append(stage_io.input.stream);
-        if state.has_option("pipefail") {
-            Status {
-                if_failure: Some(Default::default()),
-                ..status.proving(&proved)
+        Node::While(condition, body) => repeat(shell, condition, body, state, io),
+        Node::For(name, words, body) => {
+            let items = expand::arguments(shell, words, &mut state, io);
+            let (mut going, mut done) = (vec![state.with(Status::success())], Vec::new());
+            for item in items {
+                going
+                    .iter_mut()
+                    .for_each(|state| state.set(name, vec![item.clone()]));
+                going = end_round(run_all(shell, body, going, io), &mut done);
             }
-        } else {
-            status
+            done.into_iter().chain(going).collect()
         }
-    }
-
-    fn repeat(
-        &mut self,
-        condition: &Node,
-        body: &Node,
-        state: State,
-        io: &mut Io<'a>,
-    ) -> Vec<State> {
-        let (mut going, mut done, mut idle_rounds) = (vec![state], Vec::new(), 0);
-        let progress = |states: &[State], io: &Io| {
-            (
-                io.input.position.get(),
-                states.first().map(|state| state.first("#")),
-            )
-        };
-        while !going.is_empty() && idle_rounds < OPEN_ROUNDS {
-            let before = progress(&going, io);
-            let (chosen, ended) = part(self.condition(condition, going, io), true);
-            done = merge(done.into_iter().chain(ended).collect());
-            going = end_round(self.run_all(body, chosen, io), &mut done);
-            let after = progress(&going, io);
-            idle_rounds += usize::from(after == before);
+        Node::Case(subject, clauses) => choose(shell, subject, clauses, state, io),
+        Node::Function(name, body) => {
+            state.env.functions.insert(name, body.clone());
+            vec![state.with(Status::success())]
         }
-        let finish = |state: State| {
-            if state.flow == Flow::Onward {
-                state.with(Status::open())
+        Node::Test(operator, operands) => {
+            let states = if operands.iter().any(reads_status) {
+                both_ways(&state)
             } else {
-                state
-            }
-        };
-        done.into_iter().chain(going).map(finish).collect()
-    }
-
-    fn choose(
-        &mut self,
-        subject: &Word,
-        clauses: &[(Vec<Word>, Node, bool)],
-        mut state: State,
-        io: &mut Io<'a>,
-    ) -> Vec<State> {
-        let subject = self.one_text(subject, &mut state, io);
-        let (mut done, mut may_fall_in) = (Vec::new(), false);
-        for (patterns, body, falls_through) in clauses {
-            let patterns: Vec<String> = patterns
-                .iter()
-                .map(|pattern| self.one_pattern(pattern, &mut state, io))
-                .collect();
-            let is_decided = is_known(&subject) && is_known(&patterns.concat());
-            let matches = patterns.iter().any(|pattern| {
-                pattern == "*" || (is_decided && Pattern::new(pattern).matches(&subject))
-            });
-            if matches || !is_decided || may_fall_in {
-                done.extend(self.run(body, state.clone(), io));
-                may_fall_in = *falls_through;
-            }
-            if matches && !falls_through {
-                return done;
-            }
+                vec![state]
+            };
+            states
+                .into_iter()
+                .map(|state| conditions::extended_test(shell, operator, operands, state, io))
+                .collect()
         }
-        done.push(state.with(Status::success()));
-        done
+        Node::Arithmetic(expression) => {
+            expand::arithmetic(shell, expression, &mut state, io);
+            vec![state.with(Status::open())]
+        }
     }
+}
+
+fn pipeline<'a>(shell: &mut Shell<'a>, stages: &[Node], state: &State, io: &mut Io<'a>) -> Status {
+    let mut stage_io = Io::reading(io.input.clone());
+    let (mut status, mut proved) = (Status::success(), Sites::default());
+    for stage in stages {
+        proved = proved.union(&status.if_success.unwrap_or_default());
+        status = Status::of_all(run_node(shell, stage, state.clone(), &mut stage_io));
+        stage_io = Io::reading(Input::new(stage_io.output));
+    }
+    io.output.append(stage_io.input.stream);
+    if state.has_option("pipefail") {
+        Status {
+            if_failure: Some(Default::default()),
+            ..status.proving(&proved)
+        }
+    } else {
+        status
+    }
+}
+
+fn repeat<'a>(
+    shell: &mut Shell<'a>,
+    condition: &Node,
+    body: &Node,
+    state: State,
+    io: &mut Io<'a>,
+) -> Vec<State> {
+    let (mut going, mut done, mut idle_rounds) = (vec![state], Vec::new(), 0);
+    let progress = |states: &[State], io: &Io| {
+        (
+            io.input.position.get(),
+            states.first().map(|state| state.first("#")),
+        )
+    };
+    while !going.is_empty() && idle_rounds < OPEN_ROUNDS {
+        let before = progress(&going, io);
+        let (chosen, ended) = part(run_condition(shell, condition, going, io), true);
+        done = merge(done.into_iter().chain(ended).collect());
+        going = end_round(run_all(shell, body, chosen, io), &mut done);
+        let after = progress(&going, io);
+        idle_rounds += usize::from(after == before);
+    }
+    let finish = |state: State| {
+        if state.flow == Flow::Onward {
+            state.with(Status::open())
+        } else {
+            state
+        }
+    };
+    done.into_iter().chain(going).map(finish).collect()
+}
+
+fn choose<'a>(
+    shell: &mut Shell<'a>,
+    subject: &Word,
+    clauses: &[(Vec<Word>, Node, bool)],
+    mut state: State,
+    io: &mut Io<'a>,
+) -> Vec<State> {
+    let subject = expand::one_text(shell, subject, &mut state, io);
+    let (mut done, mut may_fall_in) = (Vec::new(), false);
+    for (patterns, body, falls_through) in clauses {
+        let patterns: Vec<String> = patterns
+            .iter()
+            .map(|pattern| expand::one_pattern(shell, pattern, &mut state, io))
+            .collect();
+        let is_decided = is_known(&subject) && is_known(&patterns.concat());
+        let matches = patterns.iter().any(|pattern| {
+            pattern == "*" || (is_decided && Pattern::new(pattern).matches(&subject))
+        });
+        if matches || !is_decided || may_fall_in {
+            done.extend(run_node(shell, body, state.clone(), io));
+            may_fall_in = *falls_through;
+        }
+        if matches && !falls_through {
+            return done;
+        }
+    }
+    done.push(state.with(Status::success()));
+    done
 }
 
 fn reads_status(word: &Word) -> bool {

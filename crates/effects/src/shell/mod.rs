@@ -10,7 +10,7 @@ mod exposure;
 mod files;
 mod flow;
 mod inline;
-mod parameters;
+mod overlay;
 mod pattern;
 mod powershell;
 mod programs;
@@ -26,7 +26,7 @@ use std::process::{Command, Output};
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use hookgate_core::{Effects, Exposure, MAX_NESTING, Sites};
+use hookgate_core::{Effects, Exposure, MAX_NESTING, Run, Sites};
 use hookgate_host::process;
 use hookgate_host::walk::Unfinished;
 
@@ -35,11 +35,12 @@ pub(super) use self::programs::patched_files;
 
 use self::budget::Budget;
 use self::exposure::Sources;
-use self::files::Overlay;
+use self::overlay::Overlay;
 use self::state::{State, Status};
 use self::stream::Io;
 use self::syntax::Node;
 use super::Context;
+use crate::is_or_holds_secret;
 
 /// Stands for text that only running the command would tell. No real argument can hold it.
 const UNKNOWN: &str = "\0";
@@ -135,6 +136,16 @@ impl World<'_> {
         }
         self.refusal.get().is_some()
     }
+
+    /// Notes what a walk or a wide glob has found. A secret among other files is not one that the command names.
+    fn note_found(&self, names: &[String]) {
+        let context = self.context;
+        let is_plain =
+            |name: &String| !is_or_holds_secret(context.protected, &context.cwd.join(name));
+        if names.len() > 1 && names.iter().any(is_plain) {
+            self.found.borrow_mut().extend(names.iter().cloned());
+        }
+    }
 }
 
 struct Shell<'a> {
@@ -162,7 +173,7 @@ pub fn bash(command: &str, context: &Context) -> Result<Effects> {
 
 pub fn powershell(command: &str, context: &Context) -> Result<Effects> {
     analyse(command, context, |shell, state| {
-        shell.powershell(command, state)
+        powershell::run(shell, command, state)
     })
 }
 
@@ -265,7 +276,7 @@ impl<'a> Shell<'a> {
     fn in_view<T>(&mut self, work: impl FnOnce(&mut Self, &mut Io<'a>) -> T) -> T {
         let mut io = Io::default();
         let done = work(self, &mut io);
-        self.expose(&io.output.sources, Exposure::Prints);
+        exposure::expose(self, &io.output.sources, Exposure::Prints);
         done
     }
 
@@ -283,5 +294,33 @@ impl<'a> Shell<'a> {
         let done = work(self);
         self.depth -= 1;
         Some(done)
+    }
+
+    /// Runs one node of the tree. Words and functions hold further nodes, so they come back here.
+    fn run(&mut self, node: &Node, state: State, io: &mut Io<'a>) -> Vec<State> {
+        flow::run_node(self, node, state, io)
+    }
+
+    /// Runs an executable: `words` is its name and arguments.
+    fn program(&mut self, words: &[String], state: &State, io: &mut Io<'a>) -> Status {
+        programs::start(self, None, words, state, io)
+    }
+
+    /// Notes that a run of these words starts now, and returns its site.
+    fn record(&mut self, run: Run, words: &[String], state: &State) -> usize {
+        let sites = self.sites.len();
+        let site = *self
+            .sites
+            .entry((self.place, words.to_vec()))
+            .or_insert(sites);
+        self.effects.runs.push(Run {
+            site,
+            after: state.clone().with(Status::open()).proved,
+            env: state.exports(),
+            cwd: state.env.cwd.clone(),
+            is_remote: self.is_remote,
+            ..run
+        });
+        site
     }
 }

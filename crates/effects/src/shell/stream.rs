@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::budget::Budget;
 use super::exposure::Sources;
-use super::{UNKNOWN, World};
+use super::{UNKNOWN, World, exposure};
 
 /// Each filter takes stack, to work out and to drop.
 const MAX_FILTERS: usize = 100;
@@ -100,7 +100,7 @@ impl<'a> Stream<'a> {
     }
 
     pub fn text(&self, world: &World) -> String {
-        world.tagged(self.whole(&world.budget), &self.sources)
+        exposure::tagged(world, self.whole(&world.budget), &self.sources)
     }
 
     fn whole(&self, budget: &Budget) -> String {

@@ -38,213 +38,213 @@ const SHELLS: &[&str] = &[
 ];
 const SPAWNERS: &[&str] = &["spawn", "spawnSync", "execFile", "execFileSync"];
 
-impl Reader<'_> {
-    pub(super) fn note_call(&mut self, at: usize, name: &str, given: &[&[Token]]) {
-        let function = FUNCTIONS.iter().find(|(names, _)| names.contains(&name));
-        let like = LIKE_COMMANDS
-            .iter()
-            .find(|(names, _)| names.contains(&name));
-        if function.is_none()
-            && like.is_none()
-            && ![
-                SHELLS,
-                SPAWNERS,
-                &["open", "openSync", "sysopen", "chdir", "config", "read"],
-            ]
-            .iter()
-            .any(|list| list.contains(&name))
-        {
-            return;
-        }
-        let owner = if at > 0 && self.tokens[at - 1] == Token::Mark('.') {
-            self.owner(at - 1)
+pub(super) fn note_call(reader: &mut Reader, at: usize, name: &str, given: &[&[Token]]) {
+    let function = FUNCTIONS.iter().find(|(names, _)| names.contains(&name));
+    let like = LIKE_COMMANDS
+        .iter()
+        .find(|(names, _)| names.contains(&name));
+    if function.is_none()
+        && like.is_none()
+        && ![
+            SHELLS,
+            SPAWNERS,
+            &["open", "openSync", "sysopen", "chdir", "config", "read"],
+        ]
+        .iter()
+        .any(|list| list.contains(&name))
+    {
+        return;
+    }
+    let owner = if at > 0 && reader.tokens[at - 1] == Token::Mark('.') {
+        reader.owner(at - 1)
+    } else {
+        &[]
+    };
+    let module = owner.last().and_then(Token::name).unwrap_or("");
+    let value = |item: &&[Token]| {
+        reader.eval(if item.get(1) == Some(&Token::Mark('=')) {
+            &item[2..]
         } else {
-            &[]
-        };
-        let module = owner.last().and_then(Token::name).unwrap_or("");
-        let value = |item: &&[Token]| {
-            self.eval(if item.get(1) == Some(&Token::Mark('=')) {
-                &item[2..]
+            item
+        })
+    };
+    let mut arguments: Vec<Values> = given.iter().map(value).collect();
+    let own = Some(reader.eval(owner))
+        .filter(|own| *own != unknown() && reader.evaluator.language == Language::Python);
+    let is_method = own.is_some();
+    arguments.splice(..0, own);
+    let first = arguments.first().cloned().unwrap_or_default();
+    match name {
+        "open" | "openSync" | "sysopen" => note_open(reader, given, &arguments),
+        "chdir" => {
+            reader.evaluator.state.env.cwd.extend(first.first());
+            reader
+                .steps
+                .extend(first.into_iter().take(1).map(Step::Enters));
+        }
+        // dotenv reads `.env` unless it is told another file.
+        "load_dotenv" | "dotenv_values" | "loadEnvFile" if given.is_empty() => {
+            let how = function.map_or(Use::Read, |(_, how)| *how);
+            reader.uses(how, &vec![".env".into()])
+        }
+        "config" if module == "dotenv" || owner.contains(&Token::Text("dotenv".into())) => {
+            let file = after_name(reader, given, "path", 1);
+            reader.uses(Use::Load, &file.unwrap_or_else(|| vec![".env".into()]));
+        }
+        // A config parser's `read`, and Ruby's `File.read`.
+        "read" if !is_method => reader.uses(Use::Maybe, &first),
+        "config" | "read" => {}
+        // These are also methods of lists and strings.
+        "remove" | "replace" | "copy" | "input" | "exec" | "call" | "run"
+            if ![
+                "os",
+                "shutil",
+                "fileinput",
+                "subprocess",
+                "sp",
+                "child_process",
+                "cp",
+            ]
+            .contains(&module)
+                && reader.evaluator.language != Language::Perl
+                && !(name == "replace" && is_method && given.len() == 1)
+                && !(owner.is_empty() && name != "input") => {}
+        "require" => reader.uses(
+            Use::Read,
+            &first
+                .into_iter()
+                .filter(|path| path.starts_with(['.', '/']))
+                .collect(),
+        ),
+        _ if SPAWNERS.contains(&name) => reader.steps.push(Step::Starts(
+            arguments.into_iter().take(2).flatten().collect(),
+        )),
+        _ if SHELLS.contains(&name) => match given {
+            [[Token::Mark('['), ..], ..] => reader.steps.push(Step::Starts(first)),
+            [_, _, ..] if reader.evaluator.language == Language::Perl => {
+                reader.steps.push(Step::Starts(arguments.concat()))
+            }
+            _ => reader.steps.extend(first.into_iter().map(Step::Shell)),
+        },
+        _ => {
+            // Perl's functions take a list of files.
+            let paths = if reader.evaluator.language == Language::Perl
+                && ["unlink", "chmod", "utime"].contains(&name)
+            {
+                arguments.concat()
             } else {
-                item
+                first
+            };
+            function
+                .into_iter()
+                .for_each(|(_, how)| reader.uses(*how, &paths));
+            for ((_, command), targets) in like.into_iter().zip(arguments.get(1)) {
+                note_copies(
+                    reader,
+                    command,
+                    &paths,
+                    targets,
+                    after_name(reader, given, "ignore_patterns", 0),
+                );
+            }
+        }
+    }
+}
+
+/// The value that follows this name among the arguments, past `skipped` tokens.
+fn after_name(reader: &Reader, given: &[&[Token]], name: &str, skipped: usize) -> Option<Values> {
+    let tokens = given.concat();
+    let rest = tokens.split(|token| token.name() == Some(name)).nth(1)?;
+    Some(reader.eval(rest.get(skipped..).unwrap_or(&[])))
+}
+
+fn note_copies(
+    reader: &mut Reader,
+    command: &[&str],
+    sources: &Values,
+    targets: &Values,
+    excludes: Option<Values>,
+) {
+    let advice = match reader.evaluator.language {
+        Language::Python if command == COPY_TREE => Advice::CopyTree,
+        _ => Advice::None,
+    };
+    for (index, source) in sources.iter().enumerate() {
+        let mut words: Vec<String> = match &excludes {
+            Some(_) => vec!["rsync".into(), "-rL".into(), format!("{source}/")],
+            None => command
+                .iter()
+                .copied()
+                .chain(["--", source])
+                .map(str::to_owned)
+                .collect(),
+        };
+        words.extend(
+            excludes
+                .iter()
+                .flatten()
+                .map(|pattern| format!("--exclude={pattern}")),
+        );
+        words.extend(targets.get(index).or(targets.first()).cloned());
+        let words = reader.evaluator.world.budget.collect(words);
+        reader.steps.push(Step::ActsLike(words, advice));
+    }
+}
+
+fn note_open(reader: &mut Reader, given: &[&[Token]], arguments: &[Values]) {
+    let text = |index: usize| {
+        arguments
+            .get(index)
+            .map(|values| values.concat())
+            .unwrap_or_default()
+    };
+    if reader.evaluator.language == Language::Perl
+        && !matches!(
+            given.first(),
+            Some([Token::Text(_) | Token::Template(_), ..])
+        )
+    {
+        let mode = text(1);
+        let how = if mode.starts_with('+') {
+            Use::Edit
+        } else if mode.starts_with('>') {
+            Use::Write
+        } else {
+            Use::Read
+        };
+        let paths = arguments.get(2).or(arguments.get(1)).into_iter().flatten();
+        let paths: Values = paths
+            .map(|path| {
+                path.trim_start_matches(['<', '>', '+', ' ', '|'])
+                    .trim_end_matches('|')
+                    .to_owned()
             })
+            .collect();
+        return if mode.contains('|') {
+            reader.steps.extend(paths.into_iter().map(Step::Shell))
+        } else {
+            reader.uses(how, &paths)
         };
-        let mut arguments: Vec<Values> = given.iter().map(value).collect();
-        let own = Some(self.eval(owner))
-            .filter(|own| *own != unknown() && self.evaluator.language == Language::Python);
-        let is_method = own.is_some();
-        arguments.splice(..0, own);
-        let first = arguments.first().cloned().unwrap_or_default();
-        match name {
-            "open" | "openSync" | "sysopen" => self.note_open(given, &arguments),
-            "chdir" => {
-                self.evaluator.state.env.cwd.extend(first.first());
-                self.steps
-                    .extend(first.into_iter().take(1).map(Step::Enters));
-            }
-            // dotenv reads `.env` unless it is told another file.
-            "load_dotenv" | "dotenv_values" | "loadEnvFile" if given.is_empty() => {
-                let how = function.map_or(Use::Read, |(_, how)| *how);
-                self.uses(how, &vec![".env".into()])
-            }
-            "config" if module == "dotenv" || owner.contains(&Token::Text("dotenv".into())) => {
-                let file = self.after_name(given, "path", 1);
-                self.uses(Use::Load, &file.unwrap_or_else(|| vec![".env".into()]));
-            }
-            // A config parser's `read`, and Ruby's `File.read`.
-            "read" if !is_method => self.uses(Use::Maybe, &first),
-            "config" | "read" => {}
-            // These are also methods of lists and strings.
-            "remove" | "replace" | "copy" | "input" | "exec" | "call" | "run"
-                if ![
-                    "os",
-                    "shutil",
-                    "fileinput",
-                    "subprocess",
-                    "sp",
-                    "child_process",
-                    "cp",
-                ]
-                .contains(&module)
-                    && self.evaluator.language != Language::Perl
-                    && !(name == "replace" && is_method && given.len() == 1)
-                    && !(owner.is_empty() && name != "input") => {}
-            "require" => self.uses(
-                Use::Read,
-                &first
-                    .into_iter()
-                    .filter(|path| path.starts_with(['.', '/']))
-                    .collect(),
-            ),
-            _ if SPAWNERS.contains(&name) => self.steps.push(Step::Starts(
-                arguments.into_iter().take(2).flatten().collect(),
-            )),
-            _ if SHELLS.contains(&name) => match given {
-                [[Token::Mark('['), ..], ..] => self.steps.push(Step::Starts(first)),
-                [_, _, ..] if self.evaluator.language == Language::Perl => {
-                    self.steps.push(Step::Starts(arguments.concat()))
-                }
-                _ => self.steps.extend(first.into_iter().map(Step::Shell)),
-            },
-            _ => {
-                // Perl's functions take a list of files.
-                let paths = if self.evaluator.language == Language::Perl
-                    && ["unlink", "chmod", "utime"].contains(&name)
-                {
-                    arguments.concat()
-                } else {
-                    first
-                };
-                function
-                    .into_iter()
-                    .for_each(|(_, how)| self.uses(*how, &paths));
-                for ((_, command), targets) in like.into_iter().zip(arguments.get(1)) {
-                    self.note_copies(
-                        command,
-                        &paths,
-                        targets,
-                        self.after_name(given, "ignore_patterns", 0),
-                    );
-                }
-            }
-        }
     }
-
-    /// The value that follows this name among the arguments, past `skipped` tokens.
-    fn after_name(&self, given: &[&[Token]], name: &str, skipped: usize) -> Option<Values> {
-        let tokens = given.concat();
-        let rest = tokens.split(|token| token.name() == Some(name)).nth(1)?;
-        Some(self.eval(rest.get(skipped..).unwrap_or(&[])))
-    }
-
-    fn note_copies(
-        &mut self,
-        command: &[&str],
-        sources: &Values,
-        targets: &Values,
-        excludes: Option<Values>,
-    ) {
-        let advice = match self.evaluator.language {
-            Language::Python if command == COPY_TREE => Advice::CopyTree,
-            _ => Advice::None,
-        };
-        for (index, source) in sources.iter().enumerate() {
-            let mut words: Vec<String> = match &excludes {
-                Some(_) => vec!["rsync".into(), "-rL".into(), format!("{source}/")],
-                None => command
-                    .iter()
-                    .copied()
-                    .chain(["--", source])
-                    .map(str::to_owned)
-                    .collect(),
-            };
-            words.extend(
-                excludes
-                    .iter()
-                    .flatten()
-                    .map(|pattern| format!("--exclude={pattern}")),
-            );
-            words.extend(targets.get(index).or(targets.first()).cloned());
-            let words = self.evaluator.world.budget.collect(words);
-            self.steps.push(Step::ActsLike(words, advice));
-        }
-    }
-
-    fn note_open(&mut self, given: &[&[Token]], arguments: &[Values]) {
-        let text = |index: usize| {
-            arguments
-                .get(index)
-                .map(|values| values.concat())
-                .unwrap_or_default()
-        };
-        if self.evaluator.language == Language::Perl
-            && !matches!(
-                given.first(),
-                Some([Token::Text(_) | Token::Template(_), ..])
-            )
-        {
-            let mode = text(1);
-            let how = if mode.starts_with('+') {
-                Use::Edit
-            } else if mode.starts_with('>') {
-                Use::Write
-            } else {
-                Use::Read
-            };
-            let paths = arguments.get(2).or(arguments.get(1)).into_iter().flatten();
-            let paths: Values = paths
-                .map(|path| {
-                    path.trim_start_matches(['<', '>', '+', ' ', '|'])
-                        .trim_end_matches('|')
-                        .to_owned()
-                })
-                .collect();
-            return if mode.contains('|') {
-                self.steps.extend(paths.into_iter().map(Step::Shell))
-            } else {
-                self.uses(how, &paths)
-            };
-        }
-        let is_mode = |mode: &String| {
-            mode.len() <= 4
-                && mode
-                    .split(':')
-                    .next()
-                    .is_some_and(|mode| mode.chars().all(|c| "rwaxbt+".contains(c)))
-        };
-        let mode = (1..arguments.len())
-            .map(text)
-            .find(is_mode)
-            .unwrap_or_default();
-        let has_write_flag = given
-            .concat()
-            .iter()
-            .any(|token| matches!(token.name(), Some("O_WRONLY" | "O_RDWR" | "O_CREAT")));
-        let how = match () {
-            () if mode.contains('+') => Use::Edit,
-            () if mode.contains(['w', 'a', 'x']) || has_write_flag => Use::Write,
-            () => Use::Read,
-        };
-        self.uses(how, &arguments.first().cloned().unwrap_or_default());
-    }
+    let is_mode = |mode: &String| {
+        mode.len() <= 4
+            && mode
+                .split(':')
+                .next()
+                .is_some_and(|mode| mode.chars().all(|c| "rwaxbt+".contains(c)))
+    };
+    let mode = (1..arguments.len())
+        .map(text)
+        .find(is_mode)
+        .unwrap_or_default();
+    let has_write_flag = given
+        .concat()
+        .iter()
+        .any(|token| matches!(token.name(), Some("O_WRONLY" | "O_RDWR" | "O_CREAT")));
+    let how = match () {
+        () if mode.contains('+') => Use::Edit,
+        () if mode.contains(['w', 'a', 'x']) || has_write_flag => Use::Write,
+        () => Use::Read,
+    };
+    reader.uses(how, &arguments.first().cloned().unwrap_or_default());
 }

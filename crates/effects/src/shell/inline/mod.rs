@@ -260,7 +260,7 @@ impl<'r> Reader<'r> {
                 self.note_awk_redirection(at, *mark, target)
             }
             [Token::Name(name), rest @ ..] if rest.first() == Some(&Token::Mark('(')) => {
-                self.note_call(at, name, &items(rest))
+                calls::note_call(self, at, name, &items(rest))
             }
             [Token::Name(name), rest @ ..] if language == Language::Perl => {
                 let ends = |token: &Token| {
@@ -269,7 +269,7 @@ impl<'r> Reader<'r> {
                             ["or", "and", "if", "unless", "for"].contains(&name)
                         })
                 };
-                self.note_call(at, name, &split(rest, ",", ends));
+                calls::note_call(self, at, name, &split(rest, ",", ends));
             }
             _ => {}
         }

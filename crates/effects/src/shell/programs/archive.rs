@@ -9,77 +9,80 @@ use hookgate_host::pathname;
 
 use super::names::Names;
 use super::table::Arguments;
-use super::{Invocation, Use};
+use super::{Invocation, Use, content};
 use crate::shell::is_known;
 use crate::shell::pattern::Pattern;
 use crate::shell::stream::Stream;
 
 const TOO_LARGE: &str = "the archive is too large to list in time";
 
-impl<'a> Invocation<'_, 'a> {
-    /// Reads a file or tree into an archive, and gives its members' names.
-    fn packs(&mut self, member: &str, walk: Walk) -> Stream<'a> {
-        self.reads_tree(member, &walk, walk.follows_links);
-        let (world, name, path) = (
-            self.shell.world,
-            member.to_owned(),
-            pathname::real(&self.path(member)),
-        );
-        Stream::of_lines(move || {
-            let mut names = Names::new(world);
-            names.add_walk(&name, &path, &walk, &|_| true);
-            names.finish()
-        })
-    }
+/// Reads a file or tree into an archive, and gives its members' names.
+fn pack<'a>(call: &mut Invocation<'_, 'a>, member: &str, walk: Walk) -> Stream<'a> {
+    call.reads_tree(member, &walk, walk.follows_links);
+    let (world, name, path) = (
+        call.shell.world,
+        member.to_owned(),
+        pathname::real(&call.path(member)),
+    );
+    Stream::of_lines(move || {
+        let mut names = Names::new(world);
+        names.add_walk(&name, &path, &walk, &|_| true);
+        names.finish()
+    })
+}
 
-    /// The members of an archive: one that this command has made, or one on disk, by asking `lister`.
-    /// Nothing is asked about one that is unpacked where no rule applies.
-    fn members(&self, archive: &str, [lister, option]: [&str; 2], folder: &str) -> Vec<String> {
-        let (path, world) = (self.path(archive), self.shell.world);
-        let matters = || {
-            pathname::aliases(&self.path(folder))
-                .iter()
-                .any(|name| world.context.protected.may_be_in(name))
-        };
-        // A damaged archive still gives the members that are listed before the failure.
-        let listed = || {
-            let listing = (path.is_file() && matters())
-                .then(|| world.ask(Command::new(lister).arg(option).arg(&path), TOO_LARGE))??;
-            Some(String::from_utf8_lossy(&listing.stdout).into_owned())
-        };
-        let made = if archive == "-" {
-            Some(self.input.stream.clone())
-        } else {
-            self.shell.overlay.written(&path)
-        };
-        let text = made
-            .map(|members| members.text(world))
-            .or_else(listed)
-            .unwrap_or_default();
-        text.lines()
-            .filter(|name| is_known(name))
-            .map(str::to_owned)
-            .collect()
-    }
-
-    /// Writes members into a folder. With none known, whatever comes out lands there.
-    fn unpacks(&mut self, folder: &str, members: Vec<String>) {
-        let (mut names, start) = (Names::new(self.shell.world), self.path(folder));
-        if members.is_empty() {
-            self.is_opaque();
-            self.uses(Use::Change, folder);
-        }
-        for member in members
+/// The members of an archive: one that this command has made, or one on disk, by asking `lister`.
+/// Nothing is asked about one that is unpacked where no rule applies.
+fn list_members(
+    call: &Invocation,
+    archive: &str,
+    [lister, option]: [&str; 2],
+    folder: &str,
+) -> Vec<String> {
+    let (path, world) = (call.path(archive), call.shell.world);
+    let matters = || {
+        pathname::aliases(&call.path(folder))
             .iter()
-            .map(|member| member.trim_start_matches('/'))
-            .filter(|member| !member.ends_with('/'))
-        {
-            if names.wants(&pathname::tidy(&start.join(member)), true) {
-                names.push(format!("{folder}/{member}"));
-            }
-        }
-        self.uses_all(Use::Write, names.finish());
+            .any(|name| world.context.protected.may_be_in(name))
+    };
+    // A damaged archive still gives the members that are listed before the failure.
+    let listed = || {
+        let listing = (path.is_file() && matters())
+            .then(|| world.ask(Command::new(lister).arg(option).arg(&path), TOO_LARGE))??;
+        Some(String::from_utf8_lossy(&listing.stdout).into_owned())
+    };
+    let made = if archive == "-" {
+        Some(call.input.stream.clone())
+    } else {
+        call.shell.overlay.written(&path)
+    };
+    let text = made
+        .map(|members| members.text(world))
+        .or_else(listed)
+        .unwrap_or_default();
+    text.lines()
+        .filter(|name| is_known(name))
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Writes members into a folder. With none known, whatever comes out lands there.
+fn unpack(call: &mut Invocation, folder: &str, members: Vec<String>) {
+    let (mut names, start) = (Names::new(call.shell.world), call.path(folder));
+    if members.is_empty() {
+        call.is_opaque();
+        call.uses(Use::Change, folder);
     }
+    for member in members
+        .iter()
+        .map(|member| member.trim_start_matches('/'))
+        .filter(|member| !member.ends_with('/'))
+    {
+        if names.wants(&pathname::tidy(&start.join(member)), true) {
+            names.push(format!("{folder}/{member}"));
+        }
+    }
+    call.uses_all(Use::Write, names.finish());
 }
 
 fn patterns(texts: &[String]) -> Vec<Pattern> {
@@ -107,7 +110,7 @@ pub fn tar(call: &mut Invocation) {
         }
         call.args = Arguments::parse("tar", &words.into_iter().chain(rest).collect::<Vec<_>>());
     }
-    call.exposure = call.exposure_by_table();
+    call.exposure = content::exposure_by_table(call);
     let archive = call
         .args
         .value(&["-f", "--file"])
@@ -145,7 +148,7 @@ pub fn tar(call: &mut Invocation) {
             .args
             .value(&["-C", "--directory"])
             .unwrap_or_else(|| ".".into());
-        let mut members = call.members(&archive, ["tar", "-tf"], &folder);
+        let mut members = list_members(call, &archive, ["tar", "-tf"], &folder);
         let is_listed = !members.is_empty();
         members
             .retain(|member| wanted.is_empty() || names_member(&wanted, member, Pattern::matches));
@@ -155,7 +158,7 @@ pub fn tar(call: &mut Invocation) {
             .iter()
             .filter_map(|member| member.splitn(strip + 1, '/').nth(strip).map(str::to_owned))
             .collect();
-        call.unpacks(&folder, members);
+        unpack(call, &folder, members);
     }
 }
 
@@ -201,16 +204,9 @@ fn tar_create<'a>(call: &mut Invocation<'_, 'a>) -> Stream<'a> {
             ..Walk::default()
         };
         if call.args.has(&["--remove-files"]) {
-            call.shell.touch(
-                Access::Write,
-                member,
-                &call.cwd,
-                Extent::Tree(walk.clone()),
-                true,
-                Some(call.run),
-            );
+            call.touch(Access::Write, member, Extent::Tree(walk.clone()), true);
         }
-        packed.append(call.packs(member, walk));
+        packed.append(pack(call, member, walk));
     }
     packed
 }
@@ -304,7 +300,7 @@ pub fn zip(call: &mut Invocation) {
             advice: Advice::Zip,
             ..Walk::default()
         };
-        packed.append(call.packs(member, walk));
+        packed.append(pack(call, member, walk));
     }
     let file = call.path(archive);
     call.shell.overlay.store(&file, packed, false);
@@ -332,7 +328,7 @@ pub fn unzip(call: &mut Invocation) {
     }
     let (wanted, excluded) = (patterns(named), patterns(&excluded));
     let folder = folder.unwrap_or_else(|| ".".into());
-    let mut members = call.members(archive, ["unzip", "-Z1"], &folder);
+    let mut members = list_members(call, archive, ["unzip", "-Z1"], &folder);
     let matches =
         |patterns: &[Pattern], member: &str| patterns.iter().any(|pattern| pattern.matches(member));
     members.retain(|member| {
@@ -345,7 +341,7 @@ pub fn unzip(call: &mut Invocation) {
             member
         }
     };
-    call.unpacks(&folder, members.into_iter().map(flatten).collect());
+    unpack(call, &folder, members.into_iter().map(flatten).collect());
 }
 
 pub fn compress(call: &mut Invocation) {

@@ -56,43 +56,32 @@ fn landings(call: &Invocation) -> Vec<(String, String)> {
         .collect()
 }
 
-impl Invocation<'_, '_> {
-    /// Says of the touches that `work` makes whether they throw content away.
-    fn discarding(&mut self, discards: bool, work: impl FnOnce(&mut Self)) {
-        let first = self.shell.effects.touches.len();
-        work(self);
-        for touch in &mut self.shell.effects.touches[first..] {
-            touch.discards = discards;
-        }
+/// Says of the touches that `work` makes whether they throw content away.
+fn discarding(call: &mut Invocation, discards: bool, work: impl FnOnce(&mut Invocation)) {
+    let first = call.shell.effects.touches.len();
+    work(call);
+    for touch in &mut call.shell.effects.touches[first..] {
+        touch.discards = discards;
     }
+}
 
-    /// Writes at `landing` what `source` holds.
-    fn lands(&mut self, source: &str, landing: &str, walk: &Walk, follows: bool) {
-        let (from, to) = (self.path(source), self.path(landing));
-        if from.is_symlink() && !follows && !source.ends_with('/') && !source.ends_with("/.") {
-            self.shell.touch(
-                Access::Write,
-                landing,
-                &self.cwd,
-                Extent::File,
-                false,
-                Some(self.run),
-            );
-        } else if from.is_dir() {
-            self.shell.touch(
-                Access::Write,
-                landing,
-                &self.cwd,
-                Extent::Mirror(from, walk.clone()),
-                true,
-                Some(self.run),
-            );
-            self.shell.overlay.make_folder(&to);
-        } else {
-            self.uses(Use::Write, landing);
-            let content = self.shell.overlay.content(&from);
-            self.shell.overlay.store(&to, content, false);
-        }
+/// Writes at `landing` what `source` holds.
+fn land(call: &mut Invocation, source: &str, landing: &str, walk: &Walk, follows: bool) {
+    let (from, to) = (call.path(source), call.path(landing));
+    if from.is_symlink() && !follows && !source.ends_with('/') && !source.ends_with("/.") {
+        call.touch(Access::Write, landing, Extent::File, false);
+    } else if from.is_dir() {
+        call.touch(
+            Access::Write,
+            landing,
+            Extent::Mirror(from, walk.clone()),
+            true,
+        );
+        call.shell.overlay.make_folder(&to);
+    } else {
+        call.uses(Use::Write, landing);
+        let content = call.shell.overlay.content(&from);
+        call.shell.overlay.store(&to, content, false);
     }
 }
 
@@ -115,7 +104,7 @@ pub fn copy(call: &mut Invocation) {
     for (source, landing) in landings(call) {
         if recurses || !call.path(&source).is_dir() {
             call.reads_tree(&source, &walk, follows);
-            call.lands(&source, &landing, &walk, follows);
+            land(call, &source, &landing, &walk, follows);
         }
     }
 }
@@ -125,13 +114,13 @@ pub fn relocate(call: &mut Invocation) {
         return;
     }
     for (source, landing) in landings(call) {
-        call.discarding(false, |call| call.uses(Use::Remove, &source));
+        discarding(call, false, |call| call.uses(Use::Remove, &source));
         // Under its new name the content would no longer be protected.
         call.reads_tree(&source, &Walk::default(), false);
         // `jq … file > new && mv new file` is an edit.
         let replaces = call.path(&source).is_file() && !call.args.has(&["-b", "--backup"]);
-        call.discarding(replaces, |call| {
-            call.lands(&source, &landing, &Walk::default(), false)
+        discarding(call, replaces, |call| {
+            land(call, &source, &landing, &Walk::default(), false)
         });
     }
 }
@@ -142,14 +131,7 @@ pub fn link(call: &mut Invocation) {
     }
     for (target, name) in landings(call) {
         let link = call.path(&name);
-        call.shell.touch(
-            Access::Write,
-            &name,
-            &call.cwd,
-            Extent::File,
-            false,
-            Some(call.run),
-        );
+        call.touch(Access::Write, &name, Extent::File, false);
         let is_symbolic = call.args.has(&["-s", "--symbolic"]);
         if !is_symbolic {
             // A hard link cannot be traced back later.
@@ -191,7 +173,7 @@ pub fn rename(call: &mut Invocation) {
         .map(|file| (file, renamed(file)))
         .filter(|(file, new)| new.as_ref() != Some(file))
     {
-        call.discarding(false, |call| call.uses(Use::Remove, file));
+        discarding(call, false, |call| call.uses(Use::Remove, file));
         call.uses_all(Use::Write, new);
     }
 }
@@ -257,14 +239,7 @@ pub fn rsync(call: &mut Invocation) {
         if is_local(source) {
             call.reads_tree(source, &walk, follows_links);
             if call.args.has(&["--remove-source-files"]) {
-                call.shell.touch(
-                    Access::Write,
-                    source,
-                    &call.cwd,
-                    Extent::Tree(walk.clone()),
-                    true,
-                    Some(call.run),
-                );
+                call.touch(Access::Write, source, Extent::Tree(walk.clone()), true);
             }
         }
         if !is_local(target) {
@@ -279,7 +254,7 @@ pub fn rsync(call: &mut Invocation) {
         } else {
             target.clone()
         };
-        call.lands(source, &landing, &walk, follows_links);
+        land(call, source, &landing, &walk, follows_links);
         if call
             .args
             .options
@@ -294,15 +269,8 @@ pub fn rsync(call: &mut Invocation) {
                 skip: Some(Arc::new(kept)),
                 ..Walk::default()
             };
-            call.discarding(true, |call| {
-                call.shell.touch(
-                    Access::Write,
-                    &landing,
-                    &call.cwd,
-                    Extent::Tree(extra),
-                    true,
-                    Some(call.run),
-                );
+            discarding(call, true, |call| {
+                call.touch(Access::Write, &landing, Extent::Tree(extra), true);
             });
         }
     }

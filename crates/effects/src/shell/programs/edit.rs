@@ -1,7 +1,7 @@
 //! Programs that change files in place, or name files inside a script of their own.
 
 use super::names::{self, Syntax};
-use super::{Invocation, Use};
+use super::{Invocation, Use, interpreters, nested};
 use crate::shell::inline::Language;
 use crate::shell::syntax::until;
 use crate::shell::{UNKNOWN, World, is_known};
@@ -67,7 +67,7 @@ pub fn sed(call: &mut Invocation) {
         match letter {
             'r' | 'R' => call.uses(Use::Read, argument),
             'w' | 'W' => call.uses(Use::Write, argument),
-            'e' => drop(call.run_text(argument, &[])),
+            'e' => drop(nested::run_text(call, argument, &[])),
             _ => {}
         }
     }
@@ -177,7 +177,7 @@ pub fn awk(call: &mut Invocation) {
     call.shell.effects.is_opaque |= printing.contains(['>', '|'])
         || program.contains("system")
         || call.args.has(&["-f", "--file"]);
-    call.runs_code(Language::Awk, &(prelude + &program), &files);
+    interpreters::run_code(call, Language::Awk, &(prelude + &program), &files);
 
     // Printing one field is how lists of names are usually cut.
     let field = program

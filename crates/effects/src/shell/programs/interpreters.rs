@@ -2,77 +2,77 @@
 
 use hookgate_core::{Exposure, Extent};
 
-use super::{Invocation, Use};
+use super::{Invocation, Use, content, nested};
 use crate::shell::inline::{self, Language, Step};
 use crate::shell::stream::{Input, Stream};
+use crate::shell::{exposure, powershell};
 
-impl Invocation<'_, '_> {
-    /// The code in the script that the operands start with, or on standard input, and the script's arguments.
-    fn script(&mut self) -> (String, Vec<String>) {
-        let operands = self.args.operands.clone();
-        let (script, arguments) = operands
-            .split_first()
-            .map_or(("-", &[][..]), |(script, rest)| (script.as_str(), rest));
-        let code = match script {
-            "-" | "/dev/stdin" => {
-                Some(std::mem::replace(&mut self.input, Input::new(Stream::default())).stream)
-            }
-            _ => self.shell.overlay.written(&self.path(script)),
-        };
-        self.uses(Use::Start, script);
-        if code.is_none() {
-            self.status = self.run_words(&operands);
+/// The code in the script that the operands start with, or on standard input, and the script's arguments.
+fn read_script(call: &mut Invocation) -> (String, Vec<String>) {
+    let operands = call.args.operands.clone();
+    let (script, arguments) = operands
+        .split_first()
+        .map_or(("-", &[][..]), |(script, rest)| (script.as_str(), rest));
+    let code = match script {
+        "-" | "/dev/stdin" => {
+            Some(std::mem::replace(&mut call.input, Input::new(Stream::default())).stream)
         }
-        (
-            code.map(|code| code.text(self.shell.world))
-                .unwrap_or_default(),
-            arguments.to_vec(),
-        )
+        _ => call.shell.overlay.written(&call.path(script)),
+    };
+    call.uses(Use::Start, script);
+    if code.is_none() {
+        call.status = nested::run_words(call, &operands);
     }
+    (
+        code.map(|code| code.text(call.shell.world))
+            .unwrap_or_default(),
+        arguments.to_vec(),
+    )
+}
 
-    pub(super) fn runs_code(&mut self, language: Language, code: &str, arguments: &[String]) {
-        self.shell.effects.runs[self.run].runs_download |= self.shell.world.is_download(code);
-        if self.shell.is_remote {
-            return;
-        }
-        // Such a script has a run of its own.
-        let (cwd, is_on_disk) = (self.cwd.clone(), self.as_runner.is_some());
-        for step in inline::steps(
-            language,
-            code,
-            arguments,
-            self.state,
-            &cwd,
-            self.shell.world,
-        ) {
-            match step {
-                Step::Uses(how, path) => self.uses(how, &path),
-                Step::Enters(folder) => self.cwd = self.path(&folder),
-                // What is guessed to be a command may not be one, so it cannot make the whole call unreadable.
-                Step::Shell(text)
-                    if crate::shell::syntax::parse(&text, &self.shell.world.budget).is_err() => {}
-                Step::Shell(text) => drop(self.run_text(&text, &[])),
-                Step::Starts(words) => drop(self.run_words(&words)),
-                Step::ActsLike(words, advice) => {
-                    let first = self.shell.effects.touches.len();
-                    self.run_words(&words);
-                    for touch in &mut self.shell.effects.touches[first..] {
-                        if let Extent::Tree(walk) | Extent::Mirror(_, walk) = &mut touch.extent {
-                            walk.advice = advice;
-                        }
+pub fn run_code(call: &mut Invocation, language: Language, code: &str, arguments: &[String]) {
+    call.shell.effects.runs[call.run].runs_download |=
+        exposure::is_download(call.shell.world, code);
+    if call.shell.is_remote {
+        return;
+    }
+    // Such a script has a run of its own.
+    let (cwd, is_on_disk) = (call.cwd.clone(), call.as_runner.is_some());
+    for step in inline::steps(
+        language,
+        code,
+        arguments,
+        call.state,
+        &cwd,
+        call.shell.world,
+    ) {
+        match step {
+            Step::Uses(how, path) => call.uses(how, &path),
+            Step::Enters(folder) => call.cwd = call.path(&folder),
+            // What is guessed to be a command may not be one, so it cannot make the whole call unreadable.
+            Step::Shell(text)
+                if crate::shell::syntax::parse(&text, &call.shell.world.budget).is_err() => {}
+            Step::Shell(text) => drop(nested::run_text(call, &text, &[])),
+            Step::Starts(words) => drop(nested::run_words(call, &words)),
+            Step::ActsLike(words, advice) => {
+                let first = call.shell.effects.touches.len();
+                nested::run_words(call, &words);
+                for touch in &mut call.shell.effects.touches[first..] {
+                    if let Extent::Tree(walk) | Extent::Mirror(_, walk) = &mut touch.extent {
+                        walk.advice = advice;
                     }
                 }
-                Step::Exposes(exposure) => self.exposure = self.exposure.max(exposure),
             }
+            Step::Exposes(exposure) => call.exposure = call.exposure.max(exposure),
         }
-        // Code that writes a file is taken to print into it.
-        if !code.is_empty() && !self.written_paths().is_empty() {
-            self.exposure = self.exposure.max(Exposure::Prints);
-        }
-        (self.cwd, self.output) = (cwd, Stream::unknown());
-        if language != Language::Awk && !is_on_disk {
-            self.is_opaque();
-        }
+    }
+    // Code that writes a file is taken to print into it.
+    if !code.is_empty() && !content::written_paths(call).is_empty() {
+        call.exposure = call.exposure.max(Exposure::Prints);
+    }
+    (call.cwd, call.output) = (cwd, Stream::unknown());
+    if language != Language::Awk && !is_on_disk {
+        call.is_opaque();
     }
 }
 
@@ -85,7 +85,7 @@ pub fn shell(call: &mut Invocation) {
             if call.args.has(&["-s"]) || operands.is_empty() {
                 call.args.operands.insert(0, "-".into());
             }
-            (call.script().0, call.args.operands.clone())
+            (read_script(call).0, call.args.operands.clone())
         }
     };
     let mut state = call
@@ -100,21 +100,21 @@ pub fn shell(call: &mut Invocation) {
             .chain(call.args.has(&["-e"]).then(|| "errexit".into())),
     );
     if !code.is_empty() {
-        call.status = call.run_text_in(state, &code);
+        call.status = nested::run_text_in(call, state, &code);
     }
 }
 
 pub fn python(call: &mut Invocation) {
     if let Some(module) = call.args.value(&["-m"]) {
-        call.status = call.run_words(&[vec![module], call.args.operands.clone()].concat());
+        call.status = nested::run_words(call, &[vec![module], call.args.operands.clone()].concat());
         return;
     }
     let (code, arguments) = call
         .args
         .value(&["-c"])
         .map(|code| (code, call.args.operands.clone()))
-        .unwrap_or_else(|| call.script());
-    call.runs_code(Language::Python, &code, &arguments);
+        .unwrap_or_else(|| read_script(call));
+    run_code(call, Language::Python, &code, &arguments);
 }
 
 pub fn node(call: &mut Invocation) {
@@ -132,9 +132,9 @@ pub fn node(call: &mut Invocation) {
         .map(|code| (code, call.args.operands.clone()))
         .unwrap_or_else(|| {
             // A script's own name comes first among its arguments.
-            (call.script().0, call.args.operands.clone())
+            (read_script(call).0, call.args.operands.clone())
         });
-    call.runs_code(Language::JavaScript, &code, &arguments);
+    run_code(call, Language::JavaScript, &code, &arguments);
 }
 
 /// Ruby takes the same options, and is read the same way.
@@ -145,7 +145,7 @@ pub fn perl(call: &mut Invocation) {
             call.args.operands.clone(),
         )
     });
-    let (code, arguments) = given.unwrap_or_else(|| call.script());
+    let (code, arguments) = given.unwrap_or_else(|| read_script(call));
     if call.args.has(&["-p"]) {
         call.exposure = Exposure::Prints;
     }
@@ -162,7 +162,7 @@ pub fn perl(call: &mut Invocation) {
             arguments.clone(),
         );
     }
-    call.runs_code(Language::Perl, &code, &arguments);
+    run_code(call, Language::Perl, &code, &arguments);
 }
 
 pub fn pwsh(call: &mut Invocation) {
@@ -174,8 +174,8 @@ pub fn pwsh(call: &mut Invocation) {
         return unlisted(call, "");
     };
     let code = call.words[start + 1..].join(" ");
-    call.status = call.nested(call.state.clone(), |shell, state, _| {
-        shell.powershell(&code, state)
+    call.status = nested::run(call, call.state.clone(), |shell, state, _| {
+        powershell::run(shell, &code, state)
     });
 }
 
@@ -226,8 +226,8 @@ pub fn cmd(call: &mut Invocation) {
         }
         code.push(';');
     }
-    call.nested(call.state.clone(), |shell, state, _| {
-        shell.powershell(&code, state)
+    nested::run(call, call.state.clone(), |shell, state, _| {
+        powershell::run(shell, &code, state)
     });
 }
 
@@ -268,7 +268,8 @@ pub fn unlisted(call: &mut Invocation, path: &str) {
         .collect(first_line.split_whitespace())
         .into_iter();
     if crate::shell::is_known(first_line) && !first_line.contains(path) && script.len() > 1 {
-        call.status = call.run_words(
+        call.status = nested::run_words(
+            call,
             &interpreter
                 .chain([path.to_owned()])
                 .chain(call.words.to_vec())

@@ -187,7 +187,7 @@ mod tests {
                 .chain([line.operands])
                 .flat_map(|roles| roles.split([' ', ',', '+', '!']));
             for role in roles {
-                let is_known = super::super::path_use(role).is_some()
+                let is_known = super::super::roles::path_use(role).is_some()
                     || [
                         "", "text", "data", "header", "message", "chdir", "shell", "run", "rest",
                         "sub",

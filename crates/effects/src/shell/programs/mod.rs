@@ -14,6 +14,7 @@ mod network;
 mod output;
 mod query;
 mod remote;
+mod roles;
 mod runs;
 mod search;
 mod table;
@@ -27,6 +28,7 @@ use hookgate_core::{Access, Exposure, Extent, Run, Walk};
 pub use edit::patched_files;
 pub use git::git_command;
 pub use output::printf_text as printf;
+pub use runs::record_builtin;
 
 use self::content::Intake;
 use self::table::Arguments;
@@ -34,7 +36,7 @@ use super::budget::{STRING_BYTES, weight};
 use super::files::Use;
 use super::state::{State, Status};
 use super::stream::{Input, Io, Stream};
-use super::{Shell, Sites, is_known, pattern};
+use super::{Shell, Sites, exposure, files, is_known, pattern};
 
 /// What a run keeps beside its words: its record, its sites and its output.
 const RUN_BYTES: usize = 1 << 10;
@@ -75,25 +77,6 @@ pub struct Invocation<'s, 'a> {
     /// What becomes of the content that it reads.
     exposure: Exposure,
     intake: Intake,
-}
-
-fn path_use(role: &str) -> Option<Use> {
-    Some(match role {
-        "read" => Use::Read,
-        "load" => Use::Load,
-        "write" => Use::Write,
-        "append" => Use::Append,
-        "edit" => Use::Edit,
-        "rewrite" => Use::Rewrite,
-        "change" => Use::Change,
-        "make" => Use::Make,
-        "unlink" => Use::Unlink,
-        "remove" => Use::Remove,
-        "tree" => Use::ReadTree,
-        "change-tree" => Use::ChangeTree,
-        "maybe" => Use::Maybe,
-        _ => return None,
-    })
 }
 
 fn handler(name: &str) -> Option<fn(&mut Invocation)> {
@@ -153,180 +136,113 @@ fn handler(name: &str) -> Option<fn(&mut Invocation)> {
     })
 }
 
-impl<'a> Shell<'a> {
-    /// Runs an executable: `words` is its name and arguments.
-    pub(super) fn program(&mut self, words: &[String], state: &State, io: &mut Io<'a>) -> Status {
-        self.started_by(None, words, state, io)
+pub(super) fn start<'a>(
+    shell: &mut Shell<'a>,
+    runner: Option<Arc<Run>>,
+    words: &[String],
+    state: &State,
+    io: &mut Io<'a>,
+) -> Status {
+    let Some((path, arguments)) = words.split_first() else {
+        return Status::success();
+    };
+    let program = Run::program_at(path);
+    // Three copies of the words are kept, and the handler makes more.
+    let budget = &shell.world.budget;
+    let letters: usize = arguments.iter().map(|word| runs::option_weight(word)).sum();
+    let _copies = budget.lease(4 * weight(words) + letters);
+    budget.spend(RUN_BYTES + 3 * weight(words) + state.weight());
+    if shell.world.has_ended() {
+        return Status::open();
     }
-
-    fn started_by(
-        &mut self,
-        runner: Option<Arc<Run>>,
-        words: &[String],
-        state: &State,
-        io: &mut Io<'a>,
-    ) -> Status {
-        let Some((path, arguments)) = words.split_first() else {
-            return Status::success();
-        };
-        let program = Run::program_at(path);
-        // Three copies of the words are kept, and the handler makes more.
-        let budget = &self.world.budget;
-        let letters: usize = arguments.iter().map(|word| runs::option_weight(word)).sum();
-        let _copies = budget.lease(4 * weight(words) + letters);
-        budget.spend(RUN_BYTES + 3 * weight(words) + state.weight());
-        if self.world.has_ended() {
+    let mut args = Arguments::parse(program, arguments);
+    budget.spend(if args.line.is_raw() {
+        letters
+    } else {
+        2 * STRING_BYTES * args.options.len()
+    });
+    if MATCHERS.contains(&args.line.handler) {
+        // Any long word may be compiled as a pattern or a regular expression.
+        let weights = arguments
+            .iter()
+            .map(|word| pattern::weight(word))
+            .filter(|weight| *weight > 16 * RUN_BYTES);
+        if !budget.spend(weights.fold(0, usize::saturating_add).saturating_mul(4)) {
             return Status::open();
         }
-        let mut args = Arguments::parse(program, arguments);
-        budget.spend(if args.line.is_raw() {
-            letters
-        } else {
-            2 * STRING_BYTES * args.options.len()
-        });
-        if MATCHERS.contains(&args.line.handler) {
-            // Any long word may be compiled as a pattern or a regular expression.
-            let weights = arguments
-                .iter()
-                .map(|word| pattern::weight(word))
-                .filter(|weight| *weight > 16 * RUN_BYTES);
-            if !budget.spend(weights.fold(0, usize::saturating_add).saturating_mul(4)) {
-                return Status::open();
-            }
-        }
-        let run = self.effects.runs.len();
-        let site = self.record(
-            Run {
-                runner,
-                runs_download: self.world.is_download(path) && !path.contains('/'),
-                ..runs::describe(path, arguments, &args)
-            },
-            words,
-            state,
-        );
-        let commands = match args.uses().any(|(role, _)| role == "run") {
-            true => Vec::new(),
-            false => self
-                .world
-                .context
-                .protected
-                .commands_in(&self.effects.runs[run]),
-        };
-        if let Some(start) = commands.iter().max() {
-            args = Arguments::parse(program, &arguments[..*start]);
-        }
-        let (cwd, input, output, status) = (
-            state.env.cwd.clone(),
-            io.input.clone(),
-            Stream::unknown(),
-            Status::open(),
-        );
-        let intake = Intake {
-            first_touch: self.effects.touches.len(),
-            ..Intake::default()
-        };
-        // With no subcommand, yarn installs.
-        self.effects.is_opaque |=
-            args.is("opaque") || (program == "yarn" && args.subcommand.is_none());
-        let mut invocation = Invocation {
-            shell: self,
-            state,
-            program,
-            words: arguments,
-            args,
-            run,
-            as_runner: None,
-            cwd,
-            input,
-            output,
-            status,
-            exposure: Exposure::None,
-            intake,
-        };
-        invocation.exposure = invocation.exposure_by_table();
-        invocation.note_input();
-        invocation.follow_table();
-        invocation.shell.effects.runs[run]
-            .cwd
-            .clone_from(&invocation.cwd);
-        let name = invocation.args.line.handler;
-        if invocation.shell.is_remote && !REMOTE_HANDLERS.contains(&name) {
-            // The others would look at this machine's files.
-        } else if let Some(handler) = handler(name) {
-            handler(&mut invocation);
-        } else if !invocation.args.line.is_listed {
-            interpreters::unlisted(&mut invocation, path);
-        }
-        for start in commands {
-            invocation.may_run(&arguments[start..]);
-        }
-        invocation.deliver();
-        io.output.append(invocation.output);
-        invocation.status.proving(&Sites::of(site))
     }
+    let run = shell.effects.runs.len();
+    let site = shell.record(
+        Run {
+            runner,
+            runs_download: exposure::is_download(shell.world, path) && !path.contains('/'),
+            ..runs::describe(path, arguments, &args)
+        },
+        words,
+        state,
+    );
+    let commands = match args.uses().any(|(role, _)| role == "run") {
+        true => Vec::new(),
+        false => shell
+            .world
+            .context
+            .protected
+            .commands_in(&shell.effects.runs[run]),
+    };
+    if let Some(start) = commands.iter().max() {
+        args = Arguments::parse(program, &arguments[..*start]);
+    }
+    let (cwd, input, output, status) = (
+        state.env.cwd.clone(),
+        io.input.clone(),
+        Stream::unknown(),
+        Status::open(),
+    );
+    let intake = Intake {
+        first_touch: shell.effects.touches.len(),
+        ..Intake::default()
+    };
+    // With no subcommand, yarn installs.
+    shell.effects.is_opaque |=
+        args.is("opaque") || (program == "yarn" && args.subcommand.is_none());
+    let mut invocation = Invocation {
+        shell: shell,
+        state,
+        program,
+        words: arguments,
+        args,
+        run,
+        as_runner: None,
+        cwd,
+        input,
+        output,
+        status,
+        exposure: Exposure::None,
+        intake,
+    };
+    invocation.exposure = content::exposure_by_table(&invocation);
+    runs::note_input(&mut invocation);
+    roles::follow_table(&mut invocation);
+    invocation.shell.effects.runs[run]
+        .cwd
+        .clone_from(&invocation.cwd);
+    let name = invocation.args.line.handler;
+    if invocation.shell.is_remote && !REMOTE_HANDLERS.contains(&name) {
+        // The others would look at this machine's files.
+    } else if let Some(handler) = handler(name) {
+        handler(&mut invocation);
+    } else if !invocation.args.line.is_listed {
+        interpreters::unlisted(&mut invocation, path);
+    }
+    for start in commands {
+        nested::may_run(&mut invocation, &arguments[start..]);
+    }
+    content::deliver(&mut invocation);
+    io.output.append(invocation.output);
+    invocation.status.proving(&Sites::of(site))
 }
 
 impl<'a> Invocation<'_, 'a> {
-    fn follow_table(&mut self) {
-        // `gh -q .env` is a query, and what follows `docker exec` runs elsewhere, on other files.
-        let is_container =
-            ["docker", "docker-compose", "podman", "kubectl"].contains(&self.program);
-        if (is_container && self.words.iter().any(|word| word == "exec"))
-            || (self.program == "gh" && self.args.has(&["-q"]))
-        {
-            return self.uses_all(Use::Load, self.args.values(&["--env-file"]));
-        }
-        let mut command = Vec::new();
-        let uses: Vec<(&str, String)> = self
-            .args
-            .uses()
-            .map(|(role, word)| (role, word.to_owned()))
-            .collect();
-        for (role, word) in uses {
-            if matches!(role, "data" | "message") {
-                let sources = self.shell.world.sources_in(&word);
-                self.shell.expose(&sources, Exposure::Copies);
-            }
-            match (role, path_use(role)) {
-                (_, Some(Use::Maybe)) => {
-                    // Such as `KEY=file`, `@file` and Docker's `file:/mount`.
-                    let inner = word
-                        .rsplit(['=', '@'])
-                        .next()
-                        .and_then(|rest| rest.split(':').next());
-                    self.uses(Use::Maybe, &word);
-                    if let Some(inner) =
-                        inner.filter(|inner| *inner != word && self.path(inner).is_file())
-                    {
-                        self.uses(Use::Read, inner);
-                    }
-                }
-                (_, Some(how)) => self.uses(how, &word),
-                ("data" | "header", _) => {
-                    let named = word
-                        .split_once(['@', '<'])
-                        .filter(|(name, _)| !name.contains([' ', '"', ':', '&']));
-                    self.uses(
-                        if role == "data" { Use::Read } else { Use::Load },
-                        named
-                            .and_then(|(_, file)| file.split(';').next())
-                            .unwrap_or(""),
-                    );
-                }
-                ("chdir", _) => self.cwd = self.path(&word),
-                ("shell", _) => self.status = self.run_text(&word, &[]),
-                ("run", _) => command.push(word),
-                _ => {}
-            }
-        }
-        if self.args.line.has_trait("package") {
-            runs::name_program(&mut command);
-        }
-        if !command.is_empty() {
-            self.status = self.run_words(&command);
-        }
-    }
-
     fn path(&self, word: &str) -> PathBuf {
         self.shell.overlay.locate(word, &self.cwd)
     }
@@ -337,7 +253,7 @@ impl<'a> Invocation<'_, 'a> {
         if is_pipe || matches!(how, Use::Read | Use::ReadTree | Use::Edit) {
             self.takes_from(word);
         }
-        self.shell.use_path(how, word, &self.cwd, Some(self.run));
+        files::use_path(self.shell, how, word, &self.cwd, Some(self.run));
     }
 
     fn uses_all(&mut self, how: Use, words: impl IntoIterator<Item = String>) {
@@ -355,14 +271,7 @@ impl<'a> Invocation<'_, 'a> {
         } else if word != "-"
             && (follows || !path.is_symlink() || word.ends_with('/') || word.ends_with("/."))
         {
-            self.shell.touch(
-                Access::Read,
-                word,
-                &self.cwd,
-                Extent::Tree(walk.clone()),
-                true,
-                Some(self.run),
-            );
+            self.touch(Access::Read, word, Extent::Tree(walk.clone()), true);
         }
     }
 
@@ -398,7 +307,9 @@ impl<'a> Invocation<'_, 'a> {
     }
 
     fn prints(&mut self, text: String) {
-        self.intake.printed.add(&self.shell.world.sources_in(&text));
+        self.intake
+            .printed
+            .add(&exposure::sources_in(self.shell.world, &text));
         (self.output, self.status) = (Stream::of(text), Status::success());
     }
 
@@ -406,5 +317,30 @@ impl<'a> Invocation<'_, 'a> {
     fn is_opaque(&mut self) {
         self.shell.effects.runs[self.run].is_opaque = true;
         self.shell.overlay.is_stale = true;
+    }
+
+    /// Notes a word that names where content comes from.
+    fn takes_from(&mut self, word: &str) {
+        self.intake.skips_input = true;
+        if ["-", "/dev/stdin", "/dev/fd/0"].contains(&word) {
+            self.intake.piped.add(&self.input.stream.sources);
+        } else if word.starts_with("/dev/fd/")
+            && let Some(pipe) = self.shell.overlay.written(word.as_ref())
+        {
+            self.intake.piped.add(&pipe.sources);
+        }
+    }
+
+    /// Notes that this run reads or writes the path that a word names.
+    fn touch(&mut self, access: Access, word: &str, extent: Extent, follows: bool) {
+        files::touch(
+            self.shell,
+            access,
+            word,
+            &self.cwd,
+            extent,
+            follows,
+            Some(self.run),
+        );
     }
 }

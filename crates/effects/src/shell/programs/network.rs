@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 
 use super::copy::last_name;
-use super::{Invocation, Use};
+use super::{Invocation, Use, content};
 use crate::shell::exposure::Sources;
 use crate::shell::stream::Stream;
 
@@ -11,7 +11,7 @@ use crate::shell::stream::Stream;
 fn downloads(call: &mut Invocation) {
     call.intake.skips_input = true;
     call.intake.printed.add(&Sources::download());
-    for file in call.written_paths() {
+    for file in content::written_paths(call) {
         let content = Stream::unknown().holding(Sources::download());
         call.shell.overlay.store(&file, content, false);
     }

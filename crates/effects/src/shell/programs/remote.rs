@@ -27,39 +27,37 @@ pub fn container(call: &mut Invocation) {
     };
     let settings = args.values(&["-e", "--env"]).into_iter();
     let settings = settings.filter(|setting| setting.contains('='));
-    call.runs_remotely(settings.chain(command));
+    run_remotely(call, settings.chain(command));
 }
 
 /// Without a command, its shell reads standard input.
 pub fn ssh(call: &mut Invocation) {
     let text = call.args.operands.get(1..).unwrap_or_default().join(" ");
     let command = ["sh".to_owned(), "-c".to_owned(), text.clone()];
-    call.runs_remotely(
+    run_remotely(
+        call,
         command
             .into_iter()
             .take(if text.is_empty() { 1 } else { 3 }),
     );
 }
 
-impl Invocation<'_, '_> {
-    fn runs_remotely(&mut self, command: impl Iterator<Item = String>) {
-        let protected = self.shell.world.context.protected;
-        // The policy may say that it runs the command here.
-        if !(protected.commands_in(&self.shell.effects.runs[self.run])).is_empty() {
-            return;
-        }
-        let words = Vec::from_iter(
-            std::iter::once("env".into()).chain(command.map(|word| untagged(&word))),
-        );
-        let mut state = self.state.clone();
-        state.export_nothing();
-        state.env.cwd = self.cwd.join(UNKNOWN);
-        let stream = self.input.stream.clone();
-        let mut input = Input::new(stream.clone().holding(stream.sources.without_reads()));
-        input.is_given = self.input.is_given;
-        let was_remote = std::mem::replace(&mut self.shell.is_remote, true);
-        self.shell
-            .deeper(|shell| shell.program(&words, &state, &mut Io::reading(input)));
-        self.shell.is_remote = was_remote;
+fn run_remotely(call: &mut Invocation, command: impl Iterator<Item = String>) {
+    let protected = call.shell.world.context.protected;
+    // The policy may say that it runs the command here.
+    if !(protected.commands_in(&call.shell.effects.runs[call.run])).is_empty() {
+        return;
     }
+    let words =
+        Vec::from_iter(std::iter::once("env".into()).chain(command.map(|word| untagged(&word))));
+    let mut state = call.state.clone();
+    state.export_nothing();
+    state.env.cwd = call.cwd.join(UNKNOWN);
+    let stream = call.input.stream.clone();
+    let mut input = Input::new(stream.clone().holding(stream.sources.without_reads()));
+    input.is_given = call.input.is_given;
+    let was_remote = std::mem::replace(&mut call.shell.is_remote, true);
+    call.shell
+        .deeper(|shell| shell.program(&words, &state, &mut Io::reading(input)));
+    call.shell.is_remote = was_remote;
 }

@@ -5,19 +5,17 @@ use std::sync::Arc;
 use hookgate_core::{Advice, Exposure, Walk};
 
 use super::names::{self, Names, Syntax};
-use super::{Invocation, Use};
+use super::{Invocation, Use, content};
 use crate::search_exposure;
 use crate::shell::is_known;
 use crate::shell::pattern::Pattern;
 use crate::shell::stream::Stream;
 
-impl Invocation<'_, '_> {
-    /// Whether a search of this operand is meant to show it, and does not only come across what is secret.
-    fn is_aimed_at(&self, word: &str) -> bool {
-        let world = self.shell.world;
-        !world.found.borrow().contains(word)
-            && search_exposure(world.context.protected, &self.path(word)) == Exposure::Prints
-    }
+/// Whether a search of this operand is meant to show it, and does not only come across what is secret.
+fn is_aimed_at(call: &Invocation, word: &str) -> bool {
+    let world = call.shell.world;
+    !world.found.borrow().contains(word)
+        && search_exposure(world.context.protected, &call.path(word)) == Exposure::Prints
 }
 
 /// The patterns, and the paths after them.
@@ -168,10 +166,10 @@ fn search(
 ) {
     let only_lists = call.args.has(&["--files"]);
     for path in paths.iter().filter(|_| !only_lists) {
-        if call.is_aimed_at(path) {
+        if is_aimed_at(call, path) {
             call.reads_tree(path, &walk, true);
         } else {
-            call.only_uses(|call| call.reads_tree(path, &walk, true));
+            content::only_uses(call, |call| call.reads_tree(path, &walk, true));
         }
     }
     let (syntax, inverts) = (grep_syntax(call), call.args.has(&["-v", "--invert-match"]));

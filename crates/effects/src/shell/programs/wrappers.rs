@@ -2,7 +2,8 @@
 
 use hookgate_core::text::quote;
 
-use super::Invocation;
+use super::{Invocation, nested};
+use crate::shell::exposure;
 use crate::shell::state::Status;
 use crate::shell::stream::Stream;
 use crate::shell::syntax::unescape;
@@ -22,26 +23,30 @@ pub fn ditto(call: &mut Invocation) {
     {
         source.push_str("/.");
     }
-    call.run_words(&[vec!["cp".into(), "-R".into(), "--".into()], words].concat());
+    nested::run_words(
+        call,
+        &[vec!["cp".into(), "-R".into(), "--".into()], words].concat(),
+    );
 }
 
 pub fn flock(call: &mut Invocation) {
     call.status = match call.args.operands.clone().as_slice() {
-        [_, option, text] if option == "-c" => call.run_text(text, &[]),
-        [_, command @ ..] if !command.is_empty() => call.run_words(command),
+        [_, option, text] if option == "-c" => nested::run_text(call, text, &[]),
+        [_, command @ ..] if !command.is_empty() => nested::run_words(call, command),
         _ => return,
     };
 }
 
 pub fn watch(call: &mut Invocation) {
-    call.run_text(&call.args.operands.join(" "), &[]);
+    nested::run_text(call, &call.args.operands.join(" "), &[]);
 }
 
 pub fn xargs(call: &mut Invocation) {
     let mut source = call.content(&call.args.values(&["-a", "--arg-file"]));
-    let listed = call
-        .shell
-        .take_sources(call.intake.first_touch, Some(call.run), |_| true);
+    let listed =
+        exposure::take_sources(call.shell, call.intake.first_touch, Some(call.run), |_| {
+            true
+        });
     source.sources.add(&listed);
     if call.args.operands.is_empty() {
         call.intake.printed.add(&source.sources);
@@ -73,18 +78,24 @@ pub fn xargs(call: &mut Invocation) {
         .iter()
         .position(|word| Some(word) == list_mark.as_ref())
     {
-        call.output = call.run_each([[&command[..at], &items, &command[at + 1..]].concat()]);
+        call.output = nested::run_each(
+            call,
+            [[&command[..at], &items, &command[at + 1..]].concat()],
+        );
         return;
     }
     call.output = match placeholder {
-        Some(mark) => call.run_each(items.iter().map(|item| {
-            command
-                .iter()
-                .map(|word| budget.replace(word, &mark, item))
-                .collect()
-        })),
+        Some(mark) => nested::run_each(
+            call,
+            items.iter().map(|item| {
+                command
+                    .iter()
+                    .map(|word| budget.replace(word, &mark, item))
+                    .collect()
+            }),
+        ),
         None if items.is_empty() && !call.args.has(&["-r", "--no-run-if-empty"]) => {
-            call.run_each([command])
+            nested::run_each(call, [command])
         }
         None => {
             let batch = call
@@ -92,7 +103,8 @@ pub fn xargs(call: &mut Invocation) {
                 .value(&["-n", "--max-args"])
                 .and_then(|count| count.parse().ok())
                 .unwrap_or(items.len());
-            call.run_each(
+            nested::run_each(
+                call,
                 items
                     .chunks(batch.max(1))
                     .map(|batch| [&command, batch].concat()),
@@ -116,7 +128,8 @@ pub fn parallel(call: &mut Invocation) {
         <[String]>::to_vec,
     );
     for item in items.into_iter().take_while(|_| !world.has_ended()) {
-        call.run_text(
+        nested::run_text(
+            call,
             &world.budget.replace(
                 &command,
                 "{}",

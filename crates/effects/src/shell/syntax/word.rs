@@ -3,8 +3,7 @@
 use hookgate_core::MAX_NESTING;
 
 use super::scan::{closing, too_deep};
-use super::script;
-use super::{Assignment, Depth, Node, Parsed, Part, Value, Variable, Word};
+use super::{Assignment, Depth, Node, Parsed, Part, Value, Variable, Word, script};
 use crate::shell::UNKNOWN;
 
 /// Longest first, so that each is found before its prefix.

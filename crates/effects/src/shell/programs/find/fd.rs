@@ -6,8 +6,8 @@ use hookgate_core::Walk;
 
 use super::substitute;
 use crate::shell::pattern::Pattern;
-use crate::shell::programs::Invocation;
 use crate::shell::programs::names::{self, Names, Syntax};
+use crate::shell::programs::{Invocation, nested};
 use crate::shell::stream::Stream;
 
 pub fn fd(call: &mut Invocation) {
@@ -85,7 +85,8 @@ pub fn fd(call: &mut Invocation) {
     call.output = found.clone();
     if !command.is_empty() {
         command.extend((!command.concat().contains("{}")).then(|| "{}".into()));
-        call.output = call.run_each(
+        call.output = nested::run_each(
+            call,
             found
                 .text(call.shell.world)
                 .lines()

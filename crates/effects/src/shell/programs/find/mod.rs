@@ -13,7 +13,7 @@ pub use fd::fd;
 
 use self::expression::{Entry, Outcome, Test};
 use super::names::{self, Names, Syntax};
-use super::{Invocation, Use};
+use super::{Invocation, Use, nested};
 use crate::shell::pattern::Pattern;
 use crate::shell::stream::Stream;
 use crate::shell::{UNKNOWN, World, is_known};
@@ -78,11 +78,10 @@ pub fn find(call: &mut Invocation) {
                 for name in names {
                     let (folder, file) = name.rsplit_once('/').unwrap_or((".", &name));
                     call.cwd = cwd.join(folder);
-                    output.append(call.run_each([substitute(
-                        command,
-                        &format!("./{file}"),
-                        world,
-                    )]));
+                    output.append(nested::run_each(
+                        call,
+                        [substitute(command, &format!("./{file}"), world)],
+                    ));
                 }
                 call.cwd.clone_from(&cwd);
             }
@@ -91,9 +90,14 @@ pub fn find(call: &mut Invocation) {
                 command,
                 batched: true,
                 ..
-            } => output.append(call.run_each([[&command[..command.len() - 1], &names].concat()])),
-            Action::Run { command, .. } => output
-                .append(call.run_each(names.iter().map(|name| substitute(command, name, world)))),
+            } => output.append(nested::run_each(
+                call,
+                [[&command[..command.len() - 1], &names].concat()],
+            )),
+            Action::Run { command, .. } => output.append(nested::run_each(
+                call,
+                names.iter().map(|name| substitute(command, name, world)),
+            )),
         }
     }
     call.output = output;

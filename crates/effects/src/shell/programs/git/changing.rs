@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use hookgate_core::{Access, Exposure};
 
-use super::Git;
+use super::{Git, note_files, note_moves, spell_options};
 use crate::shell::is_known;
 use crate::shell::programs::{Invocation, Use, edit};
 
 pub fn clean(call: &mut Invocation, git: &Git) {
     let operands = call.args.operands.clone();
     let mut question = vec!["clean".to_owned(), "-n".to_owned()];
-    question.extend(call.spelt(&["-d", "-x", "-X"]));
+    question.extend(spell_options(call, &["-d", "-x", "-X"]));
     // Without an unknown exclusion, git names more files and not fewer.
     let excluded = call
         .args
@@ -25,7 +25,8 @@ pub fn clean(call: &mut Invocation, git: &Git) {
         &operands,
     );
     let removed = |line: &String| Some(line.strip_prefix("Would remove ")?.to_owned());
-    call.reaches(
+    note_files(
+        call,
         Access::Write,
         lines.map(|lines| lines.iter().filter_map(removed).collect()),
         &operands,
@@ -69,9 +70,9 @@ pub fn combine(call: &mut Invocation, git: &Git, subcommand: &str) {
     }
     let files = git.changed(question, &revisions, &[]);
     if subcommand == "revert" {
-        call.reaches(Access::Write, files, &[]);
+        note_files(call, Access::Write, files, &[]);
     } else {
-        call.moves(files, &[]);
+        note_moves(call, files, &[]);
     }
 }
 
@@ -148,7 +149,7 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
     let is_unsure =
         call.shell.overlay.is_stale && paths.iter().any(|path| call.path(path).is_file());
     if !paths.is_empty() || subcommand == "restore" {
-        return call.reaches(Access::Write, files.filter(|_| !is_unsure), paths);
+        return note_files(call, Access::Write, files.filter(|_| !is_unsure), paths);
     }
     let mut files = files.unwrap_or_default();
     // To discard a change is no move between commits.
@@ -156,9 +157,9 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
         let lost = uncommitted().unwrap_or_else(|| files.clone());
         let lost = BTreeSet::from_iter(lost);
         let lost = files.extract_if(.., |file| lost.contains(file)).collect();
-        call.reaches(Access::Write, Some(lost), &[]);
+        note_files(call, Access::Write, Some(lost), &[]);
     }
-    call.moves(Some(files), &[]);
+    note_moves(call, Some(files), &[]);
 }
 
 pub fn stash(call: &mut Invocation, git: &Git) {
@@ -171,7 +172,7 @@ pub fn stash(call: &mut Invocation, git: &Git) {
     call.shell.effects.is_opaque |= !["list", "show", "drop", "clear"].contains(&action);
     match action {
         "push" | "save" => {
-            call.moves(git.changed(&["diff", "HEAD"], &[], paths), paths);
+            note_moves(call, git.changed(&["diff", "HEAD"], &[], paths), paths);
             let everywhere = [":/".to_owned()];
             let options: &[&str] = if call.args.has(&["-a", "--all"]) {
                 &["-o"]
@@ -180,13 +181,13 @@ pub fn stash(call: &mut Invocation, git: &Git) {
             };
             if call.args.has(&["-a", "--all", "-u", "--include-untracked"]) {
                 let files = git.files(options, if paths.is_empty() { &everywhere } else { paths });
-                for touch in call.moves(files, paths) {
+                for touch in note_moves(call, files, paths) {
                     touch.exposure = Exposure::Copies;
                 }
             }
         }
         "pop" | "apply" => {
-            call.moves(git.changed(&["stash", "show"], rest, &[]), &[]);
+            note_moves(call, git.changed(&["stash", "show"], rest, &[]), &[]);
         }
         _ => {}
     }

@@ -14,61 +14,62 @@ use super::table::{Arguments, Given};
 use super::{Invocation, Use};
 use crate::shell::stream::Stream;
 
-impl Invocation<'_, '_> {
-    /// Those of these options that were given, each as one word.
-    fn spelt(&self, options: &[&str]) -> Vec<String> {
-        let spelt = |given: &Given| {
-            given.value.as_ref().map_or(given.name.clone(), |value| {
-                format!("{}={value}", given.name)
-            })
-        };
-        self.args.named(options).map(spelt).collect()
-    }
+/// Those of these options that were given, each as one word.
+fn spell_options(call: &Invocation, options: &[&str]) -> Vec<String> {
+    let spelt = |given: &Given| {
+        given.value.as_ref().map_or(given.name.clone(), |value| {
+            format!("{}={value}", given.name)
+        })
+    };
+    call.args.named(options).map(spelt).collect()
+}
 
-    /// Notes the files that change as git moves from one commit to another, and gives their touches.
-    fn moves(&mut self, files: Option<Vec<String>>, paths: &[String]) -> &mut [Touch] {
-        let first = self.shell.effects.touches.len();
-        self.reaches(Access::Write, files, paths);
-        let touches = &mut self.shell.effects.touches[first..];
-        touches
-            .iter_mut()
-            .for_each(|touch| touch.is_git_move = true);
-        touches
-    }
+/// Notes the files that change as git moves from one commit to another, and gives their touches.
+fn note_moves<'c>(
+    call: &'c mut Invocation,
+    files: Option<Vec<String>>,
+    paths: &[String],
+) -> &'c mut [Touch] {
+    let first = call.shell.effects.touches.len();
+    note_files(call, Access::Write, files, paths);
+    let touches = &mut call.shell.effects.touches[first..];
+    touches
+        .iter_mut()
+        .for_each(|touch| touch.is_git_move = true);
+    touches
+}
 
-    /// Notes the files that git named. If it could not tell, the paths on the command line stand for them.
-    fn reaches(&mut self, access: Access, files: Option<Vec<String>>, paths: &[String]) {
-        let Some(files) = files else {
-            return self.uses_all(
-                if access == Access::Read {
-                    Use::ReadTree
-                } else {
-                    Use::Remove
-                },
-                paths.to_vec(),
-            );
-        };
-        let (mut names, cwd) = (Names::new(self.shell.world), pathname::real(&self.cwd));
-        for file in files {
-            if names.wants(&pathname::tidy(&cwd.join(&file)), !file.ends_with('/')) {
-                names.push(file);
-            }
-        }
-        // git treats a link as a small file of its own.
-        let walk = Walk {
-            advice: Advice::GitPathspec,
-            ..Walk::default()
-        };
-        for file in names.finish() {
-            let extent = if file.ends_with('/') || access == Access::Read {
-                Extent::Tree(walk.clone())
+/// Notes the files that git named. If it could not tell, the paths on the command line stand for them.
+fn note_files(call: &mut Invocation, access: Access, files: Option<Vec<String>>, paths: &[String]) {
+    let Some(files) = files else {
+        return call.uses_all(
+            if access == Access::Read {
+                Use::ReadTree
             } else {
-                Extent::File
-            };
-            if access == Access::Write || !self.path(&file).is_symlink() {
-                self.shell
-                    .touch(access, &file, &self.cwd, extent, false, Some(self.run));
-            }
+                Use::Remove
+            },
+            paths.to_vec(),
+        );
+    };
+    let (mut names, cwd) = (Names::new(call.shell.world), pathname::real(&call.cwd));
+    for file in files {
+        if names.wants(&pathname::tidy(&cwd.join(&file)), !file.ends_with('/')) {
+            names.push(file);
+        }
+    }
+    // git treats a link as a small file of its own.
+    let walk = Walk {
+        advice: Advice::GitPathspec,
+        ..Walk::default()
+    };
+    for file in names.finish() {
+        let extent = if file.ends_with('/') || access == Access::Read {
+            Extent::Tree(walk.clone())
+        } else {
+            Extent::File
+        };
+        if access == Access::Write || !call.path(&file).is_symlink() {
+            call.touch(access, &file, extent, false);
         }
     }
 }
@@ -115,7 +116,7 @@ pub fn git(call: &mut Invocation) {
         "archive" => reading::archive(call, &git),
         "rm" if !is_dry && !call.args.has(&["--cached"]) => {
             let first = call.shell.effects.touches.len();
-            call.reaches(Access::Write, git.files(&[], &operands), &operands);
+            note_files(call, Access::Write, git.files(&[], &operands), &operands);
             let touches = call.shell.effects.touches[first..].iter_mut();
             touches.for_each(|touch| touch.removes = true);
         }
@@ -182,7 +183,7 @@ fn prints_names<'a>(
     revisions: Vec<String>,
     paths: Vec<String>,
 ) {
-    let (world, options) = (call.shell.world, call.spelt(options));
+    let (world, options) = (call.shell.world, spell_options(call, options));
     call.output = Stream::of_lines(move || {
         let question: Vec<&str> = question
             .iter()

@@ -5,12 +5,12 @@ use std::path::Path;
 use hookgate_core::{Access, Exposure, Extent};
 use hookgate_host::pathname;
 
-use super::{Git, prints_names};
+use super::{Git, note_files, prints_names, spell_options};
 use crate::is_or_holds_secret;
 use crate::shell::programs::names::{self, Names};
 use crate::shell::programs::{Invocation, Use, search};
 use crate::shell::stream::Stream;
-use crate::shell::{UNKNOWN, is_known};
+use crate::shell::{UNKNOWN, files, is_known};
 
 #[rustfmt::skip]
 const NAMES_ONLY: &[&str] = &[
@@ -30,23 +30,19 @@ const SEARCHES: &[&str] = &[
     "--first-parent",
 ];
 
-impl Invocation<'_, '_> {
-    /// The operands as revisions and paths.
-    fn revisions_and_paths(&self) -> (Vec<String>, Vec<String>) {
-        let operands = &self.args.operands;
-        let is_path = |word: &String| {
-            word.contains('*')
-                || word.starts_with(':')
-                || self.path(word).symlink_metadata().is_ok()
-        };
-        let (revisions, paths) = operands.split_at(
-            self.args
-                .dashes
-                .or_else(|| operands.iter().position(is_path))
-                .unwrap_or(operands.len()),
-        );
-        (revisions.to_vec(), paths.to_vec())
-    }
+/// The operands as revisions and paths.
+fn revisions_and_paths(call: &Invocation) -> (Vec<String>, Vec<String>) {
+    let operands = &call.args.operands;
+    let is_path = |word: &String| {
+        word.contains('*') || word.starts_with(':') || call.path(word).symlink_metadata().is_ok()
+    };
+    let (revisions, paths) = operands.split_at(
+        call.args
+            .dashes
+            .or_else(|| operands.iter().position(is_path))
+            .unwrap_or(operands.len()),
+    );
+    (revisions.to_vec(), paths.to_vec())
 }
 
 pub fn add(call: &mut Invocation, git: &Git) {
@@ -60,7 +56,7 @@ pub fn add(call: &mut Invocation, git: &Git) {
         () if call.args.has(&["-f", "--force"]) => git.files(&["-m", "-o"], &paths),
         () => git.unstaged(&paths),
     };
-    call.reaches(Access::Read, files, &paths);
+    note_files(call, Access::Read, files, &paths);
 }
 
 pub fn archive(call: &mut Invocation, git: &Git) {
@@ -77,7 +73,7 @@ pub fn archive(call: &mut Invocation, git: &Git) {
             .map(|member| format!("{prefix}{member}"))
             .collect()
     });
-    call.reaches(Access::Read, files, paths);
+    note_files(call, Access::Read, files, paths);
 }
 
 /// `REVISION:path` prints that file.
@@ -94,7 +90,8 @@ pub fn blobs(call: &mut Invocation, git: &Git) {
         } else {
             git.top()
         };
-        call.shell.touch(
+        files::touch(
+            call.shell,
             Access::Read,
             path,
             &start,
@@ -106,7 +103,7 @@ pub fn blobs(call: &mut Invocation, git: &Git) {
 }
 
 pub fn history<'a>(call: &mut Invocation<'_, 'a>, git: &Git<'a>, subcommand: &str) {
-    let (revisions, paths) = call.revisions_and_paths();
+    let (revisions, paths) = revisions_and_paths(call);
     let is_outside = |word: &String| !pathname::tidy(&call.path(word)).starts_with(git.top());
     if subcommand == "diff" && (call.args.has(&["--no-index"]) || paths.iter().any(is_outside)) {
         return call.uses_all(Use::ReadTree, call.args.operands.clone());
@@ -158,7 +155,7 @@ pub fn history<'a>(call: &mut Invocation<'_, 'a>, git: &Git<'a>, subcommand: &st
         "show" => vec!["show", "--format="],
         _ => vec!["log", "--format="],
     };
-    let choosers = call.spelt(CHOOSERS);
+    let choosers = spell_options(call, CHOOSERS);
     let has_unknown = !is_known(&choosers.concat());
     question.extend(
         count
@@ -184,7 +181,7 @@ pub fn history<'a>(call: &mut Invocation<'_, 'a>, git: &Git<'a>, subcommand: &st
                 .collect(),
         );
     }
-    call.reaches(Access::Read, files, &paths);
+    note_files(call, Access::Read, files, &paths);
 }
 
 pub fn grep(call: &mut Invocation, git: &Git) {
@@ -214,7 +211,7 @@ pub fn grep(call: &mut Invocation, git: &Git) {
     if !paths.iter().any(is_aimed) {
         call.exposure = Exposure::None;
     }
-    call.reaches(Access::Read, files.clone(), &paths);
+    note_files(call, Access::Read, files.clone(), &paths);
     let lists_misses = call.args.has(&["-L", "--files-without-match"]);
     if let Some(files) = files.filter(|_| {
         lists_misses

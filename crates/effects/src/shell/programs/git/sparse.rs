@@ -6,7 +6,7 @@ use hookgate_core::Access;
 use hookgate_host::pathname;
 use ignore::gitignore::GitignoreBuilder;
 
-use super::Git;
+use super::{Git, note_files};
 use crate::shell::programs::Invocation;
 
 pub fn check_out(call: &mut Invocation, git: &Git) {
@@ -63,5 +63,5 @@ pub fn check_out(call: &mut Invocation, git: &Git) {
             .map(|file| file.to_string_lossy().into())
             .collect()
     });
-    call.reaches(Access::Write, removed, &[]);
+    note_files(call, Access::Write, removed, &[]);
 }

@@ -1,0 +1,75 @@
+//! The files that `git clean` would remove.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use hookgate_host::pathname;
+
+use super::pathspec::Pathspec;
+use super::status::Status;
+use super::{Step, Tree, UNKNOWN};
+
+/// The files and folders that `git clean` would remove as the disk is now.
+pub fn would_clean(tree: &Tree, step: &Step) -> Result<BTreeSet<PathBuf>> {
+    let command = step.command;
+    let mut question = vec!["clean".to_owned(), "-n".to_owned()];
+    for names in [&["-d"][..], &["-x"], &["-X"], &["-f", "--force"]] {
+        question.extend(command.given(names).map(|_| names[0].to_owned()));
+    }
+    // Without an unknown exclusion, git names more files and not fewer.
+    let excluded = command.given(&["-e", "--exclude"]).flatten();
+    let excluded = excluded.filter(|pattern| !pattern.contains(UNKNOWN));
+    question.extend(excluded.map(|pattern| format!("--exclude={pattern}")));
+    question.push("--".into());
+    question.extend(
+        command
+            .operands
+            .iter()
+            .map(|word| word.replace(UNKNOWN, "*")),
+    );
+    let question: Vec<&str> = question.iter().map(String::as_str).collect();
+    let answer = tree.repository.ask_in(&step.place.folder, &question, b"")?;
+    let answer = String::from_utf8_lossy(answer.as_deref().unwrap_or_default());
+    let names = answer
+        .lines()
+        .filter_map(|line| line.strip_prefix("Would remove "));
+    let paths = names.map(|name| pathname::tidy(&step.place.folder.join(unquoted(name))));
+    Ok(paths.collect())
+}
+
+/// The untracked files of the status that it would remove.
+pub fn cleaned(tree: &Tree, step: &Step, status: &Status) -> Result<BTreeSet<PathBuf>> {
+    let command = step.command;
+    let untracked = status.files.iter().filter(|(_, file)| file.is_untracked);
+    if command.has(&["-n", "--dry-run"]) || untracked.clone().next().is_none() {
+        return Ok(BTreeSet::new());
+    }
+    let (listed, before) = (would_clean(tree, step)?, tree.repository.uncommitted()?);
+    let before = before
+        .files
+        .iter()
+        .filter(|(_, letters)| letters.ends_with('?'));
+    let before: BTreeSet<_> = before
+        .map(|(name, _)| tree.repository.top().join(name))
+        .collect();
+    let paths = match command.operands.is_empty() {
+        true => Pathspec::new(&[".".into()], step.place),
+        false => Pathspec::new(&command.operands, step.place),
+    };
+    let is_removed = |path: &&PathBuf| match before.contains(*path) {
+        true => path.ancestors().any(|above| listed.contains(above)),
+        // An earlier step has made it, or taken it out of the index.
+        false => paths.matches(path) && !command.has(&["-X"]),
+    };
+    Ok(untracked
+        .map(|(path, _)| path)
+        .filter(is_removed)
+        .cloned()
+        .collect())
+}
+
+/// git quotes an odd name much as JSON does.
+fn unquoted(name: &str) -> String {
+    serde_json::from_str(name).unwrap_or_else(|_| name.to_owned())
+}

@@ -1,0 +1,99 @@
+//! What the words of `checkout`, `restore`, `reset` and their kind name: a revision, paths, or both.
+
+use anyhow::Result;
+
+use super::pathspec::Pathspec;
+use super::{Step, Tree, UNKNOWN};
+
+/// Files that a step replaces, whatever they hold.
+pub struct Overwrite {
+    pub paths: Pathspec,
+    /// The revision that they come from, or else the index.
+    pub source: Option<String>,
+    pub in_index: bool,
+    pub on_disk: bool,
+}
+
+/// The operands of `checkout` or `reset`, as a revision and paths.
+pub fn revision_and_paths<'s>(
+    tree: &Tree,
+    step: &Step<'s>,
+) -> Result<(Option<&'s str>, &'s [String])> {
+    let (command, operands) = (step.command, &step.command.operands);
+    let count = match (command.dashes, command.operand(0)) {
+        (Some(dashes), _) => dashes,
+        (None, None) => 0,
+        (None, Some(word)) => {
+            let is_path = word.contains(['*', '?', '['])
+                || word.starts_with(':')
+                || step.place.folder.join(word).symlink_metadata().is_ok();
+            // What is not there yet is a branch that an earlier step makes, or a remote's.
+            let is_revision = !(is_path || is_tracked(tree, word, step)?)
+                || tree.repository.revision(word)?.is_some();
+            usize::from(is_revision)
+        }
+    };
+    let (revision, paths) = operands.split_at(count.min(operands.len()));
+    Ok((revision.first().map(String::as_str), paths))
+}
+
+/// Of a path that is not on the disk.
+fn is_tracked(tree: &Tree, word: &str, step: &Step) -> Result<bool> {
+    let question = ["ls-files", "--error-unmatch", "--", word];
+    let answer = tree.repository.ask_in(&step.place.folder, &question, b"")?;
+    Ok(answer.is_some())
+}
+
+pub fn of(tree: &Tree, step: &Step) -> Result<Option<Overwrite>> {
+    let command = step.command;
+    let listed_elsewhere = [UNKNOWN.to_string()];
+    let overwrite = |paths: &[String], source: Option<&str>, in_index, on_disk| {
+        let is_listed = command.has(&["--pathspec-from-file", "--stdin"]);
+        Some(Overwrite {
+            paths: Pathspec::new(
+                if is_listed { &listed_elsewhere } else { paths },
+                step.place,
+            ),
+            source: source.map(str::to_owned),
+            in_index,
+            on_disk,
+        })
+    };
+    let has_paths = |paths: &[String]| !paths.is_empty() || command.has(&["--pathspec-from-file"]);
+    let whole = |revision: Option<&str>| overwrite(&[], revision.or(Some("HEAD")), true, true);
+    let (operands, is_forced) = (&command.operands, command.has(&["-f", "--force"]));
+    Ok(match command.subcommand.as_str() {
+        "reset" if command.has(&["--hard"]) => whole(command.operand(0)),
+        "reset" if command.has(&["--soft", "--keep", "--merge"]) => None,
+        "reset" => {
+            let (revision, paths) = revision_and_paths(tree, step)?;
+            overwrite(paths, revision.or(Some("HEAD")), true, false)
+        }
+        "switch" if is_forced || command.has(&["--discard-changes"]) => whole(command.operand(0)),
+        "read-tree" if command.has(&["--reset"]) && command.has(&["-u"]) => {
+            whole(command.operand(0))
+        }
+        "checkout" => match revision_and_paths(tree, step)? {
+            (revision, paths) if has_paths(paths) => {
+                overwrite(paths, revision, revision.is_some(), true)
+            }
+            (revision, _) if is_forced => whole(revision),
+            _ => None,
+        },
+        "restore" if has_paths(operands) => {
+            let in_index = command.has(&["-S", "--staged"]);
+            let source = command
+                .value(&["-s", "--source"])
+                .or(in_index.then_some("HEAD"));
+            let on_disk = !in_index || command.has(&["-W", "--worktree"]);
+            overwrite(operands, source, in_index, on_disk)
+        }
+        "checkout-index" if is_forced && !command.has(&["--prefix", "--temp"]) => {
+            overwrite(operands, None, false, true)
+        }
+        "rm" if is_forced && !command.has(&["--cached", "-n", "--dry-run"]) => {
+            overwrite(operands, None, true, true)
+        }
+        _ => None,
+    })
+}
