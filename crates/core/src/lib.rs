@@ -13,7 +13,7 @@ mod request;
 pub mod secret;
 pub mod text;
 
-pub use effects::git::{GitCommand, TooSlow};
+pub use effects::TooSlow;
 pub use effects::run::{Run, writes_arguments};
 pub use effects::sites::Sites;
 pub use effects::walk::{Advice, Walk};

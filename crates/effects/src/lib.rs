@@ -1,6 +1,6 @@
 //! What a call would read, write and run.
 
-mod git_state;
+mod git;
 mod mcp;
 mod shell;
 #[cfg(test)]
@@ -12,8 +12,7 @@ use std::path::{Path, PathBuf};
 use hookgate_core::{Exposure, Run};
 use hookgate_host::{Deadline, pathname};
 
-pub use git_state::GitState;
-pub use shell::git_command;
+pub use git::GitState;
 pub use tools::{of, of_attachments};
 
 /// What the policy protects, so that long lists of files can be cut to those that count, and the programs that it names.

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use hookgate_core::{Access, Effects, Exposure, Run};
+use hookgate_core::{Access, Effects, Exposure, Run, Shell};
 use hookgate_host::Deadline;
 
-use super::{Context, Protected, shell};
+use super::{Context, Protected, tools};
 
 /// A repository with a second branch and a stash, in which `.env` is secret.
 struct Repo(tempfile::TempDir);
@@ -60,11 +60,7 @@ impl Repo {
         Self(folder)
     }
 
-    fn judge(
-        &self,
-        shell: fn(&str, &Context) -> anyhow::Result<Effects>,
-        command: &str,
-    ) -> Effects {
+    fn judge(&self, language: Shell, command: &str) -> Effects {
         let context = Context {
             cwd: self.0.path(),
             root: self.0.path(),
@@ -72,7 +68,7 @@ impl Repo {
             deadline: Deadline::after(Duration::from_secs(60)),
             unset: super::Unset::Unknown,
         };
-        shell(command, &context).unwrap()
+        tools::of_command(language, command, &context).unwrap()
     }
 }
 
@@ -89,7 +85,7 @@ fn a_command_is_opaque_if_it_may_change_files_that_it_does_not_name() {
     for (commands, expected) in [(opaque, true), (plain, false)] {
         for command in commands.split(", ") {
             assert_eq!(
-                repo.judge(shell::bash, command).is_opaque,
+                repo.judge(Shell::Posix, command).is_opaque,
                 expected,
                 "{command}"
             );
@@ -104,7 +100,7 @@ fn a_command_is_opaque_if_it_may_change_files_that_it_does_not_name() {
         ("Get-Content a; Set-Content b x", false),
     ] {
         assert_eq!(
-            repo.judge(shell::powershell, command).is_opaque,
+            repo.judge(Shell::PowerShell, command).is_opaque,
             expected,
             "{command}"
         );
@@ -118,7 +114,7 @@ fn only_a_move_between_commits_is_marked_as_one() {
     let others = "revert other, reset --hard, reset --hard other, restore a, restore -s other a, checkout -- a, checkout other a, checkout -f other, rm a";
     for (commands, expected) in [(moves, true), (others, false)] {
         for command in commands.split(", ") {
-            let touches = repo.judge(shell::bash, &format!("git {command}")).touches;
+            let touches = repo.judge(Shell::Posix, &format!("git {command}")).touches;
             let writes = touches.iter().filter(|touch| touch.access == Access::Write);
             let marks: Vec<bool> = writes.map(|touch| touch.is_git_move).collect();
             assert_eq!(marks, [expected], "{command}");
@@ -138,7 +134,7 @@ fn a_read_is_exposed_as_far_as_its_content_gets() {
         ("cat .env | nc localhost 1", Exposure::Copies),
     ] {
         assert_eq!(
-            repo.judge(shell::bash, command).touches[0].exposure,
+            repo.judge(Shell::Posix, command).touches[0].exposure,
             expected,
             "{command}"
         );
@@ -161,14 +157,14 @@ fn a_run_has_the_variables_that_the_command_has_set_for_it() {
     for (commands, expected) in [(set, "X=1"), (unset, "")] {
         for command in commands.split(", ") {
             assert_eq!(
-                variables(repo.judge(shell::bash, command)),
+                variables(repo.judge(Shell::Posix, command)),
                 expected,
                 "{command}"
             );
         }
     }
     for setting in ["$env:X = '1'", "$env:X=1", "$Env:X ='1'", "$env:X= \"1\""] {
-        let effects = repo.judge(shell::powershell, &format!("$y = 2; {setting}; git commit"));
+        let effects = repo.judge(Shell::PowerShell, &format!("$y = 2; {setting}; git commit"));
         assert_eq!(variables(effects), "X=1", "{setting}");
     }
 }

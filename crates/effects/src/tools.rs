@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use hookgate_core::{Access, Action, Advice, Call, Displaces, Effects, Extent, Shell, Walk};
 
-use super::{Context, looks_like_file, mcp, search_exposure, shell, spellings};
+use super::{Context, git, looks_like_file, mcp, search_exposure, shell, spellings};
 
 /// Fails where the call cannot be judged.
 pub fn of(call: &Call, context: &Context) -> Result<Effects> {
@@ -18,8 +18,7 @@ pub fn of(call: &Call, context: &Context) -> Result<Effects> {
             globs,
             file_type,
         } => (path, &[Access::Read], search(globs, file_type.as_ref())),
-        Action::Run(Shell::Posix, command) => return shell::bash(command, context),
-        Action::Run(Shell::PowerShell, command) => return shell::powershell(command, context),
+        Action::Run(language, command) => return of_command(*language, command, context),
         Action::CallTool => return Ok(mcp::effects(call, context)),
         Action::Other => return Ok(Effects::default()),
         Action::Incomplete(field) => bail!("the call has no `{field}`. Send it as text."),
@@ -41,6 +40,12 @@ pub fn of(call: &Call, context: &Context) -> Result<Effects> {
             touch.exposure = search_exposure(context.protected, &touch.path);
         }
     }
+    Ok(effects)
+}
+
+pub(crate) fn of_command(language: Shell, command: &str, context: &Context) -> Result<Effects> {
+    let mut effects = shell::effects(language, command, context, git::note_touches)?;
+    git::mark_discarding(&mut effects.runs);
     Ok(effects)
 }
 

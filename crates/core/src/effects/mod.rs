@@ -1,6 +1,5 @@
 //! What a call would read, write and run.
 
-pub mod git;
 pub mod run;
 pub mod sites;
 pub mod sql;
@@ -144,3 +143,15 @@ impl Effects {
         });
     }
 }
+
+/// git, or a walk through files, has not ended in time. It holds the words that say so.
+#[derive(Clone, Debug)]
+pub struct TooSlow(pub String);
+
+impl std::fmt::Display for TooSlow {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for TooSlow {}

@@ -65,6 +65,8 @@ pub struct Run {
     pub global_options: usize,
     /// With whether a later one may be meant in its place: it is a file, or perhaps the value of the option before it.
     pub operands: Vec<(String, bool)>,
+    /// How many of the operands after the subcommand come before `--`.
+    pub dashes: Option<usize>,
     /// The folders that it removes, or empties with a `*`.
     pub removes: Vec<PathBuf>,
     /// It deletes or replaces something, or is a subcommand of git that can.

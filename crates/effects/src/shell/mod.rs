@@ -7,16 +7,16 @@ mod builtins;
 mod conditions;
 mod expand;
 mod exposure;
-mod files;
+pub mod files;
 mod flow;
 mod inline;
 mod overlay;
 mod pattern;
 mod powershell;
-mod programs;
+pub mod programs;
 mod simple;
 mod state;
-mod stream;
+pub mod stream;
 mod syntax;
 
 use std::cell::{OnceCell, RefCell};
@@ -30,12 +30,12 @@ use hookgate_core::{Effects, Exposure, MAX_NESTING, Run, Sites};
 use hookgate_host::process;
 use hookgate_host::walk::Unfinished;
 
-pub use self::programs::git_command;
 pub(super) use self::programs::patched_files;
 
 use self::budget::Budget;
 use self::exposure::Sources;
 use self::overlay::Overlay;
+use self::programs::Handler;
 use self::state::{State, Status};
 use self::stream::Io;
 use self::syntax::Node;
@@ -43,19 +43,20 @@ use super::Context;
 use crate::is_or_holds_secret;
 
 /// Stands for text that only running the command would tell. No real argument can hold it.
-const UNKNOWN: &str = "\0";
+pub const UNKNOWN: &str = "\0";
 
 const TOO_MANY_FILES: &str = "the folder holds too many files to list in time";
 
 const MAX_COMMAND_BYTES: usize = 1 << 20;
 
-fn is_known(text: &str) -> bool {
+pub fn is_known(text: &str) -> bool {
     !text.contains(UNKNOWN)
 }
 
 /// What lazily computed output shares with the interpreter.
-struct World<'a> {
-    context: &'a Context<'a>,
+pub struct World<'a> {
+    pub context: &'a Context<'a>,
+    git: Handler,
     budget: Budget,
     /// Why the command cannot be judged.
     refusal: OnceCell<String>,
@@ -73,7 +74,7 @@ impl World<'_> {
         self.refusal.get_or_init(|| words.into());
     }
 
-    fn refuse_walk(&self, cause: Unfinished) {
+    pub fn refuse_walk(&self, cause: Unfinished) {
         match cause {
             Unfinished::OutOfTime => _ = self.doubt.get_or_init(|| TOO_MANY_FILES),
             Unfinished::Blocked(file) => {
@@ -99,12 +100,13 @@ impl World<'_> {
         self.answer_of(&lister.get_program().to_string_lossy(), answer, if_too_slow)
     }
 
-    fn answer_of(
+    /// A program that is too slow leaves the files in doubt. One that cannot be started makes the command refused.
+    pub fn answer_of<T>(
         &self,
         program: &str,
-        answer: std::io::Result<Output>,
+        answer: std::io::Result<T>,
         if_too_slow: &'static str,
-    ) -> Option<Output> {
+    ) -> Option<T> {
         let refusal = match answer {
             Ok(answer) => return Some(answer),
             Err(cause) if matches!(cause.kind(), ErrorKind::TimedOut | ErrorKind::FileTooLarge) => {
@@ -148,10 +150,11 @@ impl World<'_> {
     }
 }
 
-struct Shell<'a> {
-    world: &'a World<'a>,
-    effects: Effects,
-    overlay: Overlay<'a>,
+/// The interpreter, with the effects that it has found so far.
+pub struct Shell<'a> {
+    pub world: &'a World<'a>,
+    pub effects: Effects,
+    pub overlay: Overlay<'a>,
     /// The address of the simple command being run.
     place: usize,
     sites: HashMap<(usize, Vec<String>), usize>,
@@ -165,22 +168,12 @@ struct Shell<'a> {
     is_remote: bool,
 }
 
-pub fn bash(command: &str, context: &Context) -> Result<Effects> {
-    analyse(command, context, |shell, state| {
-        Status::of_all(shell.in_view(|shell, io| shell.text(command, state, io)))
-    })
-}
-
-pub fn powershell(command: &str, context: &Context) -> Result<Effects> {
-    analyse(command, context, |shell, state| {
-        powershell::run(shell, command, state)
-    })
-}
-
-fn analyse(
+/// `git` handles the runs of git. It builds on this module, so the caller supplies it.
+pub fn effects(
+    language: hookgate_core::Shell,
     command: &str,
     context: &Context,
-    run: impl FnOnce(&mut Shell, State) -> Status,
+    git: Handler,
 ) -> Result<Effects> {
     ensure!(
         command.len() <= MAX_COMMAND_BYTES,
@@ -192,6 +185,7 @@ fn analyse(
     );
     let world = World {
         context,
+        git,
         budget: Budget::default(),
         refusal: OnceCell::new(),
         doubt: OnceCell::new(),
@@ -213,7 +207,13 @@ fn analyse(
         hides_status: false,
         is_remote: false,
     };
-    let status = run(&mut shell, State::new(context.cwd, &world.budget));
+    let state = State::new(context.cwd, &world.budget);
+    let status = match language {
+        hookgate_core::Shell::Posix => {
+            Status::of_all(shell.in_view(|shell, io| shell.text(command, state, io)))
+        }
+        hookgate_core::Shell::PowerShell => powershell::run(&mut shell, command, state),
+    };
     if world.budget.is_overdrawn() {
         world.give_up();
     }
@@ -233,21 +233,6 @@ fn analyse(
         .filter_map(|touch| touch.run)
     {
         runs[run].may_discard = true;
-    }
-    for run in runs.iter_mut().filter(|run| run.program == "git") {
-        let discarding = &[
-            "reset",
-            "clean",
-            "checkout",
-            "switch",
-            "restore",
-            "stash",
-            "rm",
-            "worktree",
-            "checkout-index",
-            "read-tree",
-        ];
-        run.may_discard = super::git_command(run).is_some_and(|command| command.is(discarding));
     }
     Ok(shell.effects)
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use hookgate_core::{Access, Advice, Exposure, Extent, Walk};
 use hookgate_host::pathname;
 
+use super::arguments::Arguments;
 use super::names::Names;
-use super::table::Arguments;
 use super::{Invocation, Use, content};
 use crate::shell::is_known;
 use crate::shell::pattern::Pattern;

@@ -5,10 +5,10 @@ mod content;
 mod copy;
 mod edit;
 mod find;
-mod git;
+
+pub mod arguments;
 mod interpreters;
-mod line;
-mod names;
+pub mod names;
 mod nested;
 mod network;
 mod output;
@@ -16,7 +16,7 @@ mod query;
 mod remote;
 mod roles;
 mod runs;
-mod search;
+pub mod search;
 mod table;
 mod wrappers;
 
@@ -26,12 +26,11 @@ use std::sync::Arc;
 use hookgate_core::{Access, Exposure, Extent, Run, Walk};
 
 pub use edit::patched_files;
-pub use git::git_command;
 pub use output::printf_text as printf;
 pub use runs::record_builtin;
 
+use self::arguments::Arguments;
 use self::content::Intake;
-use self::table::Arguments;
 use super::budget::{STRING_BYTES, weight};
 use super::files::Use;
 use super::state::{State, Status};
@@ -61,25 +60,28 @@ const REMOTE_HANDLERS: [&str; 10] = [
 
 /// One run of a program, as its handler sees it.
 pub struct Invocation<'s, 'a> {
-    shell: &'s mut Shell<'a>,
+    pub shell: &'s mut Shell<'a>,
     state: &'s State,
     program: &'s str,
-    words: &'s [String],
-    args: Arguments,
-    run: usize,
+    pub words: &'s [String],
+    pub args: Arguments,
+    pub run: usize,
     /// Its run, as the programs that it starts know it.
     as_runner: Option<Arc<Run>>,
-    cwd: PathBuf,
+    pub cwd: PathBuf,
     input: Input<'a>,
     /// Unknown, unless the handler can tell.
-    output: Stream<'a>,
+    pub output: Stream<'a>,
     status: Status,
     /// What becomes of the content that it reads.
-    exposure: Exposure,
-    intake: Intake,
+    pub exposure: Exposure,
+    pub intake: Intake,
 }
 
-fn handler(name: &str) -> Option<fn(&mut Invocation)> {
+/// Notes what a program does, where its line in the table cannot say it.
+pub type Handler = fn(&mut Invocation);
+
+fn handler(name: &str, git: Handler) -> Option<Handler> {
     Some(match name {
         "awk" => edit::awk,
         "basename" => output::basename,
@@ -99,7 +101,7 @@ fn handler(name: &str) -> Option<fn(&mut Invocation)> {
         "fd" => find::fd,
         "find" => find::find,
         "flock" => wrappers::flock,
-        "git" => git::git,
+        "git" => git,
         "grep" => search::grep,
         "jq" => query::jq,
         "link" => copy::link,
@@ -229,7 +231,7 @@ pub(super) fn start<'a>(
     let name = invocation.args.line.handler;
     if invocation.shell.is_remote && !REMOTE_HANDLERS.contains(&name) {
         // The others would look at this machine's files.
-    } else if let Some(handler) = handler(name) {
+    } else if let Some(handler) = handler(name, invocation.shell.world.git) {
         handler(&mut invocation);
     } else if !invocation.args.line.is_listed {
         interpreters::unlisted(&mut invocation, path);
@@ -243,7 +245,7 @@ pub(super) fn start<'a>(
 }
 
 impl<'a> Invocation<'_, 'a> {
-    fn path(&self, word: &str) -> PathBuf {
+    pub fn path(&self, word: &str) -> PathBuf {
         self.shell.overlay.locate(word, &self.cwd)
     }
 
@@ -256,7 +258,7 @@ impl<'a> Invocation<'_, 'a> {
         files::use_path(self.shell, how, word, &self.cwd, Some(self.run));
     }
 
-    fn uses_all(&mut self, how: Use, words: impl IntoIterator<Item = String>) {
+    pub fn uses_all(&mut self, how: Use, words: impl IntoIterator<Item = String>) {
         words.into_iter().for_each(|word| self.uses(how, &word));
     }
 
@@ -276,7 +278,7 @@ impl<'a> Invocation<'_, 'a> {
     }
 
     /// The content of these files, or else standard input.
-    fn content(&self, files: &[String]) -> Stream<'a> {
+    pub fn content(&self, files: &[String]) -> Stream<'a> {
         let mut content = if files.is_empty() {
             self.input.stream.clone()
         } else {
@@ -294,7 +296,7 @@ impl<'a> Invocation<'_, 'a> {
     }
 
     /// The known lines of these files.
-    fn lines_of(&self, files: &[String]) -> Vec<String> {
+    pub fn lines_of(&self, files: &[String]) -> Vec<String> {
         let text = if files.is_empty() {
             String::new()
         } else {
@@ -306,7 +308,7 @@ impl<'a> Invocation<'_, 'a> {
         )
     }
 
-    fn prints(&mut self, text: String) {
+    pub fn prints(&mut self, text: String) {
         self.intake
             .printed
             .add(&exposure::sources_in(self.shell.world, &text));
@@ -314,7 +316,7 @@ impl<'a> Invocation<'_, 'a> {
     }
 
     /// Marks a program that may change files which its command line does not name.
-    fn is_opaque(&mut self) {
+    pub fn is_opaque(&mut self) {
         self.shell.effects.runs[self.run].is_opaque = true;
         self.shell.overlay.is_stale = true;
     }
@@ -332,7 +334,7 @@ impl<'a> Invocation<'_, 'a> {
     }
 
     /// Notes that this run reads or writes the path that a word names.
-    fn touch(&mut self, access: Access, word: &str, extent: Extent, follows: bool) {
+    pub fn touch(&mut self, access: Access, word: &str, extent: Extent, follows: bool) {
         files::touch(
             self.shell,
             access,

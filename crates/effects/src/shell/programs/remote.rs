@@ -1,7 +1,7 @@
 //! Commands that run in a container or on another machine. They touch no file here, so only their runs are noted.
 
-use super::line::Line;
-use super::table::Arguments;
+use super::arguments::Arguments;
+use super::table::Line;
 use super::{Invocation, interpreters};
 use crate::shell::UNKNOWN;
 use crate::shell::exposure::untagged;

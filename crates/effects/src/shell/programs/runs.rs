@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use hookgate_core::Run;
 
+use super::arguments::Arguments;
 use super::roles::path_use;
-use super::table::Arguments;
 use super::{Invocation, RUN_BYTES, Use};
 use crate::shell::budget::{STRING_BYTES, weight};
 use crate::shell::exposure::untagged;
@@ -98,6 +98,7 @@ pub fn describe(path: &str, arguments: &[String], args: &Arguments) -> Run {
             .collect(),
         global_options: args.global_options,
         operands: subcommand.chain(operands).collect(),
+        dashes: args.dashes,
         is_listed,
         ..Run::default()
     }

@@ -1,231 +1,219 @@
-//! Reads a command line by its program's line in `table.txt`.
+//! Reads `table.txt`.
 
-use super::line::{Line, column_holds};
+const TABLE: &str = include_str!("table.txt");
 
-pub struct Given {
-    pub name: String,
-    pub value: Option<String>,
-    /// How many operands came before it.
-    pub position: usize,
+/// For a program with no operands in the table. These options hold messages and patterns almost everywhere.
+#[rustfmt::skip]
+const UNLISTED: &[&str] = &[
+    "-m,--message,--title,--description,--subject,--grep,--exclude,--ignore,--ignore-pattern,--ignore-glob,--filter,--name,--jq,--query,-k=",
+    "--body,--comment=message", "--output,--out,--outfile=write",
+    "--config,--config-file,--env-file,--kubeconfig,--key-file,--identity,--credentials=load",
+];
+
+const GNU: &[&str] = &[
+    "awk", "base64", "basename", "cat", "chmod", "chown", "comm", "cp", "cut", "date", "dd",
+    "diff", "dirname", "du", "echo", "egrep", "env", "fgrep", "find", "grep", "head", "install",
+    "join", "ln", "ls", "mkdir", "mktemp", "mv", "nice", "nl", "nohup", "od", "paste", "patch",
+    "printf", "readlink", "realpath", "rm", "rmdir", "sed", "shred", "shuf", "sort", "split",
+    "stat", "stdbuf", "tac", "tail", "tar", "tee", "time", "timeout", "touch", "tr", "truncate",
+    "uniq", "wc", "xargs",
+];
+
+#[derive(Clone, Copy)]
+pub struct Line {
+    names: &'static str,
+    pub operands: &'static str,
+    options: &'static str,
+    pub handler: &'static str,
+    pub traits: &'static str,
+    pub is_listed: bool,
 }
 
-/// A command line, sorted.
-pub struct Arguments {
-    pub line: Line,
-    pub subcommand: Option<String>,
-    pub options: Vec<Given>,
-    pub operands: Vec<String>,
-    /// For each operand, whether it may be the value of an option that the table does not know.
-    pub doubtful: Vec<bool>,
-    /// How many operands came before `--`.
-    pub dashes: Option<usize>,
-    /// The options' values that have a role.
-    values: Vec<(&'static str, String)>,
-    roles: &'static str,
-    /// The operand that `roles` start at. Those before it are text.
-    first_role: usize,
-    /// How many of the options came before the subcommand.
-    pub global_options: usize,
-}
-
-impl Arguments {
-    pub fn parse(program: &str, words: &[String]) -> Self {
-        Self::parse_by(Line::of(program), program, words)
+impl Line {
+    fn parse(text: &'static str) -> Self {
+        let mut columns = text.split('|').map(str::trim);
+        let mut next = || columns.next().unwrap_or("");
+        let (names, operands) = (next(), next());
+        Self {
+            names,
+            operands: if operands.is_empty() {
+                "maybe"
+            } else {
+                operands
+            },
+            options: next(),
+            handler: next(),
+            traits: next(),
+            is_listed: !operands.is_empty(),
+        }
     }
 
-    pub fn parse_by(line: Line, program: &str, words: &[String]) -> Self {
-        let (options, operands, doubtful, values) = Default::default();
-        let mut parsed = Self {
-            line,
-            subcommand: None,
-            options,
-            operands,
-            doubtful,
-            dashes: None,
-            values,
-            roles: line.operands,
-            first_role: 0,
-            global_options: 0,
+    /// The same, as if the table did not know its operands.
+    pub fn unlisted(self) -> Self {
+        Self {
+            operands: "maybe",
+            is_listed: false,
+            ..self
+        }
+    }
+
+    /// Only its handler can tell its options from its operands.
+    pub fn is_raw(&self) -> bool {
+        self.operands == "rest" && self.options.is_empty()
+    }
+
+    /// Whatever options were given.
+    pub fn has_trait(&self, name: &str) -> bool {
+        column_holds(self.traits, name)
+    }
+
+    fn find(name: &str) -> Option<Self> {
+        // Splitting every line would cost more than all the rest of a usual command.
+        let line_around = |at: usize| {
+            TABLE[TABLE[..at].rfind('\n').map_or(0, |end| end + 1)..]
+                .lines()
+                .next()
         };
-        // In `doppler run npm test -- --watch`, the dashes are npm's.
-        let has_dashes = words
-            .iter()
-            .skip_while(|word| *word != "--")
-            .nth(1)
-            .is_some_and(|next| !next.starts_with('-'));
-        let (mut words, mut takes_options, mut after_unknown) =
-            (words.iter(), !line.is_raw(), false);
-        while let Some(word) = words.next() {
-            let named_value = word
-                .split_once('=')
-                .filter(|(name, _)| parsed.line.option(name).is_some());
-            if takes_options && word == "--" {
-                (takes_options, parsed.dashes) = (false, Some(parsed.operands.len()));
-                if parsed.line.has_trait("dashes") {
-                    parsed.start_roles("run");
-                }
-            } else if takes_options
-                && ((word.len() > 1 && word.starts_with('-')) || named_value.is_some())
-            {
-                takes_options = parsed.read_option(word, &mut words);
-                let last = parsed.options.last().filter(|last| last.value.is_none());
-                after_unknown = last.is_some_and(|last| parsed.line.option(&last.name).is_none())
-                    && !parsed.line.is_listed;
-            } else if parsed.role(parsed.operands.len()) != "sub"
-                || !parsed.read_subcommand(program, word)
-            {
-                takes_options &= !matches!(parsed.role(parsed.operands.len()), "run" | "rest")
-                    || (has_dashes && parsed.line.has_trait("dashes"));
-                parsed.operands.push(word.clone());
-                // As in `cargo +nightly test`. And make takes its targets in any order.
-                parsed.doubtful.push(
-                    std::mem::take(&mut after_unknown)
-                        || word.starts_with('+')
-                        || program == "make",
+        let is_word = |at: &usize| {
+            !name.is_empty()
+                && TABLE[..*at].ends_with([' ', '\n'])
+                && TABLE[at + name.len()..].starts_with(' ')
+        };
+        let names_it = |line: &&str| {
+            !line.starts_with('#')
+                && line
+                    .split_once(" |")
+                    .is_some_and(|(names, _)| column_holds(names, name))
+        };
+        memchr::memmem::find_iter(TABLE.as_bytes(), name)
+            .filter(is_word)
+            .filter_map(line_around)
+            .find(names_it)
+            .map(Self::parse)
+    }
+
+    /// `python3.12` and `git.exe` are found too, and GNU's tools under Homebrew's names, such as `ggrep`.
+    pub fn of(program: &str) -> Self {
+        let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let found = Self::find(program).or_else(|| {
+            (unversioned != program)
+                .then(|| Self::find(unversioned))
+                .flatten()
+        });
+        let from_gnu = || {
+            Self::find(
+                program
+                    .strip_prefix('g')
+                    .filter(|name| GNU.contains(name))?,
+            )
+        };
+        found.or_else(from_gnu).unwrap_or_else(|| Self::parse(""))
+    }
+
+    /// The line of a subcommand, and whether it is one at all: in `pnpm prisma`, the word starts a command.
+    pub fn of_subcommand(program: &str, word: &str) -> (Self, bool) {
+        let first_name = Self::of(program).names.split(' ').next().unwrap_or("");
+        let find = |word| {
+            Self::find(&format!("{program}:{word}"))
+                .or_else(|| Self::find(&format!("{first_name}:{word}")))
+        };
+        match (find(word), find("*")) {
+            (Some(line), _) => (line, true),
+            (None, Some(line)) => (line, !["run", "rest"].contains(&line.operands)),
+            (None, None) => (Self::parse(""), true),
+        }
+    }
+
+    pub fn option(&self, name: &str) -> Option<OptionKind> {
+        let usual = if self.is_listed { &[] } else { UNLISTED };
+        self.options
+            .split_whitespace()
+            .chain(usual.iter().copied())
+            .find_map(|entry| {
+                let (entry, roles) = entry
+                    .split_once('>')
+                    .map_or((entry, None), |(entry, roles)| (entry, Some(roles)));
+                let (ends, attached) = (entry.ends_with('!'), entry.ends_with('~'));
+                let entry = entry.trim_end_matches(['!', '~']);
+                let (names, values) = entry
+                    .split_once('=')
+                    .map_or((entry, None), |(names, values)| (names, Some(values)));
+                names
+                    .split(',')
+                    .any(|known| known == name)
+                    .then_some(OptionKind {
+                        values,
+                        attached,
+                        ends,
+                        roles,
+                    })
+            })
+    }
+}
+
+/// Whether a column of the table, or a part of one, holds this word.
+pub fn column_holds(column: &str, word: &str) -> bool {
+    // Each command asks many times, and a split by characters is several times slower than one by bytes.
+    (column.as_bytes().split(|byte| *byte == b' ')).any(|entry| entry == word.as_bytes())
+}
+
+#[derive(Default)]
+pub struct OptionKind {
+    pub values: Option<&'static str>,
+    pub attached: bool,
+    pub ends: bool,
+    pub roles: Option<&'static str>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_is_well_formed() {
+        let mut seen = std::collections::HashSet::new();
+        for text in TABLE
+            .lines()
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        {
+            let line = Line::parse(text);
+            let after = |mark: char| {
+                line.options
+                    .split(' ')
+                    .filter_map(move |entry| entry.split_once(mark)?.1.split('>').next())
+            };
+            let roles = after('=')
+                .chain(after('>'))
+                .chain([line.operands])
+                .flat_map(|roles| roles.split([' ', ',', '+', '!']));
+            for role in roles {
+                let is_known = super::super::roles::path_use(role).is_some()
+                    || [
+                        "", "text", "data", "header", "message", "chdir", "shell", "run", "rest",
+                        "sub",
+                    ]
+                    .contains(&role);
+                assert!(is_known, "{role} in {text}");
+            }
+            assert!(
+                line.handler.is_empty() || super::super::handler(line.handler, |_| {}).is_some(),
+                "{text}"
+            );
+            let mut traits = line.traits.split(' ').take_while(|word| *word != "unless");
+            assert!(
+                traits.all(|word| [
+                    "", "prints", "copies", "opaque", "words", "package", "dashes"
+                ]
+                .contains(&word)),
+                "{text}"
+            );
+            for name in text.split(" |").next().unwrap().split(' ') {
+                assert!(
+                    seen.insert(name)
+                        && Line::find(name).is_some_and(|found| found.options == line.options),
+                    "{name}"
                 );
             }
         }
-        parsed
-    }
-
-    fn start_roles(&mut self, roles: &'static str) {
-        (self.roles, self.first_role) = (roles, self.operands.len());
-    }
-
-    /// Goes on by the line for this word. Returns false if the word is that line's first operand.
-    fn read_subcommand(&mut self, program: &str, word: &str) -> bool {
-        let (line, is_subcommand) = Line::of_subcommand(program, word);
-        match self.subcommand {
-            _ if !is_subcommand => {}
-            None => self.subcommand = Some(word.to_owned()),
-            Some(_) => {
-                self.operands.push(word.to_owned());
-                self.doubtful.push(false);
-            }
-        }
-        (self.line, self.global_options) = (line, self.options.len());
-        self.start_roles(line.operands);
-        is_subcommand
-    }
-
-    /// Returns whether more options may follow.
-    fn read_option(&mut self, word: &str, later: &mut std::slice::Iter<String>) -> bool {
-        let (name, attached) = word
-            .split_once('=')
-            .map_or((word, None), |(name, value)| (name, Some(value)));
-        // No one writes `-auto-approve` or `-var=x` for a row of letters.
-        let is_one_word = self.line.has_trait("words")
-            || (!self.line.is_listed
-                && name.len() > 2
-                && (attached.is_some() || name.rfind('-') > Some(0))
-                && self.line.option(name.get(..2).unwrap_or("")).is_none());
-        if word.starts_with("--")
-            || is_one_word
-            || self
-                .line
-                .option(name)
-                .is_some_and(|_| name.len() != 2 || !name.starts_with('-'))
-        {
-            return self.add(name, attached, later);
-        }
-        for (at, letter) in word.char_indices().skip(1) {
-            let (name, rest) = (format!("-{letter}"), &word[at + letter.len_utf8()..]);
-            let kind = self.line.option(&name).unwrap_or_default();
-            if kind.values.is_some() || kind.attached || kind.ends || rest.starts_with('=') {
-                let value = if kind.values.is_some() {
-                    rest
-                } else {
-                    rest.trim_start_matches('=')
-                };
-                return self.add(&name, Some(value).filter(|value| !value.is_empty()), later);
-            }
-            self.add(&name, None, later);
-        }
-        true
-    }
-
-    fn add(
-        &mut self,
-        name: &str,
-        attached: Option<&str>,
-        later: &mut std::slice::Iter<String>,
-    ) -> bool {
-        let kind = self.line.option(name);
-        let unlisted =
-            (kind.is_none() && !self.line.is_listed && attached.is_some()).then_some("maybe");
-        let kind = kind.unwrap_or_default();
-        let mut value = attached.map(str::to_owned);
-        for (index, role) in kind
-            .values
-            .or(unlisted)
-            .into_iter()
-            .flat_map(|roles| roles.split('+'))
-            .enumerate()
-        {
-            value = value
-                .filter(|_| index == 0)
-                .or_else(|| later.next().cloned());
-            self.values.extend(value.clone().map(|value| (role, value)));
-        }
-        match kind.roles {
-            Some(roles) if kind.ends => self.start_roles(roles),
-            roles => self.roles = roles.unwrap_or(self.roles),
-        }
-        self.options.push(Given {
-            name: name.to_owned(),
-            value,
-            position: self.operands.len(),
-        });
-        !kind.ends
-    }
-
-    pub fn role(&self, operand: usize) -> &'static str {
-        self.roles
-            .split([' ', ','])
-            .take((operand + 1).saturating_sub(self.first_role))
-            .last()
-            .unwrap_or("text")
-    }
-
-    /// Each option's value and each operand, with its role.
-    pub fn uses(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let operands = self
-            .operands
-            .iter()
-            .enumerate()
-            .map(|(index, operand)| (self.role(index), operand.as_str()));
-        self.values
-            .iter()
-            .map(|(role, value)| (*role, value.as_str()))
-            .chain(operands)
-    }
-
-    /// The options of the subcommand, or else of the program, with any of these names.
-    pub fn named<'s>(&'s self, names: &'s [&str]) -> impl DoubleEndedIterator<Item = &'s Given> {
-        self.options[self.global_options..]
-            .iter()
-            .filter(move |given| names.contains(&given.name.as_str()))
-    }
-
-    pub fn has(&self, names: &[&str]) -> bool {
-        self.named(names).next().is_some()
-    }
-
-    /// Whether the line gives the program this trait, and no option takes it away.
-    pub fn is(&self, name: &str) -> bool {
-        let traits = self.line.traits;
-        let (traits, options) = traits.split_once(" unless ").unwrap_or((traits, ""));
-        let mut own = self.options[self.global_options..].iter();
-        column_holds(traits, name) && !own.any(|given| column_holds(options, &given.name))
-    }
-
-    pub fn values(&self, names: &[&str]) -> Vec<String> {
-        self.named(names)
-            .filter_map(|given| given.value.clone())
-            .collect()
-    }
-
-    pub fn value(&self, names: &[&str]) -> Option<String> {
-        self.values(names).pop()
     }
 }

@@ -6,10 +6,10 @@ use hookgate_core::Access;
 use hookgate_host::pathname;
 use ignore::gitignore::GitignoreBuilder;
 
-use super::{Git, note_files};
+use super::{Lister, note_files};
 use crate::shell::programs::Invocation;
 
-pub fn check_out(call: &mut Invocation, git: &Git) {
+pub fn check_out(call: &mut Invocation, git: &Lister) {
     let operands = call.args.operands.clone();
     let Some((action, given)) = operands
         .split_first()

@@ -3,7 +3,9 @@
 use anyhow::Result;
 
 use super::pathspec::Pathspec;
-use super::{Step, Tree, UNKNOWN};
+use super::{Step, Tree};
+use crate::git::words::Restore;
+use crate::shell::UNKNOWN;
 
 /// Files that a step replaces, whatever they hold.
 pub struct Overwrite {
@@ -81,11 +83,11 @@ pub fn of(tree: &Tree, step: &Step) -> Result<Option<Overwrite>> {
             _ => None,
         },
         "restore" if has_paths(operands) => {
-            let in_index = command.has(&["-S", "--staged"]);
+            let Restore { in_index, on_disk } = Restore::new(|names| command.has(names));
             let source = command
                 .value(&["-s", "--source"])
                 .or(in_index.then_some("HEAD"));
-            let on_disk = !in_index || command.has(&["-W", "--worktree"]);
+
             overwrite(operands, source, in_index, on_disk)
         }
         "checkout-index" if is_forced && !command.has(&["--prefix", "--temp"]) => {

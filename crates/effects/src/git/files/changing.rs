@@ -4,27 +4,21 @@ use std::collections::BTreeSet;
 
 use hookgate_core::{Access, Exposure};
 
-use super::{Git, note_files, note_moves, spell_options};
-use crate::shell::is_known;
-use crate::shell::programs::{Invocation, Use, edit};
+use super::{Lister, note_files, note_moves, spell_options};
+use crate::git::words::{self, Restore, Stash};
+use crate::shell::files::Use;
+use crate::shell::programs::{Invocation, patched_files};
 
-pub fn clean(call: &mut Invocation, git: &Git) {
+pub fn clean(call: &mut Invocation, git: &Lister) {
     let operands = call.args.operands.clone();
-    let mut question = vec!["clean".to_owned(), "-n".to_owned()];
-    question.extend(spell_options(call, &["-d", "-x", "-X"]));
-    // Without an unknown exclusion, git names more files and not fewer.
-    let excluded = call
-        .args
-        .values(&["-e", "--exclude"])
-        .into_iter()
-        .filter(|pattern| is_known(pattern));
-    question.extend(excluded.map(|pattern| format!("--exclude={pattern}")));
+    let flags = spell_options(call, &["-d", "-x", "-X"]);
+    let question = words::clean_question(flags, &call.args.values(&["-e", "--exclude"]));
     let lines = git.ask(
         &question.iter().map(String::as_str).collect::<Vec<_>>(),
         &[],
         &operands,
     );
-    let removed = |line: &String| Some(line.strip_prefix("Would remove ")?.to_owned());
+    let removed = |line: &String| words::cleaned_name(line).map(str::to_owned);
     note_files(
         call,
         Access::Write,
@@ -33,13 +27,13 @@ pub fn clean(call: &mut Invocation, git: &Git) {
     );
 }
 
-pub fn apply(call: &mut Invocation, git: &Git) {
+pub fn apply(call: &mut Invocation, git: &Lister) {
     let strip = call
         .args
         .value(&["-p"])
         .and_then(|count| count.parse().ok())
         .unwrap_or(1);
-    let files = edit::patched_files(
+    let files = patched_files(
         &call.content(&call.args.operands).text(git.world),
         Some(strip),
     );
@@ -52,7 +46,7 @@ pub fn apply(call: &mut Invocation, git: &Git) {
     );
 }
 
-pub fn combine(call: &mut Invocation, git: &Git, subcommand: &str) {
+pub fn combine(call: &mut Invocation, git: &Lister, subcommand: &str) {
     let operands = &call.args.operands;
     let (question, revisions): (&[&str], _) = match subcommand {
         "merge" | "rebase" => (
@@ -96,7 +90,7 @@ pub fn clone(call: &mut Invocation) {
 }
 
 /// Files change where they differ from what is checked out.
-pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
+pub fn check_out(call: &mut Invocation, git: &Lister, subcommand: &str) {
     let operands: Vec<String> = call
         .args
         .operands
@@ -110,9 +104,7 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
         })
         .collect();
     let named = match subcommand {
-        "restore"
-            if call.args.has(&["-S", "--staged"]) && !call.args.has(&["-W", "--worktree"]) =>
-        {
+        "restore" if !Restore::new(|names| call.args.has(names)).on_disk => {
             return;
         }
         "reset" if !call.args.has(&["--hard", "--merge", "--keep"]) => return,
@@ -162,13 +154,10 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
     note_moves(call, Some(files), &[]);
 }
 
-pub fn stash(call: &mut Invocation, git: &Git) {
+pub fn stash(call: &mut Invocation, git: &Lister) {
     let operands = call.args.operands.clone();
-    let (action, rest) = match operands.split_first() {
-        Some((action, rest)) if call.args.dashes != Some(0) => (action.as_str(), rest),
-        _ => ("push", &operands[..]),
-    };
-    let paths = if action == "push" { rest } else { &[] };
+    let stash = Stash::new(&operands, call.args.dashes);
+    let (action, paths) = (stash.action, stash.paths());
     call.shell.effects.is_opaque |= !["list", "show", "drop", "clear"].contains(&action);
     match action {
         "push" | "save" => {
@@ -187,7 +176,7 @@ pub fn stash(call: &mut Invocation, git: &Git) {
             }
         }
         "pop" | "apply" => {
-            note_moves(call, git.changed(&["stash", "show"], rest, &[]), &[]);
+            note_moves(call, git.changed(&["stash", "show"], stash.rest, &[]), &[]);
         }
         _ => {}
     }

@@ -5,10 +5,11 @@ use std::path::Path;
 use hookgate_core::{Access, Exposure, Extent};
 use hookgate_host::pathname;
 
-use super::{Git, note_files, prints_names, spell_options};
+use super::{Lister, note_files, prints_names, spell_options};
 use crate::is_or_holds_secret;
+use crate::shell::files::Use;
 use crate::shell::programs::names::{self, Names};
-use crate::shell::programs::{Invocation, Use, search};
+use crate::shell::programs::{Invocation, search};
 use crate::shell::stream::Stream;
 use crate::shell::{UNKNOWN, files, is_known};
 
@@ -45,7 +46,7 @@ fn revisions_and_paths(call: &Invocation) -> (Vec<String>, Vec<String>) {
     (revisions.to_vec(), paths.to_vec())
 }
 
-pub fn add(call: &mut Invocation, git: &Git) {
+pub fn add(call: &mut Invocation, git: &Lister) {
     let paths = if call.args.operands.is_empty() {
         vec![":/".into()]
     } else {
@@ -59,7 +60,7 @@ pub fn add(call: &mut Invocation, git: &Git) {
     note_files(call, Access::Read, files, &paths);
 }
 
-pub fn archive(call: &mut Invocation, git: &Git) {
+pub fn archive(call: &mut Invocation, git: &Lister) {
     let operands = call.args.operands.clone();
     let (revision, paths) = operands.split_at(operands.len().min(1));
     let files = git.ask(&["ls-tree", "-r", "-z", "--name-only"], revision, paths);
@@ -77,7 +78,7 @@ pub fn archive(call: &mut Invocation, git: &Git) {
 }
 
 /// `REVISION:path` prints that file.
-pub fn blobs(call: &mut Invocation, git: &Git) {
+pub fn blobs(call: &mut Invocation, git: &Lister) {
     for path in call
         .args
         .operands
@@ -102,7 +103,7 @@ pub fn blobs(call: &mut Invocation, git: &Git) {
     }
 }
 
-pub fn history<'a>(call: &mut Invocation<'_, 'a>, git: &Git<'a>, subcommand: &str) {
+pub fn history<'a>(call: &mut Invocation<'_, 'a>, git: &Lister<'a>, subcommand: &str) {
     let (revisions, paths) = revisions_and_paths(call);
     let is_outside = |word: &String| !pathname::tidy(&call.path(word)).starts_with(git.top());
     if subcommand == "diff" && (call.args.has(&["--no-index"]) || paths.iter().any(is_outside)) {
@@ -184,7 +185,7 @@ pub fn history<'a>(call: &mut Invocation<'_, 'a>, git: &Git<'a>, subcommand: &st
     note_files(call, Access::Read, files, &paths);
 }
 
-pub fn grep(call: &mut Invocation, git: &Git) {
+pub fn grep(call: &mut Invocation, git: &Lister) {
     let (patterns, mut paths) = search::patterns_and_paths(call);
     let first_path = call.args.dashes.map(|dashes| {
         paths

@@ -1,17 +1,18 @@
-//! git's subcommands. Which files one would reach is asked of git itself, with commands that only list.
+//! The files that a run of git would touch. git itself names them, when asked with commands that only list.
 
-mod ask;
 mod changing;
+mod lister;
 mod reading;
 mod sparse;
 
-use hookgate_core::{Access, Advice, Extent, GitCommand, Run, Touch, Walk};
+use hookgate_core::{Access, Advice, Extent, Touch, Walk};
 use hookgate_host::pathname;
 
-use self::ask::Git;
-use super::names::Names;
-use super::table::{Arguments, Given};
-use super::{Invocation, Use};
+use self::lister::Lister;
+use crate::shell::files::Use;
+use crate::shell::programs::Invocation;
+use crate::shell::programs::arguments::Given;
+use crate::shell::programs::names::Names;
 use crate::shell::stream::Stream;
 
 /// Those of these options that were given, each as one word.
@@ -74,33 +75,14 @@ fn note_files(call: &mut Invocation, access: Access, files: Option<Vec<String>>,
     }
 }
 
-/// The command line of a run of git.
-pub fn git_command(run: &Run) -> Option<GitCommand> {
-    if run.is_remote {
-        return None;
-    }
-    let mut args = (run.program == "git").then(|| Arguments::parse("git", &run.arguments))?;
-    let own = args.options.split_off(args.global_options).into_iter();
-    let settings = args.options.into_iter().filter(|given| given.name == "-c");
-    Some(GitCommand {
-        subcommand: args.subcommand?,
-        settings: settings.filter_map(|given| given.value).collect(),
-        options: own.map(|given| (given.name, given.value)).collect(),
-        operands: args.operands,
-        dashes: args.dashes,
-    })
-}
-
-pub fn git(call: &mut Invocation) {
+/// The shell calls this for each run of git whose line in `table.txt` names the handler `git`.
+pub fn note_touches(call: &mut Invocation) {
     #[rustfmt::skip]
     const KINDS_OF_FILES: &[&str] = &[
         "-c", "-o", "-m", "-d", "-i", "--cached", "--others", "--modified", "--deleted",
         "--ignored", "--exclude-standard", "--directory", "--full-name",
     ];
-    let git = Git {
-        folder: call.cwd.clone(),
-        world: call.shell.world,
-    };
+    let git = Lister::new(call.cwd.clone(), call.shell.world);
     let operands = call.args.operands.clone();
     call.intake.skips_input = true;
     let is_dry = call.args.has(&["--dry-run", "-n"]);
@@ -177,7 +159,7 @@ pub fn git(call: &mut Invocation) {
 /// The output of a subcommand that only lists, with those of its options that are known to be harmless.
 fn prints_names<'a>(
     call: &mut Invocation<'_, 'a>,
-    git: Git<'a>,
+    git: Lister<'a>,
     question: &'static [&str],
     options: &[&str],
     revisions: Vec<String>,

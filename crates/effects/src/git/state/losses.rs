@@ -8,14 +8,13 @@ use hookgate_host::pathname;
 
 use super::overwrite::Overwrite;
 use super::status::{Edit, File};
-use super::steps::stash_number;
 use super::{Place, Step, Tree, UNKNOWN, clean, overwrite, replay};
 
 pub fn lost_work(tree: &Tree, step: &Step) -> Result<Vec<PathBuf>> {
     let command = step.command;
     match command.subcommand.as_str() {
         "clean" => cleans_work(tree, step),
-        "stash" if command.does(&["drop", "clear"]) => drops_work(tree, step),
+        "stash" if matches!(command.as_stash().action, "drop" | "clear") => drops_work(tree, step),
         "worktree" if command.does(&["remove"]) && command.has(&["-f", "--force"]) => {
             removes_work(tree, command.operand(1).unwrap_or(""))
         }
@@ -80,8 +79,9 @@ fn drops_work(tree: &Tree, step: &Step) -> Result<Vec<PathBuf>> {
         status.stashed.len(),
         tree.repository.lines(&["stash", "list"])?.len(),
     );
-    let number = stash_number(step.command);
-    let is_any = step.command.does(&["clear"]) || step.command.operands.concat().contains(UNKNOWN);
+    let stash = step.command.as_stash();
+    let number = stash.number();
+    let is_any = stash.action == "clear" || step.command.operands.concat().contains(UNKNOWN);
     for number in (0..new + old).filter(|other| is_any || *other == number) {
         let is_lost = match number.checked_sub(new) {
             None => status.stashed[new - 1 - number]

@@ -1,4 +1,4 @@
-//! Asks git in one folder. The words that a command supplies never start with `-`, so they cannot be options.
+//! Asks git for lists of files, in one folder. The words that a command supplies never start with `-`, so they cannot be options.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -6,17 +6,24 @@ use std::path::PathBuf;
 use hookgate_host::walk::{self, Unfinished};
 use hookgate_host::{git, pathname};
 
+use crate::git::ask::Git;
 use crate::shell::{World, is_known};
 
 const TOO_SLOW: &str = "git was too slow to list the files";
 
 #[derive(Clone)]
-pub struct Git<'a> {
+pub struct Lister<'a> {
     pub folder: PathBuf,
     pub world: &'a World<'a>,
+    git: Git,
 }
 
-impl Git<'_> {
+impl<'a> Lister<'a> {
+    pub fn new(folder: PathBuf, world: &'a World<'a>) -> Self {
+        let git = Git::new(world.context.deadline);
+        Self { folder, world, git }
+    }
+
     /// `None` if git cannot tell: the folder is no repository yet, or a word is unknown or names nothing yet.
     pub fn ask(
         &self,
@@ -32,7 +39,7 @@ impl Git<'_> {
         {
             return None;
         }
-        // git would wait on it too.
+        // A `.gitignore` that is a pipe would keep git waiting.
         if let Some(file) = self
             .folder
             .ancestors()
@@ -45,10 +52,9 @@ impl Git<'_> {
         words.extend(revisions.iter().map(String::as_str));
         words.extend((!paths.is_empty()).then_some("--"));
         words.extend(paths.iter().map(String::as_str));
-        let answer = git::at(&self.folder, self.world.context.deadline).run(&words, b"");
-        let answer = (self.world.answer_of("git", answer, TOO_SLOW))
-            .filter(|answer| answer.status.success())?;
-        let answer = String::from_utf8_lossy(&answer.stdout);
+        let answer = self.git.ask(&self.folder, &words, b"");
+        let answer = self.world.answer_of("git", answer, TOO_SLOW)??;
+        let answer = String::from_utf8_lossy(&answer);
         let mut seen = BTreeSet::new();
         Some(
             answer

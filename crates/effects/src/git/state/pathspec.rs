@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 use hookgate_host::pathname;
 
-use super::{Place, UNKNOWN};
+use super::Place;
+use crate::shell::UNKNOWN;
 
 /// The default matches every file.
 #[derive(Default)]

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use hookgate_core::GitCommand;
 use hookgate_core::decide::Push;
 
 use super::branches::Head;
 use super::repository::Repository;
 use super::{Tree, UNKNOWN, branches};
+use crate::git::command::GitCommand;
 
 const HEADS: &str = "refs/heads/";
 
@@ -174,7 +174,7 @@ impl Pusher<'_> {
     fn branch_of(&self, word: &str) -> Result<Option<String>> {
         let whole = word.strip_prefix(HEADS).or(word.strip_prefix("heads/"));
         let name = whole.unwrap_or(word);
-        if matches!(name, "HEAD" | "@" | "\0") {
+        if matches!(name, "HEAD" | "@" | UNKNOWN) {
             return Ok(Some(self.head.branch.clone()).filter(|branch| !branch.is_empty()));
         }
         let is_tag = |name: String| name.starts_with("refs/tags/");

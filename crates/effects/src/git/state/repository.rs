@@ -1,15 +1,15 @@
-//! The questions that are put to git, each once for an event.
+//! What git says of a checkout: its files, refs and settings.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Output;
 use std::rc::Rc;
 
 use anyhow::Result;
 use hookgate_host::git;
 use hookgate_host::status::Status;
 
-use super::{GitState, UNKNOWN};
+use super::GitState;
+use crate::git::ask::Answer;
 
 /// A checkout as it is on the disk. Without one, every answer is empty.
 pub struct Repository<'a> {
@@ -26,34 +26,15 @@ impl<'a> Repository<'a> {
         self.top.as_deref().unwrap_or(Path::new(""))
     }
 
-    fn run(&self, folder: &Path, question: &[&str], input: &[u8]) -> Result<Option<Rc<Output>>> {
-        if self.top.is_none() || question.iter().any(|word| word.contains(UNKNOWN)) {
+    pub fn ask_in(&self, folder: &Path, question: &[&str], input: &[u8]) -> Result<Answer> {
+        if self.top.is_none() {
             return Ok(None);
         }
-        let words = question.iter().map(Into::into);
-        let key = (words.chain([folder.into()]).collect(), input.to_vec());
-        let mut answers = self.state.answers.borrow_mut();
-        if let Some(answer) = answers.get(&key) {
-            return Ok(Some(answer.clone()));
-        }
-        let answer = git::at(folder, self.state.snapshot.deadline).run(question, input);
-        let answer = answer.map_err(|cause| git::failure(question[0], &cause))?;
-        Ok(Some(answers.entry(key).or_insert(answer.into()).clone()))
+        let answer = self.state.git.ask(folder, question, input);
+        answer.map_err(|cause| git::failure(question[0], &cause))
     }
 
-    /// `None` if git says no, or a word is unknown.
-    pub fn ask_in(
-        &self,
-        folder: &Path,
-        question: &[&str],
-        input: &[u8],
-    ) -> Result<Option<Vec<u8>>> {
-        let answer = self.run(folder, question, input)?;
-        let answer = answer.filter(|answer| answer.status.success());
-        Ok(answer.map(|answer| answer.stdout.clone()))
-    }
-
-    pub fn ask(&self, question: &[&str]) -> Result<Option<Vec<u8>>> {
+    pub fn ask(&self, question: &[&str]) -> Result<Answer> {
         self.ask_in(self.top(), question, b"")
     }
 

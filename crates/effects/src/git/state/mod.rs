@@ -12,27 +12,22 @@ mod repository;
 mod status;
 mod steps;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Output;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use hookgate_core::decide::Push;
-use hookgate_core::{Effects, GitCommand, Run, Touch};
+use hookgate_core::{Effects, Run, Touch};
 use hookgate_host::snapshot::Snapshot;
 use hookgate_host::{git, pathname};
 
 use self::repository::Repository;
+use super::ask::Git;
 use crate::Protected;
-
-/// Stands for text that only running the command would tell.
-const UNKNOWN: char = '\0';
-
-/// git's arguments and input.
-type Question = (Vec<OsString>, Vec<u8>);
+use crate::git::command::GitCommand;
+use crate::shell::UNKNOWN;
 
 /// Gives those of the touched files that are too large to be kept.
 pub type TooLarge = fn(&[&Touch], &Snapshot) -> Result<Vec<PathBuf>>;
@@ -45,7 +40,7 @@ pub struct GitState<'a> {
     snapshot: &'a Snapshot<'a>,
     protected: &'a dyn Protected,
     too_large: TooLarge,
-    answers: RefCell<BTreeMap<Question, Rc<Output>>>,
+    git: Git,
     /// The runs of git, by their index.
     commands: OnceCell<BTreeMap<usize, Located>>,
 }
@@ -101,15 +96,14 @@ impl<'a> GitState<'a> {
         protected: &'a dyn Protected,
         too_large: TooLarge,
     ) -> Self {
-        let (answers, commands) = Default::default();
         Self {
             effects,
             cwd,
             snapshot,
             protected,
             too_large,
-            answers,
-            commands,
+            git: Git::new(snapshot.deadline),
+            commands: OnceCell::new(),
         }
     }
 
@@ -168,7 +162,7 @@ impl<'a> GitState<'a> {
         self.commands.get_or_init(|| {
             let mut may_be_new = false;
             let locate = |(index, run): (usize, &Run)| {
-                let command = crate::git_command(run)?;
+                let command = GitCommand::of(run)?;
                 let place = Place::of(&run.cwd, may_be_new);
                 may_be_new |= command.is(&["init", "clone", "worktree"]);
                 Some((index, Located { command, place }))

@@ -3,18 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hookgate_core::GitCommand;
 
 use super::pathspec::Pathspec;
 use super::status::{Edit, File, Files, Status};
 use super::{Step, Tree, clean, overwrite};
-
-/// The number in `stash@{2}`, for `stash drop` and its kind.
-pub fn stash_number(command: &GitCommand) -> usize {
-    let word = command.operand(1).unwrap_or("0");
-    let number = word.trim_matches(|c: char| !c.is_ascii_digit());
-    number.parse().unwrap_or(0)
-}
 
 /// A step that may not run, or names unknown files, can stage more. It is never relied on to save anything.
 pub fn follow(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
@@ -144,9 +136,10 @@ fn reset(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
 
 fn stash(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
     let command = step.command;
-    let (number, count) = (stash_number(command), status.stashed.len());
-    if command.does(&["pop", "apply", "drop"]) && number < count {
-        let files = match command.does(&["apply"]) {
+    let stash = command.as_stash();
+    let (number, count) = (stash.number(), status.stashed.len());
+    if matches!(stash.action, "pop" | "apply" | "drop") && number < count {
+        let files = match stash.action == "apply" {
             true => &mut status.stashed[count - 1 - number],
             false => &mut status.stashed.remove(count - 1 - number),
         };
@@ -156,9 +149,9 @@ fn stash(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
             }
             status
                 .files
-                .extend((!command.does(&["drop"])).then_some((path, file)));
+                .extend((stash.action != "drop").then_some((path, file)));
         }
-    } else if command.does(&["pop", "apply"]) {
+    } else if matches!(stash.action, "pop" | "apply") {
         let name = format!("stash@{{{}}}", number - count);
         let question = ["stash", "show", "-uz", "--name-only", "--no-renames", &name];
         for path in tree.repository.files(&question, b"")? {
@@ -169,7 +162,7 @@ fn stash(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
             };
             let file = status.files.entry(path).or_insert(fresh);
             // What is applied stays in the stash.
-            let edit = if command.does(&["pop"]) {
+            let edit = if stash.action == "pop" {
                 Edit::Work
             } else {
                 Edit::Safe
@@ -177,10 +170,7 @@ fn stash(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
             file.unstaged = file.unstaged.max(edit);
         }
         status.applied.push(number - count);
-    } else if command.does(&["push", "save"])
-        || command.operands.is_empty()
-        || command.dashes == Some(0)
-    {
+    } else if matches!(stash.action, "push" | "save") {
         push_stash(step, status);
     }
     Ok(())
@@ -188,11 +178,7 @@ fn stash(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
 
 fn push_stash(step: &Step, status: &mut Status) {
     let command = step.command;
-    let paths = match () {
-        () if command.does(&["save"]) => &[],
-        () if command.does(&["push"]) => &command.operands[1..],
-        () => &command.operands[..],
-    };
+    let paths = command.as_stash().paths();
     let (paths, mut stashed) = (Pathspec::new(paths, step.place), Files::new());
     if paths.is_unsure || command.has(&["-p", "--patch", "--pathspec-from-file"]) {
         return;

@@ -1,11 +1,14 @@
-//! One of git's command lines, sorted.
+//! The command line of a run of git.
 
-#[derive(Default)]
+use hookgate_core::Run;
+
+use super::words::Stash;
+
 pub struct GitCommand {
     pub subcommand: String,
     /// The values of `-c` before the subcommand.
     pub settings: Vec<String>,
-    /// The subcommand's own.
+    /// The options after the subcommand.
     pub options: Vec<(String, Option<String>)>,
     pub operands: Vec<String>,
     /// How many operands came before `--`.
@@ -13,13 +16,34 @@ pub struct GitCommand {
 }
 
 impl GitCommand {
+    /// Takes the words as the shell has sorted them. It is `None` unless the run is a subcommand of git on this machine.
+    pub fn of(run: &Run) -> Option<Self> {
+        if run.program != "git" || run.is_remote {
+            return None;
+        }
+        let (global, own) = run.options.split_at_checked(run.global_options)?;
+        let settings = global.iter().filter(|(name, _)| name == "-c");
+        let mut operands = run.operands.iter().map(|(word, _)| word.clone());
+        Some(Self {
+            subcommand: operands.next()?,
+            settings: settings.filter_map(|(_, value)| value.clone()).collect(),
+            options: own.to_vec(),
+            operands: operands.collect(),
+            dashes: run.dashes,
+        })
+    }
+
     pub fn is(&self, subcommands: &[&str]) -> bool {
         subcommands.contains(&self.subcommand.as_str())
     }
 
-    /// Whether the first operand is one of these, as in `stash drop`.
+    /// Whether the first operand is one of these, as in `worktree add`.
     pub fn does(&self, actions: &[&str]) -> bool {
         self.dashes != Some(0) && actions.contains(&self.operand(0).unwrap_or("-"))
+    }
+
+    pub fn as_stash(&self) -> Stash<'_> {
+        Stash::new(&self.operands, self.dashes)
     }
 
     pub fn operand(&self, index: usize) -> Option<&str> {
@@ -47,15 +71,3 @@ impl GitCommand {
         self.given(names).flatten().last()
     }
 }
-
-/// git, or a walk through files, has not ended in time. It holds the words that say so.
-#[derive(Clone, Debug)]
-pub struct TooSlow(pub String);
-
-impl std::fmt::Display for TooSlow {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for TooSlow {}

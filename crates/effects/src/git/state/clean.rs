@@ -8,19 +8,19 @@ use hookgate_host::pathname;
 
 use super::pathspec::Pathspec;
 use super::status::Status;
-use super::{Step, Tree, UNKNOWN};
+use super::{Step, Tree};
+use crate::git::words;
+use crate::shell::UNKNOWN;
 
 /// The files and folders that `git clean` would remove as the disk is now.
 pub fn would_clean(tree: &Tree, step: &Step) -> Result<BTreeSet<PathBuf>> {
     let command = step.command;
-    let mut question = vec!["clean".to_owned(), "-n".to_owned()];
+    let mut flags = Vec::new();
     for names in [&["-d"][..], &["-x"], &["-X"], &["-f", "--force"]] {
-        question.extend(command.given(names).map(|_| names[0].to_owned()));
+        flags.extend(command.given(names).map(|_| names[0].to_owned()));
     }
-    // Without an unknown exclusion, git names more files and not fewer.
-    let excluded = command.given(&["-e", "--exclude"]).flatten();
-    let excluded = excluded.filter(|pattern| !pattern.contains(UNKNOWN));
-    question.extend(excluded.map(|pattern| format!("--exclude={pattern}")));
+    let excluded = Vec::from_iter(command.given(&["-e", "--exclude"]).flatten());
+    let mut question = words::clean_question(flags, &excluded);
     question.push("--".into());
     question.extend(
         command
@@ -31,9 +31,7 @@ pub fn would_clean(tree: &Tree, step: &Step) -> Result<BTreeSet<PathBuf>> {
     let question: Vec<&str> = question.iter().map(String::as_str).collect();
     let answer = tree.repository.ask_in(&step.place.folder, &question, b"")?;
     let answer = String::from_utf8_lossy(answer.as_deref().unwrap_or_default());
-    let names = answer
-        .lines()
-        .filter_map(|line| line.strip_prefix("Would remove "));
+    let names = answer.lines().filter_map(words::cleaned_name);
     let paths = names.map(|name| pathname::tidy(&step.place.folder.join(unquoted(name))));
     Ok(paths.collect())
 }
