@@ -70,7 +70,7 @@ impl<'a> CallGit<'a> {
     fn removed_work(&self, run: usize) -> Result<Vec<PathBuf>> {
         let context = self.context;
         let discarded = |effects: &Effects| -> Vec<Touch> {
-            let is_by_it = |other: usize| effects.runs[other].site == self.effects.runs[run].site;
+            let is_by_it = |other: usize| effects.runs[other].id == self.effects.runs[run].id;
             let touches = effects.touches.iter();
             touches
                 .filter(|touch| touch.discards && touch.run.is_some_and(is_by_it))

@@ -15,7 +15,7 @@ pub mod text;
 
 pub use effects::TooSlow;
 pub use effects::run::{Run, writes_arguments};
-pub use effects::sites::Sites;
+pub use effects::run_ids::RunIds;
 pub use effects::walk::{Advice, Walk};
 pub use effects::{Access, Displaces, Effects, Exposure, Extent, Touch, sql};
 pub use event::answer::{Answer, Verdict};

@@ -18,7 +18,7 @@ pub use tools::{of, of_attachments};
 /// What the policy protects, so that long lists of files can be cut to those that count, and the programs that it names.
 pub trait Protected {
     fn covers(&self, file: &Path) -> bool;
-    /// Whether Claude may not read or see it, so that its text must stay out of the effects.
+    /// Whether the agent may not read or see the file, so that its text must stay out of the effects.
     fn is_secret(&self, file: &Path) -> bool;
     fn may_be_in(&self, folder: &Path) -> bool;
     /// The settings that `hookgate init` and `uninstall` rewrite.

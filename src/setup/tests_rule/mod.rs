@@ -115,7 +115,7 @@ fn test_runs(command: &str, project: &Project) -> Result<Vec<Run>> {
         Unset::Unknown,
     )?;
     let is_test = |run: &&Run| {
-        effects.proved.contains(&run.site)
+        effects.proved.contains(&run.id)
             && !run.is_bystander()
             && !effects.runs.iter().any(|inner| run.starts(inner))
     };

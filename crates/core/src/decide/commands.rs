@@ -34,7 +34,7 @@ impl Evaluator<'_> {
             if let Some((by, at)) = last.and_then(|by| Some((by, by.run?))) {
                 let is_earned = by.is_sure
                     && fact.on == EarnedOn::Success
-                    && runs[index].after.contains(&runs[at].site)
+                    && runs[index].after.contains(&runs[at].id)
                     && !runs[at].is_dry_run();
                 if is_earned || !fact.keep_on_failure {
                     return is_earned && !this.changes_watched(fact, at + 1..index + 1);
@@ -51,7 +51,7 @@ impl Evaluator<'_> {
         };
         let effects = self.subject.effects;
         let run = &effects.runs[at];
-        let is_unproved = !effects.proved.contains(&run.site)
+        let is_unproved = !effects.proved.contains(&run.id)
             || run.is_dry_run()
             || (fact.on == EarnedOn::Failure && may_fail_otherwise(effects, at))
             || self.changes_watched(fact, at + 1..usize::MAX);
@@ -72,8 +72,8 @@ impl Evaluator<'_> {
 fn may_fail_otherwise(effects: &Effects, at: usize) -> bool {
     let run = &effects.runs[at];
     effects.runs.iter().enumerate().any(|(index, other)| {
-        (index > at || effects.proved.contains(&other.site))
-            && other.site != run.site
+        (index > at || effects.proved.contains(&other.id))
+            && other.id != run.id
             && !other.is_bystander()
             && !other.starts(run)
             && !run.starts(other)

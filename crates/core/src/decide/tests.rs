@@ -11,7 +11,7 @@ use serde_json::json;
 use super::paths::{Guard, Skips};
 use super::*;
 use crate::policy::{Anchors, Layer, Parts, Source};
-use crate::{Access, Action, Extent, Fields, Run, Sites};
+use crate::{Access, Action, Extent, Fields, Run, RunIds};
 
 const NOW: Time = Time::UNIX_EPOCH;
 
@@ -150,19 +150,19 @@ fn shown(decision: Result<Decision>) -> String {
 
 /// Each of `a b && c d` starts only if the one before has succeeded, and `;` proves nothing.
 fn runs(line: &str) -> Effects {
-    let run = |(site, text): (usize, &str)| {
+    let run = |(id, text): (usize, &str)| {
         let mut words = text.split(' ').map(str::to_owned);
         let (program, operands) = (
             words.next().unwrap(),
             words.map(|word| (word, false)).collect(),
         );
-        let after = (0..site)
+        let after = (0..id)
             .filter(|_| line.contains("&&"))
-            .fold(Sites::default(), |all, one| all.union(&Sites::of(one)));
+            .fold(RunIds::default(), |all, one| all.union(&RunIds::of(one)));
         Run {
             program,
             operands,
-            site,
+            id,
             after,
             ..Run::default()
         }

@@ -1,18 +1,18 @@
 //! What a call would read, write and run.
 
 pub mod run;
-pub mod sites;
+pub mod run_ids;
 pub mod sql;
 pub mod walk;
 
 use std::path::{Path, PathBuf};
 
-use crate::{Run, Sites, Walk};
+use crate::{Run, RunIds, Walk};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
     Read,
-    /// Also creating, moving, deleting and changing the mode.
+    /// Creating, moving, deleting and changing the mode count as writes too.
     Write,
 }
 
@@ -28,20 +28,20 @@ impl Access {
 /// What becomes of the content that is read, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exposure {
-    /// A program only uses it. Also a write, unless it moves the content into a stash.
+    /// A program only uses the content. A write exposes nothing either, unless it moves the content into a stash.
     None,
-    /// It is meant to appear in the call's output.
+    /// The content is meant to appear in the call's output.
     Prints,
-    /// It is meant to land in another file, a commit or another machine.
+    /// The content is meant to land in another file, a commit or another machine.
     Copies,
 }
 
 /// How much of a file's content a write displaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Displaces {
-    /// It appends.
+    /// The write appends.
     Nothing,
-    /// It edits in place.
+    /// The write edits the file in place.
     Part,
     All,
 }
@@ -49,14 +49,14 @@ pub enum Displaces {
 #[derive(Default)]
 pub struct Effects {
     pub touches: Vec<Touch>,
-    /// In the order that they would start.
+    /// The runs, in the order that they would start.
     pub runs: Vec<Run>,
-    /// The sites of the runs that must have succeeded if the whole call does.
-    pub proved: Sites,
+    /// The runs that must have succeeded if the whole call does.
+    pub proved: RunIds,
     pub is_command: bool,
-    /// Whether it may change files that `touches` does not name.
+    /// Whether the call may change files that `touches` does not name.
     pub is_opaque: bool,
-    /// Whether it starts something that it does not wait for.
+    /// Whether the call starts something that it does not wait for.
     pub leaves_running: bool,
     /// Why `touches` may lack some files: git or a walk has not ended in time.
     pub doubt: Option<&'static str>,
@@ -65,27 +65,27 @@ pub struct Effects {
 #[derive(Clone)]
 pub struct Touch {
     pub access: Access,
-    /// Absolute, as written: links and `..` are still in it.
+    /// The path is absolute, but as written: links and `..` are still in it.
     pub path: PathBuf,
     pub extent: Extent,
-    /// In a command, it is worked out only for what may be secret.
+    /// In a command, the exposure is worked out only for what may be secret.
     pub exposure: Exposure,
-    /// git's own move from one commit to another: switch, merge, rebase, stash, bisect, pull.
+    /// The touch is part of git's own move from one commit to another: switch, merge, rebase, stash, bisect or pull.
     pub is_git_move: bool,
-    /// False for a write that needs the file to be there already, such as a removal.
+    /// This is false for a write that needs the file to be there already, such as a removal.
     pub may_create: bool,
-    /// It deletes the path, or moves it away.
+    /// The touch deletes the path, or moves it away.
     pub removes: bool,
     pub displaces: Displaces,
-    /// It throws the content away: it deletes the path, or moves another over it.
+    /// The touch throws the content away: it deletes the path, or moves another over it.
     pub discards: bool,
-    /// False when a link at the end of the path is itself the object, as with `rm`.
+    /// Whether a link at the end of the path is followed. `rm` acts on the link itself.
     pub follows: bool,
-    /// It only starts the file, as a program or a script.
+    /// The file is only started, as a program or a script.
     pub starts: bool,
-    /// The run that does it. A redirection has none: the shell opens that file.
+    /// The run that makes the touch. A redirection has none: the shell opens that file.
     pub run: Option<usize>,
-    /// How many runs have started by then.
+    /// How many runs have started before the touch.
     pub after_runs: usize,
 }
 
@@ -117,7 +117,7 @@ impl Effects {
                     && inner
                         .runner
                         .as_ref()
-                        .is_some_and(|runner| runner.site == outer.site)
+                        .is_some_and(|runner| runner.id == outer.id)
             });
         runs.first()
             .into_iter()
@@ -144,7 +144,7 @@ impl Effects {
     }
 }
 
-/// git, or a walk through files, has not ended in time. It holds the words that say so.
+/// git, or a walk through files, has not ended in time. The string is the message.
 #[derive(Clone, Debug)]
 pub struct TooSlow(pub String);
 

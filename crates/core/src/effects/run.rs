@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::Sites;
+use crate::RunIds;
 
 /// Programs that are known to answer `--help` and do nothing else. A team's own script may ignore the flag.
 #[rustfmt::skip]
@@ -21,13 +21,13 @@ const WITH_DRY_RUN: &[&str] = &[
     "kubectl:apply", "kubectl:create", "kubectl:delete", "helm:install", "helm:upgrade",
     "helm:uninstall", "wrangler:deploy", "make", "rsync",
 ];
-/// With any of these, a program is taken to succeed without doing its work.
+/// With any of these options, a program is taken to succeed without doing its work.
 #[rustfmt::skip]
 const IDLE: &[&str] = &[
     "--help", "-help", "-?", "--no-run", "--dry-run", "--dryrun", "--collect-only", "--co",
     "--list", "--listTests",
 ];
-/// The same for some programs only.
+/// Programs, and further options with which they succeed without doing their work.
 #[rustfmt::skip]
 const IDLE_FOR: &[(&[&str], &[&str])] = &[
     (&["cargo", "go", "jest", "vitest", "mocha", "rspec", "phpunit", "pytest", "tox", "mvn", "mvnw", "gradle",
@@ -37,7 +37,7 @@ const IDLE_FOR: &[(&[&str], &[&str])] = &[
        "--just-print"]),
     (&["pg_dump", "pg_dumpall", "pg_restore", "psql", "mysql", "mysqldump"], &["-V"]),
 ];
-/// For these, a bare `-h` is not help.
+/// For these programs, a bare `-h` is not help.
 const HUMAN_READABLE: &[&str] = &["df", "du", "free", "ls", "rsync", "sort", "tar"];
 #[rustfmt::skip]
 const BYSTANDERS: &[&str] = &[
@@ -47,41 +47,42 @@ const BYSTANDERS: &[&str] = &[
 
 #[derive(Clone, Default)]
 pub struct Run {
-    /// Without its folder.
+    /// The program's name, without its folder.
     pub program: String,
     /// The program as it was written.
     pub path: String,
     pub arguments: Vec<String>,
-    /// The run that starts it from its own words: `npx` for `npx prisma`, `python` for `python manage.py`.
+    /// The run that starts this one from its own words: `npx` for `npx prisma`, `python` for `python manage.py`.
     pub runner: Option<Arc<Run>>,
-    /// Whether the table of programs knows what it does with its operands.
+    /// Whether the table of programs knows what the program does with its operands.
     pub is_listed: bool,
     pub cwd: PathBuf,
-    /// The variables that the command's own text has set for it.
+    /// The variables that the command's own text has set for the run.
     pub env: Vec<(String, String)>,
     /// Each option on its own, with any value: `-uf` is `-u` and `-f`.
     pub options: Vec<(String, Option<String>)>,
     /// How many of the options come before the subcommand.
     pub global_options: usize,
-    /// With whether a later one may be meant in its place: it is a file, or perhaps the value of the option before it.
+    /// Each operand, and whether a later one may be meant in its place. That holds for a file, and for a word that may
+    /// be the value of the option before it.
     pub operands: Vec<(String, bool)>,
     /// How many of the operands after the subcommand come before `--`.
     pub dashes: Option<usize>,
-    /// The folders that it removes, or empties with a `*`.
+    /// The folders that the run removes, or empties with a `*`.
     pub removes: Vec<PathBuf>,
-    /// It deletes or replaces something, or is a subcommand of git that can.
+    /// The run deletes or replaces something, or is a subcommand of git that can.
     pub may_discard: bool,
     /// The program or its code is text that the command has just downloaded.
     pub runs_download: bool,
-    /// It runs in a container or on another machine.
+    /// The program runs in a container or on another machine.
     pub is_remote: bool,
-    /// What is known of its standard input and its `.sql` files, if the policy names the program.
+    /// What is known of the run's standard input and its `.sql` files, if the policy names the program.
     pub input: String,
-    /// Equal for runs of the same words in the same place of the text.
-    pub site: usize,
-    /// The sites that have succeeded whenever this starts.
-    pub after: Sites,
-    /// Whether it may change files that its command line does not name.
+    /// Runs of the same words in the same place of the text share an id, whichever branch of the script reaches them.
+    pub id: usize,
+    /// The runs that must have succeeded for this one to start.
+    pub after: RunIds,
+    /// Whether the run may change files that its command line does not name.
     pub is_opaque: bool,
 }
 
@@ -118,7 +119,7 @@ impl Run {
         names.iter().any(|name| self.is_named(name))
     }
 
-    /// Also after `--`, which passes options on to a script.
+    /// Whether any of these words is an argument. Those after `--` count too, since it passes options on to a script.
     fn has_word(&self, words: &[&str]) -> bool {
         self.arguments
             .iter()
@@ -131,7 +132,7 @@ impl Run {
             .any(|(name, value)| names.contains(&name.as_str()) && value.is_none())
     }
 
-    /// It is known to change nothing, so it needs no fact.
+    /// Whether the run is known to change nothing, so that it needs no fact.
     pub fn is_harmless(&self) -> bool {
         let is_dry = (self.has_option(&["--dry-run"])
             && !self.has_word(&["--no-dry-run", "false", "none"]))
@@ -141,7 +142,7 @@ impl Run {
         (is_dry && self.is_one_of(WITH_DRY_RUN)) || (is_help && self.is_one_of(WITH_HELP))
     }
 
-    /// It may succeed without doing its work.
+    /// Whether the run may succeed without doing its work.
     pub fn is_dry_run(&self) -> bool {
         let is_idle = |(index, word): (usize, &String)| {
             // `pg_dump -h HOST` and `helm upgrade --version 2` do their work.
@@ -181,7 +182,7 @@ impl Run {
             .collect()
     }
 
-    /// As `uv run pytest` starts `pytest`.
+    /// Whether this run starts `inner`, as `uv run pytest` starts `pytest`.
     pub fn starts(&self, inner: &Self) -> bool {
         let before = self.arguments.strip_suffix(inner.arguments.as_slice());
         before
@@ -189,12 +190,12 @@ impl Run {
             .is_some_and(|word| word.contains(&inner.program))
     }
 
-    /// It only prepares for another command, or shows its output.
+    /// Whether the run only prepares for another command, or shows that command's output.
     pub fn is_bystander(&self) -> bool {
         BYSTANDERS.contains(&self.program.as_str())
     }
 
-    /// A formatter or fixer, which finds by itself the files that it changes.
+    /// Whether the run is a formatter or fixer, which finds by itself the files that it changes.
     pub fn rewrites_sources(&self) -> bool {
         let subcommand = self
             .operands

@@ -10,14 +10,14 @@ const VERBS: [&str; 28] = [
 /// Each statement on one line, with `''` for a string and without comments. One in parentheses is listed by itself,
 /// and leaves `()` in the other.
 pub fn statements(mut text: &str) -> Vec<String> {
-    let mut reader = Reader::default();
+    let mut splitter = Splitter::default();
     let mut is_line_start = true;
     while let Some(first) = text.chars().next() {
         let rest = &text[first.len_utf8()..];
         // A client's own commands end with their line: `\c shop`, `.headers on` and `GO`.
         let is_client_command = is_line_start
             && (first == '\\'
-                || (first == '.' && reader.open.is_empty() && reader.current.is_empty())
+                || (first == '.' && splitter.open.is_empty() && splitter.current.is_empty())
                 || text
                     .get(..2)
                     .is_some_and(|go| go.eq_ignore_ascii_case("go"))
@@ -25,18 +25,18 @@ pub fn statements(mut text: &str) -> Vec<String> {
         is_line_start = first == '\n' || (is_line_start && first.is_whitespace());
         text = match first {
             _ if is_client_command => {
-                reader.end();
+                splitter.end();
                 line_end(text)
             }
             '-' if rest.starts_with('-') => line_end(text),
             // In PostgreSQL, `#>` is an operator.
             '#' if rest.starts_with(' ') => line_end(text),
             '/' if rest.starts_with('*') => {
-                reader.push(' ');
+                splitter.push(' ');
                 rest.split_once("*/").map_or("", |(_, after)| after)
             }
             '\'' => {
-                reader.current.push_str("''");
+                splitter.current.push_str("''");
                 after_string(rest)
             }
             '"' | '`' => {
@@ -44,35 +44,35 @@ pub fn statements(mut text: &str) -> Vec<String> {
                 let letters = name
                     .chars()
                     .map(|c| if c.is_alphanumeric() { c } else { '_' });
-                reader.current.push('"');
-                reader.current.extend(letters.chain(['"']));
+                splitter.current.push('"');
+                splitter.current.extend(letters.chain(['"']));
                 after
             }
             '$' if dollar_tag(text).is_some() => {
                 let tag = dollar_tag(text).unwrap_or_default();
                 let body = &text[tag.len()..];
                 // The body of `DO` runs at once.
-                if reader.is_in_block || reader.current.trim().eq_ignore_ascii_case("do") {
-                    reader.is_in_block ^= true;
-                    reader.end();
+                if splitter.is_in_block || splitter.current.trim().eq_ignore_ascii_case("do") {
+                    splitter.is_in_block ^= true;
+                    splitter.end();
                     body
                 } else {
-                    reader.current.push_str("''");
+                    splitter.current.push_str("''");
                     body.split_once(tag).map_or("", |(_, after)| after)
                 }
             }
             _ => {
-                reader.push(first);
+                splitter.push(first);
                 rest
             }
         };
     }
-    reader.end();
-    reader.found
+    splitter.end();
+    splitter.found
 }
 
 #[derive(Default)]
-struct Reader {
+struct Splitter {
     found: Vec<String>,
     current: String,
     /// Where each open parenthesis is in `current`.
@@ -80,7 +80,7 @@ struct Reader {
     is_in_block: bool,
 }
 
-impl Reader {
+impl Splitter {
     fn push(&mut self, letter: char) {
         match letter {
             ';' => return self.end(),
@@ -133,7 +133,7 @@ fn after_string(text: &str) -> &str {
         .map_or("", |at| &text[at + 1..])
 }
 
-/// `$$` or `$body$`.
+/// The quote that starts the text, such as `$$` or `$body$`.
 fn dollar_tag(text: &str) -> Option<&str> {
     let end = text[1..].find(|c: char| !c.is_ascii_alphabetic() && c != '_')? + 1;
     text[end..].starts_with('$').then(|| &text[..=end])

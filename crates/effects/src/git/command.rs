@@ -16,7 +16,8 @@ pub struct GitCommand {
 }
 
 impl GitCommand {
-    /// Takes the words as the shell has sorted them. It is `None` unless the run is a subcommand of git on this machine.
+    /// Takes the words as the shell has sorted them. Returns `None` unless the run is a subcommand of git on this
+    /// machine.
     pub fn of(run: &Run) -> Option<Self> {
         if run.program != "git" || run.is_remote {
             return None;

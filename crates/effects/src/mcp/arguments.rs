@@ -16,14 +16,14 @@ const PATHS: &[&str] = &[
     "path", "paths", "file", "files", "filepath", "filepaths", "filename", "filenames", "dir",
     "directory", "dirpath",
 ];
-/// So do these, in lower case and without `_` or `-`.
+/// An argument with one of these names holds paths too. The names are in lower case, without `_` or `-`.
 #[rustfmt::skip]
 const WHOLE_NAMES: &[&str] = &[
     "filename", "filenames", "pathinproject", "relativepath", "absolutepath", "notebookpath",
     "localpath", "inputpath", "inputfile", "targetfile", "directorypath",
 ];
 const OUTPUTS: &[&str] = &["outputpath", "outputfile", "savepath"];
-/// These are surely paths only on a tool that moves or copies files: elsewhere `destination` may be an airport.
+/// These names surely hold paths only on a tool that moves or copies files: elsewhere `destination` may be an airport.
 #[rustfmt::skip]
 const SOURCES: &[&str] = &[
     "source", "sources", "sourcepath", "sourcefile", "src", "srcpath", "from", "frompath",
@@ -74,9 +74,9 @@ pub fn is_output(name: &str) -> bool {
 
 /// What an argument's name says of its value.
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum Meaning {
     Path(Role),
-    /// A path only if it is one of the project's, or a file that exists.
+    /// The value is a path only if it is one of the project's, or a file that exists.
     Unsure(Role),
     Diff,
     Prose,
@@ -102,13 +102,13 @@ pub fn paths(
         found: Vec::new(),
     };
     for name in call.input.names() {
-        let kind = finder.kind(name);
+        let meaning = finder.meaning(name);
         // A file's whole text is never copied.
         let is_text = call.input.raw(name).is_some_and(|raw| raw.starts_with('"'));
-        if (kind != Kind::Prose || !is_text || takes_diff)
+        if (meaning != Meaning::Prose || !is_text || takes_diff)
             && let Some(value) = call.input.get(name)
         {
-            finder.visit(kind, &value);
+            finder.visit(meaning, &value);
         }
     }
     finder.found.sort_by_key(|(role, _)| *role);
@@ -117,43 +117,43 @@ pub fn paths(
 }
 
 impl Finder<'_> {
-    fn kind(&self, name: &str) -> Kind {
+    fn meaning(&self, name: &str) -> Meaning {
         let (words, plain) = (Name::of(name), plain(name));
         let is_path = words.ends_with(PATHS) || WHOLE_NAMES.contains(&plain.as_str());
         let moved = if is_path || self.moves_files {
-            Kind::Path
+            Meaning::Path
         } else {
-            Kind::Unsure
+            Meaning::Unsure
         };
         match () {
-            () if is_output(name) => Kind::Path(Role::Output),
+            () if is_output(name) => Meaning::Path(Role::Output),
             () if words
                 .mentions(&["cwd", "working", "workdir", "exclude", "excluded", "ignore"]) =>
             {
-                Kind::Prose
+                Meaning::Prose
             }
             () if SOURCES.contains(&plain.as_str()) => moved(Role::Source),
             () if DESTINATIONS.contains(&plain.as_str()) => moved(Role::Destination),
-            () if is_path => Kind::Path(Role::Subject),
-            () if words.mentions(&["diff", "diffs", "patch", "patches"]) => Kind::Diff,
-            () if words.ends_with(PROSE) => Kind::Prose,
-            () => Kind::Unsure(Role::Other),
+            () if is_path => Meaning::Path(Role::Subject),
+            () if words.mentions(&["diff", "diffs", "patch", "patches"]) => Meaning::Diff,
+            () if words.ends_with(PROSE) => Meaning::Prose,
+            () => Meaning::Unsure(Role::Other),
         }
     }
 
-    fn visit(&mut self, kind: Kind, value: &Value) {
+    fn visit(&mut self, meaning: Meaning, value: &Value) {
         match value {
-            Value::String(text) => self.text(kind, text),
-            Value::Array(items) => items.iter().for_each(|item| self.visit(kind, item)),
+            Value::String(text) => self.text(meaning, text),
+            Value::Array(items) => items.iter().for_each(|item| self.visit(meaning, item)),
             Value::Object(fields) => {
                 for (name, value) in fields {
-                    match kind {
-                        Kind::Path(_) if name == "name" => self.visit(kind, value),
+                    match meaning {
+                        Meaning::Path(_) if name == "name" => self.visit(meaning, value),
                         // As in `"files": {"src/a.js": "…"}`.
-                        Kind::Path(_) | Kind::Diff if name.contains(['.', '/']) => {
-                            self.text(Kind::Path(Role::Subject), name);
+                        Meaning::Path(_) | Meaning::Diff if name.contains(['.', '/']) => {
+                            self.text(Meaning::Path(Role::Subject), name);
                         }
-                        _ => self.visit(self.kind(name), value),
+                        _ => self.visit(self.meaning(name), value),
                     }
                 }
             }
@@ -161,15 +161,15 @@ impl Finder<'_> {
         }
     }
 
-    fn text(&mut self, kind: Kind, text: &str) {
-        if kind == Kind::Diff || self.takes_diff {
+    fn text(&mut self, meaning: Meaning, text: &str) {
+        if meaning == Meaning::Diff || self.takes_diff {
             self.diff(text);
         }
-        let (Kind::Path(role) | Kind::Unsure(role)) = kind else {
+        let (Meaning::Path(role) | Meaning::Unsure(role)) = meaning else {
             return;
         };
         if text.len() > MAX_PATH_BYTES {
-            if kind == Kind::Path(role) {
+            if meaning == Meaning::Path(role) {
                 self.add(role, text, |_| true);
             }
             return;
@@ -202,7 +202,7 @@ impl Finder<'_> {
         let is_like_path =
             text.contains('/') && !text.contains("://") && !text.contains(char::is_whitespace);
         self.add(role, text, |path| {
-            kind == Kind::Path(role)
+            meaning == Meaning::Path(role)
                 || path.is_file()
                 || (is_like_path && context.protected.covers(&pathname::tidy(path)))
         });

@@ -14,7 +14,7 @@ pub enum Verb {
     Copy,
 }
 
-/// These count wherever they stand, so `find_replace` is no search.
+/// These verbs count wherever they stand, so `find_replace` is no search.
 #[rustfmt::skip]
 const CHANGING: &[(&[&str], Verb)] = &[
     (&["write", "create", "mkdir", "save", "append", "touch", "chmod"], Verb::Write),
@@ -31,7 +31,7 @@ const LOOKING: &[(&[&str], Verb)] = &[
     (&["read", "get", "view", "show", "cat", "head", "tail", "open", "preview", "inspect", "analyze",
        "describe", "parse", "navigate"], Verb::Read),
 ];
-/// These say what a tool does only beside plain words: `file_info` lists, but `stamp_info` may not.
+/// These words say what a tool does only beside plain words: `file_info` lists, but `stamp_info` may not.
 #[rustfmt::skip]
 const TOPICS: &[(&[&str], Verb)] = &[
     (&["tree", "info", "stat", "exists", "find", "metadata", "status", "size"], Verb::List),
@@ -44,7 +44,7 @@ const PLAIN: &[&str] = &[
     "name", "staged", "unstaged",
 ];
 
-/// `readTextFile` and `read_text_file` give the same words.
+/// The words of a name. `readTextFile` and `read_text_file` give the same words.
 pub struct Name(Vec<String>);
 
 impl Name {

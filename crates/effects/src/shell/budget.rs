@@ -16,7 +16,7 @@ pub fn weight(texts: &[String]) -> usize {
     texts.iter().map(|text| text.len() + STRING_BYTES).sum()
 }
 
-/// Its clones draw on the same account.
+/// What checking a command has cost so far. Clones draw on the same account.
 #[derive(Clone, Default)]
 pub struct Budget(Arc<AtomicUsize>);
 
@@ -29,7 +29,7 @@ impl Budget {
         self.0.store(usize::MAX, Relaxed);
     }
 
-    /// Pays for good. False if the budget is overdrawn.
+    /// Pays for good. Returns false if the budget is overdrawn.
     pub fn spend(&self, bytes: usize) -> bool {
         self.0
             .store(self.0.load(Relaxed).saturating_add(bytes), Relaxed);

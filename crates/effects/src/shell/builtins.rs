@@ -5,13 +5,13 @@ use hookgate_host::pathname;
 use super::budget::Budget;
 use super::exposure::untagged;
 use super::files::Use;
-use super::state::{FAILED, Flow, State, Status};
+use super::state::{ExitStatus, FAILED, Flow, State};
 use super::stream::{Io, Stream};
 use super::{Shell, UNKNOWN, conditions, exposure, files, is_known, programs};
 
 /// A function that calls itself is followed this deep.
 const MAX_RECURSION: usize = 3;
-/// Those that `table.txt` does not treat as programs.
+/// The builtins that `table.txt` does not treat as programs.
 #[rustfmt::skip]
 const BUILTINS: &[&str] = &[
     ":", "true", "false", "test", "[", "cd", "pushd", "popd", "command", "builtin", "eval",
@@ -27,7 +27,7 @@ pub fn run_command<'a>(
     io: &mut Io<'a>,
 ) -> Vec<State> {
     let Some((name, arguments)) = words.split_first() else {
-        return vec![state.with(Status::success())];
+        return vec![state.with(ExitStatus::success())];
     };
     let Some(body) = state.env.functions.get(name).cloned() else {
         return run_builtin(shell, words, state, io);
@@ -39,7 +39,7 @@ pub fn run_command<'a>(
         .count()
         >= MAX_RECURSION
     {
-        return vec![state.with(Status::open())];
+        return vec![state.with(ExitStatus::open())];
     }
     let caller = state.clone();
     state.set("@", arguments.to_vec());
@@ -95,7 +95,7 @@ fn follow_builtin<'a>(
     io: &mut Io<'a>,
 ) -> Vec<State> {
     let Some((name, arguments)) = words.split_first() else {
-        return vec![state.with(Status::success())];
+        return vec![state.with(ExitStatus::success())];
     };
     let operands = &arguments[arguments
         .iter()
@@ -107,13 +107,13 @@ fn follow_builtin<'a>(
             .and_then(|count| count.parse().ok())
             .unwrap_or(1)
     };
-    let mut status = Status::success();
+    let mut status = ExitStatus::success();
     match name.as_str() {
         ":" | "true" => {}
-        "false" => status = Status::known(Some(false)),
-        "test" => status = Status::known(conditions::test(shell, arguments, &state)),
+        "false" => status = ExitStatus::known(Some(false)),
+        "test" => status = ExitStatus::known(conditions::test(shell, arguments, &state)),
         "[" => {
-            status = Status::known(conditions::test(
+            status = ExitStatus::known(conditions::test(
                 shell,
                 &arguments[..arguments.len().saturating_sub(1)],
                 &state,
@@ -129,7 +129,7 @@ fn follow_builtin<'a>(
                 let names = operands.to_vec();
                 || names
             }));
-            status = Status::open();
+            status = ExitStatus::open();
         }
         "command" | "builtin" => {
             return shell
@@ -151,7 +151,7 @@ fn follow_builtin<'a>(
             let Some(code) = arguments.first() else {
                 return vec![state];
             };
-            status = Status::known((is_known(code) || code == FAILED).then(|| code == "0"));
+            status = ExitStatus::known((is_known(code) || code == FAILED).then(|| code == "0"));
         }
         "break" => state.flow = Flow::Break(count()),
         "continue" => state.flow = Flow::Continue(count()),
@@ -210,11 +210,12 @@ fn follow_builtin<'a>(
                     .take(1)
             });
             names.for_each(|variable| state.set(variable, vec![UNKNOWN.into()]));
-            status = Status::open();
+            status = ExitStatus::open();
         }
         "trap" => {
             let action = operands.first().map_or("", String::as_str);
-            let endings = shell.in_view(|shell, io| shell.text(action, state.clone(), io));
+            let endings =
+                shell.with_visible_output(|shell, io| shell.text(action, state.clone(), io));
             shell.hides_status |=
                 !is_known(action) || endings.iter().any(|ending| ending.flow == Flow::Exit);
         }
@@ -240,7 +241,7 @@ fn change_folder(
                 "HOME"
             }))),
         };
-    let failed = state.clone().with(Status::known(Some(false)));
+    let failed = state.clone().with(ExitStatus::known(Some(false)));
     let Some(target) = target.map(|target| pathname::tidy(&target)) else {
         return vec![failed];
     };
@@ -251,7 +252,7 @@ fn change_folder(
     // A folder that is not there may have been made by then.
     let may_fail = !shell.overlay.is_folder(&target);
     moved.env.cwd = target;
-    [moved.with(Status::success())]
+    [moved.with(ExitStatus::success())]
         .into_iter()
         .chain(may_fail.then_some(failed))
         .collect()
@@ -298,7 +299,7 @@ fn source<'a>(
         }
         None => {
             shell.overlay.is_stale = true;
-            vec![state.with(Status::open())]
+            vec![state.with(ExitStatus::open())]
         }
     }
 }
@@ -380,7 +381,12 @@ fn set(arguments: &[String], state: &mut State) {
     }
 }
 
-fn read(arguments: &[String], state: &mut State, line: Option<String>, budget: &Budget) -> Status {
+fn read(
+    arguments: &[String],
+    state: &mut State,
+    line: Option<String>,
+    budget: &Budget,
+) -> ExitStatus {
     let (mut names, mut is_list) = (Vec::new(), false);
     let mut words = arguments.iter();
     while let Some(word) = words.next() {
@@ -413,7 +419,7 @@ fn read(arguments: &[String], state: &mut State, line: Option<String>, budget: &
         }
         state.set(last, vec![rest.trim_matches(blank).to_owned()]);
     }
-    Status::known(
+    ExitStatus::known(
         line.as_deref()
             .map_or(Some(false), |line| is_known(line).then_some(true)),
     )

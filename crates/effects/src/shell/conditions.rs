@@ -2,12 +2,12 @@
 
 use super::exposure::untagged;
 use super::pattern::Pattern;
-use super::state::{FAILED, State, Status};
+use super::state::{ExitStatus, FAILED, State};
 use super::stream::Io;
 use super::syntax::Word;
 use super::{Shell, UNKNOWN, expand, is_known};
 
-/// `None` where only running it would tell.
+/// Whether a test holds. Returns `None` where only running it would tell.
 pub fn test(shell: &Shell, words: &[String], state: &State) -> Option<bool> {
     match words {
         [] => Some(false),
@@ -43,7 +43,7 @@ pub fn extended_test<'a>(
         }
         (_, Some(right)) => binary(&left, operator, &right),
     };
-    State { status, ..state }.with(Status::known(holds))
+    State { status, ..state }.with(ExitStatus::known(holds))
 }
 
 fn unary(shell: &Shell, operator: &str, operand: &str, state: &State) -> Option<bool> {

@@ -16,10 +16,10 @@ const FIRST_TAG: u32 = 0x10_0000;
 /// With nothing after its `=`, a longer word may be the end of an encoded key.
 const MAX_BARE_NAME: usize = 12;
 
-/// Stands among the reads for a download.
+/// This number stands for a download in a set of reads.
 const DOWNLOAD: usize = usize::MAX;
 
-/// Reads, by their places among the touches.
+/// The reads whose content is in a stream, each as its index in the touches.
 #[derive(Clone, Default, PartialEq)]
 pub struct Sources(Option<Rc<BTreeSet<usize>>>);
 
@@ -114,8 +114,8 @@ pub fn is_download(world: &World, text: &str) -> bool {
     sources_in(world, start).has_download()
 }
 
-/// The reads since touch `first` that `run` has made of what may be secret, if `is_wanted`.
-/// None of its reads is exposed until its content is seen to arrive somewhere.
+/// Returns the reads that `run` has made since touch `first`, of files that may be secret and that `is_wanted` accepts.
+/// None of the run's reads counts as exposed until its content is seen to arrive somewhere.
 pub fn take_sources(
     shell: &mut Shell,
     first: usize,

@@ -16,29 +16,29 @@ const SHOWN_UNKNOWN: &str = "…";
 #[derive(Clone, Copy, PartialEq)]
 pub enum Use {
     Read,
-    /// Reads it for its own use, whatever it does with other files.
+    /// Reads the file for its own use, whatever it does with other files.
     Load,
-    /// Starts it as a program or a script.
+    /// Starts the file as a program or a script.
     Start,
-    /// Creates it or replaces its content.
+    /// Creates the file or replaces its content.
     Write,
-    /// Creates it or adds to its end.
+    /// Creates the file or adds to its end.
     Append,
-    /// Reads and rewrites it.
+    /// Reads and rewrites the file.
     Edit,
-    /// Edits it, or files that it picks in this folder.
+    /// Edits the file, or files that it picks in this folder.
     Rewrite,
-    /// Changes its mode, owner or times. It may be a folder.
+    /// Changes the mode, owner or times of a file or folder.
     Change,
-    /// Makes it a folder.
+    /// Makes a folder.
     Make,
-    /// Removes it, unless it is a folder.
+    /// Removes the path, unless it is a folder.
     Unlink,
-    /// Removes it and all that is below it.
+    /// Removes the path and all that is below it.
     Remove,
     ReadTree,
     ChangeTree,
-    /// Reads it, if it is a path at all.
+    /// Reads the file, if the word is a path at all.
     Maybe,
 }
 
@@ -197,7 +197,7 @@ fn names_link(word: &str, path: &Path) -> bool {
     path.is_symlink() && !word.ends_with('/') && !word.ends_with("/.")
 }
 
-/// These hold no data of their own, so even a policy that confines writing lets them be.
+/// Whether the path is a device with no data of its own, which even a policy that confines writing allows.
 pub fn is_device(path: &Path) -> bool {
     let names = [
         "null", "zero", "stdin", "stdout", "stderr", "tty", "random", "urandom",

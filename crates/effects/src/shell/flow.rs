@@ -1,14 +1,14 @@
 //! The shell's control flow. Each node takes one state and gives every state that it may end in.
 
 use super::pattern::Pattern;
-use super::state::{Flow, State, Status, merge};
+use super::state::{ExitStatus, Flow, State, merge};
 use super::stream::{Input, Io};
 use super::syntax::{Assignment, Node, Part, Word};
-use super::{Shell, Sites, conditions, expand, is_known, simple};
+use super::{RunIds, Shell, conditions, expand, is_known, simple};
 
 /// A loop that gets nowhere in its input is followed this many times.
 const OPEN_ROUNDS: usize = 2;
-/// No step may end in more ways than this.
+/// No node may end in more states than this.
 const MAX_WAYS: usize = 300;
 
 pub fn run_node<'a>(
@@ -111,11 +111,11 @@ fn run_by_kind<'a>(
             } else {
                 vec![state]
             };
-            let place = std::ptr::from_ref(node).addr();
+            let address = std::ptr::from_ref(node).addr();
             states
                 .into_iter()
                 .flat_map(|state| {
-                    simple::run(shell, place, assignments, words, redirects, state, io)
+                    simple::run(shell, address, assignments, words, redirects, state, io)
                 })
                 .collect()
         }
@@ -124,7 +124,7 @@ fn run_by_kind<'a>(
                 run_node(shell, inner, state, io)
             })
         }
-        Node::Sequence(nodes) if nodes.is_empty() => vec![state.with(Status::success())],
+        Node::Sequence(nodes) if nodes.is_empty() => vec![state.with(ExitStatus::success())],
         Node::Sequence(nodes) => nodes
             .iter()
             .fold(vec![state], |states, node| run_all(shell, node, states, io)),
@@ -149,10 +149,10 @@ fn run_by_kind<'a>(
         Node::Background(inner) => {
             shell.effects.leaves_running = true;
             run_node(shell, inner, state.clone(), io);
-            vec![state.with(Status::success())]
+            vec![state.with(ExitStatus::success())]
         }
         Node::Subshell(inner) => {
-            let status = Status::of_all(run_node(shell, inner, state.clone(), io));
+            let status = ExitStatus::of_all(run_node(shell, inner, state.clone(), io));
             vec![state.with(status)]
         }
         Node::Not(inner) => {
@@ -182,7 +182,7 @@ fn run_by_kind<'a>(
         Node::While(condition, body) => repeat(shell, condition, body, state, io),
         Node::For(name, words, body) => {
             let items = expand::arguments(shell, words, &mut state, io);
-            let (mut going, mut done) = (vec![state.with(Status::success())], Vec::new());
+            let (mut going, mut done) = (vec![state.with(ExitStatus::success())], Vec::new());
             for item in items {
                 going
                     .iter_mut()
@@ -194,7 +194,7 @@ fn run_by_kind<'a>(
         Node::Case(subject, clauses) => choose(shell, subject, clauses, state, io),
         Node::Function(name, body) => {
             state.env.functions.insert(name, body.clone());
-            vec![state.with(Status::success())]
+            vec![state.with(ExitStatus::success())]
         }
         Node::Test(operator, operands) => {
             let states = if operands.iter().any(reads_status) {
@@ -209,22 +209,27 @@ fn run_by_kind<'a>(
         }
         Node::Arithmetic(expression) => {
             expand::arithmetic(shell, expression, &mut state, io);
-            vec![state.with(Status::open())]
+            vec![state.with(ExitStatus::open())]
         }
     }
 }
 
-fn pipeline<'a>(shell: &mut Shell<'a>, stages: &[Node], state: &State, io: &mut Io<'a>) -> Status {
+fn pipeline<'a>(
+    shell: &mut Shell<'a>,
+    stages: &[Node],
+    state: &State,
+    io: &mut Io<'a>,
+) -> ExitStatus {
     let mut stage_io = Io::reading(io.input.clone());
-    let (mut status, mut proved) = (Status::success(), Sites::default());
+    let (mut status, mut proved) = (ExitStatus::success(), RunIds::default());
     for stage in stages {
         proved = proved.union(&status.if_success.unwrap_or_default());
-        status = Status::of_all(run_node(shell, stage, state.clone(), &mut stage_io));
+        status = ExitStatus::of_all(run_node(shell, stage, state.clone(), &mut stage_io));
         stage_io = Io::reading(Input::new(stage_io.output));
     }
     io.output.append(stage_io.input.stream);
     if state.has_option("pipefail") {
-        Status {
+        ExitStatus {
             if_failure: Some(Default::default()),
             ..status.proving(&proved)
         }
@@ -257,7 +262,7 @@ fn repeat<'a>(
     }
     let finish = |state: State| {
         if state.flow == Flow::Onward {
-            state.with(Status::open())
+            state.with(ExitStatus::open())
         } else {
             state
         }
@@ -291,7 +296,7 @@ fn choose<'a>(
             return done;
         }
     }
-    done.push(state.with(Status::success()));
+    done.push(state.with(ExitStatus::success()));
     done
 }
 

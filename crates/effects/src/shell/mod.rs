@@ -26,7 +26,7 @@ use std::process::{Command, Output};
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use hookgate_core::{Effects, Exposure, MAX_NESTING, Run, Sites};
+use hookgate_core::{Effects, Exposure, MAX_NESTING, Run, RunIds};
 use hookgate_host::process;
 use hookgate_host::walk::Unfinished;
 
@@ -36,7 +36,7 @@ use self::budget::Budget;
 use self::exposure::Sources;
 use self::overlay::Overlay;
 use self::programs::Handler;
-use self::state::{State, Status};
+use self::state::{ExitStatus, State};
 use self::stream::Io;
 use self::syntax::Node;
 use super::Context;
@@ -60,7 +60,7 @@ pub struct World<'a> {
     budget: Budget,
     /// Why the command cannot be judged.
     refusal: OnceCell<String>,
-    /// Why some of the files that it reaches may be unknown.
+    /// Why some of the files that the command reaches may be unknown.
     doubt: OnceCell<&'static str>,
     /// What each tag on unknown text stands for.
     tags: RefCell<Vec<Sources>>,
@@ -156,9 +156,10 @@ pub struct Shell<'a> {
     pub effects: Effects,
     pub overlay: Overlay<'a>,
     /// The address of the simple command being run.
-    place: usize,
-    sites: HashMap<(usize, Vec<String>), usize>,
-    /// Kept so that no two commands share an address.
+    address: usize,
+    /// The id of each run, by its address and its words.
+    run_ids: HashMap<(usize, Vec<String>), usize>,
+    /// Parsed scripts are kept so that no two commands share an address.
     scripts: Vec<Arc<Node>>,
     active_functions: Vec<String>,
     depth: usize,
@@ -168,7 +169,7 @@ pub struct Shell<'a> {
     is_remote: bool,
 }
 
-/// `git` handles the runs of git. It builds on this module, so the caller supplies it.
+/// What a command would do. The handler of `git` builds on this module, so the caller supplies it.
 pub fn effects(
     language: hookgate_core::Shell,
     command: &str,
@@ -199,8 +200,8 @@ pub fn effects(
             ..Effects::default()
         },
         overlay: Overlay::new(context.protected),
-        place: 0,
-        sites: HashMap::new(),
+        address: 0,
+        run_ids: HashMap::new(),
         scripts: Vec::new(),
         active_functions: Vec::new(),
         depth: 0,
@@ -209,9 +210,9 @@ pub fn effects(
     };
     let state = State::new(context.cwd, &world.budget);
     let status = match language {
-        hookgate_core::Shell::Posix => {
-            Status::of_all(shell.in_view(|shell, io| shell.text(command, state, io)))
-        }
+        hookgate_core::Shell::Posix => ExitStatus::of_all(
+            shell.with_visible_output(|shell, io| shell.text(command, state, io)),
+        ),
         hookgate_core::Shell::PowerShell => powershell::run(&mut shell, command, state),
     };
     if world.budget.is_overdrawn() {
@@ -252,13 +253,13 @@ impl<'a> Shell<'a> {
                     _ if self.is_remote => {}
                     _ => self.world.refuse_syntax(&cause),
                 }
-                vec![state.with(Status::open())]
+                vec![state.with(ExitStatus::open())]
             }
         }
     }
 
-    /// Does work whose output is the call's own.
-    fn in_view<T>(&mut self, work: impl FnOnce(&mut Self, &mut Io<'a>) -> T) -> T {
+    /// Does work whose output the agent sees, as the output of the call.
+    fn with_visible_output<T>(&mut self, work: impl FnOnce(&mut Self, &mut Io<'a>) -> T) -> T {
         let mut io = Io::default();
         let done = work(self, &mut io);
         exposure::expose(self, &io.output.sources, Exposure::Prints);
@@ -287,25 +288,25 @@ impl<'a> Shell<'a> {
     }
 
     /// Runs an executable: `words` is its name and arguments.
-    fn program(&mut self, words: &[String], state: &State, io: &mut Io<'a>) -> Status {
+    fn program(&mut self, words: &[String], state: &State, io: &mut Io<'a>) -> ExitStatus {
         programs::start(self, None, words, state, io)
     }
 
-    /// Notes that a run of these words starts now, and returns its site.
+    /// Notes that a run of these words starts now, and returns its id.
     fn record(&mut self, run: Run, words: &[String], state: &State) -> usize {
-        let sites = self.sites.len();
-        let site = *self
-            .sites
-            .entry((self.place, words.to_vec()))
-            .or_insert(sites);
+        let next_id = self.run_ids.len();
+        let id = *self
+            .run_ids
+            .entry((self.address, words.to_vec()))
+            .or_insert(next_id);
         self.effects.runs.push(Run {
-            site,
-            after: state.clone().with(Status::open()).proved,
+            id,
+            after: state.clone().with(ExitStatus::open()).proved,
             env: state.exports(),
             cwd: state.env.cwd.clone(),
             is_remote: self.is_remote,
             ..run
         });
-        site
+        id
     }
 }

@@ -9,10 +9,10 @@ use hookgate_host::pathname;
 use super::state::State;
 use super::{UNKNOWN, World, is_known};
 
-/// After this many, a list keeps only the names that could lead to a protected file.
+/// After this many names, a list keeps only those that could lead to a protected file.
 pub const MAX_PLAIN_NAMES: usize = 200;
 const GROUP_MARKS: [char; 5] = ['!', '@', '+', '?', '*'];
-/// A compiled pattern takes this for each character.
+/// A compiled pattern takes this many bytes for each character.
 const CHAR_BYTES: usize = 48;
 
 const CLASSES: &[(&str, &str)] = &[
@@ -25,11 +25,11 @@ const CLASSES: &[(&str, &str)] = &[
     ("[:upper:]", "A-Z"),
 ];
 
-/// As in `case` and `find -path`: `*` also matches `/` and a leading dot, and `\` escapes.
+/// A pattern as `case` and `find -path` read it: `*` also matches `/` and a leading dot, and `\` escapes.
 #[derive(Clone)]
 pub struct Pattern {
     alternatives: Vec<glob::Pattern>,
-    /// For `!(…)`.
+    /// The pattern is `!(…)`, so it matches what its alternatives do not.
     negated: bool,
     pub options: MatchOptions,
 }
@@ -66,7 +66,7 @@ impl Pattern {
             != self.negated
     }
 
-    /// Whether it matches the path from the start of any of its names, as `--exclude` patterns do.
+    /// Whether the pattern matches the path from the start of any of its names, as `--exclude` patterns do.
     pub fn matches_ending(&self, path: &str) -> bool {
         self.matches(path)
             || path

@@ -6,14 +6,14 @@ use hookgate_core::Exposure;
 
 use super::exposure::untagged;
 use super::files::{Use, is_device};
-use super::state::{State, Status};
+use super::state::{ExitStatus, State};
 use super::stream::{Input, Io, Stream};
 use super::syntax::{Assignment, Part, Redirect, Word};
 use super::{Shell, UNKNOWN, builtins, expand, exposure, files};
 
 pub fn run<'a>(
     shell: &mut Shell<'a>,
-    place: usize,
+    address: usize,
     assignments: &[Assignment],
     words: &[Word],
     redirects: &[Redirect],
@@ -48,10 +48,10 @@ pub fn run<'a>(
             return vec![state.with(if has_substitution {
                 substituted
             } else {
-                Status::success()
+                ExitStatus::success()
             })];
         }
-        shell.place = place;
+        shell.address = address;
         builtins::run_command(shell, &arguments, state, io)
     });
     for state in &mut states {

@@ -10,22 +10,22 @@ use hookgate_core::secret::is_credential;
 use super::budget::{Budget, Lease, STRING_BYTES, weight};
 use super::exposure::untagged;
 use super::syntax::Node;
-use super::{Sites, UNKNOWN};
+use super::{RunIds, UNKNOWN};
 
 /// `$?` after a failure: unknown, but not 0.
 pub const FAILED: &str = "\0failed";
 
-/// Beyond this many ways, those that differ only in their variables, or in folders that do not exist, are folded together.
+/// Beyond this many states, those that differ only in their variables, or in folders that do not exist, are merged.
 const MAX_STATES: usize = 24;
 
 /// For success and for failure: whether it can happen, and which runs have then succeeded.
 #[derive(Clone, PartialEq)]
-pub struct Status {
-    pub if_success: Option<Sites>,
-    pub if_failure: Option<Sites>,
+pub struct ExitStatus {
+    pub if_success: Option<RunIds>,
+    pub if_failure: Option<RunIds>,
 }
 
-impl Status {
+impl ExitStatus {
     pub fn open() -> Self {
         Self::known(None)
     }
@@ -35,7 +35,7 @@ impl Status {
     }
 
     pub fn known(succeeds: Option<bool>) -> Self {
-        let way = |wanted: bool| (succeeds != Some(!wanted)).then(Sites::default);
+        let way = |wanted: bool| (succeeds != Some(!wanted)).then(RunIds::default);
         Self {
             if_success: way(true),
             if_failure: way(false),
@@ -49,16 +49,16 @@ impl Status {
         }
     }
 
-    /// Success also proves these.
-    pub fn proving(mut self, sites: &Sites) -> Self {
+    /// Adds runs that must have succeeded if this status is success.
+    pub fn proving(mut self, ids: &RunIds) -> Self {
         if let Some(known) = &mut self.if_success {
-            *known = known.union(sites);
+            *known = known.union(ids);
         }
         self
     }
 
     fn either(self, other: Self) -> Self {
-        let common = |a: Option<Sites>, b: Option<Sites>| match (a, b) {
+        let common = |a: Option<RunIds>, b: Option<RunIds>| match (a, b) {
             (Some(a), Some(b)) => Some(a.intersection(&b)),
             (a, b) => a.or(b),
         };
@@ -153,9 +153,9 @@ pub struct Environment {
 pub struct State {
     pub env: Environment,
     pub flow: Flow,
-    pub status: Status,
-    /// The sites of the runs that have succeeded on the way here.
-    pub proved: Sites,
+    pub status: ExitStatus,
+    /// The runs that have succeeded on the way here.
+    pub proved: RunIds,
     /// Inside a condition, `set -e` does not apply.
     pub in_condition: bool,
     pub budget: Budget,
@@ -176,8 +176,8 @@ impl State {
         Self {
             env,
             flow: Flow::Onward,
-            status: Status::success(),
-            proved: Sites::default(),
+            status: ExitStatus::success(),
+            proved: RunIds::default(),
             in_condition: false,
             budget,
         }
@@ -198,39 +198,39 @@ impl State {
     }
 
     /// The state after a further command with this status.
-    pub fn with(mut self, status: Status) -> Self {
+    pub fn with(mut self, status: ExitStatus) -> Self {
         if self.status.if_failure.is_none()
-            && let Some(sites) = &self.status.if_success
+            && let Some(ids) = &self.status.if_success
         {
-            self.proved = self.proved.union(sites);
+            self.proved = self.proved.union(ids);
         }
         Self { status, ..self }
     }
 
     /// This state, given that the last command succeeded or failed. `None` if it cannot have.
     pub fn given(&self, success: bool) -> Option<Self> {
-        let sites = if success {
+        let ids = if success {
             &self.status.if_success
         } else {
             &self.status.if_failure
         }
         .as_ref()?;
         Some(Self {
-            proved: self.proved.union(sites),
-            status: Status::known(Some(success)),
+            proved: self.proved.union(ids),
+            status: ExitStatus::known(Some(success)),
             ..self.clone()
         })
     }
 
-    fn whole_status(&self) -> Status {
-        let all = |sites: &Option<Sites>| sites.as_ref().map(|sites| sites.union(&self.proved));
-        Status {
+    fn whole_status(&self) -> ExitStatus {
+        let all = |ids: &Option<RunIds>| ids.as_ref().map(|ids| ids.union(&self.proved));
+        ExitStatus {
             if_success: all(&self.status.if_success),
             if_failure: all(&self.status.if_failure),
         }
     }
 
-    /// The start of another shell process, with these as `$0` and its arguments.
+    /// The state that another shell process starts in, given its `$0` and its arguments.
     pub fn child(&self, arguments: &[String]) -> Self {
         let mut child = Self {
             proved: self.proved.clone(),
@@ -308,7 +308,8 @@ impl State {
             .cloned()
     }
 
-    /// `None` if nothing here sets it, though the user's shell profile may. Empty if it is known to be unset.
+    /// A variable's values, which are empty if it is known to be unset. Returns `None` if nothing here sets it, since
+    /// the user's shell profile may.
     pub fn get(&self, name: &str) -> Option<Values> {
         let arguments = || self.assigned("@").unwrap_or_else(|| self.hold(Vec::new()));
         let one = |value: &str| self.hold(vec![value.to_owned()]);

@@ -7,7 +7,7 @@ use super::budget::Budget;
 use super::exposure::Sources;
 use super::{UNKNOWN, World, exposure};
 
-/// Each filter takes stack, to work out and to drop.
+/// A stream may pass through this many filters, since each takes stack to work out and to drop.
 const MAX_FILTERS: usize = 100;
 /// What it costs to visit a part, of which a few lines can make millions.
 const VISIT_BYTES: usize = 128;
@@ -127,7 +127,7 @@ impl<'a> Stream<'a> {
     }
 }
 
-/// Without recursion, as a long script makes a deep tree.
+/// A stream is dropped without recursion, since a long script makes a deep tree.
 impl Drop for Stream<'_> {
     fn drop(&mut self) {
         let (mut next, mut ahead) = (self.root.take(), Vec::new());
@@ -146,7 +146,7 @@ pub struct Input<'a> {
     pub stream: Stream<'a>,
     text: Rc<OnceCell<String>>,
     pub position: Rc<Cell<usize>>,
-    /// False until a pipe or a redirection supplies it.
+    /// Whether a pipe or a redirection supplies the input.
     pub is_given: bool,
 }
 

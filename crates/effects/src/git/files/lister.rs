@@ -24,7 +24,7 @@ impl<'a> Lister<'a> {
         Self { folder, world, git }
     }
 
-    /// `None` if git cannot tell: the folder is no repository yet, or a word is unknown or names nothing yet.
+    /// Returns `None` if git cannot tell: the folder is no repository yet, or a word is unknown or names nothing yet.
     pub fn ask(
         &self,
         question: &[&str],

@@ -11,13 +11,13 @@ use hookgate_host::pathname;
 use self::lister::Lister;
 use crate::shell::files::Use;
 use crate::shell::programs::Invocation;
-use crate::shell::programs::arguments::Given;
+use crate::shell::programs::arguments::GivenOption;
 use crate::shell::programs::names::Names;
 use crate::shell::stream::Stream;
 
-/// Those of these options that were given, each as one word.
+/// Spells each of these options that was given as one word, to pass it on to git.
 fn spell_options(call: &Invocation, options: &[&str]) -> Vec<String> {
-    let spelt = |given: &Given| {
+    let spelt = |given: &GivenOption| {
         given.value.as_ref().map_or(given.name.clone(), |value| {
             format!("{}={value}", given.name)
         })
@@ -122,7 +122,7 @@ pub fn note_touches(call: &mut Invocation) {
             changing::combine(call, &git, subcommand)
         }
         "sparse-checkout" => sparse::check_out(call, &git),
-        "pull" => call.is_opaque(),
+        "pull" => call.mark_opaque(),
         "clone" => changing::clone(call),
         "worktree" => call.shell.overlay.is_stale = true,
         "rev-parse" if call.args.has(&["--show-toplevel"]) => {
@@ -156,7 +156,8 @@ pub fn note_touches(call: &mut Invocation) {
     }
 }
 
-/// The output of a subcommand that only lists, with those of its options that are known to be harmless.
+/// Works out the output of a subcommand that only lists. Only `options` are passed on, as they are known to be
+/// harmless.
 fn prints_names<'a>(
     call: &mut Invocation<'_, 'a>,
     git: Lister<'a>,

@@ -24,7 +24,7 @@ const CHOOSERS: &[&str] = &[
     "--cached", "--staged", "--all", "--branches", "--tags", "--remotes", "--reflog", "--follow",
     "--no-merges", "--since", "--until", "--after", "--before",
 ];
-/// Under these, a count is of the commits that match, which may lie anywhere in the history.
+/// With these options, a count is of the commits that match, which may lie anywhere in the history.
 #[rustfmt::skip]
 const SEARCHES: &[&str] = &[
     "-S", "-G", "--grep", "--author", "--committer", "--diff-filter", "--skip", "--merges",

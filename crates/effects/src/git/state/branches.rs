@@ -6,20 +6,20 @@ use anyhow::Result;
 use hookgate_host::pathname;
 
 use super::repository::Repository;
-use super::{Step, Tree, UNKNOWN, overwrite};
+use super::{Checkout, GitStep, UNKNOWN, overwrite};
 
 #[derive(Default)]
 pub struct Head {
-    /// Empty on no branch.
+    /// The name is empty if no branch is checked out.
     pub branch: String,
-    /// The one before it, once an earlier step has switched.
+    /// The branch that was checked out before, once an earlier step has switched.
     previous: Option<String>,
     /// The branches that earlier steps have made, each with the remote's branch that it starts from.
     pub made: BTreeMap<String, Option<String>>,
 }
 
-pub fn head(tree: &Tree) -> Result<Head> {
-    let name = tree
+pub fn head(checkout: &Checkout) -> Result<Head> {
+    let name = checkout
         .repository
         .lines(&["symbolic-ref", "-q", "HEAD"])?
         .concat();
@@ -27,20 +27,20 @@ pub fn head(tree: &Tree) -> Result<Head> {
         branch: name.strip_prefix("refs/heads/").unwrap_or("").to_owned(),
         ..Head::default()
     };
-    if let Some(step) = worktree_add(tree)? {
+    if let Some(step) = worktree_add(checkout)? {
         let named = step
             .command
             .value(&["-b", "-B"])
             .or(step.command.operand(2));
-        let folder = tree.place.folder.file_name().unwrap_or_default();
+        let folder = checkout.location.folder.file_name().unwrap_or_default();
         head.branch = named.map_or(folder.to_string_lossy().into(), str::to_owned);
     }
-    for step in tree.earlier()? {
-        let Some(branch) = switch(tree, &step, &mut head)? else {
+    for step in checkout.earlier()? {
+        let Some(branch) = switch(checkout, &step, &mut head)? else {
             continue;
         };
         // Where it is open whether the step runs, the default branch is the careful answer.
-        if step.is_sure || branch == default_branch(tree)? {
+        if step.is_sure || branch == default_branch(checkout)? {
             head.previous = Some(std::mem::replace(&mut head.branch, branch));
         }
     }
@@ -48,28 +48,32 @@ pub fn head(tree: &Tree) -> Result<Head> {
 }
 
 /// The earlier `git worktree add` that makes this checkout.
-fn worktree_add<'t>(tree: &'t Tree) -> Result<Option<Step<'t>>> {
-    let makes_it = |step: &Step| {
+fn worktree_add<'t>(checkout: &'t Checkout) -> Result<Option<GitStep<'t>>> {
+    let makes_it = |step: &GitStep| {
         let folder = step
-            .place
+            .location
             .folder
             .join(step.command.operand(1).unwrap_or(""));
         step.command.is(&["worktree"])
             && step.command.does(&["add"])
-            && tree.place.top.is_none()
-            && tree.place.folder.starts_with(pathname::real(&folder))
+            && checkout.location.top.is_none()
+            && checkout
+                .location
+                .folder
+                .starts_with(pathname::real(&folder))
     };
-    Ok(tree.all_earlier()?.into_iter().find(makes_it))
+    Ok(checkout.all_earlier()?.into_iter().find(makes_it))
 }
 
-/// Where its branches and settings are.
-pub fn main_repository<'t>(tree: &'t Tree) -> Result<Repository<'t>> {
-    let place = worktree_add(tree)?.map_or(&tree.place, |step| step.place);
-    Ok(Repository::new(tree.state, place.top.clone()))
+/// The repository that holds the checkout's branches and settings, even if an earlier step has yet to make the
+/// checkout.
+pub fn main_repository<'t>(checkout: &'t Checkout) -> Result<Repository<'t>> {
+    let location = worktree_add(checkout)?.map_or(&checkout.location, |step| step.location);
+    Ok(Repository::new(checkout.state, location.top.clone()))
 }
 
 /// The branch that a step leaves checked out, if it moves there.
-fn switch(tree: &Tree, step: &Step, head: &mut Head) -> Result<Option<String>> {
+fn switch(checkout: &Checkout, step: &GitStep, head: &mut Head) -> Result<Option<String>> {
     let command = step.command;
     let (first, second) = (command.operand(0), command.operand(1));
     let (made, target) = match command.subcommand.as_str() {
@@ -90,7 +94,7 @@ fn switch(tree: &Tree, step: &Step, head: &mut Head) -> Result<Option<String>> {
             let made = made.or(tracked.filter(|_| command.has(&["-t", "--track"])));
             let has_paths = made.is_none()
                 && command.is(&["checkout"])
-                && !overwrite::revision_and_paths(tree, step)?.1.is_empty();
+                && !overwrite::revision_and_paths(checkout, step)?.1.is_empty();
             (made, first.filter(|_| !has_paths))
         }
         "branch" if command.has(&["-m", "-M", "--move"]) => {
@@ -105,7 +109,7 @@ fn switch(tree: &Tree, step: &Step, head: &mut Head) -> Result<Option<String>> {
         _ => return Ok(None),
     };
     if let Some(made) = made {
-        let start = main_repository(tree)?
+        let start = main_repository(checkout)?
             .revision(target.unwrap_or("-"))?
             .unwrap_or_default();
         let upstream = start
@@ -116,32 +120,33 @@ fn switch(tree: &Tree, step: &Step, head: &mut Head) -> Result<Option<String>> {
             .insert(made.into(), upstream.map(|(_, name)| name.into()));
         return Ok(Some(made.into()));
     }
-    target.map_or(Ok(None), |target| branch_named(tree, target, head))
+    target.map_or(Ok(None), |target| branch_named(checkout, target, head))
 }
 
-/// Empty for a commit that is no branch, and `None` for a word that names nothing.
-fn branch_named(tree: &Tree, word: &str, head: &Head) -> Result<Option<String>> {
+/// The branch that a word names. It is empty for a commit that is no branch, and `None` if the word names nothing.
+fn branch_named(checkout: &Checkout, word: &str, head: &Head) -> Result<Option<String>> {
     let word = if word == "-" { "@{-1}" } else { word };
     if word == "@{-1}" && head.previous.is_some() {
         return Ok(head.previous.clone());
     } else if word == "HEAD" || word.contains(UNKNOWN) {
         return Ok(None);
-    } else if head.made.contains_key(word) || tree.place.top.is_none() {
+    } else if head.made.contains_key(word) || checkout.location.top.is_none() {
         return Ok(Some(word.into()));
-    } else if let Some(name) = tree.repository.revision(word)? {
+    } else if let Some(name) = checkout.repository.revision(word)? {
         return Ok(Some(name.strip_prefix("refs/heads/").unwrap_or("").into()));
     }
     // git makes a branch for a remote's, which an earlier step may fetch.
     let is_remote = |name: &String| remote_branch(name) == Some(word);
-    let fetches = |step: &Step| step.command.is(&["fetch", "pull"]);
-    let is_there =
-        tree.repository.refs()?.keys().any(is_remote) || tree.earlier()?.iter().any(fetches);
+    let fetches = |step: &GitStep| step.command.is(&["fetch", "pull"]);
+    let is_there = checkout.repository.refs()?.keys().any(is_remote)
+        || checkout.earlier()?.iter().any(fetches);
     Ok(is_there.then(|| word.into()))
 }
 
-/// The remote's `HEAD`. Else the first usual name that a remote has, or that is here; else the only branch.
-pub fn default_branch(tree: &Tree) -> Result<String> {
-    let repository = main_repository(tree)?;
+/// The default branch is the remote's `HEAD`. Failing that, it is the first usual name that exists on a remote or here,
+/// or else the only branch.
+pub fn default_branch(checkout: &Checkout) -> Result<String> {
+    let repository = main_repository(checkout)?;
     let refs = repository.refs()?;
     let heads = ["origin", "upstream"].map(|remote| format!("refs/remotes/{remote}/HEAD"));
     let mut targets = heads
@@ -175,7 +180,7 @@ pub fn default_branch(tree: &Tree) -> Result<String> {
         .into())
 }
 
-/// `main`, of `refs/remotes/origin/main`.
+/// Turns `refs/remotes/origin/main` into `main`.
 fn remote_branch(name: &str) -> Option<&str> {
     Some(name.strip_prefix("refs/remotes/")?.split_once('/')?.1)
 }

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Step, Tree};
+use super::{Checkout, GitStep};
 
-/// Each as its short id and its subject.
-pub fn lost_commits(tree: &Tree, step: &Step) -> Result<Vec<String>> {
+/// Gives each lost commit as its short id and its subject.
+pub fn lost_commits(checkout: &Checkout, step: &GitStep) -> Result<Vec<String>> {
     let command = step.command;
     let is_forced = command.has(&["-D"])
         || (command.has(&["-d", "--delete"]) && command.has(&["-f", "--force"]));
@@ -20,13 +20,13 @@ pub fn lost_commits(tree: &Tree, step: &Step) -> Result<Vec<String>> {
         ),
         _ => return Ok(Vec::new()),
     };
-    let (settings, earlier) = (tree.repository.settings()?, tree.earlier()?);
+    let (settings, earlier) = (checkout.repository.settings()?, checkout.earlier()?);
     let mut lost = Vec::new();
     for name in &names {
         let full_name = format!("refs/heads/{name}");
         // After a squashed merge the remote's branch is gone, and only this tells that it was pushed.
         let was_pushed = settings.contains(&(format!("branch.{name}.merge"), full_name.clone()));
-        let keeps_it = |step: &Step| {
+        let keeps_it = |step: &GitStep| {
             step.command
                 .is(&["merge", "push", "tag", "branch", "cherry-pick", "bundle"])
                 && !step.command.has(&["-d", "-D", "--delete"])
@@ -45,12 +45,12 @@ pub fn lost_commits(tree: &Tree, step: &Step) -> Result<Vec<String>> {
         ];
         question.extend(others.iter().map(String::as_str));
         question.extend(["--branches", "--remotes", "--tags", "--"]);
-        let alone = tree.repository.lines(&question)?;
+        let alone = checkout.repository.lines(&question)?;
         if alone.is_empty() {
             continue;
         }
         // A commit that was rebased or picked lives on under another id.
-        let copies = tree.repository.lines(&["cherry", "HEAD", &full_name])?;
+        let copies = checkout.repository.lines(&["cherry", "HEAD", &full_name])?;
         let commits = alone.iter().filter_map(|line| line.split_once(' '));
         let commits = commits.filter(|(id, _)| !copies.contains(&format!("- {id}")));
         lost.extend(commits.map(|(_, words)| words.to_owned()));

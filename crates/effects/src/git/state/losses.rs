@@ -7,35 +7,37 @@ use anyhow::Result;
 use hookgate_host::pathname;
 
 use super::overwrite::Overwrite;
-use super::status::{Edit, File};
-use super::{Place, Step, Tree, UNKNOWN, clean, overwrite, replay};
+use super::status::{Difference, FileStatus};
+use super::{Checkout, GitStep, Location, UNKNOWN, clean, overwrite, replay};
 
-pub fn lost_work(tree: &Tree, step: &Step) -> Result<Vec<PathBuf>> {
+pub fn lost_work(checkout: &Checkout, step: &GitStep) -> Result<Vec<PathBuf>> {
     let command = step.command;
     match command.subcommand.as_str() {
-        "clean" => cleans_work(tree, step),
-        "stash" if matches!(command.as_stash().action, "drop" | "clear") => drops_work(tree, step),
-        "worktree" if command.does(&["remove"]) && command.has(&["-f", "--force"]) => {
-            removes_work(tree, command.operand(1).unwrap_or(""))
+        "clean" => cleans_work(checkout, step),
+        "stash" if matches!(command.as_stash().action, "drop" | "clear") => {
+            drops_work(checkout, step)
         }
-        _ => match overwrite::of(tree, step)? {
-            Some(overwrite) if overwrite.on_disk => overwrites_work(tree, &overwrite),
+        "worktree" if command.does(&["remove"]) && command.has(&["-f", "--force"]) => {
+            removes_work(checkout, command.operand(1).unwrap_or(""))
+        }
+        _ => match overwrite::of(checkout, step)? {
+            Some(overwrite) if overwrite.on_disk => overwrites_work(checkout, &overwrite),
             _ => Ok(Vec::new()),
         },
     }
 }
 
-fn overwrites_work(tree: &Tree, overwrite: &Overwrite) -> Result<Vec<PathBuf>> {
-    let mut files = replay::status_at_run(tree)?.files;
+fn overwrites_work(checkout: &Checkout, overwrite: &Overwrite) -> Result<Vec<PathBuf>> {
+    let mut files = replay::status_at_run(checkout)?.files;
     files.retain(|path, file| {
-        let is_lost =
-            file.unstaged == Edit::Work || (overwrite.in_index && file.staged == Edit::Work);
+        let is_lost = file.unstaged == Difference::Work
+            || (overwrite.in_index && file.staged == Difference::Work);
         is_lost && overwrite.paths.matches(path)
     });
     // An untracked file is lost only if the revision has one of that name.
     let has_untracked = files.values().any(|file| file.is_untracked);
     let incoming = match overwrite.source.as_ref().filter(|_| has_untracked) {
-        Some(source) => tree.repository.files(
+        Some(source) => checkout.repository.files(
             &["ls-tree", "-rz", "--name-only", "--end-of-options", source],
             b"",
         )?,
@@ -46,11 +48,11 @@ fn overwrites_work(tree: &Tree, overwrite: &Overwrite) -> Result<Vec<PathBuf>> {
     Ok(files.into_keys().collect())
 }
 
-fn cleans_work(tree: &Tree, step: &Step) -> Result<Vec<PathBuf>> {
-    let (command, status) = (step.command, replay::status_at_run(tree)?);
+fn cleans_work(checkout: &Checkout, step: &GitStep) -> Result<Vec<PathBuf>> {
+    let (command, status) = (step.command, replay::status_at_run(checkout)?);
     let is_work = |path: &PathBuf| status.files[path].has_work();
     let mut lost = Vec::from_iter(
-        clean::cleaned(tree, step, &status)?
+        clean::cleaned(checkout, step, &status)?
             .into_iter()
             .filter(is_work),
     );
@@ -60,24 +62,27 @@ fn cleans_work(tree: &Tree, step: &Step) -> Result<Vec<PathBuf>> {
     // What git ignores is kept or can be built again, unless it is a secret or too large.
     let is_secret = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        path.is_file() && (name.starts_with(".env") || tree.state.protected.is_secret(path))
+        path.is_file() && (name.starts_with(".env") || checkout.state.protected.is_secret(path))
     };
     lost.extend(
-        clean::would_clean(tree, step)?
+        clean::would_clean(checkout, step)?
             .into_iter()
             .filter(is_secret),
     );
-    let touches = tree.state.effects.touches.iter();
+    let touches = checkout.state.effects.touches.iter();
     let touches = Vec::from_iter(touches.filter(|touch| touch.run == Some(step.index)));
-    lost.extend((tree.state.too_large)(&touches, tree.state.snapshot)?);
+    lost.extend((checkout.state.too_large)(
+        &touches,
+        checkout.state.snapshot,
+    )?);
     Ok(Vec::from_iter(BTreeSet::from_iter(lost)))
 }
 
-fn drops_work(tree: &Tree, step: &Step) -> Result<Vec<PathBuf>> {
-    let status = replay::status_at_run(tree)?;
+fn drops_work(checkout: &Checkout, step: &GitStep) -> Result<Vec<PathBuf>> {
+    let status = replay::status_at_run(checkout)?;
     let (new, old) = (
         status.stashed.len(),
-        tree.repository.lines(&["stash", "list"])?.len(),
+        checkout.repository.lines(&["stash", "list"])?.len(),
     );
     let stash = step.command.as_stash();
     let number = stash.number();
@@ -86,8 +91,8 @@ fn drops_work(tree: &Tree, step: &Step) -> Result<Vec<PathBuf>> {
         let is_lost = match number.checked_sub(new) {
             None => status.stashed[new - 1 - number]
                 .values()
-                .any(File::has_work),
-            Some(older) => !status.applied.contains(&older) && !is_applied(tree, older)?,
+                .any(FileStatus::has_work),
+            Some(older) => !status.applied.contains(&older) && !is_applied(checkout, older)?,
         };
         if is_lost {
             return Ok(vec![format!("stash@{{{number}}}").into()]);
@@ -97,14 +102,14 @@ fn drops_work(tree: &Tree, step: &Step) -> Result<Vec<PathBuf>> {
 }
 
 /// Whether the files on the disk hold all of a stash's changes.
-fn is_applied(tree: &Tree, number: usize) -> Result<bool> {
+fn is_applied(checkout: &Checkout, number: usize) -> Result<bool> {
     let name = format!("stash@{{{number}}}");
     #[rustfmt::skip]
     let question = [
         "-c", "diff.noprefix=false", "stash", "show", "-u", "-p", "-U1", "--binary",
         "--no-color", "--no-ext-diff", "--no-textconv", &name,
     ];
-    let repository = &tree.repository;
+    let repository = &checkout.repository;
     let Some(patch) = repository.ask(&question)? else {
         return Ok(false);
     };
@@ -115,19 +120,23 @@ fn is_applied(tree: &Tree, number: usize) -> Result<bool> {
 }
 
 /// A worktree is named by its path, or by the end of it.
-fn removes_work(tree: &Tree, word: &str) -> Result<Vec<PathBuf>> {
-    let lines = tree
+fn removes_work(checkout: &Checkout, word: &str) -> Result<Vec<PathBuf>> {
+    let lines = checkout
         .repository
         .lines(&["worktree", "list", "--porcelain"])?;
     let tops = lines
         .iter()
         .filter_map(|line| line.strip_prefix("worktree "));
-    let (named, mut lost) = (pathname::real(&tree.place.folder.join(word)), Vec::new());
+    let (named, mut lost) = (
+        pathname::real(&checkout.location.folder.join(word)),
+        Vec::new(),
+    );
     for top in tops.skip(1).map(|top| pathname::real(Path::new(top))) {
         let is_named = top == named || top.ends_with(word) || word.contains(UNKNOWN);
-        let place = Place::of(&top, false);
-        if is_named && place.top == Some(top) {
-            let mut status = replay::status_at_run(&tree.state.tree_at(place, tree.run))?;
+        let location = Location::of(&top, false);
+        if is_named && location.top == Some(top) {
+            let mut status =
+                replay::status_at_run(&checkout.state.checkout_at(location, checkout.run))?;
             status.files.retain(|_, file| file.has_work());
             lost.extend(status.files.into_keys());
         }

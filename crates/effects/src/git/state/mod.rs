@@ -32,8 +32,8 @@ use crate::shell::UNKNOWN;
 /// Gives those of the touched files that are too large to be kept.
 pub type TooLarge = fn(&[&Touch], &Snapshot) -> Result<Vec<PathBuf>>;
 
-/// Each answer is about the tree that the run at an index acts in. Without a run, it is about the tree that the call
-/// starts in.
+/// Answers a policy's questions about git. Each answer is about the checkout that the run at an index acts in. Without
+/// a run, it is about the checkout that the call starts in.
 pub struct GitState<'a> {
     effects: Rc<Effects>,
     cwd: PathBuf,
@@ -42,40 +42,40 @@ pub struct GitState<'a> {
     too_large: TooLarge,
     git: Git,
     /// The runs of git, by their index.
-    commands: OnceCell<BTreeMap<usize, Located>>,
+    commands: OnceCell<BTreeMap<usize, LocatedCommand>>,
 }
 
-struct Located {
+struct LocatedCommand {
     command: GitCommand,
-    place: Place,
+    location: Location,
 }
 
 /// Where a run acts.
 #[derive(Clone)]
-struct Place {
+struct Location {
     folder: PathBuf,
-    /// Of its checkout, if it has one that is there already.
+    /// The top of the checkout that holds the folder, if that checkout exists already.
     top: Option<PathBuf>,
 }
 
 /// A run of git.
-struct Step<'a> {
+struct GitStep<'a> {
     index: usize,
     command: &'a GitCommand,
-    place: &'a Place,
-    /// Whether it is reached whenever the run that is asked about is.
+    location: &'a Location,
+    /// Whether this step is reached whenever the run that is asked about is.
     is_sure: bool,
 }
 
-/// One checkout, when one run starts.
-struct Tree<'a> {
+/// One checkout, at the moment when one run starts.
+struct Checkout<'a> {
     state: &'a GitState<'a>,
     repository: Repository<'a>,
-    place: Place,
+    location: Location,
     run: Option<usize>,
 }
 
-impl Place {
+impl Location {
     /// `may_be_new` is whether an earlier step makes a checkout.
     fn of(cwd: &Path, may_be_new: bool) -> Self {
         let is_known = |folder: &&Path| !folder.to_string_lossy().contains(UNKNOWN);
@@ -107,85 +107,92 @@ impl<'a> GitState<'a> {
         }
     }
 
-    /// Empty outside a repository, and on no branch.
+    /// The branch's name is empty outside a repository, and if no branch is checked out.
     pub fn branch(&self, run: Option<usize>) -> Result<String> {
-        Ok(branches::head(&self.tree(run))?.branch)
+        Ok(branches::head(&self.checkout(run))?.branch)
     }
 
     pub fn default_branch(&self, run: Option<usize>) -> Result<String> {
-        branches::default_branch(&self.tree(run))
+        branches::default_branch(&self.checkout(run))
     }
 
-    /// Paths from the root. For a `git commit`, all that it would take in.
+    /// The staged files, as paths from the root. For a `git commit`, they are all that it would take in.
     pub fn staged(&self, run: Option<usize>) -> Result<Vec<String>> {
-        let tree = self.tree(run);
-        Ok(self.names_in(&tree, replay::staged(&tree)?))
+        let checkout = self.checkout(run);
+        Ok(self.names_in(&checkout, replay::staged(&checkout)?))
     }
 
     /// All that differs from `HEAD`, and the untracked files that git does not ignore.
     pub fn changed(&self, run: Option<usize>) -> Result<Vec<String>> {
-        let tree = self.tree(run);
+        let checkout = self.checkout(run);
         Ok(self.names_in(
-            &tree,
-            replay::status_at_run(&tree)?.files.into_keys().collect(),
+            &checkout,
+            replay::status_at_run(&checkout)?
+                .files
+                .into_keys()
+                .collect(),
         ))
     }
 
-    /// The work that the run would discard. `None` if its program is not git.
+    /// The work that the run would discard. Returns `None` if its program is not git.
     pub fn lost_work(&self, run: usize) -> Option<Result<Vec<PathBuf>>> {
         self.git_commands().get(&run)?;
-        let tree = self.tree(Some(run));
-        tree.step().map(|step| losses::lost_work(&tree, &step))
+        let checkout = self.checkout(Some(run));
+        checkout
+            .step()
+            .map(|step| losses::lost_work(&checkout, &step))
     }
 
     /// The files of the checkout at `top` that hold uncommitted work when the run starts.
     pub fn uncommitted(&self, top: &Path, run: usize) -> Result<BTreeSet<PathBuf>> {
-        let status = replay::status_at_run(&self.tree_at(Place::of(top, false), Some(run)))?;
+        let status = replay::status_at_run(&self.checkout_at(Location::of(top, false), Some(run)))?;
         let files = status.files.into_iter().filter(|(_, file)| file.has_work());
         Ok(files.map(|(path, _)| path).collect())
     }
 
     /// The commits that the run would leave on no branch, and that were never pushed.
     pub fn lost_commits(&self, run: usize) -> Result<Vec<String>> {
-        let tree = self.tree(Some(run));
-        tree.step()
-            .map_or(Ok(Vec::new()), |step| commits::lost_commits(&tree, &step))
+        let checkout = self.checkout(Some(run));
+        checkout.step().map_or(Ok(Vec::new()), |step| {
+            commits::lost_commits(&checkout, &step)
+        })
     }
 
     pub fn pushes(&self, run: usize) -> Result<Vec<Push>> {
-        let tree = self.tree(Some(run));
-        let push = tree.step().filter(|step| step.command.is(&["push"]));
-        push.map_or(Ok(Vec::new()), |step| pushes::of(&tree, step.command))
+        let checkout = self.checkout(Some(run));
+        let push = checkout.step().filter(|step| step.command.is(&["push"]));
+        push.map_or(Ok(Vec::new()), |step| pushes::of(&checkout, step.command))
     }
 
-    fn git_commands(&self) -> &BTreeMap<usize, Located> {
+    fn git_commands(&self) -> &BTreeMap<usize, LocatedCommand> {
         self.commands.get_or_init(|| {
             let mut may_be_new = false;
             let locate = |(index, run): (usize, &Run)| {
                 let command = GitCommand::of(run)?;
-                let place = Place::of(&run.cwd, may_be_new);
+                let location = Location::of(&run.cwd, may_be_new);
                 may_be_new |= command.is(&["init", "clone", "worktree"]);
-                Some((index, Located { command, place }))
+                Some((index, LocatedCommand { command, location }))
             };
             let runs = self.effects.runs.iter().enumerate();
             runs.filter_map(locate).collect()
         })
     }
 
-    fn tree(&self, run: Option<usize>) -> Tree<'_> {
-        let place = match run.map(|run| (self.git_commands().get(&run), &self.effects.runs[run])) {
-            Some((Some(located), _)) => located.place.clone(),
-            Some((None, run)) => Place::of(&run.cwd, false),
-            None => Place::of(&self.cwd, false),
+    fn checkout(&self, run: Option<usize>) -> Checkout<'_> {
+        let location = match run.map(|run| (self.git_commands().get(&run), &self.effects.runs[run]))
+        {
+            Some((Some(located), _)) => located.location.clone(),
+            Some((None, run)) => Location::of(&run.cwd, false),
+            None => Location::of(&self.cwd, false),
         };
-        self.tree_at(place, run)
+        self.checkout_at(location, run)
     }
 
-    fn tree_at(&self, place: Place, run: Option<usize>) -> Tree<'_> {
-        Tree {
+    fn checkout_at(&self, location: Location, run: Option<usize>) -> Checkout<'_> {
+        Checkout {
             state: self,
-            repository: Repository::new(self, place.top.clone()),
-            place,
+            repository: Repository::new(self, location.top.clone()),
+            location,
             run,
         }
     }
@@ -194,7 +201,7 @@ impl<'a> GitState<'a> {
     pub fn committed_files(&self) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
         for run in self.commits() {
-            files.extend(replay::staged(&self.tree(Some(run)))?);
+            files.extend(replay::staged(&self.checkout(Some(run)))?);
         }
         Ok(files)
     }
@@ -204,9 +211,9 @@ impl<'a> GitState<'a> {
         commands.filter_map(|(run, located)| located.command.is(&["commit"]).then_some(*run))
     }
 
-    /// A file beside the root, in the same repository, starts with `..`.
-    fn names_in(&self, tree: &Tree, files: Vec<PathBuf>) -> Vec<String> {
-        let top = tree.repository.top();
+    /// Names files from the project's root. A file beside the root, in the same repository, starts with `..`.
+    fn names_in(&self, checkout: &Checkout, files: Vec<PathBuf>) -> Vec<String> {
+        let top = checkout.repository.top();
         let mut checkouts = self.snapshot.project.checkouts.iter();
         let root = checkouts.find(|checkout| git::top(checkout) == Some(top));
         let root = root.map_or(top, PathBuf::as_path);
@@ -220,42 +227,42 @@ impl<'a> GitState<'a> {
     }
 }
 
-impl Tree<'_> {
+impl Checkout<'_> {
     /// The run that is asked about, if it is git.
-    fn step(&self) -> Option<Step<'_>> {
+    fn step(&self) -> Option<GitStep<'_>> {
         let index = self.run?;
-        let Located { command, place } = self.state.git_commands().get(&index)?;
-        Some(Step {
+        let LocatedCommand { command, location } = self.state.git_commands().get(&index)?;
+        Some(GitStep {
             index,
             command,
-            place,
+            location,
             is_sure: true,
         })
     }
 
-    /// The runs of git before it, in any checkout.
-    fn all_earlier(&self) -> Result<Vec<Step<'_>>> {
+    /// The runs of git before the one that is asked about, in any checkout.
+    fn all_earlier(&self) -> Result<Vec<GitStep<'_>>> {
         ensure!(
             !self.state.snapshot.deadline.is_over(),
             "the command has too many steps of git to check. Split it up."
         );
         let (runs, end) = (&self.state.effects.runs, self.run.unwrap_or(0));
         let commands = self.state.git_commands().range(..end);
-        let steps = commands.map(|(&index, Located { command, place })| Step {
+        let steps = commands.map(|(&index, LocatedCommand { command, location })| GitStep {
             index,
             command,
-            place,
+            location,
             is_sure: runs[end].after.union(&runs[index].after) == runs[end].after,
         });
         Ok(steps.collect())
     }
 
-    /// Those in this one.
-    fn earlier(&self) -> Result<Vec<Step<'_>>> {
+    /// The earlier runs of git that act in this checkout.
+    fn earlier(&self) -> Result<Vec<GitStep<'_>>> {
         let mut steps = self.all_earlier()?;
-        steps.retain(|step| match &self.place.top {
-            Some(top) => step.place.top.as_ref() == Some(top),
-            None => step.place.folder == self.place.folder,
+        steps.retain(|step| match &self.location.top {
+            Some(top) => step.location.top.as_ref() == Some(top),
+            None => step.location.folder == self.location.folder,
         });
         Ok(steps)
     }

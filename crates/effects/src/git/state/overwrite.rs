@@ -3,14 +3,14 @@
 use anyhow::Result;
 
 use super::pathspec::Pathspec;
-use super::{Step, Tree};
+use super::{Checkout, GitStep};
 use crate::git::words::Restore;
 use crate::shell::UNKNOWN;
 
 /// Files that a step replaces, whatever they hold.
 pub struct Overwrite {
     pub paths: Pathspec,
-    /// The revision that they come from, or else the index.
+    /// The revision that the files come from. Without one, they come from the index.
     pub source: Option<String>,
     pub in_index: bool,
     pub on_disk: bool,
@@ -18,8 +18,8 @@ pub struct Overwrite {
 
 /// The operands of `checkout` or `reset`, as a revision and paths.
 pub fn revision_and_paths<'s>(
-    tree: &Tree,
-    step: &Step<'s>,
+    checkout: &Checkout,
+    step: &GitStep<'s>,
 ) -> Result<(Option<&'s str>, &'s [String])> {
     let (command, operands) = (step.command, &step.command.operands);
     let count = match (command.dashes, command.operand(0)) {
@@ -28,10 +28,10 @@ pub fn revision_and_paths<'s>(
         (None, Some(word)) => {
             let is_path = word.contains(['*', '?', '['])
                 || word.starts_with(':')
-                || step.place.folder.join(word).symlink_metadata().is_ok();
+                || step.location.folder.join(word).symlink_metadata().is_ok();
             // What is not there yet is a branch that an earlier step makes, or a remote's.
-            let is_revision = !(is_path || is_tracked(tree, word, step)?)
-                || tree.repository.revision(word)?.is_some();
+            let is_revision = !(is_path || is_tracked(checkout, word, step)?)
+                || checkout.repository.revision(word)?.is_some();
             usize::from(is_revision)
         }
     };
@@ -39,14 +39,16 @@ pub fn revision_and_paths<'s>(
     Ok((revision.first().map(String::as_str), paths))
 }
 
-/// Of a path that is not on the disk.
-fn is_tracked(tree: &Tree, word: &str, step: &Step) -> Result<bool> {
+/// Whether the index holds a path, which need not be on the disk.
+fn is_tracked(checkout: &Checkout, word: &str, step: &GitStep) -> Result<bool> {
     let question = ["ls-files", "--error-unmatch", "--", word];
-    let answer = tree.repository.ask_in(&step.place.folder, &question, b"")?;
+    let answer = checkout
+        .repository
+        .ask_in(&step.location.folder, &question, b"")?;
     Ok(answer.is_some())
 }
 
-pub fn of(tree: &Tree, step: &Step) -> Result<Option<Overwrite>> {
+pub fn of(checkout: &Checkout, step: &GitStep) -> Result<Option<Overwrite>> {
     let command = step.command;
     let listed_elsewhere = [UNKNOWN.to_string()];
     let overwrite = |paths: &[String], source: Option<&str>, in_index, on_disk| {
@@ -54,7 +56,7 @@ pub fn of(tree: &Tree, step: &Step) -> Result<Option<Overwrite>> {
         Some(Overwrite {
             paths: Pathspec::new(
                 if is_listed { &listed_elsewhere } else { paths },
-                step.place,
+                step.location,
             ),
             source: source.map(str::to_owned),
             in_index,
@@ -68,14 +70,14 @@ pub fn of(tree: &Tree, step: &Step) -> Result<Option<Overwrite>> {
         "reset" if command.has(&["--hard"]) => whole(command.operand(0)),
         "reset" if command.has(&["--soft", "--keep", "--merge"]) => None,
         "reset" => {
-            let (revision, paths) = revision_and_paths(tree, step)?;
+            let (revision, paths) = revision_and_paths(checkout, step)?;
             overwrite(paths, revision.or(Some("HEAD")), true, false)
         }
         "switch" if is_forced || command.has(&["--discard-changes"]) => whole(command.operand(0)),
         "read-tree" if command.has(&["--reset"]) && command.has(&["-u"]) => {
             whole(command.operand(0))
         }
-        "checkout" => match revision_and_paths(tree, step)? {
+        "checkout" => match revision_and_paths(checkout, step)? {
             (revision, paths) if has_paths(paths) => {
                 overwrite(paths, revision, revision.is_some(), true)
             }

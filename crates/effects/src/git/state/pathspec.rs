@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 use hookgate_host::pathname;
 
-use super::Place;
+use super::Location;
 use crate::shell::UNKNOWN;
 
-/// The default matches every file.
+/// The paths that a subcommand is limited to. The default matches every file.
 #[derive(Default)]
 pub struct Pathspec {
     included: Vec<Item>,
     excluded: Vec<Item>,
-    /// A word is unknown, so it matches all that it might.
+    /// A word is unknown, so the pathspec matches all that the word might.
     pub is_unsure: bool,
 }
 
@@ -23,18 +23,18 @@ struct Item {
 }
 
 impl Pathspec {
-    pub fn new(words: &[String], place: &Place) -> Self {
+    pub fn new(words: &[String], location: &Location) -> Self {
         let mut pathspec = Self::default();
         for word in words {
             let (magic, name) = split_magic(word);
             let has = |wanted: &[&str]| magic.iter().any(|word| wanted.contains(word));
-            let top = place.top.as_ref().filter(|_| has(&["top", "/"]));
+            let top = location.top.as_ref().filter(|_| has(&["top", "/"]));
             let is_unknown = name.contains(UNKNOWN);
             let path = match name.split_once(UNKNOWN) {
                 Some((start, _)) => format!("{start}*"),
                 None => name.to_owned(),
             };
-            let path = pathname::tidy(&top.unwrap_or(&place.folder).join(path));
+            let path = pathname::tidy(&top.unwrap_or(&location.folder).join(path));
             let path = if Path::new(name).is_absolute() {
                 pathname::real(&path)
             } else {
@@ -42,7 +42,7 @@ impl Pathspec {
             };
             let is_glob = is_unknown || name.contains(['*', '?', '[']) || has(&["icase"]);
             let glob = (is_glob && !has(&["literal"]))
-                .then(|| compile(&path, place, has(&["glob"]), has(&["icase"])));
+                .then(|| compile(&path, location, has(&["glob"]), has(&["icase"])));
             let item = Item {
                 glob: glob.flatten(),
                 path,
@@ -66,7 +66,7 @@ impl Pathspec {
     }
 }
 
-/// As in `:(top,exclude)name` and `:/!name`.
+/// Splits a word such as `:(top,exclude)name` or `:/!name` into its magic words and its name.
 fn split_magic(word: &str) -> (Vec<&str>, &str) {
     if let Some((magic, name)) = word
         .strip_prefix(":(")
@@ -83,8 +83,13 @@ fn split_magic(word: &str) -> (Vec<&str>, &str) {
 }
 
 /// The folders that the path shares with the run's own are plain text.
-fn compile(path: &Path, place: &Place, by_folder: bool, ignores_case: bool) -> Option<GlobMatcher> {
-    let mut folders = place.folder.ancestors();
+fn compile(
+    path: &Path,
+    location: &Location,
+    by_folder: bool,
+    ignores_case: bool,
+) -> Option<GlobMatcher> {
+    let mut folders = location.folder.ancestors();
     let (start, rest) = folders.find_map(|start| Some((start, path.strip_prefix(start).ok()?)))?;
     let start = globset::escape(start.to_string_lossy().trim_end_matches('/'));
     let glob = format!("{}/{}", start.replace('\\', "/"), pathname::portable(rest));

@@ -7,7 +7,7 @@ use hookgate_core::decide::Push;
 
 use super::branches::Head;
 use super::repository::Repository;
-use super::{Tree, UNKNOWN, branches};
+use super::{Checkout, UNKNOWN, branches};
 use crate::git::command::GitCommand;
 
 const HEADS: &str = "refs/heads/";
@@ -16,22 +16,25 @@ struct Pusher<'a> {
     command: &'a GitCommand,
     repository: Repository<'a>,
     head: Head,
-    /// The last of each key counts.
+    /// git's settings in order. The last value of each key counts.
     settings: Vec<(String, String)>,
     remote: String,
 }
 
-pub fn of(tree: &Tree, command: &GitCommand) -> Result<Vec<Push>> {
+pub fn of(checkout: &Checkout, command: &GitCommand) -> Result<Vec<Push>> {
     if command.has(&["-n", "--dry-run"]) {
         return Ok(Vec::new());
     }
-    let (repository, head) = (branches::main_repository(tree)?, branches::head(tree)?);
+    let (repository, head) = (
+        branches::main_repository(checkout)?,
+        branches::head(checkout)?,
+    );
     let mut settings = repository.settings()?;
     for (branch, upstream) in &head.made {
         let upstream = upstream.as_ref().map(|name| format!("{HEADS}{name}"));
         settings.extend(upstream.map(|name| (format!("branch.{branch}.merge"), name)));
     }
-    for step in tree
+    for step in checkout
         .earlier()?
         .iter()
         .filter(|it| it.command.is(&["config"]))

@@ -6,64 +6,65 @@ use anyhow::Result;
 use hookgate_core::{Access, Extent, Touch};
 use hookgate_host::{git, pathname};
 
-use super::status::{Edit, File, Files, Status};
+use super::status::{CheckoutStatus, Difference, FileStatus, Files};
 use super::steps::stage_for_commit;
-use super::{Tree, steps};
+use super::{Checkout, steps};
 
 /// The files that are staged when the run starts. For a `git commit`, they are all that it would take in.
-pub fn staged(tree: &Tree) -> Result<Vec<PathBuf>> {
-    let mut status = status_at_run(tree)?;
-    let commit = tree.step().filter(|step| step.command.is(&["commit"]));
+pub fn staged(checkout: &Checkout) -> Result<Vec<PathBuf>> {
+    let mut status = status_at_run(checkout)?;
+    let commit = checkout.step().filter(|step| step.command.is(&["commit"]));
     let taken = commit.map(|step| stage_for_commit(&step, &mut status));
     let taken = taken.unwrap_or_default();
-    let is_staged =
-        |path: &PathBuf, file: &mut File| file.staged != Edit::None && taken.matches(path);
+    let is_staged = |path: &PathBuf, file: &mut FileStatus| {
+        file.staged != Difference::None && taken.matches(path)
+    };
     status.files.retain(is_staged);
     Ok(status.files.into_keys().collect())
 }
 
-pub fn status_at_run(tree: &Tree) -> Result<Status> {
-    let mut status = Status {
-        files: on_disk(tree)?,
-        ..Status::default()
+pub fn status_at_run(checkout: &Checkout) -> Result<CheckoutStatus> {
+    let mut status = CheckoutStatus {
+        files: on_disk(checkout)?,
+        ..CheckoutStatus::default()
     };
-    let mut writes = writes(tree)?.into_iter().peekable();
-    for step in tree.earlier()? {
+    let mut writes = writes(checkout)?.into_iter().peekable();
+    for step in checkout.earlier()? {
         while let Some((path, touch)) = writes.next_if(|(_, it)| it.after_runs <= step.index) {
-            write(tree, &mut status, path, touch)?;
+            write(checkout, &mut status, path, touch)?;
         }
-        steps::follow(tree, &step, &mut status)?;
+        steps::follow(checkout, &step, &mut status)?;
     }
     for (path, touch) in writes {
-        write(tree, &mut status, path, touch)?;
+        write(checkout, &mut status, path, touch)?;
     }
     Ok(status)
 }
 
-fn on_disk(tree: &Tree) -> Result<Files> {
-    let is_merging = tree.repository.is_merging();
+fn on_disk(checkout: &Checkout) -> Result<Files> {
+    let is_merging = checkout.repository.is_merging();
     let file = |(name, letters): (&String, &String)| {
-        let (path, letters) = (tree.repository.top().join(name), letters.as_str());
+        let (path, letters) = (checkout.repository.top().join(name), letters.as_str());
         let edit = |at: usize| match letters.as_bytes()[at] {
-            b' ' => Edit::None,
-            b'D' => Edit::Safe,
+            b' ' => Difference::None,
+            b'D' => Difference::Safe,
             // A submodule's own files are left alone.
-            _ if (at == 0 && is_merging) || path.join(".git").exists() => Edit::Safe,
-            _ => Edit::Work,
+            _ if (at == 0 && is_merging) || path.join(".git").exists() => Difference::Safe,
+            _ => Difference::Work,
         };
         let file = match letters {
-            "??" => File::UNTRACKED,
+            "??" => FileStatus::UNTRACKED,
             // After `git rm --cached`, a file is both deleted and untracked.
-            "D?" => File {
+            "D?" => FileStatus {
                 staged: edit(0),
                 is_new: false,
-                ..File::UNTRACKED
+                ..FileStatus::UNTRACKED
             },
-            "DD" | "AU" | "UD" | "UA" | "DU" | "AA" | "UU" => File {
-                unstaged: Edit::Safe,
-                ..File::default()
+            "DD" | "AU" | "UD" | "UA" | "DU" | "AA" | "UU" => FileStatus {
+                unstaged: Difference::Safe,
+                ..FileStatus::default()
             },
-            _ => File {
+            _ => FileStatus {
                 staged: edit(0),
                 unstaged: edit(1),
                 is_untracked: false,
@@ -72,7 +73,7 @@ fn on_disk(tree: &Tree) -> Result<Files> {
         };
         (path, file)
     };
-    Ok(tree
+    Ok(checkout
         .repository
         .uncommitted()?
         .files
@@ -82,16 +83,16 @@ fn on_disk(tree: &Tree) -> Result<Files> {
 }
 
 /// The earlier writes in this checkout that git does not ignore, other than those that `follow` knows of.
-fn writes<'t>(tree: &'t Tree) -> Result<Vec<(PathBuf, &'t Touch)>> {
-    let (Some(top), Some(end)) = (&tree.place.top, tree.run) else {
+fn writes<'t>(checkout: &'t Checkout) -> Result<Vec<(PathBuf, &'t Touch)>> {
+    let (Some(top), Some(end)) = (&checkout.location.top, checkout.run) else {
         return Ok(Vec::new());
     };
     let is_followed = |run| {
-        let located = tree.state.git_commands().get(&run);
+        let located = checkout.state.git_commands().get(&run);
         located.is_some_and(|located| !located.command.is(&["rm", "mv", "apply"]))
     };
     let is_file = |touch: &Touch| matches!(touch.extent, Extent::File | Extent::Mirror(..));
-    let touches = tree.state.effects.touches.iter().filter(|touch| {
+    let touches = checkout.state.effects.touches.iter().filter(|touch| {
         touch.access == Access::Write
             && touch.after_runs <= end
             && (is_file(touch) || (touch.removes && matches!(touch.extent, Extent::Tree(_))))
@@ -112,45 +113,50 @@ fn writes<'t>(tree: &'t Tree) -> Result<Vec<(PathBuf, &'t Touch)>> {
     if !writes.is_empty() {
         let names = writes.iter().map(|(path, _)| path.to_string_lossy() + "\0");
         let (question, names) = (["check-ignore", "-z", "--stdin"], String::from_iter(names));
-        let mut ignored = tree.repository.files(&question, names.as_bytes())?;
+        let mut ignored = checkout.repository.files(&question, names.as_bytes())?;
         ignored.sort();
         writes.retain(|(path, _)| ignored.binary_search(path).is_err());
     }
     Ok(writes)
 }
 
-fn write(tree: &Tree, status: &mut Status, path: PathBuf, touch: &Touch) -> Result<()> {
+fn write(
+    checkout: &Checkout,
+    status: &mut CheckoutStatus,
+    path: PathBuf,
+    touch: &Touch,
+) -> Result<()> {
     let by_git = touch
         .run
-        .and_then(|run| tree.state.git_commands().get(&run));
+        .and_then(|run| checkout.state.git_commands().get(&run));
     let stages = by_git.is_some_and(|located| located.command.is(&["rm", "mv"]));
     if !touch.removes && !stages {
         let is_new = path.symlink_metadata().is_err();
         let fresh = if is_new {
-            File::UNTRACKED
+            FileStatus::UNTRACKED
         } else {
-            File::default()
+            FileStatus::default()
         };
-        status.files.entry(path).or_insert(fresh).unstaged = Edit::Work;
+        status.files.entry(path).or_insert(fresh).unstaged = Difference::Work;
         return Ok(());
     }
     let mut tracked = vec![path.clone()];
     if path.is_dir() {
-        tracked = tree.repository.files(&["ls-files", "-z"], b"")?;
+        tracked = checkout.repository.files(&["ls-files", "-z"], b"")?;
         tracked.retain(|file| file.starts_with(&path));
     } else if touch.removes && path.symlink_metadata().is_err() {
         tracked.clear();
     }
     for file in tracked {
-        status.files.entry(file).or_default().unstaged = Edit::Safe;
+        status.files.entry(file).or_default().unstaged = Difference::Safe;
     }
     status.update(|name, file| match file {
         _ if !name.starts_with(&path) => {}
-        File {
+        FileStatus {
             is_untracked: true, ..
-        } => file.unstaged = Edit::None,
-        _ if stages => (file.staged, file.unstaged) = (Edit::Safe, Edit::None),
-        _ => file.unstaged = Edit::Safe,
+        } => file.unstaged = Difference::None,
+        _ if stages => (file.staged, file.unstaged) = (Difference::Safe, Difference::None),
+        _ => file.unstaged = Difference::Safe,
     });
     Ok(())
 }

@@ -56,7 +56,7 @@ impl<'a> Repository<'a> {
         status.unwrap_or_else(|| Ok(Rc::default()))
     }
 
-    /// The full name of what a word names, if that is a commit or a tree. It is empty unless that is a ref.
+    /// The full name of the ref that a word names, or an empty name for any other commit or tree.
     pub fn revision(&self, word: &str) -> Result<Option<String>> {
         if word.starts_with(['-', ':']) {
             return Ok(None);
@@ -65,7 +65,7 @@ impl<'a> Repository<'a> {
         Ok(answer.map(|name| String::from_utf8_lossy(&name).trim().to_owned()))
     }
 
-    /// The full names of branches, here and on remotes. One that is symbolic has its target.
+    /// The full names of local and remote branches, each with its target if it is symbolic.
     pub fn refs(&self) -> Result<BTreeMap<String, String>> {
         let format = "--format=%(refname) %(symref)";
         let lines = self.lines(&["for-each-ref", format, "refs/heads", "refs/remotes"])?;

@@ -5,35 +5,35 @@ use std::path::{Path, PathBuf};
 
 /// How a file differs from its older copy, from least to most.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Edit {
+pub enum Difference {
     #[default]
     None,
-    /// Undoing it loses nothing: it is a deletion, or git has made it from commits.
+    /// Undoing the difference loses nothing: it is a deletion, or git has made it from commits.
     Safe,
     Work,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct File {
-    /// The index against `HEAD`.
-    pub staged: Edit,
-    /// The disk against the index.
-    pub unstaged: Edit,
+pub struct FileStatus {
+    /// How the index differs from `HEAD`.
+    pub staged: Difference,
+    /// How the disk differs from the index.
+    pub unstaged: Difference,
     pub is_untracked: bool,
-    /// `HEAD` does not have it.
+    /// `HEAD` does not have the file.
     pub is_new: bool,
 }
 
-impl File {
+impl FileStatus {
     pub const UNTRACKED: Self = Self {
-        staged: Edit::None,
-        unstaged: Edit::Work,
+        staged: Difference::None,
+        unstaged: Difference::Work,
         is_untracked: true,
         is_new: true,
     };
 
     pub fn has_work(&self) -> bool {
-        self.staged.max(self.unstaged) == Edit::Work
+        self.staged.max(self.unstaged) == Difference::Work
     }
 
     pub fn stage(&mut self) {
@@ -47,24 +47,24 @@ impl File {
     }
 }
 
-/// By real paths.
-pub type Files = BTreeMap<PathBuf, File>;
+/// The files that differ from `HEAD`, by their real paths.
+pub type Files = BTreeMap<PathBuf, FileStatus>;
 
 #[derive(Default)]
-pub struct Status {
+pub struct CheckoutStatus {
     pub files: Files,
     /// What earlier steps have stashed, oldest first.
     pub stashed: Vec<Files>,
-    /// The older stashes that they have applied, by number.
+    /// The numbers of the older stashes that earlier steps have applied.
     pub applied: Vec<usize>,
 }
 
-impl Status {
+impl CheckoutStatus {
     /// Changes each file, and forgets those that are then as `HEAD` has them.
-    pub fn update(&mut self, mut change: impl FnMut(&Path, &mut File)) {
+    pub fn update(&mut self, mut change: impl FnMut(&Path, &mut FileStatus)) {
         self.files.retain(|path, file| {
             change(path, file);
-            file.staged.max(file.unstaged) != Edit::None
+            file.staged.max(file.unstaged) != Difference::None
         });
     }
 }

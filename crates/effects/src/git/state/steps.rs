@@ -5,56 +5,62 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::pathspec::Pathspec;
-use super::status::{Edit, File, Files, Status};
-use super::{Step, Tree, clean, overwrite};
+use super::status::{CheckoutStatus, Difference, FileStatus, Files};
+use super::{Checkout, GitStep, clean, overwrite};
 
 /// A step that may not run, or names unknown files, can stage more. It is never relied on to save anything.
-pub fn follow(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
+pub fn follow(checkout: &Checkout, step: &GitStep, status: &mut CheckoutStatus) -> Result<()> {
     let command = step.command;
     match command.subcommand.as_str() {
         _ if command.has(&["--dry-run"]) => {}
-        "add" | "stage" if !command.has(&["-n"]) => add(tree, step, status)?,
+        "add" | "stage" if !command.has(&["-n"]) => add(checkout, step, status)?,
         _ if !step.is_sure => {}
         "commit" => {
             let taken = stage_for_commit(step, status);
             status.update(|path, file| {
-                if taken.matches(path) && !taken.is_unsure && file.staged != Edit::None {
-                    (file.staged, file.is_new) = (Edit::None, file.is_untracked);
+                if taken.matches(path) && !taken.is_unsure && file.staged != Difference::None {
+                    (file.staged, file.is_new) = (Difference::None, file.is_untracked);
                 }
             });
         }
-        "stash" => stash(tree, step, status)?,
+        "stash" => stash(checkout, step, status)?,
         "clean" => {
-            let removed = clean::cleaned(tree, step, status)?;
+            let removed = clean::cleaned(checkout, step, status)?;
             status.files.retain(|path, _| !removed.contains(path));
         }
         "rm" if command.has(&["--cached"]) => {
-            for path in listed(tree, &["--cached"], step)? {
+            for path in listed(checkout, &["--cached"], step)? {
                 let file = status.files.entry(path).or_default();
-                file.staged = if file.is_new { Edit::None } else { Edit::Safe };
-                (file.unstaged, file.is_untracked) = (Edit::Work, true);
+                file.staged = if file.is_new {
+                    Difference::None
+                } else {
+                    Difference::Safe
+                };
+                (file.unstaged, file.is_untracked) = (Difference::Work, true);
             }
         }
-        // Their writes are followed.
+        // The writes of `rm` and `mv` are followed as touches.
         "rm" | "mv" => {}
-        _ => reset(tree, step, status)?,
+        _ => reset(checkout, step, status)?,
     }
     Ok(())
 }
 
-fn listed(tree: &Tree, options: &[&str], step: &Step) -> Result<Vec<PathBuf>> {
+fn listed(checkout: &Checkout, options: &[&str], step: &GitStep) -> Result<Vec<PathBuf>> {
     let paths = step.command.operands.iter().map(String::as_str);
     let paths = paths.filter(|path| !path.is_empty());
     let question = [&["ls-files", "-z", "--full-name"], options, &["--"]].concat();
     let question: Vec<&str> = question.into_iter().chain(paths).collect();
-    let answer = tree.repository.ask_in(&step.place.folder, &question, b"")?;
+    let answer = checkout
+        .repository
+        .ask_in(&step.location.folder, &question, b"")?;
     let names = hookgate_host::git::records(answer.as_deref().unwrap_or_default());
     Ok(names
-        .map(|name| tree.repository.top().join(&*name))
+        .map(|name| checkout.repository.top().join(&*name))
         .collect())
 }
 
-fn add(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
+fn add(checkout: &Checkout, step: &GitStep, status: &mut CheckoutStatus) -> Result<()> {
     let (command, only_tracked) = (step.command, step.command.has(&["-u", "--update"]));
     if command.operands.is_empty()
         && !command.has(&[
@@ -69,11 +75,11 @@ fn add(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
     {
         return Ok(());
     } else if command.has(&["-f", "--force"]) && !only_tracked {
-        for path in listed(tree, &["-oi", "--exclude-standard"], step)? {
-            status.files.entry(path).or_insert(File::UNTRACKED);
+        for path in listed(checkout, &["-oi", "--exclude-standard"], step)? {
+            status.files.entry(path).or_insert(FileStatus::UNTRACKED);
         }
     }
-    let paths = Pathspec::new(&command.operands, step.place);
+    let paths = Pathspec::new(&command.operands, step.location);
     let is_sure = step.is_sure
         && !paths.is_unsure
         && !command.has(&["-p", "--patch", "--pathspec-from-file"]);
@@ -86,11 +92,11 @@ fn add(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
     Ok(())
 }
 
-fn reset(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
+fn reset(checkout: &Checkout, step: &GitStep, status: &mut CheckoutStatus) -> Result<()> {
     let command = step.command;
     if command.is(&["reset"]) && !command.has(&["--hard", "--keep", "--merge"]) {
         // What the commits that are undone have changed is left to commit again.
-        if let (Some(revision), []) = overwrite::revision_and_paths(tree, step)? {
+        if let (Some(revision), []) = overwrite::revision_and_paths(checkout, step)? {
             let question = [
                 "diff-tree",
                 "-r",
@@ -100,41 +106,42 @@ fn reset(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
                 "HEAD",
                 "--",
             ];
-            for path in tree.repository.files(&question, b"")? {
+            for path in checkout.repository.files(&question, b"")? {
                 let file = status.files.entry(path).or_default();
-                file.staged = file.staged.max(Edit::Safe);
+                file.staged = file.staged.max(Difference::Safe);
             }
         }
     }
-    let overwrite = overwrite::of(tree, step)?;
+    let overwrite = overwrite::of(checkout, step)?;
     let Some(overwrite) = overwrite.filter(|overwrite| !overwrite.paths.is_unsure) else {
         return Ok(());
     };
     status.update(|path, file| match (overwrite.in_index, overwrite.on_disk) {
         _ if file.is_untracked || !overwrite.paths.matches(path) => {}
-        (true, true) => *file = File::default(),
+        (true, true) => *file = FileStatus::default(),
         (true, false) => file.unstage(),
-        (false, _) => file.unstaged = Edit::None,
+        (false, _) => file.unstaged = Difference::None,
     });
     // Paths from another revision differ from `HEAD`.
     let has_paths = command.is(&["restore"])
-        || (command.is(&["checkout"]) && !overwrite::revision_and_paths(tree, step)?.1.is_empty());
+        || (command.is(&["checkout"])
+            && !overwrite::revision_and_paths(checkout, step)?.1.is_empty());
     if let Some(source) = overwrite.source.filter(|_| has_paths) {
         let question = ["diff-tree", "-rz", "--name-only", "--end-of-options"];
         let question = [&question[..], &["HEAD", &source, "--"]].concat();
-        let files = tree.repository.files(&question, b"")?.into_iter();
+        let files = checkout.repository.files(&question, b"")?.into_iter();
         for path in files.filter(|path| overwrite.paths.matches(path)) {
             let file = status.files.entry(path).or_default();
             match overwrite.in_index {
-                true => file.staged = Edit::Safe,
-                false => file.unstaged = Edit::Safe,
+                true => file.staged = Difference::Safe,
+                false => file.unstaged = Difference::Safe,
             }
         }
     }
     Ok(())
 }
 
-fn stash(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
+fn stash(checkout: &Checkout, step: &GitStep, status: &mut CheckoutStatus) -> Result<()> {
     let command = step.command;
     let stash = command.as_stash();
     let (number, count) = (stash.number(), status.stashed.len());
@@ -154,18 +161,18 @@ fn stash(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
     } else if matches!(stash.action, "pop" | "apply") {
         let name = format!("stash@{{{}}}", number - count);
         let question = ["stash", "show", "-uz", "--name-only", "--no-renames", &name];
-        for path in tree.repository.files(&question, b"")? {
+        for path in checkout.repository.files(&question, b"")? {
             let fresh = if path.exists() {
-                File::default()
+                FileStatus::default()
             } else {
-                File::UNTRACKED
+                FileStatus::UNTRACKED
             };
             let file = status.files.entry(path).or_insert(fresh);
             // What is applied stays in the stash.
             let edit = if stash.action == "pop" {
-                Edit::Work
+                Difference::Work
             } else {
-                Edit::Safe
+                Difference::Safe
             };
             file.unstaged = file.unstaged.max(edit);
         }
@@ -176,25 +183,25 @@ fn stash(tree: &Tree, step: &Step, status: &mut Status) -> Result<()> {
     Ok(())
 }
 
-fn push_stash(step: &Step, status: &mut Status) {
+fn push_stash(step: &GitStep, status: &mut CheckoutStatus) {
     let command = step.command;
     let paths = command.as_stash().paths();
-    let (paths, mut stashed) = (Pathspec::new(paths, step.place), Files::new());
+    let (paths, mut stashed) = (Pathspec::new(paths, step.location), Files::new());
     if paths.is_unsure || command.has(&["-p", "--patch", "--pathspec-from-file"]) {
         return;
     }
     let takes_untracked = command.has(&["-u", "--include-untracked", "-a", "--all"]);
     status.update(|path, file| {
         let is_left = (file.is_untracked && !takes_untracked)
-            || (command.has(&["-S", "--staged"]) && file.staged == Edit::None);
+            || (command.has(&["-S", "--staged"]) && file.staged == Difference::None);
         if paths.matches(path) && !is_left {
             stashed.insert(path.to_owned(), *file);
             if !command.has(&["-S", "--staged"]) {
-                file.unstaged = Edit::None;
+                file.unstaged = Difference::None;
             }
             file.staged = match command.has(&["-k", "--keep-index"]) {
-                true => file.staged.min(Edit::Safe),
-                false => Edit::None,
+                true => file.staged.min(Difference::Safe),
+                false => Difference::None,
             };
         }
     });
@@ -204,9 +211,9 @@ fn push_stash(step: &Step, status: &mut Status) {
 }
 
 /// Stages what a commit names, and returns the paths that it is limited to.
-pub fn stage_for_commit(step: &Step, status: &mut Status) -> Pathspec {
+pub fn stage_for_commit(step: &GitStep, status: &mut CheckoutStatus) -> Pathspec {
     let command = step.command;
-    let paths = Pathspec::new(&command.operands, step.place);
+    let paths = Pathspec::new(&command.operands, step.location);
     if command.has(&["-a", "--all"]) || !command.operands.is_empty() {
         status.update(|path, file| {
             if paths.matches(path) && !file.is_untracked {

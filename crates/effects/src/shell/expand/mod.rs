@@ -5,7 +5,7 @@ mod parameters;
 use super::budget::{Budget, STRING_BYTES, weight};
 use super::exposure::untagged;
 use super::pattern::{self, escape, has_wildcard};
-use super::state::{State, Status};
+use super::state::{ExitStatus, State};
 use super::stream::{Io, Stream};
 use super::syntax::{Assignment, Node, Part, QUALIFIERS, Value, Word};
 use super::{Shell, UNKNOWN};
@@ -13,13 +13,13 @@ use super::{Shell, UNKNOWN};
 /// A stretch of an expanded word.
 #[derive(Clone)]
 pub enum Piece {
-    /// Neither split nor globbed.
+    /// Text that is neither split nor globbed.
     Quoted(String),
-    /// Globbed.
+    /// Text that is only globbed.
     Bare(String),
-    /// Split, then globbed.
+    /// Text that is split, and then globbed.
     Expanded(String),
-    /// Between two elements of a list.
+    /// The gap between two elements of a list.
     Gap,
 }
 
@@ -223,11 +223,11 @@ fn capture<'a>(
     command: &Node,
     state: &State,
     io: &Io<'a>,
-) -> (Stream<'a>, Status) {
+) -> (Stream<'a>, ExitStatus) {
     let mut inner = Io::reading(io.input.clone());
     let mut subshell = state.clone();
     subshell.env.options.remove("errexit");
-    let status = Status::of_all(shell.run(command, subshell, &mut inner));
+    let status = ExitStatus::of_all(shell.run(command, subshell, &mut inner));
     (inner.output, status)
 }
 

@@ -174,7 +174,7 @@ fn apply_operator<'a>(
         .collect()
 }
 
-/// The shell sets these itself, and exports none.
+/// Whether the shell sets this variable itself, without exporting it.
 fn is_shells_own(name: &str) -> bool {
     let own = [
         "0", "_", "OLDPWD", "RANDOM", "SRANDOM", "SECONDS", "LINENO", "UID", "EUID", "PPID",
@@ -200,7 +200,7 @@ fn slice<'v, T>(items: &'v [T], offset: &str, length: Option<&str>) -> Option<&'
     Some(&rest[..from_start(length.trim().parse().ok()?, rest.len()).min(rest.len())])
 }
 
-/// `#`, `##`, `%`, `%%`, `/`, `//`, `/#` and `/%`.
+/// Applies one of the operators `#`, `##`, `%`, `%%`, `/`, `//`, `/#` and `/%` to a value.
 fn replace(value: &str, operator: &str, pattern: &Pattern, with: &str, budget: &Budget) -> String {
     let cuts = || value.char_indices().map(|(at, _)| at).chain([value.len()]);
     let mut prefixes = cuts().filter(|end| pattern.matches(&value[..*end]));

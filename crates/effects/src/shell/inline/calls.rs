@@ -4,10 +4,10 @@ use hookgate_core::Advice;
 
 use super::lexer::Token;
 use super::values::{Values, unknown};
-use super::{Language, Reader, Step};
+use super::{CodeReader, Language, Operation};
 use crate::shell::files::Use;
 
-/// Functions, and what they do with their first argument. A method's owner counts as that.
+/// Functions, and what they do with their first argument. A method's owner counts as its first argument.
 #[rustfmt::skip]
 const FUNCTIONS: &[(&[&str], Use)] = &[
     (&["read_text", "read_bytes", "readFile", "readFileSync", "createReadStream", "read_csv", "read_json",
@@ -38,7 +38,7 @@ const SHELLS: &[&str] = &[
 ];
 const SPAWNERS: &[&str] = &["spawn", "spawnSync", "execFile", "execFileSync"];
 
-pub(super) fn note_call(reader: &mut Reader, at: usize, name: &str, given: &[&[Token]]) {
+pub(super) fn note_call(reader: &mut CodeReader, at: usize, name: &str, given: &[&[Token]]) {
     let function = FUNCTIONS.iter().find(|(names, _)| names.contains(&name));
     let like = LIKE_COMMANDS
         .iter()
@@ -79,8 +79,8 @@ pub(super) fn note_call(reader: &mut Reader, at: usize, name: &str, given: &[&[T
         "chdir" => {
             reader.evaluator.state.env.cwd.extend(first.first());
             reader
-                .steps
-                .extend(first.into_iter().take(1).map(Step::Enters));
+                .operations
+                .extend(first.into_iter().take(1).map(Operation::Enters));
         }
         // dotenv reads `.env` unless it is told another file.
         "load_dotenv" | "dotenv_values" | "loadEnvFile" if given.is_empty() => {
@@ -116,15 +116,17 @@ pub(super) fn note_call(reader: &mut Reader, at: usize, name: &str, given: &[&[T
                 .filter(|path| path.starts_with(['.', '/']))
                 .collect(),
         ),
-        _ if SPAWNERS.contains(&name) => reader.steps.push(Step::Starts(
+        _ if SPAWNERS.contains(&name) => reader.operations.push(Operation::Starts(
             arguments.into_iter().take(2).flatten().collect(),
         )),
         _ if SHELLS.contains(&name) => match given {
-            [[Token::Mark('['), ..], ..] => reader.steps.push(Step::Starts(first)),
-            [_, _, ..] if reader.evaluator.language == Language::Perl => {
-                reader.steps.push(Step::Starts(arguments.concat()))
-            }
-            _ => reader.steps.extend(first.into_iter().map(Step::Shell)),
+            [[Token::Mark('['), ..], ..] => reader.operations.push(Operation::Starts(first)),
+            [_, _, ..] if reader.evaluator.language == Language::Perl => reader
+                .operations
+                .push(Operation::Starts(arguments.concat())),
+            _ => reader
+                .operations
+                .extend(first.into_iter().map(Operation::Shell)),
         },
         _ => {
             // Perl's functions take a list of files.
@@ -152,14 +154,19 @@ pub(super) fn note_call(reader: &mut Reader, at: usize, name: &str, given: &[&[T
 }
 
 /// The value that follows this name among the arguments, past `skipped` tokens.
-fn after_name(reader: &Reader, given: &[&[Token]], name: &str, skipped: usize) -> Option<Values> {
+fn after_name(
+    reader: &CodeReader,
+    given: &[&[Token]],
+    name: &str,
+    skipped: usize,
+) -> Option<Values> {
     let tokens = given.concat();
     let rest = tokens.split(|token| token.name() == Some(name)).nth(1)?;
     Some(reader.eval(rest.get(skipped..).unwrap_or(&[])))
 }
 
 fn note_copies(
-    reader: &mut Reader,
+    reader: &mut CodeReader,
     command: &[&str],
     sources: &Values,
     targets: &Values,
@@ -187,11 +194,11 @@ fn note_copies(
         );
         words.extend(targets.get(index).or(targets.first()).cloned());
         let words = reader.evaluator.world.budget.collect(words);
-        reader.steps.push(Step::ActsLike(words, advice));
+        reader.operations.push(Operation::ActsLike(words, advice));
     }
 }
 
-fn note_open(reader: &mut Reader, given: &[&[Token]], arguments: &[Values]) {
+fn note_open(reader: &mut CodeReader, given: &[&[Token]], arguments: &[Values]) {
     let text = |index: usize| {
         arguments
             .get(index)
@@ -221,7 +228,9 @@ fn note_open(reader: &mut Reader, given: &[&[Token]], arguments: &[Values]) {
             })
             .collect();
         return if mode.contains('|') {
-            reader.steps.extend(paths.into_iter().map(Step::Shell))
+            reader
+                .operations
+                .extend(paths.into_iter().map(Operation::Shell))
         } else {
             reader.uses(how, &paths)
         };

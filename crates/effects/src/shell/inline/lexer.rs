@@ -5,14 +5,14 @@ use crate::shell::syntax::{unescape, until};
 
 #[derive(Clone, PartialEq, Debug)]
 pub enum Token {
-    /// Also numbers, and Perl's variables with their sigil.
+    /// A name, a number, or a Perl variable with its sigil.
     Name(String),
     Text(String),
     /// A string that holds variables: `{name}`, `${name}` or `$name`.
     Template(String),
     /// Perl's backquotes.
     Command(String),
-    /// A line end is `;`, outside brackets.
+    /// Any other character. A line end outside brackets is `;`.
     Mark(char),
 }
 
@@ -122,7 +122,7 @@ fn is_string_prefix(name: &str) -> bool {
     )
 }
 
-/// `q{…}`, `qx(…)`, `s/…/…/` and their like.
+/// Reads one of Perl's quotes, such as `q{…}`, `qx(…)` and `s/…/…/`.
 fn perl_quote<'t>(name: &str, rest: &'t str) -> Option<(Option<Token>, &'t str)> {
     let open = rest.chars().next().filter(|c| "/|#!{([~".contains(*c))?;
     let close = "{}()[]"

@@ -38,7 +38,7 @@ pub enum Language {
     Awk,
 }
 
-pub enum Step {
+pub enum Operation {
     Uses(Use, String),
     Enters(String),
     Shell(String),
@@ -49,14 +49,14 @@ pub enum Step {
     Exposes(Exposure),
 }
 
-pub fn steps(
+pub fn operations(
     language: Language,
     code: &str,
     arguments: &[String],
     state: &State,
     cwd: &Path,
     world: &World,
-) -> Vec<Step> {
+) -> Vec<Operation> {
     let _tokens = world.budget.lease(code.len() * 2 * size_of::<Token>());
     if world.has_ended() {
         return Vec::new();
@@ -95,23 +95,23 @@ pub fn steps(
         world,
         endings: endings.collect(),
     };
-    let mut reader = Reader {
+    let mut reader = CodeReader {
         tokens: &tokens,
         evaluator,
-        steps: Vec::new(),
+        operations: Vec::new(),
     };
     // A comprehension uses its variable before it binds it, so names are bound once beforehand.
-    for notes_deeds in [false, true] {
+    for notes_operations in [false, true] {
         for at in (0..tokens.len()).take_while(|_| !world.has_ended()) {
             reader.bind(at);
-            if notes_deeds {
+            if notes_operations {
                 reader.note(at);
             }
         }
     }
     let exposure = (0..tokens.len()).map(|at| exposure(&tokens[at..])).max();
-    reader.steps.extend(exposure.map(Step::Exposes));
-    reader.steps
+    reader.operations.extend(exposure.map(Operation::Exposes));
+    reader.operations
 }
 
 /// What the code that starts here does with a value. Fixed text, as in `print("done")`, holds none.
@@ -129,13 +129,13 @@ fn exposure(code: &[Token]) -> Exposure {
     }
 }
 
-struct Reader<'r> {
+struct CodeReader<'r> {
     tokens: &'r [Token],
     evaluator: Evaluator<'r>,
-    steps: Vec<Step>,
+    operations: Vec<Operation>,
 }
 
-impl<'r> Reader<'r> {
+impl<'r> CodeReader<'r> {
     fn from(&self, at: usize) -> &'r [Token] {
         &self.tokens[at.min(self.tokens.len())..(at + MAX_TOKENS).min(self.tokens.len())]
     }
@@ -239,22 +239,22 @@ impl<'r> Reader<'r> {
     }
 
     fn uses(&mut self, how: Use, paths: &Values) {
-        self.steps.extend(
+        self.operations.extend(
             paths
                 .iter()
                 .filter(|path| *path != UNKNOWN)
-                .map(|path| Step::Uses(how, path.clone())),
+                .map(|path| Operation::Uses(how, path.clone())),
         );
     }
 
     fn note(&mut self, at: usize) {
         let language = self.evaluator.language;
         match self.from(at) {
-            [Token::Command(text), ..] => self.steps.extend(
+            [Token::Command(text), ..] => self.operations.extend(
                 self.evaluator
                     .template(text, 0)
                     .into_iter()
-                    .map(Step::Shell),
+                    .map(Operation::Shell),
             ),
             [Token::Mark(mark @ ('<' | '>' | '|')), target @ ..] if language == Language::Awk => {
                 self.note_awk_redirection(at, *mark, target)
@@ -296,10 +296,10 @@ impl<'r> Reader<'r> {
         match mark {
             '>' if has(&["print", "printf"]) => self.uses(Use::Write, &vec![text]),
             '<' if has(&["getline"]) => self.uses(Use::Read, &vec![text]),
-            '|' if has(&["print", "printf"]) => self.steps.push(Step::Shell(text)),
+            '|' if has(&["print", "printf"]) => self.operations.push(Operation::Shell(text)),
             '|' if target.first().and_then(Token::name) == Some("getline") => {
-                self.steps
-                    .extend(self.eval(self.owner(at)).into_iter().map(Step::Shell));
+                self.operations
+                    .extend(self.eval(self.owner(at)).into_iter().map(Operation::Shell));
             }
             _ => {}
         }

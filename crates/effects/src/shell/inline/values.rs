@@ -10,7 +10,7 @@ use super::lexer::{self, Token};
 use crate::shell::state::State;
 use crate::shell::{UNKNOWN, World, is_known, pattern};
 
-/// After this many, a listing keeps only the names of protected files.
+/// After this many names, a listing keeps only those of protected files.
 const MAX_PLAIN_NAMES: usize = 50;
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -211,7 +211,7 @@ impl Evaluator<'_> {
         )
     }
 
-    /// `None` for a module, or anything else that is no path.
+    /// Returns `None` for a module, or anything else that is no path.
     fn attribute(&self, name: &str, owner: Option<Values>, is_first: bool) -> Option<Values> {
         let each = |change: fn(&Path) -> Option<&std::ffi::OsStr>| {
             Some(

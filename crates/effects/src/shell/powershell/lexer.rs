@@ -6,11 +6,11 @@ pub enum Token {
     /// Commas join the words on either side into one argument.
     Comma,
     Redirect,
-    /// `&&`, or else anything that separates commands.
+    /// The end of a command. `on_success` is true for `&&`.
     End {
         on_success: bool,
     },
-    /// It stands before the `End` that a `|` makes.
+    /// A `|`, which is followed by an `End`.
     Pipe,
 }
 

@@ -8,7 +8,7 @@ use hookgate_core::text::wildcard;
 
 use self::lexer::{Token, tokens};
 use super::files::Use;
-use super::state::{State, Status};
+use super::state::{ExitStatus, State};
 use super::{Shell, UNKNOWN, files, pattern};
 
 /// A cmdlet and its aliases, the command that it is like, and how many of its unnamed arguments that takes.
@@ -55,13 +55,13 @@ const SWITCHES: &[&str] = &[
     "-nonewline", "-wait", "-passthru", "-confirm", "-simplematch", "-casesensitive", "-quiet",
 ];
 
-pub fn run(shell: &mut Shell, text: &str, mut state: State) -> Status {
+pub fn run(shell: &mut Shell, text: &str, mut state: State) -> ExitStatus {
     let _tokens = shell
         .world
         .budget
         .lease(text.len() * 2 * size_of::<Token>());
     if shell.world.has_ended() {
-        return Status::open();
+        return ExitStatus::open();
     }
     let tokens = tokens(text.trim().trim_end_matches(';'));
     let has_word = |names: &[&str]| {
@@ -83,7 +83,7 @@ pub fn run(shell: &mut Shell, text: &str, mut state: State) -> Status {
         for (index, token) in statement.iter().enumerate() {
             let Token::Word(word) = token else { continue };
             if !shell.world.budget.spend(state.weight() + word.len()) || shell.world.has_ended() {
-                return Status::open();
+                return ExitStatus::open();
             }
             let is_assigned =
                 matches!(statement.get(index + 1), Some(Token::Word(next)) if next == "=");
@@ -155,9 +155,9 @@ pub fn run(shell: &mut Shell, text: &str, mut state: State) -> Status {
         }
     }
     if is_chain {
-        Status::of_all(vec![state])
+        ExitStatus::of_all(vec![state])
     } else {
-        Status::open()
+        ExitStatus::open()
     }
 }
 
@@ -250,7 +250,7 @@ fn run_command(
     piped: &mut Vec<String>,
     is_piped: bool,
     state: &mut State,
-) -> Status {
+) -> ExitStatus {
     let Some((name, arguments)) = arguments.split_first() else {
         return state.status.clone();
     };
@@ -260,7 +260,7 @@ fn run_command(
     let mut rest = arguments.iter();
     while let Some(argument) = rest.next() {
         match argument.concat().to_lowercase().as_str() {
-            "-whatif" => return Status::open(),
+            "-whatif" => return ExitStatus::open(),
             "-outfile" => rest
                 .next()
                 .into_iter()
@@ -293,7 +293,7 @@ fn run_command(
         .find(|pair| ["-like", "-eq"].contains(&pair[0].to_lowercase().as_str()));
     if let Some([_, wanted]) = compared.filter(|_| !piped.is_empty()) {
         piped.retain(|path| wildcard(&format!("*{}", wanted.to_lowercase()), &path.to_lowercase()));
-        return Status::open();
+        return ExitStatus::open();
     }
     let takes_piped = |command: &[&str]| ["cat", "grep", "rm", "cp", "mv"].contains(&command[0]);
     if let Some((_, command, count)) = CMDLETS
@@ -329,12 +329,12 @@ fn run_command(
                 .next()
                 .unwrap_or_default();
             state.env.cwd = shell.overlay.locate(&folder, &state.env.cwd);
-            return Status::success();
+            return ExitStatus::success();
         }
         _ if ["invoke-expression", "iex"].contains(&lower) => {
             return shell
                 .deeper(|shell| run(shell, &unnamed.concat().join(" "), state.clone()))
-                .unwrap_or_else(Status::open);
+                .unwrap_or_else(ExitStatus::open);
         }
         Some((_, command, count)) => {
             unnamed.truncate(count.saturating_sub(paths.len() + targets.len()));
@@ -356,6 +356,6 @@ fn run_command(
         }
         None => [name.clone(), arguments.concat()].concat(),
     };
-    shell.place += 1;
-    shell.in_view(|shell, io| shell.program(&words, state, io))
+    shell.address += 1;
+    shell.with_visible_output(|shell, io| shell.program(&words, state, io))
 }

@@ -70,7 +70,7 @@ fn list_members(
 fn unpack(call: &mut Invocation, folder: &str, members: Vec<String>) {
     let (mut names, start) = (Names::new(call.shell.world), call.path(folder));
     if members.is_empty() {
-        call.is_opaque();
+        call.mark_opaque();
         call.uses(Use::Change, folder);
     }
     for member in members

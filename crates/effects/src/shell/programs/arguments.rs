@@ -2,18 +2,18 @@
 
 use super::table::{Line, column_holds};
 
-pub struct Given {
+pub struct GivenOption {
     pub name: String,
     pub value: Option<String>,
-    /// How many operands came before it.
+    /// How many operands came before the option.
     pub position: usize,
 }
 
-/// A command line, sorted.
+/// A command line, sorted into its subcommand, options and operands.
 pub struct Arguments {
     pub line: Line,
     pub subcommand: Option<String>,
-    pub options: Vec<Given>,
+    pub options: Vec<GivenOption>,
     pub operands: Vec<String>,
     /// For each operand, whether it may be the value of an option that the table does not know.
     pub doubtful: Vec<bool>,
@@ -92,7 +92,8 @@ impl Arguments {
         (self.roles, self.first_role) = (roles, self.operands.len());
     }
 
-    /// Goes on by the line for this word. Returns false if the word is that line's first operand.
+    /// Switches to the table's line for this subcommand. Returns false if the word is that line's first operand
+    /// instead.
     fn read_subcommand(&mut self, program: &str, word: &str) -> bool {
         let (line, is_subcommand) = Line::of_subcommand(program, word);
         match self.subcommand {
@@ -130,9 +131,9 @@ impl Arguments {
         }
         for (at, letter) in word.char_indices().skip(1) {
             let (name, rest) = (format!("-{letter}"), &word[at + letter.len_utf8()..]);
-            let kind = self.line.option(&name).unwrap_or_default();
-            if kind.values.is_some() || kind.attached || kind.ends || rest.starts_with('=') {
-                let value = if kind.values.is_some() {
+            let rule = self.line.option(&name).unwrap_or_default();
+            if rule.values.is_some() || rule.attached || rule.ends || rest.starts_with('=') {
+                let value = if rule.values.is_some() {
                     rest
                 } else {
                     rest.trim_start_matches('=')
@@ -150,12 +151,12 @@ impl Arguments {
         attached: Option<&str>,
         later: &mut std::slice::Iter<String>,
     ) -> bool {
-        let kind = self.line.option(name);
+        let rule = self.line.option(name);
         let unlisted =
-            (kind.is_none() && !self.line.is_listed && attached.is_some()).then_some("maybe");
-        let kind = kind.unwrap_or_default();
+            (rule.is_none() && !self.line.is_listed && attached.is_some()).then_some("maybe");
+        let rule = rule.unwrap_or_default();
         let mut value = attached.map(str::to_owned);
-        for (index, role) in kind
+        for (index, role) in rule
             .values
             .or(unlisted)
             .into_iter()
@@ -167,16 +168,16 @@ impl Arguments {
                 .or_else(|| later.next().cloned());
             self.values.extend(value.clone().map(|value| (role, value)));
         }
-        match kind.roles {
-            Some(roles) if kind.ends => self.start_roles(roles),
+        match rule.roles {
+            Some(roles) if rule.ends => self.start_roles(roles),
             roles => self.roles = roles.unwrap_or(self.roles),
         }
-        self.options.push(Given {
+        self.options.push(GivenOption {
             name: name.to_owned(),
             value,
             position: self.operands.len(),
         });
-        !kind.ends
+        !rule.ends
     }
 
     pub fn role(&self, operand: usize) -> &'static str {
@@ -201,7 +202,10 @@ impl Arguments {
     }
 
     /// The options of the subcommand, or else of the program, with any of these names.
-    pub fn named<'s>(&'s self, names: &'s [&str]) -> impl DoubleEndedIterator<Item = &'s Given> {
+    pub fn named<'s>(
+        &'s self,
+        names: &'s [&str],
+    ) -> impl DoubleEndedIterator<Item = &'s GivenOption> {
         self.options[self.global_options..]
             .iter()
             .filter(move |given| names.contains(&given.name.as_str()))

@@ -17,11 +17,11 @@ const SENDING: &[&str] = &["cp", "copy", "copyto", "scp", "upload", "gist", "s3"
 pub struct Intake {
     /// Where the run's own touches start.
     pub first_touch: usize,
-    /// It was given files, so it leaves standard input alone unless that is one of them.
+    /// The program was given files, so it leaves standard input alone unless that is one of them.
     pub skips_input: bool,
-    /// What has come through pipes that it names.
+    /// What has come through the pipes that the program names.
     pub piped: Sources,
-    /// What it prints in any case: its arguments, or the output of programs that it starts.
+    /// What the program prints in any case: its arguments, or the output of programs that it starts.
     pub printed: Sources,
 }
 
@@ -52,7 +52,8 @@ pub fn written_paths(call: &Invocation) -> HashSet<PathBuf> {
         .collect()
 }
 
-/// Whether it keeps only what stands before each line's `=`, as in the usual ways to list a dotenv file's keys.
+/// Whether the program keeps only what stands before each line's `=`, as in the usual ways to list a dotenv file's
+/// keys.
 fn drops_values(call: &Invocation) -> bool {
     let args = &call.args;
     let is = |names, wanted: &str| args.value(names).is_some_and(|value| value == wanted);

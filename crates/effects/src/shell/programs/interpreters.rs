@@ -3,7 +3,7 @@
 use hookgate_core::{Exposure, Extent};
 
 use super::{Invocation, Use, content, nested};
-use crate::shell::inline::{self, Language, Step};
+use crate::shell::inline::{self, Language, Operation};
 use crate::shell::stream::{Input, Stream};
 use crate::shell::{exposure, powershell};
 
@@ -38,7 +38,7 @@ pub fn run_code(call: &mut Invocation, language: Language, code: &str, arguments
     }
     // Such a script has a run of its own.
     let (cwd, is_on_disk) = (call.cwd.clone(), call.as_runner.is_some());
-    for step in inline::steps(
+    for operation in inline::operations(
         language,
         code,
         arguments,
@@ -46,15 +46,15 @@ pub fn run_code(call: &mut Invocation, language: Language, code: &str, arguments
         &cwd,
         call.shell.world,
     ) {
-        match step {
-            Step::Uses(how, path) => call.uses(how, &path),
-            Step::Enters(folder) => call.cwd = call.path(&folder),
+        match operation {
+            Operation::Uses(how, path) => call.uses(how, &path),
+            Operation::Enters(folder) => call.cwd = call.path(&folder),
             // What is guessed to be a command may not be one, so it cannot make the whole call unreadable.
-            Step::Shell(text)
+            Operation::Shell(text)
                 if crate::shell::syntax::parse(&text, &call.shell.world.budget).is_err() => {}
-            Step::Shell(text) => drop(nested::run_text(call, &text, &[])),
-            Step::Starts(words) => drop(nested::run_words(call, &words)),
-            Step::ActsLike(words, advice) => {
+            Operation::Shell(text) => drop(nested::run_text(call, &text, &[])),
+            Operation::Starts(words) => drop(nested::run_words(call, &words)),
+            Operation::ActsLike(words, advice) => {
                 let first = call.shell.effects.touches.len();
                 nested::run_words(call, &words);
                 for touch in &mut call.shell.effects.touches[first..] {
@@ -63,7 +63,7 @@ pub fn run_code(call: &mut Invocation, language: Language, code: &str, arguments
                     }
                 }
             }
-            Step::Exposes(exposure) => call.exposure = call.exposure.max(exposure),
+            Operation::Exposes(exposure) => call.exposure = call.exposure.max(exposure),
         }
     }
     // Code that writes a file is taken to print into it.
@@ -72,7 +72,7 @@ pub fn run_code(call: &mut Invocation, language: Language, code: &str, arguments
     }
     (call.cwd, call.output) = (cwd, Stream::unknown());
     if language != Language::Awk && !is_on_disk {
-        call.is_opaque();
+        call.mark_opaque();
     }
 }
 
@@ -243,7 +243,7 @@ pub fn sqlite(call: &mut Invocation) {
 
 /// A program that the table does not know, which may be a script that this command has just written.
 pub fn unlisted(call: &mut Invocation, path: &str) {
-    call.is_opaque();
+    call.mark_opaque();
     if !path.contains('/') {
         return;
     }

@@ -33,11 +33,11 @@ use self::arguments::Arguments;
 use self::content::Intake;
 use super::budget::{STRING_BYTES, weight};
 use super::files::Use;
-use super::state::{State, Status};
+use super::state::{ExitStatus, State};
 use super::stream::{Input, Io, Stream};
-use super::{Shell, Sites, exposure, files, is_known, pattern};
+use super::{RunIds, Shell, exposure, files, is_known, pattern};
 
-/// What a run keeps beside its words: its record, its sites and its output.
+/// What a run keeps beside its words: its record, its ids and its output.
 const RUN_BYTES: usize = 1 << 10;
 /// The handlers that match names or lines.
 #[rustfmt::skip]
@@ -66,14 +66,14 @@ pub struct Invocation<'s, 'a> {
     pub words: &'s [String],
     pub args: Arguments,
     pub run: usize,
-    /// Its run, as the programs that it starts know it.
+    /// A copy of the run, which the programs that it starts keep as their runner.
     as_runner: Option<Arc<Run>>,
     pub cwd: PathBuf,
     input: Input<'a>,
-    /// Unknown, unless the handler can tell.
+    /// The output is unknown, unless the handler can tell it.
     pub output: Stream<'a>,
-    status: Status,
-    /// What becomes of the content that it reads.
+    status: ExitStatus,
+    /// What becomes of the content that the program reads.
     pub exposure: Exposure,
     pub intake: Intake,
 }
@@ -144,9 +144,9 @@ pub(super) fn start<'a>(
     words: &[String],
     state: &State,
     io: &mut Io<'a>,
-) -> Status {
+) -> ExitStatus {
     let Some((path, arguments)) = words.split_first() else {
-        return Status::success();
+        return ExitStatus::success();
     };
     let program = Run::program_at(path);
     // Three copies of the words are kept, and the handler makes more.
@@ -155,7 +155,7 @@ pub(super) fn start<'a>(
     let _copies = budget.lease(4 * weight(words) + letters);
     budget.spend(RUN_BYTES + 3 * weight(words) + state.weight());
     if shell.world.has_ended() {
-        return Status::open();
+        return ExitStatus::open();
     }
     let mut args = Arguments::parse(program, arguments);
     budget.spend(if args.line.is_raw() {
@@ -170,11 +170,11 @@ pub(super) fn start<'a>(
             .map(|word| pattern::weight(word))
             .filter(|weight| *weight > 16 * RUN_BYTES);
         if !budget.spend(weights.fold(0, usize::saturating_add).saturating_mul(4)) {
-            return Status::open();
+            return ExitStatus::open();
         }
     }
     let run = shell.effects.runs.len();
-    let site = shell.record(
+    let id = shell.record(
         Run {
             runner,
             runs_download: exposure::is_download(shell.world, path) && !path.contains('/'),
@@ -198,7 +198,7 @@ pub(super) fn start<'a>(
         state.env.cwd.clone(),
         io.input.clone(),
         Stream::unknown(),
-        Status::open(),
+        ExitStatus::open(),
     );
     let intake = Intake {
         first_touch: shell.effects.touches.len(),
@@ -208,7 +208,7 @@ pub(super) fn start<'a>(
     shell.effects.is_opaque |=
         args.is("opaque") || (program == "yarn" && args.subcommand.is_none());
     let mut invocation = Invocation {
-        shell: shell,
+        shell,
         state,
         program,
         words: arguments,
@@ -230,7 +230,7 @@ pub(super) fn start<'a>(
         .clone_from(&invocation.cwd);
     let name = invocation.args.line.handler;
     if invocation.shell.is_remote && !REMOTE_HANDLERS.contains(&name) {
-        // The others would look at this machine's files.
+        // Any other handler would look at this machine's files.
     } else if let Some(handler) = handler(name, invocation.shell.world.git) {
         handler(&mut invocation);
     } else if !invocation.args.line.is_listed {
@@ -241,7 +241,7 @@ pub(super) fn start<'a>(
     }
     content::deliver(&mut invocation);
     io.output.append(invocation.output);
-    invocation.status.proving(&Sites::of(site))
+    invocation.status.proving(&RunIds::of(id))
 }
 
 impl<'a> Invocation<'_, 'a> {
@@ -312,11 +312,11 @@ impl<'a> Invocation<'_, 'a> {
         self.intake
             .printed
             .add(&exposure::sources_in(self.shell.world, &text));
-        (self.output, self.status) = (Stream::of(text), Status::success());
+        (self.output, self.status) = (Stream::of(text), ExitStatus::success());
     }
 
     /// Marks a program that may change files which its command line does not name.
-    pub fn is_opaque(&mut self) {
+    pub fn mark_opaque(&mut self) {
         self.shell.effects.runs[self.run].is_opaque = true;
         self.shell.overlay.is_stale = true;
     }

@@ -10,7 +10,7 @@ use crate::shell::budget::STRING_BYTES;
 use crate::shell::pattern::MAX_PLAIN_NAMES;
 use crate::shell::{UNKNOWN, World, is_known};
 
-/// A larger file is taken to match any search.
+/// A file larger than this is taken to match any search.
 const MAX_SEARCHED_BYTES: u64 = 1 << 20;
 
 pub struct Names<'a> {
@@ -97,7 +97,7 @@ pub enum Syntax {
     Extended,
 }
 
-/// `None` for a pattern that cannot be followed here, which is then taken to match everything.
+/// Returns `None` for a pattern that cannot be followed here, which is then taken to match everything.
 pub fn regex(patterns: &[String], syntax: Syntax, ignores_case: bool) -> Option<Regex> {
     let translate = |pattern: &String| match syntax {
         Syntax::Fixed => regex::escape(pattern),

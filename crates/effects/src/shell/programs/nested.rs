@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Invocation, start};
 use crate::shell::budget::weight;
 use crate::shell::exposure::untagged;
-use crate::shell::state::{State, Status};
+use crate::shell::state::{ExitStatus, State};
 use crate::shell::stream::{Input, Io, Stream};
 use crate::shell::{Shell, UNKNOWN};
 
@@ -13,18 +13,18 @@ use crate::shell::{Shell, UNKNOWN};
 pub fn run<'a>(
     call: &mut Invocation<'_, 'a>,
     mut state: State,
-    work: impl FnOnce(&mut Shell<'a>, State, &mut Io<'a>) -> Status,
-) -> Status {
+    work: impl FnOnce(&mut Shell<'a>, State, &mut Io<'a>) -> ExitStatus,
+) -> ExitStatus {
     state.env.cwd.clone_from(&call.cwd);
     let mut io = Io::reading(call.input.clone());
     let status = call.shell.deeper(|shell| work(shell, state, &mut io));
     call.intake.printed.add(&io.output.sources);
     call.output = io.output;
-    status.unwrap_or_else(Status::open)
+    status.unwrap_or_else(ExitStatus::open)
 }
 
 /// Starts another program. `NAME=value` words before it set its variables.
-pub fn run_words(call: &mut Invocation, words: &[String]) -> Status {
+pub fn run_words(call: &mut Invocation, words: &[String]) -> ExitStatus {
     let mut state = call.state.clone();
     if call.program == "env" {
         if call.args.has(&["-i", "--ignore-environment"]) {
@@ -68,17 +68,17 @@ pub fn may_run(call: &mut Invocation, words: &[String]) {
 }
 
 /// Starts a shell on this text, with `$0` and its arguments.
-pub fn run_text(call: &mut Invocation, text: &str, arguments: &[String]) -> Status {
+pub fn run_text(call: &mut Invocation, text: &str, arguments: &[String]) -> ExitStatus {
     run_text_in(
         call,
-        call.state.clone().with(Status::open()).child(arguments),
+        call.state.clone().with(ExitStatus::open()).child(arguments),
         text,
     )
 }
 
-pub fn run_text_in(call: &mut Invocation, state: State, text: &str) -> Status {
+pub fn run_text_in(call: &mut Invocation, state: State, text: &str) -> ExitStatus {
     run(call, state, |shell, state, io| {
-        Status::of_all(shell.text(text, state, io))
+        ExitStatus::of_all(shell.text(text, state, io))
     })
 }
 

@@ -7,7 +7,7 @@ use super::{Invocation, Use, content};
 use crate::shell::exposure::Sources;
 use crate::shell::stream::Stream;
 
-/// Marks its output, and the files that it has written, as a download.
+/// Marks the program's output, and the files that it has written, as a download.
 fn downloads(call: &mut Invocation) {
     call.intake.skips_input = true;
     call.intake.printed.add(&Sources::download());

@@ -30,7 +30,7 @@ pub fn container(call: &mut Invocation) {
     run_remotely(call, settings.chain(command));
 }
 
-/// Without a command, its shell reads standard input.
+/// Without a command, the remote shell reads standard input.
 pub fn ssh(call: &mut Invocation) {
     let text = call.args.operands.get(1..).unwrap_or_default().join(" ");
     let command = ["sh".to_owned(), "-c".to_owned(), text.clone()];

@@ -10,10 +10,10 @@ use super::{Invocation, RUN_BYTES, Use};
 use crate::shell::budget::{STRING_BYTES, weight};
 use crate::shell::exposure::untagged;
 use crate::shell::state::State;
-use crate::shell::{Shell, Sites};
+use crate::shell::{RunIds, Shell};
 
 /// A builtin counts as a run only for a policy that names it. Returns what its success proves.
-pub fn record_builtin(shell: &mut Shell, name: &str, words: &[String], state: &State) -> Sites {
+pub fn record_builtin(shell: &mut Shell, name: &str, words: &[String], state: &State) -> RunIds {
     let world = shell.world;
     if !world.context.protected.names_program(name)
         || !world
@@ -23,7 +23,7 @@ pub fn record_builtin(shell: &mut Shell, name: &str, words: &[String], state: &S
             .budget
             .spend(words.iter().map(|word| option_weight(word)).sum())
     {
-        return Sites::default();
+        return RunIds::default();
     }
     // A declaration was assigned when its word was expanded, which left `NAME=`.
     let whole = |word: &String| match word.strip_suffix('=') {
@@ -32,10 +32,10 @@ pub fn record_builtin(shell: &mut Shell, name: &str, words: &[String], state: &S
     };
     let arguments: Vec<String> = words[1..].iter().map(whole).collect();
     if !world.budget.spend(3 * weight(&arguments)) {
-        return Sites::default();
+        return RunIds::default();
     }
     let run = describe(name, &arguments, &Arguments::parse(name, &arguments));
-    Sites::of(shell.record(run, words, state))
+    RunIds::of(shell.record(run, words, state))
 }
 
 /// Reading a pipe or a file takes time, so it is done only for a program that the policy names.

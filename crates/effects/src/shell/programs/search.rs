@@ -60,7 +60,7 @@ pub fn grep(call: &mut Invocation) {
             .args
             .value(&["-d", "--directories"])
             .is_some_and(|action| action == "recurse");
-    let filter = |given: &super::arguments::Given| {
+    let filter = |given: &super::arguments::GivenOption| {
         Some((
             given.name == "--include",
             Pattern::new(given.value.as_ref()?),

@@ -2,7 +2,7 @@
 
 const TABLE: &str = include_str!("table.txt");
 
-/// For a program with no operands in the table. These options hold messages and patterns almost everywhere.
+/// The options of a program whose operands the table does not know. They mean the same almost everywhere.
 #[rustfmt::skip]
 const UNLISTED: &[&str] = &[
     "-m,--message,--title,--description,--subject,--grep,--exclude,--ignore,--ignore-pattern,--ignore-glob,--filter,--name,--jq,--query,-k=",
@@ -48,7 +48,7 @@ impl Line {
         }
     }
 
-    /// The same, as if the table did not know its operands.
+    /// This line, as if the table did not know the program's operands.
     pub fn unlisted(self) -> Self {
         Self {
             operands: "maybe",
@@ -57,12 +57,12 @@ impl Line {
         }
     }
 
-    /// Only its handler can tell its options from its operands.
+    /// Whether only the program's handler can tell its options from its operands.
     pub fn is_raw(&self) -> bool {
         self.operands == "rest" && self.options.is_empty()
     }
 
-    /// Whatever options were given.
+    /// Whether the line lists this trait, even if an option would take it away.
     pub fn has_trait(&self, name: &str) -> bool {
         column_holds(self.traits, name)
     }
@@ -124,7 +124,7 @@ impl Line {
         }
     }
 
-    pub fn option(&self, name: &str) -> Option<OptionKind> {
+    pub fn option(&self, name: &str) -> Option<OptionRule> {
         let usual = if self.is_listed { &[] } else { UNLISTED };
         self.options
             .split_whitespace()
@@ -141,7 +141,7 @@ impl Line {
                 names
                     .split(',')
                     .any(|known| known == name)
-                    .then_some(OptionKind {
+                    .then_some(OptionRule {
                         values,
                         attached,
                         ends,
@@ -158,7 +158,7 @@ pub fn column_holds(column: &str, word: &str) -> bool {
 }
 
 #[derive(Default)]
-pub struct OptionKind {
+pub struct OptionRule {
     pub values: Option<&'static str>,
     pub attached: bool,
     pub ends: bool,

@@ -4,16 +4,16 @@ use hookgate_core::text::quote;
 
 use super::{Invocation, nested};
 use crate::shell::exposure;
-use crate::shell::state::Status;
+use crate::shell::state::ExitStatus;
 use crate::shell::stream::Stream;
 use crate::shell::syntax::unescape;
 
-/// It may return before its command does.
+/// The program may return before the command that it starts does.
 pub fn detach(call: &mut Invocation) {
-    call.status = Status::open();
+    call.status = ExitStatus::open();
 }
 
-/// It copies what is in a folder, and not the folder.
+/// ditto copies what is in a folder, and not the folder.
 pub fn ditto(call: &mut Invocation) {
     let mut words = call.args.operands.clone();
     let last = words.len().saturating_sub(1);

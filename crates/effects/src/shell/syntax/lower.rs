@@ -159,7 +159,7 @@ pub(super) fn node(parsed: &rable::Node, depth: Depth) -> Parsed<Node> {
     })
 }
 
-/// `elif` arrives as nesting, and is not.
+/// The library nests each `elif`. The branches are flattened here, so that they do not count as depth.
 fn conditional(mut parsed: &rable::Node, depth: Depth) -> Parsed<Node> {
     let mut branches = Vec::new();
     while let NodeKind::If {

@@ -19,9 +19,9 @@ pub type Parsed<T> = Result<T, String>;
 pub const TOO_LARGE: &str = "it is too large";
 /// Text up to this length cannot use up the caller's stack.
 const SHORT_TEXT: usize = 1 << 10;
-/// Enough for the nesting that the library itself limits.
+/// This much stack is enough for the nesting that the library itself limits.
 const BASE_STACK: usize = 16 << 20;
-/// Address space, of which only what the nesting reaches is ever used.
+/// The stack is only address space until the nesting reaches it, so the limit can be large.
 const MAX_STACK: usize = 1 << 30;
 
 /// How far into the text the reading is, and what pays for it.

@@ -47,9 +47,9 @@ pub(super) fn pay_for(text: &[u8], depth: Depth) -> Parsed<(Lease, Vec<Respellin
 struct Scan {
     /// How many substitutions are open here.
     open: usize,
-    /// Inside `((…))`.
+    /// The scan is inside `((…))`.
     in_sum: bool,
-    /// Inside `[[…]]`.
+    /// The scan is inside `[[…]]`.
     in_test: bool,
     respells: bool,
     respellings: Vec<Respelling>,
@@ -103,7 +103,7 @@ impl Scan {
         self.respells && !self.in_sum && !self.in_test
     }
 
-    /// With a `closer` of 0 it goes through the whole text.
+    /// A `closer` of 0 scans the whole text.
     fn closing(&mut self, text: &[u8], mut at: usize, closer: u8, depth: Depth) -> Parsed<usize> {
         if depth.levels > MAX_NESTING {
             return Err(too_deep());

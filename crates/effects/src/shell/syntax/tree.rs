@@ -11,7 +11,7 @@ pub enum Node {
     },
     Redirected(Box<Node>, Vec<Redirect>),
     Sequence(Vec<Node>),
-    /// The first, then each of the others if the status so far is success (`&&`) or failure (`||`).
+    /// Runs the first node, then each other one if the status so far is success (`&&`) or failure (`||`).
     Chain(Box<Node>, Vec<(bool, Node)>),
     Pipeline(Vec<Node>),
     Background(Box<Node>),
@@ -21,7 +21,7 @@ pub enum Node {
     If(Vec<(Node, Node)>, Box<Node>),
     While(Box<Node>, Box<Node>),
     For(String, Vec<Word>, Box<Node>),
-    /// Patterns, body, and whether the next clauses may run too.
+    /// A subject and its clauses. Each has patterns, a body, and whether the next clauses may run too.
     Case(Word, Vec<(Vec<Word>, Node, bool)>),
     Function(String, Arc<Node>),
     /// One test of `[[ ]]`: an operator and one or two operands.
@@ -80,7 +80,7 @@ pub enum Part {
 
 #[derive(PartialEq, Default)]
 pub struct Variable {
-    /// `#` for a length, `!` for indirection.
+    /// The prefix is `#` for a length, and `!` for indirection.
     pub prefix: Option<char>,
     pub name: String,
     pub index: Option<Word>,

@@ -6,7 +6,7 @@ use super::scan::{closing, too_deep};
 use super::{Assignment, Depth, Node, Parsed, Part, Value, Variable, Word, script};
 use crate::shell::UNKNOWN;
 
-/// Longest first, so that each is found before its prefix.
+/// The longest operators come first, so that each is found before its prefix.
 const OPERATORS: &[&str] = &[
     ":-", ":=", ":+", ":?", "##", "%%", "//", "/#", "/%", "^^", ",,", "-", "=", "+", "?", "#", "%",
     "/", "^", ",", ":", "@",
@@ -15,9 +15,9 @@ const OPERATORS: &[&str] = &[
 /// What a part of a word takes, with its text and the spare room in its list.
 const PART_BYTES: usize = 3 * size_of::<Part>();
 
-/// A longer range stands as its ends and an unknown middle.
+/// A range with more items than this stands as its ends and an unknown middle.
 const MAX_IN_RANGE: u64 = 200;
-/// No file name is longer.
+/// A number is padded to at most this width, since no file name is longer.
 const MAX_PADDING: usize = 256;
 
 pub(super) fn word(text: &str, depth: Depth) -> Parsed<Word> {
@@ -47,7 +47,7 @@ pub(super) fn double_quoted(text: &str, depth: Depth) -> Parsed<Word> {
     read(text, true, depth, &mut parts).map(|()| parts)
 }
 
-/// `None` if the word is no assignment.
+/// Returns `None` if the word is no assignment.
 pub(super) fn assignment(text: &str, depth: Depth) -> Option<Parsed<Assignment>> {
     let (target, value) = text.split_once('=')?;
     let (target, appends) = target

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// Stands between a glob and those of its qualifiers that are followed. No command can hold it.
+/// This mark stands between a glob and those of its qualifiers that are followed. No command can hold it.
 pub const QUALIFIERS: &str = "\0\u{1}";
 
 /// No more of a word is looked at, which keeps the work in step with the text's length.
@@ -20,7 +20,7 @@ fn last_word(before: &[u8]) -> &[u8] {
     near.rsplit(ends_word).next().unwrap_or(near)
 }
 
-/// For brackets inside a word: `*(.om[1,3])` and `*.(js|ts)`.
+/// Respells the brackets inside a word, as in `*(.om[1,3])` and `*.(js|ts)`.
 pub(super) fn group(text: &[u8], open: usize, close: usize) -> Option<Respelling> {
     let word = last_word(&text[..open]);
     let is_path = word.iter().any(|byte| b"*?./".contains(byte));
@@ -55,8 +55,8 @@ pub(super) fn group(text: &[u8], open: usize, close: usize) -> Option<Respelling
     Some((open..close + 1, format!("{QUALIFIERS}{kept}")))
 }
 
-/// For the `>` at `at`, where a `!` or `|` after it overrides `noclobber`.
-/// `closing` finds the byte that ends a quote or a substitution, from a position inside it.
+/// Respells the `>` at `at`, if a `!` or `|` after it overrides `noclobber`. `closing` finds the byte that ends a quote
+/// or a substitution, from a position inside it.
 pub(super) fn clobber(
     text: &[u8],
     at: usize,

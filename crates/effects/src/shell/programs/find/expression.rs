@@ -13,7 +13,7 @@ pub enum Test {
     Name(Pattern),
     Path(Pattern),
     Regex(regex::bytes::Regex),
-    Kind(String),
+    Type(String),
     Empty,
     /// A comparison such as `+30`, the unit, and whether it is about age rather than size.
     Measure(String, u64, bool),
@@ -23,14 +23,14 @@ pub enum Test {
     Constant(Option<bool>),
 }
 
-pub struct Entry {
+pub struct FoundFile {
     pub name: String,
     pub path: PathBuf,
     pub kind: FileType,
     pub depth: usize,
 }
 
-impl Entry {
+impl FoundFile {
     pub fn children(&self, follows_links: bool) -> Vec<Self> {
         let child = |entry: fs::DirEntry| {
             let (mut kind, mut path) = (entry.file_type().ok()?, entry.path());
@@ -67,8 +67,13 @@ pub struct Outcome {
 }
 
 impl Test {
-    /// `None` where only running find would tell. `is_certain` is whether this test is sure to be reached.
-    pub fn apply(&self, entry: &Entry, is_certain: bool, outcome: &mut Outcome) -> Option<bool> {
+    /// Returns `None` where only running find would tell. `is_certain` is whether this test is sure to be reached.
+    pub fn apply(
+        &self,
+        entry: &FoundFile,
+        is_certain: bool,
+        outcome: &mut Outcome,
+    ) -> Option<bool> {
         let details = || entry.path.symlink_metadata().ok();
         match self {
             Self::All(tests) | Self::Any(tests) => {
@@ -88,7 +93,7 @@ impl Test {
             }
             Self::Path(pattern) => Some(pattern.matches(&entry.name)),
             Self::Regex(regex) => Some(regex.is_match(entry.name.as_bytes())),
-            Self::Kind(kinds) => {
+            Self::Type(kinds) => {
                 let is = [
                     ('f', entry.kind.is_file()),
                     ('d', entry.kind.is_dir()),

@@ -11,7 +11,7 @@ use hookgate_core::MAX_NESTING;
 
 pub use fd::fd;
 
-use self::expression::{Entry, Outcome, Test};
+use self::expression::{FoundFile, Outcome, Test};
 use super::names::{self, Names, Syntax};
 use super::{Invocation, Use, nested};
 use crate::shell::pattern::Pattern;
@@ -28,7 +28,7 @@ const TESTS_WITH_VALUE: &[&str] = &[
 ];
 
 #[derive(Clone)]
-enum Action {
+enum FindAction {
     Print(String),
     Delete,
     Run {
@@ -41,7 +41,7 @@ enum Action {
 struct Search {
     starts: Vec<(String, PathBuf)>,
     test: Test,
-    actions: Vec<Action>,
+    actions: Vec<FindAction>,
     depths: (usize, usize),
     follows_links: bool,
     written: Vec<String>,
@@ -53,7 +53,7 @@ pub fn find(call: &mut Invocation) {
     let (world, actions) = (call.shell.world, search.actions.clone());
     if actions
         .iter()
-        .all(|action| matches!(action, Action::Print(_)))
+        .all(|action| matches!(action, FindAction::Print(_)))
     {
         call.output = Stream::lazy(move || {
             actions
@@ -67,10 +67,10 @@ pub fn find(call: &mut Invocation) {
     let (mut output, cwd) = (Stream::default(), call.cwd.clone());
     for (action, names) in actions.iter().zip(search.run(world)) {
         match action {
-            Action::Print(_) => output.append(Stream::of(printed(action, &names, world))),
+            FindAction::Print(_) => output.append(Stream::of(printed(action, &names, world))),
             // A folder goes only once it is empty, and by then its files have been judged.
-            Action::Delete => call.uses_all(Use::Unlink, names),
-            Action::Run {
+            FindAction::Delete => call.uses_all(Use::Unlink, names),
+            FindAction::Run {
                 command,
                 in_folder: true,
                 ..
@@ -85,8 +85,8 @@ pub fn find(call: &mut Invocation) {
                 }
                 call.cwd.clone_from(&cwd);
             }
-            Action::Run { batched: true, .. } if names.is_empty() => {}
-            Action::Run {
+            FindAction::Run { batched: true, .. } if names.is_empty() => {}
+            FindAction::Run {
                 command,
                 batched: true,
                 ..
@@ -94,7 +94,7 @@ pub fn find(call: &mut Invocation) {
                 call,
                 [[&command[..command.len() - 1], &names].concat()],
             )),
-            Action::Run { command, .. } => output.append(nested::run_each(
+            FindAction::Run { command, .. } => output.append(nested::run_each(
                 call,
                 names.iter().map(|name| substitute(command, name, world)),
             )),
@@ -110,8 +110,8 @@ fn substitute(command: &[String], name: &str, world: &World) -> Vec<String> {
         .collect()
 }
 
-fn printed(action: &Action, names: &[String], world: &World) -> String {
-    let Action::Print(format) = action else {
+fn printed(action: &FindAction, names: &[String], world: &World) -> String {
+    let FindAction::Print(format) = action else {
         return String::new();
     };
     let line = |name: &String| {
@@ -160,7 +160,7 @@ impl Search {
         search.test = search.alternatives(&mut words, call, 0);
         if search.actions.is_empty() && search.written.is_empty() {
             search.test = Test::All(vec![search.test, Test::Action(0)]);
-            search.actions.push(Action::Print("%p\n".into()));
+            search.actions.push(FindAction::Print("%p\n".into()));
         }
         search
     }
@@ -215,7 +215,7 @@ impl Search {
                 )
                 .map_or(unknown, Test::Regex);
             }
-            "-type" => return Test::Kind(value()),
+            "-type" => return Test::Type(value()),
             "-empty" => return Test::Empty,
             "-mtime" | "-mmin" => {
                 return Test::Measure(value(), if word == "-mmin" { 60 } else { 86_400 }, true);
@@ -256,10 +256,10 @@ impl Search {
             | "-follow" | "-quit" => {
                 return always;
             }
-            "-print" | "-print0" => Action::Print("%p\n".into()),
-            "-printf" => Action::Print(crate::shell::syntax::unescape(&value())),
-            "-ls" => Action::Print(format!("{UNKNOWN}\n")),
-            "-delete" => Action::Delete,
+            "-print" | "-print0" => FindAction::Print("%p\n".into()),
+            "-printf" => FindAction::Print(crate::shell::syntax::unescape(&value())),
+            "-ls" => FindAction::Print(format!("{UNKNOWN}\n")),
+            "-delete" => FindAction::Delete,
             "-exec" | "-execdir" | "-ok" | "-okdir" => {
                 let mut command: Vec<String> = Vec::new();
                 let ends = |word: &str, command: &[String]| {
@@ -268,7 +268,7 @@ impl Search {
                 while let Some(word) = words.next_if(|word| !ends(word, &command)) {
                     command.push(word.clone());
                 }
-                Action::Run {
+                FindAction::Run {
                     command,
                     in_folder: word.ends_with("dir"),
                     batched: words.next().is_some_and(|end| end == "+"),
@@ -281,8 +281,9 @@ impl Search {
                 return unknown;
             }
         };
-        let holds =
-            Test::Constant((!matches!(action, Action::Run { batched: false, .. })).then_some(true));
+        let holds = Test::Constant(
+            (!matches!(action, FindAction::Run { batched: false, .. })).then_some(true),
+        );
         self.actions.push(action);
         Test::All(vec![Test::Action(self.actions.len() - 1), holds])
     }
@@ -309,7 +310,7 @@ impl Search {
             } else {
                 path.clone()
             };
-            let mut ahead = vec![Entry {
+            let mut ahead = vec![FoundFile {
                 name: start.clone(),
                 path: real,
                 kind: found.file_type(),

@@ -1,4 +1,4 @@
-//! A set of sites whose copies share their memory, since every run of a long script keeps one.
+//! A set of the ids of runs. Its copies share their memory, since every run of a long script keeps one.
 
 use std::sync::Arc;
 
@@ -6,34 +6,34 @@ const BLOCK: usize = u64::BITS as usize;
 
 /// A binary tree of blocks of bits. A change copies only the path to its block.
 #[derive(Clone, Default, PartialEq)]
-pub struct Sites(Option<Arc<Branch>>);
+pub struct RunIds(Option<Arc<Branch>>);
 
 #[derive(Clone, Default, PartialEq)]
 struct Branch {
     bits: u64,
-    below: [Sites; 2],
+    below: [RunIds; 2],
 }
 
-/// The turns from the root to a site's block.
-fn path(site: usize) -> impl Iterator<Item = usize> {
-    let number = site / BLOCK + 1;
+/// The turns from the root to an id's block.
+fn path(id: usize) -> impl Iterator<Item = usize> {
+    let number = id / BLOCK + 1;
     (0..number.ilog2()).map(move |level| (number >> level) & 1)
 }
 
-impl Sites {
-    pub fn contains(&self, site: &usize) -> bool {
-        let block = path(*site).fold(self.0.as_ref(), |branch, turn| {
+impl RunIds {
+    pub fn contains(&self, id: &usize) -> bool {
+        let block = path(*id).fold(self.0.as_ref(), |branch, turn| {
             branch?.below[turn].0.as_ref()
         });
-        block.is_some_and(|block| (block.bits >> (site % BLOCK)) & 1 == 1)
+        block.is_some_and(|block| (block.bits >> (id % BLOCK)) & 1 == 1)
     }
 
-    pub fn of(site: usize) -> Self {
+    pub fn of(id: usize) -> Self {
         let mut root = Branch::default();
-        let block = path(site).fold(&mut root, |branch, turn| {
+        let block = path(id).fold(&mut root, |branch, turn| {
             Arc::make_mut(branch.below[turn].0.insert(Arc::default()))
         });
-        block.bits = 1 << (site % BLOCK);
+        block.bits = 1 << (id % BLOCK);
         Self(Some(Arc::new(root)))
     }
 
@@ -70,16 +70,16 @@ mod tests {
         let multiples = |step| {
             (0..3000)
                 .step_by(step)
-                .fold(Sites::default(), |all, site| all.union(&Sites::of(site)))
+                .fold(RunIds::default(), |all, id| all.union(&RunIds::of(id)))
         };
         let (a, b) = (multiples(3), multiples(200));
         let (either, both) = (a.union(&b), a.intersection(&b));
-        for site in 0..4000 {
-            let (in_a, in_b) = (site < 3000 && site % 3 == 0, site < 3000 && site % 200 == 0);
+        for id in 0..4000 {
+            let (in_a, in_b) = (id < 3000 && id % 3 == 0, id < 3000 && id % 200 == 0);
             assert_eq!(
-                (either.contains(&site), both.contains(&site)),
+                (either.contains(&id), both.contains(&id)),
                 (in_a || in_b, in_a && in_b),
-                "{site}"
+                "{id}"
             );
         }
     }
