@@ -1,6 +1,6 @@
 //! What a call would read, write and run.
 
-mod git_state;
+mod git;
 mod mcp;
 mod shell;
 #[cfg(test)]
@@ -10,16 +10,15 @@ mod tools;
 use std::path::{Path, PathBuf};
 
 use hookgate_core::{Exposure, Run};
-use hookgate_host::Deadline;
+use hookgate_host::{Deadline, pathname};
 
-pub use git_state::GitState;
-pub use shell::git_command;
+pub use git::GitState;
 pub use tools::{of, of_attachments};
 
 /// What the policy protects, so that long lists of files can be cut to those that count, and the programs that it names.
 pub trait Protected {
     fn covers(&self, file: &Path) -> bool;
-    /// Whether Claude may not read or see it, so that its text must stay out of the effects.
+    /// Whether the agent may not read or see the file, so that its text must stay out of the effects.
     fn is_secret(&self, file: &Path) -> bool;
     fn may_be_in(&self, folder: &Path) -> bool;
     /// The settings that `hookgate init` and `uninstall` rewrite.
@@ -74,4 +73,13 @@ fn search_exposure(protected: &dyn Protected, path: &Path) -> Exposure {
     } else {
         Exposure::Prints
     }
+}
+
+/// The path, and what it would be on Windows. A server or a mounted drive may well read it that way.
+fn spellings(text: &str, cwd: &Path) -> Vec<PathBuf> {
+    let mut paths = vec![pathname::absolute(text, cwd)];
+    if text.contains('\\') && !cfg!(windows) {
+        paths.push(pathname::absolute(&text.replace('\\', "/"), cwd));
+    }
+    paths
 }

@@ -1,12 +1,11 @@
 //! From an action to its effects.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use hookgate_core::{Access, Action, Advice, Call, Displaces, Effects, Extent, Shell, Walk};
-use hookgate_host::pathname;
 
-use super::{Context, looks_like_file, mcp, search_exposure, shell};
+use super::{Context, git, looks_like_file, mcp, search_exposure, shell, spellings};
 
 /// Fails where the call cannot be judged.
 pub fn of(call: &Call, context: &Context) -> Result<Effects> {
@@ -19,8 +18,7 @@ pub fn of(call: &Call, context: &Context) -> Result<Effects> {
             globs,
             file_type,
         } => (path, &[Access::Read], search(globs, file_type.as_ref())),
-        Action::Run(Shell::Posix, command) => return shell::bash(command, context),
-        Action::Run(Shell::PowerShell, command) => return shell::powershell(command, context),
+        Action::Run(language, command) => return of_command(*language, command, context),
         Action::CallTool => return Ok(mcp::effects(call, context)),
         Action::Other => return Ok(Effects::default()),
         Action::Incomplete(field) => bail!("the call has no `{field}`. Send it as text."),
@@ -42,6 +40,12 @@ pub fn of(call: &Call, context: &Context) -> Result<Effects> {
             touch.exposure = search_exposure(context.protected, &touch.path);
         }
     }
+    Ok(effects)
+}
+
+pub(crate) fn of_command(language: Shell, command: &str, context: &Context) -> Result<Effects> {
+    let mut effects = shell::effects(language, command, context, git::note_touches)?;
+    git::mark_discarding(&mut effects.runs);
     Ok(effects)
 }
 
@@ -69,13 +73,4 @@ pub fn of_attachments(words: &[String], cwd: &Path) -> Effects {
         }
     }
     effects
-}
-
-/// The path, and what it would be on Windows. A server or a mounted drive may well read it that way.
-pub(super) fn spellings(text: &str, cwd: &Path) -> Vec<PathBuf> {
-    let mut paths = vec![pathname::absolute(text, cwd)];
-    if text.contains('\\') && !cfg!(windows) {
-        paths.push(pathname::absolute(&text.replace('\\', "/"), cwd));
-    }
-    paths
 }

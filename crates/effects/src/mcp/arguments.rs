@@ -3,28 +3,46 @@
 use std::path::{Path, PathBuf};
 
 use hookgate_core::Call;
-use hookgate_core::text::among;
 use hookgate_host::pathname;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::verb::Name;
-use crate::tools::spellings;
-use crate::{Context, shell};
+use crate::{Context, shell, spellings};
 
 /// An argument whose name ends in one of these words holds paths, whatever the tool.
-const PATHS: &str =
-    "path paths file files filepath filepaths filename filenames dir directory dirpath";
-/// So do these, in lower case and without `_` or `-`.
-const WHOLE_NAMES: &str = "filename filenames pathinproject relativepath absolutepath notebookpath localpath inputpath inputfile targetfile directorypath";
-const OUTPUTS: &str = "outputpath outputfile savepath";
-/// These are surely paths only on a tool that moves or copies files: elsewhere `destination` may be an airport.
-const SOURCES: &str = "source sources sourcepath sourcefile src srcpath from frompath oldpath";
-const DESTINATIONS: &str = "destination destinationpath destinationfile dest destpath dst to topath target targetpath newpath";
+#[rustfmt::skip]
+const PATHS: &[&str] = &[
+    "path", "paths", "file", "files", "filepath", "filepaths", "filename", "filenames", "dir",
+    "directory", "dirpath",
+];
+/// An argument with one of these names holds paths too. The names are in lower case, without `_` or `-`.
+#[rustfmt::skip]
+const WHOLE_NAMES: &[&str] = &[
+    "filename", "filenames", "pathinproject", "relativepath", "absolutepath", "notebookpath",
+    "localpath", "inputpath", "inputfile", "targetfile", "directorypath",
+];
+const OUTPUTS: &[&str] = &["outputpath", "outputfile", "savepath"];
+/// These names surely hold paths only on a tool that moves or copies files: elsewhere `destination` may be an airport.
+#[rustfmt::skip]
+const SOURCES: &[&str] = &[
+    "source", "sources", "sourcepath", "sourcefile", "src", "srcpath", "from", "frompath",
+    "oldpath",
+];
+#[rustfmt::skip]
+const DESTINATIONS: &[&str] = &[
+    "destination", "destinationpath", "destinationfile", "dest", "destpath", "dst", "to", "topath",
+    "target", "targetpath", "newpath",
+];
 /// An argument whose name ends in one of these words holds text, even if that is a file's name.
-const PROSE: &str = "title body text content contents message description comment comments summary subject note notes \
-    reason prompt question thought query q pattern patterns regex glob search find replace replacement old new string \
-    str value values code label labels tag tags keyword keywords term name observations line lines data exclude ignore";
+#[rustfmt::skip]
+const PROSE: &[&str] = &[
+    "title", "body", "text", "content", "contents", "message", "description", "comment", "comments",
+    "summary", "subject", "note", "notes", "reason", "prompt", "question", "thought", "query", "q",
+    "pattern", "patterns", "regex", "glob", "search", "find", "replace", "replacement", "old",
+    "new", "string", "str", "value", "values", "code", "label", "labels", "tag", "tags", "keyword",
+    "keywords", "term", "name", "observations", "line", "lines", "data", "exclude", "ignore",
+];
 /// How the patches of coding agents name a file.
 const PATCH_HEADERS: [&str; 4] = [
     "*** Add File: ",
@@ -51,14 +69,14 @@ fn plain(name: &str) -> String {
 }
 
 pub fn is_output(name: &str) -> bool {
-    among(OUTPUTS, &plain(name))
+    OUTPUTS.contains(&plain(name).as_str())
 }
 
 /// What an argument's name says of its value.
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum Meaning {
     Path(Role),
-    /// A path only if it is one of the project's, or a file that exists.
+    /// The value is a path only if it is one of the project's, or a file that exists.
     Unsure(Role),
     Diff,
     Prose,
@@ -84,13 +102,13 @@ pub fn paths(
         found: Vec::new(),
     };
     for name in call.input.names() {
-        let kind = finder.kind(name);
+        let meaning = finder.meaning(name);
         // A file's whole text is never copied.
         let is_text = call.input.raw(name).is_some_and(|raw| raw.starts_with('"'));
-        if (kind != Kind::Prose || !is_text || takes_diff)
+        if (meaning != Meaning::Prose || !is_text || takes_diff)
             && let Some(value) = call.input.get(name)
         {
-            finder.visit(kind, &value);
+            finder.visit(meaning, &value);
         }
     }
     finder.found.sort_by_key(|(role, _)| *role);
@@ -99,39 +117,43 @@ pub fn paths(
 }
 
 impl Finder<'_> {
-    fn kind(&self, name: &str) -> Kind {
+    fn meaning(&self, name: &str) -> Meaning {
         let (words, plain) = (Name::of(name), plain(name));
-        let is_path = words.ends_with(PATHS) || among(WHOLE_NAMES, &plain);
+        let is_path = words.ends_with(PATHS) || WHOLE_NAMES.contains(&plain.as_str());
         let moved = if is_path || self.moves_files {
-            Kind::Path
+            Meaning::Path
         } else {
-            Kind::Unsure
+            Meaning::Unsure
         };
         match () {
-            () if is_output(name) => Kind::Path(Role::Output),
-            () if words.mentions("cwd working workdir exclude excluded ignore") => Kind::Prose,
-            () if among(SOURCES, &plain) => moved(Role::Source),
-            () if among(DESTINATIONS, &plain) => moved(Role::Destination),
-            () if is_path => Kind::Path(Role::Subject),
-            () if words.mentions("diff diffs patch patches") => Kind::Diff,
-            () if words.ends_with(PROSE) => Kind::Prose,
-            () => Kind::Unsure(Role::Other),
+            () if is_output(name) => Meaning::Path(Role::Output),
+            () if words
+                .mentions(&["cwd", "working", "workdir", "exclude", "excluded", "ignore"]) =>
+            {
+                Meaning::Prose
+            }
+            () if SOURCES.contains(&plain.as_str()) => moved(Role::Source),
+            () if DESTINATIONS.contains(&plain.as_str()) => moved(Role::Destination),
+            () if is_path => Meaning::Path(Role::Subject),
+            () if words.mentions(&["diff", "diffs", "patch", "patches"]) => Meaning::Diff,
+            () if words.ends_with(PROSE) => Meaning::Prose,
+            () => Meaning::Unsure(Role::Other),
         }
     }
 
-    fn visit(&mut self, kind: Kind, value: &Value) {
+    fn visit(&mut self, meaning: Meaning, value: &Value) {
         match value {
-            Value::String(text) => self.text(kind, text),
-            Value::Array(items) => items.iter().for_each(|item| self.visit(kind, item)),
+            Value::String(text) => self.text(meaning, text),
+            Value::Array(items) => items.iter().for_each(|item| self.visit(meaning, item)),
             Value::Object(fields) => {
                 for (name, value) in fields {
-                    match kind {
-                        Kind::Path(_) if name == "name" => self.visit(kind, value),
+                    match meaning {
+                        Meaning::Path(_) if name == "name" => self.visit(meaning, value),
                         // As in `"files": {"src/a.js": "…"}`.
-                        Kind::Path(_) | Kind::Diff if name.contains(['.', '/']) => {
-                            self.text(Kind::Path(Role::Subject), name);
+                        Meaning::Path(_) | Meaning::Diff if name.contains(['.', '/']) => {
+                            self.text(Meaning::Path(Role::Subject), name);
                         }
-                        _ => self.visit(self.kind(name), value),
+                        _ => self.visit(self.meaning(name), value),
                     }
                 }
             }
@@ -139,15 +161,15 @@ impl Finder<'_> {
         }
     }
 
-    fn text(&mut self, kind: Kind, text: &str) {
-        if kind == Kind::Diff || self.takes_diff {
+    fn text(&mut self, meaning: Meaning, text: &str) {
+        if meaning == Meaning::Diff || self.takes_diff {
             self.diff(text);
         }
-        let (Kind::Path(role) | Kind::Unsure(role)) = kind else {
+        let (Meaning::Path(role) | Meaning::Unsure(role)) = meaning else {
             return;
         };
         if text.len() > MAX_PATH_BYTES {
-            if kind == Kind::Path(role) {
+            if meaning == Meaning::Path(role) {
                 self.add(role, text, |_| true);
             }
             return;
@@ -180,7 +202,7 @@ impl Finder<'_> {
         let is_like_path =
             text.contains('/') && !text.contains("://") && !text.contains(char::is_whitespace);
         self.add(role, text, |path| {
-            kind == Kind::Path(role)
+            meaning == Meaning::Path(role)
                 || path.is_file()
                 || (is_like_path && context.protected.covers(&pathname::tidy(path)))
         });

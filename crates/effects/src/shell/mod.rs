@@ -7,16 +7,16 @@ mod builtins;
 mod conditions;
 mod expand;
 mod exposure;
-mod files;
+pub mod files;
 mod flow;
 mod inline;
-mod parameters;
+mod overlay;
 mod pattern;
 mod powershell;
-mod programs;
+pub mod programs;
 mod simple;
 mod state;
-mod stream;
+pub mod stream;
 mod syntax;
 
 use std::cell::{OnceCell, RefCell};
@@ -26,39 +26,41 @@ use std::process::{Command, Output};
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use hookgate_core::{Effects, Exposure, MAX_NESTING, Sites};
+use hookgate_core::{Effects, Exposure, MAX_NESTING, Run, RunIds};
 use hookgate_host::process;
 use hookgate_host::walk::Unfinished;
 
-pub use self::programs::git_command;
 pub(super) use self::programs::patched_files;
 
 use self::budget::Budget;
 use self::exposure::Sources;
-use self::files::Overlay;
-use self::state::{State, Status};
+use self::overlay::Overlay;
+use self::programs::Handler;
+use self::state::{ExitStatus, State};
 use self::stream::Io;
 use self::syntax::Node;
 use super::Context;
+use crate::is_or_holds_secret;
 
 /// Stands for text that only running the command would tell. No real argument can hold it.
-const UNKNOWN: &str = "\0";
+pub const UNKNOWN: &str = "\0";
 
 const TOO_MANY_FILES: &str = "the folder holds too many files to list in time";
 
 const MAX_COMMAND_BYTES: usize = 1 << 20;
 
-fn is_known(text: &str) -> bool {
+pub fn is_known(text: &str) -> bool {
     !text.contains(UNKNOWN)
 }
 
 /// What lazily computed output shares with the interpreter.
-struct World<'a> {
-    context: &'a Context<'a>,
+pub struct World<'a> {
+    pub context: &'a Context<'a>,
+    git: Handler,
     budget: Budget,
     /// Why the command cannot be judged.
     refusal: OnceCell<String>,
-    /// Why some of the files that it reaches may be unknown.
+    /// Why some of the files that the command reaches may be unknown.
     doubt: OnceCell<&'static str>,
     /// What each tag on unknown text stands for.
     tags: RefCell<Vec<Sources>>,
@@ -72,7 +74,7 @@ impl World<'_> {
         self.refusal.get_or_init(|| words.into());
     }
 
-    fn refuse_walk(&self, cause: Unfinished) {
+    pub fn refuse_walk(&self, cause: Unfinished) {
         match cause {
             Unfinished::OutOfTime => _ = self.doubt.get_or_init(|| TOO_MANY_FILES),
             Unfinished::Blocked(file) => {
@@ -98,12 +100,13 @@ impl World<'_> {
         self.answer_of(&lister.get_program().to_string_lossy(), answer, if_too_slow)
     }
 
-    fn answer_of(
+    /// A program that is too slow leaves the files in doubt. One that cannot be started makes the command refused.
+    pub fn answer_of<T>(
         &self,
         program: &str,
-        answer: std::io::Result<Output>,
+        answer: std::io::Result<T>,
         if_too_slow: &'static str,
-    ) -> Option<Output> {
+    ) -> Option<T> {
         let refusal = match answer {
             Ok(answer) => return Some(answer),
             Err(cause) if matches!(cause.kind(), ErrorKind::TimedOut | ErrorKind::FileTooLarge) => {
@@ -135,16 +138,28 @@ impl World<'_> {
         }
         self.refusal.get().is_some()
     }
+
+    /// Notes what a walk or a wide glob has found. A secret among other files is not one that the command names.
+    fn note_found(&self, names: &[String]) {
+        let context = self.context;
+        let is_plain =
+            |name: &String| !is_or_holds_secret(context.protected, &context.cwd.join(name));
+        if names.len() > 1 && names.iter().any(is_plain) {
+            self.found.borrow_mut().extend(names.iter().cloned());
+        }
+    }
 }
 
-struct Shell<'a> {
-    world: &'a World<'a>,
-    effects: Effects,
-    overlay: Overlay<'a>,
+/// The interpreter, with the effects that it has found so far.
+pub struct Shell<'a> {
+    pub world: &'a World<'a>,
+    pub effects: Effects,
+    pub overlay: Overlay<'a>,
     /// The address of the simple command being run.
-    place: usize,
-    sites: HashMap<(usize, Vec<String>), usize>,
-    /// Kept so that no two commands share an address.
+    address: usize,
+    /// The id of each run, by its address and its words.
+    run_ids: HashMap<(usize, Vec<String>), usize>,
+    /// Parsed scripts are kept so that no two commands share an address.
     scripts: Vec<Arc<Node>>,
     active_functions: Vec<String>,
     depth: usize,
@@ -154,22 +169,12 @@ struct Shell<'a> {
     is_remote: bool,
 }
 
-pub fn bash(command: &str, context: &Context) -> Result<Effects> {
-    analyse(command, context, |shell, state| {
-        Status::of_all(shell.in_view(|shell, io| shell.text(command, state, io)))
-    })
-}
-
-pub fn powershell(command: &str, context: &Context) -> Result<Effects> {
-    analyse(command, context, |shell, state| {
-        shell.powershell(command, state)
-    })
-}
-
-fn analyse(
+/// What a command would do. The handler of `git` builds on this module, so the caller supplies it.
+pub fn effects(
+    language: hookgate_core::Shell,
     command: &str,
     context: &Context,
-    run: impl FnOnce(&mut Shell, State) -> Status,
+    git: Handler,
 ) -> Result<Effects> {
     ensure!(
         command.len() <= MAX_COMMAND_BYTES,
@@ -181,6 +186,7 @@ fn analyse(
     );
     let world = World {
         context,
+        git,
         budget: Budget::default(),
         refusal: OnceCell::new(),
         doubt: OnceCell::new(),
@@ -194,15 +200,21 @@ fn analyse(
             ..Effects::default()
         },
         overlay: Overlay::new(context.protected),
-        place: 0,
-        sites: HashMap::new(),
+        address: 0,
+        run_ids: HashMap::new(),
         scripts: Vec::new(),
         active_functions: Vec::new(),
         depth: 0,
         hides_status: false,
         is_remote: false,
     };
-    let status = run(&mut shell, State::new(context.cwd, &world.budget));
+    let state = State::new(context.cwd, &world.budget);
+    let status = match language {
+        hookgate_core::Shell::Posix => ExitStatus::of_all(
+            shell.with_visible_output(|shell, io| shell.text(command, state, io)),
+        ),
+        hookgate_core::Shell::PowerShell => powershell::run(&mut shell, command, state),
+    };
     if world.budget.is_overdrawn() {
         world.give_up();
     }
@@ -223,11 +235,6 @@ fn analyse(
     {
         runs[run].may_discard = true;
     }
-    for run in runs.iter_mut().filter(|run| run.program == "git") {
-        let discarding =
-            "reset clean checkout switch restore stash rm worktree checkout-index read-tree";
-        run.may_discard = super::git_command(run).is_some_and(|command| command.is(discarding));
-    }
     Ok(shell.effects)
 }
 
@@ -246,16 +253,16 @@ impl<'a> Shell<'a> {
                     _ if self.is_remote => {}
                     _ => self.world.refuse_syntax(&cause),
                 }
-                vec![state.with(Status::open())]
+                vec![state.with(ExitStatus::open())]
             }
         }
     }
 
-    /// Does work whose output is the call's own.
-    fn in_view<T>(&mut self, work: impl FnOnce(&mut Self, &mut Io<'a>) -> T) -> T {
+    /// Does work whose output the agent sees, as the output of the call.
+    fn with_visible_output<T>(&mut self, work: impl FnOnce(&mut Self, &mut Io<'a>) -> T) -> T {
         let mut io = Io::default();
         let done = work(self, &mut io);
-        self.expose(&io.output.sources, Exposure::Prints);
+        exposure::expose(self, &io.output.sources, Exposure::Prints);
         done
     }
 
@@ -273,5 +280,33 @@ impl<'a> Shell<'a> {
         let done = work(self);
         self.depth -= 1;
         Some(done)
+    }
+
+    /// Runs one node of the tree. Words and functions hold further nodes, so they come back here.
+    fn run(&mut self, node: &Node, state: State, io: &mut Io<'a>) -> Vec<State> {
+        flow::run_node(self, node, state, io)
+    }
+
+    /// Runs an executable: `words` is its name and arguments.
+    fn program(&mut self, words: &[String], state: &State, io: &mut Io<'a>) -> ExitStatus {
+        programs::start(self, None, words, state, io)
+    }
+
+    /// Notes that a run of these words starts now, and returns its id.
+    fn record(&mut self, run: Run, words: &[String], state: &State) -> usize {
+        let next_id = self.run_ids.len();
+        let id = *self
+            .run_ids
+            .entry((self.address, words.to_vec()))
+            .or_insert(next_id);
+        self.effects.runs.push(Run {
+            id,
+            after: state.clone().with(ExitStatus::open()).proved,
+            env: state.exports(),
+            cwd: state.env.cwd.clone(),
+            is_remote: self.is_remote,
+            ..run
+        });
+        id
     }
 }

@@ -8,7 +8,6 @@ mod values;
 
 use std::path::Path;
 
-use hookgate_core::text::among;
 use hookgate_core::{Advice, Exposure};
 
 use self::lexer::Token;
@@ -17,9 +16,16 @@ use super::files::Use;
 use super::state::State;
 use super::{UNKNOWN, World};
 
-const PRINTING: &str = "print pprint pp printf say puts console stdout stderr STDOUT STDERR echo";
-const SENDING: &str =
-    "post put patch urlopen fetch send sendall sendmail request upload_file put_object";
+#[rustfmt::skip]
+const PRINTING: &[&str] = &[
+    "print", "pprint", "pp", "printf", "say", "puts", "console", "stdout", "stderr", "STDOUT",
+    "STDERR", "echo",
+];
+#[rustfmt::skip]
+const SENDING: &[&str] = &[
+    "post", "put", "patch", "urlopen", "fetch", "send", "sendall", "sendmail", "request",
+    "upload_file", "put_object",
+];
 
 /// An expression is followed this far, which keeps the work in step with the code's length.
 const MAX_TOKENS: usize = 200;
@@ -32,7 +38,7 @@ pub enum Language {
     Awk,
 }
 
-pub enum Step {
+pub enum Operation {
     Uses(Use, String),
     Enters(String),
     Shell(String),
@@ -43,14 +49,14 @@ pub enum Step {
     Exposes(Exposure),
 }
 
-pub fn steps(
+pub fn operations(
     language: Language,
     code: &str,
     arguments: &[String],
     state: &State,
     cwd: &Path,
     world: &World,
-) -> Vec<Step> {
+) -> Vec<Operation> {
     let _tokens = world.budget.lease(code.len() * 2 * size_of::<Token>());
     if world.has_ended() {
         return Vec::new();
@@ -89,23 +95,23 @@ pub fn steps(
         world,
         endings: endings.collect(),
     };
-    let mut reader = Reader {
+    let mut reader = CodeReader {
         tokens: &tokens,
         evaluator,
-        steps: Vec::new(),
+        operations: Vec::new(),
     };
     // A comprehension uses its variable before it binds it, so names are bound once beforehand.
-    for notes_deeds in [false, true] {
+    for notes_operations in [false, true] {
         for at in (0..tokens.len()).take_while(|_| !world.has_ended()) {
             reader.bind(at);
-            if notes_deeds {
+            if notes_operations {
                 reader.note(at);
             }
         }
     }
     let exposure = (0..tokens.len()).map(|at| exposure(&tokens[at..])).max();
-    reader.steps.extend(exposure.map(Step::Exposes));
-    reader.steps
+    reader.operations.extend(exposure.map(Operation::Exposes));
+    reader.operations
 }
 
 /// What the code that starts here does with a value. Fixed text, as in `print("done")`, holds none.
@@ -117,19 +123,19 @@ fn exposure(code: &[Token]) -> Exposure {
     match rest {
         [Mark('('), Text(_), Mark(')'), ..]
         | [Mark('.'), Name(_), Mark('('), Text(_), Mark(')'), ..] => Exposure::None,
-        _ if among(PRINTING, name) => Exposure::Prints,
-        [Mark('('), ..] if among(SENDING, name) => Exposure::Copies,
+        _ if PRINTING.contains(&name.as_str()) => Exposure::Prints,
+        [Mark('('), ..] if SENDING.contains(&name.as_str()) => Exposure::Copies,
         _ => Exposure::None,
     }
 }
 
-struct Reader<'r> {
+struct CodeReader<'r> {
     tokens: &'r [Token],
     evaluator: Evaluator<'r>,
-    steps: Vec<Step>,
+    operations: Vec<Operation>,
 }
 
-impl<'r> Reader<'r> {
+impl<'r> CodeReader<'r> {
     fn from(&self, at: usize) -> &'r [Token] {
         &self.tokens[at.min(self.tokens.len())..(at + MAX_TOKENS).min(self.tokens.len())]
     }
@@ -150,7 +156,9 @@ impl<'r> Reader<'r> {
                 Token::Mark(_) if depth == 0 => break,
                 Token::Name(ref name)
                     if depth == 0
-                        && (follows_name || among("in if and or not return of await", name)) =>
+                        && (follows_name
+                            || ["in", "if", "and", "or", "not", "return", "of", "await"]
+                                .contains(&name.as_str())) =>
                 {
                     break;
                 }
@@ -188,29 +196,32 @@ impl<'r> Reader<'r> {
                 (files, self.eval(walk))
             }
             [Name(name), Name(keyword), rest @ ..]
-                if keyword == "of" || (keyword == "in" && self.follows(at, "for")) =>
+                if keyword == "of" || (keyword == "in" && self.follows(at, &["for"])) =>
             {
                 (name, self.eval(rest))
             }
             [Name(name), rest @ ..]
                 if name.starts_with('$')
                     && rest.first() == Some(&Mark('('))
-                    && self.follows(at, "for foreach") =>
+                    && self.follows(at, &["for", "foreach"]) =>
             {
                 (name, self.eval(rest))
             }
-            [Mark('.'), Name(method), Mark('('), rest @ ..] if among("forEach map", method) => {
+            [Mark('.'), Name(method), Mark('('), rest @ ..]
+                if ["forEach", "map"].contains(&method.as_str()) =>
+            {
                 let Some(Name(name)) = rest.iter().find(|token| {
                     token
                         .name()
-                        .is_some_and(|name| !among("async function", name))
+                        .is_some_and(|name| !["async", "function"].contains(&name))
                 }) else {
                     return;
                 };
                 (name, self.eval(self.owner(at)))
             }
             [Name(keyword), rest @ ..]
-                if among("for foreach", keyword) && self.evaluator.language == Language::Perl =>
+                if ["for", "foreach"].contains(&keyword.as_str())
+                    && self.evaluator.language == Language::Perl =>
             {
                 self.evaluator.names.insert("$_".into(), self.eval(rest));
                 return;
@@ -221,44 +232,44 @@ impl<'r> Reader<'r> {
     }
 
     /// Whether one of these words comes shortly before.
-    fn follows(&self, at: usize, words: &str) -> bool {
+    fn follows(&self, at: usize, words: &[&str]) -> bool {
         self.tokens[at.saturating_sub(3)..at]
             .iter()
-            .any(|token| token.name().is_some_and(|name| among(words, name)))
+            .any(|token| token.name().is_some_and(|name| words.contains(&name)))
     }
 
     fn uses(&mut self, how: Use, paths: &Values) {
-        self.steps.extend(
+        self.operations.extend(
             paths
                 .iter()
                 .filter(|path| *path != UNKNOWN)
-                .map(|path| Step::Uses(how, path.clone())),
+                .map(|path| Operation::Uses(how, path.clone())),
         );
     }
 
     fn note(&mut self, at: usize) {
         let language = self.evaluator.language;
         match self.from(at) {
-            [Token::Command(text), ..] => self.steps.extend(
+            [Token::Command(text), ..] => self.operations.extend(
                 self.evaluator
                     .template(text, 0)
                     .into_iter()
-                    .map(Step::Shell),
+                    .map(Operation::Shell),
             ),
             [Token::Mark(mark @ ('<' | '>' | '|')), target @ ..] if language == Language::Awk => {
                 self.note_awk_redirection(at, *mark, target)
             }
             [Token::Name(name), rest @ ..] if rest.first() == Some(&Token::Mark('(')) => {
-                self.note_call(at, name, &items(rest))
+                calls::note_call(self, at, name, &items(rest))
             }
             [Token::Name(name), rest @ ..] if language == Language::Perl => {
                 let ends = |token: &Token| {
                     *token == Token::Mark(';')
-                        || token
-                            .name()
-                            .is_some_and(|name| among("or and if unless for", name))
+                        || token.name().is_some_and(|name| {
+                            ["or", "and", "if", "unless", "for"].contains(&name)
+                        })
                 };
-                self.note_call(at, name, &split(rest, ",", ends));
+                calls::note_call(self, at, name, &split(rest, ",", ends));
             }
             _ => {}
         }
@@ -268,11 +279,11 @@ impl<'r> Reader<'r> {
         let statement = self.tokens[at.saturating_sub(MAX_TOKENS)..at]
             .rsplit(|token| matches!(token, Token::Mark(';' | '{' | '}')))
             .next();
-        let has = |words: &str| {
+        let has = |words: &[&str]| {
             statement
                 .into_iter()
                 .flatten()
-                .any(|token| token.name().is_some_and(|name| among(words, name)))
+                .any(|token| token.name().is_some_and(|name| words.contains(&name)))
         };
         // Texts side by side are joined.
         let inner = target
@@ -283,12 +294,12 @@ impl<'r> Reader<'r> {
             .filter_map(|token| self.eval(std::slice::from_ref(token)).pop())
             .collect();
         match mark {
-            '>' if has("print printf") => self.uses(Use::Write, &vec![text]),
-            '<' if has("getline") => self.uses(Use::Read, &vec![text]),
-            '|' if has("print printf") => self.steps.push(Step::Shell(text)),
+            '>' if has(&["print", "printf"]) => self.uses(Use::Write, &vec![text]),
+            '<' if has(&["getline"]) => self.uses(Use::Read, &vec![text]),
+            '|' if has(&["print", "printf"]) => self.operations.push(Operation::Shell(text)),
             '|' if target.first().and_then(Token::name) == Some("getline") => {
-                self.steps
-                    .extend(self.eval(self.owner(at)).into_iter().map(Step::Shell));
+                self.operations
+                    .extend(self.eval(self.owner(at)).into_iter().map(Operation::Shell));
             }
             _ => {}
         }

@@ -7,79 +7,82 @@ use std::sync::Arc;
 use hookgate_core::{Access, Advice, Exposure, Extent, Walk};
 use hookgate_host::pathname;
 
+use super::arguments::Arguments;
 use super::names::Names;
-use super::table::Arguments;
-use super::{Invocation, Use};
+use super::{Invocation, Use, content};
 use crate::shell::is_known;
 use crate::shell::pattern::Pattern;
 use crate::shell::stream::Stream;
 
 const TOO_LARGE: &str = "the archive is too large to list in time";
 
-impl<'a> Invocation<'_, 'a> {
-    /// Reads a file or tree into an archive, and gives its members' names.
-    fn packs(&mut self, member: &str, walk: Walk) -> Stream<'a> {
-        self.reads_tree(member, &walk, walk.follows_links);
-        let (world, name, path) = (
-            self.shell.world,
-            member.to_owned(),
-            pathname::real(&self.path(member)),
-        );
-        Stream::of_lines(move || {
-            let mut names = Names::new(world);
-            names.add_walk(&name, &path, &walk, &|_| true);
-            names.finish()
-        })
-    }
+/// Reads a file or tree into an archive, and gives its members' names.
+fn pack<'a>(call: &mut Invocation<'_, 'a>, member: &str, walk: Walk) -> Stream<'a> {
+    call.reads_tree(member, &walk, walk.follows_links);
+    let (world, name, path) = (
+        call.shell.world,
+        member.to_owned(),
+        pathname::real(&call.path(member)),
+    );
+    Stream::of_lines(move || {
+        let mut names = Names::new(world);
+        names.add_walk(&name, &path, &walk, &|_| true);
+        names.finish()
+    })
+}
 
-    /// The members of an archive: one that this command has made, or one on disk, by asking `lister`.
-    /// Nothing is asked about one that is unpacked where no rule applies.
-    fn members(&self, archive: &str, [lister, option]: [&str; 2], folder: &str) -> Vec<String> {
-        let (path, world) = (self.path(archive), self.shell.world);
-        let matters = || {
-            pathname::aliases(&self.path(folder))
-                .iter()
-                .any(|name| world.context.protected.may_be_in(name))
-        };
-        // A damaged archive still gives the members that are listed before the failure.
-        let listed = || {
-            let listing = (path.is_file() && matters())
-                .then(|| world.ask(Command::new(lister).arg(option).arg(&path), TOO_LARGE))??;
-            Some(String::from_utf8_lossy(&listing.stdout).into_owned())
-        };
-        let made = if archive == "-" {
-            Some(self.input.stream.clone())
-        } else {
-            self.shell.overlay.written(&path)
-        };
-        let text = made
-            .map(|members| members.text(world))
-            .or_else(listed)
-            .unwrap_or_default();
-        text.lines()
-            .filter(|name| is_known(name))
-            .map(str::to_owned)
-            .collect()
-    }
-
-    /// Writes members into a folder. With none known, whatever comes out lands there.
-    fn unpacks(&mut self, folder: &str, members: Vec<String>) {
-        let (mut names, start) = (Names::new(self.shell.world), self.path(folder));
-        if members.is_empty() {
-            self.is_opaque();
-            self.uses(Use::Change, folder);
-        }
-        for member in members
+/// The members of an archive: one that this command has made, or one on disk, by asking `lister`.
+/// Nothing is asked about one that is unpacked where no rule applies.
+fn list_members(
+    call: &Invocation,
+    archive: &str,
+    [lister, option]: [&str; 2],
+    folder: &str,
+) -> Vec<String> {
+    let (path, world) = (call.path(archive), call.shell.world);
+    let matters = || {
+        pathname::aliases(&call.path(folder))
             .iter()
-            .map(|member| member.trim_start_matches('/'))
-            .filter(|member| !member.ends_with('/'))
-        {
-            if names.wants(&pathname::tidy(&start.join(member)), true) {
-                names.push(format!("{folder}/{member}"));
-            }
-        }
-        self.uses_all(Use::Write, names.finish());
+            .any(|name| world.context.protected.may_be_in(name))
+    };
+    // A damaged archive still gives the members that are listed before the failure.
+    let listed = || {
+        let listing = (path.is_file() && matters())
+            .then(|| world.ask(Command::new(lister).arg(option).arg(&path), TOO_LARGE))??;
+        Some(String::from_utf8_lossy(&listing.stdout).into_owned())
+    };
+    let made = if archive == "-" {
+        Some(call.input.stream.clone())
+    } else {
+        call.shell.overlay.written(&path)
+    };
+    let text = made
+        .map(|members| members.text(world))
+        .or_else(listed)
+        .unwrap_or_default();
+    text.lines()
+        .filter(|name| is_known(name))
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Writes members into a folder. With none known, whatever comes out lands there.
+fn unpack(call: &mut Invocation, folder: &str, members: Vec<String>) {
+    let (mut names, start) = (Names::new(call.shell.world), call.path(folder));
+    if members.is_empty() {
+        call.mark_opaque();
+        call.uses(Use::Change, folder);
     }
+    for member in members
+        .iter()
+        .map(|member| member.trim_start_matches('/'))
+        .filter(|member| !member.ends_with('/'))
+    {
+        if names.wants(&pathname::tidy(&start.join(member)), true) {
+            names.push(format!("{folder}/{member}"));
+        }
+    }
+    call.uses_all(Use::Write, names.finish());
 }
 
 fn patterns(texts: &[String]) -> Vec<Pattern> {
@@ -107,9 +110,15 @@ pub fn tar(call: &mut Invocation) {
         }
         call.args = Arguments::parse("tar", &words.into_iter().chain(rest).collect::<Vec<_>>());
     }
-    call.exposure = call.exposure_by_table();
-    let archive = call.args.value("-f --file").unwrap_or_else(|| "-".into());
-    if call.args.has("-c --create -r --append -u --update") {
+    call.exposure = content::exposure_by_table(call);
+    let archive = call
+        .args
+        .value(&["-f", "--file"])
+        .unwrap_or_else(|| "-".into());
+    if call
+        .args
+        .has(&["-c", "--create", "-r", "--append", "-u", "--update"])
+    {
         call.uses(Use::Write, &archive);
         let (file, members) = (call.path(&archive), tar_create(call));
         match archive.as_str() {
@@ -119,24 +128,27 @@ pub fn tar(call: &mut Invocation) {
         return;
     }
     call.uses(Use::Read, &archive);
-    if call.args.has("-x --extract --get") && !call.args.has("-O --to-stdout") {
+    if call.args.has(&["-x", "--extract", "--get"]) && !call.args.has(&["-O", "--to-stdout"]) {
         let named: Vec<String> = call
             .args
             .operands
             .iter()
             .map(|name| name.trim_end_matches('/').to_owned())
             .collect();
-        let (wanted, excluded) = (patterns(&named), patterns(&call.args.values("--exclude")));
+        let (wanted, excluded) = (
+            patterns(&named),
+            patterns(&call.args.values(&["--exclude"])),
+        );
         let strip = call
             .args
-            .value("--strip-components")
+            .value(&["--strip-components"])
             .and_then(|count| count.parse().ok())
             .unwrap_or(0);
         let folder = call
             .args
-            .value("-C --directory")
+            .value(&["-C", "--directory"])
             .unwrap_or_else(|| ".".into());
-        let mut members = call.members(&archive, ["tar", "-tf"], &folder);
+        let mut members = list_members(call, &archive, ["tar", "-tf"], &folder);
         let is_listed = !members.is_empty();
         members
             .retain(|member| wanted.is_empty() || names_member(&wanted, member, Pattern::matches));
@@ -146,15 +158,15 @@ pub fn tar(call: &mut Invocation) {
             .iter()
             .filter_map(|member| member.splitn(strip + 1, '/').nth(strip).map(str::to_owned))
             .collect();
-        call.unpacks(&folder, members);
+        unpack(call, &folder, members);
     }
 }
 
 fn tar_create<'a>(call: &mut Invocation<'_, 'a>) -> Stream<'a> {
     let (start, mut packed) = (call.cwd.clone(), Stream::default());
-    let listed = call.lines_of(&call.args.values("-T --files-from"));
-    let mut always_excluded = call.lines_of(&call.args.values("-X --exclude-from"));
-    always_excluded.extend(call.args.has("--exclude-vcs").then(|| ".git".to_owned()));
+    let listed = call.lines_of(&call.args.values(&["-T", "--files-from"]));
+    let mut always_excluded = call.lines_of(&call.args.values(&["-X", "--exclude-from"]));
+    always_excluded.extend(call.args.has(&["--exclude-vcs"]).then(|| ".git".to_owned()));
     for (position, member) in [call.args.operands.clone(), listed]
         .concat()
         .iter()
@@ -168,11 +180,12 @@ fn tar_create<'a>(call: &mut Invocation<'_, 'a>) -> Stream<'a> {
                 .filter_map(|given| given.value.clone())
         };
         let excluded = patterns(
-            &earlier("--exclude")
+            &earlier(&["--exclude"])
                 .chain(always_excluded.clone())
                 .collect::<Vec<_>>(),
         );
-        call.cwd = earlier("-C --directory").fold(start.clone(), |folder, step| folder.join(step));
+        call.cwd =
+            earlier(&["-C", "--directory"]).fold(start.clone(), |folder, step| folder.join(step));
         let name = member.trim_end_matches('/').to_owned();
         if names_member(&excluded, &name, Pattern::matches_ending) {
             continue;
@@ -183,24 +196,17 @@ fn tar_create<'a>(call: &mut Invocation<'_, 'a>) -> Stream<'a> {
                 .any(|pattern| pattern.matches_ending(&format!("{name}/{path}")))
         };
         let walk = Walk {
-            obeys_git: call.args.has("--exclude-vcs-ignores"),
-            follows_links: call.args.has("-h --dereference"),
-            max_depth: call.args.has("--no-recursion").then_some(0),
+            obeys_git: call.args.has(&["--exclude-vcs-ignores"]),
+            follows_links: call.args.has(&["-h", "--dereference"]),
+            max_depth: call.args.has(&["--no-recursion"]).then_some(0),
             skip: Some(Arc::new(skip)),
             advice: Advice::Exclude,
             ..Walk::default()
         };
-        if call.args.has("--remove-files") {
-            call.shell.touch(
-                Access::Write,
-                member,
-                &call.cwd,
-                Extent::Tree(walk.clone()),
-                true,
-                Some(call.run),
-            );
+        if call.args.has(&["--remove-files"]) {
+            call.touch(Access::Write, member, Extent::Tree(walk.clone()), true);
         }
-        packed.append(call.packs(member, walk));
+        packed.append(pack(call, member, walk));
     }
     packed
 }
@@ -294,7 +300,7 @@ pub fn zip(call: &mut Invocation) {
             advice: Advice::Zip,
             ..Walk::default()
         };
-        packed.append(call.packs(member, walk));
+        packed.append(pack(call, member, walk));
     }
     let file = call.path(archive);
     call.shell.overlay.store(&file, packed, false);
@@ -322,7 +328,7 @@ pub fn unzip(call: &mut Invocation) {
     }
     let (wanted, excluded) = (patterns(named), patterns(&excluded));
     let folder = folder.unwrap_or_else(|| ".".into());
-    let mut members = call.members(archive, ["unzip", "-Z1"], &folder);
+    let mut members = list_members(call, archive, ["unzip", "-Z1"], &folder);
     let matches =
         |patterns: &[Pattern], member: &str| patterns.iter().any(|pattern| pattern.matches(member));
     members.retain(|member| {
@@ -335,19 +341,26 @@ pub fn unzip(call: &mut Invocation) {
             member
         }
     };
-    call.unpacks(&folder, members.into_iter().map(flatten).collect());
+    unpack(call, &folder, members.into_iter().map(flatten).collect());
 }
 
 pub fn compress(call: &mut Invocation) {
-    let only_reads = call
-        .args
-        .has("-c --stdout --to-stdout -t --test -l --list -o");
-    if call.args.has("-c --stdout --to-stdout") || call.args.operands.is_empty() {
+    let only_reads = call.args.has(&[
+        "-c",
+        "--stdout",
+        "--to-stdout",
+        "-t",
+        "--test",
+        "-l",
+        "--list",
+        "-o",
+    ]);
+    if call.args.has(&["-c", "--stdout", "--to-stdout"]) || call.args.operands.is_empty() {
         call.exposure = Exposure::Prints;
     }
-    let keeps_by_default = hookgate_core::text::among("zstd unzstd lz4 brotli", call.program);
-    let keeps = call.args.has("-k --keep") || (keeps_by_default && !call.args.has("--rm"));
-    let expands = call.program.contains("un") || call.args.has("-d --decompress");
+    let keeps_by_default = ["zstd", "unzstd", "lz4", "brotli"].contains(&call.program);
+    let keeps = call.args.has(&["-k", "--keep"]) || (keeps_by_default && !call.args.has(&["--rm"]));
+    let expands = call.program.contains("un") || call.args.has(&["-d", "--decompress"]);
     let extensions = [
         ("bzip2", "bz2"),
         ("xz", "xz"),
@@ -362,7 +375,7 @@ pub fn compress(call: &mut Invocation) {
         .map_or("gz", |(_, extension)| extension);
     call.output = call.content(&call.args.operands);
     for file in call.args.operands.clone() {
-        if call.args.has("-r --recursive") {
+        if call.args.has(&["-r", "--recursive"]) {
             call.uses(Use::ReadTree, &file);
             call.uses_all(Use::ChangeTree, (!only_reads).then_some(file));
         } else if !call.path(&file).is_dir()

@@ -18,7 +18,7 @@ pub fn last_name(path: &str) -> &str {
 /// Each source, with the path that it gets.
 fn landings(call: &Invocation) -> Vec<(String, String)> {
     let mut sources = call.args.operands.clone();
-    let option = call.args.value("-t --target-directory");
+    let option = call.args.value(&["-t", "--target-directory"]);
     let is_folder = option.is_some() || sources.len() > 2;
     let Some(target) = option.or_else(|| {
         if sources.len() > 1 {
@@ -29,19 +29,20 @@ fn landings(call: &Invocation) -> Vec<(String, String)> {
     }) else {
         return Vec::new();
     };
-    let enters = !(call.args.has("-n") && call.program == "ln" && call.path(&target).is_symlink());
+    let enters =
+        !(call.args.has(&["-n"]) && call.program == "ln" && call.path(&target).is_symlink());
     let is_folder = is_folder
         || target.ends_with('/')
         || (enters && call.shell.overlay.is_folder(&call.path(&target)));
     let landing = |source: &str| match source {
-        _ if !is_folder || call.args.has("-T --no-target-directory") => target.clone(),
-        _ if call.args.has("--parents") => format!("{target}/{source}"),
+        _ if !is_folder || call.args.has(&["-T", "--no-target-directory"]) => target.clone(),
+        _ if call.args.has(&["--parents"]) => format!("{target}/{source}"),
         _ => format!("{target}/{}", last_name(source)),
     };
     let is_skipped = |landing: &str| {
         let path = call.path(landing);
         call.program != "ln"
-            && call.args.has("-n --no-clobber")
+            && call.args.has(&["-n", "--no-clobber"])
             && path.is_file()
             && call.shell.overlay.is_settled(&path)
     };
@@ -55,55 +56,46 @@ fn landings(call: &Invocation) -> Vec<(String, String)> {
         .collect()
 }
 
-impl Invocation<'_, '_> {
-    /// Says of the touches that `work` makes whether they throw content away.
-    fn discarding(&mut self, discards: bool, work: impl FnOnce(&mut Self)) {
-        let first = self.shell.effects.touches.len();
-        work(self);
-        for touch in &mut self.shell.effects.touches[first..] {
-            touch.discards = discards;
-        }
+/// Says of the touches that `work` makes whether they throw content away.
+fn discarding(call: &mut Invocation, discards: bool, work: impl FnOnce(&mut Invocation)) {
+    let first = call.shell.effects.touches.len();
+    work(call);
+    for touch in &mut call.shell.effects.touches[first..] {
+        touch.discards = discards;
     }
+}
 
-    /// Writes at `landing` what `source` holds.
-    fn lands(&mut self, source: &str, landing: &str, walk: &Walk, follows: bool) {
-        let (from, to) = (self.path(source), self.path(landing));
-        if from.is_symlink() && !follows && !source.ends_with('/') && !source.ends_with("/.") {
-            self.shell.touch(
-                Access::Write,
-                landing,
-                &self.cwd,
-                Extent::File,
-                false,
-                Some(self.run),
-            );
-        } else if from.is_dir() {
-            self.shell.touch(
-                Access::Write,
-                landing,
-                &self.cwd,
-                Extent::Mirror(from, walk.clone()),
-                true,
-                Some(self.run),
-            );
-            self.shell.overlay.make_folder(&to);
-        } else {
-            self.uses(Use::Write, landing);
-            let content = self.shell.overlay.content(&from);
-            self.shell.overlay.store(&to, content, false);
-        }
+/// Writes at `landing` what `source` holds.
+fn land(call: &mut Invocation, source: &str, landing: &str, walk: &Walk, follows: bool) {
+    let (from, to) = (call.path(source), call.path(landing));
+    if from.is_symlink() && !follows && !source.ends_with('/') && !source.ends_with("/.") {
+        call.touch(Access::Write, landing, Extent::File, false);
+    } else if from.is_dir() {
+        call.touch(
+            Access::Write,
+            landing,
+            Extent::Mirror(from, walk.clone()),
+            true,
+        );
+        call.shell.overlay.make_folder(&to);
+    } else {
+        call.uses(Use::Write, landing);
+        let content = call.shell.overlay.content(&from);
+        call.shell.overlay.store(&to, content, false);
     }
 }
 
 pub fn copy(call: &mut Invocation) {
-    if call.program == "install" && call.args.has("-d --directory") {
+    if call.program == "install" && call.args.has(&["-d", "--directory"]) {
         return;
     }
-    let recurses = call.args.has("-r -R -a --recursive --archive");
-    let follows_links = call.args.has("-L --dereference");
+    let recurses = call
+        .args
+        .has(&["-r", "-R", "-a", "--recursive", "--archive"]);
+    let follows_links = call.args.has(&["-L", "--dereference"]);
     let follows = follows_links
-        || call.args.has("-H")
-        || !(recurses || call.args.has("-P -d --no-dereference"));
+        || call.args.has(&["-H"])
+        || !(recurses || call.args.has(&["-P", "-d", "--no-dereference"]));
     let walk = Walk {
         follows_links,
         advice: Advice::Copy,
@@ -112,49 +104,42 @@ pub fn copy(call: &mut Invocation) {
     for (source, landing) in landings(call) {
         if recurses || !call.path(&source).is_dir() {
             call.reads_tree(&source, &walk, follows);
-            call.lands(&source, &landing, &walk, follows);
+            land(call, &source, &landing, &walk, follows);
         }
     }
 }
 
 pub fn relocate(call: &mut Invocation) {
-    if call.program == "git" && call.args.has("-n --dry-run") {
+    if call.program == "git" && call.args.has(&["-n", "--dry-run"]) {
         return;
     }
     for (source, landing) in landings(call) {
-        call.discarding(false, |call| call.uses(Use::Remove, &source));
+        discarding(call, false, |call| call.uses(Use::Remove, &source));
         // Under its new name the content would no longer be protected.
         call.reads_tree(&source, &Walk::default(), false);
         // `jq … file > new && mv new file` is an edit.
-        let replaces = call.path(&source).is_file() && !call.args.has("-b --backup");
-        call.discarding(replaces, |call| {
-            call.lands(&source, &landing, &Walk::default(), false)
+        let replaces = call.path(&source).is_file() && !call.args.has(&["-b", "--backup"]);
+        discarding(call, replaces, |call| {
+            land(call, &source, &landing, &Walk::default(), false)
         });
     }
 }
 
 pub fn link(call: &mut Invocation) {
-    if call.args.operands.len() == 1 && !call.args.has("-t --target-directory") {
+    if call.args.operands.len() == 1 && !call.args.has(&["-t", "--target-directory"]) {
         call.args.operands.push(".".into());
     }
     for (target, name) in landings(call) {
         let link = call.path(&name);
-        call.shell.touch(
-            Access::Write,
-            &name,
-            &call.cwd,
-            Extent::File,
-            false,
-            Some(call.run),
-        );
-        let is_symbolic = call.args.has("-s --symbolic");
+        call.touch(Access::Write, &name, Extent::File, false);
+        let is_symbolic = call.args.has(&["-s", "--symbolic"]);
         if !is_symbolic {
             // A hard link cannot be traced back later.
             call.uses(Use::Read, &target);
         }
         let from = link
             .parent()
-            .filter(|_| is_symbolic && !call.args.has("-r --relative"))
+            .filter(|_| is_symbolic && !call.args.has(&["-r", "--relative"]))
             .unwrap_or(&call.cwd);
         let target = call.shell.overlay.locate(&target, from);
         call.shell.overlay.link(&link, target);
@@ -166,7 +151,7 @@ pub fn rename(call: &mut Invocation) {
     let operands = call.args.operands.clone();
     let Some((first, rest)) = operands
         .split_first()
-        .filter(|_| !call.args.has("-n --no-act --dry-run"))
+        .filter(|_| !call.args.has(&["-n", "--no-act", "--dry-run"]))
     else {
         return;
     };
@@ -188,7 +173,7 @@ pub fn rename(call: &mut Invocation) {
         .map(|file| (file, renamed(file)))
         .filter(|(file, new)| new.as_ref() != Some(file))
     {
-        call.discarding(false, |call| call.uses(Use::Remove, file));
+        discarding(call, false, |call| call.uses(Use::Remove, file));
         call.uses_all(Use::Write, new);
     }
 }
@@ -204,16 +189,16 @@ pub fn rsync(call: &mut Invocation) {
     let operands = call.args.operands.clone();
     let Some((target, sources)) = operands
         .split_last()
-        .filter(|_| !call.args.has("-n --dry-run --list-only"))
+        .filter(|_| !call.args.has(&["-n", "--dry-run", "--list-only"]))
     else {
         return;
     };
-    let recurses = call.args.has("-r -a --recursive --archive");
-    let follows_links = call.program == "scp" || call.args.has("-L --copy-links");
+    let recurses = call.args.has(&["-r", "-a", "--recursive", "--archive"]);
+    let follows_links = call.program == "scp" || call.args.has(&["-L", "--copy-links"]);
     let (filters, obeys_git) = rsync_filters(call);
-    let listed = call.lines_of(&call.args.values("--files-from"));
+    let listed = call.lines_of(&call.args.values(&["--files-from"]));
     for source in sources {
-        if call.args.has("--files-from") {
+        if call.args.has(&["--files-from"]) {
             call.uses_all(
                 Use::Read,
                 listed.iter().map(|name| format!("{source}/{name}")),
@@ -253,15 +238,8 @@ pub fn rsync(call: &mut Invocation) {
         };
         if is_local(source) {
             call.reads_tree(source, &walk, follows_links);
-            if call.args.has("--remove-source-files") {
-                call.shell.touch(
-                    Access::Write,
-                    source,
-                    &call.cwd,
-                    Extent::Tree(walk.clone()),
-                    true,
-                    Some(call.run),
-                );
+            if call.args.has(&["--remove-source-files"]) {
+                call.touch(Access::Write, source, Extent::Tree(walk.clone()), true);
             }
         }
         if !is_local(target) {
@@ -276,7 +254,7 @@ pub fn rsync(call: &mut Invocation) {
         } else {
             target.clone()
         };
-        call.lands(source, &landing, &walk, follows_links);
+        land(call, source, &landing, &walk, follows_links);
         if call
             .args
             .options
@@ -291,15 +269,8 @@ pub fn rsync(call: &mut Invocation) {
                 skip: Some(Arc::new(kept)),
                 ..Walk::default()
             };
-            call.discarding(true, |call| {
-                call.shell.touch(
-                    Access::Write,
-                    &landing,
-                    &call.cwd,
-                    Extent::Tree(extra),
-                    true,
-                    Some(call.run),
-                );
+            discarding(call, true, |call| {
+                call.touch(Access::Write, &landing, Extent::Tree(extra), true);
             });
         }
     }
@@ -315,10 +286,14 @@ struct Filter {
 /// The rules in order, and whether one of them reads `.gitignore`.
 fn rsync_filters(call: &Invocation) -> (Vec<Filter>, bool) {
     let (mut filters, mut obeys_git) = (Vec::new(), false);
-    for given in call
-        .args
-        .named("--exclude --include -f --filter --exclude-from --include-from")
-    {
+    for given in call.args.named(&[
+        "--exclude",
+        "--include",
+        "-f",
+        "--filter",
+        "--exclude-from",
+        "--include-from",
+    ]) {
         let value = given.value.clone().unwrap_or_default();
         let mut includes = given.name.starts_with("--include");
         let texts = match (given.name.as_str(), value.split_once([' ', '_'])) {

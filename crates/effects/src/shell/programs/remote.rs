@@ -1,7 +1,7 @@
 //! Commands that run in a container or on another machine. They touch no file here, so only their runs are noted.
 
-use super::line::Line;
-use super::table::Arguments;
+use super::arguments::Arguments;
+use super::table::Line;
 use super::{Invocation, interpreters};
 use crate::shell::UNKNOWN;
 use crate::shell::exposure::untagged;
@@ -25,41 +25,39 @@ pub fn container(call: &mut Invocation) {
         true => words("run"),
         false => vec!["sh".into(), "-c".into(), text],
     };
-    let settings = args.values("-e --env").into_iter();
+    let settings = args.values(&["-e", "--env"]).into_iter();
     let settings = settings.filter(|setting| setting.contains('='));
-    call.runs_remotely(settings.chain(command));
+    run_remotely(call, settings.chain(command));
 }
 
-/// Without a command, its shell reads standard input.
+/// Without a command, the remote shell reads standard input.
 pub fn ssh(call: &mut Invocation) {
     let text = call.args.operands.get(1..).unwrap_or_default().join(" ");
     let command = ["sh".to_owned(), "-c".to_owned(), text.clone()];
-    call.runs_remotely(
+    run_remotely(
+        call,
         command
             .into_iter()
             .take(if text.is_empty() { 1 } else { 3 }),
     );
 }
 
-impl Invocation<'_, '_> {
-    fn runs_remotely(&mut self, command: impl Iterator<Item = String>) {
-        let protected = self.shell.world.context.protected;
-        // The policy may say that it runs the command here.
-        if !(protected.commands_in(&self.shell.effects.runs[self.run])).is_empty() {
-            return;
-        }
-        let words = Vec::from_iter(
-            std::iter::once("env".into()).chain(command.map(|word| untagged(&word))),
-        );
-        let mut state = self.state.clone();
-        state.export_nothing();
-        state.env.cwd = self.cwd.join(UNKNOWN);
-        let stream = self.input.stream.clone();
-        let mut input = Input::new(stream.clone().holding(stream.sources.without_reads()));
-        input.is_given = self.input.is_given;
-        let was_remote = std::mem::replace(&mut self.shell.is_remote, true);
-        self.shell
-            .deeper(|shell| shell.program(&words, &state, &mut Io::reading(input)));
-        self.shell.is_remote = was_remote;
+fn run_remotely(call: &mut Invocation, command: impl Iterator<Item = String>) {
+    let protected = call.shell.world.context.protected;
+    // The policy may say that it runs the command here.
+    if !(protected.commands_in(&call.shell.effects.runs[call.run])).is_empty() {
+        return;
     }
+    let words =
+        Vec::from_iter(std::iter::once("env".into()).chain(command.map(|word| untagged(&word))));
+    let mut state = call.state.clone();
+    state.export_nothing();
+    state.env.cwd = call.cwd.join(UNKNOWN);
+    let stream = call.input.stream.clone();
+    let mut input = Input::new(stream.clone().holding(stream.sources.without_reads()));
+    input.is_given = call.input.is_given;
+    let was_remote = std::mem::replace(&mut call.shell.is_remote, true);
+    call.shell
+        .deeper(|shell| shell.program(&words, &state, &mut Io::reading(input)));
+    call.shell.is_remote = was_remote;
 }

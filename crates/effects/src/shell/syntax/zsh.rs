@@ -2,11 +2,7 @@
 
 use std::ops::Range;
 
-use hookgate_core::text::among;
-
-use super::{Depth, scan};
-
-/// Stands between a glob and those of its qualifiers that are followed. No command can hold it.
+/// This mark stands between a glob and those of its qualifiers that are followed. No command can hold it.
 pub const QUALIFIERS: &str = "\0\u{1}";
 
 /// No more of a word is looked at, which keeps the work in step with the text's length.
@@ -24,7 +20,7 @@ fn last_word(before: &[u8]) -> &[u8] {
     near.rsplit(ends_word).next().unwrap_or(near)
 }
 
-/// For brackets inside a word: `*(.om[1,3])` and `*.(js|ts)`.
+/// Respells the brackets inside a word, as in `*(.om[1,3])` and `*.(js|ts)`.
 pub(super) fn group(text: &[u8], open: usize, close: usize) -> Option<Respelling> {
     let word = last_word(&text[..open]);
     let is_path = word.iter().any(|byte| b"*?./".contains(byte));
@@ -59,8 +55,13 @@ pub(super) fn group(text: &[u8], open: usize, close: usize) -> Option<Respelling
     Some((open..close + 1, format!("{QUALIFIERS}{kept}")))
 }
 
-/// For the `>` at `at`, where a `!` or `|` after it overrides `noclobber`.
-pub(super) fn clobber(text: &[u8], at: usize, depth: Depth) -> Option<Respelling> {
+/// Respells the `>` at `at`, if a `!` or `|` after it overrides `noclobber`. `closing` finds the byte that ends a quote
+/// or a substitution, from a position inside it.
+pub(super) fn clobber(
+    text: &[u8],
+    at: usize,
+    closing: impl Fn(usize, u8) -> Option<usize>,
+) -> Option<Respelling> {
     let mark = at + 1 + usize::from(text.get(at + 1) == Some(&b'&'));
     let earlier = text[..at].iter().rev().take(2);
     let mut start = at - earlier.take_while(|byte| b">&".contains(byte)).count();
@@ -71,12 +72,7 @@ pub(super) fn clobber(text: &[u8], at: usize, depth: Depth) -> Option<Respelling
     }
     start -= usize::from(matches!(last_word(&text[..start]), [b'0'..=b'9']));
     let before = text[..start].trim_ascii_end();
-    if before.ends_with(b")")
-        || among(
-            "} done fi esac",
-            &String::from_utf8_lossy(last_word(before)),
-        )
-    {
+    if before.ends_with(b")") || matches!(last_word(before), b"}" | b"done" | b"fi" | b"esac") {
         return Some((mark..mark + 1, " ".into()));
     }
     // To bash, `!` is the file and the next word an argument. Both readings are kept.
@@ -84,10 +80,8 @@ pub(super) fn clobber(text: &[u8], at: usize, depth: Depth) -> Option<Respelling
     let mut end = target;
     while let Some(byte) = text.get(end) {
         end = 1 + match byte {
-            b'"' | b'\'' | b'`' => scan::closing(text, end + 1, *byte, depth.deeper()).ok()?,
-            b'(' if text[end - 1] == b'$' => {
-                scan::closing(text, end + 1, b')', depth.deeper()).ok()?
-            }
+            b'"' | b'\'' | b'`' => closing(end + 1, *byte)?,
+            b'(' if text[end - 1] == b'$' => closing(end + 1, b')')?,
             b'\\' => end + 1,
             _ if ends_word(byte) => break,
             _ => end,

@@ -8,24 +8,27 @@ use std::path::PathBuf;
 use std::slice::Iter;
 
 use hookgate_core::MAX_NESTING;
-use hookgate_core::text::among;
 
 pub use fd::fd;
 
-use self::expression::{Entry, Outcome, Test};
+use self::expression::{FoundFile, Outcome, Test};
 use super::names::{self, Names, Syntax};
-use super::{Invocation, Use};
+use super::{Invocation, Use, nested};
 use crate::shell::pattern::Pattern;
 use crate::shell::stream::Stream;
 use crate::shell::{UNKNOWN, World, is_known};
 
 /// How many entries are looked at outside the folders that could hold a protected file.
 const MAX_OUTSIDE: usize = 2000;
-const TESTS_WITH_VALUE: &str = "-perm -user -group -uid -gid -links -inum -atime -amin -anewer -ctime -cmin -cnewer \
-    -newermt -newerat -newerct -samefile -lname -ilname -fstype -xtype -used";
+#[rustfmt::skip]
+const TESTS_WITH_VALUE: &[&str] = &[
+    "-perm", "-user", "-group", "-uid", "-gid", "-links", "-inum", "-atime", "-amin", "-anewer",
+    "-ctime", "-cmin", "-cnewer", "-newermt", "-newerat", "-newerct", "-samefile", "-lname",
+    "-ilname", "-fstype", "-xtype", "-used",
+];
 
 #[derive(Clone)]
-enum Action {
+enum FindAction {
     Print(String),
     Delete,
     Run {
@@ -38,7 +41,7 @@ enum Action {
 struct Search {
     starts: Vec<(String, PathBuf)>,
     test: Test,
-    actions: Vec<Action>,
+    actions: Vec<FindAction>,
     depths: (usize, usize),
     follows_links: bool,
     written: Vec<String>,
@@ -50,7 +53,7 @@ pub fn find(call: &mut Invocation) {
     let (world, actions) = (call.shell.world, search.actions.clone());
     if actions
         .iter()
-        .all(|action| matches!(action, Action::Print(_)))
+        .all(|action| matches!(action, FindAction::Print(_)))
     {
         call.output = Stream::lazy(move || {
             actions
@@ -64,10 +67,10 @@ pub fn find(call: &mut Invocation) {
     let (mut output, cwd) = (Stream::default(), call.cwd.clone());
     for (action, names) in actions.iter().zip(search.run(world)) {
         match action {
-            Action::Print(_) => output.append(Stream::of(printed(action, &names, world))),
+            FindAction::Print(_) => output.append(Stream::of(printed(action, &names, world))),
             // A folder goes only once it is empty, and by then its files have been judged.
-            Action::Delete => call.uses_all(Use::Unlink, names),
-            Action::Run {
+            FindAction::Delete => call.uses_all(Use::Unlink, names),
+            FindAction::Run {
                 command,
                 in_folder: true,
                 ..
@@ -75,22 +78,26 @@ pub fn find(call: &mut Invocation) {
                 for name in names {
                     let (folder, file) = name.rsplit_once('/').unwrap_or((".", &name));
                     call.cwd = cwd.join(folder);
-                    output.append(call.run_each([substitute(
-                        command,
-                        &format!("./{file}"),
-                        world,
-                    )]));
+                    output.append(nested::run_each(
+                        call,
+                        [substitute(command, &format!("./{file}"), world)],
+                    ));
                 }
                 call.cwd.clone_from(&cwd);
             }
-            Action::Run { batched: true, .. } if names.is_empty() => {}
-            Action::Run {
+            FindAction::Run { batched: true, .. } if names.is_empty() => {}
+            FindAction::Run {
                 command,
                 batched: true,
                 ..
-            } => output.append(call.run_each([[&command[..command.len() - 1], &names].concat()])),
-            Action::Run { command, .. } => output
-                .append(call.run_each(names.iter().map(|name| substitute(command, name, world)))),
+            } => output.append(nested::run_each(
+                call,
+                [[&command[..command.len() - 1], &names].concat()],
+            )),
+            FindAction::Run { command, .. } => output.append(nested::run_each(
+                call,
+                names.iter().map(|name| substitute(command, name, world)),
+            )),
         }
     }
     call.output = output;
@@ -103,8 +110,8 @@ fn substitute(command: &[String], name: &str, world: &World) -> Vec<String> {
         .collect()
 }
 
-fn printed(action: &Action, names: &[String], world: &World) -> String {
-    let Action::Print(format) = action else {
+fn printed(action: &FindAction, names: &[String], world: &World) -> String {
+    let FindAction::Print(format) = action else {
         return String::new();
     };
     let line = |name: &String| {
@@ -139,7 +146,9 @@ impl Search {
             follows_links: false,
             written,
         };
-        while let Some(option) = words.next_if(|word| among("-H -L -P -E", word)) {
+        while let Some(option) =
+            words.next_if(|word| ["-H", "-L", "-P", "-E"].contains(&word.as_str()))
+        {
             search.follows_links = option == "-L";
         }
         while let Some(start) = words.next_if(|word| !word.starts_with(['-', '(', '!'])) {
@@ -151,7 +160,7 @@ impl Search {
         search.test = search.alternatives(&mut words, call, 0);
         if search.actions.is_empty() && search.written.is_empty() {
             search.test = Test::All(vec![search.test, Test::Action(0)]);
-            search.actions.push(Action::Print("%p\n".into()));
+            search.actions.push(FindAction::Print("%p\n".into()));
         }
         search
     }
@@ -206,7 +215,7 @@ impl Search {
                 )
                 .map_or(unknown, Test::Regex);
             }
-            "-type" => return Test::Kind(value()),
+            "-type" => return Test::Type(value()),
             "-empty" => return Test::Empty,
             "-mtime" | "-mmin" => {
                 return Test::Measure(value(), if word == "-mmin" { 60 } else { 86_400 }, true);
@@ -247,10 +256,10 @@ impl Search {
             | "-follow" | "-quit" => {
                 return always;
             }
-            "-print" | "-print0" => Action::Print("%p\n".into()),
-            "-printf" => Action::Print(crate::shell::syntax::unescape(&value())),
-            "-ls" => Action::Print(format!("{UNKNOWN}\n")),
-            "-delete" => Action::Delete,
+            "-print" | "-print0" => FindAction::Print("%p\n".into()),
+            "-printf" => FindAction::Print(crate::shell::syntax::unescape(&value())),
+            "-ls" => FindAction::Print(format!("{UNKNOWN}\n")),
+            "-delete" => FindAction::Delete,
             "-exec" | "-execdir" | "-ok" | "-okdir" => {
                 let mut command: Vec<String> = Vec::new();
                 let ends = |word: &str, command: &[String]| {
@@ -259,21 +268,22 @@ impl Search {
                 while let Some(word) = words.next_if(|word| !ends(word, &command)) {
                     command.push(word.clone());
                 }
-                Action::Run {
+                FindAction::Run {
                     command,
                     in_folder: word.ends_with("dir"),
                     batched: words.next().is_some_and(|end| end == "+"),
                 }
             }
             _ => {
-                if TESTS_WITH_VALUE.split_whitespace().any(|test| test == word) {
+                if TESTS_WITH_VALUE.contains(&word) {
                     value();
                 }
                 return unknown;
             }
         };
-        let holds =
-            Test::Constant((!matches!(action, Action::Run { batched: false, .. })).then_some(true));
+        let holds = Test::Constant(
+            (!matches!(action, FindAction::Run { batched: false, .. })).then_some(true),
+        );
         self.actions.push(action);
         Test::All(vec![Test::Action(self.actions.len() - 1), holds])
     }
@@ -300,7 +310,7 @@ impl Search {
             } else {
                 path.clone()
             };
-            let mut ahead = vec![Entry {
+            let mut ahead = vec![FoundFile {
                 name: start.clone(),
                 path: real,
                 kind: found.file_type(),

@@ -2,44 +2,38 @@
 
 use std::collections::BTreeSet;
 
-use hookgate_core::text::among;
 use hookgate_core::{Access, Exposure};
 
-use super::Git;
-use crate::shell::is_known;
-use crate::shell::programs::{Invocation, Use, edit};
+use super::{Lister, note_files, note_moves, spell_options};
+use crate::git::words::{self, Restore, Stash};
+use crate::shell::files::Use;
+use crate::shell::programs::{Invocation, patched_files};
 
-pub fn clean(call: &mut Invocation, git: &Git) {
+pub fn clean(call: &mut Invocation, git: &Lister) {
     let operands = call.args.operands.clone();
-    let mut question = vec!["clean".to_owned(), "-n".to_owned()];
-    question.extend(call.spelt("-d -x -X"));
-    // Without an unknown exclusion, git names more files and not fewer.
-    let excluded = call
-        .args
-        .values("-e --exclude")
-        .into_iter()
-        .filter(|pattern| is_known(pattern));
-    question.extend(excluded.map(|pattern| format!("--exclude={pattern}")));
+    let flags = spell_options(call, &["-d", "-x", "-X"]);
+    let question = words::clean_question(flags, &call.args.values(&["-e", "--exclude"]));
     let lines = git.ask(
         &question.iter().map(String::as_str).collect::<Vec<_>>(),
         &[],
         &operands,
     );
-    let removed = |line: &String| Some(line.strip_prefix("Would remove ")?.to_owned());
-    call.reaches(
+    let removed = |line: &String| words::cleaned_name(line).map(str::to_owned);
+    note_files(
+        call,
         Access::Write,
         lines.map(|lines| lines.iter().filter_map(removed).collect()),
         &operands,
     );
 }
 
-pub fn apply(call: &mut Invocation, git: &Git) {
+pub fn apply(call: &mut Invocation, git: &Lister) {
     let strip = call
         .args
-        .value("-p")
+        .value(&["-p"])
         .and_then(|count| count.parse().ok())
         .unwrap_or(1);
-    let files = edit::patched_files(
+    let files = patched_files(
         &call.content(&call.args.operands).text(git.world),
         Some(strip),
     );
@@ -52,7 +46,7 @@ pub fn apply(call: &mut Invocation, git: &Git) {
     );
 }
 
-pub fn combine(call: &mut Invocation, git: &Git, subcommand: &str) {
+pub fn combine(call: &mut Invocation, git: &Lister, subcommand: &str) {
     let operands = &call.args.operands;
     let (question, revisions): (&[&str], _) = match subcommand {
         "merge" | "rebase" => (
@@ -70,9 +64,9 @@ pub fn combine(call: &mut Invocation, git: &Git, subcommand: &str) {
     }
     let files = git.changed(question, &revisions, &[]);
     if subcommand == "revert" {
-        call.reaches(Access::Write, files, &[]);
+        note_files(call, Access::Write, files, &[]);
     } else {
-        call.moves(files, &[]);
+        note_moves(call, files, &[]);
     }
 }
 
@@ -96,7 +90,7 @@ pub fn clone(call: &mut Invocation) {
 }
 
 /// Files change where they differ from what is checked out.
-pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
+pub fn check_out(call: &mut Invocation, git: &Lister, subcommand: &str) {
     let operands: Vec<String> = call
         .args
         .operands
@@ -110,8 +104,10 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
         })
         .collect();
     let named = match subcommand {
-        "restore" if call.args.has("-S --staged") && !call.args.has("-W --worktree") => return,
-        "reset" if !call.args.has("--hard --merge --keep") => return,
+        "restore" if !Restore::new(|names| call.args.has(names)).on_disk => {
+            return;
+        }
+        "reset" if !call.args.has(&["--hard", "--merge", "--keep"]) => return,
         "restore" => 0,
         "checkout" => call.args.dashes.unwrap_or_else(|| {
             usize::from(operands.first().is_some_and(|word| git.is_revision(word)))
@@ -119,9 +115,11 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
         _ => operands.len(),
     };
     let (revisions, paths) = operands.split_at(named.min(operands.len()));
-    let mut revisions = [revisions, &call.args.values("-s --source")].concat();
-    let discards =
-        subcommand == "reset" || call.args.has("-f --force --discard-changes -S --staged");
+    let mut revisions = [revisions, &call.args.values(&["-s", "--source"])].concat();
+    let discards = subcommand == "reset"
+        || call
+            .args
+            .has(&["-f", "--force", "--discard-changes", "-S", "--staged"]);
     if discards && revisions.is_empty() {
         revisions.push("HEAD".into());
     }
@@ -143,7 +141,7 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
     let is_unsure =
         call.shell.overlay.is_stale && paths.iter().any(|path| call.path(path).is_file());
     if !paths.is_empty() || subcommand == "restore" {
-        return call.reaches(Access::Write, files.filter(|_| !is_unsure), paths);
+        return note_files(call, Access::Write, files.filter(|_| !is_unsure), paths);
     }
     let mut files = files.unwrap_or_default();
     // To discard a change is no move between commits.
@@ -151,37 +149,34 @@ pub fn check_out(call: &mut Invocation, git: &Git, subcommand: &str) {
         let lost = uncommitted().unwrap_or_else(|| files.clone());
         let lost = BTreeSet::from_iter(lost);
         let lost = files.extract_if(.., |file| lost.contains(file)).collect();
-        call.reaches(Access::Write, Some(lost), &[]);
+        note_files(call, Access::Write, Some(lost), &[]);
     }
-    call.moves(Some(files), &[]);
+    note_moves(call, Some(files), &[]);
 }
 
-pub fn stash(call: &mut Invocation, git: &Git) {
+pub fn stash(call: &mut Invocation, git: &Lister) {
     let operands = call.args.operands.clone();
-    let (action, rest) = match operands.split_first() {
-        Some((action, rest)) if call.args.dashes != Some(0) => (action.as_str(), rest),
-        _ => ("push", &operands[..]),
-    };
-    let paths = if action == "push" { rest } else { &[] };
-    call.shell.effects.is_opaque |= !among("list show drop clear", action);
+    let stash = Stash::new(&operands, call.args.dashes);
+    let (action, paths) = (stash.action, stash.paths());
+    call.shell.effects.is_opaque |= !["list", "show", "drop", "clear"].contains(&action);
     match action {
         "push" | "save" => {
-            call.moves(git.changed(&["diff", "HEAD"], &[], paths), paths);
+            note_moves(call, git.changed(&["diff", "HEAD"], &[], paths), paths);
             let everywhere = [":/".to_owned()];
-            let options: &[&str] = if call.args.has("-a --all") {
+            let options: &[&str] = if call.args.has(&["-a", "--all"]) {
                 &["-o"]
             } else {
                 &["-o", "--exclude-standard"]
             };
-            if call.args.has("-a --all -u --include-untracked") {
+            if call.args.has(&["-a", "--all", "-u", "--include-untracked"]) {
                 let files = git.files(options, if paths.is_empty() { &everywhere } else { paths });
-                for touch in call.moves(files, paths) {
+                for touch in note_moves(call, files, paths) {
                     touch.exposure = Exposure::Copies;
                 }
             }
         }
         "pop" | "apply" => {
-            call.moves(git.changed(&["stash", "show"], rest, &[]), &[]);
+            note_moves(call, git.changed(&["stash", "show"], stash.rest, &[]), &[]);
         }
         _ => {}
     }

@@ -1,15 +1,15 @@
-//! The questions that are put to git, each once for an event.
+//! What git says of a checkout: its files, refs and settings.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Output;
 use std::rc::Rc;
 
 use anyhow::Result;
 use hookgate_host::git;
 use hookgate_host::status::Status;
 
-use super::{GitState, UNKNOWN};
+use super::GitState;
+use crate::git::ask::Answer;
 
 /// A checkout as it is on the disk. Without one, every answer is empty.
 pub struct Repository<'a> {
@@ -26,34 +26,15 @@ impl<'a> Repository<'a> {
         self.top.as_deref().unwrap_or(Path::new(""))
     }
 
-    fn run(&self, folder: &Path, question: &[&str], input: &[u8]) -> Result<Option<Rc<Output>>> {
-        if self.top.is_none() || question.iter().any(|word| word.contains(UNKNOWN)) {
+    pub fn ask_in(&self, folder: &Path, question: &[&str], input: &[u8]) -> Result<Answer> {
+        if self.top.is_none() {
             return Ok(None);
         }
-        let words = question.iter().map(Into::into);
-        let key = (words.chain([folder.into()]).collect(), input.to_vec());
-        let mut answers = self.state.answers.borrow_mut();
-        if let Some(answer) = answers.get(&key) {
-            return Ok(Some(answer.clone()));
-        }
-        let answer = git::at(folder, self.state.snapshot.deadline).run(question, input);
-        let answer = answer.map_err(|cause| git::failure(question[0], &cause))?;
-        Ok(Some(answers.entry(key).or_insert(answer.into()).clone()))
+        let answer = self.state.git.ask(folder, question, input);
+        answer.map_err(|cause| git::failure(question[0], &cause))
     }
 
-    /// `None` if git says no, or a word is unknown.
-    pub fn ask_in(
-        &self,
-        folder: &Path,
-        question: &[&str],
-        input: &[u8],
-    ) -> Result<Option<Vec<u8>>> {
-        let answer = self.run(folder, question, input)?;
-        let answer = answer.filter(|answer| answer.status.success());
-        Ok(answer.map(|answer| answer.stdout.clone()))
-    }
-
-    pub fn ask(&self, question: &[&str]) -> Result<Option<Vec<u8>>> {
+    pub fn ask(&self, question: &[&str]) -> Result<Answer> {
         self.ask_in(self.top(), question, b"")
     }
 
@@ -75,7 +56,7 @@ impl<'a> Repository<'a> {
         status.unwrap_or_else(|| Ok(Rc::default()))
     }
 
-    /// The full name of what a word names, if that is a commit or a tree. It is empty unless that is a ref.
+    /// The full name of the ref that a word names, or an empty name for any other commit or tree.
     pub fn revision(&self, word: &str) -> Result<Option<String>> {
         if word.starts_with(['-', ':']) {
             return Ok(None);
@@ -84,7 +65,7 @@ impl<'a> Repository<'a> {
         Ok(answer.map(|name| String::from_utf8_lossy(&name).trim().to_owned()))
     }
 
-    /// The full names of branches, here and on remotes. One that is symbolic has its target.
+    /// The full names of local and remote branches, each with its target if it is symbolic.
     pub fn refs(&self) -> Result<BTreeMap<String, String>> {
         let format = "--format=%(refname) %(symref)";
         let lines = self.lines(&["for-each-ref", format, "refs/heads", "refs/remotes"])?;
