@@ -261,5 +261,5 @@ pub const DPRINT_PLUGINS: &[(&str, &[&str])] = &[
 #[test]
 fn a_policy_can_name_each_formatter() {
     let names: Vec<&str> = FORMATTERS.iter().map(|formatter| formatter.name).collect();
-    assert_eq!(names.join(" "), hookgate_core::policy::FORMATTER_NAMES);
+    assert_eq!(names, hookgate_core::policy::FORMATTER_NAMES);
 }

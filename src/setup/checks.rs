@@ -101,7 +101,7 @@ pub fn suggest(root: &Path, policy: &str) -> Vec<&'static Linter> {
             .filter(|file| text::wildcard(pattern, &file.file_name().to_string_lossy()));
         named.any(|file| read_text(&file.path()).unwrap_or_default().contains(sign))
     };
-    let policy: toml::Table = text::without_bom(policy).parse().unwrap_or_default();
+    let policy: toml::Table = policy.parse().unwrap_or_default();
     let own = policy.get("checks").and_then(toml::Value::as_table);
     let is_written = |linter: &Linter| {
         let program = linter.command[usize::from(matches!(linter.name, "clippy" | "go-vet"))];

@@ -151,7 +151,10 @@ fn only_its_own_folder_knows_a_clients_words() {
 #[test]
 fn the_core_touches_no_file_clock_or_process() {
     let io = r"std::(fs|env|io|process|thread)|\bfs::|::now\(|\.(is_dir|is_file|exists|metadata|canonicalize)\(\)";
-    assert_eq!(uses(io, |name| name.starts_with("crates/core/src/")), [""; 0]);
+    assert_eq!(
+        uses(io, |name| name.starts_with("crates/core/src/")),
+        [""; 0]
+    );
 }
 
 #[test]

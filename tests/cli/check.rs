@@ -105,7 +105,13 @@ fn a_policy_as_windows_saves_it_reads_the_same() {
         .call("x", json!({}))
         .denies("One.\nTwo. Rule: a");
     let repo = Repo::empty();
-    repo.write(".claude/hookgate.toml", [0xff, 0xfe, b'v', 0]);
+    let utf16 = format!("\u{feff}{policy}");
+    repo.write(
+        ".claude/hookgate.toml",
+        Vec::from_iter(utf16.encode_utf16().flat_map(u16::to_le_bytes)),
+    );
+    repo.call("x", json!({})).denies("One.\nTwo. Rule: a");
+    repo.write(".claude/hookgate.toml", b"version = 1\n# caf\xe9");
     repo.run(&["check"])
         .fails("/repo/.claude/hookgate.toml is not UTF-8 text. Save it as UTF-8.");
     repo.write(".claude/hookgate.toml", "#".repeat((1 << 20) + 1));

@@ -1,7 +1,5 @@
 //! Which variables hold credentials, and what a call may do wrong with one.
 
-use super::text::among;
-
 /// What the log and the reasons call the rules on secrets that every policy has.
 pub const RULE: &str = "hookgate-secrets";
 
@@ -17,15 +15,35 @@ pub enum Misuse {
 }
 
 /// These mark a credential wherever they stand in a name.
-const ANYWHERE: &str = "secret secrets token password passwd passphrase pgpassword apikey";
+const ANYWHERE: &[&str] = &[
+    "secret",
+    "secrets",
+    "token",
+    "password",
+    "passwd",
+    "passphrase",
+    "pgpassword",
+    "apikey",
+];
 /// These do so only at its end: `GIT_CONFIG_KEY_0` and `SSH_AUTH_SOCK` are none.
-const AT_END: &str = "key keys pass pat auth credential credentials headers";
+const AT_END: &[&str] = &[
+    "key",
+    "keys",
+    "pass",
+    "pat",
+    "auth",
+    "credential",
+    "credentials",
+    "headers",
+];
 
 pub fn is_credential(name: &str, value: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let words = || name.split(|c: char| !c.is_ascii_alphanumeric());
-    words().any(|word| among(ANYWHERE, word))
-        || words().next_back().is_some_and(|word| among(AT_END, word))
+    words().any(|word| ANYWHERE.contains(&word))
+        || words()
+            .next_back()
+            .is_some_and(|word| AT_END.contains(&word))
         || has_url_password(value)
         || value.contains("password=")
 }

@@ -112,12 +112,6 @@ pub fn version(text: &str) -> Option<[u64; 3]> {
     Some([next(None)?, next(Some(0))?, next(Some(0))?])
 }
 
-/// Whether `word` is in a list of words separated by spaces.
-pub fn among(list: &str, word: &str) -> bool {
-    // As bytes, since each hook asks hundreds of times and a split by characters is several times slower.
-    (list.as_bytes().split(|byte| *byte == b' ')).any(|entry| entry == word.as_bytes())
-}
-
 /// Matches with `*` for any run of characters.
 pub fn wildcard(pattern: &str, text: &str) -> bool {
     let Some((first, later)) = pattern.split_once('*') else {

@@ -7,7 +7,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use hookgate_core::policy::Policy;
-use hookgate_core::text::without_bom;
 use hookgate_core::{Event, EventKind, Run, Stage};
 use hookgate_effects::Unset;
 use hookgate_host::project::Project;
@@ -42,7 +41,7 @@ pub fn add(policy: &str, cases: &str, command: &str, root: &Path) -> Result<(Str
         ),
         None => (policy.to_owned(), cases.to_owned()),
     };
-    let tables: toml::Table = without_bom(&policy)
+    let tables: toml::Table = policy
         .parse()
         .ok()
         .context("the policy is not valid TOML. Run `hookgate check`.")?;

@@ -7,7 +7,7 @@ use super::expr::{children, children_mut, environment, parse};
 use super::signatures::{Signature, Types};
 use super::table::time_span;
 use super::{Expr, Problem};
-use crate::text::{among, brief, counted};
+use crate::text::{brief, counted};
 
 pub const UNWRAP: &str = "`.?` gives an optional: end it with `.orValue(…)`.";
 
@@ -83,7 +83,7 @@ fn mixed_arithmetic(call: &CallExpr, types: &[Types]) -> Option<(String, String)
             "`%` takes only integers",
             "wrap the value in `int(…)`".into(),
         ),
-        name if has_double && among("_+_ _-_ _*_ _/_", name) => (
+        name if has_double && ["_+_", "_-_", "_*_", "_/_"].contains(&name) => (
             "arithmetic mixes a double and an integer",
             match &call.args.get(whole?)?.expr {
                 Node::Literal(LiteralValue::Int(n)) => {

@@ -487,5 +487,18 @@ pub const CHECK_ON: &[(&str, super::CheckOn)] = &[
 ];
 
 /// The built-in formatters, which `[format] disable` may name.
-pub const FORMATTER_NAMES: &str =
-    "biome oxfmt dprint prettier ruff black rustfmt gofmt clang-format shfmt taplo stylua tofu";
+pub const FORMATTER_NAMES: &[&str] = &[
+    "biome",
+    "oxfmt",
+    "dprint",
+    "prettier",
+    "ruff",
+    "black",
+    "rustfmt",
+    "gofmt",
+    "clang-format",
+    "shfmt",
+    "taplo",
+    "stylua",
+    "tofu",
+];

@@ -4,8 +4,6 @@
 use std::fmt;
 use std::ops::BitOr;
 
-use crate::text::among;
-
 const TYPES: [&str; 13] = [
     "bool",
     "int",
@@ -22,7 +20,12 @@ const TYPES: [&str; 13] = [
     "type",
 ];
 /// Functions that are called by a dotted name, and not on a value.
-const QUALIFIED: &str = "optional.none optional.of optional.ofNonZeroValue strings.quote";
+const QUALIFIED: &[&str] = &[
+    "optional.none",
+    "optional.of",
+    "optional.ofNonZeroValue",
+    "strings.quote",
+];
 
 /// The types that a value may have, one bit each.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -105,7 +108,7 @@ impl Signature {
         let (head, arguments) = form.strip_suffix(')')?.split_once('(')?;
         let (receiver, name) = head
             .split_once('.')
-            .filter(|_| !among(QUALIFIED, head))
+            .filter(|_| !QUALIFIED.contains(&head))
             .unwrap_or(("", head));
         let operands = [receiver].into_iter().chain(arguments.split(", "));
         Some(Self {

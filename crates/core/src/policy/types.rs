@@ -8,12 +8,32 @@ use super::expr::children;
 use super::names::{TYPE_NAMES, split_name};
 use super::signatures::{Signature, Types};
 use super::{Expr, Fact, Problem};
-use crate::text::among;
 
 /// The parser turns these into loops. One that is still a call is miswritten.
-const LOOPS: &str = "all exists exists_one existsOne filter map";
-const COMMON_FUNCTIONS: &str = "all contains double duration endsWith exists exists_one filter has int lowerAscii map \
-                                matches size split startsWith string sum timestamp trim upperAscii";
+const LOOPS: &[&str] = &["all", "exists", "exists_one", "existsOne", "filter", "map"];
+const COMMON_FUNCTIONS: &[&str] = &[
+    "all",
+    "contains",
+    "double",
+    "duration",
+    "endsWith",
+    "exists",
+    "exists_one",
+    "filter",
+    "has",
+    "int",
+    "lowerAscii",
+    "map",
+    "matches",
+    "size",
+    "split",
+    "startsWith",
+    "string",
+    "sum",
+    "timestamp",
+    "trim",
+    "upperAscii",
+];
 
 #[derive(Clone, Copy)]
 struct Type {
@@ -290,12 +310,12 @@ impl<'a> Checker<'a> {
 
     fn function(&mut self, call: &'a CallExpr, operands: &[Type]) -> Type {
         let (name, is_method, operands) = match call.target.as_deref().map(|target| &target.expr) {
-            Some(Node::Ident(space)) if among("optional strings", space) => {
+            Some(Node::Ident(space)) if ["optional", "strings"].contains(&space.as_str()) => {
                 (format!("{space}.{}", call.func_name), false, &operands[1..])
             }
             target => (call.func_name.clone(), target.is_some(), operands),
         };
-        let listed = if among("_<=_ _>_ _>=_", &name) {
+        let listed = if ["_<=_", "_>_", "_>=_"].contains(&name.as_str()) {
             operators::LESS
         } else {
             &name
@@ -338,7 +358,7 @@ impl<'a> Checker<'a> {
                     _ => None,
                 }),
         );
-        if among(LOOPS, name) {
+        if LOOPS.contains(&name) {
             let help =
                 format!("Write it after a list, as in `input.items.{name}(item, item.price > 0)`.");
             return self.report(format!("`{name}` takes a name and one expression"), help);
@@ -348,7 +368,7 @@ impl<'a> Checker<'a> {
                 "Write it like `has(input.amount)`.",
             );
         }
-        let mut known: Vec<&str> = COMMON_FUNCTIONS.split(' ').collect();
+        let mut known: Vec<&str> = COMMON_FUNCTIONS.to_vec();
         let all = self.signatures.iter().map(|form| form.name);
         known.extend(
             all.filter(|known| strsim::damerau_levenshtein(known, name) <= 1 && known.len() > 3),

@@ -168,7 +168,7 @@ impl<'a> Settings<'a> {
     }
 
     pub fn format(&self, customs: &[CustomFormatter]) -> Format {
-        let mut known: Vec<&str> = keys::FORMATTER_NAMES.split(' ').collect();
+        let mut known: Vec<&str> = keys::FORMATTER_NAMES.to_vec();
         known.extend(customs.iter().map(|custom| custom.name.as_str()));
         let (mut format, mut exclude) = (Format::default(), Vec::new());
         for table in self.all("format") {
