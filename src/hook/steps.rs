@@ -13,7 +13,7 @@ use crate::gate::{self, Fault, Gate, Gathered, Scope};
 use crate::restore::Restore;
 use crate::secrets::Hiding;
 
-/// The session's list of the commands that no fact, rule or limit was about when they started.
+/// The session's list of the calls that no path, fact, rule or limit was about when they started.
 const UNCONCERNED: &str = "unconcerned";
 
 pub struct Steps<'a> {
@@ -77,9 +77,9 @@ impl<'a> Steps<'a> {
         if let Some(session) = self
             .context
             .session
-            .filter(|_| call.id.is_some() && call.command().is_some() && !gathered.concerns(call))
+            .filter(|_| call.id.is_some() && reached.is_empty() && !gathered.concerns(call))
         {
-            // If this fails, the command's effects are worked out again after it has run.
+            // If this fails, the call's effects are worked out again after it has run.
             let _ = session.append(UNCONCERNED, [self.digest_of(call)].into());
         }
         if let Some(hiding) = &self.hiding {
@@ -125,10 +125,9 @@ impl<'a> Steps<'a> {
                 fault.answer(&format!("{cause:#}"))
             }))
         });
-        let is_unconcerned = call.command().is_some()
-            && context
-                .session
-                .is_some_and(|session| session.has_appended(UNCONCERNED, self.digest_of(call)));
+        let is_unconcerned = context
+            .session
+            .is_some_and(|session| session.has_appended(UNCONCERNED, self.digest_of(call)));
         let judged = match is_unconcerned {
             false => self.or_fault(gate::result::judge(
                 &gate::result::gather(gate, context, call),
@@ -239,7 +238,7 @@ impl<'a> Steps<'a> {
         let mut hasher = DefaultHasher::new();
         (
             &call.id,
-            call.command(),
+            call.fingerprint(),
             self.context.policy.sources.digest(),
         )
             .hash(&mut hasher);

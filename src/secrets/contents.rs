@@ -51,6 +51,17 @@ impl Contents {
         };
         Some(source.parse(&text, &examples.collect::<Vec<_>>().join("\n")))
     }
+
+    /// All that the file could hold, whatever its examples say and whatever Claude has typed.
+    pub fn widest(file: &Path, guards: Protection) -> Option<Self> {
+        let source = Source {
+            name: &file.file_name()?.to_string_lossy(),
+            is_hidden: guards.is_hidden(),
+            public_names: &[],
+            typed: None,
+        };
+        Some(source.parse(&text_of(file)?, ""))
+    }
 }
 
 /// A file, and what decides how its entries are judged.

@@ -86,6 +86,26 @@ impl Hider {
         }
     }
 
+    /// Takes in only enough of the files for [`Self::may_hold_secret`]. False if one has changed or cannot be read.
+    pub fn add_unread(&mut self, known: &Known) -> bool {
+        self.add(known.former.iter().map(|(_, value)| value.clone()), None);
+        known.files.iter().all(
+            |(path, file)| match (&file.probes, Stamp::of_target(path)) {
+                (Some(probes), Some(stamp)) if file.stamp == Some(stamp) => {
+                    self.matcher.add_unread(probes);
+                    true
+                }
+                _ => false,
+            },
+        )
+    }
+
+    /// If this is false, a hider that has read all the files would find nothing in the text either.
+    pub fn may_hold_secret(&self, text: &str) -> bool {
+        let scan = self.matcher.scan(text.as_bytes(), true);
+        scan.may_have_unread || !scan.hits.is_empty()
+    }
+
     pub(super) fn add_contents(&mut self, contents: Contents, source: Option<Rc<Path>>) {
         self.public.extend(contents.public);
         let values = contents.values.into_iter();

@@ -29,17 +29,20 @@ pub fn check(
     let file = written
         .first()
         .filter(|touch| matches!(touch.extent, Extent::File));
-    let (file, hider) = (file.map(|touch| touch.path.as_path()), secrets.hider());
+    let file = file.map(|touch| touch.path.as_path());
     let texts = new_texts(call);
-    if let Some(marker) = texts.iter().find_map(|text| new_marker(text, file, &hider))
+    if let Some(marker) = texts
+        .iter()
+        .find_map(|text| new_marker(text, file, secrets))
         && (!written.is_empty() || effects.is_opaque)
     {
         return Some(Misuse::WritesMarker(marker));
     } else if !written.is_empty() && written.iter().all(|touch| is_hidden(&touch.path)) {
-        return dropped(call, file?, &hider).map(Misuse::Drops);
+        return dropped(call, file?, &secrets.hider()).map(Misuse::Drops);
     } else if written.is_empty() && !is_sent {
         return None;
     }
+    let hider = texts.iter().find_map(|text| secrets.hider_for(text))?;
     let found = texts.iter().flat_map(|text| hider.find(text, file));
     let (secret, _) = found.min_by_key(|(secret, _)| !secret.is_certain)?;
     // `curl -H TOKEN > file` uses the token, and writes something else.
@@ -96,10 +99,10 @@ pub fn new_texts(call: &Call) -> Vec<String> {
 }
 
 /// `[hidden: true]` is code, and a marker that the file holds already replaces nothing.
-fn new_marker(text: &str, file: Option<&Path>, hider: &Hider) -> Option<String> {
+fn new_marker(text: &str, file: Option<&Path>, secrets: &Secrets) -> Option<String> {
     let is_like_one = |marker: &&str| {
         let name = marker.rsplit(' ').next().unwrap_or("");
-        hider.is_marker(marker)
+        secrets.hider().is_marker(marker)
             || (name != "NAME]"
                 && !name.contains(char::is_lowercase)
                 && name.contains(char::is_uppercase))

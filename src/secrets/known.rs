@@ -2,22 +2,24 @@
 //! it cannot read itself: a file that the sandbox denies, or that a command has just removed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use hookgate_core::policy::Policy;
 use hookgate_host::index::{Found, Index, Protection, Search};
 use hookgate_host::project::Project;
 use hookgate_host::stamp::{self, Stamp};
 use hookgate_host::store;
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
 
 use super::contents::Contents;
 use super::digests::Digest;
 use super::own::Typed;
-use super::shared;
 use super::values::{Secrecy, Value};
+use super::{matcher, shared};
 
 /// How long a value stays hidden after it has left its file. A key that was overwritten still works.
 const FORMER_NANOSECONDS: i64 = 30 * store::DAY.as_nanos() as i64;
@@ -48,9 +50,12 @@ pub struct Known {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SecretFile {
     pub guards: Protection,
-    /// Of the content that `values` are from. `None` if it was too recent to rely on.
+    /// The stamp that the file had when `values` were read. It is `None` if that was too recent to rely on.
     pub stamp: Option<Stamp>,
     pub values: StoredValues,
+    /// A text that has none of these [probes](super::matcher::probes) holds none of the file's values. They are `None` if
+    /// the file could not be read, and in the filter's copy, which Claude's commands can read.
+    pub probes: Option<Vec<u32>>,
     pub public: BTreeSet<u64>,
     pub typed: Option<Typed>,
     was_there: bool,
@@ -58,23 +63,17 @@ pub struct SecretFile {
     pub is_generated: bool,
 }
 
-/// A file's values as JSON text. Most events never read them, and parsing them would be most of what they cost.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct StoredValues(Box<RawValue>);
+/// A file's values, as their JSON in base64. Most events never read them, and one long string costs next to nothing.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct StoredValues(String);
 
 impl StoredValues {
     fn of(values: &[Digested]) -> Self {
-        Self(to_raw_value(values).unwrap_or_default())
+        Self(STANDARD.encode(serde_json::to_vec(values).unwrap_or_default()))
     }
 
     pub fn read(&self) -> Vec<Digested> {
-        serde_json::from_str(self.0.get()).unwrap_or_default()
-    }
-}
-
-impl PartialEq for StoredValues {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.get() == other.0.get()
+        serde_json::from_slice(&STANDARD.decode(&self.0).unwrap_or_default()).unwrap_or_default()
     }
 }
 
@@ -87,18 +86,35 @@ impl Known {
         (Self::file(project).as_deref().and_then(store::read)).unwrap_or_default()
     }
 
-    /// `opened` is what this started as. What another hook has added since is kept.
+    /// `opened` is what this started as. What another hook has added since is kept. The filter gets a copy, which has
+    /// the same time as the file for as long as it is current.
     pub fn save(&mut self, opened: &Self, project: &Project) -> io::Result<()> {
         let file = Self::file(project).ok_or(io::ErrorKind::NotFound)?;
-        if self != opened {
-            let _lock = store::lock(file.parent().unwrap_or(&file))?;
-            let theirs = Self::open(project);
-            if theirs != *opened {
-                self.take_additions(theirs, opened);
-            }
+        let modified = |file: &Path| file.metadata()?.modified();
+        let copy = shared::known_file(project);
+        if self == opened
+            && modified(&file).ok() == copy.as_deref().ok().and_then(|copy| modified(copy).ok())
+        {
+            return copy.map(drop);
+        }
+        let _lock = store::lock(file.parent().unwrap_or(&file))?;
+        let theirs = Self::open(project);
+        if theirs != *opened {
+            self.take_additions(theirs.clone(), opened);
+        }
+        if *self != theirs {
             store::write(&file, self)?;
         }
-        shared::mirror(&file, project)
+        let (copy, mut without_probes) = (copy?, self.clone());
+        without_probes
+            .files
+            .values_mut()
+            .for_each(|file| file.probes = None);
+        store::overwrite(&copy, &without_probes)?;
+        File::options()
+            .write(true)
+            .open(copy)?
+            .set_modified(modified(&file)?)
     }
 
     fn take_additions(&mut self, theirs: Self, opened: &Self) {
@@ -143,7 +159,7 @@ impl Known {
             (self.policy, self.searches) = (policy.sources.digest().to_owned(), BTreeMap::new());
             self.files.retain(|path, file| {
                 file.guards = index.guards(path, false).unwrap_or_default();
-                (file.stamp, file.values) = Default::default();
+                (file.stamp, file.values, file.probes) = Default::default();
                 file.guards.hides_values()
             });
         }
@@ -222,6 +238,9 @@ impl Known {
             }
             (file.values, file.public, file.was_there) =
                 (StoredValues::of(&values), public, stamp.is_some());
+            let widest = Contents::widest(path, file.guards);
+            file.probes =
+                widest.map(|contents| matcher::probes(&contents.values).into_iter().collect());
             file.stamp = stamp.filter(|stamp| !stamp.is_recent());
         }
         self.former

@@ -1,6 +1,7 @@
 //! Finds every spelling, digest and shape in a text, in one pass.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::digests::Digest;
@@ -10,6 +11,8 @@ use super::values::Value;
 
 /// So many bits fit in a processor's first cache.
 const HASH_BITS: u32 = 18;
+/// With so many, a few kilobytes of text seldom match one of a few hundred hashes by chance.
+const LONG_HASH_BITS: u32 = 22;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
@@ -35,6 +38,8 @@ pub struct Scan {
     pub decided: usize,
     /// The next scan needs the text from here on, and a little before.
     pub needed: usize,
+    /// The text may hold one of the values that have not been read.
+    pub may_have_unread: bool,
 }
 
 /// What is compared where four bytes have a certain hash.
@@ -50,6 +55,8 @@ enum Probe {
         digest: Digest,
     },
     Shape(Shape),
+    /// The [long hash](long_hash) of a probe of a value that has not been read.
+    Unread(u32),
 }
 
 pub struct Matcher {
@@ -84,7 +91,19 @@ pub fn hash(bytes: &[u8]) -> u32 {
 
 #[inline(always)]
 fn hash_of_window(window: u32) -> u32 {
-    window.wrapping_mul(0x9e37_79b1) >> (32 - HASH_BITS)
+    long_hash(window) >> (LONG_HASH_BITS - HASH_BITS)
+}
+
+#[inline(always)]
+fn long_hash(window: u32) -> u32 {
+    window.wrapping_mul(0x9e37_79b1) >> (32 - LONG_HASH_BITS)
+}
+
+/// Each text that holds one of these values has four bytes with one of these hashes.
+pub fn probes(values: &[Value]) -> BTreeSet<u32> {
+    let spellings = Vec::from_iter(values.iter().flat_map(spellings::of));
+    let probes = spellings.iter().flat_map(Spelling::probes);
+    probes.map(|(_, bytes)| long_hash(window(bytes))).collect()
 }
 
 impl Default for Matcher {
@@ -142,6 +161,16 @@ impl Matcher {
         }
     }
 
+    /// Has a scan tell whether its text may hold a value with these [`probes`].
+    pub fn add_unread(&mut self, probes: &[u32]) {
+        for probe in probes {
+            self.add_probe(
+                Probe::Unread(*probe),
+                [probe >> (LONG_HASH_BITS - HASH_BITS)],
+            );
+        }
+    }
+
     fn add_probe(&mut self, probe: Probe, hashes: impl IntoIterator<Item = u32>) {
         for hash in hashes {
             self.has_hash[hash as usize / 64] |= 1 << (hash % 64);
@@ -170,6 +199,7 @@ impl Matcher {
             hits: Vec::new(),
             decided: text.len(),
             needed: text.len(),
+            may_have_unread: false,
         };
         // The build is optimised for size, under which only a plain loop is quick.
         let (mut window, mut end) = (0_u32, 0);
@@ -206,6 +236,7 @@ impl Matcher {
             match &self.probes[link.probe as usize] {
                 _ if link.hash != hash => {}
                 Probe::Spelling { window, .. } if *window != found => {}
+                Probe::Unread(hash) => scan.may_have_unread |= *hash == long_hash(found),
                 probe => self.compare(*probe, text, at, scan),
             }
         }
@@ -236,7 +267,7 @@ impl Matcher {
                 undecided = found.undecided;
                 (0, None)
             }
-            Probe::Shape(_) => return,
+            Probe::Shape(_) | Probe::Unread(_) => return,
         };
         let of = Match::Value(value);
         scan.hits

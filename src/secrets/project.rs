@@ -46,18 +46,21 @@ pub struct Secrets<'a> {
     /// As it was stored, and as it is now.
     known: OnceCell<(RefCell<Known>, RefCell<Known>)>,
     hider: RefCell<Option<Rc<Hider>>>,
+    /// A hider that has only the files' probes. There is none if those are not current.
+    unread: RefCell<Option<Option<Hider>>>,
     /// Whether the secret files have been looked for since the hider was dropped.
     has_looked: Cell<bool>,
 }
 
 impl<'a> Secrets<'a> {
     pub fn new(policy: &'a Policy, project: &'a Project) -> Self {
-        let (known, hider, has_looked) = Default::default();
+        let (known, hider, unread, has_looked) = Default::default();
         Self {
             policy,
             project,
             known,
             hider,
+            unread,
             has_looked,
         }
     }
@@ -85,30 +88,52 @@ impl<'a> Secrets<'a> {
         Ok(())
     }
 
+    /// A hider that has read all the secret files.
     pub(super) fn hider(&self) -> Rc<Hider> {
         let load = || {
             let mut hider = Hider::new(Some(&self.project.root), &self.policy.public_names);
             if self.policy.hides() {
-                let (mut known, index) = (self.known(), self.index());
-                if !self.has_looked.get() && !known.look(&index) {
-                    known.add_found(
-                        index.checkout,
-                        &index.refresh(Deadline::after(SEARCH_TIMEOUT)),
-                    );
-                }
-                hider.update(&known, Some(self.policy));
+                hider.update(&self.current_files(), Some(self.policy));
             }
             Rc::new(hider)
         };
         self.hider.borrow_mut().get_or_insert_with(load).clone()
     }
 
+    /// The same hider, unless the text surely holds nothing for it. Most texts do not, and then no file is read.
+    pub(super) fn hider_for(&self, text: &str) -> Option<Rc<Hider>> {
+        let load = || {
+            let mut hider = Hider::new(None, &self.policy.public_names);
+            (self.policy.hides() && hider.add_unread(&self.current_files())).then_some(hider)
+        };
+        let is_harmless = self.hider.borrow().is_none()
+            && (self.unread.borrow_mut().get_or_insert_with(load).as_ref())
+                .is_some_and(|unread| !unread.may_hold_secret(text));
+        (!is_harmless).then(|| self.hider())
+    }
+
+    fn current_files(&self) -> RefMut<'_, Known> {
+        let (mut known, index) = (self.known(), self.index());
+        if !self.has_looked.replace(true) && !known.look(&index) {
+            known.add_found(
+                index.checkout,
+                &index.refresh(Deadline::after(SEARCH_TIMEOUT)),
+            );
+        }
+        known
+    }
+
+    fn forget_values(&self) {
+        self.hider.take();
+        self.unread.take();
+    }
+
     /// The text as a message, the log or a recording may have it.
     pub fn hide(&self, text: &str) -> String {
-        match text {
-            "" => String::new(),
-            _ => self.hider().hide(text, None).into_owned(),
-        }
+        let hider = (!text.is_empty()).then(|| self.hider_for(text)).flatten();
+        hider
+            .map_or(text.into(), |hider| hider.hide(text, None))
+            .into_owned()
     }
 
     /// Says whether there was anything to hide. `file` is the one that the value is from.
@@ -116,7 +141,8 @@ impl<'a> Secrets<'a> {
         let mut is_changed = false;
         each_scalar(value, &mut |scalar| {
             if let (Value::String(text), true) = (scalar, self.policy.hides())
-                && let hidden = self.hider().hide(text, file)
+                && let Some(hider) = self.hider_for(text)
+                && let hidden = hider.hide(text, file)
                 && hidden != *text
             {
                 (*text, is_changed) = (hidden.into_owned(), true);
@@ -183,7 +209,7 @@ impl<'a> Secrets<'a> {
     /// Before a call: finds the secret files that it could print. False if some may not have been found yet: the
     /// next call goes on where this one stopped.
     pub fn find_files(&self, effects: &Effects, cwd: &Path, snapshot: &Snapshot) -> bool {
-        self.hider.take();
+        self.forget_values();
         let (mut known, mut is_whole) = (self.known(), true);
         let folders: BTreeSet<&Path> = (effects.runs.iter().map(|run| run.cwd.as_path()))
             .chain([cwd])
@@ -228,7 +254,11 @@ impl<'a> Secrets<'a> {
     /// Before a call that may run: what it has typed is Claude's own, and so are the folders that it makes.
     pub fn note_input(&self, call: &Call, effects: &Effects, session: Option<&Session>) {
         let text = input::new_texts(call).join("\n");
-        let (text, typed) = self.hider().split_typed(&text);
+        let (text, typed) = self
+            .hider_for(&text)
+            .map_or(((&text).into(), Vec::new()), |hider| {
+                hider.split_typed(&text)
+            });
         let mut known = self.known();
         known.add_typed(typed);
         for touch in effects
@@ -262,7 +292,7 @@ impl<'a> Secrets<'a> {
 
     /// After a command: it may have made or changed secret files.
     pub fn after_command(&self, cwd: &Path, snapshot: &Snapshot) {
-        self.hider.take();
+        self.forget_values();
         let mut known = self.known();
         for checkout in index::checkouts(self.project, [cwd]) {
             known.add_found(&checkout, &snapshot.protected(&checkout));

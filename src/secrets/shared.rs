@@ -30,7 +30,7 @@ pub fn folder() -> io::Result<PathBuf> {
         }
     }
     let folder = match cfg!(windows) {
-        // There, each user has a temporary folder of her own.
+        // There, each user has their own temporary folder.
         true => env::temp_dir().join("hookgate"),
         false => project::state_home()
             .map_err(io::Error::other)?
@@ -46,14 +46,6 @@ pub fn known_file(project: &Project) -> io::Result<PathBuf> {
     Ok(folder()?.join(format!("known-{}", &key[..16])))
 }
 
-pub fn mirror(known: &Path, project: &Project) -> io::Result<()> {
-    let (copy, saved) = (known_file(project)?, known.metadata()?.modified()?);
-    match copy.metadata().and_then(|found| found.modified()) {
-        Ok(copied) if copied == saved => Ok(()),
-        _ => copy_whole(known, &copy)?.set_modified(saved),
-    }
-}
-
 /// Where the copy of this program is kept, which outlasts an upgrade too.
 pub fn program_file(program: &Path) -> io::Result<PathBuf> {
     let found = program.metadata()?;
@@ -64,15 +56,10 @@ pub fn program_file(program: &Path) -> io::Result<PathBuf> {
 pub fn copy_program(to: &Path) -> io::Result<()> {
     if !to.is_file() {
         store::prune(&folder()?, 7 * store::DAY);
-        copy_whole(&env::current_exe()?, to)?;
+        // Nobody sees half of the copy.
+        let new = tempfile::NamedTempFile::new_in(folder()?)?.into_temp_path();
+        fs::copy(env::current_exe()?, &new)?;
+        new.persist(to)?;
     }
     Ok(())
-}
-
-/// Nobody sees half of the copy.
-fn copy_whole(from: &Path, to: &Path) -> io::Result<fs::File> {
-    let new = tempfile::NamedTempFile::new_in(folder()?)?.into_temp_path();
-    fs::copy(from, &new)?;
-    let copy = fs::File::open(&new)?;
-    Ok(new.persist(to).map(|()| copy)?)
 }

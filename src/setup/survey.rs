@@ -124,7 +124,7 @@ fn covered_files(policy: &Policy, project: &Project, deadline: Deadline) -> Resu
         if policy
             .paths
             .iter()
-            .any(|rule| rule.patterns.matches(&located, &anchors))
+            .any(|rule| rule.patterns.matches(&located, anchors))
             && file.is_file()
         {
             for rule in files.rules_of(file) {

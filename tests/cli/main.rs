@@ -27,6 +27,8 @@ mod architecture;
 #[cfg(unix)]
 mod budget;
 #[cfg(unix)]
+mod caches;
+#[cfg(unix)]
 mod cases;
 #[cfg(unix)]
 mod chain;

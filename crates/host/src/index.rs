@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use aho_corasick::AhoCorasick;
 use hookgate_core::policy::{Anchors, Only, PathRule, Policy, Prefixes};
 use hookgate_core::text;
 use ignore::{IncrementalIgnore, WalkBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::stamp::{self, Stamp};
+use crate::name_parts::NameParts;
 use crate::project::Project;
 use crate::{Deadline, pathname, store};
 
@@ -150,7 +150,7 @@ pub struct Index<'a> {
     anchors: &'a Anchors,
     pub checkout: &'a Path,
     prefixes: OnceCell<Prefixes>,
-    names: OnceCell<Option<AhoCorasick>>,
+    names: OnceCell<Option<NameParts>>,
     ignored: OnceCell<RefCell<Option<IncrementalIgnore>>>,
 }
 
@@ -238,7 +238,7 @@ impl<'a> Index<'a> {
         if let Some(file) = file.filter(|_| is_changed && is_in_use) {
             file.parent()
                 .inspect(|folder| store::prune(folder, 30 * store::DAY));
-            let _ = store::write(&file, &new);
+            let _ = store::overwrite(&file, &new);
         }
         found
     }
@@ -300,10 +300,12 @@ impl<'a> Index<'a> {
         };
         let is_covered = self.guards(folder, true).is_some();
         let may_match = |name: &str| {
-            let names = self.names.get_or_init(|| self.parts_of_names());
+            let names = self.names.get_or_init(|| {
+                NameParts::new(self.rules().flat_map(|rule| rule.patterns.parts_of_names()))
+            });
             is_covered
                 || !name.is_ascii()
-                || names.as_ref().is_none_or(|names| names.is_match(name))
+                || names.as_ref().is_none_or(|names| names.may_match(name))
         };
         for entry in store::entries(folder).take(max_names) {
             listing.names += 1;
@@ -358,14 +360,6 @@ impl<'a> Index<'a> {
         (matcher.borrow_mut().as_mut().zip(inside))
             .is_some_and(|(matcher, inside)| matcher.matched(inside, true).is_ignore())
             && self.guards(folder, true).is_none()
-    }
-
-    /// Matching the patterns costs a hundred times as much as ruling a name out with this.
-    fn parts_of_names(&self) -> Option<AhoCorasick> {
-        let parts = self.rules().flat_map(|rule| rule.patterns.parts_of_names());
-        let mut builder = AhoCorasick::builder();
-        builder.kind(Some(aho_corasick::AhoCorasickKind::NoncontiguousNFA));
-        builder.ascii_case_insensitive(true).build(parts).ok()
     }
 
     pub fn guards(&self, path: &Path, is_folder: bool) -> Option<Protection> {

@@ -5,6 +5,7 @@ pub mod git;
 pub mod index;
 pub mod kept_policy;
 pub mod lookup;
+mod name_parts;
 pub mod pathname;
 pub mod policy_files;
 pub mod process;

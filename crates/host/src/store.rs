@@ -29,8 +29,8 @@ pub fn write(file: &Path, value: &impl Serialize) -> io::Result<()> {
     Ok(new.persist(file).map(drop)?)
 }
 
-/// Writes in place, which is several times as quick as [`write`]. A power cut may spoil the file, so this is for what
-/// ends with its session.
+/// Writes in place, which is several times as quick as [`write`]. A power cut may spoil the file, so this is only for
+/// a cache, or for what ends with its session.
 pub fn overwrite(file: &Path, value: &impl Serialize) -> io::Result<()> {
     let open = || {
         File::options()

@@ -20,7 +20,7 @@ pub fn self_approval(effects: &Effects) -> Option<Violation> {
             .any(|pair| pair[0] == "approvals" && !matches!(pair[1], "list" | "show" | "help"));
         let names_action = words
             .iter()
-            .any(|word| ["approve", "reject", "revoke", "claim", "settle"].contains(&word));
+            .any(|word| ["approve", "reject", "revoke", "claim", "settle"].contains(word));
         let is_help = matches!(
             run.arguments.last().map(String::as_str),
             Some("--help" | "--version")
