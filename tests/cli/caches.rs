@@ -39,7 +39,9 @@ fn read(repo: &Repo, file: &str) -> Output {
 #[test]
 fn a_changed_policy_counts() {
     let repo = repo();
-    let rule = |glob| format!("{POLICY}[paths.frozen]\nmatch = ['{glob}']\nreason = 'Frozen.'\n");
+    let rule = |glob| {
+        format!("{POLICY}[paths.frozen]\nmatch = ['{glob}']\ndeny = ['read']\nreason = 'Frozen.'\n")
+    };
     repo.set_policy(&rule("src/*.ts"));
     remember(&repo);
     read(&repo, "src/app.js").passes();
