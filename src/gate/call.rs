@@ -60,7 +60,7 @@ fn judge_with(
         decide_facts::withdrawn(evaluator);
         decide_facts::chosen(evaluator)
             .iter()
-            .for_each(|chosen| drop(evaluator.expected(chosen)));
+            .for_each(|chosen| drop(decide::commands::expected(evaluator, chosen)));
     });
     // Paths need no ledger, so they hold even when their stop cannot be logged.
     with_ledger().or_else(|fault| {
@@ -140,7 +140,7 @@ fn decide_and_store(transaction: &Transaction, call: &Call, reached: &[Reached])
         let cwd = gathered.cwd.to_str().map(str::to_owned);
         let expected = Expected {
             cwd,
-            ..evaluator.expected(chosen)
+            ..decide::commands::expected(&mut evaluator, chosen)
         };
         entry.detail.expected.insert(chosen.label(), expected);
     }
@@ -150,7 +150,7 @@ fn decide_and_store(transaction: &Transaction, call: &Call, reached: &[Reached])
         || !withdrawn.is_empty()
         || !decision.violations.is_empty()
         || request.is_some();
-    if !is_chosen && evaluator.may_be_chosen_later() {
+    if !is_chosen && decide::choice::may_be_chosen_later(&gathered.subject()) {
         transaction.ledger.log().record(&Entry {
             kind: EntryKind::Unchosen,
             detail: Detail::default(),

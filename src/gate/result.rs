@@ -55,7 +55,7 @@ pub fn judge(gathered: &Gathered, call: &Call, outcome: &Outcome) -> Result<Answ
             evaluator.snapshot(chosen.fact, &chosen.by.tree, None);
         }
         decide_facts::withdrawn(evaluator);
-        evaluator.is_chosen_by_rule_or_limit();
+        decide::choice::is_chosen_by_rule_or_limit(evaluator);
         drop(Ended::new(call, outcome, None).judge(evaluator));
     });
     transaction::commit(gathered, |transaction| {
@@ -127,7 +127,7 @@ fn decide_and_store(
             is_guarded
                 || !chosen_facts.is_empty()
                 || !withdrawn.is_empty()
-                || evaluator.is_chosen_by_rule_or_limit()
+                || decide::choice::is_chosen_by_rule_or_limit(&mut evaluator)
         }
     };
     let decision = ended.judge(&mut evaluator);
@@ -306,7 +306,7 @@ impl<'a> Ended<'a> {
         let expected = self
             .start
             .and_then(|start| start.detail.expected.get(&chosen.label()).cloned());
-        let expected = expected.unwrap_or_else(|| evaluator.expected(chosen));
+        let expected = expected.unwrap_or_else(|| decide::commands::expected(evaluator, chosen));
         !expected.is_unproved
             && (chosen.by.run.is_none()
                 || self.outcome.response().is_none_or(Response::is_clean_exit))

@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use hookgate_core::Access;
-use hookgate_core::policy::{Anchors, PathRule, Patterns, Policy, Prefixes};
+use hookgate_core::policy::{Anchors, PathRule, Patterns, Policy, Prefixes, runners};
 use hookgate_effects::Protected;
 use hookgate_host::pathname;
 use hookgate_host::project::Project;
@@ -129,14 +129,14 @@ impl Protected for ProjectFiles<'_> {
     }
 
     fn names_program(&self, name: &str) -> bool {
-        self.policy.names_program(name)
+        runners::names_program(self.policy, name)
     }
 
     fn reads_input_of(&self, run: &hookgate_core::Run) -> bool {
-        self.policy.reads_input_of(run)
+        runners::reads_input_of(self.policy, run)
     }
 
     fn commands_in(&self, run: &hookgate_core::Run) -> Vec<usize> {
-        self.policy.commands_in(run)
+        runners::commands_in(self.policy, run)
     }
 }

@@ -1,7 +1,7 @@
 //! Judges events whose calls do not really run. It keeps no file and no session, and leaves the project's ledger alone.
 
 use anyhow::Result;
-use hookgate_core::decide::{Evaluator, NewSession};
+use hookgate_core::decide::commands;
 use hookgate_core::policy::Policy;
 use hookgate_core::{
     Answer, Call, Effects, Event, EventKind, Outcome, Person, Request, RequestKind, Step, StepKind,
@@ -87,8 +87,7 @@ impl<'a> Simulation<'a> {
         for fact in watching {
             let is_changed = self.in_context(event, |gate, context| {
                 let gathered = gate::result::gather(gate, context, call);
-                Evaluator::new(gathered.subject(), &NewSession, chrono::Utc::now())
-                    .changes_watched(fact, 0..usize::MAX)
+                commands::changes_watched(&gathered.subject(), fact, 0..usize::MAX)
             });
             if is_changed {
                 *self

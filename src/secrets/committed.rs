@@ -1,4 +1,4 @@
-//! What `HEAD` holds. git is asked only after a hit, and where it gives no answer, nothing is committed.
+//! Tells whether `HEAD` holds a text. git is asked only after a hit. If it gives no answer, the text counts as secret.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use hookgate_host::{Deadline, git, pathname};
 use memchr::memmem;
 
-/// For all questions together, so that output full of tokens does not crawl.
+/// All questions to git share this time, so that output full of tokens does not crawl.
 const BUDGET: Duration = Duration::from_secs(2);
 
 #[derive(Default)]

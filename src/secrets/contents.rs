@@ -31,7 +31,7 @@ impl Contents {
         (self.values.iter()).any(|value| value.secrecy > Secrecy::Setting)
     }
 
-    /// `None` for a file that is gone, unreadable, binary, too large or no regular file.
+    /// Gives `None` for a file that is gone, unreadable, binary, too large or not a regular file.
     pub fn read(
         file: &Path,
         guards: Protection,
@@ -67,7 +67,7 @@ impl Contents {
 /// A file, and what decides how its entries are judged.
 pub struct Source<'a> {
     pub name: &'a str,
-    /// It is under `show`, and not only under `values`.
+    /// The file is denied to `show`, and not only to `values`.
     pub is_hidden: bool,
     pub public_names: &'a [String],
     pub typed: Option<&'a Typed>,
@@ -113,7 +113,7 @@ impl Source<'_> {
         contents
     }
 
-    /// `is_plain` if no entry of the file has a name.
+    /// `is_plain` says that no entry of the file has a name.
     fn values(&self, entry: &Entry, is_plain: bool, earlier: &HashMap<&str, &str>) -> Vec<Value> {
         let Entry { form, name, value } = entry;
         // A marker shows its name, so a name that may itself be a secret is not used.
@@ -124,7 +124,7 @@ impl Source<'_> {
             Form::Line if is_plain && self.is_hidden && !is_address(value) => Naming::Credential,
             _ => Naming::of(name),
         };
-        // Elsewhere a comment or a bare line is prose or code.
+        // In a file that is denied only to `values`, a comment or a bare line is prose or code.
         if self.is_hidden || *form == Form::Named || naming == Naming::Credential {
             for reading in readings::of(value, earlier) {
                 values.add_secrets(name, naming, &reading);
@@ -176,7 +176,7 @@ pub fn text_of(file: &Path) -> Option<String> {
     let found = file.metadata().ok()?;
     let bytes =
         (found.is_file() && found.len() <= MAX_FILE_BYTES).then(|| std::fs::read(file).ok())??;
-    // Loaders drop a stray NUL, and without them UTF-16 that lacks its mark is readable too.
+    // Loaders drop a stray NUL. Dropping them also makes UTF-16 without a byte order mark readable.
     let content = text::decode(&bytes).replace(['\0', '\x1a'], "");
     let is_unreadable = |c: &char| *c == '\u{fffd}' || (c.is_control() && !c.is_whitespace());
     let is_text = content.chars().filter(is_unreadable).count() * 5 <= content.chars().count();

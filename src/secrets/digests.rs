@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::values::{Place, Value};
-use super::{matcher, spellings};
+use super::{hashes, spellings};
 
 pub fn of(text: impl AsRef<[u8]>) -> u64 {
     let digest = Sha256::digest(text);
@@ -16,7 +16,7 @@ pub fn of(text: impl AsRef<[u8]>) -> u64 {
 /// One spelling of a whole value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Digest {
-    /// The matcher's hash of its first bytes.
+    /// The hash of its first bytes.
     #[serde(rename = "s")]
     pub start: u32,
     #[serde(rename = "l")]
@@ -28,10 +28,10 @@ pub struct Digest {
 }
 
 impl Digest {
-    /// The first is that of the plain text.
+    /// The digest of the plain text comes first.
     pub fn all(value: &Value) -> Vec<Self> {
         let digest = |spelling: spellings::Spelling| Self {
-            start: matcher::hash(&spelling.bytes),
+            start: hashes::hash(&spelling.bytes),
             length: spelling.bytes.len(),
             whole: of(&spelling.bytes),
             is_base64: spelling.is_base64,
@@ -50,7 +50,7 @@ impl Digest {
         spellings::in_place(text, range, place).filter(|_| of(bytes) == self.whole)
     }
 
-    /// Whether more text could complete it.
+    /// Whether more text could complete this spelling.
     pub fn is_begun(&self, rest: &[u8]) -> bool {
         rest.len() <= self.length && !rest.contains(&b'\n')
     }

@@ -11,7 +11,7 @@ use hookgate_host::session::Session;
 
 const EDITED: &str = "edited";
 
-/// Each with the time of its edit.
+/// The files, each with the time of Claude's edit.
 #[derive(Default)]
 pub struct Edited(BTreeMap<PathBuf, SystemTime>);
 
@@ -32,7 +32,7 @@ impl Edited {
         }
     }
 
-    /// Gives each file that has changed the time of its edit again, so that the client adds no note. Returns those.
+    /// Gives each changed file the time of its edit again, so that the client adds no note. Returns those files.
     pub fn set_times_back(&self) -> Vec<&Path> {
         let set_back = |file: &Path, edited: SystemTime| -> io::Result<bool> {
             let is_newer = file.metadata()?.modified()? > edited;

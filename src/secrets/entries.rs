@@ -11,15 +11,15 @@ pub enum Form {
     Named,
     /// A line with no name of its own.
     Line,
-    /// With its `#`.
+    /// A comment, including its `#`.
     Comment,
 }
 
 pub struct Entry {
     pub form: Form,
-    /// For a line, that of the list or block that it is in, if any.
+    /// A line has the name of the list or block that it is in, if any.
     pub name: String,
-    /// As the file has it, without the quotes round it.
+    /// The value as the file has it, without the quotes round it.
     pub value: String,
 }
 
@@ -98,7 +98,7 @@ fn toml_leaves(name: &str, value: &DeValue, entries: &mut Vec<Entry>) {
     }
 }
 
-/// dotenv, INI, YAML, HCL, shell profiles and plain lines, which differ too little to be told apart.
+/// Reads dotenv, INI, YAML, HCL, shell profiles and plain lines, which differ too little to be told apart.
 fn lines(mut rest: &str) -> Vec<Entry> {
     let mut entries = Vec::new();
     // The name of YAML's list or block of text, or of what a `value:` belongs to.
@@ -202,7 +202,7 @@ fn read_value(text: &str) -> (&str, usize) {
     (value.strip_prefix(['"', '\'']).unwrap_or(value), end)
 }
 
-/// On the value's first line, the first quote that nothing but a comment follows. Else the next on a later line.
+/// The closing quote is the first on the value's line that only a comment follows, or else the next on a later line.
 fn closing_quote(text: &str) -> Option<usize> {
     let quote = text.chars().next().filter(|c| "\"'`".contains(*c))?;
     let line_length = first_line(text).len();

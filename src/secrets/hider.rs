@@ -16,6 +16,7 @@ use super::contents::{self, Contents};
 use super::digests;
 use super::known::{Digested, Known};
 use super::matcher::{Hit, Match, Matcher};
+use super::naming::is_name_byte;
 use super::shapes::{self, Body};
 use super::values::{self, Place, Secrecy};
 
@@ -27,10 +28,10 @@ const MAX_REREAD_BYTES: u64 = 256 << 10;
 pub struct Hider {
     root: Option<PathBuf>,
     pub(super) matcher: Matcher,
-    /// For each value, its file if that holds no secret as far as it is committed.
+    /// The file that each value came from, if the committed part of that file holds no secret.
     sources: Vec<Option<Rc<Path>>>,
     added: BTreeSet<(Digested, Option<Rc<Path>>)>,
-    /// Each as it was when it was read.
+    /// The stamp that each file had when it was read.
     files: BTreeMap<PathBuf, Option<Stamp>>,
     public: BTreeSet<u64>,
     typed: BTreeSet<u64>,
@@ -41,12 +42,12 @@ pub struct Hider {
 #[derive(Debug, PartialEq)]
 pub struct Secret {
     pub name: String,
-    /// If not, it only has a token's shape, or could be an ordinary word.
+    /// This is false for a text that only has a token's shape, or could be an ordinary word.
     pub is_certain: bool,
 }
 
 impl Hider {
-    /// It knows the environment's secrets, and the shapes.
+    /// A new hider knows the environment's secrets and the shapes of tokens, but no file.
     pub fn new(root: Option<&Path>, public_names: &[String]) -> Self {
         let mut hider = Self {
             root: root.map(pathname::real),
@@ -56,8 +57,8 @@ impl Hider {
         hider
     }
 
-    /// Takes in the files that are new or changed. Their earlier values stay secret. Without a policy it has only the
-    /// digests.
+    /// Takes in the files that are new or changed. Their earlier values stay secret. Without a policy, only the stored
+    /// digests are used.
     pub fn update(&mut self, known: &Known, policy: Option<&Policy>) {
         if self.files.is_empty() {
             self.add(known.former.iter().map(|(_, value)| value.clone()), None);
@@ -86,7 +87,8 @@ impl Hider {
         }
     }
 
-    /// Takes in only enough of the files for [`Self::may_hold_secret`]. False if one has changed or cannot be read.
+    /// Takes in only enough of the files for [`Self::may_hold_secret`]. Returns false if one has changed or is
+    /// unreadable.
     pub fn add_unread(&mut self, known: &Known) -> bool {
         self.add(known.former.iter().map(|(_, value)| value.clone()), None);
         known.files.iter().all(
@@ -121,7 +123,7 @@ impl Hider {
         }
     }
 
-    /// `file` is the one that the text is from.
+    /// `file` is the file that the text came from, if any.
     pub fn hide<'t>(&self, text: &'t str, file: Option<&Path>) -> Cow<'t, str> {
         let hits = self.matcher.scan(text.as_bytes(), true).hits;
         self.replaced(text, &self.unseen(text.as_bytes(), hits, file))
@@ -141,7 +143,7 @@ impl Hider {
         )
     }
 
-    /// The secrets in the text, with their texts. `file` is the one that it is to be written to.
+    /// Finds the secrets in a text that is to be written to `file`, each with the words that hold it.
     pub fn find<'t>(&self, text: &'t str, file: Option<&Path>) -> Vec<(Secret, &'t str)> {
         let mut hits = self.matcher.scan(text.as_bytes(), true).hits;
         // Tests and compose files are full of made-up logins.
@@ -170,7 +172,7 @@ impl Hider {
             || shapes::all().any(|shape| shape.name == name)
     }
 
-    /// `None` for a shape.
+    /// A hit of a shape has no secrecy.
     fn secrecy(&self, hit: &Hit) -> Option<Secrecy> {
         match hit.of {
             Match::Value(index) => Some(self.matcher.values[index].secrecy),
@@ -272,7 +274,7 @@ impl Hider {
         String::from_utf8_lossy(&hidden).into_owned().into()
     }
 
-    /// Appends this part of the text with a marker for each hit, and returns how far that has come.
+    /// Appends a part of the text to the output, with a marker for each hit. Returns the offset that it has reached.
     pub(super) fn replace(
         &self,
         text: &[u8],
@@ -301,7 +303,7 @@ pub fn markers(text: &str) -> impl Iterator<Item = &str> {
         let name = text[start + MARKER_START.len()..]
             .bytes()
             .take(values::MAX_NAME_BYTES);
-        let length = name.take_while(|byte| values::is_name_byte(*byte)).count();
+        let length = name.take_while(|byte| is_name_byte(*byte)).count();
         let marker = text.get(start..=start + MARKER_START.len() + length)?;
         (length > 0 && marker.ends_with(']')).then_some(marker)
     })

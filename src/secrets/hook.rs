@@ -18,12 +18,12 @@ pub struct Hiding<'a> {
 }
 
 impl<'a> Hiding<'a> {
-    /// `None` if the policy hides no value.
+    /// Gives `None` if the policy hides no value.
     pub fn of(secrets: &'a Secrets, context: &'a Context) -> Option<Self> {
         context.policy.hides().then_some(Self { secrets, context })
     }
 
-    /// At a session's start, or at a prompt that the user has typed.
+    /// A turn starts with the session, and with each prompt that the user types.
     pub fn start_turn(&self, prompt: Option<&str>) -> Answer {
         let Self { secrets, context } = self;
         let Some(session) = context.session else {
@@ -68,9 +68,11 @@ impl<'a> Hiding<'a> {
                 .is_some_and(|session| self.secrets.has_filter(session))
     }
 
-    /// Before a call that may run: the values that it has typed are Claude's own.
+    /// Remembers the values that a call has typed as Claude's own, once it is clear that the call may run.
     pub fn note_input(&self, call: &Call, effects: &Effects) {
-        self.secrets.note_input(call, effects, self.context.session);
+        let text = input::new_texts(call).join("\n");
+        self.secrets
+            .note_input(&text, effects, self.context.session);
     }
 
     /// Finds the secret files that a command has made, and keeps the client from showing a change to one.
@@ -97,7 +99,7 @@ impl<'a> Hiding<'a> {
         let (secrets, file) = (self.secrets, self.file_of(call));
         let has_filter = self.context.client.abilities().filters_output;
         let mut result = match outcome {
-            // The model is told only that these have worked.
+            // The model is told only that a Write or an Edit has worked.
             _ if has_filter && matches!(call.action, Action::Write(_) | Action::Edit(_)) => {
                 return Ok(Answer::default());
             }
@@ -109,7 +111,7 @@ impl<'a> Hiding<'a> {
             Outcome::Failure { .. } => return Ok(Answer::default()),
         };
         let is_changed = secrets.hide_in(&mut result, file.as_deref());
-        // Without it, a value that a program has generated may pass for Claude's own.
+        // If this fails, a value that a program has generated may pass for Claude's own.
         let _ = self
             .context
             .session

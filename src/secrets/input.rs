@@ -74,7 +74,7 @@ fn dropped(call: &Call, file: &Path, hider: &Hider) -> Option<String> {
         .map(|(secret, _)| secret.name)
 }
 
-/// The texts of a call's input, without those that it only looks for, to replace them.
+/// The texts of a call's input, without the old texts that an edit replaces.
 pub fn new_texts(call: &Call) -> Vec<String> {
     fn collect(name: &str, value: Value, texts: &mut Vec<String>) {
         match value {

@@ -1,5 +1,5 @@
-//! What the hooks remember of a project's secret files. It holds digests, and no value. With it the filter hides what
-//! it cannot read itself: a file that the sandbox denies, or that a command has just removed.
+//! What the hooks remember of a project's secret files: digests, and never a value. They let the filter hide what it
+//! cannot read itself, such as a file that the sandbox denies or that a command has just removed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -34,16 +34,16 @@ pub struct Known {
     policy: String,
     /// When the user last spoke.
     turn_started: i64,
-    /// By checkout.
+    /// The last search of each checkout.
     searches: BTreeMap<PathBuf, Search>,
     pub files: BTreeMap<PathBuf, SecretFile>,
-    /// Each with the time at which it left its file, the oldest first.
+    /// The values that have left their files, each with the time, the oldest first.
     pub former: Vec<(i64, Digested)>,
     /// The digests of the settings and tokens that Claude has typed anywhere, the oldest first.
     pub typed: Vec<u64>,
     /// The folders that Claude has made in this turn.
     pub made_folders: BTreeSet<PathBuf>,
-    /// What cannot be searched. The user is told of each once.
+    /// The files and folders that are too large to search. The user is told of each once.
     pub unsearched: BTreeSet<PathBuf>,
 }
 
@@ -59,7 +59,7 @@ pub struct SecretFile {
     pub public: BTreeSet<u64>,
     pub typed: Option<Typed>,
     was_there: bool,
-    /// One of Claude's commands has made it, and nobody else has changed it since.
+    /// One of Claude's commands has made the file, and nobody else has changed it since.
     pub is_generated: bool,
 }
 
@@ -86,8 +86,8 @@ impl Known {
         (Self::file(project).as_deref().and_then(store::read)).unwrap_or_default()
     }
 
-    /// `opened` is what this started as. What another hook has added since is kept. The filter gets a copy, which has
-    /// the same time as the file for as long as it is current.
+    /// Stores the changes since `opened`, and keeps what another hook has added meanwhile. The filter gets a copy,
+    /// which has the same time as the file for as long as it is current.
     pub fn save(&mut self, opened: &Self, project: &Project) -> io::Result<()> {
         let file = Self::file(project).ok_or(io::ErrorKind::NotFound)?;
         let modified = |file: &Path| file.metadata()?.modified();
@@ -153,7 +153,7 @@ impl Known {
         }
     }
 
-    /// What was found under another policy is judged anew.
+    /// Judges the files anew if they were found under another policy.
     pub fn follow(&mut self, policy: &Policy, index: &Index) {
         if self.policy != policy.sources.digest() {
             (self.policy, self.searches) = (policy.sources.digest().to_owned(), BTreeMap::new());
@@ -172,7 +172,7 @@ impl Known {
         self.add_files(found.files.iter().cloned());
     }
 
-    /// Looks only where secret files are likely. False if the checkout has never been walked to the end.
+    /// Looks only where secret files are likely. Returns false if the checkout has never been walked to the end.
     pub fn look(&mut self, index: &Index) -> bool {
         let search = self
             .searches
@@ -191,7 +191,7 @@ impl Known {
         (self.former).retain(|(time, _)| self.turn_started - time < FORMER_NANOSECONDS);
     }
 
-    /// Takes digests of the files that have changed. `by_command` if one of Claude's has just ended.
+    /// Takes digests of the files that have changed. `by_command` says that one of Claude's commands has just ended.
     pub fn read_files(&mut self, policy: &Policy, by_command: bool) {
         for (path, file) in &mut self.files {
             let stamp = Stamp::of_target(path);
@@ -228,7 +228,7 @@ impl Known {
                         .first()
                         .is_some_and(|plain| !current.contains(plain))
                 {
-                    // The user may have taken it out in order to publish it.
+                    // The user may have taken the value out in order to publish it.
                     let value = Value {
                         secrecy: Secrecy::Likely,
                         ..value

@@ -5,14 +5,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::digests::Digest;
+use super::hashes::{HASH_BITS, LONG_HASH_BITS, hash, hash_of_window, long_hash, window};
 use super::shapes::{self, Shape};
 use super::spellings::{self, PROBE_BYTES, Spelling};
 use super::values::Value;
-
-/// So many bits fit in a processor's first cache.
-const HASH_BITS: u32 = 18;
-/// With so many, a few kilobytes of text seldom match one of a few hundred hashes by chance.
-const LONG_HASH_BITS: u32 = 22;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
@@ -23,7 +19,7 @@ pub enum Match {
 
 #[derive(PartialEq)]
 pub struct Hit {
-    /// What is hidden.
+    /// The bytes that are hidden.
     pub range: Range<usize>,
     /// Where the name, the `#` or the URL starts that makes it a hit.
     pub context: usize,
@@ -32,7 +28,7 @@ pub struct Hit {
 
 #[derive(Default)]
 pub struct Scan {
-    /// By start, the longest first.
+    /// The hits are sorted by their start, the longest first.
     pub hits: Vec<Hit>,
     /// More text changes nothing that starts before this.
     pub decided: usize,
@@ -66,7 +62,7 @@ pub struct Matcher {
     links: Vec<Link>,
     /// One bit for each hash.
     has_hash: Box<[u64; 1 << (HASH_BITS - 6)]>,
-    /// For each of those words, the place in `links` of the newest with one of its hashes.
+    /// For each word of that table, the index in `links` of the newest link with one of the word's hashes.
     newest: Vec<u32>,
 }
 
@@ -75,28 +71,8 @@ pub struct Matcher {
 struct Link {
     hash: u32,
     probe: u32,
-    /// The place of the link before it in the same word. The link at 0 ends every chain.
+    /// The index of the previous link of the same word. The link at 0 ends every chain.
     earlier: u32,
-}
-
-fn window(bytes: &[u8]) -> u32 {
-    bytes
-        .first_chunk::<PROBE_BYTES>()
-        .map_or(0, |four| u32::from_be_bytes(*four))
-}
-
-pub fn hash(bytes: &[u8]) -> u32 {
-    hash_of_window(window(bytes))
-}
-
-#[inline(always)]
-fn hash_of_window(window: u32) -> u32 {
-    long_hash(window) >> (LONG_HASH_BITS - HASH_BITS)
-}
-
-#[inline(always)]
-fn long_hash(window: u32) -> u32 {
-    window.wrapping_mul(0x9e37_79b1) >> (32 - LONG_HASH_BITS)
 }
 
 /// Each text that holds one of these values has four bytes with one of these hashes.

@@ -2,10 +2,10 @@
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Debug)]
 pub enum Naming {
-    /// Its value alone is no secret, however random: `GIT_COMMIT`, `TENANT_ID`.
+    /// The value alone is no secret, however random it is: `GIT_COMMIT`, `TENANT_ID`.
     Identifier,
     Neutral,
-    /// A secret or a setting: `CACHE_KEY`, `TOKEN_LIFETIME`.
+    /// The value may be a secret or a setting: `CACHE_KEY`, `TOKEN_LIFETIME`.
     Related,
     Credential,
 }
@@ -29,7 +29,7 @@ const BEFORE_KEY: &[&str] = &[
 const RELATED: &[&str] = &[
     "key", "keys", "auth", "headers", "salt", "cookie", "dsn", "webhook", "bearer", "jwt", "tokens", "passwords", "login",
 ];
-/// These tell one credential from another, and leave it one.
+/// These words only tell one credential from another, so a name that has them is still a credential's.
 #[rustfmt::skip]
 const QUALIFIERS: &[&str] = &[
     "prod", "production", "live", "staging", "dev", "test", "old", "new", "previous", "value", "base", "base64", "b64",
@@ -93,4 +93,8 @@ pub fn spaced(name: &str) -> String {
         previous = c;
     }
     spaced
+}
+
+pub fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)
 }

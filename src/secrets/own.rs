@@ -16,14 +16,14 @@ const MAX_WORDS: usize = 20_000;
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Typed {
     words: BTreeSet<u64>,
-    /// The words, and pairs of words, among those that a prompt or a result had first.
+    /// Those of the typed words, and pairs of words, that a prompt or a result had first.
     repeated: BTreeSet<u64>,
     /// The whole values that the file held before.
     foreign: BTreeSet<u64>,
 }
 
 impl Typed {
-    /// `seen` is what prompts and results have had.
+    /// `seen` has the digests of the words in prompts and results so far.
     pub fn add<'v>(
         &mut self,
         text: &str,
@@ -58,7 +58,7 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     words.filter(|word| !word.is_empty()).take(MAX_WORDS)
 }
 
-/// Each word, and each two that follow one another.
+/// The digests of each word, and of each pair of neighbouring words.
 pub fn pieces(text: &str) -> impl Iterator<Item = u64> {
     let pairs = words(text).zip(words(text).skip(1));
     let pairs = pairs.map(|(first, second)| digests::of(format!("{first} {second}")));

@@ -25,17 +25,17 @@ use super::edited::Edited;
 use super::entries::{Entry, Form};
 use super::hider::Hider;
 use super::known::{Known, SecretFile};
+use super::own;
 use super::shell::{self, Programs};
 use super::values::Secrecy;
-use super::{input, own};
 use crate::clients::Client;
 
 /// The names under which a session keeps its filter, and what prompts and results have shown to Claude.
 const FILTER: &str = "filter";
 const SEEN: &str = "seen";
-/// The next search goes on where this time ran out.
+/// If a search takes longer, the next one goes on where it stopped.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(1);
-/// How far below a folder outside the project that a call names its secret files are looked for.
+/// When a call names a folder outside the project, secret files are looked for this many levels below it.
 const LEVELS_ELSEWHERE: usize = 2;
 /// A file with more lines that could be the user's is taken for a secret file without asking git.
 const MAX_LINES_TO_SEARCH: usize = 100;
@@ -43,7 +43,7 @@ const MAX_LINES_TO_SEARCH: usize = 100;
 pub struct Secrets<'a> {
     policy: &'a Policy,
     project: &'a Project,
-    /// As it was stored, and as it is now.
+    /// What was stored when the event began, and what is known now.
     known: OnceCell<(RefCell<Known>, RefCell<Known>)>,
     hider: RefCell<Option<Rc<Hider>>>,
     /// A hider that has only the files' probes. There is none if those are not current.
@@ -128,7 +128,7 @@ impl<'a> Secrets<'a> {
         self.unread.take();
     }
 
-    /// The text as a message, the log or a recording may have it.
+    /// Hides the secrets in a text for a message, the log or a recording.
     pub fn hide(&self, text: &str) -> String {
         let hider = (!text.is_empty()).then(|| self.hider_for(text)).flatten();
         hider
@@ -136,7 +136,7 @@ impl<'a> Secrets<'a> {
             .into_owned()
     }
 
-    /// Says whether there was anything to hide. `file` is the one that the value is from.
+    /// Hides the secrets in a JSON value from `file`, and says whether there were any.
     pub fn hide_in(&self, value: &mut Value, file: Option<&Path>) -> bool {
         let mut is_changed = false;
         each_scalar(value, &mut |scalar| {
@@ -151,10 +151,10 @@ impl<'a> Secrets<'a> {
         is_changed
     }
 
-    /// What fails here is made up for later: without the filter, `show` is judged as `read`.
-    pub fn install_filter(&self, agent: &dyn Client, session: &Session, id: &str) -> Result<()> {
+    /// If this fails, the session has no filter, and the gate then denies the commands that would print a secret file.
+    pub fn install_filter(&self, client: &dyn Client, session: &Session, id: &str) -> Result<()> {
         let programs = Programs::current()?;
-        agent.run_before_commands(&shell::text(&programs, self.project, id)?)?;
+        client.run_before_commands(&shell::text(&programs, self.project, id)?)?;
         programs.provide();
         Ok(session.write(FILTER, &programs)?)
     }
@@ -166,7 +166,7 @@ impl<'a> Secrets<'a> {
             .is_some_and(|programs: Programs| programs.provide())
     }
 
-    /// At a session's start and at each prompt. Tells the user once of what cannot be searched.
+    /// Finds the secret files at a session's start and at each prompt, and tells the user once what cannot be searched.
     pub fn start_turn(&self, cwd: &Path, snapshot: &Snapshot) -> Answer {
         let (mut known, mut unsearched) = (self.known(), Vec::new());
         for checkout in index::checkouts(self.project, [cwd]) {
@@ -206,8 +206,8 @@ impl<'a> Secrets<'a> {
         Ok(session.append(SEEN, words)?)
     }
 
-    /// Before a call: finds the secret files that it could print. False if some may not have been found yet: the
-    /// next call goes on where this one stopped.
+    /// Finds the secret files that a call could print. Returns false if time ran out, and the next call then goes on
+    /// where this one stopped.
     pub fn find_files(&self, effects: &Effects, cwd: &Path, snapshot: &Snapshot) -> bool {
         self.forget_values();
         let (mut known, mut is_whole) = (self.known(), true);
@@ -251,14 +251,11 @@ impl<'a> Secrets<'a> {
         is_whole
     }
 
-    /// Before a call that may run: what it has typed is Claude's own, and so are the folders that it makes.
-    pub fn note_input(&self, call: &Call, effects: &Effects, session: Option<&Session>) {
-        let text = input::new_texts(call).join("\n");
+    /// Remembers the text of a call that may run as Claude's own, and the folders that the call makes.
+    pub fn note_input(&self, text: &str, effects: &Effects, session: Option<&Session>) {
         let (text, typed) = self
-            .hider_for(&text)
-            .map_or(((&text).into(), Vec::new()), |hider| {
-                hider.split_typed(&text)
-            });
+            .hider_for(text)
+            .map_or((text.into(), Vec::new()), |hider| hider.split_typed(text));
         let mut known = self.known();
         known.add_typed(typed);
         for touch in effects
@@ -290,7 +287,7 @@ impl<'a> Secrets<'a> {
         }
     }
 
-    /// After a command: it may have made or changed secret files.
+    /// Finds the secret files that a command has made or changed.
     pub fn after_command(&self, cwd: &Path, snapshot: &Snapshot) {
         self.forget_values();
         let mut known = self.known();
@@ -301,8 +298,7 @@ impl<'a> Secrets<'a> {
         self.has_looked.set(true);
     }
 
-    /// After any call: keeps the client from showing a change to a file with secrets. `file` is the one that a file
-    /// tool has read or written.
+    /// Keeps the client from showing a change to a file with secrets. `file` is what a file tool has read or written.
     pub fn prevent_notes(
         &self,
         call: &Call,

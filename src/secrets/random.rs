@@ -30,7 +30,7 @@ pub fn random_parts(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Made of words and numbers, as `api03` and `OrderService2` are.
+/// Whether the text is made of words and numbers, as `api03` and `OrderService2` are.
 fn is_readable(part: &[u8]) -> bool {
     let is_number = part.iter().all(u8::is_ascii_digit);
     if part.len() >= 8 && !is_number && part.iter().all(u8::is_ascii_hexdigit) {
@@ -55,7 +55,7 @@ fn is_readable(part: &[u8]) -> bool {
     (count <= 2 || count * 7 <= part.len() * 2) && numbers <= 2 && words().all(is_pronounceable)
 }
 
-/// Mostly like `xxxx`, `1234` or `abcd`.
+/// Whether the text is mostly like `xxxx`, `1234` or `abcd`.
 pub fn is_filler(text: &[u8]) -> bool {
     let steps = text
         .windows(2)
@@ -83,7 +83,7 @@ pub fn is_path(text: &str) -> bool {
         || text.get(1..3) == Some(":\\")
 }
 
-/// A path, a file's name, a host or an e-mail address.
+/// Whether the text is a path, a file's name, a host or an e-mail address.
 pub fn is_address(text: &str) -> bool {
     let without_port = text
         .trim_end_matches(|c: char| c.is_ascii_digit())

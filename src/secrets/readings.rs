@@ -5,7 +5,7 @@ use std::collections::HashMap;
 /// Variables that name each other can double a value's length on every line.
 const MAX_EXPANDED_BYTES: usize = 16 << 10;
 
-/// The text first. `earlier` are the file's variables so far.
+/// The text itself comes first. `earlier` has the variables that the file has set so far.
 pub fn of(text: &str, earlier: &HashMap<&str, &str>) -> Vec<String> {
     let mut all = vec![text.to_owned()];
     if !text.contains(['\\', '$', '\'', '"']) {

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
+use super::placeholders::is_placeholder;
 use super::random::{is_filler, looks_random};
-use super::spellings::is_base64;
 use super::tokens::{LABELS, TOKENS};
-use super::values::is_placeholder;
 
 pub const MAX_TOKEN_BYTES: usize = 2048;
 const MAX_KEY_BYTES: usize = 16 << 10;
@@ -19,7 +18,7 @@ const URL_ENDS: &[u8] = b" \t\r\n\"'`<>\\";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Body {
-    /// At least and at most so many letters, digits and these further characters.
+    /// The least and the greatest length, and the characters that may stand there besides letters and digits.
     Token(usize, usize, &'static str),
     /// The prefix is a provider's own name for a key, and the value follows it.
     Labelled,
@@ -54,12 +53,12 @@ pub fn all() -> impl Iterator<Item = Shape> {
 #[derive(Default)]
 pub struct Found {
     pub ranges: Vec<Range<usize>>,
-    /// Where the text starts that more text could still make, or make part of, a secret.
+    /// The offset from which more text could still turn the rest into a secret.
     pub undecided: Option<usize>,
 }
 
 impl Shape {
-    /// What is secret where the prefix stands at `at`.
+    /// Finds the secret whose prefix stands at `at`.
     pub fn find(&self, text: &[u8], at: usize) -> Found {
         let (before, body) = (&text[..at], at + self.prefix.len());
         match self.body {
@@ -132,6 +131,10 @@ fn is_generated(token: &[u8]) -> bool {
         && text.contains(char::is_alphabetic)
         && !is_filler(token);
     (looks_random(text.trim_start_matches('/')) || is_short_mix) && !text.contains("EXAMPLE")
+}
+
+pub fn is_base64(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)
 }
 
 /// `\n`, `%3D` and a colour's escape end in a letter, but are no word.

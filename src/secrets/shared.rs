@@ -8,7 +8,7 @@ use hookgate_core::text;
 use hookgate_host::project::{self, Project};
 use hookgate_host::store;
 
-/// Only this user can enter it. If another has taken its name, it lies in the state folder.
+/// Only this user can enter the folder. If another user has taken its name, the state folder is used.
 pub fn folder() -> io::Result<PathBuf> {
     #[cfg(unix)]
     {
@@ -30,7 +30,7 @@ pub fn folder() -> io::Result<PathBuf> {
         }
     }
     let folder = match cfg!(windows) {
-        // There, each user has their own temporary folder.
+        // On Windows, each user has their own temporary folder.
         true => env::temp_dir().join("hookgate"),
         false => project::state_home()
             .map_err(io::Error::other)?

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::shared;
 
-/// For stdout and stderr: how the name of its file ends, and the descriptor on which the filter gets it.
+/// For stdout and for stderr, the ending of its file's name and the descriptor on which the filter gets it.
 pub const WRITERS: [(&str, i32); 2] = [("out", 8), ("err", 9)];
 
 /// The filter's program, and the copy that stands in for it where it is hidden or has been moved.
@@ -25,13 +25,13 @@ impl Programs {
         shared::program_file(&own).map(|copy| Self { own, copy })
     }
 
-    /// Makes the copy if it is not there. False if there is then neither.
+    /// Makes the copy if it is not there. Returns false if neither the program nor its copy exists then.
     pub fn provide(&self) -> bool {
         shared::copy_program(&self.copy).is_ok() || self.own.is_file()
     }
 }
 
-/// All of it is on one line, so that the shell's messages give the same line numbers as without it.
+/// The text is one line, so that the shell's messages give the same line numbers as without the filter.
 ///
 /// The shell's whole script is the user's settings, the hooks' lines and then the command. What comes before this line
 /// has run already. The later hooks' lines run next, so that the filter inherits the tokens that they export. The

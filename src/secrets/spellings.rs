@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
 use super::random::random_parts;
-use super::shapes::{SIGNS, starts_word};
+use super::shapes::{SIGNS, is_base64, starts_word};
 use super::values::{Place, Secrecy, Value};
 
 /// The matcher looks for this many bytes of a spelling. The rest is compared after a hit.
@@ -21,15 +21,11 @@ pub struct Spelling {
     pub bytes: Vec<u8>,
     least_prefix: usize,
     least_suffix: Option<usize>,
-    /// Its neighbours are encoded too, so it counts in any place.
+    /// The bytes round base64 are encoded too, so it counts in any place.
     pub is_base64: bool,
 }
 
-pub fn is_base64(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)
-}
-
-/// The plain text first.
+/// The plain text comes first.
 pub fn of(value: &Value) -> Vec<Spelling> {
     let Value { text, place, .. } = value;
     if text.is_empty() {
@@ -161,7 +157,8 @@ fn least_fragments(text: &str) -> (usize, Option<usize>) {
 }
 
 impl Spelling {
-    /// Offsets and bytes, of which each match holds at least one whole. A line break can spoil only one.
+    /// Pieces of the spelling with their offsets. Each match holds at least one whole, since a line break spoils only
+    /// one.
     pub fn probes(&self) -> impl Iterator<Item = (usize, &[u8])> {
         let first = self.least_prefix - PROBE_BYTES;
         let second = match self.least_suffix {
@@ -222,7 +219,7 @@ impl Spelling {
             .is_some_and(|least| self.bytes.len() - first >= least)
     }
 
-    /// How far back the text and this spelling agree, in each.
+    /// How far back the text and this spelling agree, as an offset into each.
     fn back(&self, text: &[u8], mut at: usize, mut offset: usize) -> (usize, usize) {
         while offset > 0 {
             let before = at - self.break_before(text, at);
@@ -249,7 +246,7 @@ impl Spelling {
     }
 }
 
-/// If the text stands in this place: where its context starts, and what is hidden.
+/// If the text stands in this place, gives the start of its context and the bytes to hide.
 pub fn in_place(text: &[u8], range: Range<usize>, place: &Place) -> Option<(usize, Range<usize>)> {
     let next = text.get(range.end).unwrap_or(&b'\n');
     let (ends_well, shown) = match place {

@@ -21,7 +21,8 @@ impl Stream {
         self.text.len() - self.passed
     }
 
-    /// Appends all to `output` but the bytes that could begin a secret, and at the end those too.
+    /// Appends the text to `output`. Bytes that could begin a secret are held back until more comes, or the stream
+    /// ends.
     pub fn release(&mut self, hider: &Hider, is_end: bool, output: &mut Vec<u8>) {
         if self.held_bytes() == 0 {
             return;

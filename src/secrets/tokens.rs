@@ -1,6 +1,6 @@
 //! The forms in which providers issue their secrets.
 
-/// For a token of no fixed length.
+/// The greatest length of a token whose provider fixes none.
 const ANY: usize = usize::MAX;
 
 /// The marker's name, the prefixes, the least and the greatest length after them, and what may stand there besides

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::entries::{self, Entry, Form};
-use super::naming::{self, Naming};
-use super::random::{is_address, is_filler, is_path, is_uuid, looks_random};
+use super::naming::{Naming, is_name_byte};
+use super::placeholders::is_placeholder;
+use super::random::{is_address, is_path, is_uuid, looks_random};
 use super::readings;
 use super::shapes::url_login;
 
@@ -15,18 +16,6 @@ pub const LEAST_BYTES: usize = 4;
 const LEAST_BYTES_ALONE: usize = 6;
 const LEAST_DIGITS_ALONE: usize = 8;
 
-/// A value made only of these, and of the words of its own name, is a default or a placeholder.
-#[rustfmt::skip]
-const STOCK_WORDS: &[&str] = &[
-    "true", "false", "yes", "no", "on", "off", "none", "null", "nil", "undefined", "empty", "unset", "enabled",
-    "disabled", "required", "optional", "auto", "default", "localhost", "local", "dev", "development", "test", "testing",
-    "staging", "prod", "production", "admin", "administrator", "root", "user", "guest", "postgres", "postgresql",
-    "mysql", "mariadb", "redis", "mongo", "mongodb", "rabbitmq", "minio", "minioadmin", "elastic", "elasticsearch",
-    "password", "passwd", "pass", "pwd", "secret", "token", "key", "api", "my", "the", "bearer", "basic", "string",
-    "changeme", "changeit", "changethis", "change", "me", "this", "replace", "replaceme", "with", "your", "goes", "here",
-    "example", "sample", "placeholder", "dummy", "todo", "tbd", "fixme", "redacted", "insert", "hidden", "mypassword",
-    "yourpassword", "sk", "in",
-];
 /// In the files of other programs, these names say what kind of thing an entry is.
 #[rustfmt::skip]
 const SCHEMA_NAMES: &[&str] = &[
@@ -36,9 +25,9 @@ const SCHEMA_NAMES: &[&str] = &[
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
 pub enum Secrecy {
-    /// It is hidden only because a secret file has it, and Claude may write it.
+    /// The value is hidden only because a secret file has it, and Claude may write it.
     Setting,
-    /// A secret that could also be an ordinary word. It is none if the project has it too.
+    /// A secret that could also be an ordinary word. It is no secret if the project's committed files have it too.
     Likely,
     Certain,
 }
@@ -47,26 +36,22 @@ pub enum Secrecy {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
 pub enum Place {
     Anywhere,
-    /// Not inside a longer word or number.
+    /// The text is hidden unless it is part of a longer word or number.
     Word,
     After(String),
-    /// At a line's end, except for this many bytes at its start.
+    /// The text is hidden at a line's end, except for this many bytes at its start.
     Line(usize),
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
 pub struct Value {
-    /// For the marker.
+    /// The name that the marker shows.
     pub name: String,
-    /// It is never stored.
+    /// The text is never stored.
     #[serde(skip)]
     pub text: String,
     pub place: Place,
     pub secrecy: Secrecy,
-}
-
-pub fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)
 }
 
 /// Collects the values of one entry.
@@ -140,7 +125,7 @@ impl Values {
         if text.len() >= LEAST_BYTES {
             return self.add(text, Place::After(name.to_owned()), secrecy);
         }
-        // It is too short to be found by itself.
+        // The value is too short to be found by itself.
         for (sign, end) in [("=", ""), (": ", ""), ("=\"", "\""), ("='", "'")] {
             let place = Place::Line(name.len() + sign.trim_end_matches(end).len());
             self.add(&format!("{name}{sign}{text}{end}"), place, secrecy);
@@ -343,35 +328,4 @@ fn looks_like_password(value: &str) -> bool {
         && has(|c| c.is_ascii_digit())
         && (has_symbol || (has_both_cases && runs.count() > 4 && !value.contains(['-', '_', '.'])))
         && !is_address(value)
-}
-
-/// Whether the whole value only stands for another: a reference, or words such as `your-key-here`.
-pub fn is_placeholder(name: &str, value: &str) -> bool {
-    let is_between =
-        |(open, close): &(&str, &str)| value.starts_with(open) && value.ends_with(close);
-    let brackets = [
-        ("${", "}"),
-        ("$(", ")"),
-        ("{", "}"),
-        ("<", ">"),
-        ("[", "]"),
-        ("%", "%"),
-        ("`", "`"),
-    ];
-    let is_variable = |name: &str| {
-        name.starts_with(char::is_alphabetic)
-            && name.bytes().all(is_name_byte)
-            && !name.contains(char::is_lowercase)
-    };
-    let (lower, name) = (value.to_lowercase(), naming::spaced(name));
-    let is_stock = |word: &str| {
-        STOCK_WORDS.contains(&word)
-            || name.split(' ').any(|own| own == word)
-            || (word.len() > 3 && is_filler(word.as_bytes()) && !word.contains(char::is_numeric))
-            || word.bytes().all(|byte| byte == b'x')
-    };
-    brackets.iter().any(is_between)
-        || value.strip_prefix('$').is_some_and(is_variable)
-        || value.contains("EXAMPLE")
-        || lower.split(['-', '_', '.', ' ', '*']).all(is_stock)
 }

@@ -111,6 +111,26 @@ fn no_two_files_or_folders_import_each_other() {
 }
 
 #[test]
+fn the_methods_of_a_type_are_in_one_file() {
+    let (own_impl, definition) = (
+        Regex::new(r"(?m)^impl(?:<[^{]*?>)? (\w+)(?:<[^<>]*>)? \{").unwrap(),
+        |name: &str| Regex::new(&format!(r"\b(struct|enum) {name}\b")).unwrap(),
+    );
+    let mut elsewhere = Vec::new();
+    for (file, code) in sources() {
+        let names = own_impl
+            .captures_iter(&code)
+            .map(|found| found[1].to_owned());
+        elsewhere.extend(
+            names
+                .filter(|name| !definition(name).is_match(&code))
+                .map(|name| format!("{file}: {name}")),
+        );
+    }
+    assert_eq!(elsewhere, [""; 0]);
+}
+
+#[test]
 fn a_cycle_is_found_however_it_is_written() {
     for (a, b) in [
         ("use super::b::B;", "use super::{A, a};"),

@@ -11,9 +11,9 @@ pub const RECENT: usize = 20;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PastCall {
-    /// Empty if the client sent none.
+    /// The id is empty if the client sent none.
     pub id: String,
-    /// The full name.
+    /// The tool's full name.
     pub tool: String,
     pub ok: bool,
     pub stopped_by: String,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// From here on, two integers may be the same double.
+/// From this size on, two integers may be the same double.
 pub const MIN_INEXACT: u64 = 1 << 53;
 
 /// An integer that does not fit in 64 bits becomes the text of its digits.
@@ -27,7 +27,7 @@ pub fn parse(json: &str) -> serde_json::Result<Value> {
     }
 }
 
-/// With both quotes.
+/// The length of the string at the start of the text, including both quotes.
 fn string_length(bytes: &[u8]) -> usize {
     let mut at = 1;
     while let Some(next) = (bytes.get(at..)).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {

@@ -35,7 +35,7 @@ pub use request::{
 
 pub type Time = chrono::DateTime<chrono::Utc>;
 
-/// Bytes of the policy's text.
+/// A range of bytes in the policy's text.
 pub type Span = std::ops::Range<usize>;
 
 /// How deep JSON, shell text and expressions may nest.

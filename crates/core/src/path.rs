@@ -49,7 +49,7 @@ fn from_windows(text: &str) -> String {
     portable
 }
 
-/// What follows `folder` in `path`, both portable. Empty for the folder itself.
+/// What follows `folder` in `path`, where both are portable. It is empty for the folder itself.
 pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
     let rest = path.strip_prefix(folder.trim_end_matches('/'))?;
     if rest.is_empty() {

@@ -15,14 +15,14 @@ pub struct Record {
     /// The log entry of the call that earned it.
     pub entry: i64,
     pub earned_at: Time,
-    /// The watched files when it was earned.
+    /// A digest of the watched files as they were when the fact was earned.
     pub snapshot: Option<String>,
 }
 
 /// What is known, when a command starts, of the fact that it would earn.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Expected {
-    /// How the call ends would not prove how the command did.
+    /// The call's exit code would not prove whether the command has succeeded.
     pub is_unproved: bool,
     /// The watched files as the command will find them, where that can be told beforehand.
     pub snapshot: Option<String>,
@@ -35,7 +35,7 @@ pub struct Expected {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Evidence {
     pub name: String,
-    /// `null` for a fact that has no key.
+    /// The key is `null` for a fact that has none.
     pub key: Value,
     /// The short fields of its value.
     pub value: Value,

@@ -3,14 +3,14 @@
 /// What the log and the reasons call the rules on secrets that every policy has.
 pub const RULE: &str = "hookgate-secrets";
 
-/// Each with the secret's name, or the marker.
+/// What a call would do wrong with a secret. Each variant holds the secret's name, or the marker.
 pub enum Misuse {
-    /// It would write or send a secret.
+    /// The call would write or send a secret.
     WritesSecret(String),
-    /// The same for a text that may be harmless: it only has a token's shape, or could be an ordinary word.
+    /// The call would write or send a text that only has a token's shape, or that could be an ordinary word.
     MayWriteSecret(String),
     WritesMarker(String),
-    /// It would take a secret out of its file.
+    /// The call would take a secret out of its file.
     Drops(String),
 }
 
@@ -25,7 +25,7 @@ const ANYWHERE: &[&str] = &[
     "pgpassword",
     "apikey",
 ];
-/// These do so only at its end: `GIT_CONFIG_KEY_0` and `SSH_AUTH_SOCK` are none.
+/// These mark a credential only at a name's end, so `GIT_CONFIG_KEY_0` and `SSH_AUTH_SOCK` are none.
 const AT_END: &[&str] = &[
     "key",
     "keys",

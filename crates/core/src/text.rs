@@ -41,18 +41,18 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, candidate)| candidate)
 }
 
-/// In lower case and without accents, for comparing what people type.
+/// The text in lower case and without accents, for comparing what people type.
 pub fn folded(text: &str) -> String {
     let plain = text.nfd().filter(|c| !is_combining_mark(*c));
     plain.flat_map(char::to_lowercase).collect()
 }
 
-/// "1 rule", "2 rules".
+/// A count with its noun: "1 rule", "2 rules".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The first few, and how many more there are.
+/// Names the first few items, and says how many more there are.
 pub fn list(items: &[String]) -> String {
     const MAX_NAMED: usize = 10;
     let named = items[..items.len().min(MAX_NAMED)].join(", ");
@@ -72,7 +72,7 @@ pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// The same text, or `None` if some of the bytes are no text.
+/// Decodes a file's text likewise, but gives `None` if some of the bytes are no text.
 pub fn decode_strictly(bytes: &[u8]) -> Option<std::borrow::Cow<'_, str>> {
     let (text, _, has_errors) = encoding_rs::UTF_8.decode(bytes);
     (!has_errors).then_some(text)

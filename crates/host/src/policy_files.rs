@@ -114,7 +114,7 @@ pub fn has_other_layers() -> bool {
 pub fn alone(source: Source, root: &Path) -> Result<Policy> {
     let mut parts = Parts::new(&DISK);
     parts.add(Layer::Project, source);
-    with_lists(Policy::from_parts(parts)?, root)
+    with_lists(policy::load(parts)?, root)
 }
 
 /// The project's policy, if it has one, with the user's and the system's. `kept` holds in place of those files.
@@ -125,7 +125,7 @@ pub fn in_force(project: &Project, kept: &[Source]) -> Result<Policy> {
         .is_some_and(|first| Path::new(&first.name) == file)
         || Project::has_policy(&project.root);
     let parts = disk.parts(has_own.then_some(&file), &places())?;
-    with_lists(Policy::from_parts(parts)?, &project.root)
+    with_lists(policy::load(parts)?, &project.root)
 }
 
 /// Reads the files that `match_from` names in this project. A rule that is left with no pattern is dropped.
@@ -161,11 +161,11 @@ pub fn check(file: &Path) -> Result<(Policy, Vec<Problem>)> {
         .map(Path::to_owned);
     let folders = root.into_iter().chain(std::env::home_dir());
     let folders = Vec::from_iter(folders.map(|folder| pathname::portable(&folder)));
-    Ok(Policy::check(parts_to_check(file)?, &folders))
+    Ok(policy::check(parts_to_check(file)?, &folders))
 }
 
 pub fn listing(file: &Path) -> Result<String> {
-    parts_to_check(file).map(Policy::listing)
+    parts_to_check(file).map(policy::listing)
 }
 
 /// The file may be the user's or the system's own.

@@ -29,11 +29,11 @@ const MAX_BATCH_BYTES: usize = 1 << 20;
 const QUIET: Duration = Duration::from_millis(100);
 /// No output waits longer than this.
 const MAX_WAIT: Duration = Duration::from_millis(250);
-/// Between two reads of a file that has not grown. The pause lengthens while the command is quiet.
+/// The pause between two reads of a file that has not grown. It lengthens while the command is quiet.
 const LEAST_PAUSE: Duration = Duration::from_millis(2);
 const MAX_PAUSE: Duration = Duration::from_millis(50);
 
-/// Says what is lost where the policy cannot be read.
+/// Tells the user what is lost when the policy cannot be read.
 pub fn warn(cause: &anyhow::Error) {
     let cause = format!("{cause:#}");
     let cause = cause.lines().next().unwrap_or("").trim_end_matches('.');
@@ -46,7 +46,7 @@ pub fn warn(cause: &anyhow::Error) {
 
 struct Filter<'a> {
     project: &'a Project,
-    /// Without it, no new secret file is found.
+    /// Without a policy, no new secret file is found.
     policy: Option<&'a Policy>,
     checkouts: Vec<PathBuf>,
     known: Known,
@@ -85,7 +85,7 @@ impl<'a> Filter<'a> {
         filter
     }
 
-    /// Until `is_over`, which may wait as long as it is told. Then it passes on all that has been written.
+    /// Passes output on until `is_over`, which may wait for as long as it is told, and then passes on the rest.
     fn follow(
         &mut self,
         mut is_over: impl FnMut(&Self, Duration) -> io::Result<bool>,

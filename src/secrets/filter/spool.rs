@@ -9,7 +9,7 @@ use crate::secrets::hider::Hider;
 use crate::secrets::stream::Stream;
 
 pub const READ_BYTES: usize = 256 << 10;
-/// So many of the bytes that were read last are compared again, to tell whether the file was started anew.
+/// This many of the bytes that were read last are compared again, to tell whether the file was started anew.
 const TAIL_BYTES: usize = 64;
 /// The disk gets its room back in steps of this size.
 const FREED_BYTES: u64 = 1 << 20;
@@ -22,7 +22,7 @@ pub struct Spool {
     freed_to: u64,
     tail: Vec<u8>,
     stream: Stream,
-    /// `None` once its reader has gone.
+    /// The output is `None` once its reader has gone.
     output: Option<File>,
 }
 
@@ -80,7 +80,7 @@ impl Spool {
         Ok(count)
     }
 
-    /// `> /dev/stdout` empties the file, and would have emptied the one that it stands in for.
+    /// `> /dev/stdout` empties this file. Without the filter, it would have emptied the client's own.
     fn start_anew(&mut self) {
         (self.read_to, self.freed_to, self.tail) = Default::default();
         let is_emptied =

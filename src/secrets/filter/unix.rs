@@ -44,7 +44,7 @@ pub fn follow(
     filter.follow(|_, pause| wait(io::stdin().as_fd(), pause))?;
     let mut code = String::new();
     io::stdin().read_line(&mut code)?;
-    filter.go_on_behind()?;
+    go_on_behind(&mut filter)?;
     // The command's caller is waiting, so nothing is freed. Without a code, its shell was terminated.
     std::process::exit(code.trim().parse().unwrap_or(128 + Signal::TERM.as_raw()))
 }
@@ -54,7 +54,7 @@ pub fn run(command: &[OsString], project: &Project, policy: Option<&Policy>) -> 
     let cat = OsString::from("cat");
     let (program, arguments) = command.split_first().unwrap_or((&cat, &[]));
     let mut command = Command::new(program);
-    // Before anything waits for git, which installs a handler that calls this one.
+    // This must come before anything waits for git, which installs a handler that calls this one.
     let signals = Signals::watch()?;
     let mut spools = Vec::new();
     let mut spool_to = |output: File| -> io::Result<File> {
@@ -72,7 +72,7 @@ pub fn run(command: &[OsString], project: &Project, policy: Option<&Policy>) -> 
         spool_to(stderr)?
     });
     command.args(arguments).stdout(writer);
-    // Before the command starts, since it may remove a file whose values it prints.
+    // The files are read before the command starts, since it may remove one whose values it prints.
     let mut filter = Filter::new(Known::open(project), project, policy, spools);
     let cannot = || {
         format!(
@@ -91,7 +91,7 @@ pub fn run(command: &[OsString], project: &Project, policy: Option<&Policy>) -> 
     })?;
     let status = child.wait()?;
     drop(signals);
-    filter.go_on_behind()?;
+    go_on_behind(&mut filter)?;
     status.signal().inspect(|signal| signals::end_by(*signal));
     std::process::exit(status.code().unwrap_or(1))
 }
@@ -111,17 +111,15 @@ fn wait(file: BorrowedFd, timeout: Duration) -> io::Result<bool> {
     Ok(rustix::io::retry_on_intr(|| poll(&mut files, Some(&timeout)))? > 0)
 }
 
-impl Filter<'_> {
-    /// Leaves a copy of this process to follow what the command has left running.
-    fn go_on_behind(&mut self) -> io::Result<()> {
-        let is_written = |filter: &Self| filter.spools.iter().any(Spool::has_writer);
-        if is_written(self) && process::fork_detached()? {
-            self.follow(|filter, pause| {
-                std::thread::sleep(pause);
-                Ok(!is_written(filter))
-            })?;
-            std::process::exit(0);
-        }
-        Ok(())
+/// Leaves a copy of this process to follow what the command has left running.
+fn go_on_behind(filter: &mut Filter) -> io::Result<()> {
+    let is_written = |filter: &Filter| filter.spools.iter().any(Spool::has_writer);
+    if is_written(filter) && process::fork_detached()? {
+        filter.follow(|filter, pause| {
+            std::thread::sleep(pause);
+            Ok(!is_written(filter))
+        })?;
+        std::process::exit(0);
     }
+    Ok(())
 }

@@ -29,7 +29,7 @@ pub fn run(command: &[OsString], project: &Project, policy: Option<&Policy>) -> 
     };
     let stdout = spool_to(io::stdout().as_handle().try_clone_to_owned()?.into())?;
     let stderr = spool_to(io::stderr().as_handle().try_clone_to_owned()?.into())?;
-    // Before the command starts, since it may remove a file whose values it prints.
+    // The files are read before the command starts, since it may remove one whose values it prints.
     let mut filter = Filter::new(Known::open(project), project, policy, spools);
     let mut command = Command::new(program);
     command.args(arguments).stdout(stdout).stderr(stderr);

@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use cel::{Context, ExecutionError, ResolveResult, Value};
+use serde_json::json;
 
-use super::facts::{self, Deciding};
-use super::variables::question;
+use super::variables::{self, question};
 use super::{State, Subject, amount, value};
-use crate::history::PastCall;
-use crate::policy::{self, Chooser, Expr, Fact, On, Piece, Reason, fields_of, split_name};
-use crate::{Record, Time, ToolId, sql, text};
+use crate::policy::{
+    self, Chooser, Compiled, Expr, Fact, Namespace, Piece, Reason, fields_of, split_name,
+};
+use crate::{Access, Record, Time, TooSlow, sql, text};
 
 pub struct Evaluator<'a> {
     pub(super) state: &'a dyn State,
@@ -26,18 +27,37 @@ pub struct Evaluator<'a> {
     pub(super) was_slow: bool,
     /// What the user has typed, while its facts are being earned.
     pub(super) prompt: Option<&'a str>,
-    pub(super) bound: Vec<String>,
+    bound: Vec<String>,
     /// What has been fetched of each namespace's `session`, `command`, `git` and `agent`.
-    pub(super) fields: BTreeMap<String, HashMap<&'static str, Value>>,
+    fields: BTreeMap<String, HashMap<&'static str, Value>>,
     /// The facts looked up so far, held or not, by name, key and tree.
     facts: BTreeMap<(String, Option<String>, String), Option<Record>>,
     /// The facts whose keys are being evaluated, so that a key that names its own fact finds nothing and ends.
     keying: Vec<String>,
-    /// By a fact's name.
+    /// The runs that will decide each fact, by the fact's name.
     pub(super) deciding: BTreeMap<String, Rc<[Deciding]>>,
     /// Text for placeholders that are a bare name, where a double would lose the amount's form.
     pub(super) spellings: Vec<(&'static str, String)>,
     fault: Option<anyhow::Error>,
+}
+
+/// A call, or one of its runs, that will earn or withdraw records of a fact.
+#[derive(Clone)]
+pub struct Deciding {
+    pub run: Option<usize>,
+    /// `None` for a call that lists records, which is about all of them.
+    pub key: Option<String>,
+    pub tree: String,
+    /// Whether `when` holds already, whatever the outcome.
+    pub(super) is_sure: bool,
+}
+
+/// The name of a fact's records in one tree.
+pub(super) fn kept_as(fact: &Fact, tree: &str) -> String {
+    match tree {
+        "" => fact.name.clone(),
+        tree => format!("{} in {tree}", fact.name),
+    }
 }
 
 /// Why an expression has no value, as a sentence for the reason.
@@ -86,7 +106,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    pub(super) fn unbind(&mut self, is_stale: impl Fn(&str) -> bool) {
+    fn unbind(&mut self, is_stale: impl Fn(&str) -> bool) {
         self.bound.retain(|name| !is_stale(name));
         self.fields.retain(|name, _| !is_stale(name));
         if let Some(Context::Root { variables, .. }) = &mut self.context {
@@ -106,10 +126,38 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    pub(super) fn concerns(&self, chooser: &Chooser) -> bool {
-        self.subject
-            .call
-            .is_some_and(|call| chooser.concerns(&call.tool, &self.subject.effects.runs))
+    /// Does the work with `command`, `git` and the facts as this run sees them.
+    pub(super) fn on_run<T>(&mut self, run: Option<usize>, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.turn_to(run);
+        let done = work(self);
+        self.turn_to(outer);
+        done
+    }
+
+    fn turn_to(&mut self, run: Option<usize>) -> Option<usize> {
+        if self.run != run {
+            let policy = self.subject.policy;
+            self.unbind(|name| match policy.fact(name) {
+                Some(fact) => fact.key.is_some() || fact.while_unchanged.is_some(),
+                None => matches!(split_name(name).1, "command" | "git"),
+            });
+            // `session.facts` depends on the tree.
+            self.fields
+                .values_mut()
+                .for_each(|fields| _ = fields.remove("facts"));
+        }
+        std::mem::replace(&mut self.run, run)
+    }
+
+    /// The tree whose files the fact watches here. Empty for the root's, and for a fact that watches none.
+    pub(super) fn tree_of(&self, fact: &Fact) -> String {
+        if fact.while_unchanged.is_none() {
+            return String::new();
+        }
+        let folder = self
+            .run
+            .map(|run| self.subject.effects.runs[run].cwd.as_path());
+        self.subject.files.tree(folder)
     }
 
     pub(super) fn when(&mut self, chooser: &Chooser) -> Evaluated<bool> {
@@ -117,63 +165,6 @@ impl<'a> Evaluator<'a> {
             .when
             .as_ref()
             .map_or(Ok(true), |when| self.test(when))
-    }
-
-    /// Whether an obligation applies. With `tool`, only once such a call has been let through.
-    pub(super) fn obliges(&mut self, chooser: &Chooser) -> Evaluated<bool> {
-        let has_run = |(tool, call): (ToolId, PastCall)| {
-            call.stopped_by.is_empty() && chooser.concerns(&tool, &[])
-        };
-        if !chooser.tools.is_empty()
-            && !self
-                .or_fault(self.state.calls(true))
-                .into_iter()
-                .any(has_run)
-        {
-            return Ok(false);
-        }
-        self.when(chooser)
-    }
-
-    pub fn is_chosen_by_rule_or_limit(&mut self) -> bool {
-        let policy = self.subject.policy;
-        let obliges = policy
-            .rules_on(On::Stop)
-            .any(|rule| !rule.chooser.tools.is_empty() && self.concerns(&rule.chooser));
-        obliges
-            || policy.rules.iter().any(|rule| {
-                rule.on != On::Stop && self.chooses_any(&rule.chooser, &self.turns_of_rule(rule))
-            })
-            || (policy.limits.iter())
-                .any(|limit| self.chooses_any(&limit.chooser, &self.turns_of_limit(limit)))
-    }
-
-    fn chooses_any(&mut self, chooser: &Chooser, turns: &[Vec<usize>]) -> bool {
-        turns
-            .iter()
-            .any(|runs| self.on_run(runs.first().copied(), |this| this.when(chooser)) != Ok(false))
-    }
-
-    /// Whether `when` could give another answer by the time that the call ends.
-    pub(super) fn may_change(&self, chooser: &Chooser) -> bool {
-        let Some(Ok(when)) = chooser.when.as_ref().map(Expr::compiled) else {
-            return false;
-        };
-        when.names.iter().any(|name| {
-            let variable = split_name(name).1;
-            let is_asked =
-                |field: &&str| question(variable, field).is_some() && when.reads_field(name, field);
-            matches!(variable, "session" | "now")
-                || self.subject.policy.fact(name).is_some()
-                || fields_of(variable).iter().any(is_asked)
-        })
-    }
-
-    pub fn may_be_chosen_later(&self) -> bool {
-        self.subject
-            .policy
-            .choosers()
-            .any(|chooser| self.concerns(chooser) && self.may_change(chooser))
     }
 
     pub(super) fn test(&mut self, expr: &Expr) -> Evaluated<bool> {
@@ -217,6 +208,112 @@ impl<'a> Evaluator<'a> {
             let (name, field) = unasked.remove(missed.unwrap_or(0));
             self.bind_field(expr, name, field)?;
         }
+    }
+
+    /// Binds all that the expression reads, but for the fields that git must be asked for. It returns those.
+    fn bind_names<'e>(
+        &mut self,
+        expr: &Expr,
+        compiled: &'e Compiled,
+    ) -> Evaluated<Vec<(&'e str, &'static str)>> {
+        let mut unasked = Vec::new();
+        for name in &compiled.names {
+            if let ("reads" | "writes", Some(doubt)) =
+                (split_name(name).1, self.subject.effects.doubt)
+            {
+                self.was_slow = true;
+                return Err(self.explain(expr, doubt));
+            }
+            if !self.bound.contains(name) {
+                let Some(value) = self.fetch(name) else {
+                    continue;
+                };
+                self.bind(name, value);
+            }
+            if self.subject.policy.fact(name).is_some() {
+                continue;
+            }
+            let variable = split_name(name).1;
+            for field in fields_of(variable) {
+                let is_bound = self
+                    .fields
+                    .get(name)
+                    .is_some_and(|fields| fields.contains_key(field));
+                if is_bound || !compiled.reads_field(name, field) {
+                    continue;
+                } else if question(variable, field).is_some()
+                    && !compiled.tolerates_missing(name, field)
+                {
+                    unasked.push((name.as_str(), *field));
+                } else {
+                    self.bind_field(expr, name, field)?;
+                }
+            }
+        }
+        Ok(unasked)
+    }
+
+    /// A variable with fixed fields starts with none of them.
+    fn fetch(&mut self, name: &str) -> Option<Value> {
+        if let Some(fact) = self.subject.policy.fact(name) {
+            return self
+                .held(fact)
+                .map(|held| value::from_json(held.value.clone()));
+        }
+        let (call, caller) = (self.subject.call, self.subject.caller);
+        Some(match split_name(name).1 {
+            "input" => value::from_json(call?.input.to_json().ok()?),
+            "tool" => call?.tool.name().into(),
+            "reads" => variables::paths(&self.subject, Access::Read),
+            "writes" => variables::paths(&self.subject, Access::Write),
+            "added_text" => self.subject.files.added_text().into(),
+            "prompt" => self.prompt?.into(),
+            "now" => Value::Timestamp(self.now.fixed_offset()),
+            "context" => {
+                let context = caller.context.clone().map_err(|cause| anyhow!(cause));
+                value::from_json(self.or_fault(context))
+            }
+            "command" if call.is_none() || self.subject.effects.runs.is_empty() => return None,
+            "session" | "command" | "git" | "agent" => value::from_json(json!({})),
+            _ => return None,
+        })
+    }
+
+    fn bind_field(&mut self, expr: &Expr, name: &str, field: &'static str) -> Evaluated<()> {
+        let variable = split_name(name).1;
+        let value = match (variable, field) {
+            ("session", "facts") => self.held_facts(&expr.namespace),
+            ("session", _) => {
+                variables::past_calls(self.or_fault(self.state.calls(field == "recent")))
+            }
+            _ => variables::field(&self.subject, self.run.unwrap_or(0), variable, field)
+                .map_or_else(|| self.ask_git(expr, variable, field), Ok)?,
+        };
+        let fields = self.fields.entry(name.to_owned()).or_default();
+        fields.insert(field, value);
+        let fields = fields.clone();
+        self.bind(name, fields.into());
+        Ok(())
+    }
+
+    fn held_facts(&mut self, namespace: &Namespace) -> Value {
+        let held = self.subject.policy.facts.iter().filter_map(|fact| {
+            fact.name_in(namespace)
+                .filter(|_| self.record(fact, None).is_some())
+        });
+        held.map(Value::from).collect::<Vec<Value>>().into()
+    }
+
+    fn ask_git(&mut self, expr: &Expr, variable: &str, field: &str) -> Evaluated<Value> {
+        if !self.may_ask_git {
+            return Err(self.explain(expr, "git was not asked"));
+        }
+        let question =
+            question(variable, field).ok_or_else(|| self.explain(expr, "a field is unknown"))?;
+        let answer = self.subject.git.answer(question, self.run);
+        self.was_slow |= answer.as_ref().is_err_and(|cause| cause.is::<TooSlow>());
+        let explain = |cause| self.explain(expr, format!("{cause:#}").trim_end_matches('.'));
+        answer.map(value::from_json).map_err(explain)
     }
 
     fn cause(&self, error: ExecutionError) -> String {
@@ -278,7 +375,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn record(&mut self, fact: &Fact, key: Option<&str>) -> Option<Record> {
-        let mut name = facts::kept_as(fact, &self.tree_of(fact));
+        let mut name = kept_as(fact, &self.tree_of(fact));
         // Until a worktree has a run of its own, the root's counts there, if the files are the same.
         if name != fact.name && !self.or_fault(self.state.has_decided(&name)) {
             name.clone_from(&fact.name);

@@ -7,20 +7,10 @@ use anyhow::anyhow;
 use cel::Value;
 use serde_json::Value as Json;
 
-use super::{Evaluator, value};
+use super::evaluator::{Deciding, Evaluator, kept_as};
+use super::{choice, turns, value};
 use crate::policy::{EarnedOn, Fact};
 use crate::text;
-
-/// A call, or one of its runs, that will earn or withdraw records of a fact.
-#[derive(Clone)]
-pub struct Deciding {
-    pub run: Option<usize>,
-    /// `None` for a call that lists records, which is about all of them.
-    pub key: Option<String>,
-    pub tree: String,
-    /// Whether `when` holds already, whatever the outcome.
-    pub(super) is_sure: bool,
-}
 
 /// The records of one fact that a call is about.
 pub struct ChosenFact<'a> {
@@ -46,19 +36,11 @@ impl ChosenFact<'_> {
     }
 }
 
-/// The name of a fact's records in one tree.
-pub(super) fn kept_as(fact: &Fact, tree: &str) -> String {
-    match tree {
-        "" => fact.name.clone(),
-        tree => format!("{} in {tree}", fact.name),
-    }
-}
-
 /// The records that this call decides, each by the last run that is about it. Ask before `result` is bound.
 pub fn chosen<'a>(evaluator: &mut Evaluator<'a>) -> Vec<ChosenFact<'a>> {
     let mut chosen = Vec::new();
     for fact in &evaluator.subject.policy.facts {
-        let (deciding, mut seen) = (evaluator.deciding(fact), HashSet::new());
+        let (deciding, mut seen) = (deciding(evaluator, fact), HashSet::new());
         let last = deciding
             .iter()
             .rev()
@@ -76,8 +58,8 @@ pub fn of_prompt<'a>(prompt: &'a str, evaluator: &mut Evaluator<'a>) -> Vec<Chos
     evaluator.prompt = Some(prompt);
     let facts = evaluator.subject.policy.facts.iter();
     let chosen = |fact| {
-        evaluator.require_compiled(fact);
-        evaluator.named(fact)
+        require_compiled(evaluator, fact);
+        named(evaluator, fact)
     };
     facts
         .filter(|fact| fact.on == EarnedOn::Prompt)
@@ -89,82 +71,85 @@ pub fn of_prompt<'a>(prompt: &'a str, evaluator: &mut Evaluator<'a>) -> Vec<Chos
 pub fn withdrawn<'a>(evaluator: &mut Evaluator<'a>) -> Vec<ChosenFact<'a>> {
     let mut withdrawn = Vec::new();
     for fact in &evaluator.subject.policy.facts {
-        if fact.withdrawn_by.iter().any(|by| evaluator.concerns(by)) {
-            withdrawn.push(evaluator.named(fact));
+        if fact
+            .withdrawn_by
+            .iter()
+            .any(|by| evaluator.subject.concerns(by))
+        {
+            withdrawn.push(named(evaluator, fact));
         }
     }
     withdrawn
 }
 
-impl Evaluator<'_> {
-    /// The record that the event names, or else all of them.
-    fn named<'f>(&mut self, fact: &'f Fact) -> ChosenFact<'f> {
-        let by = Deciding {
-            run: None,
-            key: self.key_of(fact),
-            tree: self.tree_of(fact),
-            is_sure: false,
+/// The record that the event names, or else all of them.
+fn named<'f>(evaluator: &mut Evaluator, fact: &'f Fact) -> ChosenFact<'f> {
+    let by = Deciding {
+        run: None,
+        key: evaluator.key_of(fact),
+        tree: evaluator.tree_of(fact),
+        is_sure: false,
+    };
+    ChosenFact { fact, by }
+}
+
+/// A fact that can never be earned would otherwise have Claude retry for ever.
+fn require_compiled(evaluator: &mut Evaluator, fact: &Fact) {
+    let sources = &evaluator.subject.policy.sources;
+    for expr in fact.chooser.when.iter().chain(fact.expressions()) {
+        let broken = |cause| {
+            anyhow!(
+                "the policy is broken. {}: invalid expression: {cause}. Run `hookgate check`.",
+                sources.position(&expr.span)
+            )
         };
-        ChosenFact { fact, by }
+        evaluator.or_fault(expr.compiled().map(drop).map_err(broken));
     }
+}
 
-    /// A fact that can never be earned would otherwise have Claude retry for ever.
-    fn require_compiled(&mut self, fact: &Fact) {
-        let sources = &self.subject.policy.sources;
-        for expr in fact.chooser.when.iter().chain(fact.expressions()) {
-            let broken = |cause| {
-                anyhow!(
-                    "the policy is broken. {}: invalid expression: {cause}. Run `hookgate check`.",
-                    sources.position(&expr.span)
-                )
-            };
-            self.or_fault(expr.compiled().map(drop).map_err(broken));
+/// The runs that will decide the fact, in their order.
+pub(super) fn deciding(evaluator: &mut Evaluator, fact: &Fact) -> Rc<[Deciding]> {
+    if let Some(known) = evaluator.deciding.get(&fact.name) {
+        return known.clone();
+    }
+    let (subject, mut all) = (evaluator.subject, Vec::new());
+    for runs in turns::of_fact(&subject, fact) {
+        let first = runs.first().copied();
+        // Tests in another project say nothing of this one.
+        if first.is_some_and(|run| subject.files.is_elsewhere(&subject.effects.runs[run].cwd)) {
+            continue;
+        }
+        if let Some(by) = evaluator.on_run(first, |evaluator| decides(evaluator, fact)) {
+            let others = runs.iter().skip(1).map(|run| Deciding {
+                run: Some(*run),
+                ..by.clone()
+            });
+            all.extend([by.clone()].into_iter().chain(others));
         }
     }
+    evaluator
+        .deciding
+        .entry(fact.name.clone())
+        .or_insert(all.into())
+        .clone()
+}
 
-    /// In the order of the runs.
-    pub(super) fn deciding(&mut self, fact: &Fact) -> Rc<[Deciding]> {
-        if let Some(known) = self.deciding.get(&fact.name) {
-            return known.clone();
-        }
-        let (subject, mut all) = (self.subject, Vec::new());
-        for runs in self.turns_of_fact(fact) {
-            let first = runs.first().copied();
-            // Tests in another project say nothing of this one.
-            if first.is_some_and(|run| subject.files.is_elsewhere(&subject.effects.runs[run].cwd)) {
-                continue;
-            }
-            if let Some(by) = self.on_run(first, |this| this.decides(fact)) {
-                let others = runs.iter().skip(1).map(|run| Deciding {
-                    run: Some(*run),
-                    ..by.clone()
-                });
-                all.extend([by.clone()].into_iter().chain(others));
-            }
-        }
-        self.deciding
-            .entry(fact.name.clone())
-            .or_insert(all.into())
-            .clone()
+fn decides(evaluator: &mut Evaluator, fact: &Fact) -> Option<Deciding> {
+    // A `when` that needs the result cannot be evaluated yet, and so does not rule the call out.
+    let when = evaluator.when(&fact.chooser);
+    if when == Ok(false) && !choice::may_change(&evaluator.subject, &fact.chooser) {
+        return None;
     }
-
-    fn decides(&mut self, fact: &Fact) -> Option<Deciding> {
-        // A `when` that needs the result cannot be evaluated yet, and so does not rule the call out.
-        let when = self.when(&fact.chooser);
-        if when == Ok(false) && !self.may_change(&fact.chooser) {
-            return None;
-        }
-        self.require_compiled(fact);
-        Some(Deciding {
-            run: self.run,
-            key: match fact.each {
-                Some(_) => None,
-                None => Some(self.key_of(fact)?),
-            },
-            tree: self.tree_of(fact),
-            is_sure: when == Ok(true),
-        })
-    }
+    require_compiled(evaluator, fact);
+    Some(Deciding {
+        run: evaluator.run,
+        key: match fact.each {
+            Some(_) => None,
+            None => Some(evaluator.key_of(fact)?),
+        },
+        tree: evaluator.tree_of(fact),
+        is_sure: when == Ok(true),
+    })
 }
 
 /// One record, before it is stored.

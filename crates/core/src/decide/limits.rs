@@ -4,8 +4,8 @@ use cel::Value;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::evaluator::Evaluated;
-use super::{Decision, Evaluator, Violation, amount, value};
+use super::evaluator::{Evaluated, Evaluator};
+use super::{Decision, Violation, amount, turns, value};
 use crate::amount::{Charge, Sum, show};
 use crate::money::{Amount, Unit};
 use crate::policy::{Currency, Expr, Limit, Max, Within};
@@ -26,7 +26,7 @@ struct Figures {
 
 pub(super) fn judge(evaluator: &mut Evaluator, decision: &mut Decision) {
     for limit in &evaluator.subject.policy.limits {
-        let turns = evaluator.turns_of_limit(limit);
+        let turns = turns::of_limit(&evaluator.subject, limit);
         let broken = turns.iter().filter_map(|runs| {
             evaluator.on_run(runs.first().copied(), |evaluator| {
                 judge_once(limit, evaluator, decision)
@@ -131,7 +131,7 @@ pub fn alone(evaluator: &mut Evaluator) -> Decision {
     decision
 }
 
-/// It is only for people, so a currency that cannot be read changes no verdict.
+/// The unit is only for people, so a currency that cannot be read changes no verdict.
 fn read_unit(limit: &Limit, evaluator: &mut Evaluator) -> Unit {
     let code = match &limit.currency {
         Some(Currency::Fixed(code)) => Some(code.clone()),
@@ -149,7 +149,7 @@ pub fn released(evaluator: &mut Evaluator) -> Vec<String> {
         let when = limit
             .release_when
             .as_ref()
-            .filter(|_| evaluator.concerns(&limit.chooser));
+            .filter(|_| evaluator.subject.concerns(&limit.chooser));
         if when.is_some_and(|when| evaluator.test(when) == Ok(true)) {
             sums.push(sum_of(limit, evaluator));
         }
@@ -163,7 +163,7 @@ pub fn is_confirmed(evaluator: &mut Evaluator) -> bool {
         let proof = limit
             .confirm_when
             .as_ref()
-            .filter(|_| evaluator.concerns(&limit.chooser));
+            .filter(|_| evaluator.subject.concerns(&limit.chooser));
         proof.is_none_or(|proof| {
             evaluator.when(&limit.chooser) == Ok(false) || evaluator.test(proof) == Ok(true)
         })

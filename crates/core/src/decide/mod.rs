@@ -2,7 +2,8 @@
 //! needs comes through [`State`] and [`Files`], and the gate stores what a decision asks for.
 
 mod amount;
-mod commands;
+pub mod choice;
+pub mod commands;
 mod evaluator;
 pub mod facts;
 pub mod limits;
@@ -11,10 +12,10 @@ pub mod paths;
 pub mod requests;
 mod risks;
 mod rules;
-mod runs;
 pub mod sums;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod value;
 mod variables;
 
@@ -33,7 +34,7 @@ use self::paths::{Found, Guard, Reached, Skips};
 use crate::amount::{Charge, Sum};
 use crate::history::PastCall;
 use crate::money::Amount;
-use crate::policy::{Fact, IsLate, Limit, On, Patterns, Policy, Terms};
+use crate::policy::{Chooser, Fact, IsLate, Limit, On, Patterns, Policy, Terms};
 use crate::{Answer, Approvers, Call, Effects, Record, Span, Time, ToolId, Touch, Verdict};
 
 /// What the log gives as the rule for a call that could not be judged.
@@ -50,6 +51,13 @@ pub struct Subject<'a> {
     pub risks: &'a Risks,
     pub caller: &'a Caller,
     pub is_late: &'a IsLate,
+}
+
+impl Subject<'_> {
+    fn concerns(&self, chooser: &Chooser) -> bool {
+        self.call
+            .is_some_and(|call| chooser.concerns(&call.tool, &self.effects.runs))
+    }
 }
 
 /// What has happened so far, as one session sees it. The defaults are those of a new one.
@@ -107,7 +115,7 @@ pub trait Files {
     fn snapshot(&self, fact: &Fact, tree: &str, earlier: Option<&str>) -> Result<String>;
     /// A path from the root, or whole if it lies outside: as written, and then as resolved.
     fn names(&self, path: &Path, follows: bool) -> [String; 2];
-    /// The same for folders, with `.` if one of them is or holds the root, and `~` the home folder.
+    /// The same names for folders. `.` is added if one of them is or holds the root, and `~` for the home folder.
     fn folders(&self, folders: &[PathBuf]) -> Vec<String>;
     /// The lines that a file tool adds.
     fn added_text(&self) -> String;
@@ -140,17 +148,17 @@ pub enum Question {
 #[derive(Clone, serde::Serialize)]
 pub struct Push {
     pub branch: String,
-    /// Also true of a deletion.
+    /// A deletion counts as forced too.
     pub force: bool,
 }
 
 /// Which of several equally strong violations gives the reason, from last to first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
-    /// It could not be judged in time.
+    /// The rule could not be judged in time.
     Doubt,
     Plain,
-    /// It is about what the command does, and not about a file on its way.
+    /// The rule is about what the command does, and not about a file on its way.
     Act,
 }
 
@@ -169,7 +177,7 @@ pub struct Violation {
     /// Words for the person who decides.
     pub why: String,
     pub approvers: Option<Approvers>,
-    /// It is a limit whose sum unrelated calls share.
+    /// The violation is of a limit whose sum unrelated calls share.
     pub is_pooled: bool,
     pub rank: Rank,
 }
@@ -257,9 +265,9 @@ pub struct Decision {
     pub sums: Vec<Sum>,
     /// The keys of those sums that tie it to other calls about the same customer or order.
     pub topics: Vec<String>,
-    /// The call's own, as the first limit with a currency reads it, or else the first.
+    /// The call's amount, as the first limit with a currency reads it, or else the first limit.
     pub amount: Option<Amount>,
-    /// From the first limit that has one.
+    /// The title of the first limit that has one.
     pub title: String,
     /// A limit has read an amount from the call, or cares how it ends.
     pub is_payment: bool,
@@ -321,7 +329,7 @@ impl Decision {
 /// Judges a call that is about to run, given the protected files that it would reach.
 pub fn call(evaluator: &mut Evaluator, reached: &[Reached]) -> Decision {
     let mut decision = without_state(evaluator, reached);
-    decision.is_chosen = evaluator.is_chosen_by_rule_or_limit();
+    decision.is_chosen = choice::is_chosen_by_rule_or_limit(evaluator);
     decision
         .violations
         .extend(rules::broken(On::Call, evaluator));

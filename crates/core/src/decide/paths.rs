@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Evaluator, Rank, Risks, Subject, Violation, own_files};
+use super::evaluator::Evaluator;
+use super::{Rank, Risks, Subject, Violation, own_files};
 use crate::policy::{Denied, Only, PathRule, Patterns};
 use crate::{Access, Advice, Displaces, Exposure, Touch, Verdict};
 
@@ -14,9 +15,9 @@ const MAX_SKIPS: usize = 40;
 pub struct Guard<'a> {
     pub patterns: &'a Patterns,
     pub only: Option<Only>,
-    /// Only those that are there, or only those that are not.
+    /// The guard is only about files that exist, or only about those that do not.
     pub exists: Option<bool>,
-    /// Only those in which the touch would show or destroy a secret.
+    /// The guard is only about files in which the touch would show or destroy a secret.
     pub only_secrets: bool,
 }
 
@@ -34,26 +35,26 @@ impl<'a> From<&'a Patterns> for Guard<'a> {
 /// What a touch would reach of one guard's files.
 #[derive(Clone)]
 pub enum Found {
-    /// A sentence on the first of them.
+    /// A sentence on the first file that is reached.
     File(String),
-    /// Why it is not known whether there is one.
+    /// Why it is not known whether a file is reached.
     Doubt(String),
 }
 
-/// For the person, where the only doubt is git's answer or a tree too large to list.
+/// Words for the person who is asked, where the only doubt is git's answer or a tree too large to list.
 pub(super) fn doubting(cause: &str) -> String {
     format!("This may reach protected files: {cause}. Agree only if you know that it does not.")
 }
 
 /// A protected file that a call would reach.
 pub struct Reached<'a> {
-    /// `None` for the gate's own files.
+    /// The gate's own files have no rule.
     rule: Option<&'a PathRule>,
     found: Found,
-    /// How to avoid it.
+    /// How Claude can avoid the file.
     advice: String,
     by_command: bool,
-    /// It would only edit a secret file, which the user may well want.
+    /// The call would only edit a secret file, which the user may well want.
     is_edit: bool,
 }
 
@@ -112,7 +113,7 @@ pub fn reached<'a>(
     let is_certain = |found: &Option<(Found, bool)>| matches!(found, Some((Found::File(_), _)));
     let is_edit = |touch: &Touch| touch.access == Access::Write && touch.displaces < Displaces::All;
     let mut touches = Vec::from_iter(&effects.touches);
-    // The first that reaches a file decides, so the mildest come last.
+    // The first touch that reaches a file decides, so the mildest come last.
     touches.sort_by_key(|touch| is_edit(touch) && rules.iter().any(PathRule::guards_only_secrets));
     for touch in touches {
         // Nothing is lost by adding a setting to one of the project's own secret files.

@@ -6,9 +6,9 @@ use crate::{Expiry, Hold, Request, Status, Step, StepKind};
 
 #[derive(Debug, PartialEq)]
 pub enum Next {
-    /// A person has refused it, or has granted another call in its place.
+    /// A person has refused the call, or has granted another in its place.
     Refuse,
-    /// It is in the queue already.
+    /// The call is in the queue already.
     Wait,
     UseGrant,
     /// Close the request with this step. If the call still needs one, the new one starts with these words.

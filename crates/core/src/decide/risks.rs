@@ -9,7 +9,7 @@ pub const CHANGES: &str = "hookgate-changes";
 
 #[derive(Default)]
 pub struct Risks {
-    /// Its output would reach Claude as it is.
+    /// The call's output would reach Claude as it is.
     pub is_unfiltered: bool,
     /// Why the output may show a secret that is not known yet.
     pub doubt: Option<&'static str>,

@@ -1,9 +1,10 @@
 //! Rules test one call.
 
-use super::evaluator::Evaluated;
-use super::{Evaluator, Rank, Violation};
-use crate::Verdict;
-use crate::policy::{On, Rule};
+use super::evaluator::{Evaluated, Evaluator};
+use super::{Rank, Violation, commands, turns};
+use crate::history::PastCall;
+use crate::policy::{Chooser, On, Rule};
+use crate::{ToolId, Verdict};
 
 pub fn broken(on: On, evaluator: &mut Evaluator) -> Vec<Violation> {
     let policy = evaluator.subject.policy;
@@ -17,7 +18,7 @@ pub fn broken(on: On, evaluator: &mut Evaluator) -> Vec<Violation> {
 fn judge(rule: &Rule, evaluator: &mut Evaluator) -> Option<Violation> {
     let turns = match rule.on {
         On::Stop => vec![Vec::new()],
-        On::Call | On::Result => evaluator.turns_of_rule(rule),
+        On::Call | On::Result => turns::of_rule(&evaluator.subject, rule),
     };
     let (mut broken, mut unjudged) = (None, None);
     for runs in turns {
@@ -29,7 +30,7 @@ fn judge(rule: &Rule, evaluator: &mut Evaluator) -> Option<Violation> {
                     let rank = if rule.chooser.commands.is_empty() { Rank::Plain } else { Rank::Act };
                     broken.get_or_insert_with(|| Violation { rank, ..Violation::new(&rule.terms, evaluator, "") });
                 }
-                // The person would have been asked at worst, so she is asked now.
+                // The person would have been asked at worst, so they are asked now.
                 Err(_) if evaluator.was_slow && rule.terms.otherwise == Verdict::Ask => {
                     let words = "git was too slow, or the folder too large, to check this command in time. Agree only if you know it to be safe.";
                     unjudged.get_or_insert_with(|| Violation {
@@ -53,7 +54,7 @@ fn judge(rule: &Rule, evaluator: &mut Evaluator) -> Option<Violation> {
 
 fn holds(rule: &Rule, runs: &[usize], evaluator: &mut Evaluator) -> Evaluated<bool> {
     let is_chosen = if rule.on == On::Stop {
-        evaluator.obliges(&rule.chooser)?
+        obliges(evaluator, &rule.chooser)?
     } else {
         evaluator.when(&rule.chooser)?
     };
@@ -69,7 +70,8 @@ fn holds(rule: &Rule, runs: &[usize], evaluator: &mut Evaluator) -> Evaluated<bo
         if runs.is_empty() {
             evaluator.held(fact).is_some()
         } else {
-            runs.iter().all(|run| evaluator.held_at(fact, *run))
+            runs.iter()
+                .all(|run| commands::held_at(evaluator, fact, *run))
         }
     };
     if !rule
@@ -84,4 +86,20 @@ fn holds(rule: &Rule, runs: &[usize], evaluator: &mut Evaluator) -> Evaluated<bo
         Some(require) => evaluator.test(require),
         None => Ok(!rule.needs.is_empty()),
     }
+}
+
+/// Whether an obligation applies. With `tool`, only once such a call has been let through.
+fn obliges(evaluator: &mut Evaluator, chooser: &Chooser) -> Evaluated<bool> {
+    let has_run = |(tool, call): (ToolId, PastCall)| {
+        call.stopped_by.is_empty() && chooser.concerns(&tool, &[])
+    };
+    if !chooser.tools.is_empty()
+        && !evaluator
+            .or_fault(evaluator.state.calls(true))
+            .into_iter()
+            .any(has_run)
+    {
+        return Ok(false);
+    }
+    evaluator.when(chooser)
 }

@@ -16,7 +16,7 @@ fn layer(name: &str) -> Option<&str> {
 /// counts the same calls or has only moved into or out of a pack.
 struct Assigned<'a> {
     sums: Vec<(&'a Limit, Option<&'a KeptSum>)>,
-    /// Those that no limit counts in.
+    /// The sums that no limit counts in.
     left: Vec<&'a KeptSum>,
 }
 

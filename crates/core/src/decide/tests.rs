@@ -108,7 +108,7 @@ fn decide(policy: &str, input: &str, effects: &Effects, given: &Given) -> Result
     let policy = &{
         let mut parts = Parts::new(&NoFiles);
         parts.add(Layer::Project, source);
-        Policy::from_parts(parts)?
+        crate::policy::load(parts)?
     };
     let tool = ToolId::parse("mcp__shop__refund");
     let the_call = Call {

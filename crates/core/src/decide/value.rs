@@ -1,4 +1,4 @@
-//! Between JSON, CEL and text.
+//! Conversions between JSON, CEL and text.
 
 use std::collections::HashMap;
 
@@ -31,7 +31,7 @@ pub fn from_json(json: Json) -> Value {
     }
 }
 
-/// With keys sorted, and whole doubles written without a fraction.
+/// The JSON has its keys sorted, and whole doubles written without a fraction.
 pub fn to_json(value: &Value) -> Result<Json, String> {
     let mut json = value
         .json()
@@ -52,7 +52,7 @@ pub fn show(value: &Value) -> Option<String> {
     to_json(value).ok().map(|json| text::brief(&plain(json)))
 }
 
-/// Equal for values that compare equal as text: 55107 and "55107".
+/// A key is equal for values that compare equal as text, such as 55107 and "55107".
 pub fn key(value: &Value) -> Result<String, String> {
     let key = map_scalars(to_json(value)?, &|scalar| plain(scalar).into()).to_string();
     Ok(if key.len() > MAX_KEY_BYTES {

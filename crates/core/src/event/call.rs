@@ -135,7 +135,7 @@ impl Call<'_> {
         }
     }
 
-    /// What its start and its end have in common.
+    /// What a call's start and its end have in common.
     pub fn key(&self) -> String {
         self.id.clone().unwrap_or_else(|| self.fingerprint())
     }
@@ -147,12 +147,12 @@ impl Call<'_> {
         )
     }
 
-    /// Equal for the same tool and input, however the JSON was spaced or its keys ordered.
+    /// A digest that is equal for the same tool and input, however the JSON was spaced or its keys ordered.
     pub fn fingerprint(&self) -> String {
         self.fingerprint_without(&[], None)
     }
 
-    /// The same without the fields at these paths, such as `request.key`, and only in this folder.
+    /// The fingerprint without the fields at these paths, such as `request.key`. With a folder, it holds only there.
     pub fn fingerprint_without(&self, fields: &[&str], folder: Option<&Path>) -> String {
         let mut hasher = Sha256::new_with_prefix(Value::from(self.tool.full_name()).to_string());
         if let Some(folder) = folder {
@@ -233,7 +233,7 @@ pub enum Outcome<'a> {
     Success(Box<dyn Response + 'a>),
     Failure {
         error: String,
-        /// It was interrupted, refused or timed out, so its own work has not failed.
+        /// The call was interrupted, refused or timed out, so its own work has not failed.
         was_stopped: bool,
     },
 }
@@ -242,7 +242,7 @@ pub enum Outcome<'a> {
 pub trait Response {
     /// What expressions see as `result`. `None` if the client has cut it off, or it is yet to come.
     fn result(&self) -> Option<Value>;
-    /// All of it, as the client sent it.
+    /// The whole result, as the client sent it.
     fn whole(&self) -> serde_json::Result<Value>;
     /// Whether the command is still running.
     fn is_in_background(&self) -> bool;

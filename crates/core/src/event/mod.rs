@@ -11,7 +11,7 @@ use crate::{Call, Fields, Outcome, ToolId};
 pub struct Event<'a> {
     pub session: String,
     pub cwd: Option<PathBuf>,
-    /// Empty outside a subagent.
+    /// The subagent's type, which is empty outside a subagent.
     pub agent_type: String,
     /// When the client sent a call that has no id.
     pub sent_at: Option<String>,
@@ -27,7 +27,7 @@ pub enum EventKind<'a> {
     Before(Call<'a>),
     After(Call<'a>, Outcome<'a>),
     Prompt {
-        /// False when a task, a subagent or another session reports.
+        /// This is false when a task, a subagent or another session has sent the prompt.
         is_typed: bool,
         /// The paths that the client would attach, as written.
         attachments: Vec<String>,

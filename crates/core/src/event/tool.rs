@@ -45,7 +45,7 @@ impl ToolId {
         }
     }
 
-    /// As the log keeps it.
+    /// The name as the log keeps it.
     pub fn full_name(&self) -> &str {
         &self.full_name
     }
@@ -125,7 +125,7 @@ fn server_names(server: &str) -> impl Iterator<Item = String> {
 pub struct ToolPattern {
     pub server: Option<String>,
     pub name: String,
-    /// `name` holds the server too.
+    /// With this set, `name` holds the server too.
     pub is_full_name: bool,
     /// A server that only may be the one named is not chosen, since its word would earn a fact.
     pub is_strict: bool,

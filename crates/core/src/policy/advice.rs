@@ -3,8 +3,9 @@
 use cel::common::ast::{CallExpr, Expr as Node, LiteralValue, operators};
 use cel::{Context, ExecutionError, IdedExpr, Value};
 
-use super::expr::{children, children_mut, environment, parse};
+use super::expr::environment;
 use super::signatures::{Signature, Types};
+use super::syntax::{children, children_mut, parse};
 use super::table::time_span;
 use super::{Expr, Problem};
 use crate::text::{brief, counted};
@@ -105,7 +106,7 @@ fn is_literal(tree: &IdedExpr) -> bool {
 
 /// Tries a part whose failure would rest on its literals alone. The types are known to fit.
 pub fn fails_as_written(tree: &IdedExpr, expr: &Expr) -> Option<Problem> {
-    // Of a pattern, a time zone or a divisor, any first operand shows the fault.
+    // If a pattern, a time zone or a divisor is at fault, any first operand shows it.
     let stand_in = match &tree.expr {
         Node::Call(call) => match (
             call.func_name.as_str(),
@@ -132,7 +133,7 @@ pub fn fails_as_written(tree: &IdedExpr, expr: &Expr) -> Option<Problem> {
         **children_mut(&mut trial).first_mut()? = parse(stand_in).ok()?;
     }
     let words = match Context::with_env(environment()).resolve(&trial) {
-        // A name, or a function that only the gate adds.
+        // This is a name, or a function that only the gate adds.
         Err(ExecutionError::UndeclaredReference(_)) => None,
         Err(error) => unreadable_text(tree).or_else(|| {
             let message = format!("this always fails: {}", brief(&error.to_string()));

@@ -4,14 +4,14 @@ use super::{CommandPattern, Expr};
 use crate::{Run, Span, ToolId, ToolPattern};
 
 pub struct Chooser {
-    /// Empty chooses every tool.
+    /// An empty list chooses every tool.
     pub tools: Vec<ToolPattern>,
-    /// Empty chooses a call whatever it runs.
+    /// An empty list chooses a call whatever it runs.
     pub commands: Vec<CommandPattern>,
     /// A command in a container or on another machine is chosen too.
     pub remote: bool,
     pub when: Option<Expr>,
-    /// Of `tool`.
+    /// Where the `tool` key stands.
     pub span: Span,
 }
 

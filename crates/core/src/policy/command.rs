@@ -229,7 +229,7 @@ fn takes_value(run: &Run, flag: &str) -> bool {
     valued.is_some_and(|(name, _)| run.arguments.contains(name))
 }
 
-/// As in `--env prod`, `--env=prod` and `-eprod`.
+/// Whether the option has this value, as in `--env prod`, `--env=prod` and `-eprod`.
 fn has_value(run: &Run, flag: &str, wanted: &str) -> bool {
     let known = run
         .options
@@ -242,7 +242,7 @@ fn has_value(run: &Run, flag: &str, wanted: &str) -> bool {
 }
 
 fn has_flag(run: &Run, flag: &str, given: &[&str]) -> bool {
-    // Either letters, as in `rm -rf`, or one name, as in `find -delete`.
+    // A word with one dash is either letters, as in `rm -rf`, or one name, as in `find -delete`.
     let may_be_letters = flag.len() > 2 && !flag.starts_with("--");
     has_synonym_in(run, flag, given)
         || (may_be_letters

@@ -29,7 +29,7 @@ pub enum Value {
     Text(Cow<'static, str>),
     Flag(bool),
     Integer(i64),
-    /// Its digits, so that an amount stays exact.
+    /// A number keeps its digits, so that an amount stays exact.
     Float(Cow<'static, str>),
     List(Cow<'static, [Item]>),
     Table(Fields),

@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 use std::sync::{Arc, LazyLock};
 
-use cel::common::ast::{CallExpr, EntryExpr, Expr as Node, SelectExpr, operators};
-use cel::parser::PrattParser;
+use cel::common::ast::{CallExpr, Expr as Node, SelectExpr, operators};
 use cel::{Context, Env, ExecutionError, IdedExpr};
 
 use super::names::Namespace;
-use crate::{MAX_NESTING, Span, text};
+use super::syntax::{children, children_mut};
+use crate::Span;
 
 /// CEL's standard functions, and its string extensions such as `lowerAscii`.
 pub fn environment() -> Arc<Env> {
@@ -105,20 +105,6 @@ impl Expr {
     }
 }
 
-pub(super) fn parse(source: &str) -> Result<IdedExpr, String> {
-    let parser = PrattParser::new()
-        .max_recursion_depth(MAX_NESTING as u16)
-        .enable_optional_syntax(true);
-    parser.parse(source).map_err(|failure| {
-        text::brief(
-            failure
-                .errors
-                .first()
-                .map_or("", |first| first.msg.trim_start_matches("Syntax error: ")),
-        )
-    })
-}
-
 impl Compiled {
     /// Whether it may read this field of a variable.
     pub fn reads_field(&self, variable: &str, field: &str) -> bool {
@@ -144,59 +130,5 @@ fn reads(tree: &IdedExpr, variable: &str, counts: &dyn Fn(&SelectExpr) -> bool) 
                     .into_iter()
                     .any(|child| reads(child, variable, counts))
         }
-    }
-}
-
-pub fn children(tree: &IdedExpr) -> Vec<&IdedExpr> {
-    match &tree.expr {
-        Node::Call(call) => call
-            .target
-            .as_deref()
-            .into_iter()
-            .chain(&call.args)
-            .collect(),
-        Node::Comprehension(c) => vec![
-            &c.iter_range,
-            &c.accu_init,
-            &c.loop_cond,
-            &c.loop_step,
-            &c.result,
-        ],
-        Node::List(list) => list.elements.iter().collect(),
-        Node::Select(select) => vec![&select.operand],
-        Node::Map(map) => (map.entries.iter())
-            .flat_map(|entry| match &entry.expr {
-                EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
-                EntryExpr::StructField(field) => vec![&field.value],
-            })
-            .collect(),
-        Node::Ident(_) | Node::Literal(_) | Node::Struct(_) | Node::Unspecified => Vec::new(),
-    }
-}
-
-pub(super) fn children_mut(tree: &mut IdedExpr) -> Vec<&mut IdedExpr> {
-    match &mut tree.expr {
-        Node::Call(call) => call
-            .target
-            .as_deref_mut()
-            .into_iter()
-            .chain(&mut call.args)
-            .collect(),
-        Node::Comprehension(c) => vec![
-            &mut c.iter_range,
-            &mut c.accu_init,
-            &mut c.loop_cond,
-            &mut c.loop_step,
-            &mut c.result,
-        ],
-        Node::List(list) => list.elements.iter_mut().collect(),
-        Node::Select(select) => vec![&mut select.operand],
-        Node::Map(map) => (map.entries.iter_mut())
-            .flat_map(|entry| match &mut entry.expr {
-                EntryExpr::MapEntry(entry) => vec![&mut entry.key, &mut entry.value],
-                EntryExpr::StructField(field) => vec![&mut field.value],
-            })
-            .collect(),
-        Node::Ident(_) | Node::Literal(_) | Node::Struct(_) | Node::Unspecified => Vec::new(),
     }
 }

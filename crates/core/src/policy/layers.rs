@@ -42,7 +42,7 @@ pub trait Files {
 /// One file or pack.
 pub struct Part {
     pub layer: Layer,
-    /// Its place among the sources.
+    /// The part's index among the sources.
     pub source: usize,
     /// The places of the parts that it extends, all of which come before it.
     pub extends: Vec<usize>,
@@ -72,7 +72,7 @@ impl<'a> Parts<'a> {
         }
     }
 
-    /// Gives its place among the parts.
+    /// Returns the file's index among the parts.
     pub fn add(&mut self, layer: Layer, source: Source) -> usize {
         let (fields, syntax_errors) = match PACKS.iter().find(|pack| pack.name == source.name) {
             Some(pack) => (pack.fields.clone(), Vec::new()),

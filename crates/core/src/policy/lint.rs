@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, Expr as Node, LiteralValue, operators};
 
-use super::expr::children;
 use super::names::{SHADOWABLE, TYPE_NAMES, VARIABLES, fields_of, is_free_name, split_name};
 use super::signatures::Signature;
+use super::syntax::children;
 use super::types::Checker;
 use super::{Currency, EarnedOn, Expr, Fact, Max, On, Policy, Problem};
 

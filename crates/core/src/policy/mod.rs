@@ -16,11 +16,12 @@ mod parse;
 mod patterns;
 mod problem;
 mod reason;
-mod runners;
+pub mod runners;
 mod schema;
 mod signatures;
 mod source;
 mod synonyms;
+mod syntax;
 mod table;
 mod types;
 mod unmatchable;
@@ -34,7 +35,7 @@ pub use command::CommandPattern;
 pub use expr::{Compiled, Expr, IsLate, context};
 pub use keys::FORMATTER_NAMES;
 pub use layers::{Files, Layer, Parts};
-pub use load::ledger_name;
+pub use load::{check, ledger_name, listing, load};
 pub use names::{Namespace, fields_of, split_name};
 pub use patterns::{Anchor, Anchors, Patterns, Prefixes};
 pub use problem::Problem;
@@ -49,7 +50,7 @@ use crate::{Approvers, Expiry, Run, Span, Time, Verdict};
 #[derive(Default)]
 pub struct Policy {
     pub sources: Sources,
-    /// Expressions have these written out in them already.
+    /// The `let`s are kept only for `check`. Expressions have them written out already.
     pub lets: Vec<(String, Expr)>,
     /// Commands that run the rest of their line, besides those that are built in.
     pub runners: Vec<CommandPattern>,
@@ -76,7 +77,7 @@ pub struct Format {
     pub disable: Vec<String>,
     pub exclude: Patterns,
     pub timeout: TimeDelta,
-    /// The same as `timeout`, but longer by default.
+    /// The time that a check may take. It is `timeout` if that is set, and longer by default.
     pub check_timeout: TimeDelta,
     pub untidy: Untidy,
 }
@@ -312,7 +313,7 @@ impl PathRule {
 }
 
 pub struct Fact {
-    /// With its namespace's prefix.
+    /// The name includes its namespace's prefix.
     pub name: String,
     pub on: EarnedOn,
     pub chooser: Chooser,
@@ -479,7 +480,7 @@ impl Policy {
 }
 
 impl Limit {
-    /// Those that are evaluated before the call, but for `when`.
+    /// The expressions that are evaluated before the call, except `when`.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let max = match &self.max {
             Max::Computed(max) => Some(max),

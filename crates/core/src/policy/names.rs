@@ -5,18 +5,18 @@ use std::sync::OnceLock;
 use cel::IdedExpr;
 use cel::common::ast::Expr as Node;
 
-use super::expr::{self, children_mut};
+use super::syntax::{self, children_mut};
 
 const MAX_LET_DEPTH: usize = 16;
 /// Each use of a `let` is a copy, so a few lines that use each other twice would fill the memory.
 const MAX_LET_BYTES: usize = 256 << 10;
 
-/// What hookgate gives to expressions, each in its own places, and no fact or `let` may be called.
+/// The variables that hookgate gives to expressions. No fact or `let` may have one of these names.
 pub const VARIABLES: &[&str] = &[
     "input", "tool", "now", "session", "result", "error", "item", "amount", "max", "used", "left",
 ];
-/// More that it gives. A fact or `let` of the same name shadows these, so that a stored policy which
-/// has one still means the same.
+/// Further variables. A fact or `let` of the same name shadows one of these, so that a stored policy which has such a
+/// name still means the same.
 pub const SHADOWABLE: &[&str] = &[
     "command",
     "git",
@@ -119,7 +119,7 @@ impl Namespace {
     /// The expression with each `let` written out, so that one is evaluated only where it is reached. Also the
     /// variables that it then reads.
     pub(super) fn resolve(&self, source: &str) -> Result<(IdedExpr, Vec<String>), String> {
-        let mut tree = expr::parse(source)?;
+        let mut tree = syntax::parse(source)?;
         let (open, names, bytes) = Default::default();
         let mut resolver = Resolver {
             namespace: self,
@@ -149,7 +149,7 @@ impl<'a> Resolver<'a> {
     fn visit(&mut self, tree: &mut IdedExpr, bound: &mut Vec<String>) -> Result<(), String> {
         match &mut tree.expr {
             Node::Ident(name) if bound.contains(name) => *name = local(name),
-            // The parser's own, for what a loop has gathered.
+            // The parser makes such names for what a loop has gathered.
             Node::Ident(name) if name.starts_with('@') => {}
             Node::Ident(name) => match self
                 .namespace
@@ -202,7 +202,7 @@ impl<'a> Resolver<'a> {
         } else if self.bytes > MAX_LET_BYTES {
             return Err("with its `let`s written out, it is longer than 256 KiB".into());
         }
-        let mut tree = expr::parse(source).map_err(|cause| format!("in `{name}`: {cause}"))?;
+        let mut tree = syntax::parse(source).map_err(|cause| format!("in `{name}`: {cause}"))?;
         self.open.push(name);
         self.visit(&mut tree, &mut Vec::new())?;
         self.open.pop();

@@ -5,7 +5,7 @@ use std::borrow::Cow::Borrowed;
 use super::document::{Field, Fields, Item, Value};
 
 pub struct Pack {
-    /// It starts with `hookgate:`.
+    /// The name starts with `hookgate:`.
     pub name: &'static str,
     pub text: &'static str,
     pub fields: Fields,

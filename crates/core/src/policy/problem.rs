@@ -4,7 +4,7 @@ use crate::{Span, text};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Severity {
-    /// It works, though its author may expect something else.
+    /// The policy works, though its author may expect something else.
     Note,
     /// `check` fails, but the gate still loads the policy, as it did in every release.
     Slip,

@@ -7,52 +7,50 @@ use crate::Run;
 /// How many words after unknown options are tried as a runner's command.
 const MAX_GUESSES: usize = 8;
 
-impl Policy {
-    pub fn names_program(&self, name: &str) -> bool {
-        let choosers = (self.facts.iter().map(|fact| &fact.chooser))
-            .chain(self.rules.iter().map(|rule| &rule.chooser))
-            .chain(self.limits.iter().map(|limit| &limit.chooser));
-        choosers
-            .flat_map(|chooser| &chooser.commands)
-            .chain(self.paths.iter().flat_map(|rule| &rule.unless_command))
-            .any(|command| command.programs().any(|program| program == name))
-    }
+pub fn names_program(policy: &Policy, name: &str) -> bool {
+    let choosers = (policy.facts.iter().map(|fact| &fact.chooser))
+        .chain(policy.rules.iter().map(|rule| &rule.chooser))
+        .chain(policy.limits.iter().map(|limit| &limit.chooser));
+    choosers
+        .flat_map(|chooser| &chooser.commands)
+        .chain(policy.paths.iter().flat_map(|rule| &rule.unless_command))
+        .any(|command| command.programs().any(|program| program == name))
+}
 
-    pub fn reads_input_of(&self, run: &Run) -> bool {
-        let reads_it = |expr: &Expr| {
-            let command = expr.namespace.qualified("command");
-            let reads = |field| {
-                expr.compiled()
-                    .is_ok_and(|it| it.reads_field(&command, field))
-            };
-            expr.mentions("command") && (reads("input") || reads("sql"))
+pub fn reads_input_of(policy: &Policy, run: &Run) -> bool {
+    let reads_it = |expr: &Expr| {
+        let command = expr.namespace.qualified("command");
+        let reads = |field| {
+            expr.compiled()
+                .is_ok_and(|it| it.reads_field(&command, field))
         };
-        let rules = self
-            .rules
-            .iter()
-            .map(|rule| (&rule.chooser, Vec::from_iter(&rule.require)));
-        let facts = self
-            .facts
-            .iter()
-            .map(|fact| (&fact.chooser, fact.expressions().collect()));
-        let limits = self
-            .limits
-            .iter()
-            .map(|limit| (&limit.chooser, limit.expressions().collect()));
-        rules.chain(facts).chain(limits).any(|(chooser, exprs)| {
-            (chooser.commands.is_empty() || chooser.names(run))
-                && exprs.into_iter().chain(&chooser.when).any(reads_it)
-        })
-    }
+        expr.mentions("command") && (reads("input") || reads("sql"))
+    };
+    let rules = policy
+        .rules
+        .iter()
+        .map(|rule| (&rule.chooser, Vec::from_iter(&rule.require)));
+    let facts = policy
+        .facts
+        .iter()
+        .map(|fact| (&fact.chooser, fact.expressions().collect()));
+    let limits = policy
+        .limits
+        .iter()
+        .map(|limit| (&limit.chooser, limit.expressions().collect()));
+    rules.chain(facts).chain(limits).any(|(chooser, exprs)| {
+        (chooser.commands.is_empty() || chooser.names(run))
+            && exprs.into_iter().chain(&chooser.when).any(reads_it)
+    })
+}
 
-    /// If `[gate] runners` names this run, the arguments at which its command may start.
-    pub fn commands_in(&self, run: &Run) -> Vec<usize> {
-        let named = self.runners.iter().filter(|runner| runner.matches(run));
-        let own_words = named
-            .filter_map(|runner| own_words(runner, &run.arguments))
-            .max();
-        own_words.map_or(Vec::new(), |count| starts(&run.arguments, count))
-    }
+/// If `[gate] runners` names this run, the arguments at which its command may start.
+pub fn commands_in(policy: &Policy, run: &Run) -> Vec<usize> {
+    let named = policy.runners.iter().filter(|runner| runner.matches(run));
+    let own_words = named
+        .filter_map(|runner| own_words(runner, &run.arguments))
+        .max();
+    own_words.map_or(Vec::new(), |count| starts(&run.arguments, count))
 }
 
 /// How many arguments it takes to get past the runner's subcommands.

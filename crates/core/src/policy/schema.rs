@@ -12,7 +12,7 @@ pub fn schema() -> String {
     schema
         .as_object_mut()
         .into_iter()
-        .zip(Shape::Table(TOP).schema().as_object())
+        .zip(schema_of(Shape::Table(TOP)).as_object())
         .for_each(|(head, rest)| head.extend(rest.clone()));
     format!("{schema:#}\n")
 }
@@ -21,48 +21,46 @@ fn choice<T>(choices: &[(&str, T)]) -> Value {
     json!({"enum": choices.iter().map(|(name, _)| *name).collect::<Value>()})
 }
 
-impl Shape {
-    fn schema(self) -> Value {
-        let one_or_list = |one: Value| json!({"anyOf": [one, {"type": "array", "items": one}]});
-        match self {
-            Self::Version => json!({"const": 1}),
-            Self::Text => json!({"type": "string"}),
-            Self::Texts => one_or_list(Self::Text.schema()),
-            Self::Flag => json!({"type": "boolean"}),
-            Self::Span => json!({"type": "string", "pattern": "^( *[0-9]+ *[smhdw])+$"}),
-            Self::Within => json!({"anyOf": [{"const": "session"}, Self::Span.schema()]}),
-            Self::NumberOrText => json!({"type": ["number", "string"]}),
-            Self::Denied => one_or_list(choice(DENIED)),
-            Self::IfChanged => choice(IF_CHANGED),
-            Self::Verdict => choice(VERDICTS),
-            Self::On => choice(ON_VALUES),
-            Self::Only => choice(ONLY),
-            Self::EarnedOn => choice(EARNED_ON),
-            Self::CheckOn => choice(super::keys::CHECK_ON),
-            Self::Untidy => choice(UNTIDY),
-            Self::Mode => choice(MODES),
-            Self::Units => choice(UNITS),
-            Self::Count => json!({"type": "integer", "minimum": 1, "maximum": 20}),
-            Self::NamedTexts => {
-                json!({"type": "object", "additionalProperties": Self::Text.schema()})
-            }
-            Self::NamedTables(keys) => {
-                json!({"type": "object", "additionalProperties": Self::Table(keys).schema()})
-            }
-            Self::Table(keys) => {
-                let described = |key: &Key| {
-                    let mut schema = key.1.schema();
-                    schema["description"] = key.2.into();
-                    (key.name(), schema)
-                };
-                let required: Value = keys
-                    .iter()
-                    .filter(|key| key.0.ends_with('!'))
-                    .map(Key::name)
-                    .collect();
-                let properties: Value = keys.iter().map(described).collect();
-                json!({"type": "object", "additionalProperties": false, "required": required, "properties": properties})
-            }
+fn schema_of(shape: Shape) -> Value {
+    let one_or_list = |one: Value| json!({"anyOf": [one, {"type": "array", "items": one}]});
+    match shape {
+        Shape::Version => json!({"const": 1}),
+        Shape::Text => json!({"type": "string"}),
+        Shape::Texts => one_or_list(schema_of(Shape::Text)),
+        Shape::Flag => json!({"type": "boolean"}),
+        Shape::Span => json!({"type": "string", "pattern": "^( *[0-9]+ *[smhdw])+$"}),
+        Shape::Within => json!({"anyOf": [{"const": "session"}, schema_of(Shape::Span)]}),
+        Shape::NumberOrText => json!({"type": ["number", "string"]}),
+        Shape::Denied => one_or_list(choice(DENIED)),
+        Shape::IfChanged => choice(IF_CHANGED),
+        Shape::Verdict => choice(VERDICTS),
+        Shape::On => choice(ON_VALUES),
+        Shape::Only => choice(ONLY),
+        Shape::EarnedOn => choice(EARNED_ON),
+        Shape::CheckOn => choice(super::keys::CHECK_ON),
+        Shape::Untidy => choice(UNTIDY),
+        Shape::Mode => choice(MODES),
+        Shape::Units => choice(UNITS),
+        Shape::Count => json!({"type": "integer", "minimum": 1, "maximum": 20}),
+        Shape::NamedTexts => {
+            json!({"type": "object", "additionalProperties": schema_of(Shape::Text)})
+        }
+        Shape::NamedTables(keys) => {
+            json!({"type": "object", "additionalProperties": schema_of(Shape::Table(keys))})
+        }
+        Shape::Table(keys) => {
+            let described = |key: &Key| {
+                let mut schema = schema_of(key.1);
+                schema["description"] = key.2.into();
+                (key.name(), schema)
+            };
+            let required: Value = keys
+                .iter()
+                .filter(|key| key.0.ends_with('!'))
+                .map(Key::name)
+                .collect();
+            let properties: Value = keys.iter().map(described).collect();
+            json!({"type": "object", "additionalProperties": false, "required": required, "properties": properties})
         }
     }
 }

@@ -34,7 +34,7 @@ pub struct Types(u16);
 impl Types {
     pub const ANY: Self = Self((1 << TYPES.len()) - 1);
 
-    /// From text such as `list|map`.
+    /// Reads types from text such as `list|map`.
     pub fn of(names: &str) -> Self {
         let named = |name| match name {
             "any" => Self::ANY,
@@ -85,7 +85,7 @@ impl fmt::Display for Types {
 }
 
 pub struct Signature {
-    /// As the table writes it, without the result.
+    /// The form as the table writes it, without the result.
     pub form: &'static str,
     pub name: &'static str,
     pub is_method: bool,
@@ -142,9 +142,10 @@ mod tests {
     use cel::{Context, ExecutionError};
 
     use super::*;
-    use crate::policy::expr::{environment, parse};
+    use crate::policy::expr::environment;
+    use crate::policy::syntax::parse;
 
-    /// One for each of `TYPES`.
+    /// One value for each of `TYPES`.
     const SAMPLES: [&str; 13] = [
         "true",
         "1",

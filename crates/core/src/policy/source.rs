@@ -37,7 +37,7 @@ impl Source {
             + 1
     }
 
-    /// `file:line`.
+    /// The position as `file:line`.
     pub fn position(&self, span: &Span) -> String {
         format!("{}:{}", self.name, self.line_number(span))
     }
@@ -52,7 +52,7 @@ impl Source {
     }
 }
 
-/// A span counts through these one after another, with one place between each two.
+/// All the policy's texts. A span counts through them one after another, with one byte between each two.
 #[derive(Default)]
 pub struct Sources {
     all: Vec<Source>,
@@ -60,7 +60,7 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// Gives its place in the list.
+    /// Returns the source's index in the list.
     pub(super) fn add(&mut self, source: Source) -> usize {
         self.all.push(source);
         self.all.len() - 1
@@ -75,7 +75,7 @@ impl Sources {
         earlier.map(|source| source.text.len() + 1).sum()
     }
 
-    /// All but the packs.
+    /// The sources that are files, and not packs.
     pub fn files(&self) -> impl Iterator<Item = &Source> {
         self.all.iter().filter(|source| !source.is_pack())
     }
@@ -106,7 +106,7 @@ impl Sources {
         (&NONE, 0..0)
     }
 
-    /// `file:line`.
+    /// The position as `file:line`.
     pub fn position(&self, span: &Span) -> String {
         let (source, span) = self.locate(span);
         source.position(&span)
@@ -116,7 +116,7 @@ impl Sources {
         self.locate(span).0.is_pack()
     }
 
-    /// `Line 3 of hookgate.toml`.
+    /// The position as `Line 3 of hookgate.toml`.
     pub fn short_position(&self, span: &Span) -> String {
         let (source, span) = self.locate(span);
         let name = source.name.rsplit(['/', '\\']).next().unwrap_or("");
@@ -133,7 +133,7 @@ impl Sources {
         source.text.get(span).unwrap_or("")
     }
 
-    /// For a denial, which a model reads.
+    /// The problem on one line, for a denial that a model reads.
     pub fn one_line(&self, problem: &Problem) -> String {
         let (position, line) = (
             self.position(&problem.span),
@@ -145,7 +145,7 @@ impl Sources {
         )
     }
 
-    /// For a terminal, with the offending text underlined.
+    /// The problem for a terminal, with the offending text underlined.
     pub fn annotated(&self, problem: &Problem) -> String {
         let (Source { name, text }, span) = self.locate(&problem.span);
         let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);

@@ -39,7 +39,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// A span in its file, as one in the whole policy.
+    /// Turns a span in this file into one in the whole policy.
     pub fn place(&self, span: &Span) -> Span {
         self.start + span.start..self.start + span.end
     }

@@ -4,9 +4,9 @@ use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, Expr as Node, LiteralValue, operators};
 
 use super::advice::{UNWRAP, conversion, fails_as_written, mismatch};
-use super::expr::children;
 use super::names::{TYPE_NAMES, split_name};
 use super::signatures::{Signature, Types};
+use super::syntax::children;
 use super::{Expr, Fact, Problem};
 
 /// The parser turns these into loops. One that is still a call is miswritten.
@@ -38,12 +38,12 @@ const COMMON_FUNCTIONS: &[&str] = &[
 #[derive(Clone, Copy)]
 struct Type {
     own: Types,
-    /// Of all that it holds, at any depth.
+    /// The types of all that the value holds, at any depth.
     inner: Types,
 }
 
 impl Type {
-    /// Also stands for a part that has been reported, so that one mistake is one problem.
+    /// Any type. This also stands for a part that has been reported, so that one mistake is one problem.
     const ANY: Self = Self::within(Types::ANY);
 
     fn new(own: &str, inner: &str) -> Self {

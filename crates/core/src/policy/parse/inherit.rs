@@ -51,7 +51,7 @@ impl<'a> Entries<'a> {
             && first.is_some_and(|first| !Arc::ptr_eq(first.table.namespace, table.namespace))
     }
 
-    /// Each takes the place of an earlier one of its name, but one pack's never that of another's.
+    /// An entry takes the place of an earlier one of its name, unless the two are from different packs.
     fn extend(&mut self, later: impl Iterator<Item = Entry<'a>>) {
         let inherited = self.0.len();
         for entry in later {

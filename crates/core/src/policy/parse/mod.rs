@@ -21,7 +21,7 @@ use crate::{Verdict, text};
 pub const UPGRADE: &str = "Upgrade hookgate on this machine.";
 
 pub struct Parsed {
-    /// It is whole only if no problem is an error. Otherwise it holds what could be read, for further checks.
+    /// The policy is whole only if no problem is an error. Otherwise it holds what could be read, for further checks.
     pub policy: Policy,
     pub problems: Vec<Problem>,
     /// Each entry and setting as its file has it, if that was asked for.
@@ -110,7 +110,7 @@ pub fn parse(
     }
 }
 
-/// It becomes part of a folder's name.
+/// A ledger's name becomes part of a folder's name.
 pub fn is_ledger_name(name: &str) -> bool {
     (1..=100).contains(&name.len())
         && name
@@ -135,7 +135,7 @@ fn apply_pack_settings(lets: &mut [(String, Expr)]) {
     }
 }
 
-/// For each part. A pack has one of its own, so that no fact or `let` of a project changes what it means.
+/// The namespace of each part. A pack has its own, so that no fact or `let` of a project changes what it means.
 fn namespaces(parts: &[Part], sources: &Sources) -> Vec<Arc<Namespace>> {
     let layers = [Layer::Project, Layer::User, Layer::System]
         .map(|layer| Arc::new(Namespace::new(layer.prefix().into())));

@@ -9,7 +9,7 @@ use crate::path::{self, below};
 /// The folders that patterns start from, as portable text.
 #[derive(Clone)]
 pub struct Anchors {
-    /// Longest first, so that a worktree inside the root is judged as its own root.
+    /// The checkouts are sorted longest first, so that a worktree inside the root is judged as its own root.
     pub(super) checkouts: Vec<String>,
     pub(super) homes: Vec<String>,
     pub(super) ignore_case: bool,

@@ -50,7 +50,8 @@ impl Patterns {
         Self { elsewhere, ..self }
     }
 
-    /// These and what is below them: globs from the root, and exact paths that are absolute and portable.
+    /// Patterns for these paths and all below them: globs from the root, and exact paths that are absolute and
+    /// portable.
     pub fn literal(from_root: &[&str], absolute: impl Iterator<Item = String>) -> Self {
         let from_root = from_root
             .iter()

@@ -137,7 +137,7 @@ impl Pattern {
             match letter {
                 '\\' => match letters.next_if(|next| "!# [".contains(*next)) {
                     Some(escaped) => text.extend([letter, escaped]),
-                    // It was written on Windows.
+                    // The ignore file was written on Windows.
                     None => text.push('/'),
                 },
                 ',' if letters.peek() == Some(&' ') => text.push_str("\\,"),
