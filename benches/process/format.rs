@@ -44,7 +44,13 @@ pub fn run() {
         21,
         [&|| on_untidy("a.ts", &script, &by_npx), &|| {
             let file = next_file();
-            on_untidy(&file, &script, &|| hook(&repo, "format", &event(&file)))
+            on_untidy(&file, &script, &|| {
+                timed(
+                    &repo,
+                    &mut repo.command(&["format"]),
+                    &repo.wire(&event(&file)),
+                )
+            })
         }],
     );
     assert_eq!(repo.read("a.ts"), repo.read(&last_file()));
@@ -54,7 +60,9 @@ pub fn run() {
         let edited = original.replacen("sum+item.price,0", "sum+item.price,1", 1);
         let call = before("Edit", json!({"file_path": format!("/repo/{file}")}));
         let event = success(&call, json!({"originalFile": original}));
-        let time = on_untidy(file, &edited, &|| hook(&repo, "format", &event));
+        let time = on_untidy(file, &edited, &|| {
+            timed(&repo, &mut repo.command(&["format"]), &repo.wire(&event))
+        });
         assert!(![&edited, &repo.read("a.ts")].contains(&&repo.read(file)));
         time
     };

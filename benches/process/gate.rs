@@ -1,41 +1,21 @@
 use super::*;
 
 pub fn run() {
-    let repo = Repo::suite("shell").on_sqlite();
-    assert_eq!(repo.run(&["init"]).code, 0);
-    repo.set_policy(&read_source("settings-templates/coding/hookgate.toml"));
-    let edit = payload("PreToolUse.Edit.single");
+    let (repo, edit) = (project(), in_session("PreToolUse.Edit.single"));
     let other = event("Notification", json!({}));
     let plain = Repo::with("[paths.secrets]\nmatch = '.env'\ndeny = 'read'\nreason = 'No.'");
-    plain.sh(&format!(
-        "dd if='{BINARY}' of=../copy bs=16M status=none; chmod +x ../copy"
-    ));
-    let copy = || {
-        timed(
-            &plain,
-            plain.program(plain.base.join("copy")).arg("gate"),
-            &plain.wire(&edit),
-        )
-    };
-    let [yardstick, direct, idle, one_rule, just_written] = race(
+    let [yardstick, direct, idle, one_rule] = race(
         501,
         [
             &|| cat(&repo, &edit),
-            &|| hook(&repo, "gate", &edit),
-            &|| hook(&repo, "gate", &other),
-            &|| hook(&plain, "gate", &edit),
-            &copy,
+            &|| hook(&repo, &edit),
+            &|| hook(&repo, &other),
+            &|| hook(&plain, &edit),
         ],
     );
     report("An event that needs no policy", idle, "cat", yardstick);
-    report("Edit, coding template", direct, "cat", yardstick);
+    report("Edit, default policy", direct, "cat", yardstick);
     report("Edit, one path rule", one_rule, "cat", yardstick);
-    report(
-        "The same, by a binary that was just written",
-        just_written,
-        "cat",
-        yardstick,
-    );
 
     let (small, large) = (shop(0), shop(1_000_000));
     let cent = || refund(0.01);
@@ -48,9 +28,9 @@ pub fn run() {
         501,
         [
             &|| cat(&small, &cent()),
-            &|| hook(&small, "gate", &cent()),
-            &|| hook(&large, "gate", &cent()),
-            &|| hook(&diskless, "gate", &cent()),
+            &|| hook(&small, &cent()),
+            &|| hook(&large, &cent()),
+            &|| hook(&diskless, &cent()),
         ],
     );
     report("Passing refund", few, "cat", yardstick);
@@ -73,16 +53,16 @@ pub fn run() {
     ));
     println!(
         "Peak memory, Edit: {:.1} MB",
-        peak_memory(&repo, &["gate"], &repo.wire(&edit))
+        peak_memory(&repo, &["hook"], &repo.wire(&edit))
     );
     println!(
         "Peak memory, refund: {:.1} MB",
-        peak_memory(&large, &["gate"], &large.wire(&cent()))
+        peak_memory(&large, &["hook"], &large.wire(&cent()))
     );
     println!(
         "Peak memory, {:.0} MB Write: {:.1} MB",
         write.len() as f64 / 1e6,
-        peak_memory(&repo, &["gate"], &write)
+        peak_memory(&repo, &["hook"], &write)
     );
     let results = "INSERT INTO log (at, kind, session, call_id, tool, fingerprint, verdict, rule, reason, policy, start, detail)
                    SELECT at, 'result', session, call_id, tool, fingerprint, 'succeeded', '', '', '', id, '{}' FROM log WHERE session <> 's1'";

@@ -79,8 +79,35 @@ fn timed(repo: &Repo, command: &mut Command, input: &[u8]) -> f64 {
     elapsed.as_secs_f64() * 1e3
 }
 
-fn hook(repo: &Repo, job: &str, event: &Value) -> f64 {
-    timed(repo, &mut repo.command(&[job]), &repo.wire(event))
+/// A project under plain `init`, with 20 secrets and a changed file, in a session that has started.
+fn project() -> Repo {
+    let (repo, mut random) = (Repo::empty().on_sqlite(), fastrand::Rng::with_seed(1));
+    let key = |number| {
+        format!(
+            "KEY_{number}={}\n",
+            String::from_iter((0..32).map(|_| random.alphanumeric()))
+        )
+    };
+    repo.write(".env", String::from_iter((0..20).map(key)));
+    repo.write(".gitignore", ".env\n");
+    repo.write("README.md", "A shop.\n");
+    repo.write("src/pricing.py", "rate = percent / 10\n");
+    repo.sh("git init -q");
+    assert_eq!(repo.run(&["init"]).code, 0);
+    repo.sh("git add .; git -c user.name=a -c user.email=a@example.com commit -qm Start");
+    // A file that was just saved is read again at every look.
+    repo.sh("echo 'tax = 0' >> src/pricing.py; sleep 0.1");
+    repo.start();
+    repo
+}
+
+/// A recorded event, in the session that [`project`] has started.
+fn in_session(name: &str) -> Value {
+    with(&payload(name), json!({"session_id": "s1"}))
+}
+
+fn hook(repo: &Repo, event: &Value) -> f64 {
+    timed(repo, &mut repo.command(&["hook"]), &repo.wire(event))
 }
 
 fn cat(repo: &Repo, event: &Value) -> f64 {

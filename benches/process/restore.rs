@@ -21,9 +21,8 @@ fn tree(files: usize) -> Repo {
 pub fn run() {
     for files in [10_000, 100_000] {
         let repo = tree(files);
-        let both_jobs = |event: &Value| hook(&repo, "gate", event) + hook(&repo, "format", event);
         let start = event("SessionStart", json!({"source": "startup"}));
-        let mut gate = repo.command(&["gate"]);
+        let mut gate = repo.command(&["hook"]);
         let first = timed(
             &repo,
             gate.env("CLAUDE_ENV_FILE", repo.base.join("env.sh")),
@@ -32,20 +31,25 @@ pub fn run() {
         let command = |text: &str| before("Bash", json!({"command": text}));
         let make = || {
             let call = command("make");
-            hook(&repo, "gate", &call) + hook(&repo, "gate", &success(&call, json!({"stdout": ""})))
+            hook(&repo, &call) + hook(&repo, &success(&call, json!({"stdout": ""})))
         };
         let commit = || {
             let call = command("git add -A && git commit -m a");
-            let time = hook(&repo, "gate", &call);
-            hook(&repo, "gate", &failure(&call, "Exit code 1"));
+            let time = hook(&repo, &call);
+            hook(&repo, &failure(&call, "Exit code 1"));
             time
         };
         let [yardstick, prompt, stop, make, commit] = race(
             21,
             [
                 &|| git_status(&repo),
-                &|| both_jobs(&event("UserPromptSubmit", json!({"prompt": "Go on."}))),
-                &|| both_jobs(&event("Stop", json!({}))),
+                &|| {
+                    hook(
+                        &repo,
+                        &event("UserPromptSubmit", json!({"prompt": "Go on."})),
+                    )
+                },
+                &|| hook(&repo, &event("Stop", json!({}))),
                 &make,
                 &commit,
             ],

@@ -38,17 +38,12 @@ fn long_sessions() {
     let pay = |repo| {
         let amount = f64::from(cents.replace(cents.get() + 1) + 1) / 100.0;
         let input = json!({"customer_id": "C-1", "order_id": "61002", "amount": amount});
-        hook(repo, "gate", &before("support/process_refund", input))
+        hook(repo, &before("support/process_refund", input))
     };
     let [few, many] = race(101, [&|| pay(&short), &|| pay(&long)]);
     report("A refund after 5,000 calls", many, "after 500", few);
     let stop = event("Stop", json!({}));
-    let [few, many] = race(
-        101,
-        [&|| hook(&short, "gate", &stop), &|| {
-            hook(&long, "gate", &stop)
-        }],
-    );
+    let [few, many] = race(101, [&|| hook(&short, &stop), &|| hook(&long, &stop)]);
     report(
         "Stop after 5,000 calls, 1,500 of them held",
         many,
@@ -82,7 +77,6 @@ fn watched_files() {
         let call = before("Bash", json!({"command": "npm test"}));
         hook(
             &repo,
-            "gate",
             &with(&call, json!({"session_id": session.to_string()})),
         )
     };

@@ -12,7 +12,7 @@ pub fn run() {
         let [yardstick, time] = race(
             501,
             [&|| cat(&repo, &bash(command)), &|| {
-                hook(&repo, "gate", &bash(command))
+                hook(&repo, &bash(command))
             }],
         );
         report(&format!("Bash: {command}"), time, "cat", yardstick);
@@ -25,12 +25,7 @@ pub fn run() {
         ))
     };
     let (small, large) = (heredoc(3_800), heredoc(38_000));
-    let [small, large] = race(
-        21,
-        [&|| hook(&repo, "gate", &small), &|| {
-            hook(&repo, "gate", &large)
-        }],
-    );
+    let [small, large] = race(21, [&|| hook(&repo, &small), &|| hook(&repo, &large)]);
     report("Bash: a 1 MB heredoc", large, "a tenth of it", small);
 
     let script = |lines| {
@@ -40,12 +35,7 @@ pub fn run() {
         ))
     };
     let (small, large) = (script(500), script(5_000));
-    let [small, large] = race(
-        21,
-        [&|| hook(&repo, "gate", &small), &|| {
-            hook(&repo, "gate", &large)
-        }],
-    );
+    let [small, large] = race(21, [&|| hook(&repo, &small), &|| hook(&repo, &large)]);
     report(
         "Bash: a script of 5,000 lines",
         large,
@@ -67,12 +57,7 @@ pub fn run() {
             b"",
         )
     };
-    let [yardstick, time] = race(
-        7,
-        [&grep, &|| {
-            hook(&tree, "gate", &bash("grep -r migrations ."))
-        }],
-    );
+    let [yardstick, time] = race(7, [&grep, &|| hook(&tree, &bash("grep -r migrations ."))]);
     report(
         "Bash: grep -r over 100,000 files",
         time,

@@ -24,7 +24,7 @@ pub fn run() {
     let each = |rounds, time: &dyn Fn(usize) -> f64| {
         race(rounds, [&|| time(0), &|| time(1), &|| time(2), &|| time(3)])
     };
-    let alone = each(101, &|index| hook(&repos[index], "gate", &refund(0.01)));
+    let alone = each(101, &|index| hook(&repos[index], &refund(0.01)));
     for (index, repo) in repos.iter().enumerate() {
         report(
             &format!("Refund on {}", names[index]),
@@ -41,11 +41,11 @@ pub fn run() {
     let unrelayed = || {
         timed(
             &repos[2],
-            repos[2].command(&["gate"]).env("HOOKGATE_RELAY", "off"),
+            repos[2].command(&["hook"]).env("HOOKGATE_RELAY", "off"),
             &repos[2].wire(&refund(0.01)),
         )
     };
-    let [yardstick, unrelayed] = race(51, [&|| hook(&repos[0], "gate", &refund(0.01)), &unrelayed]);
+    let [yardstick, unrelayed] = race(51, [&|| hook(&repos[0], &refund(0.01)), &unrelayed]);
     report(
         "Refund on PostgreSQL, with no relay running",
         unrelayed,
@@ -86,15 +86,15 @@ fn crowded(repo: &Repo) -> (f64, f64) {
             call(caller, tool),
             json!({"customer_id": format!("B-{caller}"), "verified": true, "total": 750}),
         );
-        hook(repo, "gate", &start);
-        hook(repo, "gate", &success(&start, record));
+        hook(repo, &start);
+        hook(repo, &success(&start, record));
     }
     let (started, call) = (Instant::now(), &call);
     let mut times: Vec<f64> = std::thread::scope(|threads| {
         let refunds = |caller| {
             move || {
                 (0..EACH)
-                    .map(|_| hook(repo, "gate", &call(caller, "support/process_refund")))
+                    .map(|_| hook(repo, &call(caller, "support/process_refund")))
                     .collect::<Vec<_>>()
             }
         };

@@ -2,19 +2,19 @@ use super::*;
 
 /// What a user pays for one tool call: every hook process that `init` wires for it, each beside one `cat`.
 pub fn run() {
-    let repo = Repo::suite("shell").on_sqlite();
-    std::fs::remove_file(repo.root.join(".claude/hookgate.toml")).unwrap();
-    assert_eq!(repo.run(&["init"]).code, 0);
-    let edit = |id| with(&payload(id), json!({"session_id": "s1"}));
+    let repo = project();
     let tests = before("Bash", json!({"command": "npm test 2>&1 | tail -20"}));
     let read = before("Read", json!({"file_path": "/repo/README.md"}));
     for (name, events) in [
-        ("Edit, before it", vec![edit("PreToolUse.Edit.single")]),
+        (
+            "Edit, before it",
+            vec![in_session("PreToolUse.Edit.single")],
+        ),
         (
             "Edit",
             vec![
-                edit("PreToolUse.Edit.single"),
-                edit("PostToolUse.Edit.single"),
+                in_session("PreToolUse.Edit.single"),
+                in_session("PostToolUse.Edit.single"),
             ],
         ),
         (
