@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::say;
 use crate::clients;
-use crate::restore::{self, Content, Store, Version, Versions};
+use crate::restore::{self, Content, Store, Version, Versions, stores};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +38,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let start = pathname::tidy(&clients::DEFAULT.start_folder(None)?);
     let mut above = start.ancestors().map(Project::at);
     let project =
-        above.find(|project| Store::exists(project) || Project::has_policy(&project.root));
+        above.find(|project| stores::exists(project) || Project::has_policy(&project.root));
     let project = project.map_or_else(|| Project::require(&start), Ok)?;
     let cwd = std::env::current_dir()?;
     // A notice names its files from the root, wherever the user is.
@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             named.is_empty() || named.iter().any(|[names, _]| is_under(names, path))
         });
     }
-    let mut store = Store::open(&project, None)?;
+    let mut store = stores::open(&project, None)?;
     let versions = Versions::complete(&mut store);
     let mut chosen = Vec::new();
     for (path, places) in args
@@ -141,8 +141,8 @@ fn restore(store: &mut Store, version: &Version, time: i64, name: &str) -> Resul
 
 fn list(project: &Project, as_json: bool, is_named: impl Fn(&Path) -> bool) -> Result<ExitCode> {
     // A sandbox lets nothing be written in the store's folder, or hides the folder altogether.
-    let opened = Store::exists(project)
-        .then(|| Store::open(project, None).ok())
+    let opened = stores::exists(project)
+        .then(|| stores::open(project, None).ok())
         .flatten();
     let versions = match opened {
         Some(mut store) => Versions::complete(&mut store),

@@ -7,8 +7,8 @@ use hookgate_host::git::{self, Git};
 use hookgate_host::pathname;
 use hookgate_host::snapshot::Snapshot;
 
+use super::change::Change;
 use super::content::Content;
-use super::keeper::Change;
 use super::store::Store;
 
 /// How far back the log of `HEAD` is read for the commits that one call has made.

@@ -11,10 +11,11 @@ use hookgate_effects::GitState;
 use hookgate_host::pathname;
 use hookgate_host::session::Session;
 
-use super::changes::{own_paths, settle};
-use super::keeper::{Change, Keeper};
-use super::prune;
+use super::change::Change;
+use super::keeper::Keeper;
 use super::report::{describe, restore_command};
+use super::settle::{own_paths, settle};
+use super::stores;
 use super::undo::Versions;
 use super::watch::Running;
 use crate::context::Context;
@@ -56,7 +57,7 @@ impl<'a> Restore<'a> {
                 .policy
                 .choosers()
                 .any(|chooser| !chooser.commands.is_empty());
-        prune::all_projects();
+        stores::prune_all();
         if !is_for_code && !self.has_started() {
             return Answer::default();
         }

@@ -1,4 +1,4 @@
-//! Keeps the files that a session may change, and finds which of them each call has changed.
+//! Follows a session through its turns and calls, and keeps the files that it may change.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -10,42 +10,25 @@ use hookgate_core::{Access, Effects, text};
 use hookgate_host::index::{Index, Protection};
 use hookgate_host::session::Session;
 use hookgate_host::snapshot::Snapshot;
-use hookgate_host::stamp::{self, Stamp};
-use hookgate_host::{Deadline, git, pathname, store};
+use hookgate_host::{Deadline, git, stamp, store};
 
 use super::built::{self, Tracking};
+use super::change::Change;
 use super::content::Content;
-use super::list::{self, Report, Version};
+use super::list::{Report, Version};
+use super::look::Look;
 use super::store::Store;
 use super::turns::TurnTimes;
 use super::unheld::{self, Unheld};
-use super::watch::{Course, Look, MAX_FILE_BYTES, Running, Watch, Watched};
-use super::{git_moves, undo};
+use super::watch::{Course, MAX_FILE_BYTES, Running, Watch};
+use super::{choose, notice, stores, undo};
 
-/// Of a checkout's uncommitted files, no more are kept. Each is looked at before and after every script.
-const MAX_FILES: usize = 5000;
-const MAX_BYTES: u64 = 256 << 20;
 /// What is left then is copied at the next event.
 const COPY_TIMEOUT: Duration = Duration::from_secs(2);
 /// Refused calls never end, so only the newest count as running.
 const MAX_RUNNING: usize = 32;
 /// A call that was not heard from again is taken to have done its work within this many nanoseconds.
 const UNHEARD_NANOSECONDS: i64 = 1_000_000_000;
-
-/// A change to a protected file, or to the user's work, that is put down to one call.
-pub struct Change {
-    pub path: PathBuf,
-    pub protected_as: Option<PathBuf>,
-    pub earlier: Content,
-    pub now: Content,
-    pub is_users: bool,
-    pub call: Rc<Running>,
-    /// It is now as `HEAD` has it.
-    pub(super) is_reverted: bool,
-    pub(super) is_earlier_in_git: bool,
-    /// git has the new content, so a person's merge, commit or `stash pop` may have made the change.
-    pub is_from_git: bool,
-}
 
 pub struct Keeper<'a> {
     snapshot: &'a Snapshot<'a>,
@@ -70,7 +53,7 @@ impl<'a> Keeper<'a> {
         session: &'a Session,
         own_files: Vec<PathBuf>,
     ) -> Result<Self> {
-        let store = Store::open(snapshot.project, Some(snapshot.policy.restore))?;
+        let store = stores::open(snapshot.project, Some(snapshot.policy.restore))?;
         let watch = store::read(&Watch::file(&store.folder, session)).unwrap_or_default();
         Ok(Self {
             snapshot,
@@ -182,94 +165,24 @@ impl<'a> Keeper<'a> {
         let found = snapshot.protected(checkout);
         let search = self.watch.searches.entry(checkout.to_owned()).or_default();
         search.update(&found, Protection::is_watched);
-        let mut paths = self.add_protected(found.files.iter().cloned());
-
-        let is_untracked = |letters: &str| letters.contains(['?', 'A']);
-        let is_work = |(name, letters): &(&String, &String)| {
-            !built::is_built(
-                Path::new(name),
-                if *letters == "??" {
-                    Tracking::Untracked
-                } else {
-                    Tracking::Tracked
-                },
-            )
-        };
-        let files = status
-            .all_files()
-            .filter(is_work)
-            .filter_map(|(name, letters)| {
-                let path = top.join(name);
-                let found = path
-                    .symlink_metadata()
-                    .ok()
-                    .filter(|found| !found.is_dir())?;
-                Some((path, found, is_untracked(letters)))
-            });
-        let mut files: Vec<_> = files.collect();
-        files.sort_by_key(|(_, found, is_untracked)| (*is_untracked, found.len()));
-        let (mut room, mut unkept) = (MAX_BYTES.min(self.store.limits.max_bytes / 2), Vec::new());
-        for (number, (path, found, is_untracked)) in files.into_iter().enumerate() {
-            let is_users = self.turns.is_users(&found, is_untracked);
-            let fits = found.len() <= room.min(MAX_FILE_BYTES);
-            room -= if fits { found.len() } else { 0 };
-            unkept.extend((is_users && !(fits && number < MAX_FILES)).then(|| path.clone()));
-            if number < MAX_FILES {
-                let file = self.watch.files.entry(path.clone()).or_default();
-                file.is_users |= is_users;
-                file.is_uncopied = !fits && file.protected_as.is_none();
-                paths.push(path);
-            }
-        }
+        let mut paths = choose::add_protected(
+            &mut self.watch,
+            snapshot.project,
+            &self.own_files,
+            found.files.iter().cloned(),
+        );
+        let (uncommitted, unkept) = choose::add_uncommitted(
+            &mut self.watch,
+            top,
+            &status,
+            &self.turns,
+            self.store.limits.max_bytes,
+        );
+        paths.extend(uncommitted);
         self.tell_unkept(
             &unkept,
             "too much is uncommitted. Commit it, or list it in .gitignore",
         );
-        paths
-    }
-
-    /// Gives the paths under which they are watched.
-    fn add_protected(
-        &mut self,
-        files: impl Iterator<Item = (PathBuf, Protection)>,
-    ) -> Vec<PathBuf> {
-        let project = self.snapshot.project;
-        let watched = files
-            .filter(|(_, guards)| guards.is_watched())
-            .map(|(file, guards)| {
-                let is_elsewhere = project.checkout_of(&file).is_none();
-                (file, guards.is_secret(), guards.is_secret() && is_elsewhere)
-            });
-        let own = self
-            .own_files
-            .iter()
-            .filter(|file| file.symlink_metadata().is_ok());
-        let (mut paths, mut folders) = (Vec::new(), BTreeMap::<PathBuf, PathBuf>::new());
-        for (name, is_secret, is_uncopied) in
-            watched.chain(own.map(|file| (file.clone(), true, false)))
-        {
-            let (Some(folder), Some(last)) = (name.parent(), name.file_name()) else {
-                continue;
-            };
-            let path = folders
-                .entry(folder.to_owned())
-                .or_insert_with(|| pathname::real(folder))
-                .join(last);
-            let is_plain = |file: &Watched| file.stamp.is_some_and(|stamp| !stamp.is_link());
-            let is_link = !self.watch.files.get(&path).is_some_and(is_plain)
-                && path.is_symlink()
-                && path.is_file();
-            for path in is_link
-                .then(|| pathname::real(&path))
-                .into_iter()
-                .chain([path.clone()])
-            {
-                let file = self.watch.files.entry(path.clone()).or_default();
-                (file.protected_as, file.is_secret, file.is_uncopied) =
-                    (Some(name.clone()), is_secret, is_uncopied);
-                paths.push(path);
-            }
-        }
         paths
     }
 
@@ -300,7 +213,7 @@ impl<'a> Keeper<'a> {
             deadline,
             failures: BTreeMap::new(),
         };
-        self.watch.look(paths, max_bytes, &mut look);
+        look.at(&mut self.watch, paths, max_bytes);
         for (cause, files) in look.failures {
             self.tell_unkept(&files, &cause);
         }
@@ -332,7 +245,12 @@ impl<'a> Keeper<'a> {
                 None => _ = self.add_checkout(checkout),
                 Some(search) if call.is_script => {
                     let index = Index::new(self.snapshot.policy, self.snapshot.project, checkout);
-                    self.add_protected(search.look(&index).into_iter());
+                    choose::add_protected(
+                        &mut self.watch,
+                        self.snapshot.project,
+                        &self.own_files,
+                        search.look(&index).into_iter(),
+                    );
                 }
                 Some(_) => {}
             }
@@ -412,7 +330,12 @@ impl<'a> Keeper<'a> {
             return Vec::new();
         };
         if call.is_script {
-            self.add_new_protected(call.started);
+            choose::add_new_protected(
+                &mut self.watch,
+                self.snapshot,
+                &self.own_files,
+                call.started,
+            );
             self.look_at_all(Some(id), false);
         } else {
             let named = self.watch.files.keys().filter(|path| call.names(path));
@@ -437,26 +360,6 @@ impl<'a> Keeper<'a> {
             .running
             .iter()
             .any(|call| call.id == id && call.course == Course::Background)
-    }
-
-    /// Finds the protected files that are not watched yet. Those from after this time were added.
-    fn add_new_protected(&mut self, time: i64) {
-        for checkout in Vec::from_iter(self.watch.searches.keys().cloned()) {
-            let found = self.snapshot.protected(&checkout);
-            self.watch
-                .searches
-                .entry(checkout)
-                .or_default()
-                .update(&found, Protection::is_watched);
-            for path in self.add_protected(found.files.iter().cloned()) {
-                let file = self.watch.files.entry(path.clone()).or_default();
-                if file.content.is_none()
-                    && Stamp::of(&path).is_some_and(|stamp| stamp.may_be_after(time))
-                {
-                    file.content = Some(Content::Absent);
-                }
-            }
-        }
     }
 
     /// When a task reports, and nothing else has happened.
@@ -498,7 +401,7 @@ impl<'a> Keeper<'a> {
             .map(|call| call.started)
             .filter(|_| !is_after_pause)
         {
-            self.add_new_protected(started);
+            choose::add_new_protected(&mut self.watch, self.snapshot, &self.own_files, started);
         }
         for call in self
             .watch
@@ -516,74 +419,17 @@ impl<'a> Keeper<'a> {
         changes
     }
 
-    /// What these calls have done to protected files and to the user's work, without git's moves and without restores.
     fn take_changes(&mut self, is_wanted: impl Fn(&Running) -> bool) -> Vec<Change> {
-        let mut all = Vec::new();
-        for call in self.watch.running.iter_mut().filter(|call| is_wanted(call)) {
-            let earlier = std::mem::take(&mut call.earlier);
-            let (call, mut changes) = (Rc::new(call.clone()), Vec::new());
-            for (path, (earlier, _)) in earlier.into_iter().filter(|(_, (_, is_its))| *is_its) {
-                let Some(file) = self.watch.files.get(&path) else {
-                    continue;
-                };
-                let now = file.content.clone().unwrap_or_default();
-                let protected_as = file.protected_as.clone().filter(|_| call.is_script);
-                if now != earlier && (file.is_users || protected_as.is_some()) {
-                    let (is_users, call) = (file.is_users, call.clone());
-                    changes.push(Change {
-                        path,
-                        protected_as,
-                        earlier,
-                        now,
-                        is_users,
-                        call,
-                        is_reverted: false,
-                        is_earlier_in_git: false,
-                        is_from_git: false,
-                    });
-                }
-            }
-            // Claude's edits of the user's files are many, and git need not be asked about them.
-            changes.retain(|change| call.is_script || is_replaced(change, &self.store));
-            if !changes.is_empty() {
-                let restores = list::read(&self.store.folder)
-                    .filter_map(|version| Some((version.path, version.by?)));
-                let restores: Vec<_> = restores
-                    .filter(|(_, by)| by.restored.is_some() && by.started > call.started)
-                    .collect();
-                changes.retain(|change| {
-                    !restores.iter().any(|(path, by)| {
-                        *path == change.path
-                            && by.restored.as_ref().is_some_and(|put| {
-                                *put == change.now || matches!(put, Content::Committed(_))
-                            })
-                    })
-                });
-            }
-            for top in BTreeSet::from_iter(
-                changes
-                    .iter()
-                    .filter_map(|change| git::top(&change.path).map(Path::to_owned)),
-            ) {
-                let head = call.heads.get(&top).map_or("HEAD", String::as_str);
-                git_moves::remove(&mut changes, &top, head, &self.store, self.snapshot);
-            }
-            all.extend(changes);
-        }
-        all
+        let Watch { running, files, .. } = &mut self.watch;
+        let calls = running.iter_mut().filter(|call| is_wanted(call));
+        calls
+            .flat_map(|call| notice::take_changes(call, files, &self.store, self.snapshot))
+            .collect()
     }
 
     /// Whether the user's work has gone with this change. If so, the file is no longer hers.
     pub fn take_loss(&mut self, change: &Change) -> bool {
-        let is_lost = change.is_users
-            && !change.is_earlier_in_git
-            && (change.is_reverted || is_replaced(change, &self.store));
-        let is_lost = is_lost
-            && !change
-                .call
-                .moved
-                .iter()
-                .any(|moved| change.path.starts_with(moved));
+        let is_lost = change.loses_work(&self.store);
         if let Some(file) = self.watch.files.get_mut(&change.path).filter(|_| is_lost) {
             file.is_users = false;
         }
@@ -621,22 +467,4 @@ impl<'a> Keeper<'a> {
     pub fn take_unreported(&mut self) -> BTreeSet<PathBuf> {
         std::mem::take(&mut self.watch.unreported)
     }
-}
-
-/// Whether the file is gone, or has less than half of the words that it had.
-fn is_replaced(change: &Change, store: &Store) -> bool {
-    let text = |content| {
-        Some(String::from_utf8_lossy(&std::fs::read(store.file_of(content)?).ok()?).into_owned())
-    };
-    let (Some(earlier), Some(now)) = (text(&change.earlier), text(&change.now)) else {
-        return change.now == Content::Absent
-            || matches!(change.now, Content::File { size: 0, .. });
-    };
-    fn words(text: &str) -> BTreeSet<&str> {
-        text.split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .collect()
-    }
-    let earlier = words(&earlier);
-    2 * earlier.intersection(&words(&now)).count() < earlier.len()
 }

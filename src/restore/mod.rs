@@ -2,17 +2,22 @@
 //! hook's steps.
 
 mod built;
-mod changes;
+mod change;
+mod choose;
 mod content;
 mod git_moves;
 mod hook;
 mod keeper;
 mod list;
+mod look;
 mod losses;
 mod migration;
+mod notice;
 mod prune;
 mod report;
+mod settle;
 mod store;
+pub mod stores;
 mod turns;
 mod undo;
 mod unheld;

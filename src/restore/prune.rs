@@ -1,49 +1,35 @@
-//! A version leaves the store only by age or by size.
+//! Chooses the versions that leave the store. Only age and size count.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::{fs, io};
 
-use hookgate_host::{project, stamp, store};
+use hookgate_core::policy::Restore;
+use hookgate_host::stamp;
 
 use super::content::Content;
 use super::list::{self, Version};
-use super::migration;
-use super::store::{FOLDER, Store};
-use super::watch::Watch;
 
-/// Prunes each project's store that has a version past its time, so that none waits for its own project's next
-/// session. What fails is tried again next time.
-pub fn all_projects() {
-    for state in project::state_home()
-        .iter()
-        .flat_map(|home| store::entries(home))
-    {
-        let (state, folder) = (state.path(), state.path().join(FOLDER));
-        migration::prune_displaced(&state);
-        let is_past = |oldest: Version| oldest.time < cutoff(Store::saved_limits(&folder).keep);
-        if list::read(&folder).next().is_some_and(is_past) || migration::is_due(&state) {
-            let _ = Store::at(&state, None).map(|mut store| run(&mut store, 0));
-        }
-    }
-}
-
-fn cutoff(keep: std::time::Duration) -> i64 {
+/// A version from before this time has expired.
+pub fn cutoff(keep: std::time::Duration) -> i64 {
     stamp::now().saturating_sub(keep.as_nanos().try_into().unwrap_or(i64::MAX))
 }
 
-/// Drops what is too old, and then enough to leave room for so many bytes.
-pub fn run(store: &mut Store, room: u64) -> io::Result<()> {
-    let mut in_use = Watch::contents_in_use(store);
-    in_use.extend(store.held.iter().cloned());
+/// The versions that remain once the expired ones are dropped, and then enough others to leave `room` bytes free.
+/// `in_use` are the hashes that a session still needs, and `size_of` gives the size of the copy with a hash.
+pub fn remaining(
+    mut versions: Vec<Version>,
+    in_use: &BTreeSet<String>,
+    size_of: impl Fn(&str) -> Option<u64>,
+    limits: Restore,
+    room: u64,
+) -> Vec<Version> {
     let is_in_use = |version: &Version| {
         version
             .content
             .hash()
             .is_some_and(|hash| in_use.contains(hash))
     };
-    let cutoff = cutoff(store.limits.keep);
-    let mut versions: Vec<Version> = list::read(&store.folder).collect();
+    let cutoff = cutoff(limits.keep);
     versions
         .retain(|version| version.time >= cutoff || (!version.is_displaced && is_in_use(version)));
     // Each session lists anew what it finds.
@@ -60,13 +46,12 @@ pub fn run(store: &mut Store, room: u64) -> io::Result<()> {
         }
     }
     let unlisted = in_use.iter().filter(|hash| !contents.contains_key(*hash));
-    let unlisted =
-        unlisted.filter_map(|hash| Some(store.contents().join(hash).metadata().ok()?.len()));
+    let unlisted = unlisted.filter_map(|hash| size_of(hash));
     let mut total: u64 = (versions.iter().map(size).chain(unlisted))
         .chain(contents.values().map(|(size, _)| *size))
         .sum();
     // A tenth more is freed, so that the next copy need not prune again.
-    let max_bytes = store.limits.max_bytes;
+    let max_bytes = limits.max_bytes;
     let allowed = if total + room > max_bytes {
         (max_bytes - max_bytes / 10).saturating_sub(room)
     } else {
@@ -98,11 +83,7 @@ pub fn run(store: &mut Store, room: u64) -> io::Result<()> {
         .into_iter()
         .enumerate()
         .filter(|(index, _)| !dropped.contains(index));
-    replace(
-        store,
-        &Vec::from_iter(kept.map(|(_, version)| version)),
-        &in_use,
-    )
+    kept.map(|(_, version)| version).collect()
 }
 
 /// Each path's last displaced version, and the last that was seen of it, come after all others.
@@ -115,22 +96,4 @@ fn oldest_first(versions: &[Version]) -> Vec<usize> {
     let mut order = Vec::from_iter(0..versions.len());
     order.sort_by_key(|index| last.contains(index));
     order
-}
-
-/// Leaves only these versions, and the contents that they or a session need.
-pub fn replace(store: &Store, versions: &[Version], in_use: &BTreeSet<String>) -> io::Result<()> {
-    list::replace(&store.folder, versions)?;
-    let listed: BTreeSet<&str> = versions
-        .iter()
-        .filter_map(|version| version.content.hash())
-        .collect();
-    let mut size = 0;
-    for entry in store::entries(&store.contents()) {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        match listed.contains(&*name) || in_use.contains(&name) {
-            true => size += entry.metadata()?.len(),
-            false => fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()))?,
-        }
-    }
-    store.set_size(size)
 }

@@ -12,7 +12,8 @@ use hookgate_host::{Deadline, git, pathname, store};
 
 use super::content::Content;
 use super::list::{self, Version};
-use super::{migration, prune};
+use super::prune;
+use super::watch::Watch;
 
 pub const FOLDER: &str = "restore";
 const CONTENTS: &str = "contents";
@@ -35,43 +36,28 @@ impl Store {
         Ok(project.state()?.join(FOLDER))
     }
 
-    pub fn exists(project: &Project) -> bool {
-        let has = |state: PathBuf| state.join(FOLDER).is_dir() || migration::is_due(&state);
-        project.state().is_ok_and(has)
-    }
-
-    /// Without `limits`, those that it was last opened with hold.
-    pub fn open(project: &Project, limits: Option<Restore>) -> Result<Self> {
-        Self::at(&project.state()?, limits)
-    }
-
-    pub(super) fn at(state: &Path, limits: Option<Restore>) -> Result<Self> {
-        let folder = state.join(FOLDER);
-        let open = || -> io::Result<Self> {
-            let _lock = store::lock(&folder)?;
-            create_private(&folder.join(CONTENTS))?;
-            let saved = Self::saved_limits(&folder);
-            if let Some(limits) = limits.filter(|limits| *limits != saved) {
-                store::write(&folder.join(LIMITS), &limits)?;
-            }
-            let (folder, limits) = (folder.clone(), limits.unwrap_or(saved));
-            let mut opened = Self {
-                folder,
-                limits,
-                held: BTreeSet::new(),
-                unsaved: Vec::new(),
-                _lock,
-            };
-            migration::run(state, &mut opened).map(|()| opened)
-        };
-        open().with_context(|| format!("{} cannot be written", folder.display()))
+    /// Without `limits`, the store keeps the limits that it was last opened with.
+    pub(super) fn at(folder: &Path, limits: Option<Restore>) -> io::Result<Self> {
+        let _lock = store::lock(folder)?;
+        create_private(&folder.join(CONTENTS))?;
+        let saved = Self::saved_limits(folder);
+        if let Some(limits) = limits.filter(|limits| *limits != saved) {
+            store::write(&folder.join(LIMITS), &limits)?;
+        }
+        Ok(Self {
+            folder: folder.to_owned(),
+            limits: limits.unwrap_or(saved),
+            held: BTreeSet::new(),
+            unsaved: Vec::new(),
+            _lock,
+        })
     }
 
     pub(super) fn saved_limits(folder: &Path) -> Restore {
         store::read(&folder.join(LIMITS)).unwrap_or_default()
     }
 
-    pub(super) fn contents(&self) -> PathBuf {
+    fn contents(&self) -> PathBuf {
         self.folder.join(CONTENTS)
     }
 
@@ -84,7 +70,7 @@ impl Store {
             && self.file_of(content).is_none_or(|file| file.exists())
     }
 
-    pub(super) fn set_size(&self, bytes: u64) -> io::Result<()> {
+    fn set_size(&self, bytes: u64) -> io::Result<()> {
         // In place and at a fixed width, so that it works on a full disk.
         let mut options = File::options();
         let mut file = options
@@ -105,7 +91,7 @@ impl Store {
             store.size() + list::size(&store.folder) + bytes <= store.limits.max_bytes
         };
         if !fits(self) && bytes <= self.limits.max_bytes {
-            prune::run(self, bytes)?;
+            self.prune(bytes)?;
         }
         let full = || {
             io::Error::new(
@@ -114,6 +100,40 @@ impl Store {
             )
         };
         fits(self).then_some(()).ok_or_else(full)
+    }
+
+    /// Drops the expired versions, and then enough others to leave `room` bytes free.
+    pub(super) fn prune(&self, room: u64) -> io::Result<()> {
+        let mut in_use = Watch::contents_in_use(&self.folder, self.limits.keep);
+        in_use.extend(self.held.iter().cloned());
+        let versions = list::read(&self.folder).collect();
+        let size_of = |hash: &str| Some(self.contents().join(hash).metadata().ok()?.len());
+        let remaining = prune::remaining(versions, &in_use, size_of, self.limits, room);
+        self.keep_only(&remaining, &in_use)
+    }
+
+    /// Leaves only these versions, and the contents that they or a session need.
+    pub(super) fn keep_only(
+        &self,
+        versions: &[Version],
+        in_use: &BTreeSet<String>,
+    ) -> io::Result<()> {
+        list::replace(&self.folder, versions)?;
+        let listed: BTreeSet<&str> = versions
+            .iter()
+            .filter_map(|version| version.content.hash())
+            .collect();
+        let mut size = 0;
+        for entry in store::entries(&self.contents()) {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            match listed.contains(&*name) || in_use.contains(&name) {
+                true => size += entry.metadata()?.len(),
+                false => {
+                    fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()))?
+                }
+            }
+        }
+        self.set_size(size)
     }
 
     /// Copies the file, unless the store has this content of it already. Gives what was copied.

@@ -10,9 +10,9 @@ use hookgate_host::{Deadline, pathname};
 
 use super::content::Content;
 use super::list::{self, Author, Report, Version};
-use super::prune;
+use super::look::Look;
 use super::store::{Store, committed};
-use super::watch::{Course, Look, MAX_FILE_BYTES, Watch};
+use super::watch::{Course, MAX_FILE_BYTES, Watch};
 
 /// What the list gives as the call of a restore.
 const RESTORE: &str = "hookgate restore";
@@ -28,7 +28,7 @@ impl Versions {
 
     /// With what the calls have displaced whose end no hook has seen, as after Ctrl-C.
     pub fn complete(store: &mut Store) -> Self {
-        for mut watch in Watch::all(store) {
+        for mut watch in Watch::all(&store.folder, store.limits.keep) {
             watch
                 .running
                 .retain(|call| call.course == Course::Foreground);
@@ -50,7 +50,7 @@ impl Versions {
                 deadline,
                 failures,
             };
-            watch.look(paths, MAX_FILE_BYTES, &mut look);
+            look.at(&mut watch, paths, MAX_FILE_BYTES);
             for call in &watch.running {
                 for (path, (earlier, _)) in call.earlier.iter().filter(|(_, (_, is_its))| *is_its) {
                     let Some(file) = watch.files.get(path) else {
@@ -170,7 +170,7 @@ impl Versions {
             .0
             .into_iter()
             .partition(|version| is_named(&version.path));
-        prune::replace(store, &kept, &BTreeSet::new())?;
+        store.keep_only(&kept, &BTreeSet::new())?;
         Ok(erased.into_iter().map(|version| version.path).collect())
     }
 }

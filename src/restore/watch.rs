@@ -1,19 +1,18 @@
 //! The files that one session keeps, as it last saw them, and the calls that may be changing them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use hookgate_core::{Access, Effects};
 use hookgate_host::index::Search;
 use hookgate_host::session::Session;
 use hookgate_host::stamp::{self, Stamp};
-use hookgate_host::{Deadline, store};
+use hookgate_host::store;
 use serde::{Deserialize, Serialize};
 
 use super::content::Content;
-use super::list::{Author, Version};
-use super::store::Store;
+use super::list::Author;
 use super::unheld;
 
 const WATCHES: &str = "watches";
@@ -115,7 +114,7 @@ impl Running {
         path.ancestors().any(|named| self.named.contains(named))
     }
 
-    fn may_change(&self, path: &Path) -> bool {
+    pub fn may_change(&self, path: &Path) -> bool {
         self.is_script || self.names(path)
     }
 
@@ -128,36 +127,22 @@ impl Running {
     }
 }
 
-/// One look at the files.
-pub struct Look<'a> {
-    pub store: &'a mut Store,
-    /// The id of the call that has just ended.
-    pub ended: Option<&'a str>,
-    /// What has changed was most likely saved by the user, and not by a command in the background.
-    pub is_after_pause: bool,
-    /// The commit that holds a file as it is now, if git is to be asked.
-    pub commit_of: &'a dyn Fn(&Path) -> Option<String>,
-    pub deadline: Deadline,
-    /// The files that could not be copied, by the cause.
-    pub failures: BTreeMap<String, Vec<PathBuf>>,
-}
-
 impl Watch {
     pub fn file(store: &Path, session: &Session) -> PathBuf {
         store.join(WATCHES).join(session.name())
     }
 
     /// Those of all sessions. One that was killed leaves its own behind.
-    pub fn all(store: &Store) -> impl Iterator<Item = Self> + use<> {
-        let folder = store.folder.join(WATCHES);
-        store::prune(&folder, store.limits.keep.max(2 * store::DAY));
+    pub fn all(store: &Path, keep: Duration) -> impl Iterator<Item = Self> + use<> {
+        let folder = store.join(WATCHES);
+        store::prune(&folder, keep.max(2 * store::DAY));
         store::entries(&folder).filter_map(|entry| store::read(&entry.path()))
     }
 
     /// The hashes of what a file still holds, or held when a call started that has not ended.
-    pub fn contents_in_use(store: &Store) -> BTreeSet<String> {
+    pub fn contents_in_use(store: &Path, keep: Duration) -> BTreeSet<String> {
         let mut hashes = BTreeSet::new();
-        for watch in Self::all(store) {
+        for watch in Self::all(store, keep) {
             let calls = || {
                 watch
                     .running
@@ -187,120 +172,5 @@ impl Watch {
             );
         }
         hashes
-    }
-
-    /// Keeps each of these files that has changed, and notes who has displaced its earlier content.
-    pub fn look(&mut self, paths: Vec<PathBuf>, max_bytes: u64, look: &mut Look) {
-        for path in paths {
-            let Some(file) = self.files.get_mut(&path) else {
-                continue;
-            };
-            let stamp = Stamp::of(&path);
-            let max_bytes = if file.is_uncopied && max_bytes <= MAX_FILE_BYTES {
-                0
-            } else {
-                max_bytes
-            };
-            let is_same = match &file.content {
-                Some(Content::Absent) => stamp.is_none(),
-                Some(Content::Unkept(old)) => stamp == Some(*old),
-                Some(_) => stamp.is_some() && stamp == file.stamp,
-                None => false,
-            };
-            let is_kept = |content: &Content| {
-                look.store.can_restore(content)
-                    || stamp.is_some_and(|stamp| stamp.size() > max_bytes)
-            };
-            if is_same && (look.ended.is_some() || file.content.as_ref().is_some_and(is_kept)) {
-                continue;
-            }
-            let content = look.keep(&path, file, max_bytes);
-            file.stamp = stamp.filter(|stamp| !stamp.is_recent());
-            let old = file.content.replace(content.clone());
-            if let Some(old) = old.as_ref().filter(|old| !is_same && **old != content) {
-                self.displace(&path, old, &content, look);
-            }
-            if (is_same || old.as_ref() != Some(&content))
-                && matches!(content, Content::File { .. } | Content::Link(_))
-            {
-                look.store.add(Version::seen(&path, &content));
-            }
-        }
-        self.looked = stamp::now();
-    }
-
-    fn displace(&mut self, path: &Path, old: &Content, new: &Content, look: &mut Look) {
-        let mut calls: Vec<&mut Running> = self
-            .running
-            .iter_mut()
-            .filter(|call| call.may_change(path))
-            .collect();
-        calls.retain(|call| call.course != Course::Background || !look.is_after_pause);
-        // A script that was seen to write the file may not have finished it, whatever else has run meanwhile.
-        let rank = |call: &Running| {
-            let is_waited_for = call.course != Course::Background;
-            let has_begun =
-                call.is_script && call.earlier.get(path).is_some_and(|(_, is_its)| *is_its);
-            (
-                is_waited_for,
-                has_begun,
-                look.ended == Some(&call.id),
-                call.started,
-            )
-        };
-        let author = calls.iter().map(|call| rank(call)).max();
-        let mut is_listed = false;
-        for call in calls {
-            let is_author = Some(rank(call)) == author;
-            if call.course == Course::Background {
-                call.earlier.remove(path);
-            }
-            let (content, is_its) = call
-                .earlier
-                .entry(path.to_owned())
-                .or_insert((old.clone(), false));
-            if is_author && !std::mem::replace(is_its, true) && content != new {
-                is_listed = content == old;
-                let content = content.clone();
-                look.store
-                    .add(Version::displaced(path, &content, Some(call.author())));
-            }
-        }
-        if !is_listed && old.hash().is_some() {
-            look.store.add(Version::displaced(path, old, None));
-        }
-    }
-}
-
-impl Look<'_> {
-    fn keep(&mut self, path: &Path, file: &Watched, max_bytes: u64) -> Content {
-        let Some(stamp) = Stamp::of(path).filter(|_| path.is_symlink() || !path.is_dir()) else {
-            return Content::Absent;
-        };
-        // A secret is copied even so, since git can be told to overlook a change.
-        let may_be_committed = file.protected_as.is_some()
-            && !file.is_secret
-            && matches!(
-                file.content,
-                None | Some(Content::Committed(_) | Content::Absent)
-            );
-        if let Some(commit) = may_be_committed.then(|| (self.commit_of)(path)).flatten() {
-            return Content::Committed(commit);
-        }
-        let late = || io::Error::other("there was no time to copy them");
-        let content = (!self.deadline.is_over())
-            .then(|| Content::of(path, max_bytes))
-            .ok_or_else(late);
-        content
-            .and_then(|content| self.store.keep(path, content))
-            .unwrap_or_else(|cause| {
-                let cause = cause.to_string();
-                let cause = cause.split(" at path ").next().unwrap_or("");
-                self.failures
-                    .entry(cause.to_owned())
-                    .or_default()
-                    .push(path.to_owned());
-                Content::Unkept(stamp)
-            })
     }
 }

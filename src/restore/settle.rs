@@ -8,8 +8,9 @@ use hookgate_core::policy::IfChanged;
 use hookgate_host::git;
 use hookgate_host::project::{LAUNCHER, POLICY};
 
+use super::change::Change;
 use super::content::Content;
-use super::keeper::{Change, Keeper};
+use super::keeper::Keeper;
 use super::report::{Fate, Report, WORK, describe};
 use super::watch::Course;
 use crate::context::Context;
