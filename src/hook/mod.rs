@@ -25,8 +25,8 @@ use crate::setup::local;
 #[derive(clap::Args, Default)]
 pub struct Options {
     /// The client whose protocol to speak [default: Claude Code, or one that has borrowed its settings]
-    #[arg(long, value_name = "NAME", value_parser = clients::parser(Some(clients::PLAIN)))]
-    pub agent: Option<&'static dyn Client>,
+    #[arg(long = "agent", value_name = "NAME", value_parser = clients::parser(Some(clients::PLAIN)))]
+    pub client: Option<&'static dyn Client>,
     /// Pass where no policy exists, for wiring that spans repositories
     #[arg(long)]
     pub if_policy: bool,
@@ -46,7 +46,7 @@ pub enum Job {
 
 /// Answers the event on stdin, and ends the process.
 pub fn run(options: &Options, job: Job) -> ! {
-    options.agent.map(fail_closed::answer_to);
+    options.client.map(fail_closed::answer_to);
     fail_closed::run(|| {
         // Read the event.
         let payload = Payload::read(io::stdin().lock())?;
@@ -122,7 +122,7 @@ fn wiring(options: &Options, client: &dyn Client) -> Wiring {
     };
     Wiring {
         scope,
-        is_borrowed: options.agent.is_none() && client.id() != clients::DEFAULT.id(),
+        is_borrowed: options.client.is_none() && client.id() != clients::DEFAULT.id(),
     }
 }
 

@@ -6,8 +6,8 @@ use hookgate_core::{Verdict, tool};
 use crate::clients::Client;
 
 /// One sentence for each difference.
-pub fn list(agent: &dyn Client, policy: &Policy) -> Vec<String> {
-    let can = agent.abilities();
+pub fn list(client: &dyn Client, policy: &Policy) -> Vec<String> {
+    let can = client.abilities();
     let with = |verdict| {
         let terms = policy
             .terms()
@@ -96,6 +96,6 @@ pub fn list(agent: &dyn Client, policy: &Policy) -> Vec<String> {
         .filter(|(is_able, names, _)| !is_able && !names.is_empty());
     let lines = differences.map(|(_, names, words)| format!("{words}: {}.", names.join(", ")));
     lines
-        .chain(agent.gaps().iter().map(|gap| (*gap).to_owned()))
+        .chain(client.gaps().iter().map(|gap| (*gap).to_owned()))
         .collect()
 }

@@ -13,13 +13,13 @@ use crate::clients::{ChosenTools, Client, Findings, Level, Needs};
 use crate::replay::Simulation;
 use crate::{clients, secrets};
 
-pub fn examine(agents: &[&dyn Client], project: &Project) -> Findings {
+pub fn examine(clients: &[&dyn Client], project: &Project) -> Findings {
     let mut findings = Findings::default();
     let policy = policy(project, &mut findings);
     layers(&policy, &mut findings);
-    for agent in agents {
-        agent.examine(project, &needs(&policy), &mut findings);
-        if let Err(cause) = attached_calls(*agent, project, &policy, &mut findings) {
+    for client in clients {
+        client.examine(project, &needs(&policy), &mut findings);
+        if let Err(cause) = attached_calls(*client, project, &policy, &mut findings) {
             let message = format!("Skills and imports were not checked: {cause:#}");
             findings.add(Level::Warning, message, "Run this again.");
         }
@@ -30,8 +30,8 @@ pub fn examine(agents: &[&dyn Client], project: &Project) -> Findings {
     ledger::examine(project, &policy, &mut findings);
     announcements::examine(project, &policy, &mut findings);
     formatters(project, &mut findings);
-    for agent in agents {
-        servers(*agent, project, &policy, &mut findings);
+    for client in clients {
+        servers(*client, project, &policy, &mut findings);
     }
     findings
 }
@@ -116,7 +116,7 @@ fn needs(policy: &Policy) -> Needs<'_> {
 /// Reports the imports and skills that the policy stops. Only path rules count here, since a rule or a limit may well
 /// be met by the time that a skill is used.
 fn attached_calls(
-    agent: &dyn Client,
+    client: &dyn Client,
     project: &Project,
     policy: &Policy,
     findings: &mut Findings,
@@ -124,13 +124,13 @@ fn attached_calls(
     let mut simulation = Simulation::new(clients::DEFAULT, policy, project)?;
     for (calls, level, does, fix) in [
         (
-            agent.imports(project)?,
+            client.imports(project)?,
             Level::Error,
             "imports a file that no hook can then keep from Claude",
             "Remove the @, or put the name in backticks.",
         ),
         (
-            agent.skill_calls(project)?,
+            client.skill_calls(project)?,
             Level::Warning,
             "runs or attaches what the policy stops",
             "Change that line. The gate refuses the skill, unless a subagent preloads it.",
@@ -169,8 +169,8 @@ fn formatters(project: &Project, findings: &mut Findings) {
     }
 }
 
-fn servers(agent: &dyn Client, project: &Project, policy: &Policy, findings: &mut Findings) {
-    let Some((known, file)) = agent.servers(project) else {
+fn servers(client: &dyn Client, project: &Project, policy: &Policy, findings: &mut Findings) {
+    let Some((known, file)) = client.servers(project) else {
         return;
     };
     let named = |chooser: &Chooser| -> Vec<String> {

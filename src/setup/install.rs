@@ -41,7 +41,7 @@ pub fn plan_install(
     options: Options,
 ) -> Result<Plan> {
     let is_home = (clients.iter().chain([&clients::DEFAULT]))
-        .any(|agent| agent.user_file() == Some(root.join(agent.project_file())));
+        .any(|client| client.user_file() == Some(root.join(client.project_file())));
     anyhow::ensure!(
         !is_home || options.user,
         "this is your home folder. Run this in a project, or add --user."
@@ -62,7 +62,7 @@ pub fn plan_install(
     }
     if clients
         .iter()
-        .any(|agent| agent.id() == clients::DEFAULT.id())
+        .any(|client| client.id() == clients::DEFAULT.id())
         && !options.user
     {
         match has_launcher {
@@ -78,16 +78,16 @@ pub fn plan_install(
         plan.warnings.extend(left_out);
     }
     // The settings come last, so that the hooks never run without the files that they need.
-    for agent in clients {
+    for client in clients {
         settings::wire(
             &mut plan,
-            *agent,
+            *client,
             root,
-            settings_file(*agent, root, options.user)?,
+            settings_file(*client, root, options.user)?,
             &hook_command(options)?,
             native
                 .as_deref()
-                .filter(|_| agent.id() == clients::DEFAULT.id()),
+                .filter(|_| client.id() == clients::DEFAULT.id()),
         )?;
     }
     plan.warnings.extend(ignored_by_git(root, &plan.changes));

@@ -111,8 +111,8 @@ pub fn keep_up(start: &Path) -> Result<Option<String>> {
 
 /// Whether the project's own wiring is gone and only the local wiring is left. If so, this removes the local wiring
 /// too. A session that began gated stays gated.
-pub fn is_left_over(agent: &dyn Client, event: &Event) -> Result<bool> {
-    let start = agent.start_folder(event.cwd.as_deref())?;
+pub fn is_left_over(client: &dyn Client, event: &Event) -> Result<bool> {
+    let start = client.start_folder(event.cwd.as_deref())?;
     let Some(top) = git::top(&start) else {
         return Ok(false);
     };
@@ -120,7 +120,7 @@ pub fn is_left_over(agent: &dyn Client, event: &Event) -> Result<bool> {
         .ancestors()
         .take_while(|folder| folder.starts_with(top));
     let is_wired = |folder: &Path| {
-        let settings = fs::read(folder.join(agent.project_file())).unwrap_or_default();
+        let settings = fs::read(folder.join(client.project_file())).unwrap_or_default();
         memchr::memmem::find(&settings, b"hookgate").is_some()
             || Session::new(&event.session, folder)
                 .is_ok_and(|session| KeptPolicy(&session).in_force(None).is_some())

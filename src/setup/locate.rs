@@ -27,13 +27,13 @@ pub fn root(cwd: &Path) -> PathBuf {
         .to_owned()
 }
 
-pub fn settings_file(agent: &dyn Client, root: &Path, user: bool) -> Result<PathBuf> {
+pub fn settings_file(client: &dyn Client, root: &Path, user: bool) -> Result<PathBuf> {
     if user {
-        agent
+        client
             .user_file()
             .context("there is no home folder. Set HOME.")
     } else {
-        Ok(root.join(agent.project_file()))
+        Ok(root.join(client.project_file()))
     }
 }
 
@@ -41,15 +41,15 @@ pub fn settings_file(agent: &dyn Client, root: &Path, user: bool) -> Result<Path
 /// settings and false for the project's.
 pub fn wired(root: &Path, scopes: &[bool]) -> Vec<&'static dyn Client> {
     // Settings that the client would drop still count, since the user must be told about them.
-    let names_us = |agent: &dyn Client, file: PathBuf| match agent.id() == clients::DEFAULT.id() {
+    let names_us = |client: &dyn Client, file: PathBuf| match client.id() == clients::DEFAULT.id() {
         true => read_text(&file).is_ok_and(|text| text.contains("hookgate")),
-        false => agent.is_wired(&file),
+        false => client.is_wired(&file),
     };
-    let is_wired = |agent: &&dyn Client| {
+    let is_wired = |client: &&dyn Client| {
         let mut files = scopes
             .iter()
-            .filter_map(|user| settings_file(*agent, root, *user).ok());
-        files.any(|file| names_us(*agent, file))
+            .filter_map(|user| settings_file(*client, root, *user).ok());
+        files.any(|file| names_us(*client, file))
     };
     let wired = Vec::from_iter(clients::ALL.iter().copied().filter(is_wired));
     if wired.is_empty() {
@@ -63,5 +63,5 @@ pub fn wired(root: &Path, scopes: &[bool]) -> Vec<&'static dyn Client> {
 pub fn is_wired(root: &Path) -> bool {
     clients::ALL
         .iter()
-        .any(|agent| agent.is_wired(&root.join(agent.project_file())))
+        .any(|client| client.is_wired(&root.join(client.project_file())))
 }

@@ -7,15 +7,15 @@ use crate::clients::json_text::ListItem;
 use crate::clients::{Ban, Client};
 
 /// The entries, and a sentence for each rule that they cannot express exactly.
-pub fn entries(agent: &dyn Client, policy: &Policy) -> (Vec<ListItem>, Vec<String>) {
+pub fn entries(client: &dyn Client, policy: &Policy) -> (Vec<ListItem>, Vec<String>) {
     let paths = policy
         .paths
         .iter()
-        .map(|path| (&path.terms, for_path(agent, path)));
+        .map(|path| (&path.terms, for_path(client, path)));
     let rules = policy
         .rules
         .iter()
-        .map(|rule| (&rule.terms, for_rule(agent, rule)));
+        .map(|rule| (&rule.terms, for_rule(client, rule)));
     let limits = policy
         .limits
         .iter()
@@ -40,7 +40,7 @@ pub fn entries(agent: &dyn Client, policy: &Policy) -> (Vec<ListItem>, Vec<Strin
         rule.hides()
             && !rule.deny.contains(&Denied::Read)
             && rule.terms.otherwise == Verdict::Deny
-            && for_path(agent, rule).is_ok()
+            && for_path(client, rule).is_ok()
     };
     left_out.extend(policy.paths.iter().filter(has_write_half).map(|rule| {
         format!(
@@ -51,7 +51,7 @@ pub fn entries(agent: &dyn Client, policy: &Policy) -> (Vec<ListItem>, Vec<Strin
     (entries, left_out)
 }
 
-fn for_path(agent: &dyn Client, rule: &PathRule) -> Result<Vec<ListItem>, &'static str> {
+fn for_path(client: &dyn Client, rule: &PathRule) -> Result<Vec<ListItem>, &'static str> {
     if !rule.unless_command.is_empty() {
         return Err("it exempts commands");
     }
@@ -78,7 +78,7 @@ fn for_path(agent: &dyn Client, rule: &PathRule) -> Result<Vec<ListItem>, &'stat
                 access,
             };
             entries.extend(
-                agent
+                client
                     .native_entries(&ban)
                     .ok_or("the client has no such rule")?,
             );
@@ -87,7 +87,7 @@ fn for_path(agent: &dyn Client, rule: &PathRule) -> Result<Vec<ListItem>, &'stat
     Ok(entries)
 }
 
-fn for_rule(agent: &dyn Client, rule: &Rule) -> Result<Vec<ListItem>, &'static str> {
+fn for_rule(client: &dyn Client, rule: &Rule) -> Result<Vec<ListItem>, &'static str> {
     if !rule.chooser.commands.is_empty() {
         return Err("native rules match a command's text, and not what it runs");
     } else if rule.on != On::Call
@@ -101,7 +101,7 @@ fn for_rule(agent: &dyn Client, rule: &Rule) -> Result<Vec<ListItem>, &'static s
         .chooser
         .tools
         .iter()
-        .map(|tool| agent.native_entries(&Ban::Tool(tool)))
+        .map(|tool| client.native_entries(&Ban::Tool(tool)))
         .collect();
     let entries = entries
         .filter(|entries| !entries.is_empty())

@@ -13,7 +13,7 @@ use crate::clients::{Client, HookCommand, json_text};
 /// Adds the hooks to a settings file. If `native` is given, its entries replace those that an earlier run wrote.
 pub fn wire(
     plan: &mut Plan,
-    agent: &dyn Client,
+    client: &dyn Client,
     root: &Path,
     file: PathBuf,
     hook: &HookCommand,
@@ -25,14 +25,14 @@ pub fn wire(
     let (entries, mut added) = (native.unwrap_or_default(), Vec::new());
     stale.retain(|entry| !entries.contains(entry));
     let settings = Change::new(file.clone(), |before| {
-        let wired = agent
+        let wired = client
             .wire(before.unwrap_or(""), hook)
             .and_then(|wired| json_text::remove_entries(&wired, &stale))
             .and_then(|wired| json_text::add_entries(&wired, entries, &mut added));
         let wired = wired.with_context(|| file.display().to_string())?;
         Ok(Some(layout::tidy(root, &file, before, wired)))
     })?;
-    plan.warnings.extend(agent.warnings(
+    plan.warnings.extend(client.warnings(
         settings.after.as_deref().unwrap_or(""),
         &survey::formatter_names(root),
     ));
@@ -43,7 +43,7 @@ pub fn wire(
 }
 
 /// Takes the hooks out of a settings file, and removes a file that held nothing else.
-pub fn unwire(agent: &dyn Client, file: PathBuf) -> Result<Change> {
+pub fn unwire(client: &dyn Client, file: PathBuf) -> Result<Change> {
     let without_hooks = |before: Option<&str>| -> Result<Option<String>> {
         let Some(text) = before else { return Ok(None) };
         let restored = Receipt::read(&file)
@@ -52,7 +52,7 @@ pub fn unwire(agent: &dyn Client, file: PathBuf) -> Result<Change> {
         let Some(restored) = restored.unwrap_or(Some(text.to_owned())) else {
             return Ok(None);
         };
-        let rest = agent.unwire(&restored)?;
+        let rest = client.unwire(&restored)?;
         let is_empty = matches!(
             &*rest.replace(char::is_whitespace, ""),
             "" | "{}" | r#"{"version":1}"#

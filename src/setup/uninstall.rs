@@ -17,11 +17,11 @@ use crate::clients::{self, Client};
 pub fn plan_uninstall(clients: &[&dyn Client], root: &Path, user: bool) -> Result<Plan> {
     let removals = clients
         .iter()
-        .map(|agent| settings::unwire(*agent, settings_file(*agent, root, user)?));
+        .map(|client| settings::unwire(*client, settings_file(*client, root, user)?));
     let mut changes = removals.collect::<Result<Vec<_>>>()?;
-    let is_needed = clients::ALL.iter().any(|agent| {
-        clients.iter().all(|client| client.id() != agent.id())
-            && agent.is_wired(&root.join(agent.project_file()))
+    let is_needed = clients::ALL.iter().any(|client| {
+        clients.iter().all(|removed| removed.id() != client.id())
+            && client.is_wired(&root.join(client.project_file()))
     });
     // Other projects may share a folder that is linked from elsewhere.
     let is_shared = (root.join(LAUNCHER).parent())
@@ -43,7 +43,7 @@ pub fn plan_uninstall(clients: &[&dyn Client], root: &Path, user: bool) -> Resul
     if !user
         && clients
             .iter()
-            .any(|agent| agent.id() == clients::DEFAULT.id())
+            .any(|client| client.id() == clients::DEFAULT.id())
     {
         local::remove(&mut plan, root)?;
     }
