@@ -41,7 +41,7 @@ impl<'a> CallFiles<'a> {
         }
     }
 
-    pub fn all_watched_writes(&self) -> &BTreeMap<String, Vec<usize>> {
+    fn all_watched_writes(&self) -> &BTreeMap<String, Vec<usize>> {
         let of_fact = |fact: &Fact| {
             let watched = fact.while_unchanged.as_ref()?;
             let is_watched = |touch: &&Touch| {

@@ -9,7 +9,7 @@ use std::{fs, io};
 use super::{Deadline, process};
 
 /// One of these is in git's folder while a merge, or the like, has stopped half way.
-pub const MERGE_HEADS: [&str; 4] = [
+const MERGE_HEADS: [&str; 4] = [
     "MERGE_HEAD",
     "REBASE_HEAD",
     "CHERRY_PICK_HEAD",
@@ -156,7 +156,7 @@ pub fn top(path: &Path) -> Option<&Path> {
 }
 
 /// The checkout's own folder in git, which for a linked worktree lies elsewhere.
-pub fn folder(top: &Path) -> PathBuf {
+fn folder(top: &Path) -> PathBuf {
     pointer(&top.join(".git"), "gitdir:").unwrap_or_else(|| top.join(".git"))
 }
 

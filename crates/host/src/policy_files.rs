@@ -129,7 +129,7 @@ pub fn in_force(project: &Project, kept: &[Source]) -> Result<Policy> {
 }
 
 /// Reads the files that `match_from` names in this project. A rule that is left with no pattern is dropped.
-pub fn with_lists(mut policy: Policy, root: &Path) -> Result<Policy> {
+fn with_lists(mut policy: Policy, root: &Path) -> Result<Policy> {
     for rule in &mut policy.paths {
         // The patterns of each file go before those of the later ones.
         for file in rule
