@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         });
     }
     let mut store = stores::open(&project, None)?;
-    let versions = Versions::complete(&mut store);
+    let versions = Versions::with_interrupted(&mut store);
     let mut chosen = Vec::new();
     for (path, places) in args
         .paths
@@ -145,7 +145,7 @@ fn list(project: &Project, as_json: bool, is_named: impl Fn(&Path) -> bool) -> R
         .then(|| stores::open(project, None).ok())
         .flatten();
     let versions = match opened {
-        Some(mut store) => Versions::complete(&mut store),
+        Some(mut store) => Versions::with_interrupted(&mut store),
         None => Versions::read(project)?,
     };
     let versions = versions.list(is_named);

@@ -21,7 +21,7 @@ const NEW: &[&str] = &[
     "replacement",
 ];
 const OLD: &[&str] = &["oldstring", "oldtext", "oldstr", "find"];
-/// Of a larger file, no line is known to be there already.
+/// A larger file is not read, so every line that is written to it counts as added.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// The lines of the new text that the text it replaces does not have.
@@ -54,10 +54,10 @@ pub fn lines(event: &Event, effects: &Effects) -> String {
     }
     let mut counts = HashMap::<&str, usize>::new();
     for line in old.iter().flat_map(|text| text.split_inclusive('\n')) {
-        *counts.entry(bare(line)).or_default() += 1;
+        *counts.entry(line_text(line)).or_default() += 1;
     }
     let new = new.join("\n");
-    let is_added = |line: &&str| match counts.get_mut(bare(line)) {
+    let is_added = |line: &&str| match counts.get_mut(line_text(line)) {
         Some(count @ 1..) => {
             *count -= 1;
             false
@@ -67,7 +67,7 @@ pub fn lines(event: &Event, effects: &Effects) -> String {
     new.split_inclusive('\n').filter(is_added).collect()
 }
 
-fn bare(line: &str) -> &str {
+fn line_text(line: &str) -> &str {
     line.trim_start_matches('\u{feff}')
         .trim_end_matches(['\r', '\n'])
 }

@@ -1,4 +1,5 @@
-//! An MCP call that goes on in the background. Its notice ends nothing: the call ends when a prompt brings its result.
+//! An MCP call that goes on in the background. The client's first answer only says so, and the call ends when a prompt
+//! brings its result.
 
 use anyhow::{Context as _, Result};
 use hookgate_core::{Answer, Event, TaskEnding, text};

@@ -64,9 +64,10 @@ fn judge_with(
     });
     // Paths need no ledger, so they hold even when their stop cannot be logged.
     with_ledger().or_else(|fault| {
-        let decision = within_abilities(gathered, gathered.decide_paths(reached));
-        let is_whole = decision.verdict() >= Verdict::Deny || (decision.may_run() && !needs_ledger);
-        if is_whole {
+        let decision = adapt_to_client(gathered, gathered.decide_paths(reached));
+        let paths_suffice =
+            decision.verdict() >= Verdict::Deny || (decision.may_run() && !needs_ledger);
+        if paths_suffice {
             Ok(decision.answer())
         } else {
             Err(fault)
@@ -79,7 +80,7 @@ fn decide_and_store(transaction: &Transaction, call: &Call, reached: &[Reached])
     let has_queue = gathered.policy.has_verdict(Verdict::Approve) || gathered.claim.is_some();
     transaction.lock_call(call)?;
     let mut evaluator = transaction.evaluator();
-    let mut decision = within_abilities(gathered, decide::call(&mut evaluator, reached));
+    let mut decision = adapt_to_client(gathered, decide::call(&mut evaluator, reached));
     let chosen_facts = decide_facts::chosen(&mut evaluator);
     let withdrawn = decide_facts::withdrawn(&mut evaluator);
     let is_path_denied = decision
@@ -103,7 +104,7 @@ fn decide_and_store(transaction: &Transaction, call: &Call, reached: &[Reached])
         };
         return evaluator
             .finish()
-            .map(|()| with_basis(answer, call, &decision, earlier));
+            .map(|()| with_request_and_key(answer, call, &decision, earlier));
     }
 
     let evidence = log::evidence(gathered, &evaluator);
@@ -125,7 +126,7 @@ fn decide_and_store(transaction: &Transaction, call: &Call, reached: &[Reached])
     if !was_halted {
         halt(transaction, &decision, &mut evaluator)?;
     }
-    let mut entry = log::entry_for(gathered, EntryKind::Call, &decision, transaction.now);
+    let mut entry = log::decision_entry(gathered, EntryKind::Call, &decision, transaction.now);
     (
         entry.detail.facts,
         entry.detail.request,
@@ -172,11 +173,11 @@ fn decide_and_store(transaction: &Transaction, call: &Call, reached: &[Reached])
     }
     evaluator
         .finish()
-        .map(|()| with_basis(decision.answer(), call, &decision, &entry))
+        .map(|()| with_request_and_key(decision.answer(), call, &decision, &entry))
 }
 
-/// Adds what the call's entry says of its request and its key.
-fn with_basis(answer: Answer, call: &Call, decision: &Decision, entry: &Entry) -> Answer {
+/// Adds the request, the grant and the idempotency key of the call's entry to the answer.
+fn with_request_and_key(answer: Answer, call: &Call, decision: &Decision, entry: &Entry) -> Answer {
     Answer {
         used_grant: entry.grant().is_some(),
         request: entry.detail.request,
@@ -251,7 +252,7 @@ fn stay_halted(transaction: &Transaction, decision: &mut Decision) -> Result<boo
 }
 
 /// Where the client cannot ask, `ask` denies. Where it cannot earn a fact, the reason says what would work.
-fn within_abilities(gathered: &Gathered, mut decision: Decision) -> Decision {
+fn adapt_to_client(gathered: &Gathered, mut decision: Decision) -> Decision {
     let client = gathered.context.client;
     for violation in &mut decision.violations {
         if violation.verdict == Verdict::Ask && !client.abilities().asks {
@@ -283,10 +284,10 @@ fn needs_command(gathered: &Gathered, rule: &str) -> bool {
     facts.any(|fact| !fact.chooser.commands.is_empty())
 }
 
-/// The denial holds whether or not this works.
+/// Logs a call that could not be judged. It is denied whether or not this works.
 fn log_unjudged(gathered: &Gathered, cause: &anyhow::Error) {
     let _ = transaction::commit(gathered, |Transaction { ledger, now, .. }| {
-        // Nothing tells which part of its input is a file's text.
+        // The input is not logged, since nothing tells which part of it is a file's text.
         let mut entry = log::entry(gathered, EntryKind::Call, Verdict::Deny, *now);
         entry.detail = Detail {
             place: entry.detail.place,

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::log;
 use super::transaction::Transaction;
 
-/// The call or prompt logged as `started` now decides these records.
+/// Withdraws these facts' records. From now on, the call or prompt that is logged as `started` decides them.
 pub fn withdraw<'c>(
     transaction: &Transaction,
     chosen: impl IntoIterator<Item = &'c ChosenFact<'c>>,
@@ -24,7 +24,7 @@ pub fn withdraw<'c>(
     })
 }
 
-/// If `fixed` refuses a record, gives the words for Claude, which would otherwise retry for ever.
+/// Stores the records. If `fixed` refuses one, gives the words that tell Claude, which would otherwise retry for ever.
 pub fn store(
     transaction: &Transaction,
     chosen: &ChosenFact,

@@ -12,12 +12,13 @@ pub struct Fault {
     pub stage: Stage,
     /// The event is a result that a rule may have to withhold.
     guards_result: bool,
-    /// The result of one of the client's own tools without its text, since it must keep its shape.
+    /// The result with its text removed. A result of one of the client's own tools must keep its shape when it is
+    /// withheld.
     emptied: Option<Value>,
 }
 
 impl Fault {
-    /// Until the event is read, it may be a call.
+    /// An event that has not been read may be a call.
     pub const UNREAD: Self = Self {
         stage: Stage::BeforeCall,
         guards_result: false,
@@ -42,7 +43,7 @@ impl Fault {
         Self::guarding(event, |tool| Self::guards(policy, tool))
     }
 
-    /// The answer, or else the one to the fault that has kept it from being given.
+    /// Gives the answer, or on an error the answer to that fault.
     pub fn or_answer(answer: anyhow::Result<Answer>, context: &Context) -> Answer {
         answer.unwrap_or_else(|cause| {
             Self::on(context.event, context.policy).answer(&format!("{cause:#}"))

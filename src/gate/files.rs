@@ -1,4 +1,4 @@
-//! What a decision asks of the file system, each answer worked out once.
+//! Answers a decision's questions about the file system. Each answer is worked out once.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -22,9 +22,9 @@ pub struct CallFiles<'a> {
     context: &'a Context<'a>,
     effects: Rc<Effects>,
     cwd: PathBuf,
-    /// By the name of each fact that watches files.
+    /// The call's writes to watched files, by the name of the fact that watches them.
     watched_writes: OnceCell<BTreeMap<String, Vec<usize>>>,
-    /// By a fact's name, a tree, and how its files are compared.
+    /// The digests by a fact's name, a tree, and how the files are compared.
     digests: RefCell<BTreeMap<(String, String, Method), String>>,
 }
 
@@ -83,11 +83,11 @@ impl Files for CallFiles<'_> {
     }
 
     fn own_files(&self, touch: &Touch) -> Option<&Patterns> {
-        // A search of the home folder is not aimed at the ledger, and a database is no text to it.
+        // A search of the home folder is not aimed at the ledger, and finds no text in a database.
         let is_aimed = touch.access == Access::Write
             || matches!(touch.extent, Extent::File)
             || !touch.path.is_dir();
-        // The session keeps its policy and its hooks, wherever git moves.
+        // git may change the gate's own files, since the session keeps its policy and its hooks.
         if touch.is_git_move {
             return None;
         } else if paths::clears_packages(touch, &self.effects) {

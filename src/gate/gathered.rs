@@ -32,7 +32,7 @@ pub struct Gathered<'a> {
     pub effects: Rc<Effects>,
     pub risks: Risks,
     pub caller: Caller,
-    /// There is one only if the call is not Claude's own.
+    /// A call has a claim only if a harness is to make it in Claude's place.
     pub claim: Option<Claim>,
     pub redactor: Redactor<'a>,
     pub files: CallFiles<'a>,
@@ -41,7 +41,7 @@ pub struct Gathered<'a> {
 }
 
 impl<'a> Gathered<'a> {
-    /// For an event that does nothing to any file.
+    /// Gathers an event that does nothing to any file.
     pub fn new(gate: &'a Gate, context: &'a Context) -> Self {
         Self::with_effects(gate, context, Effects::default(), context.cwd.clone())
     }

@@ -1,4 +1,4 @@
-//! What a decision asks of git, each answer worked out once.
+//! Answers a decision's questions about git. Each answer is worked out once.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

@@ -58,7 +58,7 @@ impl Judge for QueueJudge {
             hookgate_core::text::quote(&path.to_string_lossy()).to_string()
         };
         let root = request.detail.inline_root.as_deref();
-        // As a step of its own, so that its failure keeps the client from starting.
+        // The settings are made in a step of their own, so that a failure keeps the client from starting.
         let wire = root.map_or(String::new(), |root| {
             format!("gate=$(hookgate settings --project {}) && ", word(root))
         });
@@ -87,7 +87,7 @@ fn with_stored_call<T>(
         ..Event::before(call()?, &request.session, folder)
     };
     let gate = Gate::new(clients::DEFAULT, queue.working_policy()?, queue.project)
-        .on(queue.ledger.clone());
+        .with_ledger(queue.ledger.clone());
     let snapshot = gate.snapshot();
     let context = Context::new(&gate.files, &snapshot, &event, None);
     let call = call()?;

@@ -30,7 +30,12 @@ pub fn entry(gathered: &Gathered, kind: EntryKind, verdict: Verdict, now: Time) 
     entry
 }
 
-pub fn entry_for(gathered: &Gathered, kind: EntryKind, decision: &Decision, now: Time) -> Entry {
+pub fn decision_entry(
+    gathered: &Gathered,
+    kind: EntryKind,
+    decision: &Decision,
+    now: Time,
+) -> Entry {
     let mut entry = entry(gathered, kind, decision.verdict(), now);
     entry.rule = decision
         .decisive()

@@ -43,7 +43,7 @@ use crate::clients::Client;
 use crate::paths::ProjectFiles;
 use crate::secrets::Secrets;
 
-/// The mark of a halted session, which holds the rule's name and words.
+/// The name of the mark that a halted session has. The mark holds the rule's name and words.
 const HALT: &str = "halt";
 
 /// A policy in its project, with what outlasts one event.
@@ -53,9 +53,9 @@ pub struct Gate<'a> {
     pub wiring: Wiring,
     /// The time of a recorded event, in place of the clock.
     pub recorded_time: Option<Time>,
-    /// For each fact, how many replayed calls would have changed the files that it watches.
+    /// How many replayed calls would have changed the files that a fact watches, by the fact's name.
     pub simulated_writes: BTreeMap<String, u64>,
-    /// It is opened only when an event needs it.
+    /// The ledger is opened only when an event needs it.
     ledger: OnceCell<Rc<Ledger>>,
     /// The ids of the requests that are in the queue, and that nobody has been told of yet.
     queued: RefCell<Vec<i64>>,
@@ -102,7 +102,7 @@ impl<'a> Gate<'a> {
     }
 
     /// Uses a ledger that is open already.
-    pub fn on(self, ledger: Rc<Ledger>) -> Self {
+    pub fn with_ledger(self, ledger: Rc<Ledger>) -> Self {
         Self {
             ledger: ledger.into(),
             ..self
@@ -127,7 +127,7 @@ impl<'a> Gate<'a> {
         Ok(self.ledger.get_or_init(|| new.into()))
     }
 
-    /// A reason may quote a command or a result.
+    /// Hides secret values in the answer, since a reason may quote a command or a result.
     pub fn without_secrets(&self, answer: Answer) -> Answer {
         Answer {
             reason: self.secrets.hide(&answer.reason),
@@ -156,7 +156,7 @@ impl<'a> Gate<'a> {
 pub fn log_change(gathered: &Gathered, rule: String, words: &str) {
     let _ = transaction::commit(gathered, |transaction| {
         let entry = log::entry(gathered, EntryKind::Change, Verdict::Warn, transaction.now);
-        // It is no step of the call, so it has no part in that call's history.
+        // The entry gets no call id, so that it stays out of that call's history.
         transaction.ledger.log().record(&Entry {
             call_id: String::new(),
             rule,

@@ -13,13 +13,13 @@ use super::transaction::Transaction;
 /// Providers honour a key for longer than this.
 const RETRY_WINDOW: TimeDelta = TimeDelta::hours(1);
 
-/// An earlier try that the provider will take this call for.
+/// An earlier try of the same payment. The provider will take this call for a repeat of it.
 pub struct EarlierTry {
     pub call: Entry,
     result: Entry,
 }
 
-/// The call's input with its entry's key. `None` if it has no key, or no place for one.
+/// The call's input with the entry's idempotency key. `None` if the entry has no key, or the input no place for one.
 pub fn keyed_input(call: &Call, field: Option<&str>, entry: &Entry) -> Option<Value> {
     let (key, mut input) = (
         entry.detail.idempotency_key.as_deref()?,
@@ -76,7 +76,7 @@ pub fn earlier_try(
     let is_retry = result.detail.idempotency_key.is_some()
             && transaction.now - call.at <= RETRY_WINDOW
             && decision.violations.iter().all(|violation| violation.verdict.lets_run() || is_waived(violation))
-            // What surely paid nothing would only be refused again under its key.
+            // A try that surely paid nothing is not repeated, since the provider would only refuse its key again.
             && transaction.ledger.sums().released(call.id)?.is_empty();
     if !is_retry {
         return Ok(None);
@@ -169,7 +169,7 @@ pub fn count_result(
 ) -> Result<()> {
     let counted = match start {
         Some(start) if start.verdict.lets_run() => start.clone(),
-        // What was given back is taken again.
+        // The call was settled as never run, and has run after all. So its amounts are counted again.
         Some(settled) if settled.verdict == Verdict::NeverRan => {
             if !released.is_empty() {
                 return Ok(());
@@ -190,7 +190,7 @@ pub fn count_result(
             call
         }
         _ if !has_run => return Ok(()),
-        // The client has run it with no decision, or against one.
+        // The client has run the call with no decision, or against one.
         _ => {
             let call = start.unwrap_or(result).clone();
             count(transaction, &call, &limits::alone(evaluator))?;

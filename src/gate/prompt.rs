@@ -17,7 +17,7 @@ use crate::context::Context;
 /// How many records of one fact a reminder names.
 const MAX_RECORDS: usize = 10;
 
-/// `typed` is the text, unless a task, a subagent or another session sent it.
+/// `typed` is the prompt's text, unless a task, a subagent or another session sent it.
 pub fn judge(
     gate: &Gate,
     context: &Context,
@@ -76,7 +76,7 @@ fn refuse_attachment(gathered: &Gathered) -> Option<Answer> {
     }
     // The refusal holds even when it cannot be logged.
     let _ = transaction::commit(gathered, |Transaction { ledger, now, .. }| {
-        ledger.log().record(&log::entry_for(
+        ledger.log().record(&log::decision_entry(
             gathered,
             EntryKind::Prompt,
             &decision,
@@ -86,7 +86,7 @@ fn refuse_attachment(gathered: &Gathered) -> Option<Answer> {
     Some(decision.answer())
 }
 
-/// After a resume or a compaction: reminds Claude of its facts and its requests.
+/// Reminds Claude of its facts and its requests after a resume or a compaction.
 pub fn resume(gathered: &Gathered) -> Result<Answer> {
     if gathered.policy.facts.is_empty() && !has_queue(gathered.policy) {
         return Ok(Answer::default());

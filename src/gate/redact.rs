@@ -35,7 +35,7 @@ const CONTENTS: &[&str] = &[
     "stdout",
     "stderr",
 ];
-/// On a tool that names a file, these do too.
+/// These fields also hold a file's text, if the tool names a file.
 const CONTENTS_BESIDE_A_PATH: &[&str] = &[
     "text",
     "data",
@@ -87,7 +87,7 @@ impl<'a> Redactor<'a> {
         input
     }
 
-    /// `null` for an empty one, which the log leaves out.
+    /// The caller's context, masked. An empty one becomes `null`, which the log leaves out.
     pub fn context(&self, context: &Value) -> Value {
         if context.as_object().is_none_or(serde_json::Map::is_empty) {
             return Value::Null;
@@ -120,7 +120,7 @@ impl<'a> Redactor<'a> {
         }
     }
 
-    /// With nothing masked or cut but secret values, for the person who is asked to grant it.
+    /// Hides only secret values, and cuts nothing. The person who is asked for a grant must see all the rest.
     pub fn whole(&self, mut value: Value) -> Value {
         each_scalar(&mut value, &mut |scalar| {
             if let Value::String(text) = scalar {
@@ -198,7 +198,7 @@ impl<'a> Redactor<'a> {
                 let text = scalar
                     .as_str()
                     .map_or_else(|| scalar.to_string(), str::to_owned);
-                // Shorter ones would be found all over ordinary words and numbers.
+                // A shorter value would be found all over ordinary words and numbers.
                 self.hidden.borrow_mut().extend(
                     (text.len() > 3 && !scalar.is_boolean() && !scalar.is_null()).then_some(text),
                 );
@@ -228,7 +228,8 @@ impl<'a> Redactor<'a> {
     }
 }
 
-/// At any depth, for as many values as there is room for. A record's own fields come before those nested in it.
+/// Keeps the short values at any depth, as many as there is room for. A record's own fields come before those nested in
+/// it.
 fn short_fields(value: Value, room: &mut usize) -> Option<Value> {
     let is_nested = |value: &Value| value.is_object() || value.is_array();
     let kept: Value = match value {
@@ -262,7 +263,8 @@ fn reports_records(call: &Call, effects: &Effects) -> bool {
     call.tool.is_mcp() && effects.touches.is_empty()
 }
 
-/// A command that writes files may hold their text, so it is told by what it runs and writes.
+/// The command as the log shows it. One that writes files may hold their text, so only what it runs and writes is
+/// shown.
 fn command_line(command: &str, effects: &Effects, secrets: &Secrets) -> String {
     let written = effects
         .touches

@@ -72,7 +72,7 @@ fn detail(
         log::evidence(gathered, evaluator),
         held_call(gathered, decision),
     );
-    // Nobody grants the call of a case.
+    // A case needs no whole input, since nobody grants its call.
     call.whole_input
         .take_if(|_| decision.holds().next().is_none());
     let project = (context.client.session_folder()).unwrap_or_else(|| context.project.root.clone());

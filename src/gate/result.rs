@@ -16,7 +16,7 @@ use super::transaction::{self, Transaction};
 use super::{Gate, background, facts, log, payments, stop};
 use crate::context::Context;
 
-/// Works out what the call has done. One that cannot be read has done nothing that the policy knows.
+/// Works out what the call has done. A call that cannot be read counts as having no effects.
 pub fn gather<'a>(gate: &'a Gate, context: &'a Context, call: &Call) -> Gathered<'a> {
     let starting_in = |cwd| {
         Gathered::of_call(gate, context, call, cwd).unwrap_or_else(|_| Gathered::new(gate, context))
@@ -30,7 +30,7 @@ pub fn gather<'a>(gate: &'a Gate, context: &'a Context, call: &Call) -> Gathered
 /// Logs how the call has ended, stores the facts that it has earned, and applies the rules on results.
 pub fn judge(gathered: &Gathered, call: &Call, outcome: &Outcome) -> Result<Answer> {
     let is_command = call.command().is_some();
-    // Of a command or a walk, the file system no longer tells what it reached.
+    // Once a command or a walk has run, the file system no longer tells which files it reached.
     let names_files = !is_command
         && gathered
             .effects
@@ -150,7 +150,7 @@ fn decide_and_store(
             ended.has_run(),
             &mut evaluator,
         )?;
-        // What was read while the call ran may be stale too. What the user said or the call itself earns is not.
+        // A fact that was earned while the call ran may be stale too, unless a prompt or this call itself earns it.
         if start.is_some_and(|start| start.verdict.lets_run()) {
             withdrawn.retain(|stale| {
                 let is_its_own = |own: &ChosenFact| own.fact.name == stale.fact.name;
@@ -197,7 +197,7 @@ fn result_entry(
         .iter()
         .for_each(|result| redactor.learn(result));
     let evidence = log::evidence(transaction.gathered, evaluator);
-    let mut entry = log::entry_for(
+    let mut entry = log::decision_entry(
         transaction.gathered,
         EntryKind::Result,
         decision,

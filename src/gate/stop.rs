@@ -12,10 +12,10 @@ use super::{HALT, log, request};
 
 /// After this many blocks in a row a person takes over. The client itself gives up after eight.
 const MAX_BLOCKS: u32 = 3;
-/// The start of the marks that count them.
+/// The names of the marks that count those blocks start with this.
 pub const BLOCKS: &str = "blocks";
 
-/// Claude wants to finish, or, if `has_ended`, the session is over whatever the answer.
+/// Judges whether Claude may finish. If `has_ended`, the session is over whatever the answer.
 pub fn judge(gathered: &Gathered, has_ended: bool) -> Result<Answer> {
     if gathered.policy.rules_on(On::Stop).next().is_none() {
         return Ok(Answer::default());
@@ -31,7 +31,7 @@ pub fn judge(gathered: &Gathered, has_ended: bool) -> Result<Answer> {
 fn decide_and_store(transaction: &Transaction, has_ended: bool) -> Result<Answer> {
     let mut evaluator = transaction.evaluator();
     let decision = decide::rules_on(On::Stop, &mut evaluator);
-    close_cases(transaction, open_obligations(transaction)?, &decision)?;
+    close_cases(transaction, cases_still_open(transaction)?, &decision)?;
 
     let counter = format!("{BLOCKS} {}", transaction.gathered.gate.wiring.name());
     let blocks: u32 = transaction
@@ -65,7 +65,7 @@ fn decide_and_store(transaction: &Transaction, has_ended: bool) -> Result<Answer
             .get(transaction.session, HALT)?
             .is_some()
     {
-        Some(hand_over(transaction, &decision, &mut evaluator)?).filter(|_| !has_ended)
+        Some(open_cases(transaction, &decision, &mut evaluator)?).filter(|_| !has_ended)
     } else {
         transaction
             .ledger
@@ -85,7 +85,7 @@ fn log_stop(
     decision: &Decision,
     evidence: Vec<Evidence>,
 ) -> Result<Answer> {
-    let mut entry = log::entry_for(
+    let mut entry = log::decision_entry(
         transaction.gathered,
         EntryKind::Stop,
         decision,
@@ -102,7 +102,7 @@ fn log_stop(
 }
 
 /// Opens a case for each rule that is unmet.
-fn hand_over(
+fn open_cases(
     transaction: &Transaction,
     decision: &Decision,
     evaluator: &mut Evaluator,
@@ -126,7 +126,7 @@ fn hand_over(
 
 /// Closes the session's cases whose rule now holds.
 pub fn close_met_cases(transaction: &Transaction) -> Result<()> {
-    let cases = open_obligations(transaction)?;
+    let cases = cases_still_open(transaction)?;
     if cases.is_empty() {
         return Ok(());
     }
@@ -138,7 +138,7 @@ pub fn close_met_cases(transaction: &Transaction) -> Result<()> {
         .and_then(|()| close_cases(transaction, cases, &decision))
 }
 
-fn open_obligations(transaction: &Transaction) -> Result<Vec<Request>> {
+fn cases_still_open(transaction: &Transaction) -> Result<Vec<Request>> {
     let case = |rule: &Rule| {
         transaction
             .ledger

@@ -1,4 +1,4 @@
-//! An event's time with the ledger.
+//! Reads and writes the ledger for one event.
 
 use std::cell::{OnceCell, RefCell};
 
@@ -23,7 +23,7 @@ pub struct Transaction<'a> {
     pub call_id: &'a str,
     pub now: Time,
     holds_lock: bool,
-    /// False if the ledger may stand where one with earlier totals was.
+    /// False if this ledger may have replaced one with earlier totals.
     is_started: bool,
     sums: OnceCell<Vec<KeptSum>>,
 }
@@ -40,7 +40,7 @@ pub fn commit<T>(gathered: &Gathered, work: impl FnOnce(&Transaction) -> Result<
         ))
     })?;
     gathered.gate.queued.borrow_mut().extend(queued);
-    // The verdict stands whether or not these work.
+    // The verdict stands whether or not this upkeep works.
     let _ = gathered
         .policy
         .log
@@ -67,8 +67,8 @@ pub fn read<T>(gathered: &Gathered, work: impl FnOnce(&Transaction) -> Result<T>
     work(&Transaction::new(gathered, ledger, is_started, false)?)
 }
 
-/// Evaluates once before the lock is taken, so that no other hook waits while this one asks git or reads a tree. What
-/// those have answered is remembered.
+/// Evaluates once before the lock is taken, so that no other hook waits while this one asks git or reads a tree. The
+/// answers are remembered for the transaction.
 pub fn gather(gathered: &Gathered, evaluate: impl FnOnce(&mut Evaluator)) {
     if !gathered.effects.runs.is_empty() || gathered.policy.reads_the_tree() {
         // The transaction that follows meets the same fault, and reports it.
@@ -98,7 +98,7 @@ fn open<'a>(gathered: &'a Gathered) -> Result<(&'a Ledger, bool)> {
     ))
 }
 
-/// The mark that says that the call which this entry logs has gone to the background.
+/// The name of the mark that a call gets when it goes to the background. `start` is the call's entry.
 pub fn background_mark(start: &Entry) -> String {
     format!("background {}", start.id)
 }
@@ -162,7 +162,7 @@ impl<'a> Transaction<'a> {
             .try_for_each(|sum| self.ledger.sums().keep(sum))
     }
 
-    /// Other sessions may act on the same request or payment.
+    /// Locks the call across sessions, since another may act on the same request or payment.
     pub fn lock_call(&self, call: &Call) -> Result<()> {
         let policy = self.gathered.policy;
         match call.tool.is_mcp()

@@ -28,7 +28,7 @@ pub enum Method {
 }
 
 impl Method {
-    /// The method whose digests compare with this one.
+    /// The method that made the earlier digest. Only digests by the same method can be compared.
     pub fn of(earlier: Option<&str>) -> Self {
         if earlier.is_none_or(|digest| digest.starts_with(INDEX_PREFIX)) {
             Self::Index
@@ -98,8 +98,8 @@ impl Watched<'_> {
             .ok()
     }
 
-    /// The blob of each watched file that git answers for. `starts` is left with the places that it does not.
-    /// `None` if git cannot tell.
+    /// The blob of each watched file that git knows of, or `None` if git cannot tell. `starts` is left with the places
+    /// that must be read without git.
     fn ask_git(&self, starts: &mut BTreeSet<PathBuf>) -> Option<BTreeMap<String, String>> {
         git::top(&self.checkout)
             .filter(|_| walk::blocking_file(&self.checkout, &[".gitignore"]).is_none())?;
@@ -141,7 +141,7 @@ impl Watched<'_> {
             {
                 changed.insert(name.to_owned());
             } else {
-                // Also a deleted file, for which reading finds nothing.
+                // A deleted file also comes here, and reading it finds nothing.
                 blobs.remove(name);
                 unknown.insert(pathname::tidy(&path));
             }
@@ -151,7 +151,8 @@ impl Watched<'_> {
         Some(blobs)
     }
 
-    /// The starts that git lists the files of, from the checkout, and those that it ignores or that lie outside.
+    /// Splits the starts in two: those whose files git lists, relative to the checkout, and those that git ignores or
+    /// that lie outside.
     fn split_by_git(&self, starts: &BTreeSet<PathBuf>) -> Option<(Vec<String>, BTreeSet<PathBuf>)> {
         let name = |start: &Path| {
             let name = start

@@ -20,7 +20,7 @@ struct Delivery {
     sent_at: String,
     is_end: bool,
     wirings: Vec<String>,
-    /// It has started, and has neither ended nor been denied.
+    /// The call has started, and has neither ended nor been denied.
     is_running: bool,
 }
 

@@ -26,7 +26,7 @@ pub fn answer(gate: &Gate, snapshot: &Snapshot, events: &mut [Event]) -> Result<
     let session = session.as_ref();
     events
         .iter_mut()
-        .for_each(|event| name_tool(files.policy, event));
+        .for_each(|event| resolve_tool_name(files.policy, event));
     let identified = session.and_then(|session| identify(events, session, &gate.wiring.name()));
     let stops = session.filter(|_| files.client.abilities().repeats_stop_reason);
     if let (Some(session), EventKind::Prompt { is_typed, text, .. }) = (stops, &mut events[0].kind)
@@ -42,7 +42,8 @@ pub fn answer(gate: &Gate, snapshot: &Snapshot, events: &mut [Event]) -> Result<
     let (ordered, deciding) = strictest_first(gate, contexts);
     let mut answer = Answer::default();
     for (index, context) in ordered.iter().enumerate() {
-        // What was foreseen to stop the patch may have gone since, and then the other parts must still be judged.
+        // The reason that was foreseen to stop the patch may have gone since. Then the other parts must still be
+        // judged.
         if index >= deciding && !answer.verdict.lets_run() {
             break;
         }
@@ -111,8 +112,8 @@ fn identify<'s>(
     Some((ids, id))
 }
 
-/// Of the names that an MCP tool may have, takes the one that the policy knows best.
-fn name_tool(policy: &Policy, event: &mut Event) {
+/// Where an MCP tool may have one of several names, chooses the one that the policy matches most exactly.
+fn resolve_tool_name(policy: &Policy, event: &mut Event) {
     let Some(call) = event
         .call_mut()
         .filter(|call| call.tool.is_mcp() && !call.possible_names.is_empty())

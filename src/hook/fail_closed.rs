@@ -15,19 +15,19 @@ use crate::gate::Fault;
 /// The last resort, for work that does not keep to the event's own deadline.
 const WATCHDOG_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Locked while answering, so that the watchdog and the verdict cannot both speak.
+/// This is locked while answering, so that the watchdog and the main thread cannot both answer.
 static FAULT: Mutex<Fault> = Mutex::new(Fault::UNREAD);
 static SETTLED: OnceLock<Answer> = OnceLock::new();
-/// Who gets the answer, once that is known.
-static SENDER: OnceLock<&dyn Client> = OnceLock::new();
+/// The client that gets the answer, once it is known.
+static CLIENT: OnceLock<&dyn Client> = OnceLock::new();
 
-/// The first client that is named gets the answer.
-pub fn answer_to(client: &'static dyn Client) -> &'static dyn Client {
-    *SENDER.get_or_init(|| client)
+/// Names the client that gets the answer, unless one is named already. Gives the one that holds.
+pub fn set_client(client: &'static dyn Client) -> &'static dyn Client {
+    *CLIENT.get_or_init(|| client)
 }
 
 /// Notes what is known of the event by now, which decides how a fault is answered.
-pub fn expect(fault: Fault) {
+pub fn set_fault(fault: Fault) {
     *locked(&FAULT) = fault;
 }
 
@@ -36,7 +36,7 @@ pub fn answer_fault(cause: &anyhow::Error) -> Answer {
     locked(&FAULT).answer(&format!("{cause:#}"))
 }
 
-/// The gate has judged. What follows has its own time limits, and if that crashes, this is still the answer.
+/// Fixes the gate's answer. The work that follows has its own time limits, and if it crashes, this is still the answer.
 pub fn settle(answer: &Answer) {
     let _answering = locked(&FAULT);
     SETTLED.get_or_init(|| answer.clone());
@@ -81,7 +81,7 @@ fn give_up(cause: &str) -> ! {
 
 fn exit_with(answer: impl FnOnce(&Fault) -> Answer) -> ! {
     let fault = locked(&FAULT);
-    let client = SENDER.get().unwrap_or(&clients::DEFAULT);
+    let client = CLIENT.get().unwrap_or(&clients::DEFAULT);
     process::exit(client.send(&answer(&fault), fault.stage).into())
 }
 

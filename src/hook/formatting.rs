@@ -15,7 +15,7 @@ use crate::{format, workspace};
 /// How long `git status` may take at the start of a turn.
 const STATUS_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// `hookgate format` as a hook of its own. Gives the exit code.
+/// Runs `hookgate format` as a hook of its own. Gives the exit code.
 pub fn run(named: Option<&dyn Client>, if_policy: bool) -> Result<u8> {
     let payload = Payload::read(io::stdin().lock())?;
     let client = named

@@ -1,5 +1,5 @@
-//! The hook: one event from stdin to its answer. [`run`] is the whole of it, and `steps.rs` has what each kind of event
-//! sets off.
+//! The hook takes one event from stdin and answers it. [`run`] shows the whole path, and `steps.rs` has the steps for
+//! each kind of event.
 
 mod call_ids;
 mod delivery;
@@ -46,13 +46,13 @@ pub enum Job {
 
 /// Answers the event on stdin, and ends the process.
 pub fn run(options: &Options, job: Job) -> ! {
-    options.client.map(fail_closed::answer_to);
+    options.client.map(fail_closed::set_client);
     fail_closed::run(|| {
         // Read the event.
         let payload = Payload::read(io::stdin().lock())?;
-        let client = fail_closed::answer_to(payload.borrower().unwrap_or(clients::DEFAULT));
+        let client = fail_closed::set_client(payload.borrower().unwrap_or(clients::DEFAULT));
         let (stage, tool) = payload.peek(client);
-        fail_closed::expect(Fault::before_policy(stage, tool.as_ref()));
+        fail_closed::set_fault(Fault::before_policy(stage, tool.as_ref()));
         let mut events = payload.events(client)?;
         let Some(first) = events
             .first()
@@ -76,7 +76,7 @@ pub fn run(options: &Options, job: Job) -> ! {
         };
 
         // Find the project and its policy.
-        fail_closed::expect(Fault::without_policy(first).hiding(first, client));
+        fail_closed::set_fault(Fault::without_policy(first).hiding(first, client));
         let found = policy::find(client, &events, options)
             .unwrap_or_else(|cause| Break(fail_closed::answer_fault(&cause)));
         let (project, policy) = match found {
@@ -93,7 +93,7 @@ pub fn run(options: &Options, job: Job) -> ! {
             }
         };
 
-        // Judge the event, with the steps of the other features round that.
+        // Judge the event, and take the other features' steps before and after that.
         let mut gate = Gate::new(client, &policy, &project);
         gate.wiring = wiring;
         let snapshot = gate.snapshot();
@@ -126,7 +126,7 @@ fn wiring(options: &Options, client: &dyn Client) -> Wiring {
     }
 }
 
-/// At a session's start, gives the local settings the project's hooks.
+/// Copies the project's hooks into the local settings when a session starts.
 fn copy_wiring(client: &dyn Client, event: &Event) -> Result<Answer> {
     if !matches!(event.kind, EventKind::Start) || event.session == clients::PROBE_SESSION {
         return Ok(Answer::default());

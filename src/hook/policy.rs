@@ -47,7 +47,8 @@ pub fn find(
     let project = match (project.map_or_else(missing, Ok), &event.kind) {
         (Err(_), EventKind::Start) => return Ok(Break(Answer::default())),
         (Err(_), _) if options.if_policy => return Ok(Break(Answer::default())),
-        // This needs no policy, so a broken one does not let the gate be switched off.
+        // A change of settings is judged without the policy, so that a broken one does not let the gate be switched
+        // off.
         (_, EventKind::SettingsChange(file)) => {
             let refusal = client.refuse_change(event, file, &start, options.if_policy);
             return Ok(Break(
@@ -68,7 +69,7 @@ pub fn find(
         policy => policy?,
     };
     if !policy.hides() || event.stage != Stage::AfterSuccess {
-        fail_closed::expect(Fault::on(event, &policy));
+        fail_closed::set_fault(Fault::on(event, &policy));
     }
     hookgate_ledger::require_shared(&policy)?;
     ensure!(
@@ -78,7 +79,8 @@ pub fn find(
     Ok(Continue((project, policy)))
 }
 
-/// The project, if this folder has a policy or had one in this session. Also the policy that holds in place of its file.
+/// The project, if this folder has a policy or had one in this session. Also gives the kept policy, if that holds in
+/// place of the file.
 fn project_at(root: &Path, event: &Event) -> Option<(Project, Option<Vec<Source>>)> {
     let kept = Session::new(&event.session, root)
         .ok()
@@ -109,13 +111,13 @@ impl<'a> PolicyWatch<'a> {
         })
     }
 
-    /// At a session's start and at each prompt.
+    /// Notes the policy in force, at a session's start and at each prompt.
     pub fn start_turn(&self) {
         // If this fails, only a policy that is deleted later is not kept.
         let _ = self.kept.keep(&self.context.policy.sources);
     }
 
-    /// Before a command that may change files which it does not name.
+    /// Notes the policy in force before a command that may change files which it does not name.
     pub fn before_call(&self, call: &Call) {
         // If this fails, a policy that the command changes takes effect.
         let _ = self.kept.keep_for(call, &self.context.policy.sources);
@@ -138,7 +140,7 @@ impl<'a> PolicyWatch<'a> {
         self.end_watch(own, goes_on, call.command().is_none() && is_agreed())
     }
 
-    /// At a prompt or a stop, while a command may be running in the background.
+    /// Checks the policy's files at a prompt or a stop, while a command may be running in the background.
     pub fn look_at_background(&self) -> Answer {
         match self.kept.background().exists() {
             true => self.end_watch(None, false, false),
@@ -146,7 +148,7 @@ impl<'a> PolicyWatch<'a> {
         }
     }
 
-    /// At a stop with nothing left running.
+    /// Call this at a stop with nothing left running.
     pub fn drop_watches(&self) {
         self.kept.drop_watches();
     }

@@ -1,4 +1,4 @@
-//! Judges what a skill attaches as the calls that they would be.
+//! Judges each file that a skill attaches as if a call had read it.
 
 use anyhow::Result;
 use hookgate_core::{Answer, Event, EventKind, Stage, Verdict};

@@ -116,7 +116,7 @@ impl<'a> Steps<'a> {
                 .any(|reached| reached.name() == OWN_FILES)
         };
         let kept = self.watch_policy(|watch| watch.after_call(call, goes_on, edits_own_files));
-        // Secrets are hidden apart from the ledger, so that a fault of the ledger lets none through.
+        // Hiding secrets does not depend on the ledger, so that a fault of the ledger lets none through.
         let hidden = self.hide(|hiding| {
             let notes = self.or_fault(hiding.after_call(call, outcome));
             notes.and(hiding.hide_result(call, outcome).unwrap_or_else(|cause| {
@@ -233,7 +233,7 @@ impl<'a> Steps<'a> {
         self.policy_watch.as_ref().map(step).unwrap_or_default()
     }
 
-    /// Tells one call from any other, and from the same call under another policy.
+    /// A digest that tells one call from any other, and from the same call under another policy.
     fn digest_of(&self, call: &Call) -> u64 {
         let mut hasher = DefaultHasher::new();
         (
@@ -254,7 +254,7 @@ impl<'a> Steps<'a> {
     }
 }
 
-/// Without this line, a gated session looks like any other.
+/// The line that the user sees at the start. Without it, a gated session looks like any other.
 fn start_line(policy: &Policy) -> String {
     let softened = policy
         .terms()

@@ -50,7 +50,7 @@ impl<'a> ProjectFiles<'a> {
         self.project.anchors()
     }
 
-    /// What is guarded without being listed.
+    /// The files that are guarded although the policy does not list them.
     pub fn own_files(&self, access: Access) -> &Patterns {
         match access {
             Access::Read => self.unreadable.get_or_init(own_files::unreadable),
@@ -60,7 +60,7 @@ impl<'a> ProjectFiles<'a> {
         }
     }
 
-    /// The own files that no package manager would put back.
+    /// The gate's own files, without those that a package manager would put back.
     pub fn unremovable(&self) -> &Patterns {
         self.unremovable
             .get_or_init(|| own_files::unremovable(self.client, self.policy, self.project))

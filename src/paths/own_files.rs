@@ -10,7 +10,7 @@ use hookgate_host::{git, pathname, policy_files};
 
 use crate::clients::{self, Client};
 
-/// Where the launcher looks before PATH: a file planted there would run as the gate.
+/// The launcher looks in these folders before PATH, so a file planted there would run as the gate.
 const PACKAGES: &[&str] = &[
     "node_modules/@hookgate",
     "node_modules/hookgate",
@@ -52,7 +52,7 @@ pub fn unremovable(client: &dyn Client, policy: &Policy, project: &Project) -> P
     guarded(client, policy, project, &[], binaries)
 }
 
-/// Whether the touch clears packages out wholesale, and is not aimed at ours.
+/// Whether the touch removes packages wholesale, and is not aimed at hookgate's own.
 pub fn clears_packages(touch: &Touch, effects: &Effects) -> bool {
     let is_removal = match touch.extent {
         Extent::Tree(_) => touch.path.is_dir(),
@@ -62,7 +62,7 @@ pub fn clears_packages(touch: &Touch, effects: &Effects) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         name == "hookgate" || name.starts_with("@hookgate")
     };
-    // As in `rm -rf node_modules/*`.
+    // `rm -rf node_modules/*` names hookgate's package too, but among its neighbours.
     let takes_neighbour = || {
         let mut others = effects.touches.iter().map(|other| other.path.as_path());
         others.any(|other| other.parent() == touch.path.parent() && !is_ours(other))
@@ -74,7 +74,7 @@ pub fn clears_packages(touch: &Touch, effects: &Effects) -> bool {
         && (!is_ours(&touch.path) || takes_neighbour())
 }
 
-/// This program, under each name that it has, and the one that it starts.
+/// This executable under each name that it has, and the one that it starts to reach a shared ledger.
 fn binaries() -> Vec<PathBuf> {
     let called = std::env::args_os().next().map(PathBuf::from);
     std::env::current_exe()
@@ -140,8 +140,8 @@ pub fn named_by(policy: &Policy, project: &Project) -> Vec<PathBuf> {
         .collect()
 }
 
-/// What `notify` and `on_decision` run, with the user's credentials and no gate: each program that is named by its
-/// path, and each file that is given to one, unless that is data.
+/// The scripts of `notify` and `on_decision`, which run with the user's credentials and no gate. They are each program
+/// that is named by its path, and each file that is given to a program, unless that file is data.
 fn scripts(policy: &Policy, project: &Project) -> Vec<PathBuf> {
     let mut scripts = Vec::new();
     for words in policy

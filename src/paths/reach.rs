@@ -13,7 +13,7 @@ use super::ProjectFiles;
 /// Says whether a touch would show or destroy a secret in a file.
 pub type IsAtStake<'a> = &'a dyn Fn(&Path, &Touch) -> bool;
 
-/// For each guard, the first of its files that the touch would reach.
+/// Gives, for each guard, the first of its files that the touch would reach.
 pub fn reach(
     files: &ProjectFiles,
     touch: &Touch,
@@ -71,7 +71,7 @@ fn names_of(touch: &Touch) -> Vec<PathBuf> {
     }
 }
 
-/// One touch against several guards.
+/// The search for the guarded files that one touch reaches.
 struct Search<'s> {
     files: &'s ProjectFiles<'s>,
     is_at_stake: IsAtStake<'s>,
@@ -245,7 +245,8 @@ impl Search<'_> {
             _ => pathname::real(name),
         };
         let found = file.symlink_metadata().ok();
-        // git knows only files, and what lands in a folder changes nothing that is there.
+        // A folder is passed over under `only`, since git tracks only files. It is also passed over when something is
+        // put into it, since that changes nothing that is there.
         let is_passed_over =
             guard.only.is_some() || !matches!(self.touch.extent, Extent::Tree(_) | Extent::File);
         let is_folder = found.as_ref().is_some_and(Metadata::is_dir);
@@ -258,7 +259,7 @@ impl Search<'_> {
             && (!guard.only_secrets || (self.is_at_stake)(name, self.touch))
     }
 
-    /// A link in a tree that is removed is itself the object.
+    /// Whether the touch writes a whole tree. It then acts on a link itself, and not on the link's target.
     fn removes(&self) -> bool {
         self.touch.access == Access::Write && matches!(self.touch.extent, Extent::Tree(_))
     }

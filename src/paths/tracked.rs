@@ -22,7 +22,7 @@ struct Listing {
     has_failed: bool,
 }
 
-/// By a checkout's top and a commit, or none for the index.
+/// The listings by a checkout's top and a commit. No commit stands for the index.
 #[derive(Default)]
 pub struct Tracked(RefCell<BTreeMap<(PathBuf, Option<String>), Listing>>);
 
@@ -37,9 +37,11 @@ impl Tracked {
         })
     }
 
-    /// Of a real path, while `HEAD` is this commit. Where git gives no answer, the rule holds.
+    /// Whether `only` holds for the file at this real path, while `HEAD` is this commit. Where git gives no answer it
+    /// holds, so that the rule applies.
     pub fn holds(&self, only: Only, file: &Path, head: &str, project: &Project) -> bool {
-        // A repository of dotfiles makes no placeholder of a credential.
+        // A credential that a repository of dotfiles tracks is still a real one, so only the project's repository
+        // counts.
         let is_ours = |top: &&Path| {
             project.checkout_of(file).is_some() || git::top(&project.real_root.clone()) == Some(top)
         };

@@ -30,7 +30,7 @@ impl<'a> Simulation<'a> {
     pub fn on(gate: Gate<'a>, ledger: Ledger) -> Result<Self> {
         ledger.origin().start()?;
         Ok(Self {
-            gate: gate.on(ledger.into()),
+            gate: gate.with_ledger(ledger.into()),
         })
     }
 

@@ -14,9 +14,9 @@ const ALWAYS: &[&str] = &[
     "cmake-build-*", "DerivedData", "htmlcov", ".nyc_output", ".pnpm-store", ".DS_Store", ".coverage", "*.pyc", "*.o",
     "*.class", "*.pid", "*.sock", "*.swp", "*.tsbuildinfo", "nohup.out",
 ];
-/// The same where git tracks nothing of it.
+/// These names are build output where git does not track them.
 const UNTRACKED: &[&str] = &["dist", "target", "coverage", "venv", "*.log"];
-/// The same where git ignores it. People also give these names to folders of their own.
+/// These names are build output only where git ignores them, since people also give them to folders of their own.
 #[rustfmt::skip]
 const IGNORED: &[&str] = &[
     "build", "build-*", "build_*", "_build", "out", "bin", "obj", "vendor", "deps", "Pods", "tmp", "temp", "log", "logs",
@@ -24,8 +24,8 @@ const IGNORED: &[&str] = &[
     "test-results", "playwright-report", ".build", ".bundle", ".yarn", ".vite", ".expo", ".serverless", ".vercel",
     "cdk.out", "zig-out", "bazel-*", "Debug", "Release",
 ];
-/// A tool has left one of these in its folder.
-const MARKS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
+/// A folder that holds one of these files was made by a tool.
+const MARKER_FILES: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
 #[rustfmt::skip]
 const CACHES_AT_HOME: &[&str] = &[
     ".npm", ".cargo/registry", ".cargo/git", ".m2/repository", ".nuget/packages", ".bun/install", ".yarn", "go/pkg",
@@ -38,16 +38,16 @@ const TEMPORARY: &[&str] = &[
     "/var/lib/apt/lists", "/var/log",
 ];
 
-/// How git sees a path, from closest to furthest.
+/// How git treats a path. Each later variant lets more names count as build output.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Tracking {
-    /// Also where that is not known.
+    /// A path also counts as tracked where git has not been asked.
     Tracked,
     Untracked,
     Ignored,
 }
 
-/// Whether one of the names in this relative path says so.
+/// Whether any name in this relative path is one that build output has.
 pub fn is_built(path: &Path, tracking: Tracking) -> bool {
     let lists = [
         (ALWAYS, Tracking::Tracked),
@@ -64,15 +64,16 @@ pub fn is_built(path: &Path, tracking: Tracking) -> bool {
         .any(|name| names().any(|built| wildcard(built, name)))
 }
 
-pub fn has_mark(folder: &Path) -> bool {
-    MARKS.iter().any(|mark| folder.join(mark).exists())
+pub fn has_marker_file(folder: &Path) -> bool {
+    MARKER_FILES.iter().any(|mark| folder.join(mark).exists())
 }
 
 pub fn home() -> Option<PathBuf> {
     env::home_dir().map(|home| pathname::real(&home))
 }
 
-/// Of a real path outside the project. The home folder is no temporary one, wherever it lies.
+/// Whether a real path outside the project is in a temporary folder or a cache. The home folder does not count as
+/// temporary, wherever it lies.
 pub fn is_temporary(path: &Path) -> bool {
     let temporary = pathname::real(&env::temp_dir());
     match home().filter(|home| path.starts_with(home)) {

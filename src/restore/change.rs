@@ -16,7 +16,7 @@ pub struct Change {
     pub now: Content,
     pub is_users: bool,
     pub call: Rc<Running>,
-    /// It is now as `HEAD` has it.
+    /// The file is now as `HEAD` has it.
     pub(super) is_reverted: bool,
     pub(super) is_earlier_in_git: bool,
     /// git has the new content, so a person's merge, commit or `stash pop` may have made the change.

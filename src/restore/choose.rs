@@ -15,7 +15,7 @@ use super::content::Content;
 use super::turns::TurnTimes;
 use super::watch::{MAX_FILE_BYTES, Watch, Watched};
 
-/// Of a checkout's uncommitted files, no more are kept. Each is looked at before and after every script.
+/// At most so many of a checkout's uncommitted files are kept, since each is looked at before and after every script.
 const MAX_FILES: usize = 5000;
 const MAX_BYTES: u64 = 256 << 20;
 
@@ -76,12 +76,17 @@ pub fn add_protected(
     own_files: &[PathBuf],
     files: impl Iterator<Item = (PathBuf, Protection)>,
 ) -> Vec<PathBuf> {
-    let watched = files
-        .filter(|(_, guards)| guards.is_watched())
-        .map(|(file, guards)| {
-            let is_elsewhere = project.checkout_of(&file).is_none();
-            (file, guards.is_secret(), guards.is_secret() && is_elsewhere)
-        });
+    let watched =
+        files
+            .filter(|(_, protection)| protection.is_watched())
+            .map(|(file, protection)| {
+                let is_elsewhere = project.checkout_of(&file).is_none();
+                (
+                    file,
+                    protection.is_secret(),
+                    protection.is_secret() && is_elsewhere,
+                )
+            });
     let own = own_files
         .iter()
         .filter(|file| file.symlink_metadata().is_ok());

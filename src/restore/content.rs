@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Content {
-    /// Also where a folder is.
+    /// Nothing is at the path, or a folder is.
     #[default]
     Absent,
     /// The store has the bytes under this hash.
@@ -21,9 +21,9 @@ pub enum Content {
         mode: u32,
     },
     Link(PathBuf),
-    /// git has it in this commit.
+    /// git has the file in this commit.
     Committed(String),
-    /// It was too large, unreadable, or no regular file.
+    /// No copy was made, because the file was too large, unreadable, or no regular file.
     Unkept(Stamp),
 }
 
@@ -43,7 +43,7 @@ impl Content {
         content.unwrap_or(Self::Unkept(stamp))
     }
 
-    /// Its hash is of the very bytes that were copied, even if the file is being written.
+    /// Copies the file. The hash is of the very bytes that were copied, even if the file is being written.
     pub(super) fn copy(file: &Path, mode: u32, mut to: impl Write) -> io::Result<Self> {
         let file = File::open(file)?;
         let mut from = (&file).take(file.metadata()?.len());
@@ -72,7 +72,7 @@ impl Content {
         }
     }
 
-    /// What became of a file that held this.
+    /// The word for what became of a file that held this content.
     pub fn how_changed(&self, now: &Self) -> &'static str {
         match (self, now) {
             (Self::Absent, _) => "added",

@@ -1,4 +1,4 @@
-//! Tells git's own moves from other changes. They lose nothing, and bring in only what git had already.
+//! Tells the changes that git has made from others. Those lose nothing, and bring in only what git had already.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,8 @@ pub fn remove(
     let is_here = |change: &Change| {
         git::top(&change.path) == Some(top) && !change.path.to_string_lossy().contains(['\n', '"'])
     };
-    let (by_hand, mut commits) = commits_since(git, old_head, &status.head).unwrap_or_default();
+    let (committed_files, mut commits) =
+        commits_since(git, old_head, &status.head).unwrap_or_default();
     commits.extend([old_head, "HEAD", "refs/stash", "refs/stash^3"].map(str::to_owned));
     let is_merging = git::is_merging(top) || status.has_conflict();
 
@@ -84,11 +85,12 @@ pub fn remove(
         change.is_reverted = is_clean;
         change.is_earlier_in_git = loses_nothing;
         change.is_from_git = is_clean || is_merging || is_from_git.contains(&change.path);
-        !(loses_nothing && (is_clean || is_merged)) || by_hand.contains(&name)
+        !(loses_nothing && (is_clean || is_merged)) || committed_files.contains(&name)
     });
 }
 
-/// The files that commits have changed since, and those commits. Without a reflog, all counts as a move.
+/// The files that commits have changed since `old_head`, and those commits. Without a reflog, every change of `HEAD`
+/// counts as git's own.
 fn commits_since(git: Git, old_head: &str, head: &str) -> Option<(BTreeSet<String>, Vec<String>)> {
     let log = (old_head != head).then(|| {
         git.lines(

@@ -48,10 +48,11 @@ impl<'a> Restore<'a> {
         Keeper::has_started(self.context.snapshot, self.session)
     }
 
-    /// At the session's start, and at each prompt that the user has typed.
+    /// Keeps all uncommitted work, at the session's start and at each prompt that the user has typed.
     pub fn start_turn(&self) -> Answer {
         let context = self.context;
-        // A support agent's sessions are many, and change no file. If one does, its first such call makes up for this.
+        // A support agent has many sessions that change no file, so nothing is kept for them yet. If one does change a
+        // file, the work is kept before that call.
         let is_for_code = !context.policy.paths.is_empty()
             || context
                 .policy
@@ -65,7 +66,7 @@ impl<'a> Restore<'a> {
         self.with_keeper(|keeper| keeper.start_turn(&context.checkouts(&Effects::default())))
     }
 
-    /// At a prompt that a task or another session has sent.
+    /// Tells what background commands have changed, at a prompt that a task or another session has sent.
     pub fn look_at_background(&self) -> Answer {
         match self.has_started() {
             true => self.with_keeper(|keeper| Ok(keeper.look_at_background())),
@@ -107,7 +108,7 @@ impl<'a> Restore<'a> {
             call.key(),
             text::one_line(&summary, MAX_CALL_CHARS),
             effects,
-            self.exempt(effects, reached),
+            self.exempt_rules(effects, reached),
         );
         self.with_keeper(|keeper| keeper.before(running, effects, &self.context.checkouts(effects)))
     }
@@ -218,8 +219,8 @@ impl<'a> Restore<'a> {
         }
     }
 
-    /// The rules under which this call has been let write.
-    fn exempt(&self, effects: &Effects, reached: &[Reached]) -> Vec<String> {
+    /// The names of the rules that have let this call write.
+    fn exempt_rules(&self, effects: &Effects, reached: &[Reached]) -> Vec<String> {
         let is_exempt = |rule: &&PathRule| effects.runs.iter().any(|run| rule.exempts(run));
         let by_command = self
             .context

@@ -12,6 +12,7 @@ use hookgate_host::session::Session;
 use hookgate_host::snapshot::Snapshot;
 use hookgate_host::{Deadline, git, stamp, store};
 
+use super::at_risk::{self, AtRisk};
 use super::built::{self, Tracking};
 use super::change::Change;
 use super::content::Content;
@@ -19,15 +20,14 @@ use super::list::{Report, Version};
 use super::look::Look;
 use super::store::Store;
 use super::turns::TurnTimes;
-use super::unheld::{self, Unheld};
 use super::watch::{Course, MAX_FILE_BYTES, Running, Watch};
 use super::{choose, notice, stores, undo};
 
-/// What is left then is copied at the next event.
+/// Files that are not copied within this time are copied at the next event.
 const COPY_TIMEOUT: Duration = Duration::from_secs(2);
 /// Refused calls never end, so only the newest count as running.
 const MAX_RUNNING: usize = 32;
-/// A call that was not heard from again is taken to have done its work within this many nanoseconds.
+/// A call whose result never came is taken to have done its work within this many nanoseconds.
 const UNHEARD_NANOSECONDS: i64 = 1_000_000_000;
 
 pub struct Keeper<'a> {
@@ -82,7 +82,7 @@ impl<'a> Keeper<'a> {
         Ok(self.notices)
     }
 
-    /// At the session's end. The versions stay.
+    /// Removes the session's watch when the session ends. The versions stay.
     pub fn remove(mut self) -> Result<()> {
         self.store.save()?;
         Ok(std::fs::remove_file(Watch::file(
@@ -91,7 +91,7 @@ impl<'a> Keeper<'a> {
         ))?)
     }
 
-    /// Whether this is the first time in the session.
+    /// Whether this is the first time in the session that the topic comes up.
     pub fn is_first_mention(&mut self, topic: &str) -> bool {
         self.watch.told.insert(text::digest(topic)[..12].to_owned())
     }
@@ -112,8 +112,8 @@ impl<'a> Keeper<'a> {
         }
     }
 
-    /// At the session's start and at each typed prompt: all that is uncommitted is kept, and what has changed since
-    /// Claude stopped is the user's. Gives the changes of calls that were interrupted.
+    /// Keeps all that is uncommitted, at the session's start and at each typed prompt. What has changed since Claude
+    /// stopped is the user's. Gives the changes of calls that were interrupted.
     pub fn start_turn(&mut self, checkouts: &[PathBuf]) -> Result<Vec<Change>> {
         let now = stamp::now();
         let is_interrupted = self
@@ -227,15 +227,15 @@ impl<'a> Keeper<'a> {
         self.look(paths, MAX_FILE_BYTES, ended, is_after_pause);
     }
 
-    /// Before a call that may run: keeps what it names, and for a script all that has changed. Gives the changes of
-    /// commands in the background.
+    /// Keeps the files that a call names before it runs, and before a script also all that have changed. Gives the
+    /// changes of commands in the background.
     pub fn before(
         &mut self,
         mut call: Running,
         effects: &Effects,
         checkouts: &[PathBuf],
     ) -> Result<Vec<Change>> {
-        // Another wiring's hook may have been first.
+        // Another wiring's hook may have noted this call already.
         self.watch
             .running
             .retain(|other| other.id != call.id || other.course != Course::Foreground);
@@ -263,16 +263,16 @@ impl<'a> Keeper<'a> {
             effects
                 .touches
                 .iter()
-                .filter(|touch| unheld::displaces(touch)),
+                .filter(|touch| at_risk::displaces(touch)),
         );
-        let unheld = Unheld::of(&touches, self.snapshot, false).unwrap_or_else(|cause| {
+        let at_risk = AtRisk::of(&touches, self.snapshot, false).unwrap_or_else(|cause| {
             self.tell(format!(
                 "hookgate keeps no copy of what this call replaces: {cause:#}"
             ));
-            Unheld::default()
+            AtRisk::default()
         });
         let mut named = Vec::new();
-        for file in unheld.files {
+        for file in at_risk.files {
             let is_users =
                 file.tracking == Tracking::Untracked && self.turns.is_users(&file.found, true);
             self.watch
@@ -282,7 +282,7 @@ impl<'a> Keeper<'a> {
                 .is_users |= is_users;
             named.push(file.path);
         }
-        self.tell_unkept(&unheld.too_large, "it is too large");
+        self.tell_unkept(&at_risk.too_large, "it is too large");
         self.look(named, u64::MAX, None, false);
         if call.is_script || self.watch.files.values().any(|file| file.content.is_none()) {
             self.look_at_all(None, false);
@@ -292,7 +292,7 @@ impl<'a> Keeper<'a> {
             .iter()
             .filter(|touch| touch.access == Access::Write);
         for touch in writes {
-            let path = unheld::real(touch);
+            let path = at_risk::real(touch);
             // What Claude writes is kept before the next script.
             if path.symlink_metadata().is_err()
                 && !touch.removes
@@ -323,7 +323,8 @@ impl<'a> Keeper<'a> {
         Ok(changes)
     }
 
-    /// After a call. `goes_on` if it has been moved to the background.
+    /// Gives the changes of a call that has ended, and of commands in the background. `goes_on` is true if the call has
+    /// itself been moved to the background.
     pub fn after(&mut self, id: &str, goes_on: bool) -> Vec<Change> {
         let is_it = |call: &Running| call.id == id && call.course == Course::Foreground;
         let Some(call) = self.watch.running.iter().find(|call| is_it(call)).cloned() else {
@@ -362,7 +363,7 @@ impl<'a> Keeper<'a> {
             .any(|call| call.id == id && call.course == Course::Background)
     }
 
-    /// When a task reports, and nothing else has happened.
+    /// Gives the changes of commands in the background, at an event that has no call of its own.
     pub fn look_at_background(&mut self) -> Vec<Change> {
         if self
             .watch
@@ -375,7 +376,8 @@ impl<'a> Keeper<'a> {
         self.take_changes(|call| call.course == Course::Background)
     }
 
-    /// When Claude finishes. `is_idle` if nothing is left running in the background.
+    /// Ends the turn, and gives the changes of calls whose result has not come. `is_idle` is true if nothing is left
+    /// running in the background.
     pub fn stop(&mut self, is_idle: bool) -> Result<Vec<Change>> {
         let now = stamp::now();
         let changes = if self.watch.running.is_empty() {
@@ -427,7 +429,7 @@ impl<'a> Keeper<'a> {
             .collect()
     }
 
-    /// Whether the user's work has gone with this change. If so, the file is no longer hers.
+    /// Whether the user's work has gone with this change. If so, the file no longer counts as the user's.
     pub fn take_loss(&mut self, change: &Change) -> bool {
         let is_lost = change.loses_work(&self.store);
         if let Some(file) = self.watch.files.get_mut(&change.path).filter(|_| is_lost) {

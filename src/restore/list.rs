@@ -14,10 +14,10 @@ const LIST: &str = "list";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Version {
-    /// With no link among its folders.
+    /// The path has no link among its folders.
     pub path: PathBuf,
     pub content: Content,
-    /// When it was seen, or found to be displaced, in nanoseconds.
+    /// When the content was seen, or found to be displaced, in nanoseconds.
     pub time: i64,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_displaced: bool,
@@ -32,7 +32,7 @@ pub struct Version {
 pub struct Author {
     pub text: String,
     pub started: i64,
-    /// For a restore, what it has put there.
+    /// The content that was put back, if the call was a restore.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored: Option<Content>,
 }
@@ -42,7 +42,7 @@ pub struct Author {
 pub struct Report {
     /// The rule that protects the file, if any.
     pub rule: Option<String>,
-    /// What the call has left there.
+    /// What the call has left at the path.
     pub left: Content,
 }
 
@@ -66,7 +66,7 @@ impl Version {
         }
     }
 
-    /// The same for each sighting of this content at this path.
+    /// The id is the same each time that this content is seen at this path.
     pub fn id(&self) -> String {
         text::digest(serde_json::json!([self.path, self.content]).to_string())[..12].to_owned()
     }
@@ -83,7 +83,7 @@ pub fn size(folder: &Path) -> u64 {
     folder.join(LIST).metadata().map_or(0, |found| found.len())
 }
 
-/// Each starts on a new line, whatever came before it.
+/// Each version starts with a newline, so that a line which was cut short cannot spoil the next.
 pub fn lines(versions: &[Version]) -> Vec<u8> {
     let lines = versions
         .iter()

@@ -17,7 +17,7 @@ pub struct Look<'a> {
     pub store: &'a mut Store,
     /// The id of the call that has just ended.
     pub ended: Option<&'a str>,
-    /// What has changed was most likely saved by the user, and not by a command in the background.
+    /// Claude has been idle, so a change was most likely saved by the user, and not by a command in the background.
     pub is_after_pause: bool,
     /// The commit that holds a file as it is now, if git is to be asked.
     pub commit_of: &'a dyn Fn(&Path) -> Option<String>,
@@ -76,8 +76,11 @@ impl Look<'_> {
         // A script that was seen to write the file may not have finished it, whatever else has run meanwhile.
         let rank = |call: &Running| {
             let is_waited_for = call.course != Course::Background;
-            let has_begun =
-                call.is_script && call.earlier.get(path).is_some_and(|(_, is_its)| *is_its);
+            let has_begun = call.is_script
+                && call
+                    .earlier
+                    .get(path)
+                    .is_some_and(|(_, is_by_call)| *is_by_call);
             (
                 is_waited_for,
                 has_begun,
@@ -92,11 +95,11 @@ impl Look<'_> {
             if call.course == Course::Background {
                 call.earlier.remove(path);
             }
-            let (content, is_its) = call
+            let (content, is_by_call) = call
                 .earlier
                 .entry(path.to_owned())
                 .or_insert((old.clone(), false));
-            if is_author && !std::mem::replace(is_its, true) && content != new {
+            if is_author && !std::mem::replace(is_by_call, true) && content != new {
                 is_listed = content == old;
                 let content = content.clone();
                 self.store

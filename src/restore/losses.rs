@@ -10,13 +10,14 @@ use hookgate_host::session::Session;
 use hookgate_host::snapshot::Snapshot;
 use hookgate_host::{git, store};
 
+use super::at_risk::{self, AtRisk};
 use super::built::{self, Tracking};
 use super::store::Store;
 use super::turns::TurnTimes;
-use super::unheld::{self, Unheld};
 use super::watch::{MAX_FILE_BYTES, Watch};
 
-/// `uncommitted` gives the files of a repository that still hold work when the touches are made.
+/// The user's files and histories that these touches would destroy. `uncommitted` gives the files of a repository that
+/// still hold work when the touches are made.
 pub fn lost_work(
     touches: &[&Touch],
     snapshot: &Snapshot,
@@ -37,18 +38,18 @@ pub fn lost_work(
     };
     // git need not be asked about a small file of Claude's own.
     let is_scratch = |touch: &&Touch| {
-        let path = unheld::real(touch);
+        let path = at_risk::real(touch);
         path.symlink_metadata().is_ok_and(|found| {
             !found.is_dir() && found.len() <= MAX_FILE_BYTES && !is_users(&path, &found, true)
         })
     };
     let touches = Vec::from_iter(touches.iter().copied().filter(|touch| !is_scratch(touch)));
-    let Unheld {
+    let AtRisk {
         files,
         histories,
         too_large,
         ..
-    } = Unheld::of(&touches, snapshot, true)?;
+    } = AtRisk::of(&touches, snapshot, true)?;
     let mut by_top = BTreeMap::<Option<PathBuf>, Vec<PathBuf>>::new();
     for file in files
         .into_iter()
@@ -79,7 +80,7 @@ pub fn lost_work(
         let is_claudes = top
             .join(".git")
             .symlink_metadata()
-            .is_ok_and(|found| turns.has_birth(&found));
+            .is_ok_and(|found| turns.contains_creation(&found));
         let question = [
             "rev-list",
             "-1",
@@ -96,10 +97,10 @@ pub fn lost_work(
                 .ask(&question, b"")
                 .is_none_or(|commits| !commits.is_empty())
         };
-        // Without its history, nothing tells which files had changed.
+        // If the files stay and only the history goes, nothing tells any more which of them had changed.
         let stays = !touches
             .iter()
-            .any(|touch| top.starts_with(unheld::real(touch)));
+            .any(|touch| top.starts_with(at_risk::real(touch)));
         if !is_claudes && (has_unpushed() || (stays && !uncommitted(&top)?.is_empty())) {
             lost.push(top.join(".git"));
         }
@@ -109,5 +110,5 @@ pub fn lost_work(
 }
 
 pub fn too_large(touches: &[&Touch], snapshot: &Snapshot) -> Result<Vec<PathBuf>> {
-    Ok(Unheld::of(touches, snapshot, true)?.too_large)
+    Ok(AtRisk::of(touches, snapshot, true)?.too_large)
 }

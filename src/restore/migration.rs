@@ -99,7 +99,7 @@ pub fn run(state: &Path, store: &mut Store) -> io::Result<()> {
     fs::remove_dir_all(kept)
 }
 
-/// What a restore had replaced stays where the user was told that it is, for the 30 days that she was promised.
+/// Format 2 kept what a restore had replaced in `displaced`, and promised the user that it stays there for 30 days.
 pub fn prune_displaced(state: &Path) {
     store::prune(&state.join("displaced"), 30 * store::DAY);
 }

@@ -1,6 +1,7 @@
 //! Keeps uncommitted work before it is at risk, tells what a call has changed, and puts it back. [`Restore`] has the
 //! hook's steps.
 
+mod at_risk;
 mod built;
 mod change;
 mod choose;
@@ -20,7 +21,6 @@ mod store;
 pub mod stores;
 mod turns;
 mod undo;
-mod unheld;
 mod watch;
 
 pub use content::Content;

@@ -22,7 +22,10 @@ pub fn take_changes(
 ) -> Vec<Change> {
     let earlier = std::mem::take(&mut call.earlier);
     let (call, mut changes) = (Rc::new(call.clone()), Vec::new());
-    for (path, (earlier, _)) in earlier.into_iter().filter(|(_, (_, is_its))| *is_its) {
+    for (path, (earlier, _)) in earlier
+        .into_iter()
+        .filter(|(_, (_, is_by_call))| *is_by_call)
+    {
         let Some(file) = files.get(&path) else {
             continue;
         };

@@ -32,7 +32,7 @@ pub fn remaining(
     let cutoff = cutoff(limits.keep);
     versions
         .retain(|version| version.time >= cutoff || (!version.is_displaced && is_in_use(version)));
-    // Each session lists anew what it finds.
+    // Each session lists anew what it finds, so only the last sighting of a version is kept.
     let mut later = BTreeSet::new();
     versions.reverse();
     versions.retain(|version| later.insert(version.id()) || version.is_displaced);
@@ -86,7 +86,8 @@ pub fn remaining(
     kept.map(|(_, version)| version).collect()
 }
 
-/// Each path's last displaced version, and the last that was seen of it, come after all others.
+/// The order in which to drop versions: the oldest first, but each path's last displaced version and its last sighting
+/// after all others.
 fn oldest_first(versions: &[Version]) -> Vec<usize> {
     let mut last = BTreeMap::<(&Path, bool), usize>::new();
     for (index, version) in versions.iter().enumerate() {

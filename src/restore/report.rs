@@ -23,7 +23,7 @@ pub struct Report {
 #[derive(PartialEq)]
 pub enum Fate {
     Kept,
-    /// It changed while this command ran in the background, and is as likely the user's own save.
+    /// The file changed while this command ran in the background, so the change is as likely the user's own save.
     Unclear(String),
     /// There is no copy.
     Lost,
@@ -74,7 +74,7 @@ pub fn describe(project: &Project, file: &Path, earlier: &Content, now: &Content
     format!("{} was {}", project.show(file), earlier.how_changed(now))
 }
 
-/// In backticks, and with paths from the root.
+/// The command that restores these files, in backticks and with paths from the root.
 pub fn restore_command<'p>(project: &Project, files: impl Iterator<Item = &'p Path>) -> String {
     let (root, mut files) = (project.real_root.clone(), Vec::from_iter(files));
     if files.len() > MAX_PATHS {

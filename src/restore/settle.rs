@@ -23,10 +23,10 @@ pub fn settle(
     changes: Vec<Change>,
     keeper: &mut Keeper,
 ) -> Vec<Report> {
-    let (by_products, mut reports) = (by_products(context, &changes), Vec::<Report>::new());
+    let (byproducts, mut reports) = (byproducts(context, &changes), Vec::<Report>::new());
     for change in changes
         .iter()
-        .filter(|change| !by_products.contains(&change.path))
+        .filter(|change| !byproducts.contains(&change.path))
     {
         let broken = rule_for(context, is_wired_for_user, change);
         if broken.is_none() && !keeper.take_loss(change) {
@@ -40,7 +40,7 @@ pub fn settle(
                 Fate::Unclear(change.call.text.clone())
             }
             _ if !keeper.store.can_restore(&change.earlier) => Fate::Lost,
-            // One that cannot be undone is told like any other.
+            // A change that cannot be undone is reported like any other.
             Some((_, IfChanged::Restore)) if may_undo && keeper.undo(change).is_ok() => {
                 Fate::Restored
             }
@@ -103,7 +103,7 @@ fn rule_for<'a>(
             },
         ));
     }
-    // The client itself writes the user's choices to these, also while a command waits for permission.
+    // The client itself writes the user's choices to its personal settings, also while a command waits for permission.
     let root = context.project.real_root.clone();
     let is_harmless = clients::ALL.iter().any(|client| {
         let personal = client
@@ -121,8 +121,8 @@ fn rule_for<'a>(
     (is_own && !is_harmless).then_some((OWN_FILES, IfChanged::Tell))
 }
 
-/// New files that git ignores, in a protected folder that it does not: caches, logs and editors' backups.
-fn by_products(context: &Context, changes: &[Change]) -> BTreeSet<PathBuf> {
+/// New files that git ignores, in a protected folder that git does not ignore: caches, logs and editors' backups.
+fn byproducts(context: &Context, changes: &[Change]) -> BTreeSet<PathBuf> {
     let (files, root) = (context.files, context.project.real_root.clone());
     let added = changes
         .iter()
@@ -149,10 +149,10 @@ fn by_products(context: &Context, changes: &[Change]) -> BTreeSet<PathBuf> {
     });
     let pairs: Vec<[&Path; 2]> = with_folder.collect();
     let ignored = git::at(&root, context.deadline).ignored(pairs.iter().flatten().copied());
-    let by_products = pairs
+    let byproducts = pairs
         .iter()
         .filter(|[file, folder]| ignored.contains(*file) && !ignored.contains(*folder));
-    by_products.map(|[file, _]| file.into()).collect()
+    byproducts.map(|[file, _]| file.into()).collect()
 }
 
 /// The gate's own files, which are watched like protected ones.

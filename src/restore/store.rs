@@ -21,12 +21,13 @@ const LIMITS: &str = "limits";
 /// The sum of the contents' sizes, so that adding one needs no look at the others.
 const SIZE: &str = "size";
 
-/// Other processes are kept out until it is dropped.
+/// An open store keeps other processes out until it is dropped.
 pub struct Store {
     pub(super) folder: PathBuf,
     pub(super) limits: Restore,
-    /// The hashes that this process has come to rely on, and that no saved list or watch may name yet.
-    pub(super) held: BTreeSet<String>,
+    /// The hashes of the copies that this process needs. Pruning must spare them, although no saved list or watch may
+    /// name them yet.
+    pub(super) needed: BTreeSet<String>,
     unsaved: Vec<Version>,
     _lock: File,
 }
@@ -47,7 +48,7 @@ impl Store {
         Ok(Self {
             folder: folder.to_owned(),
             limits: limits.unwrap_or(saved),
-            held: BTreeSet::new(),
+            needed: BTreeSet::new(),
             unsaved: Vec::new(),
             _lock,
         })
@@ -71,7 +72,7 @@ impl Store {
     }
 
     fn set_size(&self, bytes: u64) -> io::Result<()> {
-        // In place and at a fixed width, so that it works on a full disk.
+        // The number is written in place and at a fixed width, so that this works on a full disk.
         let mut options = File::options();
         let mut file = options
             .create(true)
@@ -105,7 +106,7 @@ impl Store {
     /// Drops the expired versions, and then enough others to leave `room` bytes free.
     pub(super) fn prune(&self, room: u64) -> io::Result<()> {
         let mut in_use = Watch::contents_in_use(&self.folder, self.limits.keep);
-        in_use.extend(self.held.iter().cloned());
+        in_use.extend(self.needed.iter().cloned());
         let versions = list::read(&self.folder).collect();
         let size_of = |hash: &str| Some(self.contents().join(hash).metadata().ok()?.len());
         let remaining = prune::remaining(versions, &in_use, size_of, self.limits, room);
@@ -149,12 +150,13 @@ impl Store {
             }
             content => content,
         };
-        self.held.extend(content.hash().map(str::to_owned));
+        self.needed.extend(content.hash().map(str::to_owned));
         Ok(content)
     }
 
     pub(super) fn add(&mut self, version: Version) {
-        self.held.extend(version.content.hash().map(str::to_owned));
+        self.needed
+            .extend(version.content.hash().map(str::to_owned));
         self.unsaved.push(version);
     }
 

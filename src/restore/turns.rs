@@ -14,7 +14,7 @@ const OPEN: i64 = i64::MAX;
 /// The clock that dates files lags by up to this much.
 const CLOCK_LAG: Duration = Duration::from_millis(5);
 
-/// The start and the end of each, in nanoseconds.
+/// The start and the end of each turn, in nanoseconds.
 #[derive(Default, Serialize, Deserialize)]
 pub struct TurnTimes(Vec<(i64, i64)>);
 
@@ -41,7 +41,7 @@ impl TurnTimes {
         self.save(time, session)
     }
 
-    /// Has the last turn last until now, even if another hook has ended it.
+    /// Extends the last turn until now, even if another hook has ended it.
     pub fn prolong(session: &Session) -> io::Result<()> {
         let (_lock, mut turns, now) = (session.lock()?, Self::of(session), stamp::now());
         turns
@@ -52,7 +52,8 @@ impl TurnTimes {
         turns.save(now, session)
     }
 
-    /// Returns only once any later change gets a later time.
+    /// Waits after saving until the clock that dates files has passed `time`, so that any later change gets a later
+    /// time.
     fn save(&self, time: i64, session: &Session) -> io::Result<()> {
         session.write(TURNS, self)?;
         let passed = Duration::from_nanos((stamp::now() - time).try_into().unwrap_or(0));
@@ -60,21 +61,22 @@ impl TurnTimes {
         Ok(())
     }
 
-    fn has(&self, time: i64) -> bool {
+    fn contains(&self, time: i64) -> bool {
         (self.0.iter()).any(|(start, end)| time > *start && time <= *end)
     }
 
-    /// Whether Claude has made it. A file keeps that time when it is moved.
-    pub(super) fn has_birth(&self, found: &Metadata) -> bool {
+    /// Whether the file was created during one of Claude's turns. A file keeps its time of creation when it is moved.
+    pub(super) fn contains_creation(&self, found: &Metadata) -> bool {
         let born = found
             .created()
             .ok()
             .and_then(|born| Time::from(born).timestamp_nanos_opt());
-        self.has(born.unwrap_or(Stamp::from(found).time()))
+        self.contains(born.unwrap_or(Stamp::from(found).time()))
     }
 
-    /// Whether the user has made the uncommitted part of a file. Of an untracked one, that is all of it.
+    /// Whether the user has made the uncommitted part of a file. An untracked file is uncommitted as a whole.
     pub(super) fn is_users(&self, found: &Metadata, is_untracked: bool) -> bool {
-        !self.has(Stamp::from(found).time()) || (is_untracked && !self.has_birth(found))
+        !self.contains(Stamp::from(found).time())
+            || (is_untracked && !self.contains_creation(found))
     }
 }

@@ -14,20 +14,21 @@ use super::look::Look;
 use super::store::{Store, committed};
 use super::watch::{Course, MAX_FILE_BYTES, Watch};
 
-/// What the list gives as the call of a restore.
+/// The text that the list shows as the call, where a restore has displaced a version.
 const RESTORE: &str = "hookgate restore";
 
 /// A project's versions, the oldest first.
 pub struct Versions(Vec<Version>);
 
 impl Versions {
-    /// It writes nothing, and so works in a sandbox.
+    /// Reads the versions and writes nothing, so that it works in a sandbox.
     pub fn read(project: &Project) -> Result<Self> {
         Ok(Self(list::read(&Store::folder_of(project)?).collect()))
     }
 
-    /// With what the calls have displaced whose end no hook has seen, as after Ctrl-C.
-    pub fn complete(store: &mut Store) -> Self {
+    /// Reads the versions, after adding those that interrupted calls have displaced. No hook sees the end of a call
+    /// after Ctrl-C.
+    pub fn with_interrupted(store: &mut Store) -> Self {
         for mut watch in Watch::all(&store.folder, store.limits.keep) {
             watch
                 .running
@@ -52,7 +53,11 @@ impl Versions {
             };
             look.at(&mut watch, paths, MAX_FILE_BYTES);
             for call in &watch.running {
-                for (path, (earlier, _)) in call.earlier.iter().filter(|(_, (_, is_its))| *is_its) {
+                for (path, (earlier, _)) in call
+                    .earlier
+                    .iter()
+                    .filter(|(_, (_, is_by_call))| *is_by_call)
+                {
                     let Some(file) = watch.files.get(path) else {
                         continue;
                     };
@@ -80,14 +85,14 @@ impl Versions {
                 }
             }
         }
-        // On a full disk they still count for this restore.
+        // The new versions count for this restore even if a full disk keeps them from being saved.
         let unsaved = store.unsaved().to_vec();
         let saved = list::read(&store.folder).chain(unsaved).collect();
         let _ = store.save();
         Self(saved)
     }
 
-    /// The newest first, each once, without what a path holds now and has always held.
+    /// The versions to show, each once and the newest first. One that a path holds now and has always held is left out.
     pub fn list(&self, is_named: impl Fn(&Path) -> bool) -> Vec<&Version> {
         let mut by_id = BTreeMap::<String, &Version>::new();
         for version in self.0.iter().filter(|version| is_named(&version.path)) {
@@ -111,7 +116,8 @@ impl Versions {
         self.0.iter().rfind(|version| version.id() == id)
     }
 
-    /// What the last call that changed any of these paths has displaced of them. If no call has, what each held last.
+    /// The versions that the last call to change any of these paths has displaced. If no call has changed them, the
+    /// last earlier content of each.
     pub fn displaced_last(&self, is_named: impl Fn(&Path) -> bool) -> Vec<&Version> {
         let named = || self.0.iter().filter(|version| is_named(&version.path));
         let by_call = last_call(named());
@@ -175,7 +181,7 @@ impl Versions {
     }
 }
 
-/// One for each path.
+/// The versions that the latest call has displaced, one for each path.
 fn last_call<'v>(versions: impl Iterator<Item = &'v Version> + Clone) -> Vec<&'v Version> {
     let started = |version: &Version| version.by.as_ref().map(|by| by.started);
     let last = versions.clone().filter_map(started).max();
@@ -185,7 +191,8 @@ fn last_call<'v>(versions: impl Iterator<Item = &'v Version> + Clone) -> Vec<&'v
         .collect()
 }
 
-/// What is there now is kept first, so that this can be undone. All that has one `started` is undone together.
+/// Puts a content back. What is there now is kept first, so that this can be undone. Restores with the same `started`
+/// are undone together.
 pub fn put_back(store: &mut Store, path: &Path, content: &Content, started: i64) -> Result<()> {
     ensure!(store.can_restore(content), "no copy of it was kept");
     let folder = path.parent().unwrap_or(path);
@@ -199,7 +206,7 @@ pub fn put_back(store: &mut Store, path: &Path, content: &Content, started: i64)
         path.is_symlink() || !path.is_dir(),
         "a folder has taken its place"
     );
-    store.held.extend(content.hash().map(str::to_owned));
+    store.needed.extend(content.hash().map(str::to_owned));
     let cannot = "what is there now cannot be kept";
     let present = store
         .keep(path, Content::of(path, u64::MAX))

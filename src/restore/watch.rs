@@ -11,9 +11,9 @@ use hookgate_host::stamp::{self, Stamp};
 use hookgate_host::store;
 use serde::{Deserialize, Serialize};
 
+use super::at_risk;
 use super::content::Content;
 use super::list::Author;
-use super::unheld;
 
 const WATCHES: &str = "watches";
 /// A larger file is copied only for a call that names it.
@@ -21,13 +21,13 @@ pub const MAX_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Watch {
-    /// By paths with no link among their folders.
+    /// The paths have no link among their folders.
     pub files: BTreeMap<PathBuf, Watched>,
-    /// The oldest first.
+    /// The oldest call comes first.
     pub running: Vec<Running>,
-    /// By checkout: those whose uncommitted files are among `files`.
+    /// The search for protected files in each checkout whose uncommitted files are among `files`.
     pub searches: BTreeMap<PathBuf, Search>,
-    /// When a hook last looked.
+    /// When a hook last looked at the files.
     pub looked: i64,
     /// The protected files whose change Claude has yet to report.
     pub unreported: BTreeSet<PathBuf>,
@@ -37,18 +37,19 @@ pub struct Watch {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Watched {
-    /// `None` until it is first seen.
+    /// `None` until the file is first seen.
     pub content: Option<Content>,
-    /// `None` if it was too recent to rely on.
+    /// `None` if the file had changed too recently for its stamp to be relied on.
     pub stamp: Option<Stamp>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_users: bool,
-    /// The name under which a rule protects it. For a link's target, that is the link.
+    /// The name under which a rule protects the file. A link's target is protected under the link's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub protected_as: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_secret: bool,
-    /// It is a credential in the home folder, so a change is only noticed.
+    /// No copy is kept, so a change is only noticed. The file is a credential outside the project, or there is no room
+    /// for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_uncopied: bool,
 }
@@ -56,31 +57,32 @@ pub struct Watched {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Course {
     Foreground,
-    /// Its result has come, and it goes on.
+    /// The call's result has come, and the call goes on.
     Background,
-    /// The turn has ended without its result: the user has refused or interrupted it.
+    /// The turn has ended without the call's result, because the user has refused or interrupted it.
     Unheard,
 }
 
-/// A call that has been let run.
+/// A call that the gate has allowed to run.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Running {
     pub id: String,
     pub text: String,
     pub started: i64,
     pub course: Course,
-    /// It may change files that it does not name.
+    /// The call may change files that it does not name.
     pub is_script: bool,
     pub leaves_running: bool,
-    /// What it writes, moves or removes by name.
+    /// The paths that the call writes, moves or removes by name.
     pub named: BTreeSet<PathBuf>,
-    /// Those of them that it only moves.
+    /// The named paths that the call only moves.
     pub moved: Vec<PathBuf>,
-    /// The rules that have let it write.
+    /// The rules that have let the call write.
     pub exempt: Vec<String>,
-    /// The commit of each repository when it started.
+    /// The commit of each repository when the call started.
     pub heads: BTreeMap<PathBuf, String>,
-    /// What each file that has changed since then held, and whether the change is put down to this call.
+    /// The earlier content of each file that has changed since the call started, and whether this call counts as the
+    /// author.
     pub earlier: BTreeMap<PathBuf, (Content, bool)>,
 }
 
@@ -99,10 +101,10 @@ impl Running {
             course: Course::Foreground,
             is_script: effects.is_opaque,
             leaves_running: effects.leaves_running,
-            named: writes().map(unheld::real).collect(),
+            named: writes().map(at_risk::real).collect(),
             moved: writes()
                 .filter(|touch| touch.removes && !touch.discards)
-                .map(unheld::real)
+                .map(at_risk::real)
                 .collect(),
             exempt,
             heads: BTreeMap::new(),
@@ -132,14 +134,16 @@ impl Watch {
         store.join(WATCHES).join(session.name())
     }
 
-    /// Those of all sessions. One that was killed leaves its own behind.
+    /// The watches of all sessions. Old ones are removed first, since a session that was killed leaves its watch
+    /// behind.
     pub fn all(store: &Path, keep: Duration) -> impl Iterator<Item = Self> + use<> {
         let folder = store.join(WATCHES);
         store::prune(&folder, keep.max(2 * store::DAY));
         store::entries(&folder).filter_map(|entry| store::read(&entry.path()))
     }
 
-    /// The hashes of what a file still holds, or held when a call started that has not ended.
+    /// The hashes of what the watched files still hold, and of what they held at the start of a call that is still
+    /// running.
     pub fn contents_in_use(store: &Path, keep: Duration) -> BTreeSet<String> {
         let mut hashes = BTreeSet::new();
         for watch in Self::all(store, keep) {

@@ -9,13 +9,13 @@ impl Deadline {
         Self(Instant::now() + timeout)
     }
 
-    /// One event's whole time with files, programs, expressions and the ledger. It ends soon enough for the
-    /// answer to name the cause.
+    /// All the time that one event may spend on files, programs, expressions and the ledger. It ends soon enough for
+    /// the answer to say what was slow.
     pub fn for_event() -> Self {
         Self::after(Duration::from_millis(3500))
     }
 
-    /// For quick work that must still be done when slow work has used up the time.
+    /// A slightly later deadline, so that quick work can still be done when slow work has used up the time.
     pub fn extended(self) -> Self {
         Self(self.0 + Duration::from_millis(400))
     }

@@ -1,4 +1,4 @@
-//! The one client of git, for questions only. It takes no lock, and writes nothing in a repository.
+//! The one place that runs git, and only to read. git takes no lock here, and writes nothing in a repository.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -27,7 +27,7 @@ pub fn at(folder: &Path, deadline: Deadline) -> Git<'_> {
 }
 
 impl Git<'_> {
-    /// It fetches nothing, and starts no monitor that the repository names.
+    /// Runs git so that it fetches nothing, and starts no file system monitor that the repository names.
     pub fn run(self, question: &[impl AsRef<OsStr>], input: &[u8]) -> io::Result<Output> {
         let mut git = Command::new("git");
         git.arg("-C").arg(self.folder);
@@ -72,7 +72,7 @@ impl Git<'_> {
         output.status.success().then_some(output.stdout)
     }
 
-    /// The same for a question that reads one item a line, and answers in lines.
+    /// Asks a question that reads one item a line, and gives the lines of the answer.
     pub fn lines(self, question: &[&str], items: &[String]) -> Option<Vec<String>> {
         let input: String = items.iter().flat_map(|item| [item, "\n"]).collect();
         let answer = self.ask(question, input.as_bytes())?;
@@ -84,7 +84,7 @@ impl Git<'_> {
         )
     }
 
-    /// Those of the paths that git ignores and does not track, as they were given.
+    /// The paths among these that git ignores and does not track, spelled as they were given.
     pub fn ignored<'p>(self, paths: impl Iterator<Item = &'p Path>) -> BTreeSet<PathBuf> {
         let input: Vec<u8> = paths
             .flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat())
@@ -96,7 +96,7 @@ impl Git<'_> {
             .collect()
     }
 
-    /// Those of the files that git neither tracks nor ignores.
+    /// The files among these that git neither tracks nor ignores.
     pub fn untracked(self, files: &[&Path]) -> Vec<String> {
         let words = [
             "--literal-pathspecs",
@@ -133,7 +133,7 @@ impl Git<'_> {
     }
 }
 
-/// What to tell where git gave no answer to this subcommand.
+/// The error to show when git has given no answer to this subcommand.
 pub fn failure(subcommand: &str, cause: &io::Error) -> anyhow::Error {
     match cause.kind() {
         io::ErrorKind::TimedOut | io::ErrorKind::FileTooLarge => {
@@ -204,7 +204,7 @@ pub fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     ))
 }
 
-/// The records of an answer under `-z`.
+/// Splits what git has printed under `-z`.
 pub fn records(answer: &[u8]) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
     answer
         .split(|byte| *byte == 0)

@@ -15,10 +15,10 @@ use crate::name_parts::NameParts;
 use crate::project::Project;
 use crate::{Deadline, pathname, store};
 
-/// Tools fill these, and no rule is meant for what is in them unless it names a path there.
+/// Tools fill these folders. No rule is meant for what is in one, unless the rule names a path there.
 const SKIPPED: [&str; 4] = [".git", "node_modules", "__pycache__", "site-packages"];
 /// A folder with one of these is a cache or a virtual environment.
-const SKIP_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+const MARKER_FILES: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 /// How many names are read in a tree that git ignores, or that lies outside the project.
 pub const MAX_NAMES: usize = 5000;
 
@@ -45,17 +45,17 @@ impl Protection {
             + u8::from(rule.hides_values()) * Self::HIDES_VALUES
     }
 
-    /// It is under `show`.
+    /// Whether a rule lists the file under `show`.
     pub fn is_hidden(self) -> bool {
         self.0 & Self::HIDDEN != 0
     }
 
-    /// It is under `show` or `values`.
+    /// Whether a rule lists the file under `show` or `values`.
     pub fn hides_values(self) -> bool {
         self.0 & Self::HIDES_VALUES != 0
     }
 
-    /// If not, what `HEAD` has in the file is no secret.
+    /// Whether the file's values are hidden even if git tracks it. If not, what `HEAD` has in the file is no secret.
     pub fn is_hidden_if_tracked(self) -> bool {
         self.0 & Self::HIDDEN_IF_TRACKED != 0
     }
@@ -71,9 +71,9 @@ impl Protection {
 
 #[derive(Default)]
 pub struct Found {
-    /// Links too, but no folders.
+    /// The protected files and links. Folders are left out.
     pub files: Vec<(PathBuf, Protection)>,
-    /// All that were listed.
+    /// Every folder that was listed.
     folders: Vec<PathBuf>,
     /// The ignored folders that hold more than [`MAX_NAMES`] names.
     pub too_large: Vec<PathBuf>,
@@ -87,7 +87,7 @@ pub struct Found {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Search {
     started: i64,
-    /// Where a new file is most likely.
+    /// The folders in which a new file is most likely.
     folders: BTreeSet<PathBuf>,
     /// Whether any walk has reached the end.
     pub has_ended: bool,
@@ -95,14 +95,17 @@ pub struct Search {
 
 impl Search {
     pub fn update(&mut self, found: &Found, is_wanted: fn(Protection) -> bool) {
-        let wanted = found.files.iter().filter(|(_, guards)| is_wanted(*guards));
+        let wanted = found
+            .files
+            .iter()
+            .filter(|(_, protection)| is_wanted(*protection));
         self.folders = match found.folders.len() {
             ..=FEW_FOLDERS => found.folders.iter().cloned().collect(),
             _ => wanted
                 .filter_map(|(file, _)| file.parent().map(Path::to_owned))
                 .collect(),
         };
-        // An earlier time serves as well while no folder has changed since, and then nothing needs to be stored.
+        // While no folder has changed, the earlier time serves as well. Keeping it saves storing the search again.
         let is_newer =
             |stamp: &Option<Stamp>| stamp.is_none_or(|stamp| stamp.may_be_after(self.started));
         if found.stamps.iter().any(is_newer) {
@@ -111,7 +114,7 @@ impl Search {
         self.has_ended |= !found.ran_out_of_time;
     }
 
-    /// The files that patterns name outright, and those in the likely folders that have changed since.
+    /// The files that patterns name outright, and those in each likely folder that has changed since the walk.
     pub fn look(&self, index: &Index) -> Vec<(PathBuf, Protection)> {
         let (starts, mut files) = index.starts();
         let folders = BTreeSet::from_iter(starts.into_iter().chain(self.folders.iter().cloned()));
@@ -128,10 +131,10 @@ impl Search {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Listing {
-    /// `None` if it was too recent to rely on.
+    /// `None` if the folder had changed too recently for its stamp to be relied on.
     stamp: Option<Stamp>,
     names: usize,
-    /// Each with whether git ignores it.
+    /// The name of each subfolder, and whether git ignores it.
     folders: Vec<(String, bool)>,
     files: Vec<(String, Protection)>,
 }
@@ -139,7 +142,7 @@ struct Listing {
 #[derive(Default, Serialize, Deserialize)]
 struct Cache {
     listings: BTreeMap<String, Listing>,
-    /// The next walk then takes these listings as they are, and so gets further however slow the disk is.
+    /// If a walk ran out of time, the next takes its listings unchecked, and so gets further however slow the disk is.
     ran_out_of_time: bool,
 }
 
@@ -183,7 +186,7 @@ impl<'a> Index<'a> {
         }
     }
 
-    /// Looks at every folder: first those that git does not ignore.
+    /// Looks at every folder, starting with those that git does not ignore.
     pub fn refresh(&self, deadline: Deadline) -> Found {
         let file = self.cache_file();
         let mut old: Cache = file.as_deref().and_then(store::read).unwrap_or_default();
@@ -276,14 +279,17 @@ impl<'a> Index<'a> {
     /// The folders in which patterns start, and the files that they name outright.
     fn starts(&self) -> (Vec<PathBuf>, Vec<(PathBuf, Protection)>) {
         let mut starts = pathname::starts(self.rules().map(|rule| &rule.patterns), self.checkout);
-        // Such as `//**`, which is watched only in the project.
+        // A pattern that starts above the checkout, such as `//**`, is watched only in the project.
         if starts.iter().any(|start| self.checkout.starts_with(start)) {
             starts.insert(self.checkout.to_owned());
         }
         let (folders, files): (_, Vec<_>) = (starts.into_iter())
             .filter(|start| start == self.checkout || !is_skipped(start))
             .partition(|start| start.is_dir());
-        let guarded = |file: PathBuf| self.guards(&file, false).map(|guards| (file, guards));
+        let guarded = |file: PathBuf| {
+            self.guards(&file, false)
+                .map(|protection| (file, protection))
+        };
         (folders, files.into_iter().filter_map(guarded).collect())
     }
 
@@ -312,7 +318,7 @@ impl<'a> Index<'a> {
             let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else {
                 continue;
             };
-            if folder != self.checkout && SKIP_MARKS.contains(&name.as_str()) {
+            if folder != self.checkout && MARKER_FILES.contains(&name.as_str()) {
                 (listing.names, listing.folders, listing.files) = Default::default();
                 break;
             } else if !kind.is_dir() && !may_match(&name) {
@@ -326,8 +332,10 @@ impl<'a> Index<'a> {
                 && self.guards(&path, true).is_some()
                 && fs::read_link(folder).is_err();
             if !kind.is_dir() && !is_named_link {
-                let guards = self.guards(&path, false);
-                listing.files.extend(guards.map(|guards| (name, guards)));
+                let protection = self.guards(&path, false);
+                listing
+                    .files
+                    .extend(protection.map(|protection| (name, protection)));
             } else if self.is_entered(&path) {
                 let is_ignored = marks_ignored && self.is_ignored(&path);
                 listing.folders.push((name, is_ignored));
@@ -366,8 +374,9 @@ impl<'a> Index<'a> {
         let located = self.anchors.locate(path, is_folder);
         let rules = self.policy.paths.iter();
         let matched = rules.filter(|rule| rule.patterns.matches(&located, self.anchors));
-        let guards = Protection(matched.fold(0, |guards, rule| guards | Protection::of(rule)));
-        (guards.hides_values() || guards.is_watched()).then_some(guards)
+        let protection =
+            Protection(matched.fold(0, |protection, rule| protection | Protection::of(rule)));
+        (protection.hides_values() || protection.is_watched()).then_some(protection)
     }
 }
 
@@ -376,7 +385,7 @@ impl Found {
         self.stamps.push(listing.stamp);
         let files = listing.files.iter();
         self.files
-            .extend(files.map(|(name, guards)| (folder.join(name), *guards)));
+            .extend(files.map(|(name, protection)| (folder.join(name), *protection)));
         self.folders.push(folder);
     }
 }

@@ -19,16 +19,16 @@ pub struct KeptPolicy<'a>(pub &'a Session);
 /// A policy that was in force, as it is stored.
 #[derive(Serialize, Deserialize)]
 struct Saved {
-    /// The project's own comes first.
+    /// The project's own file comes first.
     files: Vec<Source>,
     /// The stamps that those files had.
     stamps: Vec<Option<Stamp>>,
-    /// Whether one of them held another text, or was gone.
+    /// Whether one of those files held another text on disk, or was gone.
     differs: bool,
 }
 
 impl Saved {
-    fn is_touched(&self) -> bool {
+    fn has_changed_on_disk(&self) -> bool {
         stamps(self.files.iter()) != self.stamps
     }
 }
@@ -44,12 +44,12 @@ fn is_on_disk(file: &Source) -> bool {
 }
 
 impl KeptPolicy<'_> {
-    /// The policy that holds in place of the file's: the one that a command has changed, or the last one if the
-    /// file is gone.
+    /// The kept policy, if it holds in place of the one on disk. It does so when a command has changed the files, or
+    /// when the project's file is gone.
     pub fn in_force(&self, event: Option<&Event>) -> Option<Vec<Source>> {
         let read = |folder: &Path| store::read::<Saved>(&folder.join(LAST_POLICY));
         let kind = event.map(|event| &event.kind);
-        // In this order, since another hook writes the last one before it removes a watch.
+        // The order of these reads matters: another hook writes the session's last policy before it removes a watch.
         let ended = match kind {
             Some(EventKind::After(call, _)) if call.command().is_some() => {
                 read(&self.watch_of(call))
@@ -63,12 +63,12 @@ impl KeptPolicy<'_> {
         let is_typed = matches!(kind, Some(EventKind::Prompt { is_typed: true, .. }));
         let is_saved_again = last
             .as_ref()
-            .is_some_and(|last| last.differs && last.is_touched());
+            .is_some_and(|last| last.differs && last.has_changed_on_disk());
         let running = running.filter(|_| !(is_typed && is_saved_again));
         let changed = [ended, running]
             .into_iter()
             .flatten()
-            .find(Saved::is_touched);
+            .find(Saved::has_changed_on_disk);
         let file = self.0.root.join(POLICY);
         let is_gone = |last: &Saved| {
             last.files
@@ -76,7 +76,8 @@ impl KeptPolicy<'_> {
                 .is_some_and(|first| Path::new(&first.name) == file)
                 && !file.exists()
         };
-        let last = last.filter(|last| is_gone(last) || (last.differs && !last.is_touched()));
+        let last =
+            last.filter(|last| is_gone(last) || (last.differs && !last.has_changed_on_disk()));
         let is_settled = |kept: &Saved| {
             let mut files = kept.files.iter();
             !is_gone(kept)
@@ -107,19 +108,22 @@ impl KeptPolicy<'_> {
     /// Notes the policy in force. Says whether its files have come to differ from it since last time.
     pub fn keep(&self, policy: &Sources) -> io::Result<bool> {
         let last: Option<Saved> = store::read(&self.0.folder.join(LAST_POLICY));
-        match last.is_some_and(|last| !last.is_touched() && last.files.iter().eq(policy.files())) {
+        match last
+            .is_some_and(|last| !last.has_changed_on_disk() && last.files.iter().eq(policy.files()))
+        {
             true => Ok(false),
             false => self.keep_in(&self.0.folder, policy),
         }
     }
 
-    /// Before a command that may change the policy's files.
+    /// Notes the policy in force before a command that may change its files.
     pub fn keep_for(&self, call: &Call, policy: &Sources) -> io::Result<()> {
         self.keep_in(&self.watch_of(call), policy).map(drop)
     }
 
-    /// After such a command, and at each event while one runs in the background. Says whether the session now keeps a policy that
-    /// differs from the files'. `is_agreed` if the user has let this call edit them.
+    /// Checks the policy's files after a command that may have changed them, and at each event while one runs in the
+    /// background. Says whether the session now keeps a policy that differs from the files. `is_agreed` is true if the
+    /// user has let this call edit them.
     pub fn end_watch(
         &self,
         ended: Option<PathBuf>,
@@ -160,7 +164,7 @@ impl KeptPolicy<'_> {
         self.0.folder.join("watches")
     }
 
-    /// For when nothing runs any more. A command that the user refused has left its watch behind.
+    /// Call this when nothing runs any more. A command that the user refused leaves its watch behind until then.
     pub fn drop_watches(&self) {
         for folder in [self.watches(), self.background()] {
             let _ = fs::remove_dir_all(folder);

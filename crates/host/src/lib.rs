@@ -27,7 +27,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use deadline::Deadline;
 
-/// A variable that holds a path. Empty counts as unset.
+/// The path in an environment variable. An empty variable counts as unset.
 pub fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name)
         .filter(|value| !value.is_empty())
@@ -39,7 +39,7 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     Ok(hookgate_core::text::decode(&std::fs::read(path)?).into_owned())
 }
 
-/// What these mutexes hold stays whole through a panic.
+/// Locks even a poisoned mutex. No value that is locked this way is left half changed by a panic.
 pub fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -36,7 +36,8 @@ pub fn without_modules() {
     }
 }
 
-/// A host's addresses by the system's own lookup, modules included. Empty where this process can do as well.
+/// A host's addresses by the system's own lookup, modules included. The list is empty where this process's own lookup
+/// is as good.
 pub fn addresses(host: &str, deadline: Deadline) -> Vec<IpAddr> {
     if !IS_STATIC_GLIBC || host == "localhost" || host.parse::<IpAddr>().is_ok() {
         return Vec::new();

@@ -13,7 +13,7 @@ pub use hookgate_core::path::{below, portable, tidy};
 /// Linux gives up after this many links, so a longer chain opens nothing.
 const MAX_LINKS: usize = 40;
 
-/// `text` as an absolute path, with `~` for the home folder. `..` is kept, since links give it its meaning.
+/// Makes `text` an absolute path, reading `~` as the home folder. `..` is kept, since what it means depends on links.
 pub fn absolute(text: &str, cwd: &Path) -> PathBuf {
     if let Some(rest) = text
         .strip_prefix('~')
@@ -31,7 +31,7 @@ pub fn absolute(text: &str, cwd: &Path) -> PathBuf {
     }
 }
 
-/// The folders or files that exist of those at which these patterns start.
+/// The existing folders and files at which these patterns start.
 pub fn starts<'p>(
     patterns: impl Iterator<Item = &'p Patterns>,
     checkout: &Path,
@@ -126,7 +126,8 @@ enum Way {
     Missing,
 }
 
-/// [`real`] for paths that share most of their folders. Each is looked at once, and nothing below a missing one.
+/// Gives [`real`] of each path, but is quicker where they share folders. Each folder is looked at once, and nothing
+/// below a missing one.
 pub fn all_real(paths: &[PathBuf]) -> Vec<PathBuf> {
     let mut seen: BTreeMap<&OsStr, Way> = BTreeMap::new();
     let mut resolved = Vec::new();

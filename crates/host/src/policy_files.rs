@@ -58,7 +58,7 @@ impl Files for Disk<'_> {
 
 pub fn read(file: &Path) -> Result<Source> {
     let (name, bytes) = (file.display().to_string(), bytes_of(file)?);
-    // A pattern with a letter that was guessed would match nothing, and say nothing.
+    // The encoding is not guessed, since a pattern with a wrong letter would silently match nothing.
     let text = text::decode_strictly(&bytes)
         .ok_or_else(|| anyhow!("{name} is not UTF-8 text. Save it as UTF-8."))?;
     Ok(Source::new(name, &text))
@@ -79,7 +79,7 @@ fn bytes_of(file: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Where the user's and the system's policies are, if they exist.
+/// The places of the user's and the system's policies, whether or not those exist.
 fn places() -> Vec<(Layer, PathBuf)> {
     let (user, system) = if cfg!(windows) {
         (variable("APPDATA"), variable("ProgramData"))
@@ -101,7 +101,7 @@ fn places() -> Vec<(Layer, PathBuf)> {
         .collect()
 }
 
-/// Where the user's and the system's policies would be.
+/// The paths of the user's and the system's policies, whether or not those exist.
 pub fn other_layers() -> impl Iterator<Item = PathBuf> {
     places().into_iter().map(|(_, file)| file)
 }
@@ -110,7 +110,7 @@ pub fn has_other_layers() -> bool {
     other_layers().any(|file| file.symlink_metadata().is_ok())
 }
 
-/// One file and what it extends, whatever else is on this machine.
+/// Loads one file and what it extends, without the user's and the system's policies.
 pub fn alone(source: Source, root: &Path) -> Result<Policy> {
     let mut parts = Parts::new(&DISK);
     parts.add(Layer::Project, source);
@@ -168,7 +168,7 @@ pub fn listing(file: &Path) -> Result<String> {
     parts_to_check(file).map(policy::listing)
 }
 
-/// The file may be the user's or the system's own.
+/// The file to check may itself be the user's or the system's policy, and must not be read twice.
 fn parts_to_check(file: &Path) -> Result<Parts<'static>> {
     let (mut places, real) = (places(), pathname::real(&std::path::absolute(file)?));
     places.retain(|(_, place)| pathname::real(place) != real);

@@ -19,7 +19,7 @@ const OUTPUT_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 /// A nameless file that holds `content`, ready to be read. Unlike a pipe, no stray child can hold it open and no
 /// slow reader can fill it.
 pub fn stream(content: &[u8]) -> io::Result<File> {
-    // In memory where the system allows it, which is quicker and leaves nothing on a disk.
+    // The file is in memory where the system allows it, which is quicker and leaves nothing on a disk.
     #[cfg(target_os = "linux")]
     let mut file = File::from(rustix::fs::memfd_create(
         "hookgate",
@@ -57,7 +57,7 @@ pub fn run(command: &mut Command, input: &File, deadline: Deadline) -> io::Resul
     run_into(command, input, deadline, None)
 }
 
-/// The same for a program that writes its result to a file, which then counts as its output.
+/// Runs a program like [`run`]. If it writes its result to a file, that file counts towards the limit on its output.
 pub fn run_into(
     command: &mut Command,
     input: &File,
@@ -112,7 +112,7 @@ pub fn stdout(command: &mut Command, input: &[u8], deadline: Deadline) -> Option
 
 /// Starts a program that nothing waits for, and returns its id. It may outlive this process.
 pub fn detach(command: &mut Command, input: &[u8]) -> io::Result<u32> {
-    // It must not hold a pipe or a lock that this process's caller left open.
+    // The program must not hold a pipe or a lock that this process's caller left open.
     #[cfg(unix)]
     close_fds::set_fds_cloexec(3, &[]);
     let mut child = start_quietly(command, input)?;
@@ -139,7 +139,7 @@ fn start_quietly(command: &mut Command, input: &[u8]) -> io::Result<Child> {
 /// Starts the user's own command in this process's place: in its group, and with its environment.
 #[allow(unsafe_code, reason = "only the child can ask to end with its parent")]
 pub fn wrap(mut command: Command) -> io::Result<Child> {
-    // SIGKILL cannot be forwarded.
+    // SIGKILL cannot be forwarded, so the child asks to be killed when this process ends.
     #[cfg(target_os = "linux")]
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
     unsafe {
@@ -156,7 +156,7 @@ pub fn wrap(mut command: Command) -> io::Result<Child> {
 #[cfg(unix)]
 #[allow(unsafe_code, reason = "a descriptor is known only by its number")]
 pub fn inherited(descriptor: i32) -> io::Result<File> {
-    // SAFETY: it is checked to be open, and nothing else in this process owns it.
+    // SAFETY: the descriptor is checked to be open, and nothing else in this process owns it.
     match unsafe { libc::fcntl(descriptor, libc::F_GETFD) } {
         -1 => Err(io::Error::last_os_error()),
         _ => Ok(unsafe { std::os::fd::FromRawFd::from_raw_fd(descriptor) }),
@@ -210,7 +210,7 @@ impl Drop for Conversation {
 fn end(child: &mut Child) {
     #[cfg(unix)]
     end_group(child.id());
-    // It may have ended by itself meanwhile.
+    // The child may have ended by itself meanwhile.
     let _ = child.kill().and_then(|()| child.wait());
 }
 

@@ -21,9 +21,10 @@ pub struct Project {
     pub root: PathBuf,
     /// The same folder, with no link on the way to it.
     pub real_root: PathBuf,
-    /// Every folder that patterns are anchored to: the root under each of its names, and its twin in each worktree.
+    /// Every folder that patterns are anchored to: the root under each of its names, and the same folder in each
+    /// worktree.
     pub checkouts: Vec<PathBuf>,
-    /// The root's twin in the main worktree, which names the ledger that all of them share.
+    /// The same folder in the main worktree. Its path names the ledger that all worktrees share.
     main: PathBuf,
     anchors: OnceLock<Anchors>,
 }
@@ -43,7 +44,7 @@ impl Project {
         folder.join(POLICY).symlink_metadata().is_ok()
     }
 
-    /// The same, or else an error that says where none was found.
+    /// Finds the project like [`Self::find`], or fails with an error that says where none was found.
     pub fn require(start: &Path) -> Result<Self> {
         Self::find(start).with_context(|| {
             format!(
@@ -55,12 +56,12 @@ impl Project {
 
     pub fn at(root: &Path) -> Self {
         let real = pathname::real(root);
-        let twins = worktree_twins(&real).unwrap_or_default();
-        let main = twins
+        let in_worktrees = in_all_worktrees(&real).unwrap_or_default();
+        let main = in_worktrees
             .first()
             .filter(|main| **main != real)
             .map_or_else(|| real.clone(), |main| pathname::real(main));
-        let mut checkouts = [vec![root.to_owned(), real.clone()], twins].concat();
+        let mut checkouts = [vec![root.to_owned(), real.clone()], in_worktrees].concat();
         checkouts.sort();
         checkouts.dedup();
         Self {
@@ -122,7 +123,7 @@ impl Project {
             .map(PathBuf::as_path)
     }
 
-    /// A path as a person would name it: from its checkout, if it has one.
+    /// A path as a person would name it: relative to its checkout, if it is in one.
     pub fn show(&self, path: &Path) -> String {
         let inside = self
             .checkouts
@@ -170,9 +171,9 @@ pub fn create_private(folder: &Path) -> std::io::Result<()> {
     builder.recursive(true).create(folder)
 }
 
-/// The same folder in every worktree of its repository, the main one first. Read from git's own files,
-/// because starting git would cost more than the whole decision.
-fn worktree_twins(root: &Path) -> Option<Vec<PathBuf>> {
+/// The same folder in every worktree of its repository, the main one first. They are read from git's own files, because
+/// starting git would cost more than the whole decision.
+fn in_all_worktrees(root: &Path) -> Option<Vec<PathBuf>> {
     let top = git::top(root)?;
     let common = match git::pointer(&top.join(".git"), "gitdir:") {
         Some(private) => git::pointer(&private.join("commondir"), "").unwrap_or(private),

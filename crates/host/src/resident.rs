@@ -56,7 +56,7 @@ impl Resident {
         None
     }
 
-    /// Ends this process, unless another hook has replaced it already.
+    /// Ends the helper with this process id, unless another hook has replaced it already.
     pub fn retire(&self, id: u32) {
         let lock = self.lock(Deadline::for_event());
         if lock.is_some()
@@ -75,7 +75,7 @@ impl Resident {
         fs::read_to_string(self.file("pid")).ok()?.parse().ok()
     }
 
-    /// Of many hooks at once, only one starts or retires the helper.
+    /// When many hooks run at once, the lock lets only one start or retire the helper.
     fn lock(&self, deadline: Deadline) -> Option<File> {
         project::create_private(&self.folder).ok()?;
         let file = File::options()
@@ -126,7 +126,8 @@ pub fn serve(
     while locked(&last_used).elapsed() < max_idle && socket.exists() {
         wait();
     }
-    // No further hook comes, and those that have come finish. This thread and the listener hold the other two.
+    // With the socket gone no further hook connects, and those that have connected may finish. Two references to
+    // `answer` always remain: this thread's and the listener's.
     let _ = fs::remove_file(socket);
     wait();
     while Arc::strong_count(&answer) > 2 {

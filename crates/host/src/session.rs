@@ -29,7 +29,7 @@ impl Session {
         })
     }
 
-    /// It differs for each session and root.
+    /// A name that differs for each session and root.
     pub fn name(&self) -> &OsStr {
         self.folder.file_name().unwrap_or_default()
     }
@@ -46,7 +46,7 @@ impl Session {
         store::overwrite(&file, &reasons)
     }
 
-    /// Whether a prompt repeats why a stop was blocked. Any other prompt ends the wait for that.
+    /// Whether a prompt repeats the reason for which a stop was blocked. Any other prompt clears the stored reasons.
     pub fn is_stop_reason(&self, prompt: &str) -> bool {
         let file = self.folder.join(STOP_REASONS);
         let reasons: Vec<String> = store::read(&file).unwrap_or_default();
@@ -61,7 +61,7 @@ impl Session {
         store::lock(&self.folder)
     }
 
-    /// A lock of its own for one part of the state, which is kept in a folder of that name.
+    /// Locks only the part of the state that is kept in the folder with this name.
     pub fn lock_for(&self, name: &str) -> io::Result<fs::File> {
         store::lock(&self.folder.join(name))
     }
@@ -70,7 +70,7 @@ impl Session {
         store::read(&self.folder.join(name))
     }
 
-    /// Reads it and removes it.
+    /// Reads a value and removes it.
     pub fn take<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         self.read(name)
             .filter(|_| fs::remove_file(self.folder.join(name)).is_ok())
@@ -120,7 +120,7 @@ impl Session {
         let Some(sessions) = self.folder.parent() else {
             return;
         };
-        // Under format 2 these held copies of secret files.
+        // Under format 2 these folders held copies of secret files.
         for other in store::entries(sessions) {
             for copies in ["watches", "background", "copies"] {
                 store::prune(&other.path().join(copies), 2 * store::DAY);

@@ -1,5 +1,5 @@
-//! The signals that would end a hook with no answer, which most clients take for a pass, and those that are meant
-//! for a wrapped command.
+//! Handles the signals that would end a hook with no answer, which most clients take for a pass. Also forwards those
+//! that are meant for a wrapped command.
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -36,13 +36,14 @@ pub fn catch(on_abort: fn() -> !) {
     }
     ON_ABORT.get_or_init(|| on_abort);
     for signal in [libc::SIGXFSZ, libc::SIGABRT] {
-        // SAFETY: the handler does nothing for the first. The second is raised by the failing thread itself, between
-        // two calls of the allocator, and the handler never returns to it.
+        // SAFETY: the handler does nothing for SIGXFSZ. SIGABRT is raised by the failing thread itself, between two
+        // calls of the allocator, and the handler never returns to it.
         unsafe { libc::signal(signal, handle as *const () as libc::sighandler_t) };
     }
 }
 
-/// Readable when a child has ended, or a signal has come for it. Dropping it restores the default actions.
+/// A descriptor that is readable when a child has ended, or a signal has come for the child. Dropping it restores the
+/// default actions.
 pub struct Signals {
     numbers: UnixStream,
     caught: Vec<Signal>,
@@ -57,7 +58,7 @@ fn set_action(signal: libc::c_int, action: libc::sighandler_t) -> libc::sighandl
     unsafe { libc::signal(signal, action) }
 }
 
-/// For a process that must outlast the others of its group.
+/// Ignores the signals that would end this process, so that it outlasts the others of its group.
 pub fn ignore_endings() {
     for signal in FORWARDED {
         set_action(signal.as_raw(), libc::SIG_IGN);
@@ -78,7 +79,7 @@ impl Signals {
         let handler = note as *const () as libc::sighandler_t;
         set_action(libc::SIGCHLD, handler);
         let mut caught = FORWARDED.to_vec();
-        // What `nohup` has ignored, the command must find ignored.
+        // A signal that `nohup` has set to be ignored must stay ignored for the command.
         caught.retain(|signal| {
             let was_ignored = set_action(signal.as_raw(), handler) == libc::SIG_IGN;
             if was_ignored {

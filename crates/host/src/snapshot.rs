@@ -14,7 +14,7 @@ use super::status::Status;
 use crate::Deadline;
 use crate::project::Project;
 
-/// The next event's walk goes on where this time ran out.
+/// If a walk takes longer than this, the next event's walk goes on where it stopped.
 const WALK_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub struct Snapshot<'a> {

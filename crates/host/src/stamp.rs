@@ -1,4 +1,4 @@
-//! What the file system says of a file without its being read.
+//! A file's metadata, which shows a change without the file being read.
 
 use std::fs::Metadata;
 use std::path::Path;
@@ -7,18 +7,19 @@ use serde::{Deserialize, Serialize};
 
 const SECOND: i64 = 1_000_000_000;
 
-/// Differs after any change, unless that came within one tick of the file system's clock. The fields are the inode,
-/// the size, the mode, and the time of the last change in nanoseconds. No program can set that time back on Unix.
+/// A file's stamp differs after any change, unless the change came within one tick of the file system's clock. The
+/// fields are the inode, the size, the mode, and the time of the last change in nanoseconds. No program can set that
+/// time back on Unix.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Stamp(u64, u64, u32, i64);
 
 impl Stamp {
-    /// Of a link itself.
+    /// Does not follow a link.
     pub fn of(path: &Path) -> Option<Self> {
         path.symlink_metadata().ok().as_ref().map(Self::from)
     }
 
-    /// Of what a link leads to.
+    /// Follows a link.
     pub fn of_target(path: &Path) -> Option<Self> {
         path.metadata().ok().as_ref().map(Self::from)
     }
@@ -39,12 +40,13 @@ impl Stamp {
         self.3
     }
 
-    /// Whether a further change could leave it the same.
+    /// Whether the file has changed so recently that a further change could leave the stamp the same.
     pub fn is_recent(self) -> bool {
         self.may_be_after(now())
     }
 
-    /// The file system's clock lags by up to a tick. A time of whole seconds shows a coarse one.
+    /// Whether the file may have changed after `time`. The file system's clock lags by up to a tick, and a stamp in
+    /// whole seconds shows that its ticks are long.
     pub fn may_be_after(self, time: i64) -> bool {
         let tick = if self.time() % SECOND == 0 {
             2 * SECOND

@@ -11,14 +11,14 @@ use crate::{Deadline, git, pathname};
 /// Outside git, the search stops at one file more than this.
 pub const MAX_FILES: usize = 20_000;
 
-/// Names are from the top. That of a folder ends in a slash.
+/// Names are relative to the top of the checkout. A folder's name ends in a slash.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Status {
-    /// Empty before the first commit, and outside git.
+    /// The commit that is checked out. It is empty before the first commit, and outside git.
     pub head: String,
-    /// Each with git's two letters. A file that is deleted from the index but still there has `D?`.
+    /// Each name with git's two status letters. A file that is deleted from the index but still there has `D?`.
     pub files: BTreeMap<String, String>,
-    /// The same for what is inside submodules.
+    /// The files inside submodules, with their letters.
     inner_files: BTreeMap<String, String>,
     pub ignored: BTreeSet<String>,
 }
@@ -73,7 +73,7 @@ impl Status {
         Ok(status)
     }
 
-    /// For a submodule, `module` is `S`, and a letter each for a new commit, changed files and untracked ones.
+    /// A submodule's `module` field is `S`, then a letter each for a new commit, changed files and untracked ones.
     fn add(
         &mut self,
         top: &Path,

@@ -46,7 +46,7 @@ pub fn overwrite(file: &Path, value: &impl Serialize) -> io::Result<()> {
         serde_json::to_vec(value)?,
         file.seek(io::SeekFrom::End(0))? as usize,
     );
-    // JSON may end in spaces. The room comes first, so that a full disk leaves the old value whole.
+    // JSON may end in spaces. The file is padded first, so that a full disk leaves the old value whole.
     file.write_all(&vec![b' '; json.len().saturating_sub(old_length)])?;
     json.resize(json.len().max(old_length), b' ');
     file.rewind()?;

@@ -1,4 +1,4 @@
-//! What a call would displace that neither git nor a build could bring back.
+//! Finds the files that a call would replace or remove, and that neither git nor a build could bring back.
 
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use super::built::{self, Tracking};
 /// No more is kept for one call, since the call waits for it.
 const MAX_FILES: usize = 5000;
 const MAX_BYTES: u64 = 128 << 20;
-/// So few files of this size are quicker to copy than to ask git about.
+/// Up to so many files of up to this size are quicker to copy than to ask git about.
 const FEW_FILES: usize = 8;
 const SMALL_BYTES: u64 = 1 << 20;
 
@@ -24,7 +24,7 @@ pub struct File {
 }
 
 #[derive(Default)]
-pub struct Unheld {
+pub struct AtRisk {
     pub files: Vec<File>,
     /// The tops of the repositories whose history would go.
     pub histories: Vec<PathBuf>,
@@ -59,19 +59,19 @@ struct Search<'a> {
     snapshot: &'a Snapshot<'a>,
     /// What the call names, and what it leaves out below that.
     named: (&'a Path, Option<&'a Walk>),
-    /// If not, a file that git holds may be among those found.
+    /// Where git is not asked, a file that it holds may be among those found.
     asks_git: bool,
-    unheld: &'a mut Unheld,
+    at_risk: &'a mut AtRisk,
 }
 
-impl Unheld {
-    /// Unless it must be `exact`, a few small files are taken whether or not git holds them.
+impl AtRisk {
+    /// Unless `is_exact`, a few small files are included whether or not git holds them.
     pub fn of(touches: &[&Touch], snapshot: &Snapshot, is_exact: bool) -> Result<Self> {
         let mut named = Vec::new();
         for touch in touches {
             match &touch.extent {
                 Extent::Mirror(source, _) => named.extend(
-                    landings(source, &real(touch))
+                    overwritten(source, &real(touch))
                         .into_iter()
                         .map(|path| (path, None)),
                 ),
@@ -82,7 +82,7 @@ impl Unheld {
                 ),
             }
         }
-        let mut unheld = Self::default();
+        let mut at_risk = Self::default();
         for (path, walk) in &named {
             let is_small = || {
                 path.symlink_metadata()
@@ -93,19 +93,19 @@ impl Unheld {
                 snapshot,
                 named: (path, *walk),
                 asks_git,
-                unheld: &mut unheld,
+                at_risk: &mut at_risk,
             };
             search.start(path)?;
         }
-        Ok(unheld)
+        Ok(at_risk)
     }
 }
 
-/// The files in `landing` that a copy of the folder `source` would overwrite.
-fn landings(source: &Path, landing: &Path) -> Vec<PathBuf> {
+/// The files in `target` that a copy of the folder `source` would overwrite.
+fn overwritten(source: &Path, target: &Path) -> Vec<PathBuf> {
     let (mut files, mut ahead) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(folder) = ahead.pop().filter(|_| files.len() <= MAX_FILES) {
-        for entry in store::entries(&landing.join(&folder)) {
+        for entry in store::entries(&target.join(&folder)) {
             let name = folder.join(entry.file_name());
             match source.join(&name).symlink_metadata() {
                 Ok(found) if found.is_dir() => {
@@ -138,7 +138,7 @@ impl Search<'_> {
         {
             return Ok(());
         } else if home.is_some_and(|home| home.starts_with(path)) {
-            self.unheld.too_large.push(path.to_owned());
+            self.at_risk.too_large.push(path.to_owned());
             return Ok(());
         }
         match top {
@@ -146,7 +146,7 @@ impl Search<'_> {
                 let is_history = [".git", ".git/objects", ".git/refs"]
                     .iter()
                     .any(|part| name == Path::new(part));
-                self.unheld
+                self.at_risk
                     .histories
                     .extend(is_history.then(|| top.to_owned()));
                 Ok(())
@@ -171,7 +171,7 @@ impl Search<'_> {
             format!("{name}/")
         };
         if path == top && top.join(".git").is_dir() {
-            self.unheld.histories.push(top.to_owned());
+            self.at_risk.histories.push(top.to_owned());
         }
         let tracking = |letters: &str| {
             if letters == "??" {
@@ -225,7 +225,7 @@ impl Search<'_> {
                 let mut names = inside.ancestors().filter(|name| name.file_name().is_some());
                 names.any(|name| skip(&pathname::portable(name), name != inside || found.is_dir()))
             });
-        self.unheld.names += 1;
+        self.at_risk.names += 1;
         if is_skipped || self.has_given_up() {
             return Ok(());
         } else if !found.is_dir() {
@@ -240,11 +240,11 @@ impl Search<'_> {
             return Ok(());
         } else if path.join(".git").exists() {
             return self.in_repository(path, path);
-        } else if built::has_mark(path) {
+        } else if built::has_marker_file(path) {
             return Ok(());
         }
         for entry in store::entries(path) {
-            if self.unheld.names > 4 * MAX_FILES || self.has_given_up() {
+            if self.at_risk.names > 4 * MAX_FILES || self.has_given_up() {
                 self.give_up(is_temporary);
                 break;
             } else if !built::is_built(entry.file_name().as_ref(), Tracking::Untracked) {
@@ -259,17 +259,18 @@ impl Search<'_> {
         if is_temporary || !(file.found.is_file() || file.found.is_symlink()) {
             return;
         }
-        if self.unheld.files.len() < MAX_FILES && self.unheld.bytes + file.found.len() <= max_bytes
+        if self.at_risk.files.len() < MAX_FILES
+            && self.at_risk.bytes + file.found.len() <= max_bytes
         {
-            self.unheld.bytes += file.found.len();
-            self.unheld.files.push(file);
+            self.at_risk.bytes += file.found.len();
+            self.at_risk.files.push(file);
         } else {
             self.give_up(false);
         }
     }
 
     fn has_given_up(&self) -> bool {
-        self.unheld
+        self.at_risk
             .too_large
             .last()
             .is_some_and(|last| last == self.named.0)
@@ -277,7 +278,7 @@ impl Search<'_> {
 
     fn give_up(&mut self, is_temporary: bool) {
         if !is_temporary && !self.has_given_up() {
-            self.unheld.too_large.push(self.named.0.to_owned());
+            self.at_risk.too_large.push(self.named.0.to_owned());
         }
     }
 }
