@@ -1,5 +1,5 @@
-//! The hook: one event from stdin to its answer. [`run`] is the whole of it, and `steps.rs` has what each kind of event
-//! sets off.
+//! The hook takes one event from stdin and answers it. [`run`] shows the whole path, and `steps.rs` has the steps for
+//! each kind of event.
 
 mod call_ids;
 mod delivery;
@@ -25,8 +25,8 @@ use crate::setup::local;
 #[derive(clap::Args, Default)]
 pub struct Options {
     /// The client whose protocol to speak [default: Claude Code, or one that has borrowed its settings]
-    #[arg(long, value_name = "NAME", value_parser = clients::parser(Some(clients::PLAIN)))]
-    pub agent: Option<&'static dyn Client>,
+    #[arg(long = "agent", value_name = "NAME", value_parser = clients::parser(Some(clients::PLAIN)))]
+    pub client: Option<&'static dyn Client>,
     /// Pass where no policy exists, for wiring that spans repositories
     #[arg(long)]
     pub if_policy: bool,
@@ -46,13 +46,13 @@ pub enum Job {
 
 /// Answers the event on stdin, and ends the process.
 pub fn run(options: &Options, job: Job) -> ! {
-    options.agent.map(fail_closed::answer_to);
+    options.client.map(fail_closed::set_client);
     fail_closed::run(|| {
         // Read the event.
         let payload = Payload::read(io::stdin().lock())?;
-        let client = fail_closed::answer_to(payload.borrower().unwrap_or(clients::DEFAULT));
+        let client = fail_closed::set_client(payload.borrower().unwrap_or(clients::DEFAULT));
         let (stage, tool) = payload.peek(client);
-        fail_closed::expect(Fault::before_policy(stage, tool.as_ref()));
+        fail_closed::set_fault(Fault::before_policy(stage, tool.as_ref()));
         let mut events = payload.events(client)?;
         let Some(first) = events
             .first()
@@ -76,7 +76,7 @@ pub fn run(options: &Options, job: Job) -> ! {
         };
 
         // Find the project and its policy.
-        fail_closed::expect(Fault::without_policy(first).hiding(first, client));
+        fail_closed::set_fault(Fault::without_policy(first).hiding(first, client));
         let found = policy::find(client, &events, options)
             .unwrap_or_else(|cause| Break(fail_closed::answer_fault(&cause)));
         let (project, policy) = match found {
@@ -93,7 +93,7 @@ pub fn run(options: &Options, job: Job) -> ! {
             }
         };
 
-        // Judge the event, with the steps of the other features round that.
+        // Judge the event, and take the other features' steps before and after that.
         let mut gate = Gate::new(client, &policy, &project);
         gate.wiring = wiring;
         let snapshot = gate.snapshot();
@@ -122,11 +122,11 @@ fn wiring(options: &Options, client: &dyn Client) -> Wiring {
     };
     Wiring {
         scope,
-        is_borrowed: options.agent.is_none() && client.id() != clients::DEFAULT.id(),
+        is_borrowed: options.client.is_none() && client.id() != clients::DEFAULT.id(),
     }
 }
 
-/// At a session's start, gives the local settings the project's hooks.
+/// Copies the project's hooks into the local settings when a session starts.
 fn copy_wiring(client: &dyn Client, event: &Event) -> Result<Answer> {
     if !matches!(event.kind, EventKind::Start) || event.session == clients::PROBE_SESSION {
         return Ok(Answer::default());

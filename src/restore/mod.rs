@@ -1,21 +1,26 @@
 //! Keeps uncommitted work before it is at risk, tells what a call has changed, and puts it back. [`Restore`] has the
 //! hook's steps.
 
+mod at_risk;
 mod built;
-mod changes;
+mod change;
+mod choose;
 mod content;
 mod git_moves;
 mod hook;
 mod keeper;
 mod list;
+mod look;
 mod losses;
 mod migration;
+mod notice;
 mod prune;
 mod report;
+mod settle;
 mod store;
+pub mod stores;
 mod turns;
 mod undo;
-mod unheld;
 mod watch;
 
 pub use content::Content;
