@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use anyhow::{Result, anyhow};
 use hookgate_core::decide::{Git, Question};
-use hookgate_core::{Call, Effects, TooSlow, Touch, text};
+use hookgate_core::{Effects, TooSlow, Touch, text};
 use hookgate_effects::{GitState, Unset};
 use serde_json::{Value, json};
 
@@ -83,7 +83,7 @@ impl<'a> CallGit<'a> {
         if let Some(call) = context
             .event
             .call()
-            .filter(|call| touches.iter().any(is_unknown) && !stops_at_unset(call))
+            .filter(|_| touches.iter().any(is_unknown))
         {
             touches.extend(discarded(&context.effects(
                 call,
@@ -115,12 +115,4 @@ impl Git for CallGit<'_> {
             Err(cause) => Err(anyhow!("{cause:#}")),
         }
     }
-}
-
-/// Whether the command has `set -u`.
-fn stops_at_unset(call: &Call) -> bool {
-    let words = Vec::from_iter(call.command().unwrap_or("").split([' ', '\n', ';']));
-    let sets_it =
-        |pair: &[&str]| pair[0] == "set" && pair[1].starts_with('-') && pair[1].contains('u');
-    words.windows(2).any(sets_it) || words.contains(&"nounset")
 }

@@ -158,7 +158,7 @@ impl Known {
         if self.policy != policy.sources.digest() {
             (self.policy, self.searches) = (policy.sources.digest().to_owned(), BTreeMap::new());
             self.files.retain(|path, file| {
-                file.guards = index.guards(path, false).unwrap_or_default();
+                file.guards = index.protection(path, false).unwrap_or_default();
                 (file.stamp, file.values, file.probes) = Default::default();
                 file.guards.hides_values()
             });

@@ -241,7 +241,7 @@ impl<'a> Secrets<'a> {
                 trees.push(path);
             } else if !path.is_dir() {
                 parents.extend(path.parent().filter(|_| is_unsearched).map(Path::to_owned));
-                known.add_files(index.guards(&path, false).map(|guards| (path, guards)));
+                known.add_files(index.protection(&path, false).map(|guards| (path, guards)));
             }
         }
         known.add_files(index.changed_since(0, trees, LEVELS_ELSEWHERE).files);
@@ -349,7 +349,7 @@ impl<'a> Secrets<'a> {
     pub fn has_secret(&self, file: &Path) -> bool {
         let guards = self
             .index()
-            .guards(file, false)
+            .protection(file, false)
             .filter(|guards| guards.hides_values() && !guards.is_hidden());
         guards.is_some_and(|guards| {
             let known = self.known();
@@ -392,7 +392,7 @@ impl<'a> Secrets<'a> {
                 return false;
             }
         }
-        let guards = self.index().guards(file, false).unwrap_or_default();
+        let guards = self.index().protection(file, false).unwrap_or_default();
         let typed = stored.and_then(|stored| stored.typed.as_ref());
         let Some(contents) = Contents::read(file, guards, &self.policy.public_names, typed) else {
             return guards.is_hidden() || file.exists();

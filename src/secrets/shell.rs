@@ -36,7 +36,8 @@ impl Programs {
 /// The shell's whole script is the user's settings, the hooks' lines and then the command. What comes before this line
 /// has run already. The later hooks' lines run next, so that the filter inherits the tokens that they export. The
 /// command runs in a subshell, where it is free to `exec`, `wait` and set traps, and its exit code goes to the filter.
-/// The trap makes a shell that is terminated wait until the filter has passed everything on.
+/// The trap makes a shell that is terminated wait until the filter has passed everything on. It only notes
+/// the signal, since bash may run a trap before it has started the filter.
 ///
 /// If the command has `pgrep` or `pkill`, the client keeps it out of the list of processes: bash then has the script in
 /// a variable that is unset by now, and zsh renames itself, which must happen before it forks.
@@ -97,9 +98,11 @@ pub fn text(programs: &Programs, project: &Project, session: &str) -> io::Result
             [ "$__hookgate_lines" != "$__hookgate_rest" ] || __hookgate_lines=${{__hookgate_rest%%$'\n'*}};
             __hookgate_rest=${{__hookgate_lines//[!$'\n']/}}${{__hookgate_rest:${{#__hookgate_lines}}}};
             eval "$__hookgate_lines";
-            trap 'trap - TERM; kill -TERM $$' TERM;
+            trap __hookgate_lines=TERM TERM;
             {{ (eval "${{__hookgate_rest:1}}") >&{out_writer} 2>&5 5>&- 6>&- 7>&- {out_writer}>&- {err_writer}>&- && echo 0 || echo $?; }} 5>&2 2>/dev/null | {filter};
-            exit;
+            __hookgate_rest=$?;
+            [ "$__hookgate_lines" != TERM ] || {{ trap - TERM; kill -TERM $$; }};
+            exit $__hookgate_rest;
           fi;
           echo 0 | {filter} || exit;
           trap 'sleep 0.4' EXIT;

@@ -105,7 +105,6 @@ fn cycles(sources: &[(String, String)]) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "some cycles remain"]
 fn no_two_files_or_folders_import_each_other() {
     assert_eq!(cycles(&sources()), [""; 0]);
 }

@@ -83,11 +83,17 @@ fn removing_the_users_work_asks_whatever_the_program() {
         output.stdout.contains("holds: notes/plan.md."),
         "{output:?}"
     );
-    assert!(
-        repo.gate(&bash_event("rm -rf \"$UNSET\"/*"))
-            .stdout
-            .contains(r#""ask""#)
-    );
+    for command in [
+        r#"rm -rf "$UNSET"/*"#,
+        r#"rm -rf "$UNSET"/*; set -u"#,
+        r#"set -u; set +o nounset; rm -rf "$UNSET"/*"#,
+        r#"(set -u); rm -rf "$UNSET"/*"#,
+    ] {
+        assert!(
+            bash(&repo, command).stdout.contains(r#""ask""#),
+            "{command}"
+        );
+    }
     for command in [
         "rm -rf db dist draft.md config",
         "mv notes docs",
@@ -95,6 +101,8 @@ fn removing_the_users_work_asks_whatever_the_program() {
         "git add -A && git commit -m a && rm -rf notes",
         "rm -rf \"${UNSET:?}\"/*",
         "set -eu; rm -rf \"$UNSET\"/*",
+        r#"set -euo pipefail; rm -rf "$UNSET"/*"#,
+        r#"bash -uc 'rm -rf "$UNSET"/*'"#,
         "[ -n \"$UNSET\" ] && rm -rf \"$UNSET\"/*",
         "d=$(mktemp -d); rm -rf \"$d\"/*",
     ] {

@@ -287,7 +287,7 @@ impl<'a> Index<'a> {
             .filter(|start| start == self.checkout || !is_skipped(start))
             .partition(|start| start.is_dir());
         let guarded = |file: PathBuf| {
-            self.guards(&file, false)
+            self.protection(&file, false)
                 .map(|protection| (file, protection))
         };
         (folders, files.into_iter().filter_map(guarded).collect())
@@ -304,7 +304,7 @@ impl<'a> Index<'a> {
             stamp: Stamp::of_target(folder).filter(|stamp| !stamp.is_recent()),
             ..Listing::default()
         };
-        let is_covered = self.guards(folder, true).is_some();
+        let is_covered = self.protection(folder, true).is_some();
         let may_match = |name: &str| {
             let names = self.names.get_or_init(|| {
                 NameParts::new(self.rules().flat_map(|rule| rule.patterns.parts_of_names()))
@@ -329,10 +329,10 @@ impl<'a> Index<'a> {
             let is_named_link = kind.is_symlink()
                 && !is_covered
                 && path.is_dir()
-                && self.guards(&path, true).is_some()
+                && self.protection(&path, true).is_some()
                 && fs::read_link(folder).is_err();
             if !kind.is_dir() && !is_named_link {
-                let protection = self.guards(&path, false);
+                let protection = self.protection(&path, false);
                 listing
                     .files
                     .extend(protection.map(|protection| (name, protection)));
@@ -367,10 +367,10 @@ impl<'a> Index<'a> {
         let inside = folder.strip_prefix(self.checkout).ok();
         (matcher.borrow_mut().as_mut().zip(inside))
             .is_some_and(|(matcher, inside)| matcher.matched(inside, true).is_ignore())
-            && self.guards(folder, true).is_none()
+            && self.protection(folder, true).is_none()
     }
 
-    pub fn guards(&self, path: &Path, is_folder: bool) -> Option<Protection> {
+    pub fn protection(&self, path: &Path, is_folder: bool) -> Option<Protection> {
         let located = self.anchors.locate(path, is_folder);
         let rules = self.policy.paths.iter();
         let matched = rules.filter(|rule| rule.patterns.matches(&located, self.anchors));

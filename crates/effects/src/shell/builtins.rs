@@ -370,6 +370,7 @@ fn set(arguments: &[String], state: &mut State) {
                 'a' => switch(state, "allexport", word.starts_with('-')),
                 'e' => switch(state, "errexit", word.starts_with('-')),
                 'f' => switch(state, "noglob", word.starts_with('-')),
+                'u' => switch(state, "nounset", word.starts_with('-')),
                 'o' => switch(
                     state,
                     words.next().map_or("", String::as_str),

@@ -56,9 +56,9 @@ pub fn expand<'a>(
             Err(_) => budget.collect(values.iter()),
         });
     let operator = variable.operator;
-    let is_empty = shell.world.context.unset == Unset::Empty
-        && !operator.ends_with('?')
-        && !is_shells_own(&name);
+    let stops_if_unset = operator.ends_with('?') || state.has_option("nounset");
+    let is_empty =
+        shell.world.context.unset == Unset::Empty && !stops_if_unset && !is_shells_own(&name);
     let values = values.or_else(|| is_empty.then(Vec::new));
     let is_unset = values.as_ref().is_none_or(|values| {
         values.is_empty() || (operator.starts_with(':') && values.concat().is_empty())

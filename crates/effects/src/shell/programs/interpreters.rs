@@ -97,7 +97,8 @@ pub fn shell(call: &mut Invocation) {
         call.args
             .values(&["-o", "-O"])
             .into_iter()
-            .chain(call.args.has(&["-e"]).then(|| "errexit".into())),
+            .chain(call.args.has(&["-e"]).then(|| "errexit".into()))
+            .chain(call.args.has(&["-u"]).then(|| "nounset".into())),
     );
     if !code.is_empty() {
         call.status = nested::run_text_in(call, state, &code);
