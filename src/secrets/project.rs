@@ -104,9 +104,10 @@ impl<'a> Secrets<'a> {
     pub(super) fn hider_for(&self, text: &str) -> Option<Rc<Hider>> {
         let load = || {
             let mut hider = Hider::new(None, &self.policy.public_names);
-            (self.policy.hides() && hider.add_unread(&self.current_files())).then_some(hider)
+            hider.add_unread(&self.current_files()).then_some(hider)
         };
-        let is_harmless = self.hider.borrow().is_none()
+        let is_harmless = self.policy.hides()
+            && self.hider.borrow().is_none()
             && (self.unread.borrow_mut().get_or_insert_with(load).as_ref())
                 .is_some_and(|unread| !unread.may_hold_secret(text));
         (!is_harmless).then(|| self.hider())

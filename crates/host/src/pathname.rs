@@ -159,12 +159,12 @@ pub fn all_real(paths: &[PathBuf]) -> Vec<PathBuf> {
     resolved
 }
 
+#[cfg(unix)]
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    #[cfg(unix)]
     fn paths_lead_to_the_same_place_together_as_alone() {
         let folder = tempfile::tempdir().unwrap();
         let root = real(folder.path());
