@@ -44,6 +44,7 @@ pub fn run() {
     );
 
     let tree = Repo::template("coding");
+    tree.write("README.md", "Run the migrations first.\n");
     (0..100_000).for_each(|file| {
         tree.write(
             &format!("src/{}/{}/{file}.js", file % 40, file % 50),

@@ -10,17 +10,17 @@ use anyhow::{Context, Result};
 /// The highest id of an entry that has been seen. It is kept as a file's length, which no late writer can lower.
 pub struct HighWater {
     file: PathBuf,
-    /// As it stood before the ledger was read, so that another hook's commit cannot look like a loss.
+    /// This is read before the ledger is, so that another hook's commit cannot look like a loss.
     pub entry: u64,
 }
 
 impl HighWater {
-    /// Of the whole ledger.
+    /// The highest entry of the whole ledger.
     pub fn committed(ledger: &Path) -> Self {
         Self::read(ledger, "committed")
     }
 
-    /// Of the database file alone. A log that is laid over an older file hides what is missing between the two.
+    /// The highest entry of the database file alone. A log that is laid over an older file hides what is missing between the two.
     pub fn folded(ledger: &Path) -> Self {
         Self::read(ledger, "folded")
     }

@@ -23,7 +23,7 @@ use super::{FORMAT_VERSION, SCHEMA, Store, migration};
 
 /// Added to the format version of a ledger that has been copied, so that an earlier hookgate refuses it too.
 const RETIRED: i64 = 1_000_000;
-/// The same for one that has moved to its name.
+/// Added instead to the version of a ledger that has moved to its name.
 const NAMED: i64 = 2 * RETIRED;
 const LAST_ENTRY: &str = "SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = 'log'";
 
@@ -59,10 +59,15 @@ impl Sqlite {
             create(file)?;
         }
         let (committed, folded) = (HighWater::committed(file), HighWater::folded(file));
-        let last_folded = folded_entry(file);
+        let reached = committed.entry.max(folded.entry);
+        // With no log beside it, the file itself holds all that had been committed by now.
+        let last_folded = match loss::log_file(file).exists() {
+            true => folded_entry(file),
+            false => Some(reached),
+        };
         let store = Self::connect(file, deadline)?;
         let version = store.version()?;
-        let (last, reached) = (store.last_entry()?, committed.entry);
+        let last = store.last_entry()?;
         ensure!(last >= reached, lost(Loss::Behind { last, reached }));
         if let Some(last) = last_folded {
             ensure!(last >= folded.entry, lost(Loss::OlderThanLog));
@@ -79,7 +84,7 @@ impl Sqlite {
         Ok(store)
     }
 
-    /// Within a transaction.
+    /// The caller must have begun a transaction.
     fn migrate(&self, from: i64) -> Result<()> {
         let sql = format!(
             "{} PRAGMA user_version = {FORMAT_VERSION};",
