@@ -142,8 +142,9 @@ impl Sums<'_> {
     }
 
     pub fn kept(&self) -> Result<Vec<KeptSum>> {
+        // The order keeps PostgreSQL on the index. Without it, a sum that has no amounts costs a scan of the table.
         let sql = "SELECT name, kept_as, definition, is_dropped,
-                   (SELECT at FROM amounts WHERE name = s.kept_as LIMIT 1) FROM sums s ORDER BY name";
+                   (SELECT at FROM amounts WHERE name = s.kept_as ORDER BY key, at LIMIT 1) FROM sums s ORDER BY name";
         let sum =
             |(name, kept_as, definition, is_dropped, counted): (_, _, _, i64, Option<i64>)| {
                 KeptSum {
