@@ -272,6 +272,8 @@ fn git_is_asked_about_all_that_a_command_reaches() {
     }
     for command in [
         "git reset --hard $COMMIT",
+        "git reset --har",
+        "git switch --discard-ch $BRANCH",
         "git fetch && git reset --hard origin/new",
         "git checkout -f $BRANCH --",
     ] {

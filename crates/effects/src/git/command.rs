@@ -3,6 +3,7 @@
 use hookgate_core::Run;
 
 use super::words::Stash;
+use crate::shell::programs::arguments::is_or_shortens;
 
 pub struct GitCommand {
     pub subcommand: String,
@@ -51,16 +52,12 @@ impl GitCommand {
         self.operands.get(index).map(String::as_str)
     }
 
-    /// The value, if any, of each of these options. git lets a long one be cut short.
+    /// The value, if any, of each of these options.
     pub fn given<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = Option<&'a str>> {
-        let is_named = |given: &str| {
-            let is_cut = |name: &str| {
-                let rest = name.strip_prefix(given);
-                given.len() > 4 && rest.is_some_and(|rest| !rest.starts_with('-'))
-            };
-            names.contains(&given) || names.iter().copied().any(is_cut)
-        };
-        let options = self.options.iter().filter(move |(name, _)| is_named(name));
+        let options = self
+            .options
+            .iter()
+            .filter(move |(name, _)| is_or_shortens(name, names));
         options.map(|(_, value)| value.as_deref())
     }
 

@@ -9,6 +9,15 @@ pub struct GivenOption {
     pub position: usize,
 }
 
+/// Whether a given option is one of these. git takes the start of a long option for the whole: `--har` for `--hard`.
+pub fn is_or_shortens(given: &str, names: &[&str]) -> bool {
+    let shortens = |name: &&str| {
+        let rest = name.strip_prefix(given);
+        given.len() > 4 && rest.is_some_and(|rest| !rest.starts_with('-'))
+    };
+    names.contains(&given) || names.iter().any(shortens)
+}
+
 /// A command line, sorted into its subcommand, options and operands.
 pub struct Arguments {
     pub line: Line,
@@ -26,6 +35,7 @@ pub struct Arguments {
     first_role: usize,
     /// How many of the options came before the subcommand.
     pub global_options: usize,
+    is_git: bool,
 }
 
 impl Arguments {
@@ -46,6 +56,7 @@ impl Arguments {
             roles: line.operands,
             first_role: 0,
             global_options: 0,
+            is_git: program == "git",
         };
         // In `doppler run npm test -- --watch`, the dashes are npm's.
         let has_dashes = words
@@ -208,7 +219,10 @@ impl Arguments {
     ) -> impl DoubleEndedIterator<Item = &'s GivenOption> {
         self.options[self.global_options..]
             .iter()
-            .filter(move |given| names.contains(&given.name.as_str()))
+            .filter(move |given| match self.is_git {
+                true => is_or_shortens(&given.name, names),
+                false => names.contains(&given.name.as_str()),
+            })
     }
 
     pub fn has(&self, names: &[&str]) -> bool {
