@@ -98,7 +98,7 @@ impl<'a> Steps<'a> {
     fn gather(&self, call: &Call) -> Result<Gathered<'a>> {
         let mut gathered = gate::call::gather(self.gate, self.context, call)?;
         if let Some(hiding) = &self.hiding {
-            gathered.risks = hiding.before_call(call, &gathered.effects);
+            gathered.risks = hiding.before_call(call, &gathered.effects, &gathered.git.state);
             gathered.risks.is_unfiltered |= hiding.lacks_filter(call);
         }
         gathered.risks.commits_change =

@@ -114,7 +114,7 @@ fn judge(gate: &Gate, context: &Context) -> Result<Answer> {
         EventKind::Before(call) => {
             let mut gathered = gate::call::gather(gate, context, call)?;
             if let Some(hiding) = &hiding {
-                gathered.risks = hiding.before_call(call, &gathered.effects);
+                gathered.risks = hiding.before_call(call, &gathered.effects, &gathered.git.state);
             }
             let answer = gate::call::judge(&gathered, call, &gathered.reached())?;
             if let Some(hiding) = hiding.filter(|_| answer.verdict.lets_run()) {

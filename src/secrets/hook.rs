@@ -6,6 +6,7 @@ use anyhow::{Context as _, Result};
 use hookgate_core::decide::Risks;
 use hookgate_core::policy::PathRule;
 use hookgate_core::{Action, Answer, Call, Effects, Outcome, Shell};
+use hookgate_effects::GitState;
 use hookgate_host::pathname;
 
 use super::input;
@@ -37,8 +38,8 @@ impl<'a> Hiding<'a> {
         secrets.start_turn(&context.cwd, context.snapshot)
     }
 
-    /// Finds the secret files that the call could print, and the secrets in its input.
-    pub fn before_call(&self, call: &Call, effects: &Effects) -> Risks {
+    /// Finds the secret files that the call could print, and the secrets in its input and its commits.
+    pub fn before_call(&self, call: &Call, effects: &Effects, git: &GitState) -> Risks {
         let Self { secrets, context } = self;
         context.create_state();
         let is_searched = secrets.find_files(effects, &context.cwd, context.snapshot);
@@ -49,12 +50,21 @@ impl<'a> Hiding<'a> {
                 .into_iter()
                 .any(PathRule::hides_values)
         };
+        let in_commit = || {
+            // A commit is not stopped only because git is slow to list its files.
+            let files = git.committed_files().unwrap_or_default().into_iter();
+            input::check_commit(
+                secrets,
+                files.filter(|file| !hides_values(file)),
+                context.project,
+            )
+        };
         Risks {
             is_unfiltered: !context.client.abilities().filters_output
                 || matches!(call.action, Action::Run(Shell::PowerShell, _)),
             doubt: (!is_searched)
                 .then_some("the project is too large to find all its secret files in time"),
-            misuse: input::check(secrets, call, effects, hides_values),
+            misuse: input::check(secrets, call, effects, hides_values).or_else(in_commit),
             ..Risks::default()
         }
     }

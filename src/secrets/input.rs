@@ -1,15 +1,21 @@
-//! What a call would do with secrets: write them, send them, replace them, or only move them between secret files.
+//! What a call would do with secrets: write, send or commit them, replace them, or only move them between secret files.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use hookgate_core::secret::Misuse;
 use hookgate_core::{Access, Action, Call, Effects, Exposure, Extent, Run, Touch};
+use hookgate_host::Deadline;
+use hookgate_host::project::Project;
 use serde_json::Value;
 
 use super::contents::text_of;
 use super::hider::{self, Hider};
 use super::project::Secrets;
+
+/// A commit of a whole vendored tree is searched only in part, rather than stopped.
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// `is_hidden` says whether a file's secrets are hidden.
 pub fn check(
@@ -55,6 +61,25 @@ pub fn check(
         false => Misuse::MayWriteSecret(secret.name),
     };
     (!effects.runs.iter().any(uses_it)).then_some(misuse)
+}
+
+/// The first of a commit's files that holds a secret which `HEAD` does not have there. A program can put a value into a
+/// file without its text passing through any call.
+pub fn check_commit(
+    secrets: &Secrets,
+    files: impl Iterator<Item = PathBuf>,
+    project: &Project,
+) -> Option<Misuse> {
+    let deadline = Deadline::after(COMMIT_TIMEOUT);
+    files.take_while(|_| !deadline.is_over()).find_map(|file| {
+        let text = text_of(&file).filter(|_| !file.is_symlink())?;
+        let found = secrets.hider_for(&text)?.find(&text, Some(&file));
+        let (secret, _) = found.into_iter().find(|(secret, _)| secret.is_certain)?;
+        Some(Misuse::Commits {
+            name: secret.name,
+            file: project.show(&file),
+        })
+    })
 }
 
 /// The name of a secret that the file would no longer hold after a Write or an Edit.

@@ -190,6 +190,24 @@ fn a_real_file_may_be_added_to_and_copied_and_an_edit_asks() {
 }
 
 #[test]
+fn a_commit_of_a_secret_that_a_program_has_written_asks() {
+    let repo = repo();
+    let commit = "git -c user.name=a -c user.email=a@example.com commit -qm b";
+    run(
+        &repo,
+        ". ./.env; echo \"key = '$API_KEY'\" > app.js; echo 'key = env.API_KEY' > other.js",
+    );
+    bash(&repo, &format!("git add other.js && {commit}")).passes();
+    bash(&repo, &format!("git add -A && {commit}")).asks(
+        "This commit takes in app.js, which holds the secret value API_KEY, so the user must agree to it. Have the file \
+         refer to the secret by name, or leave it out of the commit. Rule: hookgate-secrets",
+    );
+    // Once the user has agreed, a later change to that file tells nothing new.
+    repo.sh(&format!("git add -A && {commit}; echo more >> app.js"));
+    bash(&repo, &format!("git add -A && {commit}")).passes();
+}
+
+#[test]
 fn another_projects_file_is_hidden_once_a_call_leads_there() {
     for command in [
         "cd ../other && make",

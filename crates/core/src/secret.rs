@@ -12,6 +12,11 @@ pub enum Misuse {
     WritesMarker(String),
     /// The call would take a secret out of its file.
     Drops(String),
+    /// The call would commit a file into which a program has put a secret.
+    Commits {
+        name: String,
+        file: String,
+    },
 }
 
 /// These mark a credential wherever they stand in a name.

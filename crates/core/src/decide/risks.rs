@@ -52,6 +52,12 @@ fn violation(misuse: &Misuse, policy: &Policy) -> Violation {
                 "{marker} stands for a secret that is hidden from you, and writing it would replace the real value. Edit only the text around it, or ask the user."
             ),
         ),
+        Misuse::Commits { name, file } => (
+            Verdict::Ask,
+            format!(
+                "This commit takes in {file}, which holds the secret value {name}, so the user must agree to it. Have the file refer to the secret by name, or leave it out of the commit."
+            ),
+        ),
         Misuse::Drops(name) => (
             Verdict::Ask,
             format!(
