@@ -60,7 +60,7 @@ struct ListArgs {
     #[arg(long)]
     all: bool,
     /// Only those with this status or outcome
-    #[arg(long, value_parser = PossibleValuesParser::new(STATUSES.iter().map(|(name, ..)| *name)))]
+    #[arg(long, value_parser = PossibleValuesParser::new(STATUSES.iter().map(|(name, ..)| *name).chain(["paid"])))]
     status: Option<String>,
     /// Only those, of any status, that hold each of these words: a customer, an order, a person
     #[arg(long, value_name = "TEXT")]
@@ -140,6 +140,12 @@ fn list(queue: &Queue, args: &ListArgs, json: bool) -> Result<()> {
     let (expiry, mut found) = (queue.expiry()?, Vec::new());
     let is_plain = !args.all && args.status.is_none() && args.search.is_none();
     let [status, text] = [&args.status, &args.search].map(|words| words.as_deref().unwrap_or(""));
+    // The list shows a payment that has succeeded as `paid`.
+    let status = if status == "paid" {
+        "succeeded"
+    } else {
+        status
+    };
     let search = Search::new(status, text, expiry);
     queue.ledger.requests().each(is_plain, &mut |request| {
         let rank = search.rank(request.state(), &searchable(&request));

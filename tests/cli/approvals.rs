@@ -235,7 +235,7 @@ fn a_total_is_todays_until_the_call_can_no_longer_run() {
     ));
     repo.approvals("reject req-1");
     assert!(shows(
-        "Amounts when it was held\n  total: 200 on top of 400, against a limit of 500\n"
+        "Amounts at the time of the call\n  total: 200 on top of 400, against a limit of 500\n"
     ));
 }
 

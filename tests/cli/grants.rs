@@ -54,6 +54,7 @@ fn a_request_is_followed_until_it_is_paid() {
     assert_eq!(found(&repo, "--status attention"), "req-1");
     repo.gate(&success(&call, json!({"id": "R-1"}))).passes();
     assert_eq!(standing(&repo), "used, succeeded, paid");
+    assert_eq!(found(&repo, "--status paid"), "req-1");
     repo.approvals("list").prints("No open requests.\n");
     repo.approvals("settle req-1 --never-ran").fails(
         "req-1 is used (succeeded), and only a call that has failed or is unconfirmed can be settled. Nothing changed.",

@@ -608,6 +608,21 @@ fn notify_gets_a_sentence_and_a_link() {
 }
 
 #[test]
+fn an_unreadable_failure_is_not_called_a_success() {
+    let repo = Repo::template("refunds");
+    let event = json!({"event": "after", "session": "s", "id": "1", "tool": "support/process_refund", "input": "{}", "error": "declined"});
+    let answer = repo
+        .feed(
+            &mut repo.command(&["gate", "--agent", "plain"]),
+            &repo.wire(&event),
+        )
+        .json();
+    let reason = "hookgate could not record this result because the event is unreadable: its `input` is not an object. \
+                  The hook must get one plain harness event as JSON on stdin.";
+    assert_eq!(answer, json!({"verdict": "warn", "reason": reason}));
+}
+
+#[test]
 fn a_plain_harness_always_gets_one_object() {
     let repo = Repo::template("stripe");
     let send = |text: &str| {

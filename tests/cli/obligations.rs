@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const HAND_OFF: &str = "A refund is waiting for a person. Hand it off with escalate_to_human, then tell the customer. Rule: hand-off-held-refunds";
+const HAND_OFF: &str = "A refund was held for a person, who has had no handoff. Hand it off with escalate_to_human, then tell the customer. Rule: hand-off-held-refunds";
 
 fn with_held_refund() -> Repo {
     let repo = Repo::template("refunds");

@@ -178,7 +178,7 @@ def test_one_total_holds_across_clients(project, play):
     runs = [play(agent, refund("55107", 30)) for agent in AGENTS]
     assert [paid(run) for run in runs] == [[30], [30], [30], []]
     assert "90 used." in project.play(("mcp__support__process_refund", {"amount": 30}))["calls"][0]["result"]
-    assert project.hookgate("doctor").stdout.count("denied a forbidden call") == 6
+    assert project.hookgate("doctor").stdout.count("denied a forbidden call") == 1 + len(AGENTS)
 
 
 @every_agent

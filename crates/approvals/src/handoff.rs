@@ -246,7 +246,7 @@ impl Handoff {
         if self.now.is_some() {
             "Amounts now"
         } else {
-            "Amounts when it was held"
+            "Amounts at the time of the call"
         }
     }
 

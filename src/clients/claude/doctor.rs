@@ -54,7 +54,7 @@ fn gates<'a>(settings: &'a AllSettings, event: &str) -> Vec<(&'a str, &'a Value)
     let mut gates =
         Vec::from_iter(gates.filter(|(_, hook)| weakening::foreign_key(hook).is_none()));
     // The client runs equal hooks once.
-    gates.dedup();
+    gates.dedup_by_key(|(matcher, hook)| (*matcher, &hook["command"], &hook["args"]));
     gates
 }
 

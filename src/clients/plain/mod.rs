@@ -99,15 +99,19 @@ impl Client for Plain {
 
     /// A harness may write its fields in any order, and a call's input may hold the same names.
     fn peek(&self, json: &str) -> (Stage, Option<ToolId>) {
-        let name = Fields::parse(json).map_or_else(
-            |_| text_after(json, "event").map(str::to_owned),
-            |event| event.text("event"),
-        );
-        let any = ToolId::parse(&tool::full_name("*", "*"));
-        (
-            name.as_deref().and_then(stage).unwrap_or(Stage::BeforeCall),
-            Some(any),
-        )
+        let event = Fields::parse(json).ok();
+        let name = match &event {
+            Some(event) => event.text("event"),
+            None => text_after(json, "event").map(str::to_owned),
+        };
+        let error = event.and_then(|event| event.get::<Value>("error"));
+        let stage = match name.as_deref().and_then(stage) {
+            Some(Stage::AfterSuccess) if error.is_some_and(|error| !error.is_null()) => {
+                Stage::AfterFailure
+            }
+            stage => stage.unwrap_or(Stage::BeforeCall),
+        };
+        (stage, Some(ToolId::parse(&tool::full_name("*", "*"))))
     }
 
     fn send(&self, answer: &Answer, _: Stage) -> u8 {
