@@ -25,6 +25,7 @@ use super::{matcher, shared};
 const FORMER_NANOSECONDS: i64 = 30 * store::DAY.as_nanos() as i64;
 const MAX_FORMER: usize = 2000;
 const MAX_TYPED: usize = 2000;
+const SEARCHES: &str = "searches";
 
 pub type Digested = (Value, Vec<Digest>);
 
@@ -34,7 +35,7 @@ pub struct Known {
     policy: String,
     /// When the user last spoke.
     turn_started: i64,
-    /// The last search of each checkout.
+    /// The last search of each checkout. These change with every new file, so they are stored apart, as a cache.
     searches: BTreeMap<PathBuf, Search>,
     pub files: BTreeMap<PathBuf, SecretFile>,
     /// The values that have left their files, each with the time, the oldest first.
@@ -83,7 +84,14 @@ impl Known {
     }
 
     pub fn open(project: &Project) -> Self {
-        (Self::file(project).as_deref().and_then(store::read)).unwrap_or_default()
+        let stored = |file: PathBuf| {
+            let known: Self = store::read(&file)?;
+            let searches = store::read::<(String, _)>(&file.with_file_name(SEARCHES))
+                .filter(|(policy, _)| *policy == known.policy);
+            let (_, searches) = searches.unwrap_or_default();
+            Some(Self { searches, ..known })
+        };
+        Self::file(project).and_then(stored).unwrap_or_default()
     }
 
     /// Stores the changes since `opened`, and keeps what another hook has added meanwhile. The filter gets a copy,
@@ -102,9 +110,17 @@ impl Known {
         if theirs != *opened {
             self.take_additions(theirs.clone(), opened);
         }
-        if *self != theirs {
-            store::write(&file, self)?;
+        let lasting = |known: Self| Self {
+            searches: BTreeMap::new(),
+            ..known
+        };
+        if lasting(self.clone()) != lasting(theirs) {
+            store::write(&file, &lasting(self.clone()))?;
         }
+        store::overwrite(
+            &file.with_file_name(SEARCHES),
+            &(&self.policy, &self.searches),
+        )?;
         let (copy, mut without_probes) = (copy?, self.clone());
         without_probes
             .files

@@ -304,15 +304,8 @@ impl<'a> Index<'a> {
             stamp: Stamp::of_target(folder).filter(|stamp| !stamp.is_recent()),
             ..Listing::default()
         };
-        let is_covered = self.protection(folder, true).is_some();
-        let may_match = |name: &str| {
-            let names = self.names.get_or_init(|| {
-                NameParts::new(self.rules().flat_map(|rule| rule.patterns.parts_of_names()))
-            });
-            is_covered
-                || !name.is_ascii()
-                || names.as_ref().is_none_or(|names| names.may_match(name))
-        };
+        let may_all_match = self.may_match(&folder.to_string_lossy());
+        let is_covered = may_all_match && self.protection(folder, true).is_some();
         for entry in store::entries(folder).take(max_names) {
             listing.names += 1;
             let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else {
@@ -321,7 +314,7 @@ impl<'a> Index<'a> {
             if folder != self.checkout && MARKER_FILES.contains(&name.as_str()) {
                 (listing.names, listing.folders, listing.files) = Default::default();
                 break;
-            } else if !kind.is_dir() && !may_match(&name) {
+            } else if !kind.is_dir() && !may_all_match && !self.may_match(&name) {
                 continue;
             }
             let path = entry.path();
@@ -343,6 +336,14 @@ impl<'a> Index<'a> {
         }
         listing.folders.sort();
         listing
+    }
+
+    /// If this is false of a file's folder and of its name, no rule is about the file.
+    fn may_match(&self, name: &str) -> bool {
+        let parts = self.names.get_or_init(|| {
+            NameParts::new(self.rules().flat_map(|rule| rule.patterns.parts_of_names()))
+        });
+        !name.is_ascii() || parts.as_ref().is_none_or(|parts| parts.may_match(name))
     }
 
     fn is_entered(&self, folder: &Path) -> bool {
@@ -393,4 +394,27 @@ impl Found {
 fn is_skipped(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default();
     SKIPPED.iter().any(|skipped| name == *skipped)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy_files;
+
+    /// One pattern without plain text would have every file of every project matched against all the others.
+    #[test]
+    fn the_default_policy_passes_over_ordinary_names() {
+        let root = tempfile::tempdir().unwrap();
+        let file = root.path().join("policy.toml");
+        fs::write(&file, "version = 1\nextends = ['hookgate:default']").unwrap();
+        let policy = policy_files::alone(policy_files::read(&file).unwrap(), root.path()).unwrap();
+        let project = Project::at(root.path());
+        let index = Index::new(&policy, &project, root.path());
+        for ordinary in ["/home/dev/shop/src", "views.py", "index.ts", "README.md"] {
+            assert!(!index.may_match(ordinary), "{ordinary}");
+        }
+        for protected in ["/home/dev/shop/db/migrate", "0001_a.sql", ".env"] {
+            assert!(index.may_match(protected), "{protected}");
+        }
+    }
 }

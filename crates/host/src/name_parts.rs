@@ -1,6 +1,6 @@
 //! Tells quickly which of a folder's names no pattern can match.
 
-/// Every name that a pattern matches contains one of these parts, in upper or lower case.
+/// Every path that a pattern matches contains one of these parts, in upper or lower case.
 pub struct NameParts {
     parts: Vec<String>,
     /// For each pair of bytes, whether a part starts with it.

@@ -91,7 +91,7 @@ impl Patterns {
         })
     }
 
-    /// Each file that matches has one of these in its name, unless a folder above it matches.
+    /// Each file that matches has one of these in its name, or in that of a folder above it.
     pub fn parts_of_names(&self) -> impl Iterator<Item = &str> {
         let including = self.list.iter().filter(|pattern| !pattern.exempts);
         including.map(Pattern::part_of_name)

@@ -9,6 +9,7 @@ use super::anchors::{Anchors, Located, comparable};
 use crate::Span;
 use crate::path::below;
 use crate::policy::{Problem, Severity};
+use crate::text::wildcard;
 
 /// The folder that a pattern starts from.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -154,14 +155,11 @@ impl Pattern {
         &glob[..spelling.literal_length]
     }
 
+    /// Plain text that one name in each matching path holds. An accent has two forms, so it is not plain.
     pub(super) fn part_of_name(&self) -> &str {
-        let name = self.glob.rsplit('/').next().unwrap_or("");
-        let is_plain = name.is_ascii() && !self.glob.contains(['{', '[', '\\']);
-        if is_plain {
-            &name[longest_plain_run(name)]
-        } else {
-            ""
-        }
+        let names = self.glob[longest_plain_run(&self.glob)].split('/');
+        let longest = names.max_by_key(|name| name.len());
+        longest.filter(|name| name.is_ascii()).unwrap_or("")
     }
 
     /// The name, if it exempts all that is in each folder of that name in a checkout.
@@ -227,27 +225,25 @@ impl Pattern {
             return true;
         } else if is_literal {
             return names.any(|name| name == glob);
-        } else if glob.strip_prefix("**/") == Some(needle) {
-            return names.any(|name| {
-                name.strip_suffix(needle)
-                    .is_some_and(|s| s.is_empty() || s.ends_with('/'))
-            });
+        } else if let Some(last) = glob.strip_prefix("**/")
+            && !last.contains(['/', '?', '[', '{', '\\'])
+        {
+            return names.any(|name| wildcard(last, name.rsplit('/').next().unwrap_or(name)));
         }
-        let matcher = spelling
-            .matcher
-            .get_or_init(|| compile(glob).map(|glob| glob.compile_matcher()));
-        matcher.as_ref().map_or(!self.exempts, |matcher| {
-            names.any(|name| matcher.is_match(name))
+        let compiled = || compile(glob).map(|glob| glob.compile_matcher());
+        names.any(|name| {
+            let matcher = spelling.matcher.get_or_init(compiled).as_ref();
+            matcher.map_or(!self.exempts, |matcher| matcher.is_match(name))
         })
     }
 }
 
 /// The folders before the first wildcard.
 pub fn literal_start(glob: &str) -> &str {
-    let wildcard = glob
+    let first_mark = glob
         .bytes()
         .position(|byte| matches!(byte, b'*' | b'?' | b'[' | b'{' | b'\\'));
-    wildcard.map_or(glob, |at| {
+    first_mark.map_or(glob, |at| {
         glob[..at]
             .rsplit_once('/')
             .map_or("", |(folders, _)| folders)
@@ -307,4 +303,42 @@ fn compile(glob: &str) -> Option<Glob> {
         .backslash_escape(true)
         .build()
         .ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    /// Every text of up to `length` of these pieces.
+    fn texts(pieces: &[&str], length: usize) -> Vec<String> {
+        let mut all = vec![String::new()];
+        for _ in 0..length {
+            let longer =
+                |text: &String| Vec::from_iter(pieces.iter().map(|p| format!("{text}{p}")));
+            all = Vec::from_iter(all.iter().flat_map(longer).chain([String::new()]));
+        }
+        all
+    }
+
+    #[test]
+    fn the_shortcuts_agree_with_the_compiled_glob() {
+        let anchors = Anchors::at("/repo");
+        let mut paths = texts(&["a", "b", "/"], 4);
+        paths.retain(|path| !path.split('/').any(str::is_empty));
+        let texts = texts(&["a", "b", "*", "/", "?", "[ab]", "{a/b,b}"], 4);
+        for pattern in texts.iter().filter_map(|text| Pattern::parse(text).ok()) {
+            let glob = compile(&pattern.glob).unwrap().compile_matcher();
+            for path in paths.iter().filter(|_| pattern.from == Anchor::Root) {
+                let above = Path::new(path).ancestors();
+                let expected = above
+                    .take_while(|name| *name != "")
+                    .any(|name| glob.is_match(name));
+                let covers = pattern.covers_relative(path, true, &anchors);
+                assert_eq!(covers, expected, "{} {path}", pattern.glob);
+                assert!(!covers || path.contains(pattern.part_of_name()));
+            }
+        }
+    }
 }
