@@ -57,6 +57,7 @@ impl<'a> Context<'a> {
                 cwd,
                 root,
                 protected,
+                status: &|top| self.snapshot.status(top).ok(),
                 deadline: self.deadline,
                 unset,
             },

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use hookgate_core::decide::Risks;
 use hookgate_core::policy::PathRule;
+use hookgate_core::secret::Misuse;
 use hookgate_core::{Action, Answer, Call, Effects, Outcome, Shell};
 use hookgate_effects::GitState;
 use hookgate_host::pathname;
@@ -50,14 +51,12 @@ impl<'a> Hiding<'a> {
                 .into_iter()
                 .any(PathRule::hides_values)
         };
-        let in_commit = || {
-            // A commit is not stopped only because git is slow to list its files.
-            let files = git.committed_files().unwrap_or_default().into_iter();
-            input::check_commit(
-                secrets,
-                files.filter(|file| !hides_values(file)),
-                context.project,
-            )
+        let in_commit = || match git.committed_files() {
+            Ok(files) => {
+                let files = files.into_iter().filter(|file| !hides_values(file));
+                input::check_commit(secrets, files, context.project)
+            }
+            Err(_) => Some(Misuse::CommitsUnsearched("git could not list them")),
         };
         Risks {
             is_unfiltered: !context.client.abilities().filters_output

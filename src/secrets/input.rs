@@ -14,7 +14,7 @@ use super::contents::text_of;
 use super::hider::{self, Hider};
 use super::project::Secrets;
 
-/// A commit of a whole vendored tree is searched only in part, rather than stopped.
+/// A commit of a whole vendored tree is searched only in part, with a warning, rather than stopped.
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// `is_hidden` says whether a file's secrets are hidden.
@@ -67,11 +67,14 @@ pub fn check(
 /// file without its text passing through any call.
 pub fn check_commit(
     secrets: &Secrets,
-    files: impl Iterator<Item = PathBuf>,
+    mut files: impl Iterator<Item = PathBuf>,
     project: &Project,
 ) -> Option<Misuse> {
     let deadline = Deadline::after(COMMIT_TIMEOUT);
-    files.take_while(|_| !deadline.is_over()).find_map(|file| {
+    files.find_map(|file| {
+        if deadline.is_over() {
+            return Some(Misuse::CommitsUnsearched("there are too many"));
+        }
         let text = text_of(&file).filter(|_| !file.is_symlink())?;
         let found = secrets.hider_for(&text)?.find(&text, Some(&file));
         let (secret, _) = found.into_iter().find(|(secret, _)| secret.is_certain)?;

@@ -208,6 +208,29 @@ fn a_commit_of_a_secret_that_a_program_has_written_asks() {
 }
 
 #[test]
+fn a_commit_takes_one_status_and_warns_if_that_fails() {
+    let repo = repo();
+    let with_git = |script: &str, command: &str| {
+        repo.script(
+            "../logged/git",
+            &format!("{script}; PATH=${{PATH#*:}} exec git \"$@\""),
+        );
+        let path = format!("{}/logged:/usr/bin:/bin", repo.base.display());
+        let call = repo.wire(&bash_event(command));
+        repo.feed(repo.command(&["gate"]).env("PATH", path), &call)
+    };
+    for added in ["-A", "."] {
+        let command = format!("git add {added} && git commit -m a");
+        with_git("echo \"$@\" >> ../asked", &command).passes();
+        assert_eq!(repo.sh("grep -cw status ../asked; rm ../asked"), "1\n");
+    }
+    with_git("case $* in *status*) exit 1; esac", "git commit -m a").tells_claude("PreToolUse",
+        "Not all of this commit's files were searched for secrets, because git could not list them. Look through the \
+         commit before it is pushed. Rule: hookgate-secrets",
+    );
+}
+
+#[test]
 fn another_projects_file_is_hidden_once_a_call_leads_there() {
     for command in [
         "cd ../other && make",

@@ -17,6 +17,8 @@ pub enum Misuse {
         name: String,
         file: String,
     },
+    /// The call would commit files that were not searched, for this cause.
+    CommitsUnsearched(&'static str),
 }
 
 /// These mark a credential wherever they stand in a name.

@@ -8,8 +8,10 @@ mod tests;
 mod tools;
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use hookgate_core::{Exposure, Run};
+use hookgate_host::status::Status;
 use hookgate_host::{Deadline, pathname};
 
 pub use git::GitState;
@@ -36,6 +38,8 @@ pub struct Context<'a> {
     pub cwd: &'a Path,
     pub root: &'a Path,
     pub protected: &'a dyn Protected,
+    /// The uncommitted files of the checkout at this top, which other steps of the event may need too.
+    pub status: &'a dyn Fn(&Path) -> Option<Rc<Status>>,
     pub deadline: Deadline,
     pub unset: Unset,
 }

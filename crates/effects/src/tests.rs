@@ -65,6 +65,7 @@ impl Repo {
             cwd: self.0.path(),
             root: self.0.path(),
             protected: self,
+            status: &|_| None,
             deadline: Deadline::after(Duration::from_secs(60)),
             unset: super::Unset::Unknown,
         };

@@ -58,6 +58,12 @@ fn violation(misuse: &Misuse, policy: &Policy) -> Violation {
                 "This commit takes in {file}, which holds the secret value {name}, so the user must agree to it. Have the file refer to the secret by name, or leave it out of the commit."
             ),
         ),
+        Misuse::CommitsUnsearched(cause) => (
+            Verdict::Warn,
+            format!(
+                "Not all of this commit's files were searched for secrets, because {cause}. Look through the commit before it is pushed."
+            ),
+        ),
         Misuse::Drops(name) => (
             Verdict::Ask,
             format!(
@@ -69,8 +75,10 @@ fn violation(misuse: &Misuse, policy: &Policy) -> Violation {
     let mut hiding = policy.paths.iter().filter(|rule| rule.hides_values());
     // A marker in place of a value is a loss that hiding itself has caused.
     match hiding.all(|rule| rule.terms.would_be.is_some())
-        && !matches!(misuse, Misuse::WritesMarker(_))
-    {
+        && !matches!(
+            misuse,
+            Misuse::WritesMarker(_) | Misuse::CommitsUnsearched(_)
+        ) {
         true => Violation {
             verdict: Verdict::Warn,
             would_be: Some(verdict),

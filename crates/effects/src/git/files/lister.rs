@@ -33,19 +33,7 @@ impl<'a> Lister<'a> {
     ) -> Option<Vec<String>> {
         let is_askable =
             is_known(&question.concat()) && is_known(&[revisions, paths].concat().concat());
-        if revisions.iter().any(|word| word.starts_with('-'))
-            || !is_askable
-            || !self.folder.is_dir()
-        {
-            return None;
-        }
-        // A `.gitignore` that is a pipe would keep git waiting.
-        if let Some(file) = self
-            .folder
-            .ancestors()
-            .find_map(|folder| walk::blocking_file(folder, &[".gitignore"]))
-        {
-            self.world.refuse_walk(Unfinished::Blocked(file));
+        if revisions.iter().any(|word| word.starts_with('-')) || !is_askable || !self.can_run() {
             return None;
         }
         let mut words = question.to_vec();
@@ -65,12 +53,36 @@ impl<'a> Lister<'a> {
         )
     }
 
+    fn can_run(&self) -> bool {
+        // A `.gitignore` that is a pipe would keep git waiting.
+        let mut folders = self.folder.ancestors();
+        let mut pipe = || folders.find_map(|folder| walk::blocking_file(folder, &[".gitignore"]));
+        let refuse = |file| self.world.refuse_walk(Unfinished::Blocked(file));
+        self.folder.is_dir() && pipe().map(refuse).is_none()
+    }
+
     pub fn files(&self, options: &[&str], paths: &[String]) -> Option<Vec<String>> {
         self.ask(&[&["ls-files", "-z"], options].concat(), &[], paths)
     }
 
     /// The changed and untracked files, as absolute paths. `status` finds them sooner than `ls-files` does.
     pub fn unstaged(&self, paths: &[String]) -> Option<Vec<String>> {
+        let top = self.top();
+        let is_whole = paths == [":/"] || (paths == ["."] && pathname::real(&self.folder) == top);
+        let unstaged = |letters: &str, name: &str| {
+            (!letters.ends_with(' ')).then(|| top.join(name).to_string_lossy().into())
+        };
+        // A commit in the same command needs this status as well.
+        if is_whole
+            && git::top(&top).is_some()
+            && self.can_run()
+            && let Some(status) = (self.world.context.status)(&top)
+        {
+            let files = status.files.iter();
+            return Some(Vec::from_iter(
+                files.filter_map(|(name, letters)| unstaged(letters, name)),
+            ));
+        }
         let question = [
             "status",
             "--porcelain",
@@ -79,16 +91,11 @@ impl<'a> Lister<'a> {
             "--no-renames",
             "--ignore-submodules=dirty",
         ];
-        let (records, top) = (self.ask(&question, &[], paths)?, self.top());
+        let records = self.ask(&question, &[], paths)?;
         let names = records
             .iter()
-            .filter(|record| record.get(1..2) != Some(" "))
-            .filter_map(|record| record.get(3..));
-        Some(
-            names
-                .map(|name| top.join(name).to_string_lossy().into())
-                .collect(),
-        )
+            .filter_map(|record| unstaged(record.get(..2)?, record.get(3..)?));
+        Some(names.collect())
     }
 
     /// The files that `diff`, `show` or `log` would be about, as absolute paths.
