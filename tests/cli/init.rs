@@ -195,6 +195,7 @@ fn the_tests_rule_is_on_only_when_asked_for() {
         "{said}"
     );
     commit().denies_by("test-before-commit");
+    assert_eq!(repo.run(&["test"]).code, 0);
     repo.run(&["init"])
         .prints("hookgate is already set up in /repo. Nothing changed.\n");
 }
