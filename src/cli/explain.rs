@@ -4,12 +4,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use hookgate_core::text::{brief, name_of, one_line};
-use hookgate_core::{Access, Effects, EventKind, Extent};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use hookgate_core::policy::Policy;
+use hookgate_core::text::{brief, name_of, one_line, quote};
+use hookgate_core::{Access, Effects, EventKind, Extent, ToolId};
 use hookgate_host::policy_files;
 use hookgate_host::project::Project;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{locate, say};
 use crate::clients::claude::{Recording, record};
@@ -53,13 +54,32 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let records = match event_in(subject, &project)? {
         Some(record) => vec![record],
+        None if is_tool(subject, &policy) => bail!(
+            "{subject} is a tool, so give its input too: hookgate explain {}",
+            quote(&record::call(subject, json!({})).to_string())
+        ),
         None if is_path(subject) => vec![call(record::read(subject)), call(record::write(subject))],
         None => vec![call(record::command(subject))],
     };
     let is_about_path = records.len() > 1;
-    for record in records {
-        let event =
-            clients::recorded_event(&Recording::new(io::empty(), &project.root).event(record))?;
+    let texts = Vec::from_iter(records.iter().map(Value::to_string));
+    let mut events = Vec::new();
+    for (record, text) in records.into_iter().zip(&texts) {
+        if record::is_event(&record) {
+            let record = Recording::new(io::empty(), &project.root).event(record);
+            events.push(clients::recorded_event(&record)?);
+        } else {
+            let name = args.client.name();
+            ensure!(
+                args.client.id() != clients::DEFAULT.id(),
+                "this is no {name} event. For another client's event, add `--agent NAME`."
+            );
+            let unreadable =
+                |cause| anyhow!("this is no {name} event: {cause}. Give the whole event.");
+            events.extend(args.client.events(text).map_err(unreadable)?);
+        }
+    }
+    for event in events {
         let mut simulation = Simulation::new(args.client, &policy, &project)?;
         let secrets = &simulation.gate.secrets;
         if let EventKind::Before(call) = &event.kind {
@@ -113,15 +133,22 @@ fn event_in(subject: &str, project: &Project) -> Result<Option<Value>> {
         ));
     }
     let is_json_file = subject.ends_with(".json") || subject.ends_with(".jsonl");
-    let found = match std::fs::File::open(subject) {
-        Ok(mut file) if is_json_file => first(&mut file),
-        _ => first(&mut subject.as_bytes()),
-    };
-    Ok(found
-        .ok()
-        .flatten()
-        .map(|(_, record)| record)
-        .filter(record::is_event))
+    let record_in = |source: &mut dyn Read| Some(first(source).ok()??.1);
+    Ok(match std::fs::File::open(subject) {
+        // Any other JSON file is asked about as a path.
+        Ok(mut file) if is_json_file => record_in(&mut file).filter(record::is_event),
+        _ => record_in(&mut subject.as_bytes()),
+    })
+}
+
+/// Whether the word names an MCP tool, in full or as the policy does.
+fn is_tool(word: &str, policy: &Policy) -> bool {
+    let tool = ToolId::parse(&record::full_name(word));
+    let mut named = policy.choosers().flat_map(|chooser| &chooser.tools);
+    tool.is_mcp()
+        && !word.contains(char::is_whitespace)
+        && !Path::new(word).exists()
+        && (word == record::full_name(word) || named.any(|pattern| pattern.name == tool.name()))
 }
 
 /// A word that could be either is a path if it exists or looks like one.

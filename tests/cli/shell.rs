@@ -446,6 +446,27 @@ fn explain_shows_effects_verdict_and_policy_line() {
     );
 }
 
+#[test]
+fn explain_takes_no_tool_or_event_for_a_command() {
+    let repo = Repo::template("refunds");
+    for (word, server) in [
+        ("process_refund", "server"),
+        ("support/process_refund", "support"),
+        ("mcp__support__process_refund", "support"),
+    ] {
+        repo.run(&["explain", word]).fails(&format!(
+            r#"{word} is a tool, so give its input too: hookgate explain '{{"hook_event_name":"PreToolUse","tool_name":"mcp__{server}__process_refund","tool_input":{{}}}}'"#
+        ));
+    }
+    let plain = r#"{"event":"before","session":"s1","id":"c1","tool":"support/process_refund","input":{"amount":5}}"#;
+    let said = repo.run(&["explain", "--agent", "plain", plain]).stdout;
+    assert!(said.contains("\nVerdict: deny\n"), "{said}");
+    repo.run(&["explain", plain])
+        .fails("this is no Claude Code event. For another client's event, add `--agent NAME`.");
+    repo.run(&["explain", "--agent", "plain", "{}"])
+        .fails("this is no plain harness event: it has no `event` as text. Give the whole event.");
+}
+
 /// The commands, one to a line, that are not stopped by this rule. With no rule, those that do not pass.
 pub fn misjudged(repo: &Repo, commands: &str, rule: Option<&str>) -> Vec<String> {
     let is_right = |reason: &str| match rule {
