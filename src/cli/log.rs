@@ -59,6 +59,8 @@ fn print_summary(summary: &Summary) -> Result<()> {
             name_of(stops.verdict)
         )
     });
+    let warnings =
+        (summary.warnings.iter()).map(|warned| format!("{:>7}  {}", warned.count, warned.rule));
     let tools = summary.tools.iter().map(|tool| {
         format!(
             "{:>6.1}%  {} ({} of {} failed)",
@@ -77,8 +79,9 @@ fn print_summary(summary: &Summary) -> Result<()> {
             repeat.entry
         )
     });
-    let sections: [(&str, Vec<String>); 3] = [
+    let sections: [(&str, Vec<String>); 4] = [
         ("Stops by rule", stops.collect()),
+        ("\nWarnings by rule", warnings.collect()),
         ("\nError rate by tool", tools.collect()),
         ("\nRepeated calls", repeats.collect()),
     ];

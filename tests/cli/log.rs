@@ -58,7 +58,7 @@ fn the_log_shows_verdict_evidence_policy_and_outcome() {
             .contains(r#","'=cmd|' /C calc'!A0","#)
     );
     repo.run(&["log", "--summary"]).prints(
-        "Stops by rule\n      1  verify-first (deny)\n\nError rate by tool\n  50.0%  process_refund (1 of 2 failed)\n   \
+        "Stops by rule\n      1  verify-first (deny)\n\nWarnings by rule\n   none\n\nError rate by tool\n  50.0%  process_refund (1 of 2 failed)\n   \
          0.0%  get_customer (0 of 1 failed)\n   0.0%  lookup_order (0 of 1 failed)\n\n\
          Repeated calls\n      2  process_refund in session s1, first as entry 1\n",
     );
@@ -223,4 +223,15 @@ fn a_session_can_be_named_as_the_table_shows_it() {
             .count(),
         2
     );
+}
+
+#[test]
+fn the_summary_counts_what_warn_mode_would_have_stopped() {
+    let repo = Repo::with(
+        "[gate]\nmode = 'warn'\n[rules.no-deploy]\ncommand = 'deploy'\nrequire = 'false'\nreason = 'No.'",
+    );
+    assert_eq!(bash(&repo, "deploy").code, 0);
+    let summary = repo.run(&["log", "--summary"]).stdout;
+    let start = "Stops by rule\n   none\n\nWarnings by rule\n      1  no-deploy\n";
+    assert!(summary.starts_with(start), "{summary}");
 }

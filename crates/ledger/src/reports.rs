@@ -77,6 +77,8 @@ pub struct Ending {
 #[derive(Serialize)]
 pub struct Summary {
     pub stops: Vec<Stops>,
+    /// In warn mode, these are the calls that would have been stopped.
+    pub warnings: Vec<Stops>,
     pub tools: Vec<ToolUse>,
     pub repeats: Vec<Repeat>,
 }
@@ -231,11 +233,11 @@ impl Reports<'_> {
         Ok(self.ledger.row(&sql, &parameters)?.unwrap_or_default())
     }
 
-    fn stops_by_rule(&self, filter: &Filter) -> Result<Vec<Stops>> {
+    fn by_rule(&self, verdicts: &str, filter: &Filter) -> Result<Vec<Stops>> {
         let (conditions, parameters) = filter.sql();
         let sql = format!(
-            "SELECT rule, verdict, COUNT(*) FROM log l WHERE verdict IN ('ask', 'approve', 'deny', 'halt', 'withheld')
-             {conditions} GROUP BY rule, verdict ORDER BY 3 DESC, 1, 2"
+            "SELECT rule, verdict, COUNT(*) FROM log l WHERE verdict IN ({verdicts}){conditions}
+             GROUP BY rule, verdict ORDER BY 3 DESC, 1, 2"
         );
         self.ledger.rows(&sql, &parameters)
     }
@@ -251,7 +253,8 @@ impl Reports<'_> {
              GROUP BY session, tool, fingerprint HAVING COUNT(*) > 1 ORDER BY 3 DESC, 4 LIMIT 20"
         );
         Ok(Summary {
-            stops: self.stops_by_rule(filter)?,
+            stops: self.by_rule("'ask', 'approve', 'deny', 'halt', 'withheld'", filter)?,
+            warnings: self.by_rule("'warn'", filter)?,
             tools: self.ledger.rows(&tools, &parameters)?,
             repeats: self.ledger.rows(&repeats, &parameters)?,
         })
