@@ -106,6 +106,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         chosen.push(versions.with_id(id).with_context(unknown)?);
     } else if named.is_empty() {
         chosen = versions.reported_last();
+        if let Some(call) =
+            (chosen.first()).and_then(|version| Versions::interrupted_call(&store, version))
+        {
+            say!(
+                "`{call}` was interrupted, so what has changed since is taken for its work. If you changed a file below yourself, `hookgate restore PATH` brings your change back."
+            )?;
+        }
     }
     if chosen.is_empty() {
         say!("No reported change is left to undo. Name a path, or run `hookgate restore --list`.")?;

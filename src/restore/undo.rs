@@ -92,6 +92,16 @@ impl Versions {
         Self(saved)
     }
 
+    /// The text of the call that displaced this version, if no hook has seen that call end.
+    pub fn interrupted_call<'v>(store: &Store, version: &'v Version) -> Option<&'v str> {
+        let by = version.by.as_ref()?;
+        let mut calls =
+            Watch::all(&store.folder, store.limits.keep).flat_map(|watch| watch.running);
+        calls
+            .any(|call| call.course == Course::Foreground && call.started == by.started)
+            .then_some(&by.text)
+    }
+
     /// The versions to show, each once and the newest first. One that a path holds now and has always held is left out.
     pub fn list(&self, is_named: impl Fn(&Path) -> bool) -> Vec<&Version> {
         let mut by_id = BTreeMap::<String, &Version>::new();

@@ -219,9 +219,17 @@ fn an_interrupted_command_loses_nothing() {
         repo.gate(&bash_event("make")).passes();
         repo.write(".env", "half");
         repo.sh("touch db/migrations/2.sql");
-        next.inspect(|event| assert_eq!(repo.gate(event).code, 0));
-        repo.run(&["restore"]).prints("Restored .env.\n");
+        let unheard = match next.inspect(|event| assert_eq!(repo.gate(event).code, 0)) {
+            Some(_) => "",
+            None => {
+                "`make` was interrupted, so what has changed since is taken for its work. If you changed a file \
+                     below yourself, `hookgate restore PATH` brings your change back.\n"
+            }
+        };
+        repo.run(&["restore"])
+            .prints(&format!("{unheard}Restored .env.\n"));
         assert_eq!(repo.read(".env"), KEYS);
+        restores(&repo, ".env", "half");
     }
 }
 
