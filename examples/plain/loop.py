@@ -1,6 +1,7 @@
 """A support agent's loop with hookgate in it. A script stands in for the model, so this runs with no account.
 
-In an empty folder, run `hookgate init --template refunds`, and then this file.
+In an empty folder, run `hookgate init --template refunds`, and then this file. The ledger remembers the refund, so a
+second run needs a new folder.
 """
 
 from __future__ import annotations
@@ -11,7 +12,16 @@ import uuid
 from typing import Any
 
 SESSION = str(uuid.uuid4())
-HANDOFF_FIELDS = "customer_id issue root_cause amounts order_ids actions_taken reason recommended_action".split()
+HANDOFF = {
+    "customer_id": "C-1",
+    "issue": "The tent arrived torn.",
+    "root_cause": "Damage in transit",
+    "amounts": "$750 asked for, nothing paid",
+    "order_ids": "54980",
+    "actions_taken": "Verified the customer, and looked up the order.",
+    "reason": "The refund is over $500.",
+    "recommended_action": "Approve the refund.",
+}
 
 
 def gate(event: str, **fields: Any) -> tuple[bool, dict[str, Any]]:
@@ -60,9 +70,9 @@ def turn(prompt: str, calls: list[tuple[str, dict[str, Any]]]) -> None:
 
 def main() -> None:
     refund = ("process_refund", {"customer_id": "C-1", "order_id": "54980", "amount": 750})
-    handoff = ("escalate_to_human", dict.fromkeys(HANDOFF_FIELDS, "see the ticket"))
+    handoff = ("escalate_to_human", HANDOFF)
     checks = [("get_customer", {"email": "dana@example.com"}), ("lookup_order", {"order_id": "54980"})]
-    turn("My tent is torn.", [*checks, refund, handoff])
+    turn("My tent is torn.", [refund, *checks, refund, handoff])
     input("\nIn another terminal, run `hookgate approvals approve req-1`. Then press Enter.\n")
     turn("Any news?", [refund, refund])
 

@@ -198,8 +198,8 @@ fn show(handoff: &Handoff, json: bool) -> Result<()> {
             format!("Decide with `hookgate approvals approve {id}` or `reject {id}`, and a --note.")
         }
         () if state.is_unused() => format!(
-            "Take it back with `hookgate approvals revoke {id}`, or resume the session:\n  {}",
-            one_line(&handoff.resume, usize::MAX)
+            "Take it back with `hookgate approvals revoke {id}`, or resume the session{}",
+            how_to_resume(handoff)
         ),
         () if state.needs_attention() => {
             format!(
@@ -257,10 +257,18 @@ fn decide(
         }
         _ => return Ok(say!("Settled {id} as {}.", name_of(kind))?),
     };
-    let resume = one_line(&handoff.resume, usize::MAX);
+    let how = how_to_resume(&handoff);
     Ok(say!(
-        "{done}. Claude is told at the next prompt, or when you resume the session:\n  {resume}"
+        "{done}. Claude is told at the next prompt, or when you resume the session{how}"
     )?)
+}
+
+/// The end of a sentence about resuming the request's session.
+fn how_to_resume(handoff: &Handoff) -> String {
+    match &handoff.resume {
+        Some(command) => format!(":\n  {}", one_line(command, usize::MAX)),
+        None => " from your harness.".into(),
+    }
 }
 
 fn claim(queue: &Queue, id: &str, json: bool) -> Result<()> {

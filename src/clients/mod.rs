@@ -138,8 +138,8 @@ pub trait Client: Sync {
     fn session_folder(&self) -> Option<PathBuf>;
     /// Whether this process runs somewhere below the client.
     fn is_ancestor(&self) -> bool;
-    /// `settings` is a shell word that gives the inline settings which the session ran under.
-    fn resume_command(&self, session: &str, settings: Option<&str>) -> String;
+    /// `settings` is a shell word that gives the inline settings which the session ran under. A harness has no such command.
+    fn resume_command(&self, session: &str, settings: Option<&str>) -> Option<String>;
 
     /// What the client would run and read if the event went ahead, with no event of their own.
     fn attached_calls(&self, _event: &Event, _root: &Path) -> Result<Vec<FileCall>> {

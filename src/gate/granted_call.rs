@@ -53,7 +53,7 @@ impl Judge for QueueJudge {
         )
     }
 
-    fn resume_command(&self, request: &Request) -> String {
+    fn resume_command(&self, request: &Request) -> Option<String> {
         let word = |path: &std::path::Path| {
             hookgate_core::text::quote(&path.to_string_lossy()).to_string()
         };
@@ -63,8 +63,11 @@ impl Judge for QueueJudge {
             format!("gate=$(hookgate settings --project {}) && ", word(root))
         });
         let resume = clients::of(&request.detail)
-            .resume_command(&request.session, root.and(Some("\"$gate\"")));
-        format!("{wire}cd {} && {resume}", word(&request.detail.project))
+            .resume_command(&request.session, root.and(Some("\"$gate\"")))?;
+        Some(format!(
+            "{wire}cd {} && {resume}",
+            word(&request.detail.project)
+        ))
     }
 }
 

@@ -20,7 +20,10 @@ def test_the_plain_loop_has_its_refund_held_approved_and_paid_once(tmp_path):
     ) as loop:
         held = "".join(iter(lambda: (line := loop.stdout.readline()) and ("" if "press Enter" in line else line), ""))
         assert "A person will decide request req-1." in held and "PAID" not in held
-        assert desk.run("approvals", "approve", "req-1").returncode == 0
+        assert "Verify the customer with get_customer first." in held
+        assert desk.run("approvals", "approve", "req-1").stdout == (
+            "Approved req-1. Claude is told at the next prompt, or when you resume the session from your harness.\n"
+        )
         rest = loop.communicate("\n")[0]
     assert loop.returncode == 0
     assert "sam approved request req-1" in rest and rest.count("PAID $750") == 1

@@ -39,8 +39,8 @@ pub struct Handoff {
     pub related: Vec<Listing>,
     /// What Claude wrote when it escalated.
     pub summary: Value,
-    /// The command that resumes the session.
-    pub resume: String,
+    /// The command that resumes the session, if its client has one.
+    pub resume: Option<String>,
     /// `notify` has had this request before.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reminder: bool,
@@ -92,7 +92,7 @@ impl Handoff {
         expiry: Expiry,
         inbox: &str,
         preview: Option<Preview>,
-        resume: String,
+        resume: Option<String>,
     ) -> Result<Self> {
         let others = ledger.requests().neighbours(request, NEIGHBOURS)?;
         let mut facts: Vec<_> = request

@@ -11,8 +11,8 @@ pub trait Judge: Sync {
     fn preview(&self, queue: &Queue, request: &Request, input: &Value) -> Result<Preview>;
     /// Judges and counts the granted call, as a retry of it would be. `by` is who will make the call.
     fn claim(&self, queue: &Queue, request: &Request, by: String) -> Result<Answer>;
-    /// The command that takes the request's session up again.
-    fn resume_command(&self, request: &Request) -> String;
+    /// The command that takes the request's session up again, if its client has one.
+    fn resume_command(&self, request: &Request) -> Option<String>;
 }
 
 /// How a call would be judged now, if nobody had decided it.

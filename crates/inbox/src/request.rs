@@ -175,7 +175,7 @@ fn history(handoff: &Handoff) -> Markup {
             @for approvers in &request.lacking { li { "It still needs " (approvers) "." } }
         }
         @if !request.request_state.is_open() && request.request_state.outcome.is_none() {
-            details { summary { "Resume the session" } code { (handoff.resume) } }
+            @if let Some(resume) = &handoff.resume { details { summary { "Resume the session" } code { (resume) } } }
         }
     } } }
 }

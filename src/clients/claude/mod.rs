@@ -119,9 +119,9 @@ impl Client for ClaudeCode {
         transcript::commands_and_edits(&stop.fields.get::<PathBuf>("transcript_path")?, since)
     }
 
-    fn resume_command(&self, session: &str, settings: Option<&str>) -> String {
+    fn resume_command(&self, session: &str, settings: Option<&str>) -> Option<String> {
         let settings = settings.map_or(String::new(), |word| format!(" --settings {word}"));
-        format!("claude --resume {}{settings}", quote(session))
+        Some(format!("claude --resume {}{settings}", quote(session)))
     }
 
     fn shows_start_line(&self, start: &Event) -> bool {

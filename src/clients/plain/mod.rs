@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use hookgate_core::text::{name_of, quote};
+use hookgate_core::text::name_of;
 use hookgate_core::{Answer, Event, Fields, Request, Stage, ToolId, Verdict, json, tool};
 use hookgate_host::project::Project;
 use serde_json::{Value, json};
@@ -159,10 +159,7 @@ impl Client for Plain {
         false
     }
 
-    fn resume_command(&self, session: &str, _: Option<&str>) -> String {
-        format!(
-            "echo Have your harness send a prompt in the session {}",
-            quote(session)
-        )
+    fn resume_command(&self, _: &str, _: Option<&str>) -> Option<String> {
+        None
     }
 }

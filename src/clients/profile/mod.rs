@@ -138,8 +138,8 @@ impl Client for Profile {
         variable(self.shell_variable).is_some()
     }
 
-    fn resume_command(&self, session: &str, _: Option<&str>) -> String {
-        format!("{} {}", self.resume, quote(session))
+    fn resume_command(&self, session: &str, _: Option<&str>) -> Option<String> {
+        Some(format!("{} {}", self.resume, quote(session)))
     }
 
     fn user_file(&self) -> Option<PathBuf> {
