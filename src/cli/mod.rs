@@ -64,7 +64,7 @@ enum Command {
     Explain(explain::Args),
     /// Run recorded events or transcripts through a policy and print each call's verdict
     Replay(replay::Args),
-    /// Put back protected files that a command has changed
+    /// Put back files that a call has changed or deleted
     Restore(restore::Args),
     /// List, show and decide the calls that wait for a person, and follow each to its end
     Approvals(approvals::Args),

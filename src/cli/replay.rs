@@ -6,7 +6,7 @@ use std::io::{self, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use hookgate_core::text::{self, counted, name_of};
 use hookgate_core::{Answer, Event, EventKind, Time, Verdict};
 use indicatif::ProgressBar;
@@ -185,7 +185,8 @@ fn open(file: &Path) -> Result<Box<dyn Read>> {
     if file == Path::new("-") {
         return Ok(Box::new(io::stdin().lock()));
     }
-    Ok(Box::new(File::open(file).with_context(|| {
-        format!("{} cannot be read", file.display())
-    })?))
+    let opened = File::open(file).map_err(|cause| {
+        anyhow!("{} cannot be read: {cause}. Name a recording, a transcript or a folder in ~/.claude/projects.", file.display())
+    });
+    Ok(Box::new(opened?))
 }

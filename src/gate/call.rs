@@ -53,7 +53,7 @@ fn judge_with(
     if reached.is_empty() && !needs_ledger && decide::built_in(gathered.subject()).is_empty() {
         return Ok(Answer::default());
     }
-    transaction::gather(gathered, |evaluator| {
+    transaction::prefetch(gathered, |evaluator| {
         if decide::call(evaluator, reached).verdict() == Verdict::Approve {
             evaluator.recall_all();
         }

@@ -42,7 +42,7 @@ pub fn judge(
         return Ok(answer);
     }
     if earning.is_some() {
-        transaction::gather(gathered, |evaluator| {
+        transaction::prefetch(gathered, |evaluator| {
             for fact in gathered
                 .policy
                 .facts
@@ -91,7 +91,7 @@ pub fn resume(gathered: &Gathered) -> Result<Answer> {
     if gathered.policy.facts.is_empty() && !has_queue(gathered.policy) {
         return Ok(Answer::default());
     }
-    transaction::gather(gathered, |evaluator| evaluator.recall_all());
+    transaction::prefetch(gathered, |evaluator| evaluator.recall_all());
     transaction::commit(gathered, |transaction| {
         Ok(tell_model(
             [

@@ -50,7 +50,7 @@ pub fn judge(gathered: &Gathered, call: &Call, outcome: &Outcome) -> Result<Answ
     }
     let notice = outcome.response().filter(|_| call.tool.is_mcp());
     let task = notice.and_then(Response::task);
-    transaction::gather(gathered, |evaluator| {
+    transaction::prefetch(gathered, |evaluator| {
         for chosen in decide_facts::chosen(evaluator) {
             evaluator.snapshot(chosen.fact, &chosen.by.tree, None);
         }

@@ -20,7 +20,7 @@ pub fn judge(gathered: &Gathered, has_ended: bool) -> Result<Answer> {
     if gathered.policy.rules_on(On::Stop).next().is_none() {
         return Ok(Answer::default());
     }
-    transaction::gather(gathered, |evaluator| {
+    transaction::prefetch(gathered, |evaluator| {
         drop(decide::rules_on(On::Stop, evaluator))
     });
     transaction::commit(gathered, |transaction| {

@@ -69,7 +69,7 @@ pub fn read<T>(gathered: &Gathered, work: impl FnOnce(&Transaction) -> Result<T>
 
 /// Evaluates once before the lock is taken, so that no other hook waits while this one asks git or reads a tree. The
 /// answers are remembered for the transaction.
-pub fn gather(gathered: &Gathered, evaluate: impl FnOnce(&mut Evaluator)) {
+pub fn prefetch(gathered: &Gathered, evaluate: impl FnOnce(&mut Evaluator)) {
     if !gathered.effects.runs.is_empty() || gathered.policy.reads_the_tree() {
         // The transaction that follows meets the same fault, and reports it.
         let _ = read(gathered, |transaction| {

@@ -61,18 +61,8 @@ pub fn run(options: &Options, job: Job) -> ! {
             return Ok(Answer::default());
         };
         let wiring = wiring(options, client);
-
-        // Look after the copy of the wiring that gates subfolders.
-        let has_copy = job == Job::GateAndFormat
-            && wiring.scope == Scope::Project
-            && client.id() == clients::DEFAULT.id();
-        if has_copy && local::is_left_over(client, first)? {
+        let Some(wired) = tend_local_wiring(client, first, job, wiring.scope)? else {
             return Ok(Answer::default());
-        }
-        let wired = if has_copy {
-            copy_wiring(client, first)?
-        } else {
-            Answer::default()
         };
 
         // Find the project and its policy.
@@ -126,10 +116,24 @@ fn wiring(options: &Options, client: &dyn Client) -> Wiring {
     }
 }
 
-/// Copies the project's hooks into the local settings when a session starts.
-fn copy_wiring(client: &dyn Client, event: &Event) -> Result<Answer> {
-    if !matches!(event.kind, EventKind::Start) || event.session == clients::PROBE_SESSION {
-        return Ok(Answer::default());
+/// The local settings hold a copy of the project's hooks, which gates subfolders. This renews it when a session starts.
+/// Gives `None` if that copy is all that is left of the wiring, and then nothing is judged.
+fn tend_local_wiring(
+    client: &dyn Client,
+    event: &Event,
+    job: Job,
+    scope: Scope,
+) -> Result<Option<Answer>> {
+    let has_copy = job == Job::GateAndFormat
+        && scope == Scope::Project
+        && client.id() == clients::DEFAULT.id();
+    if has_copy && local::is_left_over(client, event)? {
+        return Ok(None);
+    }
+    let is_start =
+        matches!(event.kind, EventKind::Start) && event.session != clients::PROBE_SESSION;
+    if !has_copy || !is_start {
+        return Ok(Some(Answer::default()));
     }
     let notice = match local::keep_up(&client.start_folder(event.cwd.as_deref())?) {
         Ok(notice) => notice.unwrap_or_default(),
@@ -137,5 +141,5 @@ fn copy_wiring(client: &dyn Client, event: &Event) -> Result<Answer> {
             format!("hookgate cannot gate a session that starts in a subfolder: {cause:#}")
         }
     };
-    Ok(Answer::tell_user(notice))
+    Ok(Some(Answer::tell_user(notice)))
 }

@@ -185,7 +185,10 @@ fn what_is_denied(rule: &PathRule) -> String {
         Some(Only::Untracked) => "untracked files such as",
         None => "files such as",
     };
-    let examples = Vec::from_iter(rule.patterns.examples().take(3));
+    // The shortest patterns are the best known, such as `.env`.
+    let mut examples = Vec::from_iter(rule.patterns.examples());
+    examples.sort_by_key(String::len);
+    examples.truncate(MAX_NAMED);
     let verbs = Vec::from_iter(rule.deny.iter().map(verb));
     format!(
         "{} {files} {}",

@@ -121,3 +121,11 @@ fn against_an_old_policy_only_changed_verdicts_are_listed() {
         "{rows}"
     );
 }
+
+#[test]
+fn a_missing_file_is_named_with_where_to_look() {
+    Repo::with("").run(&["replay", "YOUR-PROJECT"]).fails(
+        "YOUR-PROJECT cannot be read: No such file or directory (os error 2). Name a recording, a transcript or a \
+         folder in ~/.claude/projects.",
+    );
+}

@@ -260,7 +260,7 @@ fn the_schema_completions_and_manual_come_from_the_code() {
     let repo = Repo::empty();
     assert!(
         repo.run(&["schema"]).stdout == read_source("settings-templates/hookgate.schema.json"),
-        "regenerate it with `hookgate schema`"
+        "run: cargo run -q -- schema > settings-templates/hookgate.schema.json"
     );
     assert!(
         repo.run(&["completions", "bash"])

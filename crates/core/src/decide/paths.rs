@@ -55,7 +55,7 @@ pub struct Reached<'a> {
     advice: String,
     by_command: bool,
     /// The call would only edit a secret file, which the user may well want.
-    is_edit: bool,
+    is_partial_write: bool,
 }
 
 impl Reached<'_> {
@@ -77,7 +77,8 @@ impl Reached<'_> {
                 "It is one of the gate's own files. Agree only if you want its rules changed.",
             ),
         };
-        let edits_secrets = self.is_edit && self.rule.is_some_and(PathRule::guards_only_secrets);
+        let edits_secrets =
+            self.is_partial_write && self.rule.is_some_and(PathRule::guards_only_secrets);
         if edits_secrets || matches!(self.found, Found::Doubt(_)) {
             violation.verdict = violation.verdict.min(Verdict::Ask);
             violation.would_be = violation.would_be.map(|_| Verdict::Ask);
@@ -111,10 +112,13 @@ pub fn reached<'a>(
     let mut found: Vec<Option<(Found, bool)>> = vec![None; rules.len() + 1];
     let mut skips = Skips::default();
     let is_certain = |found: &Option<(Found, bool)>| matches!(found, Some((Found::File(_), _)));
-    let is_edit = |touch: &Touch| touch.access == Access::Write && touch.displaces < Displaces::All;
+    let is_partial_write =
+        |touch: &Touch| touch.access == Access::Write && touch.displaces < Displaces::All;
     let mut touches = Vec::from_iter(&effects.touches);
-    // The first touch that reaches a file decides, so the mildest come last.
-    touches.sort_by_key(|touch| is_edit(touch) && rules.iter().any(PathRule::guards_only_secrets));
+    // The first touch that reaches a file decides, so the mildest come last. The Edit tool also reads its file.
+    touches.sort_by_key(|touch| {
+        is_partial_write(touch) && rules.iter().any(PathRule::guards_only_secrets)
+    });
     for touch in touches {
         // Nothing is lost by adding a setting to one of the project's own secret files.
         let adds_setting = |rule: &PathRule| {
@@ -157,7 +161,7 @@ pub fn reached<'a>(
             match found {
                 _ if is_certain(slot) => {}
                 Some(Found::File(sentence)) => {
-                    *slot = Some((Found::File(sentence + why), is_edit(touch)))
+                    *slot = Some((Found::File(sentence + why), is_partial_write(touch)))
                 }
                 Some(doubt) => *slot = Some((doubt, false)),
                 None => {}
@@ -166,9 +170,9 @@ pub fn reached<'a>(
     }
     let advice = skips.advice().unwrap_or_default();
     let reached = |(index, found): (usize, Option<(Found, bool)>)| {
-        let (found, is_edit) = found?;
+        let (found, is_partial_write) = found?;
         Some(Reached {
-            is_edit,
+            is_partial_write,
             rule: rules.get(index),
             found,
             advice: advice.clone(),

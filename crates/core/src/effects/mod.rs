@@ -76,6 +76,7 @@ pub struct Touch {
     pub may_create: bool,
     /// The touch deletes the path, or moves it away.
     pub removes: bool,
+    /// Whether a write appends, edits in place, or replaces the file.
     pub displaces: Displaces,
     /// The touch throws the content away: it deletes the path, or moves another over it.
     pub discards: bool,
