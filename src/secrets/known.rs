@@ -85,9 +85,10 @@ impl Known {
 
     pub fn open(project: &Project) -> Self {
         let stored = |file: PathBuf| {
+            // The searches are written last and read first. One that is newer than the files would skip what it found.
+            let searches = store::read::<(String, _)>(&file.with_file_name(SEARCHES));
             let known: Self = store::read(&file)?;
-            let searches = store::read::<(String, _)>(&file.with_file_name(SEARCHES))
-                .filter(|(policy, _)| *policy == known.policy);
+            let searches = searches.filter(|(policy, _)| *policy == known.policy);
             let (_, searches) = searches.unwrap_or_default();
             Some(Self { searches, ..known })
         };
@@ -110,12 +111,13 @@ impl Known {
         if theirs != *opened {
             self.take_additions(theirs.clone(), opened);
         }
-        let lasting = |known: Self| Self {
+        let without_searches = |known: Self| Self {
             searches: BTreeMap::new(),
             ..known
         };
-        if lasting(self.clone()) != lasting(theirs) {
-            store::write(&file, &lasting(self.clone()))?;
+        let ours = without_searches(self.clone());
+        if ours != without_searches(theirs) {
+            store::write(&file, &ours)?;
         }
         store::overwrite(
             &file.with_file_name(SEARCHES),
