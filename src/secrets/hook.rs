@@ -10,8 +10,8 @@ use hookgate_core::{Action, Answer, Call, Effects, Outcome, Shell};
 use hookgate_effects::GitState;
 use hookgate_host::pathname;
 
-use super::input;
 use super::project::Secrets;
+use super::{edited, input};
 use crate::context::Context;
 
 pub struct Hiding<'a> {
@@ -97,7 +97,7 @@ impl<'a> Hiding<'a> {
         {
             Some(session) => {
                 let file = self.file_of(call).filter(|_| outcome.response().is_some());
-                secrets.prevent_notes(call, file.as_deref(), session)
+                edited::prevent_notes(secrets, call, file.as_deref(), session, context.project)
             }
             None => Ok(Answer::default()),
         }
@@ -134,7 +134,7 @@ impl<'a> Hiding<'a> {
     pub fn stop(&self) -> Answer {
         self.context
             .session
-            .map(|session| self.secrets.stop(session))
+            .map(|session| edited::stop(session, self.context.project))
             .unwrap_or_default()
     }
 

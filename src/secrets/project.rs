@@ -8,10 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use hookgate_core::policy::Policy;
-use hookgate_core::secret::RULE;
-use hookgate_core::{
-    Access, Action, Answer, Call, Effects, Extent, Touch, Verdict, each_scalar, text,
-};
+use hookgate_core::{Access, Answer, Effects, Extent, Touch, each_scalar, text};
 use hookgate_host::index::{self, Index, MAX_NAMES};
 use hookgate_host::project::Project;
 use hookgate_host::session::Session;
@@ -21,7 +18,6 @@ use serde_json::Value;
 
 use super::committed::Committed;
 use super::contents::{self, Contents, MAX_FILE_BYTES};
-use super::edited::Edited;
 use super::entries::{Entry, Form};
 use super::hider::Hider;
 use super::known::{Known, SecretFile};
@@ -299,53 +295,6 @@ impl<'a> Secrets<'a> {
         self.has_looked.set(true);
     }
 
-    /// Keeps the client from showing a change to a file with secrets. `file` is what a file tool has read or written.
-    pub fn prevent_notes(
-        &self,
-        call: &Call,
-        file: Option<&Path>,
-        session: &Session,
-    ) -> Result<Answer> {
-        let edited = Edited::open(session);
-        let own_edit = file.filter(|_| !matches!(call.action, Action::Read(_)));
-        if let Some(file) = own_edit.filter(|file| self.has_secret(file)) {
-            edited.add(file, session)?;
-        } else if let Some(file) = file {
-            edited.remove(file, session)?;
-        }
-        let changed = |file: &Path| {
-            format!(
-                "{} has changed since you edited it. Read it again.",
-                self.project.show(file)
-            )
-        };
-        let lines = Vec::from_iter(
-            Edited::open(session)
-                .set_times_back()
-                .into_iter()
-                .map(changed),
-        );
-        let reminder = own_edit
-            .filter(|file| self.has_secret(file))
-            .map(|file| read_again(&self.project.show(file)));
-        Ok(Answer::tell_model(
-            Vec::from_iter(lines.into_iter().chain(reminder)).join("\n"),
-        ))
-    }
-
-    /// Between two turns the user may change such a file, and the client adds its note before any hook runs.
-    pub fn stop(&self, session: &Session) -> Answer {
-        let files = Edited::open(session).take(session);
-        let names = Vec::from_iter(files.iter().map(|file| self.project.show(file)));
-        match names.is_empty() {
-            true => Answer::default(),
-            false => Answer::new(
-                Verdict::Deny,
-                format!("{} Rule: {RULE}", read_again(&text::list(&names))),
-            ),
-        }
-    }
-
     /// Whether this is a file under `values` with a secret in it.
     pub fn has_secret(&self, file: &Path) -> bool {
         let guards = self
@@ -448,10 +397,4 @@ impl<'a> Secrets<'a> {
             git::at(index.checkout, Deadline::for_event()).untracked(&Vec::from_iter(files));
         untracked.iter().map(|name| text::brief(name)).collect()
     }
-}
-
-fn read_again(names: &str) -> String {
-    format!(
-        "Read {names} again with the Read tool. Until then, a change to it would show you its secrets."
-    )
 }
