@@ -143,12 +143,13 @@ fn event_in(subject: &str, project: &Project) -> Result<Option<Value>> {
 
 /// Whether the word names an MCP tool, in full or as the policy does.
 fn is_tool(word: &str, policy: &Policy) -> bool {
-    let tool = ToolId::parse(&record::full_name(word));
+    let full_name = record::full_name(word);
+    let tool = ToolId::parse(&full_name);
     let mut named = policy.choosers().flat_map(|chooser| &chooser.tools);
     tool.is_mcp()
         && !word.contains(char::is_whitespace)
         && !Path::new(word).exists()
-        && (word == record::full_name(word) || named.any(|pattern| pattern.name == tool.name()))
+        && (word == full_name || named.any(|pattern| pattern.name == tool.name()))
 }
 
 /// A word that could be either is a path if it exists or looks like one.

@@ -54,11 +54,17 @@ impl<'a> Lister<'a> {
     }
 
     fn can_run(&self) -> bool {
+        if !self.folder.is_dir() {
+            return false;
+        }
         // A `.gitignore` that is a pipe would keep git waiting.
         let mut folders = self.folder.ancestors();
-        let mut pipe = || folders.find_map(|folder| walk::blocking_file(folder, &[".gitignore"]));
-        let refuse = |file| self.world.refuse_walk(Unfinished::Blocked(file));
-        self.folder.is_dir() && pipe().map(refuse).is_none()
+        if let Some(pipe) = folders.find_map(|folder| walk::blocking_file(folder, &[".gitignore"]))
+        {
+            self.world.refuse_walk(Unfinished::Blocked(pipe));
+            return false;
+        }
+        true
     }
 
     pub fn files(&self, options: &[&str], paths: &[String]) -> Option<Vec<String>> {
