@@ -231,6 +231,19 @@ fn a_commit_takes_one_status_and_warns_if_that_fails() {
 }
 
 #[test]
+fn a_commit_that_is_too_large_to_search_warns() {
+    let repo = repo();
+    // The links make 4 GB of text that take no room, which no machine searches in a second.
+    repo.sh(
+        "yes plain text | head -c 4000000 > 0.txt; for n in $(seq 1000); do ln 0.txt $n.txt; done",
+    );
+    bash(&repo, "git add -A && git commit -m a").tells_claude("PreToolUse",
+        "Not all of this commit's files were searched for secrets, because there are too many. Look through the \
+         commit before it is pushed. Rule: hookgate-secrets",
+    );
+}
+
+#[test]
 fn another_projects_file_is_hidden_once_a_call_leads_there() {
     for command in [
         "cd ../other && make",
